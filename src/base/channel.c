@@ -1,0 +1,78 @@
+#include "base/channel.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+bool channel_create(int ends[2], Error *error)
+{
+    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ||
+           error_set(error, ERROR_RESOURCES, "cannot create a socket pair: %s", strerror(errno));
+}
+
+/* Decides what follows a transfer that moved nothing: CHANNEL_OK means try again. */
+static ChannelStatus await(int channel, short event, ssize_t moved, double deadline)
+{
+    if (moved == 0 || (errno != EAGAIN && errno != EINTR)) {
+        return CHANNEL_CLOSED;
+    }
+    double left = deadline - clock_seconds();
+    if (left <= 0) {
+        return CHANNEL_TIMED_OUT;
+    }
+    struct pollfd watch = {.fd = channel, .events = event};
+    poll(&watch, 1, (int)(1000 * fmin(left, 3600)) + 1);
+    return CHANNEL_OK;
+}
+
+ChannelStatus channel_send(int channel, const void *bytes, size_t size, double deadline)
+{
+    ChannelStatus status = CHANNEL_OK;
+    for (size_t done = 0; done < size && status == CHANNEL_OK;) {
+        ssize_t moved =
+            send(channel, (const char *)bytes + done, size - done, MSG_NOSIGNAL | MSG_DONTWAIT);
+        if (moved > 0) {
+            done += (size_t)moved;
+        } else {
+            status = await(channel, POLLOUT, moved, deadline);
+        }
+    }
+    return status;
+}
+
+ChannelStatus channel_receive(int channel, void *bytes, size_t size, double deadline)
+{
+    ChannelStatus status = CHANNEL_OK;
+    for (size_t done = 0; done < size && status == CHANNEL_OK;) {
+        ssize_t moved = recv(channel, (char *)bytes + done, size - done, MSG_DONTWAIT);
+        if (moved > 0) {
+            done += (size_t)moved;
+        } else {
+            status = await(channel, POLLIN, moved, deadline);
+        }
+    }
+    return status;
+}
+
+int shared_file_create(const char *name, size_t size, Error *error)
+{
+    int file = memfd_create(name, MFD_CLOEXEC);
+    if (file < 0 || ftruncate(file, (off_t)size) != 0) {
+        error_format(error, ERROR_RESOURCES, "cannot create shared memory: %s", strerror(errno));
+        descriptor_close(&file);
+    }
+    return file;
+}
+
+void descriptor_close(int *descriptor)
+{
+    if (*descriptor >= 0) {
+        close(*descriptor);
+    }
+    *descriptor = -1;
+}

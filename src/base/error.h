@@ -1,0 +1,42 @@
+/* A located message, and who is to blame. Functions that can fail return false and fill one in. */
+#ifndef KERNVET_BASE_ERROR_H
+#define KERNVET_BASE_ERROR_H
+
+#include <stdbool.h>
+
+#define PRINTF_LIKE(position) __attribute__((format(printf, (position), (position) + 1)))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+typedef enum {
+    ERROR_NONE,
+    ERROR_INPUT,       /* a wrong call or a faulty problem */
+    ERROR_CANDIDATE,   /* the code under test did something wrong */
+    ERROR_UNSUPPORTED, /* the code needs something that kernvet does not implement */
+    ERROR_LIBRARY,     /* the code calls a vendor library that cannot run here */
+    ERROR_TOOLCHAIN,   /* a compiler, driver or part of kernvet is missing */
+    ERROR_RESOURCES,   /* out of memory, disk or time; another try may succeed */
+} ErrorKind;
+
+/* Plain data, so that it can be copied and sent between processes. */
+typedef struct {
+    ErrorKind kind;
+    int line;   /* from 1; 0 when unknown */
+    int column; /* from 1; 0 when unknown */
+    char file[512];
+    char message[1024];
+} Error;
+
+void error_format(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);
+
+/* error_format as an expression that is false: `return error_set(error, ...)`. */
+#define error_set(...) (error_format(__VA_ARGS__), false)
+
+void error_locate(Error *error, const char *file, int line, int column);
+
+/* Puts text in front of the message. */
+void error_prefix(Error *error, const char *format, ...) PRINTF_LIKE(2);
+
+/* Makes an error that came from another process safe to print. */
+void error_sanitize(Error *error);
+
+#endif

@@ -1,0 +1,40 @@
+/* Files and paths. Returned strings belong to the arena that was passed in. */
+#ifndef KERNVET_BASE_FILE_H
+#define KERNVET_BASE_FILE_H
+
+#include "base/arena.h"
+
+#include <stdint.h>
+
+/* The whole file with a terminator after it, or NULL. `size` may be NULL. */
+char *file_read(Arena *arena, const char *path, size_t limit, size_t *size, Error *error);
+
+/* Replaces a file so that readers see the old contents or the new, never a part. */
+bool file_write(const char *path, const void *bytes, size_t size, Error *error);
+
+/* Line `number` without its indentation; false when there is none. */
+bool file_line(const char *path, int number, char *line, size_t size);
+
+/* Move all `size` bytes at an offset of an open file. */
+bool file_read_at(int descriptor, void *bytes, size_t size, uint64_t offset);
+bool file_write_at(int descriptor, const void *bytes, size_t size, uint64_t offset);
+
+bool path_is_file(const char *path);
+bool path_is_folder(const char *path);
+const char *path_name(const char *path);
+char *path_folder(Arena *arena, const char *path);
+
+/* `path` itself if it is absolute. */
+char *path_join(Arena *arena, const char *folder, const char *path);
+
+/* Where PATH has this program, or NULL. */
+char *path_find_program(Arena *arena, const char *name);
+
+/* A path relative to the folder of the running program. */
+char *path_beside_program(Arena *arena, const char *relative);
+
+/* Makes the folder and its parents. */
+bool folder_create(const char *path, Error *error);
+void folder_remove(const char *path);
+
+#endif

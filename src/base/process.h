@@ -1,0 +1,46 @@
+/* Child processes. Each leads a process group, which ends with it, and dies with its parent. */
+#ifndef KERNVET_BASE_PROCESS_H
+#define KERNVET_BASE_PROCESS_H
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <sys/types.h>
+
+enum { PROCESS_FIRST_PASSED = 3, PROCESS_MAX_PASSED = 8 };
+
+typedef struct {
+    const char *const *arguments;   /* the program's path first; NULL last */
+    const char *const *environment; /* NAME=VALUE settings to add, NULL last; may be NULL */
+    int passed[PROCESS_MAX_PASSED]; /* become descriptors PROCESS_FIRST_PASSED and up */
+    int passed_count;
+    size_t memory_limit; /* of private writable memory, in bytes; 0 for none */
+    bool foreground;     /* keep our terminal, streams and process group */
+} ProcessOptions;
+
+/* All zeros is a process that was never started. */
+typedef struct {
+    pid_t id;
+    bool ended;
+    bool foreground;
+    int status; /* as from waitpid, once ended */
+    int log;    /* holds what it printed, unless in the foreground */
+} Process;
+
+bool process_start(Process *process, const ProcessOptions *options, Error *error);
+
+/* False if it is still running at the deadline. */
+bool process_wait(Process *process, double deadline);
+
+bool process_succeeded(const Process *process);
+
+/* "exited with status 1", "was killed by SIGSEGV (Segmentation fault)". */
+void process_describe_end(const Process *process, char *text, size_t size);
+
+/* The start, or the end, of what it has printed, made safe to show. */
+void process_output(const Process *process, bool from_end, char *text, size_t size);
+
+/* Kills the whole group and releases everything. */
+void process_stop(Process *process);
+
+#endif

@@ -1,0 +1,117 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+void text_copy(char *buffer, size_t size, const char *text)
+{
+    size_t length = strnlen(text, size - 1);
+    memmove(buffer, text, length);
+    buffer[length] = '\0';
+}
+
+void text_format(char *buffer, size_t size, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(buffer, size, format, arguments);
+    va_end(arguments);
+}
+
+void text_append(char *buffer, size_t size, const char *format, ...)
+{
+    size_t used = strnlen(buffer, size - 1);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(buffer + used, size - used, format, arguments);
+    va_end(arguments);
+}
+
+/* The length of the printable UTF-8 character at `at`, or 0. */
+static size_t character_length(const unsigned char *at)
+{
+    if (at[0] < 0x80) {
+        return at[0] == '\n' || (at[0] >= ' ' && at[0] != 0x7f);
+    }
+    static const unsigned smallest[] = {0, 0, 0xa0, 0x800, 0x10000};
+    size_t length = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
+    unsigned code = at[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80) {
+            return 0;
+        }
+        code = code << 6 | (at[i] & 0x3fU);
+    }
+    bool surrogate = code >= 0xd800 && code < 0xe000;
+    bool leads = at[0] >= 0xc0 && at[0] < 0xf8;
+    return leads && code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+void text_sanitize(char *buffer, size_t size)
+{
+    buffer[size - 1] = '\0';
+    while (*buffer) {
+        size_t length = character_length((const unsigned char *)buffer);
+        if (length == 0) {
+            *buffer = *buffer == '\t' ? ' ' : '?';
+            length = 1;
+        }
+        buffer += length;
+    }
+}
+
+bool text_equal(const char *left, const char *right)
+{
+    return strcmp(left, right) == 0;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    size_t suffix_length = strlen(suffix);
+    return length >= suffix_length && text_equal(text + length - suffix_length, suffix);
+}
+
+enum { LONGEST_WORD = 63 };
+
+/* Levenshtein distance, ignoring case. */
+static size_t edit_distance(const char *left, const char *right)
+{
+    size_t columns = strnlen(right, LONGEST_WORD);
+    size_t row[LONGEST_WORD + 1];
+    for (size_t j = 0; j <= LONGEST_WORD; j++) {
+        row[j] = j;
+    }
+    for (; *left; left++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= columns; j++) {
+            bool differ = tolower((unsigned char)*left) != tolower((unsigned char)right[j - 1]);
+            size_t substituted = diagonal + differ;
+            diagonal = row[j];
+            row[j] = MIN(substituted, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[columns];
+}
+
+const char *text_nearest(const char *word, const char *const *names, size_t count)
+{
+    const char *nearest = NULL;
+    size_t least = MIN(strlen(word), 2 + strlen(word) / 4 + (strlen(word) > 2));
+    for (size_t i = 0; i < count; i++) {
+        size_t distance = edit_distance(word, names[i]);
+        if (distance < least) {
+            least = distance;
+            nearest = names[i];
+        }
+    }
+    return nearest;
+}

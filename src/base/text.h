@@ -1,0 +1,23 @@
+/* Strings in buffers of a fixed size. What does not fit is cut off; the terminator always fits. */
+#ifndef KERNVET_BASE_TEXT_H
+#define KERNVET_BASE_TEXT_H
+
+#include "base/error.h"
+
+#include <stddef.h>
+
+void text_copy(char *buffer, size_t size, const char *text);
+void text_format(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3);
+void text_append(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3);
+
+/* Terminates the buffer, and replaces invalid UTF-8 and control characters but newline by '?'. */
+void text_sanitize(char *buffer, size_t size);
+
+bool text_equal(const char *left, const char *right);
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* The one of `names` that `word` is probably a misspelling of, or NULL. */
+const char *text_nearest(const char *word, const char *const *names, size_t count);
+
+#endif

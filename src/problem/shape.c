@@ -1,0 +1,207 @@
+#include "problem/shape.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { SEARCH_TRIES = 4000 };
+
+/* No buffer comes near this, and products of sizes below it cannot overflow. */
+#define MAX_ELEMENTS 0x1p40
+
+/* A FLOP in a loop costs the virtual GPU much less than an element that must be made and judged. */
+#define FLOPS_PER_ELEMENT 16.0
+
+Shape shape_timed(const Problem *problem)
+{
+    Shape shape = {0};
+    for (size_t i = 0; i < problem->axis_names.count; i++) {
+        shape.size[i] = problem->axes[i].timed;
+    }
+    return shape;
+}
+
+bool shape_equal(const Shape *left, const Shape *right)
+{
+    return memcmp(left, right, sizeof *left) == 0;
+}
+
+void shape_describe(const Problem *problem, const Shape *shape, char *text, size_t size)
+{
+    text[0] = '\0';
+    for (size_t i = 0; i < problem->axis_names.count; i++) {
+        text_append(text, size, "%s%s=%" PRId64, i ? " " : "", problem->axis_names.names[i],
+                    shape->size[i]);
+    }
+}
+
+static bool require(bool holds, const Expression *expression, const char *complaint, Error *error)
+{
+    if (!holds && error) {
+        expression_report(expression, complaint, error);
+    }
+    return holds;
+}
+
+static bool extents_are_valid(const Argument *argument, const Shape *shape, Error *error)
+{
+    Number count = 1;
+    for (int i = 0; i < argument->rank; i++) {
+        Number extent = expression_value(argument->extent[i], shape);
+        count *= extent;
+        if (!require(extent >= 1, argument->extent[i], "is not a size of 1 or more", error) ||
+            !require(count <= MAX_ELEMENTS, argument->extent[i], "makes the buffer too large",
+                     error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool values_are_valid(const Argument *argument, const Shape *shape, Error *error)
+{
+    const TypeInfo *info = type_info(argument->type);
+    if (argument->fixed) {
+        Number value = expression_value(argument->fixed, shape);
+        bool fits = value >= info->lowest && value <= info->highest;
+        return require(fits || (isinf(value) && type_is_float(argument->type)), argument->fixed,
+                       "does not fit the scalar's type", error);
+    }
+    Domain domain = argument_domain(argument, shape);
+    double least = domain.distribution == DISTRIBUTION_UNIFORM ? domain.parameters[0] : 0;
+    return (!argument->within[0] || require(domain.low <= domain.high, argument->within[1],
+                                            "leaves the range with no value", error)) &&
+           (!argument->parameters[0] ||
+            (require(isfinite(domain.parameters[0]), argument->parameters[0], "is not finite",
+                     error) &&
+             require(isfinite(domain.parameters[1]) && domain.parameters[1] >= least,
+                     argument->parameters[1], "gives the distribution no finite spread", error)));
+}
+
+bool shape_is_valid(const Problem *problem, const Shape *shape, Error *error)
+{
+    for (size_t i = 0; i < problem->axis_names.count; i++) {
+        if (shape->size[i] != axis_snap(&problem->axes[i], shape->size[i], false)) {
+            return error && error_set(error, ERROR_INPUT, "%" PRId64 " is not a size of axis %s",
+                                      shape->size[i], problem->axis_names.names[i]);
+        }
+    }
+    for (size_t i = 0; i < problem->constraint_count; i++) {
+        Number value = expression_value(problem->constraints[i], shape);
+        if (!require(fabsl(value) > 0, problem->constraints[i], "does not hold", error)) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        if (!extents_are_valid(&problem->arguments[i], shape, error) ||
+            !values_are_valid(&problem->arguments[i], shape, error)) {
+            return false;
+        }
+    }
+    return !problem->min_flops || require(isfinite(expression_value(problem->min_flops, shape)),
+                                          problem->min_flops, "is not finite", error);
+}
+
+double shape_elements(const Problem *problem, const Shape *shape)
+{
+    double elements = 0;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        if (problem->arguments[i].role != ROLE_SCALAR) {
+            elements += (double)argument_layout(&problem->arguments[i], shape).count;
+        }
+    }
+    return elements;
+}
+
+double shape_min_flops(const Problem *problem, const Shape *shape)
+{
+    return problem->min_flops ? fmax(0, (double)expression_value(problem->min_flops, shape)) : 0;
+}
+
+double shape_cost(const Problem *problem, const Shape *shape)
+{
+    return shape_elements(problem, shape) + shape_min_flops(problem, shape) / FLOPS_PER_ELEMENT;
+}
+
+int64_t axis_snap(const Axis *axis, int64_t size, bool upwards)
+{
+    size = MAX(axis->min, MIN(size, axis->max));
+    return (size + (upwards ? axis->multiple - 1 : 0)) / axis->multiple * axis->multiple;
+}
+
+static bool fits(const Problem *problem, const Shape *shape, double max_cost)
+{
+    return shape_is_valid(problem, shape, NULL) && shape_cost(problem, shape) <= max_cost;
+}
+
+/* False when every axis that may change is at its minimum. */
+static bool halve_largest(const Problem *problem, Shape *shape, int kept)
+{
+    int largest = NO_AXIS;
+    for (int i = 0; i < (int)problem->axis_names.count; i++) {
+        if (i != kept && shape->size[i] > problem->axes[i].min &&
+            (largest == NO_AXIS || shape->size[i] > shape->size[largest])) {
+            largest = i;
+        }
+    }
+    if (largest != NO_AXIS) {
+        shape->size[largest] = axis_snap(&problem->axes[largest], shape->size[largest] / 2, false);
+    }
+    return largest != NO_AXIS;
+}
+
+/* Constraints mostly relate one axis to another, so many guesses copy or scale a neighbour. */
+static int64_t guess_size(const Problem *problem, const Shape *shape, size_t axis, Random *random)
+{
+    const Axis *range = &problem->axes[axis];
+    int64_t other = shape->size[random_below(random, problem->axis_names.count)];
+    int64_t factor = random_between(random, 1, 8);
+    int64_t power = (int64_t)1 << random_between(random, 1, 7);
+    switch (random_below(random, 8)) {
+    case 0: return other;
+    case 1: return other * factor;
+    case 2: return other / factor;
+    case 3: return other + factor - 4;
+    case 4: return roundup(shape->size[axis], power);
+    case 5: return range->timed;
+    default: return random_log_between(random, range->min, range->max);
+    }
+}
+
+static bool search(const Problem *problem, Shape *shape, int kept, double max_cost, Random *random)
+{
+    size_t count = problem->axis_names.count;
+    for (int attempt = 0; count > 0 && attempt < SEARCH_TRIES; attempt++) {
+        Shape guess = *shape;
+        /* Early attempts change little. */
+        for (int changes = 0; changes <= attempt * 4 * (int)count / SEARCH_TRIES; changes++) {
+            size_t axis = random_below(random, count);
+            if ((int)axis != kept) {
+                int64_t size = guess_size(problem, &guess, axis, random);
+                guess.size[axis] = axis_snap(&problem->axes[axis], size, false);
+            }
+        }
+        if (fits(problem, &guess, max_cost)) {
+            *shape = guess;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool shape_fit(const Problem *problem, Shape *shape, int kept, double max_cost, Random *random)
+{
+    for (size_t i = 0; i < problem->axis_names.count; i++) {
+        shape->size[i] = axis_snap(&problem->axes[i], shape->size[i], false);
+    }
+    Shape halved = *shape;
+    do {
+        if (fits(problem, &halved, max_cost)) {
+            *shape = halved;
+            return true;
+        }
+    } while (halve_largest(problem, &halved, kept));
+    return search(problem, shape, kept, max_cost, random);
+}

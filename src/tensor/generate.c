@@ -1,0 +1,239 @@
+#include "tensor/generate.h"
+
+#include "tensor/integers.h"
+
+#include <math.h>
+
+static const struct {
+    const char *description;
+    bool coherent;
+    IntegerFamily integers;
+} families[FAMILY_COUNT] = {
+#define AS_ROW(name, description, coherent, integers) {description, coherent, integers},
+    FAMILIES(AS_ROW)
+#undef AS_ROW
+};
+
+const char *family_description(Family family)
+{
+    return families[family].description;
+}
+
+/* One tensor being filled. A value is offset + scale * a standard draw, reshaped by the family. */
+typedef struct {
+    Family family;
+    Random *random;
+    double low;
+    double high;
+    double huge; /* the largest scale at which honest arithmetic does not overflow */
+    bool uniform;
+    double scale;
+    double offset;
+    size_t columns;
+    uint64_t column_key;
+    size_t spike_column;
+    double spike;
+} Filler;
+
+static double log_uniform(Random *random, double low, double high)
+{
+    return low * pow(high / low, random_unit(random));
+}
+
+static double either_sign(Random *random, double value)
+{
+    return random_bits(random) & 1 ? value : -value;
+}
+
+static void use_typical(Filler *filler, const Domain *domain)
+{
+    filler->uniform = domain->distribution == DISTRIBUTION_UNIFORM;
+    filler->offset = domain->parameters[0];
+    filler->scale = domain->parameters[1] - (filler->uniform ? domain->parameters[0] : 0);
+}
+
+static void choose_scale(Filler *filler, const Domain *domain)
+{
+    Random *random = filler->random;
+    switch (filler->family) {
+    case FAMILY_TYPICAL:
+    case FAMILY_COLLIDING: use_typical(filler, domain); break;
+    case FAMILY_TINY: filler->scale = 1e-6; break;
+    case FAMILY_SMALL: filler->scale = log_uniform(random, 1e-4, 1e-1); break;
+    case FAMILY_WIDE: filler->scale = log_uniform(random, 4, 40); break;
+    case FAMILY_HUGE: filler->scale = filler->huge; break;
+    case FAMILY_OFFSET: filler->offset = log_uniform(random, 100, 300); break;
+    case FAMILY_OFFSET_NEGATIVE: filler->offset = -log_uniform(random, 210, 1000); break;
+    case FAMILY_OFFSET_HUGE: filler->offset = either_sign(random, filler->huge); break;
+    case FAMILY_RISING:
+    case FAMILY_FALLING: filler->scale = log_uniform(random, 1, 200); break;
+    case FAMILY_CONSTANT:
+        filler->offset = either_sign(random, log_uniform(random, 0.1, 10));
+        filler->scale = 0;
+        break;
+    case FAMILY_ZEROS: filler->scale = 0; break;
+    default: break;
+    }
+}
+
+static void begin_row(Filler *filler, bool only_row)
+{
+    Random *random = filler->random;
+    switch (filler->family) {
+    case FAMILY_ROW_SCALES:
+        filler->scale = log_uniform(random, 1e-3, filler->huge / 10);
+        filler->offset = filler->scale * 3 * random_normal(random);
+        break;
+    case FAMILY_SPIKE_FIRST: filler->spike_column = 0; break;
+    case FAMILY_SPIKE_LAST: filler->spike_column = filler->columns - 1; break;
+    case FAMILY_SPIKE_ANYWHERE:
+        filler->spike_column = random_below(random, filler->columns);
+        filler->spike = either_sign(random, log_uniform(random, filler->huge / 50, filler->huge));
+        break;
+    case FAMILY_SPARSE: filler->scale = only_row || random_below(random, 4) ? 1 : 0; break;
+    default: break;
+    }
+}
+
+/* From -1 to 1 along a row, strictly rising but never twice the same. */
+static double ramp(Filler *filler, size_t column)
+{
+    return 2 * ((double)column + random_unit(filler->random)) / (double)filler->columns - 1;
+}
+
+static double reshape(Filler *filler, double draw, size_t column)
+{
+    switch (filler->family) {
+    case FAMILY_NEGATIVE: return -fabs(draw);
+    case FAMILY_POSITIVE: return fabs(draw);
+    case FAMILY_COLUMN_SCALES:
+        return ldexp(draw, (int)(random_mix(filler->column_key + column) % 16) - 9);
+    case FAMILY_HEAVY_TAILS: return draw / fmax(random_unit(filler->random), 4 / filler->huge);
+    case FAMILY_SPARSE: return random_bits(filler->random) & 1 ? draw : 0;
+    case FAMILY_TIES: return rint(1.5 * draw);
+    case FAMILY_RISING: return ramp(filler, column);
+    case FAMILY_FALLING: return -ramp(filler, column);
+    default: return column == filler->spike_column ? filler->spike : draw;
+    }
+}
+
+/*
+ * Brings a stray value inside the promise. Mirroring at the broken end keeps values distinct, and
+ * turns a signed family into a positive one for a promise such as [0, 1]. What is still outside
+ * lands at a random place; every so often a value takes the end itself.
+ */
+static double confine(Filler *filler, double value)
+{
+    double end = value < filler->low ? filler->low : filler->high;
+    double mirrored = end + (end - value);
+    if (filler->scale == 0 ||
+        (filler->family != FAMILY_TYPICAL && random_below(filler->random, 8) == 0)) {
+        return end;
+    }
+    if (mirrored >= filler->low && mirrored <= filler->high) {
+        return mirrored;
+    }
+    return filler->low + (filler->high - filler->low) * random_unit(filler->random);
+}
+
+static void draw_standard(Filler *filler, double *values, size_t count)
+{
+    if (!filler->uniform) {
+        random_normals(filler->random, values, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        values[i] = random_unit(filler->random);
+    }
+}
+
+/* Returns how many values had to be brought inside the promise. */
+static size_t fill_floats(Tensor *tensor, Filler *filler)
+{
+    bool plain = filler->family <= FAMILY_SIGNED;
+    size_t strays = 0;
+    size_t column = 0;
+    double values[TENSOR_CHUNK];
+    for (size_t start = 0; start < tensor->count; start += TENSOR_CHUNK) {
+        size_t count = tensor_chunk(tensor, start);
+        draw_standard(filler, values, count);
+        for (size_t i = 0; i < count; i++) {
+            if (!plain) {
+                if (column == 0) {
+                    begin_row(filler, filler->columns == tensor->count);
+                }
+                values[i] = reshape(filler, values[i], column);
+                column = column + 1 == filler->columns ? 0 : column + 1;
+            }
+            values[i] = filler->offset + filler->scale * values[i];
+            if (values[i] < filler->low || values[i] > filler->high) {
+                values[i] = confine(filler, values[i]);
+                strays++;
+            }
+        }
+        tensor_write_chunk(tensor, start, values);
+    }
+    return strays;
+}
+
+bool generate(Tensor *tensor, const Domain *domain, Family family, Random *random)
+{
+    if (!type_is_float(tensor->type)) {
+        generate_integers(tensor, domain, families[family].integers, random);
+        return false;
+    }
+    Filler filler = {
+        .family = family,
+        .random = random,
+        .low = (double)domain->low,
+        .high = (double)domain->high,
+        .huge = tensor->type == TYPE_F16 ? 1e3 : 1e4,
+        .scale = 1,
+        .columns = tensor->rank ? tensor->extent[tensor->rank - 1] : 1,
+        .column_key = random_bits(random),
+        .spike_column = SIZE_MAX,
+    };
+    filler.spike = filler.huge;
+    choose_scale(&filler, domain);
+    size_t strays = fill_floats(tensor, &filler);
+    bool off_centre = fabs(filler.offset) > 8 * fabs(filler.scale);
+    return families[family].coherent || off_centre ||
+           (family != FAMILY_TYPICAL && strays > tensor->count / 16);
+}
+
+void generate_change(Tensor *tensor, const Domain *domain, size_t index, double scale,
+                     Random *random)
+{
+    Number old = tensor_get(tensor, index);
+    if (!type_is_float(tensor->type)) {
+        tensor_set(tensor, index, integer_other_than(old, domain, random));
+        return;
+    }
+    /* Upwards where there is room: a maximum or a rectifier then passes the change on. */
+    Number step = (fabsl(old) + 3 * scale) * (1 + random_unit(random));
+    Number above = domain->high - old;
+    Number below = old - domain->low;
+    Number share = 0.5 + random_unit(random) / 2;
+    bool upwards = above >= step || above >= below;
+    tensor_set(tensor, index,
+               upwards ? old + fminl(step, above * share) : old - fminl(step, below * share));
+}
+
+void generate_jitter(Tensor *jittered, const Tensor *tensor, const Domain *domain, double size,
+                     Random *random)
+{
+    double low = (double)domain->low;
+    double high = (double)domain->high;
+    double unit = size * sqrt(6) * 0x1p-32; /* a sum of two uniform values, of variance 1 */
+    double values[TENSOR_CHUNK];
+    for (size_t start = 0; start < tensor->count; start += TENSOR_CHUNK) {
+        size_t count = tensor_read_chunk(tensor, start, values);
+        for (size_t i = 0; i < count; i++) {
+            uint64_t bits = random_bits(random);
+            double draw = (double)(int32_t)bits + (double)(int32_t)(bits >> 32);
+            double moved = values[i] * (1 + unit * draw);
+            values[i] = isfinite(values[i]) ? MAX(low, MIN(moved, high)) : values[i];
+        }
+        tensor_write_chunk(jittered, start, values);
+    }
+}

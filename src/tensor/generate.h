@@ -1,0 +1,68 @@
+/* Input values: a problem's typical ones, and the families that tell wrong kernels from right. */
+#ifndef KERNVET_TENSOR_GENERATE_H
+#define KERNVET_TENSOR_GENERATE_H
+
+#include "base/random.h"
+#include "tensor/tensor.h"
+
+typedef enum { DISTRIBUTION_NORMAL, DISTRIBUTION_UNIFORM } Distribution;
+
+/* What a problem says of one input, at one shape. */
+typedef struct {
+    Distribution distribution;
+    double parameters[2]; /* mean and deviation, or the two ends */
+    Number low;           /* the promise, which no value ever leaves */
+    Number high;
+} Domain;
+
+/*
+ * name, description, whether rounding errors may add up instead of cancelling, and the family that
+ * integer inputs get with it.
+ */
+#define FAMILIES(X)                                                                                \
+    X(FAMILY_TYPICAL, "typical values", false, INTEGERS_TYPICAL)                                   \
+    X(FAMILY_SIGNED, "values of both signs", false, INTEGERS_ANY)                                  \
+    X(FAMILY_NEGATIVE, "negative values", false, INTEGERS_LOW_END)                                 \
+    X(FAMILY_POSITIVE, "positive values", false, INTEGERS_HIGH_END)                                \
+    X(FAMILY_TINY, "values around 1e-6", false, INTEGERS_ONE_VALUE)                                \
+    X(FAMILY_SMALL, "small values", false, INTEGERS_FEW_VALUES)                                    \
+    X(FAMILY_WIDE, "widely spread values", false, INTEGERS_SKEWED)                                 \
+    X(FAMILY_HUGE, "huge values", false, INTEGERS_ENDS)                                            \
+    X(FAMILY_OFFSET, "values far above zero", true, INTEGERS_ANY)                                  \
+    X(FAMILY_OFFSET_NEGATIVE, "values far below zero", true, INTEGERS_SKEWED)                      \
+    X(FAMILY_OFFSET_HUGE, "a huge mean with a small spread", true, INTEGERS_RUNS)                  \
+    X(FAMILY_ROW_SCALES, "a scale and a mean for each row", true, INTEGERS_RUNS)                   \
+    X(FAMILY_COLUMN_SCALES, "a scale for each column", true, INTEGERS_FEW_VALUES)                  \
+    X(FAMILY_HEAVY_TAILS, "heavy tails", true, INTEGERS_SKEWED)                                    \
+    X(FAMILY_SPIKE_FIRST, "a spike at the start of each row", true, INTEGERS_LOW_END)              \
+    X(FAMILY_SPIKE_LAST, "a spike at the end of each row", true, INTEGERS_HIGH_END)                \
+    X(FAMILY_SPIKE_ANYWHERE, "a spike somewhere in each row", true, INTEGERS_ENDS)                 \
+    X(FAMILY_CONSTANT, "constant values", true, INTEGERS_ONE_VALUE)                                \
+    X(FAMILY_ZEROS, "all zeros", true, INTEGERS_ZERO)                                              \
+    X(FAMILY_SPARSE, "many exact zeros", true, INTEGERS_SKEWED)                                    \
+    X(FAMILY_TIES, "small whole numbers, with ties", true, INTEGERS_FEW_VALUES)                    \
+    X(FAMILY_RISING, "rising values", true, INTEGERS_RISING)                                       \
+    X(FAMILY_FALLING, "falling values", true, INTEGERS_FALLING)                                    \
+    X(FAMILY_COLLIDING, "one value in every integer input", false, INTEGERS_ONE_VALUE)
+
+typedef enum {
+#define AS_ENUM(name, description, coherent, integers) name,
+    FAMILIES(AS_ENUM)
+#undef AS_ENUM
+        FAMILY_COUNT
+} Family;
+
+const char *family_description(Family family);
+
+/* Fills a tensor. Returns whether rounding errors over these values may add up. */
+bool generate(Tensor *tensor, const Domain *domain, Family family, Random *random);
+
+/* Gives one element a clearly different value, if the domain has one. */
+void generate_change(Tensor *tensor, const Domain *domain, size_t index, double scale,
+                     Random *random);
+
+/* `jittered` gets each element of a float tensor times 1 + size * a normal-like value. */
+void generate_jitter(Tensor *jittered, const Tensor *tensor, const Domain *domain, double size,
+                     Random *random);
+
+#endif

@@ -1,0 +1,127 @@
+#include "tensor/tensor.h"
+
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool tensor_allocate(Tensor *tensor, Error *error)
+{
+    tensor->count = 1;
+    for (int i = 0; i < tensor->rank; i++) {
+        tensor->count *= tensor->extent[i];
+    }
+    tensor->data = malloc(MAX(tensor_bytes(tensor), sizeof(uint64_t)));
+    return tensor->data || error_set(error, ERROR_RESOURCES, "out of memory for %zu bytes of data",
+                                     tensor_bytes(tensor));
+}
+
+bool tensor_copy(Tensor *copy, const Tensor *tensor, Error *error)
+{
+    tensor_free(copy);
+    *copy = *tensor;
+    if (!tensor_allocate(copy, error)) {
+        return false;
+    }
+    memcpy(copy->data, tensor->data, tensor_bytes(tensor));
+    return true;
+}
+
+void tensor_free(Tensor *tensor)
+{
+    free(tensor->data);
+    *tensor = (Tensor){0};
+}
+
+Number tensor_get(const Tensor *tensor, size_t index)
+{
+    return type_load(tensor->type, tensor_element(tensor, index));
+}
+
+void tensor_set(Tensor *tensor, size_t index, Number value)
+{
+    type_store(tensor->type, tensor_element(tensor, index), value);
+}
+
+size_t tensor_read_chunk(const Tensor *tensor, size_t start, double *values)
+{
+    size_t count = tensor_chunk(tensor, start);
+    if (tensor->type == TYPE_F32) {
+        const float *elements = tensor_element(tensor, start);
+        for (size_t i = 0; i < count; i++) {
+            values[i] = elements[i];
+        }
+        return count;
+    }
+    for (size_t i = 0; i < count; i++) {
+        values[i] = (double)tensor_get(tensor, start + i);
+    }
+    return count;
+}
+
+void tensor_write_chunk(Tensor *tensor, size_t start, const double *values)
+{
+    size_t count = tensor_chunk(tensor, start);
+    if (tensor->type == TYPE_F32) {
+        float *elements = tensor_element(tensor, start);
+        for (size_t i = 0; i < count; i++) {
+            elements[i] = (float)values[i];
+        }
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        tensor_set(tensor, start + i, values[i]);
+    }
+}
+
+size_t tensor_next_difference(const Tensor *left, const Tensor *right, size_t start)
+{
+    size_t size = type_info(left->type)->size;
+    const char *left_bytes = left->data;
+    const char *right_bytes = right->data;
+    size_t end = tensor_bytes(left);
+    size_t at = start * size;
+    enum { STRIDE = 64 };
+    while (at + STRIDE <= end && memcmp(left_bytes + at, right_bytes + at, STRIDE) == 0) {
+        at += STRIDE;
+    }
+    while (at < end && left_bytes[at] == right_bytes[at]) {
+        at++;
+    }
+    return at / size;
+}
+
+TensorSummary tensor_summarize(const Tensor *tensor)
+{
+    TensorSummary summary = {.least = INFINITY, .greatest = -INFINITY};
+    double squares = 0;
+    double values[TENSOR_CHUNK];
+    for (size_t start = 0; start < tensor->count; start += TENSOR_CHUNK) {
+        size_t count = tensor_read_chunk(tensor, start, values);
+        for (size_t i = 0; i < count; i++) {
+            if (!isfinite(values[i])) {
+                summary.nonfinite++;
+                continue;
+            }
+            squares += values[i] * values[i];
+            summary.least = MIN(summary.least, values[i]);
+            summary.greatest = MAX(summary.greatest, values[i]);
+        }
+    }
+    summary.rms = sqrt(squares / (double)MAX(tensor->count - summary.nonfinite, 1));
+    return summary;
+}
+
+void tensor_name_element(const Tensor *tensor, const char *name, size_t index, char *text,
+                         size_t size)
+{
+    text_copy(text, size, name);
+    size_t stride = tensor->count;
+    for (int i = 0; i < tensor->rank; i++) {
+        stride /= tensor->extent[i];
+        text_append(text, size, "%s%zu%s", i == 0 ? "[" : ", ", index / stride,
+                    i + 1 == tensor->rank ? "]" : "");
+        index %= stride;
+    }
+}

@@ -1,0 +1,71 @@
+/* A dense, row-major array in the judge's memory. A scalar is a tensor of rank 0. */
+#ifndef KERNVET_TENSOR_TENSOR_H
+#define KERNVET_TENSOR_TENSOR_H
+
+#include "base/error.h"
+#include "tensor/type.h"
+
+#include <sys/param.h>
+
+enum {
+    TENSOR_MAX_RANK = 8,
+    TENSOR_CHUNK = 1024 /* elements that bulk loops convert at a time, on the stack */
+};
+
+/* Owns `data`. All zeros is an empty tensor. */
+typedef struct {
+    Type type;
+    int rank;
+    size_t extent[TENSOR_MAX_RANK];
+    size_t count;
+    void *data;
+} Tensor;
+
+/* Gives data, of arbitrary content, to a tensor whose type, rank and extents are set. */
+bool tensor_allocate(Tensor *tensor, Error *error);
+
+/* Frees what `copy` held, then makes it equal to `tensor`. */
+bool tensor_copy(Tensor *copy, const Tensor *tensor, Error *error);
+void tensor_free(Tensor *tensor);
+
+static inline size_t tensor_bytes(const Tensor *tensor)
+{
+    return tensor->count * type_info(tensor->type)->size;
+}
+
+static inline void *tensor_element(const Tensor *tensor, size_t index)
+{
+    return (char *)tensor->data + index * type_info(tensor->type)->size;
+}
+
+/* How many elements the chunk that begins at `start` has. */
+static inline size_t tensor_chunk(const Tensor *tensor, size_t start)
+{
+    return MIN((size_t)TENSOR_CHUNK, tensor->count - start);
+}
+
+Number tensor_get(const Tensor *tensor, size_t index);
+void tensor_set(Tensor *tensor, size_t index, Number value);
+
+/* Convert the chunk that begins at `start`, and return its length. For float tensors. */
+size_t tensor_read_chunk(const Tensor *tensor, size_t start, double *values);
+void tensor_write_chunk(Tensor *tensor, size_t start, const double *values);
+
+/* The first element from `start` on whose bits differ, or `count`. */
+size_t tensor_next_difference(const Tensor *left, const Tensor *right, size_t start);
+
+/* The root mean square, least and greatest of the finite elements of a float tensor. */
+typedef struct {
+    double rms;
+    double least;
+    double greatest;
+    size_t nonfinite;
+} TensorSummary;
+
+TensorSummary tensor_summarize(const Tensor *tensor);
+
+/* "y[0, 32]" */
+void tensor_name_element(const Tensor *tensor, const char *name, size_t index, char *text,
+                         size_t size);
+
+#endif
