@@ -1,0 +1,167 @@
+/*
+ * A PTX module as written: variables, functions and instructions, with every name resolved.
+ * What an instruction means is the virtual GPU's business; here it is words and operands.
+ */
+#ifndef KERNVET_PTX_MODULE_H
+#define KERNVET_PTX_MODULE_H
+
+#include "base/arena.h"
+
+#include <stdint.h>
+
+typedef enum { CLASS_NONE, CLASS_PREDICATE, CLASS_BITS, CLASS_UNSIGNED, CLASS_SIGNED, CLASS_FLOAT } PtxClass;
+
+/* name, spelling, bits in all, class, the type of each half if it is a packed pair */
+#define PTX_TYPES(X)                                                                               \
+    X(PTX_NONE, "", 0, CLASS_NONE, PTX_NONE)                                                       \
+    X(PTX_PRED, "pred", 1, CLASS_PREDICATE, PTX_NONE)                                              \
+    X(PTX_B8, "b8", 8, CLASS_BITS, PTX_NONE)                                                       \
+    X(PTX_B16, "b16", 16, CLASS_BITS, PTX_NONE)                                                    \
+    X(PTX_B32, "b32", 32, CLASS_BITS, PTX_NONE)                                                    \
+    X(PTX_B64, "b64", 64, CLASS_BITS, PTX_NONE)                                                    \
+    X(PTX_U8, "u8", 8, CLASS_UNSIGNED, PTX_NONE)                                                   \
+    X(PTX_U16, "u16", 16, CLASS_UNSIGNED, PTX_NONE)                                                \
+    X(PTX_U32, "u32", 32, CLASS_UNSIGNED, PTX_NONE)                                                \
+    X(PTX_U64, "u64", 64, CLASS_UNSIGNED, PTX_NONE)                                                \
+    X(PTX_S8, "s8", 8, CLASS_SIGNED, PTX_NONE)                                                     \
+    X(PTX_S16, "s16", 16, CLASS_SIGNED, PTX_NONE)                                                  \
+    X(PTX_S32, "s32", 32, CLASS_SIGNED, PTX_NONE)                                                  \
+    X(PTX_S64, "s64", 64, CLASS_SIGNED, PTX_NONE)                                                  \
+    X(PTX_U16X2, "u16x2", 32, CLASS_UNSIGNED, PTX_U16)                                             \
+    X(PTX_S16X2, "s16x2", 32, CLASS_SIGNED, PTX_S16)                                               \
+    X(PTX_E4M3, "e4m3", 8, CLASS_FLOAT, PTX_NONE)                                                  \
+    X(PTX_E5M2, "e5m2", 8, CLASS_FLOAT, PTX_NONE)                                                  \
+    X(PTX_F16, "f16", 16, CLASS_FLOAT, PTX_NONE)                                                   \
+    X(PTX_BF16, "bf16", 16, CLASS_FLOAT, PTX_NONE)                                                 \
+    X(PTX_TF32, "tf32", 32, CLASS_FLOAT, PTX_NONE)                                                 \
+    X(PTX_F32, "f32", 32, CLASS_FLOAT, PTX_NONE)                                                   \
+    X(PTX_F64, "f64", 64, CLASS_FLOAT, PTX_NONE)                                                   \
+    X(PTX_E4M3X2, "e4m3x2", 16, CLASS_FLOAT, PTX_E4M3)                                             \
+    X(PTX_E5M2X2, "e5m2x2", 16, CLASS_FLOAT, PTX_E5M2)                                             \
+    X(PTX_F16X2, "f16x2", 32, CLASS_FLOAT, PTX_F16)                                                \
+    X(PTX_BF16X2, "bf16x2", 32, CLASS_FLOAT, PTX_BF16)
+
+typedef enum {
+#define AS_ENUM(name, spelling, bits, class, half) name,
+    PTX_TYPES(AS_ENUM)
+#undef AS_ENUM
+        PTX_TYPE_COUNT
+} PtxType;
+
+typedef struct {
+    const char *spelling;
+    unsigned bits;
+    PtxClass class;
+    PtxType half;
+} PtxTypeInfo;
+
+extern const PtxTypeInfo ptx_types[PTX_TYPE_COUNT];
+
+/* PTX_NONE when the word, without its dot, is no type. */
+PtxType ptx_type_find(const char *word);
+
+typedef enum { SPACE_GENERIC, SPACE_GLOBAL, SPACE_CONST, SPACE_SHARED, SPACE_LOCAL, SPACE_PARAM } PtxSpace;
+
+/* SPACE_GENERIC when the word, without its dot, is no state space. */
+PtxSpace ptx_space_find(const char *word);
+
+typedef struct PtxVariable PtxVariable;
+typedef struct PtxFunction PtxFunction;
+
+typedef enum {
+    OPERAND_NAME, /* declared nowhere: a special register such as %tid.x, or "_" */
+    OPERAND_REGISTER,
+    OPERAND_INTEGER,
+    OPERAND_FLOAT,  /* `value` has a float's bits */
+    OPERAND_DOUBLE, /* `value` has a double's bits */
+    OPERAND_VARIABLE,
+    OPERAND_FUNCTION,
+    OPERAND_LABEL,
+    OPERAND_TARGETS, /* the labels of a .branchtargets list, as items */
+    OPERAND_ADDRESS, /* [item, ...] */
+    OPERAND_VECTOR,  /* {item, ...} */
+    OPERAND_LIST,    /* (item, ...) */
+    OPERAND_PAIR,    /* item | item */
+} PtxOperandKind;
+
+typedef struct PtxOperand {
+    PtxOperandKind kind;
+    bool negated;
+    uint64_t value; /* a literal, or what is added to a register or a variable's address */
+    size_t index;   /* of a register, or of the instruction after a label */
+    const char *name;
+    const PtxVariable *variable;
+    const PtxFunction *function;
+    struct PtxOperand *items;
+    size_t count;
+} PtxOperand;
+
+struct PtxVariable {
+    const char *name;
+    size_t index; /* in the module's list of all variables */
+    PtxSpace space;
+    PtxType type;
+    uint64_t size; /* 0 for `.extern .shared x[]` */
+    uint64_t alignment;
+    bool external;
+    bool managed;
+    PtxOperand *initial; /* a value for each of the first elements */
+    size_t initial_count;
+};
+
+typedef struct {
+    const char *file; /* NULL when the module has no line information */
+    int line;
+} PtxLocation;
+
+typedef struct {
+    const char *spelling; /* "ld.global.f32" */
+    const char **words;   /* "ld", "global", "f32" */
+    size_t word_count;
+    PtxOperand *guard; /* or NULL */
+    PtxOperand *operands;
+    size_t operand_count;
+    const PtxLocation *location; /* in the user's code, if it was inlined from a toolkit header */
+    size_t scope;
+} PtxInstruction;
+
+typedef struct {
+    const PtxVariable **items;
+    size_t count;
+} PtxVariableList;
+
+struct PtxFunction {
+    const char *name;
+    size_t index;
+    bool is_kernel;
+    bool defined;
+    PtxVariableList results;
+    PtxVariableList parameters;
+    PtxVariableList variables; /* declared in the body */
+    PtxType *registers;
+    size_t register_count;
+    PtxInstruction *instructions;
+    size_t instruction_count;
+    uint64_t max_threads;         /* .maxntid, or 0 */
+    uint64_t required_block[3];   /* .reqntid, or zeros */
+    uint64_t required_cluster[3]; /* .reqnctapercluster, or zeros */
+};
+
+/* Owns everything above, in its arena. */
+typedef struct {
+    Arena arena;
+    PtxVariableList variables;
+    PtxFunction **functions;
+    size_t function_count;
+} PtxModule;
+
+/* What the parser does not know is ERROR_UNSUPPORTED. Call ptx_free whether or not it succeeds. */
+bool ptx_parse(PtxModule *module, const char *text, size_t size, Error *error);
+void ptx_free(PtxModule *module);
+
+const PtxFunction *ptx_find_kernel(const PtxModule *module, const char *name);
+
+/* The last part of a mangled C++ name: "scale" for "_ZN2ns5scaleEPf". */
+void ptx_plain_name(const char *mangled, char *name, size_t size);
+
+#endif
