@@ -21,7 +21,8 @@ static bool parse_instruction(Parser *parser, PtxOperand *guard, const char *opc
     enum { LONGEST_SPELLING = 256 };
     Lexer *lexer = &parser->lexer;
     PtxInstruction instruction = {.spelling = opcode, .guard = guard, .scope = parser->scope};
-    instruction.location = parser->mark_count ? parser->marks[parser->mark_count - 1].resolved : NULL;
+    instruction.location =
+        parser->mark_count ? parser->marks[parser->mark_count - 1].resolved : NULL;
     while (lexer->kind == TOKEN_DIRECTIVE && strlen(instruction.spelling) < LONGEST_SPELLING) {
         const char *modifier = parser_take_text(parser);
         instruction.spelling = arena_format(parser->arena, "%s%s", instruction.spelling, modifier);
@@ -29,8 +30,9 @@ static bool parse_instruction(Parser *parser, PtxOperand *guard, const char *opc
     split_words(parser, &instruction);
     bool in_call = text_equal(instruction.words[0], "call");
     for (bool more = !lexer_is(lexer, ";"); more; more = lexer_take(lexer, ",")) {
-        if (!parse_operand(parser, in_call,
-                           ARENA_PUSH(parser->arena, instruction.operands, instruction.operand_count))) {
+        if (!parse_operand(
+                parser, in_call,
+                ARENA_PUSH(parser->arena, instruction.operands, instruction.operand_count))) {
             return false;
         }
     }

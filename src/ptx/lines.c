@@ -67,7 +67,8 @@ static const char *user_file(const Parser *parser, uint64_t number)
     for (size_t i = 0; i < parser->file_count; i++) {
         const char *path = parser->files[i].path;
         if (parser->files[i].number == number) {
-            return strstr(path, "/bin/../") || text_starts_with(path, "/usr/include/") ? NULL : path;
+            return strstr(path, "/bin/../") || text_starts_with(path, "/usr/include/") ? NULL
+                                                                                       : path;
         }
     }
     return NULL;

@@ -28,9 +28,15 @@ PtxSpace ptx_space_find(const char *word)
         const char *word;
         PtxSpace space;
     } spaces[] = {
-        {"global", SPACE_GLOBAL},      {"const", SPACE_CONST},           {"shared", SPACE_SHARED},
-        {"shared::cta", SPACE_SHARED}, {"shared::cluster", SPACE_SHARED}, {"local", SPACE_LOCAL},
-        {"param", SPACE_PARAM},        {"param::entry", SPACE_PARAM},    {"param::func", SPACE_PARAM},
+        {"global", SPACE_GLOBAL},
+        {"const", SPACE_CONST},
+        {"shared", SPACE_SHARED},
+        {"shared::cta", SPACE_SHARED},
+        {"shared::cluster", SPACE_SHARED},
+        {"local", SPACE_LOCAL},
+        {"param", SPACE_PARAM},
+        {"param::entry", SPACE_PARAM},
+        {"param::func", SPACE_PARAM},
     };
     for (size_t i = 0; i < COUNT_OF(spaces); i++) {
         if (text_equal(word, spaces[i].word)) {

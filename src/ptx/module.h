@@ -9,7 +9,14 @@
 
 #include <stdint.h>
 
-typedef enum { CLASS_NONE, CLASS_PREDICATE, CLASS_BITS, CLASS_UNSIGNED, CLASS_SIGNED, CLASS_FLOAT } PtxClass;
+typedef enum {
+    CLASS_NONE,
+    CLASS_PREDICATE,
+    CLASS_BITS,
+    CLASS_UNSIGNED,
+    CLASS_SIGNED,
+    CLASS_FLOAT
+} PtxClass;
 
 /* name, spelling, bits in all, class, the type of each half if it is a packed pair */
 #define PTX_TYPES(X)                                                                               \
@@ -60,7 +67,14 @@ extern const PtxTypeInfo ptx_types[PTX_TYPE_COUNT];
 /* PTX_NONE when the word, without its dot, is no type. */
 PtxType ptx_type_find(const char *word);
 
-typedef enum { SPACE_GENERIC, SPACE_GLOBAL, SPACE_CONST, SPACE_SHARED, SPACE_LOCAL, SPACE_PARAM } PtxSpace;
+typedef enum {
+    SPACE_GENERIC,
+    SPACE_GLOBAL,
+    SPACE_CONST,
+    SPACE_SHARED,
+    SPACE_LOCAL,
+    SPACE_PARAM
+} PtxSpace;
 
 /* SPACE_GENERIC when the word, without its dot, is no state space. */
 PtxSpace ptx_space_find(const char *word);

@@ -60,7 +60,8 @@ static bool parse_term(Parser *parser, PtxOperand *operand)
         *operand = (PtxOperand){.kind = OPERAND_INTEGER, .value = 32};
         return true;
     }
-    if (lexer->kind != TOKEN_SYMBOL || !strchr("-+~(", *lexer->text) || parser->depth >= MAX_NESTING) {
+    if (lexer->kind != TOKEN_SYMBOL || !strchr("-+~(", *lexer->text) ||
+        parser->depth >= MAX_NESTING) {
         return parser_fail(parser, "an operand");
     }
     char symbol = *lexer->text;
@@ -134,7 +135,8 @@ static bool parse_named(Parser *parser, PtxOperand *operand)
     if (wrapped && !parser_expect(parser, ")")) {
         return false;
     }
-    return !(lexer_is(lexer, "+") || lexer_is(lexer, "-")) || parse_integer(parser, &operand->value);
+    return !(lexer_is(lexer, "+") || lexer_is(lexer, "-")) ||
+           parse_integer(parser, &operand->value);
 }
 
 /* group: [operand ("," operand)*] close */
@@ -150,7 +152,8 @@ static bool parse_group(Parser *parser, PtxOperandKind kind, const char *close, 
     bool parsed = true;
     parser->depth++;
     do {
-        parsed = parse_operand(parser, false, ARENA_PUSH(parser->arena, group->items, group->count));
+        parsed =
+            parse_operand(parser, false, ARENA_PUSH(parser->arena, group->items, group->count));
     } while (parsed && lexer_take(&parser->lexer, ","));
     parser->depth--;
     return parsed && parser_expect(parser, close);

@@ -40,7 +40,8 @@ bool parser_skip_statement(Parser *parser)
 static bool parse_dimensions(Parser *parser, uint64_t sizes[3])
 {
     sizes[0] = sizes[1] = sizes[2] = 1;
-    for (int i = 0; i < 3 && (i ? lexer_take(&parser->lexer, ",") : parser->lexer.kind == TOKEN_NUMBER); i++) {
+    for (int i = 0;
+         i < 3 && (i ? lexer_take(&parser->lexer, ",") : parser->lexer.kind == TOKEN_NUMBER); i++) {
         if (!parse_integer(parser, &sizes[i])) {
             return false;
         }
@@ -102,7 +103,8 @@ static bool parse_function(Parser *parser, bool is_kernel)
         parsed.index = function->index;
         parsed_well = parse_parameters(parser, &parsed.parameters) && parse_tuning(parser, &parsed);
         parsed.defined = lexer_is(&parser->lexer, "{");
-        parsed_well = parsed_well && (parsed.defined ? parse_body(parser) : parser_expect(parser, ";"));
+        parsed_well =
+            parsed_well && (parsed.defined ? parse_body(parser) : parser_expect(parser, ";"));
         if (parsed.defined || !function->defined) {
             *function = parsed;
         }
@@ -116,7 +118,8 @@ static bool parse_declaration(Parser *parser)
 {
     Lexer *lexer = &parser->lexer;
     bool external = lexer_take(lexer, ".extern");
-    while (lexer_take(lexer, ".visible") || lexer_take(lexer, ".weak") || lexer_take(lexer, ".common")) {
+    while (lexer_take(lexer, ".visible") || lexer_take(lexer, ".weak") ||
+           lexer_take(lexer, ".common")) {
     }
     bool is_kernel = lexer_take(lexer, ".entry");
     if (is_kernel || lexer_take(lexer, ".func")) {

@@ -83,7 +83,8 @@ static void number_register(Parser *parser, Symbol *symbol)
 {
     PtxFunction *function = parser->function;
     symbol->meaning.index = function->register_count;
-    *ARENA_PUSH(parser->arena, function->registers, function->register_count) = symbol->register_type;
+    *ARENA_PUSH(parser->arena, function->registers, function->register_count) =
+        symbol->register_type;
     symbol->register_type = PTX_NONE;
 }
 

@@ -11,7 +11,8 @@
 static void directive_word(const Lexer *lexer, char *word, size_t size)
 {
     bool directive = lexer->kind == TOKEN_DIRECTIVE;
-    text_format(word, size, "%.*s", directive ? (int)lexer->length - 1 : 0, lexer->text + directive);
+    text_format(word, size, "%.*s", directive ? (int)lexer->length - 1 : 0,
+                lexer->text + directive);
 }
 
 bool starts_variable(const Parser *parser)
@@ -39,7 +40,8 @@ static bool parse_qualifier(Parser *parser, PtxVariable *model, uint64_t *lanes)
     }
     if (lexer_take(lexer, ".attribute")) {
         model->managed = true;
-        return parser_expect(parser, "(") && parser_expect(parser, ".managed") && parser_expect(parser, ")");
+        return parser_expect(parser, "(") && parser_expect(parser, ".managed") &&
+               parser_expect(parser, ")");
     }
     if (lexer_take(lexer, ".ptr")) {
         /* What follows describes the memory pointed to, not the parameter. */
@@ -53,7 +55,8 @@ static bool parse_qualifier(Parser *parser, PtxVariable *model, uint64_t *lanes)
         model->space = ptx_space_find(word);
     } else if (ptx_type_find(word) != PTX_NONE) {
         model->type = ptx_type_find(word);
-    } else if (model->space != SPACE_GENERIC && (text_equal(word, "v2") || text_equal(word, "v4"))) {
+    } else if (model->space != SPACE_GENERIC &&
+               (text_equal(word, "v2") || text_equal(word, "v4"))) {
         *lanes = (uint64_t)(word[1] - '0');
     } else if (!text_equal(word, "reg")) {
         return parser_fail(parser, "a state space or a scalar type");
@@ -139,7 +142,8 @@ static bool parse_variable(Parser *parser, const PtxVariable *model, PtxVariable
     symbol_declare(parser, name, (PtxOperand){.kind = OPERAND_VARIABLE, .variable = variable});
     while (lexer_take(lexer, "[")) {
         uint64_t count = 0;
-        if ((!lexer_is(lexer, "]") && !parse_integer(parser, &count)) || !parser_expect(parser, "]")) {
+        if ((!lexer_is(lexer, "]") && !parse_integer(parser, &count)) ||
+            !parser_expect(parser, "]")) {
             return false;
         }
         if ((__uint128_t)variable->size * count > MAX_VARIABLE_BYTES) {

@@ -1,0 +1,151 @@
+#include "cudart/context.h"
+
+#include "base/channel.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+/* Handles below this are CUDA's own: the null, legacy and per-thread streams. */
+enum { FIRST_STREAM_HANDLE = 16 };
+
+static struct {
+    pthread_mutex_t lock;
+    int channel;
+    int shared_file;
+    void *staging;
+    const GpuModel *model;
+} context = {PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, -1, -1, NULL, NULL};
+
+static _Thread_local cudaError_t last_error;
+static _Thread_local cudaStream_t own_stream;
+
+static void connect_to_device(void)
+{
+    const char *descriptors = getenv(VGPU_DESCRIPTORS_VARIABLE);
+    char *rest = NULL;
+    int channel = descriptors ? (int)strtol(descriptors, &rest, 10) : -1;
+    context.shared_file = rest && *rest == ',' ? (int)strtol(rest + 1, NULL, 10) : -1;
+    context.staging =
+        mmap(NULL, VGPU_STAGING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, context.shared_file, 0);
+    if (context.staging != MAP_FAILED) {
+        context.channel = channel;
+        return;
+    }
+    /* With no device every call fails, but callers still stage their data first. */
+    context.staging =
+        mmap(NULL, VGPU_STAGING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+void context_lock(void)
+{
+    pthread_mutex_lock(&context.lock);
+    if (!context.staging) {
+        connect_to_device();
+    }
+}
+
+void context_unlock(void)
+{
+    pthread_mutex_unlock(&context.lock);
+}
+
+void *context_staging(void)
+{
+    return context.staging;
+}
+
+cudaError_t context_note(cudaError_t error)
+{
+    last_error = error == cudaSuccess ? last_error : error;
+    return error;
+}
+
+static uint64_t stream_number(cudaStream_t stream)
+{
+    if (stream == cudaStreamPerThread) {
+        if (!own_stream) {
+            context_create_stream(&own_stream, true);
+        }
+        stream = own_stream;
+    }
+    return (uintptr_t)stream < FIRST_STREAM_HANDLE ? 0 : (uintptr_t)stream - FIRST_STREAM_HANDLE;
+}
+
+static cudaError_t exchange(const RuntimeRequest *request, uint64_t results[3])
+{
+    RuntimeReply reply = {0};
+    context_lock();
+    bool answered =
+        context.channel >= 0 &&
+        channel_send(context.channel, request, sizeof *request, NO_DEADLINE) == CHANNEL_OK &&
+        channel_receive(context.channel, &reply, sizeof reply, NO_DEADLINE) == CHANNEL_OK;
+    context_unlock();
+    for (size_t i = 0; results && i < COUNT_OF(reply.results); i++) {
+        results[i] = reply.results[i];
+    }
+    return answered ? (cudaError_t)reply.status : cudaErrorNoDevice;
+}
+
+cudaError_t context_call(RuntimeCall call, cudaStream_t stream, const uint64_t arguments[3],
+                         uint64_t results[3])
+{
+    RuntimeRequest request = {
+        call, stream_number(stream), {arguments[0], arguments[1], arguments[2]}};
+    return context_note(exchange(&request, results));
+}
+
+cudaError_t context_call_named(RuntimeCall call, uint64_t argument, const char *name,
+                               uint64_t results[3])
+{
+    context_lock();
+    text_copy(context.staging, VGPU_STAGING_BYTES, name);
+    cudaError_t error = CALL(call, NULL, results, argument);
+    context_unlock();
+    return error;
+}
+
+cudaError_t context_unsupported(const char *what)
+{
+    return context_call_named(CALL_UNSUPPORTED, 0, what, NULL);
+}
+
+cudaError_t context_map(uint64_t address, uint64_t size, uint64_t file_offset)
+{
+    void *mapped = mmap(as_pointer(address), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                        context.shared_file, (off_t)file_offset);
+    return context_note(mapped == MAP_FAILED ? cudaErrorMemoryAllocation : cudaSuccess);
+}
+
+cudaError_t context_create_stream(cudaStream_t *stream, bool blocking)
+{
+    uint64_t results[3];
+    cudaError_t error =
+        exchange(&(RuntimeRequest){.call = CALL_CREATE_STREAM, .arguments = {blocking}}, results);
+    *stream = as_pointer(results[0] + FIRST_STREAM_HANDLE);
+    return context_note(error);
+}
+
+const GpuModel *context_model(void)
+{
+    if (!context.model) {
+        uint64_t results[3];
+        exchange(&(RuntimeRequest){.call = CALL_DESCRIBE_DEVICE}, results);
+        context.model = gpu_model((int)results[0]);
+    }
+    return context.model ? context.model : gpu_model(DEFAULT_ARCHITECTURE);
+}
+
+cudaError_t cudaPeekAtLastError(void)
+{
+    return last_error;
+}
+
+cudaError_t cudaGetLastError(void)
+{
+    cudaError_t error = last_error;
+    last_error = cudaSuccess;
+    return error;
+}

@@ -1,0 +1,55 @@
+/*
+ * The stand-in CUDA runtime: a library that answers to libcudart's names inside the program under
+ * test, and passes each call on to the virtual GPU. It is compiled against the toolkit's headers.
+ * It shares its process with untrusted code, so it decides nothing: all checks are on the far side.
+ */
+#ifndef KERNVET_CUDART_CONTEXT_H
+#define KERNVET_CUDART_CONTEXT_H
+
+#include "vgpu/memory.h"
+#include "vgpu/protocol.h"
+
+#pragma GCC visibility push(default)
+#include <cuda_runtime_api.h>
+#pragma GCC visibility pop
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Holds the connection and the staging area. A thread may lock it again. */
+void context_lock(void);
+void context_unlock(void);
+void *context_staging(void);
+
+/* One request. `results` may be NULL. A failure becomes the thread's last error. */
+cudaError_t context_call(RuntimeCall call, cudaStream_t stream, const uint64_t arguments[3],
+                         uint64_t results[3]);
+#define CALL(call, stream, results, ...)                                                           \
+    context_call(call, stream, (const uint64_t[3]){__VA_ARGS__}, results)
+
+/* The same with a name in the staging area. */
+cudaError_t context_call_named(RuntimeCall call, uint64_t argument, const char *name,
+                               uint64_t results[3]);
+
+/* Makes `error`, unless it is success, the thread's last error, and returns it. */
+cudaError_t context_note(cudaError_t error);
+
+/* Makes the run undecided. */
+cudaError_t context_unsupported(const char *what);
+
+/* Maps pinned or managed memory here at the address that it has on the device. */
+cudaError_t context_map(uint64_t address, uint64_t size, uint64_t file_offset);
+
+cudaError_t context_create_stream(cudaStream_t *stream, bool blocking);
+const GpuModel *context_model(void);
+
+static inline bool is_device_address(const void *pointer)
+{
+    return (uintptr_t)pointer >= DEVICE_ADDRESS_START && (uintptr_t)pointer < DEVICE_ADDRESS_END;
+}
+
+static inline void *as_pointer(uint64_t address)
+{
+    return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr): device addresses
+}
+
+#endif

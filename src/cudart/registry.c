@@ -1,0 +1,210 @@
+#include "cudart/registry.h"
+
+#include "base/arena.h"
+
+#include <string.h>
+
+typedef struct {
+    const char *ptx; /* NULL when the binary has none that can be read */
+    size_t size;
+    bool loaded;
+    uint64_t number;
+} Module;
+
+typedef struct {
+    const void *host;
+    Module *module;
+    const char *name;
+    bool managed; /* then `host` is where the host keeps its pointer to the variable */
+    Kernel kernel;
+} Entry;
+
+static struct {
+    Arena arena;
+    Entry **entries;
+    size_t count;
+} registry;
+
+/* The containers that nvcc embeds in a host object. */
+typedef struct {
+    uint32_t magic;
+    uint32_t version;
+    const char *container;
+} Wrapper;
+
+typedef struct {
+    uint32_t magic;
+    uint16_t version;
+    uint16_t header_size;
+    uint64_t size;
+} ContainerHeader;
+
+typedef struct {
+    uint16_t kind;
+    uint16_t version;
+    uint32_t header_size;
+    uint64_t size;
+    uint8_t unused[12];
+    uint32_t architecture;
+    uint64_t unused_too;
+    uint64_t flags;
+} MemberHeader;
+
+#define CONTAINER_MAGIC 0xba55ed50U
+enum { MEMBER_PTX = 1, MEMBER_COMPRESSED = 0x2000 | 0x8000 };
+
+static void find_ptx(const Wrapper *wrapper, Module *module)
+{
+    ContainerHeader container;
+    memcpy(&container, wrapper->container, sizeof container);
+    const char *at = wrapper->container + container.header_size;
+    for (const char *end = at + container.size; container.magic == CONTAINER_MAGIC && at < end;) {
+        MemberHeader member;
+        memcpy(&member, at, sizeof member);
+        at += member.header_size;
+        if (member.kind == MEMBER_PTX && !(member.flags & MEMBER_COMPRESSED)) {
+            *module = (Module){.ptx = at, .size = strnlen(at, member.size)};
+        }
+        at += member.size;
+    }
+}
+
+static cudaError_t load(Module *module)
+{
+    if (module->loaded) {
+        return cudaSuccess;
+    }
+    if (!module->ptx || module->size > VGPU_STAGING_BYTES) {
+        return context_unsupported("device code that is not uncompressed PTX of at most 64 MiB");
+    }
+    uint64_t results[3];
+    memcpy(context_staging(), module->ptx, module->size);
+    cudaError_t error = CALL(CALL_LOAD_MODULE, NULL, results, module->size);
+    module->loaded = error == cudaSuccess;
+    module->number = results[0];
+    return error;
+}
+
+static cudaError_t ask_about(const Entry *entry, RuntimeCall call, uint64_t results[3])
+{
+    cudaError_t error = load(entry->module);
+    return error ? error : context_call_named(call, entry->module->number, entry->name, results);
+}
+
+static Entry *find_entry(const void *host)
+{
+    for (size_t i = 0; i < registry.count; i++) {
+        Entry *entry = registry.entries[i];
+        if (entry->host == host || (entry->managed && *(void *const *)entry->host == host)) {
+            return entry;
+        }
+    }
+    return NULL;
+}
+
+static cudaError_t describe_kernel(Entry *entry)
+{
+    uint64_t results[3] = {0};
+    cudaError_t error = ask_about(entry, CALL_FIND_KERNEL, results);
+    if (!error) {
+        const KernelDescription *staged = context_staging();
+        size_t size = sizeof *staged + staged->parameter_count * sizeof(ParameterPlace);
+        entry->kernel =
+            (Kernel){results[0], memcpy(arena_allocate(&registry.arena, size), staged, size)};
+    }
+    return error;
+}
+
+cudaError_t registry_kernel(const void *host_function, const Kernel **kernel)
+{
+    context_lock();
+    Entry *entry = find_entry(host_function);
+    cudaError_t error = !entry                      ? cudaErrorInvalidDeviceFunction
+                        : entry->kernel.description ? cudaSuccess
+                                                    : describe_kernel(entry);
+    context_unlock();
+    *kernel = entry ? &entry->kernel : NULL;
+    context_note(error);
+    return error;
+}
+
+cudaError_t registry_variable(const void *host_variable, uint64_t *address, uint64_t *size)
+{
+    uint64_t results[3] = {0};
+    context_lock();
+    const Entry *entry = find_entry(host_variable);
+    cudaError_t error =
+        entry ? ask_about(entry, CALL_FIND_VARIABLE, results) : cudaErrorInvalidSymbol;
+    context_unlock();
+    *address = results[0];
+    *size = results[1];
+    return context_note(error);
+}
+
+static Entry *add_entry(void **handle, const void *host, const char *name)
+{
+    context_lock();
+    Entry *entry = ARENA_NEW(&registry.arena, Entry, 1);
+    *entry = (Entry){.host = host, .module = (Module *)handle, .name = name};
+    *ARENA_PUSH(&registry.arena, registry.entries, registry.count) = entry;
+    context_unlock();
+    return entry;
+}
+
+/* The names and signatures below are those of the toolkit's crt/host_runtime.h. */
+// NOLINTBEGIN(bugprone-reserved-identifier)
+
+EXPORTED void **__cudaRegisterFatBinary(void *wrapper)
+{
+    context_lock();
+    Module *module = ARENA_NEW(&registry.arena, Module, 1);
+    context_unlock();
+    find_ptx(wrapper, module);
+    return (void **)module;
+}
+
+/* Modules load on first use and stay until the process ends, so these have nothing to do. */
+EXPORTED void __cudaRegisterFatBinaryEnd(void **handle)
+{
+}
+
+EXPORTED void __cudaUnregisterFatBinary(void **handle)
+{
+}
+
+EXPORTED char __cudaInitModule(void **handle)
+{
+    return 1;
+}
+
+EXPORTED void __cudaRegisterFunction(void **handle, const char *host_function,
+                                     char *device_function, const char *name, int thread_limit,
+                                     uint3 *thread, uint3 *block, dim3 *block_size, dim3 *grid_size,
+                                     int *warp_size)
+{
+    add_entry(handle, host_function, name);
+}
+
+EXPORTED void __cudaRegisterVar(void **handle, char *host_variable, char *device_address,
+                                const char *name, int external, size_t size, int constant,
+                                int global)
+{
+    add_entry(handle, host_variable, name);
+}
+
+EXPORTED void __cudaRegisterManagedVar(void **handle, void **host_pointer, char *device_address,
+                                       const char *name, int external, size_t size, int constant,
+                                       int global)
+{
+    uint64_t results[3] = {0};
+    context_lock();
+    Entry *entry = add_entry(handle, host_pointer, name);
+    entry->managed = true;
+    if (!ask_about(entry, CALL_FIND_VARIABLE, results) &&
+        !context_map(results[0], results[1], results[2])) {
+        *host_pointer = as_pointer(results[0]);
+    }
+    context_unlock();
+}
+
+// NOLINTEND(bugprone-reserved-identifier)

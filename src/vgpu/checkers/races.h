@@ -1,0 +1,17 @@
+/* Data races: two accesses to one byte, at least one a write, that nothing orders. */
+#ifndef KERNVET_VGPU_CHECKERS_RACES_H
+#define KERNVET_VGPU_CHECKERS_RACES_H
+
+#include "vgpu/checkers/order.h"
+
+/* Returns false after faulting the block. */
+bool races_check(const Touch *touch, unsigned lane, uint64_t offset);
+
+/* The same for a read of the same, aligned, size by each active lane. */
+bool races_check_reads(const Touch *touch, const uint32_t offsets[WARP_LANES]);
+
+/* The same for a copy or a memset, which must be the timeline's current operation. */
+bool races_check_copy(const Timeline *timeline, Region *region, uint64_t offset, uint64_t size,
+                      AccessKind kind, Fault *fault);
+
+#endif

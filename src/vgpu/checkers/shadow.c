@@ -1,0 +1,25 @@
+#include "vgpu/checkers/shadow.h"
+
+#include <stdlib.h>
+
+bool shadow_refine(Shadow *shadow, uint64_t extent, uint64_t offset, uint64_t size)
+{
+    unsigned shift = (unsigned)__builtin_ctzll(offset | size | 4);
+    uint64_t count = (extent >> shift) + 1;
+    Cell *cells = calloc(count, sizeof *cells);
+    if (!cells) {
+        return false;
+    }
+    for (uint64_t i = 0; shadow->cells && i < count; i++) {
+        cells[i] = shadow->cells[i >> (shadow->shift - shift)];
+    }
+    free(shadow->cells);
+    *shadow = (Shadow){cells, shift};
+    return true;
+}
+
+void shadow_free(Shadow *shadow)
+{
+    free(shadow->cells);
+    *shadow = (Shadow){0};
+}

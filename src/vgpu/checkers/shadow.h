@@ -1,0 +1,47 @@
+/* For each word of memory, who last wrote it and who has read it since. */
+#ifndef KERNVET_VGPU_CHECKERS_SHADOW_H
+#define KERNVET_VGPU_CHECKERS_SHADOW_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    STAMP_STRONG = 1,
+    STAMP_VOLATILE = 2,
+    STAMP_SWAPS = 4,
+    STAMP_SAME_VALUE = 8, /* racing writers all wrote this one value */
+    STAMP_BLOCK_SCOPE = 16,
+} StampFlag;
+
+enum { STAMP_FLAG_BITS = 5 };
+
+/* One access. A time of 0 is none. */
+typedef struct {
+    uint32_t time;
+    uint32_t thread; /* block * MAX_BLOCK_THREADS + thread */
+    uint32_t site;   /* the instruction's index, above the flags */
+} Stamp;
+
+typedef struct {
+    Stamp write;
+    Stamp reads[2]; /* the latest, and one by a thread far from it */
+} Cell;
+
+/* Starts as all zeros, and with 4-byte cells, which split when a narrower access comes. */
+typedef struct {
+    Cell *cells;
+    unsigned shift; /* of an offset, to its cell */
+} Shadow;
+
+/* Makes cells that an access does not split, for memory of `extent` bytes. False without memory. */
+bool shadow_refine(Shadow *shadow, uint64_t extent, uint64_t offset, uint64_t size);
+
+static inline bool shadow_prepare(Shadow *shadow, uint64_t extent, uint64_t offset, uint64_t size)
+{
+    bool fine_enough = shadow->cells && ((offset | size) & ((1U << shadow->shift) - 1)) == 0;
+    return fine_enough || shadow_refine(shadow, extent, offset, size);
+}
+
+void shadow_free(Shadow *shadow);
+
+#endif

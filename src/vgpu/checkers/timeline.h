@@ -1,0 +1,49 @@
+/*
+ * Happens-before between launches and copies. They all run at once, in the order of the calls; the
+ * timeline records which of them streams and events really order, so that a missing wait shows as
+ * a race.
+ */
+#ifndef KERNVET_VGPU_CHECKERS_TIMELINE_H
+#define KERNVET_VGPU_CHECKERS_TIMELINE_H
+
+#include "vgpu/program.h"
+
+/* Streams beyond this many share clocks, which can only hide a race. Stream 0 is the default. */
+enum { STREAM_CLOCKS = 64 };
+
+/* For each stream, the start of its last operation that is known to be complete. */
+typedef struct {
+    uint32_t started[STREAM_CLOCKS];
+} VectorClock;
+
+typedef struct {
+    uint32_t start;
+    uint32_t stream;
+    const Program *program; /* NULL for a copy or a memset */
+} Operation;
+
+/* Starts as all zeros. */
+typedef struct {
+    uint32_t now;
+    VectorClock host;
+    VectorClock streams[STREAM_CLOCKS];
+    bool non_blocking[STREAM_CLOCKS];
+    Arena arena;
+    Operation *pending; /* since the last device-wide wait, the current one last */
+    size_t pending_count;
+    uint32_t start;          /* of the current operation */
+    uint32_t ordered_before; /* every access before this time precedes the current operation */
+} Timeline;
+
+void timeline_begin(Timeline *timeline, uint64_t stream, const Program *program);
+
+/* The earlier operation that was running at a time, if nothing orders it before the current one. */
+const Operation *timeline_concurrent(const Timeline *timeline, uint32_t time);
+
+void timeline_set_blocking(Timeline *timeline, uint64_t stream, bool blocking);
+VectorClock timeline_record(Timeline *timeline, uint64_t stream);
+void timeline_stream_waits(Timeline *timeline, uint64_t stream, const VectorClock *event);
+void timeline_host_waits(Timeline *timeline, const VectorClock *event);
+void timeline_host_waits_for_all(Timeline *timeline);
+
+#endif

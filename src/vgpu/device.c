@@ -1,0 +1,237 @@
+#include "vgpu/device.h"
+
+#include "base/text.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+static void apply_settings(Device *device, const ControlRequest *settings)
+{
+    device->settings = *settings;
+    device->memory.fill = (uint8_t)settings->fill;
+    device->schedules = (Random){settings->schedule};
+}
+
+static int count_cores(void)
+{
+    const char *wanted = getenv("KERNVET_THREADS");
+    cpu_set_t cores;
+    long count = wanted                                            ? strtol(wanted, NULL, 10)
+                 : sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
+                                                                   : 1;
+    return (int)MAX(1, MIN(count, CPU_SETSIZE));
+}
+
+bool device_init(Device *device, const ControlRequest *settings, int shared_file, Error *error)
+{
+    *device =
+        (Device){.model = gpu_model((int)settings->architecture), .host_threads = count_cores()};
+    device->observer.timeline = &device->timeline;
+    device->staging =
+        mmap(NULL, VGPU_STAGING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, shared_file, 0);
+    if (!device->model || device->staging == MAP_FAILED) {
+        return error_set(error, ERROR_RESOURCES, "the virtual GPU cannot start");
+    }
+    memory_init(&device->memory, settings->memory_limit, shared_file, VGPU_STAGING_BYTES);
+    apply_settings(device, settings);
+    return true;
+}
+
+void device_destroy(Device *device)
+{
+    for (size_t i = 0; i < device->kernel_count; i++) {
+        program_free(device->kernels[i]);
+    }
+    for (size_t i = 0; i < device->module_count; i++) {
+        ptx_free(&device->modules[i]->ptx);
+    }
+    memory_destroy(&device->memory);
+    munmap(device->staging, VGPU_STAGING_BYTES);
+    arena_free(&device->timeline.arena);
+    arena_free(&device->arena);
+}
+
+RuntimeStatus device_fault(Device *device, FaultKind kind, const Error *error, RuntimeStatus status)
+{
+    if (device->report.fault.kind == FAULT_NONE) {
+        device->report.fault = (Fault){kind, *error};
+    }
+    return status;
+}
+
+Region *device_watched(const Device *device, size_t index)
+{
+    const WatchedBuffer *buffer = &device->settings.watched[index];
+    Region *region = memory_region(&device->memory, buffer->address);
+    return region && !region->freed && region->address == buffer->address &&
+                   region->size == buffer->size
+               ? region
+               : NULL;
+}
+
+static void watch(Device *device, const WatchedBuffer *buffer)
+{
+    Error error;
+    Region *region = memory_region(&device->memory, buffer->address);
+    if (!region || region->kind != REGION_DEVICE || region->watched ||
+        !region_narrow(region, buffer->address, buffer->size)) {
+        error_format(&error, ERROR_CANDIDATE, "the buffer %s is no longer in device memory",
+                     buffer->name);
+        device_fault(device, FAULT_BOUNDS, &error, STATUS_SUCCESS);
+        return;
+    }
+    text_copy(region->name, sizeof region->name, buffer->name);
+    region->watched = true;
+    region->read_only = buffer->read_only;
+    region->last_store = NULL;
+    region->touches = device->settings.observed ? allocate_zeroed(buffer->size) : NULL;
+}
+
+void device_begin(Device *device, const ControlRequest *settings)
+{
+    apply_settings(device, settings);
+    Fault earlier = device->report.fault;
+    device->report = (DeviceReport){.fault = earlier};
+    for (size_t i = 0; i < settings->watched_count; i++) {
+        watch(device, &settings->watched[i]);
+    }
+}
+
+void device_end(Device *device)
+{
+    DeviceReport *report = &device->report;
+    report->warning = device->observer.warning;
+    for (size_t i = 0; i < device->settings.watched_count; i++) {
+        const Region *region = device_watched(device, i);
+        const Instruction *last_store = region ? region->last_store : NULL;
+        if (region) {
+            report->buffers[i].digest =
+                digest_bytes(&device->settings.key, region->bytes, region->size);
+        }
+        if (last_store) {
+            error_locate_instruction(&report->buffers[i].last_store, last_store);
+        }
+    }
+}
+
+void device_forget(Device *device)
+{
+    for (size_t i = 0; i < device->settings.watched_count; i++) {
+        Region *region = device_watched(device, i);
+        if (region) {
+            region->watched = region->read_only = false;
+            region_narrow(region, region->whole.address, region->whole.size);
+        }
+    }
+    device->settings.watched_count = 0;
+    device->settings.observed = false;
+    device->observer.warning = (Error){0};
+    device->report = (DeviceReport){0};
+}
+
+static RuntimeStatus call_describe_device(const Call *call)
+{
+    const Device *device = call->device;
+    call->results[0] = (uint64_t)device->model->architecture;
+    call->results[1] = device->memory.limit;
+    call->results[2] = device->memory.limit - device->memory.used;
+    return STATUS_SUCCESS;
+}
+
+static RuntimeStatus call_create_stream(const Call *call)
+{
+    call->results[0] = ++call->device->stream_count;
+    timeline_set_blocking(&call->device->timeline, call->results[0], call->arguments[0]);
+    return STATUS_SUCCESS;
+}
+
+/* Events are numbered from 1. */
+static VectorClock *find_event(const Call *call)
+{
+    uint64_t index = call->arguments[0] - 1;
+    return index < call->device->event_count ? &call->device->events[index] : NULL;
+}
+
+static RuntimeStatus call_record_event(const Call *call)
+{
+    Device *device = call->device;
+    VectorClock *event = find_event(call);
+    event = event ? event : ARENA_PUSH(&device->arena, device->events, device->event_count);
+    *event = timeline_record(&device->timeline, call->stream);
+    call->results[0] = (uint64_t)(event - device->events) + 1;
+    return STATUS_SUCCESS;
+}
+
+/* Waiting for an event that was never recorded does nothing. */
+static RuntimeStatus call_stream_waits(const Call *call)
+{
+    if (find_event(call)) {
+        timeline_stream_waits(&call->device->timeline, call->stream, find_event(call));
+    }
+    return STATUS_SUCCESS;
+}
+
+static RuntimeStatus call_host_waits_for_event(const Call *call)
+{
+    if (find_event(call)) {
+        timeline_host_waits(&call->device->timeline, find_event(call));
+    }
+    return STATUS_SUCCESS;
+}
+
+static RuntimeStatus call_host_waits_for_stream(const Call *call)
+{
+    VectorClock clock = timeline_record(&call->device->timeline, call->stream);
+    timeline_host_waits(&call->device->timeline, &clock);
+    return STATUS_SUCCESS;
+}
+
+static RuntimeStatus call_host_waits_for_all(const Call *call)
+{
+    timeline_host_waits_for_all(&call->device->timeline);
+    return STATUS_SUCCESS;
+}
+
+static RuntimeStatus call_unsupported(const Call *call)
+{
+    Error error;
+    error_format(&error, ERROR_UNSUPPORTED, "the virtual GPU does not implement %.200s",
+                 call->device->staging);
+    return device_fault(call->device, FAULT_UNDECIDED, &error, STATUS_NOT_SUPPORTED);
+}
+
+RuntimeReply device_call(Device *device, const RuntimeRequest *request)
+{
+    static RuntimeStatus (*const calls[CALL_COUNT])(const Call *) = {
+        [CALL_DESCRIBE_DEVICE] = call_describe_device,
+        [CALL_LOAD_MODULE] = call_load_module,
+        [CALL_FIND_VARIABLE] = call_find_variable,
+        [CALL_FIND_KERNEL] = call_find_kernel,
+        [CALL_ALLOW_SHARED] = call_allow_shared,
+        [CALL_LAUNCH] = call_launch,
+        [CALL_ALLOCATE] = call_allocate,
+        [CALL_FREE] = call_free,
+        [CALL_DESCRIBE_ADDRESS] = call_describe_address,
+        [CALL_WRITE] = call_write,
+        [CALL_READ] = call_read,
+        [CALL_COPY] = call_copy,
+        [CALL_FILL] = call_fill,
+        [CALL_CREATE_STREAM] = call_create_stream,
+        [CALL_RECORD_EVENT] = call_record_event,
+        [CALL_STREAM_WAITS] = call_stream_waits,
+        [CALL_HOST_WAITS_FOR_EVENT] = call_host_waits_for_event,
+        [CALL_HOST_WAITS_FOR_STREAM] = call_host_waits_for_stream,
+        [CALL_HOST_WAITS_FOR_ALL] = call_host_waits_for_all,
+        [CALL_UNSUPPORTED] = call_unsupported,
+    };
+    RuntimeReply reply = {.status = device->sticky};
+    if (request->call >= CALL_COUNT || request->stream > device->stream_count) {
+        reply.status = STATUS_INVALID_HANDLE;
+    } else if (device->sticky == STATUS_SUCCESS) {
+        reply.status = calls[request->call](
+            &(Call){device, request->stream, request->arguments, reply.results});
+    }
+    return reply;
+}

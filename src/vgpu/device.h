@@ -1,0 +1,79 @@
+/* The virtual GPU as a whole: its memory, modules and streams, and what it has found so far. */
+#ifndef KERNVET_VGPU_DEVICE_H
+#define KERNVET_VGPU_DEVICE_H
+
+#include "vgpu/checkers/order.h"
+#include "vgpu/protocol.h"
+
+typedef struct {
+    PtxModule ptx;
+    uint64_t *addresses; /* of its global and constant variables, by index */
+} LoadedModule;
+
+typedef struct {
+    const GpuModel *model;
+    Memory memory;
+    char *staging;
+    int host_threads;
+    Arena arena;
+    LoadedModule **modules;
+    size_t module_count;
+    Program **kernels;
+    size_t kernel_count;
+    VectorClock *events;
+    size_t event_count;
+    uint64_t stream_count;
+    Timeline timeline;
+    Observer observer;
+    ControlRequest settings; /* the latest */
+    Random schedules;
+    RuntimeStatus sticky; /* as on a GPU, every call fails once a kernel has faulted */
+    DeviceReport report;
+} Device;
+
+/* `settings` is the CONTROL_CONFIGURE request. Takes no ownership of the shared file. */
+bool device_init(Device *device, const ControlRequest *settings, int shared_file, Error *error);
+void device_destroy(Device *device);
+
+/* The judge's side. */
+void device_begin(Device *device, const ControlRequest *settings);
+void device_end(Device *device);
+
+/* The region of one of the buffers being watched; NULL if it is gone. */
+Region *device_watched(const Device *device, size_t index);
+
+/* Stops watching and clears the report, once that has been sent. */
+void device_forget(Device *device);
+
+/* The runtime's side. Nothing in the request or the staging area is trusted. */
+RuntimeReply device_call(Device *device, const RuntimeRequest *request);
+
+/* The rest is for the files that implement the calls. */
+typedef struct {
+    Device *device;
+    uint64_t stream;
+    const uint64_t *arguments;
+    uint64_t *results;
+} Call;
+
+/* Keeps the first fault for the report, and returns `status`. */
+RuntimeStatus device_fault(Device *device, FaultKind kind, const Error *error,
+                           RuntimeStatus status);
+
+/* modules.c */
+RuntimeStatus call_load_module(const Call *call);
+RuntimeStatus call_find_variable(const Call *call);
+RuntimeStatus call_find_kernel(const Call *call);
+RuntimeStatus call_allow_shared(const Call *call);
+RuntimeStatus call_launch(const Call *call);
+
+/* transfers.c */
+RuntimeStatus call_allocate(const Call *call);
+RuntimeStatus call_free(const Call *call);
+RuntimeStatus call_describe_address(const Call *call);
+RuntimeStatus call_write(const Call *call);
+RuntimeStatus call_read(const Call *call);
+RuntimeStatus call_copy(const Call *call);
+RuntimeStatus call_fill(const Call *call);
+
+#endif

@@ -1,0 +1,267 @@
+/*
+ * Loads and stores whose lanes all fall, aligned, inside one allocation or shared variable.
+ * Anything else, a fault included, goes to the lane-by-lane handler.
+ */
+#include "vgpu/ops/access.h"
+#include "vgpu/fast/lanes.h"
+
+#include <sys/param.h>
+
+/* Where the lanes point. Inactive ones repeat an active one, so every offset is safe to read. */
+typedef struct {
+    Lanes32 offsets;
+    char *bytes;
+    Region *region; /* NULL for shared memory */
+} Target;
+
+/* Takes `offsets` from `start`; each must leave room for the access before `start` + `extent`. */
+INLINE bool settle(const Warp *warp, Target *target, const Lanes32 *offsets, uint32_t start,
+                   uint32_t extent, uint32_t size)
+{
+    Lanes32 stray;
+    EVERY_LANE(i)
+    {
+        stray.s32[i] =
+            -((offsets->u32[i] - start > extent - size) | ((offsets->u32[i] & (size - 1)) != 0));
+    }
+    if (extent < size || (mask_of(&stray) & warp->mask)) {
+        return false;
+    }
+    if (warp->mask == ALL_LANES) {
+        copy32(&target->offsets, offsets);
+        return true;
+    }
+    uint32_t first = offsets->u32[first_lane(warp->mask)];
+    EVERY_LANE(i)
+    {
+        target->offsets.u32[i] = first;
+    }
+    blend32(&target->offsets, offsets, warp->mask);
+    return true;
+}
+
+INLINE bool locate_shared(const Warp *warp, const Instruction *instruction, uint32_t size,
+                          Target *target)
+{
+    const Lanes32 *base = lanes32(warp, instruction->in[0]);
+    Lanes32 addresses;
+    EVERY_LANE(i)
+    {
+        addresses.u32[i] = base->u32[i] + (uint32_t)instruction->displacement;
+    }
+    uint32_t first = base->u32[first_lane(warp->mask)] + (uint32_t)instruction->displacement;
+    const SharedVariable *variable = shared_variable(warp->block, first);
+    target->bytes = warp->block->shared;
+    target->region = NULL;
+    return variable && settle(warp, target, &addresses, variable->address, variable->size, size);
+}
+
+/* 64-bit addresses: global, generic, or shared as some compilers write them. */
+INLINE bool locate_wide(const Warp *warp, const Instruction *instruction, uint32_t size,
+                        Target *target)
+{
+    const Lanes64 *base = lanes64(warp, instruction->in[0]);
+    uint64_t first = base->u64[first_lane(warp->mask)] + (uint64_t)instruction->displacement;
+    uint64_t origin = instruction->space == SPACE_SHARED ? 0 : SHARED_WINDOW;
+    uint32_t start = 0;
+    uint32_t extent = 0;
+    Region *region =
+        instruction->space == SPACE_SHARED ? NULL : memory_region(warp->launch->memory, first);
+    if (region) {
+        origin = region->address;
+        extent = (uint32_t)MIN(region->size, INT32_MAX);
+    } else {
+        const SharedVariable *variable = shared_variable(warp->block, first - origin);
+        if (!variable || instruction->space == SPACE_GLOBAL) {
+            return false;
+        }
+        start = variable->address;
+        extent = variable->size;
+    }
+    target->bytes = region ? region->bytes : warp->block->shared;
+    target->region = region;
+    Lanes32 offsets;
+    EVERY_LANE(i)
+    {
+        uint64_t offset = base->u64[i] + ((uint64_t)instruction->displacement - origin);
+        offsets.u32[i] = (uint32_t)MIN(offset, UINT32_MAX);
+    }
+    return origin % size == 0 && settle(warp, target, &offsets, start, extent, size);
+}
+
+INLINE bool locate(const Warp *warp, const Instruction *instruction, uint32_t size, Target *target)
+{
+    return instruction->in[0].width == WIDTH_32 ? locate_shared(warp, instruction, size, target)
+                                                : locate_wide(warp, instruction, size, target);
+}
+
+INLINE void load_element(Warp *warp, Slot slot, const char *bytes, const Lanes32 *offsets,
+                         size_t element)
+{
+    if (element == sizeof(uint64_t)) {
+        Lanes64 values;
+        EVERY_LANE(i)
+        {
+            memcpy(&values.u64[i], bytes + offsets->u32[i], sizeof(uint64_t));
+        }
+        commit64(warp, slot, &values);
+        return;
+    }
+    Lanes32 values;
+    if (element == sizeof(uint32_t)) {
+        gather32(&values, bytes, offsets);
+    } else {
+        EVERY_LANE(i)
+        {
+            const char *at = bytes + offsets->u32[i];
+            values.u32[i] = element == 1 ? *(const uint8_t *)at : *(const uint16_t *)at;
+        }
+    }
+    commit32(warp, slot, &values);
+}
+
+INLINE const Instruction *load(Warp *warp, const Instruction *instruction, size_t element,
+                               size_t count)
+{
+    uint32_t size = (uint32_t)(element * count);
+    Target target;
+    if (!locate(warp, instruction, size, &target)) {
+        return run_load(warp, instruction);
+    }
+    if (warp->launch->observer &&
+        !observe_reads(&(Touch){warp, instruction, target.region, size, ACCESS_READ, false},
+                       target.offsets.u32)) {
+        return warp->end;
+    }
+    if (target.region) {
+        warp->counts.bytes_read += (uint64_t)size * lane_count(warp->mask);
+    }
+    for (size_t i = 0; i < count; i++) {
+        load_element(warp, count == 1 ? instruction->out : instruction->list[i],
+                     target.bytes + i * element, &target.offsets, element);
+    }
+    return instruction + 1;
+}
+
+/* Whether every lane is active, and each follows the one before. */
+INLINE bool is_contiguous(const Warp *warp, const Lanes32 *offsets, uint32_t size)
+{
+    Lanes32 follows;
+    EVERY_LANE(i)
+    {
+        follows.s32[i] = -(offsets->u32[i] == offsets->u32[0] + (uint32_t)i * size);
+    }
+    return (mask_of(&follows) & warp->mask) == ALL_LANES;
+}
+
+INLINE const Instruction *store(Warp *warp, const Instruction *instruction, size_t element,
+                                size_t count)
+{
+    uint32_t size = (uint32_t)(element * count);
+    size_t stride = MAX(element, sizeof(uint32_t));
+    Target target;
+    if (warp->launch->observer || !locate(warp, instruction, size, &target) ||
+        (target.region && (target.region->read_only || target.region->kind == REGION_CONSTANT))) {
+        return run_store(warp, instruction);
+    }
+    if (target.region) {
+        warp->counts.bytes_written += (uint64_t)size * lane_count(warp->mask);
+        note_store(target.region, instruction);
+    }
+    if (size == stride && count == 1 && is_contiguous(warp, &target.offsets, size)) {
+        memcpy(target.bytes + target.offsets.u32[0], slot_address(warp, instruction->out),
+               (size_t)size * WARP_LANES);
+        return instruction + 1;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const char *values = slot_address(warp, instruction->list[i]);
+        FOR_EACH_LANE (lane, warp->mask) {
+            memcpy(target.bytes + target.offsets.u32[lane] + i * element, values + lane * stride,
+                   element);
+        }
+    }
+    return instruction + 1;
+}
+
+/* element bytes, elements */
+#define SHAPES(X) X(1, 1) X(2, 1) X(2, 2) X(2, 4) X(4, 1) X(4, 2) X(4, 4) X(8, 1) X(8, 2)
+
+#define AS_HANDLERS(element, count)                                                                \
+    static const Instruction *load_##count##_of_##element(Warp *warp,                              \
+                                                          const Instruction *instruction)          \
+    {                                                                                              \
+        return load(warp, instruction, element, count);                                            \
+    }                                                                                              \
+    static const Instruction *store_##count##_of_##element(Warp *warp,                             \
+                                                           const Instruction *instruction)         \
+    {                                                                                              \
+        return store(warp, instruction, element, count);                                           \
+    }
+SHAPES(AS_HANDLERS)
+
+/* A parameter at a fixed place is the same for every lane. */
+INLINE const Instruction *load_parameter(Warp *warp, const Instruction *instruction, size_t size)
+{
+    uint64_t offset = (uint64_t)instruction->displacement - PARAMETER_WINDOW;
+    if (!range_holds(warp->launch->program->parameter_bytes, offset, size)) {
+        return run_load(warp, instruction);
+    }
+    uint64_t value = 0;
+    memcpy(&value, warp->launch->parameters + offset, size);
+    Lanes32 narrow;
+    Lanes64 wide;
+    EVERY_LANE(i)
+    {
+        narrow.u32[i] = (uint32_t)value;
+        wide.u64[i] = value;
+    }
+    if (size == sizeof(uint32_t)) {
+        commit32(warp, instruction->out, &narrow);
+    } else {
+        commit64(warp, instruction->out, &wide);
+    }
+    return instruction + 1;
+}
+
+static const Instruction *load_parameter32(Warp *warp, const Instruction *instruction)
+{
+    return load_parameter(warp, instruction, sizeof(uint32_t));
+}
+
+static const Instruction *load_parameter64(Warp *warp, const Instruction *instruction)
+{
+    return load_parameter(warp, instruction, sizeof(uint64_t));
+}
+
+Handler VARIANT(select_access)(const Instruction *instruction)
+{
+#define AS_ROW(element, count)                                                                     \
+    {element, count, load_##count##_of_##element, store_##count##_of_##element},
+    static const struct {
+        unsigned element;
+        unsigned count;
+        Handler load;
+        Handler store;
+    } shapes[] = {SHAPES(AS_ROW)};
+    unsigned element = ptx_types[instruction->type].bits / 8;
+    bool loads = instruction->opcode == OP_LD;
+    if (instruction->space == SPACE_PARAM) {
+        bool plain = loads && instruction->list_count == 1;
+        return plain && element == 4   ? load_parameter32
+               : plain && element == 8 ? load_parameter64
+                                       : NULL;
+    }
+    bool extends_sign = loads && element < 4 && ptx_types[instruction->type].class == CLASS_SIGNED;
+    bool narrow_address =
+        instruction->in[0].width == WIDTH_32 && instruction->space != SPACE_SHARED;
+    if (instruction->space == SPACE_LOCAL || (instruction->flags & FLAG_STRONG) || extends_sign ||
+        narrow_address) {
+        return NULL;
+    }
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        if (shapes[i].element == element && shapes[i].count == instruction->list_count) {
+            return loads ? shapes[i].load : shapes[i].store;
+        }
+    }
+    return NULL;
+}

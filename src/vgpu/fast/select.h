@@ -1,0 +1,18 @@
+/*
+ * Vector handlers for the common instructions. The other files here are compiled once for each
+ * instruction set, and the best that the processor has is chosen when a kernel is decoded.
+ * KERNVET_SIMD=none|baseline|avx2|avx512 sets a ceiling, so that tests can compare them.
+ */
+#ifndef KERNVET_VGPU_FAST_SELECT_H
+#define KERNVET_VGPU_FAST_SELECT_H
+
+#include "vgpu/program.h"
+
+/* NULL when the lane-by-lane handler must do. */
+Handler fast_select(const Instruction *instruction);
+
+Handler fast_select_baseline(const Instruction *instruction);
+Handler fast_select_avx2(const Instruction *instruction);
+Handler fast_select_avx512(const Instruction *instruction);
+
+#endif

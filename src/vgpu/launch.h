@@ -1,0 +1,51 @@
+/* One launch of a kernel: its limits, and the order in which its blocks run. */
+#ifndef KERNVET_VGPU_LAUNCH_H
+#define KERNVET_VGPU_LAUNCH_H
+
+#include "vgpu/findings.h"
+#include "vgpu/program.h"
+
+typedef struct Observer Observer;
+
+typedef struct {
+    const GpuModel *model;
+    const Program *program;
+    Memory *memory;
+    Observer *observer; /* NULL when only bounds are checked */
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint64_t dynamic_shared_bytes;
+    char *parameters;
+    uint64_t schedule; /* seeds the order of blocks and of warps */
+    uint64_t budget;   /* warp instructions that one block may run before it counts as hung */
+    int host_threads;
+    /* Results. */
+    Counts counts;
+    Fault fault;
+} Launch;
+
+/* Whether a GPU would start it. */
+bool launch_is_valid(const Launch *launch, Error *error);
+
+/* Runs a valid launch until it ends or faults. */
+void launch_run(Launch *launch);
+
+static inline uint64_t volume(const uint32_t size[3])
+{
+    return (uint64_t)size[0] * size[1] * size[2];
+}
+
+/* One of the x, y and z of the n-th block or thread. */
+static inline uint32_t coordinate(const uint32_t size[3], uint64_t number, int axis)
+{
+    for (int i = 0; i < axis; i++) {
+        number /= size[i];
+    }
+    return (uint32_t)(number % size[axis]);
+}
+
+/* "thread 5 of block (2, 1)" */
+void launch_name_thread(const Launch *launch, uint64_t block, uint32_t thread, char *text,
+                        size_t size);
+
+#endif

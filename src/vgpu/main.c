@@ -1,0 +1,93 @@
+/* kernvet-vgpu: serves one program and one judge, until the judge hangs up. */
+#include "base/channel.h"
+#include "base/clock.h"
+#include "vgpu/device.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool send_control(const void *bytes, size_t size)
+{
+    return channel_send(VGPU_CONTROL_CHANNEL, bytes, size, NO_DEADLINE) == CHANNEL_OK;
+}
+
+static bool receive_control(ControlRequest *request)
+{
+    return channel_receive(VGPU_CONTROL_CHANNEL, request, sizeof *request, NO_DEADLINE) ==
+           CHANNEL_OK;
+}
+
+static bool send_report(Device *device)
+{
+    device_end(device);
+    bool sent = send_control(&device->report, sizeof device->report);
+    bool has_touches = device->settings.observed && device->report.fault.kind == FAULT_NONE;
+    for (size_t i = 0; sent && has_touches && i < device->settings.watched_count; i++) {
+        const Region *region = device_watched(device, i);
+        sent = region && send_control(region->touches, region->size);
+    }
+    device_forget(device);
+    return sent;
+}
+
+static bool serve_judge(Device *device)
+{
+    ControlRequest request;
+    if (!receive_control(&request)) {
+        return false;
+    }
+    if (request.command == CONTROL_END) {
+        return send_report(device);
+    }
+    device_begin(device, &request);
+    return true;
+}
+
+static bool serve_runtime(Device *device)
+{
+    RuntimeRequest request;
+    if (channel_receive(VGPU_RUNTIME_CHANNEL, &request, sizeof request, NO_DEADLINE) !=
+        CHANNEL_OK) {
+        return false;
+    }
+    RuntimeReply reply = device_call(device, &request);
+    return channel_send(VGPU_RUNTIME_CHANNEL, &reply, sizeof reply, NO_DEADLINE) == CHANNEL_OK;
+}
+
+/* The judge is heard first, so what it sent before it let the program go on is in force. */
+static void serve(Device *device)
+{
+    struct pollfd channels[] = {{VGPU_CONTROL_CHANNEL, POLLIN, 0},
+                                {VGPU_RUNTIME_CHANNEL, POLLIN, 0}};
+    for (bool open = true; open;) {
+        if (poll(channels, COUNT_OF(channels), -1) <= 0) {
+            continue;
+        }
+        if (channels[0].revents || poll(channels, 1, 0) > 0) {
+            open = serve_judge(device);
+        } else if (!serve_runtime(device)) {
+            channels[1].fd = -1;
+        }
+    }
+}
+
+int main(void)
+{
+    ControlRequest settings;
+    if (!receive_control(&settings)) {
+        fputs("kernvet-vgpu is started by kernvet\n", stderr);
+        return EXIT_FAILURE;
+    }
+    Device *device = allocate_zeroed(sizeof *device);
+    Error error;
+    bool started = device_init(device, &settings, VGPU_SHARED_FILE, &error);
+    if (started) {
+        serve(device);
+        device_destroy(device);
+    } else {
+        fprintf(stderr, "%s\n", error.message);
+    }
+    free(device);
+    return started ? EXIT_SUCCESS : EXIT_FAILURE;
+}

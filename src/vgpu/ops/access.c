@@ -1,0 +1,200 @@
+/* Loads and stores in every state space. */
+#include "vgpu/ops/access.h"
+
+#include "base/text.h"
+#include "vgpu/ops/scalar.h"
+
+#include <inttypes.h>
+
+enum { MAX_ACCESS_BYTES = 32 };
+
+static void leave_generic_space(LaneAccess *access)
+{
+    if (access->address - SHARED_WINDOW < WINDOW_BYTES) {
+        access->space = SPACE_SHARED;
+        access->address -= SHARED_WINDOW;
+    } else if (access->address - LOCAL_WINDOW < WINDOW_BYTES) {
+        access->space = SPACE_LOCAL;
+        access->address -= LOCAL_WINDOW;
+    } else {
+        access->space =
+            access->address - PARAMETER_WINDOW < WINDOW_BYTES ? SPACE_PARAM : SPACE_GLOBAL;
+    }
+}
+
+/* NULL when out of bounds. */
+static char *find_bytes(const Warp *warp, unsigned lane, const LaneAccess *access, Region **region)
+{
+    const Launch *launch = warp->launch;
+    uint64_t address = access->address;
+    if (access->space == SPACE_GLOBAL) {
+        *region = memory_region(launch->memory, address);
+        return region_holds(*region, address, access->size)
+                   ? (*region)->bytes + (address - (*region)->address)
+                   : NULL;
+    }
+    if (access->space == SPACE_SHARED) {
+        const SharedVariable *variable = shared_variable(warp->block, address);
+        bool inside =
+            variable && range_holds(variable->size, address - variable->address, access->size);
+        return inside ? warp->block->shared + address : NULL;
+    }
+    if (access->space == SPACE_LOCAL) {
+        return range_holds(launch->program->stack_bytes, address, access->size)
+                   ? lane_stack(warp, lane) + address
+                   : NULL;
+    }
+    address -= PARAMETER_WINDOW;
+    return range_holds(launch->program->parameter_bytes, address, access->size)
+               ? launch->parameters + address
+               : NULL;
+}
+
+static void describe_place(const Warp *warp, const LaneAccess *access, char *text, size_t size)
+{
+    const Program *program = warp->launch->program;
+    if (access->space == SPACE_GLOBAL) {
+        memory_describe(warp->launch->memory, access->address, text, size);
+        return;
+    }
+    SharedVariable place = {0, program->stack_bytes, "the thread's local memory"};
+    uint64_t address = access->address;
+    if (access->space == SPACE_PARAM) {
+        place = (SharedVariable){0, program->parameter_bytes, "the kernel's parameters"};
+        address -= PARAMETER_WINDOW;
+    } else if (access->space == SPACE_SHARED) {
+        /* An address just below a variable is more likely its underrun than a long overrun. */
+        uint64_t near = (int32_t)address < 0 ? 0 : address + SHARED_GRANULE / 8;
+        place = *shared_variable(
+            warp->block, near < warp->block->shared_bytes ? near : warp->block->shared_bytes - 1);
+        address = (uint64_t)(int32_t)address;
+    }
+    text_format(text, size, "at byte %" PRId64 " of %s%s, which has %u bytes",
+                (int64_t)(address - place.address), access->space == SPACE_SHARED ? "shared " : "",
+                place.name, place.size);
+}
+
+static char *refuse(Warp *warp, const Instruction *instruction, unsigned lane,
+                    const LaneAccess *access, FaultKind kind)
+{
+    char place[256];
+    describe_place(warp, access, place, sizeof place);
+    const char *fault = kind == FAULT_BOUNDS      ? "out-of-bounds"
+                        : kind == FAULT_ALIGNMENT ? "misaligned"
+                                                  : "forbidden";
+    warp_fault(warp, instruction, lane, kind, "%s %u-byte %s %s%s", fault, access->size,
+               access_verb(access->kind), place,
+               kind == FAULT_READ_ONLY ? " and is read-only" : "");
+    return NULL;
+}
+
+char *access_resolve(Warp *warp, const Instruction *instruction, unsigned lane, LaneAccess *access)
+{
+    if (access->space == SPACE_GENERIC) {
+        leave_generic_space(access);
+    }
+    Region *region = NULL;
+    char *bytes = find_bytes(warp, lane, access, &region);
+    bool writes = access->kind != ACCESS_READ;
+    if (!bytes || (access->address & (access->alignment - 1))) {
+        return refuse(warp, instruction, lane, access, bytes ? FAULT_ALIGNMENT : FAULT_BOUNDS);
+    }
+    if (writes && (region ? region->read_only || region->kind == REGION_CONSTANT
+                          : access->space == SPACE_PARAM)) {
+        return refuse(warp, instruction, lane, access, FAULT_READ_ONLY);
+    }
+    if (region) {
+        warp->counts.bytes_read += access->kind != ACCESS_WRITE ? access->size : 0;
+        warp->counts.bytes_written += writes ? access->size : 0;
+        if (writes) {
+            note_store(region, instruction);
+        }
+    }
+    if (warp->launch->observer && (region || access->space == SPACE_SHARED)) {
+        bool unchanged = access->new_bytes && memcmp(bytes, access->new_bytes, access->size) == 0;
+        Touch touch = {warp, instruction, region, access->size, access->kind, unchanged};
+        if (!observe_access(&touch, lane, access->address - (region ? region->address : 0))) {
+            return NULL;
+        }
+    }
+    return bytes;
+}
+
+static LaneAccess main_access(const Warp *warp, const Instruction *instruction, unsigned lane,
+                              AccessKind kind)
+{
+    uint32_t size = bits_of(instruction->type) / 8 * instruction->list_count;
+    return (LaneAccess){
+        instruction->space, lane_address(warp, instruction, lane), size, size, kind, NULL};
+}
+
+const Instruction *run_load(Warp *warp, const Instruction *instruction)
+{
+    size_t element = bits_of(instruction->type) / 8;
+    LaneAccess access = {0};
+    FOR_EACH_LANE (lane, warp->mask) {
+        access = main_access(warp, instruction, lane, ACCESS_READ);
+        const char *bytes = access_resolve(warp, instruction, lane, &access);
+        if (!bytes) {
+            return warp->end;
+        }
+        for (size_t i = 0; i < instruction->list_count; i++) {
+            uint64_t value = 0;
+            memcpy(&value, bytes + i * element, element);
+            lane_write(warp, instruction->list[i], lane, extend(value, instruction->type));
+        }
+    }
+    if (instruction->flags & FLAG_STRONG) {
+        warp_poll(warp, access.space == SPACE_GLOBAL);
+    }
+    return instruction + 1;
+}
+
+const Instruction *run_store(Warp *warp, const Instruction *instruction)
+{
+    size_t element = bits_of(instruction->type) / 8;
+    FOR_EACH_LANE (lane, warp->mask) {
+        char data[MAX_ACCESS_BYTES + sizeof(uint64_t)];
+        for (size_t i = 0; i < instruction->list_count; i++) {
+            uint64_t value = lane_read(warp, instruction->list[i], lane);
+            memcpy(data + i * element, &value, sizeof value);
+        }
+        LaneAccess access = main_access(warp, instruction, lane, ACCESS_WRITE);
+        access.new_bytes = data;
+        char *bytes = access_resolve(warp, instruction, lane, &access);
+        if (!bytes) {
+            return warp->end;
+        }
+        memcpy(bytes, data, access.size);
+    }
+    return instruction + 1;
+}
+
+void decode_load_store(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    bool stores = instruction->opcode == OP_ST;
+    instruction->opcode = stores ? OP_ST : OP_LD;
+    take_memory_order(decoder);
+    take_cache_hints(decoder);
+    take(decoder, "nc");
+    size_t count = (size_t)1 << (1 + TAKE_CHOICE(decoder, "v2", "v4", "v8"));
+    PtxType type = instruction->type = take_type(decoder);
+    require(decoder, type != PTX_PRED && count * bits_of(type) / 8 <= MAX_ACCESS_BYTES);
+    decode_main_address(decoder, operand_at(decoder, !stores), take_space(decoder));
+    decode_list(decoder, operand_at(decoder, stores), type, count, !stores);
+    instruction->run = stores ? run_store : run_load;
+    instruction->out = decoder->refused ? (Slot){0} : instruction->list[0];
+}
+
+static const Instruction *run_nothing(Warp *warp, const Instruction *instruction)
+{
+    (void)warp;
+    return instruction + 1;
+}
+
+void decode_hint(Decoder *decoder)
+{
+    decoder->taken = (1ULL << decoder->source->word_count) - 1;
+    decoder->instruction->run = run_nothing;
+}

@@ -1,0 +1,152 @@
+/*
+ * Atomics and fences. No host atomics are needed: a block runs on one host thread, and so does a
+ * whole launch that has atomics on global memory.
+ */
+#include "vgpu/ops/access.h"
+#include "vgpu/ops/scalar.h"
+
+#include <math.h>
+
+typedef enum {
+    ATOMIC_ADD,
+    ATOMIC_MIN,
+    ATOMIC_MAX,
+    ATOMIC_AND,
+    ATOMIC_OR,
+    ATOMIC_XOR,
+    ATOMIC_INCREMENT,
+    ATOMIC_DECREMENT,
+    ATOMIC_EXCHANGE,
+    ATOMIC_COMPARE_AND_SWAP,
+} AtomicKind;
+
+static uint64_t update_float(const Instruction *instruction, uint64_t old, uint64_t operand)
+{
+    double a = float_value(old, instruction->type, instruction->flags);
+    double b = float_value(operand, instruction->type, instruction->flags);
+    if (instruction->mode != ATOMIC_ADD) {
+        return float_result(instruction, instruction->mode == ATOMIC_MIN ? fmin(a, b) : fmax(a, b));
+    }
+    /* A double has over twice the digits of the narrower types, so their sums round as if once. */
+    return float_result(instruction, a + b);
+}
+
+static uint64_t update(const Instruction *instruction, uint64_t old, uint64_t operand,
+                       uint64_t swap)
+{
+    PtxType type = instruction->type;
+    if (instruction->flags & FLAG_PACKED) {
+        return update_float(instruction, old, operand) |
+               update_float(instruction, old >> 16, operand >> 16) << 16;
+    }
+    if (is_float(type) && instruction->mode <= ATOMIC_MAX) {
+        return update_float(instruction, old, operand);
+    }
+    __int128 a = integer_value(old, type);
+    __int128 b = integer_value(operand, type);
+    switch (instruction->mode) {
+    case ATOMIC_ADD: return old + operand;
+    case ATOMIC_MIN: return a < b ? old : operand;
+    case ATOMIC_MAX: return a > b ? old : operand;
+    case ATOMIC_AND: return old & operand;
+    case ATOMIC_OR: return old | operand;
+    case ATOMIC_XOR: return old ^ operand;
+    case ATOMIC_INCREMENT: return a >= b ? 0 : old + 1;
+    case ATOMIC_DECREMENT: return a == 0 || a > b ? operand : old - 1;
+    case ATOMIC_EXCHANGE: return operand;
+    default: return a == b ? swap : old;
+    }
+}
+
+/* The list has the operands, then the targets for the old values if there are any. */
+static const Instruction *run_atomic(Warp *warp, const Instruction *instruction)
+{
+    size_t count = instruction->second_mode;
+    size_t element = bits_of(instruction->source_type) / 8;
+    uint32_t size = (uint32_t)(count * element);
+    unsigned start = (unsigned)random_bits(&warp->block->schedule) % WARP_LANES;
+    LaneMask rotated = warp->mask >> start | warp->mask << (-start % WARP_LANES);
+    bool changed_all = true;
+    LaneAccess access = {0};
+    FOR_EACH_LANE (position, rotated) {
+        unsigned lane = (position + start) % WARP_LANES;
+        access = (LaneAccess){instruction->space,
+                              lane_address(warp, instruction, lane),
+                              size,
+                              size,
+                              ACCESS_UPDATE,
+                              NULL};
+        char *bytes = access_resolve(warp, instruction, lane, &access);
+        if (!bytes) {
+            return warp->end;
+        }
+        for (size_t i = 0; i < count; i++, bytes += element) {
+            uint64_t old = 0;
+            memcpy(&old, bytes, element);
+            uint64_t new = update(instruction, old, lane_read(warp, instruction->list[i], lane),
+                                  lane_read(warp, instruction->in[1], lane));
+            memcpy(bytes, &new, element);
+            changed_all &= low_bits(old ^ new, 8 * (unsigned)element) != 0;
+            if (instruction->list_count > count) {
+                lane_write(warp, instruction->list[count + i], lane, old);
+            }
+        }
+    }
+    warp->counts.flops += (uint64_t)instruction->flops * lane_count(warp->mask);
+    if (!changed_all && instruction->opcode == OP_ATOM && !is_float(instruction->type)) {
+        warp_poll(warp, access.space == SPACE_GLOBAL);
+    }
+    return instruction + 1;
+}
+
+void decode_atomic(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    size_t first = instruction->opcode == OP_ATOM;
+    instruction->flags |= FLAG_STRONG;
+    take_memory_order(decoder);
+    take_cache_hints(decoder);
+    take(decoder, "noftz");
+    instruction->mode = TAKE_REQUIRED(decoder, "add", "min", "max", "and", "or", "xor", "inc",
+                                      "dec", "exch", "cas");
+    size_t count = instruction->second_mode =
+        (uint8_t)(1U << (1 + TAKE_CHOICE(decoder, "v2", "v4", "v8")));
+    PtxType type = instruction->source_type = take_packable_type(decoder);
+    require(decoder, bits_of(type) >= 16 && (is_float(type) || !ptx_types[type].half));
+    decode_main_address(decoder, operand_at(decoder, first), take_space(decoder));
+    decode_list(decoder, operand_at(decoder, first + 1), type, count, false);
+    if (first) {
+        decode_list(decoder, operand_at(decoder, 0), type, count, true);
+    }
+    if (instruction->mode == ATOMIC_COMPARE_AND_SWAP) {
+        instruction->in[1] = decode_source(decoder, operand_at(decoder, first + 2), type);
+        instruction->flags |= FLAG_SWAPS;
+    }
+    instruction->flags |= type == PTX_F32 && instruction->space != SPACE_SHARED ? FLAG_FTZ : 0;
+    if (is_float(type) && instruction->mode <= ATOMIC_MAX) {
+        instruction->flops = (uint8_t)(count * bits_of(type) / bits_of(instruction->type));
+    }
+    instruction->run = run_atomic;
+}
+
+static const Instruction *run_fence(Warp *warp, const Instruction *instruction)
+{
+    if (warp->launch->observer && (instruction->flags & FLAG_RELEASE)) {
+        observe_fence(warp, instruction->flags & FLAG_BLOCK_SCOPE);
+    }
+    return instruction + 1;
+}
+
+void decode_fence(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    /* A proxy fence orders one thread's own accesses, which are always in order here. */
+    if (take(decoder, "proxy")) {
+        decode_hint(decoder);
+        return;
+    }
+    instruction->flags |= take(decoder, "acquire") ? 0 : FLAG_RELEASE;
+    TAKE_CHOICE(decoder, "sc", "gl", "mbarrier_init");
+    take_memory_order(decoder);
+    instruction->run = run_fence;
+}

@@ -1,0 +1,202 @@
+/*
+ * Calls and returns. Each lane has its own stack in local memory, so lanes at different depths can
+ * run together. A call leaves on it, in this order: the callee's registers as they were, if the
+ * callee may already be running; a Link; and the callee's frame.
+ */
+#include "base/text.h"
+#include "vgpu/ops/builtin.h"
+#include "vgpu/ops/sync.h"
+
+#include <sys/param.h>
+
+enum { STACK_ALIGNMENT = 16, CALL_COST = 64 };
+
+typedef struct {
+    uint64_t call; /* the index of the call instruction */
+    uint64_t caller_frame;
+} Link;
+
+typedef struct {
+    const Routine *caller;
+    Builtin builtin; /* or NULL */
+    const PtxOperand *results;
+    const PtxOperand *arguments;
+} CallSite;
+
+static uint64_t saved_bytes(const Routine *routine)
+{
+    return routine->reentrant
+               ? roundup(routine->function->register_count * sizeof(uint64_t), STACK_ALIGNMENT)
+               : 0;
+}
+
+/* Between the variables that a call lists and those that the callee declares. */
+static void copy_parameters(const Program *program, char *caller_frame, const PtxOperand *listed,
+                            char *callee_frame, const PtxVariableList *declared, bool to_callee)
+{
+    for (size_t i = 0; i < MIN(listed->count, declared->count); i++) {
+        const PtxVariable *outer = listed->items[i].variable;
+        const PtxVariable *inner = declared->items[i];
+        char *outside = caller_frame + program->addresses[outer->index];
+        char *inside = callee_frame + program->addresses[inner->index];
+        memmove(to_callee ? inside : outside, to_callee ? outside : inside,
+                MIN(outer->size, inner->size));
+    }
+}
+
+static bool enter(Warp *warp, const Instruction *instruction, unsigned lane, const Routine *callee)
+{
+    const Program *program = warp->launch->program;
+    const CallSite *call = instruction->details;
+    Link link = {(uint64_t)(instruction - program->code),
+                 lane_read(warp, program->frame_pointer, lane)};
+    uint64_t saved = roundup(link.caller_frame + call->caller->frame_bytes, STACK_ALIGNMENT);
+    uint64_t frame = saved + saved_bytes(callee) + sizeof link;
+    if (frame + callee->frame_bytes > program->stack_bytes) {
+        warp_unsupported(warp, instruction, "recursion deeper than %u bytes of stack",
+                         program->stack_bytes);
+        return false;
+    }
+    char *stack = lane_stack(warp, lane);
+    for (size_t i = 0; callee->reentrant && i < callee->function->register_count; i++) {
+        ((uint64_t *)(stack + saved))[i] = lane_read(warp, callee->registers[i], lane);
+    }
+    memcpy(stack + frame - sizeof link, &link, sizeof link);
+    copy_parameters(program, stack + link.caller_frame, call->arguments, stack + frame,
+                    &callee->function->parameters, true);
+    lane_write(warp, program->frame_pointer, lane, frame);
+    warp_make_ready(warp, &program->code[callee->entry], 1U << lane);
+    return true;
+}
+
+static const Instruction *run_call(Warp *warp, const Instruction *instruction)
+{
+    const Program *program = warp->launch->program;
+    FOR_EACH_LANE (lane, warp->mask) {
+        uint64_t index = lane_read(warp, instruction->in[0], lane) - FUNCTION_WINDOW;
+        const Routine *callee = index < program->routine_count ? program->routines[index] : NULL;
+        if (!callee || callee->function->is_kernel) {
+            return warp_fault(warp, instruction, lane, FAULT_TRAP,
+                              "a call through a pointer to no function");
+        }
+        if (!enter(warp, instruction, lane, callee)) {
+            return warp->end;
+        }
+    }
+    warp_spend(warp, CALL_COST);
+    return warp_suspend(warp);
+}
+
+static const Instruction *run_return(Warp *warp, const Instruction *instruction)
+{
+    const Program *program = warp->launch->program;
+    const Routine *callee = instruction->details;
+    FOR_EACH_LANE (lane, warp->mask) {
+        char *stack = lane_stack(warp, lane);
+        uint64_t frame = lane_read(warp, program->frame_pointer, lane);
+        Link link = {UINT64_MAX, 0};
+        if (frame >= saved_bytes(callee) + sizeof link &&
+            frame + callee->frame_bytes <= program->stack_bytes) {
+            memcpy(&link, stack + frame - sizeof link, sizeof link);
+        }
+        const Instruction *site = link.call < program->length ? &program->code[link.call] : NULL;
+        const CallSite *call = site && site->opcode == OP_CALL ? site->details : NULL;
+        if (!call || link.caller_frame % STACK_ALIGNMENT ||
+            !range_holds(frame, link.caller_frame, call->caller->frame_bytes)) {
+            return warp_fault(warp, instruction, lane, FAULT_BOUNDS,
+                              "a write beyond a local array damaged the stack");
+        }
+        copy_parameters(program, stack + link.caller_frame, call->results, stack + frame,
+                        &callee->function->results, false);
+        const uint64_t *saved =
+            (const uint64_t *)(stack + frame - sizeof link - saved_bytes(callee));
+        for (size_t i = 0; callee->reentrant && i < callee->function->register_count; i++) {
+            lane_write(warp, callee->registers[i], lane, saved[i]);
+        }
+        lane_write(warp, program->frame_pointer, lane, link.caller_frame);
+        warp_make_ready(warp, site + 1, 1U << lane);
+    }
+    return warp_suspend(warp);
+}
+
+static const Instruction *run_builtin(Warp *warp, const Instruction *instruction)
+{
+    const Program *program = warp->launch->program;
+    const CallSite *call = instruction->details;
+    FOR_EACH_LANE (lane, warp->mask) {
+        char *frame = lane_stack(warp, lane) + lane_read(warp, program->frame_pointer, lane);
+        BuiltinCall arguments = {warp, instruction, lane, {0}};
+        for (size_t i = 0; i < MIN(call->arguments->count, MAX_BUILTIN_ARGUMENTS); i++) {
+            const PtxVariable *variable = call->arguments->items[i].variable;
+            memcpy(&arguments.arguments[i], frame + program->addresses[variable->index],
+                   MIN(variable->size, sizeof(uint64_t)));
+        }
+        uint64_t result = call->builtin(&arguments);
+        if (warp->block->fault.kind != FAULT_NONE) {
+            return warp->end;
+        }
+        if (call->results->count > 0) {
+            const PtxVariable *variable = call->results->items[0].variable;
+            memcpy(frame + program->addresses[variable->index], &result,
+                   MIN(variable->size, sizeof result));
+        }
+    }
+    warp->fuel -= (int64_t)CALL_COST * lane_count(warp->mask);
+    return instruction + 1;
+}
+
+static const Instruction *run_missing_function(Warp *warp, const Instruction *instruction)
+{
+    const PtxOperand *operands = instruction->source->operands;
+    return warp_unsupported(warp, instruction, "the device function %s",
+                            operands[operands[0].kind == OPERAND_LIST].name);
+}
+
+/* The list at *position, if there is one there; else an empty one. */
+static const PtxOperand *take_parameter_list(Decoder *decoder, size_t *position)
+{
+    static const PtxOperand empty = {.kind = OPERAND_LIST};
+    const PtxInstruction *source = decoder->source;
+    if (*position >= source->operand_count || source->operands[*position].kind != OPERAND_LIST) {
+        return &empty;
+    }
+    const PtxOperand *list = &source->operands[(*position)++];
+    for (size_t i = 0; i < list->count; i++) {
+        require(decoder, list->items[i].kind == OPERAND_VARIABLE &&
+                             variable_is_local(decoder, list->items[i].variable));
+    }
+    return list;
+}
+
+/* call: ["(" results ")" ","] target ["," "(" arguments ")"] ["," prototype] */
+void decode_call(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    take(decoder, "uni");
+    CallSite *call = ARENA_NEW(&decoder->program->arena, CallSite, 1);
+    size_t position = 0;
+    call->caller = decoder->routine;
+    call->results = take_parameter_list(decoder, &position);
+    const PtxOperand *target = operand_at(decoder, position++);
+    call->arguments = take_parameter_list(decoder, &position);
+    instruction->in[0] = decode_source(decoder, target, PTX_U64);
+    instruction->details = decoder->refused ? NULL : call;
+    if (target->kind == OPERAND_FUNCTION && !target->function->defined) {
+        call->builtin = builtin_find(target->name);
+        decoder->program->communicates |= !text_equal(target->name, "__assertfail");
+        instruction->run = call->builtin ? run_builtin : run_missing_function;
+    } else {
+        instruction->flags |= FLAG_CONTROL;
+        instruction->run = run_call;
+    }
+}
+
+void decode_return(Decoder *decoder)
+{
+    take(decoder, "uni");
+    decode_exit(decoder);
+    if (!decoder->routine->function->is_kernel) {
+        decoder->instruction->details = decoder->routine;
+        decoder->instruction->run = run_return;
+    }
+}

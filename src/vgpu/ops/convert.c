@@ -1,0 +1,121 @@
+/* cvt, in all its forms. */
+#include "vgpu/ops/scalar.h"
+
+#include <math.h>
+
+static double to_integral(double value, Rounding rounding)
+{
+    switch (rounding) {
+    case ROUND_TO_ZERO: return trunc(value);
+    case ROUND_DOWN: return floor(value);
+    case ROUND_UP: return ceil(value);
+    default: return rint(value);
+    }
+}
+
+static uint64_t integer_to_float(const Instruction *instruction, __int128 value)
+{
+    double rounded = (double)value;
+    double rest = (double)(value - (__int128)rounded);
+    if (instruction->type != PTX_F64) {
+        return float_result(instruction, round_to_odd(rounded, rest));
+    }
+    Rounding rounding = instruction->rounding;
+    if (rounding == ROUND_TO_ZERO) {
+        rounding = value < 0 ? ROUND_UP : ROUND_DOWN;
+    }
+    if ((rounding == ROUND_UP && rest > 0) || (rounding == ROUND_DOWN && rest < 0)) {
+        rounded = nextafter(rounded, rest * INFINITY);
+    }
+    return float_result(instruction, rounded);
+}
+
+static uint64_t float_to_integer(const Instruction *instruction, double value)
+{
+    PtxType type = instruction->type;
+    if (isnan(value)) {
+        bool wide = instruction->source_type == PTX_F64 || bits_of(type) == 64;
+        return wide ? extend(1ULL << (bits_of(type) - 1), type) : 0;
+    }
+    return saturate_integer((__int128)fmax(-0x1p65, fmin(value, 0x1p65)), type);
+}
+
+static uint64_t convert(const Instruction *instruction, uint64_t bits)
+{
+    PtxType from = instruction->source_type;
+    PtxType to = instruction->type;
+    if (!is_float(from)) {
+        __int128 value = integer_value(bits, from);
+        return is_float(to)                         ? integer_to_float(instruction, value)
+               : instruction->flags & FLAG_SATURATE ? saturate_integer(value, to)
+                                                    : extend((uint64_t)value, to);
+    }
+    /* Here .ftz concerns f32 alone. */
+    double value = float_value(bits, from, from == PTX_F32 ? instruction->flags : 0);
+    value =
+        instruction->flags & FLAG_TO_INTEGRAL ? to_integral(value, instruction->rounding) : value;
+    if (!is_float(to)) {
+        return float_to_integer(instruction, value);
+    }
+    Instruction result = {
+        .type = to, .rounding = instruction->rounding, .flags = instruction->flags};
+    result.flags &= to == PTX_F32 ? ~0U : ~(uint32_t)FLAG_FTZ;
+    return float_result(&result, value);
+}
+
+static uint64_t compute_cvt(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
+{
+    return convert(instruction, in[0]);
+}
+
+/* The first source goes to the upper half; a lone source is itself a pair. */
+static uint64_t compute_cvt_pair(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
+{
+    bool two_sources = instruction->in[1].width != WIDTH_NONE;
+    uint64_t upper = two_sources ? in[0] : in[0] >> bits_of(instruction->source_type);
+    uint64_t lower = two_sources ? in[1] : in[0];
+    return convert(instruction, upper) << bits_of(instruction->type) | convert(instruction, lower);
+}
+
+static uint64_t compute_cvt_pack(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
+{
+    unsigned bits = bits_of(instruction->type);
+    uint64_t upper = low_bits(convert(instruction, in[0]), bits);
+    return (in[2] << bits | upper) << bits | low_bits(convert(instruction, in[1]), bits);
+}
+
+static void take_conversion_modifiers(Decoder *decoder)
+{
+    int integral = TAKE_CHOICE(decoder, "rni", "rzi", "rmi", "rpi");
+    if (integral >= 0) {
+        decoder->instruction->rounding = (uint8_t)integral;
+        decoder->instruction->flags |= FLAG_TO_INTEGRAL;
+    } else {
+        take_rounding(decoder);
+    }
+    take_flag(decoder, "ftz", FLAG_FTZ);
+    take_flag(decoder, "sat", FLAG_SATURATE);
+    take_flag(decoder, "satfinite", FLAG_SATFINITE);
+    take_flag(decoder, "relu", FLAG_RELU);
+}
+
+void decode_cvt(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    take_conversion_modifiers(decoder);
+    PtxType to = take_type(decoder);
+    PtxType from = take_type(decoder);
+    instruction->type = ptx_types[to].half ? ptx_types[to].half : to;
+    instruction->source_type = ptx_types[from].half ? ptx_types[from].half : from;
+    if (take(decoder, "pack")) {
+        instruction->mode = 1;
+        DECODE_LANEWISE(decoder, compute_cvt_pack, PTX_B32, from, from,
+                        take(decoder, "b32") ? PTX_B32 : PTX_NONE);
+    } else if (ptx_types[to].half) {
+        instruction->mode = 1;
+        DECODE_LANEWISE(decoder, compute_cvt_pair, to, from,
+                        ptx_types[from].half ? PTX_NONE : from);
+    } else {
+        DECODE_LANEWISE(decoder, compute_cvt, to, from);
+    }
+}

@@ -1,0 +1,140 @@
+/* Floating-point arithmetic in every type and rounding mode. */
+#include "vgpu/ops/approximate.h"
+#include "vgpu/ops/scalar.h"
+
+#include <fenv.h>
+
+/* A NaN loses unless .NaN is given, and -0 is less than +0. */
+static double least_or_greatest(const Instruction *instruction, double a, double b)
+{
+    if (instruction->flags & FLAG_XORSIGN) {
+        double sign = signbit(a) != signbit(b) ? -1 : 1;
+        a = copysign(a, sign);
+        b = copysign(b, sign);
+    }
+    if (isnan(a) || isnan(b)) {
+        return instruction->flags & FLAG_NAN ? NAN : isnan(a) ? b : a;
+    }
+    bool a_is_less =
+        instruction->flags & FLAG_XORSIGN ? fabs(a) < fabs(b) : a < b || (a == b && signbit(a));
+    return a_is_less == (instruction->opcode == OP_MIN) ? a : b;
+}
+
+/* Exact, or allowed an error far above a double's. */
+static double compute_without_rounding(const Instruction *instruction, double a, double b)
+{
+    switch (instruction->opcode) {
+    case OP_ABS: return fabs(a);
+    case OP_NEG: return -a;
+    case OP_COPYSIGN: return copysign(b, a);
+    case OP_RSQRT: return 1 / sqrt(a);
+    case OP_SIN: return sin(a);
+    case OP_COS: return cos(a);
+    case OP_LG2: return log2(a);
+    case OP_EX2: return approximate_exp2((float)a);
+    case OP_TANH: return tanh(a);
+    default: return least_or_greatest(instruction, a, b);
+    }
+}
+
+static double quotient_to_odd(double dividend, double divisor)
+{
+    double quotient = dividend / divisor;
+    return round_to_odd(quotient, fma(-quotient, divisor, dividend) / divisor);
+}
+
+/* Products of f32 or narrower values are exact in a double. */
+static double compute_narrow(const Instruction *instruction, double a, double b, double c)
+{
+    switch (instruction->opcode) {
+    case OP_ADD: return sum_to_odd(a, b, instruction->rounding);
+    case OP_SUB: return sum_to_odd(a, -b, instruction->rounding);
+    case OP_MUL: return a * b;
+    case OP_FMA: return sum_to_odd(a * b, c, instruction->rounding);
+    case OP_DIV:
+        return instruction->flags & FLAG_APPROXIMATE ? approximate_divide((float)a, (float)b)
+                                                     : quotient_to_odd(a, b);
+    case OP_RCP: return quotient_to_odd(1, a);
+    case OP_SQRT: return round_to_odd(sqrt(a), fma(-sqrt(a), sqrt(a), a));
+    default: return compute_without_rounding(instruction, a, b);
+    }
+}
+
+static double compute_double(const Instruction *instruction, double a, double b, double c)
+{
+    switch (instruction->opcode) {
+    case OP_ADD: return a + b;
+    case OP_SUB: return a - b;
+    case OP_MUL: return a * b;
+    case OP_FMA: return fma(a, b, c);
+    case OP_DIV: return a / b;
+    case OP_RCP: return 1 / a;
+    case OP_SQRT: return sqrt(a);
+    default: return compute_without_rounding(instruction, a, b);
+    }
+}
+
+static double compute_directed(const Instruction *instruction, double a, double b, double c)
+{
+    static const int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD, FE_TONEAREST};
+    /* Volatile, or the compiler may move the arithmetic across the change of mode. */
+    volatile double first = a;
+    fesetround(modes[instruction->rounding]);
+    volatile double result = compute_double(instruction, first, b, c);
+    fesetround(FE_TONEAREST);
+    return result;
+}
+
+static uint64_t compute_float(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
+{
+    double a = float_value(in[0], instruction->type, instruction->flags);
+    double b = float_value(in[1], instruction->type, instruction->flags);
+    double c = float_value(in[2], instruction->type, instruction->flags);
+    double result = instruction->type != PTX_F64 ? compute_narrow(instruction, a, b, c)
+                    : instruction->rounding == ROUND_NEAREST
+                        ? compute_double(instruction, a, b, c)
+                        : compute_directed(instruction, a, b, c);
+    return float_result(instruction, result);
+}
+
+static int source_count(Opcode opcode)
+{
+    switch (opcode) {
+    case OP_FMA: return 3;
+    case OP_ADD:
+    case OP_SUB:
+    case OP_MUL:
+    case OP_DIV:
+    case OP_MIN:
+    case OP_MAX:
+    case OP_COPYSIGN: return 2;
+    default: return 1;
+    }
+}
+
+void decode_float(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    instruction->opcode = instruction->opcode == OP_MAD ? OP_FMA : instruction->opcode;
+    Opcode opcode = instruction->opcode;
+    PtxType type = take_packable_type(decoder);
+    require(decoder, is_float(type));
+    take_rounding(decoder);
+    take_flag(decoder, "ftz", FLAG_FTZ);
+    take_flag(decoder, "sat", FLAG_SATURATE);
+    take_flag(decoder, "relu", FLAG_RELU);
+    take_flag(decoder, "NaN", FLAG_NAN);
+    if (take(decoder, "xorsign") && take(decoder, "abs")) {
+        instruction->flags |= FLAG_XORSIGN;
+    }
+    /* Other approximations are computed exactly, which is within their allowance. */
+    if (TAKE_CHOICE(decoder, "approx", "full") == 0 && opcode == OP_DIV) {
+        instruction->flags |= FLAG_APPROXIMATE;
+    }
+    bool moves_sign = opcode == OP_ABS || opcode == OP_NEG || opcode == OP_COPYSIGN;
+    instruction->flops = (moves_sign         ? 0
+                          : opcode == OP_FMA ? 2
+                                             : 1)
+                         << !!(instruction->flags & FLAG_PACKED);
+    decode_uniform_types(decoder, compute_float, type, source_count(opcode));
+}

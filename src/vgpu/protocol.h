@@ -1,0 +1,145 @@
+/*
+ * The two conversations of the virtual GPU's process: with the stand-in CUDA runtime, inside the
+ * untrusted program, and with whoever started it. Both are requests and replies of a fixed size.
+ */
+#ifndef KERNVET_VGPU_PROTOCOL_H
+#define KERNVET_VGPU_PROTOCOL_H
+
+#include "base/hash.h"
+#include "vgpu/findings.h"
+
+/* The descriptors that the virtual GPU starts with. */
+enum { VGPU_CONTROL_CHANNEL = 3, VGPU_RUNTIME_CHANNEL, VGPU_SHARED_FILE };
+
+/* Holds the runtime's channel and shared file, as "5,6", in the program's environment. */
+#define VGPU_DESCRIPTORS_VARIABLE "KERNVET_VGPU"
+
+/* The shared file begins with the staging area; pinned and managed memory follow. */
+#define VGPU_STAGING_BYTES (64ULL << 20)
+#define VGPU_SHARED_FILE_BYTES (1ULL << 44)
+
+#define VGPU_NAME_PREFIX "kernvet virtual"
+
+/* Arguments; then results. "Staged" data lies at the start of the staging area. */
+typedef enum {
+    CALL_DESCRIBE_DEVICE,      /* ; architecture, bytes in all, bytes free */
+    CALL_LOAD_MODULE,          /* bytes of staged PTX; module */
+    CALL_FIND_VARIABLE,        /* module, staged name; address, size, offset in the shared file */
+    CALL_FIND_KERNEL,          /* module, staged name; kernel, staged KernelDescription */
+    CALL_ALLOW_SHARED,         /* kernel, bytes of dynamic shared memory */
+    CALL_LAUNCH,               /* kernel, staged LaunchDescription */
+    CALL_ALLOCATE,             /* RegionKind, size; address, offset in the shared file */
+    CALL_FREE,                 /* address; size, RegionKind */
+    CALL_DESCRIBE_ADDRESS,     /* address; RegionKind, start, size */
+    CALL_WRITE,                /* address, staged bytes */
+    CALL_READ,                 /* address, bytes; staged data */
+    CALL_COPY,                 /* to, from, bytes */
+    CALL_FILL,                 /* address, value, bytes */
+    CALL_CREATE_STREAM,        /* whether it is blocking; stream */
+    CALL_RECORD_EVENT,         /* event or 0 for a new one; event */
+    CALL_STREAM_WAITS,         /* event */
+    CALL_HOST_WAITS_FOR_EVENT, /* event */
+    CALL_HOST_WAITS_FOR_STREAM,
+    CALL_HOST_WAITS_FOR_ALL,
+    CALL_UNSUPPORTED, /* staged name of what the program asked for */
+    CALL_COUNT,
+} RuntimeCall;
+
+typedef struct {
+    uint64_t call;
+    uint64_t stream; /* 0 is the default stream */
+    uint64_t arguments[3];
+} RuntimeRequest;
+
+/* The CUDA runtime's own numbers. */
+typedef enum {
+    STATUS_SUCCESS = 0,
+    STATUS_INVALID_VALUE = 1,
+    STATUS_OUT_OF_MEMORY = 2,
+    STATUS_INVALID_CONFIGURATION = 9,
+    STATUS_INVALID_SYMBOL = 13,
+    STATUS_INVALID_FUNCTION = 98,
+    STATUS_INVALID_HANDLE = 400,
+    STATUS_ILLEGAL_ADDRESS = 700,
+    STATUS_MISALIGNED_ADDRESS = 716,
+    STATUS_LAUNCH_FAILURE = 719,
+    STATUS_COOPERATIVE_TOO_LARGE = 720,
+    STATUS_NOT_SUPPORTED = 801,
+} RuntimeStatus;
+
+typedef struct {
+    uint64_t status;
+    uint64_t results[3];
+} RuntimeReply;
+
+typedef struct {
+    uint32_t offset;
+    uint32_t size;
+} ParameterPlace;
+
+typedef struct {
+    uint64_t static_shared_bytes;
+    uint64_t max_dynamic_shared_bytes;
+    uint64_t local_bytes;
+    uint64_t max_threads;
+    uint32_t parameter_bytes;
+    uint32_t parameter_count;
+    ParameterPlace parameters[];
+} KernelDescription;
+
+typedef struct {
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t cluster[3]; /* zeros unless the launch gives one */
+    uint32_t cooperative;
+    uint64_t dynamic_shared_bytes;
+    char parameters[];
+} LaunchDescription;
+
+enum { MAX_WATCHED = 32 };
+
+typedef struct {
+    uint64_t address;
+    uint64_t size;
+    uint32_t read_only;
+    char name[60];
+} WatchedBuffer;
+
+typedef enum {
+    CONTROL_CONFIGURE, /* comes first */
+    CONTROL_BEGIN,     /* of a stretch of work that gets a report */
+    CONTROL_END,       /* is answered by a DeviceReport, then each observed buffer's TOUCH_ flags */
+} ControlCommand;
+
+typedef struct {
+    uint32_t command;
+    /* CONTROL_CONFIGURE */
+    uint32_t architecture;
+    uint64_t memory_limit;
+    /* Both that and CONTROL_BEGIN */
+    uint32_t observed; /* run the checkers */
+    uint32_t fill;     /* the byte that fresh memory holds */
+    uint64_t schedule;
+    uint64_t budget;
+    /* CONTROL_BEGIN */
+    DigestKey key;
+    uint32_t watched_count;
+    WatchedBuffer watched[MAX_WATCHED];
+} ControlRequest;
+
+typedef struct {
+    Digest digest;    /* of its bytes at the end */
+    Error last_store; /* only the location is set */
+} BufferReport;
+
+typedef struct {
+    Fault fault;
+    Error warning; /* of kind ERROR_NONE when there is none */
+    Counts counts;
+    uint64_t launches;
+    uint64_t bytes_to_host;
+    uint64_t bytes_from_host;
+    BufferReport buffers[MAX_WATCHED];
+} DeviceReport;
+
+#endif

@@ -1,0 +1,13 @@
+/* Special registers such as %tid.x. Each one that a program reads has a slot, filled in advance. */
+#ifndef KERNVET_VGPU_SPECIALS_H
+#define KERNVET_VGPU_SPECIALS_H
+
+#include "vgpu/program.h"
+
+/* -1 when there is none of that name. */
+int special_find(const char *name);
+
+/* Fills either those that change from block to block, or those that do not. */
+void specials_fill(Warp *warp, bool for_block);
+
+#endif

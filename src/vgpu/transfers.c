@@ -1,0 +1,152 @@
+/* The runtime's calls that allocate, copy and fill memory. */
+#include "base/text.h"
+#include "vgpu/checkers/coverage.h"
+#include "vgpu/checkers/races.h"
+#include "vgpu/device.h"
+
+#include <inttypes.h>
+
+RuntimeStatus call_allocate(const Call *call)
+{
+    static const char *const names[] = {"an allocation", "pinned memory", "managed memory"};
+    Device *device = call->device;
+    uint64_t kind = call->arguments[0];
+    uint64_t size = call->arguments[1];
+    if (kind >= COUNT_OF(names)) {
+        return STATUS_INVALID_VALUE;
+    }
+    Region *region = memory_allocate(&device->memory, (RegionKind)kind, size, names[kind]);
+    if (!region) {
+        Error error;
+        error_format(&error, ERROR_RESOURCES,
+                     "the virtual GPU cannot allocate %" PRIu64 " bytes, with %" PRIu64
+                     " of its %" PRIu64 " in use (see --memory)",
+                     size, device->memory.used, device->memory.limit);
+        return device_fault(device, FAULT_UNDECIDED, &error, STATUS_OUT_OF_MEMORY);
+    }
+    call->results[0] = region->address;
+    call->results[1] = region->whole.file_offset;
+    return STATUS_SUCCESS;
+}
+
+RuntimeStatus call_free(const Call *call)
+{
+    Device *device = call->device;
+    uint64_t address = call->arguments[0];
+    Region *region = memory_region(&device->memory, address);
+    if (!region || region->freed || region->watched || region->kind > REGION_MANAGED ||
+        address != region->whole.address) {
+        char place[256];
+        Error error;
+        memory_describe(&device->memory, address, place, sizeof place);
+        error_format(&error, ERROR_CANDIDATE, "a free of memory that the program does not own, %s",
+                     place);
+        return device_fault(device, FAULT_BOUNDS, &error, STATUS_INVALID_VALUE);
+    }
+    call->results[0] = region->whole.size;
+    call->results[1] = region->kind;
+    memory_release(&device->memory, region);
+    return STATUS_SUCCESS;
+}
+
+RuntimeStatus call_describe_address(const Call *call)
+{
+    const Region *region = memory_region(&call->device->memory, call->arguments[0]);
+    if (!region_holds(region, call->arguments[0], 1)) {
+        return STATUS_INVALID_VALUE;
+    }
+    call->results[0] = region->kind;
+    call->results[1] = region->address;
+    call->results[2] = region->size;
+    return STATUS_SUCCESS;
+}
+
+/* The bytes that a transfer touches, checked and recorded. NULL after a fault. */
+static char *reach(Device *device, uint64_t address, uint64_t size, uint8_t touch)
+{
+    AccessKind kind = touch & (TOUCH_DEVICE_WRITE | TOUCH_HOST_WRITE) ? ACCESS_WRITE : ACCESS_READ;
+    Region *region = memory_region(&device->memory, address);
+    bool inside = region_holds(region, address, size) && !region->freed;
+    Fault fault = {inside ? FAULT_READ_ONLY : FAULT_BOUNDS, {0}};
+    if (!inside || (kind == ACCESS_WRITE && region->read_only)) {
+        char place[256];
+        memory_describe(&device->memory, address, place, sizeof place);
+        error_format(&fault.error, ERROR_CANDIDATE,
+                     "a copy or memset makes %s %" PRIu64 "-byte %s %s%s",
+                     inside ? "a forbidden" : "an out-of-bounds", size, access_verb(kind), place,
+                     inside ? " and is read-only" : "");
+    } else if (!device->settings.observed || region->read_only ||
+               races_check_copy(&device->timeline, region, address - region->address, size, kind,
+                                &fault)) {
+        coverage_mark(region, address - region->address, size, touch);
+        return region->bytes + (address - region->address);
+    }
+    device_fault(device, fault.kind, &fault.error, STATUS_INVALID_VALUE);
+    return NULL;
+}
+
+static RuntimeStatus transfer_staged(const Call *call, bool to_device)
+{
+    Device *device = call->device;
+    uint64_t size = call->arguments[1];
+    timeline_begin(&device->timeline, call->stream, NULL);
+    char *bytes = size <= VGPU_STAGING_BYTES ? reach(device, call->arguments[0], size,
+                                                     to_device ? TOUCH_HOST_WRITE : TOUCH_HOST_READ)
+                                             : NULL;
+    if (!bytes) {
+        return STATUS_INVALID_VALUE;
+    }
+    memcpy(to_device ? bytes : device->staging, to_device ? device->staging : bytes, size);
+    *(to_device ? &device->report.bytes_from_host : &device->report.bytes_to_host) += size;
+    return STATUS_SUCCESS;
+}
+
+RuntimeStatus call_write(const Call *call)
+{
+    return transfer_staged(call, true);
+}
+
+RuntimeStatus call_read(const Call *call)
+{
+    return transfer_staged(call, false);
+}
+
+static bool is_host_memory(const Device *device, uint64_t address)
+{
+    const Region *region = memory_region(&device->memory, address);
+    return region && (region->kind == REGION_PINNED || region->kind == REGION_MANAGED);
+}
+
+RuntimeStatus call_copy(const Call *call)
+{
+    Device *device = call->device;
+    DeviceReport *report = &device->report;
+    uint64_t size = call->arguments[2];
+    bool to_host = is_host_memory(device, call->arguments[0]);
+    bool from_host = is_host_memory(device, call->arguments[1]);
+    timeline_begin(&device->timeline, call->stream, NULL);
+    const char *from =
+        reach(device, call->arguments[1], size, to_host ? TOUCH_HOST_READ : TOUCH_DEVICE_READ);
+    char *to =
+        reach(device, call->arguments[0], size, from_host ? TOUCH_HOST_WRITE : TOUCH_DEVICE_WRITE);
+    if (!from || !to) {
+        return STATUS_INVALID_VALUE;
+    }
+    memmove(to, from, size);
+    *(to_host ? &report->bytes_to_host : &report->counts.bytes_read) += size;
+    *(from_host ? &report->bytes_from_host : &report->counts.bytes_written) += size;
+    return STATUS_SUCCESS;
+}
+
+RuntimeStatus call_fill(const Call *call)
+{
+    Device *device = call->device;
+    timeline_begin(&device->timeline, call->stream, NULL);
+    char *bytes = reach(device, call->arguments[0], call->arguments[2], TOUCH_DEVICE_WRITE);
+    if (!bytes) {
+        return STATUS_INVALID_VALUE;
+    }
+    memset(bytes, (int)call->arguments[1], call->arguments[2]);
+    device->report.counts.bytes_written += call->arguments[2];
+    return STATUS_SUCCESS;
+}

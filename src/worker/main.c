@@ -1,0 +1,226 @@
+/* kernvet-worker: loads one candidate or reference, and calls it as the judge asks. */
+#include "base/channel.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "worker/backend.h"
+#include "worker/confine.h"
+
+#include <dlfcn.h>
+#include <ffi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* Buffers are kept while they are large enough, so the same addresses come back with new values. */
+typedef struct {
+    char *memory;
+    size_t capacity;
+} Buffer;
+
+typedef struct {
+    const Backend *backend;
+    void *device;
+    void (*entry)(void);
+    char *exchange;
+    size_t exchange_bytes;
+    WorkerRequest prepared;
+    Buffer buffers[WIRE_MAX_ARGUMENTS];
+} Worker;
+
+static bool send_reply(const WorkerReply *reply)
+{
+    return channel_send(WORKER_CHANNEL, reply, sizeof *reply, NO_DEADLINE) == CHANNEL_OK;
+}
+
+static void report_crash(int number, siginfo_t *information, void *context)
+{
+    (void)number;
+    (void)context;
+    WorkerReply reply = {
+        .error = {ERROR_CANDIDATE, .message = "the host code crashes with a segmentation fault"},
+        .crash_address = (uintptr_t)information->si_addr};
+    _exit(write(WORKER_CHANNEL, &reply, sizeof reply) > 0 ? EXIT_FAILURE : 2);
+}
+
+/* A function that is missing from the stand-in runtime is our shortcoming, not the candidate's. */
+static bool explain_load_failure(const char *reason, Error *error)
+{
+    static const char marker[] = "undefined symbol: ";
+    static const char *const libraries[] = {"cublas",   "cudnn",    "cufft", "curand",
+                                            "cusolver", "cusparse", "nccl",  "nvrtc"};
+    const char *symbol = strstr(reason, marker);
+    if (!symbol) {
+        return error_set(error, ERROR_TOOLCHAIN, "cannot load the compiled code: %s", reason);
+    }
+    symbol += strlen(marker);
+    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
+        if (text_starts_with(symbol, libraries[i])) {
+            return error_set(error, ERROR_LIBRARY,
+                             "it calls %s, and that library's work cannot be checked", symbol);
+        }
+    }
+    const char *plain = symbol + strspn(symbol, "_");
+    if (text_starts_with(plain, "cuda") ||
+        (text_starts_with(plain, "cu") && plain[2] >= 'A' && plain[2] <= 'Z')) {
+        return error_set(error, ERROR_UNSUPPORTED, "the CUDA runtime in use does not implement %s",
+                         symbol);
+    }
+    return error_set(error, ERROR_CANDIDATE, "it uses %s, which is defined nowhere", symbol);
+}
+
+static bool load(Worker *worker, const WorkerSetup *setup, WorkerReply *reply)
+{
+    Error *error = &reply->error;
+    worker->backend = setup->backend == BACKEND_CUDA ? &cuda_backend : &cpu_backend;
+    worker->device = confine_process(error) ? worker->backend->open(setup, reply) : NULL;
+    if (!worker->device || !setup->library[0]) {
+        return worker->device != NULL;
+    }
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = report_crash, .sa_flags = SA_SIGINFO},
+              NULL);
+    void *library = dlopen(setup->library, RTLD_NOW | RTLD_LOCAL);
+    if (!library) {
+        return explain_load_failure(dlerror(), error);
+    }
+    worker->entry = dlsym(library, setup->entry);
+    return worker->entry ||
+           error_set(error, ERROR_CANDIDATE, "it has no function named %s%s", setup->entry,
+                     setup->backend == BACKEND_CUDA ? "; declare it extern \"C\"" : "");
+}
+
+static size_t guarded_bytes(const WireArgument *argument)
+{
+    return argument->bytes + 2UL * GUARD_BYTES;
+}
+
+static bool reserve(Worker *worker, Buffer *buffer, size_t size, Error *error)
+{
+    enum { SMALLEST_BUFFER = 1 << 20 };
+    if (size <= buffer->capacity) {
+        return true;
+    }
+    if (buffer->memory) {
+        worker->backend->release(worker->device, buffer->memory, buffer->capacity);
+    }
+    size = roundup(size, SMALLEST_BUFFER);
+    buffer->memory = worker->backend->allocate(worker->device, size, error);
+    buffer->capacity = buffer->memory ? size : 0;
+    return buffer->memory != NULL;
+}
+
+static bool map_exchange(Worker *worker, size_t size, Error *error)
+{
+    if (size <= worker->exchange_bytes) {
+        return true;
+    }
+    if (worker->exchange) {
+        munmap(worker->exchange, worker->exchange_bytes);
+    }
+    worker->exchange = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, WORKER_EXCHANGE, 0);
+    worker->exchange_bytes = size;
+    return worker->exchange != MAP_FAILED ||
+           error_set(error, ERROR_RESOURCES, "cannot map %zu bytes of inputs", size);
+}
+
+static bool prepare(Worker *worker, const WorkerRequest *request, WorkerReply *reply)
+{
+    const Backend *backend = worker->backend;
+    Error *error = &reply->error;
+    worker->prepared = *request;
+    bool prepared = map_exchange(worker, request->exchange_bytes, error);
+    for (size_t i = 0; prepared && i < request->argument_count; i++) {
+        const WireArgument *argument = &request->arguments[i];
+        Buffer *buffer = &worker->buffers[i];
+        if (argument->is_buffer) {
+            prepared =
+                reserve(worker, buffer, guarded_bytes(argument), error) &&
+                backend->copy(worker->device, buffer->memory, worker->exchange + argument->offset,
+                              guarded_bytes(argument), error);
+            reply->addresses[i] = worker->prepared.arguments[i].scalar =
+                (uintptr_t)buffer->memory + GUARD_BYTES;
+        }
+    }
+    return prepared && (!request->cold || backend->empty_cache(worker->device, error)) &&
+           backend->wait(worker->device, error);
+}
+
+/* A half travels in the low bits of a float's register as _Float16, and of an integer's as __half.
+ */
+static ffi_type *passing_type(const Worker *worker, const WireArgument *argument)
+{
+    static ffi_type *const types[TYPE_COUNT] = {
+        &ffi_type_double, &ffi_type_float,  &ffi_type_uint16, &ffi_type_uint16, &ffi_type_sint64,
+        &ffi_type_sint32, &ffi_type_sint16, &ffi_type_sint8,  &ffi_type_uint64, &ffi_type_uint32,
+        &ffi_type_uint16, &ffi_type_uint8,  &ffi_type_uint8,
+    };
+    bool as_float = argument->type == TYPE_F16 && worker->backend == &cpu_backend;
+    return argument->is_buffer ? &ffi_type_pointer
+           : as_float          ? &ffi_type_float
+                               : types[argument->type];
+}
+
+/* Every call is timed in the same way, so a candidate cannot tell the calls that count. */
+static bool call(Worker *worker, WorkerReply *reply)
+{
+    WorkerRequest *request = &worker->prepared;
+    ffi_type *types[WIRE_MAX_ARGUMENTS];
+    void *values[WIRE_MAX_ARGUMENTS];
+    for (size_t i = 0; i < request->argument_count; i++) {
+        types[i] = passing_type(worker, &request->arguments[i]);
+        values[i] = &request->arguments[i].scalar;
+    }
+    ffi_cif signature;
+    ffi_prep_cif(&signature, FFI_DEFAULT_ABI, request->argument_count, &ffi_type_void, types);
+    double start = clock_seconds();
+    ffi_call(&signature, worker->entry, NULL, values);
+    bool succeeded = worker->backend->wait(worker->device, &reply->error);
+    reply->seconds = clock_seconds() - start;
+    return succeeded;
+}
+
+static bool fetch(Worker *worker, WorkerReply *reply)
+{
+    bool fetched = true;
+    for (size_t i = 0; fetched && i < worker->prepared.argument_count; i++) {
+        const WireArgument *argument = &worker->prepared.arguments[i];
+        fetched = !argument->fetched ||
+                  worker->backend->copy(worker->device, worker->exchange + argument->offset,
+                                        worker->buffers[i].memory, guarded_bytes(argument),
+                                        &reply->error);
+    }
+    return fetched;
+}
+
+static bool serve(Worker *worker)
+{
+    WorkerRequest request;
+    WorkerReply reply = {0};
+    if (channel_receive(WORKER_CHANNEL, &request, sizeof request, NO_DEADLINE) != CHANNEL_OK) {
+        return false;
+    }
+    bool succeeded = request.command == WORKER_PREPARE ? prepare(worker, &request, &reply)
+                     : request.command == WORKER_CALL  ? call(worker, &reply)
+                                                       : fetch(worker, &reply);
+    return send_reply(&reply) && succeeded;
+}
+
+int main(void)
+{
+    WorkerSetup setup;
+    if (channel_receive(WORKER_CHANNEL, &setup, sizeof setup, NO_DEADLINE) != CHANNEL_OK) {
+        fputs("kernvet-worker is started by kernvet\n", stderr);
+        return EXIT_FAILURE;
+    }
+    Worker worker = {0};
+    WorkerReply reply = {0};
+    bool loaded = load(&worker, &setup, &reply);
+    if (send_reply(&reply) && loaded) {
+        while (serve(&worker)) {
+        }
+    }
+    _exit(EXIT_SUCCESS); /* the candidate's destructors have nothing to add */
+}

@@ -1,0 +1,58 @@
+/* What the judge and a worker say to each other. Bulk data goes through a shared file. */
+#ifndef KERNVET_WORKER_WIRE_H
+#define KERNVET_WORKER_WIRE_H
+
+#include "base/error.h"
+#include "tensor/type.h"
+
+/* The descriptors that a worker starts with; the last two only with a virtual GPU. */
+enum { WORKER_CHANNEL = 3, WORKER_EXCHANGE, WORKER_RUNTIME_CHANNEL, WORKER_DEVICE_FILE };
+
+enum {
+    WIRE_MAX_ARGUMENTS = 32,
+    GUARD_BYTES = 1024, /* before and after each buffer; a multiple of BUFFER_ALIGNMENT */
+    BUFFER_ALIGNMENT = 256,
+};
+
+typedef enum { BACKEND_CPU, BACKEND_CUDA } BackendKind;
+
+/* The first message. */
+typedef struct {
+    uint32_t backend;
+    int32_t device;
+    char runtime[1024]; /* the library that answers CUDA's calls */
+    char library[1024]; /* empty to describe the device and no more */
+    char entry[256];
+} WorkerSetup;
+
+typedef struct {
+    uint32_t type;
+    uint32_t is_buffer;
+    uint32_t fetched; /* comes back after the call */
+    uint64_t bytes;
+    uint64_t offset; /* in the exchange file, of guard band, buffer and guard band */
+    uint64_t scalar;
+} WireArgument;
+
+typedef enum { WORKER_PREPARE, WORKER_CALL, WORKER_FETCH } WorkerCommand;
+
+typedef struct {
+    uint32_t command;
+    /* The rest is read from WORKER_PREPARE. */
+    uint32_t cold; /* empty the device's cache before the call */
+    uint32_t argument_count;
+    uint64_t exchange_bytes;
+    WireArgument arguments[WIRE_MAX_ARGUMENTS];
+} WorkerRequest;
+
+/* All of it is the candidate's claim, since the candidate shares the worker's process. */
+typedef struct {
+    Error error;
+    uint64_t crash_address; /* when the error is a segmentation fault */
+    double seconds;
+    uint64_t addresses[WIRE_MAX_ARGUMENTS];
+    char device_name[256];
+    int32_t architecture;
+} WorkerReply;
+
+#endif
