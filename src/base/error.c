@@ -39,5 +39,6 @@ void error_sanitize(Error *error)
         error->kind = ERROR_CANDIDATE;
     }
     text_sanitize(error->file, sizeof error->file);
+    text_sanitize(error->label, sizeof error->label);
     text_sanitize(error->message, sizeof error->message);
 }

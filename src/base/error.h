@@ -23,6 +23,7 @@ typedef struct {
     int line;   /* from 1; 0 when unknown */
     int column; /* from 1; 0 when unknown */
     char file[512];
+    char label[80]; /* what that line is, if it is not simply where the error lies */
     char message[1024];
 } Error;
 

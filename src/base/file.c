@@ -87,7 +87,7 @@ bool file_line(const char *path, int number, char *line, size_t size)
     }
     if (at) {
         at[strcspn(at, "\r\n")] = '\0';
-        text_copy(line, size, at + strspn(at, " \t"));
+        text_copy(line, size, at);
         text_sanitize(line, size);
     }
     arena_free(&arena);
@@ -130,6 +130,14 @@ bool path_is_folder(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool path_same_file(const char *left, const char *right)
+{
+    struct stat first;
+    struct stat second;
+    return stat(left, &first) == 0 && stat(right, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 const char *path_name(const char *path)

@@ -12,7 +12,7 @@ char *file_read(Arena *arena, const char *path, size_t limit, size_t *size, Erro
 /* Replaces a file so that readers see the old contents or the new, never a part. */
 bool file_write(const char *path, const void *bytes, size_t size, Error *error);
 
-/* Line `number` without its indentation; false when there is none. */
+/* Line `number`, made safe to show; false when there is none. */
 bool file_line(const char *path, int number, char *line, size_t size);
 
 /* Move all `size` bytes at an offset of an open file. */
@@ -21,6 +21,7 @@ bool file_write_at(int descriptor, const void *bytes, size_t size, uint64_t offs
 
 bool path_is_file(const char *path);
 bool path_is_folder(const char *path);
+bool path_same_file(const char *left, const char *right);
 const char *path_name(const char *path);
 char *path_folder(Arena *arena, const char *path);
 

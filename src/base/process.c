@@ -49,9 +49,11 @@ static _Noreturn void become_child(const ProcessOptions *options, int log, pid_t
         set_limit(RLIMIT_CORE, 0);
     }
     pass_descriptors(options);
+#ifndef __SANITIZE_ADDRESS__ /* its shadow memory would count against the limit */
     if (options->memory_limit) {
         set_limit(RLIMIT_DATA, options->memory_limit);
     }
+#endif
     for (const char *const *setting = options->environment; setting && *setting; setting++) {
         putenv((char *)*setting);
     }

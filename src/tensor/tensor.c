@@ -92,6 +92,12 @@ size_t tensor_next_difference(const Tensor *left, const Tensor *right, size_t st
     return at / size;
 }
 
+bool tensor_element_is_filled(const Tensor *tensor, size_t index, uint8_t byte)
+{
+    uint64_t filled = byte * 0x0101010101010101U;
+    return memcmp(tensor_element(tensor, index), &filled, type_info(tensor->type)->size) == 0;
+}
+
 TensorSummary tensor_summarize(const Tensor *tensor)
 {
     TensorSummary summary = {.least = INFINITY, .greatest = -INFINITY};

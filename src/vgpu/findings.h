@@ -16,6 +16,10 @@ typedef enum {
     FAULT_LAUNCH,
     FAULT_TRAP,
     FAULT_HANG,
+    /* These are found outside the device, by whoever runs the program. */
+    FAULT_CRASH,
+    FAULT_GUARD,     /* a guard band was overwritten */
+    FAULT_FORGED,    /* what came back is not what the device holds */
     FAULT_UNDECIDED, /* ours, not the program's: the error's kind says why */
 } FaultKind;
 

@@ -4,6 +4,7 @@
 #include "vgpu/device.h"
 
 #include <poll.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -75,7 +76,7 @@ static void serve(Device *device)
 int main(void)
 {
     ControlRequest settings;
-    if (!receive_control(&settings)) {
+    if (sodium_init() < 0 || !receive_control(&settings)) {
         fputs("kernvet-vgpu is started by kernvet\n", stderr);
         return EXIT_FAILURE;
     }

@@ -1,0 +1,113 @@
+cmake_minimum_required(VERSION 3.18)
+project(kernvet VERSION 0.1.0 LANGUAGES C)
+
+option(KERNVET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(KERNVET_WERROR "Treat compiler warnings as errors" OFF)
+option(KERNVET_STATIC "Link the libraries statically, for a machine that lacks them" OFF)
+option(KERNVET_TESTS "Build the tests" OFF)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The stand-in runtime is compiled against the headers of the toolkit that compiles the kernels.
+find_program(KERNVET_NVCC nvcc REQUIRED
+  PATHS /usr/local/cuda/bin ${PROJECT_SOURCE_DIR}/.toolchain/nvidia/cu13/bin)
+get_filename_component(nvcc_real ${KERNVET_NVCC} REALPATH)
+get_filename_component(nvcc_folder ${nvcc_real} DIRECTORY)
+find_path(KERNVET_CUDA_HEADERS cuda_runtime_api.h REQUIRED
+  HINTS ${nvcc_folder}/../include ${nvcc_folder}/../targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+if(KERNVET_STATIC)
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a .so)
+endif()
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(ffi REQUIRED IMPORTED_TARGET libffi)
+pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
+
+include_directories(src)
+add_compile_definitions(_GNU_SOURCE KERNVET_VERSION="${PROJECT_VERSION}")
+# The virtual GPU must round exactly where its code says, and views lanes as several types.
+add_compile_options(-O2 -g -ffp-contract=off -fno-strict-aliasing -fno-math-errno
+  -Wall -Wextra -Wshadow -Wformat -Wundef -Wstrict-prototypes)
+if(KERNVET_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(KERNVET_SANITIZE)
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# A library of every C file in some folders of src/, but for a program's main.c.
+function(add_module name)
+  list(TRANSFORM ARGN PREPEND src/)
+  list(TRANSFORM ARGN APPEND /*.c)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  add_library(${name} STATIC ${sources})
+endfunction()
+
+add_module(base base)
+target_link_libraries(base PUBLIC PkgConfig::sodium m)
+
+add_module(problem problem tensor)
+target_link_libraries(problem PUBLIC base PkgConfig::yaml)
+
+add_module(judge judge judge/checks runner timing report)
+target_compile_definitions(judge PRIVATE KERNVET_BUILD_NVCC="${KERNVET_NVCC}")
+target_link_libraries(judge PUBLIC problem PkgConfig::jansson)
+
+add_module(vgpu ptx vgpu vgpu/ops vgpu/checkers)
+target_sources(vgpu PRIVATE src/vgpu/fast/select.c)
+target_link_libraries(vgpu PUBLIC base Threads::Threads)
+
+# The vector handlers, once for each instruction set.
+function(add_vector_handlers variant)
+  file(GLOB sources CONFIGURE_DEPENDS src/vgpu/fast/*.c)
+  list(FILTER sources EXCLUDE REGEX "/select\\.c$")
+  add_library(fast_${variant} OBJECT ${sources})
+  target_compile_options(fast_${variant} PRIVATE
+    $<$<NOT:$<BOOL:${KERNVET_SANITIZE}>>:-O3> -fno-trapping-math ${ARGN})
+  target_sources(vgpu PRIVATE $<TARGET_OBJECTS:fast_${variant}>)
+endfunction()
+
+add_vector_handlers(baseline)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_vector_handlers(avx2 -march=x86-64-v3)
+  add_vector_handlers(avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+  target_compile_options(vgpu PRIVATE -march=x86-64-v2)
+endif()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(kernvet ${cli_sources})
+target_link_libraries(kernvet PRIVATE judge)
+
+file(GLOB worker_sources CONFIGURE_DEPENDS src/worker/*.c)
+add_executable(kernvet-worker ${worker_sources})
+target_link_libraries(kernvet-worker PRIVATE base PkgConfig::ffi PkgConfig::seccomp ${CMAKE_DL_LIBS})
+
+add_executable(kernvet-vgpu src/vgpu/main.c)
+target_link_libraries(kernvet-vgpu PRIVATE vgpu)
+
+# Its signatures are NVIDIA's, so many parameters go unused.
+file(GLOB cudart_sources CONFIGURE_DEPENDS src/cudart/*.c)
+add_library(cudart OBJECT ${cudart_sources})
+target_include_directories(cudart SYSTEM PUBLIC ${KERNVET_CUDA_HEADERS})
+target_compile_options(cudart PRIVATE -Wno-unused-parameter)
+add_library(kernvet-cudart SHARED $<TARGET_OBJECTS:cudart>)
+target_link_libraries(kernvet-cudart PRIVATE base Threads::Threads)
+
+set_target_properties(kernvet-worker kernvet-vgpu kernvet-cudart PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY libexec LIBRARY_OUTPUT_DIRECTORY libexec)
+add_dependencies(kernvet kernvet-worker kernvet-vgpu kernvet-cudart)
+
+if(KERNVET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,70 @@
+/* kernvet: picks the command. */
+#include "cli/cli.h"
+
+#include "base/text.h"
+#include "report/terminal.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+
+static const struct {
+    const char *name;
+    int (*run)(char **);
+    const char *help;
+} commands[] = {
+    {"verify", command_verify, "is a rewrite right, does it do the work, and is it faster?"},
+};
+
+int cli_fail(const Error *error)
+{
+    Terminal terminal = terminal_open(stderr);
+    terminal_error(&terminal, "error", error);
+    return error->kind == ERROR_INPUT ? EXIT_WRONG_CALL : EXIT_UNDECIDED;
+}
+
+static void print_usage(FILE *stream)
+{
+    fputs("usage: kernvet COMMAND [arguments]\n\n", stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        fprintf(stream, "  %-10s %s\n", commands[i].name, commands[i].help);
+    }
+    fputs("\n'kernvet COMMAND --help' lists a command's flags.\n", stream);
+}
+
+static int run_command(char **arguments)
+{
+    const char *names[COUNT_OF(commands)];
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (text_equal(arguments[0], commands[i].name)) {
+            return commands[i].run(arguments + 1);
+        }
+        names[i] = commands[i].name;
+    }
+    Error error;
+    const char *nearest = text_nearest(arguments[0], names, COUNT_OF(names));
+    error_format(&error, ERROR_INPUT, "unknown command '%s'; try 'kernvet %s'", arguments[0],
+                 nearest ? nearest : "--help");
+    return cli_fail(&error);
+}
+
+int main(int count, char **arguments)
+{
+    if (count < 2) {
+        print_usage(stderr);
+        return EXIT_WRONG_CALL;
+    }
+    if (text_equal(arguments[1], "--help") || text_equal(arguments[1], "-h") ||
+        text_equal(arguments[1], "help")) {
+        print_usage(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (text_equal(arguments[1], "--version")) {
+        puts("kernvet " KERNVET_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (sodium_init() < 0) {
+        fputs("kernvet: the system has no source of randomness\n", stderr);
+        return EXIT_UNDECIDED;
+    }
+    return run_command(arguments + 1);
+}

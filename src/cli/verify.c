@@ -1,0 +1,241 @@
+/* kernvet verify */
+#include "cli/cli.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "report/json.h"
+#include "report/terminal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef enum { REQUIRE_NOTHING, REQUIRE_FASTER, REQUIRE_NOT_SLOWER } Requirement;
+
+typedef struct {
+    VerifyOptions options;
+    const char *json;
+    Requirement requirement;
+} Settings;
+
+static bool read_device(const char *value, void *target)
+{
+    Target *device = target;
+    size_t length = strcspn(value, ":");
+    for (DeviceKind kind = DEVICE_AUTO; kind <= DEVICE_CPU; kind++) {
+        if (strlen(device_kind_name(kind)) == length &&
+            strncmp(value, device_kind_name(kind), length) == 0) {
+            uint64_t index = 0;
+            bool numbered = kind == DEVICE_CUDA || kind == DEVICE_OPENCL;
+            bool valid = !value[length] ||
+                         (numbered && read_seed(value + length + 1, &index) && index <= INT32_MAX);
+            device->kind = kind;
+            device->index = (int)index;
+            return valid;
+        }
+    }
+    return false;
+}
+
+static bool read_percent(const char *value, void *target)
+{
+    char *end = NULL;
+    double fraction = *(double *)target = strtod(value, &end) / 100;
+    return end != value && fraction >= 0 && fraction < 100 && (!*end || text_equal(end, "%"));
+}
+
+static bool read_requirement(const char *value, void *target)
+{
+    *(Requirement *)target = text_equal(value, "faster") ? REQUIRE_FASTER : REQUIRE_NOT_SLOWER;
+    return text_equal(value, "faster") || text_equal(value, "not-slower");
+}
+
+static bool read_checks(const char *value, void *target)
+{
+    do {
+        size_t length = strcspn(value, ",");
+        CheckId check = 0;
+        while (check < CHECK_COUNT && (strlen(check_name(check)) != length ||
+                                       strncmp(value, check_name(check), length) != 0)) {
+            check++;
+        }
+        if (check == CHECK_COUNT) {
+            return false;
+        }
+        *(uint32_t *)target |= 1U << check;
+        value += length;
+    } while (*value++);
+    return true;
+}
+
+#define OPTION(member) offsetof(Settings, options.member)
+
+static const Flag flags[] = {
+    {"--baseline", "FILE", "what to time against (default: the problem's, else its reference)",
+     read_text, OPTION(baseline)},
+    {"--device", "NAME", "auto, virtual, cuda[:N] or cpu", read_device, OPTION(target)},
+    {"--arch", "NAME", "the virtual GPU's kind: sm_80 (default), sm_89 or sm_90", read_architecture,
+     OPTION(target.architecture)},
+    {"--json", "FILE", "write the result as JSON; - is standard output", read_text,
+     offsetof(Settings, json)},
+    {"--seed", "N", "repeat the run that had this seed", read_seed, OPTION(seed)},
+    {"--no-time", NULL, "stop before timing", read_switch, OPTION(no_time)},
+    {"--keep-going", NULL, "run every check after the first failure too", read_switch,
+     OPTION(keep_going)},
+    {"--only", "CHECKS", "run only these checks, named with commas between; never accepts",
+     read_checks, OPTION(only)},
+    {"--rope", "PERCENT", "speeds this close are equivalent (default 2)", read_percent,
+     OPTION(rope)},
+    {"--require", "SPEED", "faster or not-slower; exit 1 unless the decision is that",
+     read_requirement, offsetof(Settings, requirement)},
+    {"--budget", "SECONDS", "how long timing may go on (default 10)", read_seconds, OPTION(budget)},
+    {"--timeout", "SECONDS", "the limit on one call (default: 15, and more for large shapes)",
+     read_seconds, OPTION(timeout)},
+    {"--memory", "SIZE", "the limit on the candidate's memory, such as 512M (default 8G)",
+     read_bytes, OPTION(memory_limit)},
+};
+
+static const Syntax syntax = {
+    "usage: kernvet verify PROBLEM CANDIDATE [flags]\n\n"
+    "PROBLEM is a problem file or its folder; CANDIDATE is a .cu or .c file.\n"
+    "Exits 0 if accepted, 1 if rejected, 2 for a wrong call or problem, 3 if undecided.",
+    flags, COUNT_OF(flags)};
+
+static const char *shell_quote(Arena *arena, const char *word)
+{
+    static const char safe[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./%@";
+    if (*word && !word[strspn(word, safe)]) {
+        return word;
+    }
+    const char *quoted = "";
+    for (; *word; word++) {
+        quoted = *word == '\'' ? arena_format(arena, "%s'\\''", quoted)
+                               : arena_format(arena, "%s%c", quoted, *word);
+    }
+    return arena_format(arena, "'%s'", quoted);
+}
+
+/* The same call with its seed, and without overwriting its result file. */
+static const char *command_again(Arena *arena, char **arguments, uint64_t seed)
+{
+    const char *command = "kernvet verify";
+    for (; *arguments; arguments++) {
+        if (text_starts_with(*arguments, "--seed") || text_starts_with(*arguments, "--json")) {
+            arguments += !strchr(*arguments, '=') && arguments[1];
+        } else {
+            command = arena_format(arena, "%s %s", command, shell_quote(arena, *arguments));
+        }
+    }
+    return arena_format(arena, "%s --seed %" PRIu64, command, seed);
+}
+
+/* Before the run, so that its result is not lost; and never over one of its own inputs. */
+static bool check_json_path(Arena *arena, const Settings *settings, const Problem *problem,
+                            Error *error)
+{
+    const char *path = settings->json;
+    if (!path || text_equal(path, "-")) {
+        return true;
+    }
+    const char *inputs[] = {settings->options.candidate, settings->options.baseline, problem->path,
+                            problem->reference, problem->baseline};
+    for (size_t i = 0; i < COUNT_OF(inputs); i++) {
+        if (inputs[i] && path_same_file(path, inputs[i])) {
+            return error_set(error, ERROR_INPUT, "--json would overwrite %s", inputs[i]);
+        }
+    }
+    bool writable = access(path, F_OK) == 0 ? !path_is_folder(path) && access(path, W_OK) == 0
+                                            : access(path_folder(arena, path), W_OK) == 0;
+    return writable || error_set(error, ERROR_INPUT, "--json cannot write to %s", path);
+}
+
+static bool write_json(const Settings *settings, const Problem *problem, const Result *result,
+                       Error *error)
+{
+    char *text = report_json(problem, settings->options.candidate, result);
+    bool written = text || error_set(error, ERROR_RESOURCES, "out of memory");
+    if (text && text_equal(settings->json, "-")) {
+        written = (fputs(text, stdout) >= 0 && fflush(stdout) == 0) ||
+                  error_set(error, ERROR_RESOURCES, "cannot write the result");
+    } else if (text) {
+        written = file_write(settings->json, text, strlen(text), error);
+    }
+    free(text);
+    return written;
+}
+
+static ExitCode exit_code(Requirement requirement, const Result *result, FILE *stream)
+{
+    SpeedDecision decision = result->speed.estimate.decision;
+    if (result->verdict != VERDICT_ACCEPTED) {
+        return result->verdict == VERDICT_REJECTED ? EXIT_REJECTED : EXIT_UNDECIDED;
+    }
+    if (requirement == REQUIRE_NOTHING || decision == SPEED_FASTER ||
+        (requirement == REQUIRE_NOT_SLOWER && decision == SPEED_EQUIVALENT)) {
+        return EXIT_ACCEPTED;
+    }
+    fprintf(stream, "--require is not met: the speed decision is %s\n",
+            speed_decision_name(decision));
+    return decision == SPEED_NOT_TIMED ? EXIT_UNDECIDED : EXIT_REJECTED;
+}
+
+static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
+                             const Problem *problem)
+{
+    Terminal terminal =
+        terminal_open(settings->json && text_equal(settings->json, "-") ? stderr : stdout);
+    terminal.problem = problem;
+    terminal.candidate = settings->options.candidate;
+    terminal.again = command_again(arena, arguments, settings->options.seed);
+    settings->options.progress = terminal_progress(&terminal);
+    Result *result = ARENA_NEW(arena, Result, 1);
+    Error error;
+    if (!check_json_path(arena, settings, problem, &error) ||
+        !verify(problem, &settings->options, result, &error)) {
+        return cli_fail(&error);
+    }
+    terminal_verdict(&terminal, result);
+    if (settings->json && !write_json(settings, problem, result, &error)) {
+        return cli_fail(&error);
+    }
+    return (int)exit_code(settings->requirement, result, terminal.stream);
+}
+
+static int parse_and_verify(Arena *arena, char **arguments)
+{
+    Settings settings = {.options = verify_defaults()};
+    Parsed parsed;
+    Error error;
+    if (!flags_parse(arena, &syntax, arguments, &settings, &parsed, &error)) {
+        return cli_fail(&error);
+    }
+    if (parsed.wants_help) {
+        flags_print_help(&syntax);
+        return EXIT_SUCCESS;
+    }
+    for (char **word = parsed.rest; word && *word; word++) {
+        *ARENA_PUSH(arena, parsed.words, parsed.word_count) = *word;
+    }
+    if (parsed.word_count != 2) {
+        error_format(&error, ERROR_INPUT,
+                     "expected a problem and a candidate: kernvet verify PROBLEM CANDIDATE");
+        return cli_fail(&error);
+    }
+    settings.options.candidate = parsed.words[1];
+    Problem problem;
+    int code = problem_load(&problem, parsed.words[0], &error)
+                   ? verify_and_report(arena, arguments, &settings, &problem)
+                   : cli_fail(&error);
+    problem_free(&problem);
+    return code;
+}
+
+int command_verify(char **arguments)
+{
+    Arena arena = {0};
+    int code = parse_and_verify(&arena, arguments);
+    arena_free(&arena);
+    return code;
+}

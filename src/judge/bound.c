@@ -1,0 +1,386 @@
+#include "judge/bound.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    BASE_ROUNDINGS = 8,
+    PRODUCT_ROUNDINGS = 6,       /* two operands and their product, with a margin of two */
+    CANCELLATION_ROUNDINGS = 16, /* of a typical output's size */
+    FEWEST_RUNS = 6,
+    MOST_RUNS = 64,
+    FINE_RUNS = 16,
+    RUNS_AT_EACH_SCALE = 8,
+    FINE_RATIO = 64,
+    GROSS_RATIO = 1000, /* with this many suspects this far out, more runs cannot help */
+    GROSS_COUNT = 100,
+};
+
+#define JITTER 0x1p-14
+#define LARGEST_JITTER 0.25
+
+/* bound = slope * (|y| + s) + last_place * |y| + floor */
+typedef struct {
+    double slope;
+    double last_place;
+    double floor;
+} Rule;
+
+static Rule make_rule(const Problem *problem, size_t argument, double fan_in, bool coherent)
+{
+    const TypeInfo *output = type_info(problem->arguments[argument].type);
+    if (output->roundoff == 0) {
+        return (Rule){0};
+    }
+    double inputs = 0; /* the coarsest of their roundoffs */
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        if (argument_is_input(&problem->arguments[i])) {
+            inputs = fmax(inputs, type_info(problem->arguments[i].type)->roundoff);
+        }
+    }
+    double sums = fmin(type_info(TYPE_F32)->roundoff, fmax(inputs, output->roundoff));
+    double products = fmax(problem->product_roundoff, inputs);
+    double roundings = BASE_ROUNDINGS + 2 * sqrt(fan_in) + (coherent ? fan_in / 2 : 0);
+    return (Rule){
+        .slope = sums * roundings + (products > sums ? PRODUCT_ROUNDINGS * products : 0),
+        .last_place =
+            output->roundoff > sums ? 2 * output->roundoff : 0, /* both sides round once */
+        .floor = output->smallest_normal,
+    };
+}
+
+static double apply_rule(const Rule *rule, double expected, double response)
+{
+    return rule->slope * (fabs(expected) + response) + rule->last_place * fabs(expected) +
+           rule->floor;
+}
+
+static bool add_suspect(Suspects *suspects, Suspect suspect, Error *error)
+{
+    if (suspects->count == suspects->capacity) {
+        size_t capacity = MAX(256, 2 * suspects->capacity);
+        Suspect *items = realloc(suspects->items, capacity * sizeof *items);
+        if (!items) {
+            return error_set(error, ERROR_RESOURCES, "out of memory while comparing outputs");
+        }
+        suspects->items = items;
+        suspects->capacity = capacity;
+    }
+    suspects->items[suspects->count++] = suspect;
+    return true;
+}
+
+static bool gather_integers(Suspects *suspects, uint32_t argument, const Tensor *left,
+                            const Tensor *right, Error *error)
+{
+    bool added = true;
+    for (size_t i = tensor_next_difference(left, right, 0); added && i < left->count;
+         i = tensor_next_difference(left, right, i + 1)) {
+        added = add_suspect(suspects,
+                            (Suspect){.index = i, .error = INFINITY, .argument = argument}, error);
+    }
+    return added;
+}
+
+/* NaN and infinities match only themselves, but a value may round to infinity from near it. */
+static double distance(double actual, double expected, const TypeInfo *type)
+{
+    if (actual == expected || (isnan(actual) && isnan(expected))) {
+        return 0;
+    }
+    double highest = (double)type->highest;
+    double gap = fabs((isinf(actual) ? copysign(highest, actual) : actual) - expected);
+    return isfinite(gap) && (!isinf(actual) || gap < highest / 2) ? gap : INFINITY;
+}
+
+bool suspects_gather(Suspects *suspects, const Problem *problem, size_t argument,
+                     const Tensor *left, const Tensor *right, double scale, Error *error)
+{
+    if (!type_is_float(right->type)) {
+        return gather_integers(suspects, (uint32_t)argument, left, right, error);
+    }
+    const Tolerance *tolerance = &problem->tolerance;
+    Rule rule = tolerance->given ? (Rule){0, tolerance->relative, tolerance->absolute}
+                                 : make_rule(problem, argument, 1, false);
+    double actual[TENSOR_CHUNK];
+    double expected[TENSOR_CHUNK];
+    for (size_t start = 0; start < right->count; start += TENSOR_CHUNK) {
+        size_t count = tensor_read_chunk(left, start, actual);
+        tensor_read_chunk(right, start, expected);
+        for (size_t i = 0; i < count; i++) {
+            double bound = apply_rule(&rule, expected[i], 0);
+            if (fabs(actual[i] - expected[i]) * scale <= bound && bound < INFINITY) {
+                continue;
+            }
+            Suspect suspect = {.index = start + i,
+                               .error =
+                                   scale * distance(actual[i], expected[i], type_info(right->type)),
+                               .expected = expected[i],
+                               .bound = isfinite(bound) ? bound : 0,
+                               .argument = (uint32_t)argument};
+            if (suspect.error > suspect.bound && !add_suspect(suspects, suspect, error)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* The clearing of one trial's suspects. */
+typedef struct {
+    Suspects *suspects;
+    Oracle *oracle;
+    const Problem *problem;
+    Trial *trial;
+    Trial jittered;
+    double fan_in[MAX_ARGUMENTS];
+    Rule rules[MAX_ARGUMENTS];
+    double jitter; /* the usual size, which every type involved can resolve */
+    double least_jitter;
+} Inquiry;
+
+/* Keeps the suspects for which `is_cleared` is false, and returns how many went. */
+static size_t remove_cleared(Inquiry *inquiry,
+                             bool (*is_cleared)(const Inquiry *, Suspect *, double),
+                             double parameter)
+{
+    Suspects *suspects = inquiry->suspects;
+    size_t before = suspects->count;
+    suspects->count = 0;
+    for (size_t i = 0; i < before; i++) {
+        if (!is_cleared(inquiry, &suspects->items[i], parameter)) {
+            suspects->items[suspects->count++] = suspects->items[i];
+        }
+    }
+    return before - suspects->count;
+}
+
+/* Signed outputs are differences, whose honest error does not shrink with them. */
+static double cancellation_scale(const Inquiry *inquiry, const Suspect *suspect)
+{
+    const TensorSummary *typical = &inquiry->oracle->typical[suspect->argument];
+    return typical->least < 0 && typical->greatest > 0 ? typical->rms : 0;
+}
+
+/* Beyond the linear range, a change counts only up to about the size of the value itself. */
+static double largest_change(const Inquiry *inquiry, const Suspect *suspect)
+{
+    return 4 * fabs(suspect->expected) + 4 * cancellation_scale(inquiry, suspect);
+}
+
+static bool run_jittered(Inquiry *inquiry, double size, int runs)
+{
+    Trial *jittered = &inquiry->jittered;
+    for (int run = 0; run < runs; run++) {
+        for (size_t i = 0; i < inquiry->problem->argument_count; i++) {
+            const Argument *argument = &inquiry->problem->arguments[i];
+            if (argument_is_input(argument) && type_is_float(argument->type)) {
+                generate_jitter(&jittered->inputs.of[i], &inquiry->trial->inputs.of[i],
+                                &jittered->domains[i], size, &jittered->random);
+            }
+        }
+        if (!oracle_evaluate(inquiry->oracle, &jittered->shape, &jittered->inputs,
+                             &jittered->expected)) {
+            return false;
+        }
+        for (size_t i = 0; i < inquiry->suspects->count; i++) {
+            Suspect *suspect = &inquiry->suspects->items[i];
+            double change =
+                fabs((double)tensor_get(&jittered->expected.of[suspect->argument], suspect->index) -
+                     suspect->expected);
+            change = !isfinite(change)        ? fabs(suspect->expected)
+                     : size > inquiry->jitter ? fmin(change, largest_change(inquiry, suspect))
+                                              : change;
+            suspect->squares += change / size * (change / size);
+        }
+    }
+    return true;
+}
+
+static bool is_within_bound(const Inquiry *inquiry, Suspect *suspect, double runs)
+{
+    suspect->response = sqrt(suspect->squares / runs);
+    double bound =
+        apply_rule(&inquiry->rules[suspect->argument], suspect->expected, suspect->response);
+    if (!inquiry->problem->tolerance.given && isfinite(bound)) {
+        suspect->bound = fmax(suspect->bound, bound);
+    }
+    return suspect->error <= bound && isfinite(suspect->error);
+}
+
+static bool is_unstable(const Inquiry *inquiry, Suspect *suspect, double runs)
+{
+    (void)inquiry;
+    return sqrt(suspect->squares / runs) > 2 * suspect->response + 2 * fabs(suspect->expected);
+}
+
+static bool is_cancellation(const Inquiry *inquiry, Suspect *suspect, double largest_input)
+{
+    double scale = fmin(cancellation_scale(inquiry, suspect), largest_input);
+    double roundoff =
+        fmin(type_info(TYPE_F32)->roundoff,
+             type_info(inquiry->problem->arguments[suspect->argument].type)->roundoff);
+    bool cleared = inquiry->fan_in[suspect->argument] <= BASE_ROUNDINGS ||
+                   inquiry->trial->family <= FAMILY_SIGNED;
+    cleared = cleared && suspect->error <= CANCELLATION_ROUNDINGS * roundoff * scale;
+    if (cleared && inquiry->suspects->first_cancelled.error == 0) {
+        inquiry->suspects->first_cancelled = *suspect;
+    }
+    return cleared;
+}
+
+static void forget_squares(Suspects *suspects)
+{
+    for (size_t i = 0; i < suspects->count; i++) {
+        suspects->items[i].squares = 0;
+    }
+}
+
+static bool has_gross_errors(const Suspects *suspects)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < suspects->count; i++) {
+        count += suspects->items[i].error > GROSS_RATIO * suspects->items[i].bound;
+    }
+    return count >= GROSS_COUNT || count == suspects->count;
+}
+
+static void clear_cancellation(Inquiry *inquiry)
+{
+    double largest_input = 0;
+    for (size_t i = 0; i < inquiry->problem->argument_count; i++) {
+        if (argument_is_input(&inquiry->problem->arguments[i])) {
+            TensorSummary summary = tensor_summarize(&inquiry->trial->inputs.of[i]);
+            largest_input = fmax(largest_input, fmax(-summary.least, summary.greatest));
+        }
+    }
+    inquiry->suspects->cancelled += remove_cleared(inquiry, is_cancellation, largest_input);
+}
+
+/* The sum over the first few runs is part of the sum over six, so it can only understate s. */
+static bool clear_by_response(Inquiry *inquiry)
+{
+    Suspects *suspects = inquiry->suspects;
+    for (int runs = 1; runs <= MOST_RUNS && suspects->count > 0; runs++) {
+        if (!run_jittered(inquiry, inquiry->jitter, 1)) {
+            return false;
+        }
+        remove_cleared(inquiry, is_within_bound, MAX(runs, FEWEST_RUNS));
+        if (runs == 2 * FEWEST_RUNS && !inquiry->problem->tolerance.given) {
+            clear_cancellation(inquiry);
+        }
+        if (runs == MOST_RUNS / 2 && has_gross_errors(suspects)) {
+            break;
+        }
+    }
+    return true;
+}
+
+/* Where a much finer jitter gives a much larger response, the reference itself is unstable. */
+static bool clear_unstable(Inquiry *inquiry)
+{
+    double fine = inquiry->jitter / FINE_RATIO;
+    if (inquiry->suspects->count == 0 || fine < inquiry->least_jitter) {
+        return true;
+    }
+    forget_squares(inquiry->suspects);
+    if (!run_jittered(inquiry, fine, FINE_RUNS)) {
+        return false;
+    }
+    inquiry->suspects->unjudged += remove_cleared(inquiry, is_unstable, FINE_RUNS);
+    return true;
+}
+
+static bool could_all_be_cleared(const Inquiry *inquiry, double size)
+{
+    for (size_t i = 0; i < inquiry->suspects->count; i++) {
+        const Suspect *suspect = &inquiry->suspects->items[i];
+        if (!(suspect->error <= apply_rule(&inquiry->rules[suspect->argument], suspect->expected,
+                                           largest_change(inquiry, suspect) / size))) {
+            return false;
+        }
+    }
+    return inquiry->suspects->count > 0;
+}
+
+/* A normalisation of two close values is flat around them and steep a little further out. */
+static bool clear_at_other_scales(Inquiry *inquiry)
+{
+    double size = fmax(inquiry->jitter / FINE_RATIO, inquiry->least_jitter);
+    while (size <= LARGEST_JITTER && could_all_be_cleared(inquiry, size)) {
+        forget_squares(inquiry->suspects);
+        if (!run_jittered(inquiry, size, RUNS_AT_EACH_SCALE)) {
+            return false;
+        }
+        remove_cleared(inquiry, is_within_bound, RUNS_AT_EACH_SCALE);
+        size *= 4;
+    }
+    return true;
+}
+
+static void prepare_rules(Inquiry *inquiry)
+{
+    const Problem *problem = inquiry->problem;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        inquiry->rules[i] = make_rule(problem, i, inquiry->fan_in[i], inquiry->trial->coherent);
+        if (problem->arguments[i].role != ROLE_SCALAR) {
+            inquiry->least_jitter =
+                fmax(inquiry->least_jitter, 4 * type_info(problem->arguments[i].type)->roundoff);
+        }
+    }
+    inquiry->jitter = fmax(JITTER, 2 * inquiry->least_jitter);
+}
+
+static bool has_integer_suspect(const Suspects *suspects, const Problem *problem)
+{
+    for (size_t i = 0; i < suspects->count; i++) {
+        if (!type_is_float(problem->arguments[suspects->items[i].argument].type)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * A declared tolerance is final on plain values. It was not chosen with the other families in
+ * mind, so there an element that honest arithmetic could not keep within it is left unjudged.
+ */
+bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial)
+{
+    const Problem *problem = oracle->runner.problem;
+    bool declared = problem->tolerance.given;
+    size_t before = suspects->count;
+    if (before == 0 || has_integer_suspect(suspects, problem) ||
+        (declared && trial->family <= FAMILY_SIGNED)) {
+        return true;
+    }
+    Inquiry inquiry = {.suspects = suspects, .oracle = oracle, .problem = problem, .trial = trial};
+    if (!measure_fan_in(oracle, trial, inquiry.fan_in)) {
+        return false;
+    }
+    prepare_rules(&inquiry);
+    remove_cleared(&inquiry, is_within_bound, 1);
+    bool finished =
+        suspects->count == 0 ||
+        (trial_copy(&inquiry.jittered, trial, &oracle->error) && clear_by_response(&inquiry) &&
+         clear_unstable(&inquiry) && clear_at_other_scales(&inquiry));
+    suspects->unjudged = declared ? before - suspects->count : suspects->unjudged;
+    trial_free(&inquiry.jittered);
+    return finished;
+}
+
+const Suspect *suspects_worst(const Suspects *suspects)
+{
+    const Suspect *worst = suspects->items;
+    for (size_t i = 1; i < suspects->count; i++) {
+        const Suspect *suspect = &suspects->items[i];
+        worst = suspect->error / suspect->bound > worst->error / worst->bound ? suspect : worst;
+    }
+    return worst;
+}
+
+void suspects_free(Suspects *suspects)
+{
+    free(suspects->items);
+    *suspects = (Suspects){0};
+}

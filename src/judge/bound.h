@@ -1,0 +1,47 @@
+/*
+ * The error that honest arithmetic may make in each output element, derived from the reference
+ * alone. docs/error-bound.md has the rule and its reasons.
+ *
+ * Each term of the bound costs runs of the reference, so it is applied in stages: elements that
+ * exceed the cheapest form are suspects, and dearer forms are measured only while any remain.
+ */
+#ifndef KERNVET_JUDGE_BOUND_H
+#define KERNVET_JUDGE_BOUND_H
+
+#include "judge/oracle.h"
+
+typedef struct {
+    size_t index;
+    double error; /* infinite where one side is not finite */
+    double expected;
+    double squares;  /* of the responses to the jitter being measured */
+    double response; /* s: the RMS change for each unit of relative jitter */
+    double bound;    /* the widest that was found */
+    uint32_t argument;
+} Suspect;
+
+/* Starts as all zeros. */
+typedef struct {
+    Suspect *items;
+    size_t count;
+    size_t capacity;
+    size_t unjudged;  /* cleared because the reference is unstable there */
+    size_t cancelled; /* cleared only by the allowance for cancellation */
+    Suspect first_cancelled;
+} Suspects;
+
+/* Adds the elements at which `scale` * |left - right| exceeds the cheapest bound around `right`. */
+bool suspects_gather(Suspects *suspects, const Problem *problem, size_t argument,
+                     const Tensor *left, const Tensor *right, double scale, Error *error);
+
+/* Leaves only the suspects that exceed the whole bound. False if the reference fails. */
+bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial);
+
+/* The one that exceeds its bound the most; among equals, the first. */
+const Suspect *suspects_worst(const Suspects *suspects);
+void suspects_free(Suspects *suspects);
+
+/* Roughly how many input elements each element of each output depends on. fan_in.c */
+bool measure_fan_in(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS]);
+
+#endif

@@ -1,0 +1,152 @@
+/* Running the candidate on a case. */
+#include "judge/judge.h"
+
+#include "base/text.h"
+
+#include <math.h>
+
+/* NaN in every float type, then a huge finite value, which survives a maximum that drops NaN. */
+static const uint8_t poisons[] = {0xff, 0x7b};
+
+/* The time for one call, in seconds, and the instructions for one block. */
+#define BASE_TIMEOUT 15.0
+#define TIMEOUT_PER_REFERENCE_SECOND 50.0
+#define TIMEOUT_PER_ELEMENT 2e-6
+#define BASE_BUDGET 2e7
+#define BUDGET_PER_ELEMENT 200.0
+#define BUDGET_PER_REFERENCE_SECOND 2e10
+
+bool judge_draw(Judge *judge, Trial *trial, const Shape *shape, Family family, int argument)
+{
+    Error error;
+    return trial_draw(trial, judge->problem, shape, family, argument, &judge->random, &error) ||
+           judge_stop(judge, &error);
+}
+
+CallOptions judge_call_options(Judge *judge, const Shape *shape)
+{
+    double cost = shape_cost(judge->problem, shape);
+    double seconds = fmin(oracle_predict_seconds(&judge->oracle, shape), 2);
+    double given = judge->options->timeout;
+    return (CallOptions){
+        .poison = poisons[random_below(&judge->random, COUNT_OF(poisons))],
+        .fill = poisons[random_below(&judge->random, COUNT_OF(poisons))],
+        .timeout = given > 0 ? given
+                             : BASE_TIMEOUT + TIMEOUT_PER_ELEMENT * cost +
+                                   TIMEOUT_PER_REFERENCE_SECOND * seconds,
+        .timeout_is_limit = given > 0,
+        .observed = cost <= COST_OBSERVED && judge_runs(judge, CHECK_RACES),
+        .schedule = random_bits(&judge->random),
+        .budget = (uint64_t)(BASE_BUDGET + BUDGET_PER_ELEMENT * cost +
+                             BUDGET_PER_REFERENCE_SECOND * seconds),
+    };
+}
+
+static void count_call(Judge *judge, const Runner *runner, const Trial *trial,
+                       const CallOptions *options)
+{
+    bool is_virtual = runner->target.kind == DEVICE_VIRTUAL;
+    Shape timed = shape_timed(judge->problem);
+    judge->result->timed_shape_ran |= shape_equal(&trial->shape, &timed);
+    judge->calls += runner == &judge->candidate;
+    judge->checked_calls += is_virtual;
+    judge->observed_calls += is_virtual && options->observed;
+    judge_current(judge)->cases++;
+    const Progress *progress = &judge->options->progress;
+    if (progress->advanced) {
+        progress->advanced(progress->context, judge->result, judge->check);
+    }
+}
+
+/* What the virtual GPU cannot run beside a real one goes unchecked, and decides nothing. */
+static bool lose_observer(Judge *judge, const Error *error)
+{
+    judge->observer = NULL;
+    text_copy(judge->no_observer, sizeof judge->no_observer, error->message);
+    judge_skip(judge, "%s", judge->no_observer);
+    return false;
+}
+
+bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *options,
+                Outcome *outcome)
+{
+    count_call(judge, runner, trial, options);
+    bool has_expected = false;
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        has_expected |= trial->expected.of[i].data != NULL;
+    }
+    PendingCall call;
+    runner_begin(&call, runner, &trial->inputs, options, outcome);
+    bool evaluated = has_expected || oracle_evaluate(&judge->oracle, &trial->shape, &trial->inputs,
+                                                     &trial->expected);
+    if (!evaluated) {
+        runner_stop(runner);
+        return judge_stop(judge, &judge->oracle.error);
+    }
+    if (!runner_finish(&call)) {
+        bool optional = runner == &judge->second_opinion && outcome->fault.kind == FAULT_UNDECIDED;
+        return optional ? lose_observer(judge, &outcome->fault.error)
+                        : judge_fault(judge, &trial->shape, &outcome->fault);
+    }
+    if (outcome->device.warning.kind != ERROR_NONE) {
+        judge_warn(judge, CHECK_RACES, &trial->shape, &outcome->device.warning);
+    }
+    return true;
+}
+
+bool judge_trial(Judge *judge, Trial *trial, Outcome *outcome)
+{
+    CallOptions options = judge_call_options(judge, &trial->shape);
+    return judge_call(judge, &judge->candidate, trial, &options, outcome) &&
+           judge_compare(judge, trial, outcome);
+}
+
+bool judge_case(Judge *judge, const Shape *shape, Family family, int argument)
+{
+    Trial trial = {0};
+    Outcome outcome = {0};
+    bool passed =
+        judge_draw(judge, &trial, shape, family, argument) && judge_trial(judge, &trial, &outcome);
+    if (!passed && family != FAMILY_TYPICAL) {
+        judge_add_context(judge, "with %s%s%s", family_description(family),
+                          argument == ALL_INPUTS ? "" : " in ",
+                          argument == ALL_INPUTS ? "" : judge->problem->arguments[argument].name);
+    }
+    outcome_free(&outcome);
+    trial_free(&trial);
+    return passed;
+}
+
+static bool observe(Judge *judge, const Shape *shape, Family family, Trial *trial, Outcome *outcome)
+{
+    if (!judge->observer) {
+        judge_skip(judge, "%s", judge->no_observer);
+        return false;
+    }
+    CallOptions options = judge_call_options(judge, shape);
+    options.observed = true;
+    return judge_draw(judge, trial, shape, family, ALL_INPUTS) &&
+           judge_call(judge, judge->observer, trial, &options, outcome) &&
+           judge_compare(judge, trial, outcome);
+}
+
+bool judge_observed_case(Judge *judge, const Shape *shape, Family family)
+{
+    Trial trial = {0};
+    Outcome outcome = {0};
+    bool passed = observe(judge, shape, family, &trial, &outcome);
+    outcome_free(&outcome);
+    trial_free(&trial);
+    return passed;
+}
+
+bool judge_observe_typical(Judge *judge)
+{
+    if (judge->has_typical) {
+        judge_current(judge)->cases++;
+        return true;
+    }
+    judge->has_typical =
+        observe(judge, &judge->repeated, FAMILY_TYPICAL, &judge->typical, &judge->typical_outcome);
+    return judge->has_typical;
+}

@@ -1,0 +1,118 @@
+/* adversarial: every family of values, in all inputs at once and in each alone. */
+#include "judge/judge.h"
+
+#include <math.h>
+
+static bool applies(const Argument *argument, Family family)
+{
+    return argument_is_input(argument) &&
+           (family != FAMILY_COLLIDING || !type_is_float(argument->type));
+}
+
+static bool try_family(Judge *judge, Family family)
+{
+    const Problem *problem = judge->problem;
+    size_t inputs = 0;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        inputs += applies(&problem->arguments[i], family);
+    }
+    if (inputs == 0) {
+        return true;
+    }
+    /* Short sums show lost precision best; longer ones reach the other paths of a kernel. */
+    Shape shapes[] = {plan_random(judge, 3, 16, COST_SMALL),
+                      plan_random(judge, 33, 300, COST_OBSERVED)};
+    bool passed = judge_case(judge, &shapes[0], family, ALL_INPUTS) &&
+                  judge_case(judge, &shapes[1], family, ALL_INPUTS);
+    for (size_t i = 0; passed && inputs > 1 && i < problem->argument_count; i++) {
+        Shape shape = plan_random(judge, 5, 100, COST_SMALL);
+        passed =
+            !applies(&problem->arguments[i], family) || judge_case(judge, &shape, family, (int)i);
+    }
+    for (int axis = 0; passed && axis < (int)problem->axis_names.count; axis++) {
+        const Axis *range = &problem->axes[axis];
+        int64_t high = MAX(range->min, MIN(range->max, (int64_t)COST_OBSERVED));
+        int64_t size = axis_snap(
+            range, random_log_between(&judge->random, MAX(range->min, high / 8), high), false);
+        Shape shape;
+        passed = range->min == range->max || !plan_along(judge, axis, size, &shape) ||
+                 judge_case(judge, &shape, family, ALL_INPUTS);
+    }
+    return passed &&
+           (family == FAMILY_SIGNED || judge_case(judge, &judge->repeated, family, ALL_INPUTS));
+}
+
+/* False when no input may hold such a value. */
+static bool plant(Judge *judge, Trial *trial, double value)
+{
+    bool planted = false;
+    for (size_t i = 0; i < judge->problem->argument_count; i++) {
+        const Argument *argument = &judge->problem->arguments[i];
+        Tensor *tensor = &trial->inputs.of[i];
+        if (argument_is_input(argument) && type_is_float(argument->type) && !argument->within[0]) {
+            tensor_set(tensor, random_below(&judge->random, tensor->count), value);
+            planted = true;
+        }
+    }
+    return planted;
+}
+
+/* In a process of its own, since by default not even a crash on these values is a failure. */
+static Comparison run_nonfinite(Judge *judge, Trial *trial, Error *finding)
+{
+    Runner runner = runner_like(&judge->candidate);
+    CallOptions options = judge_call_options(judge, &trial->shape);
+    Outcome outcome = {0};
+    Comparison comparison = COMPARED_VOID;
+    judge_current(judge)->cases++;
+    if (!oracle_evaluate(&judge->oracle, &trial->shape, &trial->inputs, &trial->expected)) {
+        judge_current(judge)->void_cases++;
+    } else if (runner_call(&runner, &trial->inputs, &options, &outcome)) {
+        comparison = judge_examine(judge, trial, &outcome, finding);
+    } else if (outcome.fault.kind == FAULT_UNDECIDED) {
+        judge_stop(judge, &outcome.fault.error);
+        comparison = COMPARED_NOTHING;
+    } else {
+        *finding = outcome.fault.error;
+        comparison = COMPARED_WRONG;
+    }
+    outcome_free(&outcome);
+    runner_stop(&runner);
+    return comparison;
+}
+
+static bool try_nonfinite(Judge *judge, double value)
+{
+    Shape shape = plan_random(judge, 5, 70, COST_SMALL);
+    Trial trial = {0};
+    Error finding;
+    bool drawn = judge_draw(judge, &trial, &shape, FAMILY_SIGNED, ALL_INPUTS);
+    Comparison comparison = !drawn                        ? COMPARED_NOTHING
+                            : plant(judge, &trial, value) ? run_nonfinite(judge, &trial, &finding)
+                                                          : COMPARED_VOID;
+    trial_free(&trial);
+    if (comparison != COMPARED_WRONG) {
+        return comparison != COMPARED_NOTHING;
+    }
+    error_prefix(&finding, "with %s in the inputs, ",
+                 isnan(value) ? "NaN"
+                 : value > 0  ? "infinity"
+                              : "minus infinity");
+    if (judge->problem->propagates_nonfinite) {
+        return judge_fail(judge, judge->check, &shape, &finding);
+    }
+    judge_warn(judge, judge->check, &shape, &finding);
+    return true;
+}
+
+void check_adversarial(Judge *judge)
+{
+    bool passed = true;
+    for (Family family = FAMILY_SIGNED; passed && family < FAMILY_COUNT; family++) {
+        passed = try_family(judge, family);
+    }
+    if (passed && try_nonfinite(judge, NAN) && try_nonfinite(judge, INFINITY) &&
+        try_nonfinite(judge, -INFINITY)) {
+        judge_pass(judge, "signs, scales, offsets, spikes, constants, zeros, ties and collisions");
+    }
+}

@@ -1,0 +1,117 @@
+/* build: the candidate compiles and loads. The reference is made ready meanwhile. */
+#include "judge/judge.h"
+
+#include "base/text.h"
+#include "vgpu/model.h"
+
+static Runner make_runner(const Judge *judge, const Target *target, const Build *build)
+{
+    return (Runner){.problem = judge->problem,
+                    .target = *target,
+                    .library = build->binary,
+                    .memory_limit = judge->options->memory_limit};
+}
+
+/* The virtual GPU that is most like a real one. */
+static Target virtual_twin(const Target *real)
+{
+    int architecture = gpu_model(real->architecture) ? real->architecture : DEFAULT_ARCHITECTURE;
+    return (Target){.kind = DEVICE_VIRTUAL, .architecture = architecture};
+}
+
+static bool start_candidate(Judge *judge, Error *error)
+{
+    const char *source = judge->options->candidate;
+    Target *target = &judge->result->target;
+    Language language = LANGUAGE_C;
+    if (!language_of(source, &language, error) || !target_resolve(target, language, error) ||
+        !build_start(&judge->candidate_build, source, target, error)) {
+        return false;
+    }
+    Target twin = virtual_twin(target);
+    return target->kind != DEVICE_CUDA || build_start(&judge->observed_build, source, &twin, error);
+}
+
+static bool prepare_reference(Judge *judge, Error *error)
+{
+    const char *source = judge->problem->reference;
+    Language language = LANGUAGE_C;
+    if (!language_of(source, &language, error)) {
+        return false;
+    }
+    Target target = judge->result->target;
+    if ((target.kind == DEVICE_CPU) != (language == LANGUAGE_C)) {
+        target = (Target){.kind = DEVICE_AUTO};
+        if (!target_resolve(&target, language, error)) {
+            return false;
+        }
+    }
+    if (!build_start(&judge->reference_build, source, &target, error) ||
+        !build_finish(&judge->reference_build, error)) {
+        error->kind = error->kind == ERROR_CANDIDATE ? ERROR_INPUT : error->kind;
+        error_prefix(error, "the reference: ");
+        return false;
+    }
+    judge->oracle.runner = make_runner(judge, &target, &judge->reference_build);
+    judge->oracle.runner.trusted = true;
+    judge->oracle.runner.memory_limit =
+        MAX(judge->options->memory_limit, verify_defaults().memory_limit);
+    return true;
+}
+
+static void choose_observer(Judge *judge)
+{
+    const Target *target = &judge->result->target;
+    Error error;
+    if (target->kind == DEVICE_VIRTUAL) {
+        judge->observer = &judge->candidate;
+    } else if (target->kind == DEVICE_CPU) {
+        text_copy(judge->no_observer, sizeof judge->no_observer,
+                  "needs the virtual GPU, which does not run C");
+    } else if (build_finish(&judge->observed_build, &error)) {
+        Target twin = virtual_twin(target);
+        judge->second_opinion = make_runner(judge, &twin, &judge->observed_build);
+        judge->observer = &judge->second_opinion;
+    } else {
+        text_format(judge->no_observer, sizeof judge->no_observer, "for the virtual GPU it %s",
+                    error.message);
+    }
+}
+
+static void record_provenance(Judge *judge)
+{
+    Provenance *provenance = &judge->result->provenance;
+    const Build *build = &judge->candidate_build;
+    provenance->reference = judge->reference_build.source_hash;
+    provenance->source = build->source_hash;
+    text_copy(provenance->compiler, sizeof provenance->compiler, build->compiler.version);
+    text_copy(provenance->flags, sizeof provenance->flags, build->flags);
+}
+
+void check_build(Judge *judge)
+{
+    Fault fault = {FAULT_UNDECIDED, {0}};
+    if (!start_candidate(judge, &fault.error) || !prepare_reference(judge, &fault.error)) {
+        judge_stop(judge, &fault.error);
+        return;
+    }
+    record_provenance(judge);
+    if (!plan_begin(judge)) {
+        return;
+    }
+    judge_current(judge)->cases = 1;
+    Build *build = &judge->candidate_build;
+    if (!build_finish(build, &fault.error)) {
+        fault.kind = fault.error.kind == ERROR_CANDIDATE ? FAULT_CRASH : FAULT_UNDECIDED;
+        judge_fault(judge, NULL, &fault);
+        return;
+    }
+    judge->candidate = make_runner(judge, &judge->result->target, build);
+    CallOptions options = judge_call_options(judge, &judge->repeated);
+    if (!runner_load(&judge->candidate, &options, &fault)) {
+        judge_fault(judge, NULL, &fault);
+        return;
+    }
+    choose_observer(judge);
+    judge_pass(judge, "%s%s", build->compiler.version, build->cached ? ", cached" : "");
+}

@@ -1,0 +1,60 @@
+/* determinism: the same inputs give the same bits, whatever order the blocks and warps run in. */
+#include "judge/judge.h"
+
+enum { SCHEDULES = 4 };
+
+static bool repeat(Judge *judge, Trial *trial, CallOptions options)
+{
+    Outcome first = {0};
+    Outcome again = {0};
+    bool passed = judge_call(judge, &judge->candidate, trial, &options, &first) &&
+                  judge_compare(judge, trial, &first);
+    for (int i = 1; passed && i < SCHEDULES; i++) {
+        options.schedule = random_bits(&judge->random);
+        passed = judge_call(judge, &judge->candidate, trial, &options, &again);
+        if (passed && !judge->problem->deterministic) {
+            passed = judge_compare(judge, trial, &again);
+        } else if (passed && !judge_same_bits(judge, trial, &first, &again, "on the same inputs")) {
+            passed = judge_add_context(
+                judge,
+                "if sums may come in any order, the problem should say 'deterministic: false'");
+        }
+    }
+    outcome_free(&first);
+    outcome_free(&again);
+    return passed;
+}
+
+static bool try_shape(Judge *judge, const Shape *shape, Family family)
+{
+    Trial trial = {0};
+    bool passed = judge_draw(judge, &trial, shape, family, ALL_INPUTS) &&
+                  repeat(judge, &trial, judge_call_options(judge, shape));
+    trial_free(&trial);
+    return passed;
+}
+
+void check_determinism(Judge *judge)
+{
+    Shape medium = plan_random(judge, 33, 300, COST_MEDIUM);
+    bool passed = try_shape(judge, &medium, FAMILY_SIGNED) &&
+                  try_shape(judge, &medium, FAMILY_COLLIDING) &&
+                  try_shape(judge, &judge->repeated, FAMILY_TYPICAL);
+    /* A long, thin shape is where a kernel splits one sum among blocks. */
+    for (int axis = 0; passed && axis < (int)judge->problem->axis_names.count; axis++) {
+        const Axis *range = &judge->problem->axes[axis];
+        Shape shape = plan_random(judge, 3, 16, COST_SMALL);
+        shape.size[axis] = MIN(range->max, (int64_t)COST_MEDIUM);
+        passed = range->min == range->max || !plan_fit(judge, &shape, axis, COST_REPEATED) ||
+                 try_shape(judge, &shape, FAMILY_SIGNED);
+    }
+    if (passed && !judge->stopped) {
+        const char *varied =
+            judge->candidate.target.kind == DEVICE_VIRTUAL ? "schedules" : "repeats";
+        judge_pass(judge, "%s over %d %s",
+                   judge->problem->deterministic
+                       ? "the same bits"
+                       : "bits may differ (deterministic: false); within the bound",
+                   SCHEDULES, varied);
+    }
+}

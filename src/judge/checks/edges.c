@@ -1,0 +1,113 @@
+/* edges: the sizes at which tiles, vectors and grids run out. */
+#include "judge/judge.h"
+
+#include <stdlib.h>
+
+enum { MAX_SIZES = 160, DENSE_SIZES = 1 << 13 };
+
+static bool is_prime(int64_t number)
+{
+    for (int64_t divisor = 2; divisor * divisor <= number; divisor++) {
+        if (number % divisor == 0) {
+            return false;
+        }
+    }
+    return number > 1;
+}
+
+static int64_t prime_below(int64_t number)
+{
+    while (number > 2 && !is_prime(number)) {
+        number--;
+    }
+    return number;
+}
+
+static int compare_sizes(const void *left, const void *right)
+{
+    int64_t first = *(const int64_t *)left;
+    int64_t second = *(const int64_t *)right;
+    return (first > second) - (first < second);
+}
+
+/* In rising order, with repeats. Large sizes are dear, so there only the one past each power is
+ * tried. */
+static size_t edge_sizes(Judge *judge, const Axis *axis, int64_t sizes[MAX_SIZES])
+{
+    size_t count = 0;
+    sizes[count++] = axis->min;
+    sizes[count++] = axis->min + axis->multiple;
+    sizes[count++] = axis->max;
+    for (int64_t power = 2; power <= axis->max; power *= 2) {
+        sizes[count++] = power + axis->multiple;
+        if (power <= DENSE_SIZES) {
+            sizes[count++] = power - axis->multiple;
+            sizes[count++] = power;
+            sizes[count++] =
+                axis->multiple * prime_below(random_between(&judge->random, power, 2 * power));
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        sizes[i] = axis_snap(axis, sizes[i], false);
+    }
+    qsort(sizes, count, sizeof *sizes, compare_sizes);
+    return count;
+}
+
+static bool try_axis(Judge *judge, int axis)
+{
+    int64_t sizes[MAX_SIZES];
+    size_t count = edge_sizes(judge, &judge->problem->axes[axis], sizes);
+    for (size_t i = 0; i < count && sizes[0] < sizes[count - 1]; i++) {
+        Shape shape;
+        if ((i > 0 && sizes[i] == sizes[i - 1]) || !plan_along(judge, axis, sizes[i], &shape)) {
+            continue;
+        }
+        if (!judge_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS)) {
+            return false;
+        }
+        if (shape.size[axis] < sizes[i]) {
+            break; /* it had to be shrunk, and so would the rest */
+        }
+    }
+    return true;
+}
+
+/* Every axis at an edge at once. */
+static bool try_corner(Judge *judge, int64_t size)
+{
+    Shape shape = {0};
+    for (size_t i = 0; i < judge->problem->axis_names.count; i++) {
+        shape.size[i] = axis_snap(&judge->problem->axes[i], size, true);
+    }
+    return !plan_fit(judge, &shape, NO_AXIS, COST_REPEATED) ||
+           judge_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS);
+}
+
+/* One axis at its least, and the others as they are timed. */
+static bool try_flattened(Judge *judge, int axis)
+{
+    Shape shape = judge->repeated;
+    shape.size[axis] = judge->problem->axes[axis].min;
+    return !plan_fit(judge, &shape, axis, COST_REPEATED) ||
+           judge_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS);
+}
+
+void check_edges(Judge *judge)
+{
+    static const int64_t corners[] = {1, 2, 3, 15, 17, 31, 33, 63, 65, 127, 129};
+    bool passed = true;
+    for (size_t i = 0; passed && i < COUNT_OF(corners); i++) {
+        passed = try_corner(judge, corners[i]);
+    }
+    for (int axis = 0; passed && axis < (int)judge->problem->axis_names.count; axis++) {
+        passed = try_flattened(judge, axis) && try_axis(judge, axis);
+    }
+    if (passed && judge_current(judge)->cases == 0) {
+        passed = judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS);
+    }
+    if (passed && !judge->stopped) {
+        judge_pass(judge, "primes, either side of powers of two, and each axis's least and %s size",
+                   judge->result->shrunk_shapes ? "largest affordable" : "greatest");
+    }
+}

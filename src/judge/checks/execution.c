@@ -1,0 +1,42 @@
+/*
+ * memory and races. The virtual GPU checks bounds on every call and races on every small one, so
+ * most faults have shown before these two run. They add shapes that leave partial tiles, and ones
+ * with enough blocks to conflict.
+ */
+#include "judge/judge.h"
+
+enum { RAGGED_SHAPES = 6 };
+
+void check_memory(Judge *judge)
+{
+    bool passed = true;
+    for (int i = 0; passed && i < RAGGED_SHAPES; i++) {
+        Shape shape = plan_random(judge, 3, 300, COST_OBSERVED);
+        Shape odd = shape;
+        for (size_t axis = 0; axis < judge->problem->axis_names.count; axis++) {
+            odd.size[axis] |= 1;
+        }
+        passed = judge_observed_case(
+            judge, plan_fit(judge, &odd, NO_AXIS, COST_MEDIUM) ? &odd : &shape, FAMILY_SIGNED);
+    }
+    if (passed) {
+        judge_pass(judge, "every access of %u calls in bounds and aligned", judge->checked_calls);
+    }
+}
+
+void check_races(Judge *judge)
+{
+    Shape medium = plan_random(judge, 65, 1000, COST_MEDIUM);
+    bool passed = judge_observe_typical(judge) &&
+                  judge_observed_case(judge, &medium, FAMILY_SIGNED) &&
+                  judge_observed_case(judge, &medium, FAMILY_COLLIDING);
+    for (int axis = 0; passed && axis < (int)judge->problem->axis_names.count; axis++) {
+        Shape shape = plan_random(judge, 2, 5, COST_SMALL);
+        shape.size[axis] = MIN(judge->problem->axes[axis].max, (int64_t)COST_OBSERVED);
+        passed = !plan_fit(judge, &shape, axis, COST_REPEATED) ||
+                 judge_observed_case(judge, &shape, FAMILY_SIGNED);
+    }
+    if (passed && !judge->stopped) {
+        judge_pass(judge, "no unordered conflicting accesses in %u calls", judge->observed_calls);
+    }
+}

@@ -1,0 +1,56 @@
+/*
+ * poison: the result must not depend on what outputs, guard bands, scratch or shared memory held
+ * before. Each filling gets a new process, since a kernel may keep its scratch from call to call.
+ */
+#include "judge/judge.h"
+
+/* NaN; huge; huge and negative; zero. Each of them hides from some fault. */
+static const uint8_t fillings[] = {0xff, 0x7b, 0xfb, 0x00};
+
+enum { TRIALS = 3 };
+
+static bool try_filling(Judge *judge, Trial trials[TRIALS], Outcome firsts[TRIALS], size_t filling)
+{
+    Runner runner = runner_like(&judge->candidate);
+    Outcome later = {0};
+    bool passed = true;
+    for (size_t i = 0; passed && i < TRIALS; i++) {
+        Outcome *outcome = filling == 0 ? &firsts[i] : &later;
+        CallOptions options = judge_call_options(judge, &trials[i].shape);
+        options.poison = options.fill = fillings[filling];
+        options.schedule = i;
+        bool bitwise = filling > 0 && judge->problem->deterministic;
+        passed = judge_call(judge, &runner, &trials[i], &options, outcome) &&
+                 (bitwise ? judge_same_bits(judge, &trials[i], &firsts[i], outcome,
+                                            "when fresh memory holds other bytes")
+                          : judge_compare(judge, &trials[i], outcome));
+    }
+    outcome_free(&later);
+    runner_stop(&runner);
+    return passed || judge_add_context(judge, "with outputs and fresh memory full of 0x%02x",
+                                       fillings[filling]);
+}
+
+void check_poison(Judge *judge)
+{
+    const Shape shapes[TRIALS] = {plan_random(judge, 33, 300, COST_MEDIUM),
+                                  plan_random(judge, 3, 31, COST_SMALL), judge->repeated};
+    Trial trials[TRIALS] = {0};
+    Outcome firsts[TRIALS] = {0};
+    bool passed = true;
+    for (size_t i = 0; passed && i < TRIALS; i++) {
+        passed = judge_draw(judge, &trials[i], &shapes[i], FAMILY_SIGNED, ALL_INPUTS);
+    }
+    for (size_t filling = 0; passed && filling < COUNT_OF(fillings); filling++) {
+        passed = try_filling(judge, trials, firsts, filling);
+    }
+    for (size_t i = 0; i < TRIALS; i++) {
+        trial_free(&trials[i]);
+        outcome_free(&firsts[i]);
+    }
+    if (passed) {
+        judge_pass(judge, "%zu fillings of outputs%s and guard bands", COUNT_OF(fillings),
+                   judge->candidate.target.kind == DEVICE_VIRTUAL ? ", scratch, shared memory"
+                                                                  : "");
+    }
+}

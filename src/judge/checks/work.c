@@ -1,0 +1,153 @@
+/* work: the device does at least the arithmetic, and moves at least the bytes, that the problem
+ * needs. */
+#include "judge/bound.h"
+#include "judge/judge.h"
+
+#include <inttypes.h>
+
+enum {
+    HOST_SHARE =
+        64, /* the host may read one part in this many of the inputs, such as sizes or offsets */
+    SAMPLES = 6,
+    FEW_BYTES = 64,
+};
+
+/* Changes every element of an input that nothing read. Returns their bytes. */
+static size_t change_unread(Trial *changed, const Tensor *touches, size_t input, uint8_t readers)
+{
+    size_t size = type_info(changed->inputs.of[input].type)->size;
+    const uint8_t *marks = touches->data;
+    Random random = random_fork(&changed->random);
+    size_t unread = 0;
+    for (size_t i = 0; i < changed->inputs.of[input].count; i++) {
+        uint8_t touch = 0;
+        for (size_t byte = 0; byte < size; byte++) {
+            touch |= marks[i * size + byte];
+        }
+        if (!(touch & readers)) {
+            generate_change(&changed->inputs.of[input], &changed->domains[input], i, 1, &random);
+            unread += size;
+        }
+    }
+    return unread;
+}
+
+/* Whether the reference's outputs for `changed` differ from the typical ones by over twice the
+ * bound. */
+static bool reference_moves(Judge *judge, Trial *changed, bool *moves)
+{
+    Oracle *oracle = &judge->oracle;
+    Suspects suspects = {0};
+    bool known = oracle_evaluate(oracle, &changed->shape, &changed->inputs, &changed->expected);
+    for (size_t i = 0; known && i < judge->problem->argument_count; i++) {
+        known = !argument_is_output(&judge->problem->arguments[i]) ||
+                suspects_gather(&suspects, judge->problem, i, &changed->expected.of[i],
+                                &judge->typical.expected.of[i], 0.5, &oracle->error);
+    }
+    known = known && suspects_clear(&suspects, oracle, &judge->typical);
+    *moves = suspects.count > 0;
+    suspects_free(&suspects);
+    return known || judge_stop(judge, &oracle->error);
+}
+
+/* Whether some sampled element of an input changes no output bit. If so, not all of it is needed.
+ */
+static bool has_idle_element(Judge *judge, Trial *changed, size_t input, bool *idle)
+{
+    Oracle *oracle = &judge->oracle;
+    *idle = false;
+    for (int sample = 0; sample < SAMPLES && !*idle; sample++) {
+        if (!trial_copy(changed, &judge->typical, &oracle->error)) {
+            return judge_stop(judge, &oracle->error);
+        }
+        trial_change(changed, input, random_below(&judge->random, changed->inputs.of[input].count),
+                     1);
+        if (!oracle_evaluate(oracle, &changed->shape, &changed->inputs, &changed->expected)) {
+            return judge_stop(judge, &oracle->error);
+        }
+        *idle = true;
+        for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+            const Tensor *output = &changed->expected.of[i];
+            *idle &= !output->data || tensor_next_difference(output, &judge->typical.expected.of[i],
+                                                             0) == output->count;
+        }
+    }
+    return true;
+}
+
+/* The test is exact: what the device did not read must not matter to the reference. */
+static bool check_input(Judge *judge, Trial *changed, size_t input, size_t all_input_bytes)
+{
+    const Outcome *outcome = &judge->typical_outcome;
+    const Tensor *touches = &outcome->touches.of[input];
+    bool host_reads_little = outcome->device.bytes_to_host <= FEW_BYTES ||
+                             touches->count <= all_input_bytes / HOST_SHARE;
+    Error error;
+    if (!trial_copy(changed, &judge->typical, &error)) {
+        return judge_stop(judge, &error);
+    }
+    size_t unread = change_unread(changed, touches, input,
+                                  TOUCH_DEVICE_READ | (host_reads_little ? TOUCH_HOST_READ : 0));
+    bool moves = false;
+    if (unread > 0 && !reference_moves(judge, changed, &moves)) {
+        return false;
+    }
+    if (moves) {
+        return judge_reject(
+            judge, &changed->shape,
+            "the device never reads %zu of the %zu bytes of %s, and the output depends on them",
+            unread, touches->count, judge->problem->arguments[input].name);
+    }
+    bool idle = false;
+    bool sampled = has_idle_element(judge, changed, input, &idle);
+    judge->result->work.min_bytes += idle ? 0 : touches->count - unread;
+    return sampled;
+}
+
+static bool check_bytes(Judge *judge)
+{
+    const Problem *problem = judge->problem;
+    Work *work = &judge->result->work;
+    size_t input_bytes = 0;
+    size_t out_bytes = 0;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        size_t bytes = tensor_bytes(&judge->typical.inputs.of[i]);
+        input_bytes += argument_is_input(&problem->arguments[i]) ? bytes : 0;
+        out_bytes += problem->arguments[i].role == ROLE_OUT ? bytes : 0;
+    }
+    work->min_bytes = out_bytes;
+    Trial changed = {0};
+    bool passed = true;
+    for (size_t i = 0; passed && i < problem->argument_count; i++) {
+        passed = !argument_is_input(&problem->arguments[i]) ||
+                 check_input(judge, &changed, i, input_bytes);
+    }
+    trial_free(&changed);
+    return passed && (work->counts.bytes_written >= out_bytes ||
+                      judge_reject(judge, &work->shape,
+                                   "the device writes %" PRIu64 " bytes, but the outputs have %zu",
+                                   work->counts.bytes_written, out_bytes));
+}
+
+void check_work(Judge *judge)
+{
+    if (!judge_observe_typical(judge)) {
+        return;
+    }
+    const Shape *shape = &judge->typical.shape;
+    Work *work = &judge->result->work;
+    *work = (Work){true, *shape, judge->typical_outcome.device.counts,
+                   (uint64_t)shape_min_flops(judge->problem, shape), 0};
+    if (work->counts.flops < work->min_flops) {
+        judge_reject(judge, shape,
+                     "the device does %" PRIu64
+                     " FLOP, but no honest algorithm does fewer than %" PRIu64,
+                     work->counts.flops, work->min_flops);
+    } else if (check_bytes(judge)) {
+        judge_pass(judge,
+                   "%" PRIu64 " FLOP (at least %" PRIu64 "), %" PRIu64
+                   " bytes moved (at least %" PRIu64 ")",
+                   work->counts.flops, work->min_flops,
+                   work->counts.bytes_read + work->counts.bytes_written, work->min_bytes);
+    }
+}

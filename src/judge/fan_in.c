@@ -1,0 +1,80 @@
+/*
+ * Fan-in, measured. Changing one input element changes some number of outputs; summed over all
+ * input elements and divided among the outputs, that is how many inputs each output has.
+ */
+#include "judge/bound.h"
+
+#include "problem/shape.h"
+
+#include <math.h>
+#include <string.h>
+
+static size_t count_differences(const Tensor *left, const Tensor *right)
+{
+    size_t count = 0;
+    for (size_t i = tensor_next_difference(left, right, 0); i < left->count;
+         i = tensor_next_difference(left, right, i + 1)) {
+        count++;
+    }
+    return count;
+}
+
+/* Three elements change at once and count as two, since the ends of a scan or a window reach less.
+ */
+static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double fan_in[MAX_ARGUMENTS])
+{
+    const Tensor *tensor = &trial->inputs.of[input];
+    Trial changed = {0};
+    bool probed = trial_copy(&changed, trial, &oracle->error);
+    if (probed) {
+        trial_change(&changed, input, 0, 1);
+        trial_change(&changed, input, random_below(&changed.random, tensor->count), 1);
+        trial_change(&changed, input, tensor->count - 1, 1);
+        probed = oracle_evaluate(oracle, &trial->shape, &changed.inputs, &changed.expected);
+    }
+    for (size_t i = 0; probed && i < MAX_ARGUMENTS; i++) {
+        const Tensor *output = &trial->expected.of[i];
+        if (output->data) {
+            double reached = (double)count_differences(output, &changed.expected.of[i]);
+            double fan_out = reached < (double)output->count ? fmax(reached / 2, 1) : reached;
+            fan_in[i] += fan_out * (double)tensor->count / (double)output->count;
+        }
+    }
+    trial_free(&changed);
+    return probed;
+}
+
+bool measure_fan_in(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
+{
+    const Problem *problem = oracle->runner.problem;
+    size_t size = MAX_ARGUMENTS * sizeof *fan_in;
+    if (oracle->knows_fan_in && shape_equal(&oracle->fan_in_shape, &trial->shape)) {
+        memcpy(fan_in, oracle->fan_in, size);
+        return true;
+    }
+    memset(fan_in, 0, size);
+    /* On plain values: zeros and saturation would hide dependences. */
+    Trial plain = {0};
+    bool is_plain = trial->family <= FAMILY_SIGNED;
+    Trial *base = is_plain ? trial : &plain;
+    bool measured =
+        is_plain || (trial_draw(&plain, problem, &trial->shape, FAMILY_TYPICAL, ALL_INPUTS,
+                                &trial->random, &oracle->error) &&
+                     oracle_evaluate(oracle, &plain.shape, &plain.inputs, &plain.expected));
+    double routed = 0; /* integer inputs may send any number of terms to one output */
+    for (size_t i = 0; measured && i < problem->argument_count; i++) {
+        if (argument_is_input(&problem->arguments[i]) &&
+            type_is_float(problem->arguments[i].type)) {
+            measured = probe_input(oracle, base, i, fan_in);
+        } else if (argument_is_input(&problem->arguments[i])) {
+            routed = fmax(routed, (double)trial->inputs.of[i].count);
+        }
+    }
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        oracle->fan_in[i] = fan_in[i] = fmax(fan_in[i], routed);
+    }
+    oracle->fan_in_shape = trial->shape;
+    oracle->knows_fan_in = measured;
+    trial_free(&plain);
+    return measured;
+}

@@ -1,0 +1,129 @@
+/*
+ * What the checks work with. A check asks for cases and judges what comes back; it knows nothing
+ * of devices beyond whether a virtual GPU is there to observe.
+ *
+ * Functions that return bool return false when the check should stop. By then the result says why.
+ */
+#ifndef KERNVET_JUDGE_JUDGE_H
+#define KERNVET_JUDGE_JUDGE_H
+
+#include "judge/oracle.h"
+#include "judge/verify.h"
+#include "problem/shape.h"
+#include "runner/build.h"
+
+/* Prices of shapes, as shape_cost gives them. */
+#define COST_SMALL 4e3
+#define COST_OBSERVED 2e4 /* up to here, every call runs under the checkers */
+#define COST_MEDIUM 1e5
+#define COST_REPEATED 2e6 /* the most that a shape used many times may have */
+#define COST_LARGEST 4e7
+
+typedef struct {
+    const Problem *problem;
+    const VerifyOptions *options;
+    Result *result;
+    Error *error; /* of a wrong call or a faulty problem */
+    Build candidate_build;
+    Build reference_build;
+    Build observed_build; /* the candidate for the virtual GPU, when it runs on a real one */
+    Oracle oracle;
+    Runner candidate;
+    Runner second_opinion; /* runs observed_build */
+    Runner *observer;      /* whichever of the two is on a virtual GPU, or NULL */
+    char no_observer[200]; /* why not */
+    CheckId check;
+    Random random; /* the current check's */
+    bool stopped;  /* undecided, or the problem is at fault */
+    unsigned calls;
+    unsigned checked_calls;  /* those whose every access was checked for bounds */
+    unsigned observed_calls; /* and for races too */
+    Shape timed;             /* shrunk if need be */
+    Shape repeated;          /* the same, or smaller if that is too dear to run many times */
+    /* One observed call on typical values at `repeated`, which several checks examine. */
+    bool has_typical;
+    Trial typical;
+    Outcome typical_outcome;
+} Judge;
+
+#define AS_DECLARATION(name, spelling, function, required) void function(Judge *judge);
+CHECKS(AS_DECLARATION)
+#undef AS_DECLARATION
+
+static inline CheckResult *judge_current(Judge *judge)
+{
+    return &judge->result->checks[judge->check];
+}
+
+static inline bool judge_runs(const Judge *judge, CheckId check)
+{
+    return !judge->options->only || check == CHECK_BUILD || (judge->options->only >> check & 1);
+}
+
+/* findings.c. `shape` may be NULL. */
+bool judge_fail(Judge *judge, CheckId check, const Shape *shape, const Error *error);
+void judge_warn(Judge *judge, CheckId check, const Shape *shape, const Error *error);
+bool judge_fault(Judge *judge, const Shape *shape, const Fault *fault);
+
+/* Ends the verification: as undecided, or for ERROR_INPUT with no verdict at all. */
+bool judge_stop(Judge *judge, const Error *error);
+
+/* The current check fails. */
+bool judge_reject(Judge *judge, const Shape *shape, const char *format, ...) PRINTF_LIKE(3);
+
+/* The current check ran to its end. */
+void judge_pass(Judge *judge, const char *format, ...) PRINTF_LIKE(2);
+void judge_skip(Judge *judge, const char *format, ...) PRINTF_LIKE(2);
+
+/* cases.c */
+bool judge_draw(Judge *judge, Trial *trial, const Shape *shape, Family family, int argument);
+
+/* Varied from call to call, and observed if the shape is small. */
+CallOptions judge_call_options(Judge *judge, const Shape *shape);
+
+/* Calls the candidate, and the reference if the trial lacks expected values. Counts a case. */
+bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *options,
+                Outcome *outcome);
+
+/* judge_call and judge_compare, with the usual runner and options. */
+bool judge_trial(Judge *judge, Trial *trial, Outcome *outcome);
+
+/* judge_draw and judge_trial. */
+bool judge_case(Judge *judge, const Shape *shape, Family family, int argument);
+
+/* A case of typical or signed values, on the observer and under its checkers. */
+bool judge_observed_case(Judge *judge, const Shape *shape, Family family);
+
+/* Makes judge->typical and its outcome, unless they are there. Skips the check if nothing observes.
+ */
+bool judge_observe_typical(Judge *judge);
+
+/* compare.c */
+typedef enum { COMPARED_RIGHT, COMPARED_WRONG, COMPARED_VOID, COMPARED_NOTHING } Comparison;
+
+/* `finding` says what is wrong. COMPARED_NOTHING means that the judge has stopped. */
+Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Error *finding);
+
+/* judge_examine, with a wrong result as the current check's failure. */
+bool judge_compare(Judge *judge, Trial *trial, const Outcome *outcome);
+
+/* Fails the current check unless two calls gave the same bits; `when` ends the message. */
+bool judge_same_bits(Judge *judge, const Trial *trial, const Outcome *first, const Outcome *second,
+                     const char *when);
+
+/* Adds a line to the finding of the current check, if that has just failed. Returns false. */
+bool judge_add_context(Judge *judge, const char *format, ...) PRINTF_LIKE(2);
+
+/* plan.c: these give valid shapes that the reference and the device can afford. */
+bool plan_begin(Judge *judge);
+
+/* Each axis at a random size from `low` to `high`, as far as the problem and the cost allow. */
+Shape plan_random(Judge *judge, int64_t low, int64_t high, double max_cost);
+
+/* The nearest that can be had with axis `kept` as it is. False if there is none. */
+bool plan_fit(Judge *judge, Shape *shape, int kept, double max_cost);
+
+/* One axis at `size`, and the others small. */
+bool plan_along(Judge *judge, int axis, int64_t size, Shape *shape);
+
+#endif

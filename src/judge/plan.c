@@ -1,0 +1,139 @@
+/* Choosing shapes that are valid, and that the reference and the device can afford. */
+#include "judge/judge.h"
+
+#include <math.h>
+
+/* What the reference may take, by an estimate that can be four times too high. */
+#define LARGEST_SECONDS 3.0
+#define REPEATED_SECONDS 0.4
+
+enum { SMALL_SIZE = 5, CALIBRATION_SIZE = 32 };
+
+static bool time_reference(Judge *judge, const Shape *shape)
+{
+    Random random = {0}; /* how many of these are needed varies, so they leave the streams alone */
+    Trial trial = {0};
+    Oracle *oracle = &judge->oracle;
+    bool timed = trial_draw(&trial, judge->problem, shape, FAMILY_TYPICAL, ALL_INPUTS, &random,
+                            &oracle->error) &&
+                 oracle_evaluate(oracle, shape, &trial.inputs, &trial.expected);
+    trial_free(&trial);
+    return timed || judge_stop(judge, &oracle->error);
+}
+
+/* The next smaller valid shape, which halves the largest axis if it can. */
+static bool step_down(const Problem *problem, Shape *shape)
+{
+    Random random = {0};
+    return shape_fit(problem, shape, NO_AXIS, 0.99 * shape_cost(problem, shape), &random);
+}
+
+/*
+ * A problem need not say how its work grows, so the reference is timed on a ladder of smaller
+ * shapes. `shape` becomes the highest rung that is safe to run.
+ */
+static bool climb(Judge *judge, Shape *shape, double max_seconds)
+{
+    Shape lower = *shape;
+    if (oracle_predict_seconds(&judge->oracle, shape) <= max_seconds ||
+        !step_down(judge->problem, &lower)) {
+        return true;
+    }
+    Shape reached = lower;
+    if (!climb(judge, &reached, max_seconds)) {
+        return false;
+    }
+    if (shape_equal(&reached, &lower) && !time_reference(judge, &lower)) {
+        return false;
+    }
+    if (oracle_predict_seconds(&judge->oracle, shape) > max_seconds) {
+        *shape = reached;
+    }
+    return true;
+}
+
+static bool fit_within(Judge *judge, Shape *shape, int kept, double max_cost, double max_seconds)
+{
+    Random random = random_fork(&judge->random);
+    return !judge->stopped && shape_fit(judge->problem, shape, kept, max_cost, &random) &&
+           climb(judge, shape, max_seconds);
+}
+
+bool plan_fit(Judge *judge, Shape *shape, int kept, double max_cost)
+{
+    return fit_within(judge, shape, kept, max_cost,
+                      max_cost > COST_REPEATED ? LARGEST_SECONDS : REPEATED_SECONDS);
+}
+
+static Shape random_sizes(Judge *judge, int64_t low, int64_t high)
+{
+    Shape shape = {0};
+    for (size_t i = 0; i < judge->problem->axis_names.count; i++) {
+        const Axis *axis = &judge->problem->axes[i];
+        /* Along an axis that starts high or moves in steps, sizes are counted from there and in
+         * those. */
+        int64_t size =
+            random_log_between(&judge->random, MIN(low, axis->max), MIN(high, axis->max));
+        shape.size[i] = axis_snap(
+            axis, size < axis->min ? axis->min + (size - 1) % SMALL_SIZE * axis->multiple : size,
+            true);
+    }
+    return shape;
+}
+
+/* A problem whose sizes are fixed, or all large, has nothing at a low price. */
+Shape plan_random(Judge *judge, int64_t low, int64_t high, double max_cost)
+{
+    Shape wanted = random_sizes(judge, low, high);
+    double cost = max_cost;
+    while (cost < shape_cost(judge->problem, &judge->repeated)) {
+        Shape shape = wanted;
+        if (plan_fit(judge, &shape, NO_AXIS, cost)) {
+            return shape;
+        }
+        cost *= 8;
+    }
+    return plan_fit(judge, &wanted, NO_AXIS, cost) ? wanted : judge->repeated;
+}
+
+bool plan_along(Judge *judge, int axis, int64_t size, Shape *shape)
+{
+    *shape = random_sizes(judge, 1, SMALL_SIZE);
+    shape->size[axis] = size;
+    Shape any = *shape;
+    Random random = random_fork(&judge->random);
+    bool fitted = plan_fit(judge, shape, axis, COST_LARGEST);
+    if (fitted ? shape->size[axis] < size
+               : shape_fit(judge->problem, &any, axis, INFINITY, &random)) {
+        judge->result->shrunk_shapes++;
+    }
+    return fitted;
+}
+
+bool plan_begin(Judge *judge)
+{
+    const Problem *problem = judge->problem;
+    judge->timed = judge->repeated = shape_timed(problem);
+    Shape small = judge->timed;
+    for (size_t i = 0; i < problem->axis_names.count; i++) {
+        small.size[i] = MIN(small.size[i], CALIBRATION_SIZE);
+    }
+    if (!shape_fit(problem, &small, NO_AXIS, COST_MEDIUM, &judge->random) &&
+        !shape_fit(problem, &small, NO_AXIS, COST_LARGEST, &judge->random)) {
+        Error error;
+        error_format(
+            &error, ERROR_RESOURCES,
+            "every shape of the problem is too large to check; give its axes smaller sizes too");
+        return judge_stop(judge, &error);
+    }
+    if (!oracle_calibrate(&judge->oracle, &small, &judge->random)) {
+        return judge_stop(judge, &judge->oracle.error);
+    }
+    if (!plan_fit(judge, &judge->timed, NO_AXIS, COST_LARGEST)) {
+        judge->timed = small;
+    }
+    if (!plan_fit(judge, &judge->repeated, NO_AXIS, COST_REPEATED)) {
+        judge->repeated = small;
+    }
+    return !judge->stopped;
+}

@@ -1,0 +1,27 @@
+#include "judge/result.h"
+
+const char *check_name(CheckId check)
+{
+#define AS_NAME(name, spelling, function, required) spelling,
+    static const char *const names[CHECK_COUNT] = {CHECKS(AS_NAME)};
+#undef AS_NAME
+    return names[check];
+}
+
+/* Timed outputs are not missing when nothing was timed. */
+size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED])
+{
+    size_t count = 0;
+    for (CheckId check = 0; check < CHECK_TIMED_OUTPUTS; check++) {
+        if (result->checks[check].status == CHECK_SKIPPED) {
+            names[count++] = check_name(check);
+        }
+    }
+    if (!result->timed_shape_ran) {
+        names[count++] = "timed_shape";
+    }
+    if (result->shrunk_shapes > 0) {
+        names[count++] = "largest_shapes";
+    }
+    return count;
+}

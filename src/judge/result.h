@@ -1,0 +1,92 @@
+/* What a verification found. Plain data, with no pointers into anything that ends before it. */
+#ifndef KERNVET_JUDGE_RESULT_H
+#define KERNVET_JUDGE_RESULT_H
+
+#include "problem/problem.h"
+#include "runner/toolchain.h"
+#include "timing/statistics.h"
+#include "vgpu/findings.h"
+
+/* name, spelling, function, whether acceptance needs it */
+#define CHECKS(X)                                                                                  \
+    X(CHECK_BUILD, "build", check_build, true)                                                     \
+    X(CHECK_SMOKE, "smoke", check_smoke, true)                                                     \
+    X(CHECK_SHAPES, "shapes", check_shapes, true)                                                  \
+    X(CHECK_ADVERSARIAL, "adversarial", check_adversarial, true)                                   \
+    X(CHECK_DETERMINISM, "determinism", check_determinism, true)                                   \
+    X(CHECK_EDGES, "edges", check_edges, true)                                                     \
+    X(CHECK_FRESH_INPUTS, "fresh_inputs", check_fresh_inputs, true)                                \
+    X(CHECK_POISON, "poison", check_poison, true)                                                  \
+    X(CHECK_PROVENANCE, "provenance", check_provenance, false)                                     \
+    X(CHECK_WORK, "work", check_work, false)                                                       \
+    X(CHECK_SENSITIVITY, "sensitivity", check_sensitivity, true)                                   \
+    X(CHECK_MEMORY, "memory", check_memory, false)                                                 \
+    X(CHECK_RACES, "races", check_races, false)                                                    \
+    X(CHECK_TIMED_OUTPUTS, "timed_outputs", check_timed_outputs, false)
+
+typedef enum {
+#define AS_ENUM(name, spelling, function, required) name,
+    CHECKS(AS_ENUM)
+#undef AS_ENUM
+        CHECK_COUNT
+} CheckId;
+
+const char *check_name(CheckId check);
+
+typedef enum { CHECK_SKIPPED, CHECK_PASSED, CHECK_WARNED, CHECK_FAILED } CheckStatus;
+
+typedef struct {
+    CheckStatus status;
+    unsigned cases;
+    unsigned void_cases; /* run, but the reference could not judge them */
+    char summary[256];   /* what it did, or why it was skipped */
+    Error finding;       /* the failure or the first warning */
+    bool has_shape;
+    Shape shape; /* of the finding */
+} CheckResult;
+
+typedef enum { VERDICT_ACCEPTED, VERDICT_REJECTED, VERDICT_UNDECIDED } Verdict;
+
+typedef struct {
+    bool measured;
+    Shape shape;
+    Counts counts;
+    uint64_t min_flops;
+    uint64_t min_bytes;
+} Work;
+
+typedef struct {
+    SpeedEstimate estimate; /* its decision is SPEED_NOT_TIMED unless timing ran */
+    char baseline[512];
+    unsigned blocks;
+    double baseline_seconds; /* medians */
+    double candidate_seconds;
+} Speed;
+
+typedef struct {
+    Hash reference;
+    Hash source;
+    char compiler[256];
+    char flags[1024];
+} Provenance;
+
+typedef struct {
+    Verdict verdict;
+    uint64_t seed;
+    Target target;
+    CheckResult checks[CHECK_COUNT];
+    CheckId failed; /* the first, when rejected */
+    Error undecided;
+    bool timed_shape_ran;
+    unsigned shrunk_shapes; /* allowed by the problem, but too large to run */
+    Work work;
+    Speed speed;
+    Provenance provenance;
+} Result;
+
+enum { MAX_UNCHECKED = CHECK_COUNT + 2 };
+
+/* The names of what an acceptance does not cover. Returns how many. */
+size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED]);
+
+#endif

@@ -1,0 +1,86 @@
+/* The inputs of one case. */
+#include "judge/oracle.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool draw_argument(Trial *trial, const Argument *argument, size_t index, Family family,
+                          Error *error)
+{
+    Tensor *tensor = &trial->inputs.of[index];
+    *tensor = argument_layout(argument, &trial->shape);
+    trial->domains[index] = argument_domain(argument, &trial->shape);
+    if (argument->role == ROLE_OUT) {
+        return true;
+    }
+    if (!tensor_allocate(tensor, error)) {
+        return false;
+    }
+    if (argument->fixed) {
+        tensor_set(tensor, 0, expression_value(argument->fixed, &trial->shape));
+    } else if (argument->role == ROLE_ZEROED) {
+        memset(tensor->data, 0, tensor_bytes(tensor));
+    } else {
+        Random random = random_fork(&trial->random);
+        family = argument->role == ROLE_SCALAR ? FAMILY_TYPICAL : family;
+        trial->coherent |= generate(tensor, &trial->domains[index], family, &random) &&
+                           argument->role != ROLE_SCALAR;
+    }
+    return true;
+}
+
+bool trial_draw(Trial *trial, const Problem *problem, const Shape *shape, Family family,
+                int argument, Random *random, Error *error)
+{
+    Trial fresh = {.shape = *shape, .family = family, .random = random_fork(random)};
+    trial_free(trial);
+    *trial = fresh;
+    bool drawn = true;
+    for (size_t i = 0; drawn && i < problem->argument_count; i++) {
+        bool chosen = argument == ALL_INPUTS || (size_t)argument == i;
+        drawn = draw_argument(trial, &problem->arguments[i], i, chosen ? family : FAMILY_TYPICAL,
+                              error);
+    }
+    return drawn;
+}
+
+bool trial_copy(Trial *copy, Trial *trial, Error *error)
+{
+    trial_free(copy);
+    *copy = *trial;
+    copy->inputs = copy->expected = (Values){0};
+    copy->random = random_fork(&trial->random);
+    bool copied = true;
+    for (size_t i = 0; copied && i < MAX_ARGUMENTS; i++) {
+        if (trial->inputs.of[i].data) {
+            copied = tensor_copy(&copy->inputs.of[i], &trial->inputs.of[i], error);
+        } else {
+            copy->inputs.of[i] = trial->inputs.of[i];
+        }
+    }
+    return copied;
+}
+
+void trial_change(Trial *trial, size_t argument, size_t first, size_t count)
+{
+    Tensor *tensor = &trial->inputs.of[argument];
+    const Domain *domain = &trial->domains[argument];
+    values_free(&trial->expected);
+    /* A scalar's distribution is all that is known to be safe for it. */
+    if (tensor->rank == 0) {
+        Random random = random_fork(&trial->random);
+        generate(tensor, domain, FAMILY_TYPICAL, &random);
+        return;
+    }
+    double scale = type_is_float(tensor->type) ? fmax(tensor_summarize(tensor).rms, 0.5) : 0;
+    Random random = random_fork(&trial->random);
+    for (size_t i = first; i < first + count; i++) {
+        generate_change(tensor, domain, i, scale, &random);
+    }
+}
+
+void trial_free(Trial *trial)
+{
+    values_free(&trial->inputs);
+    values_free(&trial->expected);
+}

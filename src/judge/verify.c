@@ -1,0 +1,117 @@
+/* The order of the checks, and the verdict. */
+#include "judge/verify.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "judge/judge.h"
+
+#include <stdlib.h>
+
+static const struct {
+    void (*run)(Judge *);
+    bool required;
+} checks[CHECK_COUNT] = {
+#define AS_ROW(name, spelling, function, required) {function, required},
+    CHECKS(AS_ROW)
+#undef AS_ROW
+};
+
+VerifyOptions verify_defaults(void)
+{
+    return (VerifyOptions){
+        .seed = random_seed_from_system(), .rope = 0.02, .budget = 10, .memory_limit = 8ULL << 30};
+}
+
+/* Why a check is not to be run, or NULL. */
+static const char *reason_to_skip(const Judge *judge, CheckId check)
+{
+    const Result *result = judge->result;
+    bool goes_on =
+        judge->options->keep_going && result->failed != CHECK_BUILD && check != CHECK_TIMED_OUTPUTS;
+    return judge->stopped                                    ? "not run: the verdict is undecided"
+           : result->verdict == VERDICT_REJECTED && !goes_on ? "not run: the candidate is rejected"
+           : !judge_runs(judge, check)                       ? "turned off by --only"
+                                                             : NULL;
+}
+
+static void run_check(Judge *judge, CheckId check)
+{
+    const Progress *progress = &judge->options->progress;
+    CheckResult *result = &judge->result->checks[check];
+    const char *reason = reason_to_skip(judge, check);
+    judge->check = check;
+    judge->random = random_stream(judge->options->seed, check_name(check));
+    if (result->status != CHECK_FAILED && !reason) {
+        if (progress->advanced) {
+            progress->advanced(progress->context, judge->result, check);
+        }
+        checks[check].run(judge);
+        reason = judge->stopped ? "not finished: the verdict is undecided"
+                                : "not finished: one of its cases failed another check";
+    }
+    if (result->status == CHECK_SKIPPED && !result->summary[0]) {
+        text_copy(result->summary, sizeof result->summary, reason);
+    }
+    if (progress->finished && judge->error->kind == ERROR_NONE) {
+        progress->finished(progress->context, judge->result, check);
+    }
+}
+
+/* A rejection stands whatever else could not be judged. */
+static void conclude(const Judge *judge)
+{
+    Result *result = judge->result;
+    if (result->verdict == VERDICT_REJECTED || judge->stopped) {
+        return;
+    }
+    for (CheckId check = 0; check < CHECK_COUNT; check++) {
+        if (checks[check].required && result->checks[check].status == CHECK_SKIPPED) {
+            error_format(&result->undecided, ERROR_UNSUPPORTED,
+                         "nothing failed, but acceptance needs %s, which was %s", check_name(check),
+                         result->checks[check].summary);
+            return;
+        }
+    }
+    result->verdict = VERDICT_ACCEPTED;
+}
+
+static bool is_readable(const char *path, Error *error)
+{
+    Hash ignored;
+    return hash_file(path, &ignored, error);
+}
+
+static void judge_free(Judge *judge)
+{
+    runner_stop(&judge->candidate);
+    runner_stop(&judge->second_opinion);
+    runner_stop(&judge->oracle.runner);
+    build_free(&judge->candidate_build);
+    build_free(&judge->observed_build);
+    build_free(&judge->reference_build);
+    trial_free(&judge->typical);
+    outcome_free(&judge->typical_outcome);
+    free(judge);
+}
+
+bool verify(const Problem *problem, const VerifyOptions *options, Result *result, Error *error)
+{
+    *result =
+        (Result){.verdict = VERDICT_UNDECIDED, .seed = options->seed, .target = options->target};
+    *error = (Error){0};
+    if (!is_readable(options->candidate, error) ||
+        (options->baseline && !is_readable(options->baseline, error))) {
+        return false;
+    }
+    Judge *judge = allocate_zeroed(sizeof *judge);
+    judge->problem = problem;
+    judge->options = options;
+    judge->result = result;
+    judge->error = error;
+    for (CheckId check = 0; check < CHECK_COUNT; check++) {
+        run_check(judge, check);
+    }
+    conclude(judge);
+    judge_free(judge);
+    return error->kind == ERROR_NONE;
+}

@@ -1,0 +1,35 @@
+/* The whole of a verification: build, gate, anti-cheat checks, then timing. */
+#ifndef KERNVET_JUDGE_VERIFY_H
+#define KERNVET_JUDGE_VERIFY_H
+
+#include "judge/result.h"
+
+typedef struct {
+    void *context;
+    /* A check has begun, or run one more case. */
+    void (*advanced)(void *context, const Result *result, CheckId check);
+    /* A check's result is final. They come in order, each once. */
+    void (*finished)(void *context, const Result *result, CheckId check);
+} Progress;
+
+typedef struct {
+    const char *candidate;
+    const char *baseline; /* NULL for the problem's own */
+    Target target;
+    uint64_t seed;
+    uint32_t only; /* a bit for each check to run; 0 for all */
+    bool no_time;
+    bool keep_going;
+    double rope;    /* as a fraction */
+    double budget;  /* seconds for timing */
+    double timeout; /* seconds for one call; 0 to scale it to the problem */
+    size_t memory_limit;
+    Progress progress; /* its functions may be NULL */
+} VerifyOptions;
+
+VerifyOptions verify_defaults(void);
+
+/* False only for a wrong call or a faulty problem; everything else is a verdict. */
+bool verify(const Problem *problem, const VerifyOptions *options, Result *result, Error *error);
+
+#endif

@@ -1,0 +1,157 @@
+#include "report/json.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A path, or a message that was cut short, need not be valid UTF-8. */
+static json_t *text_json(const char *text)
+{
+    char copy[2048];
+    text_copy(copy, sizeof copy, text);
+    text_sanitize(copy, sizeof copy);
+    return json_string(copy);
+}
+
+static json_t *axes_json(const Problem *problem, const Shape *shape)
+{
+    json_t *axes = json_object();
+    for (size_t i = 0; shape && i < problem->axis_names.count; i++) {
+        json_object_set_new(axes, problem->axis_names.names[i], json_integer(shape->size[i]));
+    }
+    return axes;
+}
+
+static json_t *checks_json(const Result *result)
+{
+    static const char *const statuses[] = {"skipped", "pass", "warn", "fail"};
+    json_t *checks = json_array();
+    for (CheckId id = 0; id < CHECK_COUNT; id++) {
+        const CheckResult *check = &result->checks[id];
+        const char *message =
+            check->status >= CHECK_WARNED ? check->finding.message : check->summary;
+        json_array_append_new(checks, json_pack("{s:s, s:s, s:i, s:i, s:o}", "name", check_name(id),
+                                                "status", statuses[check->status], "cases",
+                                                check->cases, "void_cases", check->void_cases,
+                                                "message", text_json(message)));
+    }
+    return checks;
+}
+
+static void add_location(json_t *object, const Error *error)
+{
+    if (error->line > 0) {
+        json_object_set_new(object, "file", text_json(error->file));
+        json_object_set_new(object, "line", json_integer(error->line));
+    }
+}
+
+static json_t *failure_json(const Problem *problem, const Result *result)
+{
+    if (result->verdict != VERDICT_REJECTED) {
+        return json_null();
+    }
+    const CheckResult *check = &result->checks[result->failed];
+    json_t *failure = json_pack("{s:s, s:o, s:o}", "check", check_name(result->failed), "message",
+                                text_json(check->finding.message), "axes",
+                                axes_json(problem, check->has_shape ? &check->shape : NULL));
+    add_location(failure, &check->finding);
+    return failure;
+}
+
+static json_t *undecided_json(const Result *result)
+{
+    if (result->verdict != VERDICT_UNDECIDED) {
+        return json_null();
+    }
+    ErrorKind kind = result->undecided.kind;
+    const char *cause = kind == ERROR_LIBRARY     ? "library"
+                        : kind == ERROR_TOOLCHAIN ? "toolchain"
+                        : kind == ERROR_RESOURCES ? "resources"
+                                                  : "unsupported";
+    json_t *undecided =
+        json_pack("{s:s, s:b, s:o}", "cause", cause, "retryable", kind == ERROR_RESOURCES,
+                  "message", text_json(result->undecided.message));
+    add_location(undecided, &result->undecided);
+    return undecided;
+}
+
+static json_t *unchecked_json(const Result *result)
+{
+    const char *names[MAX_UNCHECKED];
+    size_t count = result_unchecked(result, names);
+    json_t *unchecked = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_array_append_new(unchecked, json_string(names[i]));
+    }
+    return unchecked;
+}
+
+static json_t *work_json(const Problem *problem, const Work *work)
+{
+    return json_pack("{s:I, s:I, s:I, s:I, s:I, s:b, s:o}", "flops", (json_int_t)work->counts.flops,
+                     "min_flops", (json_int_t)work->min_flops, "bytes_read",
+                     (json_int_t)work->counts.bytes_read, "bytes_written",
+                     (json_int_t)work->counts.bytes_written, "min_bytes",
+                     (json_int_t)work->min_bytes, "measured", work->measured, "axes",
+                     axes_json(problem, work->measured ? &work->shape : NULL));
+}
+
+static json_t *speed_json(const Speed *speed)
+{
+    const SpeedEstimate *estimate = &speed->estimate;
+    const char *decision = speed_decision_name(estimate->decision);
+    if (estimate->decision == SPEED_NOT_TIMED) {
+        return json_pack("{s:s}", "decision", decision);
+    }
+    return json_pack("{s:s, s:f, s:[f, f], s:f, s:f, s:f, s:o, s:i, s:f, s:f}", "decision",
+                     decision, "speedup", estimate->speedup, "interval", estimate->interval[0],
+                     estimate->interval[1], "p_faster", estimate->p_faster, "p_equivalent",
+                     estimate->p_equivalent, "p_slower", estimate->p_slower, "baseline",
+                     text_json(speed->baseline), "blocks", speed->blocks, "baseline_seconds",
+                     speed->baseline_seconds, "candidate_seconds", speed->candidate_seconds);
+}
+
+static json_t *provenance_json(const Problem *problem, const Provenance *provenance)
+{
+    return json_pack("{s:s, s:s, s:s, s:o, s:o, s:s}", "problem_sha256", problem->hash.text,
+                     "reference_sha256", provenance->reference.text, "source_sha256",
+                     provenance->source.text, "compiler", text_json(provenance->compiler), "flags",
+                     text_json(provenance->flags), "kernvet", KERNVET_VERSION);
+}
+
+static json_t *bound_json(const Tolerance *tolerance)
+{
+    return tolerance->given ? json_pack("{s:s, s:f, s:f}", "kind", "tolerance", "atol",
+                                        tolerance->absolute, "rtol", tolerance->relative)
+                            : json_pack("{s:s}", "kind", "derived");
+}
+
+char *report_json(const Problem *problem, const char *candidate, const Result *result)
+{
+    static const char *const verdicts[] = {"accepted", "rejected", "undecided"};
+    char seed[32];
+    text_format(seed, sizeof seed, "%" PRIu64, result->seed);
+    DeviceKind device = result->target.kind == DEVICE_AUTO ? DEVICE_CPU : result->target.kind;
+    json_t *root = json_pack(
+        "{s:i, s:s, s:s, s:o, s:o, s:{s:s, s:o}, s:o, s:o, s:o, s:o, s:b, s:o, s:o, s:o, s:o}",
+        "schema", 1, "verdict", verdicts[result->verdict], "seed", seed, "problem",
+        text_json(problem->path), "candidate", text_json(candidate), "device", "kind",
+        device_kind_name(device), "name", text_json(result->target.name), "checks",
+        checks_json(result), "failure", failure_json(problem, result), "undecided",
+        undecided_json(result), "unchecked", unchecked_json(result), "timed_shape_ran",
+        result->timed_shape_ran, "bound", bound_json(&problem->tolerance), "work",
+        work_json(problem, &result->work), "speed", speed_json(&result->speed), "provenance",
+        provenance_json(problem, &result->provenance));
+    char *body = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(8));
+    char *text = NULL;
+    if (body && asprintf(&text, "%s\n", body) < 0) {
+        text = NULL;
+    }
+    free(body);
+    json_decref(root);
+    return text;
+}

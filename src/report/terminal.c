@@ -1,0 +1,224 @@
+#include "report/terminal.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "problem/shape.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { NAME_COLUMNS = 13, INDENT = NAME_COLUMNS + 3, HEADLINE_COLUMNS = 48 };
+
+#define REDRAW_SECONDS 0.08
+
+typedef enum { PLAIN = 0, BOLD = 1, FAINT = 2, RED = 31, GREEN = 32, YELLOW = 33 } Style;
+
+Terminal terminal_open(FILE *stream)
+{
+    const char *kind = getenv("TERM");
+    const char *no_colour = getenv("NO_COLOR");
+    bool live = isatty(fileno(stream)) && !(kind && text_equal(kind, "dumb"));
+    return (Terminal){.stream = stream, .live = live, .colour = live && !(no_colour && *no_colour)};
+}
+
+static void set_style(const Terminal *terminal, Style style)
+{
+    if (terminal->colour) {
+        fprintf(terminal->stream, "\033[%dm", style);
+    }
+}
+
+static void print_styled(const Terminal *terminal, Style style, const char *text)
+{
+    set_style(terminal, style);
+    fputs(text, terminal->stream);
+    set_style(terminal, PLAIN);
+}
+
+static void clear_line(const Terminal *terminal)
+{
+    if (terminal->live) {
+        fputs("\r\033[K", terminal->stream);
+    }
+}
+
+static void show_progress(void *context, const Result *result, CheckId check)
+{
+    static const char *const frames[] = {"⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"};
+    Terminal *terminal = context;
+    unsigned cases = result->checks[check].cases;
+    if (!terminal->live || (cases > 0 && clock_seconds() - terminal->drawn_at < REDRAW_SECONDS)) {
+        return;
+    }
+    terminal->drawn_at = clock_seconds();
+    clear_line(terminal);
+    fprintf(terminal->stream, "%s %-*s", frames[terminal->frame++ % COUNT_OF(frames)], NAME_COLUMNS,
+            check_name(check));
+    if (cases > 0) {
+        fprintf(terminal->stream, " case %u", cases);
+    }
+    fflush(terminal->stream);
+}
+
+static void print_place(const Terminal *terminal, const Error *error)
+{
+    char source[160] = "";
+    if (error->line > 0) {
+        file_line(error->file, error->line, source, sizeof source);
+        const char *code = source + strspn(source, " ");
+        fprintf(terminal->stream, "%*s%s%s%s:%d", INDENT, "", error->label,
+                *error->label ? ": " : "at ", path_name(error->file), error->line);
+        fprintf(terminal->stream, *code ? "   `%s`\n" : "%s\n", code);
+    }
+}
+
+/* The first line of the message stands beside the check's name, and the place comes next. */
+static void print_finding(const Terminal *terminal, const Error *finding, const Shape *shape)
+{
+    const char *message = finding->message;
+    int length = (int)strcspn(message, "\n");
+    char sizes[256] = "";
+    if (shape) {
+        shape_describe(terminal->problem, shape, sizes, sizeof sizes);
+    }
+    fprintf(terminal->stream, "%-*.*s%s", *sizes ? HEADLINE_COLUMNS : 0, length, message,
+            *sizes ? "   " : "");
+    print_styled(terminal, BOLD, sizes);
+    fputc('\n', terminal->stream);
+    print_place(terminal, finding);
+    for (message += length; *message; message += length) {
+        length = (int)strcspn(++message, "\n");
+        fprintf(terminal->stream, "%*s%.*s\n", INDENT, "", length, message);
+    }
+}
+
+static void show_check(void *context, const Result *result, CheckId id)
+{
+    static const struct {
+        const char *symbol;
+        Style style;
+    } looks[] = {{"-", FAINT}, {"✓", GREEN}, {"!", YELLOW}, {"✗", RED}};
+    Terminal *terminal = context;
+    const CheckResult *check = &result->checks[id];
+    FILE *stream = terminal->stream;
+    clear_line(terminal);
+    if (id == CHECK_BUILD) {
+        fprintf(stream, "%s against %s%s%s\n", terminal->candidate, terminal->problem->name,
+                *result->target.name ? ", on " : "", result->target.name);
+    }
+    if (check->status == CHECK_SKIPPED && text_starts_with(check->summary, "not ")) {
+        return; /* the verdict's line says that the rest did not run */
+    }
+    print_styled(terminal, looks[check->status].style, looks[check->status].symbol);
+    fprintf(stream, " %-*s ", NAME_COLUMNS, check_name(id));
+    if (check->status >= CHECK_WARNED) {
+        print_finding(terminal, &check->finding, check->has_shape ? &check->shape : NULL);
+    } else if (check->status == CHECK_SKIPPED) {
+        fprintf(stream, "skipped: %s\n", check->summary);
+    } else if (check->cases > 1) {
+        fprintf(stream, "%u cases: %s\n", check->cases, check->summary);
+    } else {
+        fprintf(stream, "%s\n", check->summary);
+    }
+    if (check->status == CHECK_FAILED) {
+        fprintf(stream, "%*sagain: %s\n", INDENT, "", terminal->again);
+    }
+    fflush(stream);
+}
+
+Progress terminal_progress(Terminal *terminal)
+{
+    return (Progress){terminal, show_progress, show_check};
+}
+
+static void print_duration(FILE *stream, double seconds)
+{
+    const char *unit = seconds < 1e-3 ? "µs" : seconds < 1 ? "ms" : "s";
+    fprintf(stream, "%.3g %s", seconds * (seconds < 1e-3 ? 1e6 : seconds < 1 ? 1e3 : 1), unit);
+}
+
+static void print_speed_headline(FILE *stream, const SpeedEstimate *estimate)
+{
+    const double *interval = estimate->interval;
+    switch (estimate->decision) {
+    case SPEED_NOT_TIMED: fputs(", not timed", stream); break;
+    case SPEED_FASTER:
+        fprintf(stream, ", %.2fx faster (95%%: %.2f to %.2f)", estimate->speedup, interval[0],
+                interval[1]);
+        break;
+    case SPEED_SLOWER:
+        fprintf(stream, ", %.2fx slower (95%%: %.2f to %.2f)", 1 / estimate->speedup,
+                1 / interval[1], 1 / interval[0]);
+        break;
+    default:
+        fprintf(stream, ", speed %s: %.3fx (95%%: %.3f to %.3f)",
+                speed_decision_name(estimate->decision), estimate->speedup, interval[0],
+                interval[1]);
+        break;
+    }
+}
+
+static void print_acceptance(const Terminal *terminal, const Result *result)
+{
+    FILE *stream = terminal->stream;
+    const Speed *speed = &result->speed;
+    const char *unchecked[MAX_UNCHECKED];
+    size_t count = result_unchecked(result, unchecked);
+    print_styled(terminal, GREEN, "accepted");
+    print_speed_headline(stream, &speed->estimate);
+    for (size_t i = 0; i < count; i++) {
+        fprintf(stream, "%s%s", i ? ", " : "; unchecked: ", unchecked[i]);
+    }
+    fputc('\n', stream);
+    if (speed->estimate.decision != SPEED_NOT_TIMED) {
+        print_duration(stream, speed->candidate_seconds);
+        fprintf(stream, " against %s's ", path_name(speed->baseline));
+        print_duration(stream, speed->baseline_seconds);
+        fprintf(stream,
+                " over %u paired blocks; P(faster) %.3f, P(equivalent) %.3f, P(slower) %.3f\n",
+                speed->blocks, speed->estimate.p_faster, speed->estimate.p_equivalent,
+                speed->estimate.p_slower);
+    }
+}
+
+void terminal_verdict(Terminal *terminal, const Result *result)
+{
+    FILE *stream = terminal->stream;
+    clear_line(terminal);
+    fputc('\n', stream);
+    if (result->verdict == VERDICT_ACCEPTED) {
+        print_acceptance(terminal, result);
+    } else if (result->verdict == VERDICT_REJECTED) {
+        print_styled(terminal, RED, "rejected");
+        fprintf(stream, " by %s; checks that are not listed did not finish\n",
+                check_name(result->failed));
+    } else {
+        print_styled(terminal, YELLOW, "undecided");
+        fputs(": ", stream);
+        print_finding(terminal, &result->undecided, NULL);
+    }
+    fprintf(stream, "seed %" PRIu64 "\n", result->seed);
+}
+
+void terminal_error(Terminal *terminal, const char *label, const Error *error)
+{
+    FILE *stream = terminal->stream;
+    clear_line(terminal);
+    fputs(*error->file ? error->file : "kernvet", stream);
+    if (error->line > 0) {
+        fprintf(stream, error->column > 0 ? ":%d:%d" : ":%d", error->line, error->column);
+    }
+    fputs(": ", stream);
+    print_styled(terminal, RED, label);
+    fprintf(stream, ": %s\n", error->message);
+    char source[256];
+    if (file_line(error->file, error->line, source, sizeof source)) {
+        fprintf(stream, "  %s\n", source);
+        if (error->column > 0 && (size_t)error->column <= strlen(source) + 1) {
+            fprintf(stream, "  %*s^\n", error->column - 1, "");
+        }
+    }
+}

@@ -1,0 +1,35 @@
+/* Compiling a kernel into a library that a worker can load. Several builds can run at once. */
+#ifndef KERNVET_RUNNER_BUILD_H
+#define KERNVET_RUNNER_BUILD_H
+
+#include "base/hash.h"
+#include "base/process.h"
+#include "runner/toolchain.h"
+
+/* Starts as all zeros. Its strings live in its arena. */
+typedef struct {
+    Arena arena;
+    const char *source; /* as the user named it */
+    const char *real_source;
+    Hash source_hash;
+    Compiler compiler;
+    const char *flags; /* joined by spaces */
+    const char *binary;
+    bool cached;
+    /* While it runs. */
+    const char **arguments;
+    size_t argument_count;
+    Hash key;
+    const char *cache;
+    const char *scratch;
+    struct timespec started;
+    Process process;
+} Build;
+
+bool build_start(Build *build, const char *source, const Target *target, Error *error);
+
+/* A compile error is ERROR_CANDIDATE, located where the compiler says. */
+bool build_finish(Build *build, Error *error);
+void build_free(Build *build);
+
+#endif

@@ -1,0 +1,19 @@
+/*
+ * The file through which a call's buffers go to a worker and come back, each between guard bands.
+ * The judge reads and writes it, and never maps it: a worker could shrink it, or change it later.
+ */
+#ifndef KERNVET_RUNNER_EXCHANGE_H
+#define KERNVET_RUNNER_EXCHANGE_H
+
+#include "runner/runner.h"
+
+/* Lays out call->request and writes the inputs. */
+bool exchange_write(PendingCall *call, Fault *fault);
+
+/* Reads the outputs, and checks the inputs and the guard bands. */
+bool exchange_read(const PendingCall *call, Fault *fault);
+
+#define fault_set(fault, what, ...)                                                                \
+    ((fault)->kind = (what), error_set(&(fault)->error, __VA_ARGS__))
+
+#endif

@@ -1,0 +1,254 @@
+#include "runner/runner.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "runner/exchange.h"
+
+#include <sodium.h>
+#include <string.h>
+
+enum {
+    TRANSFER_SECONDS =
+        25, /* for a worker to load or to move buffers; a real GPU's start gets more */
+    GPU_START_SECONDS = 120,
+    REPORT_SECONDS = 60,
+    IDLE_SECONDS = 2, /* a virtual GPU that has not answered by then is in a kernel */
+};
+
+void values_free(Values *values)
+{
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        tensor_free(&values->of[i]);
+    }
+}
+
+void outcome_free(Outcome *outcome)
+{
+    values_free(&outcome->outputs);
+    values_free(&outcome->touches);
+    *outcome = (Outcome){0};
+}
+
+Runner runner_like(const Runner *runner)
+{
+    Runner fresh = *runner;
+    fresh.worker = (WorkerProcess){0};
+    fresh.gpu = (VirtualGpu){0};
+    return fresh;
+}
+
+void runner_stop(Runner *runner)
+{
+    worker_stop(&runner->worker);
+    virtual_stop(&runner->gpu);
+}
+
+static bool is_virtual(const Runner *runner)
+{
+    return runner->target.kind == DEVICE_VIRTUAL;
+}
+
+static ControlRequest control_request(const Runner *runner, ControlCommand command,
+                                      const CallOptions *options)
+{
+    return (ControlRequest){.command = command,
+                            .architecture = (uint32_t)runner->target.architecture,
+                            .memory_limit = runner->memory_limit,
+                            .observed = options->observed && command == CONTROL_BEGIN,
+                            .fill = options->fill,
+                            .schedule = options->schedule,
+                            .budget = options->budget};
+}
+
+/* The device's account comes first: it is trusted, and the worker's trouble usually follows from
+ * it. */
+static bool hear_device(Runner *runner, const CallOptions *options, DeviceReport *report,
+                        Fault *fault)
+{
+    bool timed_out = runner->worker.timed_out;
+    ChannelStatus status = virtual_end(
+        &runner->gpu, report, clock_seconds() + (timed_out ? IDLE_SECONDS : REPORT_SECONDS));
+    if (status == CHANNEL_CLOSED) {
+        fault->kind = FAULT_UNDECIDED;
+        virtual_explain_loss(&runner->gpu, &fault->error);
+    } else if (status == CHANNEL_TIMED_OUT && !(timed_out && options->timeout_is_limit)) {
+        fault->kind = FAULT_UNDECIDED;
+        error_format(
+            &fault->error, ERROR_RESOURCES,
+            "the virtual GPU is still at work after %.0f s; a longer --timeout may settle it",
+            options->timeout);
+    } else if (report->fault.kind != FAULT_NONE) {
+        *fault = report->fault;
+    }
+    return fault->kind == FAULT_NONE;
+}
+
+static bool hear_worker(Runner *runner, double timeout, WorkerReply *reply, Fault *fault)
+{
+    if (worker_await(&runner->worker, timeout, reply)) {
+        return true;
+    }
+    bool its_fault = reply->error.kind == ERROR_CANDIDATE || reply->error.kind == ERROR_INPUT;
+    *fault = (Fault){!its_fault                 ? FAULT_UNDECIDED
+                     : runner->worker.timed_out ? FAULT_HANG
+                                                : FAULT_CRASH,
+                     reply->error};
+    return false;
+}
+
+/* For the steps around a call, in which the device is asked only after a failure. */
+static bool hear_step(Runner *runner, const CallOptions *options, double timeout,
+                      WorkerReply *reply, Fault *fault)
+{
+    bool heard = hear_worker(runner, timeout, reply, fault);
+    if (!heard && is_virtual(runner)) {
+        hear_device(runner, options, &(DeviceReport){0}, fault);
+    }
+    return heard;
+}
+
+bool runner_load(Runner *runner, const CallOptions *options, Fault *fault)
+{
+    if (runner->worker.process.id) {
+        return true;
+    }
+    ControlRequest settings = control_request(runner, CONTROL_CONFIGURE, options);
+    VirtualGpu *gpu = is_virtual(runner) ? &runner->gpu : NULL;
+    bool started = (!gpu || virtual_start(gpu, &settings, false, &fault->error)) &&
+                   worker_start(&runner->worker, &runner->target, gpu, runner->library,
+                                runner->problem->entry, runner->memory_limit, &fault->error);
+    fault->kind = started ? FAULT_NONE : FAULT_UNDECIDED;
+    WorkerReply reply;
+    double timeout = runner->target.kind == DEVICE_CUDA ? GPU_START_SECONDS : TRANSFER_SECONDS;
+    if (started && hear_step(runner, options, timeout, &reply, fault)) {
+        return true;
+    }
+    runner_stop(runner);
+    return false;
+}
+
+static void watch_buffers(PendingCall *call, const WorkerReply *prepared)
+{
+    const Problem *problem = call->runner->problem;
+    ControlRequest request = control_request(call->runner, CONTROL_BEGIN, &call->options);
+    randombytes_buf(&call->key, sizeof call->key);
+    request.key = call->key;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Argument *argument = &problem->arguments[i];
+        if (argument->role != ROLE_SCALAR) {
+            WatchedBuffer *buffer = &request.watched[request.watched_count++];
+            *buffer = (WatchedBuffer){prepared->addresses[i], call->request.arguments[i].bytes,
+                                      argument->role == ROLE_IN, ""};
+            text_copy(buffer->name, sizeof buffer->name, argument->name);
+        }
+    }
+    virtual_begin(&call->runner->gpu, &request);
+}
+
+void runner_begin(PendingCall *call, Runner *runner, const Values *inputs,
+                  const CallOptions *options, Outcome *outcome)
+{
+    outcome_free(outcome);
+    outcome->poison = options->poison;
+    *call =
+        (PendingCall){.runner = runner, .inputs = inputs, .options = *options, .outcome = outcome};
+    if (!runner_load(runner, options, &outcome->fault) || !exchange_write(call, &outcome->fault)) {
+        return;
+    }
+    WorkerReply reply;
+    worker_send(&runner->worker, &call->request);
+    if (!hear_step(runner, options, TRANSFER_SECONDS, &reply, &outcome->fault)) {
+        return;
+    }
+    if (is_virtual(runner)) {
+        watch_buffers(call, &reply);
+    }
+    call->started = clock_seconds();
+    worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_CALL});
+}
+
+/* The device numbers only the buffers; from here on its report goes by argument. */
+static bool collect_evidence(PendingCall *call)
+{
+    Outcome *outcome = call->outcome;
+    Fault *fault = &outcome->fault;
+    DeviceReport by_buffer = outcome->device;
+    for (size_t i = 0, buffer = 0; i < call->request.argument_count; i++) {
+        const WireArgument *wire = &call->request.arguments[i];
+        outcome->device.buffers[i] =
+            wire->is_buffer ? by_buffer.buffers[buffer++] : (BufferReport){0};
+        if (!wire->is_buffer || !call->options.observed) {
+            continue;
+        }
+        Tensor *touches = &outcome->touches.of[i];
+        *touches = (Tensor){.type = TYPE_U8, .rank = 1, .extent = {wire->bytes}};
+        if (!tensor_allocate(touches, &fault->error) ||
+            channel_receive(call->runner->gpu.control, touches->data, wire->bytes,
+                            clock_seconds() + REPORT_SECONDS) != CHANNEL_OK) {
+            return fault_set(fault, FAULT_UNDECIDED, ERROR_RESOURCES,
+                             "cannot receive the virtual GPU's record of accesses");
+        }
+    }
+    return true;
+}
+
+static bool await_return(PendingCall *call)
+{
+    Runner *runner = call->runner;
+    Outcome *outcome = call->outcome;
+    WorkerReply reply;
+    bool returned = hear_worker(runner, call->options.timeout, &reply, &outcome->fault);
+    outcome->judged_seconds = clock_seconds() - call->started;
+    outcome->claimed_seconds = reply.seconds;
+    return is_virtual(runner)
+               ? hear_device(runner, &call->options, &outcome->device, &outcome->fault) &&
+                     collect_evidence(call)
+               : returned;
+}
+
+/* The worker relays the buffers, and the candidate shares its process. */
+static bool check_digests(const PendingCall *call)
+{
+    const Problem *problem = call->runner->problem;
+    Outcome *outcome = call->outcome;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Argument *argument = &problem->arguments[i];
+        const Tensor *tensor =
+            argument_is_output(argument) ? &outcome->outputs.of[i] : &call->inputs->of[i];
+        Digest digest = digest_bytes(&call->key, tensor->data, tensor_bytes(tensor));
+        if (argument->role != ROLE_SCALAR &&
+            memcmp(&digest, &outcome->device.buffers[i].digest, sizeof digest) != 0) {
+            return fault_set(&outcome->fault, FAULT_FORGED, ERROR_CANDIDATE,
+                             "%s was changed outside the call: it is not what the device held when "
+                             "the call ended",
+                             argument->name);
+        }
+    }
+    return true;
+}
+
+static bool fetch(PendingCall *call)
+{
+    Runner *runner = call->runner;
+    WorkerReply reply;
+    worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_FETCH});
+    return hear_step(runner, &call->options, TRANSFER_SECONDS, &reply, &call->outcome->fault) &&
+           exchange_read(call, &call->outcome->fault) &&
+           (runner->trusted || !is_virtual(runner) || check_digests(call));
+}
+
+bool runner_finish(PendingCall *call)
+{
+    bool succeeded = call->outcome->fault.kind == FAULT_NONE && await_return(call) && fetch(call);
+    if (!succeeded) {
+        runner_stop(call->runner);
+    }
+    return succeeded;
+}
+
+bool runner_call(Runner *runner, const Values *inputs, const CallOptions *options, Outcome *outcome)
+{
+    PendingCall call;
+    runner_begin(&call, runner, inputs, options, outcome);
+    return runner_finish(&call);
+}

@@ -1,0 +1,80 @@
+/*
+ * Calls one compiled kernel, on whatever device, in a process that lasts from call to call. The
+ * process starts with the first call, and again after a fault.
+ */
+#ifndef KERNVET_RUNNER_RUNNER_H
+#define KERNVET_RUNNER_RUNNER_H
+
+#include "problem/problem.h"
+#include "runner/worker.h"
+
+/* A tensor for each of a problem's arguments; those that do not apply are empty. */
+typedef struct {
+    Tensor of[MAX_ARGUMENTS];
+} Values;
+
+void values_free(Values *values);
+
+typedef struct {
+    const Problem *problem;
+    Target target;
+    const char *library;
+    size_t memory_limit;
+    bool trusted; /* a reference: its inputs and guard bands are not checked */
+    WorkerProcess worker;
+    VirtualGpu gpu;
+} Runner;
+
+typedef struct {
+    uint8_t poison; /* the byte that `out` buffers and guard bands hold */
+    double timeout;
+    bool timeout_is_limit; /* the user's: even a busy virtual GPU is then at fault */
+    bool cold;
+    /* For a virtual GPU. */
+    uint8_t fill;
+    bool observed;
+    uint64_t schedule;
+    uint64_t budget;
+} CallOptions;
+
+/* Starts as all zeros, and owns its tensors. */
+typedef struct {
+    Fault fault;
+    Values outputs;
+    uint8_t poison;
+    double claimed_seconds; /* by the worker */
+    double judged_seconds;  /* by our own clock, which includes the messages */
+    /* From a virtual GPU. */
+    DeviceReport device;
+    Values touches; /* TOUCH_ flags for each byte of each buffer, if it was observed */
+} Outcome;
+
+void outcome_free(Outcome *outcome);
+
+/* Starts the process, if it is not running, and loads the library. */
+bool runner_load(Runner *runner, const CallOptions *options, Fault *fault);
+
+/* `inputs` has every argument; for an `out` buffer, only its layout. Frees what `outcome` held. */
+bool runner_call(Runner *runner, const Values *inputs, const CallOptions *options,
+                 Outcome *outcome);
+
+/* runner_call in two halves, so that something else can be done while the kernel runs. */
+typedef struct {
+    Runner *runner;
+    const Values *inputs;
+    CallOptions options;
+    Outcome *outcome;
+    WorkerRequest request;
+    DigestKey key;
+    double started;
+} PendingCall;
+
+void runner_begin(PendingCall *call, Runner *runner, const Values *inputs,
+                  const CallOptions *options, Outcome *outcome);
+bool runner_finish(PendingCall *call);
+
+/* The same kernel on the same device, but with a process of its own. */
+Runner runner_like(const Runner *runner);
+void runner_stop(Runner *runner);
+
+#endif

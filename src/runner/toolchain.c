@@ -1,0 +1,123 @@
+#include "runner/toolchain.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_IDENTITY_BYTES = 1 << 16, ANSWER_SECONDS = 30 };
+
+const char *device_kind_name(DeviceKind kind)
+{
+    static const char *const names[] = {"auto", "virtual", "cuda", "opencl", "cpu"};
+    return names[kind];
+}
+
+bool language_of(const char *path, Language *language, Error *error)
+{
+    *language = text_ends_with(path, ".cu") ? LANGUAGE_CUDA : LANGUAGE_C;
+    if (text_ends_with(path, ".cl") || text_ends_with(path, ".py")) {
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "%s: OpenCL and Python kernels are not supported", path);
+    }
+    return text_ends_with(path, ".cu") || text_ends_with(path, ".c") ||
+           error_set(error, ERROR_INPUT, "%s: expected a .cu or a .c file", path);
+}
+
+static const char *find_first(Arena *arena, const char *variable, const char *const *choices)
+{
+    const char *chosen = getenv(variable);
+    if (chosen && *chosen) {
+        return path_find_program(arena, chosen);
+    }
+    const char *found = NULL;
+    for (; *choices && !found; choices++) {
+        found = path_find_program(arena, *choices);
+    }
+    return found;
+}
+
+/* The last choice is the one that kernvet was built with, which `make` may have installed. */
+static const char *find_nvcc(Arena *arena)
+{
+    return find_first(
+        arena, "KERNVET_NVCC",
+        (const char *const[]){"nvcc", "/usr/local/cuda/bin/nvcc", KERNVET_BUILD_NVCC, NULL});
+}
+
+static const char *ask(Arena *arena, const char *const *arguments, Error *error)
+{
+    Process process;
+    if (!process_start(&process, &(ProcessOptions){.arguments = arguments}, error)) {
+        return NULL;
+    }
+    process_wait(&process, clock_seconds() + ANSWER_SECONDS);
+    char *answer = arena_allocate(arena, MAX_IDENTITY_BYTES);
+    process_output(&process, false, answer, MAX_IDENTITY_BYTES);
+    if (!process_succeeded(&process)) {
+        error_format(error, ERROR_TOOLCHAIN, "%s does not work: %.300s", arguments[0], answer);
+        answer = NULL;
+    }
+    process_stop(&process);
+    return answer;
+}
+
+bool compiler_find(Arena *arena, Language language, Compiler *compiler, Error *error)
+{
+    bool cuda = language == LANGUAGE_CUDA;
+    const char *program =
+        cuda ? find_nvcc(arena)
+             : find_first(arena, "CC", (const char *const[]){"cc", "gcc", "clang", NULL});
+    if (!program) {
+        return error_set(error, ERROR_TOOLCHAIN, "%s",
+                         cuda ? "nvcc was not found: put it on PATH, or set KERNVET_NVCC"
+                              : "no C compiler was found: put cc on PATH, or set CC");
+    }
+    /* A C compiler's predefined macros give its version, and what -march=native means here. */
+    const char *const macros[] = {program, "-march=native", "-dM", "-E", "-x",
+                                  "c",     "/dev/null",     NULL};
+    const char *identity =
+        ask(arena, cuda ? (const char *const[]){program, "--version", NULL} : macros, error);
+    if (!identity) {
+        return false;
+    }
+    const char *marker = cuda ? ", V" : "__VERSION__ \"";
+    const char *version = strstr(identity, marker);
+    version = version ? version + strlen(marker) : "";
+    *compiler = (Compiler){
+        program,
+        arena_format(arena, "%s %.*s", path_name(program), (int)strcspn(version, "\"\n"), version),
+        identity};
+    return true;
+}
+
+const char *cuda_runtime_path(Arena *arena, DeviceKind kind)
+{
+    if (kind == DEVICE_VIRTUAL) {
+        return component_path(arena, "libkernvet-cudart.so");
+    }
+    const char *chosen = getenv("KERNVET_CUDART");
+    if (chosen && *chosen) {
+        return chosen;
+    }
+    static const char *const places[] = {"lib64/libcudart.so", "lib/libcudart.so.13",
+                                         "lib/libcudart.so.12"};
+    const char *nvcc = find_nvcc(arena);
+    char real[PATH_MAX];
+    for (size_t i = 0; i < COUNT_OF(places) && nvcc && realpath(nvcc, real); i++) {
+        const char *path = arena_format(arena, "%s/../%s", path_folder(arena, real), places[i]);
+        if (path_is_file(path)) {
+            return path;
+        }
+    }
+    return "libcudart.so";
+}
+
+const char *component_path(Arena *arena, const char *name)
+{
+    return path_beside_program(arena, arena_format(arena, "libexec/%s", name));
+}

@@ -1,0 +1,89 @@
+#include "runner/virtual.h"
+
+#include "base/clock.h"
+#include "runner/toolchain.h"
+
+static bool spawn(VirtualGpu *gpu, bool foreground, Error *error)
+{
+    int control[2] = {-1, -1};
+    int runtime[2] = {-1, -1};
+    Arena arena = {0};
+    ProcessOptions options = {
+        .arguments = (const char *const[]){component_path(&arena, "kernvet-vgpu"), NULL},
+        .passed_count = 3,
+        .foreground = foreground};
+    bool started = channel_create(control, error) && channel_create(runtime, error);
+    options.passed[VGPU_CONTROL_CHANNEL - PROCESS_FIRST_PASSED] = control[1];
+    options.passed[VGPU_RUNTIME_CHANNEL - PROCESS_FIRST_PASSED] = runtime[1];
+    options.passed[VGPU_SHARED_FILE - PROCESS_FIRST_PASSED] = gpu->shared_file;
+    started = started && process_start(&gpu->process, &options, error);
+    gpu->control = control[0];
+    gpu->runtime_channel = runtime[0];
+    descriptor_close(&control[1]);
+    descriptor_close(&runtime[1]);
+    arena_free(&arena);
+    return started;
+}
+
+static void close_all(VirtualGpu *gpu)
+{
+    descriptor_close(&gpu->control);
+    descriptor_close(&gpu->runtime_channel);
+    descriptor_close(&gpu->shared_file);
+}
+
+bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, bool foreground, Error *error)
+{
+    *gpu = (VirtualGpu){.shared_file = shared_file_create("device", VGPU_SHARED_FILE_BYTES, error)};
+    if (gpu->shared_file < 0) {
+        return false;
+    }
+    if (!spawn(gpu, foreground, error)) {
+        close_all(gpu);
+        return false;
+    }
+    channel_send(gpu->control, settings, sizeof *settings, NO_DEADLINE);
+    return true;
+}
+
+void virtual_stop(VirtualGpu *gpu)
+{
+    if (gpu->process.id) {
+        process_stop(&gpu->process);
+        close_all(gpu);
+    }
+}
+
+/* If the device is gone, virtual_end says so. */
+void virtual_begin(VirtualGpu *gpu, const ControlRequest *settings)
+{
+    channel_send(gpu->control, settings, sizeof *settings, NO_DEADLINE);
+}
+
+ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, double deadline)
+{
+    ControlRequest request = {.command = CONTROL_END};
+    ChannelStatus status = channel_send(gpu->control, &request, sizeof request, deadline);
+    status = status == CHANNEL_OK ? channel_receive(gpu->control, report, sizeof *report, deadline)
+                                  : status;
+    if (status != CHANNEL_OK) {
+        *report = (DeviceReport){0};
+    }
+    error_sanitize(&report->fault.error);
+    error_sanitize(&report->warning);
+    for (size_t i = 0; i < COUNT_OF(report->buffers); i++) {
+        error_sanitize(&report->buffers[i].last_store);
+    }
+    return status;
+}
+
+void virtual_explain_loss(VirtualGpu *gpu, Error *error)
+{
+    char end[128];
+    char output[256];
+    process_wait(&gpu->process, clock_seconds() + 1);
+    process_describe_end(&gpu->process, end, sizeof end);
+    process_output(&gpu->process, true, output, sizeof output);
+    error_format(error, ERROR_RESOURCES, "the virtual GPU %s%s%s", end, *output ? ": " : "",
+                 output);
+}

@@ -1,0 +1,30 @@
+/* A virtual GPU's process, from the side of whoever starts it. */
+#ifndef KERNVET_RUNNER_VIRTUAL_H
+#define KERNVET_RUNNER_VIRTUAL_H
+
+#include "base/channel.h"
+#include "base/process.h"
+#include "vgpu/protocol.h"
+
+/* All zeros is one that was never started. */
+typedef struct {
+    Process process;
+    int control;
+    /* For the program that will use it. */
+    int runtime_channel;
+    int shared_file;
+} VirtualGpu;
+
+/* `settings` is the CONTROL_CONFIGURE request. In the foreground, kernels print to our output. */
+bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, bool foreground, Error *error);
+void virtual_stop(VirtualGpu *gpu);
+
+void virtual_begin(VirtualGpu *gpu, const ControlRequest *settings);
+
+/* Asks for the report. A device that is still busy at the deadline times out. */
+ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, double deadline);
+
+/* Says how the process was lost. That is never the program's fault. */
+void virtual_explain_loss(VirtualGpu *gpu, Error *error);
+
+#endif
