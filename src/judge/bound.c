@@ -10,7 +10,7 @@ enum {
     FEWEST_RUNS = 6,
     MOST_RUNS = 64,
     FINE_RUNS = 16,
-    RUNS_AT_EACH_SCALE = 8,
+    RUNS_AT_EACH_SCALE = 24,
     FINE_RATIO = 64,
     GROSS_RATIO = 1000, /* with this many suspects this far out, more runs cannot help */
     GROSS_COUNT = 100,
@@ -135,6 +135,7 @@ typedef struct {
     Trial jittered;
     double fan_in[MAX_ARGUMENTS];
     Rule rules[MAX_ARGUMENTS];
+    double largest_output[MAX_ARGUMENTS];
     double jitter; /* the usual size, which every type involved can resolve */
     double least_jitter;
 } Inquiry;
@@ -162,10 +163,14 @@ static double cancellation_scale(const Inquiry *inquiry, const Suspect *suspect)
     return typical->least < 0 && typical->greatest > 0 ? typical->rms : 0;
 }
 
-/* Beyond the linear range, a change counts only up to about the size of the value itself. */
+/*
+ * How much of a change under a large jitter counts. A signed output can swing across its whole
+ * range. A one-signed one, such as a tiny probability, must not be excused by growing a millionfold.
+ */
 static double largest_change(const Inquiry *inquiry, const Suspect *suspect)
 {
-    return 4 * fabs(suspect->expected) + 4 * cancellation_scale(inquiry, suspect);
+    bool is_signed = cancellation_scale(inquiry, suspect) > 0;
+    return 4 * (is_signed ? inquiry->largest_output[suspect->argument] : fabs(suspect->expected));
 }
 
 static bool run_jittered(Inquiry *inquiry, double size, int runs)
@@ -245,13 +250,18 @@ static bool has_gross_errors(const Suspects *suspects)
     return count >= GROSS_COUNT || count == suspects->count;
 }
 
+static double largest_magnitude(const Tensor *tensor)
+{
+    TensorSummary summary = tensor_summarize(tensor);
+    return fmax(-summary.least, summary.greatest);
+}
+
 static void clear_cancellation(Inquiry *inquiry)
 {
     double largest_input = 0;
     for (size_t i = 0; i < inquiry->problem->argument_count; i++) {
         if (argument_is_input(&inquiry->problem->arguments[i])) {
-            TensorSummary summary = tensor_summarize(&inquiry->trial->inputs.of[i]);
-            largest_input = fmax(largest_input, fmax(-summary.least, summary.greatest));
+            largest_input = fmax(largest_input, largest_magnitude(&inquiry->trial->inputs.of[i]));
         }
     }
     inquiry->suspects->cancelled += remove_cleared(inquiry, is_cancellation, largest_input);
@@ -303,16 +313,29 @@ static bool could_all_be_cleared(const Inquiry *inquiry, double size)
     return inquiry->suspects->count > 0;
 }
 
-/* A normalisation of two close values is flat around them and steep a little further out. */
-static bool clear_at_other_scales(Inquiry *inquiry)
+static bool clear_at_scale(Inquiry *inquiry, double size)
 {
-    double size = fmax(inquiry->jitter / FINE_RATIO, inquiry->least_jitter);
-    while (size <= LARGEST_JITTER && could_all_be_cleared(inquiry, size)) {
-        forget_squares(inquiry->suspects);
-        if (!run_jittered(inquiry, size, RUNS_AT_EACH_SCALE)) {
+    forget_squares(inquiry->suspects);
+    for (int run = 0; run < RUNS_AT_EACH_SCALE && inquiry->suspects->count > 0; run++) {
+        if (!run_jittered(inquiry, size, 1)) {
             return false;
         }
         remove_cleared(inquiry, is_within_bound, RUNS_AT_EACH_SCALE);
+    }
+    return true;
+}
+
+/* A normalisation of two close values is flat around them and steep a little further out. */
+static bool clear_at_other_scales(Inquiry *inquiry)
+{
+    for (size_t i = 0; inquiry->suspects->count > 0 && i < inquiry->problem->argument_count; i++) {
+        inquiry->largest_output[i] = largest_magnitude(&inquiry->trial->expected.of[i]);
+    }
+    double size = fmax(inquiry->jitter / FINE_RATIO, inquiry->least_jitter);
+    while (size <= LARGEST_JITTER && could_all_be_cleared(inquiry, size)) {
+        if (!clear_at_scale(inquiry, size)) {
+            return false;
+        }
         size *= 4;
     }
     return true;
