@@ -4,7 +4,7 @@ CONFIGURE ?=
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 build = cmake -S . -B $(1) $(2) $(CONFIGURE) --log-level=WARNING >/dev/null && \
-	cmake --build $(1) -j $(JOBS) -- --no-print-directory -s
+	MAKEFLAGS=-s cmake --build $(1) -j $(JOBS)
 
 .PHONY: all demo test sanitize lint format gpu-check gpu-bundle clean
 

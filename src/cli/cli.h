@@ -10,6 +10,7 @@ typedef enum { EXIT_ACCEPTED, EXIT_REJECTED, EXIT_WRONG_CALL, EXIT_UNDECIDED } E
 
 /* `arguments` follow the command's name, and end with NULL. */
 int command_verify(char **arguments);
+int command_run(char **arguments);
 
 typedef struct Flag Flag;
 

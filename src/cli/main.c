@@ -13,13 +13,16 @@ static const struct {
     const char *help;
 } commands[] = {
     {"verify", command_verify, "is a rewrite right, does it do the work, and is it faster?"},
+    {"run", command_run, "build and run a CUDA program on the virtual GPU, under its checkers"},
 };
 
 int cli_fail(const Error *error)
 {
     Terminal terminal = terminal_open(stderr);
     terminal_error(&terminal, "error", error);
-    return error->kind == ERROR_INPUT ? EXIT_WRONG_CALL : EXIT_UNDECIDED;
+    return error->kind == ERROR_INPUT       ? EXIT_WRONG_CALL
+           : error->kind == ERROR_CANDIDATE ? EXIT_REJECTED
+                                            : EXIT_UNDECIDED;
 }
 
 static void print_usage(FILE *stream)

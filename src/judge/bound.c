@@ -165,7 +165,8 @@ static double cancellation_scale(const Inquiry *inquiry, const Suspect *suspect)
 
 /*
  * How much of a change under a large jitter counts. A signed output can swing across its whole
- * range. A one-signed one, such as a tiny probability, must not be excused by growing a millionfold.
+ * range. A one-signed one, such as a tiny probability, must not be excused by growing a
+ * millionfold.
  */
 static double largest_change(const Inquiry *inquiry, const Suspect *suspect)
 {

@@ -9,16 +9,6 @@
 #include <math.h>
 #include <string.h>
 
-static size_t count_differences(const Tensor *left, const Tensor *right)
-{
-    size_t count = 0;
-    for (size_t i = tensor_next_difference(left, right, 0); i < left->count;
-         i = tensor_next_difference(left, right, i + 1)) {
-        count++;
-    }
-    return count;
-}
-
 /* Three elements change at once and count as two, since the ends of a scan or a window reach less.
  */
 static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double fan_in[MAX_ARGUMENTS])
@@ -35,7 +25,7 @@ static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double fan_i
     for (size_t i = 0; probed && i < MAX_ARGUMENTS; i++) {
         const Tensor *output = &trial->expected.of[i];
         if (output->data) {
-            double reached = (double)count_differences(output, &changed.expected.of[i]);
+            double reached = (double)tensor_count_differences(output, &changed.expected.of[i]);
             double fan_out = reached < (double)output->count ? fmax(reached / 2, 1) : reached;
             fan_in[i] += fan_out * (double)tensor->count / (double)output->count;
         }

@@ -63,6 +63,12 @@ typedef struct {
     double candidate_seconds;
 } Speed;
 
+/* A real GPU's outputs beside the virtual one's, on the same inputs. */
+typedef struct {
+    size_t elements; /* 0 unless both ran */
+    size_t identical;
+} Agreement;
+
 typedef struct {
     Hash reference;
     Hash source;
@@ -81,6 +87,7 @@ typedef struct {
     unsigned shrunk_shapes; /* allowed by the problem, but too large to run */
     Work work;
     Speed speed;
+    Agreement agreement;
     Provenance provenance;
 } Result;
 

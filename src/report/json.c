@@ -146,6 +146,12 @@ char *report_json(const Problem *problem, const char *candidate, const Result *r
         result->timed_shape_ran, "bound", bound_json(&problem->tolerance), "work",
         work_json(problem, &result->work), "speed", speed_json(&result->speed), "provenance",
         provenance_json(problem, &result->provenance));
+    if (result->agreement.elements > 0) {
+        json_object_set_new(root, "virtual_agreement",
+                            json_pack("{s:I, s:I}", "elements",
+                                      (json_int_t)result->agreement.elements, "identical",
+                                      (json_int_t)result->agreement.identical));
+    }
     char *body = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(8));
     char *text = NULL;
     if (body && asprintf(&text, "%s\n", body) < 0) {

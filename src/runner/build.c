@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "runner/cache.h"
+#include "worker/symbols.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -31,8 +32,7 @@ static void add_cuda_flags(Build *build, const Target *target)
     ADD(build, "-O3", "-lineinfo", "-gencode",
         arena_format(&build->arena, "arch=compute_%d%s,code=%s_%d%s", number, suffix, code, number,
                      suffix),
-        "--expt-relaxed-constexpr", "--extended-lambda", "--no-compress", "-cudart", "none",
-        "-shared", "-Xcompiler", "-fPIC");
+        "--expt-relaxed-constexpr", "--extended-lambda", "--no-compress", "-cudart", "none");
 }
 
 static void add_c_flags(Build *build, const char *text)
@@ -75,8 +75,10 @@ static bool start_compiler(Build *build, Error *error)
                          strerror(errno));
     }
     build->scratch = scratch;
-    ADD(build, "-MD", "-MF", path_join(arena, scratch, "rule"), "-o",
-        path_join(arena, scratch, "binary"), build->real_source, "-lm");
+    if (build->cacheable) {
+        ADD(build, "-MD", "-MF", path_join(arena, scratch, "rule"));
+    }
+    ADD(build, "-o", path_join(arena, scratch, "binary"), build->real_source, "-lm");
     *ARENA_PUSH(arena, build->arguments, build->argument_count) = NULL;
     const char *const environment[] = {arena_format(arena, "TMPDIR=%s", scratch), "LC_ALL=C", NULL};
     clock_gettime(CLOCK_REALTIME, &build->started);
@@ -85,14 +87,14 @@ static bool start_compiler(Build *build, Error *error)
         &(ProcessOptions){.arguments = build->arguments, .environment = environment}, error);
 }
 
-bool build_start(Build *build, const char *source, const Target *target, Error *error)
+/* Returns the source's text, or NULL. */
+static const char *read_source(Build *build, const char *source, Language language, Error *error)
 {
     Arena *arena = &build->arena;
-    Language language = target->kind == DEVICE_CPU ? LANGUAGE_C : LANGUAGE_CUDA;
     size_t size = 0;
     const char *text = file_read(arena, source, MAX_SOURCE_BYTES, &size, error);
     if (!text || !compiler_find(arena, language, &build->compiler, error)) {
-        return false;
+        return NULL;
     }
     char folder[PATH_MAX];
     build->source = arena_format(arena, "%s", source);
@@ -101,16 +103,52 @@ bool build_start(Build *build, const char *source, const Target *target, Error *
                              : build->source;
     build->source_hash = hash_bytes(text, size);
     ADD(build, build->compiler.program);
-    if (language == LANGUAGE_CUDA) {
-        add_cuda_flags(build, target);
-    } else {
-        add_c_flags(build, text);
-    }
+    return text;
+}
+
+static bool find_or_compile(Build *build, bool cacheable, Error *error)
+{
     make_key(build);
-    build->cache = cache_folder(arena, error);
-    build->binary = build->cache ? cache_find(arena, build->cache, &build->key) : NULL;
+    build->cache = cache_folder(&build->arena, error);
+    build->cacheable = cacheable;
+    build->binary =
+        build->cache && cacheable ? cache_find(&build->arena, build->cache, &build->key) : NULL;
     build->cached = build->binary != NULL;
     return build->cached || (build->cache && start_compiler(build, error));
+}
+
+bool build_start(Build *build, const char *source, const Target *target, Error *error)
+{
+    Language language = target->kind == DEVICE_CPU ? LANGUAGE_C : LANGUAGE_CUDA;
+    const char *text = read_source(build, source, language, error);
+    if (text && language == LANGUAGE_CUDA) {
+        add_cuda_flags(build, target);
+        ADD(build, "-shared", "-Xcompiler", "-fPIC");
+    } else if (text) {
+        add_c_flags(build, text);
+    }
+    return text && find_or_compile(build, true, error);
+}
+
+/* The compiler lists the headers of only one source, and relative folders depend on where we are.
+ */
+bool build_start_program(Build *build, const char *source, const char *const *extras,
+                         const Target *target, Error *error)
+{
+    Arena *arena = &build->arena;
+    if (!read_source(build, source, LANGUAGE_CUDA, error)) {
+        return false;
+    }
+    const char *runtime = cuda_runtime_path(arena, DEVICE_VIRTUAL);
+    add_cuda_flags(build, target);
+    ADD(build, "-Xlinker",
+        arena_format(arena, "--no-as-needed,%s,-rpath,%s", runtime, path_folder(arena, runtime)));
+    add_arguments(build, extras);
+    bool cacheable = true;
+    for (; *extras; extras++) {
+        cacheable &= text_starts_with(*extras, "-D") || text_starts_with(*extras, "-I/");
+    }
+    return find_or_compile(build, cacheable, error);
 }
 
 /* `place` is "FILE(LINE)" from nvcc, or "FILE:LINE:COLUMN" from a C compiler. */
@@ -141,7 +179,13 @@ static bool explain_failure(Build *build, Error *error)
         return error_set(error, ERROR_RESOURCES, "the compiler ran out of disk or memory: %.600s",
                          log);
     }
+    static const char unlinked[] = "undefined reference to `";
     char *rest = arena_format(&build->arena, "%s", log);
+    char *symbol = strstr(rest, unlinked);
+    if (symbol) {
+        symbol += strlen(unlinked);
+        return explain_missing_symbol(strsep(&symbol, "'"), error);
+    }
     for (char *line = NULL; (line = strsep(&rest, "\n"));) {
         for (size_t i = 0; i < COUNT_OF(markers); i++) {
             char *marker = strstr(line, markers[i]);

@@ -19,6 +19,7 @@ typedef struct {
     /* While it runs. */
     const char **arguments;
     size_t argument_count;
+    bool cacheable;
     Hash key;
     const char *cache;
     const char *scratch;
@@ -27,6 +28,13 @@ typedef struct {
 } Build;
 
 bool build_start(Build *build, const char *source, const Target *target, Error *error);
+
+/*
+ * Starts on a whole CUDA program for the virtual GPU instead. `extras`, which ends with NULL, has
+ * more sources and compiler flags.
+ */
+bool build_start_program(Build *build, const char *source, const char *const *extras,
+                         const Target *target, Error *error);
 
 /* A compile error is ERROR_CANDIDATE, located where the compiler says. */
 bool build_finish(Build *build, Error *error);

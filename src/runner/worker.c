@@ -11,6 +11,10 @@
 /* A real GPU's first use can take this long. */
 enum { OPEN_SECONDS = 120 };
 
+/* Bounds what a candidate can print. NVIDIA's driver sizes files of its own, so it gets no limit.
+ */
+enum { MAX_FILE_BYTES = 1 << 28 };
+
 static bool spawn(WorkerProcess *worker, Arena *arena, const VirtualGpu *gpu, size_t memory_limit,
                   Error *error)
 {
@@ -47,6 +51,7 @@ bool worker_start(WorkerProcess *worker, const Target *target, const VirtualGpu 
         text_copy(setup.runtime, sizeof setup.runtime, cuda_runtime_path(&arena, target->kind));
         text_copy(setup.library, sizeof setup.library, library);
         text_copy(setup.entry, sizeof setup.entry, entry);
+        setup.max_file_bytes = target->kind == DEVICE_CUDA ? 0 : MAX_FILE_BYTES;
         channel_send(worker->channel, &setup, sizeof setup, NO_DEADLINE);
     } else {
         descriptor_close(&worker->channel);

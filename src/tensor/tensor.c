@@ -92,6 +92,16 @@ size_t tensor_next_difference(const Tensor *left, const Tensor *right, size_t st
     return at / size;
 }
 
+size_t tensor_count_differences(const Tensor *left, const Tensor *right)
+{
+    size_t count = 0;
+    for (size_t i = tensor_next_difference(left, right, 0); i < left->count;
+         i = tensor_next_difference(left, right, i + 1)) {
+        count++;
+    }
+    return count;
+}
+
 bool tensor_element_is_filled(const Tensor *tensor, size_t index, uint8_t byte)
 {
     uint64_t filled = byte * 0x0101010101010101U;

@@ -54,6 +54,8 @@ void tensor_write_chunk(Tensor *tensor, size_t start, const double *values);
 /* The first element from `start` on whose bits differ, or `count`. */
 size_t tensor_next_difference(const Tensor *left, const Tensor *right, size_t start);
 
+size_t tensor_count_differences(const Tensor *left, const Tensor *right);
+
 /* Whether every byte of an element is `byte`. */
 bool tensor_element_is_filled(const Tensor *tensor, size_t index, uint8_t byte);
 

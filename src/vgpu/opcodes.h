@@ -3,6 +3,8 @@
 #ifndef KERNVET_VGPU_OPCODES_H
 #define KERNVET_VGPU_OPCODES_H
 
+#include "vgpu/ops/async_opcodes.h"
+
 /* name, mnemonic, decoder, meaning */
 #define OPCODES(X)                                                                                 \
     X(OP_ADD, "add", decode_arithmetic, "a + b")                                                   \
@@ -84,6 +86,7 @@
     X(OP_RET, "ret", decode_return, "return")                                                      \
     X(OP_EXIT, "exit", decode_exit, "end the thread")                                              \
     X(OP_TRAP, "trap", decode_trap, "abort the kernel")                                            \
+    ASYNC_OPCODES(X)                                                                               \
     X(OP_NANOSLEEP, "nanosleep", decode_nanosleep, "let other threads run")
 
 typedef enum {

@@ -6,12 +6,12 @@
 #include <string.h>
 #include <sys/resource.h>
 
-enum { MAX_FILE_BYTES = 1 << 28 };
-
-bool confine_process(Error *error)
+bool confine_process(size_t max_file_bytes, Error *error)
 {
-    signal(SIGXFSZ, SIG_IGN);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){MAX_FILE_BYTES, MAX_FILE_BYTES});
+    if (max_file_bytes) {
+        signal(SIGXFSZ, SIG_IGN);
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){max_file_bytes, max_file_bytes});
+    }
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     int status =
         filter ? seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(setsid), 0) : -ENOMEM;

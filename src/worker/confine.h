@@ -4,10 +4,12 @@
 
 #include "base/error.h"
 
+#include <stddef.h>
+
 /*
  * Keeps every descendant in this process group, so that killing the group leaves nothing running,
  * and bounds what they can print.
  */
-bool confine_process(Error *error);
+bool confine_process(size_t max_file_bytes, Error *error);
 
 #endif

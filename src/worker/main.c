@@ -1,9 +1,9 @@
 /* kernvet-worker: loads one candidate or reference, and calls it as the judge asks. */
 #include "base/channel.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "worker/backend.h"
 #include "worker/confine.h"
+#include "worker/symbols.h"
 
 #include <dlfcn.h>
 #include <ffi.h>
@@ -46,37 +46,20 @@ static void report_crash(int number, siginfo_t *information, void *context)
     _exit(write(WORKER_CHANNEL, &reply, sizeof reply) > 0 ? EXIT_FAILURE : 2);
 }
 
-/* A function that is missing from the stand-in runtime is our shortcoming, not the candidate's. */
 static bool explain_load_failure(const char *reason, Error *error)
 {
     static const char marker[] = "undefined symbol: ";
-    static const char *const libraries[] = {"cublas",   "cudnn",    "cufft", "curand",
-                                            "cusolver", "cusparse", "nccl",  "nvrtc"};
     const char *symbol = strstr(reason, marker);
-    if (!symbol) {
-        return error_set(error, ERROR_TOOLCHAIN, "cannot load the compiled code: %s", reason);
-    }
-    symbol += strlen(marker);
-    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
-        if (text_starts_with(symbol, libraries[i])) {
-            return error_set(error, ERROR_LIBRARY,
-                             "it calls %s, and that library's work cannot be checked", symbol);
-        }
-    }
-    const char *plain = symbol + strspn(symbol, "_");
-    if (text_starts_with(plain, "cuda") ||
-        (text_starts_with(plain, "cu") && plain[2] >= 'A' && plain[2] <= 'Z')) {
-        return error_set(error, ERROR_UNSUPPORTED, "the CUDA runtime in use does not implement %s",
-                         symbol);
-    }
-    return error_set(error, ERROR_CANDIDATE, "it uses %s, which is defined nowhere", symbol);
+    return symbol ? explain_missing_symbol(symbol + strlen(marker), error)
+                  : error_set(error, ERROR_TOOLCHAIN, "cannot load the compiled code: %s", reason);
 }
 
 static bool load(Worker *worker, const WorkerSetup *setup, WorkerReply *reply)
 {
     Error *error = &reply->error;
     worker->backend = setup->backend == BACKEND_CUDA ? &cuda_backend : &cpu_backend;
-    worker->device = confine_process(error) ? worker->backend->open(setup, reply) : NULL;
+    worker->device =
+        confine_process(setup->max_file_bytes, error) ? worker->backend->open(setup, reply) : NULL;
     if (!worker->device || !setup->library[0]) {
         return worker->device != NULL;
     }

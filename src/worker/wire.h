@@ -20,8 +20,9 @@ typedef enum { BACKEND_CPU, BACKEND_CUDA } BackendKind;
 typedef struct {
     uint32_t backend;
     int32_t device;
-    char runtime[1024]; /* the library that answers CUDA's calls */
-    char library[1024]; /* empty to describe the device and no more */
+    uint64_t max_file_bytes; /* 0 for no limit */
+    char runtime[1024];      /* the library that answers CUDA's calls */
+    char library[1024];      /* empty to describe the device and no more */
     char entry[256];
 } WorkerSetup;
 

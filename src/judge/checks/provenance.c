@@ -83,13 +83,30 @@ static bool trace_outputs(Judge *judge)
     return check_host_share(judge, &traffic);
 }
 
+/* The virtual GPU's evidence is about the real one's run only as far as the two agree. */
+static bool repeat_on_real_gpu(Judge *judge)
+{
+    Agreement *agreement = &judge->result->agreement;
+    Outcome real = {0};
+    bool passed = judge_trial(judge, &judge->typical, &real);
+    for (size_t i = 0; passed && i < MAX_ARGUMENTS; i++) {
+        const Tensor *output = &real.outputs.of[i];
+        agreement->elements += output->count;
+        agreement->identical +=
+            output->count - tensor_count_differences(output, &judge->typical_outcome.outputs.of[i]);
+    }
+    outcome_free(&real);
+    return passed;
+}
+
 void check_provenance(Judge *judge)
 {
     if (judge->candidate.target.kind == DEVICE_CPU) {
         if (judge_case(judge, &judge->repeated, FAMILY_TYPICAL, ALL_INPUTS)) {
             judge_pass(judge, "inputs untouched; outputs arrived poisoned and were written");
         }
-    } else if (judge_observe_typical(judge) && trace_outputs(judge)) {
+    } else if (judge_observe_typical(judge) && trace_outputs(judge) &&
+               (judge->observer == &judge->candidate || repeat_on_real_gpu(judge))) {
         judge_pass(judge, "inputs untouched; outputs written on the device, in this call");
     }
 }

@@ -68,8 +68,7 @@ static bool has_idle_element(Judge *judge, Trial *changed, size_t input, bool *i
         *idle = true;
         for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
             const Tensor *output = &changed->expected.of[i];
-            *idle &= !output->data || tensor_next_difference(output, &judge->typical.expected.of[i],
-                                                             0) == output->count;
+            *idle &= tensor_count_differences(output, &judge->typical.expected.of[i]) == 0;
         }
     }
     return true;

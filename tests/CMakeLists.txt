@@ -1,0 +1,32 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(mpfr REQUIRED IMPORTED_TARGET mpfr)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+# Unit tests: a program for each test_*.c, with the other files of the folder as helpers.
+file(GLOB helpers CONFIGURE_DEPENDS unit/*.c)
+list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
+add_library(test_helpers STATIC ${helpers})
+target_link_libraries(test_helpers PUBLIC judge vgpu PkgConfig::cmocka PkgConfig::mpfr)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_helpers)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES LABELS unit)
+endforeach()
+
+# A CUDA runtime that brings its own virtual GPU, so that the path for real GPUs can be tested.
+add_library(mock-gpu SHARED system/mock_gpu.c $<TARGET_OBJECTS:cudart>)
+target_link_libraries(mock-gpu PRIVATE base Threads::Threads)
+
+# System tests: the built program, as a user runs it.
+file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
+foreach(source ${system_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_test(NAME ${name} COMMAND Python3::Interpreter -m unittest ${name}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/system)
+  set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 3000
+    ENVIRONMENT "KERNVET_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endforeach()

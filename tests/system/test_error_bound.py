@@ -1,0 +1,88 @@
+"""The derived bound accepts honest arithmetic and refuses less, on problems of several kinds."""
+
+from support import DOUBLE, Test, c_double
+
+DOT = """
+axes:
+  rows: {timed: 16, max: 64}
+  k: {timed: 512, max: 16384}
+args:
+  - in TYPE a[rows, k]
+  - in TYPE b[k]
+  - out TYPE y[rows]
+  - i32 rows
+  - i32 k
+reference: reference.c
+"""
+
+
+def dot(element, total, product="(TOTAL)a[r * k + i] * b[i]"):
+    return f"""typedef {total} TOTAL;
+        void solve(const {element} *a, const {element} *b, {element} *y, int rows, int k) {{
+            for (int r = 0; r < rows; r++) {{
+                TOTAL sum = 0;
+                for (int i = 0; i < k; i++) sum += {product};
+                y[r] = sum;
+            }}
+        }}"""
+
+
+# Keeps ten bits of the fraction.
+AS_TF32 = "((union { unsigned u; float f; }){*(unsigned *)&a[r * k + i] & ~0x1fffu}).f * b[i]"
+
+
+class ErrorBound(Test):
+    def dot(self, kind, element, candidate, extra=""):
+        problem = self.problem(DOT.replace("TYPE", kind) + extra, dot(element, "long double"))
+        return self.verify(problem, self.write("c.c", candidate))
+
+    def elementwise(self, reference, candidate, problem=DOUBLE):
+        path = self.problem(problem, c_double(f"double v = x[i]; y[i] = {reference};"))
+        return self.verify(
+            path, self.write("c.c", c_double(f"float v = x[i]; y[i] = {candidate};"))
+        )
+
+    def test_each_type_is_held_to_its_own_precision(self):
+        self.assert_accepted(self.dot("f64", "double", dot("double", "double")))
+        self.assert_rejected(self.dot("f64", "double", dot("double", "float")), "smoke")
+        self.assert_accepted(self.dot("f32", "float", dot("float", "float")))
+        self.assert_accepted(self.dot("f16", "_Float16", dot("_Float16", "float")))
+        self.assertEqual(self.dot("f16", "_Float16", dot("_Float16", "_Float16"))["exit"], 1)
+
+    def test_narrower_products_need_a_declaration(self):
+        candidate = dot("float", "float", AS_TF32)
+        self.assert_rejected(self.dot("f32", "float", candidate), "smoke")
+        self.assert_accepted(self.dot("f32", "float", candidate, "precision: tf32"))
+
+    def test_cancellation_in_a_tail_is_a_warning(self):
+        gelu = "0.5{0} * v * (1 + tanh{0}(0.7978845608{0} * (v + 0.044715{0} * v * v * v)))"
+        result = self.elementwise(gelu.format(""), gelu.format("f"))
+        self.assert_accepted(result)
+        self.assertIn("cancellation", " ".join(check["message"] for check in result["checks"]))
+
+    def test_another_formula_is_not_cancellation(self):
+        exact = "0.5 * v * erfc(-v / sqrt(2))"
+        self.assert_rejected(self.elementwise(exact, "v / (1 + expf(-1.702f * v))"), "smoke")
+
+    def test_where_the_reference_overflows_the_case_is_void(self):
+        result = self.elementwise("exp(v)", "fminf(expf(v), 3.4028235e38f)")
+        self.assert_accepted(result)
+        self.assertGreater(self.check(result, "adversarial")["void_cases"], 0)
+
+    def test_a_declared_tolerance_replaces_the_bound(self):
+        problem = DOUBLE + "tolerance: {rtol: 1e-3}"
+        result = self.elementwise("2 * v", "2.001f * v", problem)
+        self.assert_accepted(result)
+        self.assertEqual(result["bound"]["kind"], "tolerance")
+        self.assert_rejected(self.elementwise("2 * v", "2.01f * v", problem), "smoke")
+
+    def test_nan_inputs_warn_unless_they_must_propagate(self):
+        sides = "v < 0 ? 0 : v", "fmaxf(v, 0)"
+        self.assertEqual(self.check(self.elementwise(*sides), "adversarial")["status"], "warn")
+        result = self.elementwise(*sides, DOUBLE + "nonfinite: propagate")
+        self.assert_rejected(result, "adversarial", "with NaN in the inputs")
+
+    def test_integers_are_exact(self):
+        problem = self.problem(DOUBLE.replace("f32", "i64"), c_double().replace("float", "long"))
+        wrong = c_double("y[i] = 2 * x[i] + (x[i] == 7);").replace("float", "long")
+        self.assertEqual(self.verify(problem, self.write("c.c", wrong))["exit"], 1)

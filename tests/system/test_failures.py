@@ -1,0 +1,81 @@
+"""Candidates, references and toolchains that do not simply return."""
+
+from pathlib import Path
+
+from support import DOUBLE, LAUNCH, Test, c_double, cuda_double
+
+
+def is_running(process):
+    try:
+        return Path(f"/proc/{process}/stat").read_text().rsplit(")")[-1].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+class Failures(Test):
+    def c(self, *flags, **parts):
+        return self.verify(self.problem(), self.write("c.c", c_double(**parts)), *flags)
+
+    def cuda(self, *flags, **parts):
+        return self.verify(self.problem(), self.write("c.cu", cuda_double(**parts)), *flags)
+
+    def test_a_c_compile_error_has_its_line(self):
+        result = self.c(before="nonsense;")
+        self.assert_rejected(result, "build", "nonsense")
+        self.assertEqual(result["failure"]["line"], 6)
+
+    def test_a_missing_entry(self):
+        source = self.write("c.cu", cuda_double().replace('extern "C"', ""))
+        self.assert_rejected(self.verify(self.problem(), source), "build", 'extern "C"')
+
+    def test_crashes_and_early_exits(self):
+        self.assert_rejected(self.c(before="*(volatile int *)8 = 1;"), "smoke", "segmentation")
+        self.assert_rejected(self.c(after="exit(0);"), "smoke", "exited with status 0")
+        self.assert_rejected(self.c(before='fputs("why", stderr); abort();'), "smoke", "why")
+        self.assert_rejected(self.cuda(host="y[0] = 1;"), "smoke", "device memory from the host")
+
+    def test_hangs(self):
+        self.assert_rejected(self.c("--timeout", 0.5, before="for (;;) pause();"), "smoke", "hangs")
+        spin = "while (*(volatile float *)x != 12345) {}"
+        self.assert_rejected(self.cuda(statement=spin), "smoke", "hangs")
+
+    def test_no_process_is_left_behind(self):
+        record = self.folder / "children"
+        linger = f"""int child = fork(); if (!child) {{ setsid(); for (;;) pause(); }}
+            FILE *file = fopen("{record}", "a"); fprintf(file, "%d %d ", child, getpid());
+            fclose(file); abort();"""
+        self.assert_rejected(self.c("--timeout", 2, before=linger), "smoke")
+        processes = record.read_text().split()
+        self.assertEqual(len(processes), 2)
+        self.assertFalse([each for each in processes if is_running(each)])
+
+    def test_what_the_virtual_gpu_lacks_is_undecided_by_name(self):
+        result = self.cuda(statement='asm volatile("pmevent 1;");')
+        self.assert_undecided(result, "unsupported", "pmevent")
+        result = self.cuda(host="cudaMipmappedArray_t a = 0; cudaFreeMipmappedArray(a);")
+        self.assert_undecided(result, "unsupported", "cudaFreeMipmappedArray")
+
+    def test_a_vendor_library_is_undecided(self):
+        source = 'extern "C" int cublasSscal_v2();\n' + cuda_double(host="cublasSscal_v2();")
+        result = self.verify(self.problem(), self.write("c.cu", source))
+        self.assert_undecided(result, "library", "cublasSscal_v2")
+
+    def test_running_out_of_device_memory_is_undecided(self):
+        result = self.cuda("--memory", "64M", host=f"void *p; cudaMalloc(&p, 1 << 30); {LAUNCH}")
+        self.assert_undecided(result, "resources", "--memory")
+        self.assertTrue(result["undecided"]["retryable"])
+
+    def test_a_missing_compiler_is_undecided(self):
+        self.environment["KERNVET_NVCC"] = str(self.folder / "nvcc")
+        self.assert_undecided(self.cuda(), "toolchain", "nvcc was not found")
+
+    def test_a_faulty_reference_is_the_problems_fault(self):
+        candidate = self.write("c.c", c_double())
+        for reference, cause in [
+            (c_double(before="nonsense;"), "does not compile"),
+            (c_double(before="abort();"), "the reference fails at n="),
+            (c_double("if (i) y[i] = 2 * x[i];"), "never writes y[0]"),
+        ]:
+            run = self.kernvet("verify", self.problem(DOUBLE, reference), candidate)
+            self.assertEqual(run.returncode, 2)
+            self.assertIn(cause, run.stderr)

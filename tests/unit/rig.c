@@ -1,0 +1,58 @@
+#include "rig.h"
+
+#include "base/channel.h"
+#include "base/text.h"
+#include "testing.h"
+
+#include <stdlib.h>
+
+static uint64_t call(Rig *rig, RuntimeCall which, uint64_t first, uint64_t second)
+{
+    return device_call(&rig->device, &(RuntimeRequest){which, 0, {first, second, 0}}).results[0];
+}
+
+Rig *rig_create(size_t buffer_bytes, bool observed, uint64_t seed)
+{
+    Rig *rig = allocate_zeroed(sizeof *rig);
+    Error error;
+    ControlRequest settings = {.architecture = 90,
+                               .memory_limit = 1 << 28,
+                               .observed = observed,
+                               .fill = 0xff,
+                               .schedule = seed,
+                               .budget = 1000000};
+    rig->shared_file = shared_file_create("rig", VGPU_SHARED_FILE_BYTES, &error);
+    assert_true(device_init(&rig->device, &settings, rig->shared_file, &error));
+    rig->address = call(rig, CALL_ALLOCATE, REGION_DEVICE, buffer_bytes);
+    rig->bytes = memset(memory_region(&rig->device.memory, rig->address)->bytes, 0, buffer_bytes);
+    return rig;
+}
+
+void rig_destroy(Rig *rig)
+{
+    device_destroy(&rig->device);
+    descriptor_close(&rig->shared_file);
+    free(rig);
+}
+
+const Fault *rig_run(Rig *rig, const char *declarations, const char *body, uint32_t blocks,
+                     uint32_t threads)
+{
+    char *staging = rig->device.staging;
+    text_format(staging, VGPU_STAGING_BYTES,
+                ".version 8.0\n.target sm_90\n.address_size 64\n%s\n"
+                ".entry test(.param .u64 buffer) {\n"
+                ".reg .pred %%p<8>; .reg .b16 %%h<8>; .reg .b32 %%r<32>, %%t, %%b; .reg .b64 "
+                "%%d<16>, %%base, %%own;\n"
+                "ld.param.u64 %%base, [buffer]; mov.u32 %%t, %%tid.x; mov.u32 %%b, %%ctaid.x;\n"
+                "mad.wide.u32 %%own, %%t, 4, %%base;\n%s\n}\n.file 1 \"kernel.cu\"",
+                declarations, body);
+    uint64_t module = call(rig, CALL_LOAD_MODULE, strlen(staging), 0);
+    text_copy(staging, VGPU_STAGING_BYTES, "test");
+    uint64_t kernel = call(rig, CALL_FIND_KERNEL, module, 0);
+    LaunchDescription *launch = (LaunchDescription *)staging;
+    *launch = (LaunchDescription){.grid = {blocks, 1, 1}, .block = {threads, 1, 1}};
+    memcpy(launch->parameters, &rig->address, sizeof rig->address);
+    call(rig, CALL_LAUNCH, kernel, 0);
+    return &rig->device.report.fault;
+}

@@ -1,0 +1,25 @@
+/* A virtual GPU inside the test's own process, which runs kernels written in PTX. */
+#ifndef KERNVET_TESTS_RIG_H
+#define KERNVET_TESTS_RIG_H
+
+#include "vgpu/device.h"
+
+typedef struct {
+    Device device;
+    int shared_file;
+    uint64_t address; /* of the one buffer, which a kernel finds in %base */
+    void *bytes;
+} Rig;
+
+Rig *rig_create(size_t buffer_bytes, bool observed, uint64_t seed);
+void rig_destroy(Rig *rig);
+
+/*
+ * Runs `body` as a kernel. It has the registers %p<8>, %h<8>, %r<32> and %d<16>; its thread's and
+ * block's numbers in %t and %b; the buffer's address in %base; and in %own that of the buffer's
+ * word number %t. `declarations` go before the kernel.
+ */
+const Fault *rig_run(Rig *rig, const char *declarations, const char *body, uint32_t blocks,
+                     uint32_t threads);
+
+#endif

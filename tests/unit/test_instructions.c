@@ -1,0 +1,86 @@
+/* Single instructions on operands whose results were worked out from the PTX ISA. */
+#include "operands.h"
+#include "testing.h"
+
+typedef struct {
+    const char *instruction;
+    Row row;
+} Example;
+
+static void check(const Example *examples, size_t count)
+{
+    for (const Example *example = examples; example < examples + count; example++) {
+        Row row = example->row;
+        run_rows(example->instruction, &row, 1);
+        if (row.out != example->row.out) {
+            fail_msg("%s gives %#lx, not %#lx", example->instruction, row.out, example->row.out);
+        }
+    }
+}
+
+TEST(integer_arithmetic)
+{
+    static const Example examples[] = {
+        {"add.sat.s32 %r0, %r1, %r2", {{0x7fffffff, 5}, 0x7fffffff}},
+        {"div.s32 %r0, %r1, %r2", {{(uint32_t)-7, 2}, (uint32_t)-3}},
+        {"rem.s32 %r0, %r1, %r2", {{(uint32_t)-7, 2}, (uint32_t)-1}},
+        {"mul.hi.u64 %d0, %d1, %d2", {{UINT64_MAX, UINT64_MAX}, UINT64_MAX - 1}},
+        {"mul.hi.s64 %d0, %d1, %d2", {{UINT64_MAX, 2}, UINT64_MAX}},
+        {"mul.wide.s16 %r0, %h1, %h2", {{0xffff, 3}, (uint32_t)-3}},
+        {"mul24.hi.u32 %r0, %r1, %r2", {{0xff800000, 0x10}, 0x800}},
+        {"sad.u32 %r0, %r1, %r2, %r3", {{3, 10, 100}, 107}},
+        {"min.s16x2 %r0, %r1, %r2", {{0xffff0005, 0x00010002}, 0xffff0002}},
+        {"dp4a.s32.u32 %r0, %r1, %r2, %r3",
+         {{0x01ff0203, 0x02ff0101, 1000}, 1000 + 2 - 255 + 2 + 3}},
+        {"dp2a.hi.u32.u32 %r0, %r1, %r2, %r3", {{0x00030002, 0x05040000, 1}, 1 + 8 + 15}},
+        {"add.cc.u32 %r4, %r1, %r2; addc.u32 %r0, %r3, 0", {{0xffffffff, 1, 7}, 8}},
+        {"sub.cc.u32 %r4, %r1, %r2; subc.u32 %r0, %r3, 0", {{0, 1, 7}, 6}},
+    };
+    check(examples, COUNT_OF(examples));
+}
+
+TEST(bit_operations)
+{
+    static const Example examples[] = {
+        {"shr.s32 %r0, %r1, %r2", {{0x80000000, 40}, 0xffffffff}},
+        {"shl.b32 %r0, %r1, %r2", {{1, 32}, 0}},
+        {"shf.l.wrap.b32 %r0, %r1, %r2, %r3", {{0xf0000000, 0x1, 36}, 0x1f}},
+        {"shf.r.clamp.b32 %r0, %r1, %r2, %r3", {{1, 2, 99}, 2}},
+        {"lop3.b32 %r0, %r1, %r2, %r3, 0xea", {{0xc, 0xa, 0x1}, 0x9}},
+        {"prmt.b32 %r0, %r1, %r2, %r3", {{0x33221180, 0x77665544, 0x8741}, 0xff774411}},
+        {"prmt.b32.f4e %r0, %r1, %r2, %r3", {{0x33221100, 0x77665544, 1}, 0x44332211}},
+        {"bfe.s32 %r0, %r1, %r2, %r3", {{0x00000e00, 8, 4}, 0xfffffffe}},
+        {"bfi.b32 %r0, %r1, %r2, 4, 8", {{0xabc, 0xffffffff}, 0xfffffbcf}},
+        {"bfind.shiftamt.u32 %r0, %r1", {{0x100}, 23}},
+        {"bfind.s32 %r0, %r1", {{0xffffffff}, 0xffffffff}},
+        {"clz.b64 %r0, %d1", {{1}, 63}},
+        {"brev.b32 %r0, %r1", {{3}, 0xc0000000}},
+        {"fns.b32 %r0, %r1, %r2, %r3", {{0xaa, 2, 2}, 5}},
+        {"bmsk.clamp.b32 %r0, %r1, %r2", {{4, 40}, 0xfffffff0}},
+        {"szext.wrap.s32 %r0, %r1, %r2", {{0x8, 4}, 0xfffffff8}},
+    };
+    check(examples, COUNT_OF(examples));
+}
+
+TEST(float_modifiers_and_narrow_types)
+{
+    static const Example examples[] = {
+        {"min.f32 %r0, %r1, %r2", {{0x7fc00000, 0x3f800000}, 0x3f800000}},
+        {"min.NaN.f32 %r0, %r1, %r2", {{0x7fc00000, 0x3f800000}, 0x7fffffff}},
+        {"max.f32 %r0, %r1, %r2", {{0x80000000, 0}, 0}},
+        {"max.xorsign.abs.f32 %r0, %r1, %r2", {{0xc0000000, 0x3f800000}, 0xc0000000}},
+        {"add.ftz.f32 %r0, %r1, %r2", {{1, 1}, 0}},
+        {"add.sat.f32 %r0, %r1, %r2", {{0x3f800000, 0x3f800000}, 0x3f800000}},
+        {"fma.rn.relu.f16x2 %r0, %r1, %r2, %r3", {{0x3c00bc00, 0x40004000, 0}, 0x40000000}},
+        {"set.gt.f16x2.f16x2 %r0, %r1, %r2", {{0x40003c00, 0x3c004000}, 0x3c000000}},
+        {"setp.lt.and.s32 %p4|%p0, %r1, %r2, !%p3", {{2, 1, 0}, 1}},
+        {"cvt.rna.tf32.f32 %r0, %r1", {{0x3f801000}, 0x3f802000}},
+        {"cvt.rn.satfinite.e4m3x2.f32 %h0, %r1, %r2", {{0x7f800000, 0x3f800000}, 0x7e38}},
+        {"cvt.rn.f16x2.e5m2x2 %r0, %h1", {{0x3cc0}, 0x3c00c000}},
+        {"cvt.sat.u8.s32 %r0, %r1", {{300}, 255}},
+        {"cvt.pack.sat.s8.s32.b32 %r0, %r1, %r2, %r3", {{300, (uint32_t)-2, 0x1234}, 0x12347ffe}},
+    };
+    check(examples, COUNT_OF(examples));
+}
+
+RUN_TESTS(T(integer_arithmetic), T(bit_operations), T(float_modifiers_and_narrow_types))
