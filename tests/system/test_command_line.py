@@ -36,10 +36,10 @@ class CommandLine(Test):
         self.assertTrue(run.stderr.endswith("    - in f33 x[n]\n         ^\n"), run.stderr)
 
     def test_a_rejection_shows_the_element_the_line_and_how_to_repeat_it(self):
-        candidate = self.write("c.cu", cuda_double("if (i < n / 4 * 4) y[i] = 2 * x[i];"))
+        candidate = self.write("c.cu", cuda_double("if (i < n - (n > 99)) y[i] = 2 * x[i];"))
         first = self.kernvet("verify", self.problem(), candidate).stdout
         self.assertRegex(first, r"✗ \w+ +y\[\d+\] was never written +n=\d+\n")
-        self.assertIn("last store to y: c.cu:3   `if (i < n / 4 * 4) y[i] = 2 * x[i];`", first)
+        self.assertIn("last store to y: c.cu:3   `if (i < n - (n > 99)) y[i] = 2 * x[i];`", first)
         again = first.split("again: kernvet")[1].splitlines()[0]
         second = subprocess.run(
             f"{KERNVET} {again}", shell=True, capture_output=True, text=True, env=self.environment

@@ -73,7 +73,11 @@ class EachCheckAlone(Test):
         self.alone("work", self.problem(), candidate, "never reads 16384 of the 16384 bytes of x")
 
     def test_sensitivity(self):
-        self.case("sensitivity", "layernorm/bad_ignores_beta.cu", "respond to a change of beta[0]")
+        # On its typical values the reference is all zeros, and so is the candidate on any.
+        text = DOUBLE.replace("x[n]", "x[n] ~ uniform(0, 1)")
+        problem = self.problem(text, c_double("y[i] = x[i] > 1 ? x[i] : 0;"))
+        deaf = self.write("c.c", c_double("y[i] = 0;"))
+        self.alone("sensitivity", problem, deaf, "y[0] does not respond to a change of x[0]")
 
     def test_memory(self):
         failure = self.case("memory", "matmul/bad_read_past_end.cu", "out-of-bounds 4-byte read")
