@@ -30,3 +30,14 @@ foreach(source ${system_tests})
   set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 3000
     ENVIRONMENT "KERNVET_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+
+# Fuzz targets. With KERNVET_FUZZ they are programs; otherwise they are only kept compiling.
+option(KERNVET_FUZZ "Build the fuzz targets with libFuzzer (needs clang)" OFF)
+if(KERNVET_FUZZ)
+  target_compile_options(vgpu PRIVATE -fsanitize=fuzzer-no-link)
+  add_executable(fuzz-ptx fuzz/ptx.c)
+  target_link_options(fuzz-ptx PRIVATE -fsanitize=fuzzer)
+else()
+  add_library(fuzz-ptx OBJECT fuzz/ptx.c)
+endif()
+target_link_libraries(fuzz-ptx PRIVATE vgpu)

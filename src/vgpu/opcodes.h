@@ -80,6 +80,13 @@
     X(OP_MATCH, "match", decode_match, "find the lanes with the same value")                       \
     X(OP_REDUX, "redux", decode_redux, "reduce the lanes' integers")                               \
     X(OP_ACTIVEMASK, "activemask", decode_activemask, "the lanes that are executing")              \
+    X(OP_WMMA, "wmma", decode_wmma, "load, multiply or store a warp's matrix")                     \
+    X(OP_MMA, "mma", decode_mma, "a warp's matrix product, dense")                                 \
+    X(OP_LDMATRIX, "ldmatrix", decode_square_access, "load 8 by 8 matrices")                       \
+    X(OP_STMATRIX, "stmatrix", decode_square_access, "store 8 by 8 matrices")                      \
+    X(OP_MOVMATRIX, "movmatrix", decode_movmatrix, "transpose an 8 by 8 matrix")                   \
+    X(OP_WGMMA, "wgmma", decode_wgmma, "a warpgroup's matrix product, dense")                      \
+    X(OP_SETMAXNREG, "setmaxnreg", decode_setmaxnreg, "share out registers, with no effect")       \
     X(OP_BRA, "bra", decode_branch, "branch")                                                      \
     X(OP_BRX, "brx", decode_indexed_branch, "branch through a table")                              \
     X(OP_CALL, "call", decode_call, "direct or indirect call; printf, assert, malloc and free")    \

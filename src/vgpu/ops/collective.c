@@ -2,6 +2,8 @@
  * Instructions that the lanes of a mask perform together. The value is in in[0] and the mask in
  * in[3]. Lanes may meet at different copies of an instruction.
  */
+#include "vgpu/ops/collective.h"
+
 #include "vgpu/checkers/observer.h"
 #include "vgpu/ops/modes.h"
 #include "vgpu/ops/scalar.h"
@@ -126,7 +128,9 @@ void collectives_release(Warp *warp)
 {
     GroupList *waiting = &warp->at_collective;
     for (int i = 0; i < waiting->count; i++) {
-        for (LaneMask untried = waiting->items[i].lanes; untried;) {
+        /* An instruction without a mask needs the whole warp, and releases its lanes itself. */
+        bool has_mask = waiting->items[i].at->in[3].width != WIDTH_NONE;
+        for (LaneMask untried = has_mask ? waiting->items[i].lanes : 0; untried;) {
             unsigned lane = first_lane(untried);
             LaneMask lanes = companions(warp, &waiting->items[i], lane);
             untried &= ~lanes;
@@ -163,6 +167,32 @@ const Instruction *run_collective(Warp *warp, const Instruction *instruction)
     groups_add(&warp->at_collective, instruction, warp->mask);
     collectives_release(warp);
     return warp_suspend(warp);
+}
+
+void warp_wait_whole(Warp *warp, const Instruction *instruction)
+{
+    FOR_EACH_LANE (lane, warp->mask) {
+        warp->members[lane] = ALL_LANES;
+    }
+    groups_add(&warp->at_collective, instruction, warp->mask);
+    warp_suspend(warp);
+}
+
+bool warp_gather(Warp *warp, const Instruction *instruction)
+{
+    if (warp->live != ALL_LANES) {
+        warp_fault(warp, instruction, first_lane(warp->mask), FAULT_SYNC,
+                   "%s needs all 32 lanes of the warp, but it has only %#010x",
+                   instruction->source->spelling, warp->live);
+        return false;
+    }
+    warp_wait_whole(warp, instruction);
+    if (warp->at_collective.items[0].lanes != ALL_LANES) {
+        return false;
+    }
+    warp->at_collective.count = 0;
+    warp->mask = ALL_LANES;
+    return true;
 }
 
 /* "target[|predicate], value, ..., mask" */

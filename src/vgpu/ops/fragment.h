@@ -1,0 +1,68 @@
+/*
+ * How a matrix is spread over the registers of a warp, and what all matrix instructions share.
+ *
+ * Their registers are in instruction->list, the written ones first; second_mode counts those.
+ */
+#ifndef KERNVET_VGPU_OPS_FRAGMENT_H
+#define KERNVET_VGPU_OPS_FRAGMENT_H
+
+#include "vgpu/ops/scalar.h"
+
+#include <stdalign.h>
+
+/* D = A * B + C, where A is m by k and B is k by n. */
+typedef struct {
+    unsigned m;
+    unsigned n;
+    unsigned k;
+} TileShape;
+
+typedef enum { ROLE_A, ROLE_B, ROLE_ACCUMULATOR } MatrixRole;
+
+/* The largest is wgmma's B, of 32 by 256. */
+enum { MAX_MATRIX_ELEMENTS = 32 * 256 };
+
+/* Row after row. Each element has a cell of 32 bits, or of 64 if it is an f64. */
+typedef union {
+    alignas(64) uint32_t bits[MAX_MATRIX_ELEMENTS];
+    float f32[MAX_MATRIX_ELEMENTS];
+    uint64_t wide_bits[MAX_MATRIX_ELEMENTS / 2];
+    double f64[MAX_MATRIX_ELEMENTS / 2];
+} Matrix;
+
+typedef struct {
+    PtxType type;
+    unsigned rows;
+    unsigned columns;
+    unsigned first;         /* its place in instruction->list */
+    unsigned registers;     /* that hold different elements */
+    unsigned copies;        /* of those registers, one after another */
+    const uint16_t *places; /* in the matrix, by register, then by element, then by lane */
+} Fragment;
+
+/* Takes a modifier such as "m16n8k16". */
+TileShape take_shape(Decoder *decoder);
+
+/* Takes "sync.aligned". The handler must begin with warp_converge. */
+void decode_converged(Decoder *decoder, Handler run);
+
+/* A matrix's type and size alone, for one that is not in registers. */
+Fragment fragment_outline(MatrixRole role, TileShape shape, PtxType type);
+
+/* Appends the operand's registers to instruction->list. */
+Fragment decode_fragment(Decoder *decoder, const PtxOperand *operand, MatrixRole role,
+                         TileShape shape, PtxType type, bool written);
+
+/* These move each element's bits as they are. */
+void fragment_read(const Warp *warp, const Instruction *instruction, const Fragment *fragment,
+                   Matrix *matrix);
+void fragment_write(Warp *warp, const Instruction *instruction, const Fragment *fragment,
+                    const Matrix *matrix);
+
+/* Between a line of elements in memory and every `step`-th cell from `cell` on. */
+void matrix_unpack(Matrix *matrix, size_t cell, size_t step, const char *bytes, size_t count,
+                   PtxType type);
+void matrix_pack(const Matrix *matrix, size_t cell, size_t step, char *bytes, size_t count,
+                 PtxType type);
+
+#endif

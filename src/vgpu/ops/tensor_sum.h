@@ -1,0 +1,28 @@
+/*
+ * How a tensor core adds floats narrower than f64. Products are exact. A few at a time, they and
+ * the sum so far are aligned to the largest exponent among them, cut to a fixed number of bits and
+ * added as integers. That result is truncated to f32, or rounded to the nearest f16.
+ */
+#ifndef KERNVET_VGPU_OPS_TENSOR_SUM_H
+#define KERNVET_VGPU_OPS_TENSOR_SUM_H
+
+#include "vgpu/ops/tensor_core.h"
+
+/* Neighbours in a row that are computed together, as one vector. */
+enum { STRIP = 8 };
+
+typedef struct {
+    unsigned terms;     /* products that are added at once: a multiple of 4 that divides k */
+    int aligned_bits;   /* kept below the largest exponent */
+    int result_bits;    /* of an f32 result's fraction */
+    int least_exponent; /* that terms are ever aligned to */
+} SumRule;
+
+/* The matrices are as for tensor_core_run. */
+void tensor_sum(const Product *product, const SumRule *rule, Matrix *a, Matrix *b, Matrix *sums);
+
+/* The definition, for one element; tensor_sum is tested against it. B's column has a `step`. */
+float tensor_sum_element(const Product *product, const SumRule *rule, const float *row,
+                         const float *column, size_t step, float start);
+
+#endif

@@ -1,0 +1,243 @@
+/*
+ * Hopper's matrix product of a warpgroup: four warps, each with 16 rows of A and D.
+ *
+ * A warp computes its rows as it issues the instruction. B's descriptor is in in[0], A's in in[1]
+ * unless A is in registers, and in[2] says whether to add to D. D's registers are listed once,
+ * although they are both read and written.
+ */
+#include "vgpu/ops/access.h"
+#include "vgpu/ops/collective.h"
+#include "vgpu/ops/matrix_access.h"
+#include "vgpu/ops/tensor_core.h"
+
+enum {
+    GROUP_WARPS = 4,
+    WARP_ROWS = 16,
+    CHUNK_BYTES = 16,
+    K_CHUNKS = 2,   /* every shape is 32 bytes deep */
+    CORE_LINES = 8, /* a "core matrix" is a chunk from each of eight lines */
+};
+
+typedef struct {
+    Product product;
+    bool transposed[2]; /* by role: chunks run along m or n instead of k */
+} GroupProduct;
+
+typedef struct {
+    uint32_t start;
+    uint32_t leading_offset;
+    uint32_t stride_offset;
+    uint32_t base_offset;
+    uint32_t line_chunks; /* the width of the swizzle; 1 for none */
+} Descriptor;
+
+static Descriptor descriptor_from(uint64_t bits)
+{
+    static const uint32_t line_chunks[] = {1, 8, 4, 2};
+    return (Descriptor){.start = low_bits(bits, 14) * CHUNK_BYTES,
+                        .leading_offset = low_bits(bits >> 16, 14) * CHUNK_BYTES,
+                        .stride_offset = low_bits(bits >> 32, 14) * CHUNK_BYTES,
+                        .base_offset = low_bits(bits >> 49, 3),
+                        .line_chunks = line_chunks[bits >> 62]};
+}
+
+/* Of a chunk of a line, by the PTX ISA's table of canonical layouts. */
+static uint32_t chunk_address(const Descriptor *descriptor, bool transposed, uint32_t line,
+                              uint32_t chunk)
+{
+    uint32_t width = descriptor->line_chunks;
+    bool exchanged = transposed && width == 1;
+    uint32_t between_lines = exchanged ? descriptor->leading_offset : descriptor->stride_offset;
+    uint32_t between_chunks = exchanged ? descriptor->stride_offset : descriptor->leading_offset;
+    uint32_t address = descriptor->start + line / CORE_LINES * between_lines +
+                       chunk / width * between_chunks +
+                       (line % CORE_LINES * width + chunk % width) * CHUNK_BYTES;
+    return address ^ (((address >> 7) - descriptor->base_offset) & (width - 1)) * CHUNK_BYTES;
+}
+
+/* Reads the warp's rows of A, or all of B. Returns false after a fault. */
+static bool read_shared(Warp *warp, const Instruction *instruction, MatrixRole role, Matrix *matrix)
+{
+    const GroupProduct *group = instruction->details;
+    TileShape shape = group->product.shape;
+    bool is_a = role == ROLE_A;
+    bool transposed = group->transposed[role];
+    PtxType type = is_a ? group->product.a.type : group->product.b.type;
+    Descriptor descriptor = descriptor_from(lane_read(warp, instruction->in[is_a], 0));
+    unsigned first = is_a ? warp->index % GROUP_WARPS * WARP_ROWS : 0;
+    unsigned length = shape.k / K_CHUNKS; /* of a chunk, in elements */
+    size_t outer_step = is_a ? shape.k : 1;
+    size_t k_step = is_a ? 1 : shape.n;
+    for (unsigned outer = 0; outer < (is_a ? shape.m : shape.n); outer += transposed ? length : 1) {
+        for (unsigned k = 0; k < shape.k; k += transposed ? 1 : length) {
+            uint32_t line = transposed ? k : first + outer;
+            uint32_t chunk = (transposed ? first + outer : k) / length;
+            LaneAccess access = {.space = SPACE_SHARED,
+                                 .address = chunk_address(&descriptor, transposed, line, chunk),
+                                 .size = CHUNK_BYTES,
+                                 .alignment = CHUNK_BYTES,
+                                 .kind = ACCESS_READ};
+            const char *bytes = access_resolve(warp, instruction, 0, &access);
+            if (!bytes) {
+                return false;
+            }
+            matrix_unpack(matrix, outer * outer_step + k * k_step, transposed ? outer_step : k_step,
+                          bytes, length, type);
+        }
+    }
+    return true;
+}
+
+/* A bit for each warp of this one's warpgroup. */
+static uint32_t warpgroup_of(const Warp *warp)
+{
+    return ((1U << GROUP_WARPS) - 1) << (warp->index / GROUP_WARPS * GROUP_WARPS);
+}
+
+static const Instruction *run_group_product(Warp *warp, const Instruction *instruction)
+{
+    if (!warp_converge(warp, instruction)) {
+        return warp->end;
+    }
+    if ((warp->index | (GROUP_WARPS - 1)) >= warp->block->warp_count) {
+        return warp_fault(warp, instruction, 0, FAULT_SYNC,
+                          "wgmma needs a whole warpgroup of 128 threads");
+    }
+    const Product *product = &((const GroupProduct *)instruction->details)->product;
+    Matrix a;
+    Matrix b;
+    Matrix sums;
+    matrix_order_lanes(warp);
+    fragment_read(warp, instruction, &product->a, &a);
+    if ((instruction->in[1].width && !read_shared(warp, instruction, ROLE_A, &a)) ||
+        !read_shared(warp, instruction, ROLE_B, &b)) {
+        return warp->end;
+    }
+    if (lane_read(warp, instruction->in[2], 0)) {
+        fragment_read(warp, instruction, &product->c, &sums);
+    } else {
+        memset(&sums, 0, sizeof *sums.bits * product->shape.m * product->shape.n);
+    }
+    tensor_core_run(warp, instruction, product, &a, &b, &sums);
+    fragment_write(warp, instruction, &product->d, &sums);
+    return instruction + 1;
+}
+
+static const Instruction *run_wait(Warp *warp, const Instruction *instruction);
+
+static bool is_waiting(const Warp *warp)
+{
+    const Instruction *at = warp->at_collective.items[0].at;
+    return warp->at_collective.count == 1 && warp->at_collective.items[0].lanes == ALL_LANES &&
+           (at->run == run_wait || at->unguarded == run_wait);
+}
+
+/*
+ * The warps of a group wait for each other here. Kernels rely on that when one thread, after its
+ * own wait, tells the producer that the whole group has finished with a buffer.
+ */
+static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
+{
+    if (!warp_converge(warp, instruction)) {
+        return warp->end;
+    }
+    Block *block = warp->block;
+    uint32_t warps = warpgroup_of(warp) & block->live_warps;
+    warp_wait_whole(warp, instruction);
+    FOR_EACH_LANE (index, warps) {
+        if (!is_waiting(&block->warps[index])) {
+            return warp->end;
+        }
+    }
+    if (block->launch->observer) {
+        observe_barrier(block, warps, warps);
+    }
+    FOR_EACH_LANE (index, warps) {
+        Warp *member = &block->warps[index];
+        member->at_collective.count = 0;
+        warp_make_ready(member, member->at_collective.items[0].at + 1, ALL_LANES);
+    }
+    return warp->end;
+}
+
+static const Instruction *run_converge(Warp *warp, const Instruction *instruction)
+{
+    return warp_converge(warp, instruction) ? instruction + 1 : warp->end;
+}
+
+/* Whether a literal that must be one of two is the second. */
+static bool decode_switch(Decoder *decoder, size_t position, int64_t off, int64_t on)
+{
+    const PtxOperand *operand = operand_at(decoder, position);
+    int64_t value = (int32_t)operand->value;
+    require(decoder, operand->kind == OPERAND_INTEGER && (value == off || value == on));
+    return value == on;
+}
+
+/* After "d, a, b, adds": [scale-a, scale-b [[, transpose-a], transpose-b]] */
+static void decode_switches(Decoder *decoder, GroupProduct *group, bool a_is_shared)
+{
+    size_t position = 4;
+    PtxType type = group->product.a.type;
+    if (is_float(type)) {
+        group->product.negated = decode_switch(decoder, position++, 1, -1);
+        group->product.negated ^= decode_switch(decoder, position++, 1, -1);
+    }
+    if (bits_of(type) == 16) {
+        group->transposed[ROLE_A] = a_is_shared && decode_switch(decoder, position++, 0, 1);
+        group->transposed[ROLE_B] = decode_switch(decoder, position++, 0, 1);
+    }
+    require(decoder, position == decoder->source->operand_count);
+}
+
+static void decode_group_product(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    TileShape shape = take_shape(decoder);
+    PtxType d = take_type(decoder);
+    PtxType a = take_type(decoder);
+    PtxType b = take_type(decoder);
+    require(decoder, shape.m == GROUP_WARPS * WARP_ROWS && shape.n % 8 == 0 && a != PTX_F64 &&
+                         shape.k * bits_of(a) == K_CHUNKS * CHUNK_BYTES * 8);
+    decode_converged(decoder, run_group_product);
+    decode_product_types(decoder, d, a, b, d);
+
+    GroupProduct *group = ARENA_NEW(&decoder->program->arena, GroupProduct, 1);
+    Product *product = &group->product;
+    shape.m = WARP_ROWS;
+    product->shape = shape;
+    product->d = decode_fragment(decoder, operand_at(decoder, 0), ROLE_ACCUMULATOR, shape, d, true);
+    product->c = product->d;
+    bool a_is_shared = operand_at(decoder, 1)->kind != OPERAND_VECTOR;
+    if (a_is_shared) {
+        product->a = fragment_outline(ROLE_A, shape, a);
+        instruction->in[1] = decode_source(decoder, operand_at(decoder, 1), PTX_B64);
+    } else {
+        product->a = decode_fragment(decoder, operand_at(decoder, 1), ROLE_A, shape, a, false);
+    }
+    product->b = fragment_outline(ROLE_B, shape, b);
+    instruction->in[0] = decode_source(decoder, operand_at(decoder, 2), PTX_B64);
+    instruction->in[2] = decode_source(decoder, operand_at(decoder, 3), PTX_PRED);
+    instruction->space = SPACE_SHARED;
+    decode_switches(decoder, group, a_is_shared);
+    instruction->details = group;
+}
+
+void decode_wgmma(Decoder *decoder)
+{
+    if (take(decoder, "mma_async")) {
+        decode_group_product(decoder);
+    } else if (take(decoder, "wait_group")) {
+        decode_converged(decoder, run_wait);
+    } else {
+        TAKE_REQUIRED(decoder, "fence", "commit_group");
+        decode_converged(decoder, run_converge);
+    }
+}
+
+void decode_setmaxnreg(Decoder *decoder)
+{
+    TAKE_REQUIRED(decoder, "inc", "dec");
+    require(decoder, take_type(decoder) == PTX_U32);
+    decode_converged(decoder, run_converge);
+}
