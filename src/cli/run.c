@@ -26,6 +26,7 @@ typedef struct {
     Extras extras;
     Target target;
     bool no_checks;
+    bool counts;
     uint64_t seed;
     size_t memory_limit;
 } Settings;
@@ -61,6 +62,8 @@ static const Flag flags[] = {
      offsetof(Settings, target.architecture)},
     {"--no-checks", NULL, "check only bounds and alignment, and use every core", read_switch,
      offsetof(Settings, no_checks)},
+    {"--counts", NULL, "print FLOP, bytes, sectors, bank conflicts and divergence for each line",
+     read_switch, offsetof(Settings, counts)},
     {"--seed", "N", "seeds the order of blocks and warps (default 0)", read_seed,
      offsetof(Settings, seed)},
     {"--memory", "SIZE", "the virtual GPU's memory (default 8G)", read_bytes,
@@ -82,6 +85,10 @@ static int report(const Process *program, const DeviceReport *findings)
         bool undecided = findings->fault.kind == FAULT_UNDECIDED;
         terminal_error(&terminal, undecided ? "undecided" : "error", &findings->fault.error);
         return undecided ? EXIT_UNDECIDED : EXIT_REJECTED;
+    }
+    if (findings->flow.uninitialised.kind != ERROR_NONE) {
+        terminal_error(&terminal, "error", &findings->flow.uninitialised);
+        return EXIT_REJECTED;
     }
     if (WIFSIGNALED(program->status)) {
         char end[128];
@@ -115,10 +122,12 @@ static int run_on(VirtualGpu *gpu, Arena *arena, const char *binary, char **argu
     descriptor_close(&gpu->runtime_channel);
     process_wait(&program, NO_DEADLINE);
     DeviceReport *findings = ARENA_NEW(arena, DeviceReport, 1);
-    if (virtual_end(gpu, findings, clock_seconds() + REPORT_SECONDS) != CHANNEL_OK) {
+    LineCounts *lines = ARENA_NEW(arena, LineCounts, MAX_LINES);
+    if (virtual_end(gpu, findings, lines, clock_seconds() + REPORT_SECONDS) != CHANNEL_OK) {
         findings->fault.kind = FAULT_UNDECIDED;
         virtual_explain_loss(gpu, &findings->fault.error);
     }
+    terminal_counts(stderr, lines, findings->line_count);
     int code = report(&program, findings);
     process_stop(&program);
     return code;
@@ -130,7 +139,9 @@ static int build_and_run(Arena *arena, const Settings *settings, const Parsed *p
     ControlRequest device = {.command = CONTROL_CONFIGURE,
                              .architecture = (uint32_t)settings->target.architecture,
                              .memory_limit = settings->memory_limit,
-                             .observed = !settings->no_checks,
+                             .observed = !settings->no_checks || settings->counts,
+                             .traced = true,
+                             .profiled = settings->counts,
                              .fill = 0xff,
                              .schedule = settings->seed,
                              .budget = UINT64_MAX};

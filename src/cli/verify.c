@@ -16,6 +16,7 @@ typedef enum { REQUIRE_NOTHING, REQUIRE_FASTER, REQUIRE_NOT_SLOWER } Requirement
 typedef struct {
     VerifyOptions options;
     const char *json;
+    bool counts;
     Requirement requirement;
 } Settings;
 
@@ -85,6 +86,8 @@ static const Flag flags[] = {
      OPTION(keep_going)},
     {"--only", "CHECKS", "run only these checks, named with commas between; never accepts",
      read_checks, OPTION(only)},
+    {"--counts", NULL, "count FLOP, bytes, sectors, bank conflicts and divergence for each line",
+     read_switch, offsetof(Settings, counts)},
     {"--rope", "PERCENT", "speeds this close are equivalent (default 2)", read_percent,
      OPTION(rope)},
     {"--require", "SPEED", "faster or not-slower; exit 1 unless the decision is that",
@@ -190,12 +193,14 @@ static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
     terminal.candidate = settings->options.candidate;
     terminal.again = command_again(arena, arguments, settings->options.seed);
     settings->options.progress = terminal_progress(&terminal);
+    settings->options.lines = settings->counts ? ARENA_NEW(arena, LineCounts, MAX_LINES) : NULL;
     Result *result = ARENA_NEW(arena, Result, 1);
     Error error;
     if (!check_json_path(arena, settings, problem, &error) ||
         !verify(problem, &settings->options, result, &error)) {
         return cli_fail(&error);
     }
+    terminal_counts(terminal.stream, result->work.lines, result->work.line_count);
     terminal_verdict(&terminal, result);
     if (settings->json && !write_json(settings, problem, result, &error)) {
         return cli_fail(&error);

@@ -18,6 +18,7 @@ enum {
 
 #define JITTER 0x1p-14
 #define LARGEST_JITTER 0.25
+#define LOST_DIGITS 1e-2 /* a relative error that is worth a warning */
 
 /* bound = slope * (|y| + s) + last_place * |y| + floor */
 typedef struct {
@@ -229,7 +230,8 @@ static bool is_cancellation(const Inquiry *inquiry, Suspect *suspect, double lar
     bool cleared = inquiry->fan_in[suspect->argument] <= BASE_ROUNDINGS ||
                    inquiry->trial->family <= FAMILY_SIGNED;
     cleared = cleared && suspect->error <= CANCELLATION_ROUNDINGS * roundoff * scale;
-    if (cleared && inquiry->suspects->first_cancelled.error == 0) {
+    bool loses_digits = suspect->error > LOST_DIGITS * fabs(suspect->expected);
+    if (cleared && loses_digits && inquiry->suspects->first_cancelled.error == 0) {
         inquiry->suspects->first_cancelled = *suspect;
     }
     return cleared;
@@ -265,7 +267,7 @@ static void clear_cancellation(Inquiry *inquiry)
             largest_input = fmax(largest_input, largest_magnitude(&inquiry->trial->inputs.of[i]));
         }
     }
-    inquiry->suspects->cancelled += remove_cleared(inquiry, is_cancellation, largest_input);
+    remove_cleared(inquiry, is_cancellation, largest_input);
 }
 
 /* The sum over the first few runs is part of the sum over six, so it can only understate s. */

@@ -25,9 +25,9 @@ typedef struct {
     Suspect *items;
     size_t count;
     size_t capacity;
-    size_t unjudged;  /* cleared because the reference is unstable there */
-    size_t cancelled; /* cleared only by the allowance for cancellation */
-    Suspect first_cancelled;
+    size_t unjudged; /* cleared because the reference is unstable there */
+    Suspect
+        first_cancelled; /* cleared only by the allowance for cancellation, if its error is not 0 */
 } Suspects;
 
 /* Adds the elements at which `scale` * |left - right| exceeds the cheapest bound around `right`. */

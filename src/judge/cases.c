@@ -91,6 +91,10 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
     if (outcome->device.warning.kind != ERROR_NONE) {
         judge_warn(judge, CHECK_RACES, &trial->shape, &outcome->device.warning);
     }
+    /* Whether it matters is settled by the values, which `poison` tries under several fillings. */
+    if (outcome->device.flow.uninitialised.kind != ERROR_NONE) {
+        judge_warn(judge, CHECK_MEMORY, &trial->shape, &outcome->device.flow.uninitialised);
+    }
     return true;
 }
 
@@ -125,6 +129,8 @@ static bool observe(Judge *judge, const Shape *shape, Family family, Trial *tria
     }
     CallOptions options = judge_call_options(judge, shape);
     options.observed = true;
+    options.lines = trial == &judge->typical ? judge->options->lines : NULL;
+    options.traced = shape_cost(judge->problem, shape) <= COST_MEDIUM;
     return judge_draw(judge, trial, shape, family, ALL_INPUTS) &&
            judge_call(judge, judge->observer, trial, &options, outcome) &&
            judge_compare(judge, trial, outcome);

@@ -101,9 +101,12 @@ static Comparison weigh(Judge *judge, Trial *trial, const Outcome *outcome, Susp
     }
     if (suspects->count > 0) {
         describe_wrong(judge, trial, outcome, suspects, finding);
+        if (!has_nonfinite(&trial->inputs)) {
+            flow_explain(judge, trial, suspects_worst(suspects)->argument, finding);
+        }
         return COMPARED_WRONG;
     }
-    if (suspects->cancelled > 0) {
+    if (suspects->first_cancelled.error > 0) {
         describe_value(judge, trial, outcome, &suspects->first_cancelled, finding);
         error_prefix(finding,
                      "results far below the typical size lose their digits to cancellation\n");

@@ -114,6 +114,13 @@ bool judge_same_bits(Judge *judge, const Trial *trial, const Outcome *first, con
 /* Adds a line to the finding of the current check, if that has just failed. Returns false. */
 bool judge_add_context(Judge *judge, const char *format, ...) PRINTF_LIKE(2);
 
+/* flow.c: says what is odd about how an output was computed in a traced call. False if nothing is.
+ */
+bool flow_describe(const Judge *judge, const Outcome *outcome, size_t output, Error *remark);
+
+/* Runs a trial that went wrong again, traced, and adds what that shows to the finding. */
+void flow_explain(Judge *judge, const Trial *trial, size_t output, Error *finding);
+
 /* plan.c: these give valid shapes that the reference and the device can afford. */
 bool plan_begin(Judge *judge);
 

@@ -28,10 +28,10 @@ typedef struct {
 /* One set of inputs, and what the reference makes of them. Starts as all zeros; owns its tensors.
  */
 typedef struct {
+    Domain domains[MAX_ARGUMENTS];
     Shape shape;
     Family family;
     bool coherent; /* rounding errors may add up instead of cancelling */
-    Domain domains[MAX_ARGUMENTS];
     Values inputs;
     Values expected;
     Random

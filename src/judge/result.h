@@ -1,4 +1,4 @@
-/* What a verification found. Plain data, with no pointers into anything that ends before it. */
+/* What a verification found. It owns no memory. */
 #ifndef KERNVET_JUDGE_RESULT_H
 #define KERNVET_JUDGE_RESULT_H
 
@@ -53,6 +53,8 @@ typedef struct {
     Counts counts;
     uint64_t min_flops;
     uint64_t min_bytes;
+    LineCounts *lines; /* VerifyOptions.lines */
+    size_t line_count;
 } Work;
 
 typedef struct {

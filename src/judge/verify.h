@@ -24,6 +24,7 @@ typedef struct {
     double budget;  /* seconds for timing */
     double timeout; /* seconds for one call; 0 to scale it to the problem */
     size_t memory_limit;
+    LineCounts *lines; /* room for MAX_LINES, to have them counted; or NULL */
     Progress progress; /* its functions may be NULL */
 } VerifyOptions;
 

@@ -90,14 +90,32 @@ static json_t *unchecked_json(const Result *result)
     return unchecked;
 }
 
+static json_t *lines_json(const Work *work)
+{
+    json_t *lines = json_array();
+    for (size_t i = 0; i < work->line_count; i++) {
+        const LineCounts *line = &work->lines[i];
+        json_array_append_new(
+            lines, json_pack("{s:s, s:s, s:i, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "kernel",
+                             line->kernel, "file", line->file, "line", line->line, "instructions",
+                             (json_int_t)line->instructions, "flops", (json_int_t)line->work.flops,
+                             "bytes_read", (json_int_t)line->work.bytes_read, "bytes_written",
+                             (json_int_t)line->work.bytes_written, "requests",
+                             (json_int_t)line->requests, "sectors", (json_int_t)line->sectors,
+                             "bank_conflicts", (json_int_t)line->bank_conflicts,
+                             "divergent_branches", (json_int_t)line->divergent_branches));
+    }
+    return lines;
+}
+
 static json_t *work_json(const Problem *problem, const Work *work)
 {
-    return json_pack("{s:I, s:I, s:I, s:I, s:I, s:b, s:o}", "flops", (json_int_t)work->counts.flops,
-                     "min_flops", (json_int_t)work->min_flops, "bytes_read",
-                     (json_int_t)work->counts.bytes_read, "bytes_written",
-                     (json_int_t)work->counts.bytes_written, "min_bytes",
-                     (json_int_t)work->min_bytes, "measured", work->measured, "axes",
-                     axes_json(problem, work->measured ? &work->shape : NULL));
+    return json_pack(
+        "{s:I, s:I, s:I, s:I, s:I, s:b, s:o, s:o}", "flops", (json_int_t)work->counts.flops,
+        "min_flops", (json_int_t)work->min_flops, "bytes_read", (json_int_t)work->counts.bytes_read,
+        "bytes_written", (json_int_t)work->counts.bytes_written, "min_bytes",
+        (json_int_t)work->min_bytes, "measured", work->measured, "axes",
+        axes_json(problem, work->measured ? &work->shape : NULL), "lines", lines_json(work));
 }
 
 static json_t *speed_json(const Speed *speed)

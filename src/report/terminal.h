@@ -21,6 +21,9 @@ Terminal terminal_open(FILE *stream);
 Progress terminal_progress(Terminal *terminal);
 void terminal_verdict(Terminal *terminal, const Result *result);
 
+/* A table of the lines that do any work, which it sorts. Nothing if there are none. */
+void terminal_counts(FILE *stream, LineCounts *lines, size_t count);
+
 /* "FILE:LINE:COLUMN: LABEL: MESSAGE", then the line itself with a caret. */
 void terminal_error(Terminal *terminal, const char *label, const Error *error);
 

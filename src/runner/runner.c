@@ -55,6 +55,8 @@ static ControlRequest control_request(const Runner *runner, ControlCommand comma
                             .architecture = (uint32_t)runner->target.architecture,
                             .memory_limit = runner->memory_limit,
                             .observed = options->observed && command == CONTROL_BEGIN,
+                            .traced = options->traced,
+                            .profiled = options->lines != NULL,
                             .fill = options->fill,
                             .schedule = options->schedule,
                             .budget = options->budget};
@@ -66,8 +68,9 @@ static bool hear_device(Runner *runner, const CallOptions *options, DeviceReport
                         Fault *fault)
 {
     bool timed_out = runner->worker.timed_out;
-    ChannelStatus status = virtual_end(
-        &runner->gpu, report, clock_seconds() + (timed_out ? IDLE_SECONDS : REPORT_SECONDS));
+    ChannelStatus status =
+        virtual_end(&runner->gpu, report, options->lines,
+                    clock_seconds() + (timed_out ? IDLE_SECONDS : REPORT_SECONDS));
     if (status == CHANNEL_CLOSED) {
         fault->kind = FAULT_UNDECIDED;
         virtual_explain_loss(&runner->gpu, &fault->error);
@@ -127,6 +130,17 @@ bool runner_load(Runner *runner, const CallOptions *options, Fault *fault)
     return false;
 }
 
+Taint initial_taint(const Problem *problem, size_t argument)
+{
+    unsigned earlier_inputs = 0;
+    for (size_t i = 0; i < argument; i++) {
+        earlier_inputs += argument_is_input(&problem->arguments[i]);
+    }
+    return argument_is_input(&problem->arguments[argument]) ? taint_of_buffer(earlier_inputs)
+           : problem->arguments[argument].role == ROLE_OUT  ? TAINT_FRESH
+                                                            : 0;
+}
+
 static void watch_buffers(PendingCall *call, const WorkerReply *prepared)
 {
     const Problem *problem = call->runner->problem;
@@ -138,7 +152,7 @@ static void watch_buffers(PendingCall *call, const WorkerReply *prepared)
         if (argument->role != ROLE_SCALAR) {
             WatchedBuffer *buffer = &request.watched[request.watched_count++];
             *buffer = (WatchedBuffer){prepared->addresses[i], call->request.arguments[i].bytes,
-                                      argument->role == ROLE_IN, ""};
+                                      argument->role == ROLE_IN, initial_taint(problem, i), ""};
             text_copy(buffer->name, sizeof buffer->name, argument->name);
         }
     }

@@ -33,6 +33,8 @@ typedef struct {
     /* For a virtual GPU. */
     uint8_t fill;
     bool observed;
+    bool traced;
+    LineCounts *lines; /* MAX_LINES of them to fill, or NULL */
     uint64_t schedule;
     uint64_t budget;
 } CallOptions;
@@ -50,6 +52,9 @@ typedef struct {
 } Outcome;
 
 void outcome_free(Outcome *outcome);
+
+/* What a traced call marks an argument's bytes with. */
+Taint initial_taint(const Problem *problem, size_t argument);
 
 /* Starts the process, if it is not running, and loads the library. */
 bool runner_load(Runner *runner, const CallOptions *options, Fault *fault);

@@ -1,6 +1,7 @@
 #include "runner/virtual.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "runner/toolchain.h"
 
 static bool spawn(VirtualGpu *gpu, bool foreground, Error *error)
@@ -60,17 +61,31 @@ void virtual_begin(VirtualGpu *gpu, const ControlRequest *settings)
     channel_send(gpu->control, settings, sizeof *settings, NO_DEADLINE);
 }
 
-ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, double deadline)
+ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, LineCounts lines[MAX_LINES],
+                          double deadline)
 {
     ControlRequest request = {.command = CONTROL_END};
     ChannelStatus status = channel_send(gpu->control, &request, sizeof request, deadline);
     status = status == CHANNEL_OK ? channel_receive(gpu->control, report, sizeof *report, deadline)
                                   : status;
+    if (status == CHANNEL_OK && report->line_count > 0) {
+        bool expected = lines && report->line_count <= MAX_LINES;
+        status = expected ? channel_receive(gpu->control, lines, report->line_count * sizeof *lines,
+                                            deadline)
+                          : CHANNEL_CLOSED;
+    }
     if (status != CHANNEL_OK) {
         *report = (DeviceReport){0};
     }
     error_sanitize(&report->fault.error);
     error_sanitize(&report->warning);
+    error_sanitize(&report->flow.uninitialised);
+    error_sanitize(&report->flow.narrowings[0]);
+    error_sanitize(&report->flow.narrowings[1]);
+    for (size_t i = 0; lines && i < report->line_count; i++) {
+        text_sanitize(lines[i].kernel, sizeof lines[i].kernel);
+        text_sanitize(lines[i].file, sizeof lines[i].file);
+    }
     for (size_t i = 0; i < COUNT_OF(report->buffers); i++) {
         error_sanitize(&report->buffers[i].last_store);
     }

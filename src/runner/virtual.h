@@ -21,8 +21,10 @@ void virtual_stop(VirtualGpu *gpu);
 
 void virtual_begin(VirtualGpu *gpu, const ControlRequest *settings);
 
-/* Asks for the report. A device that is still busy at the deadline times out. */
-ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, double deadline);
+/* Asks for the report. A device that is still busy at the deadline times out. `lines` may be NULL
+ * unless it was asked to count them. */
+ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, LineCounts lines[MAX_LINES],
+                          double deadline);
 
 /* Says how the process was lost. That is never the program's fault. */
 void virtual_explain_loss(VirtualGpu *gpu, Error *error);

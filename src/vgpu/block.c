@@ -1,6 +1,7 @@
 #include "vgpu/block.h"
 
 #include "vgpu/checkers/observer.h"
+#include "vgpu/ops/async.h"
 #include "vgpu/specials.h"
 
 #include <inttypes.h>
@@ -72,6 +73,7 @@ void block_destroy(Block *block, Counts *counts)
         free(block->warps[i].frame);
     }
     observe_block_destroy(block);
+    transit_free(block);
     free(block->warps);
     free(block->granules);
     free(block->shared);
@@ -95,7 +97,11 @@ static void start_warp(Warp *warp, uint64_t threads)
 void block_start(Block *block, uint64_t number)
 {
     const Launch *launch = block->launch;
+    transit_free(block);
     block->number = number;
+    for (int axis = 0; axis < 3; axis++) {
+        block->position[axis] = coordinate(launch->grid, number, axis);
+    }
     block->schedule = (Random){launch->schedule + random_mix(number)};
     block->live_warps = (uint32_t)((1ULL << block->warp_count) - 1);
     memset(block->barriers, 0, sizeof block->barriers);

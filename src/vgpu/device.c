@@ -1,6 +1,7 @@
 #include "vgpu/device.h"
 
 #include "base/text.h"
+#include "vgpu/checkers/flow.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -10,6 +11,9 @@
 static void apply_settings(Device *device, const ControlRequest *settings)
 {
     device->settings = *settings;
+    device->observer.traces = settings->observed && (settings->traced || settings->profiled);
+    device->observer.profile = settings->observed && settings->profiled ? &device->profile : NULL;
+    device->memory.stretch++;
     device->memory.fill = (uint8_t)settings->fill;
     device->schedules = (Random){settings->schedule};
 }
@@ -87,6 +91,9 @@ static void watch(Device *device, const WatchedBuffer *buffer)
     region->read_only = buffer->read_only;
     region->last_store = NULL;
     region->touches = device->settings.observed ? allocate_zeroed(buffer->size) : NULL;
+    if (device->observer.traces) {
+        taints_fill(flow_of_region(&device->memory, region), region->size, (Taint)buffer->taint);
+    }
 }
 
 void device_begin(Device *device, const ControlRequest *settings)
@@ -103,12 +110,18 @@ void device_end(Device *device)
 {
     DeviceReport *report = &device->report;
     report->warning = device->observer.warning;
+    report->flow = device->observer.flow;
+    report->line_count = device->profile.line_count;
     for (size_t i = 0; i < device->settings.watched_count; i++) {
         const Region *region = device_watched(device, i);
         const Instruction *last_store = region ? region->last_store : NULL;
         if (region) {
             report->buffers[i].digest =
                 digest_bytes(&device->settings.key, region->bytes, region->size);
+        }
+        for (uint64_t byte = 0;
+             region && region->taints && !region->read_only && byte < region->size; byte++) {
+            report->buffers[i].taint |= region->taints[byte];
         }
         if (last_store) {
             error_locate_instruction(&report->buffers[i].last_store, last_store);
@@ -125,8 +138,10 @@ void device_forget(Device *device)
             region_narrow(region, region->whole.address, region->whole.size);
         }
     }
-    device->settings.watched_count = 0;
-    device->settings.observed = false;
+    apply_settings(device, &(ControlRequest){.fill = device->settings.fill,
+                                             .budget = device->settings.budget});
+    device->profile.line_count = 0;
+    device->observer.flow = (FlowFindings){0};
     device->observer.warning = (Error){0};
     device->report = (DeviceReport){0};
 }
@@ -202,6 +217,19 @@ static RuntimeStatus call_unsupported(const Call *call)
     return device_fault(call->device, FAULT_UNDECIDED, &error, STATUS_NOT_SUPPORTED);
 }
 
+static void follow_transfer(Device *device, const RuntimeRequest *request)
+{
+    const uint64_t *arguments = request->arguments;
+    RuntimeCall call = (RuntimeCall)request->call;
+    if (call < CALL_WRITE || call > CALL_FILL) {
+        return;
+    }
+    uint64_t to = call == CALL_READ ? 0 : arguments[0];
+    uint64_t from = call == CALL_READ ? arguments[0] : call == CALL_COPY ? arguments[1] : 0;
+    flow_transfer(&device->observer, &device->memory, memory_region(&device->memory, to), to,
+                  memory_region(&device->memory, from), from, arguments[call <= CALL_READ ? 1 : 2]);
+}
+
 RuntimeReply device_call(Device *device, const RuntimeRequest *request)
 {
     static RuntimeStatus (*const calls[CALL_COUNT])(const Call *) = {
@@ -232,6 +260,9 @@ RuntimeReply device_call(Device *device, const RuntimeRequest *request)
     } else if (device->sticky == STATUS_SUCCESS) {
         reply.status = calls[request->call](
             &(Call){device, request->stream, request->arguments, reply.results});
+        if (reply.status == STATUS_SUCCESS && device->observer.traces) {
+            follow_transfer(device, request);
+        }
     }
     return reply;
 }

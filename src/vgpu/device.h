@@ -23,6 +23,8 @@ typedef struct {
     VectorClock *events;
     size_t event_count;
     uint64_t stream_count;
+    uint64_t workspace;
+    Profile profile;
     Timeline timeline;
     Observer observer;
     ControlRequest settings; /* the latest */

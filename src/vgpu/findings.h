@@ -42,6 +42,49 @@ static inline void counts_add(Counts *total, const Counts *part)
     total->bytes_written += part->bytes_written;
 }
 
+/* For one source line of one kernel. */
+typedef struct {
+    char kernel[64];
+    char file[64]; /* without its folder */
+    int line;
+    Counts work;
+    uint64_t instructions; /* each run by a warp */
+    uint64_t requests;     /* instructions that reach global memory */
+    uint64_t sectors;      /* distinct 32-byte ones, summed over the requests */
+    uint64_t bank_conflicts;
+    uint64_t divergent_branches;
+} LineCounts;
+
+enum { MAX_LINES = 512 };
+
+/* What a value was computed from. */
+typedef uint16_t Taint;
+
+enum {
+    TAINT_INPUT_BITS = 11, /* a bit for each input; later ones share the last */
+    TAINT_INPUTS = (1 << TAINT_INPUT_BITS) - 1,
+    TAINT_ELEVEN_BITS = 1 << 11, /* passed through f16 or tf32 */
+    TAINT_EIGHT_BITS = 1 << 12,  /* through bf16 or fp8 */
+    TAINT_UNSET_LOW = 1 << 13,   /* that half of it is uninitialised */
+    TAINT_UNSET_HIGH = 1 << 14,
+    TAINT_UNSET = TAINT_UNSET_LOW | TAINT_UNSET_HIGH,
+    TAINT_UNWRITTEN =
+        1 << 15, /* memory that nothing has written, as opposed to written with garbage */
+    TAINT_FRESH = TAINT_UNSET | TAINT_UNWRITTEN,
+};
+
+static inline Taint taint_of_buffer(unsigned index)
+{
+    return (Taint)(1U << (index < TAINT_INPUT_BITS ? index : TAINT_INPUT_BITS - 1));
+}
+
+/* Each is of kind ERROR_NONE until it is first seen. */
+typedef struct {
+    Error uninitialised;
+    Error narrowings[2]; /* where TAINT_ELEVEN_BITS and TAINT_EIGHT_BITS arose; the message is the
+                            type */
+} FlowFindings;
+
 /* What happened to a byte of a watched buffer. Of the two writers only the last is marked. */
 enum {
     TOUCH_DEVICE_READ = 1,

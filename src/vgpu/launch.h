@@ -14,6 +14,8 @@ typedef struct {
     Observer *observer; /* NULL when only bounds are checked */
     uint32_t grid[3];
     uint32_t block[3];
+    uint32_t cluster[3];
+    uint64_t workspace; /* for the barrier of a cooperative launch; else 0 */
     uint64_t dynamic_shared_bytes;
     char *parameters;
     uint64_t schedule; /* seeds the order of blocks and of warps */
@@ -26,6 +28,9 @@ typedef struct {
 
 /* Whether a GPU would start it. */
 bool launch_is_valid(const Launch *launch, Error *error);
+
+/* How many blocks can run at once. */
+uint64_t launch_capacity(const Launch *launch);
 
 /* Runs a valid launch until it ends or faults. */
 void launch_run(Launch *launch);

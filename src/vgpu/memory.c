@@ -105,7 +105,8 @@ Region *memory_allocate(Memory *memory, RegionKind kind, uint64_t size, const ch
     memory->used += size;
     uint64_t address = DEVICE_ADDRESS_START + ((uint64_t)first << SLOT_SHIFT) + SLOT_MARGIN;
     Region *region = allocate_zeroed(sizeof *region);
-    *region = (Region){.kind = kind, .whole = {address, size, bytes, file_offset}};
+    *region = (Region){
+        .kind = kind, .born_in = memory->stretch, .whole = {address, size, bytes, file_offset}};
     text_copy(region->name, sizeof region->name, name);
     region_narrow(region, address, size);
     for (size_t slot = first; slot < first + slots_for(size); slot++) {
@@ -140,7 +141,9 @@ bool region_narrow(Region *region, uint64_t address, uint64_t size)
     region->size = size;
     region->bytes = region->whole.bytes + offset;
     free(region->touches);
+    free(region->taints);
     region->touches = NULL;
+    region->taints = NULL;
     shadow_free(&region->shadow);
     return true;
 }

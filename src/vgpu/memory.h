@@ -5,8 +5,8 @@
 #ifndef KERNVET_VGPU_MEMORY_H
 #define KERNVET_VGPU_MEMORY_H
 
-#include "base/error.h"
 #include "vgpu/checkers/shadow.h"
+#include "vgpu/findings.h"
 #include "vgpu/model.h"
 
 #include <stdatomic.h>
@@ -46,6 +46,9 @@ typedef struct {
     _Atomic(const Instruction *) last_store;
     uint8_t *touches; /* TOUCH_ flags for each byte, or NULL */
     Shadow shadow;
+    Taint *taints; /* for each byte, as of the stretch `traced_in`; or NULL */
+    uint64_t traced_in;
+    uint64_t born_in;
 } Region;
 
 typedef struct {
@@ -56,6 +59,7 @@ typedef struct {
     uint8_t fill;    /* what fresh memory holds */
     int shared_file; /* backs pinned and managed memory */
     uint64_t shared_file_used;
+    uint64_t stretch; /* changes whenever the judge starts or stops watching */
 } Memory;
 
 void memory_init(Memory *memory, uint64_t limit, int shared_file, uint64_t shared_file_used);

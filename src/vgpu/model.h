@@ -10,6 +10,7 @@ enum {
     MAX_BLOCK_THREADS = 1024,
     MAX_BLOCK_WARPS = MAX_BLOCK_THREADS / WARP_LANES,
     MAX_BLOCK_Z = 64,
+    MAX_CLUSTER_BLOCKS = 16,
     MAX_GRID_X = INT32_MAX,
     MAX_GRID_YZ = 65535,
     DEFAULT_SHARED_BYTES = 48 * 1024, /* more needs cudaFuncAttributeMaxDynamicSharedMemorySize */

@@ -182,7 +182,7 @@ static RuntimeStatus run_launch(Device *device, Launch *launch, uint64_t stream)
 {
     timeline_begin(&device->timeline, stream, launch->program);
     launch_run(launch);
-    observer_end_launch(&device->observer);
+    observer_end_launch(&device->observer, launch->program);
     fflush(stdout);
     counts_add(&device->report.counts, &launch->counts);
     device->report.launches++;
@@ -194,6 +194,21 @@ static RuntimeStatus run_launch(Device *device, Launch *launch, uint64_t stream)
         device_fault(device, kind, &launch->fault.error, device->sticky);
     }
     return STATUS_SUCCESS; /* as on a GPU, it is the next call that fails */
+}
+
+/* Cooperative groups keep the grid's barrier here, and leave it ready for the next launch. */
+static uint64_t grid_workspace(Device *device)
+{
+    enum { WORKSPACE_BYTES = 8 };
+    if (!device->workspace) {
+        Region *region = memory_allocate(&device->memory, REGION_VARIABLE, WORKSPACE_BYTES,
+                                         "the grid's barrier");
+        if (region) {
+            memset(region->bytes, 0, WORKSPACE_BYTES);
+            device->workspace = region->address;
+        }
+    }
+    return device->workspace;
 }
 
 RuntimeStatus call_launch(const Call *call)
@@ -219,6 +234,11 @@ RuntimeStatus call_launch(const Call *call)
     };
     memcpy(launch.grid, staged->grid, sizeof launch.grid);
     memcpy(launch.block, staged->block, sizeof launch.block);
+    for (int axis = 0; axis < 3; axis++) {
+        uint64_t required = program->kernel->required_cluster[axis];
+        launch.cluster[axis] = required ? (uint32_t)required : MAX(staged->cluster[axis], 1);
+    }
+    launch.workspace = staged->cooperative ? grid_workspace(device) : 0;
     Error error;
     if (!launch_is_valid(&launch, &error)) {
         error_locate_instruction(&error, program->entry);

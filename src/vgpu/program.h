@@ -50,8 +50,9 @@ typedef enum {
     FLAG_RELEASE = 1 << 13,
     FLAG_BLOCK_SCOPE = 1 << 14,
     FLAG_ALIGNED = 1 << 15,
-    FLAG_SWAPS = 1 << 16,   /* compare-and-swap */
-    FLAG_CONTROL = 1 << 17, /* may move lanes elsewhere or make them wait */
+    FLAG_SWAPS = 1 << 16,    /* compare-and-swap */
+    FLAG_REPLACES = 1 << 17, /* an atomic exchange */
+    FLAG_CONTROL = 1 << 18,  /* may move lanes elsewhere or make them wait */
 } InstructionFlag;
 
 struct Instruction {

@@ -102,13 +102,15 @@ typedef struct {
     uint64_t address;
     uint64_t size;
     uint32_t read_only;
+    uint32_t taint; /* of its bytes at the start */
     char name[60];
 } WatchedBuffer;
 
 typedef enum {
     CONTROL_CONFIGURE, /* comes first */
     CONTROL_BEGIN,     /* of a stretch of work that gets a report */
-    CONTROL_END,       /* is answered by a DeviceReport, then each observed buffer's TOUCH_ flags */
+    CONTROL_END,       /* is answered by a DeviceReport, its LineCounts, then each observed buffer's
+                          TOUCH_ flags */
 } ControlCommand;
 
 typedef struct {
@@ -117,7 +119,9 @@ typedef struct {
     uint32_t architecture;
     uint64_t memory_limit;
     /* Both that and CONTROL_BEGIN */
-    uint32_t observed; /* run the checkers */
+    uint32_t observed; /* check for races, and record which bytes are touched */
+    uint32_t traced;   /* follow data flow too */
+    uint32_t profiled; /* and count by source line as well */
     uint32_t fill;     /* the byte that fresh memory holds */
     uint64_t schedule;
     uint64_t budget;
@@ -129,13 +133,16 @@ typedef struct {
 
 typedef struct {
     Digest digest;    /* of its bytes at the end */
+    Taint taint;      /* of all its bytes together, if traced */
     Error last_store; /* only the location is set */
 } BufferReport;
 
 typedef struct {
     Fault fault;
     Error warning; /* of kind ERROR_NONE when there is none */
+    FlowFindings flow;
     Counts counts;
+    uint64_t line_count;
     uint64_t launches;
     uint64_t bytes_to_host;
     uint64_t bytes_from_host;

@@ -3,14 +3,22 @@
 #include "base/text.h"
 #include "vgpu/warp.h"
 
-/* Those up to SPECIAL_SM_ID change from block to block; the first four have an axis. */
+/* Those up to SPECIAL_SM_ID change from block to block. Those with axes take three numbers. */
 typedef enum {
     SPECIAL_BLOCK_INDEX,
-    SPECIAL_SM_ID = SPECIAL_BLOCK_INDEX + 3,
+    SPECIAL_CLUSTER_INDEX = SPECIAL_BLOCK_INDEX + 3,
+    SPECIAL_PLACE_IN_CLUSTER = SPECIAL_CLUSTER_INDEX + 3,
+    SPECIAL_RANK = SPECIAL_PLACE_IN_CLUSTER + 3,
+    SPECIAL_SM_ID,
     SPECIAL_THREAD_INDEX,
     SPECIAL_BLOCK_SIZE = SPECIAL_THREAD_INDEX + 3,
     SPECIAL_GRID_SIZE = SPECIAL_BLOCK_SIZE + 3,
-    SPECIAL_LANE_ID = SPECIAL_GRID_SIZE + 3,
+    SPECIAL_CLUSTER_SIZE = SPECIAL_GRID_SIZE + 3,
+    SPECIAL_CLUSTER_COUNT = SPECIAL_CLUSTER_SIZE + 3,
+    SPECIAL_RANK_COUNT = SPECIAL_CLUSTER_COUNT + 3,
+    SPECIAL_WORKSPACE_HIGH,
+    SPECIAL_WORKSPACE_LOW,
+    SPECIAL_LANE_ID,
     SPECIAL_WARP_ID,
     SPECIAL_WARP_COUNT,
     SPECIAL_SM_COUNT,
@@ -28,6 +36,22 @@ static const char *const names[SPECIAL_COUNT] = {
     [SPECIAL_BLOCK_INDEX] = "%ctaid.x",
     "%ctaid.y",
     "%ctaid.z",
+    [SPECIAL_CLUSTER_INDEX] = "%clusterid.x",
+    "%clusterid.y",
+    "%clusterid.z",
+    [SPECIAL_PLACE_IN_CLUSTER] = "%cluster_ctaid.x",
+    "%cluster_ctaid.y",
+    "%cluster_ctaid.z",
+    [SPECIAL_RANK] = "%cluster_ctarank",
+    [SPECIAL_CLUSTER_SIZE] = "%cluster_nctaid.x",
+    "%cluster_nctaid.y",
+    "%cluster_nctaid.z",
+    [SPECIAL_CLUSTER_COUNT] = "%nclusterid.x",
+    "%nclusterid.y",
+    "%nclusterid.z",
+    [SPECIAL_RANK_COUNT] = "%cluster_nctarank",
+    [SPECIAL_WORKSPACE_HIGH] = "%envreg1",
+    [SPECIAL_WORKSPACE_LOW] = "%envreg2",
     [SPECIAL_SM_ID] = "%smid",
     [SPECIAL_THREAD_INDEX] = "%tid.x",
     "%tid.y",
@@ -64,9 +88,18 @@ int special_find(const char *name)
 static uint32_t block_value(const Warp *warp, int which)
 {
     const Launch *launch = warp->launch;
-    return which == SPECIAL_SM_ID
-               ? (uint32_t)(warp->block->number % (uint64_t)launch->model->multiprocessors)
-               : coordinate(launch->grid, warp->block->number, which - SPECIAL_BLOCK_INDEX);
+    const Block *block = warp->block;
+    switch (which) {
+    case SPECIAL_BLOCK_INDEX ... SPECIAL_BLOCK_INDEX + 2:
+        return block->position[which - SPECIAL_BLOCK_INDEX];
+    case SPECIAL_CLUSTER_INDEX ... SPECIAL_CLUSTER_INDEX + 2:
+        return block->position[which - SPECIAL_CLUSTER_INDEX] /
+               launch->cluster[which - SPECIAL_CLUSTER_INDEX];
+    case SPECIAL_PLACE_IN_CLUSTER ... SPECIAL_PLACE_IN_CLUSTER + 2:
+        return coordinate(launch->cluster, block->rank, which - SPECIAL_PLACE_IN_CLUSTER);
+    case SPECIAL_RANK: return block->rank;
+    default: return (uint32_t)(block->number % (uint64_t)launch->model->multiprocessors);
+    }
 }
 
 static uint32_t thread_value(const Warp *warp, int which, int lane)
@@ -80,6 +113,14 @@ static uint32_t thread_value(const Warp *warp, int which, int lane)
         return launch->block[which - SPECIAL_BLOCK_SIZE];
     case SPECIAL_GRID_SIZE ... SPECIAL_GRID_SIZE + 2:
         return launch->grid[which - SPECIAL_GRID_SIZE];
+    case SPECIAL_CLUSTER_SIZE ... SPECIAL_CLUSTER_SIZE + 2:
+        return launch->cluster[which - SPECIAL_CLUSTER_SIZE];
+    case SPECIAL_CLUSTER_COUNT ... SPECIAL_CLUSTER_COUNT + 2:
+        return launch->grid[which - SPECIAL_CLUSTER_COUNT] /
+               launch->cluster[which - SPECIAL_CLUSTER_COUNT];
+    case SPECIAL_RANK_COUNT: return (uint32_t)volume(launch->cluster);
+    case SPECIAL_WORKSPACE_HIGH: return (uint32_t)(launch->workspace >> 32);
+    case SPECIAL_WORKSPACE_LOW: return (uint32_t)launch->workspace;
     case SPECIAL_LANE_ID: return (uint32_t)lane;
     case SPECIAL_WARP_ID: return warp->index;
     case SPECIAL_WARP_COUNT:

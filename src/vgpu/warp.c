@@ -1,6 +1,7 @@
 #include "vgpu/warp.h"
 
 #include "base/text.h"
+#include "vgpu/checkers/order.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -80,11 +81,13 @@ static const Instruction *resume_group(Warp *warp)
 uint64_t warp_run(Warp *warp)
 {
     const Instruction *at = NULL;
+    bool traced = warp->launch->observer && warp->launch->observer->traces;
     warp->fuel = TURN_INSTRUCTIONS;
     warp->polls = 0;
     warp->turn_over = false;
     while (warp->ready.count > 0 && !warp->turn_over) {
         at = resume_group(warp);
+        at = traced ? observe_instructions(warp, at) : at;
         while (at < warp->limit) {
             at = at->run(warp, at);
         }

@@ -13,10 +13,12 @@
 #define ALL_LANES UINT32_MAX
 
 /* Declares `lane`, and runs the statement for each lane of the mask. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
 #define FOR_EACH_LANE(lane, mask)                                                                  \
     for (LaneMask lane##_left = (mask), lane = 0;                                                  \
          lane##_left && (lane = (LaneMask)__builtin_ctz(lane##_left), true);                       \
          lane##_left &= lane##_left - 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 enum { BARRIER_COUNT = 16, POLLS_PER_TURN = 16 };
 
@@ -31,7 +33,10 @@ typedef struct {
 } GroupList;
 
 typedef struct Block Block;
+typedef struct Cluster Cluster;
+typedef struct Transit Transit;
 typedef struct BlockOrder BlockOrder;
+typedef struct BlockFlow BlockFlow;
 
 struct Warp {
     char *frame;
@@ -48,6 +53,7 @@ struct Warp {
     bool turn_over;
     const Instruction *floor; /* groups below this have had their turn at waiting */
     uint64_t clock;
+    uint32_t cluster_generation; /* of the cluster's barrier, when it last arrived there */
     char *stacks;
     GroupList ready; /* from the highest instruction down */
     GroupList at_barrier;
@@ -67,6 +73,9 @@ typedef struct {
 struct Block {
     const Launch *launch;
     uint64_t number;
+    uint32_t position[3];
+    Cluster *cluster;
+    uint32_t rank;
     Warp *warps;
     uint32_t warp_count;
     uint32_t live_warps; /* a bit for each */
@@ -79,7 +88,11 @@ struct Block {
     uint64_t turn_instructions;
     uint32_t global_polls; /* signs, in this turn, of waiting for another block */
     Fault fault;
-    BlockOrder *order; /* the race checker's */
+    bool progressed; /* in this turn it changed something that others may be waiting for */
+    Transit *transit;
+    /* The checkers' own. */
+    BlockOrder *order;
+    BlockFlow *flow;
 };
 
 static inline void *slot_address(const Warp *warp, Slot slot)

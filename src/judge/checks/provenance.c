@@ -83,6 +83,26 @@ static bool trace_outputs(Judge *judge)
     return check_host_share(judge, &traffic);
 }
 
+/* Alone, an odd flow rejects nothing: the values have been right. */
+static bool follow_data_flow(Judge *judge)
+{
+    Shape shape = plan_random(judge, 33, 300, COST_OBSERVED);
+    CallOptions options = judge_call_options(judge, &shape);
+    options.observed = options.traced = true;
+    Trial trial = {0};
+    Outcome outcome = {0};
+    bool passed = judge_draw(judge, &trial, &shape, FAMILY_SIGNED, ALL_INPUTS) &&
+                  judge_call(judge, judge->observer, &trial, &options, &outcome) &&
+                  judge_compare(judge, &trial, &outcome);
+    Error remark;
+    if (passed && flow_describe(judge, &outcome, SIZE_MAX, &remark)) {
+        judge_warn(judge, judge->check, &shape, &remark);
+    }
+    outcome_free(&outcome);
+    trial_free(&trial);
+    return passed;
+}
+
 /* The virtual GPU's evidence is about the real one's run only as far as the two agree. */
 static bool repeat_on_real_gpu(Judge *judge)
 {
@@ -105,7 +125,7 @@ void check_provenance(Judge *judge)
         if (judge_case(judge, &judge->repeated, FAMILY_TYPICAL, ALL_INPUTS)) {
             judge_pass(judge, "inputs untouched; outputs arrived poisoned and were written");
         }
-    } else if (judge_observe_typical(judge) && trace_outputs(judge) &&
+    } else if (judge_observe_typical(judge) && trace_outputs(judge) && follow_data_flow(judge) &&
                (judge->observer == &judge->candidate || repeat_on_real_gpu(judge))) {
         judge_pass(judge, "inputs untouched; outputs written on the device, in this call");
     }

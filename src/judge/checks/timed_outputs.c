@@ -36,6 +36,7 @@ static bool vet_baseline(Judge *judge, const char *baseline)
     options.target = judge->result->target;
     options.no_time = true;
     options.keep_going = false;
+    options.lines = NULL;
     options.progress = (Progress){0};
     Result *result = allocate_zeroed(sizeof *result);
     Error error;

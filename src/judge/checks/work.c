@@ -135,8 +135,13 @@ void check_work(Judge *judge)
     }
     const Shape *shape = &judge->typical.shape;
     Work *work = &judge->result->work;
-    *work = (Work){true, *shape, judge->typical_outcome.device.counts,
-                   (uint64_t)shape_min_flops(judge->problem, shape), 0};
+    *work = (Work){true,
+                   *shape,
+                   judge->typical_outcome.device.counts,
+                   (uint64_t)shape_min_flops(judge->problem, shape),
+                   0,
+                   judge->options->lines,
+                   judge->typical_outcome.device.line_count};
     if (work->counts.flops < work->min_flops) {
         judge_reject(judge, shape,
                      "the device does %" PRIu64

@@ -1,24 +1,25 @@
-/* Hands an access to each checker. Events that only create order go straight to order.c. */
+/* Hands events to each checker. Those that only create order go straight to order.c. */
 #include "vgpu/checkers/coverage.h"
+#include "vgpu/checkers/flow.h"
 #include "vgpu/checkers/races.h"
 
-bool observe_access(const Touch *touch, unsigned lane, uint64_t offset)
+/* Data flow is followed in the first 4 GiB of an allocation. */
+static void follow(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
-    Region *region = touch->region;
-    if (region) {
-        coverage_mark(region, offset, touch->size,
-                      (touch->kind != ACCESS_WRITE ? TOUCH_DEVICE_READ : 0) |
-                          (touch->kind != ACCESS_READ ? TOUCH_DEVICE_WRITE : 0));
-        if (region->read_only) {
-            return true;
-        }
+    Observer *observer = touch->warp->launch->observer;
+    if (observer->traces) {
+        flow_access(touch, lanes, offsets);
     }
-    uint32_t flags = touch->instruction->flags;
-    if (!(flags & FLAG_STRONG)) {
-        return races_check(touch, lane, offset);
+    if (observer->profile) {
+        profile_access(observer->profile, touch, lanes, offsets);
     }
+}
+
+static bool observe_strong_access(const Touch *touch, unsigned lane, uint64_t offset)
+{
     Warp *warp = touch->warp;
-    const char *location = (region ? region->bytes : warp->block->shared) + offset;
+    uint32_t flags = touch->instruction->flags;
+    const char *location = (touch->region ? touch->region->bytes : touch->owner->shared) + offset;
     if (touch->kind != ACCESS_WRITE) {
         order_acquire(warp, location);
     }
@@ -34,11 +35,69 @@ bool observe_access(const Touch *touch, unsigned lane, uint64_t offset)
     return true;
 }
 
+bool observe_access(const Touch *touch, unsigned lane, uint64_t offset)
+{
+    Region *region = touch->region;
+    uint32_t offsets[WARP_LANES];
+    offsets[lane] = (uint32_t)offset;
+    follow(touch, 1U << lane, offsets);
+    if (region) {
+        coverage_mark(region, offset, touch->size,
+                      (touch->kind != ACCESS_WRITE ? TOUCH_DEVICE_READ : 0) |
+                          (touch->kind != ACCESS_READ ? TOUCH_DEVICE_WRITE : 0));
+    }
+    return (region && region->read_only) ||
+           (touch->strong ? observe_strong_access : races_check)(touch, lane, offset);
+}
+
 bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
 {
     Region *region = touch->region;
+    follow(touch, touch->warp->mask, offsets);
     if (region && region->touches) {
         coverage_mark_reads(region, offsets, touch->warp->mask, touch->size);
     }
     return (region && region->read_only) || races_check_reads(touch, offsets);
+}
+
+const Instruction *observe_instructions(Warp *warp, const Instruction *at)
+{
+    Observer *observer = warp->launch->observer;
+    while (at < warp->limit) {
+        const Instruction *instruction = at;
+        LaneMask group = warp->mask;
+        LaneMask lanes = at->guard.width ? group & predicate_read(warp, at->guard) : group;
+        if (observer->profile) {
+            profile_before(observer->profile, warp);
+        }
+        flow_before(warp, instruction, lanes);
+        at = at->run(warp, at);
+        flow_after(warp, instruction, lanes);
+        if (observer->profile) {
+            profile_after(observer->profile, warp, instruction, group, lanes);
+        }
+    }
+    return at;
+}
+
+void observe_block_start(Block *block)
+{
+    order_block_start(block);
+    if (block->launch->observer->traces) {
+        flow_block_start(block);
+    }
+}
+
+void observe_block_destroy(Block *block)
+{
+    order_block_destroy(block);
+    flow_block_destroy(block);
+}
+
+void observer_end_launch(Observer *observer, const Program *program)
+{
+    order_end_launch(observer);
+    if (observer->profile) {
+        profile_end_launch(observer->profile, program);
+    }
 }

@@ -21,6 +21,8 @@ typedef struct {
     Region *region; /* NULL for shared memory */
     uint32_t size;
     AccessKind kind;
+    Block *owner; /* of the shared memory */
+    bool strong;
     bool unchanged; /* a write of the bytes that are there already */
 } Touch;
 
@@ -30,6 +32,10 @@ bool observe_access(const Touch *touch, unsigned lane, uint64_t offset);
 /* The same for a plain read by each active lane. */
 bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES]);
 
+/* Runs a group as warp_run would, with data flow followed and lines counted. */
+const Instruction *observe_instructions(Warp *warp, const Instruction *at);
+
+void observer_end_launch(Observer *observer, const Program *program);
 void observe_block_start(Block *block);
 void observe_block_destroy(Block *block);
 

@@ -7,6 +7,7 @@ struct Knowledge {
     const Knowledge *parts[2];
     uint32_t *times; /* for each warp of `block`; NULL in a mere union */
     uint64_t block;
+    uint32_t made; /* it can tell of no access from this time on */
     bool block_scope;
     uint32_t *visited; /* the generation of the search that last came by */
 };
@@ -51,8 +52,9 @@ static Knowledge *knowledge_create(Observer *observer, const Knowledge *first,
                                    const Knowledge *second)
 {
     Knowledge *knowledge = ARENA_NEW(&observer->arena, Knowledge, 1);
-    *knowledge =
-        (Knowledge){.parts = {first, second}, .visited = ARENA_NEW(&observer->arena, uint32_t, 1)};
+    *knowledge = (Knowledge){.parts = {first, second},
+                             .made = MAX(first ? first->made : 0, second ? second->made : 0),
+                             .visited = ARENA_NEW(&observer->arena, uint32_t, 1)};
     return knowledge;
 }
 
@@ -79,7 +81,7 @@ static WarpOrder *order_of(const Warp *warp)
     return &warp->block->order->warps[warp->index];
 }
 
-void observer_end_launch(Observer *observer)
+void order_end_launch(Observer *observer)
 {
     arena_free(&observer->arena);
     observer->locations = (Map){0};
@@ -87,7 +89,7 @@ void observer_end_launch(Observer *observer)
 }
 
 /* What an earlier block left in this storage is older than the start, and so means nothing. */
-void observe_block_start(Block *block)
+void order_block_start(Block *block)
 {
     block->order = block->order ? block->order : allocate_zeroed(sizeof *block->order);
     block->order->start = block->order->barrier = tick(block);
@@ -96,7 +98,7 @@ void observe_block_start(Block *block)
     }
 }
 
-void observe_block_destroy(Block *block)
+void order_block_destroy(Block *block)
 {
     if (block->order) {
         shadow_free(&block->order->shared);
@@ -174,7 +176,7 @@ void observe_fence(Warp *warp, bool block_scope)
     for (int i = 0; i < MAX_BLOCK_WARPS; i++) {
         knowledge->times[i] = MAX(order->known[i], warp->block->order->barrier);
     }
-    knowledge->times[warp->index] = tick(warp->block);
+    knowledge->made = knowledge->times[warp->index] = tick(warp->block);
     order->released = knowledge;
 }
 
@@ -207,7 +209,28 @@ static void search_push(Observer *observer, const Knowledge *knowledge)
     if (search->pending_count == search->pending_capacity) {
         *ARENA_PUSH(&observer->arena, search->pending, search->pending_capacity) = NULL;
     }
-    search->pending[search->pending_count++] = knowledge;
+    size_t at = search->pending_count++;
+    for (; at > 0 && search->pending[(at - 1) / 2]->made < knowledge->made; at = (at - 1) / 2) {
+        search->pending[at] = search->pending[(at - 1) / 2];
+    }
+    search->pending[at] = knowledge;
+}
+
+static const Knowledge *search_pop(Search *search)
+{
+    const Knowledge **heap = search->pending;
+    const Knowledge *newest = heap[0];
+    const Knowledge *last = heap[--search->pending_count];
+    size_t at = 0;
+    for (size_t child = 1; child < search->pending_count; at = child, child = 2 * at + 1) {
+        child += child + 1 < search->pending_count && heap[child + 1]->made > heap[child]->made;
+        if (heap[child]->made <= last->made) {
+            break;
+        }
+        heap[at] = heap[child];
+    }
+    heap[at] = last;
+    return newest;
 }
 
 static Found *found_for(Observer *observer, uint64_t block)
@@ -237,8 +260,9 @@ bool order_is_acquired(const Warp *warp, Stamp earlier)
     }
     const uint32_t *time = &found_for(observer, earlier.thread / MAX_BLOCK_THREADS)
                                 ->times[earlier.thread % MAX_BLOCK_THREADS / WARP_LANES];
-    while (earlier.time >= *time && search->pending_count > 0) {
-        const Knowledge *knowledge = search->pending[--search->pending_count];
+    while (earlier.time >= *time && search->pending_count > 0 &&
+           search->pending[0]->made > earlier.time) {
+        const Knowledge *knowledge = search_pop(search);
         if (knowledge->times && (!knowledge->block_scope || knowledge->block == search->asker)) {
             merge_times(found_for(observer, knowledge->block)->times, knowledge->times);
         }

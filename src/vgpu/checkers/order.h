@@ -8,7 +8,7 @@
 #ifndef KERNVET_VGPU_CHECKERS_ORDER_H
 #define KERNVET_VGPU_CHECKERS_ORDER_H
 
-#include "vgpu/checkers/observer.h"
+#include "vgpu/checkers/profile.h"
 #include "vgpu/checkers/timeline.h"
 
 /* What a fence published, or the union of two such things. Never changed once made. */
@@ -45,13 +45,16 @@ typedef struct {
     const Knowledge *root;
     uint64_t asker;
     uint32_t generation;
-    const Knowledge **pending;
+    const Knowledge **pending; /* a heap, with the newest on top */
     size_t pending_count;
     size_t pending_capacity;
     Map blocks;
 } Search;
 
 struct Observer {
+    bool traces;      /* follow data flow */
+    Profile *profile; /* or NULL; needs `traces` */
+    FlowFindings flow;
     Timeline *timeline;
     Arena arena;   /* of the launch */
     Map locations; /* host address to the Knowledge that a strong read acquires there */
@@ -59,8 +62,9 @@ struct Observer {
     Error warning; /* the first race that is only a warning */
 };
 
-/* Forgets what belongs to one launch. */
-void observer_end_launch(Observer *observer);
+void order_end_launch(Observer *observer);
+void order_block_start(Block *block);
+void order_block_destroy(Block *block);
 
 bool order_is_acquired(const Warp *warp, Stamp earlier);
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "vgpu/cluster.h"
 #include "vgpu/ops/access.h"
 
 #include <inttypes.h>
@@ -39,7 +40,7 @@ static void describe_race(const Check *check, Stamp earlier, bool earlier_writes
     const Touch *touch = check->touch;
     const Launch *launch = touch->warp->launch;
     const SharedVariable *variable =
-        touch->region ? NULL : shared_variable(touch->warp->block, check->offset);
+        touch->region ? NULL : shared_variable(touch->owner, check->offset);
     text_format(text, size, "this %s of byte %" PRIu64 " of %s%s races with a %s by ",
                 access_verb(touch->kind), check->offset - (variable ? variable->address : 0),
                 variable ? "shared " : "", variable ? variable->name : touch->region->name,
@@ -143,7 +144,7 @@ static uint32_t site_of(const Touch *touch)
 {
     uint32_t flags = touch->instruction->flags;
     return (uint32_t)(touch->instruction - touch->warp->launch->program->code) << STAMP_FLAG_BITS |
-           (flags & FLAG_STRONG ? STAMP_STRONG : 0) | (flags & FLAG_VOLATILE ? STAMP_VOLATILE : 0) |
+           (touch->strong ? STAMP_STRONG : 0) | (flags & FLAG_VOLATILE ? STAMP_VOLATILE : 0) |
            (flags & FLAG_SWAPS ? STAMP_SWAPS : 0) |
            (flags & FLAG_BLOCK_SCOPE ? STAMP_BLOCK_SCOPE : 0);
 }
@@ -152,13 +153,15 @@ static uint32_t site_of(const Touch *touch)
 static Shadow *begin_check(Check *check, const Touch *touch, uint64_t offset)
 {
     Warp *warp = touch->warp;
-    Block *block = warp->block;
+    Block *block = touch->owner;
     Region *region = touch->region;
+    /* Its own barrier says nothing of what the other blocks of a cluster did there. */
+    uint32_t settled = block->cluster->size > 1 ? block->order->start : block->order->barrier;
     const Timeline *timeline = warp->launch->observer->timeline;
     *check = (Check){.touch = touch,
                      .timeline = timeline,
                      .stamp = {.time = timeline->now, .site = site_of(touch)},
-                     .harmless_before = region ? timeline->ordered_before : block->order->barrier};
+                     .harmless_before = region ? timeline->ordered_before : settled};
     Shadow *shadow = region ? &region->shadow : &block->order->shared;
     if (!shadow_prepare(shadow, region ? region->size : block->shared_bytes, offset, touch->size)) {
         warp_fault(warp, touch->instruction, first_lane(warp->mask), FAULT_UNDECIDED,

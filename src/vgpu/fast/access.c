@@ -128,9 +128,9 @@ INLINE const Instruction *load(Warp *warp, const Instruction *instruction, size_
     if (!locate(warp, instruction, size, &target)) {
         return run_load(warp, instruction);
     }
-    if (warp->launch->observer &&
-        !observe_reads(&(Touch){warp, instruction, target.region, size, ACCESS_READ, false},
-                       target.offsets.u32)) {
+    if (warp->launch->observer && !observe_reads(&(Touch){warp, instruction, target.region, size,
+                                                          ACCESS_READ, warp->block, false, false},
+                                                 target.offsets.u32)) {
         return warp->end;
     }
     if (target.region) {

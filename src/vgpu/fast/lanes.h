@@ -22,7 +22,7 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
-#define EVERY_LANE(lane) for (int lane = 0; (lane) < WARP_LANES; (lane)++)
+#define EVERY_LANE(lane) for (int(lane) = 0; (lane) < WARP_LANES; (lane)++)
 
 Handler VARIANT(select_integer)(const Instruction *instruction);
 Handler VARIANT(select_float)(const Instruction *instruction);

@@ -14,15 +14,9 @@ INLINE const Instruction *shuffle(Warp *warp, const Instruction *instruction, Sh
     Lanes32 whole;
     EVERY_LANE(i)
     {
-        int32_t operand = operands->s32[i] & 31;
-        int32_t segment = controls->s32[i] >> 8 & 31;
-        int32_t boundary = (i & segment) | (controls->s32[i] & 31 & ~segment);
-        int32_t source = kind == SHUFFLE_UP          ? i - operand
-                         : kind == SHUFFLE_DOWN      ? i + operand
-                         : kind == SHUFFLE_BUTTERFLY ? i ^ operand
-                                                     : (i & segment) | (operand & ~segment);
-        in_range.s32[i] = -(kind == SHUFFLE_UP ? source >= boundary : source <= boundary);
-        sources.s32[i] = in_range.s32[i] ? source : i;
+        bool valid = false;
+        sources.s32[i] = shuffle_source(kind, i, operands->u32[i], controls->u32[i], &valid);
+        in_range.s32[i] = -(int32_t)valid;
         whole.s32[i] = -(members->u32[i] == ALL_LANES);
     }
     if ((warp->mask & mask_of(&whole)) != ALL_LANES) {

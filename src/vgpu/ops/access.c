@@ -2,6 +2,7 @@
 #include "vgpu/ops/access.h"
 
 #include "base/text.h"
+#include "vgpu/cluster.h"
 #include "vgpu/ops/scalar.h"
 
 #include <inttypes.h>
@@ -34,10 +35,12 @@ static char *find_bytes(const Warp *warp, unsigned lane, const LaneAccess *acces
                    : NULL;
     }
     if (access->space == SPACE_SHARED) {
-        const SharedVariable *variable = shared_variable(warp->block, address);
+        const Block *owner = cluster_owner(warp->block, address);
+        address &= OWN_SHARED_MASK;
+        const SharedVariable *variable = owner ? shared_variable(owner, address) : NULL;
         bool inside =
             variable && range_holds(variable->size, address - variable->address, access->size);
-        return inside ? warp->block->shared + address : NULL;
+        return inside ? owner->shared + address : NULL;
     }
     if (access->space == SPACE_LOCAL) {
         return range_holds(launch->program->stack_bytes, address, access->size)
@@ -57,8 +60,16 @@ static void describe_place(const Warp *warp, const LaneAccess *access, char *tex
         memory_describe(warp->launch->memory, access->address, text, size);
         return;
     }
+    uint64_t rank = (access->address >> CLUSTER_RANK_SHIFT) - 1;
+    bool remote = access->space == SPACE_SHARED && rank < warp->block->cluster->size;
+    if (remote && !cluster_owner(warp->block, access->address)) {
+        text_format(text, size,
+                    "in the shared memory of block %" PRIu64 " of the cluster, which has ended",
+                    rank);
+        return;
+    }
     SharedVariable place = {0, program->stack_bytes, "the thread's local memory"};
-    uint64_t address = access->address;
+    uint64_t address = remote ? access->address & OWN_SHARED_MASK : access->address;
     if (access->space == SPACE_PARAM) {
         place = (SharedVariable){0, program->parameter_bytes, "the kernel's parameters"};
         address -= PARAMETER_WINDOW;
@@ -88,7 +99,8 @@ static char *refuse(Warp *warp, const Instruction *instruction, unsigned lane,
     return NULL;
 }
 
-char *access_resolve(Warp *warp, const Instruction *instruction, unsigned lane, LaneAccess *access)
+static inline char *resolve(Warp *warp, const Instruction *instruction, unsigned lane,
+                            LaneAccess *access, bool strong)
 {
     if (access->space == SPACE_GENERIC) {
         leave_generic_space(access);
@@ -112,12 +124,26 @@ char *access_resolve(Warp *warp, const Instruction *instruction, unsigned lane, 
     }
     if (warp->launch->observer && (region || access->space == SPACE_SHARED)) {
         bool unchanged = access->new_bytes && memcmp(bytes, access->new_bytes, access->size) == 0;
-        Touch touch = {warp, instruction, region, access->size, access->kind, unchanged};
-        if (!observe_access(&touch, lane, access->address - (region ? region->address : 0))) {
+        Block *owner = region ? warp->block : cluster_owner(warp->block, access->address);
+        Touch touch = {warp,         instruction, region, access->size,
+                       access->kind, owner,       strong, unchanged};
+        if (!observe_access(&touch, lane,
+                            (uint64_t)(bytes - (region ? region->bytes : owner->shared)))) {
             return NULL;
         }
     }
     return bytes;
+}
+
+char *access_resolve(Warp *warp, const Instruction *instruction, unsigned lane, LaneAccess *access)
+{
+    return resolve(warp, instruction, lane, access, instruction->flags & FLAG_STRONG);
+}
+
+char *access_resolve_strong(Warp *warp, const Instruction *instruction, unsigned lane,
+                            LaneAccess *access)
+{
+    return resolve(warp, instruction, lane, access, true);
 }
 
 static LaneAccess main_access(const Warp *warp, const Instruction *instruction, unsigned lane,

@@ -16,6 +16,10 @@ typedef struct {
 /* NULL after a fault. A generic `space` becomes the one that the address is in. */
 char *access_resolve(Warp *warp, const Instruction *instruction, unsigned lane, LaneAccess *access);
 
+/* The same for a strong access, whatever the instruction's own flags. */
+char *access_resolve_strong(Warp *warp, const Instruction *instruction, unsigned lane,
+                            LaneAccess *access);
+
 /* Of an instruction's main address. */
 static inline uint64_t lane_address(const Warp *warp, const Instruction *instruction, unsigned lane)
 {

@@ -93,6 +93,7 @@ static const Instruction *run_atomic(Warp *warp, const Instruction *instruction)
         }
     }
     warp->counts.flops += (uint64_t)instruction->flops * lane_count(warp->mask);
+    warp->block->progressed |= changed_all;
     if (!changed_all && instruction->opcode == OP_ATOM && !is_float(instruction->type)) {
         warp_poll(warp, access.space == SPACE_GLOBAL);
     }
@@ -118,6 +119,7 @@ void decode_atomic(Decoder *decoder)
     if (first) {
         decode_list(decoder, operand_at(decoder, 0), type, count, true);
     }
+    instruction->flags |= instruction->mode == ATOMIC_EXCHANGE ? FLAG_REPLACES : 0;
     if (instruction->mode == ATOMIC_COMPARE_AND_SWAP) {
         instruction->in[1] = decode_source(decoder, operand_at(decoder, first + 2), type);
         instruction->flags |= FLAG_SWAPS;

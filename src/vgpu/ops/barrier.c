@@ -1,6 +1,7 @@
 /* The barriers of a block. As on a GPU they count warps, and threads that have ended are not
  * awaited. */
 #include "vgpu/checkers/observer.h"
+#include "vgpu/ops/async.h"
 #include "vgpu/ops/sync.h"
 
 typedef enum {
@@ -63,6 +64,9 @@ static void count_warp_if_complete(Warp *warp, unsigned id)
 void warp_exit_lanes(Warp *warp, LaneMask lanes)
 {
     Block *block = warp->block;
+    if (block->transit) {
+        transit_end_lanes(warp, lanes);
+    }
     warp->live &= ~lanes;
     block->live_warps &= warp->live ? ~0U : ~(1U << warp->index);
     if (warp->at_collective.count > 0) {
@@ -116,6 +120,10 @@ void decode_barrier(Decoder *decoder)
     instruction->flags |= FLAG_CONTROL;
     if (take(decoder, "warp")) {
         decode_warp_barrier(decoder);
+        return;
+    }
+    if (take(decoder, "cluster")) {
+        decode_cluster_barrier(decoder);
         return;
     }
     take(decoder, "cta");

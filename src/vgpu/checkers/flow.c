@@ -1,0 +1,409 @@
+#include "vgpu/checkers/flow.h"
+
+#include "base/text.h"
+#include "vgpu/checkers/order.h"
+#include "vgpu/ops/modes.h"
+#include "vgpu/ops/scalar.h"
+
+#include <stdlib.h>
+
+/* A slot has 64 bytes or more, so the lanes' taints fit at its offset in a second frame. */
+typedef Taint Taints __attribute__((vector_size(WARP_LANES * sizeof(Taint)), aligned(16)));
+
+typedef struct {
+    Taints control; /* the inputs that the thread's branches have depended on */
+    Taints stack;   /* the inputs in its local memory, all taken together */
+    Taints address; /* of the access being made */
+    char *frame;
+} WarpFlow;
+
+struct BlockFlow {
+    Taint *shared;
+    Taint carried; /* by instructions that move whole tiles, taken together likewise */
+    WarpFlow warps[MAX_BLOCK_WARPS];
+};
+
+static WarpFlow *flow_of(const Warp *warp)
+{
+    return &warp->block->flow->warps[warp->index];
+}
+
+static Taints *taints(const Warp *warp, Slot slot)
+{
+    return (Taints *)(flow_of(warp)->frame + slot.offset);
+}
+
+Taint *flow_of_region(const Memory *memory, Region *region)
+{
+    if (!region->taints || region->traced_in != memory->stretch) {
+        free(region->taints);
+        region->taints = allocate_zeroed(region->size * sizeof(Taint));
+        region->traced_in = memory->stretch;
+        /* What happened to older memory was not followed, so it counts as initialised. */
+        bool fresh = region->kind == REGION_DEVICE && region->born_in == memory->stretch;
+        taints_fill(region->taints, fresh ? region->size : 0, TAINT_FRESH);
+    }
+    return region->taints;
+}
+
+void flow_block_start(Block *block)
+{
+    size_t frame_bytes = block->launch->program->frame_bytes;
+    if (!block->flow) {
+        block->flow = allocate_zeroed(sizeof *block->flow);
+        block->flow->shared = allocate_zeroed(block->shared_bytes * sizeof(Taint));
+    }
+    taints_fill(block->flow->shared, block->shared_bytes, TAINT_FRESH);
+    block->flow->carried = 0;
+    for (uint32_t i = 0; i < block->warp_count; i++) {
+        WarpFlow *flow = &block->flow->warps[i];
+        *flow = (WarpFlow){.frame = flow->frame ? memset(flow->frame, 0, frame_bytes)
+                                                : allocate_zeroed(frame_bytes)};
+    }
+}
+
+void flow_block_destroy(Block *block)
+{
+    for (uint32_t i = 0; block->flow && i < block->warp_count; i++) {
+        free(block->flow->warps[i].frame);
+    }
+    if (block->flow) {
+        free(block->flow->shared);
+        free(block->flow);
+    }
+}
+
+static void blend(Taints *into, const Taints *value, LaneMask lanes)
+{
+    if (lanes == ALL_LANES) {
+        *into = *value;
+        return;
+    }
+    FOR_EACH_LANE (lane, lanes) {
+        (*into)[lane] = (*value)[lane];
+    }
+}
+
+static void set_slot(const Warp *warp, Slot slot, const Taints *value, LaneMask lanes)
+{
+    if (slot.width) {
+        blend(taints(warp, slot), value, lanes);
+    }
+}
+
+/* If either half of a value is uninitialised, all of what is computed from it is. */
+static void smear(Taints *value)
+{
+    *value |= (*value & TAINT_UNSET_LOW) << 1 | (*value & TAINT_UNSET_HIGH) >> 1;
+}
+
+static Taint union_of(const Taints *value, LaneMask lanes)
+{
+    Taint all = 0;
+    if (lanes != ALL_LANES) {
+        FOR_EACH_LANE (lane, lanes) {
+            all |= (*value)[lane];
+        }
+        return all;
+    }
+    for (int lane = 0; lane < WARP_LANES; lane++) {
+        all |= (*value)[lane];
+    }
+    return all;
+}
+
+static void report_unset(const Warp *warp, const Instruction *instruction, const char *what)
+{
+    Error *finding = &warp->launch->observer->flow.uninitialised;
+    if (finding->kind == ERROR_NONE) {
+        error_format(finding, ERROR_CANDIDATE,
+                     "%s depends on memory that was never written\nin kernel %s", what,
+                     warp->launch->program->name);
+        error_locate_instruction(finding, instruction);
+    }
+}
+
+static Taint narrowness(const Instruction *instruction)
+{
+    switch (instruction->opcode == OP_CVT || instruction->flops ? instruction->type : PTX_NONE) {
+    case PTX_F16:
+    case PTX_TF32: return TAINT_ELEVEN_BITS;
+    case PTX_BF16:
+    case PTX_E4M3:
+    case PTX_E5M2: return TAINT_EIGHT_BITS;
+    default: return 0;
+    }
+}
+
+static void note_narrowing(const Warp *warp, const Instruction *instruction, Taint narrow,
+                           Taint operands, const char *type)
+{
+    Error *finding = &warp->launch->observer->flow.narrowings[narrow == TAINT_EIGHT_BITS];
+    if (finding->kind == ERROR_NONE && (operands & TAINT_INPUTS)) {
+        error_format(finding, ERROR_CANDIDATE, "%s", type);
+        error_locate_instruction(finding, instruction);
+    }
+}
+
+static void follow_arithmetic(Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    Taints result = {0};
+    for (int i = 0; i < MAX_SOURCES && instruction->in[i].width; i++) {
+        result |= *taints(warp, instruction->in[i]);
+    }
+    Taint narrow = narrowness(instruction);
+    if (narrow) {
+        note_narrowing(warp, instruction, narrow, union_of(&result, lanes),
+                       ptx_types[instruction->type].spelling);
+        result |= (Taints)((result & TAINT_INPUTS) != 0) & narrow;
+    }
+    if (instruction->opcode != OP_MOV && !(instruction->flags & FLAG_PACKED)) {
+        smear(&result);
+    }
+    set_slot(warp, instruction->out, &result, lanes);
+    set_slot(warp, instruction->second_out, &result, lanes);
+}
+
+/* What is not chosen may be uninitialised. */
+static void follow_selection(Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    Taints result = *taints(warp, instruction->in[1]);
+    blend(&result, taints(warp, instruction->in[0]), predicate_read(warp, instruction->in[2]));
+    result |=
+        *taints(warp, instruction->in[2]) |
+        ((*taints(warp, instruction->in[0]) | *taints(warp, instruction->in[1])) & TAINT_INPUTS);
+    set_slot(warp, instruction->out, &result, lanes);
+}
+
+static void follow_parts(Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    Taints whole =
+        instruction->mode == MOVE_UNPACK ? *taints(warp, instruction->in[0]) : (Taints){0};
+    for (unsigned i = 0; i < instruction->list_count; i++) {
+        Taint other_half = instruction->list_count == 1      ? 0
+                           : 2 * i < instruction->list_count ? TAINT_UNSET_HIGH
+                                                             : TAINT_UNSET_LOW;
+        Taints part = instruction->mode == MOVE_UNPACK ? whole & (Taint)~other_half
+                                                       : *taints(warp, instruction->list[i]);
+        smear(&part);
+        if (instruction->mode == MOVE_UNPACK) {
+            set_slot(warp, instruction->list[i], &part, lanes);
+        } else {
+            whole |= part & (Taint)~other_half;
+        }
+    }
+    set_slot(warp, instruction->out, &whole, lanes);
+}
+
+static void follow_shuffle(Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    const Taints *values = taints(warp, instruction->in[0]);
+    Taints result = *taints(warp, instruction->in[1]);
+    Taint waiting =
+        lanes == warp->live ? (Taint)~TAINT_UNSET : 0; /* a source may not have arrived yet */
+    FOR_EACH_LANE (lane, lanes) {
+        bool in_range = false;
+        int source = shuffle_source(instruction->mode, (int)lane,
+                                    (uint32_t)lane_read(warp, instruction->in[1], lane),
+                                    (uint32_t)lane_read(warp, instruction->in[2], lane), &in_range);
+        result[lane] |=
+            (*values)[source] & (lanes >> source & 1 ? UINT16_MAX : waiting | TAINT_INPUTS);
+    }
+    set_slot(warp, instruction->out, &result, lanes);
+    set_slot(warp, instruction->second_out, &(Taints){0}, lanes);
+}
+
+/* What memory adds comes through flow_access; local memory and parameters are settled here. */
+static void follow_address(Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    WarpFlow *flow = flow_of(warp);
+    flow->address = *taints(warp, instruction->in[0]);
+    if (union_of(&flow->address, lanes) & TAINT_UNSET) {
+        report_unset(warp, instruction, "an address");
+    }
+    flow->address &= TAINT_INPUTS;
+    bool may_be_local = instruction->space == SPACE_LOCAL || instruction->space == SPACE_GENERIC;
+    Taints loaded = may_be_local ? flow->address | flow->stack : flow->address;
+    for (unsigned i = 0; i < instruction->list_count; i++) {
+        if (instruction->opcode == OP_LD) {
+            set_slot(warp, instruction->list[i], &loaded, lanes);
+        } else if (instruction->opcode == OP_ST && may_be_local) {
+            flow->stack |= *taints(warp, instruction->list[i]) & TAINT_INPUTS;
+        }
+    }
+}
+
+static void follow_predicate(Warp *warp, const Instruction *instruction, Slot predicate,
+                             LaneMask lanes)
+{
+    const Taints *value = taints(warp, predicate);
+    Taint all = union_of(value, lanes);
+    if ((all & TAINT_UNSET) && instruction->opcode == OP_BRA) {
+        report_unset(warp, instruction, "a branch");
+    }
+    if (all & TAINT_INPUTS) {
+        flow_of(warp)->control |= *value & TAINT_INPUTS;
+    }
+}
+
+/* Every lane's result may depend on any lane's operands. Tiles may have rows that nobody wants. */
+static void follow_collective(Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    Taint all = instruction->in[0].width ? union_of(taints(warp, instruction->in[0]), lanes) : 0;
+    for (unsigned i = instruction->second_mode; i < instruction->list_count; i++) {
+        all |= union_of(taints(warp, instruction->list[i]), lanes);
+    }
+    if (instruction->list_count > 0 && strstr(instruction->source->spelling, "tf32")) {
+        note_narrowing(warp, instruction, TAINT_ELEVEN_BITS, all, "tf32");
+        all |= TAINT_ELEVEN_BITS;
+    }
+    warp->block->flow->carried |= all & ~TAINT_UNSET;
+}
+
+static bool is_plain_access(const Instruction *instruction)
+{
+    Opcode opcode = instruction->opcode;
+    return opcode == OP_LD || opcode == OP_ST || opcode == OP_ATOM || opcode == OP_RED;
+}
+
+static bool is_lanewise(const Instruction *instruction)
+{
+    return instruction->compute || instruction->opcode == OP_SETP;
+}
+
+void flow_before(Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    if (instruction->guard.width) {
+        follow_predicate(warp, instruction, instruction->guard, warp->mask);
+    }
+    if (instruction->opcode == OP_SELP) {
+        follow_selection(warp, instruction, lanes);
+    } else if (is_lanewise(instruction)) {
+        follow_arithmetic(warp, instruction, lanes);
+    } else if (is_plain_access(instruction)) {
+        follow_address(warp, instruction, lanes);
+    } else if (instruction->opcode == OP_MOV) {
+        follow_parts(warp, instruction, lanes);
+    } else if (instruction->opcode == OP_SHFL) {
+        follow_shuffle(warp, instruction, lanes);
+    } else if (instruction->opcode != OP_BRA) {
+        follow_collective(warp, instruction, lanes);
+    }
+}
+
+void flow_after(Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    if (is_lanewise(instruction) || is_plain_access(instruction) || instruction->opcode == OP_MOV ||
+        instruction->opcode == OP_SHFL) {
+        return;
+    }
+    Taints carried = (Taints){0} + warp->block->flow->carried;
+    set_slot(warp, instruction->out, &carried, lanes);
+    set_slot(warp, instruction->second_out, &carried, lanes);
+    for (unsigned i = 0; i < instruction->second_mode && i < instruction->list_count; i++) {
+        set_slot(warp, instruction->list[i], &carried, lanes);
+    }
+}
+
+/* Memory marks each uninitialised byte with both halves; a register, the half that it is in. */
+static inline Taint load_taint(const Taint *bytes, size_t size)
+{
+    Taint taint = size == 1 ? bytes[0] : 0;
+    for (size_t i = 0; i < size / 2; i++) {
+        taint |= (bytes[i] & ~TAINT_UNSET_HIGH) | (bytes[size / 2 + i] & ~TAINT_UNSET_LOW);
+    }
+    return taint & ~TAINT_UNWRITTEN;
+}
+
+static void store_taint(Taint *bytes, size_t size, Taint taint)
+{
+    for (size_t i = 0; i < size; i++) {
+        bytes[i] = (taint & ~TAINT_UNSET) |
+                   (taint & (2 * i < size ? TAINT_UNSET_LOW : TAINT_UNSET_HIGH) ? TAINT_UNSET : 0);
+    }
+}
+
+static void follow_load(const Touch *touch, const Taint *memory, LaneMask lanes,
+                        const uint32_t *offsets)
+{
+    const Instruction *instruction = touch->instruction;
+    size_t size = touch->size / instruction->list_count;
+    for (size_t i = 0; i < instruction->list_count; i++) {
+        Taints *loaded = taints(touch->warp, instruction->list[i]);
+        FOR_EACH_LANE (lane, lanes) {
+            const Taint *bytes = memory + offsets[lane] + i * size;
+            (*loaded)[lane] |= size == sizeof(uint32_t) ? load_taint(bytes, sizeof(uint32_t))
+                                                        : load_taint(bytes, size);
+        }
+    }
+}
+
+static void follow_write(const Touch *touch, Taint *bytes, unsigned lane)
+{
+    const Instruction *instruction = touch->instruction;
+    const WarpFlow *flow = flow_of(touch->warp);
+    bool updates = touch->kind == ACCESS_UPDATE;
+    size_t count = updates ? instruction->second_mode : instruction->list_count;
+    size_t size = touch->size / count;
+    for (size_t i = 0; i < count; i++, bytes += size) {
+        Taint old = updates ? load_taint(bytes, size) : 0;
+        Taint taint = (*taints(touch->warp, instruction->list[i]))[lane] | flow->address[lane] |
+                      flow->control[lane];
+        taint |= instruction->flags & FLAG_REPLACES ? old & TAINT_INPUTS : old;
+        if ((taint & TAINT_UNSET) && touch->region && touch->region->watched) {
+            report_unset(touch->warp, instruction, "a value stored in an output");
+        }
+        store_taint(bytes, size, taint);
+        if (instruction->opcode == OP_ATOM) {
+            (*taints(touch->warp, instruction->list[count + i]))[lane] = old | flow->address[lane];
+        }
+    }
+}
+
+void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
+{
+    Warp *warp = touch->warp;
+    Taint *memory = touch->region ? flow_of_region(warp->launch->memory, touch->region)
+                                  : touch->owner->flow->shared;
+    if (touch->instruction->opcode == OP_LD) {
+        follow_load(touch, memory, lanes, offsets);
+        return;
+    }
+    Taint *carried = &warp->block->flow->carried;
+    FOR_EACH_LANE (lane, lanes) {
+        Taint *bytes = memory + offsets[lane];
+        if (is_plain_access(touch->instruction)) {
+            follow_write(touch, bytes, lane);
+        } else if (touch->kind == ACCESS_READ) {
+            *carried |= load_taint(bytes, touch->size) & ~TAINT_UNSET;
+        } else {
+            taints_fill(bytes, touch->size, *carried | flow_of(warp)->control[lane]);
+        }
+    }
+}
+
+/* Copying memory that nothing wrote is harmless; results computed from it are not. */
+void flow_transfer(Observer *observer, const Memory *memory, Region *to, uint64_t to_address,
+                   Region *from, uint64_t from_address, uint64_t size)
+{
+    const Taint *source =
+        from ? flow_of_region(memory, from) + (from_address - from->address) : NULL;
+    Taint *target = to ? flow_of_region(memory, to) + (to_address - to->address) : NULL;
+    bool leaves = !to || to->watched || to->kind == REGION_PINNED;
+    for (uint64_t i = 0;
+         source && leaves && i < size && observer->flow.uninitialised.kind == ERROR_NONE; i++) {
+        if ((source[i] & TAINT_FRESH) == TAINT_UNSET) {
+            error_format(&observer->flow.uninitialised, ERROR_CANDIDATE,
+                         "a result at byte %llu of %s depends on memory that was never written",
+                         (unsigned long long)(from_address - from->address) + i, from->name);
+            if (from->last_store) {
+                error_locate_instruction(&observer->flow.uninitialised, from->last_store);
+            }
+        }
+    }
+    if (target && source && to->kind != REGION_PINNED) {
+        memmove(target, source, size * sizeof *target);
+    } else if (target) {
+        taints_fill(target, size, 0);
+    }
+}

@@ -1,0 +1,34 @@
+/*
+ * Data flow: beside every value goes a Taint, which says what it was computed from. It passes
+ * through arithmetic, memory, addresses and predicates.
+ */
+#ifndef KERNVET_VGPU_CHECKERS_FLOW_H
+#define KERNVET_VGPU_CHECKERS_FLOW_H
+
+#include "vgpu/checkers/observer.h"
+
+/* The instruction is about to run for `lanes`, or has just run. */
+void flow_before(Warp *warp, const Instruction *instruction, LaneMask lanes);
+void flow_after(Warp *warp, const Instruction *instruction, LaneMask lanes);
+
+/* What an access during it does. `offsets` has one for each of `lanes`. */
+void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets);
+
+void flow_block_start(Block *block);
+void flow_block_destroy(Block *block);
+
+static inline void taints_fill(Taint *memory, uint64_t count, Taint taint)
+{
+    for (uint64_t i = 0; i < count; i++) {
+        memory[i] = taint;
+    }
+}
+
+/* A copy or memset. `from` is NULL for values from the host, and `to` for values that go there. */
+void flow_transfer(Observer *observer, const Memory *memory, Region *to, uint64_t to_address,
+                   Region *from, uint64_t from_address, uint64_t size);
+
+/* A Taint for each byte of a region, made on first use. */
+Taint *flow_of_region(const Memory *memory, Region *region);
+
+#endif

@@ -1,0 +1,179 @@
+/* cp.async: small copies from global to shared memory, in groups that each thread waits for. */
+#include "vgpu/ops/async.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+Transit *transit_of(Block *block)
+{
+    block->transit = block->transit ? block->transit : allocate_zeroed(sizeof *block->transit);
+    return block->transit;
+}
+
+void transit_free(Block *block)
+{
+    if (block->transit) {
+        arena_free(&block->transit->arena);
+        free(block->transit);
+        block->transit = NULL;
+    }
+}
+
+void transit_end_lanes(Warp *warp, LaneMask lanes)
+{
+    Transit *transit = warp->block->transit;
+    FOR_EACH_LANE (lane, lanes) {
+        transit->warps[warp->index].bulk_commits[lane]++;
+    }
+    bulk_land_stores(warp, lanes, 0);
+}
+
+static bool write_shared(Warp *warp, const SmallCopy *copy, const char *data)
+{
+    LaneAccess access = {SPACE_SHARED, copy->address, copy->size, copy->size, ACCESS_WRITE, NULL};
+    char *bytes = access_resolve(warp, copy->instruction, copy->lane, &access);
+    if (bytes && data) {
+        memcpy(bytes, data, copy->size);
+    } else if (bytes) {
+        memset(bytes, warp->launch->memory->fill, copy->size);
+    }
+    return bytes != NULL;
+}
+
+/* in[1] is the source, and in[2] how much of it to read or whether to ignore it. */
+static bool issue(Warp *warp, const Instruction *instruction, unsigned lane, SmallCopy *copy)
+{
+    uint64_t limit = lane_read(warp, instruction->in[2], lane);
+    uint64_t wanted = instruction->in[2].width == WIDTH_PREDICATE ? (limit ? 0 : copy->size)
+                                                                  : MIN(limit, copy->size);
+    uint64_t address =
+        lane_read(warp, instruction->in[1], lane) + lane_read(warp, instruction->in[3], lane);
+    if (wanted > 0) {
+        LaneAccess access = {SPACE_GLOBAL, address,     (uint32_t)wanted,
+                             copy->size,   ACCESS_READ, NULL};
+        const char *bytes = access_resolve(warp, instruction, lane, &access);
+        if (!bytes) {
+            return false;
+        }
+        memcpy(copy->data, bytes, wanted);
+    }
+    return write_shared(warp, copy, NULL);
+}
+
+static const Instruction *run_copy(Warp *warp, const Instruction *instruction)
+{
+    Transit *transit = transit_of(warp->block);
+    __auto_type own = &transit->warps[warp->index];
+    FOR_EACH_LANE (lane, warp->mask) {
+        SmallCopy copy = {instruction,        (uint32_t)lane_address(warp, instruction, lane),
+                          own->commits[lane], (uint8_t)lane,
+                          instruction->mode,  {0}};
+        if (!issue(warp, instruction, lane, &copy)) {
+            return warp->end;
+        }
+        if (own->count == own->capacity) {
+            *ARENA_PUSH(&transit->arena, own->items, own->capacity) = copy;
+        }
+        own->items[own->count++] = copy;
+    }
+    return instruction + 1;
+}
+
+static const Instruction *run_commit(Warp *warp, const Instruction *instruction)
+{
+    FOR_EACH_LANE (lane, warp->mask) {
+        transit_of(warp->block)->warps[warp->index].commits[lane]++;
+    }
+    return instruction + 1;
+}
+
+/* Lands the active lanes' copies, but for their last `groups_left` groups; -1 takes the open one
+ * too. */
+static bool land(Warp *warp, int64_t groups_left)
+{
+    __auto_type own = &transit_of(warp->block)->warps[warp->index];
+    size_t kept = 0;
+    bool landed = true;
+    for (size_t i = 0; i < own->count; i++) {
+        const SmallCopy *copy = &own->items[i];
+        if ((warp->mask >> copy->lane & 1) &&
+            (int64_t)(own->commits[copy->lane] - copy->group) > groups_left) {
+            landed = landed && write_shared(warp, copy, copy->data);
+        } else {
+            own->items[kept++] = *copy;
+        }
+    }
+    own->count = kept;
+    return landed;
+}
+
+static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
+{
+    return land(warp, instruction->displacement) ? instruction + 1 : warp->end;
+}
+
+/* `mode` is 1 if the arrival counts against the barrier's expected number. */
+static const Instruction *run_arrive_when_landed(Warp *warp, const Instruction *instruction)
+{
+    if (!land(warp, -1)) {
+        return warp->end;
+    }
+    if (warp->launch->observer) {
+        observe_fence(warp, false);
+    }
+    FOR_EACH_LANE (lane, warp->mask) {
+        uint64_t before = 0;
+        if (!mbarrier_change(warp, instruction, lane,
+                             (uint32_t)lane_address(warp, instruction, lane),
+                             (BarrierChange){.arrivals = instruction->mode}, &before)) {
+            return warp->end;
+        }
+    }
+    return instruction + 1;
+}
+
+static void decode_copy(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    take_cache_hints(decoder);
+    require(decoder, take_space(decoder) == SPACE_SHARED && take(decoder, "global"));
+    decode_main_address(decoder, operand_at(decoder, 0), SPACE_SHARED);
+    Address source = decode_address(decoder, operand_at(decoder, 1), SPACE_GLOBAL);
+    instruction->in[1] = source.base;
+    instruction->in[3] = slot_constant(decoder->program, WIDTH_64, (uint64_t)source.displacement);
+    uint64_t size = operand_at(decoder, 2)->value;
+    require(decoder, size == 4 || size == 8 || size == MAX_SMALL_COPY);
+    instruction->mode = (uint8_t)size;
+    /* A fourth operand of 64 bits is a cache policy. */
+    const PtxOperand *limit = operand_at(decoder, decoder->source->operand_count > 3 ? 3 : 2);
+    PtxType type = limit->kind == OPERAND_REGISTER
+                       ? decoder->routine->function->registers[limit->index]
+                       : PTX_U32;
+    limit = ptx_types[type].bits == 64 ? operand_at(decoder, 2) : limit;
+    instruction->in[2] = decode_source(decoder, limit, type == PTX_PRED ? PTX_PRED : PTX_U32);
+    instruction->run = run_copy;
+}
+
+void decode_async_copy(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    require(decoder, take(decoder, "async"));
+    if (take(decoder, "bulk")) {
+        decode_bulk_copy(decoder);
+    } else if (take(decoder, "commit_group")) {
+        instruction->run = run_commit;
+    } else if (take(decoder, "wait_all")) {
+        instruction->displacement = -1;
+        instruction->run = run_wait;
+    } else if (take(decoder, "wait_group")) {
+        instruction->displacement = (uint32_t)operand_at(decoder, 0)->value;
+        instruction->run = run_wait;
+    } else if (take(decoder, "mbarrier")) {
+        require(decoder, take(decoder, "arrive") && take_type(decoder) == PTX_B64);
+        instruction->mode = take(decoder, "noinc");
+        decode_main_address(decoder, operand_at(decoder, 0), take_space(decoder));
+        instruction->run = run_arrive_when_landed;
+    } else {
+        decode_copy(decoder);
+    }
+}

@@ -1,0 +1,351 @@
+/* cp.async.bulk: plain copies, and tiles of tensors through a tensor map (TMA). */
+#include "vgpu/cluster.h"
+#include "vgpu/ops/async.h"
+
+#include <sys/param.h>
+
+enum { CHUNK_BYTES = 16, TILE_ALIGNMENT = 128, SWIZZLE_ROW_SHIFT = 7, MAX_BULK_BYTES = 1 << 20 };
+
+typedef enum { MOVE_POISON, MOVE_IN, MOVE_OUT } Direction;
+
+typedef struct {
+    bool loads; /* into the executing block's shared memory, or another's */
+    int rank;   /* 0 unless it is of a tensor */
+    Address shared;
+    Address other; /* the tensor map, if there is one */
+    Address barrier;
+    Slot size;
+    Slot multicast;
+    Slot corner[TENSOR_MAP_RANK];
+} BulkOperands;
+
+/* The thread on whose behalf a copy is being made. */
+typedef struct {
+    Warp *warp;
+    unsigned lane;
+    const BulkCopy *copy;
+    Direction direction;
+} Mover;
+
+/* Moves one piece. If it is outside the tensor, a load fills it and a store drops it. */
+static bool move_piece(const Mover *mover, uint32_t shared, uint64_t other, uint32_t size,
+                       bool present)
+{
+    const BulkCopy *copy = mover->copy;
+    bool stores = mover->direction == MOVE_OUT;
+    LaneAccess near = {SPACE_SHARED, shared, size, 1, stores ? ACCESS_READ : ACCESS_WRITE, NULL};
+    LaneAccess far = {copy->other_space, other, size, 1, stores ? ACCESS_WRITE : ACCESS_READ, NULL};
+    bool reaches_far = present && mover->direction != MOVE_POISON;
+    char *near_bytes = access_resolve(mover->warp, copy->instruction, mover->lane, &near);
+    char *far_bytes = near_bytes && reaches_far
+                          ? access_resolve(mover->warp, copy->instruction, mover->lane, &far)
+                          : NULL;
+    if (far_bytes) {
+        memmove(stores ? far_bytes : near_bytes, stores ? near_bytes : far_bytes, size);
+    } else if (near_bytes && !stores) {
+        memset(near_bytes,
+               mover->direction == MOVE_POISON ? mover->warp->launch->memory->fill
+               : copy->map.fills_nan           ? 0xff
+                                               : 0,
+               size);
+    }
+    return near_bytes && (far_bytes || !reaches_far);
+}
+
+static uint32_t box_count(const TensorMap *map, int axis)
+{
+    return axis == 0 ? map->box[0] : howmany((uint32_t)map->box[axis], map->steps[axis]);
+}
+
+static uint32_t swizzle(const TensorMap *map, uint32_t address)
+{
+    uint32_t chunks = map->swizzle_bytes / CHUNK_BYTES;
+    return chunks ? address ^ (address >> SWIZZLE_ROW_SHIFT & (chunks - 1)) * CHUNK_BYTES : address;
+}
+
+/* Whole chunks where they lie inside the tensor, and single elements at its edges. */
+static bool move_row(const Mover *mover, uint32_t shared, uint64_t global, bool present)
+{
+    const TensorMap *map = &mover->copy->map;
+    uint32_t element = map->element_bytes;
+    for (uint32_t i = 0, count = 0; i < map->box[0]; i += count) {
+        int64_t column = (int64_t)mover->copy->corner[0] + i;
+        bool whole = i * element % CHUNK_BYTES == 0 && column >= 0 &&
+                     (uint64_t)column + CHUNK_BYTES / element <= map->sizes[0];
+        count = whole ? CHUNK_BYTES / element : 1;
+        if (!move_piece(mover, swizzle(map, shared + i * element),
+                        global + (uint64_t)column * element, count * element,
+                        present && (uint64_t)column < map->sizes[0])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool move(const Mover *mover)
+{
+    const BulkCopy *copy = mover->copy;
+    const TensorMap *map = &copy->map;
+    if (map->rank == 0) {
+        return move_piece(mover, copy->shared, copy->other, copy->size, true);
+    }
+    uint32_t row_bytes = (uint32_t)map->box[0] * map->element_bytes;
+    for (uint32_t row = 0; row < copy->size / row_bytes; row++) {
+        uint64_t global = map->address;
+        bool present = true;
+        uint32_t rest = row;
+        for (int axis = 1; axis < map->rank; rest /= box_count(map, axis), axis++) {
+            int64_t position =
+                (int64_t)copy->corner[axis] + rest % box_count(map, axis) * map->steps[axis];
+            present &= (uint64_t)position < map->sizes[axis];
+            global += (uint64_t)position * map->strides[axis];
+        }
+        if (!move_row(mover, copy->shared + row * MAX(row_bytes, map->swizzle_bytes), global,
+                      present)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A map is only bytes in memory, so nothing in it is taken on trust. Returns its tile's size, or 0.
+ */
+static uint32_t tile_bytes(const TensorMap *map, int rank)
+{
+    uint64_t bytes = map->element_bytes;
+    bool valid = map->magic == TENSOR_MAP_MAGIC && map->rank == rank && bytes > 0 &&
+                 CHUNK_BYTES % bytes == 0;
+    for (int axis = 0; valid && axis < rank; axis++) {
+        valid = map->steps[axis] > 0 && (bytes *= box_count(map, axis)) <= MAX_BULK_BYTES;
+    }
+    return valid ? (uint32_t)bytes : 0;
+}
+
+static bool describe(Warp *warp, unsigned lane, BulkCopy *copy)
+{
+    const Instruction *instruction = copy->instruction;
+    const BulkOperands *operands = instruction->details;
+    copy->shared = shared_address(warp, operands->shared.base, operands->shared.displacement, lane);
+    copy->other =
+        lane_read(warp, operands->other.base, lane) + (uint64_t)operands->other.displacement;
+    copy->other_space = operands->rank ? SPACE_GLOBAL : operands->other.space;
+    copy->size = (uint32_t)lane_read(warp, operands->size, lane);
+    if (operands->rank) {
+        LaneAccess access = {SPACE_GENERIC,      copy->other, sizeof copy->map,
+                             TILE_ALIGNMENT / 2, ACCESS_READ, NULL};
+        const char *bytes = access_resolve(warp, instruction, lane, &access);
+        if (!bytes) {
+            return false;
+        }
+        memcpy(&copy->map, bytes, sizeof copy->map);
+        copy->size = tile_bytes(&copy->map, operands->rank);
+        for (int axis = 0; axis < operands->rank; axis++) {
+            copy->corner[axis] = (int32_t)lane_read(warp, operands->corner[axis], lane);
+        }
+    }
+    if (operands->rank && copy->size == 0) {
+        warp_fault(warp, instruction, lane, FAULT_TRAP,
+                   "the operand is not a tensor map of rank %d", operands->rank);
+    } else if ((copy->size | copy->other) % CHUNK_BYTES ||
+               copy->shared % (operands->rank ? TILE_ALIGNMENT : CHUNK_BYTES)) {
+        warp_fault(warp, instruction, lane, FAULT_ALIGNMENT,
+                   "a bulk copy's size and addresses must be multiples of 16, and a tile's shared "
+                   "address of 128");
+    }
+    return warp->block->fault.kind == FAULT_NONE;
+}
+
+static void remember(Block *block, const BulkCopy *copy)
+{
+    Transit *transit = transit_of(block);
+    if (transit->bulk_count == transit->bulk_capacity) {
+        *ARENA_PUSH(&transit->arena, transit->bulk, transit->bulk_capacity) = *copy;
+    }
+    transit->bulk[transit->bulk_count++] = *copy;
+}
+
+/* It waits with the block that it goes to. Whoever lands it learns, through the barrier, what the
+ * issuer knew. */
+static bool issue_load(Warp *warp, unsigned lane, BulkCopy copy)
+{
+    uint64_t before = 0;
+    if (!move(&(Mover){warp, lane, &copy, MOVE_POISON})) {
+        return false;
+    }
+    if (warp->launch->observer) {
+        observe_fence(warp, false);
+    }
+    if (!mbarrier_change(warp, copy.instruction, lane, copy.barrier, (BarrierChange){0}, &before)) {
+        return false;
+    }
+    Block *owner = cluster_owner(warp->block, copy.barrier);
+    if (copy.other_space == SPACE_SHARED) {
+        copy.other = (copy.other & OWN_SHARED_MASK) | (warp->block->rank + 1) << CLUSTER_RANK_SHIFT;
+    }
+    copy.barrier &= OWN_SHARED_MASK;
+    copy.shared &= OWN_SHARED_MASK;
+    remember(owner, &copy);
+    return true;
+}
+
+static bool issue(Warp *warp, const Instruction *instruction, unsigned lane)
+{
+    const BulkOperands *operands = instruction->details;
+    BulkCopy copy = {.instruction = instruction,
+                     .thread = thread_number(warp, lane),
+                     .group = transit_of(warp->block)->warps[warp->index].bulk_commits[lane]};
+    if (!describe(warp, lane, &copy)) {
+        return false;
+    }
+    if (!operands->loads) {
+        remember(warp->block, &copy);
+        return true;
+    }
+    copy.barrier =
+        shared_address(warp, operands->barrier.base, operands->barrier.displacement, lane);
+    if (!operands->multicast.width) {
+        return issue_load(warp, lane, copy);
+    }
+    bool issued = true;
+    FOR_EACH_LANE (rank, (uint16_t)lane_read(warp, operands->multicast, lane)) {
+        copy.shared = (copy.shared & OWN_SHARED_MASK) | (rank + 1) << CLUSTER_RANK_SHIFT;
+        copy.barrier = (copy.barrier & OWN_SHARED_MASK) | (rank + 1) << CLUSTER_RANK_SHIFT;
+        issued = issued && issue_load(warp, lane, copy);
+    }
+    return issued;
+}
+
+static const Instruction *run_bulk_copy(Warp *warp, const Instruction *instruction)
+{
+    FOR_EACH_LANE (lane, warp->mask) {
+        if (!issue(warp, instruction, lane)) {
+            return warp->end;
+        }
+    }
+    return instruction + 1;
+}
+
+static bool land_load(Warp *warp, unsigned lane, const BulkCopy *copy)
+{
+    uint64_t before = 0;
+    if (!move(&(Mover){warp, lane, copy, MOVE_IN})) {
+        return false;
+    }
+    if (warp->launch->observer) {
+        observe_fence(warp, false);
+    }
+    return mbarrier_change(warp, copy->instruction, lane, copy->barrier,
+                           (BarrierChange){.bytes = -(int32_t)copy->size}, &before);
+}
+
+bool bulk_land_loads(Warp *warp, unsigned lane, uint32_t barrier)
+{
+    Transit *transit = transit_of(warp->block);
+    size_t kept = 0;
+    bool landed = true;
+    for (size_t i = 0; i < transit->bulk_count; i++) {
+        if (transit->bulk[i].barrier == (barrier & OWN_SHARED_MASK)) {
+            landed = landed && land_load(warp, lane, &transit->bulk[i]);
+        } else {
+            transit->bulk[kept++] = transit->bulk[i];
+        }
+    }
+    transit->bulk_count = kept;
+    return landed;
+}
+
+bool bulk_land_stores(Warp *warp, LaneMask lanes, uint32_t groups_left)
+{
+    Transit *transit = transit_of(warp->block);
+    size_t kept = 0;
+    bool landed = true;
+    for (size_t i = 0; i < transit->bulk_count; i++) {
+        const BulkCopy *copy = &transit->bulk[i];
+        unsigned lane = copy->thread % WARP_LANES;
+        if (!copy->barrier && copy->thread / WARP_LANES == warp->index && (lanes >> lane & 1) &&
+            transit->warps[warp->index].bulk_commits[lane] - copy->group > groups_left) {
+            landed = landed && move(&(Mover){warp, lane, copy, MOVE_OUT});
+        } else {
+            transit->bulk[kept++] = *copy;
+        }
+    }
+    transit->bulk_count = kept;
+    return landed;
+}
+
+static const Instruction *run_commit(Warp *warp, const Instruction *instruction)
+{
+    FOR_EACH_LANE (lane, warp->mask) {
+        transit_of(warp->block)->warps[warp->index].bulk_commits[lane]++;
+    }
+    return instruction + 1;
+}
+
+static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
+{
+    return bulk_land_stores(warp, warp->mask, (uint32_t)instruction->displacement) ? instruction + 1
+                                                                                   : warp->end;
+}
+
+/* tensor: "[" map "," "{" coordinates "}" "]" */
+static void decode_tensor(Decoder *decoder, const PtxOperand *operand, BulkOperands *operands)
+{
+    require(decoder, operand->kind == OPERAND_ADDRESS && operand->count == 2 &&
+                         operand->items[1].count == (size_t)operands->rank);
+    if (decoder->refused) {
+        return;
+    }
+    operands->other = decode_address(
+        decoder, &(PtxOperand){.kind = OPERAND_ADDRESS, .items = operand->items, .count = 1},
+        SPACE_GENERIC);
+    for (int axis = 0; axis < operands->rank; axis++) {
+        operands->corner[axis] = decode_source(decoder, &operand->items[1].items[axis], PTX_S32);
+    }
+}
+
+/* "to, from[, size][, barrier][, blocks][, policy]" */
+static void decode_transfer(Decoder *decoder)
+{
+    BulkOperands *operands = ARENA_NEW(&decoder->program->arena, BulkOperands, 1);
+    operands->rank =
+        take(decoder, "tensor") ? 1 + TAKE_REQUIRED(decoder, "1d", "2d", "3d", "4d", "5d") : 0;
+    operands->loads = take_space(decoder) == SPACE_SHARED;
+    PtxSpace from = take_space(decoder);
+    require(decoder,
+            take(decoder, operands->loads ? "mbarrier::complete_tx::bytes" : "bulk_group"));
+    take(decoder, "tile");
+    take_cache_hints(decoder);
+    operands->shared = decode_address(decoder, operand_at(decoder, !operands->loads), SPACE_SHARED);
+    size_t next = 2;
+    if (operands->rank) {
+        decode_tensor(decoder, operand_at(decoder, operands->loads), operands);
+    } else {
+        operands->other = decode_address(decoder, operand_at(decoder, operands->loads),
+                                         operands->loads ? from : SPACE_GLOBAL);
+        operands->size = decode_source(decoder, operand_at(decoder, next++), PTX_U32);
+    }
+    if (operands->loads) {
+        operands->barrier = decode_address(decoder, operand_at(decoder, next++), SPACE_SHARED);
+    }
+    if (take(decoder, "multicast::cluster")) {
+        operands->multicast = decode_source(decoder, operand_at(decoder, next), PTX_U16);
+    }
+    decoder->instruction->details = operands;
+    decoder->instruction->run = run_bulk_copy;
+}
+
+void decode_bulk_copy(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    if (take(decoder, "prefetch")) {
+        decode_hint(decoder);
+    } else if (take(decoder, "commit_group")) {
+        instruction->run = run_commit;
+    } else if (take(decoder, "wait_group")) {
+        take(decoder, "read");
+        instruction->displacement = (uint32_t)operand_at(decoder, 0)->value;
+        instruction->run = run_wait;
+    } else {
+        decode_transfer(decoder);
+    }
+}
