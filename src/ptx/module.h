@@ -121,6 +121,7 @@ struct PtxVariable {
     bool managed;
     PtxOperand *initial; /* a value for each of the first elements */
     size_t initial_count;
+    const PtxOperand *held_in; /* of a `.reg` parameter or result: its register or vector */
 };
 
 typedef struct {

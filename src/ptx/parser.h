@@ -12,6 +12,7 @@ typedef struct Symbol {
     size_t scope;
     PtxOperand meaning;
     PtxType register_type; /* for a register that has not been given an index yet */
+    uint64_t components;   /* of a vector register; 1 for any other */
     uint64_t range;        /* 5 for "%r<5>", whose name is "%r<" */
     struct Symbol *next;
 } Symbol;

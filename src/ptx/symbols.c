@@ -61,6 +61,7 @@ static Symbol *declare_from_range(Parser *parser, size_t scope, const char *name
         if (range && strtoull(name + length, NULL, 10) < range->range) {
             Symbol *symbol = declare_in(parser, scope, name, range->meaning);
             symbol->register_type = range->register_type;
+            symbol->components = range->components;
             return symbol;
         }
     }
@@ -78,14 +79,54 @@ static Symbol *look_up(Parser *parser, size_t scope, const char *name)
     }
 }
 
+static PtxOperand add_register(Parser *parser, PtxType type)
+{
+    PtxFunction *function = parser->function;
+    *ARENA_PUSH(parser->arena, function->registers, function->register_count) = type;
+    return (PtxOperand){.kind = OPERAND_REGISTER, .index = function->register_count - 1};
+}
+
 /* Only registers that are used get an index, however many were declared. */
 static void number_register(Parser *parser, Symbol *symbol)
 {
-    PtxFunction *function = parser->function;
-    symbol->meaning.index = function->register_count;
-    *ARENA_PUSH(parser->arena, function->registers, function->register_count) =
-        symbol->register_type;
+    PtxOperand *meaning = &symbol->meaning;
+    if (symbol->components == 1) {
+        *meaning = add_register(parser, symbol->register_type);
+    } else {
+        meaning->kind = OPERAND_VECTOR;
+        while (meaning->count < symbol->components) {
+            *ARENA_PUSH(parser->arena, meaning->items, meaning->count) =
+                add_register(parser, symbol->register_type);
+        }
+    }
     symbol->register_type = PTX_NONE;
+}
+
+/* NULL for a name that is declared nowhere. */
+static const PtxOperand *meaning_of(Parser *parser, size_t scope, const char *name)
+{
+    Symbol *symbol = look_up(parser, scope, name);
+    if (symbol && symbol->register_type != PTX_NONE) {
+        number_register(parser, symbol);
+    }
+    return symbol ? &symbol->meaning : NULL;
+}
+
+/* component: vector "." ("x" | "y" | "z" | "w" | "r" | "g" | "b" | "a") */
+static const PtxOperand *component_of(Parser *parser, size_t scope, const char *name)
+{
+    static const char letters[] = "xyzwrgba";
+    const char *dot = strchr(name, '.');
+    const char *letter = dot && strlen(dot) == 2 ? strchr(letters, dot[1]) : NULL;
+    if (!letter) {
+        return NULL;
+    }
+    const PtxOperand *vector =
+        meaning_of(parser, scope, arena_copy_text(parser->arena, name, (size_t)(dot - name)));
+    size_t position = (size_t)(letter - letters) % 4;
+    return vector && vector->kind == OPERAND_VECTOR && position < vector->count
+               ? &vector->items[position]
+               : NULL;
 }
 
 void symbols_resolve(Parser *parser, size_t scope, PtxOperand *operand)
@@ -93,14 +134,15 @@ void symbols_resolve(Parser *parser, size_t scope, PtxOperand *operand)
     for (size_t i = 0; i < operand->count && operand->kind != OPERAND_TARGETS; i++) {
         symbols_resolve(parser, scope, &operand->items[i]);
     }
-    Symbol *symbol = operand->kind == OPERAND_NAME ? look_up(parser, scope, operand->name) : NULL;
-    if (!symbol) {
+    if (operand->kind != OPERAND_NAME) {
         return;
     }
-    if (symbol->register_type != PTX_NONE) {
-        number_register(parser, symbol);
+    const PtxOperand *meaning = meaning_of(parser, scope, operand->name);
+    meaning = meaning ? meaning : component_of(parser, scope, operand->name);
+    if (!meaning) {
+        return;
     }
-    PtxOperand resolved = symbol->meaning;
+    PtxOperand resolved = *meaning;
     resolved.name = operand->name;
     resolved.value = operand->value;
     resolved.negated = operand->negated;

@@ -55,14 +55,18 @@ static bool parse_qualifier(Parser *parser, PtxVariable *model, uint64_t *lanes)
         model->space = ptx_space_find(word);
     } else if (ptx_type_find(word) != PTX_NONE) {
         model->type = ptx_type_find(word);
-    } else if (model->space != SPACE_GENERIC &&
-               (text_equal(word, "v2") || text_equal(word, "v4"))) {
+    } else if (text_equal(word, "v2") || text_equal(word, "v4") || text_equal(word, "v8")) {
         *lanes = (uint64_t)(word[1] - '0');
     } else if (!text_equal(word, "reg")) {
         return parser_fail(parser, "a state space or a scalar type");
     }
     lexer_advance(lexer);
     return true;
+}
+
+static uint64_t element_bytes(PtxType type)
+{
+    return MAX(ptx_types[type].bits / 8, 1);
 }
 
 /* Leaves one element's size and alignment in `model`. */
@@ -74,13 +78,13 @@ static bool parse_qualifiers(Parser *parser, PtxVariable *model)
             return false;
         }
     }
-    model->size = lanes * MAX(ptx_types[model->type].bits / 8, 1);
+    model->size = lanes * element_bytes(model->type);
     model->alignment = MAX(model->alignment, model->size);
     return model->type != PTX_NONE || parser_fail(parser, "a type");
 }
 
 /* register: name ["<" count ">"] */
-static bool parse_register(Parser *parser, PtxType type, const char *name)
+static bool parse_register(Parser *parser, const PtxVariable *model, const char *name)
 {
     uint64_t range = 0;
     if (lexer_take(&parser->lexer, "<")) {
@@ -90,7 +94,8 @@ static bool parse_register(Parser *parser, PtxType type, const char *name)
         name = arena_format(parser->arena, "%s<", name);
     }
     Symbol *symbol = symbol_declare(parser, name, (PtxOperand){.kind = OPERAND_REGISTER});
-    symbol->register_type = type;
+    symbol->register_type = model->type;
+    symbol->components = model->size / element_bytes(model->type);
     symbol->range = range;
     return true;
 }
@@ -119,17 +124,9 @@ static bool parse_initial(Parser *parser, PtxVariable *variable)
     return size <= variable->size || parser_fail(parser, "fewer initial values");
 }
 
-/* variable: name ("[" [count] "]")* ["=" operand] */
-static bool parse_variable(Parser *parser, const PtxVariable *model, PtxVariableList *list)
+static PtxVariable *add_variable(Parser *parser, const PtxVariable *model, const char *name,
+                                 PtxVariableList *list)
 {
-    Lexer *lexer = &parser->lexer;
-    if (lexer->kind != TOKEN_WORD) {
-        return parser_fail(parser, "a name");
-    }
-    const char *name = parser_take_text(parser);
-    if (model->space == SPACE_GENERIC) {
-        return parse_register(parser, model->type, name);
-    }
     PtxVariableList *all = &parser->module->variables;
     PtxVariable *variable = ARENA_NEW(parser->arena, PtxVariable, 1);
     *variable = *model;
@@ -139,6 +136,21 @@ static bool parse_variable(Parser *parser, const PtxVariable *model, PtxVariable
     if (list) {
         *ARENA_PUSH(parser->arena, list->items, list->count) = variable;
     }
+    return variable;
+}
+
+/* variable: name ("[" [count] "]")* ["=" operand] */
+static bool parse_variable(Parser *parser, const PtxVariable *model, PtxVariableList *list)
+{
+    Lexer *lexer = &parser->lexer;
+    if (lexer->kind != TOKEN_WORD) {
+        return parser_fail(parser, "a name");
+    }
+    const char *name = parser_take_text(parser);
+    if (model->space == SPACE_GENERIC) {
+        return parse_register(parser, model, name);
+    }
+    PtxVariable *variable = add_variable(parser, model, name, list);
     symbol_declare(parser, name, (PtxOperand){.kind = OPERAND_VARIABLE, .variable = variable});
     while (lexer_take(lexer, "[")) {
         uint64_t count = 0;
@@ -165,6 +177,43 @@ bool parse_variables(Parser *parser, bool external, PtxVariableList *list)
     return parsed && parser_expect(parser, ";");
 }
 
+/* A `.reg` parameter is an ordinary one, which the function's body knows as a register. */
+static bool parse_register_parameter(Parser *parser, const PtxVariable *model,
+                                     PtxVariableList *list)
+{
+    if (parser->lexer.kind != TOKEN_WORD) {
+        return parser_fail(parser, "a name");
+    }
+    const char *name = parser_take_text(parser);
+    PtxOperand *held_in = ARENA_NEW(parser->arena, PtxOperand, 1);
+    *held_in = (PtxOperand){.kind = OPERAND_NAME, .name = name};
+    if (!parse_register(parser, model, name)) {
+        return false;
+    }
+    symbols_resolve(parser, parser->scope, held_in);
+    PtxVariable *variable = add_variable(parser, model, name, list);
+    variable->space = SPACE_PARAM;
+    variable->held_in = held_in;
+    return held_in->kind == OPERAND_REGISTER || held_in->kind == OPERAND_VECTOR ||
+           parser_fail(parser, "one register before this");
+}
+
+static bool parse_parameter(Parser *parser, PtxVariableList *list)
+{
+    PtxVariable model = {0};
+    bool in_register = !parser->function->is_kernel && lexer_is(&parser->lexer, ".reg");
+    if (!in_register && !lexer_is(&parser->lexer, ".param")) {
+        return parser_fail(parser, ".param");
+    }
+    if (!parse_qualifiers(parser, &model)) {
+        return false;
+    }
+    if (model.space != (in_register ? SPACE_GENERIC : SPACE_PARAM)) {
+        return parser_fail(parser, "one state space before this");
+    }
+    return (in_register ? parse_register_parameter : parse_variable)(parser, &model, list);
+}
+
 /* parameters: ["(" [qualifier+ variable ("," qualifier+ variable)*] ")"] */
 bool parse_parameters(Parser *parser, PtxVariableList *list)
 {
@@ -173,11 +222,7 @@ bool parse_parameters(Parser *parser, PtxVariableList *list)
         return true;
     }
     do {
-        PtxVariable model = {0};
-        if (!lexer_is(lexer, ".param")) {
-            return parser_fail(parser, ".param");
-        }
-        if (!parse_qualifiers(parser, &model) || !parse_variable(parser, &model, list)) {
+        if (!parse_parameter(parser, list)) {
             return false;
         }
     } while (lexer_take(lexer, ","));

@@ -54,6 +54,25 @@
     X(OP_BMSK, "bmsk", decode_bits, "make a bit mask")                                             \
     X(OP_SZEXT, "szext", decode_bits, "extend the low bits")                                       \
     X(OP_PRMT, "prmt", decode_bits, "pick four of eight bytes")                                    \
+    X(OP_VADD, "vadd", decode_video, "a + b, as a video instruction")                              \
+    X(OP_VADD2, "vadd2", decode_video, "a + b, in each half")                                      \
+    X(OP_VADD4, "vadd4", decode_video, "a + b, in each byte")                                      \
+    X(OP_VSUB, "vsub", decode_video, "a - b, as a video instruction")                              \
+    X(OP_VSUB2, "vsub2", decode_video, "a - b, in each half")                                      \
+    X(OP_VSUB4, "vsub4", decode_video, "a - b, in each byte")                                      \
+    X(OP_VABSDIFF, "vabsdiff", decode_video, "the distance from a to b, as a video instruction")   \
+    X(OP_VABSDIFF2, "vabsdiff2", decode_video, "the distance from a to b, in each half")           \
+    X(OP_VABSDIFF4, "vabsdiff4", decode_video, "the distance from a to b, in each byte")           \
+    X(OP_VMIN, "vmin", decode_video, "the lesser of a and b, as a video instruction")              \
+    X(OP_VMIN2, "vmin2", decode_video, "the lesser of a and b, in each half")                      \
+    X(OP_VMIN4, "vmin4", decode_video, "the lesser of a and b, in each byte")                      \
+    X(OP_VMAX, "vmax", decode_video, "the greater of a and b, as a video instruction")             \
+    X(OP_VMAX2, "vmax2", decode_video, "the greater of a and b, in each half")                     \
+    X(OP_VMAX4, "vmax4", decode_video, "the greater of a and b, in each byte")                     \
+    X(OP_VAVRG2, "vavrg2", decode_video, "the mean of a and b, in each half")                      \
+    X(OP_VAVRG4, "vavrg4", decode_video, "the mean of a and b, in each byte")                      \
+    X(OP_VSHL, "vshl", decode_video, "shift left, as a video instruction")                         \
+    X(OP_VSHR, "vshr", decode_video, "shift right, as a video instruction")                        \
     X(OP_SETP, "setp", decode_setp, "compare, into predicates")                                    \
     X(OP_SET, "set", decode_set, "compare, into a number")                                         \
     X(OP_TESTP, "testp", decode_testp, "classify a float")                                         \

@@ -137,6 +137,22 @@ static void find_lives(Allocator *allocator, Arena *scratch)
     }
 }
 
+static void keep(Allocator *allocator, size_t index, bool written)
+{
+    allocator->lives[index].temporary = false;
+    assign(allocator, index, written);
+}
+
+/* Calls and returns use these registers without naming them. */
+static void keep_parameters(Allocator *allocator, const PtxVariableList *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->items[i]->held_in) {
+            visit_operand(allocator, list->items[i]->held_in, false, keep);
+        }
+    }
+}
+
 Slot *slots_for_registers(Program *program, const PtxFunction *function)
 {
     Arena scratch = {0};
@@ -151,6 +167,8 @@ Slot *slots_for_registers(Program *program, const PtxFunction *function)
                   [WIDTH_64] = ARENA_NEW(&scratch, Slot, count)},
     };
     find_lives(&allocator, &scratch);
+    keep_parameters(&allocator, &function->parameters);
+    keep_parameters(&allocator, &function->results);
     for (allocator.position = 0; allocator.position < function->instruction_count;
          allocator.position++) {
         visit_registers(&allocator, assign);

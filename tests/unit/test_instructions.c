@@ -1,5 +1,6 @@
 /* Single instructions on operands whose results were worked out from the PTX ISA. */
 #include "operands.h"
+#include "rig.h"
 #include "testing.h"
 
 typedef struct {
@@ -35,6 +36,9 @@ TEST(integer_arithmetic)
         {"dp2a.hi.u32.u32 %r0, %r1, %r2, %r3", {{0x00030002, 0x05040000, 1}, 1 + 8 + 15}},
         {"add.cc.u32 %r4, %r1, %r2; addc.u32 %r0, %r3, 0", {{0xffffffff, 1, 7}, 8}},
         {"sub.cc.u32 %r4, %r1, %r2; subc.u32 %r0, %r3, 0", {{0, 1, 7}, 6}},
+        {"sub.cc.u32 %r4, %r1, %r2; subc.u32 %r0, %r3, 0", {{1, 1, 7}, 7}},
+        {"sub.cc.u32 %r4, %r1, %r2; addc.u32 %r0, %r3, 0", {{0, 1, 7}, 7}},
+        {"sub.cc.u32 %r4, %r1, %r2; addc.u32 %r0, %r3, 0", {{1, 0, 7}, 8}},
     };
     check(examples, COUNT_OF(examples));
 }
@@ -83,4 +87,47 @@ TEST(float_modifiers_and_narrow_types)
     check(examples, COUNT_OF(examples));
 }
 
-RUN_TESTS(T(integer_arithmetic), T(bit_operations), T(float_modifiers_and_narrow_types))
+TEST(video_instructions)
+{
+    static const Example examples[] = {
+        {"vabsdiff4.u32.u32.u32 %r0, %r1, %r2, %r3", {{0x00ff0510, 0xff000703, 9}, 0xffff020d}},
+        {"vabsdiff4.u32.u32.u32.add %r0, %r1, %r2, %r3", {{0x00ff0510, 0xff000703, 9}, 534}},
+        {"vadd2.s32.s32.s32.sat %r0, %r1, %r2, %r3", {{0x7fff8000, 0x0001ffff}, 0x7fff8000}},
+        {"vsub4.u32.u32.u32.sat %r0, %r1, %r2, %r3", {{0x0105, 0x0203}, 0x0002}},
+        {"vavrg2.s32.s32.s32 %r0, %r1, %r2, %r3", {{0x0001ffff, 0x0002fffe}, 0x0002fffe}},
+        {"vmin.s32.s32.u32.max %r0, %r1, %r2, %r3", {{(uint32_t)-9, 4, (uint32_t)-5}, 0xfffffffb}},
+        {"vshr.s32.s32.u32.clamp.add %r0, %r1, %r2, %r3", {{0x80000000, 40, 10}, 9}},
+        {"vshl.u32.u32.u32.sat.wrap %r0, %r1, %r2", {{0x40000000, 34}, 0xffffffff}},
+    };
+    check(examples, COUNT_OF(examples));
+}
+
+TEST(vector_registers)
+{
+    static const Example examples[] = {
+        {".reg .v2 .b32 pair; mov.v2.b32 pair, {%r1, %r2}; mov.b64 %d0, pair",
+         {{1, 2}, 0x200000001}},
+        {".reg .v4 .b32 v<2>; ld.v4.b32 v1, [%d9]; mov.b32 v1.x, 5; add.u32 %r0, v1.r, v1.z",
+         {{1, 2}, 7}},
+        {"mov.v2.b32 {%r1, %r2}, {%r2, %r1}; sub.u32 %r0, %r1, %r2", {{1, 5}, 4}},
+    };
+    check(examples, COUNT_OF(examples));
+}
+
+TEST(parameters_in_registers_survive_recursion)
+{
+    Rig *rig = rig_create(WARP_LANES * sizeof(uint32_t), false, 0);
+    const Fault *fault =
+        rig_run(rig,
+                ".func (.reg .b32 divisor, .reg .pred done) euclid(.reg .b32 b, .reg .b32 a) {"
+                "  mov.b32 divisor, b; setp.eq.u32 done, a, 0; @done ret;"
+                "  rem.u32 b, b, a; call (divisor, done), euclid, (a, b); ret; }",
+                "call (%r1, %p1), euclid, (12, %t); @%p1 st.u32 [%own], %r1;", 1, WARP_LANES);
+    assert_int_equal(fault->kind, FAULT_NONE);
+    const uint32_t divisors[] = {12, 1, 2, 3, 4, 1, 6, 1, 4, 3, 2, 1, 12};
+    assert_memory_equal(rig->bytes, divisors, sizeof divisors);
+    rig_destroy(rig);
+}
+
+RUN_TESTS(T(integer_arithmetic), T(bit_operations), T(float_modifiers_and_narrow_types),
+          T(video_instructions), T(vector_registers), T(parameters_in_registers_survive_recursion))

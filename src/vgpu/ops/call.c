@@ -5,6 +5,7 @@
  */
 #include "base/text.h"
 #include "vgpu/ops/builtin.h"
+#include "vgpu/ops/scalar.h"
 #include "vgpu/ops/sync.h"
 
 #include <sys/param.h>
@@ -30,17 +31,68 @@ static uint64_t saved_bytes(const Routine *routine)
                : 0;
 }
 
-/* Between the variables that a call lists and those that the callee declares. */
-static void copy_parameters(const Program *program, char *caller_frame, const PtxOperand *listed,
-                            char *callee_frame, const PtxVariableList *declared, bool to_callee)
+/* One lane's activation of a function. */
+typedef struct {
+    Warp *warp;
+    unsigned lane;
+    const Routine *routine;
+    char *frame;
+} Activation;
+
+static char *variable_in(const Activation *activation, const PtxVariable *variable)
+{
+    return activation->frame + activation->warp->launch->program->addresses[variable->index];
+}
+
+/* Between the bytes of a parameter and the register, vector or literal that stands for it. */
+static void copy_registers(const Activation *owner, const PtxOperand *operand,
+                           const PtxVariable *parameter, char *bytes, bool to_bytes)
+{
+    size_t count = operand->kind == OPERAND_VECTOR ? operand->count : 1;
+    size_t size = MIN(parameter->size / count, sizeof(uint64_t));
+    for (size_t i = 0; i < count; i++, bytes += size) {
+        const PtxOperand *item = operand->kind == OPERAND_VECTOR ? &operand->items[i] : operand;
+        Slot slot =
+            item->kind == OPERAND_REGISTER ? owner->routine->registers[item->index] : (Slot){0};
+        uint64_t value = 0;
+        if (to_bytes) {
+            value = slot.width ? lane_read(owner->warp, slot, owner->lane)
+                               : literal_bits(item, parameter->type);
+            memcpy(bytes, &value, size);
+        } else {
+            memcpy(&value, bytes, size);
+            lane_write(owner->warp, slot, owner->lane, value);
+        }
+    }
+}
+
+/* Between what a call lists and the callee's frame. */
+static void copy_listed(const Activation *caller, const PtxOperand *listed,
+                        const Activation *callee, const PtxVariableList *declared, bool to_callee)
 {
     for (size_t i = 0; i < MIN(listed->count, declared->count); i++) {
-        const PtxVariable *outer = listed->items[i].variable;
+        const PtxOperand *outer = &listed->items[i];
         const PtxVariable *inner = declared->items[i];
-        char *outside = caller_frame + program->addresses[outer->index];
-        char *inside = callee_frame + program->addresses[inner->index];
-        memmove(to_callee ? inside : outside, to_callee ? outside : inside,
-                MIN(outer->size, inner->size));
+        char *inside = variable_in(callee, inner);
+        if (outer->kind == OPERAND_VARIABLE) {
+            char *outside = variable_in(caller, outer->variable);
+            memmove(to_callee ? inside : outside, to_callee ? outside : inside,
+                    MIN(outer->variable->size, inner->size));
+        } else {
+            copy_registers(caller, outer, inner, inside, to_callee);
+        }
+    }
+}
+
+/* Between the callee's frame and its `.reg` parameters. In a recursion they are the caller's too.
+ */
+static void copy_held(const Activation *callee, const PtxVariableList *declared, bool to_frame)
+{
+    for (size_t i = 0; i < declared->count; i++) {
+        const PtxVariable *inner = declared->items[i];
+        if (inner->held_in) {
+            copy_registers(callee, inner->held_in, inner, variable_in(callee, inner), to_frame);
+        }
     }
 }
 
@@ -62,8 +114,10 @@ static bool enter(Warp *warp, const Instruction *instruction, unsigned lane, con
         ((uint64_t *)(stack + saved))[i] = lane_read(warp, callee->registers[i], lane);
     }
     memcpy(stack + frame - sizeof link, &link, sizeof link);
-    copy_parameters(program, stack + link.caller_frame, call->arguments, stack + frame,
-                    &callee->function->parameters, true);
+    Activation outer = {warp, lane, call->caller, stack + link.caller_frame};
+    Activation inner = {warp, lane, callee, stack + frame};
+    copy_listed(&outer, call->arguments, &inner, &callee->function->parameters, true);
+    copy_held(&inner, &callee->function->parameters, false);
     lane_write(warp, program->frame_pointer, lane, frame);
     warp_make_ready(warp, &program->code[callee->entry], 1U << lane);
     return true;
@@ -106,13 +160,15 @@ static const Instruction *run_return(Warp *warp, const Instruction *instruction)
             return warp_fault(warp, instruction, lane, FAULT_BOUNDS,
                               "a write beyond a local array damaged the stack");
         }
-        copy_parameters(program, stack + link.caller_frame, call->results, stack + frame,
-                        &callee->function->results, false);
+        Activation outer = {warp, lane, call->caller, stack + link.caller_frame};
+        Activation inner = {warp, lane, callee, stack + frame};
+        copy_held(&inner, &callee->function->results, true);
         const uint64_t *saved =
             (const uint64_t *)(stack + frame - sizeof link - saved_bytes(callee));
         for (size_t i = 0; callee->reentrant && i < callee->function->register_count; i++) {
             lane_write(warp, callee->registers[i], lane, saved[i]);
         }
+        copy_listed(&outer, call->results, &inner, &callee->function->results, false);
         lane_write(warp, program->frame_pointer, lane, link.caller_frame);
         warp_make_ready(warp, site + 1, 1U << lane);
     }
@@ -152,6 +208,28 @@ static const Instruction *run_missing_function(Warp *warp, const Instruction *in
                             operands[operands[0].kind == OPERAND_LIST].name);
 }
 
+static bool is_value(const PtxOperand *operand)
+{
+    return operand->kind == OPERAND_REGISTER
+               ? !operand->negated && operand->value == 0
+               : operand->kind == OPERAND_INTEGER || operand->kind == OPERAND_FLOAT ||
+                     operand->kind == OPERAND_DOUBLE;
+}
+
+/* The builtins take only variables. */
+static void check_listed(Decoder *decoder, const PtxOperand *list, bool variables_only)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const PtxOperand *item = &list->items[i];
+        require(decoder, item->kind == OPERAND_VARIABLE
+                             ? variable_is_local(decoder, item->variable)
+                             : !variables_only && (item->kind == OPERAND_VECTOR || is_value(item)));
+        for (size_t j = 0; j < item->count; j++) {
+            require(decoder, is_value(&item->items[j]));
+        }
+    }
+}
+
 /* The list at *position, if there is one there; else an empty one. */
 static const PtxOperand *take_parameter_list(Decoder *decoder, size_t *position)
 {
@@ -160,12 +238,7 @@ static const PtxOperand *take_parameter_list(Decoder *decoder, size_t *position)
     if (*position >= source->operand_count || source->operands[*position].kind != OPERAND_LIST) {
         return &empty;
     }
-    const PtxOperand *list = &source->operands[(*position)++];
-    for (size_t i = 0; i < list->count; i++) {
-        require(decoder, list->items[i].kind == OPERAND_VARIABLE &&
-                             variable_is_local(decoder, list->items[i].variable));
-    }
-    return list;
+    return &source->operands[(*position)++];
 }
 
 /* call: ["(" results ")" ","] target ["," "(" arguments ")"] ["," prototype] */
@@ -180,8 +253,11 @@ void decode_call(Decoder *decoder)
     const PtxOperand *target = operand_at(decoder, position++);
     call->arguments = take_parameter_list(decoder, &position);
     instruction->in[0] = decode_source(decoder, target, PTX_U64);
+    bool external = target->kind == OPERAND_FUNCTION && !target->function->defined;
+    check_listed(decoder, call->results, external);
+    check_listed(decoder, call->arguments, external);
     instruction->details = decoder->refused ? NULL : call;
-    if (target->kind == OPERAND_FUNCTION && !target->function->defined) {
+    if (external) {
         call->builtin = builtin_find(target->name);
         decoder->program->communicates |= !text_equal(target->name, "__assertfail");
         instruction->run = call->builtin ? run_builtin : run_missing_function;

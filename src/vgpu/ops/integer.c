@@ -52,7 +52,10 @@ static uint64_t compute_integer(const Instruction *instruction, const uint64_t i
     }
 }
 
-/* The carry comes in through in[3], and goes out through second_out. */
+/*
+ * The carry comes in through in[3], and goes out through second_out. A GPU subtracts by adding the
+ * complement, so its flag is then set when there was no borrow; that shows if addc follows sub.cc.
+ */
 static const Instruction *run_with_carry(Warp *warp, const Instruction *instruction)
 {
     unsigned bits = bits_of(instruction->type);
@@ -64,8 +67,8 @@ static const Instruction *run_with_carry(Warp *warp, const Instruction *instruct
             in[i] = lane_read(warp, instruction->in[i], lane);
         }
         __uint128_t left = low_bits(multiplies ? product(instruction, in) : in[0], bits);
-        __uint128_t right = (__uint128_t)low_bits(in[1 + multiplies], bits) + in[3];
-        __uint128_t result = subtracts ? left - right : left + right;
+        uint64_t right = low_bits(subtracts ? ~in[1] : in[1 + multiplies], bits);
+        __uint128_t result = left + right + (instruction->opcode == OP_SUB ? 1 : in[3]);
         lane_write(warp, instruction->out, lane, (uint64_t)result);
         lane_write(warp, instruction->second_out, lane, (uint64_t)(result >> bits));
     }

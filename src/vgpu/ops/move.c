@@ -57,6 +57,24 @@ static const Instruction *run_unpack(Warp *warp, const Instruction *instruction)
     return instruction + 1;
 }
 
+enum { MAX_COMPONENTS = 8 };
+
+/* The list has the targets, which second_mode counts, and then the sources. */
+static const Instruction *run_copy_vector(Warp *warp, const Instruction *instruction)
+{
+    unsigned count = instruction->second_mode;
+    FOR_EACH_LANE (lane, warp->mask) {
+        uint64_t values[MAX_COMPONENTS];
+        for (unsigned i = 0; i < count; i++) {
+            values[i] = lane_read(warp, instruction->list[count + i], lane);
+        }
+        for (unsigned i = 0; i < count; i++) {
+            lane_write(warp, instruction->list[i], lane, values[i]);
+        }
+    }
+    return instruction + 1;
+}
+
 /* Time here only ever rises, so that code which waits for it to pass comes to an end. */
 static const Instruction *run_read_clock(Warp *warp, const Instruction *instruction)
 {
@@ -81,7 +99,14 @@ void decode_mov(Decoder *decoder)
     PtxType type = instruction->type = take_type(decoder);
     const PtxOperand *target = operand_at(decoder, 0);
     const PtxOperand *source = operand_at(decoder, 1);
-    if (source->kind == OPERAND_VECTOR || target->kind == OPERAND_VECTOR) {
+    size_t components = (size_t)1 << (1 + TAKE_CHOICE(decoder, "v2", "v4", "v8"));
+    if (components > 1) {
+        decode_list(decoder, target, type, components, true);
+        decode_list(decoder, source, type, components, false);
+        instruction->mode = MOVE_OTHER;
+        instruction->second_mode = components;
+        instruction->run = run_copy_vector;
+    } else if (source->kind == OPERAND_VECTOR || target->kind == OPERAND_VECTOR) {
         bool packs = source->kind == OPERAND_VECTOR;
         const PtxOperand *parts = packs ? source : target;
         require(decoder, parts->count <= 4);
