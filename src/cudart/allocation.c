@@ -1,131 +1,212 @@
-/* Device, pinned and managed memory. */
-#include "cudart/registry.h"
+#include "cudart/allocation.h"
 
+#include "cudart/capture.h"
+#include "cudart/guard.h"
+
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
-static cudaError_t allocate(void **pointer, size_t size, RegionKind kind)
+struct Allocation {
+    Allocation *next;
+    void *pointer; /* NULL once a reset has taken it from a graph */
+    size_t nodes;  /* that refer to it */
+    bool live;
+};
+
+static Allocation *allocations; /* the latest first */
+
+static cudaError_t allocate(void **pointer, size_t size, RegionKind kind, Allocation **record)
 {
     uint64_t results[3] = {0};
-    cudaError_t error = size ? CALL(CALL_ALLOCATE, NULL, results, kind, size) : cudaSuccess;
+    cudaError_t error = size ? CALL(CALL_ALLOCATE, 0, results, kind, size) : cudaSuccess;
     if (!error && size && kind != REGION_DEVICE) {
         error = context_map(results[0], size, results[1]);
     }
     *pointer = error ? NULL : as_pointer(results[0]);
+    if (*pointer) {
+        *record = allocate_zeroed(sizeof **record);
+        context_lock();
+        **record = (Allocation){.next = allocations, .pointer = *pointer, .live = true};
+        allocations = *record;
+        context_unlock();
+    }
     return error;
 }
 
-cudaError_t cudaMalloc(void **pointer, size_t size)
+static cudaError_t allocate_now(void **pointer, size_t size, RegionKind kind)
 {
-    return allocate(pointer, size, REGION_DEVICE);
+    Allocation *record = NULL;
+    cudaError_t error = context_require(pointer, cudaErrorInvalidValue);
+    error = error ? error : capture_forbid(HAZARD_ALLOCATION);
+    return error ? error : allocate(pointer, size, kind, &record);
 }
 
-cudaError_t cudaMallocAsync(void **pointer, size_t size, cudaStream_t stream)
+static Allocation **find(const void *pointer)
 {
-    return allocate(pointer, size, REGION_DEVICE);
+    Allocation **link = &allocations;
+    while (*link && (*link)->pointer != pointer) {
+        link = &(*link)->next;
+    }
+    return link;
 }
 
-cudaError_t cudaMallocPitch(void **pointer, size_t *pitch, size_t width, size_t height)
-{
-    enum { PITCH_ALIGNMENT = 512 };
-    *pitch = roundup(width, PITCH_ALIGNMENT);
-    return allocate(pointer, *pitch * height, REGION_DEVICE);
-}
-
-cudaError_t cudaMallocHost(void **pointer, size_t size)
-{
-    return allocate(pointer, size, REGION_PINNED);
-}
-
-cudaError_t cudaHostAlloc(void **pointer, size_t size, unsigned flags)
-{
-    return allocate(pointer, size, REGION_PINNED);
-}
-
-cudaError_t cudaMallocManaged(void **pointer, size_t size, unsigned flags)
-{
-    return allocate(pointer, size, REGION_MANAGED);
-}
-
-cudaError_t cudaFreeAsync(void *pointer, cudaStream_t stream)
+/* A pointer that we do not know goes to the device too, which says what is wrong with it. */
+static cudaError_t release(void *pointer, uint64_t stream)
 {
     uint64_t results[3] = {0};
-    cudaError_t error =
-        pointer ? CALL(CALL_FREE, stream, results, (uintptr_t)pointer) : cudaSuccess;
-    if (!error && pointer && results[1] != REGION_DEVICE) {
+    cudaError_t error = CALL(CALL_FREE, stream, results, (uintptr_t)pointer);
+    if (!error && results[1] != REGION_DEVICE) {
+        guard_lift();
         munmap(pointer, results[0]);
     }
     return error;
 }
 
+static cudaError_t free_in(void *pointer, uint64_t stream)
+{
+    context_lock();
+    Allocation **link = find(pointer);
+    Allocation *record = *link;
+    bool held = record && record->nodes > 0;
+    if (held) {
+        record->live = false;
+    } else if (record) {
+        *link = record->next;
+        free(record);
+    }
+    context_unlock();
+    return held ? cudaSuccess : release(pointer, stream);
+}
+
+cudaError_t allocation_describe(void **pointer, size_t size, Work *work)
+{
+    *work = (Work){.kind = WORK_ALLOCATE};
+    cudaError_t error = allocate(pointer, MAX(size, 1), REGION_DEVICE, &work->allocation);
+    if (work->allocation) {
+        work->allocation->live = false;
+    }
+    return error;
+}
+
+cudaError_t allocation_describe_free(void *pointer, Work *work)
+{
+    context_lock();
+    *work = (Work){WORK_FREE, .allocation = *find(pointer)};
+    context_unlock();
+    return context_require(work->allocation, cudaErrorInvalidValue);
+}
+
+void allocation_hold(Allocation *allocation)
+{
+    context_lock();
+    allocation->nodes++;
+    context_unlock();
+}
+
+/* On a GPU a graph may be destroyed while it runs, so its memory goes after all work so far. */
+void allocation_drop(Allocation *allocation)
+{
+    context_lock();
+    if (--allocation->nodes == 0 && !allocation->pointer) {
+        free(allocation);
+    } else if (allocation->nodes == 0 && !allocation->live) {
+        CALL(CALL_HOST_WAITS_FOR_ALL, 0, NULL, 0);
+        free_in(allocation->pointer, 0);
+    }
+    context_unlock();
+}
+
+void allocation_set_live(Allocation *allocation, bool live)
+{
+    allocation->live = live;
+}
+
+void allocation_free_all(void)
+{
+    context_lock();
+    while (allocations) {
+        Allocation *record = allocations;
+        allocations = record->next;
+        release(record->pointer, 0);
+        record->pointer = NULL;
+        if (record->nodes == 0) {
+            free(record);
+        }
+    }
+    context_unlock();
+}
+
+cudaError_t cudaMalloc(void **pointer, size_t size)
+{
+    return allocate_now(pointer, size, REGION_DEVICE);
+}
+
+cudaError_t cudaMallocAsync(void **pointer, size_t size, cudaStream_t handle)
+{
+    Stream *stream = NULL;
+    Work work = {0};
+    cudaError_t error = stream_use(handle, &stream);
+    if (error || !stream->capture) {
+        return error ? error : allocate(pointer, size, REGION_DEVICE, &work.allocation);
+    }
+    error = allocation_describe(pointer, size, &work);
+    return error ? error : capture_add(stream, &work);
+}
+
+cudaError_t cudaMallocPitch(void **pointer, size_t *pitch, size_t width, size_t height)
+{
+    enum { PITCH_ALIGNMENT = 512 };
+    size_t size = 0;
+    *pitch = roundup(width, PITCH_ALIGNMENT);
+    return cudaMalloc(pointer, __builtin_mul_overflow(*pitch, height, &size) ? SIZE_MAX : size);
+}
+
+cudaError_t cudaMalloc3D(struct cudaPitchedPtr *box, struct cudaExtent extent)
+{
+    *box = (struct cudaPitchedPtr){.xsize = extent.width, .ysize = extent.height};
+    return cudaMallocPitch(&box->ptr, &box->pitch, extent.width, extent.height * extent.depth);
+}
+
+cudaError_t cudaMallocHost(void **pointer, size_t size)
+{
+    return allocate_now(pointer, size, REGION_PINNED);
+}
+
+cudaError_t cudaHostAlloc(void **pointer, size_t size, unsigned flags)
+{
+    return allocate_now(pointer, size, REGION_PINNED);
+}
+
+cudaError_t cudaMallocManaged(void **pointer, size_t size, unsigned flags)
+{
+    return allocate_now(pointer, size, REGION_MANAGED);
+}
+
+cudaError_t cudaFreeAsync(void *pointer, cudaStream_t handle)
+{
+    Stream *stream = NULL;
+    Work work;
+    cudaError_t error = stream_use(handle, &stream);
+    if (error || !pointer || !stream->capture) {
+        return error || !pointer ? error : free_in(pointer, stream->number);
+    }
+    error = allocation_describe_free(pointer, &work);
+    return error ? error : capture_add(stream, &work);
+}
+
 cudaError_t cudaFree(void *pointer)
 {
-    cudaError_t error = cudaDeviceSynchronize();
-    return error ? error : cudaFreeAsync(pointer, NULL);
+    if (!pointer) {
+        return CALL(CALL_DESCRIBE_DEVICE, 0, NULL, 0);
+    }
+    guard_lift();
+    cudaError_t error = capture_forbid(HAZARD_ALLOCATION);
+    error = error ? error : CALL(CALL_HOST_WAITS_FOR_ALL, 0, NULL, 0);
+    return error ? error : free_in(pointer, 0);
 }
 
 cudaError_t cudaFreeHost(void *pointer)
 {
     return cudaFree(pointer);
-}
-
-/* Pinning only makes copies faster. Kernels cannot reach such memory here; see below. */
-cudaError_t cudaHostRegister(void *pointer, size_t size, unsigned flags)
-{
-    return cudaSuccess;
-}
-
-cudaError_t cudaHostUnregister(void *pointer)
-{
-    return cudaSuccess;
-}
-
-cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned flags)
-{
-    *device = host;
-    return is_device_address(host)
-               ? cudaSuccess
-               : context_unsupported("device access to memory from cudaHostRegister");
-}
-
-cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *pointer)
-{
-    *attributes = (struct cudaPointerAttributes){.type = cudaMemoryTypeUnregistered,
-                                                 .hostPointer = (void *)pointer};
-    uint64_t results[3];
-    cudaError_t error = is_device_address(pointer)
-                            ? CALL(CALL_DESCRIBE_ADDRESS, NULL, results, (uintptr_t)pointer)
-                            : cudaSuccess;
-    if (!error && is_device_address(pointer)) {
-        attributes->type = results[0] == REGION_PINNED    ? cudaMemoryTypeHost
-                           : results[0] == REGION_MANAGED ? cudaMemoryTypeManaged
-                                                          : cudaMemoryTypeDevice;
-        attributes->devicePointer = (void *)pointer;
-        attributes->hostPointer = attributes->type == cudaMemoryTypeDevice ? NULL : (void *)pointer;
-    }
-    return error;
-}
-
-cudaError_t cudaMemGetInfo(size_t *available, size_t *total)
-{
-    uint64_t results[3];
-    cudaError_t error = CALL(CALL_DESCRIBE_DEVICE, NULL, results, 0);
-    *total = results[1];
-    *available = results[2];
-    return error;
-}
-
-cudaError_t cudaGetSymbolAddress(void **pointer, const void *symbol)
-{
-    uint64_t address = 0;
-    uint64_t size = 0;
-    cudaError_t error = registry_variable(symbol, &address, &size);
-    *pointer = as_pointer(address);
-    return error;
-}
-
-cudaError_t cudaGetSymbolSize(size_t *size, const void *symbol)
-{
-    uint64_t address = 0;
-    return registry_variable(symbol, &address, size);
 }

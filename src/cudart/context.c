@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* Handles below this are CUDA's own: the null, legacy and per-thread streams. */
-enum { FIRST_STREAM_HANDLE = 16 };
-
 static struct {
     pthread_mutex_t lock;
     int channel;
@@ -20,7 +17,6 @@ static struct {
 } context = {PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, -1, -1, NULL, NULL};
 
 static _Thread_local cudaError_t last_error;
-static _Thread_local cudaStream_t own_stream;
 
 static void connect_to_device(void)
 {
@@ -63,17 +59,6 @@ cudaError_t context_note(cudaError_t error)
     return error;
 }
 
-static uint64_t stream_number(cudaStream_t stream)
-{
-    if (stream == cudaStreamPerThread) {
-        if (!own_stream) {
-            context_create_stream(&own_stream, true);
-        }
-        stream = own_stream;
-    }
-    return (uintptr_t)stream < FIRST_STREAM_HANDLE ? 0 : (uintptr_t)stream - FIRST_STREAM_HANDLE;
-}
-
 static cudaError_t exchange(const RuntimeRequest *request, uint64_t results[3])
 {
     RuntimeReply reply = {0};
@@ -89,11 +74,10 @@ static cudaError_t exchange(const RuntimeRequest *request, uint64_t results[3])
     return answered ? (cudaError_t)reply.status : cudaErrorNoDevice;
 }
 
-cudaError_t context_call(RuntimeCall call, cudaStream_t stream, const uint64_t arguments[3],
+cudaError_t context_call(RuntimeCall call, uint64_t stream, const uint64_t arguments[3],
                          uint64_t results[3])
 {
-    RuntimeRequest request = {
-        call, stream_number(stream), {arguments[0], arguments[1], arguments[2]}};
+    RuntimeRequest request = {call, stream, {arguments[0], arguments[1], arguments[2]}};
     return context_note(exchange(&request, results));
 }
 
@@ -102,7 +86,7 @@ cudaError_t context_call_named(RuntimeCall call, uint64_t argument, const char *
 {
     context_lock();
     text_copy(context.staging, VGPU_STAGING_BYTES, name);
-    cudaError_t error = CALL(call, NULL, results, argument);
+    cudaError_t error = CALL(call, 0, results, argument);
     context_unlock();
     return error;
 }
@@ -117,15 +101,6 @@ cudaError_t context_map(uint64_t address, uint64_t size, uint64_t file_offset)
     void *mapped = mmap(as_pointer(address), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
                         context.shared_file, (off_t)file_offset);
     return context_note(mapped == MAP_FAILED ? cudaErrorMemoryAllocation : cudaSuccess);
-}
-
-cudaError_t context_create_stream(cudaStream_t *stream, bool blocking)
-{
-    uint64_t results[3];
-    cudaError_t error =
-        exchange(&(RuntimeRequest){.call = CALL_CREATE_STREAM, .arguments = {blocking}}, results);
-    *stream = as_pointer(results[0] + FIRST_STREAM_HANDLE);
-    return context_note(error);
 }
 
 const GpuModel *context_model(void)

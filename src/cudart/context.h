@@ -20,8 +20,11 @@ void context_lock(void);
 void context_unlock(void);
 void *context_staging(void);
 
-/* One request. `results` may be NULL. A failure becomes the thread's last error. */
-cudaError_t context_call(RuntimeCall call, cudaStream_t stream, const uint64_t arguments[3],
+/*
+ * One request, on the stream that the device knows by that number. `results` may be NULL. A failure
+ * becomes the thread's last error.
+ */
+cudaError_t context_call(RuntimeCall call, uint64_t stream, const uint64_t arguments[3],
                          uint64_t results[3]);
 #define CALL(call, stream, results, ...)                                                           \
     context_call(call, stream, (const uint64_t[3]){__VA_ARGS__}, results)
@@ -33,13 +36,22 @@ cudaError_t context_call_named(RuntimeCall call, uint64_t argument, const char *
 /* Makes `error`, unless it is success, the thread's last error, and returns it. */
 cudaError_t context_note(cudaError_t error);
 
+/* Notes `error` unless the condition holds. */
+static inline cudaError_t context_require(bool condition, cudaError_t error)
+{
+    if (condition) {
+        return cudaSuccess;
+    }
+    context_note(error);
+    return error;
+}
+
 /* Makes the run undecided. */
 cudaError_t context_unsupported(const char *what);
 
 /* Maps pinned or managed memory here at the address that it has on the device. */
 cudaError_t context_map(uint64_t address, uint64_t size, uint64_t file_offset);
 
-cudaError_t context_create_stream(cudaStream_t *stream, bool blocking);
 const GpuModel *context_model(void);
 
 static inline bool is_device_address(const void *pointer)

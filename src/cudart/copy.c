@@ -1,5 +1,6 @@
-/* Copies and memsets. As with unified addressing, the pointers decide the direction. */
-#include "cudart/context.h"
+#include "cudart/copy.h"
+
+#include "cudart/guard.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -7,7 +8,7 @@
 /* Pieces of this size stay in the processor's cache between the two copies. */
 enum { PIECE_BYTES = 1 << 20 };
 
-static cudaError_t copy_staged(char *to, const char *from, size_t size, cudaStream_t stream)
+static cudaError_t copy_staged(char *to, const char *from, size_t size, const Stream *stream)
 {
     cudaError_t error = cudaSuccess;
     context_lock();
@@ -15,9 +16,9 @@ static cudaError_t copy_staged(char *to, const char *from, size_t size, cudaStre
         size_t piece = MIN(size - done, PIECE_BYTES);
         if (is_device_address(to)) {
             memcpy(context_staging(), from + done, piece);
-            error = CALL(CALL_WRITE, stream, NULL, (uintptr_t)to + done, piece);
+            error = CALL(CALL_WRITE, stream->number, NULL, (uintptr_t)to + done, piece);
         } else {
-            error = CALL(CALL_READ, stream, NULL, (uintptr_t)from + done, piece);
+            error = CALL(CALL_READ, stream->number, NULL, (uintptr_t)from + done, piece);
             memcpy(to + done, context_staging(), error ? 0 : piece);
         }
     }
@@ -25,62 +26,141 @@ static cudaError_t copy_staged(char *to, const char *from, size_t size, cudaStre
     return error;
 }
 
-cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, enum cudaMemcpyKind kind,
-                            cudaStream_t stream)
+static cudaError_t copy_bytes(char *to, const char *from, size_t size, const Stream *stream)
 {
+    if (is_device_address(to) != is_device_address(from)) {
+        return copy_staged(to, from, size, stream);
+    }
+    if (!is_device_address(to)) {
+        memmove(to, from, size);
+        return cudaSuccess;
+    }
+    cudaError_t error = CALL(CALL_COPY, stream->number, NULL, (uintptr_t)to, (uintptr_t)from, size);
+    if (!error) {
+        guard_pending_copy(to, size);
+    }
+    return error;
+}
+
+static bool is_empty(struct cudaExtent extent)
+{
+    return !extent.width || !extent.height || !extent.depth;
+}
+
+cudaError_t copy_check(const struct cudaMemcpy3DParms *copy)
+{
+    enum cudaMemcpyKind kind = copy->kind;
+    const void *to = copy->dstPtr.ptr;
+    const void *from = copy->srcPtr.ptr;
     bool wants_device_target = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice;
     bool wants_device_source = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
-    if (size == 0) {
+    if (copy->srcArray || copy->dstArray) {
+        return context_unsupported("CUDA arrays");
+    }
+    if ((unsigned)kind > cudaMemcpyDefault) {
+        return context_note(cudaErrorInvalidMemcpyDirection);
+    }
+    if (is_empty(copy->extent)) {
         return cudaSuccess;
     }
     if (!to || !from || (wants_device_target && !is_device_address(to)) ||
         (wants_device_source && !is_device_address(from))) {
         return context_note(cudaErrorInvalidValue);
     }
-    if (is_device_address(to)) {
-        return is_device_address(from)
-                   ? CALL(CALL_COPY, stream, NULL, (uintptr_t)to, (uintptr_t)from, size)
-                   : copy_staged(to, from, size, stream);
+    bool one_row = copy->extent.height == 1 && copy->extent.depth == 1;
+    return context_require(one_row ||
+                               copy->extent.width <= MIN(copy->dstPtr.pitch, copy->srcPtr.pitch),
+                           cudaErrorInvalidPitchValue);
+}
+
+static char *row_start(const struct cudaPitchedPtr *box, struct cudaPos corner, size_t row,
+                       size_t slice)
+{
+    return (char *)box->ptr + ((corner.z + slice) * box->ysize + corner.y + row) * box->pitch +
+           corner.x;
+}
+
+cudaError_t copy_run(const struct cudaMemcpy3DParms *copy, const Stream *stream)
+{
+    struct cudaExtent extent = copy->extent;
+    if (is_empty(extent)) {
+        return cudaSuccess;
+    }
+    if (extent.width == copy->dstPtr.pitch && extent.width == copy->srcPtr.pitch) {
+        extent = (struct cudaExtent){extent.width * extent.height, 1, extent.depth};
     }
     cudaError_t error = cudaSuccess;
-    if (is_device_address(from)) {
-        error = copy_staged(to, from, size, stream);
-    } else {
-        memmove(to, from, size);
+    for (size_t slice = 0; slice < extent.depth; slice++) {
+        for (size_t row = 0; row < extent.height && !error; row++) {
+            error = copy_bytes(row_start(&copy->dstPtr, copy->dstPos, row, slice),
+                               row_start(&copy->srcPtr, copy->srcPos, row, slice), extent.width,
+                               stream);
+        }
     }
-    return error ? error
-                 : cudaStreamSynchronize(stream); /* a copy to pageable memory always waits */
+    /* A copy to pageable memory always waits. */
+    return error || is_device_address(copy->dstPtr.ptr) ? error : stream_wait(stream);
+}
+
+struct cudaMemcpy3DParms copy_of_rows(void *to, size_t to_pitch, const void *from,
+                                      size_t from_pitch, size_t width, size_t height,
+                                      enum cudaMemcpyKind kind)
+{
+    return (struct cudaMemcpy3DParms){.srcPtr = {(void *)from, from_pitch, width, height},
+                                      .dstPtr = {to, to_pitch, width, height},
+                                      .extent = {width, height, 1},
+                                      .kind = kind};
+}
+
+cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *copy, cudaStream_t stream)
+{
+    cudaError_t error = copy_check(copy);
+    return error ? error : work_submit(&(Work){WORK_COPY, .copy = *copy}, stream);
+}
+
+static bool is_device_memory(const void *pointer)
+{
+    struct cudaPointerAttributes attributes;
+    return !cudaPointerGetAttributes(&attributes, pointer) &&
+           attributes.type == cudaMemoryTypeDevice;
 }
 
 /* Only a copy within the device returns before it is done. */
-static cudaError_t finish(cudaError_t error, enum cudaMemcpyKind kind)
+cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *copy)
 {
-    return error || kind == cudaMemcpyDeviceToDevice ? error : cudaStreamSynchronize(NULL);
-}
-
-cudaError_t cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind)
-{
-    return finish(cudaMemcpyAsync(to, from, size, kind, NULL), kind);
+    cudaError_t error = cudaMemcpy3DAsync(copy, NULL);
+    if (error || is_empty(copy->extent) ||
+        (is_device_memory(copy->srcPtr.ptr) && is_device_memory(copy->dstPtr.ptr))) {
+        return error;
+    }
+    return cudaStreamSynchronize(NULL);
 }
 
 cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                               size_t width, size_t height, enum cudaMemcpyKind kind,
                               cudaStream_t stream)
 {
-    cudaError_t error =
-        context_note(width > MIN(to_pitch, from_pitch) ? cudaErrorInvalidPitchValue : cudaSuccess);
-    for (size_t row = 0; row < height && !error; row++) {
-        error = cudaMemcpyAsync((char *)to + row * to_pitch, (const char *)from + row * from_pitch,
-                                width, kind, stream);
-    }
-    return error;
+    struct cudaMemcpy3DParms copy =
+        copy_of_rows(to, to_pitch, from, from_pitch, width, height, kind);
+    return cudaMemcpy3DAsync(&copy, stream);
 }
 
 cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                          size_t width, size_t height, enum cudaMemcpyKind kind)
 {
-    return finish(cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind, NULL),
-                  kind);
+    struct cudaMemcpy3DParms copy =
+        copy_of_rows(to, to_pitch, from, from_pitch, width, height, kind);
+    return cudaMemcpy3D(&copy);
+}
+
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, enum cudaMemcpyKind kind,
+                            cudaStream_t stream)
+{
+    return cudaMemcpy2DAsync(to, size, from, size, size, 1, kind, stream);
+}
+
+cudaError_t cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind)
+{
+    return cudaMemcpy2D(to, size, from, size, size, 1, kind);
 }
 
 cudaError_t cudaMemcpyToSymbolAsync(const void *symbol, const void *from, size_t size,
@@ -94,7 +174,9 @@ cudaError_t cudaMemcpyToSymbolAsync(const void *symbol, const void *from, size_t
 cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *from, size_t size, size_t offset,
                                enum cudaMemcpyKind kind)
 {
-    return finish(cudaMemcpyToSymbolAsync(symbol, from, size, offset, kind, NULL), kind);
+    void *to = NULL;
+    cudaError_t error = cudaGetSymbolAddress(&to, symbol);
+    return error ? error : cudaMemcpy((char *)to + offset, from, size, kind);
 }
 
 cudaError_t cudaMemcpyFromSymbolAsync(void *to, const void *symbol, size_t size, size_t offset,
@@ -108,31 +190,7 @@ cudaError_t cudaMemcpyFromSymbolAsync(void *to, const void *symbol, size_t size,
 cudaError_t cudaMemcpyFromSymbol(void *to, const void *symbol, size_t size, size_t offset,
                                  enum cudaMemcpyKind kind)
 {
-    return finish(cudaMemcpyFromSymbolAsync(to, symbol, size, offset, kind, NULL), kind);
-}
-
-cudaError_t cudaMemsetAsync(void *pointer, int value, size_t size, cudaStream_t stream)
-{
-    return size ? CALL(CALL_FILL, stream, NULL, (uintptr_t)pointer, (uint8_t)value, size)
-                : cudaSuccess;
-}
-
-cudaError_t cudaMemset(void *pointer, int value, size_t size)
-{
-    return cudaMemsetAsync(pointer, value, size, NULL);
-}
-
-cudaError_t cudaMemset2DAsync(void *pointer, size_t pitch, int value, size_t width, size_t height,
-                              cudaStream_t stream)
-{
-    cudaError_t error = cudaSuccess;
-    for (size_t row = 0; row < height && !error; row++) {
-        error = cudaMemsetAsync((char *)pointer + row * pitch, value, width, stream);
-    }
-    return error;
-}
-
-cudaError_t cudaMemset2D(void *pointer, size_t pitch, int value, size_t width, size_t height)
-{
-    return cudaMemset2DAsync(pointer, pitch, value, width, height, NULL);
+    void *from = NULL;
+    cudaError_t error = cudaGetSymbolAddress(&from, symbol);
+    return error ? error : cudaMemcpy(to, (char *)from + offset, size, kind);
 }

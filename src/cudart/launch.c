@@ -1,8 +1,6 @@
-/* Launches, and questions about kernels. */
-#include "cudart/registry.h"
+#include "cudart/launch.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 /* Arguments of a launch may themselves launch, so configurations nest. */
 enum { MAX_NESTED_LAUNCHES = 16 };
@@ -10,34 +8,89 @@ enum { MAX_NESTED_LAUNCHES = 16 };
 static _Thread_local cudaLaunchConfig_t pushed[MAX_NESTED_LAUNCHES];
 static _Thread_local unsigned pushed_count;
 
-static cudaError_t launch(const void *function, const cudaLaunchConfig_t *config,
-                          const LaunchDescription *extras, void **arguments)
+/* Priorities and cache policies are advice, and a kernel that may start early need not. */
+static cudaError_t apply_attribute(const cudaLaunchAttribute *attribute,
+                                   LaunchDescription *description)
 {
-    const Kernel *kernel = NULL;
+    switch (attribute->id) {
+    case cudaLaunchAttributeCooperative:
+        description->cooperative = attribute->val.cooperative != 0;
+        return cudaSuccess;
+    case cudaLaunchAttributeClusterDimension:
+        memcpy(description->cluster, &attribute->val.clusterDim, sizeof description->cluster);
+        return cudaSuccess;
+    case cudaLaunchAttributeProgrammaticEvent:
+    case cudaLaunchAttributeLaunchCompletionEvent:
+    case cudaLaunchAttributeDeviceUpdatableKernelNode:
+        return context_unsupported("launch attributes that record events or update graphs");
+    default: return cudaSuccess;
+    }
+}
+
+cudaError_t launch_describe(const void *function, const cudaLaunchConfig_t *config,
+                            LaunchBuffer *buffer, Work *work)
+{
+    Kernel *kernel = NULL;
     cudaError_t error = registry_kernel(function, &kernel);
     if (error) {
         return error;
     }
-    context_lock();
-    LaunchDescription *staged = context_staging();
-    *staged = *extras;
-    memcpy(staged->grid, &config->gridDim, sizeof staged->grid);
-    memcpy(staged->block, &config->blockDim, sizeof staged->block);
-    staged->dynamic_shared_bytes = config->dynamicSmemBytes;
-    for (uint32_t i = 0; i < kernel->description->parameter_count; i++) {
-        ParameterPlace place = kernel->description->parameters[i];
-        memcpy(staged->parameters + place.offset, arguments[i], place.size);
+    LaunchDescription *description = (LaunchDescription *)buffer->bytes;
+    size_t size = sizeof *description + kernel->description->parameter_bytes;
+    memset(description, 0, size);
+    memcpy(description->grid, &config->gridDim, sizeof description->grid);
+    memcpy(description->block, &config->blockDim, sizeof description->block);
+    memcpy(description->cluster, kernel->cluster, sizeof description->cluster);
+    description->dynamic_shared_bytes = config->dynamicSmemBytes;
+    for (unsigned i = 0; i < config->numAttrs && !error; i++) {
+        error = apply_attribute(&config->attrs[i], description);
     }
-    error = CALL(CALL_LAUNCH, config->stream, NULL, kernel->number);
+    *work = (Work){WORK_LAUNCH, .launch = {kernel, description, size}};
+    return error;
+}
+
+cudaError_t launch_set_arguments(Work *work, void **arguments)
+{
+    const KernelDescription *kernel = work->launch.kernel->description;
+    for (uint32_t i = 0; arguments && i < kernel->parameter_count; i++) {
+        ParameterPlace place = kernel->parameters[i];
+        memcpy(work->launch.description->parameters + place.offset, arguments[i], place.size);
+    }
+    return context_require(arguments || kernel->parameter_count == 0, cudaErrorInvalidValue);
+}
+
+cudaError_t launch_run(const Work *work, const Stream *stream)
+{
+    context_lock();
+    memcpy(context_staging(), work->launch.description, work->launch.size);
+    cudaError_t error = CALL(CALL_LAUNCH, stream->number, NULL, work->launch.kernel->number);
     context_unlock();
     return error;
+}
+
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *function,
+                                void **arguments)
+{
+    LaunchBuffer buffer;
+    Work work;
+    cudaError_t error = launch_describe(function, config, &buffer, &work);
+    error = error ? error : launch_set_arguments(&work, arguments);
+    return error ? error : work_submit(&work, config->stream);
 }
 
 cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments,
                              size_t shared, cudaStream_t stream)
 {
-    return launch(function, &(cudaLaunchConfig_t){grid, block, shared, stream, NULL, 0},
-                  &(LaunchDescription){0}, arguments);
+    return cudaLaunchKernelExC(&(cudaLaunchConfig_t){grid, block, shared, stream, NULL, 0},
+                               function, arguments);
+}
+
+cudaError_t cudaLaunchCooperativeKernel(const void *function, dim3 grid, dim3 block,
+                                        void **arguments, size_t shared, cudaStream_t stream)
+{
+    cudaLaunchAttribute cooperative = {.id = cudaLaunchAttributeCooperative, .val.cooperative = 1};
+    return cudaLaunchKernelExC(&(cudaLaunchConfig_t){grid, block, shared, stream, &cooperative, 1},
+                               function, arguments);
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): what <<<...>>> compiles to
@@ -75,68 +128,3 @@ EXPORTED cudaError_t __cudaLaunchKernel(const void *kernel, dim3 grid, dim3 bloc
 }
 
 // NOLINTEND(bugprone-reserved-identifier)
-
-cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *function)
-{
-    enum { NOMINAL_REGISTERS = 32 };
-    const Kernel *kernel = NULL;
-    cudaError_t error = registry_kernel(function, &kernel);
-    if (!error) {
-        const KernelDescription *description = kernel->description;
-        *attributes = (struct cudaFuncAttributes){
-            .sharedSizeBytes = description->static_shared_bytes,
-            .localSizeBytes = description->local_bytes,
-            .maxThreadsPerBlock = (int)description->max_threads,
-            .numRegs = NOMINAL_REGISTERS,
-            .ptxVersion = context_model()->architecture,
-            .binaryVersion = context_model()->architecture,
-            .maxDynamicSharedSizeBytes = (int)description->max_dynamic_shared_bytes,
-        };
-    }
-    return error;
-}
-
-/* The other attributes are advice. */
-cudaError_t cudaFuncSetAttribute(const void *function, enum cudaFuncAttribute attribute, int value)
-{
-    const Kernel *kernel = NULL;
-    cudaError_t error = registry_kernel(function, &kernel);
-    if (error || attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) {
-        return error;
-    }
-    error = CALL(CALL_ALLOW_SHARED, NULL, NULL, kernel->number, (uint64_t)value);
-    if (!error) {
-        kernel->description->max_dynamic_shared_bytes = (uint64_t)value;
-    }
-    return error;
-}
-
-cudaError_t cudaFuncSetCacheConfig(const void *function, enum cudaFuncCache preference)
-{
-    const Kernel *kernel = NULL;
-    return registry_kernel(function, &kernel);
-}
-
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *function,
-                                                          int threads, size_t shared)
-{
-    const Kernel *kernel = NULL;
-    cudaError_t error = registry_kernel(function, &kernel);
-    if (!error) {
-        const KernelDescription *description = kernel->description;
-        bool fits = (uint64_t)threads <= description->max_threads &&
-                    shared <= description->max_dynamic_shared_bytes;
-        *blocks = fits ? gpu_blocks_per_multiprocessor(context_model(), (uint64_t)threads,
-                                                       shared + description->static_shared_bytes)
-                       : 0;
-    }
-    return error;
-}
-
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks,
-                                                                   const void *function,
-                                                                   int threads, size_t shared,
-                                                                   unsigned flags)
-{
-    return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared);
-}

@@ -7,7 +7,7 @@ enum { REGISTERS = 65536, CLOCK_KHZ = 1410000, MEMORY_BUS_BITS = 5120, TEXTURE_A
 
 cudaError_t cudaGetDeviceCount(int *count)
 {
-    cudaError_t error = CALL(CALL_DESCRIBE_DEVICE, NULL, NULL, 0);
+    cudaError_t error = CALL(CALL_DESCRIBE_DEVICE, 0, NULL, 0);
     *count = error != cudaErrorNoDevice;
     return *count ? cudaSuccess : error;
 }
@@ -27,39 +27,30 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int devic
 {
     const GpuModel *model = context_model();
     uint64_t results[3];
-    CALL(CALL_DESCRIBE_DEVICE, NULL, results, 0);
-    *properties = (struct cudaDeviceProp){
-        .totalGlobalMem = results[1],
-        .sharedMemPerBlock = DEFAULT_SHARED_BYTES,
+    CALL(CALL_DESCRIBE_DEVICE, 0, results, 0);
+    *properties = (struct cudaDeviceProp)
+    {
+        .totalGlobalMem = results[1], .sharedMemPerBlock = DEFAULT_SHARED_BYTES,
         .sharedMemPerBlockOptin =
             (size_t)(model->shared_per_multiprocessor - RESERVED_SHARED_BYTES),
         .sharedMemPerMultiprocessor = (size_t)model->shared_per_multiprocessor,
-        .reservedSharedMemPerBlock = RESERVED_SHARED_BYTES,
-        .regsPerBlock = REGISTERS,
-        .regsPerMultiprocessor = REGISTERS,
-        .warpSize = WARP_LANES,
-        .memPitch = INT32_MAX,
+        .reservedSharedMemPerBlock = RESERVED_SHARED_BYTES, .regsPerBlock = REGISTERS,
+        .regsPerMultiprocessor = REGISTERS, .warpSize = WARP_LANES, .memPitch = INT32_MAX,
         .maxThreadsPerBlock = MAX_BLOCK_THREADS,
         .maxThreadsDim = {MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, MAX_BLOCK_Z},
-        .maxGridSize = {MAX_GRID_X, MAX_GRID_YZ, MAX_GRID_YZ},
-        .totalConstMem = MAX_CONSTANT_BYTES,
-        .major = model->architecture / 10,
-        .minor = model->architecture % 10,
-        .textureAlignment = TEXTURE_ALIGNMENT,
-        .multiProcessorCount = model->multiprocessors,
+        .maxGridSize = {MAX_GRID_X, MAX_GRID_YZ, MAX_GRID_YZ}, .totalConstMem = MAX_CONSTANT_BYTES,
+        .major = model->architecture / 10, .minor = model->architecture % 10,
+        .textureAlignment = TEXTURE_ALIGNMENT, .multiProcessorCount = model->multiprocessors,
         .maxThreadsPerMultiProcessor = model->threads_per_multiprocessor,
         .maxBlocksPerMultiProcessor = model->blocks_per_multiprocessor,
-        .l2CacheSize = model->l2_bytes,
-        .memoryBusWidth = MEMORY_BUS_BITS,
-        .asyncEngineCount = 2,
-        .canMapHostMemory = 1,
-        .concurrentKernels = 1,
-        .unifiedAddressing = 1,
-        .managedMemory = 1,
-        .concurrentManagedAccess = 1,
-        .streamPrioritiesSupported = 1,
-        .memoryPoolsSupported = 1,
-        .cooperativeLaunch = 1,
+        .l2CacheSize = model->l2_bytes, .memoryBusWidth = MEMORY_BUS_BITS, .asyncEngineCount = 2,
+        .canMapHostMemory = 1, .concurrentKernels = 1, .unifiedAddressing = 1, .managedMemory = 1,
+        .concurrentManagedAccess = 1, .streamPrioritiesSupported = 1, .memoryPoolsSupported = 1,
+        .cooperativeLaunch = 1, .clusterLaunch = model->architecture >= 90,
+        .globalL1CacheSupported = 1, .localL1CacheSupported = 1, .hostRegisterSupported = 1,
+#if CUDART_VERSION < 13000
+        .clockRate = CLOCK_KHZ, .memoryClockRate = CLOCK_KHZ, .deviceOverlap = 1,
+#endif
     };
     text_format(properties->name, sizeof properties->name, VGPU_NAME_PREFIX " sm_%d",
                 model->architecture);
@@ -98,6 +89,10 @@ static size_t attribute_value(const struct cudaDeviceProp *properties,
     case cudaDevAttrComputeCapabilityMajor: return (size_t)properties->major;
     case cudaDevAttrComputeCapabilityMinor: return (size_t)properties->minor;
     case cudaDevAttrAsyncEngineCount: return (size_t)properties->asyncEngineCount;
+    case cudaDevAttrClusterLaunch: return (size_t)properties->clusterLaunch;
+    case cudaDevAttrGlobalL1CacheSupported:
+    case cudaDevAttrLocalL1CacheSupported:
+    case cudaDevAttrHostRegisterSupported:
     case cudaDevAttrGpuOverlap:
     case cudaDevAttrCanMapHostMemory:
     case cudaDevAttrConcurrentKernels:
@@ -139,52 +134,4 @@ cudaError_t cudaRuntimeGetVersion(int *version)
 cudaError_t cudaDriverGetVersion(int *version)
 {
     return cudaRuntimeGetVersion(version);
-}
-
-typedef struct {
-    cudaError_t error;
-    const char *name;
-    const char *meaning;
-} ErrorText;
-
-static ErrorText error_text(cudaError_t error)
-{
-#define ROW(error, meaning)                                                                        \
-    {                                                                                              \
-        error, #error, meaning                                                                     \
-    }
-    static const ErrorText texts[] = {
-        ROW(cudaSuccess, "no error"),
-        ROW(cudaErrorInvalidValue, "invalid argument"),
-        ROW(cudaErrorMemoryAllocation, "out of memory"),
-        ROW(cudaErrorInvalidConfiguration, "invalid launch configuration"),
-        ROW(cudaErrorInvalidPitchValue, "invalid pitch"),
-        ROW(cudaErrorInvalidSymbol, "unknown device symbol"),
-        ROW(cudaErrorInvalidDeviceFunction, "unknown kernel"),
-        ROW(cudaErrorNoDevice, "no virtual GPU is connected"),
-        ROW(cudaErrorInvalidDevice, "no such device"),
-        ROW(cudaErrorInvalidResourceHandle, "invalid stream or event"),
-        ROW(cudaErrorIllegalAddress, "a kernel made an illegal memory access"),
-        ROW(cudaErrorMisalignedAddress, "a kernel made a misaligned access"),
-        ROW(cudaErrorLaunchFailure, "a kernel failed"),
-        ROW(cudaErrorCooperativeLaunchTooLarge, "too many blocks for a cooperative launch"),
-        ROW(cudaErrorNotSupported, "not implemented by the virtual GPU"),
-    };
-#undef ROW
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        if (texts[i].error == error) {
-            return texts[i];
-        }
-    }
-    return (ErrorText){error, "cudaErrorUnknown", "unknown error"};
-}
-
-const char *cudaGetErrorName(cudaError_t error)
-{
-    return error_text(error).name;
-}
-
-const char *cudaGetErrorString(cudaError_t error)
-{
-    return error_text(error).meaning;
 }

@@ -1,22 +1,24 @@
 #include "cudart/registry.h"
 
 #include "base/arena.h"
+#include "base/text.h"
 
 #include <string.h>
 
-typedef struct {
+struct CUmod_st {
     const char *ptx; /* NULL when the binary has none that can be read */
     size_t size;
     bool loaded;
+    bool pinned; /* the host holds pointers to its managed variables, so it never loads again */
     uint64_t number;
-} Module;
+};
 
 typedef struct {
     const void *host;
     Module *module;
     const char *name;
-    bool managed; /* then `host` is where the host keeps its pointer to the variable */
-    Kernel kernel;
+    bool managed;   /* then `host` is where the host keeps its pointer to the variable */
+    Kernel *kernel; /* NULL until it is first used */
 } Entry;
 
 static struct {
@@ -51,13 +53,13 @@ typedef struct {
 } MemberHeader;
 
 #define CONTAINER_MAGIC 0xba55ed50U
-enum { MEMBER_PTX = 1, MEMBER_COMPRESSED = 0x2000 | 0x8000 };
+enum { WRAPPER_MAGIC = 0x466243b1, MEMBER_PTX = 1, MEMBER_COMPRESSED = 0x2000 | 0x8000 };
 
-static void find_ptx(const Wrapper *wrapper, Module *module)
+static void find_ptx(const char *bytes, Module *module)
 {
     ContainerHeader container;
-    memcpy(&container, wrapper->container, sizeof container);
-    const char *at = wrapper->container + container.header_size;
+    memcpy(&container, bytes, sizeof container);
+    const char *at = bytes + container.header_size;
     for (const char *end = at + container.size; container.magic == CONTAINER_MAGIC && at < end;) {
         MemberHeader member;
         memcpy(&member, at, sizeof member);
@@ -79,7 +81,7 @@ static cudaError_t load(Module *module)
     }
     uint64_t results[3];
     memcpy(context_staging(), module->ptx, module->size);
-    cudaError_t error = CALL(CALL_LOAD_MODULE, NULL, results, module->size);
+    cudaError_t error = CALL(CALL_LOAD_MODULE, 0, results, module->size);
     module->loaded = error == cudaSuccess;
     module->number = results[0];
     return error;
@@ -109,21 +111,22 @@ static cudaError_t describe_kernel(Entry *entry)
     if (!error) {
         const KernelDescription *staged = context_staging();
         size_t size = sizeof *staged + staged->parameter_count * sizeof(ParameterPlace);
-        entry->kernel =
-            (Kernel){results[0], memcpy(arena_allocate(&registry.arena, size), staged, size)};
+        entry->kernel = ARENA_NEW(&registry.arena, Kernel, 1);
+        entry->kernel->number = results[0];
+        entry->kernel->description = memcpy(arena_allocate(&registry.arena, size), staged, size);
     }
     return error;
 }
 
-cudaError_t registry_kernel(const void *host_function, const Kernel **kernel)
+cudaError_t registry_kernel(const void *host_function, Kernel **kernel)
 {
     context_lock();
     Entry *entry = find_entry(host_function);
-    cudaError_t error = !entry                      ? cudaErrorInvalidDeviceFunction
-                        : entry->kernel.description ? cudaSuccess
-                                                    : describe_kernel(entry);
+    cudaError_t error = !entry          ? cudaErrorInvalidDeviceFunction
+                        : entry->kernel ? cudaSuccess
+                                        : describe_kernel(entry);
     context_unlock();
-    *kernel = entry ? &entry->kernel : NULL;
+    *kernel = entry ? entry->kernel : NULL;
     context_note(error);
     return error;
 }
@@ -151,6 +154,57 @@ static Entry *add_entry(void **handle, const void *host, const char *name)
     return entry;
 }
 
+static void read_image(const char *image, Module *module)
+{
+    uint32_t magic = 0;
+    memcpy(&magic, image, strnlen(image, sizeof magic));
+    if (magic == WRAPPER_MAGIC) {
+        find_ptx(((const Wrapper *)image)->container, module);
+    } else if (magic == CONTAINER_MAGIC) {
+        find_ptx(image, module);
+    } else if (!text_starts_with(image, "\177ELF")) {
+        *module = (Module){.ptx = image, .size = strlen(image)};
+    }
+}
+
+cudaError_t registry_load(const void *image, Module **module)
+{
+    context_lock();
+    Module *added = *module = ARENA_NEW(&registry.arena, Module, 1);
+    read_image(image, added);
+    added->ptx = added->ptx ? arena_copy_text(&registry.arena, added->ptx, added->size) : NULL;
+    cudaError_t error = load(added);
+    context_unlock();
+    return error;
+}
+
+const void *registry_handle(Module *module, const char *name)
+{
+    context_lock();
+    Entry *found = NULL;
+    for (size_t i = 0; i < registry.count && !found; i++) {
+        Entry *entry = registry.entries[i];
+        found = entry->module == module && text_equal(entry->name, name) ? entry : NULL;
+    }
+    if (!found) {
+        found = add_entry((void **)module, NULL, arena_format(&registry.arena, "%s", name));
+        found->host = found;
+    }
+    context_unlock();
+    return found->host;
+}
+
+void registry_reset(void)
+{
+    context_lock();
+    for (size_t i = 0; i < registry.count; i++) {
+        Entry *entry = registry.entries[i];
+        entry->module->loaded &= entry->module->pinned;
+        entry->kernel = NULL;
+    }
+    context_unlock();
+}
+
 /* The names and signatures below are those of the toolkit's crt/host_runtime.h. */
 // NOLINTBEGIN(bugprone-reserved-identifier)
 
@@ -159,7 +213,7 @@ EXPORTED void **__cudaRegisterFatBinary(void *wrapper)
     context_lock();
     Module *module = ARENA_NEW(&registry.arena, Module, 1);
     context_unlock();
-    find_ptx(wrapper, module);
+    find_ptx(((const Wrapper *)wrapper)->container, module);
     return (void **)module;
 }
 
@@ -199,7 +253,7 @@ EXPORTED void __cudaRegisterManagedVar(void **handle, void **host_pointer, char 
     uint64_t results[3] = {0};
     context_lock();
     Entry *entry = add_entry(handle, host_pointer, name);
-    entry->managed = true;
+    entry->managed = entry->module->pinned = true;
     if (!ask_about(entry, CALL_FIND_VARIABLE, results) &&
         !context_map(results[0], results[1], results[2])) {
         *host_pointer = as_pointer(results[0]);

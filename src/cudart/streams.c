@@ -1,125 +1,178 @@
-/* Streams and events. Work is done when it is submitted; these calls tell the device what orders
- * it. */
-#include "cudart/context.h"
+#include "cudart/capture.h"
+#include "cudart/guard.h"
 
-#include "base/arena.h"
-#include "base/clock.h"
+#include <sys/param.h>
 
-#include <stdlib.h>
+/* Handles below this are CUDA's own: the null, legacy and per-thread streams. */
+enum { FIRST_HANDLE = 16 };
 
-struct CUevent_st {
-    uint64_t number; /* on the device; 0 until it is first recorded */
-    double recorded_at;
-};
+static struct {
+    Arena arena;
+    Stream **items;
+    size_t count;
+    Stream legacy;
+} streams;
 
-cudaError_t cudaStreamCreate(cudaStream_t *stream)
+static _Thread_local cudaStream_t own_handle;
+static _Thread_local bool default_is_own;
+
+void stream_default_per_thread(bool per_thread)
 {
-    return context_create_stream(stream, true);
+    default_is_own = per_thread;
 }
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags)
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t *handle, unsigned flags, int priority)
 {
-    return context_create_stream(stream, !(flags & cudaStreamNonBlocking));
+    uint64_t results[3];
+    int greatest = 0;
+    cudaDeviceGetStreamPriorityRange(NULL, &greatest);
+    cudaError_t error = CALL(CALL_CREATE_STREAM, 0, results, !(flags & cudaStreamNonBlocking));
+    if (!error) {
+        context_lock();
+        Stream *stream = ARENA_NEW(&streams.arena, Stream, 1);
+        *stream = (Stream){
+            .number = results[0], .flags = flags, .priority = MAX(greatest, MIN(priority, 0))};
+        *handle = as_pointer(FIRST_HANDLE + streams.count);
+        *ARENA_PUSH(&streams.arena, streams.items, streams.count) = stream;
+        context_unlock();
+    }
+    return error;
 }
 
-cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority)
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *handle, unsigned flags)
 {
-    return cudaStreamCreateWithFlags(stream, flags);
+    return cudaStreamCreateWithPriority(handle, flags, 0);
+}
+
+cudaError_t cudaStreamCreate(cudaStream_t *handle)
+{
+    return cudaStreamCreateWithFlags(handle, cudaStreamDefault);
+}
+
+cudaError_t stream_find(cudaStream_t handle, Stream **stream)
+{
+    *stream = &streams.legacy;
+    if (handle == cudaStreamPerThread || (!handle && default_is_own)) {
+        cudaError_t error = own_handle ? cudaSuccess : cudaStreamCreate(&own_handle);
+        return error ? error : stream_find(own_handle, stream);
+    }
+    if (!handle || handle == cudaStreamLegacy) {
+        return cudaSuccess;
+    }
+    size_t index = (uintptr_t)handle - FIRST_HANDLE;
+    context_lock();
+    bool exists = index < streams.count && !streams.items[index]->destroyed;
+    *stream = exists ? streams.items[index] : *stream;
+    context_unlock();
+    return context_require(exists, cudaErrorInvalidResourceHandle);
+}
+
+cudaError_t stream_use(cudaStream_t handle, Stream **stream)
+{
+    cudaError_t error = stream_find(handle, stream);
+    return error || *stream != &streams.legacy ? error : capture_forbid(HAZARD_LEGACY_STREAM);
+}
+
+cudaError_t stream_obtain_private(Stream **stream)
+{
+    cudaStream_t handle = NULL;
+    if (*stream) {
+        return cudaSuccess;
+    }
+    cudaError_t error = cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking);
+    return error ? error : stream_find(handle, stream);
 }
 
 /* Its work goes on, and later waits still concern it, so the device keeps the stream. */
-cudaError_t cudaStreamDestroy(cudaStream_t stream)
+cudaError_t cudaStreamDestroy(cudaStream_t handle)
 {
-    return cudaSuccess;
+    Stream *stream = NULL;
+    cudaError_t error =
+        context_require((uintptr_t)handle >= FIRST_HANDLE, cudaErrorInvalidResourceHandle);
+    error = error ? error : stream_find(handle, &stream);
+    if (!error) {
+        stream->destroyed = true;
+    }
+    return error;
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t stream)
+cudaError_t cudaStreamGetFlags(cudaStream_t handle, unsigned *flags)
 {
-    return CALL(CALL_HOST_WAITS_FOR_STREAM, stream, NULL, 0);
+    Stream *stream = NULL;
+    cudaError_t error = stream_find(handle, &stream);
+    *flags = stream->flags;
+    return error;
 }
 
-cudaError_t cudaStreamQuery(cudaStream_t stream)
+cudaError_t cudaStreamGetPriority(cudaStream_t handle, int *priority)
 {
-    return cudaStreamSynchronize(stream);
+    Stream *stream = NULL;
+    cudaError_t error = stream_find(handle, &stream);
+    *priority = stream->priority;
+    return error;
+}
+
+cudaError_t cudaStreamGetId(cudaStream_t handle, unsigned long long *identity)
+{
+    Stream *stream = NULL;
+    cudaError_t error = stream_find(handle, &stream);
+    *identity = stream->number + 1;
+    return error;
+}
+
+/* A stream's attributes are all advice on caching and scheduling. */
+cudaError_t cudaStreamSetAttribute(cudaStream_t handle, cudaStreamAttrID attribute,
+                                   const cudaStreamAttrValue *value)
+{
+    Stream *stream = NULL;
+    return stream_find(handle, &stream);
+}
+
+cudaError_t stream_record(const Stream *stream, uint64_t *event)
+{
+    uint64_t results[3];
+    cudaError_t error = CALL(CALL_RECORD_EVENT, stream->number, results, *event);
+    *event = results[0];
+    return error;
+}
+
+cudaError_t stream_wait(const Stream *stream)
+{
+    guard_lift();
+    return CALL(CALL_HOST_WAITS_FOR_STREAM, stream->number, NULL, 0);
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t handle)
+{
+    Stream *stream = NULL;
+    cudaError_t error = stream_use(handle, &stream);
+    return error             ? error
+           : stream->capture ? capture_spoil(stream->capture, cudaErrorStreamCaptureUnsupported)
+                             : stream_wait(stream);
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t handle)
+{
+    return cudaStreamSynchronize(handle);
 }
 
 cudaError_t cudaDeviceSynchronize(void)
 {
-    return CALL(CALL_HOST_WAITS_FOR_ALL, NULL, NULL, 0);
+    guard_lift();
+    cudaError_t error = capture_forbid(HAZARD_DEVICE_WAIT);
+    return error ? error : CALL(CALL_HOST_WAITS_FOR_ALL, 0, NULL, 0);
 }
 
-cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data)
-{
-    cudaError_t error = cudaStreamSynchronize(stream);
-    if (!error) {
-        function(data);
-    }
-    return error;
-}
-
-cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void *data,
+cudaError_t cudaStreamAddCallback(cudaStream_t handle, cudaStreamCallback_t callback, void *data,
                                   unsigned flags)
 {
-    callback(stream, cudaStreamSynchronize(stream), data);
-    return cudaSuccess;
-}
-
-cudaError_t cudaEventCreate(cudaEvent_t *event)
-{
-    *event = allocate_zeroed(sizeof **event);
-    return cudaSuccess;
-}
-
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags)
-{
-    return cudaEventCreate(event);
-}
-
-cudaError_t cudaEventDestroy(cudaEvent_t event)
-{
-    free(event);
-    return context_note(event ? cudaSuccess : cudaErrorInvalidResourceHandle);
-}
-
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
-{
-    if (!event) {
-        return context_note(cudaErrorInvalidResourceHandle);
+    Stream *stream = NULL;
+    cudaError_t error = stream_use(handle, &stream);
+    if (!error && stream->capture) {
+        return capture_spoil(stream->capture, cudaErrorStreamCaptureUnsupported);
     }
-    uint64_t results[3];
-    cudaError_t error = CALL(CALL_RECORD_EVENT, stream, results, event->number);
-    *event = (struct CUevent_st){results[0], clock_seconds()};
+    if (!error) {
+        callback(handle, stream_wait(stream), data);
+    }
     return error;
-}
-
-cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags)
-{
-    return cudaEventRecord(event, stream);
-}
-
-cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags)
-{
-    return event ? CALL(CALL_STREAM_WAITS, stream, NULL, event->number)
-                 : context_note(cudaErrorInvalidResourceHandle);
-}
-
-cudaError_t cudaEventSynchronize(cudaEvent_t event)
-{
-    return event ? CALL(CALL_HOST_WAITS_FOR_EVENT, NULL, NULL, event->number)
-                 : context_note(cudaErrorInvalidResourceHandle);
-}
-
-cudaError_t cudaEventQuery(cudaEvent_t event)
-{
-    return cudaEventSynchronize(event);
-}
-
-/* The time that emulation took, which says nothing of a GPU's. */
-cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end)
-{
-    if (!start || !end || !start->number || !end->number) {
-        return context_note(cudaErrorInvalidResourceHandle);
-    }
-    *milliseconds = (float)(1000 * (end->recorded_at - start->recorded_at));
-    return cudaSuccess;
 }

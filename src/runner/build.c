@@ -130,8 +130,7 @@ bool build_start(Build *build, const char *source, const Target *target, Error *
     return text && find_or_compile(build, true, error);
 }
 
-/* The compiler lists the headers of only one source, and relative folders depend on where we are.
- */
+/* Not always cached: nvcc lists the headers of one source only, and relative folders move. */
 bool build_start_program(Build *build, const char *source, const char *const *extras,
                          const Target *target, Error *error)
 {
@@ -143,9 +142,12 @@ bool build_start_program(Build *build, const char *source, const char *const *ex
     add_cuda_flags(build, target);
     ADD(build, "-Xlinker",
         arena_format(arena, "--no-as-needed,%s,-rpath,%s", runtime, path_folder(arena, runtime)));
-    add_arguments(build, extras);
     bool cacheable = true;
     for (; *extras; extras++) {
+        if (text_equal(*extras, "-lcuda") || text_equal(*extras, "-lcudart")) {
+            continue; /* the stand-in answers for both */
+        }
+        ADD(build, *extras);
         cacheable &= text_starts_with(*extras, "-D") || text_starts_with(*extras, "-I/");
     }
     return find_or_compile(build, cacheable, error);

@@ -29,6 +29,21 @@ RuntimeStatus call_allocate(const Call *call)
     return STATUS_SUCCESS;
 }
 
+/* Whether work that the call's stream does not wait for conflicts with an access to the region. */
+static bool races_with_earlier_work(const Call *call, Region *region, uint64_t offset,
+                                    uint64_t size, AccessKind kind)
+{
+    Device *device = call->device;
+    Fault fault = {0};
+    if (!device->settings.observed || device->timeline.pending_count == 0) {
+        return false;
+    }
+    timeline_begin(&device->timeline, call->stream, NULL);
+    return device->timeline.ordered_before < device->timeline.start &&
+           !races_check_copy(&device->timeline, region, offset, size, kind, &fault) &&
+           fault.kind == FAULT_RACE;
+}
+
 RuntimeStatus call_free(const Call *call)
 {
     Device *device = call->device;
@@ -42,6 +57,14 @@ RuntimeStatus call_free(const Call *call)
         error_format(&error, ERROR_CANDIDATE, "a free of memory that the program does not own, %s",
                      place);
         return device_fault(device, FAULT_BOUNDS, &error, STATUS_INVALID_VALUE);
+    }
+    if (races_with_earlier_work(call, region, 0, region->size, ACCESS_WRITE)) {
+        Error error;
+        error_format(&error, ERROR_CANDIDATE,
+                     "%s of %" PRIu64 " bytes is freed while work in another stream may still use "
+                     "it; make the freeing stream wait for that one",
+                     region->name, region->size);
+        device_fault(device, FAULT_RACE, &error, STATUS_SUCCESS);
     }
     call->results[0] = region->whole.size;
     call->results[1] = region->kind;
@@ -106,9 +129,29 @@ RuntimeStatus call_write(const Call *call)
     return transfer_staged(call, true);
 }
 
+static RuntimeStatus check_host_access(const Call *call)
+{
+    Device *device = call->device;
+    uint64_t address = call->arguments[0];
+    Region *region = memory_region(&device->memory, address);
+    if (region_holds(region, address, 1) &&
+        races_with_earlier_work(call, region, address - region->address, 1, ACCESS_READ)) {
+        char place[256];
+        Error error;
+        memory_describe(&device->memory, address, place, sizeof place);
+        error_format(&error, ERROR_CANDIDATE,
+                     "the host makes an access %s, without waiting for the asynchronous copy that "
+                     "writes there; synchronize with its stream first",
+                     place);
+        device_fault(device, FAULT_RACE, &error, STATUS_SUCCESS);
+    }
+    return STATUS_SUCCESS;
+}
+
+/* A read of no bytes tells of an access that the host makes through its own mapping. */
 RuntimeStatus call_read(const Call *call)
 {
-    return transfer_staged(call, false);
+    return call->arguments[1] ? transfer_staged(call, false) : check_host_access(call);
 }
 
 static bool is_host_memory(const Device *device, uint64_t address)
@@ -138,6 +181,16 @@ RuntimeStatus call_copy(const Call *call)
     return STATUS_SUCCESS;
 }
 
+static void fill_with(char *bytes, uint32_t pattern, uint64_t size)
+{
+    uint64_t done = 0;
+    for (; size - done >= sizeof pattern; done += sizeof pattern) {
+        memcpy(bytes + done, &pattern, sizeof pattern);
+    }
+    memcpy(bytes + done, &pattern, size - done);
+}
+
+/* The value is a pattern of four bytes, which repeats. */
 RuntimeStatus call_fill(const Call *call)
 {
     Device *device = call->device;
@@ -146,7 +199,7 @@ RuntimeStatus call_fill(const Call *call)
     if (!bytes) {
         return STATUS_INVALID_VALUE;
     }
-    memset(bytes, (int)call->arguments[1], call->arguments[2]);
+    fill_with(bytes, (uint32_t)call->arguments[1], call->arguments[2]);
     device->report.counts.bytes_written += call->arguments[2];
     return STATUS_SUCCESS;
 }

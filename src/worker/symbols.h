@@ -7,8 +7,7 @@
 #include <ctype.h>
 #include <string.h>
 
-/* A function that the stand-in runtime lacks is our shortcoming, not the program's. Returns false.
- */
+/* What the stand-in runtime lacks is our shortcoming, not the program's. Returns false. */
 static inline bool explain_missing_symbol(const char *symbol, Error *error)
 {
     static const char *const libraries[] = {"cublas",   "cudnn",    "cufft", "curand",

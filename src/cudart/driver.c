@@ -1,0 +1,179 @@
+/* The driver's devices, errors and entry points. */
+#include "cudart/driver.h"
+
+#include "base/text.h"
+
+#include <dlfcn.h>
+
+static _Thread_local cudaError_t runtime_error;
+
+void driver_enter(void)
+{
+    runtime_error = cudaGetLastError();
+}
+
+/* The two sets of errors share their numbers, but for those that only the runtime has. */
+CUresult driver_leave(cudaError_t error)
+{
+    cudaGetLastError();
+    context_note(runtime_error);
+    switch (error) {
+    case cudaErrorInvalidConfiguration:
+    case cudaErrorInvalidPitchValue: return CUDA_ERROR_INVALID_VALUE;
+    case cudaErrorInvalidSymbol:
+    case cudaErrorInvalidDeviceFunction: return CUDA_ERROR_NOT_FOUND;
+    default: return (CUresult)error;
+    }
+}
+
+CUresult cuGetErrorString(CUresult error, const char **text)
+{
+    *text = cudaGetErrorString(error == CUDA_ERROR_NOT_FOUND ? cudaErrorInvalidSymbol
+                                                             : (cudaError_t)error);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char **text)
+{
+#define ROW(error)                                                                                 \
+    {                                                                                              \
+        error, #error                                                                              \
+    }
+    static const struct {
+        CUresult error;
+        const char *name;
+    } names[] = {
+        ROW(CUDA_SUCCESS),
+        ROW(CUDA_ERROR_INVALID_VALUE),
+        ROW(CUDA_ERROR_OUT_OF_MEMORY),
+        ROW(CUDA_ERROR_NO_DEVICE),
+        ROW(CUDA_ERROR_INVALID_DEVICE),
+        ROW(CUDA_ERROR_INVALID_CONTEXT),
+        ROW(CUDA_ERROR_INVALID_HANDLE),
+        ROW(CUDA_ERROR_NOT_FOUND),
+        ROW(CUDA_ERROR_ILLEGAL_ADDRESS),
+        ROW(CUDA_ERROR_MISALIGNED_ADDRESS),
+        ROW(CUDA_ERROR_LAUNCH_FAILED),
+        ROW(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE),
+        ROW(CUDA_ERROR_NOT_SUPPORTED),
+    };
+#undef ROW
+    *text = "CUDA_ERROR_UNKNOWN";
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        *text = names[i].error == error ? names[i].name : *text;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuInit(unsigned flags)
+{
+    int count = 0;
+    return flags ? CUDA_ERROR_INVALID_VALUE : cuDeviceGetCount(&count);
+}
+
+CUresult cuDriverGetVersion(int *version)
+{
+    return AS_DRIVER(cudaDriverGetVersion(version));
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+    return AS_DRIVER(cudaGetDeviceCount(count));
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+    *device = 0;
+    return AS_DRIVER(cudaSetDevice(ordinal));
+}
+
+CUresult cuDeviceGetName(char *name, int size, CUdevice device)
+{
+    struct cudaDeviceProp properties;
+    if (size <= 0) {
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    CUresult result = AS_DRIVER(cudaGetDeviceProperties(&properties, device));
+    text_copy(name, (size_t)size, properties.name);
+    return result;
+}
+
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
+{
+    size_t available = 0;
+    return device ? CUDA_ERROR_INVALID_DEVICE : cuMemGetInfo(&available, bytes);
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
+{
+    CUresult result =
+        AS_DRIVER(cudaDeviceGetAttribute(value, (enum cudaDeviceAttr)attribute, device));
+    if (attribute == CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED) {
+        *value = context_model()->architecture >= 90;
+    }
+    return result;
+}
+
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
+{
+    return AS_DRIVER(cudaDeviceCanAccessPeer(can, device, peer));
+}
+
+/* A call's later versions have a suffix. Only that of contexts depends on which one is asked for.
+ */
+static void *find_entry_point(const char *name)
+{
+    char versioned[128];
+    Dl_info self;
+    void *library =
+        dladdr((void *)driver_leave, &self) ? dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD) : NULL;
+    if (!library || text_equal(name, "cuCtxCreate")) {
+        return NULL;
+    }
+    text_format(versioned, sizeof versioned, "%s_v2", name);
+    void *function = dlsym(library, versioned);
+    function = function ? function : dlsym(library, name);
+    dlclose(library);
+    return function;
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
+                                             unsigned long long flags,
+                                             enum cudaDriverEntryPointQueryResult *status)
+{
+    bool needs_twin =
+        (flags & cudaEnablePerThreadDefaultStream) && !text_starts_with(name, "cuTensorMap");
+    *function = needs_twin ? NULL : find_entry_point(name);
+    if (status) {
+        *status = *function ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
+    }
+    return *function ? cudaSuccess : context_unsupported(name);
+}
+
+cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, unsigned long long flags,
+                                    enum cudaDriverEntryPointQueryResult *status)
+{
+    return cudaGetDriverEntryPointByVersion(name, function, CUDART_VERSION, flags, status);
+}
+
+EXPORTED cudaError_t cudaGetDriverEntryPointByVersion_ptsz(
+    const char *name, void **function, unsigned version, unsigned long long flags,
+    enum cudaDriverEntryPointQueryResult *status)
+{
+    return cudaGetDriverEntryPointByVersion(
+        name, function, version, flags ? flags : cudaEnablePerThreadDefaultStream, status);
+}
+
+EXPORTED cudaError_t cudaGetDriverEntryPoint_ptsz(const char *name, void **function,
+                                                  unsigned long long flags,
+                                                  enum cudaDriverEntryPointQueryResult *status)
+{
+    return cudaGetDriverEntryPointByVersion_ptsz(name, function, CUDART_VERSION, flags, status);
+}
+
+CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *status)
+{
+    return AS_DRIVER(cudaGetDriverEntryPointByVersion(
+        name, function, (unsigned)version, flags, (enum cudaDriverEntryPointQueryResult *)status));
+}

@@ -1,0 +1,20 @@
+/*
+ * The stand-in also answers to the driver's names. Each call is made through the runtime's, whose
+ * streams, events and pointers the driver shares.
+ */
+#ifndef KERNVET_CUDART_DRIVER_H
+#define KERNVET_CUDART_DRIVER_H
+
+#include "cudart/context.h"
+
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#pragma GCC visibility pop
+
+/* Yields the result of a runtime call as the driver's, and leaves the runtime's last error alone.
+ */
+#define AS_DRIVER(call) (driver_enter(), driver_leave(call))
+void driver_enter(void);
+CUresult driver_leave(cudaError_t error);
+
+#endif

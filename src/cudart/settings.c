@@ -1,0 +1,110 @@
+/* The device's flags and limits, and its reset. */
+#include "base/text.h"
+#include "cudart/allocation.h"
+
+typedef struct {
+    unsigned flags;
+    enum cudaFuncCache cache;
+    size_t limits[cudaLimitPersistingL2CacheSize + 1];
+} Settings;
+
+#define DEFAULT_SETTINGS                                                                           \
+    {                                                                                              \
+        .limits = {                                                                                \
+            [cudaLimitStackSize] = 1024,                                                           \
+            [cudaLimitPrintfFifoSize] = 1 << 20,                                                   \
+            [cudaLimitMallocHeapSize] = 8 << 20,                                                   \
+            [cudaLimitMaxL2FetchGranularity] = 64                                                  \
+        }                                                                                          \
+    }
+
+static Settings settings = DEFAULT_SETTINGS;
+
+cudaError_t cudaDeviceReset(void)
+{
+    cudaError_t error = cudaDeviceSynchronize();
+    allocation_free_all();
+    registry_reset();
+    settings = (Settings)DEFAULT_SETTINGS;
+    return error;
+}
+
+/* The flags say how the host should wait, which it never has to. */
+cudaError_t cudaSetDeviceFlags(unsigned flags)
+{
+    cudaError_t error = context_require(!(flags & ~cudaDeviceMask), cudaErrorInvalidValue);
+    settings.flags = error ? settings.flags : flags;
+    return error;
+}
+
+cudaError_t cudaGetDeviceFlags(unsigned *flags)
+{
+    *flags = settings.flags | cudaDeviceMapHost;
+    return cudaSuccess;
+}
+
+cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags)
+{
+    cudaError_t error = cudaSetDevice(device);
+    return error || !(flags & cudaInitDeviceFlagsAreValid) ? error
+                                                           : cudaSetDeviceFlags(device_flags);
+}
+
+/* The virtual GPU sizes stacks, heap and output by itself, so a limit is only remembered. */
+cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value)
+{
+    cudaError_t error =
+        context_require(limit < COUNT_OF(settings.limits), cudaErrorUnsupportedLimit);
+    if (!error) {
+        settings.limits[limit] = value;
+    }
+    return error;
+}
+
+cudaError_t cudaDeviceGetLimit(size_t *value, enum cudaLimit limit)
+{
+    cudaError_t error =
+        context_require(limit < COUNT_OF(settings.limits), cudaErrorUnsupportedLimit);
+    *value = error ? 0 : settings.limits[limit];
+    return error;
+}
+
+cudaError_t cudaDeviceSetCacheConfig(enum cudaFuncCache preference)
+{
+    settings.cache = preference;
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetCacheConfig(enum cudaFuncCache *preference)
+{
+    *preference = settings.cache;
+    return cudaSuccess;
+}
+
+/* There is one device, and it is not its own peer. */
+cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer)
+{
+    *can = 0;
+    return cudaSetDevice(device ? device : peer);
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags)
+{
+    return context_note(cudaErrorInvalidDevice);
+}
+
+/* There is no cache to empty, and as on a GPU without a profiler, none to start or stop. */
+cudaError_t cudaCtxResetPersistingL2Cache(void)
+{
+    return cudaSuccess;
+}
+
+EXPORTED cudaError_t cudaProfilerStart(void)
+{
+    return cudaSuccess;
+}
+
+EXPORTED cudaError_t cudaProfilerStop(void)
+{
+    return cudaSuccess;
+}

@@ -1,0 +1,41 @@
+/* Anything that goes into a stream: it is done at once, or becomes a graph's node for later. */
+#ifndef KERNVET_CUDART_WORK_H
+#define KERNVET_CUDART_WORK_H
+
+#include "cudart/registry.h"
+#include "cudart/streams.h"
+
+typedef enum {
+    WORK_NOTHING = cudaGraphNodeTypeEmpty,
+    WORK_LAUNCH = cudaGraphNodeTypeKernel,
+    WORK_COPY = cudaGraphNodeTypeMemcpy,
+    WORK_FILL = cudaGraphNodeTypeMemset,
+    WORK_HOST = cudaGraphNodeTypeHost,
+    WORK_GRAPH = cudaGraphNodeTypeGraph,
+    WORK_ALLOCATE = cudaGraphNodeTypeMemAlloc,
+    WORK_FREE = cudaGraphNodeTypeMemFree,
+} WorkKind;
+
+typedef struct Allocation Allocation;
+
+/* It owns nothing that it points to, until a graph keeps it. */
+typedef struct {
+    WorkKind kind;
+    union {
+        struct {
+            const Kernel *kernel;
+            LaunchDescription *description;
+            size_t size; /* with the parameters */
+        } launch;
+        struct cudaMemcpy3DParms copy;
+        struct cudaMemsetParams fill;
+        struct cudaHostNodeParams host;
+        cudaGraph_t graph;
+        Allocation *allocation;
+    };
+} Work;
+
+cudaError_t work_submit(const Work *work, cudaStream_t handle);
+cudaError_t work_run(const Work *work, const Stream *stream);
+
+#endif

@@ -1,0 +1,117 @@
+#include "check.cuh"
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+static const char ptx[] = R"(
+.version 7.0
+.target sm_80
+.address_size 64
+.global .u32 offset = 100;
+.visible .entry add_offset(.param .u32 value, .param .u64 data) {
+    .reg .u32 %r<4>;
+    .reg .u64 %rd<3>;
+    ld.param.u32 %r0, [value];
+    ld.param.u64 %rd0, [data];
+    mov.u32 %r1, %tid.x;
+    mad.wide.u32 %rd1, %r1, 4, %rd0;
+    ld.global.u32 %r2, [offset];
+    add.u32 %r0, %r0, %r2;
+    red.global.add.u32 [%rd1], %r0;
+    ret;
+})";
+
+static void modules()
+{
+    CUmodule module;
+    CUfunction function;
+    CUdeviceptr offset;
+    struct {
+        int value;
+        CUdeviceptr data;
+    } packed = {1, 0};
+    size_t size = sizeof packed;
+    OK(cuModuleLoadData(&module, ptx));
+    OK(cuModuleGetFunction(&function, module, "add_offset"));
+    OK(cuMemAlloc(&packed.data, 32 * sizeof(int)));
+    OK(cuMemsetD32(packed.data, 70000, 32));
+    void *arguments[] = {&packed.value, &packed.data};
+    OK(cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, nullptr, arguments, nullptr));
+
+    int twenty = 20, result[32];
+    OK(cuModuleGetGlobal(&offset, nullptr, module, "offset"));
+    OK(cuMemcpyHtoD(offset, &twenty, sizeof twenty));
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                     CU_LAUNCH_PARAM_END};
+    OK(cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, nullptr, nullptr, extra));
+    OK(cuMemcpyDtoH(result, packed.data, sizeof result));
+    EXPECT(result[0] == 70122 && result[31] == 70122);
+
+    EXPECT(cuModuleGetGlobal(&offset, nullptr, module, "absent") == CUDA_ERROR_NOT_FOUND);
+    OK(cudaGetLastError());
+    OK(cuMemFree(packed.data));
+    OK(cuModuleUnload(module));
+}
+
+struct Tiling {
+    char *address = (char *)device_ints();
+    CUtensorMapDataType type = CU_TENSOR_MAP_DATA_TYPE_INT32;
+    cuuint32_t rank = 2;
+    cuuint64_t sizes[2] = {64, 32};
+    cuuint64_t stride = 256;
+    cuuint32_t box[2] = {16, 8};
+    cuuint32_t steps[2] = {1, 1};
+    CUtensorMapSwizzle swizzle = CU_TENSOR_MAP_SWIZZLE_64B;
+    CUtensorMapFloatOOBfill fill = CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE;
+};
+
+static CUresult encode(const Tiling &tiling)
+{
+    void *function = nullptr;
+    alignas(64) CUtensorMap map;
+    OK(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
+                                        cudaEnableDefault));
+    return ((PFN_cuTensorMapEncodeTiled_v12000)function)(
+        &map, tiling.type, tiling.rank, tiling.address, tiling.sizes, &tiling.stride, tiling.box,
+        tiling.steps, CU_TENSOR_MAP_INTERLEAVE_NONE, tiling.swizzle,
+        CU_TENSOR_MAP_L2_PROMOTION_NONE, tiling.fill);
+}
+
+#define EXPECT_REFUSED(change)                                                                     \
+    do {                                                                                           \
+        Tiling tiling;                                                                             \
+        tiling.change;                                                                             \
+        EXPECT(encode(tiling) == CUDA_ERROR_INVALID_VALUE);                                        \
+    } while (0)
+
+static void tensor_maps()
+{
+    OK(encode(Tiling()));
+    EXPECT_REFUSED(address += 8);
+    EXPECT_REFUSED(rank = 0);
+    EXPECT_REFUSED(sizes[1] = 0);
+    EXPECT_REFUSED(stride = 260);
+    EXPECT_REFUSED(box[0] = 6);
+    EXPECT_REFUSED(box[1] = 257);
+    EXPECT_REFUSED(steps[1] = 9);
+    EXPECT_REFUSED(swizzle = CU_TENSOR_MAP_SWIZZLE_32B);
+    EXPECT_REFUSED(fill = CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA);
+}
+
+int main(int, char **arguments)
+{
+    CUdevice device;
+    CUcontext context, current;
+    OK(cuInit(0));
+    OK(cuDeviceGet(&device, 0));
+    OK(cuDevicePrimaryCtxRetain(&context, device));
+    OK(cuCtxSetCurrent(context));
+    OK(cuCtxGetCurrent(&current));
+    EXPECT(current == context);
+    modules();
+    tensor_maps();
+    if (asked(arguments, "unknown-entry")) {
+        void *function;
+        cudaGetDriverEntryPointByVersion("cuMemCreate", &function, 12000, cudaEnableDefault);
+    }
+}

@@ -1,0 +1,83 @@
+#include "check.cuh"
+
+static void hand_over_by_event(bool waits)
+{
+    int *x = device_ints(), *y = device_ints();
+    cudaStream_t producer = side_stream(), consumer = side_stream();
+    cudaEvent_t ready;
+    OK(cudaEventCreate(&ready));
+    set<<<BLOCKS, THREADS, 0, producer>>>(x, 2);
+    OK(cudaEventRecord(ready, producer));
+    set<<<BLOCKS, THREADS, 0, consumer>>>(y, 3);
+    if (waits) {
+        OK(cudaStreamWaitEvent(consumer, ready));
+    }
+    add<<<BLOCKS, THREADS, 0, consumer>>>(y, x);
+    EXPECT(all_equal(y, 5));
+}
+
+// Only the legacy default stream orders these, and not the per-thread one.
+static void hand_over_by_default_stream()
+{
+    int *x = device_ints();
+    cudaStream_t blocking;
+    OK(cudaStreamCreate(&blocking));
+    set<<<BLOCKS, THREADS, 0, blocking>>>(x, 2);
+    add<<<BLOCKS, THREADS>>>(x, x);
+    EXPECT(all_equal(x, 4));
+    OK(cudaStreamDestroy(blocking));
+    EXPECT(cudaStreamSynchronize(blocking) == cudaErrorInvalidResourceHandle);
+    EXPECT(cudaGetLastError() == cudaErrorInvalidResourceHandle);
+    OK(cudaGetLastError());
+}
+
+static void read_back(bool waits)
+{
+    int *x = device_ints(), *pinned;
+    cudaStream_t stream = side_stream();
+    OK(cudaMallocHost(&pinned, sizeof(int)));
+    set<<<BLOCKS, THREADS, 0, stream>>>(x, 7);
+    OK(cudaMemcpyAsync(pinned, x, sizeof(int), cudaMemcpyDeviceToHost, stream));
+    if (waits) {
+        OK(cudaStreamSynchronize(stream));
+    }
+    EXPECT(*pinned == 7);
+    OK(cudaFreeHost(pinned));
+}
+
+// The host may use one part of a buffer while a copy fills another.
+static void read_beside_a_copy()
+{
+    int *x = device_ints(), *pinned;
+    cudaStream_t stream = side_stream();
+    OK(cudaMallocHost(&pinned, 2 * BYTES));
+    OK(cudaMemsetAsync(x, 0, BYTES, stream));
+    OK(cudaMemcpyAsync(pinned + 1, x, BYTES, cudaMemcpyDeviceToHost, stream));
+    pinned[0] = pinned[COUNT + 1] = 1;
+    OK(cudaLaunchHostFunc(
+        stream, [](void *data) { ((int *)data)[COUNT / 2] += 5; }, pinned));
+    OK(cudaStreamSynchronize(stream));
+    EXPECT(pinned[0] + pinned[COUNT / 2] + pinned[COUNT + 1] == 7);
+}
+
+static void free_in_stream_order(bool same_stream)
+{
+    int *x;
+    cudaStream_t stream = side_stream();
+    OK(cudaMallocAsync(&x, BYTES, stream));
+    set<<<BLOCKS, THREADS, 0, stream>>>(x, 1);
+    OK(cudaFreeAsync(x, same_stream ? stream : side_stream()));
+    OK(cudaDeviceSynchronize());
+}
+
+int main(int, char **arguments)
+{
+    hand_over_by_event(!asked(arguments, "missing-wait"));
+    hand_over_by_default_stream();
+    read_back(!asked(arguments, "early-read"));
+    read_beside_a_copy();
+    free_in_stream_order(!asked(arguments, "early-free"));
+    if (asked(arguments, "host-crash")) {
+        return *(volatile int *)device_ints();
+    }
+}

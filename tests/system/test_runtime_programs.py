@@ -1,0 +1,126 @@
+"""`kernvet run` and the stand-in runtime, through the self-checking programs of tests/programs."""
+
+import signal
+
+from support import ROOT, Test
+
+PROGRAMS = ROOT / "tests" / "programs"
+
+
+class ProgramTest(Test):
+    def run_program(self, name, *arguments, flags=()):
+        return self.kernvet("run", PROGRAMS / f"{name}.cu", *flags, "--", *arguments)
+
+    def assert_clean(self, run):
+        self.assertEqual((run.returncode, run.stderr), (0, ""))
+
+    def assert_ends(self, run, code, *phrases):
+        self.assertEqual(run.returncode, code, run.stderr)
+        for phrase in phrases:
+            self.assertIn(phrase, " ".join(run.stderr.split()))
+
+
+class Streams(ProgramTest):
+    def test_ordered_work_is_clean(self):
+        self.assert_clean(self.run_program("streams"))
+
+    def test_a_missing_wait_is_a_race(self):
+        self.assert_ends(self.run_program("streams", "missing-wait"), 1, "stream", "check.cuh")
+
+    def test_the_per_thread_default_stream_waits_for_no_other(self):
+        run = self.run_program("streams", flags=["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"])
+        self.assert_ends(run, 1, "stream", "check.cuh")
+
+    def test_reading_pinned_memory_before_its_copy_is_done(self):
+        self.assert_ends(self.run_program("streams", "early-read"), 1, "without waiting")
+
+    def test_freeing_what_another_stream_uses(self):
+        self.assert_ends(self.run_program("streams", "early-free"), 1, "is freed while")
+
+    def test_no_checks_lets_races_pass(self):
+        for mistake in ("missing-wait", "early-read", "early-free"):
+            self.assert_clean(self.run_program("streams", mistake, flags=["--no-checks"]))
+
+    def test_a_host_crash_is_still_a_crash_once_pages_have_been_guarded(self):
+        self.assert_ends(self.run_program("streams", "host-crash"), 128 + signal.SIGSEGV)
+
+
+class Memory(ProgramTest):
+    def test_symbols_pinned_managed_boxes_pools_and_reset(self):
+        self.assert_clean(self.run_program("memory"))
+
+    def test_a_reset_frees_everything(self):
+        self.assert_ends(self.run_program("memory", "use-after-reset"), 1, "freed")
+
+    def test_mapping_registered_memory_is_undecided(self):
+        self.assert_ends(self.run_program("memory", "registered"), 3, "cudaHostRegister")
+
+
+class Graphs(ProgramTest):
+    def test_captured_and_hand_built_graphs(self):
+        self.assert_clean(self.run_program("graphs"))
+
+    def test_a_missing_edge_is_a_race(self):
+        self.assert_ends(self.run_program("graphs", "missing-edge"), 1, "stream", "check.cuh")
+
+
+class Launches(ProgramTest):
+    def test_groups_printf_and_malloc(self):
+        run = self.run_program("launches")
+        self.assert_clean(run)
+        self.assertEqual(run.stdout, "cell 40 0.5\n")
+
+    def test_a_failed_assertion(self):
+        self.assert_ends(self.run_program("launches", "assertion"), 1, "*cell < limit")
+
+    def test_cub_and_thrust(self):
+        self.assert_clean(self.run_program("libraries"))
+
+
+class Driver(ProgramTest):
+    HOPPER = ("--arch", "sm_90", "--nvcc-flag", "-lcuda")
+
+    def test_modules_launches_and_tensor_maps(self):
+        self.assert_clean(self.run_program("driver", flags=self.HOPPER))
+
+    def test_an_entry_point_that_is_missing_is_undecided(self):
+        run = self.run_program("driver", "unknown-entry", flags=self.HOPPER)
+        self.assert_ends(run, 3, "cuMemCreate")
+
+
+class Command(ProgramTest):
+    def test_sources_folders_macros_arguments_and_the_exit_status(self):
+        self.write("part.h", "int part(int);\n")
+        part = self.write("part.cu", "int part(int count) { return BASE + count; }\n")
+        main = self.write(
+            "main.cu",
+            """#include <part.h>
+            int main(int count, char **) { return part(count); }""",
+        )
+        run = self.kernvet("run", main, part, "-I", self.folder, "-DBASE=40", "--", "a", "b")
+        self.assert_ends(run, 43)
+
+    def test_the_architecture_and_the_memory(self):
+        source = self.write(
+            "main.cu",
+            """int main() {
+                cudaDeviceProp device;
+                cudaGetDeviceProperties(&device, 0);
+                return device.major * 10 + device.minor + (device.totalGlobalMem >> 20);
+            }""",
+        )
+        self.assert_ends(self.kernvet("run", source, "--arch", "sm_89", "--memory", "3M"), 92)
+
+    def test_a_call_that_the_stand_in_lacks_is_undecided_by_name(self):
+        source = self.write("main.cu", "int main() { return cudaFreeArray(0); }\n")
+        self.assert_ends(self.kernvet("run", source), 3, "cudaFreeArray")
+
+    def test_a_library_call_is_undecided_by_name(self):
+        source = self.write(
+            "main.cu", 'extern "C" int cublasSgemm_v2();\nint main() { return cublasSgemm_v2(); }\n'
+        )
+        self.assert_ends(self.kernvet("run", source), 3, "cublasSgemm_v2")
+
+    def test_wrong_calls(self):
+        self.assert_ends(self.kernvet("run"), 2, "expected a program")
+        self.assert_ends(self.kernvet("run", PROGRAMS / "streams.cu", "early-read"), 2, "after --")
