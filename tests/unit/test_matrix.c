@@ -84,7 +84,7 @@ static void compare_with_definition(PtxType operand, PtxType sum, SumRule rule)
     Random random = {1};
     for (unsigned round = 0; round < 100; round++) {
         Matrix matrices[3];
-        float values[3][SIDE * DEPTH];
+        float values[3][SIDE * DEPTH] = {{0}};
         draw_matrix(&random, &product.a, round % 5, &matrices[0], values[0]);
         draw_matrix(&random, &product.b, round % 5, &matrices[1], values[1]);
         draw_matrix(&random, &product.c, round / 5 % 5, &matrices[2], values[2]);
