@@ -9,8 +9,9 @@
 
 struct Allocation {
     Allocation *next;
-    void *pointer; /* NULL once a reset has taken it from a graph */
-    size_t nodes;  /* that refer to it */
+    void *pointer;      /* NULL once a reset has taken it from a graph */
+    size_t nodes;       /* that refer to it */
+    size_t graph_bytes; /* its size, if a graph made it */
     bool live;
 };
 
@@ -85,6 +86,7 @@ cudaError_t allocation_describe(void **pointer, size_t size, Work *work)
     cudaError_t error = allocate(pointer, MAX(size, 1), REGION_DEVICE, &work->allocation);
     if (work->allocation) {
         work->allocation->live = false;
+        work->allocation->graph_bytes = size;
     }
     return error;
 }
@@ -135,6 +137,23 @@ void allocation_free_all(void)
         }
     }
     context_unlock();
+}
+
+cudaError_t cudaDeviceGetGraphMemAttribute(int device, enum cudaGraphMemAttributeType attribute,
+                                           void *value)
+{
+    if (attribute != cudaGraphMemAttrUsedMemCurrent &&
+        attribute != cudaGraphMemAttrReservedMemCurrent) {
+        return context_unsupported("the high-water marks of graphs' memory");
+    }
+    uint64_t bytes = 0;
+    context_lock();
+    for (const Allocation *record = allocations; record; record = record->next) {
+        bytes += record->graph_bytes;
+    }
+    context_unlock();
+    *(uint64_t *)value = bytes;
+    return cudaSetDevice(device);
 }
 
 cudaError_t cudaMalloc(void **pointer, size_t size)

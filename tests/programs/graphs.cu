@@ -43,7 +43,9 @@ static void captured()
     OK(cudaMemset(total, 0, BYTES));
     OK(cudaMemGetInfo(&before, &all));
     cudaGraphExec_t instance = instantiate(capture_fork(total, term, 1));
-    EXPECT(all_equal(total, 0));
+    unsigned long long held = 0;
+    OK(cudaDeviceGetGraphMemAttribute(0, cudaGraphMemAttrUsedMemCurrent, &held));
+    EXPECT(held == BYTES && all_equal(total, 0));
     OK(cudaGraphLaunch(instance, side_stream()));
     OK(cudaGraphLaunch(instance, side_stream()));
     EXPECT(all_equal(total, 4));

@@ -70,6 +70,9 @@ class Launches(ProgramTest):
         self.assert_clean(run)
         self.assertEqual(run.stdout, "cell 40 0.5\n")
 
+    def test_a_cooperative_launch_meets_at_a_grid_barrier(self):
+        self.assert_clean(self.run_program("launches", "cooperative"))
+
     def test_a_failed_assertion(self):
         self.assert_ends(self.run_program("launches", "assertion"), 1, "*cell < limit")
 
