@@ -67,6 +67,11 @@ add_module(vgpu ptx vgpu vgpu/ops vgpu/checkers)
 target_sources(vgpu PRIVATE src/vgpu/fast/select.c)
 target_link_libraries(vgpu PUBLIC base Threads::Threads)
 
+# Their loops over lanes and bytes are worth vectorising.
+file(GLOB checker_sources CONFIGURE_DEPENDS src/vgpu/checkers/*.c)
+set_source_files_properties(${checker_sources} src/vgpu/warp.c src/tensor/tensor.c PROPERTIES
+  COMPILE_OPTIONS $<$<NOT:$<BOOL:${KERNVET_SANITIZE}>>:-O3>)
+
 # The vector handlers, once for each instruction set.
 function(add_vector_handlers variant)
   file(GLOB sources CONFIGURE_DEPENDS src/vgpu/fast/*.c)

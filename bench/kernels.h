@@ -1,6 +1,7 @@
 /*
  * Four kernels, written once for CUDA and for OpenCL so that both sides run the same code. Each
  * takes two inputs and an output of n * n floats, and runs as n * n / 256 blocks of 256 threads.
+ * None takes a quotient and its remainder together, for which Oclgrind has no instruction.
  */
 #ifdef __CUDACC__
 #define KERNEL extern "C" __global__ void
@@ -22,10 +23,10 @@ KERNEL matmul(GLOBAL const float *a, GLOBAL const float *b, GLOBAL float *out, i
 {
     SHARED float left[16][16];
     SHARED float right[16][16];
-    int x = THREAD % 16;
-    int y = THREAD / 16;
+    int x = THREAD & 15;
+    int y = THREAD >> 4;
     int row = BLOCK / (n / 16) * 16 + y;
-    int column = BLOCK % (n / 16) * 16 + x;
+    int column = BLOCK * 16 % n + x;
     float sum = 0;
     for (int start = 0; start < n; start += 16) {
         left[y][x] = a[row * n + start + x];
@@ -79,8 +80,7 @@ KERNEL stencil(GLOBAL const float *a, GLOBAL const float *b, GLOBAL float *out, 
 {
     int at = BLOCK * 256 + THREAD;
     int x = at % n;
-    int y = at / n;
-    if (x > 0 && y > 0 && x < n - 1 && y < n - 1) {
+    if (x > 0 && x < n - 1 && at >= n && at < n * (n - 1)) {
         out[at] = 0.2f * (a[at] + a[at - 1] + a[at + 1] + a[at - n] + a[at + n]);
     }
 }

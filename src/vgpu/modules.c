@@ -190,7 +190,9 @@ static RuntimeStatus run_launch(Device *device, Launch *launch, uint64_t stream)
     if (kind != FAULT_NONE) {
         device->sticky = kind == FAULT_BOUNDS      ? STATUS_ILLEGAL_ADDRESS
                          : kind == FAULT_ALIGNMENT ? STATUS_MISALIGNED_ADDRESS
-                                                   : STATUS_LAUNCH_FAILURE;
+                         : text_starts_with(launch->fault.error.message, "assertion")
+                             ? STATUS_ASSERT
+                             : STATUS_LAUNCH_FAILURE;
         device_fault(device, kind, &launch->fault.error, device->sticky);
     }
     return STATUS_SUCCESS; /* as on a GPU, it is the next call that fails */

@@ -22,19 +22,19 @@ enum { VGPU_CONTROL_CHANNEL = 3, VGPU_RUNTIME_CHANNEL, VGPU_SHARED_FILE };
 
 /* Arguments; then results. "Staged" data lies at the start of the staging area. */
 typedef enum {
-    CALL_DESCRIBE_DEVICE,      /* ; architecture, bytes in all, bytes free */
-    CALL_LOAD_MODULE,          /* bytes of staged PTX; module */
-    CALL_FIND_VARIABLE,        /* module, staged name; address, size, offset in the shared file */
-    CALL_FIND_KERNEL,          /* module, staged name; kernel, staged KernelDescription */
-    CALL_ALLOW_SHARED,         /* kernel, bytes of dynamic shared memory */
-    CALL_LAUNCH,               /* kernel, staged LaunchDescription */
-    CALL_ALLOCATE,             /* RegionKind, size; address, offset in the shared file */
-    CALL_FREE,                 /* address; size, RegionKind */
-    CALL_DESCRIBE_ADDRESS,     /* address; RegionKind, start, size */
-    CALL_WRITE,                /* address, staged bytes */
-    CALL_READ,                 /* address, bytes; staged data */
-    CALL_COPY,                 /* to, from, bytes */
-    CALL_FILL,                 /* address, value, bytes */
+    CALL_DESCRIBE_DEVICE,  /* ; architecture, bytes in all, bytes free */
+    CALL_LOAD_MODULE,      /* bytes of staged PTX; module */
+    CALL_FIND_VARIABLE,    /* module, staged name; address, size, offset in the shared file */
+    CALL_FIND_KERNEL,      /* module, staged name; kernel, staged KernelDescription */
+    CALL_ALLOW_SHARED,     /* kernel, bytes of dynamic shared memory */
+    CALL_LAUNCH,           /* kernel, staged LaunchDescription */
+    CALL_ALLOCATE,         /* RegionKind, size; address, offset in the shared file */
+    CALL_FREE,             /* address; size, RegionKind */
+    CALL_DESCRIBE_ADDRESS, /* address; RegionKind, start, size */
+    CALL_WRITE,            /* address, staged bytes */
+    CALL_READ, /* address, bytes; staged data. 0 bytes: the host touches pinned memory there */
+    CALL_COPY, /* to, from, bytes */
+    CALL_FILL, /* address, a 4-byte pattern, bytes */
     CALL_CREATE_STREAM,        /* whether it is blocking; stream */
     CALL_RECORD_EVENT,         /* event or 0 for a new one; event */
     CALL_STREAM_WAITS,         /* event */
@@ -61,6 +61,7 @@ typedef enum {
     STATUS_INVALID_FUNCTION = 98,
     STATUS_INVALID_HANDLE = 400,
     STATUS_ILLEGAL_ADDRESS = 700,
+    STATUS_ASSERT = 710,
     STATUS_MISALIGNED_ADDRESS = 716,
     STATUS_LAUNCH_FAILURE = 719,
     STATUS_COOPERATIVE_TOO_LARGE = 720,

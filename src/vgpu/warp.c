@@ -23,22 +23,6 @@ void slot_fill(Warp *warp, Slot slot, uint64_t value)
     }
 }
 
-void groups_add(GroupList *groups, const Instruction *at, LaneMask lanes)
-{
-    int position = groups->count;
-    while (position > 0 && groups->items[position - 1].at < at) {
-        position--;
-    }
-    if (position > 0 && groups->items[position - 1].at == at) {
-        groups->items[position - 1].lanes |= lanes;
-        return;
-    }
-    for (int i = groups->count++; i > position; i--) {
-        groups->items[i] = groups->items[i - 1];
-    }
-    groups->items[position] = (Group){at, lanes};
-}
-
 void groups_compact(GroupList *groups)
 {
     int kept = 0;

@@ -161,7 +161,21 @@ uint64_t warp_run(Warp *warp);
 void warp_make_ready(Warp *warp, const Instruction *at, LaneMask lanes);
 
 /* Adds lanes to a list of waiting groups. */
-void groups_add(GroupList *groups, const Instruction *at, LaneMask lanes);
+static inline void groups_add(GroupList *groups, const Instruction *at, LaneMask lanes)
+{
+    int position = groups->count;
+    while (position > 0 && groups->items[position - 1].at < at) {
+        position--;
+    }
+    if (position > 0 && groups->items[position - 1].at == at) {
+        groups->items[position - 1].lanes |= lanes;
+        return;
+    }
+    for (int i = groups->count++; i > position; i--) {
+        groups->items[i] = groups->items[i - 1];
+    }
+    groups->items[position] = (Group){at, lanes};
+}
 
 /* Drops the groups that have no lanes left. */
 void groups_compact(GroupList *groups);

@@ -91,6 +91,15 @@ TEST(two_old_idioms_are_only_warnings)
            "xor.b32 %r2, %r1, 4; ld.volatile.shared.u32 %r3, [%r2];", 1, 32);
 }
 
+TEST(between_warps_volatile_serves_for_a_flag_but_not_for_data)
+{
+    const char *store = "st.volatile.shared.u32 [%r1], %t; xor.b32 %r2, %r1, 128;";
+    expect_cure(store, "bar.sync 0;", "ld.volatile.shared.u32 %r3, [%r2];", 1, 64);
+    expect(CLEAN, store, "",
+           "wait: ld.volatile.shared.u32 %r3, [%r2]; setp.gt.u32 %p1, %r3, 64; @%p1 bra wait;", 1,
+           64);
+}
+
 TEST(a_report_names_both_sides)
 {
     Rig *rig = rig_create(4096, true, 0);
@@ -106,4 +115,5 @@ TEST(a_report_names_both_sides)
 RUN_TESTS(T(between_warps), T(between_lanes), T(a_named_barrier_orders_only_its_own_warps),
           T(neighbouring_bytes_do_not_conflict), T(between_blocks_a_fence_and_an_atomic_give_order),
           T(atomics_conflict_only_with_plain_accesses), T(two_old_idioms_are_only_warnings),
+          T(between_warps_volatile_serves_for_a_flag_but_not_for_data),
           T(a_report_names_both_sides))

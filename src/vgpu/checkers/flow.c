@@ -10,6 +10,12 @@
 /* A slot has 64 bytes or more, so the lanes' taints fit at its offset in a second frame. */
 typedef Taint Taints __attribute__((vector_size(WARP_LANES * sizeof(Taint)), aligned(16)));
 
+#if defined(__x86_64__) && !defined(__clang__)
+#define WIDELY __attribute__((flatten, target_clones("avx2", "default")))
+#else
+#define WIDELY
+#endif
+
 typedef struct {
     Taints control; /* the inputs that the thread's branches have depended on */
     Taints stack;   /* the inputs in its local memory, all taken together */
@@ -53,7 +59,12 @@ void flow_block_start(Block *block)
         block->flow = allocate_zeroed(sizeof *block->flow);
         block->flow->shared = allocate_zeroed(block->shared_bytes * sizeof(Taint));
     }
-    taints_fill(block->flow->shared, block->shared_bytes, TAINT_FRESH);
+    const Program *program = block->launch->program;
+    for (size_t i = 0; i < program->shared_count; i++) {
+        const SharedVariable *variable =
+            &block->granules[program->shared[i].address / SHARED_GRANULE];
+        taints_fill(block->flow->shared + variable->address, variable->size, TAINT_FRESH);
+    }
     block->flow->carried = 0;
     for (uint32_t i = 0; i < block->warp_count; i++) {
         WarpFlow *flow = &block->flow->warps[i];
@@ -271,7 +282,7 @@ static bool is_lanewise(const Instruction *instruction)
     return instruction->compute || instruction->opcode == OP_SETP;
 }
 
-void flow_before(Warp *warp, const Instruction *instruction, LaneMask lanes)
+WIDELY void flow_before(Warp *warp, const Instruction *instruction, LaneMask lanes)
 {
     if (instruction->guard.width) {
         follow_predicate(warp, instruction, instruction->guard, warp->mask);
@@ -323,19 +334,55 @@ static void store_taint(Taint *bytes, size_t size, Taint taint)
     }
 }
 
+/* load_taint for four bytes, as one word. */
+static inline Taint load_word_taint(const Taint *bytes)
+{
+    const uint64_t ignored =
+        TAINT_UNSET_HIGH * 0x00010001ULL | TAINT_UNSET_LOW * 0x0001000100000000ULL;
+    uint64_t all = 0;
+    memcpy(&all, bytes, sizeof all);
+    all &= ~ignored;
+    all |= all >> 32;
+    return (Taint)(all | all >> 16) & ~TAINT_UNWRITTEN;
+}
+
 static void follow_load(const Touch *touch, const Taint *memory, LaneMask lanes,
                         const uint32_t *offsets)
 {
     const Instruction *instruction = touch->instruction;
-    size_t size = touch->size / instruction->list_count;
-    for (size_t i = 0; i < instruction->list_count; i++) {
-        Taints *loaded = taints(touch->warp, instruction->list[i]);
-        FOR_EACH_LANE (lane, lanes) {
-            const Taint *bytes = memory + offsets[lane] + i * size;
-            (*loaded)[lane] |= size == sizeof(uint32_t) ? load_taint(bytes, sizeof(uint32_t))
-                                                        : load_taint(bytes, size);
+    size_t size = bits_of(instruction->type) / 8;
+    for (size_t i = 0; i < instruction->list_count; i++, memory += size) {
+        Taint *loaded = (Taint *)taints(touch->warp, instruction->list[i]);
+        bool whole_warp = lanes == ALL_LANES && size == sizeof(uint32_t);
+        for (int lane = 0; whole_warp && lane < WARP_LANES; lane++) {
+            loaded[lane] |= load_word_taint(memory + offsets[lane]);
+        }
+        FOR_EACH_LANE (lane, whole_warp ? 0 : lanes) {
+            loaded[lane] |= load_taint(memory + offsets[lane], size);
         }
     }
+}
+
+/* A store of initialised words, which is nearly every store. False if it is another kind. */
+static bool follow_plain_store(const Touch *touch, Taint *memory, LaneMask lanes,
+                               const uint32_t *offsets)
+{
+    const Instruction *instruction = touch->instruction;
+    const WarpFlow *flow = flow_of(touch->warp);
+    if (instruction->opcode != OP_ST || touch->size != sizeof(uint32_t) * instruction->list_count) {
+        return false;
+    }
+    for (size_t i = 0; i < instruction->list_count; i++, memory += sizeof(uint32_t)) {
+        Taints stored = *taints(touch->warp, instruction->list[i]) | flow->address | flow->control;
+        if (union_of(&stored, lanes) & TAINT_UNSET) {
+            return false;
+        }
+        FOR_EACH_LANE (lane, lanes) {
+            uint64_t four = stored[lane] * 0x0001000100010001ULL;
+            memcpy(memory + offsets[lane], &four, sizeof four);
+        }
+    }
+    return true;
 }
 
 static void follow_write(const Touch *touch, Taint *bytes, unsigned lane)
@@ -360,13 +407,16 @@ static void follow_write(const Touch *touch, Taint *bytes, unsigned lane)
     }
 }
 
-void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
+WIDELY void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
     Warp *warp = touch->warp;
     Taint *memory = touch->region ? flow_of_region(warp->launch->memory, touch->region)
                                   : touch->owner->flow->shared;
     if (touch->instruction->opcode == OP_LD) {
         follow_load(touch, memory, lanes, offsets);
+        return;
+    }
+    if (follow_plain_store(touch, memory, lanes, offsets)) {
         return;
     }
     Taint *carried = &warp->block->flow->carried;

@@ -60,6 +60,18 @@ bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
     return (region && region->read_only) || races_check_reads(touch, offsets);
 }
 
+bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES])
+{
+    if (!races_try_writes(touch, offsets)) {
+        return false;
+    }
+    follow(touch, touch->warp->mask, offsets);
+    FOR_EACH_LANE (lane, touch->region && touch->region->touches ? touch->warp->mask : 0) {
+        coverage_mark(touch->region, offsets[lane], touch->size, TOUCH_DEVICE_WRITE);
+    }
+    return true;
+}
+
 const Instruction *observe_instructions(Warp *warp, const Instruction *at)
 {
     Observer *observer = warp->launch->observer;

@@ -32,6 +32,9 @@ bool observe_access(const Touch *touch, unsigned lane, uint64_t offset);
 /* The same for a plain read by each active lane. */
 bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES]);
 
+/* For a plain write by each active lane. False if it must be announced lane by lane instead. */
+bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES]);
+
 /* Runs a group as warp_run would, with data flow followed and lines counted. */
 const Instruction *observe_instructions(Warp *warp, const Instruction *at);
 

@@ -6,6 +6,8 @@
 #include "vgpu/ops/access.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
 
 /* An access being checked. */
 typedef struct {
@@ -43,7 +45,7 @@ static void describe_race(const Check *check, Stamp earlier, bool earlier_writes
         touch->region ? NULL : shared_variable(touch->owner, check->offset);
     text_format(text, size, "this %s of byte %" PRIu64 " of %s%s races with a %s by ",
                 access_verb(touch->kind), check->offset - (variable ? variable->address : 0),
-                variable ? "shared " : "", variable ? variable->name : touch->region->name,
+                shared_prefix(variable), variable ? variable->name : touch->region->name,
                 earlier_writes ? "write" : "read");
     if (earlier.time < check->timeline->start) {
         describe_operation(timeline_concurrent(check->timeline, earlier.time), earlier, text, size);
@@ -67,6 +69,21 @@ static void warn(const Check *check, Stamp earlier, bool earlier_writes, const c
     }
 }
 
+/* A value that is compared at once is a flag being polled; any other is data. */
+static bool is_polled(const Program *program, Stamp read)
+{
+    enum { NEARBY = 4 };
+    const Instruction *load = &program->code[read.site >> STAMP_FLAG_BITS];
+    const Instruction *end = MIN(load + 1 + NEARBY, program->code + program->length);
+    bool compared = false;
+    for (const Instruction *next = load + 1; next < end; next++) {
+        compared |= next->opcode == OP_SETP && ptx_types[next->type].class != CLASS_FLOAT &&
+                    (next->in[0].offset == load->out.offset ||
+                     next->in[1].offset == load->out.offset || next[-1].opcode == OP_AND);
+    }
+    return compared;
+}
+
 /* Two unordered accesses conflict. Returns whether that is tolerated. */
 static bool tolerate(Check *check, Stamp earlier, bool earlier_writes)
 {
@@ -76,7 +93,12 @@ static bool tolerate(Check *check, Stamp earlier, bool earlier_writes)
     uint32_t either = earlier.site | check->stamp.site;
     bool same_launch = earlier.time >= check->timeline->start;
     uint32_t distance = same_launch ? earlier.thread ^ check->stamp.thread : UINT32_MAX;
-    if ((both & STAMP_STRONG) && (distance < MAX_BLOCK_THREADS || !(either & STAMP_BLOCK_SCOPE))) {
+    /* Between warps, volatile shared memory is no substitute for a barrier. */
+    bool passes_data = (both & STAMP_VOLATILE) && !touch->region && distance >= WARP_LANES &&
+                       writes != earlier_writes &&
+                       !is_polled(touch->warp->launch->program, writes ? earlier : check->stamp);
+    if ((both & STAMP_STRONG) && !passes_data &&
+        (distance < MAX_BLOCK_THREADS || !(either & STAMP_BLOCK_SCOPE))) {
         if ((both & STAMP_VOLATILE) && distance < WARP_LANES) {
             warn(check, earlier, earlier_writes,
                  "volatile relies on a warp's lanes staying in step; use __syncwarp()");
@@ -108,18 +130,61 @@ static inline bool is_concurrent(const Check *check, Stamp earlier)
                : !order_precedes(check->touch->warp, check->lane, earlier);
 }
 
+/* 0 for the same thread, then the same warp, the same block, and another block. */
+static inline int remoteness(uint32_t thread, uint32_t other)
+{
+    uint32_t difference = thread ^ other;
+    return (difference > 0) + (difference >= WARP_LANES) + (difference >= MAX_BLOCK_THREADS);
+}
+
 /* A later write must be ordered after every reader, so the one kept is the hardest to reach. */
-static void record_read(const Check *check, Cell *cell)
+static inline void record_read(Cell *cell, Stamp stamp, uint32_t harmless_before,
+                               uint32_t launch_start)
 {
     Stamp latest = cell->reads[0];
     Stamp kept = cell->reads[1];
-    uint32_t self = check->stamp.thread;
-    if (is_concurrent(check, latest) &&
-        (latest.time < check->timeline->start || (latest.thread ^ self) > (kept.thread ^ self) ||
-         !is_concurrent(check, kept))) {
+    if (latest.time >= harmless_before &&
+        (kept.time < harmless_before || latest.time < launch_start ||
+         (kept.time >= launch_start &&
+          remoteness(latest.thread, stamp.thread) >= remoteness(kept.thread, stamp.thread)))) {
         cell->reads[1] = latest;
     }
-    cell->reads[0] = check->stamp;
+    cell->reads[0] = stamp;
+}
+
+/* Enters the deferred reads that may still matter. False without memory. */
+static bool settle_reads(Shadow *shadow, uint64_t extent, uint32_t harmless_before,
+                         uint32_t launch_start)
+{
+    size_t count = shadow->deferred_count;
+    shadow->deferred_count = 0;
+    for (const DeferredRead *read = shadow->deferred; count > 0; read++, count--) {
+        if (read->stamp.time < harmless_before) {
+            continue;
+        }
+        if (!shadow_prepare(shadow, extent, 0, read->size)) {
+            return false;
+        }
+        uint32_t cells = read->size >> shadow->shift;
+        FOR_EACH_LANE (lane, read->lanes) {
+            Stamp stamp = {read->stamp.time, read->stamp.thread + lane, read->stamp.site};
+            Cell *first = &shadow->cells[read->offsets[lane] >> shadow->shift];
+            for (uint32_t i = 0; i < cells; i++) {
+                record_read(&first[i], stamp, harmless_before, launch_start);
+            }
+        }
+    }
+    return true;
+}
+
+/* Before an access that goes to the cells. False without memory. */
+static bool prepare_cells(Shadow *shadow, uint64_t extent, uint64_t offset, uint64_t size,
+                          AccessKind kind, const Timeline *timeline, uint32_t harmless_before)
+{
+    shadow->last_write = kind == ACCESS_READ ? shadow->last_write : timeline->now;
+    return (!shadow->deferred_count ||
+            settle_reads(shadow, extent, harmless_before, timeline->start)) &&
+           shadow_prepare(shadow, extent, offset, size);
 }
 
 static bool check_cell(Check *check, Cell *cell)
@@ -128,7 +193,7 @@ static bool check_cell(Check *check, Cell *cell)
         return false;
     }
     if (check->touch->kind == ACCESS_READ) {
-        record_read(check, cell);
+        record_read(cell, check->stamp, check->harmless_before, check->timeline->start);
         return true;
     }
     for (size_t i = 0; i < COUNT_OF(cell->reads); i++) {
@@ -149,26 +214,38 @@ static uint32_t site_of(const Touch *touch)
            (flags & FLAG_BLOCK_SCOPE ? STAMP_BLOCK_SCOPE : 0);
 }
 
-/* Returns the shadow that the access goes to, or NULL after faulting the block. */
-static Shadow *begin_check(Check *check, const Touch *touch, uint64_t offset)
+/* Returns the shadow that the access goes to. The stamp is lane 0's. */
+static inline Shadow *begin_check(Check *check, const Touch *touch)
 {
-    Warp *warp = touch->warp;
-    Block *block = touch->owner;
-    Region *region = touch->region;
-    /* Its own barrier says nothing of what the other blocks of a cluster did there. */
-    uint32_t settled = block->cluster->size > 1 ? block->order->start : block->order->barrier;
+    const Warp *warp = touch->warp;
+    const Block *owner = touch->owner;
     const Timeline *timeline = warp->launch->observer->timeline;
+    /* A block's own barrier says nothing of what the other blocks of its cluster did there. */
+    uint32_t settled = owner->cluster->size > 1 ? owner->order->start : owner->order->barrier;
+    uint32_t thread = (uint32_t)(warp->block->number * MAX_BLOCK_THREADS) + thread_number(warp, 0);
     *check = (Check){.touch = touch,
                      .timeline = timeline,
-                     .stamp = {.time = timeline->now, .site = site_of(touch)},
-                     .harmless_before = region ? timeline->ordered_before : settled};
-    Shadow *shadow = region ? &region->shadow : &block->order->shared;
-    if (!shadow_prepare(shadow, region ? region->size : block->shared_bytes, offset, touch->size)) {
-        warp_fault(warp, touch->instruction, first_lane(warp->mask), FAULT_UNDECIDED,
+                     .stamp = {timeline->now, thread, site_of(touch)},
+                     .harmless_before = touch->region ? timeline->ordered_before : settled};
+    return touch->region ? &touch->region->shadow : &owner->order->shared;
+}
+
+static uint64_t extent_of(const Touch *touch)
+{
+    return touch->region ? touch->region->size : touch->owner->shared_bytes;
+}
+
+/* False after faulting the block. */
+static bool prepare_check(const Check *check, Shadow *shadow, uint64_t offset)
+{
+    const Touch *touch = check->touch;
+    bool prepared = prepare_cells(shadow, extent_of(touch), offset, touch->size, touch->kind,
+                                  check->timeline, check->harmless_before);
+    if (!prepared) {
+        warp_fault(touch->warp, touch->instruction, 0, FAULT_UNDECIDED,
                    "no memory for the race checker");
-        return NULL;
     }
-    return shadow;
+    return prepared;
 }
 
 static inline bool check_lane(Check *check, const Shadow *shadow, unsigned lane, uint64_t offset)
@@ -190,17 +267,93 @@ static inline bool check_lane(Check *check, const Shadow *shadow, unsigned lane,
 bool races_check(const Touch *touch, unsigned lane, uint64_t offset)
 {
     Check check;
-    const Shadow *shadow = begin_check(&check, touch, offset);
-    return shadow && check_lane(&check, shadow, lane, offset);
+    Shadow *shadow = begin_check(&check, touch);
+    return prepare_check(&check, shadow, offset) && check_lane(&check, shadow, lane, offset);
+}
+
+/* The log may grow to a few times the memory that it is about. */
+static bool defer_read(const Check *check, Shadow *shadow, const uint32_t offsets[WARP_LANES])
+{
+    enum { SMALLEST_LOG = 64, LOG_PER_BYTE = 8 };
+    const Touch *touch = check->touch;
+    if (shadow->deferred_count > 0 &&
+        shadow->deferred[shadow->deferred_count - 1].stamp.time < check->harmless_before) {
+        shadow->deferred_count = 0;
+    }
+    if (shadow->deferred_count == shadow->deferred_capacity) {
+        size_t capacity = MAX(SMALLEST_LOG, 2 * shadow->deferred_capacity);
+        bool allowed = shadow->deferred_capacity * sizeof(DeferredRead) <
+                       MAX(LOG_PER_BYTE * extent_of(touch) / 2, 1U << 20);
+        DeferredRead *grown = allowed ? realloc(shadow->deferred, capacity * sizeof *grown) : NULL;
+        if (!grown) {
+            return false;
+        }
+        shadow->deferred = grown;
+        shadow->deferred_capacity = capacity;
+    }
+    DeferredRead *read = &shadow->deferred[shadow->deferred_count++];
+    read->stamp = check->stamp;
+    read->lanes = touch->warp->mask;
+    read->size = touch->size;
+    memcpy(read->offsets, offsets, sizeof read->offsets);
+    return true;
+}
+
+/* The two commonest ways of being ordered. The check's stamp is still lane 0's. */
+static inline bool is_old_or_own(const Check *check, Stamp earlier, unsigned lane)
+{
+    return earlier.time < check->harmless_before ||
+           (earlier.thread == check->stamp.thread + lane && earlier.time >= check->timeline->start);
+}
+
+/* Whether every lane's bytes were last written long ago, or by the lane itself. */
+static bool follows_its_writes(const Check *check, const Shadow *shadow,
+                               const uint32_t offsets[WARP_LANES])
+{
+    uint32_t cells = MAX(check->touch->size >> shadow->shift, 1);
+    bool follows = true;
+    FOR_EACH_LANE (lane, check->touch->warp->mask) {
+        const Cell *first = &shadow->cells[offsets[lane] >> shadow->shift];
+        for (uint32_t i = 0; i < cells; i++) {
+            follows &= is_old_or_own(check, first[i].write, lane);
+        }
+    }
+    return follows;
 }
 
 bool races_check_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
 {
     Check check;
-    const Shadow *shadow = begin_check(&check, touch, 0);
+    Shadow *shadow = begin_check(&check, touch);
+    bool safe = !shadow->cells || shadow->last_write < check.harmless_before ||
+                follows_its_writes(&check, shadow, offsets);
+    if (safe && defer_read(&check, shadow, offsets)) {
+        return true;
+    }
+    bool passed = prepare_check(&check, shadow, 0);
     FOR_EACH_LANE (lane, touch->warp->mask) {
-        if (!shadow || !check_lane(&check, shadow, lane, offsets[lane])) {
-            return false;
+        passed = passed && check_lane(&check, shadow, lane, offsets[lane]);
+    }
+    return passed;
+}
+
+bool races_try_writes(const Touch *touch, const uint32_t offsets[WARP_LANES])
+{
+    Check check;
+    Shadow *shadow = begin_check(&check, touch);
+    if (!prepare_check(&check, shadow, 0)) {
+        return false;
+    }
+    uint32_t cells = touch->size >> shadow->shift;
+    FOR_EACH_LANE (lane, touch->warp->mask) {
+        Cell *cell = &shadow->cells[offsets[lane] >> shadow->shift];
+        for (const Cell *end = cell + cells; cell < end; cell++) {
+            if (!is_old_or_own(&check, cell->write, lane) ||
+                !is_old_or_own(&check, cell->reads[0], lane) ||
+                !is_old_or_own(&check, cell->reads[1], lane)) {
+                return false;
+            }
+            cell->write = (Stamp){check.stamp.time, check.stamp.thread + lane, check.stamp.site};
         }
     }
     return true;
@@ -224,7 +377,8 @@ bool races_check_copy(const Timeline *timeline, Region *region, uint64_t offset,
                       AccessKind kind, Fault *fault)
 {
     Shadow *shadow = &region->shadow;
-    if (!shadow_prepare(shadow, region->size, offset, size)) {
+    if (!prepare_cells(shadow, region->size, offset, size, kind, timeline,
+                       timeline->ordered_before)) {
         fault->kind = FAULT_UNDECIDED;
         return error_set(&fault->error, ERROR_RESOURCES, "no memory for the race checker");
     }

@@ -10,7 +10,11 @@ bool races_check(const Touch *touch, unsigned lane, uint64_t offset);
 /* The same for a read of the same, aligned, size by each active lane. */
 bool races_check_reads(const Touch *touch, const uint32_t offsets[WARP_LANES]);
 
-/* The same for a copy or a memset, which must be the timeline's current operation. */
+/* Records such a write if it plainly races with nothing. If not, races_check must take every lane.
+ */
+bool races_try_writes(const Touch *touch, const uint32_t offsets[WARP_LANES]);
+
+/* As races_check, for a copy or a memset, which must be the timeline's current operation. */
 bool races_check_copy(const Timeline *timeline, Region *region, uint64_t offset, uint64_t size,
                       AccessKind kind, Fault *fault);
 

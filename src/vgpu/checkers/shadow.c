@@ -14,12 +14,14 @@ bool shadow_refine(Shadow *shadow, uint64_t extent, uint64_t offset, uint64_t si
         cells[i] = shadow->cells[i >> (shadow->shift - shift)];
     }
     free(shadow->cells);
-    *shadow = (Shadow){cells, shift};
+    shadow->cells = cells;
+    shadow->shift = shift;
     return true;
 }
 
 void shadow_free(Shadow *shadow)
 {
     free(shadow->cells);
+    free(shadow->deferred);
     *shadow = (Shadow){0};
 }

@@ -2,8 +2,9 @@
 #ifndef KERNVET_VGPU_CHECKERS_SHADOW_H
 #define KERNVET_VGPU_CHECKERS_SHADOW_H
 
+#include "vgpu/model.h"
+
 #include <stdbool.h>
-#include <stdint.h>
 
 typedef enum {
     STAMP_STRONG = 1,
@@ -27,10 +28,27 @@ typedef struct {
     Stamp reads[2]; /* the latest, and one by a thread far from it */
 } Cell;
 
-/* Starts as all zeros, and with 4-byte cells, which split when a narrower access comes. */
+/* One instruction's reads, noted but not yet entered in the cells. */
+typedef struct {
+    Stamp stamp; /* of lane 0 */
+    uint32_t lanes;
+    uint32_t size;
+    uint32_t offsets[WARP_LANES];
+} DeferredRead;
+
+/*
+ * Starts as all zeros, and with 4-byte cells, which split when a narrower access comes.
+ *
+ * Most memory is only read between two barriers, or in one launch. Such reads are deferred: they
+ * reach the cells only if a write comes before they are ordered, and are otherwise dropped.
+ */
 typedef struct {
     Cell *cells;
     unsigned shift; /* of an offset, to its cell */
+    uint32_t last_write;
+    DeferredRead *deferred;
+    size_t deferred_count;
+    size_t deferred_capacity;
 } Shadow;
 
 /* Makes cells that an access does not split, for memory of `extent` bytes. False without memory. */

@@ -14,46 +14,42 @@ typedef struct {
     Region *region; /* NULL for shared memory */
 } Target;
 
-/* Takes `offsets` from `start`; each must leave room for the access before `start` + `extent`. */
-INLINE bool settle(const Warp *warp, Target *target, const Lanes32 *offsets, uint32_t start,
-                   uint32_t extent, uint32_t size)
+/*
+ * Each offset must be aligned, and leave room for the access between `start` and `extent` later.
+ * Extents are below 2^31, so an offset outside makes one of the two differences negative.
+ */
+INLINE bool settle(const Warp *warp, Target *target, uint32_t start, uint32_t extent, uint32_t size)
 {
+    Lanes32 *offsets = &target->offsets;
+    if (warp->mask != ALL_LANES) {
+        Lanes32 repeated;
+        uint32_t first = offsets->u32[first_lane(warp->mask)];
+        EVERY_LANE (i) {
+            repeated.u32[i] = first;
+        }
+        blend32(offsets, &repeated, ~warp->mask);
+    }
+    uint32_t last = (start + extent - size) & ~(size - 1); /* `start` is aligned too */
     Lanes32 stray;
-    EVERY_LANE(i)
-    {
-        stray.s32[i] =
-            -((offsets->u32[i] - start > extent - size) | ((offsets->u32[i] & (size - 1)) != 0));
+    EVERY_LANE (i) {
+        stray.u32[i] = (offsets->u32[i] - start) | (last - offsets->u32[i]);
     }
-    if (extent < size || (mask_of(&stray) & warp->mask)) {
-        return false;
-    }
-    if (warp->mask == ALL_LANES) {
-        copy32(&target->offsets, offsets);
-        return true;
-    }
-    uint32_t first = offsets->u32[first_lane(warp->mask)];
-    EVERY_LANE(i)
-    {
-        target->offsets.u32[i] = first;
-    }
-    blend32(&target->offsets, offsets, warp->mask);
-    return true;
+    return extent >= size &&
+           !any_bits(&stray, sizeof stray, (1U << 31 | (size - 1)) * 0x100000001ULL);
 }
 
 INLINE bool locate_shared(const Warp *warp, const Instruction *instruction, uint32_t size,
                           Target *target)
 {
     const Lanes32 *base = lanes32(warp, instruction->in[0]);
-    Lanes32 addresses;
-    EVERY_LANE(i)
-    {
-        addresses.u32[i] = base->u32[i] + (uint32_t)instruction->displacement;
+    EVERY_LANE (i) {
+        target->offsets.u32[i] = base->u32[i] + (uint32_t)instruction->displacement;
     }
     uint32_t first = base->u32[first_lane(warp->mask)] + (uint32_t)instruction->displacement;
     const SharedVariable *variable = shared_variable(warp->block, first);
     target->bytes = warp->block->shared;
     target->region = NULL;
-    return variable && settle(warp, target, &addresses, variable->address, variable->size, size);
+    return variable && settle(warp, target, variable->address, variable->size, size);
 }
 
 /* 64-bit addresses: global, generic, or shared as some compilers write them. */
@@ -80,13 +76,38 @@ INLINE bool locate_wide(const Warp *warp, const Instruction *instruction, uint32
     }
     target->bytes = region ? region->bytes : warp->block->shared;
     target->region = region;
-    Lanes32 offsets;
-    EVERY_LANE(i)
-    {
-        uint64_t offset = base->u64[i] + ((uint64_t)instruction->displacement - origin);
-        offsets.u32[i] = (uint32_t)MIN(offset, UINT32_MAX);
+    uint64_t shift = (uint64_t)instruction->displacement - origin;
+    EVERY_LANE (i) {
+        uint64_t offset = base->u64[i] + shift;
+        target->offsets.u32[i] = (uint32_t)offset | ((uint32_t)(offset >> 32) ? UINT32_MAX : 0);
     }
-    return origin % size == 0 && settle(warp, target, &offsets, start, extent, size);
+    return origin % size == 0 && settle(warp, target, start, extent, size);
+}
+
+/* The commonest global access: the whole warp, each lane just after the one before. Else NULL. */
+INLINE char *locate_contiguous(const Warp *warp, const Instruction *instruction, uint32_t size,
+                               Region **region)
+{
+    if (instruction->in[0].width != WIDTH_64 || warp->mask != ALL_LANES || warp->launch->observer) {
+        return NULL;
+    }
+    const Lanes64 *base = lanes64(warp, instruction->in[0]);
+    uint64_t first = base->u64[0];
+    if (base->u64[WARP_LANES - 1] != first + (uint64_t)(WARP_LANES - 1) * size) {
+        return NULL;
+    }
+    Lanes64 differences;
+    EVERY_LANE (i) {
+        differences.u64[i] = base->u64[i] ^ (first + (uint64_t)i * size);
+    }
+    first += (uint64_t)instruction->displacement;
+    *region = any_bits(&differences, sizeof differences, UINT64_MAX) || first % size ||
+                      instruction->space == SPACE_SHARED
+                  ? NULL
+                  : memory_region(warp->launch->memory, first);
+    return region_holds(*region, first, (uint64_t)size * WARP_LANES)
+               ? (*region)->bytes + (first - (*region)->address)
+               : NULL;
 }
 
 INLINE bool locate(const Warp *warp, const Instruction *instruction, uint32_t size, Target *target)
@@ -100,19 +121,21 @@ INLINE void load_element(Warp *warp, Slot slot, const char *bytes, const Lanes32
 {
     if (element == sizeof(uint64_t)) {
         Lanes64 values;
-        EVERY_LANE(i)
-        {
+        EVERY_LANE (i) {
             memcpy(&values.u64[i], bytes + offsets->u32[i], sizeof(uint64_t));
         }
         commit64(warp, slot, &values);
+        return;
+    }
+    if (element == sizeof(uint32_t) && warp->mask == ALL_LANES) {
+        gather32(lanes32(warp, slot), bytes, offsets);
         return;
     }
     Lanes32 values;
     if (element == sizeof(uint32_t)) {
         gather32(&values, bytes, offsets);
     } else {
-        EVERY_LANE(i)
-        {
+        EVERY_LANE (i) {
             const char *at = bytes + offsets->u32[i];
             values.u32[i] = element == 1 ? *(const uint8_t *)at : *(const uint16_t *)at;
         }
@@ -125,6 +148,14 @@ INLINE const Instruction *load(Warp *warp, const Instruction *instruction, size_
 {
     uint32_t size = (uint32_t)(element * count);
     Target target;
+    const char *run = size == element && size >= sizeof(uint32_t)
+                          ? locate_contiguous(warp, instruction, size, &target.region)
+                          : NULL;
+    if (run) {
+        copy_vectors(slot_address(warp, instruction->out), run, (size_t)size * WARP_LANES);
+        warp->counts.bytes_read += (uint64_t)size * WARP_LANES;
+        return instruction + 1;
+    }
     if (!locate(warp, instruction, size, &target)) {
         return run_load(warp, instruction);
     }
@@ -147,8 +178,7 @@ INLINE const Instruction *load(Warp *warp, const Instruction *instruction, size_
 INLINE bool is_contiguous(const Warp *warp, const Lanes32 *offsets, uint32_t size)
 {
     Lanes32 follows;
-    EVERY_LANE(i)
-    {
+    EVERY_LANE (i) {
         follows.s32[i] = -(offsets->u32[i] == offsets->u32[0] + (uint32_t)i * size);
     }
     return (mask_of(&follows) & warp->mask) == ALL_LANES;
@@ -160,17 +190,23 @@ INLINE const Instruction *store(Warp *warp, const Instruction *instruction, size
     uint32_t size = (uint32_t)(element * count);
     size_t stride = MAX(element, sizeof(uint32_t));
     Target target;
-    if (warp->launch->observer || !locate(warp, instruction, size, &target) ||
-        (target.region && (target.region->read_only || target.region->kind == REGION_CONSTANT))) {
+    bool whole_lanes = size == stride && count == 1;
+    char *run = whole_lanes ? locate_contiguous(warp, instruction, size, &target.region) : NULL;
+    if ((!run && !locate(warp, instruction, size, &target)) ||
+        (target.region && (target.region->read_only || target.region->kind == REGION_CONSTANT)) ||
+        (!run && warp->launch->observer &&
+         !observe_plain_writes(&(Touch){warp, instruction, target.region, size, ACCESS_WRITE,
+                                        warp->block, false, false},
+                               target.offsets.u32))) {
         return run_store(warp, instruction);
     }
     if (target.region) {
         warp->counts.bytes_written += (uint64_t)size * lane_count(warp->mask);
         note_store(target.region, instruction);
     }
-    if (size == stride && count == 1 && is_contiguous(warp, &target.offsets, size)) {
-        memcpy(target.bytes + target.offsets.u32[0], slot_address(warp, instruction->out),
-               (size_t)size * WARP_LANES);
+    if (run || (whole_lanes && is_contiguous(warp, &target.offsets, size))) {
+        copy_vectors(run ? run : target.bytes + target.offsets.u32[0],
+                     slot_address(warp, instruction->out), (size_t)size * WARP_LANES);
         return instruction + 1;
     }
     for (size_t i = 0; i < count; i++) {
@@ -208,17 +244,16 @@ INLINE const Instruction *load_parameter(Warp *warp, const Instruction *instruct
     }
     uint64_t value = 0;
     memcpy(&value, warp->launch->parameters + offset, size);
-    Lanes32 narrow;
-    Lanes64 wide;
-    EVERY_LANE(i)
-    {
-        narrow.u32[i] = (uint32_t)value;
-        wide.u64[i] = value;
+    Lanes64 values;
+    Lanes64 *target = warp->mask == ALL_LANES ? lanes64(warp, instruction->out) : &values;
+    value |= size == sizeof(uint32_t) ? value << 32 : 0;
+    for (size_t i = 0; i < size * WARP_LANES / sizeof(Vector); i++) {
+        ((Vector *)target)[i] = (Vector){0} + value;
     }
-    if (size == sizeof(uint32_t)) {
-        commit32(warp, instruction->out, &narrow);
-    } else {
-        commit64(warp, instruction->out, &wide);
+    if (target == &values && size == sizeof(uint32_t)) {
+        commit32(warp, instruction->out, (const Lanes32 *)&values);
+    } else if (target == &values) {
+        commit64(warp, instruction->out, &values);
     }
     return instruction + 1;
 }

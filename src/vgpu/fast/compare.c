@@ -3,40 +3,35 @@
 #include "vgpu/ops/modes.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 /* The lanes in which `condition` holds, in terms of the lane `i`. */
 #define LANES_WHERE(condition)                                                                     \
     __extension__({                                                                                \
         Lanes32 flags;                                                                             \
-        EVERY_LANE(i)                                                                              \
-        {                                                                                          \
+        EVERY_LANE (i) {                                                                           \
             flags.s32[i] = -(condition);                                                           \
         }                                                                                          \
         mask_of(&flags);                                                                           \
     })
 
-/* One handler serves all comparisons of a type, by finding the outcomes and keeping those asked
- * for. */
-INLINE const Instruction *keep_outcomes(Warp *warp, const Instruction *instruction, LaneMask less,
-                                        LaneMask equal, LaneMask greater)
-{
-    unsigned wanted = instruction->mode;
-    LaneMask result = (wanted & IF_LESS ? less : 0) | (wanted & IF_EQUAL ? equal : 0) |
-                      (wanted & IF_GREATER ? greater : 0) |
-                      (wanted & IF_UNORDERED ? ~(less | equal | greater) : 0);
-    predicate_write(warp, instruction->out, warp->mask, result);
-    return instruction + 1;
-}
-
+/*
+ * One handler serves all comparisons of a type, by finding only the outcomes that matter. Integers
+ * have three outcomes, so any two of them are the complement of the third.
+ */
 #define COMPARISON(name, bits, value, is_float)                                                    \
     static const Instruction *name(Warp *warp, const Instruction *instruction)                     \
     {                                                                                              \
         const Lanes##bits *a = lanes##bits(warp, instruction->in[0]);                              \
         const Lanes##bits *b = lanes##bits(warp, instruction->in[1]);                              \
-        LaneMask less = LANES_WHERE(value(a) < value(b));                                          \
-        LaneMask equal = LANES_WHERE(value(a) == value(b));                                        \
-        LaneMask greater = (is_float) ? LANES_WHERE(value(a) > value(b)) : ~(less | equal);        \
-        return keep_outcomes(warp, instruction, less, equal, greater);                             \
+        bool inverts =                                                                             \
+            (is_float) ? instruction->mode & IF_UNORDERED : !powerof2(instruction->mode);          \
+        unsigned wanted = inverts ? ~instruction->mode : instruction->mode;                        \
+        LaneMask result = wanted & IF_LESS ? LANES_WHERE(value(a) < value(b)) : 0;                 \
+        result |= wanted & IF_EQUAL ? LANES_WHERE(value(a) == value(b)) : 0;                       \
+        result |= wanted & IF_GREATER ? LANES_WHERE(value(a) > value(b)) : 0;                      \
+        predicate_write(warp, instruction->out, warp->mask, inverts ? ~result : result);           \
+        return instruction + 1;                                                                    \
     }
 
 #define AS_U16(source) ((source)->u32[i] << 16)

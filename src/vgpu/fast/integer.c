@@ -15,11 +15,13 @@ INLINE uint32_t magnitude(int32_t value)
     return value < 0 ? 0 - (uint32_t)value : (uint32_t)value;
 }
 
+/* The one quotient that overflows is -2^31 / -1, so that divisor is done as a negation. */
 INLINE uint32_t divide_signed(int32_t a, int32_t b)
 {
-    uint32_t quotient = divide_unsigned(magnitude(a), magnitude(b));
-    uint32_t negative = (uint32_t)((a ^ b) >> 31) & (b == 0 ? 0 : UINT32_MAX);
-    return (quotient ^ negative) - negative;
+    uint32_t special = (uint32_t)b + 1 < 2 ? UINT32_MAX : 0;
+    uint32_t quotient = (uint32_t)(int32_t)((double)a / (double)(int32_t)(((uint32_t)b & ~special) |
+                                                                          (special & 1)));
+    return ((quotient ^ special) - special) | (b == 0 ? UINT32_MAX : 0);
 }
 
 INLINE uint32_t remainder_of(uint32_t a, uint32_t b, uint32_t quotient)
@@ -88,8 +90,7 @@ static const Instruction *unpack32(Warp *warp, const Instruction *instruction)
 {
     Lanes32 low;
     Lanes32 high;
-    EVERY_LANE(i)
-    {
+    EVERY_LANE (i) {
         low.u32[i] = lanes32(warp, instruction->in[0])->u32[i];
         high.u32[i] = low.u32[i] >> 16;
     }

@@ -22,7 +22,50 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
-#define EVERY_LANE(lane) for (int(lane) = 0; (lane) < WARP_LANES; (lane)++)
+
+/* Lanes are independent, even where a result replaces an operand. */
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 8")
+#endif
+#define EVERY_LANE(lane) INDEPENDENT for (int(lane) = 0; (lane) < WARP_LANES; (lane)++)
+
+/* The widest vector. Copies use it, since a wide load stalls on data that narrower stores wrote. */
+#if defined(__AVX512F__)
+typedef uint64_t Vector __attribute__((vector_size(64), aligned(1)));
+#elif defined(__AVX2__)
+typedef uint64_t Vector __attribute__((vector_size(32), aligned(1)));
+#else
+typedef uint64_t Vector __attribute__((vector_size(16), aligned(1)));
+#endif
+
+/* Whether any of `bits` is set in any 64-bit word of the values. */
+INLINE bool any_bits(const void *values, size_t size, uint64_t bits)
+{
+    Vector all = {0};
+    INDEPENDENT for (size_t i = 0; i < size / sizeof(Vector); i++)
+    {
+        all |= ((const Vector *)values)[i];
+    }
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    return !_mm256_testz_si256((__m256i)all, _mm256_set1_epi64x((int64_t)bits));
+#else
+    uint64_t word = 0;
+    for (size_t i = 0; i < sizeof all / sizeof word; i++) {
+        word |= all[i];
+    }
+    return word & bits;
+#endif
+}
+
+INLINE void copy_vectors(void *into, const void *from, size_t size)
+{
+    INDEPENDENT for (size_t i = 0; i < size / sizeof(Vector); i++)
+    {
+        ((Vector *)into)[i] = ((const Vector *)from)[i];
+    }
+}
 
 Handler VARIANT(select_integer)(const Instruction *instruction);
 Handler VARIANT(select_float)(const Instruction *instruction);
@@ -69,8 +112,7 @@ INLINE void blend32(Lanes32 *restrict into, const Lanes32 *restrict from, LaneMa
                            _mm512_mask_load_epi32(old, (__mmask16)(mask >> i), &from->u32[i]));
     }
 #else
-    EVERY_LANE(i)
-    {
+    EVERY_LANE (i) {
         uint32_t chosen = mask & lane_bits[i] ? UINT32_MAX : 0;
         into->u32[i] = (from->u32[i] & chosen) | (into->u32[i] & ~chosen);
     }
@@ -86,29 +128,21 @@ INLINE void blend64(Lanes64 *restrict into, const Lanes64 *restrict from, LaneMa
                            _mm512_mask_load_epi64(old, (__mmask8)(mask >> i), &from->u64[i]));
     }
 #else
-    EVERY_LANE(i)
-    {
+    EVERY_LANE (i) {
         uint64_t chosen = (uint64_t)(int64_t)(mask & lane_bits[i] ? -1 : 0);
         into->u64[i] = (from->u64[i] & chosen) | (into->u64[i] & ~chosen);
     }
 #endif
 }
 
-/* Plain assignment of a union would go through a slower copy. */
 INLINE void copy32(Lanes32 *restrict into, const Lanes32 *restrict from)
 {
-    EVERY_LANE(i)
-    {
-        into->u32[i] = from->u32[i];
-    }
+    copy_vectors(into, from, sizeof *into);
 }
 
 INLINE void copy64(Lanes64 *restrict into, const Lanes64 *restrict from)
 {
-    EVERY_LANE(i)
-    {
-        into->u64[i] = from->u64[i];
-    }
+    copy_vectors(into, from, sizeof *into);
 }
 
 /* Writes the active lanes of a register. */
@@ -143,8 +177,7 @@ INLINE LaneMask mask_of(const Lanes32 *flags)
         mask |= (LaneMask)_mm256_movemask_ps(_mm256_load_ps(&flags->f32[i])) << i;
     }
 #else
-    EVERY_LANE(i)
-    {
+    EVERY_LANE (i) {
         mask |= flags->u32[i] & lane_bits[i];
     }
 #endif
@@ -162,11 +195,17 @@ INLINE void permute32(Lanes32 *restrict into, const Lanes32 *from, const Lanes32
                                               low, _mm512_load_si512(&indices->u32[i]), high));
     }
 #else
-    EVERY_LANE(i)
-    {
+    EVERY_LANE (i) {
         into->u32[i] = from->u32[indices->u32[i] % WARP_LANES];
     }
 #endif
+}
+
+INLINE void gather_each(Lanes32 *restrict into, const char *bytes, const Lanes32 *offsets)
+{
+    EVERY_LANE (i) {
+        memcpy(&into->u32[i], bytes + offsets->u32[i], sizeof(uint32_t));
+    }
 }
 
 /*
@@ -197,22 +236,25 @@ INLINE void gather32(Lanes32 *restrict into, const char *bytes, const Lanes32 *o
         _mm512_store_si512(&into->u32[i], values);
     }
 #elif defined(__AVX2__)
-    for (size_t i = 0; i < WARP_LANES; i += 8) {
-        __m256i wanted = _mm256_load_si256((const __m256i *)&offsets->u32[i]);
-        __m256i words =
-            _mm256_srli_epi32(_mm256_sub_epi32(wanted, _mm256_set1_epi32(offsets->s32[i])), 2);
-        __m256i values =
-            _mm256_testz_si256(words, _mm256_set1_epi32(~7))
-                ? _mm256_permutevar8x32_epi32(
-                      _mm256_loadu_si256((const __m256i *)(bytes + offsets->u32[i])), words)
-                : _mm256_i32gather_epi32((const int *)bytes, wanted, 1);
-        _mm256_store_si256((__m256i *)&into->u32[i], values);
+    __m256i words[4];
+    __m256i spread = _mm256_setzero_si256();
+    for (size_t i = 0; i < 4; i++) {
+        __m256i wanted = _mm256_load_si256((const __m256i *)&offsets->u32[8 * i]);
+        words[i] =
+            _mm256_srli_epi32(_mm256_sub_epi32(wanted, _mm256_set1_epi32(offsets->s32[8 * i])), 2);
+        spread = _mm256_or_si256(spread, words[i]);
+    }
+    if (!_mm256_testz_si256(spread, _mm256_set1_epi32(~7))) {
+        gather_each(into, bytes, offsets);
+        return;
+    }
+    for (size_t i = 0; i < 4; i++) {
+        __m256i window = _mm256_loadu_si256((const __m256i *)(bytes + offsets->u32[8 * i]));
+        _mm256_store_si256((__m256i *)&into->u32[8 * i],
+                           _mm256_permutevar8x32_epi32(window, words[i]));
     }
 #else
-    EVERY_LANE(i)
-    {
-        memcpy(&into->u32[i], bytes + offsets->u32[i], sizeof(uint32_t));
-    }
+    gather_each(into, bytes, offsets);
 #endif
 }
 
@@ -229,12 +271,16 @@ INLINE void gather32(Lanes32 *restrict into, const char *bytes, const Lanes32 *o
             lanes##in_bits(warp, instruction->in[1]);                                              \
         __attribute__((unused)) const Lanes##out_bits *c =                                         \
             lanes##out_bits(warp, instruction->in[2]);                                             \
-        Lanes##out_bits result;                                                                    \
-        EVERY_LANE(i)                                                                              \
-        {                                                                                          \
-            result.field[i] = (expression);                                                        \
+        Lanes##out_bits *target = lanes##out_bits(warp, instruction->out);                         \
+        LaneMask mask = warp->mask;                                                                \
+        Lanes##out_bits partial;                                                                   \
+        Lanes##out_bits *result = mask == ALL_LANES ? target : &partial;                           \
+        EVERY_LANE (i) {                                                                           \
+            result->field[i] = (expression);                                                       \
         }                                                                                          \
-        commit##out_bits(warp, instruction->out, &result);                                         \
+        if (mask != ALL_LANES) {                                                                   \
+            blend##out_bits(target, &partial, mask);                                               \
+        }                                                                                          \
         return instruction + 1;                                                                    \
     }
 

@@ -12,8 +12,7 @@ INLINE const Instruction *shuffle(Warp *warp, const Instruction *instruction, Sh
     Lanes32 sources;
     Lanes32 in_range;
     Lanes32 whole;
-    EVERY_LANE(i)
-    {
+    EVERY_LANE (i) {
         bool valid = false;
         sources.s32[i] = shuffle_source(kind, i, operands->u32[i], controls->u32[i], &valid);
         in_range.s32[i] = -(int32_t)valid;

@@ -81,8 +81,8 @@ static void describe_place(const Warp *warp, const LaneAccess *access, char *tex
         address = (uint64_t)(int32_t)address;
     }
     text_format(text, size, "at byte %" PRId64 " of %s%s, which has %u bytes",
-                (int64_t)(address - place.address), access->space == SPACE_SHARED ? "shared " : "",
-                place.name, place.size);
+                (int64_t)(address - place.address),
+                access->space == SPACE_SHARED ? shared_prefix(&place) : "", place.name, place.size);
 }
 
 static char *refuse(Warp *warp, const Instruction *instruction, unsigned lane,

@@ -34,6 +34,12 @@ static inline const SharedVariable *shared_variable(const Block *block, uint64_t
     return address < block->shared_bytes ? &block->granules[address / SHARED_GRANULE] : NULL;
 }
 
+/* For messages: a declared variable's name is one word, and does not say what it is. */
+static inline const char *shared_prefix(const SharedVariable *variable)
+{
+    return variable && !strchr(variable->name, ' ') ? "shared " : "";
+}
+
 static inline void note_store(Region *region, const Instruction *instruction)
 {
     /* Reading first keeps the cache line shared among host threads. */

@@ -21,6 +21,15 @@ static uint64_t reduction(const Barrier *barrier, BarrierKind kind)
 
 static void release_warp(Warp *warp, unsigned id, const Barrier *barrier)
 {
+    const Group *only = &warp->at_barrier.items[0];
+    if (warp->at_barrier.count == 1 && only->lanes == warp->live &&
+        only->lanes == warp->arrived[id] && only->at->mode == BARRIER_SYNC) {
+        warp->ready.items[0] = (Group){only->at + 1, only->lanes};
+        warp->ready.count = 1;
+        warp->at_barrier.count = 0;
+        warp->arrived[id] = 0;
+        return;
+    }
     for (int i = 0; i < warp->at_barrier.count; i++) {
         Group *group = &warp->at_barrier.items[i];
         LaneMask lanes = group->lanes & warp->arrived[id];
@@ -36,7 +45,7 @@ static void release_warp(Warp *warp, unsigned id, const Barrier *barrier)
     warp->arrived[id] = 0;
 }
 
-static void release_if_complete(Block *block, unsigned id)
+static inline void release_if_complete(Block *block, unsigned id)
 {
     Barrier *barrier = &block->barriers[id];
     bool everyone = (block->live_warps & ~barrier->warps) == 0;
