@@ -119,7 +119,7 @@ CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
     return AS_DRIVER(cudaDeviceCanAccessPeer(can, device, peer));
 }
 
-/* A call's later versions have a suffix. Only that of contexts depends on which one is asked for.
+/* A call's later versions have a suffix. Two calls differ by version, and are not offered.
  */
 static void *find_entry_point(const char *name)
 {
@@ -127,7 +127,7 @@ static void *find_entry_point(const char *name)
     Dl_info self;
     void *library =
         dladdr((void *)driver_leave, &self) ? dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD) : NULL;
-    if (!library || text_equal(name, "cuCtxCreate")) {
+    if (!library || text_equal(name, "cuCtxCreate") || text_equal(name, "cuGetProcAddress")) {
         return NULL;
     }
     text_format(versioned, sizeof versioned, "%s_v2", name);

@@ -18,6 +18,10 @@ static inline bool explain_missing_symbol(const char *symbol, Error *error)
                              "it calls %s, and that library's work cannot be checked", symbol);
         }
     }
+    if (text_starts_with(symbol, "__cudaRegisterLinkedBinary")) {
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "separate compilation of device code (-rdc) is not supported");
+    }
     const char *plain = symbol + strspn(symbol, "_");
     if (text_starts_with(plain, "cuda") ||
         (text_starts_with(plain, "cu") && isupper((unsigned char)plain[2]))) {

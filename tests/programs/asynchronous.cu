@@ -24,7 +24,8 @@ __global__ void pipeline(const int *in, int *out, bool waits)
     __pipeline_commit();
     for (int step = 0; step < 4; step++) {
         if (step < 3) {
-            __pipeline_memcpy_async(&stages[(step + 1) % 2][own], &in[(step + 1) * THREADS + own], sizeof(int));
+            __pipeline_memcpy_async(&stages[(step + 1) % 2][own], &in[(step + 1) * THREADS + own],
+                                    sizeof(int));
         }
         __pipeline_commit();
         __pipeline_wait_prior(waits ? 1 : 2);
@@ -61,7 +62,8 @@ __global__ void tensor(const __grid_constant__ CUtensorMap map, int *out, bool w
     __shared__ Barrier barrier;
     if (threadIdx.x == 0) {
         init(&barrier, 1);
-        cuda::device::experimental::cp_async_bulk_tensor_2d_global_to_shared(tile, &map, 0, 0, barrier);
+        cuda::device::experimental::cp_async_bulk_tensor_2d_global_to_shared(tile, &map, 0, 0,
+                                                                             barrier);
         auto token = cuda::device::barrier_arrive_tx(barrier, 1, sizeof tile);
         if (waits) {
             barrier.wait(std::move(token));
@@ -105,8 +107,9 @@ static CUtensorMap describe(int *in)
     const cuuint64_t strides[] = {32 * sizeof(int)};
     const cuuint32_t box[] = {32, 8};
     const cuuint32_t steps[] = {1, 1};
-    cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_INT32, 2, in, sizes, strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                           CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_INT32, 2, in, sizes, strides, box, steps,
+                           CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                           CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     return map;
 }
 

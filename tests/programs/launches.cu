@@ -21,6 +21,13 @@ __global__ void read_across_grid(int *x, int *y)
     y[i] = x[COUNT - 1 - i] + i;
 }
 
+__global__ void count_cluster(int *x)
+{
+#if __CUDA_ARCH__ >= 900
+    x[cg::this_grid().thread_rank()] = cg::this_cluster().num_blocks();
+#endif
+}
+
 __global__ void use_builtins(int limit)
 {
     int *cell = (int *)malloc(sizeof(int));
@@ -42,12 +49,25 @@ static void extended_launch(int *x)
     EXPECT(grid > 0 && block > 0 && block % 32 == 0);
 }
 
+static void cluster_launch(int *x)
+{
+    cudaLaunchAttribute cluster = {};
+    cluster.id = cudaLaunchAttributeClusterDimension;
+    cluster.val.clusterDim = {4, 1, 1};
+    cudaLaunchConfig_t config = {BLOCKS, THREADS, 0, 0, &cluster, 1};
+    OK(cudaLaunchKernelEx(&config, count_cluster, x));
+    EXPECT(all_equal(x, 4));
+}
+
 int main(int, char **arguments)
 {
     int *x = device_ints(), *y = device_ints();
     extended_launch(x);
     use_builtins<<<1, 1>>>(asked(arguments, "assertion") ? 0 : 100);
     OK(cudaDeviceSynchronize());
+    if (asked(arguments, "cluster")) {
+        cluster_launch(x);
+    }
     if (asked(arguments, "cooperative")) {
         void *both[] = {&x, &y};
         OK(cudaLaunchCooperativeKernel((void *)read_across_grid, BLOCKS, THREADS, both));

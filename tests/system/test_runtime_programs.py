@@ -2,7 +2,7 @@
 
 import signal
 
-from support import ROOT, Test
+from support import ROOT, Test, cuda_double
 
 PROGRAMS = ROOT / "tests" / "programs"
 
@@ -73,6 +73,9 @@ class Launches(ProgramTest):
     def test_a_cooperative_launch_meets_at_a_grid_barrier(self):
         self.assert_clean(self.run_program("launches", "cooperative"))
 
+    def test_the_cluster_size_comes_from_the_launch(self):
+        self.assert_clean(self.run_program("launches", "cluster", flags=["--arch", "sm_90"]))
+
     def test_a_failed_assertion(self):
         self.assert_ends(self.run_program("launches", "assertion"), 1, "*cell < limit")
 
@@ -124,6 +127,37 @@ class Command(ProgramTest):
         )
         self.assert_ends(self.kernvet("run", source), 3, "cublasSgemm_v2")
 
+    def test_separate_compilation_is_undecided(self):
+        source = self.write("main.cu", "__global__ void k() {}\nint main() { k<<<1, 1>>>(); }\n")
+        self.assert_ends(self.kernvet("run", source, "--nvcc-flag", "-rdc=true"), 3, "-rdc")
+
     def test_wrong_calls(self):
         self.assert_ends(self.kernvet("run"), 2, "expected a program")
         self.assert_ends(self.kernvet("run", PROGRAMS / "streams.cu", "early-read"), 2, "after --")
+
+
+class Candidates(Test):
+    def verify_host_code(self, host):
+        return self.verify(self.problem(), self.write("candidate.cu", cuda_double(host=host)))
+
+    def test_a_candidate_may_capture_a_graph_at_each_call(self):
+        result = self.verify_host_code(
+            """cudaStream_t stream; cudaGraph_t graph; cudaGraphExec_t instance;
+            cudaStreamCreate(&stream);
+            cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+            kernel<<<(n + 127) / 128, 128, 0, stream>>>(x, y, n);
+            cudaStreamEndCapture(stream, &graph);
+            cudaGraphInstantiate(&instance, graph, 0);
+            cudaGraphLaunch(instance, stream);
+            cudaGraphExecDestroy(instance); cudaGraphDestroy(graph); cudaStreamDestroy(stream);"""
+        )
+        self.assert_accepted(result)
+
+    def test_a_candidate_that_reads_pinned_memory_early_is_rejected(self):
+        result = self.verify_host_code(
+            """static float *first;
+            if (!first) cudaMallocHost(&first, sizeof *first);
+            cudaMemcpyAsync(first, x, sizeof *first, cudaMemcpyDeviceToHost);
+            kernel<<<(n + 127) / 128, *first < 0 ? 128 : 256>>>(x, y, n);"""
+        )
+        self.assert_rejected(result, "races", "without waiting")
