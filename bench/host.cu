@@ -9,7 +9,8 @@
 
 int main(int, char **arguments)
 {
-    const std::map<std::string, decltype(&matmul)> kernels = {{"matmul", matmul}, {"softmax", softmax}, {"reduction", reduction}, {"stencil", stencil}};
+    const std::map<std::string, decltype(&matmul)> kernels = {
+        {"matmul", matmul}, {"softmax", softmax}, {"reduction", reduction}, {"stencil", stencil}};
     int n = atoi(arguments[2]);
     std::vector<float> values((size_t)n * n);
     size_t bytes = values.size() * sizeof(float);
@@ -26,7 +27,8 @@ int main(int, char **arguments)
         auto start = std::chrono::steady_clock::now();
         kernels.at(arguments[1])<<<n * n / 256, 256>>>(buffers[0], buffers[1], buffers[2], n);
         cudaDeviceSynchronize();
-        least = std::min(least, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+        least = std::min(
+            least, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     }
     cudaMemcpy(values.data(), buffers[2], bytes, cudaMemcpyDeviceToHost);
     double sum = 0;

@@ -4,8 +4,6 @@
  */
 #include "judge/bound.h"
 
-#include "problem/shape.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -38,8 +36,9 @@ bool measure_fan_in(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
 {
     const Problem *problem = oracle->runner.problem;
     size_t size = MAX_ARGUMENTS * sizeof *fan_in;
-    if (oracle->knows_fan_in && shape_equal(&oracle->fan_in_shape, &trial->shape)) {
-        memcpy(fan_in, oracle->fan_in, size);
+    KnownShape *known = oracle_known(oracle, &trial->shape);
+    if (known && known->knows_fan_in) {
+        memcpy(fan_in, known->fan_in, size);
         return true;
     }
     memset(fan_in, 0, size);
@@ -61,10 +60,12 @@ bool measure_fan_in(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
         }
     }
     for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
-        oracle->fan_in[i] = fan_in[i] = fmax(fan_in[i], routed);
+        fan_in[i] = fmax(fan_in[i], routed);
     }
-    oracle->fan_in_shape = trial->shape;
-    oracle->knows_fan_in = measured;
+    if (known && measured) {
+        memcpy(known->fan_in, fan_in, size);
+        known->knows_fan_in = true;
+    }
     trial_free(&plain);
     return measured;
 }

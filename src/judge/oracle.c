@@ -20,16 +20,23 @@ static void blame_problem(Oracle *oracle, const Shape *shape, const Fault *fault
     }
 }
 
+KnownShape *oracle_known(Oracle *oracle, const Shape *shape)
+{
+    for (size_t i = 0; i < oracle->known_count; i++) {
+        if (shape_equal(&oracle->known[i].shape, shape)) {
+            return &oracle->known[i];
+        }
+    }
+    return NULL;
+}
+
 static void note_timing(Oracle *oracle, const Shape *shape, double seconds)
 {
-    size_t i = 0;
-    while (i < oracle->timing_count && !shape_equal(&oracle->timings[i].shape, shape)) {
-        i++;
-    }
-    if (i < oracle->timing_count) {
-        oracle->timings[i].seconds = fmin(oracle->timings[i].seconds, seconds);
-    } else if (i < MAX_TIMINGS) {
-        oracle->timings[oracle->timing_count++] = (Timing){*shape, seconds};
+    KnownShape *known = oracle_known(oracle, shape);
+    if (known) {
+        known->seconds = fmin(known->seconds, seconds);
+    } else if (oracle->known_count < MAX_KNOWN_SHAPES) {
+        oracle->known[oracle->known_count++] = (KnownShape){.shape = *shape, .seconds = seconds};
     }
 }
 
@@ -105,8 +112,8 @@ bool oracle_calibrate(Oracle *oracle, const Shape *shape, Random *random)
 double oracle_predict_seconds(const Oracle *oracle, const Shape *shape)
 {
     double least = INFINITY;
-    for (size_t i = 0; i < oracle->timing_count; i++) {
-        const Timing *timing = &oracle->timings[i];
+    for (size_t i = 0; i < oracle->known_count; i++) {
+        const KnownShape *timing = &oracle->known[i];
         double seconds = fmax(timing->seconds, 1e-6);
         for (size_t axis = 0; axis < oracle->runner.problem->axis_names.count; axis++) {
             double ratio = fmax(1, (double)shape->size[axis] / (double)timing->shape.size[axis]);

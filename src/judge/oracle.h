@@ -4,12 +4,15 @@
 
 #include "runner/runner.h"
 
+/* What has been learnt of the reference at one shape. */
 typedef struct {
     Shape shape;
     double seconds;
-} Timing;
+    bool knows_fan_in;
+    double fan_in[MAX_ARGUMENTS];
+} KnownShape;
 
-enum { MAX_TIMINGS = 1024 };
+enum { MAX_KNOWN_SHAPES = 1024 };
 
 typedef struct {
     Runner runner;
@@ -17,12 +20,8 @@ typedef struct {
     /* What outputs look like on typical inputs. */
     TensorSummary typical[MAX_ARGUMENTS];
     bool typically_finite;
-    Timing timings[MAX_TIMINGS];
-    size_t timing_count;
-    /* The last fan-in that was measured. */
-    bool knows_fan_in;
-    Shape fan_in_shape;
-    double fan_in[MAX_ARGUMENTS];
+    KnownShape known[MAX_KNOWN_SHAPES];
+    size_t known_count;
 } Oracle;
 
 /* One set of inputs, and what the reference makes of them. Starts as all zeros; owns its tensors.
@@ -57,6 +56,9 @@ bool oracle_evaluate(Oracle *oracle, const Shape *shape, const Values *inputs, V
 
 /* Learns what typical outputs look like, and that the reference writes them all. */
 bool oracle_calibrate(Oracle *oracle, const Shape *shape, Random *random);
+
+/* NULL unless the reference has run at that shape, and there was room to note it. */
+KnownShape *oracle_known(Oracle *oracle, const Shape *shape);
 
 /* No less than the reference would take, judging by the shapes that it has run. */
 double oracle_predict_seconds(const Oracle *oracle, const Shape *shape);

@@ -10,6 +10,9 @@
 /* A slot has 64 bytes or more, so the lanes' taints fit at its offset in a second frame. */
 typedef Taint Taints __attribute__((vector_size(WARP_LANES * sizeof(Taint)), aligned(16)));
 
+/* Compilers keep this in one AVX2 register, but a whole Taints only in memory. */
+typedef Taint HalfTaints __attribute__((vector_size(sizeof(Taints) / 2), aligned(16)));
+
 #if defined(__x86_64__) && !defined(__clang__)
 #define WIDELY __attribute__((flatten, target_clones("avx2", "default")))
 #else
@@ -84,14 +87,17 @@ void flow_block_destroy(Block *block)
     }
 }
 
+/* All ones in the chosen lanes of one half of the warp. */
+#define HALF_MASK(lanes, half)                                                                     \
+    ((HalfTaints)(((HalfTaints){1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192,     \
+                                16384, 32768} &                                                    \
+                   (Taint)((lanes) >> 16 * (half))) != 0))
+
 static void blend(Taints *into, const Taints *value, LaneMask lanes)
 {
-    if (lanes == ALL_LANES) {
-        *into = *value;
-        return;
-    }
-    FOR_EACH_LANE (lane, lanes) {
-        (*into)[lane] = (*value)[lane];
+    for (int half = 0; half < 2; half++) {
+        HalfTaints *target = (HalfTaints *)into + half;
+        *target ^= (*target ^ ((const HalfTaints *)value)[half]) & HALF_MASK(lanes, half);
     }
 }
 
@@ -110,17 +116,12 @@ static void smear(Taints *value)
 
 static Taint union_of(const Taints *value, LaneMask lanes)
 {
-    Taint all = 0;
-    if (lanes != ALL_LANES) {
-        FOR_EACH_LANE (lane, lanes) {
-            all |= (*value)[lane];
-        }
-        return all;
-    }
-    for (int lane = 0; lane < WARP_LANES; lane++) {
-        all |= (*value)[lane];
-    }
-    return all;
+    const HalfTaints *halves = (const HalfTaints *)value;
+    typedef uint64_t Words __attribute__((vector_size(sizeof(HalfTaints))));
+    Words words = (Words)((halves[0] & HALF_MASK(lanes, 0)) | (halves[1] & HALF_MASK(lanes, 1)));
+    uint64_t all = words[0] | words[1] | words[2] | words[3];
+    all |= all >> 32;
+    return (Taint)(all | all >> 16);
 }
 
 static void report_unset(const Warp *warp, const Instruction *instruction, const char *what)
@@ -156,8 +157,30 @@ static void note_narrowing(const Warp *warp, const Instruction *instruction, Tai
     }
 }
 
+/* The commonest case: the whole warp, one result, and no narrow type. */
+static void follow_plain_arithmetic(const Warp *warp, const Instruction *instruction)
+{
+    char *frame = flow_of(warp)->frame;
+    HalfTaints low = {0};
+    HalfTaints high = {0};
+    for (int i = 0; i < MAX_SOURCES && instruction->in[i].width; i++) {
+        const HalfTaints *source = (const HalfTaints *)(frame + instruction->in[i].offset);
+        low |= source[0];
+        high |= source[1];
+    }
+    Taint smears = instruction->opcode == OP_MOV ? 0 : TAINT_UNSET;
+    HalfTaints *target = (HalfTaints *)(frame + instruction->out.offset);
+    target[0] = low | ((HalfTaints)((low & smears) != 0) & TAINT_UNSET);
+    target[1] = high | ((HalfTaints)((high & smears) != 0) & TAINT_UNSET);
+}
+
 static void follow_arithmetic(Warp *warp, const Instruction *instruction, LaneMask lanes)
 {
+    if (lanes == ALL_LANES && !instruction->second_out.width &&
+        !(instruction->flags & FLAG_PACKED) && !narrowness(instruction)) {
+        follow_plain_arithmetic(warp, instruction);
+        return;
+    }
     Taints result = {0};
     for (int i = 0; i < MAX_SOURCES && instruction->in[i].width; i++) {
         result |= *taints(warp, instruction->in[i]);
@@ -228,13 +251,18 @@ static void follow_shuffle(Warp *warp, const Instruction *instruction, LaneMask 
 static void follow_address(Warp *warp, const Instruction *instruction, LaneMask lanes)
 {
     WarpFlow *flow = flow_of(warp);
-    flow->address = *taints(warp, instruction->in[0]);
-    if (union_of(&flow->address, lanes) & TAINT_UNSET) {
+    const Taints *address = taints(warp, instruction->in[0]);
+    if (union_of(address, lanes) & TAINT_UNSET) {
         report_unset(warp, instruction, "an address");
     }
-    flow->address &= TAINT_INPUTS;
     bool may_be_local = instruction->space == SPACE_LOCAL || instruction->space == SPACE_GENERIC;
-    Taints loaded = may_be_local ? flow->address | flow->stack : flow->address;
+    Taints loaded;
+    for (int half = 0; half < 2; half++) {
+        HalfTaints inputs = ((HalfTaints *)&flow->address)[half] =
+            ((const HalfTaints *)address)[half] & TAINT_INPUTS;
+        ((HalfTaints *)&loaded)[half] =
+            may_be_local ? inputs | ((HalfTaints *)&flow->stack)[half] : inputs;
+    }
     for (unsigned i = 0; i < instruction->list_count; i++) {
         if (instruction->opcode == OP_LD) {
             set_slot(warp, instruction->list[i], &loaded, lanes);
@@ -334,16 +362,19 @@ static void store_taint(Taint *bytes, size_t size, Taint taint)
     }
 }
 
-/* load_taint for four bytes, as one word. */
-static inline Taint load_word_taint(const Taint *bytes)
+/* load_taint for a word in every lane, on each word's four taints at once. */
+static void load_word_taints(Taint *restrict loaded, const Taint *memory, const uint32_t *offsets)
 {
-    const uint64_t ignored =
-        TAINT_UNSET_HIGH * 0x00010001ULL | TAINT_UNSET_LOW * 0x0001000100000000ULL;
-    uint64_t all = 0;
-    memcpy(&all, bytes, sizeof all);
-    all &= ~ignored;
-    all |= all >> 32;
-    return (Taint)(all | all >> 16) & ~TAINT_UNWRITTEN;
+    uint32_t folded[WARP_LANES];
+    for (int lane = 0; lane < WARP_LANES; lane++) {
+        uint32_t halves[2];
+        memcpy(halves, memory + offsets[lane], sizeof halves);
+        folded[lane] = (halves[0] & ~(TAINT_UNSET_HIGH * 0x10001U)) |
+                       (halves[1] & ~(TAINT_UNSET_LOW * 0x10001U));
+    }
+    for (int lane = 0; lane < WARP_LANES; lane++) {
+        loaded[lane] |= (Taint)(folded[lane] | folded[lane] >> 16) & ~TAINT_UNWRITTEN;
+    }
 }
 
 static void follow_load(const Touch *touch, const Taint *memory, LaneMask lanes,
@@ -353,12 +384,14 @@ static void follow_load(const Touch *touch, const Taint *memory, LaneMask lanes,
     size_t size = bits_of(instruction->type) / 8;
     for (size_t i = 0; i < instruction->list_count; i++, memory += size) {
         Taint *loaded = (Taint *)taints(touch->warp, instruction->list[i]);
-        bool whole_warp = lanes == ALL_LANES && size == sizeof(uint32_t);
-        for (int lane = 0; whole_warp && lane < WARP_LANES; lane++) {
-            loaded[lane] |= load_word_taint(memory + offsets[lane]);
+        if (lanes == ALL_LANES && size == sizeof(uint32_t)) {
+            load_word_taints(loaded, memory, offsets);
+            continue;
         }
-        FOR_EACH_LANE (lane, whole_warp ? 0 : lanes) {
-            loaded[lane] |= load_taint(memory + offsets[lane], size);
+        FOR_EACH_LANE (lane, lanes) {
+            loaded[lane] |= size == sizeof(uint32_t)
+                                ? load_taint(memory + offsets[lane], sizeof(uint32_t))
+                                : load_taint(memory + offsets[lane], size);
         }
     }
 }

@@ -274,7 +274,7 @@ bool races_check(const Touch *touch, unsigned lane, uint64_t offset)
 /* The log may grow to a few times the memory that it is about. */
 static bool defer_read(const Check *check, Shadow *shadow, const uint32_t offsets[WARP_LANES])
 {
-    enum { SMALLEST_LOG = 64, LOG_PER_BYTE = 8 };
+    enum { SMALLEST_LOG = 64, LOG_PER_BYTE = 6 };
     const Touch *touch = check->touch;
     if (shadow->deferred_count > 0 &&
         shadow->deferred[shadow->deferred_count - 1].stamp.time < check->harmless_before) {
@@ -283,7 +283,7 @@ static bool defer_read(const Check *check, Shadow *shadow, const uint32_t offset
     if (shadow->deferred_count == shadow->deferred_capacity) {
         size_t capacity = MAX(SMALLEST_LOG, 2 * shadow->deferred_capacity);
         bool allowed = shadow->deferred_capacity * sizeof(DeferredRead) <
-                       MAX(LOG_PER_BYTE * extent_of(touch) / 2, 1U << 20);
+                       MAX(LOG_PER_BYTE * extent_of(touch), 1U << 20);
         DeferredRead *grown = allowed ? realloc(shadow->deferred, capacity * sizeof *grown) : NULL;
         if (!grown) {
             return false;

@@ -1,0 +1,28 @@
+"""Prints docs/instructions.md from the virtual GPU's list of opcodes."""
+
+import re
+from pathlib import Path
+
+OPCODES = Path(__file__).resolve().parent.parent / "src" / "vgpu" / "opcodes.h"
+
+HEADING = """\
+# PTX instructions
+
+The virtual GPU runs these. Any other instruction, or a modifier that it does not know, makes the
+verdict undecided if it is reached. `scripts/instruction_table.py` writes this page.
+
+| instruction | meaning |
+|---|---|"""
+
+
+def main() -> None:
+    text = OPCODES.read_text().replace("\\\n", " ")
+    rows = re.findall(r'X\(OP_\w+,\s*"([^"]+)",\s*\w+,\s*((?:"[^"]*"\s*)+)\)', text)
+    print(HEADING)
+    for mnemonic, pieces in sorted(rows):
+        meaning = "".join(re.findall(r'"([^"]*)"', pieces))
+        print(f"| `{mnemonic}` | {meaning.replace('*', '×')} |")
+
+
+if __name__ == "__main__":
+    main()
