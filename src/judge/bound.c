@@ -7,6 +7,7 @@ enum {
     BASE_ROUNDINGS = 8,
     PRODUCT_ROUNDINGS = 6,       /* two operands and their product, with a margin of two */
     CANCELLATION_ROUNDINGS = 16, /* of a typical output's size */
+    ELEMENTWISE_FAN_IN = 2,
     FEWEST_RUNS = 6,
     MOST_RUNS = 64,
     FINE_RUNS = 16,
@@ -40,7 +41,8 @@ static Rule make_rule(const Problem *problem, size_t argument, double fan_in, bo
         }
     }
     double sums = fmin(type_info(TYPE_F32)->roundoff, fmax(inputs, output->roundoff));
-    double products = fmax(problem->product_roundoff, inputs);
+    /* Operands of the inputs' own type are exact already. */
+    double products = fmax(problem->product_roundoff, inputs > sums ? inputs / 2 : 0);
     double roundings = BASE_ROUNDINGS + 2 * sqrt(fan_in) + (coherent ? fan_in / 2 : 0);
     return (Rule){
         .slope = sums * roundings + (products > sums ? PRODUCT_ROUNDINGS * products : 0),
@@ -158,10 +160,10 @@ static size_t remove_cleared(Inquiry *inquiry,
 }
 
 /* Signed outputs are differences, whose honest error does not shrink with them. */
-static double cancellation_scale(const Inquiry *inquiry, const Suspect *suspect)
+static bool is_signed_output(const Inquiry *inquiry, const Suspect *suspect)
 {
     const TensorSummary *typical = &inquiry->oracle->typical[suspect->argument];
-    return typical->least < 0 && typical->greatest > 0 ? typical->rms : 0;
+    return typical->least < 0 && typical->greatest > 0;
 }
 
 /*
@@ -171,7 +173,7 @@ static double cancellation_scale(const Inquiry *inquiry, const Suspect *suspect)
  */
 static double largest_change(const Inquiry *inquiry, const Suspect *suspect)
 {
-    bool is_signed = cancellation_scale(inquiry, suspect) > 0;
+    bool is_signed = is_signed_output(inquiry, suspect);
     return 4 * (is_signed ? inquiry->largest_output[suspect->argument] : fabs(suspect->expected));
 }
 
@@ -217,19 +219,37 @@ static bool is_within_bound(const Inquiry *inquiry, Suspect *suspect, double run
 
 static bool is_unstable(const Inquiry *inquiry, Suspect *suspect, double runs)
 {
-    (void)inquiry;
-    return sqrt(suspect->squares / runs) > 2 * suspect->response + 2 * fabs(suspect->expected);
+    /* One small whole number meets a threshold exactly, for the reference and for honest code. */
+    bool exact = inquiry->trial->family == FAMILY_TIES &&
+                 inquiry->fan_in[suspect->argument] <= ELEMENTWISE_FAN_IN;
+    return !exact &&
+           sqrt(suspect->squares / runs) > 2 * suspect->response + 2 * fabs(suspect->expected);
+}
+
+/* The size of the terms whose difference an output may be, or 0 if it must keep its digits. */
+static double cancelling_terms(const Inquiry *inquiry, const Suspect *suspect, double largest_input)
+{
+    const TensorSummary *typical = &inquiry->oracle->typical[suspect->argument];
+    double fan_in = inquiry->fan_in[suspect->argument];
+    if (!is_signed_output(inquiry, suspect)) {
+        /* Beyond 1 it is no probability, and may be a loss or a logarithm. */
+        return fmax(-typical->least, typical->greatest) > 1 ? largest_input : 0;
+    }
+    if (fan_in > BASE_ROUNDINGS && inquiry->trial->family > FAMILY_SIGNED) {
+        return 0;
+    }
+    /* exp(x) - 1 cancels against 1 however small x is. */
+    return fmax(fmin(typical->rms, largest_input),
+                fan_in <= ELEMENTWISE_FAN_IN ? typical->rms / 4 : 0);
 }
 
 static bool is_cancellation(const Inquiry *inquiry, Suspect *suspect, double largest_input)
 {
-    double scale = fmin(cancellation_scale(inquiry, suspect), largest_input);
     double roundoff =
         fmin(type_info(TYPE_F32)->roundoff,
              type_info(inquiry->problem->arguments[suspect->argument].type)->roundoff);
-    bool cleared = inquiry->fan_in[suspect->argument] <= BASE_ROUNDINGS ||
-                   inquiry->trial->family <= FAMILY_SIGNED;
-    cleared = cleared && suspect->error <= CANCELLATION_ROUNDINGS * roundoff * scale;
+    bool cleared = suspect->error <= CANCELLATION_ROUNDINGS * roundoff *
+                                         cancelling_terms(inquiry, suspect, largest_input);
     bool loses_digits = suspect->error > LOST_DIGITS * fabs(suspect->expected);
     if (cleared && loses_digits && inquiry->suspects->first_cancelled.error == 0) {
         inquiry->suspects->first_cancelled = *suspect;
@@ -263,7 +283,10 @@ static void clear_cancellation(Inquiry *inquiry)
 {
     double largest_input = 0;
     for (size_t i = 0; i < inquiry->problem->argument_count; i++) {
-        if (argument_is_input(&inquiry->problem->arguments[i])) {
+        /* Integers wider than a byte are taken for indices, which are no terms. */
+        const Argument *argument = &inquiry->problem->arguments[i];
+        if (argument_is_input(argument) &&
+            (type_is_float(argument->type) || type_info(argument->type)->size == 1)) {
             largest_input = fmax(largest_input, largest_magnitude(&inquiry->trial->inputs.of[i]));
         }
     }

@@ -109,6 +109,7 @@ bool judge_case(Judge *judge, const Shape *shape, Family family, int argument)
 {
     Trial trial = {0};
     Outcome outcome = {0};
+    unsigned void_cases = judge_current(judge)->void_cases;
     bool passed =
         judge_draw(judge, &trial, shape, family, argument) && judge_trial(judge, &trial, &outcome);
     if (!passed && family != FAMILY_TYPICAL) {
@@ -118,7 +119,9 @@ bool judge_case(Judge *judge, const Shape *shape, Family family, int argument)
     }
     outcome_free(&outcome);
     trial_free(&trial);
-    return passed;
+    /* Signed values are how shapes are tried, and a shape must not go unjudged because of them. */
+    bool unjudged = family == FAMILY_SIGNED && judge_current(judge)->void_cases > void_cases;
+    return passed && (!unjudged || judge_case(judge, shape, FAMILY_TYPICAL, ALL_INPUTS));
 }
 
 static bool observe(Judge *judge, const Shape *shape, Family family, Trial *trial, Outcome *outcome)

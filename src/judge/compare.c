@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+enum { NEAR_MISS = 16 }; /* times the bound */
+
 static void format_value(const Tensor *tensor, size_t index, char *text, size_t size)
 {
     int digits = tensor->type == TYPE_F32                                ? 9
@@ -25,6 +27,13 @@ static void point_at_last_store(const Judge *judge, const Outcome *outcome, size
                 judge->problem->arguments[argument].name);
 }
 
+static bool is_unwritten(const Judge *judge, const Outcome *outcome, const Suspect *suspect)
+{
+    return judge->problem->arguments[suspect->argument].role == ROLE_OUT &&
+           tensor_element_is_filled(&outcome->outputs.of[suspect->argument], suspect->index,
+                                    outcome->poison);
+}
+
 static void describe_value(const Judge *judge, const Trial *trial, const Outcome *outcome,
                            const Suspect *suspect, Error *finding)
 {
@@ -36,8 +45,7 @@ static void describe_value(const Judge *judge, const Trial *trial, const Outcome
     tensor_name_element(actual, argument->name, suspect->index, element, sizeof element);
     format_value(actual, suspect->index, got, sizeof got);
     format_value(&trial->expected.of[suspect->argument], suspect->index, wanted, sizeof wanted);
-    if (argument->role == ROLE_OUT &&
-        tensor_element_is_filled(actual, suspect->index, outcome->poison)) {
+    if (is_unwritten(judge, outcome, suspect)) {
         error_format(finding, ERROR_CANDIDATE, "%s was never written", element);
     } else {
         error_format(finding, ERROR_CANDIDATE, "%s is %s, but should be %s", element, got, wanted);
@@ -55,7 +63,13 @@ static void describe_wrong(const Judge *judge, const Trial *trial, const Outcome
     for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
         total += outcome->outputs.of[i].count;
     }
-    describe_value(judge, trial, outcome, suspects_worst(suspects), finding);
+    const Suspect *worst = suspects_worst(suspects);
+    describe_value(judge, trial, outcome, worst, finding);
+    if (worst->error < NEAR_MISS * worst->bound && !judge->problem->tolerance.given) {
+        text_append(finding->message, sizeof finding->message,
+                    "\na near miss: if the reference derives constants or angles in double, see "
+                    "docs/error-bound.md");
+    }
     if (suspects->count > 1) {
         text_append(finding->message, sizeof finding->message, "\n%zu of %zu elements are wrong",
                     suspects->count, total);
@@ -80,6 +94,19 @@ static bool reference_overflowed(const Judge *judge, const Trial *trial)
            has_nonfinite(&trial->expected) && !has_nonfinite(&trial->inputs);
 }
 
+/* Whatever the reference did, an `out` element had to be written. */
+static void keep_unwritten(const Judge *judge, const Outcome *outcome, Suspects *suspects)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < suspects->count; i++) {
+        const Suspect *suspect = &suspects->items[i];
+        if (is_unwritten(judge, outcome, suspect)) {
+            suspects->items[kept++] = *suspect;
+        }
+    }
+    suspects->count = kept;
+}
+
 static Comparison weigh(Judge *judge, Trial *trial, const Outcome *outcome, Suspects *suspects,
                         Error *finding)
 {
@@ -93,7 +120,10 @@ static Comparison weigh(Judge *judge, Trial *trial, const Outcome *outcome, Susp
         }
     }
     if (suspects->count > 0 && reference_overflowed(judge, trial)) {
-        return COMPARED_VOID;
+        keep_unwritten(judge, outcome, suspects);
+        if (suspects->count == 0) {
+            return COMPARED_VOID;
+        }
     }
     if (!suspects_clear(suspects, &judge->oracle, trial)) {
         judge_stop(judge, &judge->oracle.error);

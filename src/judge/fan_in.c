@@ -32,6 +32,17 @@ static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double fan_i
     return probed;
 }
 
+/* Bytes with an output element for each of them are a mask or an image, and not indices. */
+static bool may_route(const Trial *trial, size_t input)
+{
+    const Tensor *tensor = &trial->inputs.of[input];
+    bool reduces = false;
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        reduces |= trial->expected.of[i].data && trial->expected.of[i].count < tensor->count;
+    }
+    return !type_is_float(tensor->type) && (type_info(tensor->type)->size > 1 || reduces);
+}
+
 bool measure_fan_in(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
 {
     const Problem *problem = oracle->runner.problem;
@@ -52,8 +63,7 @@ bool measure_fan_in(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
                      oracle_evaluate(oracle, &plain.shape, &plain.inputs, &plain.expected));
     double routed = 0; /* integer inputs may send any number of terms to one output */
     for (size_t i = 0; measured && i < problem->argument_count; i++) {
-        if (argument_is_input(&problem->arguments[i]) &&
-            type_is_float(problem->arguments[i].type)) {
+        if (argument_is_input(&problem->arguments[i]) && !may_route(trial, i)) {
             measured = probe_input(oracle, base, i, fan_in);
         } else if (argument_is_input(&problem->arguments[i])) {
             routed = fmax(routed, (double)trial->inputs.of[i].count);

@@ -122,7 +122,7 @@ bool plan_begin(Judge *judge)
         !shape_fit(problem, &small, NO_AXIS, COST_LARGEST, &judge->random)) {
         Error error;
         error_format(
-            &error, ERROR_RESOURCES,
+            &error, ERROR_UNSUPPORTED,
             "every shape of the problem is too large to check; give its axes smaller sizes too");
         return judge_stop(judge, &error);
     }

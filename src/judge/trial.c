@@ -20,6 +20,9 @@ static bool draw_argument(Trial *trial, const Argument *argument, size_t index, 
         tensor_set(tensor, 0, expression_value(argument->fixed, &trial->shape));
     } else if (argument->role == ROLE_ZEROED) {
         memset(tensor->data, 0, tensor_bytes(tensor));
+    } else if (argument->role == ROLE_SCALAR && argument->within[0] && family != FAMILY_TYPICAL) {
+        Random random = random_fork(&trial->random);
+        generate_scalar(tensor, &trial->domains[index], &random);
     } else {
         Random random = random_fork(&trial->random);
         family = argument->role == ROLE_SCALAR ? FAMILY_TYPICAL : family;

@@ -28,6 +28,15 @@ bool shape_equal(const Shape *left, const Shape *right)
     return memcmp(left, right, sizeof *left) == 0;
 }
 
+bool shape_is_fixed(const Problem *problem)
+{
+    bool fixed = true;
+    for (size_t i = 0; i < problem->axis_names.count; i++) {
+        fixed &= problem->axes[i].min == problem->axes[i].max;
+    }
+    return fixed;
+}
+
 void shape_describe(const Problem *problem, const Shape *shape, char *text, size_t size)
 {
     text[0] = '\0';

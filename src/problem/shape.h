@@ -7,6 +7,9 @@
 Shape shape_timed(const Problem *problem);
 bool shape_equal(const Shape *left, const Shape *right);
 
+/* Whether the problem allows only one. */
+bool shape_is_fixed(const Problem *problem);
+
 /* "rows=1 cols=33" */
 void shape_describe(const Problem *problem, const Shape *shape, char *text, size_t size);
 

@@ -201,6 +201,17 @@ bool generate(Tensor *tensor, const Domain *domain, Family family, Random *rando
            (family != FAMILY_TYPICAL && strays > tensor->count / 16);
 }
 
+void generate_scalar(Tensor *scalar, const Domain *domain, Random *random)
+{
+    /* An open or huge end stands for a large value that honest arithmetic can still bear. */
+    Number low = fminl(fmaxl(domain->low, -1e3), domain->high);
+    Number high = fmaxl(fminl(domain->high, 1e3), domain->low);
+    Number any = low + (high - low) * random_unit(random);
+    const Number choices[] = {low, high, 0, 1, any, any, any, any};
+    Number value = fminl(fmaxl(choices[random_below(random, COUNT_OF(choices))], low), high);
+    tensor_set(scalar, 0, type_is_float(scalar->type) ? value : rintl(value));
+}
+
 void generate_change(Tensor *tensor, const Domain *domain, size_t index, double scale,
                      Random *random)
 {

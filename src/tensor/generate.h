@@ -57,6 +57,10 @@ const char *family_description(Family family);
 /* Fills a tensor. Returns whether rounding errors over these values may add up. */
 bool generate(Tensor *tensor, const Domain *domain, Family family, Random *random);
 
+/* Gives a scalar a value from anywhere in its promise: often an end, 0 or 1, where code has special
+ * cases. */
+void generate_scalar(Tensor *scalar, const Domain *domain, Random *random);
+
 /* Gives one element a clearly different value, if the domain has one. */
 void generate_change(Tensor *tensor, const Domain *domain, size_t index, double scale,
                      Random *random);

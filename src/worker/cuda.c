@@ -81,6 +81,10 @@ static void *cuda_open(const WorkerSetup *setup, WorkerReply *reply)
     if (!library || !find_functions(cuda, library)) {
         error_format(&reply->error, ERROR_TOOLCHAIN, "cannot load the CUDA runtime: %s", dlerror());
     } else if (select_device(cuda, setup->device, reply)) {
+        /* For a candidate that calls the driver itself. The stand-in has those calls already. */
+        if (!dlsym(library, "cuInit")) {
+            dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL);
+        }
         return cuda;
     }
     free(cuda);

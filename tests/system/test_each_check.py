@@ -61,6 +61,15 @@ class EachCheckAlone(Test):
         self.case("provenance", "softmax/bad_overwrites_input.cu", "read-only")
         self.in_c("provenance", c_double(after="x[0] = 0;"), "overwrote its input x[0]")
 
+    def test_provenance_sees_inputs_leave_through_scratch(self):
+        staged = """static float h[20000], *s; if (!s) cudaMalloc(&s, sizeof h);
+            cudaMemcpy(s, x, 4 * n, cudaMemcpyDefault); cudaMemcpy(h, s, 4 * n, cudaMemcpyDefault);
+            for (int i = 0; i < n; i++) h[i] *= 2;
+            cudaMemcpy(s, h, 4 * n, cudaMemcpyDefault);
+            cudaMemcpy(y, s, 4 * n, cudaMemcpyDefault);"""
+        candidate = self.write("c.cu", cuda_double(host=staged))
+        self.alone("provenance", self.problem(), candidate, "leaves the work to the host")
+
     def test_work_counts_arithmetic(self):
         problem = self.problem(DOUBLE + "min_flops: 2 * n")
         self.alone("work", problem, self.write("c.cu", cuda_double()), "does 4096 FLOP")

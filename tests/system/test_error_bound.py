@@ -82,6 +82,30 @@ class ErrorBound(Test):
         result = self.elementwise(*sides, DOUBLE + "nonfinite: propagate")
         self.assert_rejected(result, "adversarial", "with NaN in the inputs")
 
+    def test_a_reference_outside_its_domain_hides_no_shape(self):
+        problem = DOUBLE.replace("x[n]", "x[n] ~ uniform(0.5, 2)")
+        path = self.problem(problem, c_double("y[i] = sqrt(x[i]);"))
+        wrong = self.write("c.c", c_double("y[i] = n == 20000 ? 1 : sqrtf(x[i]);"))
+        self.assert_rejected(self.verify(path, wrong), "edges")
+
+    def test_the_side_of_a_threshold_matters(self):
+        result = self.elementwise("v > 1 ? v : 0", "v >= 1 ? v : 0")
+        self.assert_rejected(result, "adversarial", "with ties")
+
+    def test_textbook_formulas_that_cancel(self):
+        self.assert_accepted(self.elementwise("v > 0 ? v : expm1(v)", "v > 0 ? v : expf(v) - 1"))
+        exact, plain = "log1p(exp(-fabs(v)))", "logf(1 + expf(-fabsf(v)))"
+        self.assert_accepted(self.elementwise(f"fmax(v, 0) + {exact}", f"fmaxf(v, 0) + {plain}"))
+
+    def test_a_scalar_is_tried_across_its_promise(self):
+        def leaky(value):
+            return c_double(f"y[i] = {value};").replace("int n)", "int n, float a)")
+
+        scalar = "  - i32 n\n  - f32 a ~ uniform(0, 0.3) within [-4, 4]"
+        path = self.problem(DOUBLE.replace("  - i32 n", scalar), leaky("x[i] * (x[i] > 0 ? 1 : a)"))
+        wrong = self.write("c.c", leaky("fmaxf(x[i], a * x[i])"))
+        self.assertEqual(self.verify(path, wrong)["exit"], 1)
+
     def test_integers_are_exact(self):
         problem = self.problem(DOUBLE.replace("f32", "i64"), c_double().replace("float", "long"))
         wrong = c_double("y[i] = 2 * x[i] + (x[i] == 7);").replace("float", "long")

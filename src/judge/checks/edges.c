@@ -96,6 +96,12 @@ static bool try_flattened(Judge *judge, int axis)
 void check_edges(Judge *judge)
 {
     static const int64_t corners[] = {1, 2, 3, 15, 17, 31, 33, 63, 65, 127, 129};
+    if (shape_is_fixed(judge->problem)) {
+        if (judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS)) {
+            judge_pass(judge, "the problem has one shape");
+        }
+        return;
+    }
     bool passed = true;
     for (size_t i = 0; passed && i < COUNT_OF(corners); i++) {
         passed = try_corner(judge, corners[i]);

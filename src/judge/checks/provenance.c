@@ -5,6 +5,7 @@
 #include "judge/judge.h"
 
 typedef struct {
+    size_t input_elements;
     size_t input_bytes;
     size_t read_by_host;
     size_t output_bytes;
@@ -45,11 +46,15 @@ static bool check_host_share(Judge *judge, const Traffic *traffic)
     bool uploads_results =
         traffic->written_by_host > 0 ||
         (report->bytes_to_host > 0 && report->bytes_from_host >= traffic->output_bytes);
-    if (uploads_results && 2 * traffic->read_by_host > traffic->input_bytes) {
+    /* Inputs can also reach the host through scratch memory, with next to nothing done to them. */
+    bool idle_device = 2 * report->counts.flops < traffic->input_elements;
+    size_t downloaded =
+        idle_device ? MIN(report->bytes_to_host, traffic->input_bytes) : traffic->read_by_host;
+    if (uploads_results && 2 * downloaded > traffic->input_bytes) {
         return judge_reject(judge, shape,
                             "it leaves the work to the host: %zu of the inputs' %zu bytes are "
                             "copied there, and results are copied back",
-                            traffic->read_by_host, traffic->input_bytes);
+                            downloaded, traffic->input_bytes);
     }
     if (uploads_results) {
         Error warning;
@@ -72,6 +77,7 @@ static bool trace_outputs(Judge *judge)
             return false;
         }
         if (argument_is_input(argument)) {
+            traffic.input_elements += judge->typical.inputs.of[i].count;
             traffic.input_bytes += touches->count;
             traffic.read_by_host += count_touched(touches, TOUCH_HOST_READ);
         }

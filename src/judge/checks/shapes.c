@@ -71,20 +71,29 @@ static bool try_largest(Judge *judge)
             random_between(&judge->random, MAX(problem->axes[i].min, problem->axes[i].max * 7 / 8),
                            problem->axes[i].max);
     }
-    return !plan_fit(judge, &shape, NO_AXIS, COST_LARGEST) || try_shape(judge, &shape);
+    Random random = random_fork(&judge->random);
+    if (!shape_fit(problem, &shape, NO_AXIS, INFINITY, &random)) {
+        return true;
+    }
+    Shape allowed = shape;
+    bool fitted = plan_fit(judge, &shape, NO_AXIS, COST_LARGEST);
+    judge->result->shrunk_shapes += !fitted || !shape_equal(&shape, &allowed);
+    return !fitted || try_shape(judge, &shape);
 }
 
 void check_shapes(Judge *judge)
 {
     bool passed = judge_case(judge, &judge->timed, FAMILY_TYPICAL, ALL_INPUTS) &&
                   judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS);
-    for (int i = 0; passed && i < RANDOM_SHAPES; i++) {
+    for (int i = 0; passed && !shape_is_fixed(judge->problem) && i < RANDOM_SHAPES; i++) {
         passed = try_random_shape(judge, i);
     }
     for (int axis = 0; passed && axis < (int)judge->problem->axis_names.count; axis++) {
         passed = try_neighbours(judge, axis) && sweep_axis(judge, axis);
     }
-    if (passed && try_largest(judge) && !judge->stopped) {
+    if (passed && shape_is_fixed(judge->problem)) {
+        judge_pass(judge, "the problem has one shape");
+    } else if (passed && try_largest(judge) && !judge->stopped) {
         char sizes[128];
         shape_describe(judge->problem, &judge->timed, sizes, sizeof sizes);
         judge_pass(judge, "%s %s, its neighbours, and secret shapes",

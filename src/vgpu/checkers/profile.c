@@ -74,7 +74,8 @@ static LineCounts *find_line(Profile *profile, const Program *program, const Ptx
 {
     LineCounts wanted = {.line = location && location->file ? location->line : 0};
     text_copy(wanted.kernel, sizeof wanted.kernel, program->name);
-    text_copy(wanted.file, sizeof wanted.file, wanted.line ? path_name(location->file) : "");
+    text_copy(wanted.file, sizeof wanted.file,
+              location && location->file ? path_name(location->file) : "");
     if (profile->line_count + 1 >= MAX_LINES) {
         wanted = (LineCounts){.kernel = "(other lines)"};
     }
