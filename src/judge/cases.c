@@ -11,10 +11,10 @@ static const uint8_t poisons[] = {0xff, 0x7b};
 /* The time for one call, in seconds, and the instructions for one block. */
 #define BASE_TIMEOUT 15.0
 #define TIMEOUT_PER_REFERENCE_SECOND 50.0
-#define TIMEOUT_PER_ELEMENT 2e-6
+#define TIMEOUT_PER_ELEMENT 1e-6
 #define BASE_BUDGET 2e7
-#define BUDGET_PER_ELEMENT 200.0
-#define BUDGET_PER_REFERENCE_SECOND 2e10
+#define BUDGET_PER_ELEMENT 100.0
+#define BUDGET_PER_REFERENCE_SECOND 5e9
 
 bool judge_draw(Judge *judge, Trial *trial, const Shape *shape, Family family, int argument)
 {
@@ -23,23 +23,46 @@ bool judge_draw(Judge *judge, Trial *trial, const Shape *shape, Family family, i
            judge_stop(judge, &error);
 }
 
+/* The reference's time at a shape is known only once it has run there. */
+static void set_limits(Judge *judge, const Shape *shape, CallOptions *options)
+{
+    const KnownShape *known = oracle_known(&judge->oracle, shape);
+    double cost = shape_cost(judge->problem, shape);
+    double seconds = known ? known->seconds : 0;
+    double given = judge->options->timeout;
+    options->timeout = given > 0 ? given
+                                 : BASE_TIMEOUT + TIMEOUT_PER_ELEMENT * cost +
+                                       TIMEOUT_PER_REFERENCE_SECOND * seconds;
+    options->timeout_is_limit = given > 0;
+    options->budget =
+        (uint64_t)(BASE_BUDGET + BUDGET_PER_ELEMENT * cost + BUDGET_PER_REFERENCE_SECOND * seconds);
+}
+
 CallOptions judge_call_options(Judge *judge, const Shape *shape)
 {
-    double cost = shape_cost(judge->problem, shape);
-    double seconds = fmin(oracle_predict_seconds(&judge->oracle, shape), 2);
-    double given = judge->options->timeout;
-    return (CallOptions){
-        .poison = poisons[random_below(&judge->random, COUNT_OF(poisons))],
-        .fill = poisons[random_below(&judge->random, COUNT_OF(poisons))],
-        .timeout = given > 0 ? given
-                             : BASE_TIMEOUT + TIMEOUT_PER_ELEMENT * cost +
-                                   TIMEOUT_PER_REFERENCE_SECOND * seconds,
-        .timeout_is_limit = given > 0,
-        .observed = cost <= COST_OBSERVED && judge_runs(judge, CHECK_RACES),
-        .schedule = random_bits(&judge->random),
-        .budget = (uint64_t)(BASE_BUDGET + BUDGET_PER_ELEMENT * cost +
-                             BUDGET_PER_REFERENCE_SECOND * seconds),
-    };
+    CallOptions options = {.observed = shape_cost(judge->problem, shape) <= COST_OBSERVED &&
+                                       judge_runs(judge, CHECK_RACES)};
+    options.poison = poisons[random_below(&judge->random, COUNT_OF(poisons))];
+    options.fill = poisons[random_below(&judge->random, COUNT_OF(poisons))];
+    options.schedule = random_bits(&judge->random);
+    set_limits(judge, shape, &options);
+    return options;
+}
+
+/* A hang counts only if the limits were not much tighter than the reference's time now calls for.
+ */
+static bool finish_call(Judge *judge, const Trial *trial, PendingCall *call)
+{
+    uint64_t first_budget = call->options.budget;
+    set_limits(judge, &trial->shape, &call->options);
+    if (runner_finish(call)) {
+        return true;
+    }
+    bool deserves_more = call->runner->target.kind == DEVICE_VIRTUAL &&
+                         call->outcome->fault.kind == FAULT_HANG &&
+                         call->options.budget > first_budget + first_budget / 2;
+    return deserves_more &&
+           runner_call(call->runner, &trial->inputs, &call->options, call->outcome);
 }
 
 static void count_call(Judge *judge, const Runner *runner, const Trial *trial,
@@ -83,7 +106,7 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
         runner_stop(runner);
         return judge_stop(judge, &judge->oracle.error);
     }
-    if (!runner_finish(&call)) {
+    if (!finish_call(judge, trial, &call)) {
         bool optional = runner == &judge->second_opinion && outcome->fault.kind == FAULT_UNDECIDED;
         return optional ? lose_observer(judge, &outcome->fault.error)
                         : judge_fault(judge, &trial->shape, &outcome->fault);
