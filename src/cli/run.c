@@ -81,6 +81,10 @@ static int report(const Process *program, const DeviceReport *findings)
     if (findings->warning.kind != ERROR_NONE) {
         terminal_error(&terminal, "warning", &findings->warning);
     }
+    if (findings->flow.oddity.kind != ERROR_NONE &&
+        findings->flow.uninitialised.kind == ERROR_NONE) {
+        terminal_error(&terminal, "warning", &findings->flow.oddity);
+    }
     if (findings->fault.kind != FAULT_NONE) {
         bool undecided = findings->fault.kind == FAULT_UNDECIDED;
         terminal_error(&terminal, undecided ? "undecided" : "error", &findings->fault.error);

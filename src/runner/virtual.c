@@ -80,6 +80,7 @@ ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, LineCounts line
     error_sanitize(&report->fault.error);
     error_sanitize(&report->warning);
     error_sanitize(&report->flow.uninitialised);
+    error_sanitize(&report->flow.oddity);
     error_sanitize(&report->flow.narrowings[0]);
     error_sanitize(&report->flow.narrowings[1]);
     for (size_t i = 0; lines && i < report->line_count; i++) {

@@ -81,6 +81,7 @@ static inline Taint taint_of_buffer(unsigned index)
 /* Each is of kind ERROR_NONE until it is first seen. */
 typedef struct {
     Error uninitialised;
+    Error oddity;        /* harmless so far, but seldom meant */
     Error narrowings[2]; /* where TAINT_ELEVEN_BITS and TAINT_EIGHT_BITS arose; the message is the
                             type */
 } FlowFindings;

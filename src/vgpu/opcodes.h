@@ -3,8 +3,6 @@
 #ifndef KERNVET_VGPU_OPCODES_H
 #define KERNVET_VGPU_OPCODES_H
 
-#include "vgpu/ops/async_opcodes.h"
-
 /* name, mnemonic, decoder, meaning */
 #define OPCODES(X)                                                                                 \
     X(OP_ADD, "add", decode_arithmetic, "a + b")                                                   \
@@ -112,7 +110,11 @@
     X(OP_RET, "ret", decode_return, "return")                                                      \
     X(OP_EXIT, "exit", decode_exit, "end the thread")                                              \
     X(OP_TRAP, "trap", decode_trap, "abort the kernel")                                            \
-    ASYNC_OPCODES(X)                                                                               \
+    X(OP_CP, "cp", decode_async_copy, "cp.async, cp.async.bulk and tiled TMA copies")              \
+    X(OP_MBARRIER, "mbarrier", decode_mbarrier, "a barrier object in shared memory")               \
+    X(OP_MAPA, "mapa", decode_mapa, "a shared address in another block of the cluster")            \
+    X(OP_GETCTARANK, "getctarank", decode_mapa, "the block that a shared address is in")           \
+    X(OP_GRIDDEPCONTROL, "griddepcontrol", decode_hint, "no effect, since launches never overlap") \
     X(OP_NANOSLEEP, "nanosleep", decode_nanosleep, "let other threads run")
 
 typedef enum {

@@ -9,6 +9,7 @@ enum {
     MAX_HOST_THREADS = 256,
     THREADS_WORTH_SHARING = 2048, /* a smaller grid ends before another host thread has begun */
     RUNS_PER_GRID = 1024,
+    ENDLESS_WAIT = 1000000000, /* instructions, for a launch that has no budget */
 };
 
 /*
@@ -175,6 +176,13 @@ static void note_waiting(Scheduler *scheduler, const Cluster *cluster)
     }
     scheduler->stalled += cluster->idle_instructions;
     Launch *launch = scheduler->launch;
+    if (launch->budget == UINT64_MAX && scheduler->stalled > ENDLESS_WAIT) {
+        launch->fault.kind = FAULT_UNDECIDED;
+        error_format(&launch->fault.error, ERROR_UNSUPPORTED,
+                     "kernel %s waits for ever, or for the host or another kernel, which the "
+                     "virtual GPU does not run beside it",
+                     launch->program->name);
+    }
     for (uint32_t rank = 0; rank < cluster->size && scheduler->stalled > launch->budget &&
                             launch->fault.kind == FAULT_NONE;
          rank++) {

@@ -35,9 +35,18 @@ class DataFlow(Test):
             self.assertIn(f"p.cu:7: error: {sink}", run.stderr)
 
     def test_garbage_that_is_dropped_is_harmless(self):
-        statement = "out[t] = __shfl_sync(~0u, part[t] + 1, t % 16); fresh[t] = part[32 + t];"
+        statement = "out[t] = __shfl_sync(~0u, part[t] + 1, t % 16); part[t + 32] += 1;"
         run = self.run_program(statement)
         self.assertEqual((run.returncode, run.stderr), (0, ""))
+
+    def test_what_is_only_odd_gets_a_warning(self):
+        for statement, warning in [
+            ("fresh[t] += 1;", "a value stored in global memory depends"),
+            ("if (t % 2) __syncthreads();", "some threads of a warp end without"),
+        ]:
+            run = self.run_program(statement)
+            self.assertEqual(run.returncode, 0)
+            self.assertIn(f"p.cu:7: warning: {warning}", run.stderr)
 
     def test_a_wrong_value_is_explained(self):
         for name, explanation in [

@@ -432,6 +432,10 @@ static void follow_write(const Touch *touch, Taint *bytes, unsigned lane)
         taint |= instruction->flags & FLAG_REPLACES ? old & TAINT_INPUTS : old;
         if ((taint & TAINT_UNSET) && touch->region && touch->region->watched) {
             report_unset(touch->warp, instruction, "a value stored in an output");
+        } else if ((taint & TAINT_UNSET) && touch->region) {
+            observe_oddity(
+                touch->warp, instruction,
+                "a value stored in global memory depends on memory that was never written");
         }
         store_taint(bytes, size, taint);
         if (instruction->opcode == OP_ATOM) {

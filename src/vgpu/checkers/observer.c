@@ -92,6 +92,16 @@ const Instruction *observe_instructions(Warp *warp, const Instruction *at)
     return at;
 }
 
+void observe_oddity(const Warp *warp, const Instruction *instruction, const char *what)
+{
+    Error *oddity = &warp->launch->observer->flow.oddity;
+    if (oddity->kind == ERROR_NONE) {
+        error_format(oddity, ERROR_CANDIDATE, "%s\nin kernel %s", what,
+                     warp->launch->program->name);
+        error_locate_instruction(oddity, instruction);
+    }
+}
+
 void observe_block_start(Block *block)
 {
     order_block_start(block);

@@ -35,6 +35,9 @@ bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES]);
 /* For a plain write by each active lane. False if it must be announced lane by lane instead. */
 bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES]);
 
+/* Something that is harmless so far, but seldom meant. Only the first is kept. */
+void observe_oddity(const Warp *warp, const Instruction *instruction, const char *what);
+
 /* Runs a group as warp_run would, with data flow followed and lines counted. */
 const Instruction *observe_instructions(Warp *warp, const Instruction *at);
 

@@ -76,6 +76,10 @@ void warp_exit_lanes(Warp *warp, LaneMask lanes)
     if (block->transit) {
         transit_end_lanes(warp, lanes);
     }
+    if (warp->at_barrier.count > 0 && warp->launch->observer) {
+        observe_oddity(warp, warp->at_barrier.items[0].at,
+                       "some threads of a warp end without reaching this barrier");
+    }
     warp->live &= ~lanes;
     block->live_warps &= warp->live ? ~0U : ~(1U << warp->index);
     if (warp->at_collective.count > 0) {
