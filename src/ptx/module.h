@@ -157,7 +157,8 @@ struct PtxFunction {
     size_t register_count;
     PtxInstruction *instructions;
     size_t instruction_count;
-    uint64_t max_threads;         /* .maxntid, or 0 */
+    size_t prologue_length; /* of those; 0 as parsed, and set in a copy that has been rearranged */
+    uint64_t max_threads;   /* .maxntid, or 0 */
     uint64_t required_block[3];   /* .reqntid, or zeros */
     uint64_t required_cluster[3]; /* .reqnctapercluster, or zeros */
 };

@@ -47,6 +47,10 @@ static bool prepare_warp(Block *block, uint32_t index)
         slot_fill(warp, program->constants[i].slot, program->constants[i].value);
     }
     specials_fill(warp, false);
+    warp->mask = ALL_LANES;
+    for (const Instruction *at = program->prologue; at < program->entry;) {
+        at = at->run(warp, at);
+    }
     return true;
 }
 

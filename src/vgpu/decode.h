@@ -89,6 +89,9 @@ void decode_lanewise(Decoder *decoder, Semantics compute, PtxType target, const 
 /* decode_lanewise with `count` sources of the target's type. */
 void decode_uniform_types(Decoder *decoder, Semantics compute, PtxType type, int count);
 
+/* hoist.c: a copy of the kernel that begins with what is the same in every block. */
+const PtxFunction *hoist_invariants(Arena *arena, const PtxFunction *kernel);
+
 /* slots.c */
 SlotWidth width_of(PtxType type);
 Slot slot_allocate(Program *program, SlotWidth width);

@@ -177,7 +177,8 @@ static bool link_routines(Linker *linker, Error *error)
     }
     program->stack_bytes = (uint32_t)stack;
     program->code = allocate_zeroed(program->length * sizeof(Instruction));
-    program->entry = &program->code[program->routines[program->kernel->index]->entry];
+    program->prologue = &program->code[program->routines[program->kernel->index]->entry];
+    program->entry = program->prologue + program->kernel->prologue_length;
     Decoder decoder = {.program = program, .carry = slot_allocate(program, WIDTH_PREDICATE)};
     for (size_t i = 0; i < linker->count; i++) {
         decode_routine(&decoder, linker->order[i]);
@@ -191,7 +192,7 @@ Program *program_link(const PtxModule *module, const uint64_t *addresses, const 
 {
     Program *program = allocate_zeroed(sizeof *program);
     Arena *arena = &program->arena;
-    program->kernel = kernel;
+    kernel = program->kernel = hoist_invariants(arena, kernel);
     ptx_plain_name(kernel->name, program->name, sizeof program->name);
     program->routine_count = module->function_count;
     program->routines = ARENA_NEW(arena, Routine *, module->function_count);

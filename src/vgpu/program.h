@@ -118,6 +118,7 @@ typedef struct {
     char name[128];
     Instruction *code;
     size_t length;
+    const Instruction *prologue; /* runs up to the entry, once for each warp's storage */
     const Instruction *entry;
     Routine **routines; /* by the function's index in the module; NULL if not part of this */
     size_t routine_count;

@@ -126,6 +126,7 @@ static void find_lives(Allocator *allocator, Arena *scratch)
 {
     const PtxFunction *function = allocator->function;
     bool *is_target = ARENA_NEW(scratch, bool, function->instruction_count + 1);
+    is_target[function->prologue_length] = true;
     for (size_t i = 0; i < function->instruction_count; i++) {
         mark_labels(function->instructions[i].operands, function->instructions[i].operand_count,
                     is_target);

@@ -85,6 +85,11 @@ int special_find(const char *name)
     return -1;
 }
 
+bool special_is_same_in_every_block(const char *name)
+{
+    return special_find(name) > SPECIAL_SM_ID;
+}
+
 static uint32_t block_value(const Warp *warp, int which)
 {
     const Launch *launch = warp->launch;

@@ -7,6 +7,8 @@
 /* -1 when there is none of that name. */
 int special_find(const char *name);
 
+bool special_is_same_in_every_block(const char *name);
+
 /* Fills either those that change from block to block, or those that do not. */
 void specials_fill(Warp *warp, bool for_block);
 

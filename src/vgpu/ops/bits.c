@@ -106,7 +106,8 @@ static uint64_t compute_reverse(const Instruction *instruction, const uint64_t i
 static uint64_t compute_extract(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
 {
     unsigned length = MIN(in[2] & 0xff, 64);
-    uint64_t shifted = (uint64_t)(integer_value(in[0], instruction->type) >> MIN(in[1] & 0xff, 64));
+    unsigned position = MIN(in[1] & 0xff, 64);
+    uint64_t shifted = (uint64_t)(integer_value(in[0], instruction->type) >> position);
     return length > 0 && is_signed(instruction->type) ? sign_extend(shifted, length)
                                                       : low_bits(shifted, length);
 }

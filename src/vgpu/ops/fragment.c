@@ -104,11 +104,12 @@ Fragment decode_fragment(Decoder *decoder, const PtxOperand *operand, MatrixRole
 static inline void scatter(const uint32_t *lanes, const uint16_t *places, unsigned bits,
                            Matrix *matrix)
 {
+    unsigned count = 32 / bits;
 #pragma GCC unroll 8
     for (unsigned lane = 0; lane < WARP_LANES; lane++) {
         uint32_t word = lanes[lane];
 #pragma GCC unroll 4
-        for (unsigned i = 0; i < 32 / bits; i++) {
+        for (unsigned i = 0; i < count; i++) {
             matrix->bits[places[i * WARP_LANES + lane]] = low_bits(word >> i * bits, bits);
         }
     }
@@ -117,11 +118,12 @@ static inline void scatter(const uint32_t *lanes, const uint16_t *places, unsign
 static inline void gather(uint32_t *lanes, const uint16_t *places, unsigned bits,
                           const Matrix *matrix)
 {
+    unsigned count = 32 / bits;
 #pragma GCC unroll 8
     for (unsigned lane = 0; lane < WARP_LANES; lane++) {
         uint32_t word = 0;
 #pragma GCC unroll 4
-        for (unsigned i = 0; i < 32 / bits; i++) {
+        for (unsigned i = 0; i < count; i++) {
             word |= matrix->bits[places[i * WARP_LANES + lane]] << i * bits;
         }
         lanes[lane] = word;
