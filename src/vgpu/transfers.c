@@ -91,6 +91,9 @@ static char *reach(Device *device, uint64_t address, uint64_t size, uint8_t touc
     Region *region = memory_region(&device->memory, address);
     bool inside = region_holds(region, address, size) && !region->freed;
     Fault fault = {inside ? FAULT_READ_ONLY : FAULT_BOUNDS, {0}};
+    /* With one stream an upload races with nothing, and inputs then need no shadow cells. */
+    bool lone_upload = touch == TOUCH_HOST_WRITE && device->stream_count == 0 && inside &&
+                       region->kind == REGION_DEVICE;
     if (!inside || (kind == ACCESS_WRITE && region->read_only)) {
         char place[256];
         memory_describe(&device->memory, address, place, sizeof place);
@@ -98,7 +101,7 @@ static char *reach(Device *device, uint64_t address, uint64_t size, uint8_t touc
                      "a copy or memset makes %s %" PRIu64 "-byte %s %s%s",
                      inside ? "a forbidden" : "an out-of-bounds", size, access_verb(kind), place,
                      inside ? " and is read-only" : "");
-    } else if (!device->settings.observed || region->read_only ||
+    } else if (!device->settings.observed || region->read_only || lone_upload ||
                races_check_copy(&device->timeline, region, address - region->address, size, kind,
                                 &fault)) {
         coverage_mark(region, address - region->address, size, touch);
