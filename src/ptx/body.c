@@ -28,7 +28,7 @@ static bool parse_instruction(Parser *parser, PtxOperand *guard, const char *opc
         instruction.spelling = arena_format(parser->arena, "%s%s", instruction.spelling, modifier);
     }
     split_words(parser, &instruction);
-    bool in_call = text_equal(instruction.words[0], "call");
+    bool in_call = text_equal(opcode, "call") || text_starts_with(opcode, "call.");
     for (bool more = !lexer_is(lexer, ";"); more; more = lexer_take(lexer, ",")) {
         if (!parse_operand(
                 parser, in_call,

@@ -55,7 +55,7 @@ static bool parse_tuning(Parser *parser, PtxFunction *function)
     Lexer *lexer = &parser->lexer;
     while (lexer->kind == TOKEN_DIRECTIVE) {
         Lexer directive = *lexer;
-        uint64_t sizes[3];
+        uint64_t sizes[3] = {0};
         uint64_t *target = lexer_is(lexer, ".reqntid")             ? function->required_block
                            : lexer_is(lexer, ".reqnctapercluster") ? function->required_cluster
                                                                    : sizes;
