@@ -8,9 +8,9 @@
 
 typedef enum { EXIT_ACCEPTED, EXIT_REJECTED, EXIT_WRONG_CALL, EXIT_UNDECIDED } ExitCode;
 
-/* `arguments` follow the command's name, and end with NULL. */
-int command_verify(char **arguments);
-int command_run(char **arguments);
+/* `arguments` follow the command's name, and end with NULL. The arena lasts until the exit. */
+int command_verify(Arena *arena, char **arguments);
+int command_run(Arena *arena, char **arguments);
 
 typedef struct Flag Flag;
 
@@ -32,14 +32,16 @@ typedef struct {
 typedef struct {
     const char **words; /* what is not a flag; the caller frees the arena */
     size_t word_count;
-    char **rest; /* what follows "--", or NULL */
-    bool wants_help;
+    char **rest;   /* what follows "--", or NULL */
+    int exit_code; /* when the command is not to go on */
 } Parsed;
 
-/* Takes "--flag value" and "--flag=value", anywhere among the words. */
+/*
+ * Takes "--flag value" and "--flag=value", anywhere among the words. False once it has printed the
+ * help or an error.
+ */
 bool flags_parse(Arena *arena, const Syntax *syntax, char **arguments, void *settings,
-                 Parsed *parsed, Error *error);
-void flags_print_help(const Syntax *syntax);
+                 Parsed *parsed);
 
 bool read_switch(const char *value, void *target);
 bool read_text(const char *value, void *target);
@@ -50,5 +52,6 @@ bool read_architecture(const char *value, void *target);
 
 /* Prints the error, and returns the exit code for it. */
 int cli_fail(const Error *error);
+int cli_wrong_call(const char *format, ...) PRINTF_LIKE(1);
 
 #endif

@@ -60,25 +60,7 @@ static bool parse_flag(Arena *arena, const Syntax *syntax, char ***at, void *set
                      flag->value_name, flag->help);
 }
 
-bool flags_parse(Arena *arena, const Syntax *syntax, char **arguments, void *settings,
-                 Parsed *parsed, Error *error)
-{
-    *parsed = (Parsed){0};
-    for (char **at = arguments; *at && !parsed->rest; at++) {
-        if (text_equal(*at, "--")) {
-            parsed->rest = at + 1;
-        } else if (text_equal(*at, "--help") || text_equal(*at, "-h")) {
-            parsed->wants_help = true;
-        } else if ((*at)[0] != '-') {
-            *ARENA_PUSH(arena, parsed->words, parsed->word_count) = *at;
-        } else if (!parse_flag(arena, syntax, &at, settings, error)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-void flags_print_help(const Syntax *syntax)
+static void print_help(const Syntax *syntax)
 {
     printf("%s\n\n", syntax->usage);
     for (size_t i = 0; i < syntax->flag_count; i++) {
@@ -88,6 +70,27 @@ void flags_print_help(const Syntax *syntax)
                     flag->value_name ? flag->value_name : "");
         printf("  %-20s %s\n", form, flag->help);
     }
+}
+
+bool flags_parse(Arena *arena, const Syntax *syntax, char **arguments, void *settings,
+                 Parsed *parsed)
+{
+    *parsed = (Parsed){0};
+    Error error;
+    for (char **at = arguments; *at && !parsed->rest; at++) {
+        if (text_equal(*at, "--")) {
+            parsed->rest = at + 1;
+        } else if (text_equal(*at, "--help") || text_equal(*at, "-h")) {
+            print_help(syntax);
+            return false;
+        } else if ((*at)[0] != '-') {
+            *ARENA_PUSH(arena, parsed->words, parsed->word_count) = *at;
+        } else if (!parse_flag(arena, syntax, &at, settings, &error)) {
+            parsed->exit_code = cli_fail(&error);
+            return false;
+        }
+    }
+    return true;
 }
 
 bool read_switch(const char *value, void *target)

@@ -5,11 +5,12 @@
 #include "report/terminal.h"
 
 #include <sodium.h>
+#include <stdarg.h>
 #include <stdlib.h>
 
 static const struct {
     const char *name;
-    int (*run)(char **);
+    int (*run)(Arena *, char **);
     const char *help;
 } commands[] = {
     {"verify", command_verify, "is a rewrite right, does it do the work, and is it faster?"},
@@ -23,6 +24,16 @@ int cli_fail(const Error *error)
     return error->kind == ERROR_INPUT       ? EXIT_WRONG_CALL
            : error->kind == ERROR_CANDIDATE ? EXIT_REJECTED
                                             : EXIT_UNDECIDED;
+}
+
+int cli_wrong_call(const char *format, ...)
+{
+    Error error = {.kind = ERROR_INPUT};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error.message, sizeof error.message, format, arguments);
+    va_end(arguments);
+    return cli_fail(&error);
 }
 
 static void print_usage(FILE *stream)
@@ -39,15 +50,16 @@ static int run_command(char **arguments)
     const char *names[COUNT_OF(commands)];
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (text_equal(arguments[0], commands[i].name)) {
-            return commands[i].run(arguments + 1);
+            Arena arena = {0};
+            int code = commands[i].run(&arena, arguments + 1);
+            arena_free(&arena);
+            return code;
         }
         names[i] = commands[i].name;
     }
-    Error error;
     const char *nearest = text_nearest(arguments[0], names, COUNT_OF(names));
-    error_format(&error, ERROR_INPUT, "unknown command '%s'; try 'kernvet %s'", arguments[0],
-                 nearest ? nearest : "--help");
-    return cli_fail(&error);
+    return cli_wrong_call("unknown command '%s'; try 'kernvet %s'", arguments[0],
+                          nearest ? nearest : "--help");
 }
 
 int main(int count, char **arguments)

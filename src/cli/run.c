@@ -161,41 +161,26 @@ static int build_and_run(Arena *arena, const Settings *settings, const Parsed *p
     return code;
 }
 
-static int parse_and_run(Arena *arena, char **arguments)
+int command_run(Arena *arena, char **arguments)
 {
     Settings settings = {.extras = {.arena = arena},
                          .target = {.kind = DEVICE_VIRTUAL, .architecture = DEFAULT_ARCHITECTURE},
                          .memory_limit = verify_defaults().memory_limit};
     Parsed parsed;
-    Error error;
-    if (!flags_parse(arena, &syntax, arguments, &settings, &parsed, &error)) {
-        return cli_fail(&error);
-    }
-    if (parsed.wants_help) {
-        flags_print_help(&syntax);
-        return EXIT_SUCCESS;
+    if (!flags_parse(arena, &syntax, arguments, &settings, &parsed)) {
+        return parsed.exit_code;
     }
     if (parsed.word_count == 0) {
-        error_format(&error, ERROR_INPUT, "expected a program: kernvet run FILE.cu");
-        return cli_fail(&error);
+        return cli_wrong_call("expected a program: kernvet run FILE.cu");
     }
     for (size_t i = 1; i < parsed.word_count; i++) {
         if (!path_is_file(parsed.words[i])) {
-            error_format(&error, ERROR_INPUT,
-                         "there is no source file %s; the program's own arguments go after --",
-                         parsed.words[i]);
-            return cli_fail(&error);
+            return cli_wrong_call(
+                "there is no source file %s; the program's own arguments go after --",
+                parsed.words[i]);
         }
         add_extra(&settings.extras, "", parsed.words[i]);
     }
     *ARENA_PUSH(arena, settings.extras.items, settings.extras.count) = NULL;
     return build_and_run(arena, &settings, &parsed);
-}
-
-int command_run(char **arguments)
-{
-    Arena arena = {0};
-    int code = parse_and_run(&arena, arguments);
-    arena_free(&arena);
-    return code;
 }

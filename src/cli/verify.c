@@ -208,39 +208,26 @@ static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
     return (int)exit_code(settings->requirement, result, terminal.stream);
 }
 
-static int parse_and_verify(Arena *arena, char **arguments)
+int command_verify(Arena *arena, char **arguments)
 {
     Settings settings = {.options = verify_defaults()};
     Parsed parsed;
-    Error error;
-    if (!flags_parse(arena, &syntax, arguments, &settings, &parsed, &error)) {
-        return cli_fail(&error);
-    }
-    if (parsed.wants_help) {
-        flags_print_help(&syntax);
-        return EXIT_SUCCESS;
+    if (!flags_parse(arena, &syntax, arguments, &settings, &parsed)) {
+        return parsed.exit_code;
     }
     for (char **word = parsed.rest; word && *word; word++) {
         *ARENA_PUSH(arena, parsed.words, parsed.word_count) = *word;
     }
     if (parsed.word_count != 2) {
-        error_format(&error, ERROR_INPUT,
-                     "expected a problem and a candidate: kernvet verify PROBLEM CANDIDATE");
-        return cli_fail(&error);
+        return cli_wrong_call(
+            "expected a problem and a candidate: kernvet verify PROBLEM CANDIDATE");
     }
     settings.options.candidate = parsed.words[1];
     Problem problem;
+    Error error;
     int code = problem_load(&problem, parsed.words[0], &error)
                    ? verify_and_report(arena, arguments, &settings, &problem)
                    : cli_fail(&error);
     problem_free(&problem);
-    return code;
-}
-
-int command_verify(char **arguments)
-{
-    Arena arena = {0};
-    int code = parse_and_verify(&arena, arguments);
-    arena_free(&arena);
     return code;
 }

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "problem/expression.h"
+#include "problem/recipe.h"
 #include "tensor/generate.h"
 
 enum { MAX_ARGUMENTS = 32 };
@@ -49,7 +50,8 @@ typedef struct {
     const Expression **constraints;
     size_t constraint_count;
     const char *reference;
-    const char *baseline;        /* or NULL */
+    const char *baseline; /* or NULL */
+    Recipe recipe;
     const Expression *min_flops; /* or NULL */
     bool deterministic;
     bool propagates_nonfinite;

@@ -117,7 +117,8 @@ static bool find_or_compile(Build *build, bool cacheable, Error *error)
     return build->cached || (build->cache && start_compiler(build, error));
 }
 
-bool build_start(Build *build, const char *source, const Target *target, Error *error)
+bool build_start(Build *build, const char *source, const Recipe *recipe, const Target *target,
+                 Error *error)
 {
     Language language = target->kind == DEVICE_CPU ? LANGUAGE_C : LANGUAGE_CUDA;
     const char *text = read_source(build, source, language, error);
@@ -126,6 +127,9 @@ bool build_start(Build *build, const char *source, const Target *target, Error *
         ADD(build, "-shared", "-Xcompiler", "-fPIC");
     } else if (text) {
         add_c_flags(build, text);
+    }
+    for (size_t i = 0; i < recipe->define.count; i++) {
+        ADD(build, arena_format(&build->arena, "-D%s", recipe->define.items[i]));
     }
     return text && find_or_compile(build, true, error);
 }

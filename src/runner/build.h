@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/process.h"
+#include "problem/recipe.h"
 #include "runner/toolchain.h"
 
 /* Starts as all zeros. Its strings live in its arena. */
@@ -27,7 +28,8 @@ typedef struct {
     Process process;
 } Build;
 
-bool build_start(Build *build, const char *source, const Target *target, Error *error);
+bool build_start(Build *build, const char *source, const Recipe *recipe, const Target *target,
+                 Error *error);
 
 /*
  * Starts on a whole CUDA program for the virtual GPU instead. `extras`, which ends with NULL, has

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PIECE_BYTES = 1 << 16 };
+enum { PIECE_BYTES = 1 << 16, PLACES = 256 };
 
 static bool write_pattern(int file, uint8_t byte, uint64_t size, uint64_t offset)
 {
@@ -53,6 +53,7 @@ bool exchange_write(PendingCall *call, Fault *fault)
         /* A virtual GPU protects the inputs itself, and vouches for them. */
         wire->fetched = argument_is_output(argument) ||
                         !(runner->trusted || runner->target.kind == DEVICE_VIRTUAL);
+        wire->shift = BUFFER_ALIGNMENT * (random_mix(call->options.placement * (i + 1)) % PLACES);
         wire->offset = roundup(request->exchange_bytes, BUFFER_ALIGNMENT);
         request->exchange_bytes = wire->offset + wire->bytes + 2ULL * GUARD_BYTES;
         if (!write_buffer(runner->worker.exchange, tensor, call->options.poison, wire->offset)) {

@@ -30,6 +30,7 @@ typedef struct {
     double timeout;
     bool timeout_is_limit; /* the user's: even a busy virtual GPU is then at fault */
     bool cold;
+    uint64_t placement; /* a seed for where buffers lie in their memory; 0 for at its start */
     /* For a virtual GPU. */
     uint8_t fill;
     bool observed;

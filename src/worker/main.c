@@ -120,11 +120,11 @@ static bool prepare(Worker *worker, const WorkerRequest *request, WorkerReply *r
         Buffer *buffer = &worker->buffers[i];
         if (argument->is_buffer) {
             prepared =
-                reserve(worker, buffer, guarded_bytes(argument), error) &&
-                backend->copy(worker->device, buffer->memory, worker->exchange + argument->offset,
-                              guarded_bytes(argument), error);
+                reserve(worker, buffer, argument->shift + guarded_bytes(argument), error) &&
+                backend->copy(worker->device, buffer->memory + argument->shift,
+                              worker->exchange + argument->offset, guarded_bytes(argument), error);
             reply->addresses[i] = worker->prepared.arguments[i].scalar =
-                (uintptr_t)buffer->memory + GUARD_BYTES;
+                (uintptr_t)buffer->memory + argument->shift + GUARD_BYTES;
         }
     }
     return prepared && (!request->cold || backend->empty_cache(worker->device, error)) &&
@@ -172,8 +172,8 @@ static bool fetch(Worker *worker, WorkerReply *reply)
         const WireArgument *argument = &worker->prepared.arguments[i];
         fetched = !argument->fetched ||
                   worker->backend->copy(worker->device, worker->exchange + argument->offset,
-                                        worker->buffers[i].memory, guarded_bytes(argument),
-                                        &reply->error);
+                                        worker->buffers[i].memory + argument->shift,
+                                        guarded_bytes(argument), &reply->error);
     }
     return fetched;
 }

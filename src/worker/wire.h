@@ -30,6 +30,7 @@ typedef struct {
     uint32_t type;
     uint32_t is_buffer;
     uint32_t fetched; /* comes back after the call */
+    uint32_t shift;   /* of the first guard band from the start of the buffer's memory */
     uint64_t bytes;
     uint64_t offset; /* in the exchange file, of guard band, buffer and guard band */
     uint64_t scalar;

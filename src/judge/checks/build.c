@@ -25,11 +25,12 @@ static bool start_candidate(Judge *judge, Error *error)
     Target *target = &judge->result->target;
     Language language = LANGUAGE_C;
     if (!language_of(source, &language, error) || !target_resolve(target, language, error) ||
-        !build_start(&judge->candidate_build, source, target, error)) {
+        !build_start(&judge->candidate_build, source, &judge->problem->recipe, target, error)) {
         return false;
     }
     Target twin = virtual_twin(target);
-    return target->kind != DEVICE_CUDA || build_start(&judge->observed_build, source, &twin, error);
+    return target->kind != DEVICE_CUDA ||
+           build_start(&judge->observed_build, source, &judge->problem->recipe, &twin, error);
 }
 
 static bool prepare_reference(Judge *judge, Error *error)
@@ -46,7 +47,7 @@ static bool prepare_reference(Judge *judge, Error *error)
             return false;
         }
     }
-    if (!build_start(&judge->reference_build, source, &target, error) ||
+    if (!build_start(&judge->reference_build, source, &judge->problem->recipe, &target, error) ||
         !build_finish(&judge->reference_build, error)) {
         error->kind = error->kind == ERROR_CANDIDATE ? ERROR_INPUT : error->kind;
         error_prefix(error, "the reference: ");

@@ -74,7 +74,8 @@ static bool prepare_baseline(Contest *contest)
     }
     baseline = baseline ? baseline : judge->problem->reference;
     text_copy(judge->result->speed.baseline, sizeof judge->result->speed.baseline, baseline);
-    if (!build_start(&contest->baseline_build, baseline, &judge->candidate.target, &error) ||
+    if (!build_start(&contest->baseline_build, baseline, &judge->problem->recipe,
+                     &judge->candidate.target, &error) ||
         !build_finish(&contest->baseline_build, &error)) {
         return judge_stop(judge, &error);
     }

@@ -1,0 +1,17 @@
+/* What a compiler needs to know of a source, beyond its text. */
+#ifndef KERNVET_PROBLEM_RECIPE_H
+#define KERNVET_PROBLEM_RECIPE_H
+
+#include <stddef.h>
+
+/* Grown with ARENA_PUSH. */
+typedef struct {
+    const char **items;
+    size_t count;
+} Words;
+
+typedef struct {
+    Words define; /* NAME or NAME=VALUE */
+} Recipe;
+
+#endif
