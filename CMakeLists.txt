@@ -57,7 +57,7 @@ add_module(base base)
 target_link_libraries(base PUBLIC PkgConfig::sodium m)
 
 add_module(problem problem tensor)
-target_link_libraries(problem PUBLIC base PkgConfig::yaml)
+target_link_libraries(problem PUBLIC base PkgConfig::yaml PkgConfig::jansson)
 
 add_module(judge judge judge/checks runner timing report)
 target_compile_definitions(judge PRIVATE KERNVET_BUILD_NVCC="${KERNVET_NVCC}")
