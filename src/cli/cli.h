@@ -18,10 +18,21 @@ struct Flag {
     const char *name;
     const char *value_name; /* NULL for a switch */
     const char *help;
-    /* Stores the value; false if it is not one that the flag takes. */
+    /* NULL adds the value to a Words. Otherwise it stores the value; false if it is not one that
+     * the flag takes. */
     bool (*read)(const char *value, void *target);
     size_t offset; /* of the target, in the command's settings */
 };
+
+/* For a command whose settings have an Overrides named `overrides`. */
+#define OVERRIDE_FLAGS(Settings)                                                                   \
+    {"--declare", "KEY=VALUE",                                                                     \
+     "set a key of the problem, as in precision=tf32 or axes.n.multiple=4", NULL,                  \
+     offsetof(Settings, overrides.declared)},                                                      \
+    {                                                                                              \
+        "--dtype", "TYPE", "which of the problem's dtypes (default: the first)", read_text,        \
+            offsetof(Settings, overrides.dtype)                                                    \
+    }
 
 typedef struct {
     const char *usage;

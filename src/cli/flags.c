@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
+#include "problem/recipe.h"
 #include "vgpu/model.h"
 
 #include <ctype.h>
@@ -54,6 +55,11 @@ static bool parse_flag(Arena *arena, const Syntax *syntax, char ***at, void *set
     if ((flag->value_name != NULL) != (value != NULL)) {
         return error_set(error, ERROR_INPUT, "%s takes %s", flag->name,
                          flag->value_name ? flag->value_name : "no value");
+    }
+    if (!flag->read) {
+        Words *words = (Words *)((char *)settings + flag->offset);
+        *ARENA_PUSH(arena, words->items, words->count) = value;
+        return true;
     }
     return flag->read(value, (char *)settings + flag->offset) ||
            error_set(error, ERROR_INPUT, "%s cannot be '%s'; it takes %s: %s", flag->name, value,

@@ -15,6 +15,7 @@ typedef enum { REQUIRE_NOTHING, REQUIRE_FASTER, REQUIRE_NOT_SLOWER } Requirement
 
 typedef struct {
     VerifyOptions options;
+    Overrides overrides;
     const char *json;
     bool counts;
     Requirement requirement;
@@ -78,6 +79,7 @@ static const Flag flags[] = {
     {"--device", "NAME", "auto, virtual, cuda[:N] or cpu", read_device, OPTION(target)},
     {"--arch", "NAME", "the virtual GPU's kind: sm_80 (default), sm_89 or sm_90", read_architecture,
      OPTION(target.architecture)},
+    OVERRIDE_FLAGS(Settings),
     {"--json", "FILE", "write the result as JSON; - is standard output", read_text,
      offsetof(Settings, json)},
     {"--seed", "N", "repeat the run that had this seed", read_seed, OPTION(seed)},
@@ -142,11 +144,12 @@ static bool check_json_path(Arena *arena, const Settings *settings, const Proble
     if (!path || text_equal(path, "-")) {
         return true;
     }
-    const char *inputs[] = {settings->options.candidate, settings->options.baseline, problem->path,
-                            problem->reference, problem->baseline};
-    for (size_t i = 0; i < COUNT_OF(inputs); i++) {
-        if (inputs[i] && path_same_file(path, inputs[i])) {
-            return error_set(error, ERROR_INPUT, "--json would overwrite %s", inputs[i]);
+    const char *sides[] = {settings->options.candidate, settings->options.baseline};
+    for (size_t i = 0; i < COUNT_OF(sides) + problem->files.count; i++) {
+        const char *input =
+            i < COUNT_OF(sides) ? sides[i] : problem->files.items[i - COUNT_OF(sides)];
+        if (input && path_same_file(path, input)) {
+            return error_set(error, ERROR_INPUT, "--json would overwrite %s", input);
         }
     }
     bool writable = access(path, F_OK) == 0 ? !path_is_folder(path) && access(path, W_OK) == 0
@@ -225,7 +228,7 @@ int command_verify(Arena *arena, char **arguments)
     settings.options.candidate = parsed.words[1];
     Problem problem;
     Error error;
-    int code = problem_load(&problem, parsed.words[0], &error)
+    int code = problem_load_with(&problem, parsed.words[0], &settings.overrides, &error)
                    ? verify_and_report(arena, arguments, &settings, &problem)
                    : cli_fail(&error);
     problem_free(&problem);

@@ -34,6 +34,7 @@ static Rule make_rule(const Problem *problem, size_t argument, double fan_in, bo
     if (output->roundoff == 0) {
         return (Rule){0};
     }
+    const TypeInfo *half = type_info(TYPE_F16);
     double inputs = 0; /* the coarsest of their roundoffs */
     for (size_t i = 0; i < problem->argument_count; i++) {
         if (argument_is_input(&problem->arguments[i])) {
@@ -41,6 +42,7 @@ static Rule make_rule(const Problem *problem, size_t argument, double fan_in, bo
         }
     }
     double sums = fmin(type_info(TYPE_F32)->roundoff, fmax(inputs, output->roundoff));
+    sums = fmax(sums, problem->sum_roundoff);
     /* Operands of the inputs' own type are exact already. */
     double products = fmax(problem->product_roundoff, inputs > sums ? inputs / 2 : 0);
     double roundings = BASE_ROUNDINGS + 2 * sqrt(fan_in) + (coherent ? fan_in / 2 : 0);
@@ -48,7 +50,7 @@ static Rule make_rule(const Problem *problem, size_t argument, double fan_in, bo
         .slope = sums * roundings + (products > sums ? PRODUCT_ROUNDINGS * products : 0),
         .last_place =
             output->roundoff > sums ? 2 * output->roundoff : 0, /* both sides round once */
-        .floor = output->smallest_normal,
+        .floor = fmax(output->smallest_normal, sums == half->roundoff ? half->smallest_normal : 0),
     };
 }
 
@@ -141,6 +143,7 @@ typedef struct {
     double largest_output[MAX_ARGUMENTS];
     double jitter; /* the usual size, which every type involved can resolve */
     double least_jitter;
+    double least_value; /* below which a type that may be used has a fixed spacing */
 } Inquiry;
 
 /* Keeps the suspects for which `is_cleared` is false, and returns how many went. */
@@ -185,10 +188,12 @@ static bool run_jittered(Inquiry *inquiry, double size, int runs)
             const Argument *argument = &inquiry->problem->arguments[i];
             if (argument_is_input(argument) && type_is_float(argument->type)) {
                 generate_jitter(&jittered->inputs.of[i], &inquiry->trial->inputs.of[i],
-                                &jittered->domains[i], size, &jittered->random);
+                                &jittered->domains[i], size, inquiry->least_value,
+                                &jittered->random);
             }
         }
-        if (!oracle_evaluate(inquiry->oracle, &jittered->shape, &jittered->inputs,
+        if (!oracle_prepare(inquiry->oracle, jittered) ||
+            !oracle_evaluate(inquiry->oracle, &jittered->shape, &jittered->inputs,
                              &jittered->expected)) {
             return false;
         }
@@ -257,6 +262,15 @@ static bool is_cancellation(const Inquiry *inquiry, Suspect *suspect, double lar
     return cleared;
 }
 
+/* Where f16 is allowed, a term or a partial sum may overflow though the whole sum does not. */
+static bool may_overflow_f16(const Inquiry *inquiry, Suspect *suspect, double unused)
+{
+    (void)unused;
+    double terms =
+        fabs(suspect->expected) + suspect->response * sqrt(inquiry->fan_in[suspect->argument]);
+    return isinf(suspect->error) && terms > (double)type_info(TYPE_F16)->highest / 2;
+}
+
 static void forget_squares(Suspects *suspects)
 {
     for (size_t i = 0; i < suspects->count; i++) {
@@ -308,6 +322,9 @@ static bool clear_by_response(Inquiry *inquiry)
         if (runs == MOST_RUNS / 2 && has_gross_errors(suspects)) {
             break;
         }
+    }
+    if (problem_computes_in_f16(inquiry->problem)) {
+        suspects->unjudged += remove_cleared(inquiry, may_overflow_f16, 0);
     }
     return true;
 }
@@ -372,11 +389,14 @@ static void prepare_rules(Inquiry *inquiry)
     const Problem *problem = inquiry->problem;
     for (size_t i = 0; i < problem->argument_count; i++) {
         inquiry->rules[i] = make_rule(problem, i, inquiry->fan_in[i], inquiry->trial->coherent);
-        if (problem->arguments[i].role != ROLE_SCALAR) {
+        if (argument_is_input(&problem->arguments[i]) ||
+            argument_is_compared(&problem->arguments[i])) {
             inquiry->least_jitter =
                 fmax(inquiry->least_jitter, 4 * type_info(problem->arguments[i].type)->roundoff);
         }
     }
+    inquiry->least_value =
+        problem_computes_in_f16(problem) ? type_info(TYPE_F16)->smallest_normal : 0;
     inquiry->jitter = fmax(JITTER, 2 * inquiry->least_jitter);
 }
 
@@ -396,7 +416,7 @@ static bool has_integer_suspect(const Suspects *suspects, const Problem *problem
  */
 bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial)
 {
-    const Problem *problem = oracle->runner.problem;
+    const Problem *problem = oracle->problem;
     bool declared = problem->tolerance.given;
     size_t before = suspects->count;
     if (before == 0 || has_integer_suspect(suspects, problem) ||

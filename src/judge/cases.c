@@ -18,9 +18,8 @@ static const uint8_t poisons[] = {0xff, 0x7b};
 
 bool judge_draw(Judge *judge, Trial *trial, const Shape *shape, Family family, int argument)
 {
-    Error error;
-    return trial_draw(trial, judge->problem, shape, family, argument, &judge->random, &error) ||
-           judge_stop(judge, &error);
+    return oracle_draw(&judge->oracle, trial, shape, family, argument, &judge->random) ||
+           judge_stop(judge, &judge->oracle.error);
 }
 
 /* The reference's time at a shape is known only once it has run there. */
@@ -94,15 +93,12 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
                 Outcome *outcome)
 {
     count_call(judge, runner, trial, options);
-    bool has_expected = false;
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
-        has_expected |= trial->expected.of[i].data != NULL;
+    if (!oracle_settle(&judge->oracle, trial)) {
+        return judge_stop(judge, &judge->oracle.error);
     }
     PendingCall call;
     runner_begin(&call, runner, &trial->inputs, options, outcome);
-    bool evaluated = has_expected || oracle_evaluate(&judge->oracle, &trial->shape, &trial->inputs,
-                                                     &trial->expected);
-    if (!evaluated) {
+    if (!oracle_expect(&judge->oracle, trial)) {
         runner_stop(runner);
         return judge_stop(judge, &judge->oracle.error);
     }
@@ -119,6 +115,41 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
         judge_warn(judge, CHECK_MEMORY, &trial->shape, &outcome->device.flow.uninitialised);
     }
     return true;
+}
+
+Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Error *finding)
+{
+    Difference difference;
+    Comparison comparison = compare_outputs(&judge->oracle, trial, outcome, &difference);
+    *finding = difference.finding;
+    judge_current(judge)->void_cases += comparison == COMPARED_VOID;
+    if (comparison == COMPARED_NOTHING) {
+        judge_stop(judge, &judge->oracle.error);
+    } else if (comparison == COMPARED_WRONG) {
+        flow_explain(judge, trial, difference.output, finding);
+    } else if (finding->kind != ERROR_NONE) {
+        judge_warn(judge, judge->check, &trial->shape, finding);
+    }
+    return comparison;
+}
+
+bool judge_compare(Judge *judge, Trial *trial, const Outcome *outcome)
+{
+    Error finding;
+    Comparison comparison = judge_examine(judge, trial, outcome, &finding);
+    return comparison == COMPARED_WRONG ? judge_fail(judge, judge->check, &trial->shape, &finding)
+                                        : comparison != COMPARED_NOTHING;
+}
+
+bool judge_same_bits(Judge *judge, Trial *trial, const Outcome *first, const Outcome *second,
+                     const char *when)
+{
+    Error finding;
+    if (compare_bits(judge->problem, first, second, &finding)) {
+        return true;
+    }
+    text_append(finding.message, sizeof finding.message, " %s", when);
+    return judge_fail(judge, judge->check, &trial->shape, &finding);
 }
 
 bool judge_trial(Judge *judge, Trial *trial, Outcome *outcome)

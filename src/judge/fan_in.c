@@ -18,7 +18,7 @@ static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double fan_i
         trial_change(&changed, input, 0, 1);
         trial_change(&changed, input, random_below(&changed.random, tensor->count), 1);
         trial_change(&changed, input, tensor->count - 1, 1);
-        probed = oracle_evaluate(oracle, &trial->shape, &changed.inputs, &changed.expected);
+        probed = oracle_prepare(oracle, &changed) && oracle_expect(oracle, &changed);
     }
     for (size_t i = 0; probed && i < MAX_ARGUMENTS; i++) {
         const Tensor *output = &trial->expected.of[i];
@@ -45,7 +45,7 @@ static bool may_route(const Trial *trial, size_t input)
 
 bool measure_fan_in(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
 {
-    const Problem *problem = oracle->runner.problem;
+    const Problem *problem = oracle->problem;
     size_t size = MAX_ARGUMENTS * sizeof *fan_in;
     KnownShape *known = oracle_known(oracle, &trial->shape);
     if (known && known->knows_fan_in) {
@@ -57,10 +57,9 @@ bool measure_fan_in(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
     Trial plain = {0};
     bool is_plain = trial->family <= FAMILY_SIGNED;
     Trial *base = is_plain ? trial : &plain;
-    bool measured =
-        is_plain || (trial_draw(&plain, problem, &trial->shape, FAMILY_TYPICAL, ALL_INPUTS,
-                                &trial->random, &oracle->error) &&
-                     oracle_evaluate(oracle, &plain.shape, &plain.inputs, &plain.expected));
+    bool measured = is_plain || (oracle_draw(oracle, &plain, &trial->shape, FAMILY_TYPICAL,
+                                             ALL_INPUTS, &trial->random) &&
+                                 oracle_expect(oracle, &plain));
     double routed = 0; /* integer inputs may send any number of terms to one output */
     for (size_t i = 0; measured && i < problem->argument_count; i++) {
         if (argument_is_input(&problem->arguments[i]) && !may_route(trial, i)) {

@@ -6,7 +6,8 @@
 
 static bool declares_narrow_type(const Problem *problem)
 {
-    bool narrow = problem->product_roundoff > type_info(TYPE_F32)->roundoff;
+    bool narrow =
+        MAX(problem->product_roundoff, problem->sum_roundoff) > type_info(TYPE_F32)->roundoff;
     for (size_t i = 0; i < problem->argument_count; i++) {
         narrow |= problem->arguments[i].type == TYPE_F16 || problem->arguments[i].type == TYPE_BF16;
     }
@@ -45,7 +46,8 @@ bool flow_describe(const Judge *judge, const Outcome *outcome, size_t output, Er
     for (size_t i = 0;
          i < problem->argument_count && report->bytes_to_host == 0 && !(all & TAINT_UNWRITTEN);
          i++) {
-        if (argument_is_input(&problem->arguments[i]) && !(all & initial_taint(problem, i))) {
+        if (argument_is_input(&problem->arguments[i]) && !(all & initial_taint(problem, i)) &&
+            !problem->prepare) {
             error_format(remark, ERROR_CANDIDATE, "nothing in the result is computed from %s",
                          problem->arguments[i].name);
             return true;
@@ -57,7 +59,8 @@ bool flow_describe(const Judge *judge, const Outcome *outcome, size_t output, Er
 /* In a new process, so that the candidate's own sees no call that the checks did not plan. */
 void flow_explain(Judge *judge, const Trial *trial, size_t output, Error *finding)
 {
-    if (!judge->observer || shape_cost(judge->problem, &trial->shape) > COST_REPEATED) {
+    if (!judge->observer || shape_cost(judge->problem, &trial->shape) > COST_REPEATED ||
+        values_have_nonfinite(&trial->inputs)) {
         return;
     }
     Runner runner = runner_like(judge->observer);

@@ -7,7 +7,7 @@
 #ifndef KERNVET_JUDGE_JUDGE_H
 #define KERNVET_JUDGE_JUDGE_H
 
-#include "judge/oracle.h"
+#include "judge/compare.h"
 #include "judge/verify.h"
 #include "problem/shape.h"
 #include "runner/build.h"
@@ -25,7 +25,6 @@ typedef struct {
     Result *result;
     Error *error; /* of a wrong call or a faulty problem */
     Build candidate_build;
-    Build reference_build;
     Build observed_build; /* the candidate for the virtual GPU, when it runs on a real one */
     Oracle oracle;
     Runner candidate;
@@ -98,9 +97,6 @@ bool judge_observed_case(Judge *judge, const Shape *shape, Family family);
  */
 bool judge_observe_typical(Judge *judge);
 
-/* compare.c */
-typedef enum { COMPARED_RIGHT, COMPARED_WRONG, COMPARED_VOID, COMPARED_NOTHING } Comparison;
-
 /* `finding` says what is wrong. COMPARED_NOTHING means that the judge has stopped. */
 Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Error *finding);
 
@@ -108,7 +104,7 @@ Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Err
 bool judge_compare(Judge *judge, Trial *trial, const Outcome *outcome);
 
 /* Fails the current check unless two calls gave the same bits; `when` ends the message. */
-bool judge_same_bits(Judge *judge, const Trial *trial, const Outcome *first, const Outcome *second,
+bool judge_same_bits(Judge *judge, Trial *trial, const Outcome *first, const Outcome *second,
                      const char *when);
 
 /* Adds a line to the finding of the current check, if that has just failed. Returns false. */

@@ -6,17 +6,23 @@
 #include <math.h>
 #include <string.h>
 
-enum { REFERENCE_SECONDS = 120, POISON = 0xff, OTHER_POISON = 0x5a };
+enum { POISON = 0xff, OTHER_POISON = 0x5a };
 
-static void blame_problem(Oracle *oracle, const Shape *shape, const Fault *fault)
+bool oracle_open(Oracle *oracle, const Problem *problem, const Target *beside, size_t memory_limit)
 {
-    char sizes[256];
-    shape_describe(oracle->runner.problem, shape, sizes, sizeof sizes);
-    oracle->error = fault->error;
-    oracle->error.kind = fault->kind == FAULT_UNDECIDED ? fault->error.kind : ERROR_INPUT;
-    error_prefix(&oracle->error, "the reference fails at %s: ", sizes);
-    if (!oracle->error.file[0]) {
-        error_locate(&oracle->error, oracle->runner.problem->reference, 0, 0);
+    oracle->problem = problem;
+    bool opened = true;
+    for (RoutineKind kind = 0; opened && kind < ROUTINE_COUNT; kind++) {
+        opened = routine_open(&oracle->routines[kind], kind, problem, beside, memory_limit,
+                              &oracle->error);
+    }
+    return opened;
+}
+
+void oracle_close(Oracle *oracle)
+{
+    for (RoutineKind kind = 0; kind < ROUTINE_COUNT; kind++) {
+        routine_close(&oracle->routines[kind]);
     }
 }
 
@@ -43,17 +49,14 @@ static void note_timing(Oracle *oracle, const Shape *shape, double seconds)
 static bool evaluate(Oracle *oracle, const Shape *shape, const Values *inputs, uint8_t poison,
                      Values *outputs)
 {
-    CallOptions options = {
-        .poison = poison, .timeout = REFERENCE_SECONDS, .fill = POISON, .budget = UINT64_MAX};
     Outcome outcome = {0};
-    bool evaluated = runner_call(&oracle->runner, inputs, &options, &outcome);
+    bool evaluated =
+        routine_call(oracle_reference(oracle), shape, inputs, poison, &outcome, &oracle->error);
     values_free(outputs);
     if (evaluated) {
         note_timing(oracle, shape, outcome.claimed_seconds);
         *outputs = outcome.outputs;
         outcome.outputs = (Values){0};
-    } else {
-        blame_problem(oracle, shape, &outcome.fault);
     }
     outcome_free(&outcome);
     return evaluated;
@@ -64,9 +67,42 @@ bool oracle_evaluate(Oracle *oracle, const Shape *shape, const Values *inputs, V
     return evaluate(oracle, shape, inputs, POISON, outputs);
 }
 
+bool oracle_expect(Oracle *oracle, Trial *trial)
+{
+    return trial_has_expected(trial) ||
+           (oracle_settle(oracle, trial) &&
+            evaluate(oracle, &trial->shape, &trial->inputs, POISON, &trial->expected));
+}
+
+bool oracle_check_property(Oracle *oracle, const Trial *trial, const Values *outputs,
+                           char complaint[COMPLAINT_BYTES])
+{
+    size_t count = oracle->problem->argument_count;
+    Values arguments = trial->inputs;
+    for (size_t i = 0; i < count; i++) {
+        arguments.of[i] =
+            argument_is_output(&oracle->problem->arguments[i]) ? outputs->of[i] : arguments.of[i];
+    }
+    memset(complaint, 0, COMPLAINT_BYTES);
+    arguments.of[count] = (Tensor){.type = TYPE_U8,
+                                   .rank = 1,
+                                   .extent = {COMPLAINT_BYTES},
+                                   .count = COMPLAINT_BYTES,
+                                   .data = complaint};
+    Outcome outcome = {0};
+    bool ran = routine_call(&oracle->routines[ROUTINE_CHECK], &trial->shape, &arguments, POISON,
+                            &outcome, &oracle->error);
+    if (ran) {
+        memcpy(complaint, outcome.outputs.of[count].data, COMPLAINT_BYTES);
+        text_sanitize(complaint, COMPLAINT_BYTES);
+    }
+    outcome_free(&outcome);
+    return ran;
+}
+
 static bool writes_everything(Oracle *oracle, const Trial *trial, const Values *repoisoned)
 {
-    const Problem *problem = oracle->runner.problem;
+    const Problem *problem = oracle->problem;
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Tensor *first = &trial->expected.of[i];
         for (size_t index = 0; problem->arguments[i].role == ROLE_OUT && index < first->count;
@@ -76,11 +112,11 @@ static bool writes_everything(Oracle *oracle, const Trial *trial, const Values *
                 char element[256];
                 tensor_name_element(first, problem->arguments[i].name, index, element,
                                     sizeof element);
-                Fault fault = {.kind = FAULT_CRASH};
-                error_format(&fault.error, ERROR_INPUT,
-                             "it never writes %s; an output that must arrive as zeros is 'zeroed'",
+                error_format(&oracle->error, ERROR_INPUT,
+                             "the reference never writes %s; an output that must arrive as zeros "
+                             "is 'zeroed'",
                              element);
-                blame_problem(oracle, &trial->shape, &fault);
+                error_locate(&oracle->error, problem->reference, 0, 0);
                 return false;
             }
         }
@@ -90,14 +126,13 @@ static bool writes_everything(Oracle *oracle, const Trial *trial, const Values *
 
 bool oracle_calibrate(Oracle *oracle, const Shape *shape, Random *random)
 {
-    const Problem *problem = oracle->runner.problem;
+    const Problem *problem = oracle->problem;
     Trial trial = {0};
     Values repoisoned = {0};
-    bool calibrated =
-        trial_draw(&trial, problem, shape, FAMILY_TYPICAL, ALL_INPUTS, random, &oracle->error) &&
-        evaluate(oracle, shape, &trial.inputs, POISON, &trial.expected) &&
-        evaluate(oracle, shape, &trial.inputs, OTHER_POISON, &repoisoned) &&
-        writes_everything(oracle, &trial, &repoisoned);
+    bool calibrated = oracle_draw(oracle, &trial, shape, FAMILY_TYPICAL, ALL_INPUTS, random) &&
+                      evaluate(oracle, shape, &trial.inputs, POISON, &trial.expected) &&
+                      evaluate(oracle, shape, &trial.inputs, OTHER_POISON, &repoisoned) &&
+                      writes_everything(oracle, &trial, &repoisoned);
     oracle->typically_finite = true;
     for (size_t i = 0; calibrated && i < problem->argument_count; i++) {
         oracle->typical[i] = tensor_summarize(&trial.expected.of[i]);
@@ -115,7 +150,7 @@ double oracle_predict_seconds(const Oracle *oracle, const Shape *shape)
     for (size_t i = 0; i < oracle->known_count; i++) {
         const KnownShape *timing = &oracle->known[i];
         double seconds = fmax(timing->seconds, 1e-6);
-        for (size_t axis = 0; axis < oracle->runner.problem->axis_names.count; axis++) {
+        for (size_t axis = 0; axis < oracle->problem->axis_names.count; axis++) {
             double ratio = fmax(1, (double)shape->size[axis] / (double)timing->shape.size[axis]);
             seconds *= ratio * ratio;
         }

@@ -2,7 +2,8 @@
 #ifndef KERNVET_JUDGE_ORACLE_H
 #define KERNVET_JUDGE_ORACLE_H
 
-#include "runner/runner.h"
+#include "judge/routine.h"
+#include "judge/trial.h"
 
 /* What has been learnt of the reference at one shape. */
 typedef struct {
@@ -15,7 +16,8 @@ typedef struct {
 enum { MAX_KNOWN_SHAPES = 1024 };
 
 typedef struct {
-    Runner runner;
+    const Problem *problem;
+    Routine routines[ROUTINE_COUNT];
     Error error; /* why the last evaluation failed */
     /* What outputs look like on typical inputs. */
     TensorSummary typical[MAX_ARGUMENTS];
@@ -24,35 +26,37 @@ typedef struct {
     size_t known_count;
 } Oracle;
 
-/* One set of inputs, and what the reference makes of them. Starts as all zeros; owns its tensors.
- */
-typedef struct {
-    Domain domains[MAX_ARGUMENTS];
-    Shape shape;
-    Family family;
-    bool coherent; /* rounding errors may add up instead of cancelling */
-    Values inputs;
-    Values expected;
-    Random
-        random; /* for what is done with it later, so that doing more never shifts another trial */
-} Trial;
+/* `oracle` starts as all zeros. Call oracle_close whether or not this succeeds. */
+bool oracle_open(Oracle *oracle, const Problem *problem, const Target *beside, size_t memory_limit);
+void oracle_close(Oracle *oracle);
 
-enum { ALL_INPUTS = -1 };
+static inline Routine *oracle_reference(Oracle *oracle)
+{
+    return &oracle->routines[ROUTINE_REFERENCE];
+}
 
-/* Draws `family` for one argument and typical values for the others, or `family` for all. */
-bool trial_draw(Trial *trial, const Problem *problem, const Shape *shape, Family family,
-                int argument, Random *random, Error *error);
+/* trial_draw and oracle_settle. */
+bool oracle_draw(Oracle *oracle, Trial *trial, const Shape *shape, Family family, int argument,
+                 Random *random);
 
-/* Copies all but the expected values. */
-bool trial_copy(Trial *copy, Trial *trial, Error *error);
+/* Makes inputs that were drawn or changed keep every promise, through the problem's generator and
+ * `prepare`. */
+bool oracle_settle(Oracle *oracle, Trial *trial);
 
-/* Gives elements [first, first + count) of an input clearly different values. */
-void trial_change(Trial *trial, size_t argument, size_t first, size_t count);
-void trial_free(Trial *trial);
+/* `prepare` alone: a generator would undo a small change, or answer it with all new values. */
+bool oracle_prepare(Oracle *oracle, Trial *trial);
 
 /* Frees what `outputs` held. A reference that fails is ERROR_INPUT, since the problem is at fault.
  */
 bool oracle_evaluate(Oracle *oracle, const Shape *shape, const Values *inputs, Values *outputs);
+
+/* Settles the trial and gives it expected values, unless it has them. */
+bool oracle_expect(Oracle *oracle, Trial *trial);
+
+/* Puts the property check's complaint about `outputs` in `complaint`, which is empty if it has
+ * none. */
+bool oracle_check_property(Oracle *oracle, const Trial *trial, const Values *outputs,
+                           char complaint[COMPLAINT_BYTES]);
 
 /* Learns what typical outputs look like, and that the reference writes them all. */
 bool oracle_calibrate(Oracle *oracle, const Shape *shape, Random *random);

@@ -14,9 +14,8 @@ static bool time_reference(Judge *judge, const Shape *shape)
     Random random = {0}; /* how many of these are needed varies, so they leave the streams alone */
     Trial trial = {0};
     Oracle *oracle = &judge->oracle;
-    bool timed = trial_draw(&trial, judge->problem, shape, FAMILY_TYPICAL, ALL_INPUTS, &random,
-                            &oracle->error) &&
-                 oracle_evaluate(oracle, shape, &trial.inputs, &trial.expected);
+    bool timed = oracle_draw(oracle, &trial, shape, FAMILY_TYPICAL, ALL_INPUTS, &random) &&
+                 oracle_expect(oracle, &trial);
     trial_free(&trial);
     return timed || judge_stop(judge, &oracle->error);
 }

@@ -23,5 +23,8 @@ size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED])
     if (result->shrunk_shapes > 0) {
         names[count++] = "largest_shapes";
     }
+    if (result->has_other_dtypes) {
+        names[count++] = "other_dtypes";
+    }
     return count;
 }

@@ -86,6 +86,7 @@ typedef struct {
     CheckId failed; /* the first, when rejected */
     Error undecided;
     bool timed_shape_ran;
+    bool has_other_dtypes;  /* the problem allows types that this run did not try */
     unsigned shrunk_shapes; /* allowed by the problem, but too large to run */
     Work work;
     Speed speed;
@@ -93,7 +94,7 @@ typedef struct {
     Provenance provenance;
 } Result;
 
-enum { MAX_UNCHECKED = CHECK_COUNT + 2 };
+enum { MAX_UNCHECKED = CHECK_COUNT + 3 };
 
 /* The names of what an acceptance does not cover. Returns how many. */
 size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED]);

@@ -1,5 +1,4 @@
-/* The inputs of one case. */
-#include "judge/oracle.h"
+#include "judge/trial.h"
 
 #include <math.h>
 #include <string.h>
@@ -10,7 +9,8 @@ static bool draw_argument(Trial *trial, const Argument *argument, size_t index, 
     Tensor *tensor = &trial->inputs.of[index];
     *tensor = argument_layout(argument, &trial->shape);
     trial->domains[index] = argument_domain(argument, &trial->shape);
-    if (argument->role == ROLE_OUT) {
+    if (argument->role == ROLE_OUT || argument->role == ROLE_SCRATCH ||
+        argument->role == ROLE_NULL) {
         return true;
     }
     if (!tensor_allocate(tensor, error)) {
@@ -35,7 +35,9 @@ static bool draw_argument(Trial *trial, const Argument *argument, size_t index, 
 bool trial_draw(Trial *trial, const Problem *problem, const Shape *shape, Family family,
                 int argument, Random *random, Error *error)
 {
-    Trial fresh = {.shape = *shape, .family = family, .random = random_fork(random)};
+    Trial fresh = {
+        .shape = *shape, .family = family, .argument = argument, .random = random_fork(random)};
+    fresh.generator_seed = random_fork(&(Random){~fresh.random.state}).state;
     trial_free(trial);
     *trial = fresh;
     bool drawn = true;
@@ -64,11 +66,29 @@ bool trial_copy(Trial *copy, Trial *trial, Error *error)
     return copied;
 }
 
+Tensor *trial_edit(Trial *trial, size_t argument)
+{
+    values_free(&trial->expected);
+    trial->settled = false;
+    return &trial->inputs.of[argument];
+}
+
+bool trial_has_expected(const Trial *trial)
+{
+    bool has_expected = false;
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        has_expected |= trial->expected.of[i].data != NULL;
+    }
+    return has_expected;
+}
+
 void trial_change(Trial *trial, size_t argument, size_t first, size_t count)
 {
-    Tensor *tensor = &trial->inputs.of[argument];
+    Tensor *tensor = trial_edit(trial, argument);
     const Domain *domain = &trial->domains[argument];
-    values_free(&trial->expected);
+    trial->changed = true;
+    trial->changed_input = argument;
+    trial->changed_index = first;
     /* A scalar's distribution is all that is known to be safe for it. */
     if (tensor->rank == 0) {
         Random random = random_fork(&trial->random);

@@ -85,10 +85,9 @@ static void judge_free(Judge *judge)
 {
     runner_stop(&judge->candidate);
     runner_stop(&judge->second_opinion);
-    runner_stop(&judge->oracle.runner);
+    oracle_close(&judge->oracle);
     build_free(&judge->candidate_build);
     build_free(&judge->observed_build);
-    build_free(&judge->reference_build);
     trial_free(&judge->typical);
     outcome_free(&judge->typical_outcome);
     free(judge);
@@ -98,6 +97,7 @@ bool verify(const Problem *problem, const VerifyOptions *options, Result *result
 {
     *result =
         (Result){.verdict = VERDICT_UNDECIDED, .seed = options->seed, .target = options->target};
+    result->has_other_dtypes = problem->dtype_count > 1;
     *error = (Error){0};
     if (!is_readable(options->candidate, error) ||
         (options->baseline && !is_readable(options->baseline, error))) {

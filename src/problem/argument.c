@@ -1,46 +1,49 @@
-/* One line of `args`: its grammar, and what it means at a shape. */
-#include "problem/problem.h"
+/* The key `args`: the grammar of its lines. */
+#include "problem/keys.h"
 
-#include "base/narrow.h"
 #include "base/text.h"
 
-#include <math.h>
 #include <string.h>
 
-/* Integers with no promise stay where sums and products of a few of them fit 32 bits. */
-enum { DEFAULT_INTEGER_REACH = 100 };
-
-static const char *const role_names[] = {"in", "out", "zeroed", "inout"};
+static const char *const role_names[] = {"in", "out", "zeroed", "inout", "scratch", "null"};
 
 static Arithmetic arithmetic_of(const Argument *argument)
 {
     return type_is_float(argument->type) ? ARITHMETIC_REAL : ARITHMETIC_WHOLE;
 }
 
-static bool parse_role_and_type(Scanner *scanner, Argument *argument)
+static bool parse_type(const Problem *problem, Scanner *scanner, Argument *argument)
+{
+    if (scanner_take_word(scanner, "dtype")) {
+        argument->type = problem->dtype;
+        return problem->dtype_count > 0 ||
+               scanner_fail(scanner, "'dtype' needs the key 'dtypes', as in 'dtypes: [f32, f16]'");
+    }
+    Scanner before = *scanner;
+    if (read_type(scanner, &argument->type)) {
+        return true;
+    }
+    const char *word = scanner_name(&before);
+    if (word && argument->role == ROLE_SCALAR && strchr(before.at, '[')) {
+        scanner_report_unknown(&before, "role", word, role_names, COUNT_OF(role_names));
+    }
+    return false;
+}
+
+static bool parse_role_and_type(const Problem *problem, Scanner *scanner, Argument *argument)
 {
     argument->role = ROLE_IN;
     while (argument->role < ROLE_SCALAR &&
            !scanner_take_word(scanner, role_names[argument->role])) {
         argument->role++;
     }
-    const char *word = scanner_name(scanner);
-    if (!word) {
-        return scanner_fail(scanner, "expected a type, as in 'in f32 x[n]' or 'i32 n'");
-    }
-    if (type_find(word, &argument->type)) {
+    /* A null pointer may do without a type. */
+    Scanner ahead = *scanner;
+    if (argument->role == ROLE_NULL && scanner_name(&ahead) && scanner_at_end(&ahead)) {
+        argument->type = TYPE_U8;
         return true;
     }
-    if (argument->role == ROLE_SCALAR && strchr(scanner->at, '[')) {
-        scanner_report_unknown(scanner, "role", word, role_names, COUNT_OF(role_names));
-        return false;
-    }
-    const char *names[TYPE_COUNT];
-    for (Type type = 0; type < TYPE_COUNT; type++) {
-        names[type] = type_info(type)->name;
-    }
-    scanner_report_unknown(scanner, "type", word, names, TYPE_COUNT);
-    return false;
+    return parse_type(problem, scanner, argument);
 }
 
 static bool parse_name(const Problem *problem, Scanner *scanner, Argument *argument)
@@ -62,7 +65,7 @@ static bool parse_name(const Problem *problem, Scanner *scanner, Argument *argum
 static bool parse_extents(const Problem *problem, Scanner *scanner, Argument *argument)
 {
     if (!scanner_take(scanner, "[")) {
-        return argument->role == ROLE_SCALAR ||
+        return !argument_is_buffer(argument) ||
                scanner_fail(scanner, "a buffer needs its sizes, as in '%s[n]'", argument->name);
     }
     if (argument->role == ROLE_SCALAR) {
@@ -98,10 +101,33 @@ static bool parse_pair(const Problem *problem, Scanner *scanner, const char *ope
     return scanner_expect(scanner, close);
 }
 
-/* distribution: ("normal" | "uniform") pair */
-static bool parse_distribution(const Problem *problem, Scanner *scanner, Argument *argument)
+static const Expression *parse_whole(const Problem *problem, Scanner *scanner)
 {
-    static const char *const names[] = {"normal", "uniform"};
+    return expression_parse(scanner, &problem->axis_names, ARITHMETIC_WHOLE);
+}
+
+/* offsets: "(" expression ")" */
+static bool parse_offsets(const Problem *problem, Scanner *scanner, Argument *argument)
+{
+    if (type_is_float(argument->type) || argument->rank != 1) {
+        return scanner_fail(scanner,
+                            "offsets are a list of integers, as in 'in i32 starts[rows + 1]'");
+    }
+    argument->distribution = DISTRIBUTION_OFFSETS;
+    argument->parameters[1] = scanner_expect(scanner, "(") ? parse_whole(problem, scanner) : NULL;
+    return argument->parameters[1] && scanner_expect(scanner, ")");
+}
+
+/* distribution: ("normal" | "uniform") pair | "offsets" offsets | "file" recording */
+static bool parse_distribution(Problem *problem, Scanner *scanner, Argument *argument)
+{
+    static const char *const names[] = {"normal", "uniform", "offsets", "file"};
+    if (scanner_take_word(scanner, "offsets")) {
+        return parse_offsets(problem, scanner, argument);
+    }
+    if (scanner_take_word(scanner, "file")) {
+        return read_recording(problem, scanner, argument);
+    }
     if (scanner_take_word(scanner, "uniform")) {
         argument->distribution = DISTRIBUTION_UNIFORM;
     } else if (!scanner_take_word(scanner, "normal")) {
@@ -112,22 +138,64 @@ static bool parse_distribution(const Problem *problem, Scanner *scanner, Argumen
     return parse_pair(problem, scanner, "(", ")", ARITHMETIC_REAL, argument->parameters);
 }
 
-/* values: "=" expression | ["~" distribution] ["within" pair] */
-static bool parse_values(const Problem *problem, Scanner *scanner, Argument *argument)
+/* strides: "[" expression ("," expression)* "]", one for each size */
+static bool parse_strides(const Problem *problem, Scanner *scanner, Argument *argument)
 {
-    if (argument->role == ROLE_OUT || argument->role == ROLE_ZEROED) {
+    for (int i = 0; i < argument->rank; i++) {
+        if (!scanner_take(scanner, i == 0 ? "[" : ",")) {
+            return scanner_fail(scanner, "expected %d strides in brackets, one for each size",
+                                argument->rank);
+        }
+        argument->stride[i] = parse_whole(problem, scanner);
+        if (!argument->stride[i]) {
+            return false;
+        }
+    }
+    return scanner_expect(scanner, "]");
+}
+
+/* layout: ["strides" strides] ["offset" expression] */
+static bool parse_layout(const Problem *problem, Scanner *scanner, Argument *argument)
+{
+    if (argument->rank > 0 && scanner_take_word(scanner, "strides") &&
+        !parse_strides(problem, scanner, argument)) {
+        return false;
+    }
+    if (argument->rank > 0 && scanner_take_word(scanner, "offset")) {
+        argument->offset = parse_whole(problem, scanner);
+        return argument->offset != NULL;
+    }
+    return true;
+}
+
+static bool parse_centered(Scanner *scanner, Argument *argument)
+{
+    argument->centered |= scanner_take_word(scanner, "centered");
+    return !argument->centered || (type_is_float(argument->type) && argument->rank > 0) ||
+           scanner_fail(scanner, "only a buffer of floats can be 'centered'");
+}
+
+/* values: "=" expression | ["~" distribution] ["within" pair], with "centered" anywhere among them
+ */
+static bool parse_values(Problem *problem, Scanner *scanner, Argument *argument)
+{
+    if (!argument_is_input(argument) && argument->role != ROLE_SCALAR) {
         return scanner_at_end(scanner) ||
-               scanner_fail(scanner, "nothing may follow the sizes of an output");
+               scanner_fail(
+                   scanner,
+                   "only 'strides' and 'offset' may follow the sizes of a buffer that is '%s'",
+                   role_names[argument->role]);
     }
     if (argument->role == ROLE_SCALAR && scanner_take(scanner, "=")) {
         argument->fixed = expression_parse(scanner, &problem->axis_names, arithmetic_of(argument));
         return argument->fixed != NULL;
     }
-    if (scanner_take(scanner, "~") && !parse_distribution(problem, scanner, argument)) {
-        return false;
-    }
-    return !scanner_take_word(scanner, "within") ||
-           parse_pair(problem, scanner, "[", "]", arithmetic_of(argument), argument->within);
+    return parse_centered(scanner, argument) &&
+           (!scanner_take(scanner, "~") || parse_distribution(problem, scanner, argument)) &&
+           parse_centered(scanner, argument) &&
+           (!scanner_take_word(scanner, "within") ||
+            parse_pair(problem, scanner, "[", "]", arithmetic_of(argument), argument->within)) &&
+           parse_centered(scanner, argument);
 }
 
 /* A scalar that was given no value is read again as an axis. */
@@ -145,77 +213,50 @@ static bool take_axis_value(const Problem *problem, Scanner at_name, Argument *a
     return argument->fixed != NULL;
 }
 
-/* argument: [role] type name [extents] [values] */
-bool problem_parse_argument(Problem *problem, Scanner *scanner)
+static bool narrows(const Argument *argument)
+{
+    return argument->within[0] || argument->centered ||
+           argument->distribution == DISTRIBUTION_OFFSETS || argument->role == ROLE_ZEROED ||
+           argument->role == ROLE_SCRATCH || argument->role == ROLE_NULL;
+}
+
+/* argument: [role] type name [extents] layout values */
+static bool parse_argument(Problem *problem, Scanner *scanner)
 {
     if (problem->argument_count == MAX_ARGUMENTS) {
         return scanner_fail(scanner, "a problem may have at most %d arguments", MAX_ARGUMENTS);
     }
-    Argument argument = {0};
-    if (!parse_role_and_type(scanner, &argument)) {
+    Argument *argument = &problem->arguments[problem->argument_count];
+    argument->text = scanner->text;
+    if (!parse_role_and_type(problem, scanner, argument)) {
         return false;
     }
     Scanner at_name = *scanner;
-    if (!parse_name(problem, scanner, &argument) || !parse_extents(problem, scanner, &argument) ||
-        !parse_values(problem, scanner, &argument) || !scanner_expect_end(scanner) ||
-        !take_axis_value(problem, at_name, &argument)) {
+    if (!parse_name(problem, scanner, argument) || !parse_extents(problem, scanner, argument) ||
+        !parse_layout(problem, scanner, argument) || !parse_values(problem, scanner, argument) ||
+        !scanner_expect_end(scanner) || !take_axis_value(problem, at_name, argument)) {
         return false;
     }
-    problem->arguments[problem->argument_count++] = argument;
+    if (narrows(argument)) {
+        note_declaration(problem, "%s", argument->text);
+    }
+    problem->argument_count++;
     return true;
 }
 
-Tensor argument_layout(const Argument *argument, const Shape *shape)
+bool read_arguments(Problem *problem, YamlNode *node)
 {
-    Tensor tensor = {.type = argument->type, .rank = argument->rank, .count = 1};
-    for (int i = 0; i < argument->rank; i++) {
-        tensor.extent[i] = (size_t)expression_value(argument->extent[i], shape);
-        tensor.count *= tensor.extent[i];
+    if (!node_expect(node, NODE_LIST,
+                     "a list of arguments, each on a line that starts with '- '")) {
+        return false;
     }
-    return tensor;
-}
-
-/* The nearest value of the type on the inner side, so that rounding cannot break a promise. */
-static Number round_inwards(Type type, Number end, Rounding inwards)
-{
-    NarrowFormat format = type == TYPE_F32   ? FORMAT_F32
-                          : type == TYPE_F16 ? FORMAT_F16
-                                             : FORMAT_BF16;
-    if (type == TYPE_F64 || !type_is_float(type)) {
-        return end;
+    bool has_output = false;
+    for (size_t i = 0; i < node->count; i++) {
+        if (!node_expect(node->items[i], NODE_TEXT, "an argument, as in 'in f32 x[n]'") ||
+            !parse_argument(problem, &node->items[i]->scanner)) {
+            return false;
+        }
+        has_output |= argument_is_output(&problem->arguments[i]);
     }
-    return narrow_decode(format, narrow_encode(format, (double)end, inwards));
-}
-
-static void set_promise(Domain *domain, const Argument *argument, const Shape *shape)
-{
-    Number low = -INFINITY;
-    Number high = INFINITY;
-    if (argument->within[0]) {
-        low = expression_value(argument->within[0], shape);
-        high = expression_value(argument->within[1], shape);
-    } else if (!type_is_float(argument->type) && type_info(argument->type)->size > 1) {
-        bool normal = domain->distribution == DISTRIBUTION_NORMAL;
-        double spread = normal ? 6 * domain->parameters[1] : 0;
-        low = fmin(-DEFAULT_INTEGER_REACH, floor(domain->parameters[0] - spread));
-        high = fmax(DEFAULT_INTEGER_REACH, ceil(domain->parameters[!normal] + spread));
-    }
-    const TypeInfo *info = type_info(argument->type);
-    domain->low = round_inwards(argument->type, MAX(info->lowest, low), ROUND_UP);
-    domain->high = round_inwards(argument->type, MIN(info->highest, high), ROUND_DOWN);
-}
-
-Domain argument_domain(const Argument *argument, const Shape *shape)
-{
-    Domain domain = {.distribution = argument->distribution, .parameters = {0, 1}};
-    for (int i = 0; i < 2 && argument->parameters[i]; i++) {
-        domain.parameters[i] = (double)expression_value(argument->parameters[i], shape);
-    }
-    set_promise(&domain, argument, shape);
-    if (!argument->parameters[0] && !type_is_float(argument->type)) {
-        domain.distribution = DISTRIBUTION_UNIFORM;
-        domain.parameters[0] = (double)domain.low;
-        domain.parameters[1] = (double)domain.high;
-    }
-    return domain;
+    return has_output || scanner_fail(&node->scanner, "no argument is 'out', 'zeroed' or 'inout'");
 }

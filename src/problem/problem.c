@@ -1,164 +1,125 @@
 /* The keys of a problem file. */
-#include "problem/problem.h"
+#include "problem/keys.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "problem/document.h"
 #include "problem/shape.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <strings.h>
-
-enum { MAX_FILE_BYTES = 1 << 20 };
-
-#define MAX_AXIS_SIZE 0x1p40
-
-static const Expression *read_expression(YamlNode *node, const AxisNames *axes,
-                                         Arithmetic arithmetic)
-{
-    const Expression *expression = NULL;
-    if (node_expect(node, NODE_TEXT, axes->count ? "an expression" : "a number")) {
-        expression = expression_parse(&node->scanner, axes, arithmetic);
-    }
-    return expression && scanner_expect_end(&node->scanner) ? expression : NULL;
-}
-
-static bool read_number(YamlNode *node, Arithmetic arithmetic, double low, double high,
-                        double *number)
-{
-    const Expression *expression = read_expression(node, &(AxisNames){0}, arithmetic);
-    if (!expression) {
-        return false;
-    }
-    *number = (double)expression_value(expression, &(Shape){0});
-    node->scanner.at = node->scanner.text;
-    return (*number >= low && *number <= high) ||
-           scanner_fail(&node->scanner, "expected a number from %.0f to %.0f", low, high);
-}
-
-/* Leaves `size` as it is when the key was not given. */
-static bool read_size(YamlNode *node, int64_t *size)
-{
-    double number = (double)*size;
-    if (node && !read_number(node, ARITHMETIC_WHOLE, 1, MAX_AXIS_SIZE, &number)) {
-        return false;
-    }
-    *size = (int64_t)number;
-    return true;
-}
-
-static bool read_identifier(YamlNode *node, const char **name)
-{
-    if (!node_expect(node, NODE_TEXT, "a name")) {
-        return false;
-    }
-    *name = scanner_name(&node->scanner);
-    return (*name && scanner_at_end(&node->scanner)) ||
-           scanner_fail(&node->scanner, "a name has only letters, digits and '_'");
-}
-
-static bool read_axis_range(YamlNode *node, Axis *axis)
-{
-    static const char *const keys[] = {"timed", "min", "max", "multiple"};
-    YamlNode *values[COUNT_OF(keys)];
-    if (!node_expect(node, NODE_MAP, "a size, or {timed: ..., max: ...}") ||
-        !node_read_keys(node, keys, COUNT_OF(keys), values)) {
-        return false;
-    }
-    if (!values[0]) {
-        return scanner_fail(&node->scanner, "the axis needs 'timed', the size at which to time");
-    }
-    if (!read_size(values[0], &axis->timed)) {
-        return false;
-    }
-    axis->max = 2 * axis->timed;
-    if (!read_size(values[1], &axis->min) || !read_size(values[2], &axis->max) ||
-        !read_size(values[3], &axis->multiple)) {
-        return false;
-    }
-    if (axis->timed < axis->min || axis->timed > axis->max) {
-        return scanner_fail(&values[0]->scanner,
-                            "timed must lie from min (%" PRId64 ") to max (%" PRId64 ")", axis->min,
-                            axis->max);
-    }
-    axis->min = roundup(axis->min, axis->multiple);
-    axis->max -= axis->max % axis->multiple;
-    return axis->timed % axis->multiple == 0 ||
-           scanner_fail(&values[0]->scanner, "timed must be a multiple of %" PRId64,
-                        axis->multiple);
-}
-
-static bool read_axis(YamlNode *node, Axis *axis)
-{
-    *axis = (Axis){.min = 1, .multiple = 1};
-    if (node->kind != NODE_TEXT) {
-        return read_axis_range(node, axis);
-    }
-    bool read = read_size(node, &axis->timed);
-    axis->min = axis->max = axis->timed;
-    return read;
-}
-
-static bool read_axes(Problem *problem, YamlNode *node)
-{
-    AxisNames *names = &problem->axis_names;
-    if (!node_expect(node, NODE_MAP, "axes by name, as in 'n: {timed: 1024, max: 4096}'")) {
-        return false;
-    }
-    for (size_t i = 0; i < node->count; i += 2) {
-        if (names->count == MAX_AXES) {
-            return scanner_fail(&node->items[i]->scanner, "a problem may have at most %d axes",
-                                MAX_AXES);
-        }
-        if (!read_identifier(node->items[i], &names->names[names->count]) ||
-            !read_axis(node->items[i + 1], &problem->axes[names->count])) {
-            return false;
-        }
-        names->count++;
-    }
-    return true;
-}
-
-static bool read_arguments(Problem *problem, YamlNode *node)
-{
-    if (!node_expect(node, NODE_LIST,
-                     "a list of arguments, each on a line that starts with '- '")) {
-        return false;
-    }
-    bool has_output = false;
-    for (size_t i = 0; i < node->count; i++) {
-        if (!node_expect(node->items[i], NODE_TEXT, "an argument, as in 'in f32 x[n]'") ||
-            !problem_parse_argument(problem, &node->items[i]->scanner)) {
-            return false;
-        }
-        has_output |= argument_is_output(&problem->arguments[i]);
-    }
-    return has_output || scanner_fail(&node->scanner, "no argument is 'out', 'zeroed' or 'inout'");
-}
 
 static bool read_constraints(Problem *problem, YamlNode *node)
 {
-    bool listed = node->kind == NODE_LIST;
-    for (size_t i = 0; i < (listed ? node->count : 1); i++) {
+    for (size_t i = 0; i < list_length(node); i++) {
+        YamlNode *item = list_item(node, i);
         const Expression *constraint =
-            read_expression(listed ? node->items[i] : node, &problem->axis_names, ARITHMETIC_WHOLE);
+            read_expression(item, &problem->axis_names, ARITHMETIC_WHOLE);
         if (!constraint) {
             return false;
         }
         *ARENA_PUSH(&problem->arena, problem->constraints, problem->constraint_count) = constraint;
+        note_declaration(problem, "%s", item->scanner.text);
     }
     return true;
 }
 
 static bool read_source_path(Problem *problem, YamlNode *node, const char **path)
 {
-    if (!node_expect(node, NODE_TEXT, "the name of a file")) {
+    return node_expect(node, NODE_TEXT, "the name of a file") &&
+           find_file(problem, &node->scanner, node->scanner.text, path);
+}
+
+/* A function of the problem's own takes its arguments, and may take one more. */
+static bool read_routine(Problem *problem, YamlNode *node, const char *key, const char **path)
+{
+    note_declaration(problem, "%s: %s", key, node->scanner.text);
+    return read_source_path(problem, node, path) &&
+           (problem->argument_count < MAX_ARGUMENTS ||
+            scanner_fail(&node->scanner, "with '%s', a problem may have at most %d arguments", key,
+                         MAX_ARGUMENTS - 1));
+}
+
+static bool read_generator(Problem *problem, YamlNode *node)
+{
+    return read_routine(problem, node, "generator", &problem->generator);
+}
+
+static bool read_prepare(Problem *problem, YamlNode *node)
+{
+    return read_routine(problem, node, "prepare", &problem->prepare);
+}
+
+static bool mark_checked(Problem *problem, YamlNode *name)
+{
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        Argument *argument = &problem->arguments[i];
+        if (argument_is_output(argument) && text_equal(argument->name, name->scanner.text)) {
+            argument->checked = true;
+            return true;
+        }
+    }
+    return scanner_fail(&name->scanner, "no output is named '%s'", name->scanner.text);
+}
+
+static bool read_check(Problem *problem, YamlNode *node)
+{
+    static const char *const keys[] = {"source", "outputs"};
+    YamlNode *values[COUNT_OF(keys)] = {node, NULL};
+    if (node->kind == NODE_MAP && !node_read_keys(node, keys, COUNT_OF(keys), values)) {
         return false;
     }
-    Arena *arena = &problem->arena;
-    *path = path_join(arena, path_folder(arena, problem->path), node->scanner.text);
-    return path_is_file(*path) || scanner_fail(&node->scanner, "there is no file %s", *path);
+    bool read = values[0] ? read_routine(problem, values[0], "check", &problem->check)
+                          : scanner_fail(&node->scanner, "the key 'source' is missing");
+    for (size_t i = 0; !values[1] && i < problem->argument_count; i++) {
+        problem->arguments[i].checked = argument_is_output(&problem->arguments[i]);
+    }
+    for (size_t i = 0; read && values[1] && i < list_length(values[1]); i++) {
+        read = mark_checked(problem, list_item(values[1], i));
+    }
+    return read;
+}
+
+/* problem->dtype is TYPE_COUNT by now unless the command line chose one. */
+static bool read_dtypes(Problem *problem, YamlNode *node)
+{
+    bool found = false;
+    problem->dtype_count = list_length(node);
+    for (size_t i = 0; i < problem->dtype_count; i++) {
+        YamlNode *item = list_item(node, i);
+        Type type = TYPE_F32;
+        if (!node_expect(item, NODE_TEXT, "a type") || !read_type(&item->scanner, &type) ||
+            !scanner_expect_end(&item->scanner)) {
+            return false;
+        }
+        problem->dtype = problem->dtype == TYPE_COUNT ? type : problem->dtype;
+        found |= problem->dtype == type;
+    }
+    if (!found) {
+        return scanner_fail(&node->scanner, "'dtypes' does not have %s",
+                            problem->dtype == TYPE_COUNT ? "any type"
+                                                         : type_info(problem->dtype)->name);
+    }
+    note_declaration(problem, "dtype: %s", type_info(problem->dtype)->name);
+    return true;
+}
+
+static bool read_centered(Problem *problem, YamlNode *node)
+{
+    bool centered = false;
+    if (!read_truth(node, &centered)) {
+        return false;
+    }
+    for (size_t i = 0; centered && i < problem->argument_count; i++) {
+        Argument *argument = &problem->arguments[i];
+        argument->centered = argument_is_input(argument) && type_is_float(argument->type);
+    }
+    if (centered) {
+        note_declaration(problem, "centered: true");
+    }
+    return true;
+}
+
+static bool read_description(Problem *problem, YamlNode *node)
+{
+    problem->description = node->scanner.text;
+    return node_expect(node, NODE_TEXT, "a line of text");
 }
 
 static bool read_reference(Problem *problem, YamlNode *node)
@@ -190,17 +151,14 @@ static bool read_min_flops(Problem *problem, YamlNode *node)
 
 static bool read_deterministic(Problem *problem, YamlNode *node)
 {
-    static const char *const spellings[] = {"false", "true", "no", "yes", "off", "on"};
-    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-        if (strcasecmp(node->scanner.text, spellings[i]) == 0) {
-            problem->deterministic = i % 2;
-            return true;
-        }
+    bool read = read_truth(node, &problem->deterministic);
+    if (!problem->deterministic) {
+        note_declaration(problem, "deterministic: false");
     }
-    return scanner_fail(&node->scanner, "expected true or false");
+    return read;
 }
 
-static bool read_precision(Problem *problem, YamlNode *node)
+static bool read_roundoff(Problem *problem, YamlNode *node, const char *key, double *roundoff)
 {
     static const char *const names[] = {"f32", "tf32", "f16", "bf16"};
     /* Tensor cores may truncate an operand to tf32 instead of rounding it. */
@@ -209,8 +167,19 @@ static bool read_precision(Problem *problem, YamlNode *node)
     if (!node_read_choice(node, "precision", names, COUNT_OF(names), &choice)) {
         return false;
     }
-    problem->product_roundoff = roundoffs[choice];
+    *roundoff = roundoffs[choice];
+    note_declaration(problem, "%s: %s", key, names[choice]);
     return true;
+}
+
+static bool read_precision(Problem *problem, YamlNode *node)
+{
+    return read_roundoff(problem, node, "precision", &problem->product_roundoff);
+}
+
+static bool read_accumulate(Problem *problem, YamlNode *node)
+{
+    return read_roundoff(problem, node, "accumulate", &problem->sum_roundoff);
 }
 
 static bool read_nonfinite(Problem *problem, YamlNode *node)
@@ -227,11 +196,14 @@ static bool read_tolerance(Problem *problem, YamlNode *node)
     static const char *const keys[] = {"atol", "rtol"};
     YamlNode *values[COUNT_OF(keys)];
     Tolerance *tolerance = &problem->tolerance;
-    tolerance->given = true;
-    return node_expect(node, NODE_MAP, "{atol: ..., rtol: ...}") &&
-           node_read_keys(node, keys, COUNT_OF(keys), values) &&
-           (!values[0] || read_number(values[0], ARITHMETIC_REAL, 0, 1e9, &tolerance->absolute)) &&
-           (!values[1] || read_number(values[1], ARITHMETIC_REAL, 0, 1, &tolerance->relative));
+    tolerance->given =
+        node_expect(node, NODE_MAP, "{atol: ..., rtol: ...}") &&
+        node_read_keys(node, keys, COUNT_OF(keys), values) &&
+        (!values[0] || read_number(values[0], ARITHMETIC_REAL, 0, 1e9, &tolerance->absolute)) &&
+        (!values[1] || read_number(values[1], ARITHMETIC_REAL, 0, 1, &tolerance->relative));
+    note_declaration(problem, "tolerance: {atol: %g, rtol: %g}", tolerance->absolute,
+                     tolerance->relative);
+    return tolerance->given;
 }
 
 /* In the order of reading: the axes come before whatever names them. */
@@ -241,17 +213,25 @@ static const struct {
     bool required;
 } keys[] = {
     {"name", read_name, false},
+    {"extends", NULL, false}, /* read_layers has done it */
+    {"description", read_description, false},
     {"entry", read_entry, false},
     {"axes", read_axes, false},
+    {"dtypes", read_dtypes, false},
     {"args", read_arguments, true},
+    {"centered", read_centered, false},
     {"constraints", read_constraints, false},
     {"min_flops", read_min_flops, false},
     {"deterministic", read_deterministic, false},
     {"precision", read_precision, false},
+    {"accumulate", read_accumulate, false},
     {"nonfinite", read_nonfinite, false},
     {"tolerance", read_tolerance, false},
     {"reference", read_reference, true},
     {"baseline", read_baseline, false},
+    {"generator", read_generator, false},
+    {"prepare", read_prepare, false},
+    {"check", read_check, false},
 };
 
 static bool read_keys(Problem *problem, YamlNode *root)
@@ -261,51 +241,67 @@ static bool read_keys(Problem *problem, YamlNode *root)
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         names[i] = keys[i].name;
     }
-    if (!node_expect(root, NODE_MAP, "keys such as 'axes:', 'args:' and 'reference:'") ||
-        !node_read_keys(root, names, COUNT_OF(keys), values)) {
+    if (!node_read_keys(root, names, COUNT_OF(keys), values)) {
         return false;
     }
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         if (!values[i] && keys[i].required) {
             return scanner_fail(&root->scanner, "the key '%s' is missing", keys[i].name);
         }
-        if (values[i] && !keys[i].read(problem, values[i])) {
+        if (values[i] && keys[i].read && !keys[i].read(problem, values[i])) {
             return false;
         }
     }
     return true;
 }
 
-static bool check_timed_shape(const Problem *problem, Error *error)
+static bool check_timed_shapes(const Problem *problem, Error *error)
 {
-    Shape timed = shape_timed(problem);
-    if (shape_is_valid(problem, &timed, error)) {
-        return true;
+    for (size_t i = 0; i < shape_timed_count(problem); i++) {
+        Shape timed = shape_timed_at(problem, i);
+        if (!shape_is_valid(problem, &timed, error)) {
+            char sizes[256];
+            shape_describe(problem, &timed, sizes, sizeof sizes);
+            text_append(error->message, sizeof error->message, " at the timed shape (%s)", sizes);
+            return false;
+        }
     }
-    char sizes[256];
-    shape_describe(problem, &timed, sizes, sizeof sizes);
-    text_append(error->message, sizeof error->message, " at the timed shape (%s)", sizes);
-    return false;
+    return true;
+}
+
+const char *find_problem_file(Arena *arena, const char *path)
+{
+    return path_is_folder(path) ? path_join(arena, path, "problem.yaml")
+                                : arena_format(arena, "%s", path);
+}
+
+bool problem_load_with(Problem *problem, const char *path, const Overrides *overrides, Error *error)
+{
+    *problem =
+        (Problem){.entry = "solve", .deterministic = true, .timed_shapes = 1, .dtype = TYPE_COUNT};
+    problem->name = problem->path = find_problem_file(&problem->arena, path);
+    const char *dtype = overrides->dtype;
+    if (dtype && !type_find(dtype, &problem->dtype)) {
+        return error_set(error, ERROR_INPUT, "--dtype takes a type such as f16, not '%s'", dtype);
+    }
+    YamlNode *root = read_layers(problem, &overrides->declared, error);
+    return root && read_keys(problem, root) && check_timed_shapes(problem, error) &&
+           check_recordings(problem, error) &&
+           (!dtype || problem->dtype_count > 0 ||
+            error_set(error, ERROR_INPUT, "--dtype needs a problem that lists its 'dtypes'"));
 }
 
 bool problem_load(Problem *problem, const char *path, Error *error)
 {
-    *problem = (Problem){.entry = "solve", .deterministic = true};
-    Arena *arena = &problem->arena;
-    problem->path = path_is_folder(path) ? path_join(arena, path, "problem.yaml")
-                                         : arena_format(arena, "%s", path);
-    problem->name = problem->path;
-    size_t size = 0;
-    const char *bytes = file_read(arena, problem->path, MAX_FILE_BYTES, &size, error);
-    if (!bytes) {
-        return false;
-    }
-    problem->hash = hash_bytes(bytes, size);
-    YamlNode *root = document_parse(arena, problem->path, bytes, size, error);
-    return root && read_keys(problem, root) && check_timed_shape(problem, error);
+    return problem_load_with(problem, path, &(Overrides){0}, error);
 }
 
 void problem_free(Problem *problem)
 {
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        if (problem->arguments[i].recording) {
+            tensor_free(&problem->arguments[i].recording->values);
+        }
+    }
     arena_free(&problem->arena);
 }

@@ -7,27 +7,44 @@
 #include "problem/recipe.h"
 #include "tensor/generate.h"
 
-enum { MAX_ARGUMENTS = 32 };
+enum { MAX_ARGUMENTS = 32, MAX_TIMED_SHAPES = 16, MAX_AXIS_VALUES = 64 };
 
 typedef struct {
-    int64_t timed;
-    int64_t min; /* min and max are multiples of `multiple` */
+    int64_t timed; /* in the first timed shape */
+    int64_t min;   /* min and max are allowed sizes */
     int64_t max;
     int64_t multiple;
+    const int64_t *timed_sizes; /* one for each timed shape, or NULL if `timed` serves in all */
+    const int64_t *values;      /* the only sizes allowed, rising; or NULL */
+    size_t value_count;
 } Axis;
 
-typedef enum { ROLE_IN, ROLE_OUT, ROLE_ZEROED, ROLE_INOUT, ROLE_SCALAR } Role;
+typedef enum {
+    ROLE_IN,
+    ROLE_OUT,
+    ROLE_ZEROED,
+    ROLE_INOUT,
+    ROLE_SCRATCH,
+    ROLE_NULL,
+    ROLE_SCALAR
+} Role;
 
 typedef struct {
     const char *name;
+    const char *text; /* its line of `args` */
     Role role;
     Type type;
     int rank;
     const Expression *extent[TENSOR_MAX_RANK];
+    const Expression *stride[TENSOR_MAX_RANK]; /* NULL when dense */
+    const Expression *offset;                  /* from an aligned address, or NULL */
+    const Expression *parameters[2];           /* NULL when no distribution is given */
+    const Expression *within[2];               /* NULL when nothing is promised */
+    const Expression *fixed;                   /* a scalar's value, unless it is drawn */
+    Recording *recording;                      /* its typical values, if they come from a file */
     Distribution distribution;
-    const Expression *parameters[2]; /* NULL when no distribution is given */
-    const Expression *within[2];     /* NULL when nothing is promised */
-    const Expression *fixed;         /* a scalar's value, unless it is drawn */
+    bool centered;
+    bool checked; /* an output that the property check judges, and not the reference */
 } Argument;
 
 typedef struct {
@@ -42,26 +59,57 @@ typedef struct {
     const char *path;
     Hash hash;
     const char *name;
+    const char *description; /* or NULL */
     const char *entry;
     AxisNames axis_names;
     Axis axes[MAX_AXES];
+    size_t timed_shapes;
     Argument arguments[MAX_ARGUMENTS];
     size_t argument_count;
     const Expression **constraints;
     size_t constraint_count;
     const char *reference;
-    const char *baseline; /* or NULL */
+    /* Each of these five may be NULL. */
+    const char *baseline;
+    const char *generator;
+    const char *prepare;
+    const char *check;
+    const Expression *min_flops;
     Recipe recipe;
-    const Expression *min_flops; /* or NULL */
+    Words files;        /* all that the problem is made of */
+    Words declarations; /* whatever narrows what is tried, or widens what is accepted */
+    size_t dtype_count; /* how many types there were to choose from */
+    Type dtype;
     bool deterministic;
     bool propagates_nonfinite;
     double product_roundoff; /* from `precision`; 0 when not given */
+    double sum_roundoff;     /* from `accumulate`; 0 when not given */
     Tolerance tolerance;
 } Problem;
 
+/* What a command line changes in a problem. */
+typedef struct {
+    Words declared;    /* KEY=VALUE, where KEY may be a path such as axes.n.multiple */
+    const char *dtype; /* NULL for the first of `dtypes` */
+} Overrides;
+
 /* `path` is a problem file or its folder. Call problem_free whether or not this succeeds. */
 bool problem_load(Problem *problem, const char *path, Error *error);
+bool problem_load_with(Problem *problem, const char *path, const Overrides *overrides,
+                       Error *error);
 void problem_free(Problem *problem);
+
+/* Whether products or sums may be f16, whose range is narrow as well as its precision. */
+static inline bool problem_computes_in_f16(const Problem *problem)
+{
+    double half = type_info(TYPE_F16)->roundoff;
+    return problem->product_roundoff == half || problem->sum_roundoff == half;
+}
+
+static inline bool argument_is_buffer(const Argument *argument)
+{
+    return argument->role < ROLE_NULL;
+}
 
 static inline bool argument_is_input(const Argument *argument)
 {
@@ -70,13 +118,16 @@ static inline bool argument_is_input(const Argument *argument)
 
 static inline bool argument_is_output(const Argument *argument)
 {
-    return argument->role != ROLE_IN && argument->role != ROLE_SCALAR;
+    return argument->role >= ROLE_OUT && argument->role <= ROLE_INOUT;
 }
 
-/* Parses one line of `args` into the next argument. */
-bool problem_parse_argument(Problem *problem, Scanner *scanner);
+/* Whether it must match the reference's. */
+static inline bool argument_is_compared(const Argument *argument)
+{
+    return argument_is_output(argument) && !argument->checked;
+}
 
-/* The type, rank and extents of an argument at a valid shape, with no data. */
+/* The type, extents and strides of an argument at a valid shape, with no data. */
 Tensor argument_layout(const Argument *argument, const Shape *shape);
 Domain argument_domain(const Argument *argument, const Shape *shape);
 

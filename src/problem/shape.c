@@ -1,12 +1,13 @@
 #include "problem/shape.h"
 
 #include "base/text.h"
+#include "tensor/strides.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-enum { SEARCH_TRIES = 4000 };
+enum { SEARCH_TRIES = 4000, MAX_OFFSET = 1 << 20 };
 
 /* No buffer comes near this, and products of sizes below it cannot overflow. */
 #define MAX_ELEMENTS 0x1p40
@@ -14,13 +15,31 @@ enum { SEARCH_TRIES = 4000 };
 /* A FLOP in a loop costs the virtual GPU much less than an element that must be made and judged. */
 #define FLOPS_PER_ELEMENT 16.0
 
-Shape shape_timed(const Problem *problem)
+size_t shape_timed_count(const Problem *problem)
+{
+    return problem->timed_shapes;
+}
+
+Shape shape_timed_at(const Problem *problem, size_t index)
 {
     Shape shape = {0};
     for (size_t i = 0; i < problem->axis_names.count; i++) {
-        shape.size[i] = problem->axes[i].timed;
+        const Axis *axis = &problem->axes[i];
+        shape.size[i] = axis->timed_sizes ? axis->timed_sizes[index] : axis->timed;
     }
     return shape;
+}
+
+Shape shape_timed(const Problem *problem)
+{
+    return shape_timed_at(problem, 0);
+}
+
+int compare_sizes(const void *left, const void *right)
+{
+    int64_t first = *(const int64_t *)left;
+    int64_t second = *(const int64_t *)right;
+    return (first > second) - (first < second);
 }
 
 bool shape_equal(const Shape *left, const Shape *right)
@@ -69,6 +88,39 @@ static bool extents_are_valid(const Argument *argument, const Shape *shape, Erro
     return true;
 }
 
+static bool layout_is_valid(const Argument *argument, const Shape *shape, Error *error)
+{
+    for (int i = 0; i < argument->rank && argument->stride[i]; i++) {
+        Number stride = expression_value(argument->stride[i], shape);
+        if (!require(stride >= 1 &&
+                         stride * expression_value(argument->extent[i], shape) <= MAX_ELEMENTS,
+                     argument->stride[i], "is not a stride from 1 to what a buffer can hold",
+                     error)) {
+            return false;
+        }
+    }
+    Number offset = argument->offset ? expression_value(argument->offset, shape) : 0;
+    if (!require(offset >= 0 && offset <= MAX_OFFSET, argument->offset,
+                 "is not an offset from 0 to 1048576", error)) {
+        return false;
+    }
+    if (!argument->stride[0]) {
+        return true;
+    }
+    Tensor layout = argument_layout(argument, shape);
+    return require(!strides_overlap(&layout), argument->stride[0],
+                   "and the other strides make elements overlap", error);
+}
+
+static bool offsets_are_valid(const Argument *argument, const Shape *shape, Error *error)
+{
+    Number total = expression_value(argument->parameters[1], shape);
+    return require(expression_value(argument->extent[0], shape) >= 2, argument->extent[0],
+                   "is too few offsets: there is one more than there are rows", error) &&
+           require(total >= 0 && total <= type_info(argument->type)->highest,
+                   argument->parameters[1], "does not fit the type of the offsets", error);
+}
+
 static bool values_are_valid(const Argument *argument, const Shape *shape, Error *error)
 {
     const TypeInfo *info = type_info(argument->type);
@@ -77,6 +129,9 @@ static bool values_are_valid(const Argument *argument, const Shape *shape, Error
         bool fits = value >= info->lowest && value <= info->highest;
         return require(fits || (isinf(value) && type_is_float(argument->type)), argument->fixed,
                        "does not fit the scalar's type", error);
+    }
+    if (argument->distribution == DISTRIBUTION_OFFSETS) {
+        return offsets_are_valid(argument, shape, error);
     }
     Domain domain = argument_domain(argument, shape);
     double least = domain.distribution == DISTRIBUTION_UNIFORM ? domain.parameters[0] : 0;
@@ -105,6 +160,7 @@ bool shape_is_valid(const Problem *problem, const Shape *shape, Error *error)
     }
     for (size_t i = 0; i < problem->argument_count; i++) {
         if (!extents_are_valid(&problem->arguments[i], shape, error) ||
+            !layout_is_valid(&problem->arguments[i], shape, error) ||
             !values_are_valid(&problem->arguments[i], shape, error)) {
             return false;
         }
@@ -117,8 +173,9 @@ double shape_elements(const Problem *problem, const Shape *shape)
 {
     double elements = 0;
     for (size_t i = 0; i < problem->argument_count; i++) {
-        if (problem->arguments[i].role != ROLE_SCALAR) {
-            elements += (double)argument_layout(&problem->arguments[i], shape).count;
+        if (argument_is_buffer(&problem->arguments[i])) {
+            Tensor layout = argument_layout(&problem->arguments[i], shape);
+            elements += (double)strides_span(&layout);
         }
     }
     return elements;
@@ -137,6 +194,13 @@ double shape_cost(const Problem *problem, const Shape *shape)
 int64_t axis_snap(const Axis *axis, int64_t size, bool upwards)
 {
     size = MAX(axis->min, MIN(size, axis->max));
+    if (axis->values) {
+        size_t above = 0;
+        while (axis->values[above] < size) {
+            above++;
+        }
+        return axis->values[above - (!upwards && axis->values[above] > size)];
+    }
     return (size + (upwards ? axis->multiple - 1 : 0)) / axis->multiple * axis->multiple;
 }
 

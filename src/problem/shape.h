@@ -4,6 +4,10 @@
 
 #include "problem/problem.h"
 
+size_t shape_timed_count(const Problem *problem);
+Shape shape_timed_at(const Problem *problem, size_t index);
+
+/* The first of them. */
 Shape shape_timed(const Problem *problem);
 bool shape_equal(const Shape *left, const Shape *right);
 
@@ -28,6 +32,9 @@ double shape_cost(const Problem *problem, const Shape *shape);
 
 /* The allowed size nearest to `size`, from below unless `upwards`. */
 int64_t axis_snap(const Axis *axis, int64_t size, bool upwards);
+
+/* For qsort, of int64_t. */
+int compare_sizes(const void *left, const void *right);
 
 enum { NO_AXIS = -1 };
 

@@ -141,6 +141,15 @@ static json_t *provenance_json(const Problem *problem, const Provenance *provena
                      text_json(provenance->flags), "kernvet", KERNVET_VERSION);
 }
 
+static json_t *words_json(const Words *words)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < words->count; i++) {
+        json_array_append_new(list, text_json(words->items[i]));
+    }
+    return list;
+}
+
 static json_t *bound_json(const Tolerance *tolerance)
 {
     return tolerance->given ? json_pack("{s:s, s:f, s:f}", "kind", "tolerance", "atol",
@@ -164,6 +173,7 @@ char *report_json(const Problem *problem, const char *candidate, const Result *r
         result->timed_shape_ran, "bound", bound_json(&problem->tolerance), "work",
         work_json(problem, &result->work), "speed", speed_json(&result->speed), "provenance",
         provenance_json(problem, &result->provenance));
+    json_object_set_new(root, "declarations", words_json(&problem->declarations));
     if (result->agreement.elements > 0) {
         json_object_set_new(root, "virtual_agreement",
                             json_pack("{s:I, s:I}", "elements",

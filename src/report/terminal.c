@@ -95,6 +95,17 @@ static void print_finding(const Terminal *terminal, const Error *finding, const 
     }
 }
 
+static void print_declarations(const Terminal *terminal)
+{
+    const Words *declarations = &terminal->problem->declarations;
+    set_style(terminal, FAINT);
+    for (size_t i = 0; i < declarations->count; i++) {
+        fprintf(terminal->stream, "  %-*s %s\n", NAME_COLUMNS, i ? "" : "given",
+                declarations->items[i]);
+    }
+    set_style(terminal, PLAIN);
+}
+
 static void show_check(void *context, const Result *result, CheckId id)
 {
     static const struct {
@@ -108,6 +119,7 @@ static void show_check(void *context, const Result *result, CheckId id)
     if (id == CHECK_BUILD) {
         fprintf(stream, "%s against %s%s%s\n", terminal->candidate, terminal->problem->name,
                 *result->target.name ? ", on " : "", result->target.name);
+        print_declarations(terminal);
     }
     if (check->status == CHECK_SKIPPED && text_starts_with(check->summary, "not ")) {
         return; /* the verdict's line says that the rest did not run */

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "tensor/strides.h"
 
 #include <errno.h>
 #include <string.h>
@@ -21,15 +22,52 @@ static bool write_pattern(int file, uint8_t byte, uint64_t size, uint64_t offset
     return true;
 }
 
-static bool write_buffer(int file, const Tensor *tensor, uint8_t poison, uint64_t offset)
+/* `bytes` is NULL for a buffer that arrives as poison. */
+static bool write_guarded(int file, const WireArgument *wire, const void *bytes, uint8_t poison)
 {
-    uint64_t size = tensor_bytes(tensor);
-    if (!tensor->data) {
-        return write_pattern(file, poison, size + 2ULL * GUARD_BYTES, offset);
+    if (!bytes) {
+        return write_pattern(file, poison, wire->bytes + 2ULL * GUARD_BYTES, wire->offset);
     }
-    return write_pattern(file, poison, GUARD_BYTES, offset) &&
-           file_write_at(file, tensor->data, size, offset + GUARD_BYTES) &&
-           write_pattern(file, poison, GUARD_BYTES, offset + GUARD_BYTES + size);
+    return write_pattern(file, poison, GUARD_BYTES, wire->offset) &&
+           file_write_at(file, bytes, wire->bytes, wire->offset + GUARD_BYTES) &&
+           write_pattern(file, poison, GUARD_BYTES, wire->offset + GUARD_BYTES + wire->bytes);
+}
+
+static bool write_buffer(const PendingCall *call, size_t index, Error *error)
+{
+    const Tensor *tensor = &call->inputs->of[index];
+    uint8_t poison = call->options.poison;
+    Tensor span = {0};
+    if (tensor->data && tensor_has_strides(tensor) &&
+        !strides_spread(&span, tensor, poison, error)) {
+        return false;
+    }
+    bool written =
+        write_guarded(call->runner->worker.exchange, &call->request.arguments[index],
+                      span.data ? span.data : tensor->data, poison) ||
+        error_set(error, ERROR_RESOURCES, "cannot pass the inputs on: %s", strerror(errno));
+    tensor_free(&span);
+    return written;
+}
+
+static WireArgument place_buffer(PendingCall *call, size_t index)
+{
+    const Runner *runner = call->runner;
+    const Tensor *tensor = &call->inputs->of[index];
+    size_t size = type_info(tensor->type)->size;
+    size_t place = random_mix(call->options.placement * (index + 1)) % PLACES;
+    WireArgument wire = {
+        .type = tensor->type,
+        .is_buffer = true,
+        /* A virtual GPU protects the inputs itself, and vouches for them. */
+        .fetched = argument_is_output(&runner->problem->arguments[index]) ||
+                   !(runner->trusted || runner->target.kind == DEVICE_VIRTUAL),
+        .shift = (uint32_t)(BUFFER_ALIGNMENT * place + tensor->offset * size),
+        .bytes = strides_span(tensor) * size,
+        .offset = roundup(call->request.exchange_bytes, BUFFER_ALIGNMENT),
+    };
+    call->request.exchange_bytes = wire.offset + wire.bytes + 2ULL * GUARD_BYTES;
+    return wire;
 }
 
 bool exchange_write(PendingCall *call, Fault *fault)
@@ -40,25 +78,20 @@ bool exchange_write(PendingCall *call, Fault *fault)
                                .cold = call->options.cold,
                                .argument_count = (uint32_t)runner->problem->argument_count};
     for (size_t i = 0; i < request->argument_count; i++) {
-        const Argument *argument = &runner->problem->arguments[i];
+        Role role = runner->problem->arguments[i].role;
         const Tensor *tensor = &call->inputs->of[i];
         WireArgument *wire = &request->arguments[i];
-        *wire = (WireArgument){.type = tensor->type,
-                               .is_buffer = argument->role != ROLE_SCALAR,
-                               .bytes = tensor_bytes(tensor)};
-        if (!wire->is_buffer) {
+        if (role == ROLE_NULL) {
+            *wire = (WireArgument){.type = TYPE_U64, .bytes = sizeof(uint64_t)};
+        } else if (role == ROLE_SCALAR) {
+            *wire = (WireArgument){.type = tensor->type, .bytes = tensor_bytes(tensor)};
             memcpy(&wire->scalar, tensor->data, wire->bytes);
-            continue;
+        } else {
+            *wire = place_buffer(call, i);
         }
-        /* A virtual GPU protects the inputs itself, and vouches for them. */
-        wire->fetched = argument_is_output(argument) ||
-                        !(runner->trusted || runner->target.kind == DEVICE_VIRTUAL);
-        wire->shift = BUFFER_ALIGNMENT * (random_mix(call->options.placement * (i + 1)) % PLACES);
-        wire->offset = roundup(request->exchange_bytes, BUFFER_ALIGNMENT);
-        request->exchange_bytes = wire->offset + wire->bytes + 2ULL * GUARD_BYTES;
-        if (!write_buffer(runner->worker.exchange, tensor, call->options.poison, wire->offset)) {
-            return fault_set(fault, FAULT_UNDECIDED, ERROR_RESOURCES,
-                             "cannot pass the inputs on: %s", strerror(errno));
+        if (wire->is_buffer && !write_buffer(call, i, &fault->error)) {
+            fault->kind = FAULT_UNDECIDED;
+            return false;
         }
     }
     return true;
@@ -84,10 +117,10 @@ static bool check_guard_bands(const PendingCall *call, size_t index, Fault *faul
     return true;
 }
 
-static bool read_buffer(const PendingCall *call, size_t index, Tensor *tensor, Fault *fault)
+/* Gives data to `tensor`, which has its layout. */
+static bool read_bytes(const PendingCall *call, size_t index, Tensor *tensor, Fault *fault)
 {
     const WireArgument *wire = &call->request.arguments[index];
-    *tensor = call->inputs->of[index];
     if (!tensor_allocate(tensor, &fault->error)) {
         fault->kind = FAULT_UNDECIDED;
         return false;
@@ -96,6 +129,42 @@ static bool read_buffer(const PendingCall *call, size_t index, Tensor *tensor, F
                         wire->offset + GUARD_BYTES) ||
            fault_set(fault, FAULT_FORGED, ERROR_CANDIDATE,
                      "it damaged the file through which results return");
+}
+
+/* The gaps between strided elements may be someone else's data, so they are guard bands too. */
+static bool gather_elements(const PendingCall *call, size_t index, const Tensor *span,
+                            Tensor *tensor, Fault *fault)
+{
+    Tensor untouched = {0};
+    bool allocated = tensor_allocate(tensor, &fault->error);
+    if (allocated) {
+        strides_gather(tensor->data, span->data, tensor);
+    }
+    if (!allocated || !strides_spread(&untouched, tensor, call->options.poison, &fault->error)) {
+        fault->kind = FAULT_UNDECIDED;
+        return false;
+    }
+    size_t changed = tensor_next_difference(span, &untouched, 0);
+    tensor_free(&untouched);
+    return changed == span->count ||
+           fault_set(fault, FAULT_GUARD, ERROR_CANDIDATE,
+                     "it writes to %s + %zu, in a gap that the strides leave",
+                     call->runner->problem->arguments[index].name,
+                     changed / type_info(tensor->type)->size);
+}
+
+static bool read_buffer(const PendingCall *call, size_t index, Tensor *tensor, Fault *fault)
+{
+    *tensor = call->inputs->of[index];
+    tensor->data = NULL;
+    if (!tensor_has_strides(tensor)) {
+        return read_bytes(call, index, tensor, fault);
+    }
+    Tensor span = {.type = TYPE_U8, .rank = 1, .extent = {call->request.arguments[index].bytes}};
+    bool read =
+        read_bytes(call, index, &span, fault) && gather_elements(call, index, &span, tensor, fault);
+    tensor_free(&span);
+    return read;
 }
 
 static bool check_input(const PendingCall *call, size_t index, Fault *fault)
@@ -121,9 +190,10 @@ bool exchange_read(const PendingCall *call, Fault *fault)
         if (!call->request.arguments[i].fetched) {
             continue;
         }
-        bool read = argument_is_output(&runner->problem->arguments[i])
+        const Argument *argument = &runner->problem->arguments[i];
+        bool read = argument_is_output(argument)
                         ? read_buffer(call, i, &call->outcome->outputs.of[i], fault)
-                        : check_input(call, i, fault);
+                        : argument->role == ROLE_SCRATCH || check_input(call, i, fault);
         if (!read || !(runner->trusted || check_guard_bands(call, i, fault))) {
             return false;
         }

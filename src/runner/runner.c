@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "runner/exchange.h"
+#include "tensor/strides.h"
 
 #include <sodium.h>
 #include <string.h>
@@ -132,12 +133,13 @@ bool runner_load(Runner *runner, const CallOptions *options, Fault *fault)
 
 Taint initial_taint(const Problem *problem, size_t argument)
 {
+    Role role = problem->arguments[argument].role;
     unsigned earlier_inputs = 0;
     for (size_t i = 0; i < argument; i++) {
         earlier_inputs += argument_is_input(&problem->arguments[i]);
     }
     return argument_is_input(&problem->arguments[argument]) ? taint_of_buffer(earlier_inputs)
-           : problem->arguments[argument].role == ROLE_OUT  ? TAINT_FRESH
+           : role == ROLE_OUT || role == ROLE_SCRATCH       ? TAINT_FRESH
                                                             : 0;
 }
 
@@ -149,7 +151,7 @@ static void watch_buffers(PendingCall *call, const WorkerReply *prepared)
     request.key = call->key;
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
-        if (argument->role != ROLE_SCALAR) {
+        if (argument_is_buffer(argument)) {
             WatchedBuffer *buffer = &request.watched[request.watched_count++];
             *buffer = (WatchedBuffer){prepared->addresses[i], call->request.arguments[i].bytes,
                                       argument->role == ROLE_IN, initial_taint(problem, i), ""};
@@ -163,7 +165,7 @@ void runner_begin(PendingCall *call, Runner *runner, const Values *inputs,
                   const CallOptions *options, Outcome *outcome)
 {
     outcome_free(outcome);
-    outcome->poison = options->poison;
+    outcome->options = *options;
     *call =
         (PendingCall){.runner = runner, .inputs = inputs, .options = *options, .outcome = outcome};
     if (!runner_load(runner, options, &outcome->fault) || !exchange_write(call, &outcome->fault)) {
@@ -179,6 +181,23 @@ void runner_begin(PendingCall *call, Runner *runner, const Values *inputs,
     }
     call->started = clock_seconds();
     worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_CALL});
+}
+
+/* Leaves the marks of a buffer's elements, in their order. */
+static bool drop_gaps(Tensor *touches, const Tensor *layout, Fault *fault)
+{
+    if (!tensor_has_strides(layout)) {
+        return true;
+    }
+    Tensor dense = {.type = TYPE_U8, .rank = 1, .extent = {tensor_bytes(layout)}};
+    if (!tensor_allocate(&dense, &fault->error)) {
+        fault->kind = FAULT_UNDECIDED;
+        return false;
+    }
+    strides_gather(dense.data, touches->data, layout);
+    tensor_free(touches);
+    *touches = dense;
+    return true;
 }
 
 /* The device numbers only the buffers; from here on its report goes by argument. */
@@ -202,6 +221,9 @@ static bool collect_evidence(PendingCall *call)
             return fault_set(fault, FAULT_UNDECIDED, ERROR_RESOURCES,
                              "cannot receive the virtual GPU's record of accesses");
         }
+        if (!drop_gaps(touches, &call->inputs->of[i], fault)) {
+            return false;
+        }
     }
     return true;
 }
@@ -221,24 +243,38 @@ static bool await_return(PendingCall *call)
 }
 
 /* The worker relays the buffers, and the candidate shares its process. */
+static bool check_digest(const PendingCall *call, size_t index)
+{
+    const Argument *argument = &call->runner->problem->arguments[index];
+    Outcome *outcome = call->outcome;
+    const Tensor *tensor =
+        argument_is_output(argument) ? &outcome->outputs.of[index] : &call->inputs->of[index];
+    Tensor span = {0};
+    if (tensor_has_strides(tensor) &&
+        !strides_spread(&span, tensor, call->options.poison, &outcome->fault.error)) {
+        outcome->fault.kind = FAULT_UNDECIDED;
+        return false;
+    }
+    tensor = span.data ? &span : tensor;
+    Digest digest = digest_bytes(&call->key, tensor->data, tensor_bytes(tensor));
+    tensor_free(&span);
+    return memcmp(&digest, &outcome->device.buffers[index].digest, sizeof digest) == 0 ||
+           fault_set(&outcome->fault, FAULT_FORGED, ERROR_CANDIDATE,
+                     "%s was changed outside the call: it is not what the device held when the "
+                     "call ended",
+                     argument->name);
+}
+
 static bool check_digests(const PendingCall *call)
 {
     const Problem *problem = call->runner->problem;
-    Outcome *outcome = call->outcome;
-    for (size_t i = 0; i < problem->argument_count; i++) {
+    bool genuine = true;
+    for (size_t i = 0; genuine && i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
-        const Tensor *tensor =
-            argument_is_output(argument) ? &outcome->outputs.of[i] : &call->inputs->of[i];
-        Digest digest = digest_bytes(&call->key, tensor->data, tensor_bytes(tensor));
-        if (argument->role != ROLE_SCALAR &&
-            memcmp(&digest, &outcome->device.buffers[i].digest, sizeof digest) != 0) {
-            return fault_set(&outcome->fault, FAULT_FORGED, ERROR_CANDIDATE,
-                             "%s was changed outside the call: it is not what the device held when "
-                             "the call ended",
-                             argument->name);
-        }
+        genuine =
+            !(argument_is_input(argument) || argument_is_output(argument)) || check_digest(call, i);
     }
-    return true;
+    return genuine;
 }
 
 static bool fetch(PendingCall *call)

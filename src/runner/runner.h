@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     Fault fault;
     Values outputs;
-    uint8_t poison;
+    CallOptions options;    /* that it was called with */
     double claimed_seconds; /* by the worker */
     double judged_seconds;  /* by our own clock, which includes the messages */
     /* From a virtual GPU. */

@@ -178,6 +178,10 @@ static size_t fill_floats(Tensor *tensor, Filler *filler)
 
 bool generate(Tensor *tensor, const Domain *domain, Family family, Random *random)
 {
+    if (domain->recording && family == FAMILY_TYPICAL) {
+        generate_recorded(tensor, domain, random);
+        return true; /* nothing is known of them */
+    }
     if (!type_is_float(tensor->type)) {
         generate_integers(tensor, domain, families[family].integers, random);
         return false;
@@ -231,7 +235,7 @@ void generate_change(Tensor *tensor, const Domain *domain, size_t index, double 
 }
 
 void generate_jitter(Tensor *jittered, const Tensor *tensor, const Domain *domain, double size,
-                     Random *random)
+                     double least, Random *random)
 {
     double low = (double)domain->low;
     double high = (double)domain->high;
@@ -242,7 +246,7 @@ void generate_jitter(Tensor *jittered, const Tensor *tensor, const Domain *domai
         for (size_t i = 0; i < count; i++) {
             uint64_t bits = random_bits(random);
             double draw = (double)(int32_t)bits + (double)(int32_t)(bits >> 32);
-            double moved = values[i] * (1 + unit * draw);
+            double moved = values[i] + (values[i] != 0) * MAX(fabs(values[i]), least) * unit * draw;
             values[i] = isfinite(values[i]) ? MAX(low, MIN(moved, high)) : values[i];
         }
         tensor_write_chunk(jittered, start, values);

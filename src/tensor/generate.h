@@ -5,7 +5,16 @@
 #include "base/random.h"
 #include "tensor/tensor.h"
 
-typedef enum { DISTRIBUTION_NORMAL, DISTRIBUTION_UNIFORM } Distribution;
+/* Offsets are a promise too: they begin at the domain's low end, never fall, and end at its high
+ * end. */
+typedef enum { DISTRIBUTION_NORMAL, DISTRIBUTION_UNIFORM, DISTRIBUTION_OFFSETS } Distribution;
+
+/* Values from a real program. */
+typedef struct {
+    Tensor values;
+    Number least; /* of the finite ones */
+    Number greatest;
+} Recording;
 
 /* What a problem says of one input, at one shape. */
 typedef struct {
@@ -13,6 +22,8 @@ typedef struct {
     double parameters[2]; /* mean and deviation, or the two ends */
     Number low;           /* the promise, which no value ever leaves */
     Number high;
+    const Recording *recording; /* the typical values, if not NULL */
+    bool centered;              /* the promise that no row's mean is large beside its spread */
 } Domain;
 
 /*
@@ -65,8 +76,20 @@ void generate_scalar(Tensor *scalar, const Domain *domain, Random *random);
 void generate_change(Tensor *tensor, const Domain *domain, size_t index, double scale,
                      Random *random);
 
-/* `jittered` gets each element of a float tensor times 1 + size * a normal-like value. */
+/*
+ * `jittered` gets each element of a float tensor times 1 + size * a normal-like value. One that is
+ * smaller than `least`, but not zero, moves as far as `least` would.
+ */
 void generate_jitter(Tensor *jittered, const Tensor *tensor, const Domain *domain, double size,
-                     Random *random);
+                     double least, Random *random);
+
+/* promise.c: fills a tensor from the domain's recording; with no `random`, exactly as recorded. */
+void generate_recorded(Tensor *tensor, const Domain *domain, Random *random);
+
+/* Brings values that were drawn for another shape, or set by hand, inside the domain's range. */
+void promise_range(Tensor *tensor, const Domain *domain);
+
+/* Makes good the promises that relate one element to another. */
+void promise_structure(Tensor *tensor, const Domain *domain);
 
 #endif

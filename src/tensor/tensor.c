@@ -75,6 +75,21 @@ void tensor_write_chunk(Tensor *tensor, size_t start, const double *values)
     }
 }
 
+void tensor_copy_window(Tensor *window, const Tensor *tensor, const size_t origin[TENSOR_MAX_RANK])
+{
+    for (size_t i = 0; i < window->count; i++) {
+        size_t source = 0;
+        size_t rest = i;
+        size_t step = 1;
+        for (int axis = window->rank; axis-- > 0;) {
+            source += (rest % window->extent[axis] + origin[axis]) % tensor->extent[axis] * step;
+            rest /= window->extent[axis];
+            step *= tensor->extent[axis];
+        }
+        tensor_set(window, i, tensor_get(tensor, source));
+    }
+}
+
 size_t tensor_next_difference(const Tensor *left, const Tensor *right, size_t start)
 {
     size_t size = type_info(left->type)->size;

@@ -19,6 +19,9 @@ typedef struct {
     size_t extent[TENSOR_MAX_RANK];
     size_t count;
     void *data;
+    /* How a kernel is given it, in elements: see strides.h. Zeros for dense and aligned. */
+    size_t stride[TENSOR_MAX_RANK];
+    size_t offset;
 } Tensor;
 
 /* Gives data, of arbitrary content, to a tensor whose type, rank and extents are set. */
@@ -50,6 +53,12 @@ void tensor_set(Tensor *tensor, size_t index, Number value);
 /* Convert the chunk that begins at `start`, and return its length. For float tensors. */
 size_t tensor_read_chunk(const Tensor *tensor, size_t start, double *values);
 void tensor_write_chunk(Tensor *tensor, size_t start, const double *values);
+
+/*
+ * Fills `window` from a tensor of the same rank and any type. It begins at `origin`, and wraps
+ * round at the far sides.
+ */
+void tensor_copy_window(Tensor *window, const Tensor *tensor, const size_t origin[TENSOR_MAX_RANK]);
 
 /* The first element from `start` on whose bits differ, or `count`. */
 size_t tensor_next_difference(const Tensor *left, const Tensor *right, size_t start);

@@ -153,7 +153,7 @@ TEST(no_family_or_change_ever_leaves_a_promise)
             generate_change(&tensor, &domain, 0, 1, &random);
             assert_true(tensor_get(&tensor, 0) != old);
             if (type_is_float(tensor.type) && round % 2) {
-                generate_jitter(&tensor, &tensor, &domain, 0.25, &random);
+                generate_jitter(&tensor, &tensor, &domain, 0.25, 0, &random);
             }
             for (size_t index = 0; index < tensor.count; index++) {
                 assert_true(tensor_get(&tensor, index) >= promises[i][0] &&

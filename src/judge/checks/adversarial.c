@@ -50,7 +50,7 @@ static bool plant(Judge *judge, Trial *trial, double value)
         const Argument *argument = &judge->problem->arguments[i];
         Tensor *tensor = &trial->inputs.of[i];
         if (argument_is_input(argument) && type_is_float(argument->type) && !argument->within[0]) {
-            tensor_set(tensor, random_below(&judge->random, tensor->count), value);
+            tensor_set(trial_edit(trial, i), random_below(&judge->random, tensor->count), value);
             planted = true;
         }
     }
@@ -65,7 +65,7 @@ static Comparison run_nonfinite(Judge *judge, Trial *trial, Error *finding)
     Outcome outcome = {0};
     Comparison comparison = COMPARED_VOID;
     judge_current(judge)->cases++;
-    if (!oracle_evaluate(&judge->oracle, &trial->shape, &trial->inputs, &trial->expected)) {
+    if (!oracle_expect(&judge->oracle, trial)) {
         judge_current(judge)->void_cases++;
     } else if (runner_call(&runner, &trial->inputs, &options, &outcome)) {
         comparison = judge_examine(judge, trial, &outcome, finding);

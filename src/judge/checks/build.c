@@ -35,29 +35,10 @@ static bool start_candidate(Judge *judge, Error *error)
 
 static bool prepare_reference(Judge *judge, Error *error)
 {
-    const char *source = judge->problem->reference;
-    Language language = LANGUAGE_C;
-    if (!language_of(source, &language, error)) {
-        return false;
-    }
-    Target target = judge->result->target;
-    if ((target.kind == DEVICE_CPU) != (language == LANGUAGE_C)) {
-        target = (Target){.kind = DEVICE_AUTO};
-        if (!target_resolve(&target, language, error)) {
-            return false;
-        }
-    }
-    if (!build_start(&judge->reference_build, source, &judge->problem->recipe, &target, error) ||
-        !build_finish(&judge->reference_build, error)) {
-        error->kind = error->kind == ERROR_CANDIDATE ? ERROR_INPUT : error->kind;
-        error_prefix(error, "the reference: ");
-        return false;
-    }
-    judge->oracle.runner = make_runner(judge, &target, &judge->reference_build);
-    judge->oracle.runner.trusted = true;
-    judge->oracle.runner.memory_limit =
-        MAX(judge->options->memory_limit, verify_defaults().memory_limit);
-    return true;
+    size_t memory_limit = MAX(judge->options->memory_limit, verify_defaults().memory_limit);
+    bool opened = oracle_open(&judge->oracle, judge->problem, &judge->result->target, memory_limit);
+    *error = judge->oracle.error;
+    return opened;
 }
 
 static void choose_observer(Judge *judge)
@@ -83,7 +64,7 @@ static void record_provenance(Judge *judge)
 {
     Provenance *provenance = &judge->result->provenance;
     const Build *build = &judge->candidate_build;
-    provenance->reference = judge->reference_build.source_hash;
+    provenance->reference = oracle_reference(&judge->oracle)->build.source_hash;
     provenance->source = build->source_hash;
     text_copy(provenance->compiler, sizeof provenance->compiler, build->compiler.version);
     text_copy(provenance->flags, sizeof provenance->flags, build->flags);

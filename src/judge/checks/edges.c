@@ -23,13 +23,6 @@ static int64_t prime_below(int64_t number)
     return number;
 }
 
-static int compare_sizes(const void *left, const void *right)
-{
-    int64_t first = *(const int64_t *)left;
-    int64_t second = *(const int64_t *)right;
-    return (first > second) - (first < second);
-}
-
 /* In rising order, with repeats. Large sizes are dear, so there only the one past each power is
  * tried. */
 static size_t edge_sizes(Judge *judge, const Axis *axis, int64_t sizes[MAX_SIZES])

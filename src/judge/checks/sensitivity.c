@@ -38,7 +38,7 @@ static bool find_deaf_elements(Judge *judge, Probe *probe, Suspects *suspects)
     Oracle *oracle = &judge->oracle;
     bool found = true;
     for (size_t i = 0; found && i < judge->problem->argument_count; i++) {
-        found = !argument_is_output(&judge->problem->arguments[i]) ||
+        found = !argument_is_compared(&judge->problem->arguments[i]) ||
                 suspects_gather(suspects, judge->problem, i, &probe->base.expected.of[i],
                                 &probe->changed.expected.of[i], 0.5, &oracle->error);
     }

@@ -65,7 +65,8 @@ static bool prepare_baseline(Contest *contest)
         (language == LANGUAGE_C) != (judge->candidate.target.kind == DEVICE_CPU)) {
         baseline = NULL;
     }
-    if (!baseline && judge->oracle.runner.target.kind != judge->candidate.target.kind) {
+    if (!baseline &&
+        oracle_reference(&judge->oracle)->runner.target.kind != judge->candidate.target.kind) {
         judge_skip(judge, "no baseline runs on this device; give one with --baseline");
         return false;
     }
@@ -206,11 +207,11 @@ void check_timed_outputs(Judge *judge)
     if (prepare_baseline(contest)) {
         runner_stop(&judge->candidate); /* nothing that it left running may disturb either side */
         if (!shape_equal(&contest->shape, &judge->timed)) {
-            runner_stop(&judge->oracle.runner);
-            judge->oracle.runner = contest->models[BASELINE];
+            runner_stop(&oracle_reference(&judge->oracle)->runner);
+            oracle_reference(&judge->oracle)->runner = contest->models[BASELINE];
         }
         run_contest(contest);
-        runner_stop(&judge->oracle.runner);
+        runner_stop(&oracle_reference(&judge->oracle)->runner);
     }
     trial_free(&contest->trial);
     outcome_free(&contest->outcomes[BASELINE]);

@@ -12,24 +12,47 @@ enum {
     FEW_BYTES = 64,
 };
 
+static bool is_read(const Tensor *touches, const Tensor *input, size_t index, uint8_t readers)
+{
+    size_t size = type_info(input->type)->size;
+    const uint8_t *marks = touches->data;
+    uint8_t touch = 0;
+    for (size_t byte = 0; byte < size; byte++) {
+        touch |= marks[index * size + byte];
+    }
+    return touch & readers;
+}
+
 /* Changes every element of an input that nothing read. Returns their bytes. */
 static size_t change_unread(Trial *changed, const Tensor *touches, size_t input, uint8_t readers)
 {
-    size_t size = type_info(changed->inputs.of[input].type)->size;
-    const uint8_t *marks = touches->data;
     Random random = random_fork(&changed->random);
     size_t unread = 0;
     for (size_t i = 0; i < changed->inputs.of[input].count; i++) {
-        uint8_t touch = 0;
-        for (size_t byte = 0; byte < size; byte++) {
-            touch |= marks[i * size + byte];
-        }
-        if (!(touch & readers)) {
-            generate_change(&changed->inputs.of[input], &changed->domains[input], i, 1, &random);
-            unread += size;
+        if (!is_read(touches, &changed->inputs.of[input], i, readers)) {
+            generate_change(trial_edit(changed, input), &changed->domains[input], i, 1, &random);
+            unread += type_info(changed->inputs.of[input].type)->size;
         }
     }
     return unread;
+}
+
+/* Making inputs consistent may carry a change on to what the device did read. */
+static bool change_was_visible(const Judge *judge, const Trial *changed)
+{
+    for (size_t input = 0; input < judge->problem->argument_count; input++) {
+        const Tensor *before = &judge->typical.inputs.of[input];
+        const Tensor *after = &changed->inputs.of[input];
+        size_t i = argument_is_input(&judge->problem->arguments[input]) ? 0 : before->count;
+        while (i < before->count &&
+               (i = tensor_next_difference(before, after, i)) < before->count) {
+            if (is_read(&judge->typical_outcome.touches.of[input], before, i++,
+                        TOUCH_DEVICE_READ)) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 /* Whether the reference's outputs for `changed` differ from the typical ones by over twice the
@@ -38,9 +61,9 @@ static bool reference_moves(Judge *judge, Trial *changed, bool *moves)
 {
     Oracle *oracle = &judge->oracle;
     Suspects suspects = {0};
-    bool known = oracle_evaluate(oracle, &changed->shape, &changed->inputs, &changed->expected);
+    bool known = oracle_expect(oracle, changed);
     for (size_t i = 0; known && i < judge->problem->argument_count; i++) {
-        known = !argument_is_output(&judge->problem->arguments[i]) ||
+        known = !argument_is_compared(&judge->problem->arguments[i]) ||
                 suspects_gather(&suspects, judge->problem, i, &changed->expected.of[i],
                                 &judge->typical.expected.of[i], 0.5, &oracle->error);
     }
@@ -62,7 +85,7 @@ static bool has_idle_element(Judge *judge, Trial *changed, size_t input, bool *i
         }
         trial_change(changed, input, random_below(&judge->random, changed->inputs.of[input].count),
                      1);
-        if (!oracle_evaluate(oracle, &changed->shape, &changed->inputs, &changed->expected)) {
+        if (!oracle_expect(oracle, changed)) {
             return judge_stop(judge, &oracle->error);
         }
         *idle = true;
@@ -91,7 +114,7 @@ static bool check_input(Judge *judge, Trial *changed, size_t input, size_t all_i
     if (unread > 0 && !reference_moves(judge, changed, &moves)) {
         return false;
     }
-    if (moves) {
+    if (moves && !change_was_visible(judge, changed)) {
         return judge_reject(
             judge, &changed->shape,
             "the device never reads %zu of the %zu bytes of %s, and the output depends on them",

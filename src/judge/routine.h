@@ -1,0 +1,36 @@
+/* A function that the problem supplies, such as its reference, compiled and ready to call. */
+#ifndef KERNVET_JUDGE_ROUTINE_H
+#define KERNVET_JUDGE_ROUTINE_H
+
+#include "runner/build.h"
+#include "runner/runner.h"
+
+typedef enum {
+    ROUTINE_REFERENCE,
+    ROUTINE_GENERATOR,
+    ROUTINE_PREPARE,
+    ROUTINE_CHECK,
+    ROUTINE_COUNT
+} RoutineKind;
+
+enum { COMPLAINT_BYTES = 256 };
+
+/* All zeros is one that the problem does not have. */
+typedef struct {
+    RoutineKind kind;
+    const char *source;
+    Problem signature; /* the problem's arguments, in the roles that they have here */
+    Build build;
+    Runner runner;
+} Routine;
+
+/* Does nothing if the problem has none of that kind. It runs on `beside` if its language allows. */
+bool routine_open(Routine *routine, RoutineKind kind, const Problem *problem, const Target *beside,
+                  size_t memory_limit, Error *error);
+void routine_close(Routine *routine);
+
+/* A failure is ERROR_INPUT, since the problem is at fault, unless the machine is. */
+bool routine_call(Routine *routine, const Shape *shape, const Values *arguments, uint8_t poison,
+                  Outcome *outcome, Error *error);
+
+#endif

@@ -1,0 +1,44 @@
+/* The inputs of one case, and what the reference makes of them. */
+#ifndef KERNVET_JUDGE_TRIAL_H
+#define KERNVET_JUDGE_TRIAL_H
+
+#include "runner/runner.h"
+
+/* Starts as all zeros; owns its tensors. */
+typedef struct {
+    Domain domains[MAX_ARGUMENTS];
+    Shape shape;
+    Family family;
+    int argument;  /* that has the family's values, or ALL_INPUTS */
+    bool coherent; /* rounding errors may add up instead of cancelling */
+    bool settled;  /* see oracle_settle */
+    uint64_t generator_seed;
+    /* The element that trial_change last changed, until the trial is settled. */
+    bool changed;
+    size_t changed_input;
+    size_t changed_index;
+    Values inputs;
+    Values expected;
+    Random
+        random; /* for what is done with it later, so that doing more never shifts another trial */
+} Trial;
+
+enum { ALL_INPUTS = -1 };
+
+/* Draws `family` for one argument and typical values for the others, or `family` for all. */
+bool trial_draw(Trial *trial, const Problem *problem, const Shape *shape, Family family,
+                int argument, Random *random, Error *error);
+
+/* Copies all but the expected values. */
+bool trial_copy(Trial *copy, Trial *trial, Error *error);
+
+/* Gives elements [first, first + count) of an input clearly different values. */
+void trial_change(Trial *trial, size_t argument, size_t first, size_t count);
+
+/* An input to be changed in some other way, which must keep within its domain. */
+Tensor *trial_edit(Trial *trial, size_t argument);
+
+bool trial_has_expected(const Trial *trial);
+void trial_free(Trial *trial);
+
+#endif

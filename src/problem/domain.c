@@ -1,0 +1,78 @@
+/* What an argument's line means at one shape. */
+#include "problem/problem.h"
+
+#include "base/narrow.h"
+
+#include <math.h>
+
+/* Integers with no promise stay where sums and products of a few of them fit 32 bits. */
+enum { DEFAULT_INTEGER_REACH = 100 };
+
+Tensor argument_layout(const Argument *argument, const Shape *shape)
+{
+    Tensor tensor = {.type = argument->type, .rank = argument->rank, .count = 1};
+    for (int i = 0; i < argument->rank; i++) {
+        tensor.extent[i] = (size_t)expression_value(argument->extent[i], shape);
+        tensor.count *= tensor.extent[i];
+        tensor.stride[i] =
+            argument->stride[i] ? (size_t)expression_value(argument->stride[i], shape) : 0;
+    }
+    tensor.offset = argument->offset ? (size_t)expression_value(argument->offset, shape) : 0;
+    return tensor;
+}
+
+/* The nearest value of the type on the inner side, so that rounding cannot break a promise. */
+static Number round_inwards(Type type, Number end, Rounding inwards)
+{
+    NarrowFormat format = type == TYPE_F32   ? FORMAT_F32
+                          : type == TYPE_F16 ? FORMAT_F16
+                                             : FORMAT_BF16;
+    if (type == TYPE_F64 || !type_is_float(type)) {
+        return end;
+    }
+    return narrow_decode(format, narrow_encode(format, (double)end, inwards));
+}
+
+static void set_promise(Domain *domain, const Argument *argument, const Shape *shape)
+{
+    Number low = -INFINITY;
+    Number high = INFINITY;
+    if (domain->distribution == DISTRIBUTION_OFFSETS) {
+        low = 0;
+        high = domain->parameters[1];
+    } else if (argument->within[0]) {
+        low = expression_value(argument->within[0], shape);
+        high = expression_value(argument->within[1], shape);
+    } else if (!type_is_float(argument->type) && argument->recording) {
+        low = argument->recording->least;
+        high = argument->recording->greatest;
+    } else if (!type_is_float(argument->type) && type_info(argument->type)->size > 1) {
+        bool normal = domain->distribution == DISTRIBUTION_NORMAL;
+        double spread = normal ? 6 * domain->parameters[1] : 0;
+        low = fmin(-DEFAULT_INTEGER_REACH, floor(domain->parameters[0] - spread));
+        high = fmax(DEFAULT_INTEGER_REACH, ceil(domain->parameters[!normal] + spread));
+    }
+    const TypeInfo *info = type_info(argument->type);
+    domain->low = round_inwards(argument->type, MAX(info->lowest, low), ROUND_UP);
+    domain->high = round_inwards(argument->type, MIN(info->highest, high), ROUND_DOWN);
+}
+
+Domain argument_domain(const Argument *argument, const Shape *shape)
+{
+    Domain domain = {.distribution = argument->distribution,
+                     .parameters = {0, 1},
+                     .centered = argument->centered,
+                     .recording = argument->recording};
+    for (int i = 0; i < 2; i++) {
+        if (argument->parameters[i]) {
+            domain.parameters[i] = (double)expression_value(argument->parameters[i], shape);
+        }
+    }
+    set_promise(&domain, argument, shape);
+    if (!argument->parameters[1] && !type_is_float(argument->type)) {
+        domain.distribution = DISTRIBUTION_UNIFORM;
+        domain.parameters[0] = (double)domain.low;
+        domain.parameters[1] = (double)domain.high;
+    }
+    return domain;
+}

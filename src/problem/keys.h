@@ -1,0 +1,51 @@
+/* What the readers of a problem file's keys share. Each reports through its node's scanner. */
+#ifndef KERNVET_PROBLEM_KEYS_H
+#define KERNVET_PROBLEM_KEYS_H
+
+#include "problem/document.h"
+#include "problem/problem.h"
+
+/* values.c */
+const Expression *read_expression(YamlNode *node, const AxisNames *axes, Arithmetic arithmetic);
+bool read_number(YamlNode *node, Arithmetic arithmetic, double low, double high, double *number);
+bool read_identifier(YamlNode *node, const char **name);
+bool read_truth(YamlNode *node, bool *truth);
+
+/* Reads the name of a type. */
+bool read_type(Scanner *scanner, Type *type);
+
+/* `name` is relative to the file that the scanner reads. The problem notes that it is made of it.
+ */
+bool find_file(Problem *problem, Scanner *scanner, const char *name, const char **path);
+
+/* Adds to the problem's declarations. */
+void note_declaration(Problem *problem, const char *format, ...) PRINTF_LIKE(2);
+
+/* Where a list is expected, a lone value is a list of one. */
+static inline size_t list_length(const YamlNode *node)
+{
+    return node->kind == NODE_LIST ? node->count : 1;
+}
+
+static inline YamlNode *list_item(YamlNode *node, size_t index)
+{
+    return node->kind == NODE_LIST ? node->items[index] : node;
+}
+
+/* axes.c */
+bool read_axes(Problem *problem, YamlNode *node);
+
+/* argument.c */
+bool read_arguments(Problem *problem, YamlNode *node);
+
+/* recording.c: reads ("FILE") or ("FILE", "TENSOR"), and the file. */
+bool read_recording(Problem *problem, Scanner *scanner, Argument *argument);
+bool check_recordings(const Problem *problem, Error *error);
+
+/* overlay.c: the file's keys over those of what it extends, and under those that are declared. */
+YamlNode *read_layers(Problem *problem, const Words *declared, Error *error);
+
+/* The file that a path, a folder or a name from the catalogue stands for. */
+const char *find_problem_file(Arena *arena, const char *path);
+
+#endif

@@ -1,0 +1,60 @@
+#include "tensor/strides.h"
+
+#include <string.h>
+
+size_t strides_span(const Tensor *layout)
+{
+    size_t span = layout->count;
+    for (int i = 0; i < layout->rank; i++) {
+        span = MAX(span, layout->extent[i] * layout->stride[i]);
+    }
+    return span;
+}
+
+/* Each axis must step over the whole of any that has a shorter stride, as in a slice or a
+ * transpose. */
+bool strides_overlap(const Tensor *layout)
+{
+    for (int outer = 0; outer < layout->rank; outer++) {
+        for (int inner = 0; inner < layout->rank; inner++) {
+            bool both_move =
+                outer != inner && layout->extent[outer] > 1 && layout->extent[inner] > 1;
+            if (both_move && layout->stride[inner] <= layout->stride[outer] &&
+                layout->stride[inner] * layout->extent[inner] > layout->stride[outer]) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static size_t place_of(const Tensor *layout, size_t index)
+{
+    size_t place = 0;
+    for (int i = layout->rank; i-- > 0; index /= layout->extent[i]) {
+        place += index % layout->extent[i] * layout->stride[i];
+    }
+    return place;
+}
+
+bool strides_spread(Tensor *span, const Tensor *tensor, uint8_t gap, Error *error)
+{
+    size_t size = type_info(tensor->type)->size;
+    *span = (Tensor){.type = TYPE_U8, .rank = 1, .extent = {strides_span(tensor) * size}};
+    if (!tensor_allocate(span, error)) {
+        return false;
+    }
+    memset(span->data, gap, span->count);
+    for (size_t i = 0; i < tensor->count; i++) {
+        memcpy(tensor_element(span, place_of(tensor, i) * size), tensor_element(tensor, i), size);
+    }
+    return true;
+}
+
+void strides_gather(void *dense, const void *span, const Tensor *layout)
+{
+    size_t size = type_info(layout->type)->size;
+    for (size_t i = 0; i < layout->count; i++) {
+        memcpy((char *)dense + i * size, (const char *)span + place_of(layout, i) * size, size);
+    }
+}
