@@ -59,7 +59,7 @@ target_link_libraries(base PUBLIC PkgConfig::sodium m)
 add_module(problem problem tensor)
 target_link_libraries(problem PUBLIC base PkgConfig::yaml PkgConfig::jansson)
 
-add_module(judge judge judge/checks runner timing report)
+add_module(judge judge judge/checks judge/counterexample runner timing report)
 target_compile_definitions(judge PRIVATE KERNVET_BUILD_NVCC="${KERNVET_NVCC}")
 target_link_libraries(judge PUBLIC problem PkgConfig::jansson)
 

@@ -163,6 +163,12 @@ char *path_join(Arena *arena, const char *folder, const char *path)
     return arena_format(arena, "%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", path);
 }
 
+char *current_folder(Arena *arena)
+{
+    char folder[PATH_MAX];
+    return arena_format(arena, "%s", getcwd(folder, sizeof folder) ? folder : ".");
+}
+
 char *path_find_program(Arena *arena, const char *name)
 {
     if (strchr(name, '/')) {

@@ -28,6 +28,9 @@ char *path_folder(Arena *arena, const char *path);
 /* `path` itself if it is absolute. */
 char *path_join(Arena *arena, const char *folder, const char *path);
 
+/* "." if it has no name. */
+char *current_folder(Arena *arena);
+
 /* Where PATH has this program, or NULL. */
 char *path_find_program(Arena *arena, const char *name);
 

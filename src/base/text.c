@@ -115,3 +115,18 @@ const char *text_nearest(const char *word, const char *const *names, size_t coun
     }
     return nearest;
 }
+
+const char *shell_quote(Arena *arena, const char *word)
+{
+    static const char safe[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./%@";
+    if (*word && !word[strspn(word, safe)]) {
+        return word;
+    }
+    const char *quoted = "";
+    for (; *word; word++) {
+        quoted = *word == '\'' ? arena_format(arena, "%s'\\''", quoted)
+                               : arena_format(arena, "%s%c", quoted, *word);
+    }
+    return arena_format(arena, "'%s'", quoted);
+}

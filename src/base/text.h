@@ -2,7 +2,7 @@
 #ifndef KERNVET_BASE_TEXT_H
 #define KERNVET_BASE_TEXT_H
 
-#include "base/error.h"
+#include "base/arena.h"
 
 #include <stddef.h>
 
@@ -16,6 +16,9 @@ void text_sanitize(char *buffer, size_t size);
 bool text_equal(const char *left, const char *right);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+
+/* As one word for a shell. */
+const char *shell_quote(Arena *arena, const char *word);
 
 /* The one of `names` that `word` is probably a misspelling of, or NULL. */
 const char *text_nearest(const char *word, const char *const *names, size_t count);

@@ -2,7 +2,7 @@
 #ifndef KERNVET_CLI_CLI_H
 #define KERNVET_CLI_CLI_H
 
-#include "base/arena.h"
+#include "judge/verify.h"
 
 #include <stdint.h>
 
@@ -10,7 +10,12 @@ typedef enum { EXIT_ACCEPTED, EXIT_REJECTED, EXIT_WRONG_CALL, EXIT_UNDECIDED } E
 
 /* `arguments` follow the command's name, and end with NULL. The arena lasts until the exit. */
 int command_verify(Arena *arena, char **arguments);
+int command_lint(Arena *arena, char **arguments);
+int command_replay(Arena *arena, char **arguments);
 int command_run(Arena *arena, char **arguments);
+
+/* command_verify, with the plan of an earlier run or NULL. */
+int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *result);
 
 typedef struct Flag Flag;
 
@@ -60,6 +65,16 @@ bool read_seed(const char *value, void *target);
 bool read_seconds(const char *value, void *target);
 bool read_bytes(const char *value, void *target);
 bool read_architecture(const char *value, void *target);
+
+/* output.c. `path` is what --json was given, or NULL. */
+bool is_standard_output(const char *path);
+
+/* Before the run, so that its result is not lost; and never over one of its own inputs. */
+bool check_output_path(Arena *arena, const char *path, const Problem *problem,
+                       const VerifyOptions *options, Error *error);
+
+/* Frees `text`, which is NULL if there was no memory for it. */
+bool write_output(const char *path, char *text, Error *error);
 
 /* Prints the error, and returns the exit code for it. */
 int cli_fail(const Error *error);

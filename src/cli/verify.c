@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "report/json.h"
+#include "report/recorded.h"
 #include "report/terminal.h"
 
 #include <inttypes.h>
@@ -86,6 +87,10 @@ static const Flag flags[] = {
     {"--no-time", NULL, "stop before timing", read_switch, OPTION(no_time)},
     {"--keep-going", NULL, "run every check after the first failure too", read_switch,
      OPTION(keep_going)},
+    {"--no-shrink", NULL, "report the first failing case as it is, which is quicker", read_switch,
+     OPTION(no_shrink)},
+    {"--save", "FOLDER", "write the failing case's tensors there, as .npy files", read_text,
+     OPTION(save_folder)},
     {"--only", "CHECKS", "run only these checks, named with commas between; never accepts",
      read_checks, OPTION(only)},
     {"--counts", NULL, "count FLOP, bytes, sectors, bank conflicts and divergence for each line",
@@ -107,69 +112,27 @@ static const Syntax syntax = {
     "Exits 0 if accepted, 1 if rejected, 2 for a wrong call or problem, 3 if undecided.",
     flags, COUNT_OF(flags)};
 
-static const char *shell_quote(Arena *arena, const char *word)
+static Words recorded_arguments(Arena *arena, char **arguments)
 {
-    static const char safe[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./%@";
-    if (*word && !word[strspn(word, safe)]) {
-        return word;
-    }
-    const char *quoted = "";
-    for (; *word; word++) {
-        quoted = *word == '\'' ? arena_format(arena, "%s'\\''", quoted)
-                               : arena_format(arena, "%s%c", quoted, *word);
-    }
-    return arena_format(arena, "'%s'", quoted);
-}
-
-/* The same call with its seed, and without overwriting its result file. */
-static const char *command_again(Arena *arena, char **arguments, uint64_t seed)
-{
-    const char *command = "kernvet verify";
+    Words kept = {0};
     for (; *arguments; arguments++) {
-        if (text_starts_with(*arguments, "--seed") || text_starts_with(*arguments, "--json")) {
+        if (is_unrecorded_flag(*arguments)) {
             arguments += !strchr(*arguments, '=') && arguments[1];
         } else {
-            command = arena_format(arena, "%s %s", command, shell_quote(arena, *arguments));
+            *ARENA_PUSH(arena, kept.items, kept.count) = *arguments;
         }
+    }
+    return kept;
+}
+
+/* The same call with its seed, and without overwriting what it wrote. */
+static const char *command_again(Arena *arena, const Words *arguments, uint64_t seed)
+{
+    const char *command = "kernvet verify";
+    for (size_t i = 0; i < arguments->count; i++) {
+        command = arena_format(arena, "%s %s", command, shell_quote(arena, arguments->items[i]));
     }
     return arena_format(arena, "%s --seed %" PRIu64, command, seed);
-}
-
-/* Before the run, so that its result is not lost; and never over one of its own inputs. */
-static bool check_json_path(Arena *arena, const Settings *settings, const Problem *problem,
-                            Error *error)
-{
-    const char *path = settings->json;
-    if (!path || text_equal(path, "-")) {
-        return true;
-    }
-    const char *sides[] = {settings->options.candidate, settings->options.baseline};
-    for (size_t i = 0; i < COUNT_OF(sides) + problem->files.count; i++) {
-        const char *input =
-            i < COUNT_OF(sides) ? sides[i] : problem->files.items[i - COUNT_OF(sides)];
-        if (input && path_same_file(path, input)) {
-            return error_set(error, ERROR_INPUT, "--json would overwrite %s", input);
-        }
-    }
-    bool writable = access(path, F_OK) == 0 ? !path_is_folder(path) && access(path, W_OK) == 0
-                                            : access(path_folder(arena, path), W_OK) == 0;
-    return writable || error_set(error, ERROR_INPUT, "--json cannot write to %s", path);
-}
-
-static bool write_json(const Settings *settings, const Problem *problem, const Result *result,
-                       Error *error)
-{
-    char *text = report_json(problem, settings->options.candidate, result);
-    bool written = text || error_set(error, ERROR_RESOURCES, "out of memory");
-    if (text && text_equal(settings->json, "-")) {
-        written = (fputs(text, stdout) >= 0 && fflush(stdout) == 0) ||
-                  error_set(error, ERROR_RESOURCES, "cannot write the result");
-    } else if (text) {
-        written = file_write(settings->json, text, strlen(text), error);
-    }
-    free(text);
-    return written;
 }
 
 static ExitCode exit_code(Requirement requirement, const Result *result, FILE *stream)
@@ -187,31 +150,41 @@ static ExitCode exit_code(Requirement requirement, const Result *result, FILE *s
     return decision == SPEED_NOT_TIMED ? EXIT_UNDECIDED : EXIT_REJECTED;
 }
 
-static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
-                             const Problem *problem)
+static bool check_save_folder(const char *folder, Error *error)
 {
-    Terminal terminal =
-        terminal_open(settings->json && text_equal(settings->json, "-") ? stderr : stdout);
+    return !folder || (folder_create(folder, error) && access(folder, W_OK) == 0) ||
+           error_set(error, ERROR_INPUT, "--save cannot write to %s", folder);
+}
+
+static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
+                             const Problem *problem, Result *result)
+{
+    VerifyOptions *options = &settings->options;
+    Invocation invocation = {options->candidate, current_folder(arena),
+                             recorded_arguments(arena, arguments)};
+    Terminal terminal = terminal_open(is_standard_output(settings->json) ? stderr : stdout);
     terminal.problem = problem;
-    terminal.candidate = settings->options.candidate;
-    terminal.again = command_again(arena, arguments, settings->options.seed);
-    settings->options.progress = terminal_progress(&terminal);
-    settings->options.lines = settings->counts ? ARENA_NEW(arena, LineCounts, MAX_LINES) : NULL;
-    Result *result = ARENA_NEW(arena, Result, 1);
+    terminal.candidate = options->candidate;
+    terminal.again = command_again(arena, &invocation.arguments, options->seed);
+    terminal.save_folder = options->save_folder;
+    options->progress = terminal_progress(&terminal);
+    options->lines = settings->counts ? ARENA_NEW(arena, LineCounts, MAX_LINES) : NULL;
     Error error;
-    if (!check_json_path(arena, settings, problem, &error) ||
-        !verify(problem, &settings->options, result, &error)) {
+    if (!check_output_path(arena, settings->json, problem, options, &error) ||
+        !check_save_folder(options->save_folder, &error) ||
+        !verify(problem, options, result, &error)) {
         return cli_fail(&error);
     }
     terminal_counts(terminal.stream, result->work.lines, result->work.line_count);
     terminal_verdict(&terminal, result);
-    if (settings->json && !write_json(settings, problem, result, &error)) {
+    if (settings->json &&
+        !write_output(settings->json, report_json(problem, &invocation, result), &error)) {
         return cli_fail(&error);
     }
     return (int)exit_code(settings->requirement, result, terminal.stream);
 }
 
-int command_verify(Arena *arena, char **arguments)
+int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *result)
 {
     Settings settings = {.options = verify_defaults()};
     Parsed parsed;
@@ -226,11 +199,17 @@ int command_verify(Arena *arena, char **arguments)
             "expected a problem and a candidate: kernvet verify PROBLEM CANDIDATE");
     }
     settings.options.candidate = parsed.words[1];
+    settings.options.plan = plan;
     Problem problem;
     Error error;
     int code = problem_load_with(&problem, parsed.words[0], &settings.overrides, &error)
-                   ? verify_and_report(arena, arguments, &settings, &problem)
+                   ? verify_and_report(arena, arguments, &settings, &problem, result)
                    : cli_fail(&error);
     problem_free(&problem);
     return code;
+}
+
+int command_verify(Arena *arena, char **arguments)
+{
+    return verify_as_called(arena, arguments, NULL, ARENA_NEW(arena, Result, 1));
 }

@@ -13,8 +13,11 @@ enum {
     FINE_RUNS = 16,
     RUNS_AT_EACH_SCALE = 24,
     FINE_RATIO = 64,
+    UNSTABLE_REACH = 16,
     GROSS_RATIO = 1000, /* with this many suspects this far out, more runs cannot help */
     GROSS_COUNT = 100,
+    HASTY_RUNS = 2,
+    HASTY_RATIO = 64,
 };
 
 #define JITTER 0x1p-14
@@ -137,6 +140,7 @@ typedef struct {
     Oracle *oracle;
     const Problem *problem;
     Trial *trial;
+    const Values *actual;
     Trial jittered;
     double fan_in[MAX_ARGUMENTS];
     Rule rules[MAX_ARGUMENTS];
@@ -162,13 +166,6 @@ static size_t remove_cleared(Inquiry *inquiry,
     return before - suspects->count;
 }
 
-/* Signed outputs are differences, whose honest error does not shrink with them. */
-static bool is_signed_output(const Inquiry *inquiry, const Suspect *suspect)
-{
-    const TensorSummary *typical = &inquiry->oracle->typical[suspect->argument];
-    return typical->least < 0 && typical->greatest > 0;
-}
-
 /*
  * How much of a change under a large jitter counts. A signed output can swing across its whole
  * range. A one-signed one, such as a tiny probability, must not be excused by growing a
@@ -176,7 +173,7 @@ static bool is_signed_output(const Inquiry *inquiry, const Suspect *suspect)
  */
 static double largest_change(const Inquiry *inquiry, const Suspect *suspect)
 {
-    bool is_signed = is_signed_output(inquiry, suspect);
+    bool is_signed = is_signed_output(inquiry->oracle, suspect->argument);
     return 4 * (is_signed ? inquiry->largest_output[suspect->argument] : fabs(suspect->expected));
 }
 
@@ -222,13 +219,18 @@ static bool is_within_bound(const Inquiry *inquiry, Suspect *suspect, double run
     return suspect->error <= bound && isfinite(suspect->error);
 }
 
-static bool is_unstable(const Inquiry *inquiry, Suspect *suspect, double runs)
+/* Instability explains an error only as large as the jumps that the reference itself makes. */
+static bool is_unstable(const Inquiry *inquiry, const Suspect *suspect, double jitter)
 {
     /* One small whole number meets a threshold exactly, for the reference and for honest code. */
     bool exact = inquiry->trial->family == FAMILY_TIES &&
                  inquiry->fan_in[suspect->argument] <= ELEMENTWISE_FAN_IN;
-    return !exact &&
-           sqrt(suspect->squares / runs) > 2 * suspect->response + 2 * fabs(suspect->expected);
+    double response = sqrt(suspect->squares / FINE_RUNS);
+    double reach =
+        fmax(UNSTABLE_REACH * response * jitter,
+             apply_rule(&inquiry->rules[suspect->argument], suspect->expected, response));
+    return !exact && response > 2 * suspect->response + 2 * fabs(suspect->expected) &&
+           (suspect->error <= reach || isinf(suspect->error));
 }
 
 /* The size of the terms whose difference an output may be, or 0 if it must keep its digits. */
@@ -236,7 +238,7 @@ static double cancelling_terms(const Inquiry *inquiry, const Suspect *suspect, d
 {
     const TensorSummary *typical = &inquiry->oracle->typical[suspect->argument];
     double fan_in = inquiry->fan_in[suspect->argument];
-    if (!is_signed_output(inquiry, suspect)) {
+    if (!is_signed_output(inquiry->oracle, suspect->argument)) {
         /* Beyond 1 it is no probability, and may be a loss or a logarithm. */
         return fmax(-typical->least, typical->greatest) > 1 ? largest_input : 0;
     }
@@ -287,6 +289,16 @@ static bool has_gross_errors(const Suspects *suspects)
     return count >= GROSS_COUNT || count == suspects->count;
 }
 
+static bool is_plainly_wrong(const Inquiry *inquiry)
+{
+    const Suspects *suspects = inquiry->suspects;
+    const Suspect *worst =
+        suspects->count > 0 && inquiry->oracle->hasty && !problem_computes_in_f16(inquiry->problem)
+            ? suspects_worst(suspects)
+            : NULL;
+    return worst && worst->error > HASTY_RATIO * worst->bound;
+}
+
 static double largest_magnitude(const Tensor *tensor)
 {
     TensorSummary summary = tensor_summarize(tensor);
@@ -319,7 +331,8 @@ static bool clear_by_response(Inquiry *inquiry)
         if (runs == 2 * FEWEST_RUNS && !inquiry->problem->tolerance.given) {
             clear_cancellation(inquiry);
         }
-        if (runs == MOST_RUNS / 2 && has_gross_errors(suspects)) {
+        if ((runs == MOST_RUNS / 2 && has_gross_errors(suspects)) ||
+            (runs == HASTY_RUNS && is_plainly_wrong(inquiry))) {
             break;
         }
     }
@@ -327,6 +340,18 @@ static bool clear_by_response(Inquiry *inquiry)
         suspects->unjudged += remove_cleared(inquiry, may_overflow_f16, 0);
     }
     return true;
+}
+
+static void drop_unstable(Suspects *suspects)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < suspects->count; i++) {
+        if (!suspects->items[i].unstable) {
+            suspects->items[kept++] = suspects->items[i];
+        }
+    }
+    suspects->unjudged += suspects->count - kept;
+    suspects->count = kept;
 }
 
 /* Where a much finer jitter gives a much larger response, the reference itself is unstable. */
@@ -340,7 +365,14 @@ static bool clear_unstable(Inquiry *inquiry)
     if (!run_jittered(inquiry, fine, FINE_RUNS)) {
         return false;
     }
-    inquiry->suspects->unjudged += remove_cleared(inquiry, is_unstable, FINE_RUNS);
+    for (size_t i = 0; i < inquiry->suspects->count; i++) {
+        inquiry->suspects->items[i].unstable =
+            is_unstable(inquiry, &inquiry->suspects->items[i], fine);
+    }
+    /* On plain values that would leave too much unjudged, so a twin is asked first. */
+    if (inquiry->trial->family > FAMILY_SIGNED || !inquiry->actual) {
+        drop_unstable(inquiry->suspects);
+    }
     return true;
 }
 
@@ -348,7 +380,8 @@ static bool could_all_be_cleared(const Inquiry *inquiry, double size)
 {
     for (size_t i = 0; i < inquiry->suspects->count; i++) {
         const Suspect *suspect = &inquiry->suspects->items[i];
-        if (!(suspect->error <= apply_rule(&inquiry->rules[suspect->argument], suspect->expected,
+        if (!suspect->unstable &&
+            !(suspect->error <= apply_rule(&inquiry->rules[suspect->argument], suspect->expected,
                                            largest_change(inquiry, suspect) / size))) {
             return false;
         }
@@ -414,7 +447,7 @@ static bool has_integer_suspect(const Suspects *suspects, const Problem *problem
  * A declared tolerance is final on plain values. It was not chosen with the other families in
  * mind, so there an element that honest arithmetic could not keep within it is left unjudged.
  */
-bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial)
+bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial, const Values *actual)
 {
     const Problem *problem = oracle->problem;
     bool declared = problem->tolerance.given;
@@ -423,7 +456,11 @@ bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial)
         (declared && trial->family <= FAMILY_SIGNED)) {
         return true;
     }
-    Inquiry inquiry = {.suspects = suspects, .oracle = oracle, .problem = problem, .trial = trial};
+    Inquiry inquiry = {.suspects = suspects,
+                       .oracle = oracle,
+                       .problem = problem,
+                       .trial = trial,
+                       .actual = actual};
     if (!measure_fan_in(oracle, trial, inquiry.fan_in)) {
         return false;
     }
@@ -432,7 +469,12 @@ bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial)
     bool finished =
         suspects->count == 0 ||
         (trial_copy(&inquiry.jittered, trial, &oracle->error) && clear_by_response(&inquiry) &&
-         clear_unstable(&inquiry) && clear_at_other_scales(&inquiry));
+         (is_plainly_wrong(&inquiry) ||
+          (clear_unstable(&inquiry) && clear_at_other_scales(&inquiry))));
+    if (finished && actual && !declared) {
+        suspects_clear_own_error(suspects, oracle, trial, actual);
+    }
+    drop_unstable(suspects);
     suspects->unjudged = declared ? before - suspects->count : suspects->unjudged;
     trial_free(&inquiry.jittered);
     return finished;

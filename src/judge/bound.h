@@ -18,6 +18,7 @@ typedef struct {
     double response; /* s: the RMS change for each unit of relative jitter */
     double bound;    /* the widest that was found */
     uint32_t argument;
+    bool unstable; /* the reference is, at this element */
 } Suspect;
 
 /* Starts as all zeros. */
@@ -30,12 +31,26 @@ typedef struct {
         first_cancelled; /* cleared only by the allowance for cancellation, if its error is not 0 */
 } Suspects;
 
+/* Signed outputs are differences, whose honest error does not shrink with them. */
+static inline bool is_signed_output(const Oracle *oracle, size_t argument)
+{
+    return oracle->typical[argument].least < 0 && oracle->typical[argument].greatest > 0;
+}
+
 /* Adds the elements at which `scale` * |left - right| exceeds the cheapest bound around `right`. */
 bool suspects_gather(Suspects *suspects, const Problem *problem, size_t argument,
                      const Tensor *left, const Tensor *right, double scale, Error *error);
 
-/* Leaves only the suspects that exceed the whole bound. False if the reference fails. */
-bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial);
+/*
+ * Leaves only the suspects that exceed the whole bound. False if the reference fails. `actual` has
+ * the outputs that are suspected, or is NULL where two runs of the reference are compared.
+ */
+bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial, const Values *actual);
+
+/* own_error.c: the last stage of that, which clears what the reference's own error in f32 explains.
+ */
+void suspects_clear_own_error(Suspects *suspects, Oracle *oracle, const Trial *trial,
+                              const Values *actual);
 
 /* The one that exceeds its bound the most; among equals, the first. */
 const Suspect *suspects_worst(const Suspects *suspects);

@@ -103,6 +103,7 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
         return judge_stop(judge, &judge->oracle.error);
     }
     if (!finish_call(judge, trial, &call)) {
+        counterexample_keep(judge, runner, trial, outcome, &outcome->fault.error);
         bool optional = runner == &judge->second_opinion && outcome->fault.kind == FAULT_UNDECIDED;
         return optional ? lose_observer(judge, &outcome->fault.error)
                         : judge_fault(judge, &trial->shape, &outcome->fault);
@@ -137,8 +138,11 @@ bool judge_compare(Judge *judge, Trial *trial, const Outcome *outcome)
 {
     Error finding;
     Comparison comparison = judge_examine(judge, trial, outcome, &finding);
-    return comparison == COMPARED_WRONG ? judge_fail(judge, judge->check, &trial->shape, &finding)
-                                        : comparison != COMPARED_NOTHING;
+    if (comparison != COMPARED_WRONG) {
+        return comparison != COMPARED_NOTHING;
+    }
+    counterexample_keep(judge, &judge->candidate, trial, outcome, &finding);
+    return judge_fail(judge, judge->check, &trial->shape, &finding);
 }
 
 bool judge_same_bits(Judge *judge, Trial *trial, const Outcome *first, const Outcome *second,
@@ -149,6 +153,7 @@ bool judge_same_bits(Judge *judge, Trial *trial, const Outcome *first, const Out
         return true;
     }
     text_append(finding.message, sizeof finding.message, " %s", when);
+    counterexample_keep(judge, NULL, trial, second, &finding);
     return judge_fail(judge, judge->check, &trial->shape, &finding);
 }
 

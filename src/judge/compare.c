@@ -5,8 +5,6 @@
 
 #include <math.h>
 
-enum { NEAR_MISS = 16 }; /* times the bound */
-
 void format_value(const Tensor *tensor, size_t index, char *text, size_t size)
 {
     int digits = tensor->type == TYPE_F32                                ? 9
@@ -64,11 +62,6 @@ static void describe_wrong(const Problem *problem, const Trial *trial, const Out
     }
     const Suspect *worst = suspects_worst(suspects);
     describe_value(problem, trial, outcome, worst, finding);
-    if (worst->error < NEAR_MISS * worst->bound && !problem->tolerance.given) {
-        text_append(finding->message, sizeof finding->message,
-                    "\na near miss: if the reference derives constants or angles in double, see "
-                    "docs/error-bound.md");
-    }
     if (suspects->count > 1) {
         text_append(finding->message, sizeof finding->message, "\n%zu of %zu elements are wrong",
                     suspects->count, total);
@@ -123,7 +116,7 @@ static Comparison compare_with_reference(Oracle *oracle, Trial *trial, const Out
             return COMPARED_VOID;
         }
     }
-    if (!suspects_clear(suspects, oracle, trial)) {
+    if (!suspects_clear(suspects, oracle, trial, &outcome->outputs)) {
         return COMPARED_NOTHING;
     }
     if (suspects->count > 0) {

@@ -33,6 +33,11 @@ bool judge_fail(Judge *judge, CheckId check, const Shape *shape, const Error *er
     return false;
 }
 
+void judge_restate(Judge *judge, const Shape *shape, const Error *error)
+{
+    record(judge, judge->result->failed, CHECK_FAILED, shape, error);
+}
+
 /* The status changes only if the check goes on to pass. */
 void judge_warn(Judge *judge, CheckId check, const Shape *shape, const Error *error)
 {

@@ -19,6 +19,17 @@
 #define COST_REPEATED 2e6 /* the most that a shape used many times may have */
 #define COST_LARGEST 4e7
 
+/* The case that the candidate was first rejected on. Owns its tensors. */
+typedef struct {
+    bool kept;
+    Trial trial;
+    Values outputs;
+    Runner runner; /* never started; with no library if one call cannot show the failure */
+    CallOptions options;
+    FaultKind fault;       /* FAULT_NONE for a wrong result */
+    size_t finding_length; /* of the message, before the check added to it */
+} FailingCase;
+
 typedef struct {
     const Problem *problem;
     const VerifyOptions *options;
@@ -43,6 +54,7 @@ typedef struct {
     bool has_typical;
     Trial typical;
     Outcome typical_outcome;
+    FailingCase failing;
 } Judge;
 
 #define AS_DECLARATION(name, spelling, function, required) void function(Judge *judge);
@@ -66,6 +78,9 @@ bool judge_fault(Judge *judge, const Shape *shape, const Fault *fault);
 
 /* Ends the verification: as undecided, or for ERROR_INPUT with no verdict at all. */
 bool judge_stop(Judge *judge, const Error *error);
+
+/* Replaces the finding that the candidate was rejected for. */
+void judge_restate(Judge *judge, const Shape *shape, const Error *error);
 
 /* The current check fails. */
 bool judge_reject(Judge *judge, const Shape *shape, const char *format, ...) PRINTF_LIKE(3);
@@ -116,6 +131,17 @@ bool flow_describe(const Judge *judge, const Outcome *outcome, size_t output, Er
 
 /* Runs a trial that went wrong again, traced, and adds what that shows to the finding. */
 void flow_explain(Judge *judge, const Trial *trial, size_t output, Error *finding);
+
+/* lint.c: stops the verification if the problem cannot tell right from wrong. */
+bool lint_problem(Judge *judge);
+
+/* counterexample/: keeps a case just before it fails a check, unless one has failed already. */
+void counterexample_keep(Judge *judge, const Runner *runner, Trial *trial, const Outcome *outcome,
+                         const Error *finding);
+
+/* Shrinks, explains and saves the kept case, if there is one. */
+void counterexample_conclude(Judge *judge);
+void counterexample_free(FailingCase *failing);
 
 /* plan.c: these give valid shapes that the reference and the device can afford. */
 bool plan_begin(Judge *judge);

@@ -24,6 +24,10 @@ void oracle_close(Oracle *oracle)
     for (RoutineKind kind = 0; kind < ROUTINE_COUNT; kind++) {
         routine_close(&oracle->routines[kind]);
     }
+    for (TwinKind kind = 0; kind < TWIN_COUNT; kind++) {
+        twin_close(&oracle->twins[kind]);
+    }
+    trial_free(&oracle->sample);
 }
 
 KnownShape *oracle_known(Oracle *oracle, const Shape *shape)
@@ -127,19 +131,18 @@ static bool writes_everything(Oracle *oracle, const Trial *trial, const Values *
 bool oracle_calibrate(Oracle *oracle, const Shape *shape, Random *random)
 {
     const Problem *problem = oracle->problem;
-    Trial trial = {0};
+    Trial *trial = &oracle->sample;
     Values repoisoned = {0};
-    bool calibrated = oracle_draw(oracle, &trial, shape, FAMILY_TYPICAL, ALL_INPUTS, random) &&
-                      evaluate(oracle, shape, &trial.inputs, POISON, &trial.expected) &&
-                      evaluate(oracle, shape, &trial.inputs, OTHER_POISON, &repoisoned) &&
-                      writes_everything(oracle, &trial, &repoisoned);
+    bool calibrated = oracle_draw(oracle, trial, shape, FAMILY_TYPICAL, ALL_INPUTS, random) &&
+                      evaluate(oracle, shape, &trial->inputs, POISON, &trial->expected) &&
+                      evaluate(oracle, shape, &trial->inputs, OTHER_POISON, &repoisoned) &&
+                      writes_everything(oracle, trial, &repoisoned);
     oracle->typically_finite = true;
     for (size_t i = 0; calibrated && i < problem->argument_count; i++) {
-        oracle->typical[i] = tensor_summarize(&trial.expected.of[i]);
+        oracle->typical[i] = tensor_summarize(&trial->expected.of[i]);
         oracle->typically_finite &= oracle->typical[i].nonfinite == 0;
     }
     values_free(&repoisoned);
-    trial_free(&trial);
     return calibrated;
 }
 

@@ -2,8 +2,8 @@
 #ifndef KERNVET_JUDGE_ORACLE_H
 #define KERNVET_JUDGE_ORACLE_H
 
-#include "judge/routine.h"
 #include "judge/trial.h"
+#include "judge/twin.h"
 
 /* What has been learnt of the reference at one shape. */
 typedef struct {
@@ -18,7 +18,10 @@ enum { MAX_KNOWN_SHAPES = 1024 };
 typedef struct {
     const Problem *problem;
     Routine routines[ROUTINE_COUNT];
-    Error error; /* why the last evaluation failed */
+    Twin twins[TWIN_COUNT];
+    Trial sample; /* of typical values at a small shape */
+    Error error;  /* why the last evaluation failed */
+    bool hasty;   /* a gross error is taken as wrong at once, where no verdict rests on it */
     /* What outputs look like on typical inputs. */
     TensorSummary typical[MAX_ARGUMENTS];
     bool typically_finite;

@@ -8,6 +8,23 @@ const char *check_name(CheckId check)
     return names[check];
 }
 
+const char *lint_name(LintId lint)
+{
+#define AS_NAME(name, spelling, impostor) spelling,
+    static const char *const names[LINT_COUNT] = {LINTS(AS_NAME)};
+#undef AS_NAME
+    return names[lint];
+}
+
+bool result_has_lint(const Result *result, CheckStatus status)
+{
+    bool found = false;
+    for (LintId lint = 0; lint < LINT_COUNT; lint++) {
+        found |= result->lints[lint].status == status;
+    }
+    return found;
+}
+
 /* Timed outputs are not missing when nothing was timed. */
 size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED])
 {

@@ -2,6 +2,7 @@
 #ifndef KERNVET_JUDGE_RESULT_H
 #define KERNVET_JUDGE_RESULT_H
 
+#include "judge/lint.h"
 #include "problem/problem.h"
 #include "runner/toolchain.h"
 #include "timing/statistics.h"
@@ -45,6 +46,40 @@ typedef struct {
     Shape shape; /* of the finding */
 } CheckResult;
 
+typedef struct {
+    CheckStatus status;
+    char message[512];
+} LintFinding;
+
+enum { MAX_HINTS = MAX_AXES, HINT_BYTES = 256 };
+
+/* What is known of the failing case, beyond the failed check's finding and shape. */
+typedef struct {
+    bool known;  /* false if the failure was not that of one case */
+    bool shrunk; /* and so seen to fail alone, in a new process */
+    Shape first_shape;
+    Hash inputs;
+    char shared[384]; /* by the cases that fail */
+    char hint[HINT_BYTES];
+    char declarations[MAX_HINTS][HINT_BYTES]; /* for --declare, all of which the hint needs */
+    size_t declaration_count;
+    bool saved;
+    Error not_saved;
+} Counterexample;
+
+enum { MAX_PLAN_STEPS = 1024 };
+
+/* The one thing in a run that the seed does not settle: which shapes were too slow for the
+ * reference. */
+typedef struct {
+    bool known; /* false if there were more steps than fit */
+    struct {
+        unsigned fitting; /* how many shapes had been fitted before it */
+        unsigned halvings;
+    } steps[MAX_PLAN_STEPS];
+    size_t count;
+} Plan;
+
 typedef enum { VERDICT_ACCEPTED, VERDICT_REJECTED, VERDICT_UNDECIDED } Verdict;
 
 typedef struct {
@@ -72,6 +107,7 @@ typedef struct {
 } Agreement;
 
 typedef struct {
+    Hash problem;
     Hash reference;
     Hash source;
     char compiler[256];
@@ -84,6 +120,9 @@ typedef struct {
     Target target;
     CheckResult checks[CHECK_COUNT];
     CheckId failed; /* the first, when rejected */
+    Counterexample counterexample;
+    LintFinding lints[LINT_COUNT];
+    Plan plan;
     Error undecided;
     bool timed_shape_ran;
     bool has_other_dtypes;  /* the problem allows types that this run did not try */
@@ -93,6 +132,8 @@ typedef struct {
     Agreement agreement;
     Provenance provenance;
 } Result;
+
+bool result_has_lint(const Result *result, CheckStatus status);
 
 enum { MAX_UNCHECKED = CHECK_COUNT + 3 };
 

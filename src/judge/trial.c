@@ -55,15 +55,7 @@ bool trial_copy(Trial *copy, Trial *trial, Error *error)
     *copy = *trial;
     copy->inputs = copy->expected = (Values){0};
     copy->random = random_fork(&trial->random);
-    bool copied = true;
-    for (size_t i = 0; copied && i < MAX_ARGUMENTS; i++) {
-        if (trial->inputs.of[i].data) {
-            copied = tensor_copy(&copy->inputs.of[i], &trial->inputs.of[i], error);
-        } else {
-            copy->inputs.of[i] = trial->inputs.of[i];
-        }
-    }
-    return copied;
+    return values_copy(&copy->inputs, &trial->inputs, error);
 }
 
 Tensor *trial_edit(Trial *trial, size_t argument)

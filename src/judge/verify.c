@@ -46,6 +46,7 @@ static void run_check(Judge *judge, CheckId check)
             progress->advanced(progress->context, judge->result, check);
         }
         checks[check].run(judge);
+        counterexample_conclude(judge);
         reason = judge->stopped ? "not finished: the verdict is undecided"
                                 : "not finished: one of its cases failed another check";
     }
@@ -88,6 +89,7 @@ static void judge_free(Judge *judge)
     oracle_close(&judge->oracle);
     build_free(&judge->candidate_build);
     build_free(&judge->observed_build);
+    counterexample_free(&judge->failing);
     trial_free(&judge->typical);
     outcome_free(&judge->typical_outcome);
     free(judge);

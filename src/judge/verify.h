@@ -20,9 +20,13 @@ typedef struct {
     uint32_t only; /* a bit for each check to run; 0 for all */
     bool no_time;
     bool keep_going;
-    double rope;    /* as a fraction */
-    double budget;  /* seconds for timing */
-    double timeout; /* seconds for one call; 0 to scale it to the problem */
+    bool no_shrink;
+    bool whole_lint;         /* and with no finding let off as a warning */
+    const char *save_folder; /* for the failing case's tensors, or NULL */
+    const Plan *plan;        /* of the run to repeat, or NULL */
+    double rope;             /* as a fraction */
+    double budget;           /* seconds for timing */
+    double timeout;          /* seconds for one call; 0 to scale it to the problem */
     size_t memory_limit;
     LineCounts *lines; /* room for MAX_LINES, to have them counted; or NULL */
     Progress progress; /* its functions may be NULL */

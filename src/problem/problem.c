@@ -158,17 +158,23 @@ static bool read_deterministic(Problem *problem, YamlNode *node)
     return read;
 }
 
+static const char *const precisions[] = {"f32", "tf32", "f16", "bf16"};
+
+double precision_roundoff(const char *name)
+{
+    Type type = TYPE_F32;
+    /* Tensor cores may truncate an operand to tf32 instead of rounding it. */
+    return type_find(name, &type) ? type_info(type)->roundoff : 0x1p-10;
+}
+
 static bool read_roundoff(Problem *problem, YamlNode *node, const char *key, double *roundoff)
 {
-    static const char *const names[] = {"f32", "tf32", "f16", "bf16"};
-    /* Tensor cores may truncate an operand to tf32 instead of rounding it. */
-    static const double roundoffs[] = {0x1p-24, 0x1p-10, 0x1p-11, 0x1p-8};
     size_t choice = 0;
-    if (!node_read_choice(node, "precision", names, COUNT_OF(names), &choice)) {
+    if (!node_read_choice(node, "precision", precisions, COUNT_OF(precisions), &choice)) {
         return false;
     }
-    *roundoff = roundoffs[choice];
-    note_declaration(problem, "%s: %s", key, names[choice]);
+    *roundoff = precision_roundoff(precisions[choice]);
+    note_declaration(problem, "%s: %s", key, precisions[choice]);
     return true;
 }
 

@@ -99,6 +99,9 @@ bool problem_load_with(Problem *problem, const char *path, const Overrides *over
                        Error *error);
 void problem_free(Problem *problem);
 
+/* Of a type that `precision` or `accumulate` may name. */
+double precision_roundoff(const char *name);
+
 /* Whether products or sums may be f16, whose range is narrow as well as its precision. */
 static inline bool problem_computes_in_f16(const Problem *problem)
 {
@@ -119,6 +122,12 @@ static inline bool argument_is_input(const Argument *argument)
 static inline bool argument_is_output(const Argument *argument)
 {
     return argument->role >= ROLE_OUT && argument->role <= ROLE_INOUT;
+}
+
+/* Whether its value is drawn for each case. */
+static inline bool argument_varies(const Argument *argument)
+{
+    return argument_is_input(argument) || (argument->role == ROLE_SCALAR && !argument->fixed);
 }
 
 /* Whether it must match the reference's. */

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static const char *const statuses[] = {"skipped", "pass", "warn", "fail"};
+
 /* A path, or a message that was cut short, need not be valid UTF-8. */
 static json_t *text_json(const char *text)
 {
@@ -27,7 +29,6 @@ static json_t *axes_json(const Problem *problem, const Shape *shape)
 
 static json_t *checks_json(const Result *result)
 {
-    static const char *const statuses[] = {"skipped", "pass", "warn", "fail"};
     json_t *checks = json_array();
     for (CheckId id = 0; id < CHECK_COUNT; id++) {
         const CheckResult *check = &result->checks[id];
@@ -49,6 +50,19 @@ static void add_location(json_t *object, const Error *error)
     }
 }
 
+static json_t *counterexample_json(const Problem *problem, const Counterexample *counterexample)
+{
+    json_t *declare = json_array();
+    for (size_t i = 0; i < counterexample->declaration_count; i++) {
+        json_array_append_new(declare, text_json(counterexample->declarations[i]));
+    }
+    return json_pack("{s:b, s:o, s:s, s:o, s:o, s:o}", "shrunk", counterexample->shrunk,
+                     "first_axes", axes_json(problem, &counterexample->first_shape),
+                     "inputs_sha256", counterexample->inputs.text, "shared",
+                     text_json(counterexample->shared), "hint", text_json(counterexample->hint),
+                     "declare", declare);
+}
+
 static json_t *failure_json(const Problem *problem, const Result *result)
 {
     if (result->verdict != VERDICT_REJECTED) {
@@ -59,6 +73,10 @@ static json_t *failure_json(const Problem *problem, const Result *result)
                                 text_json(check->finding.message), "axes",
                                 axes_json(problem, check->has_shape ? &check->shape : NULL));
     add_location(failure, &check->finding);
+    if (result->counterexample.known) {
+        json_object_set_new(failure, "counterexample",
+                            counterexample_json(problem, &result->counterexample));
+    }
     return failure;
 }
 
@@ -157,18 +175,71 @@ static json_t *bound_json(const Tolerance *tolerance)
                             : json_pack("{s:s}", "kind", "derived");
 }
 
-char *report_json(const Problem *problem, const char *candidate, const Result *result)
+static json_t *lints_json(const Result *result)
+{
+    json_t *lints = json_array();
+    for (LintId id = 0; id < LINT_COUNT; id++) {
+        const LintFinding *finding = &result->lints[id];
+        json_array_append_new(
+            lints,
+            json_pack("{s:s, s:s, s:o}", "name", lint_name(id), "status", statuses[finding->status],
+                      "message", text_json(*finding->message ? finding->message : "not run")));
+    }
+    return lints;
+}
+
+static json_t *replay_json(const Invocation *invocation, const Plan *plan)
+{
+    json_t *steps = plan->known ? json_array() : json_null();
+    for (size_t i = 0; plan->known && i < plan->count; i++) {
+        json_array_append_new(steps,
+                              json_pack("[i, i]", plan->steps[i].fitting, plan->steps[i].halvings));
+    }
+    return json_pack("{s:o, s:o, s:o}", "folder", text_json(invocation->folder), "arguments",
+                     words_json(&invocation->arguments), "plan", steps);
+}
+
+static json_t *seed_json(uint64_t seed)
+{
+    return json_sprintf("%" PRIu64, seed);
+}
+
+/* Frees the tree. */
+static char *dump(json_t *root)
+{
+    char *body = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(8));
+    char *text = NULL;
+    if (body && asprintf(&text, "%s\n", body) < 0) {
+        text = NULL;
+    }
+    free(body);
+    json_decref(root);
+    return text;
+}
+
+char *report_lint_json(const Problem *problem, const Result *result)
+{
+    bool faulty = result_has_lint(result, CHECK_FAILED);
+    const char *verdict = faulty                                ? "faulty"
+                          : result->verdict == VERDICT_ACCEPTED ? "sound"
+                                                                : "undecided";
+    return dump(json_pack("{s:i, s:s, s:o, s:o, s:o, s:o, s:o}", "schema", 1, "verdict", verdict,
+                          "seed", seed_json(result->seed), "problem", text_json(problem->path),
+                          "declarations", words_json(&problem->declarations), "lint",
+                          lints_json(result), "undecided",
+                          faulty ? json_null() : undecided_json(result)));
+}
+
+char *report_json(const Problem *problem, const Invocation *invocation, const Result *result)
 {
     static const char *const verdicts[] = {"accepted", "rejected", "undecided"};
-    char seed[32];
-    text_format(seed, sizeof seed, "%" PRIu64, result->seed);
     DeviceKind device = result->target.kind == DEVICE_AUTO ? DEVICE_CPU : result->target.kind;
     json_t *root = json_pack(
-        "{s:i, s:s, s:s, s:o, s:o, s:{s:s, s:o}, s:o, s:o, s:o, s:o, s:b, s:o, s:o, s:o, s:o}",
-        "schema", 1, "verdict", verdicts[result->verdict], "seed", seed, "problem",
-        text_json(problem->path), "candidate", text_json(candidate), "device", "kind",
-        device_kind_name(device), "name", text_json(result->target.name), "checks",
-        checks_json(result), "failure", failure_json(problem, result), "undecided",
+        "{s:i, s:s, s:o, s:o, s:o, s:{s:s, s:o}, s:o, s:o, s:o, s:o, s:b, s:o, s:o, s:o, s:o}",
+        "schema", 1, "verdict", verdicts[result->verdict], "seed", seed_json(result->seed),
+        "problem", text_json(problem->path), "candidate", text_json(invocation->candidate),
+        "device", "kind", device_kind_name(device), "name", text_json(result->target.name),
+        "checks", checks_json(result), "failure", failure_json(problem, result), "undecided",
         undecided_json(result), "unchecked", unchecked_json(result), "timed_shape_ran",
         result->timed_shape_ran, "bound", bound_json(&problem->tolerance), "work",
         work_json(problem, &result->work), "speed", speed_json(&result->speed), "provenance",
@@ -180,12 +251,7 @@ char *report_json(const Problem *problem, const char *candidate, const Result *r
                                       (json_int_t)result->agreement.elements, "identical",
                                       (json_int_t)result->agreement.identical));
     }
-    char *body = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(8));
-    char *text = NULL;
-    if (body && asprintf(&text, "%s\n", body) < 0) {
-        text = NULL;
-    }
-    free(body);
-    json_decref(root);
-    return text;
+    json_object_set_new(root, "lint", lints_json(result));
+    json_object_set_new(root, "replay", replay_json(invocation, &result->plan));
+    return dump(root);
 }

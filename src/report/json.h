@@ -4,7 +4,15 @@
 
 #include "judge/result.h"
 
-/* The caller frees the text, which ends with a newline. NULL when out of memory. */
-char *report_json(const Problem *problem, const char *candidate, const Result *result);
+/* How verify was called, so that it can be called again. */
+typedef struct {
+    const char *candidate;
+    const char *folder;
+    Words arguments;
+} Invocation;
+
+/* The caller frees these. NULL when out of memory. */
+char *report_json(const Problem *problem, const Invocation *invocation, const Result *result);
+char *report_lint_json(const Problem *problem, const Result *result);
 
 #endif

@@ -95,6 +95,42 @@ static void print_finding(const Terminal *terminal, const Error *finding, const 
     }
 }
 
+static void print_heading(const Terminal *terminal, CheckStatus status, const char *name)
+{
+    static const struct {
+        const char *symbol;
+        Style style;
+    } looks[] = {{"-", FAINT}, {"✓", GREEN}, {"!", YELLOW}, {"✗", RED}};
+    print_styled(terminal, looks[status].style, looks[status].symbol);
+    fprintf(terminal->stream, " %-*s ", NAME_COLUMNS, name);
+}
+
+static void print_lint(const Terminal *terminal, const char *name, const LintFinding *lint)
+{
+    Error finding = {0};
+    text_copy(finding.message, sizeof finding.message, *lint->message ? lint->message : "not run");
+    print_heading(terminal, lint->status, name);
+    print_finding(terminal, &finding, NULL);
+}
+
+static void print_counterexample(const Terminal *terminal, const Counterexample *counterexample)
+{
+    Arena arena = {0};
+    for (size_t i = 0; i < counterexample->declaration_count; i++) {
+        fprintf(terminal->stream, "%*s--declare %s%s", i ? 1 : INDENT, "",
+                shell_quote(&arena, counterexample->declarations[i]),
+                i + 1 == counterexample->declaration_count ? "\n" : "");
+    }
+    arena_free(&arena);
+    if (counterexample->saved) {
+        fprintf(terminal->stream, "%*sits tensors are in %s\n", INDENT, "", terminal->save_folder);
+    } else if (terminal->save_folder) {
+        fprintf(terminal->stream, "%*sno tensors were saved: %s\n", INDENT, "",
+                counterexample->known ? counterexample->not_saved.message
+                                      : "the failure is not that of one case");
+    }
+}
+
 static void print_declarations(const Terminal *terminal)
 {
     const Words *declarations = &terminal->problem->declarations;
@@ -108,10 +144,6 @@ static void print_declarations(const Terminal *terminal)
 
 static void show_check(void *context, const Result *result, CheckId id)
 {
-    static const struct {
-        const char *symbol;
-        Style style;
-    } looks[] = {{"-", FAINT}, {"✓", GREEN}, {"!", YELLOW}, {"✗", RED}};
     Terminal *terminal = context;
     const CheckResult *check = &result->checks[id];
     FILE *stream = terminal->stream;
@@ -120,12 +152,16 @@ static void show_check(void *context, const Result *result, CheckId id)
         fprintf(stream, "%s against %s%s%s\n", terminal->candidate, terminal->problem->name,
                 *result->target.name ? ", on " : "", result->target.name);
         print_declarations(terminal);
+        for (LintId lint = 0; lint < LINT_COUNT; lint++) {
+            if (result->lints[lint].status == CHECK_WARNED) {
+                print_lint(terminal, "problem", &result->lints[lint]);
+            }
+        }
     }
     if (check->status == CHECK_SKIPPED && text_starts_with(check->summary, "not ")) {
         return; /* the verdict's line says that the rest did not run */
     }
-    print_styled(terminal, looks[check->status].style, looks[check->status].symbol);
-    fprintf(stream, " %-*s ", NAME_COLUMNS, check_name(id));
+    print_heading(terminal, check->status, check_name(id));
     if (check->status >= CHECK_WARNED) {
         print_finding(terminal, &check->finding, check->has_shape ? &check->shape : NULL);
     } else if (check->status == CHECK_SKIPPED) {
@@ -134,6 +170,9 @@ static void show_check(void *context, const Result *result, CheckId id)
         fprintf(stream, "%u cases: %s\n", check->cases, check->summary);
     } else {
         fprintf(stream, "%s\n", check->summary);
+    }
+    if (check->status == CHECK_FAILED && id == result->failed) {
+        print_counterexample(terminal, &result->counterexample);
     }
     if (check->status == CHECK_FAILED) {
         fprintf(stream, "%*sagain: %s\n", INDENT, "", terminal->again);
@@ -213,6 +252,25 @@ void terminal_verdict(Terminal *terminal, const Result *result)
         print_finding(terminal, &result->undecided, NULL);
     }
     fprintf(stream, "seed %" PRIu64 "\n", result->seed);
+}
+
+void terminal_lint_verdict(Terminal *terminal, const Result *result)
+{
+    FILE *stream = terminal->stream;
+    fprintf(stream, "%s\n", terminal->problem->name);
+    print_declarations(terminal);
+    for (LintId lint = 0; lint < LINT_COUNT; lint++) {
+        print_lint(terminal, lint_name(lint), &result->lints[lint]);
+    }
+    bool faulty = result_has_lint(result, CHECK_FAILED);
+    if (!faulty && result->verdict != VERDICT_ACCEPTED) {
+        terminal_verdict(terminal, result);
+        return;
+    }
+    fputc('\n', stream);
+    print_styled(terminal, faulty ? RED : GREEN, faulty ? "faulty" : "sound");
+    fprintf(stream, ": it %s tell right from wrong\nseed %" PRIu64 "\n", faulty ? "cannot" : "can",
+            result->seed);
 }
 
 void terminal_error(Terminal *terminal, const char *label, const Error *error)

@@ -12,7 +12,8 @@ typedef struct {
     bool colour;
     const Problem *problem;
     const char *candidate;
-    const char *again; /* the command that repeats this run */
+    const char *again;       /* the command that repeats this run */
+    const char *save_folder; /* or NULL */
     double drawn_at;
     unsigned frame;
 } Terminal;
@@ -20,6 +21,7 @@ typedef struct {
 Terminal terminal_open(FILE *stream);
 Progress terminal_progress(Terminal *terminal);
 void terminal_verdict(Terminal *terminal, const Result *result);
+void terminal_lint_verdict(Terminal *terminal, const Result *result);
 
 /* A table of the lines that do any work, which it sorts. Nothing if there are none. */
 void terminal_counts(FILE *stream, LineCounts *lines, size_t count);

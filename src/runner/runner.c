@@ -16,6 +16,20 @@ enum {
     IDLE_SECONDS = 2, /* a virtual GPU that has not answered by then is in a kernel */
 };
 
+bool values_copy(Values *copy, const Values *values, Error *error)
+{
+    values_free(copy);
+    bool copied = true;
+    for (size_t i = 0; copied && i < MAX_ARGUMENTS; i++) {
+        if (values->of[i].data) {
+            copied = tensor_copy(&copy->of[i], &values->of[i], error);
+        } else {
+            copy->of[i] = values->of[i];
+        }
+    }
+    return copied;
+}
+
 void values_free(Values *values)
 {
     for (size_t i = 0; i < MAX_ARGUMENTS; i++) {

@@ -13,6 +13,8 @@ typedef struct {
     Tensor of[MAX_ARGUMENTS];
 } Values;
 
+/* Frees what `copy` held. A tensor with no data keeps its layout. */
+bool values_copy(Values *copy, const Values *values, Error *error);
 void values_free(Values *values);
 
 typedef struct {

@@ -89,6 +89,8 @@ void generate_recorded(Tensor *tensor, const Domain *domain, Random *random);
 /* Brings values that were drawn for another shape, or set by hand, inside the domain's range. */
 void promise_range(Tensor *tensor, const Domain *domain);
 
+bool promise_is_centered(const Tensor *tensor);
+
 /* Makes good the promises that relate one element to another. */
 void promise_structure(Tensor *tensor, const Domain *domain);
 

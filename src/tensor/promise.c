@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* A centered row's mean is within this many of its standard deviations of zero. */
-#define CENTERED_REACH 4.0
+#define CENTERED_REACH 2.0
 
 /* Enough that no two draws from a recording share their bits, even in f16. */
 #define RECORDING_JITTER 0x1p-10
@@ -39,29 +39,47 @@ void generate_recorded(Tensor *tensor, const Domain *domain, Random *random)
     }
 }
 
-static void center_row(Tensor *tensor, const Domain *domain, size_t first, size_t count)
+typedef struct {
+    Number mean;
+    Number reach; /* how far from zero the mean may be */
+    Number least;
+} Row;
+
+static Row measure_row(const Tensor *tensor, size_t first, size_t count)
 {
-    Number mean = 0;
+    Row row = {.least = INFINITY};
     Number variance = 0;
     for (size_t i = first; i < first + count; i++) {
-        mean += tensor_get(tensor, i) / count;
+        row.mean += tensor_get(tensor, i) / count;
+        row.least = MIN(row.least, tensor_get(tensor, i));
     }
     for (size_t i = first; i < first + count; i++) {
-        Number deviation = tensor_get(tensor, i) - mean;
+        Number deviation = tensor_get(tensor, i) - row.mean;
         variance += deviation * deviation / count;
     }
-    if (!(fabsl(mean) > CENTERED_REACH * sqrtl(variance))) {
-        return;
+    row.reach = CENTERED_REACH * sqrtl(variance);
+    return row;
+}
+
+bool promise_is_centered(const Tensor *tensor)
+{
+    size_t columns = tensor->extent[tensor->rank - 1];
+    bool centered = true;
+    for (size_t first = 0; centered && first < tensor->count; first += columns) {
+        Row row = measure_row(tensor, first, columns);
+        centered = !(fabsl(row.mean) > row.reach);
     }
-    /* The row's least value goes to zero, and not its mean: that leaves a constant row exactly
-     * zero, and suits a range that starts there. */
-    Number least = INFINITY;
-    for (size_t i = first; i < first + count; i++) {
-        least = MIN(least, tensor_get(tensor, i));
-    }
-    Number shift =
-        fabsl(mean - least) > CENTERED_REACH * sqrtl(variance) && variance > 0 ? mean : least;
-    for (size_t i = first; i < first + count; i++) {
+    return centered;
+}
+
+/* Moving the least value to zero, where that is enough, leaves a constant row exactly zero and
+ * suits a range that starts there. */
+static void center_row(Tensor *tensor, const Domain *domain, size_t first, size_t count)
+{
+    Row row = measure_row(tensor, first, count);
+    bool constant = row.reach <= fabsl(row.mean) * 0x1p-55;
+    Number shift = constant || row.mean - row.least <= row.reach ? row.least : row.mean;
+    for (size_t i = first; fabsl(row.mean) > row.reach && i < first + count; i++) {
         tensor_set(tensor, i,
                    fminl(fmaxl(tensor_get(tensor, i) - shift, domain->low), domain->high));
     }

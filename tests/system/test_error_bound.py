@@ -106,6 +106,30 @@ class ErrorBound(Test):
         wrong = self.write("c.c", leaky("fmaxf(x[i], a * x[i])"))
         self.assertEqual(self.verify(path, wrong)["exit"], 1)
 
+    def test_constants_that_are_derived_in_f32(self):
+        def rope(real, angle):
+            return c_double(
+                f"{real} angle = {angle}; y[i] = x[i] * cos(angle) - x[i / 2] * sin(angle);"
+            )
+
+        other_formula = rope("float", "i * exp2f(-(i % 32) / 32.f * log2f(10000))")
+        for real in ["double", "float"]:
+            problem = self.problem(DOUBLE, rope(real, "i * pow(10000, -(i % 32) / 32.)"))
+            self.assert_accepted(self.verify(problem, self.write("c.c", other_formula)))
+            for wrong in [
+                other_formula.replace("10000", "10010"),
+                other_formula.replace("= x[i]", "= (_Float16)x[i]"),
+            ]:
+                self.assertEqual(self.verify(problem, self.write("c.c", wrong))["exit"], 1)
+
+    def test_a_candidate_may_be_more_accurate_than_the_reference(self):
+        careless = c_double("float big = x[i] + 64; y[i] = (big - 64) * 3;")
+        problem = self.problem(DOUBLE, careless)
+        self.assert_accepted(self.verify(problem, self.write("c.c", c_double("y[i] = x[i] * 3;"))))
+        self.assertEqual(
+            self.verify(problem, self.write("c.c", c_double("y[i] = x[i] * 3.001f;")))["exit"], 1
+        )
+
     def test_integers_are_exact(self):
         problem = self.problem(DOUBLE.replace("f32", "i64"), c_double().replace("float", "long"))
         wrong = c_double("y[i] = 2 * x[i] + (x[i] == 7);").replace("float", "long")

@@ -64,6 +64,7 @@ static void record_provenance(Judge *judge)
 {
     Provenance *provenance = &judge->result->provenance;
     const Build *build = &judge->candidate_build;
+    provenance->problem = judge->problem->hash;
     provenance->reference = oracle_reference(&judge->oracle)->build.source_hash;
     provenance->source = build->source_hash;
     text_copy(provenance->compiler, sizeof provenance->compiler, build->compiler.version);
@@ -78,7 +79,7 @@ void check_build(Judge *judge)
         return;
     }
     record_provenance(judge);
-    if (!plan_begin(judge)) {
+    if (!plan_begin(judge) || !lint_problem(judge)) {
         return;
     }
     judge_current(judge)->cases = 1;

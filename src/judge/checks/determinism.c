@@ -1,7 +1,24 @@
 /* determinism: the same inputs give the same bits, whatever order the blocks and warps run in. */
 #include "judge/judge.h"
 
+#include "base/text.h"
+
 enum { SCHEDULES = 4 };
+
+static bool suggest_any_order(Judge *judge, Trial *trial, const Outcome *again)
+{
+    Counterexample *counterexample = &judge->result->counterexample;
+    if (compare_outputs(&judge->oracle, trial, again, &(Difference){0}) != COMPARED_RIGHT) {
+        return false;
+    }
+    const char *hint = "both are within the bound, so it passes with 'deterministic: false'";
+    if (judge->result->failed == judge->check) {
+        text_copy(counterexample->hint, sizeof counterexample->hint, hint);
+        text_copy(counterexample->declarations[counterexample->declaration_count++], HINT_BYTES,
+                  "deterministic=false");
+    }
+    return judge_add_context(judge, "%s", hint);
+}
 
 static bool repeat(Judge *judge, Trial *trial, CallOptions options)
 {
@@ -15,9 +32,7 @@ static bool repeat(Judge *judge, Trial *trial, CallOptions options)
         if (passed && !judge->problem->deterministic) {
             passed = judge_compare(judge, trial, &again);
         } else if (passed && !judge_same_bits(judge, trial, &first, &again, "on the same inputs")) {
-            passed = judge_add_context(
-                judge,
-                "if sums may come in any order, the problem should say 'deterministic: false'");
+            passed = suggest_any_order(judge, trial, &again);
         }
     }
     outcome_free(&first);

@@ -44,7 +44,7 @@ static bool find_deaf_elements(Judge *judge, Probe *probe, Suspects *suspects)
     }
     probe->responses += suspects->count > 0;
     keep_unmoved(suspects, probe);
-    return (found && suspects_clear(suspects, oracle, &probe->changed)) ||
+    return (found && suspects_clear(suspects, oracle, &probe->changed, NULL)) ||
            judge_stop(judge, &oracle->error);
 }
 
@@ -106,10 +106,7 @@ void check_sensitivity(Judge *judge)
     bool passed = judge_draw(judge, &probe.base, &shape, FAMILY_TYPICAL, ALL_INPUTS) &&
                   judge_call(judge, &judge->candidate, &probe.base, &options, &probe.before);
     for (size_t i = 0; passed && i < problem->argument_count; i++) {
-        const Argument *argument = &problem->arguments[i];
-        bool varies =
-            argument_is_input(argument) || (argument->role == ROLE_SCALAR && !argument->fixed);
-        passed = !varies || probe_input(judge, &probe, i);
+        passed = !argument_varies(&problem->arguments[i]) || probe_input(judge, &probe, i);
     }
     if (passed && judge_compare(judge, &probe.base, &probe.before)) {
         judge_pass(judge, "it responds to all %u changed regions that the reference responds to",

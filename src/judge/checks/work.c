@@ -67,7 +67,7 @@ static bool reference_moves(Judge *judge, Trial *changed, bool *moves)
                 suspects_gather(&suspects, judge->problem, i, &changed->expected.of[i],
                                 &judge->typical.expected.of[i], 0.5, &oracle->error);
     }
-    known = known && suspects_clear(&suspects, oracle, &judge->typical);
+    known = known && suspects_clear(&suspects, oracle, &judge->typical, NULL);
     *moves = suspects.count > 0;
     suspects_free(&suspects);
     return known || judge_stop(judge, &oracle->error);

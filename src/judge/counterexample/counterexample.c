@@ -1,0 +1,228 @@
+/* Keeping the first failing case, and putting what became of it into the result. */
+#include "judge/counterexample/counterexample.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "tensor/stored.h"
+
+#include <math.h>
+#include <string.h>
+
+/* In elements. Each is about a second. */
+#define SHRINKING_EFFORT 3e7
+#define DIAGNOSING_EFFORT 2e7
+
+enum { MOST_SHOWN = 8 };
+
+void counterexample_keep(Judge *judge, const Runner *runner, Trial *trial, const Outcome *outcome,
+                         const Error *finding)
+{
+    FailingCase *failing = &judge->failing;
+    if (judge->result->verdict == VERDICT_REJECTED || outcome->fault.kind == FAULT_UNDECIDED) {
+        return;
+    }
+    Error ignored;
+    failing->kept = trial_copy(&failing->trial, trial, &ignored) &&
+                    values_copy(&failing->trial.expected, &trial->expected, &ignored) &&
+                    values_copy(&failing->outputs, &outcome->outputs, &ignored);
+    failing->runner = runner ? runner_like(runner) : (Runner){0};
+    failing->options = outcome->options;
+    failing->options.lines = NULL;
+    failing->fault = outcome->fault.kind;
+    failing->finding_length = strlen(finding->message);
+}
+
+void counterexample_free(FailingCase *failing)
+{
+    trial_free(&failing->trial);
+    values_free(&failing->outputs);
+    failing->kept = false;
+}
+
+static size_t count_unlike(const Tensor *tensor, Number usual, size_t *last)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < tensor->count; i++) {
+        *last = tensor_get(tensor, i) != usual ? i : *last;
+        count += tensor_get(tensor, i) != usual;
+    }
+    return count;
+}
+
+/* Adds nothing for values that take more than a few words. */
+static void describe_input(const Tensor *tensor, const char *name, char *text, size_t size)
+{
+    const char *gap = *text ? "; " : "";
+    size_t odd = 0;
+    if (count_unlike(tensor, tensor_get(tensor, 0), &odd) == 0) {
+        text_append(text, size, "%s%s = %.7Lg%s", gap, name, tensor_get(tensor, 0),
+                    tensor->count > 1 ? " throughout" : "");
+    } else if (tensor->count <= MOST_SHOWN) {
+        text_append(text, size, "%s%s = ", gap, name);
+        for (size_t i = 0; i < tensor->count; i++) {
+            text_append(text, size, "%s%.7Lg%s", i ? ", " : "[", tensor_get(tensor, i),
+                        i + 1 == tensor->count ? "]" : "");
+        }
+    } else if (count_unlike(tensor, 0, &odd) == 1) {
+        char element[128];
+        tensor_name_element(tensor, name, odd, element, sizeof element);
+        text_append(text, size, "%s%s = %.7Lg among zeros", gap, element, tensor_get(tensor, odd));
+    }
+}
+
+static void add_line(Error *finding, const char *line)
+{
+    if (*line) {
+        text_append(finding->message, sizeof finding->message, "\n%s", line);
+    }
+}
+
+/* What the check said of the first case, such as its family of values, stays true of that one. */
+static void describe_origin(const Lab *lab, const Error *original, Error *finding)
+{
+    const Problem *problem = lab->judge->problem;
+    char line[512] = "";
+    for (size_t i = 0; lab->first->fault == FAULT_NONE && i < problem->argument_count; i++) {
+        if (argument_varies(&problem->arguments[i])) {
+            describe_input(&lab->best.inputs.of[i], problem->arguments[i].name, line,
+                           sizeof line / 2);
+        }
+    }
+    add_line(finding, line);
+    char sizes[200];
+    shape_describe(problem, &lab->first->trial.shape, sizes, sizeof sizes);
+    text_format(line, sizeof line, "first seen%s%s%s", *sizes ? " at " : "", sizes,
+                original->message + MIN(lab->first->finding_length, strlen(original->message)));
+    for (char *end = strchr(line, '\n'); end; end = strchr(end, '\n')) {
+        *end = ' ';
+    }
+    add_line(finding, line);
+}
+
+/* By the whole bound, and in a new process, so that it owes nothing to the tries before it. */
+static bool fails_alone(Lab *lab)
+{
+    runner_stop(&lab->runner);
+    lab->effort = INFINITY;
+    lab->judge->oracle.hasty = false;
+    bool fails = lab_try(lab, &lab->best) == TRIED_FAILS;
+    lab->judge->oracle.hasty = true;
+    return fails;
+}
+
+static void present_smallest(Lab *lab, Values *outputs)
+{
+    Judge *judge = lab->judge;
+    CheckResult *check = &judge->result->checks[judge->result->failed];
+    Error finding = lab->difference.finding;
+    if (lab->first->fault == FAULT_NONE) {
+        flow_explain(judge, &lab->best, lab->difference.output, &finding);
+    }
+    describe_origin(lab, &check->finding, &finding);
+    judge_restate(judge, &lab->best.shape, &finding);
+    values_free(outputs);
+    *outputs = lab->outcome.outputs;
+    lab->outcome.outputs = (Values){0};
+}
+
+/* Leaves the smallest case in `failing`, if it is not the first. */
+static void investigate(Lab *lab, FailingCase *failing, Counterexample *counterexample)
+{
+    Result *result = lab->judge->result;
+    Error *finding = &result->checks[result->failed].finding;
+    if (lab_try(lab, &lab->best) != TRIED_FAILS) {
+        add_line(finding,
+                 lab->outcome.fault.kind == FAULT_NONE && lab->difference.finding.kind == ERROR_NONE
+                     ? "this case passes in a new process, so it depends on the calls before it, "
+                       "or on chance"
+                     : "");
+        return;
+    }
+    lab->effort = SHRINKING_EFFORT;
+    shrink_shape(lab);
+    lab->effort = fmax(lab->effort, SHRINKING_EFFORT / 8);
+    shrink_values(lab);
+    counterexample->shrunk = fails_alone(lab);
+    if (!counterexample->shrunk) {
+        return;
+    }
+    present_smallest(lab, &failing->outputs);
+    lab->effort = DIAGNOSING_EFFORT;
+    diagnose(lab, counterexample);
+    add_line(finding, counterexample->shared);
+    add_line(finding, counterexample->hint);
+    Trial first = failing->trial;
+    failing->trial = lab->best;
+    lab->best = first;
+}
+
+static void shrink(Judge *judge)
+{
+    FailingCase *failing = &judge->failing;
+    Lab lab = {.judge = judge,
+               .first = failing,
+               .runner = failing->runner,
+               .effort = INFINITY,
+               .random = random_stream(judge->options->seed, "counterexample")};
+    /* Trouble with the reference at some shape that is tried here leaves the rejection as it is. */
+    Error error = *judge->error;
+    bool stopped = judge->stopped;
+    judge->oracle.hasty = true;
+    if (trial_copy(&lab.best, &failing->trial, &(Error){0})) {
+        investigate(&lab, failing, &judge->result->counterexample);
+    }
+    judge->oracle.hasty = false;
+    judge->stopped = stopped;
+    *judge->error = error;
+    runner_stop(&lab.runner);
+    outcome_free(&lab.outcome);
+    trial_free(&lab.best);
+}
+
+static bool save_values(const Judge *judge, const char *kind, const Values *values, Error *error)
+{
+    Arena arena = {0};
+    bool saved = true;
+    for (size_t i = 0; saved && i < judge->problem->argument_count; i++) {
+        const char *name =
+            arena_format(&arena, "%s.%s.npy", judge->problem->arguments[i].name, kind);
+        saved = !values->of[i].data ||
+                tensor_save_npy(&values->of[i],
+                                path_join(&arena, judge->options->save_folder, name), error);
+    }
+    arena_free(&arena);
+    return saved;
+}
+
+static Hash hash_values(const Values *values)
+{
+    Hash hashes[MAX_ARGUMENTS] = {0};
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        hashes[i] = values->of[i].data
+                        ? hash_bytes(values->of[i].data, tensor_bytes(&values->of[i]))
+                        : hashes[i];
+    }
+    return hash_bytes(hashes, sizeof hashes);
+}
+
+void counterexample_conclude(Judge *judge)
+{
+    FailingCase *failing = &judge->failing;
+    Counterexample *counterexample = &judge->result->counterexample;
+    if (!failing->kept) {
+        return;
+    }
+    counterexample->known = true;
+    counterexample->first_shape = failing->trial.shape;
+    /* Every try of a kernel that hangs would cost the whole time limit. */
+    if (failing->runner.library && failing->fault != FAULT_HANG && !judge->options->no_shrink) {
+        shrink(judge);
+    }
+    counterexample->inputs = hash_values(&failing->trial.inputs);
+    Error *error = &counterexample->not_saved;
+    counterexample->saved = judge->options->save_folder &&
+                            save_values(judge, "input", &failing->trial.inputs, error) &&
+                            save_values(judge, "expected", &failing->trial.expected, error) &&
+                            save_values(judge, "actual", &failing->outputs, error);
+    counterexample_free(failing);
+}

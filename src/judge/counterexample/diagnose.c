@@ -1,0 +1,307 @@
+/* What the failing cases share. Each statement is a guess that was then put to the test. */
+#include "judge/counterexample/counterexample.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { LARGER_WITNESSES = 4, LARGEST_MULTIPLE = 256, SMALL_SIZE = 8 };
+
+/* The best case's values, with one axis at another size. */
+static Tried try_size(Lab *lab, int axis, int64_t size, bool upwards)
+{
+    Shape shape = lab->best.shape;
+    shape.size[axis] = axis_snap(&lab->judge->problem->axes[axis], size, upwards);
+    return shape_equal(&shape, &lab->best.shape)
+               ? TRIED_UNCLEAR
+               : lab_try_resized(lab, &lab->best, &shape, RESIZE_KEEP_START);
+}
+
+/* Returns whether the fault begins at, or is confined to, a size that no tile explains. */
+static bool describe_axis(Lab *lab, int axis, char *text, size_t room)
+{
+    const char *name = lab->judge->problem->axis_names.names[axis];
+    int64_t size = lab->best.shape.size[axis];
+    if (size <= SMALL_SIZE || try_size(lab, axis, size - 1, false) != TRIED_PASSES) {
+        return false;
+    }
+    Tried next = try_size(lab, axis, size + 1, true);
+    if (next == TRIED_PASSES) {
+        text_append(text, room, "%sfails at %s = %" PRId64 ", but not at the sizes next to it",
+                    *text ? "\n" : "", name, size);
+        return true;
+    }
+    bool onwards = try_size(lab, axis, roundup(size + 1, LARGEST_MULTIPLE), true) != TRIED_PASSES &&
+                   try_size(lab, axis, 2 * size, true) != TRIED_PASSES;
+    if (onwards) {
+        text_append(text, room, "%sfails %s %s = %" PRId64 "%s, but not just below",
+                    *text ? "\n" : "", next == TRIED_FAILS ? "from" : "at", name, size,
+                    next == TRIED_FAILS ? " upwards" : "");
+    }
+    return onwards;
+}
+
+static Shape snapped(const Problem *problem, const Shape *shape, int64_t beyond)
+{
+    Shape result = {0};
+    for (size_t i = 0; i < problem->axis_names.count; i++) {
+        const Axis *axis = &problem->axes[i];
+        result.size[i] = axis_snap(axis, axis_snap(axis, shape->size[i], true) + beyond, true);
+    }
+    return result;
+}
+
+/* Whether a witness went well. One that shows nothing is let by, unless it shows another fault. */
+static bool witness(Lab *lab, const Trial *model, Shape shape, Resize how, unsigned *passes)
+{
+    Trial trial = {0};
+    outcome_free(&lab->outcome);
+    lab->difference = (Difference){0};
+    const Problem *problem = lab->judge->problem;
+    bool made = shape_fit(problem, &shape, NO_AXIS, COST_LARGEST, &lab->random) &&
+                lab_resize(lab, &trial, model, &shape, how);
+    Tried tried = made ? lab_try(lab, &trial) : TRIED_UNCLEAR;
+    trial_free(&trial);
+    *passes += tried == TRIED_PASSES;
+    return tried == TRIED_PASSES || (made && tried == TRIED_UNCLEAR &&
+                                     lab->difference.finding.kind == ERROR_NONE && lab->effort > 0);
+}
+
+/* The failing cases, as near as the changed problem allows, then fresh ones of every family. */
+static bool witnesses_pass(Lab *lab)
+{
+    const Problem *problem = lab->judge->problem;
+    const Trial *first = &lab->first->trial;
+    const Trial plain = {.family = FAMILY_SIGNED, .argument = ALL_INPUTS};
+    const Shape *least = &lab->best.shape;
+    unsigned passes = 0;
+    bool passed =
+        witness(lab, &lab->best, snapped(problem, least, 0), RESIZE_KEEP_START, &passes) &&
+        witness(lab, &plain, snapped(problem, least, 0), RESIZE_DRAW_ANEW, &passes) &&
+        witness(lab, &plain, snapped(problem, least, 1), RESIZE_DRAW_ANEW, &passes) &&
+        witness(lab, first, snapped(problem, &first->shape, 0), RESIZE_KEEP_START, &passes);
+    for (Family family = 0; passed && family < FAMILY_COUNT; family++) {
+        const Trial model = {.family = family, .argument = ALL_INPUTS};
+        Shape shape = plan_random(lab->judge, 2, 600,
+                                  (int)family < LARGER_WITNESSES ? COST_OBSERVED : COST_SMALL);
+        passed = witness(lab, &model, shape, RESIZE_DRAW_ANEW, &passes);
+    }
+    return passed && passes > FAMILY_COUNT / 4;
+}
+
+static bool passes_under(Lab *lab, const Problem *variant)
+{
+    Judge *judge = lab->judge;
+    const Problem *problem = judge->problem;
+    judge->problem = judge->oracle.problem = variant;
+    bool passes = witnesses_pass(lab);
+    judge->problem = judge->oracle.problem = problem;
+    return passes;
+}
+
+static char *next_declaration(Counterexample *counterexample)
+{
+    return counterexample->declarations[counterexample->declaration_count++];
+}
+
+static bool try_zeroed(Lab *lab, Counterexample *counterexample)
+{
+    const Problem *problem = lab->judge->problem;
+    Problem variant = *problem;
+    size_t outs = 0;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        outs += problem->arguments[i].role == ROLE_OUT;
+        variant.arguments[i].role =
+            problem->arguments[i].role == ROLE_OUT ? ROLE_ZEROED : problem->arguments[i].role;
+    }
+    if (outs == 0 || outs > MAX_HINTS || !passes_under(lab, &variant)) {
+        return false;
+    }
+    text_copy(counterexample->hint, sizeof counterexample->hint,
+              "passes when its outputs arrive 'zeroed'");
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Argument *argument = &problem->arguments[i];
+        if (argument->role == ROLE_OUT) {
+            text_format(next_declaration(counterexample), HINT_BYTES, "args.%s=zeroed%s",
+                        argument->name, strstr(argument->text, "out") + strlen("out"));
+        }
+    }
+    return true;
+}
+
+static bool is_off_centre(const Problem *centered, const Trial *trial)
+{
+    bool off_centre = false;
+    for (size_t i = 0; i < centered->argument_count; i++) {
+        off_centre |= centered->arguments[i].centered && !promise_is_centered(&trial->inputs.of[i]);
+    }
+    return off_centre;
+}
+
+static bool try_centered(Lab *lab, Counterexample *counterexample)
+{
+    Problem variant = *lab->judge->problem;
+    for (size_t i = 0; i < variant.argument_count; i++) {
+        Argument *argument = &variant.arguments[i];
+        argument->centered = argument_is_input(argument) && type_is_float(argument->type);
+    }
+    if (!is_off_centre(&variant, &lab->first->trial) || !passes_under(lab, &variant)) {
+        return false;
+    }
+    text_copy(counterexample->hint, sizeof counterexample->hint,
+              "passes when rows are 'centered', with no mean far beyond their spread");
+    text_copy(next_declaration(counterexample), HINT_BYTES, "centered=true");
+    return true;
+}
+
+static bool try_narrower(Lab *lab, Counterexample *counterexample, const char *key,
+                         const char *type)
+{
+    Problem variant = *lab->judge->problem;
+    double *roundoff =
+        text_equal(key, "precision") ? &variant.product_roundoff : &variant.sum_roundoff;
+    double before = *roundoff;
+    *roundoff = precision_roundoff(type);
+    if (variant.tolerance.given || *roundoff <= before || !passes_under(lab, &variant)) {
+        return false;
+    }
+    text_format(counterexample->hint, sizeof counterexample->hint, "passes at '%s: %s'", key, type);
+    text_format(next_declaration(counterexample), HINT_BYTES, "%s=%s", key, type);
+    return true;
+}
+
+/* The bounds for tf32 and f16 are too close to tell the two apart, but the data flow can. */
+static bool try_precisions(Lab *lab, Counterexample *counterexample)
+{
+    const Result *result = lab->judge->result;
+    bool through_f16 =
+        strstr(result->checks[result->failed].finding.message, "through f16") != NULL;
+    return (through_f16 && try_narrower(lab, counterexample, "precision", "f16")) ||
+           try_narrower(lab, counterexample, "precision", "tf32") ||
+           try_narrower(lab, counterexample, "precision", "bf16") ||
+           try_narrower(lab, counterexample, "accumulate", "f16");
+}
+
+/* Leaves an axis as the problem has it if it cannot take that multiple. */
+static void set_multiple(Problem *variant, const Problem *problem, size_t index, int64_t multiple)
+{
+    Axis axis = variant->axes[index] = problem->axes[index];
+    if (axis.min < axis.max && !axis.values && multiple % axis.multiple == 0 &&
+        axis.timed % multiple == 0) {
+        axis.multiple = multiple;
+        axis.min = roundup(axis.min, multiple);
+        axis.max -= axis.max % multiple;
+        variant->axes[index] = axis;
+    }
+}
+
+static void relax_axis(Lab *lab, Problem *variant, size_t axis)
+{
+    Axis enough = variant->axes[axis];
+    for (int64_t multiple = lab->judge->problem->axes[axis].multiple; multiple < enough.multiple;
+         multiple *= 2) {
+        set_multiple(variant, lab->judge->problem, axis, multiple);
+        if (passes_under(lab, variant)) {
+            return;
+        }
+    }
+    variant->axes[axis] = enough;
+}
+
+static bool find_common_multiple(Lab *lab, Problem *variant)
+{
+    const Problem *problem = lab->judge->problem;
+    for (int64_t multiple = 2; multiple <= LARGEST_MULTIPLE; multiple *= 2) {
+        bool narrowed = false;
+        for (size_t i = 0; i < problem->axis_names.count; i++) {
+            Axis before = variant->axes[i];
+            set_multiple(variant, problem, i, multiple);
+            narrowed |= variant->axes[i].multiple > before.multiple;
+            variant->axes[i] =
+                variant->axes[i].multiple > before.multiple ? variant->axes[i] : before;
+        }
+        if (narrowed && passes_under(lab, variant)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool try_multiples(Lab *lab, Counterexample *counterexample)
+{
+    const Problem *problem = lab->judge->problem;
+    Problem variant = *problem;
+    if (!find_common_multiple(lab, &variant)) {
+        return false;
+    }
+    for (size_t i = 0; i < problem->axis_names.count; i++) {
+        relax_axis(lab, &variant, i);
+        const char *name = problem->axis_names.names[i];
+        int64_t multiple = variant.axes[i].multiple;
+        if (multiple > problem->axes[i].multiple) {
+            text_append(counterexample->hint, sizeof counterexample->hint,
+                        "%s %s is a multiple of %" PRId64,
+                        *counterexample->hint ? " and" : "passes when", name, multiple);
+            text_format(next_declaration(counterexample), HINT_BYTES, "axes.%s.multiple=%" PRId64,
+                        name, multiple);
+        }
+    }
+    return counterexample->declaration_count > 0;
+}
+
+static bool try_powers_of_two(Lab *lab, Counterexample *counterexample, size_t index)
+{
+    Problem variant = *lab->judge->problem;
+    Axis *axis = &variant.axes[index];
+    if (axis->values || axis->min == axis->max || !powerof2(axis->timed) ||
+        powerof2(lab->best.shape.size[index])) {
+        return false;
+    }
+    int64_t powers[MAX_AXIS_VALUES];
+    for (int64_t power = 1; power <= axis->max; power *= 2) {
+        powers[axis->value_count] = power;
+        axis->value_count += power >= axis->min && power % axis->multiple == 0;
+    }
+    axis->values = powers;
+    axis->min = powers[0];
+    axis->max = powers[axis->value_count - 1];
+    if (!passes_under(lab, &variant)) {
+        return false;
+    }
+    const char *name = variant.axis_names.names[index];
+    text_format(counterexample->hint, sizeof counterexample->hint,
+                "passes when %s is a power of two", name);
+    text_format(next_declaration(counterexample), HINT_BYTES, "axes.%s.pow2=true", name);
+    return true;
+}
+
+static bool typical_values_pass(Lab *lab)
+{
+    const Trial typical = {.family = FAMILY_TYPICAL, .argument = ALL_INPUTS};
+    return lab_try_resized(lab, &typical, &lab->best.shape, RESIZE_DRAW_ANEW) == TRIED_PASSES &&
+           lab_try_resized(lab, &typical, &lab->first->trial.shape, RESIZE_DRAW_ANEW) ==
+               TRIED_PASSES;
+}
+
+void diagnose(Lab *lab, Counterexample *counterexample)
+{
+    size_t axes = lab->judge->problem->axis_names.count;
+    bool by_values = typical_values_pass(lab);
+    bool by_size = false;
+    if (by_values) {
+        text_copy(counterexample->shared, sizeof counterexample->shared,
+                  "passes at these shapes on typical values");
+    }
+    for (size_t i = 0; !by_values && i < axes; i++) {
+        by_size |=
+            describe_axis(lab, (int)i, counterexample->shared, sizeof counterexample->shared);
+    }
+    bool hinted = lab->first->fault == FAULT_NONE &&
+                  (try_zeroed(lab, counterexample) || try_precisions(lab, counterexample) ||
+                   try_centered(lab, counterexample));
+    hinted = hinted || by_values || by_size || try_multiples(lab, counterexample);
+    for (size_t i = 0; !hinted && i < axes; i++) {
+        hinted = try_powers_of_two(lab, counterexample, i);
+    }
+}
