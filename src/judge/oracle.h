@@ -20,6 +20,7 @@ typedef struct {
     Routine routines[ROUTINE_COUNT];
     Twin twins[TWIN_COUNT];
     Trial sample; /* of typical values at a small shape */
+    Shape large;  /* as near the timed shape as can be run often */
     Error error;  /* why the last evaluation failed */
     bool hasty;   /* a gross error is taken as wrong at once, where no verdict rests on it */
     /* What outputs look like on typical inputs. */

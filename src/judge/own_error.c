@@ -1,13 +1,26 @@
-/* The last allowance of the error bound: the error that the reference's own formula has in f32. */
+/* The last stage of the error bound: the error that the reference's own formula has in f32. */
 #include "judge/bound.h"
 
 #include <math.h>
 
-/* Another formula for the same constant, or another order, is a few roundings further off. */
+/* Another formula for the same constant is a few roundings further off. */
 #define MARGIN 8.0
 
 /* Of the largest output. A formula that errs more is unstable in f32, and excuses nothing. */
 #define MOST_OWN_ERROR 0.02
+
+/* Honest orders of summation reach about half of the bound. */
+#define TELLING_SHARE 0.6
+
+/* One twin beside the reference, on the trial in question. */
+typedef struct {
+    Oracle *oracle;
+    const Trial *trial;
+    TwinKind kind;
+    Values outputs;
+    double own_error[MAX_ARGUMENTS]; /* as a share of the largest output */
+    double largest[MAX_ARGUMENTS];
+} Hearing;
 
 /* On plain values no twin can excuse an error this large, so none is built. */
 static bool is_hopeless(const Suspects *suspects, const Trial *trial)
@@ -19,30 +32,95 @@ static bool is_hopeless(const Suspects *suspects, const Trial *trial)
            (trial->family <= FAMILY_SIGNED && worst->error > MARGIN * MOST_OWN_ERROR * largest);
 }
 
-static void clear_by_twin(Suspects *suspects, const Oracle *oracle, TwinKind kind,
-                          const Values *twin, const Values *expected, const Values *actual)
+static void measure(Hearing *hearing, const Values *twin, const Values *expected)
 {
-    double distances[MAX_ARGUMENTS] = {0};
-    double largest[MAX_ARGUMENTS] = {0};
     for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
-        distances[i] =
-            expected->of[i].data ? twin_distance(&twin->of[i], &expected->of[i], &largest[i]) : 0;
+        if (expected->of[i].data) {
+            hearing->own_error[i] =
+                fmax(hearing->own_error[i],
+                     twin_distance(&twin->of[i], &expected->of[i], &hearing->largest[i]));
+        }
     }
+}
+
+static bool strains_bound(Oracle *oracle, Trial *plain, const Values *outputs)
+{
+    Suspects suspects = {0};
+    bool known = true;
+    for (size_t i = 0; known && i < oracle->problem->argument_count; i++) {
+        const Argument *argument = &oracle->problem->arguments[i];
+        known = !argument_is_compared(argument) || !type_is_float(argument->type) ||
+                suspects_gather(&suspects, oracle->problem, i, &outputs->of[i],
+                                &plain->expected.of[i], 1 / TELLING_SHARE, &oracle->error);
+    }
+    bool strains = known && suspects_clear(&suspects, oracle, plain, NULL) &&
+                   suspects.count + suspects.unjudged > 0;
+    suspects_free(&suspects);
+    return strains;
+}
+
+/* Typical values show the formula's error where one spike that happens to be exact would hide it.
+ */
+static void try_typical(Hearing *hearing, const Shape *shape, bool counts)
+{
+    Oracle *oracle = hearing->oracle;
+    Twin *twin = &oracle->twins[hearing->kind];
+    Random random = random_fork(&(Random){~oracle->sample.generator_seed});
+    Trial plain = {0};
+    Values outputs = {0};
+    if (oracle_draw(oracle, &plain, shape, FAMILY_TYPICAL, ALL_INPUTS, &random) &&
+        oracle_expect(oracle, &plain) && twin_evaluate(twin, &plain.inputs, &outputs)) {
+        twin->beyond_bound = twin->beyond_bound || strains_bound(oracle, &plain, &outputs);
+        if (counts) {
+            measure(hearing, &outputs, &plain.expected);
+        }
+    }
+    values_free(&outputs);
+    trial_free(&plain);
+}
+
+static bool is_excused(const Hearing *hearing, const Suspect *suspect, const Values *actual)
+{
+    size_t output = suspect->argument;
+    const TypeInfo *type = type_info(actual->of[output].type);
+    Number exact = tensor_get(&hearing->outputs.of[output], suspect->index);
+    Number from_exact = fabsl(tensor_get(&actual->of[output], suspect->index) - exact);
+    if (hearing->kind == TWIN_WIDER &&
+        from_exact <= suspect->bound + MARGIN * type->roundoff * fabsl(exact)) {
+        return true;
+    }
+    double scale =
+        is_signed_output(hearing->oracle, output)
+            ? hearing->largest[output]
+            : fmin(hearing->largest[output], fabs(suspect->expected) + suspect->response);
+    double own = hearing->own_error[output];
+    return hearing->oracle->twins[hearing->kind].beyond_bound && own <= MOST_OWN_ERROR &&
+           suspect->error <= MARGIN * own * scale;
+}
+
+static void hear_twin(Hearing *hearing, Suspects *suspects, const Values *actual)
+{
+    Oracle *oracle = hearing->oracle;
+    Twin *twin = &oracle->twins[hearing->kind];
+    bool first_time = twin->state == TWIN_UNTRIED;
+    if ((first_time && oracle->hasty) ||
+        !twin_open(twin, hearing->kind, oracle_reference(oracle), &oracle->sample.inputs,
+                   &oracle->sample.expected) ||
+        !twin_evaluate(twin, &hearing->trial->inputs, &hearing->outputs)) {
+        return;
+    }
+    if (first_time) {
+        try_typical(hearing, &oracle->large, false);
+    }
+    if (twin->beyond_bound || !oracle->hasty) {
+        try_typical(hearing, &hearing->trial->shape, true);
+    }
+    measure(hearing, &hearing->outputs, &hearing->trial->expected);
     size_t kept = 0;
     for (size_t i = 0; i < suspects->count; i++) {
         const Suspect *suspect = &suspects->items[i];
-        size_t output = suspect->argument;
-        double scale = is_signed_output(oracle, output)
-                           ? largest[output]
-                           : fmin(largest[output], fabs(suspect->expected) + suspect->response);
-        /* A narrow output's last place is no error of the formula's, and is in the bound already.
-         */
-        double own = distances[output] - 2 * type_info(expected->of[output].type)->roundoff;
-        bool excused = own <= MOST_OWN_ERROR && suspect->error <= MARGIN * own * scale;
-        Number from_twin = fabsl(tensor_get(&actual->of[output], suspect->index) -
-                                 tensor_get(&twin->of[output], suspect->index));
-        bool more_accurate = kind == TWIN_WIDER && from_twin <= suspect->bound;
-        if (!type_is_float(expected->of[output].type) || !(excused || more_accurate)) {
+        if (!type_is_float(actual->of[suspect->argument].type) ||
+            !is_excused(hearing, suspect, actual)) {
             suspects->items[kept++] = *suspect;
         }
     }
@@ -52,17 +130,10 @@ static void clear_by_twin(Suspects *suspects, const Oracle *oracle, TwinKind kin
 void suspects_clear_own_error(Suspects *suspects, Oracle *oracle, const Trial *trial,
                               const Values *actual)
 {
-    Values outputs = {0};
-    for (TwinKind kind = 0; kind < TWIN_COUNT && suspects->count > 0; kind++) {
-        Twin *twin = &oracle->twins[kind];
-        bool worth_trying =
-            !is_hopeless(suspects, trial) && (!oracle->hasty || twin->state == TWIN_READY);
-        if (worth_trying &&
-            twin_open(twin, kind, oracle_reference(oracle), &oracle->sample.inputs,
-                      &oracle->sample.expected) &&
-            twin_evaluate(twin, &trial->inputs, &outputs)) {
-            clear_by_twin(suspects, oracle, kind, &outputs, &trial->expected, actual);
-        }
+    for (TwinKind kind = 0;
+         kind < TWIN_COUNT && suspects->count > 0 && !is_hopeless(suspects, trial); kind++) {
+        Hearing hearing = {.oracle = oracle, .trial = trial, .kind = kind};
+        hear_twin(&hearing, suspects, actual);
+        values_free(&hearing.outputs);
     }
-    values_free(&outputs);
 }

@@ -134,5 +134,6 @@ bool plan_begin(Judge *judge)
     if (!plan_fit(judge, &judge->repeated, NO_AXIS, COST_REPEATED)) {
         judge->repeated = small;
     }
+    judge->oracle.large = judge->repeated;
     return !judge->stopped;
 }

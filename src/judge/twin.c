@@ -99,6 +99,7 @@ bool twin_evaluate(Twin *twin, const Values *inputs, Values *outputs)
 
 double twin_distance(const Tensor *twin, const Tensor *expected, double *largest)
 {
+    double last_place = 2 * type_info(expected->type)->roundoff;
     double difference = 0;
     *largest = 0;
     for (size_t i = 0; i < expected->count; i++) {
@@ -108,7 +109,7 @@ double twin_distance(const Tensor *twin, const Tensor *expected, double *largest
             return INFINITY;
         }
         if (isfinite(right)) {
-            difference = fmax(difference, fabs(left - right));
+            difference = fmax(difference, fabs(left - right) - last_place * fabs(right));
             *largest = fmax(*largest, fabs(right));
         }
     }
@@ -123,8 +124,7 @@ static bool agrees(Twin *twin, const Values *sample, const Values *expected)
         const Argument *argument = &twin->problem.arguments[i];
         double largest = 0;
         agreed = !argument_is_compared(argument) ||
-                 twin_distance(&outputs.of[i], &expected->of[i], &largest) <=
-                     AGREEMENT + 2 * type_info(argument->type)->roundoff;
+                 twin_distance(&outputs.of[i], &expected->of[i], &largest) <= AGREEMENT;
     }
     values_free(&outputs);
     return agreed;

@@ -17,7 +17,9 @@ typedef enum { TWIN_WIDER, TWIN_NARROWER, TWIN_COUNT } TwinKind;
 /* Starts as all zeros. */
 typedef struct {
     enum { TWIN_UNTRIED, TWIN_READY, TWIN_USELESS } state;
-    Problem problem; /* whose reference it is */
+    bool beyond_bound; /* on typical values it differs from the reference by more than jitter
+                          explains */
+    Problem problem;   /* whose reference it is */
     Arena arena;
     Routine routine;
 } Twin;
@@ -33,8 +35,8 @@ bool twin_open(Twin *twin, TwinKind kind, const Routine *reference, const Values
 bool twin_evaluate(Twin *twin, const Values *inputs, Values *outputs);
 void twin_close(Twin *twin);
 
-/* The largest difference, as a share of the largest magnitude in `expected`; infinite if only one
- * is finite. */
+/* The largest difference beyond the last place, as a share of the largest magnitude in `expected`;
+ * infinite if only one is finite. */
 double twin_distance(const Tensor *twin, const Tensor *expected, double *largest);
 
 #endif

@@ -86,7 +86,10 @@ bool read_type(Scanner *scanner, Type *type)
     if (take_c_type(scanner, type)) {
         return true;
     }
-    scanner_take(scanner, "torch.");
+    static const char *const packages[] = {"torch.", "np.", "numpy.", "tl.", "std::"};
+    for (size_t i = 0; i < COUNT_OF(packages); i++) {
+        scanner_take(scanner, packages[i]);
+    }
     const char *word = scanner_name(scanner);
     if (!word) {
         return scanner_fail(scanner, "expected a type, as in 'in f32 x[n]' or 'i32 n'");

@@ -12,7 +12,7 @@ enum {
     FEW_BYTES = 64,
 };
 
-static bool is_read(const Tensor *touches, const Tensor *input, size_t index, uint8_t readers)
+static bool is_touched(const Tensor *touches, const Tensor *input, size_t index, uint8_t ways)
 {
     size_t size = type_info(input->type)->size;
     const uint8_t *marks = touches->data;
@@ -20,7 +20,7 @@ static bool is_read(const Tensor *touches, const Tensor *input, size_t index, ui
     for (size_t byte = 0; byte < size; byte++) {
         touch |= marks[index * size + byte];
     }
-    return touch & readers;
+    return touch & ways;
 }
 
 /* Changes every element of an input that nothing read. Returns their bytes. */
@@ -29,7 +29,7 @@ static size_t change_unread(Trial *changed, const Tensor *touches, size_t input,
     Random random = random_fork(&changed->random);
     size_t unread = 0;
     for (size_t i = 0; i < changed->inputs.of[input].count; i++) {
-        if (!is_read(touches, &changed->inputs.of[input], i, readers)) {
+        if (!is_touched(touches, &changed->inputs.of[input], i, readers)) {
             generate_change(trial_edit(changed, input), &changed->domains[input], i, 1, &random);
             unread += type_info(changed->inputs.of[input].type)->size;
         }
@@ -46,13 +46,29 @@ static bool change_was_visible(const Judge *judge, const Trial *changed)
         size_t i = argument_is_input(&judge->problem->arguments[input]) ? 0 : before->count;
         while (i < before->count &&
                (i = tensor_next_difference(before, after, i)) < before->count) {
-            if (is_read(&judge->typical_outcome.touches.of[input], before, i++,
-                        TOUCH_DEVICE_READ)) {
+            if (is_touched(&judge->typical_outcome.touches.of[input], before, i++,
+                           TOUCH_DEVICE_READ)) {
                 return true;
             }
         }
     }
     return false;
+}
+
+/* An `inout` element that is left as it was needs no reading, and moves with its input for free. */
+static void ignore_untouched(const Judge *judge, Suspects *suspects)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < suspects->count; i++) {
+        const Suspect *suspect = &suspects->items[i];
+        const Tensor *touches = &judge->typical_outcome.touches.of[suspect->argument];
+        if (judge->problem->arguments[suspect->argument].role != ROLE_INOUT ||
+            is_touched(touches, &judge->typical.inputs.of[suspect->argument], suspect->index,
+                       UINT8_MAX)) {
+            suspects->items[kept++] = *suspect;
+        }
+    }
+    suspects->count = kept;
 }
 
 /* Whether the reference's outputs for `changed` differ from the typical ones by over twice the
@@ -67,6 +83,7 @@ static bool reference_moves(Judge *judge, Trial *changed, bool *moves)
                 suspects_gather(&suspects, judge->problem, i, &changed->expected.of[i],
                                 &judge->typical.expected.of[i], 0.5, &oracle->error);
     }
+    ignore_untouched(judge, &suspects);
     known = known && suspects_clear(&suspects, oracle, &judge->typical, NULL);
     *moves = suspects.count > 0;
     suspects_free(&suspects);
