@@ -5,7 +5,7 @@
 #include <string.h>
 #include <yaml.h>
 
-enum { MAX_DEPTH = 16, MAX_ITEMS = 1024 };
+enum { MAX_DEPTH = 16, MAX_ITEMS = 1024, MAX_NODES = 16384, MAX_DIRECTIVES = 256 };
 
 typedef struct {
     const char *name;
@@ -19,7 +19,63 @@ typedef struct {
     const char *bytes;
     Anchor *anchors;
     size_t anchor_count;
+    size_t node_count;
 } Reader;
+
+static const char *next_line(const char *line)
+{
+    line += strcspn(line, "\r\n");
+    return line + text_starts_with(line, "\r\n") + (*line != '\0');
+}
+
+static bool is_indented_with(const char *line, char blank)
+{
+    size_t indent = strspn(line, " \t");
+    return !strchr("#\r\n", line[indent]) && memchr(line, blank, indent);
+}
+
+/*
+ * Undoes, with no change to lines or columns, what a web page, a chat or an editor does to YAML:
+ * non-breaking spaces, a Markdown fence, and tabs, unless spaces indent too and leave their width
+ * in doubt. UTF-16, which the parser reads by itself, is left alone.
+ */
+static char *tidy(Arena *arena, const char *bytes, size_t *size)
+{
+    char *text = arena_copy_text(arena, bytes, *size);
+    if (strlen(text) < *size) {
+        return text;
+    }
+    char *out = text;
+    for (const char *at = text + (text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0); *at; at++) {
+        bool unbreakable = text_starts_with(at, "\xc2\xa0");
+        at += unbreakable;
+        *out++ = unbreakable ? ' ' : *at;
+    }
+    *out = '\0';
+    *size = (size_t)(out - text);
+    bool has_spaces = false;
+    for (const char *line = text; *line; line = next_line(line)) {
+        has_spaces |= is_indented_with(line, ' ');
+    }
+    for (char *line = text; *line; line += next_line(line) - line) {
+        if (text_starts_with(line, "```")) {
+            *line = '#';
+        } else if (!has_spaces || !is_indented_with(line, '\t')) {
+            memset(line, ' ', strspn(line, " \t"));
+        }
+    }
+    return text;
+}
+
+/* The parser's time grows with the square of their number. */
+static size_t count_directives(const char *bytes, size_t size)
+{
+    size_t count = 0;
+    for (size_t i = 0; i + 2 < size; i++) {
+        count += bytes[i] == '%' && bytes[bytes[i + 1] ? i + 1 : i + 2] == 'T';
+    }
+    return count;
+}
 
 static void report_syntax(Reader *reader)
 {
@@ -30,6 +86,14 @@ static void report_syntax(Reader *reader)
     for (size_t i = 0; parser->error == YAML_READER_ERROR && i < parser->problem_offset; i++) {
         here->column = reader->bytes[i] == '\n' ? 1 : here->column + 1;
         here->line += reader->bytes[i] == '\n';
+    }
+    const char *line = reader->bytes;
+    for (int number = 1; number < here->line && *line; number++) {
+        line = next_line(line);
+    }
+    if (is_indented_with(line, '\t')) {
+        scanner_report(here, "this line is indented with a tab and others with spaces; use spaces");
+        return;
     }
     scanner_report(here, "not valid YAML: %s%s%s", parser->problem ? parser->problem : "no memory",
                    parser->context ? " " : "", parser->context ? parser->context : "");
@@ -70,6 +134,9 @@ static bool read_items(Reader *reader, YamlNode *node, int depth)
             return scanner_fail(&reader->here, "beyond the limit of %d levels and %d items each",
                                 MAX_DEPTH, MAX_ITEMS);
         }
+        if (++reader->node_count > MAX_NODES) {
+            return scanner_fail(&reader->here, "beyond the limit of %d items in all", MAX_NODES);
+        }
         YamlNode *item = read_node(reader, depth + 1);
         if (!item) {
             return false;
@@ -108,6 +175,10 @@ static YamlNode *read_node(Reader *reader, int depth)
     if (event->type == YAML_SCALAR_EVENT) {
         node->scanner.text = node->scanner.at = arena_format(arena, "%s", event->data.scalar.value);
         node->scanner.column += event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+        if (strlen(node->scanner.text) != event->data.scalar.length) {
+            scanner_report(&node->scanner, "the text holds a NUL character");
+            return NULL;
+        }
     } else {
         node->kind = event->type == YAML_MAPPING_START_EVENT ? NODE_MAP : NODE_LIST;
         if (!read_items(reader, node, depth)) {
@@ -157,9 +228,15 @@ static YamlNode *read_stream(Reader *reader)
 YamlNode *document_parse(Arena *arena, const char *file, const char *bytes, size_t size,
                          Error *error)
 {
+    bytes = tidy(arena, bytes, &size);
     Reader reader = {.here = {.arena = arena, .error = error, .file = file, .text = ""},
                      .bytes = bytes};
     reader.here.at = reader.here.text;
+    if (count_directives(bytes, size) > MAX_DIRECTIVES) {
+        reader.here.line = reader.here.column = 1;
+        scanner_report(&reader.here, "beyond the limit of %d %%TAG directives", MAX_DIRECTIVES);
+        return NULL;
+    }
     if (!yaml_parser_initialize(&reader.parser)) {
         error_format(error, ERROR_RESOURCES, "out of memory");
         return NULL;
