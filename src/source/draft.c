@@ -1,0 +1,380 @@
+/* The guesses: from what the source does where that shows, and from conventions otherwise. */
+#include "source/draft.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+/* Words that mean something in an expression or on an argument's line. */
+#define RESERVED "min max ceil_div inf nan"
+
+enum { MAX_NAME_LENGTH = 64, MAX_ELEMENTS = 1 << 28 };
+
+typedef struct {
+    Draft *draft;
+    const Source *source;
+    const Function *function;
+    const char *axis_of[MAX_ARGUMENTS];
+    Extents extents[MAX_ARGUMENTS];
+    Trace trace;
+} Guesser;
+
+static bool is_named(const char *name, const char *words)
+{
+    char lower[MAX_NAME_LENGTH + 1] = "";
+    for (size_t i = 0; name[i] && i < MAX_NAME_LENGTH; i++) {
+        lower[i] = (char)tolower((unsigned char)name[i]);
+    }
+    return token_in(&(Token){.text = lower}, words);
+}
+
+static void mark(DraftArgument *argument, const char *what)
+{
+    text_append(argument->guessed, sizeof argument->guessed, "%s%s", *argument->guessed ? ", " : "",
+                what);
+}
+
+static const char *choose_name(const Guesser *guesser, size_t index)
+{
+    Arena *arena = guesser->source->arena;
+    const char *name = guesser->function->parameters[index].name;
+    if (!name || name[strspn(name, NAME_CHARACTERS)] || strlen(name) > MAX_NAME_LENGTH) {
+        name = arena_format(arena, "argument%zu", index + 1);
+    }
+    name = token_in(&(Token){.text = name}, RESERVED) ? arena_format(arena, "%s_", name) : name;
+    for (size_t i = 0; i < index;) {
+        bool taken = text_equal(name, guesser->draft->arguments[i].name);
+        name = taken ? arena_format(arena, "%s_", name) : name;
+        i = taken ? 0 : i + 1;
+    }
+    return name;
+}
+
+static const char *float_values(const char *name)
+{
+    static const struct {
+        const char *names;
+        const char *values;
+    } usual[] = {
+        {"eps epsilon", "= 1e-5"},
+        {"lr learning_rate dt", "= 0.01"},
+        {"beta1 momentum", "= 0.9"},
+        {"beta2", "= 0.999"},
+        {"p dropout slope negative_slope weight_decay", "= 0.1"},
+        {"theta base", "= 10000"},
+        {"lo low lower min_ min_val min_value", "= -1"},
+        {"hi high upper max_ max_val max_value", "= 1"},
+    };
+    for (size_t i = 0; i < COUNT_OF(usual); i++) {
+        if (is_named(name, usual[i].names)) {
+            return usual[i].values;
+        }
+    }
+    return "~ uniform(0.5, 2)";
+}
+
+/* NULL for an integer that is a size. */
+static const char *integer_values(const Draft *draft, const DraftArgument *argument)
+{
+    if (is_named(argument->name, "block_size blocksize threads")) {
+        return type_info(argument->type)->size > 1 ? "= 128" : "= 64";
+    }
+    if (argument->type == TYPE_BOOL) {
+        return "within [0, 1]";
+    }
+    bool is_setting = is_named(argument->name, "seed stride pad padding dilation radius") ||
+                      type_info(argument->type)->size < sizeof(int32_t);
+    return is_setting || draft->axes.count == MAX_AXES ? "= 1" : NULL;
+}
+
+static void guess_scalar(Guesser *guesser, size_t index)
+{
+    Draft *draft = guesser->draft;
+    DraftArgument *argument = &draft->arguments[index];
+    argument->role = ROLE_SCALAR;
+    argument->values = type_is_float(argument->type) ? float_values(argument->name)
+                                                     : integer_values(draft, argument);
+    if (argument->values) {
+        mark(argument, "value");
+    } else {
+        guesser->axis_of[index] = draft->axes.names[draft->axes.count++] = argument->name;
+    }
+}
+
+static bool read_parameter(Guesser *guesser, size_t index, Error *error)
+{
+    const Parameter *parameter = &guesser->function->parameters[index];
+    const DeclaredType *declared = &parameter->declared;
+    DraftArgument *argument = &guesser->draft->arguments[index];
+    bool by_value = declared->pointers == 0;
+    bool is_stream = tokens_find(parameter->tokens, "cudaStream_t CUstream");
+    if (declared->pointers > 1 || (by_value && declared->base != BASE_PLAIN)) {
+        error_format(
+            error, ERROR_INPUT,
+            "a problem cannot pass '%s': each argument is a number or a pointer to numbers%s",
+            parameter_spelling(guesser->source->arena, parameter),
+            is_stream ? "; wrap the function in one that takes no stream" : "");
+        error_locate(error, guesser->source->path, parameter->tokens.begin->line, 0);
+        return false;
+    }
+    bool typed = declared->base == BASE_PLAIN || declared->base == BASE_VECTOR;
+    argument->name = choose_name(guesser, index);
+    argument->type = typed ? declared->type : TYPE_F32;
+    if (declared->base != BASE_PLAIN || declared->uncertain || parameter->opaque ||
+        !tokens_are_certain(parameter->tokens)) {
+        mark(argument, "type");
+    }
+    if (by_value) {
+        guess_scalar(guesser, index);
+    }
+    return true;
+}
+
+/* What first happens to a buffer tells whether its old values matter. */
+static Role guess_role(Guesser *guesser, size_t index)
+{
+    const Value *first = NULL;
+    bool written = false;
+    for (size_t i = 0; i < guesser->trace.count; i++) {
+        const Value *element = guesser->trace.elements[i];
+        if (element->left->owner == &guesser->function->parameters[index] && element->use) {
+            first = !first || element->moment < first->moment ? element : first;
+            written |= element->use != USE_READ;
+            guesser->draft->has_float_atomics |=
+                element->use == USE_ATOMIC && type_is_float(guesser->draft->arguments[index].type);
+        }
+    }
+    switch (first ? first->use : USE_NONE) {
+    case USE_READ: return written ? ROLE_INOUT : ROLE_IN;
+    case USE_UPDATE: return ROLE_INOUT;
+    case USE_ATOMIC: return ROLE_ZEROED;
+    default: return ROLE_OUT;
+    }
+}
+
+static bool guess_roles(Guesser *guesser, Error *error)
+{
+    DraftArgument *last = NULL;
+    bool has_output = false;
+    for (size_t i = 0; i < guesser->draft->argument_count; i++) {
+        const DeclaredType *declared = &guesser->function->parameters[i].declared;
+        if (declared->pointers > 0 && !declared->constant) {
+            last = &guesser->draft->arguments[i];
+            last->role = guess_role(guesser, i);
+            mark(last, "role");
+            has_output |= last->role != ROLE_IN;
+        }
+    }
+    if (!last) {
+        error_format(error, ERROR_INPUT, "%s has no output: a pointer that is not const",
+                     guesser->draft->entry);
+        error_locate(error, guesser->source->path, guesser->function->name->line, 0);
+        return false;
+    }
+    last->role = has_output ? last->role : ROLE_INOUT;
+    return true;
+}
+
+/* The sizes of an array parameter, if each is a number or an axis: float a[m][k]. */
+static Sizes declared_sizes(const Guesser *guesser, const Parameter *parameter)
+{
+    Sizes sizes = {0};
+    for (const Token *at = parameter->extents.begin; at && token_is(at, "[");
+         at = token_after(at)) {
+        const Token *size = at + at->span - 1;
+        bool known = size->kind == TOKEN_NUMBER;
+        for (size_t i = 0; i < guesser->draft->axes.count; i++) {
+            known |= token_is(size, guesser->draft->axes.names[i]);
+        }
+        if (!known || !token_in(size - 1, "[ static restrict const")) {
+            return (Sizes){0};
+        }
+        sizes_add(&sizes, size->text);
+    }
+    return sizes;
+}
+
+/* Axes say most, then a known first size. A constant index says least. */
+static int information(const Sizes *sizes)
+{
+    if (sizes->count == 0 || (sizes->count == 1 && sizes_find(sizes, "1") == 0)) {
+        return sizes->count;
+    }
+    return 4 * sizes_varying(sizes) + 2 + (sizes->items[0] != NULL);
+}
+
+/* Uses that disagree on a size, as two halves of a buffer do, leave it unknown. */
+static bool disagree(const Sizes *left, const Sizes *right)
+{
+    return left->count == 1 && right->count == 1 && left->items[0] && right->items[0] &&
+           information(left) == information(right) && sizes_find(left, right->items[0]) < 0;
+}
+
+static Extents observe_extents(const Guesser *guesser, const Parameter *parameter)
+{
+    Extents best = {.sizes = declared_sizes(guesser, parameter)};
+    bool declared = best.sizes.count > 0;
+    bool disputed = false;
+    for (size_t i = 0; !declared && i < guesser->trace.count; i++) {
+        const Value *pointer = guesser->trace.elements[i]->left;
+        if (pointer->owner == parameter) {
+            Extents extents = extents_of(guesser->source->arena, pointer);
+            const Parameter *indices = extents.indices ? extents.indices : best.indices;
+            disputed |= disagree(&extents.sizes, &best.sizes);
+            best = information(&extents.sizes) > information(&best.sizes) ? extents : best;
+            best.indices = indices;
+        }
+    }
+    best.sizes.items[0] = disputed && best.sizes.count == 1 ? NULL : best.sizes.items[0];
+    return best;
+}
+
+static bool is_used(const Guesser *guesser, const char *axis)
+{
+    bool used = false;
+    for (size_t i = 0; i < guesser->draft->argument_count; i++) {
+        used |= sizes_find(&guesser->extents[i].sizes, axis) >= 0;
+    }
+    return used;
+}
+
+static size_t count_unused(const Guesser *guesser)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < guesser->draft->axes.count; i++) {
+        count += !is_used(guesser, guesser->draft->axes.names[i]);
+    }
+    return count;
+}
+
+/* An axis that the buffer lacks, and best one that no buffer has. */
+static const char *spare_axis(const Guesser *guesser, const Sizes *sizes)
+{
+    const AxisNames *axes = &guesser->draft->axes;
+    const char *spare = NULL;
+    for (size_t i = 0; i < axes->count; i++) {
+        if (!is_used(guesser, axes->names[i])) {
+            return axes->names[i];
+        }
+        spare = !spare && sizes_find(sizes, axes->names[i]) < 0 ? axes->names[i] : spare;
+    }
+    return spare ? spare : axes->count ? axes->names[0] : "1024";
+}
+
+/* A matrix product's sizes if the axes are m, n and k; otherwise every axis. */
+static Sizes conventional_sizes(const Draft *draft, size_t index)
+{
+    static const char *const product[][2] = {{"m", "k"}, {"k", "n"}, {"m", "n"}};
+    size_t position = 0;
+    for (size_t i = 0; i < index; i++) {
+        position += draft->arguments[i].role != ROLE_SCALAR;
+    }
+    Sizes all = {0};
+    Sizes matrix = {.count = 2};
+    size_t letters = 0;
+    for (size_t i = 0; i < draft->axes.count; i++) {
+        const char *axis = draft->axes.names[i];
+        sizes_add(&all, axis);
+        letters += is_named(axis, "m n k");
+        for (int side = 0; side < 2; side++) {
+            bool matches = is_named(axis, product[MIN(position, 2)][side]);
+            matrix.items[side] = matches ? axis : matrix.items[side];
+        }
+    }
+    bool is_product = letters == 3 && matrix.items[0] && matrix.items[1];
+    return is_product ? matrix : all.count ? all : (Sizes){{"1024"}, 1};
+}
+
+/* The timed shape has about as many elements whatever the number of dimensions. */
+static void guess_axes(Guesser *guesser)
+{
+    static const int64_t sizes[] = {65536, 65536, 512, 128, 32, 16, 8, 8, 4, 4, 4, 2};
+    Draft *draft = guesser->draft;
+    size_t dimensions = draft->axes.count;
+    for (size_t i = 0; i < draft->argument_count; i++) {
+        dimensions = MAX(dimensions, (size_t)guesser->extents[i].sizes.count);
+    }
+    for (size_t i = 0; i < draft->axes.count; i++) {
+        draft->timed.size[i] = sizes[MIN(dimensions, COUNT_OF(sizes) - 1)];
+        draft->largest.size[i] = draft->timed.size[i] * (dimensions <= 2 ? 4 : 2);
+    }
+}
+
+static bool sizes_are_valid(const Guesser *guesser, const Sizes *sizes)
+{
+    Number count = 1;
+    for (int i = 0; i < sizes->count; i++) {
+        Error error;
+        Scanner scanner = {.arena = guesser->source->arena, .error = &error, .file = ""};
+        scanner.text = scanner.at = sizes->items[i];
+        const Expression *size =
+            expression_parse(&scanner, &guesser->draft->axes, ARITHMETIC_WHOLE);
+        Number value =
+            size && scanner_at_end(&scanner) ? expression_value(size, &guesser->draft->timed) : 0;
+        count *= value >= 1 ? value : 0;
+    }
+    return sizes->count > 0 && count >= 1 && count <= MAX_ELEMENTS;
+}
+
+static void promise_indices(Guesser *guesser, const Parameter *indices, const char *size)
+{
+    DraftArgument *argument = &guesser->draft->arguments[indices - guesser->function->parameters];
+    if (argument->role == ROLE_IN && !type_is_float(argument->type) && !argument->values) {
+        argument->values = arena_format(guesser->source->arena, "within [0, %s - 1]", size);
+        mark(argument, "range");
+    }
+}
+
+static void guess_sizes(Guesser *guesser, size_t index)
+{
+    DraftArgument *argument = &guesser->draft->arguments[index];
+    const Extents *extents = &guesser->extents[index];
+    Sizes sizes = extents->sizes;
+    if (sizes.count > 0 && !sizes.items[0]) {
+        sizes.items[0] = spare_axis(guesser, &sizes);
+        /* A flat index with no limit may reach anywhere, unless an axis is left for it alone. */
+        bool spare = count_unused(guesser) == 1;
+        sizes.count = sizes.count > 1 || extents->indices || spare ? sizes.count : 0;
+    }
+    argument->sizes =
+        sizes_are_valid(guesser, &sizes) ? sizes : conventional_sizes(guesser->draft, index);
+    mark(argument, "sizes");
+    if (extents->indices) {
+        promise_indices(guesser, extents->indices, argument->sizes.items[0]);
+    }
+}
+
+bool draft_guess(Draft *draft, const Source *source, const Function *function, Error *error)
+{
+    *draft = (Draft){.entry = function->name->text, .argument_count = function->parameter_count};
+    Guesser guesser = {.draft = draft, .source = source, .function = function};
+    if (draft->argument_count > MAX_ARGUMENTS) {
+        return error_set(error, ERROR_INPUT, "%s has more than %d arguments", draft->entry,
+                         MAX_ARGUMENTS);
+    }
+    if (draft->entry[strspn(draft->entry, NAME_CHARACTERS)]) {
+        return error_set(error, ERROR_INPUT, "an entry's name has only letters, digits and '_'");
+    }
+    for (size_t i = 0; i < draft->argument_count; i++) {
+        if (!read_parameter(&guesser, i, error)) {
+            return false;
+        }
+    }
+    guesser.trace = trace_function(source, function, guesser.axis_of);
+    if (!guess_roles(&guesser, error)) {
+        return false;
+    }
+    for (size_t i = 0; i < draft->argument_count; i++) {
+        guesser.extents[i] = observe_extents(&guesser, &function->parameters[i]);
+    }
+    guess_axes(&guesser);
+    for (size_t i = 0; i < draft->argument_count; i++) {
+        if (draft->arguments[i].role != ROLE_SCALAR) {
+            guess_sizes(&guesser, i);
+        }
+    }
+    return true;
+}

@@ -1,0 +1,71 @@
+/* Which function a draft is made from. */
+#include "source/draft.h"
+
+#include "base/text.h"
+
+static bool is_candidate(const Source *source, const Function *function, bool exported)
+{
+    bool on_host = function->body.begin && !function->is_kernel && !function->is_device &&
+                   !function->is_static && !function->is_template;
+    return on_host && !token_is(function->name, "main") &&
+           (!exported || source_exports(source, function));
+}
+
+static Words list_candidates(const Source *source, bool exported)
+{
+    Words names = {0};
+    for (size_t i = 0; i < source->function_count; i++) {
+        if (is_candidate(source, &source->functions[i], exported)) {
+            *ARENA_PUSH(source->arena, names.items, names.count) = source->functions[i].name->text;
+        }
+    }
+    return names;
+}
+
+static void report_choices(const Source *source, const char *name, Words names, Error *error)
+{
+    if (name) {
+        error_format(error, ERROR_INPUT, "%s defines no function '%s'", source->path, name);
+    } else if (names.count) {
+        error_format(error, ERROR_INPUT, "choose a function of %s with --entry", source->path);
+    } else {
+        error_format(error, ERROR_INPUT,
+                     "%s defines no host function to call, such as '%svoid solve(...)'",
+                     source->path, source->is_cuda ? "extern \"C\" " : "");
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        text_append(error->message, sizeof error->message, "%s%s", i ? ", " : "; it has ",
+                    names.items[i]);
+    }
+    text_sanitize(error->message, sizeof error->message);
+}
+
+const Function *draft_choose_entry(const Source *source, const char *name, Error *error)
+{
+    Words names = list_candidates(source, true);
+    names = names.count ? names : list_candidates(source, false);
+    const char *chosen = name                                               ? name
+                         : names.count != 1 || source_find(source, "solve") ? "solve"
+                                                                            : names.items[0];
+    for (size_t i = 0; i < source->function_count; i++) {
+        const Function *function = &source->functions[i];
+        if (token_is(function->name, chosen) && source_exports(source, function)) {
+            return function;
+        }
+    }
+    const Function *function = source_find(source, chosen);
+    if (!function) {
+        report_choices(source, name, names, error);
+        return NULL;
+    }
+    bool on_host = is_candidate(source, function, false);
+    if (on_host && source->lexed.hides_linkage) {
+        return function;
+    }
+    error_format(error, ERROR_INPUT, "%s must be %s", chosen,
+                 on_host           ? "declared extern \"C\""
+                 : source->is_cuda ? "an extern \"C\" host function, neither static nor a template"
+                                   : "a function that is not static");
+    error_locate(error, source->path, function->name->line, 0);
+    return NULL;
+}

@@ -1,0 +1,76 @@
+/* The functions of a C or CUDA file, as far as its own text shows them. All lives in an arena. */
+#ifndef KERNVET_SOURCE_SOURCE_H
+#define KERNVET_SOURCE_SOURCE_H
+
+#include "source/tokens.h"
+#include "tensor/type.h"
+
+typedef enum {
+    BASE_UNKNOWN, /* a name that the file does not explain, which may even be a pointer */
+    BASE_VOID,
+    BASE_PLAIN,
+    BASE_VECTOR /* float4, half2 */
+} Base;
+
+typedef struct {
+    Base base;
+    Type type; /* of a plain base, or of a vector's elements */
+    int pointers;
+    bool constant;  /* the base is */
+    bool uncertain; /* it rests on an alias that the compiler may not see */
+} DeclaredType;
+
+typedef struct {
+    Tokens tokens;
+    const char *name; /* or NULL */
+    DeclaredType declared;
+    Tokens extents; /* the brackets of an array parameter */
+    bool opaque;    /* a macro or "...", which may stand for any number of parameters */
+} Parameter;
+
+typedef struct {
+    const Token *name;
+    Tokens prefix; /* all before the name */
+    Tokens list;   /* between the parentheses */
+    Tokens body;   /* `begin` is NULL for a mere declaration */
+    Parameter *parameters;
+    size_t parameter_count;
+    bool c_linkage; /* by this declaration alone */
+    bool in_namespace;
+    bool is_static;
+    bool is_template;
+    bool is_kernel;
+    bool is_device;
+} Function;
+
+typedef struct {
+    const char *name;
+    DeclaredType declared;
+} Alias;
+
+typedef struct {
+    Arena *arena;
+    const char *path;
+    bool is_cuda;
+    Lexed lexed;
+    Function *functions;
+    size_t function_count;
+    Alias *aliases;
+    size_t alias_count;
+} Source;
+
+bool source_read(Source *source, Arena *arena, const char *path, Error *error);
+
+/* The first definition of that name, or NULL. */
+const Function *source_find(const Source *source, const char *name);
+
+/* Whether a definition is a host function that the built library offers under its plain name. */
+bool source_exports(const Source *source, const Function *function);
+
+/* parameter.c. Reads a type with an optional name, by the aliases seen so far. */
+Parameter parameter_read(const Source *source, Tokens tokens);
+
+/* "const float *x" */
+const char *parameter_spelling(Arena *arena, const Parameter *parameter);
+
+#endif
