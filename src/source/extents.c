@@ -204,7 +204,7 @@ static void collect_variable(Terms *terms, const Value *value, Sizes stride)
 
 static void collect(Terms *terms, const Value *value, Sizes stride)
 {
-    if (value->kind == VALUE_BUFFER || as_sizes(terms->arena, value).count) {
+    if (!value || value->kind == VALUE_BUFFER || as_sizes(terms->arena, value).count) {
         return;
     }
     if (value->kind == VALUE_OPERATION) {

@@ -88,7 +88,7 @@ static Value *reshape(Tracer *tracer, Value *value)
     return value;
 }
 
-static Value *bind(Tracer *tracer, const char *name, Value *value)
+static Value *define(Tracer *tracer, const char *name, Value *value)
 {
     Frame *frame = tracer->frame;
     *ARENA_PUSH(tracer->source->arena, frame->bindings, frame->count) = (Binding){name, value};
@@ -123,10 +123,11 @@ static Value *look_up(Tracer *tracer, const Token *name)
     for (const Token *at = all.begin; !value && all.end - at > 3; at = token_after(at)) {
         if (token_is(at, name->text) && token_is(at + 1, "=") && at[2].kind == TOKEN_NUMBER &&
             token_in(at + 3, ", ;")) {
-            value = bind(tracer, name->text, number(tracer, at + 2));
+            value = define(tracer, name->text, number(tracer, at + 2));
         }
     }
-    return value ? value : bind(tracer, name->text, make(tracer, VALUE_VARIABLE, NULL, NULL, NULL));
+    return value ? value
+                 : define(tracer, name->text, make(tracer, VALUE_VARIABLE, NULL, NULL, NULL));
 }
 
 static const Token *peek(const Tracer *tracer, const char *words)
@@ -171,7 +172,7 @@ static Value *enter(Tracer *tracer, const Function *function, const Values *pass
         const Parameter *parameter = &function->parameters[i];
         Value *value = make(tracer, VALUE_VARIABLE, NULL, passed->items[i], NULL);
         value->reshaped |= parameter->declared.base == BASE_VECTOR;
-        bind(tracer, parameter->name ? parameter->name : "", value);
+        define(tracer, parameter->name ? parameter->name : "", value);
     }
     read_statements(tracer, function->body);
     tracer->frame = caller;
@@ -388,7 +389,7 @@ static Value *read_rest(Tracer *tracer, const Token *first, Value *value)
     }
     Value *assigned = read_expression(tracer);
     if (token_is(assignment, "=") && first + 1 == assignment) {
-        return bind(tracer, first->text, make(tracer, VALUE_VARIABLE, NULL, assigned, NULL));
+        return define(tracer, first->text, make(tracer, VALUE_VARIABLE, NULL, assigned, NULL));
     }
     if (token_is(assignment, "=") && value->kind == VALUE_ELEMENT) {
         set_use(tracer, value, USE_WRITE);
@@ -396,7 +397,7 @@ static Value *read_rest(Tracer *tracer, const Token *first, Value *value)
         /* A pointer may be stepped any number of times. */
         Value *steps = make(tracer, VALUE_OPERATION, "*", unknown(tracer), assigned);
         Value *once = make(tracer, VALUE_OPERATION, "+", value, assigned);
-        bind(tracer, first->text, make(tracer, VALUE_OPERATION, "+", once, steps));
+        define(tracer, first->text, make(tracer, VALUE_OPERATION, "+", once, steps));
     } else {
         step(tracer, value);
     }
@@ -439,7 +440,7 @@ static void read_grids(Tracer *tracer, const Token *type)
             return;
         }
         Values passed = read_list(tracer, token_inside(name + 1));
-        bind(tracer, name->text, call(tracer, type, &passed, NULL));
+        define(tracer, name->text, call(tracer, type, &passed, NULL));
         tracer->rest.begin = token_after(name + 1);
     } while (take(tracer, ","));
 }

@@ -46,7 +46,8 @@ class Init(Test):
 
     def test_roles_and_scalars(self):
         self.assert_drafts(
-            """void step(float *x, float *y, float *z, double *total, long n, float alpha, float eps) {
+            """void step(float *x, float *y, float *z, double *total,
+                    long n, float alpha, float eps) {
                 *total = 0;
                 for (long i = 0; i < n; i++) {
                     y[i] = alpha * x[i] + y[i];
@@ -67,7 +68,8 @@ class Init(Test):
 
     def test_pointers_are_followed_into_a_kernel_with_other_names(self):
         self.assert_drafts(
-            """template <typename T> __global__ void gather(T *to, const T *from, const int *at, int w) {
+            """template <typename T>
+            __global__ void gather(T *to, const T *from, const int *at, int w) {
                 int j = threadIdx.x;
                 if (j < w) to[blockIdx.x * w + j] = from[at[blockIdx.x] * w + j];
             }

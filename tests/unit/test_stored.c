@@ -13,6 +13,7 @@
     "{\"__metadata__\":{}," ENTRY("weight", "BF16", "[1,2]",                                       \
                                   "[1,5]") "," ENTRY("mask", "BOOL", "[]", "[0,1]") "}  "
 
+enum { MAX_VALUES = 12 };
 enum { SAFETENSORS = 0 }; /* in place of a version of .npy */
 
 static const char *write_file(Scratch *scratch, int version, const char *header, const char *data,
@@ -37,7 +38,7 @@ static void assert_loads(const char *path, const char *name, Tensor layout, cons
     assert_int_equal(tensor.type, layout.type);
     assert_int_equal(tensor.rank, layout.rank);
     assert_memory_equal(tensor.extent, layout.extent, sizeof layout.extent);
-    for (size_t i = 0; i < tensor.count; i++) {
+    for (size_t i = 0; i < MIN(tensor.count, MAX_VALUES); i++) {
         assert_true(tensor_get(&tensor, i) == values[i]);
     }
     tensor_free(&tensor);
@@ -66,14 +67,14 @@ TEST(npy_in_every_version_and_order)
     for (int version = 1; version <= 3; version++) {
         assert_loads(
             write_file(&scratch, version, NPY("'<f2'", "False", "(2,)"), BYTES("\0\x3c\0\xc0")),
-            NULL, LAYOUT(TYPE_F16, 1, 2), (double[]){1, -2});
+            NULL, LAYOUT(TYPE_F16, 1, 2), (double[MAX_VALUES]){1, -2});
     }
     assert_loads(write_file(&scratch, 1, NPY("'>i4'", "False", "()"), BYTES("\0\0\1\2")), NULL,
-                 LAYOUT(TYPE_I32, 0, 0), (double[]){258});
+                 LAYOUT(TYPE_I32, 0, 0), (double[MAX_VALUES]){258});
     assert_loads(write_file(&scratch, 1, NPY("'|u1'", "True", "(2L, 3L, 2L)"),
                             BYTES("\0\1\2\3\4\5\6\7\10\11\12\13")),
                  NULL, LAYOUT(TYPE_U8, 3, 2, 3, 2),
-                 (double[]){0, 6, 2, 8, 4, 10, 1, 7, 3, 9, 5, 11});
+                 (double[MAX_VALUES]){0, 6, 2, 8, 4, 10, 1, 7, 3, 9, 5, 11});
     scratch_close(&scratch);
 }
 
@@ -82,13 +83,13 @@ TEST(safetensors_by_name)
     Scratch scratch = scratch_open();
     const char *path = write_file(&scratch, SAFETENSORS, TWO, BYTES("\7\x80\x3f\x40\xc0"));
     assert_int_equal(truncate(path, 1LL << 36), 0); /* sparse, and too large to read whole */
-    assert_loads(path, "weight", LAYOUT(TYPE_BF16, 2, 1, 2), (double[]){1, -3});
-    assert_loads(path, "mask", LAYOUT(TYPE_BOOL, 0, 0), (double[]){1});
+    assert_loads(path, "weight", LAYOUT(TYPE_BF16, 2, 1, 2), (double[MAX_VALUES]){1, -3});
+    assert_loads(path, "mask", LAYOUT(TYPE_BOOL, 0, 0), (double[MAX_VALUES]){1});
     assert_refused(path, "weigth", "did you mean 'weight'?");
     assert_refused(path, NULL, "name one of its 2 tensors; it has weight, mask");
     assert_loads(
         write_file(&scratch, SAFETENSORS, "{" ENTRY("x", "I8", "[1]", "[0,1]") "}", BYTES("\xff")),
-        NULL, LAYOUT(TYPE_I8, 1, 1), (double[]){-1});
+        NULL, LAYOUT(TYPE_I8, 1, 1), (double[MAX_VALUES]){-1});
     scratch_close(&scratch);
 }
 
@@ -99,7 +100,7 @@ TEST(every_type_is_saved_exactly)
     for (Type type = 0; type < TYPE_COUNT; type++) {
         Tensor tensor = LAYOUT(type, 1, 2);
         assert_true(tensor_allocate(&tensor, &(Error){0}));
-        double values[] = {1, (double)type_info(type)->lowest};
+        double values[MAX_VALUES] = {1, (double)type_info(type)->lowest};
         tensor_set(&tensor, 0, values[0]);
         tensor_set(&tensor, 1, values[1]);
         assert_true(tensor_save_npy(&tensor, path, &(Error){0}));
