@@ -122,9 +122,9 @@ static const char *find_conflict(Arena *arena, const DeclaredType *declared,
                                  const Argument *argument)
 {
     bool is_buffer = argument->role != ROLE_SCALAR;
+    bool has_type = argument->role != ROLE_SCRATCH && argument->role != ROLE_NULL;
     bool fits = is_buffer == (declared->pointers > 0);
-    if (fits && declared->base == BASE_PLAIN && declared->pointers <= 1 &&
-        (!is_buffer || argument->rank > 0)) {
+    if (fits && declared->base == BASE_PLAIN && declared->pointers <= 1 && has_type) {
         fits = (is_buffer ? elements_fit : scalar_fits)(declared->type, argument->type);
     }
     if (!fits) {
