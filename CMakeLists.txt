@@ -56,7 +56,7 @@ endfunction()
 add_module(base base)
 target_link_libraries(base PUBLIC PkgConfig::sodium m)
 
-add_module(problem problem tensor)
+add_module(problem problem source tensor)
 target_link_libraries(problem PUBLIC base PkgConfig::yaml PkgConfig::jansson)
 
 add_module(judge judge judge/checks judge/counterexample runner timing report)

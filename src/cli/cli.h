@@ -12,6 +12,7 @@ typedef enum { EXIT_ACCEPTED, EXIT_REJECTED, EXIT_WRONG_CALL, EXIT_UNDECIDED } E
 int command_verify(Arena *arena, char **arguments);
 int command_lint(Arena *arena, char **arguments);
 int command_replay(Arena *arena, char **arguments);
+int command_init(Arena *arena, char **arguments);
 int command_run(Arena *arena, char **arguments);
 
 /* command_verify, with the plan of an earlier run or NULL. */

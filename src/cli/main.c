@@ -16,6 +16,7 @@ static const struct {
     {"verify", command_verify, "is a rewrite right, does it do the work, and is it faster?"},
     {"lint", command_lint, "can a problem tell right from wrong?"},
     {"replay", command_replay, "run a recorded failure again, byte for byte"},
+    {"init", command_init, "draft a problem file from a kernel of your own"},
     {"run", command_run, "build and run a CUDA program on the virtual GPU, under its checkers"},
 };
 

@@ -85,6 +85,8 @@ bool exchange_write(PendingCall *call, Fault *fault)
             *wire = (WireArgument){.type = TYPE_U64, .bytes = sizeof(uint64_t)};
         } else if (role == ROLE_SCALAR) {
             *wire = (WireArgument){.type = tensor->type, .bytes = tensor_bytes(tensor)};
+            bool negative = !type_is_float(tensor->type) && tensor_get(tensor, 0) < 0;
+            wire->scalar = negative ? UINT64_MAX : 0; /* extends the sign */
             memcpy(&wire->scalar, tensor->data, wire->bytes);
         } else {
             *wire = place_buffer(call, i);

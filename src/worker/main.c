@@ -131,19 +131,18 @@ static bool prepare(Worker *worker, const WorkerRequest *request, WorkerReply *r
            backend->wait(worker->device, error);
 }
 
-/* A half travels in the low bits of a float's register as _Float16, and of an integer's as __half.
+/*
+ * A half travels in the low bits of a float's register as _Float16, and of an integer's as __half.
+ * Integers fill their whole slot, on the stack too, so that a source may declare them wider.
  */
 static ffi_type *passing_type(const Worker *worker, const WireArgument *argument)
 {
-    static ffi_type *const types[TYPE_COUNT] = {
-        &ffi_type_double, &ffi_type_float,  &ffi_type_uint16, &ffi_type_uint16, &ffi_type_sint64,
-        &ffi_type_sint32, &ffi_type_sint16, &ffi_type_sint8,  &ffi_type_uint64, &ffi_type_uint32,
-        &ffi_type_uint16, &ffi_type_uint8,  &ffi_type_uint8,
-    };
-    bool as_float = argument->type == TYPE_F16 && worker->backend == &cpu_backend;
-    return argument->is_buffer ? &ffi_type_pointer
-           : as_float          ? &ffi_type_float
-                               : types[argument->type];
+    bool as_float = argument->type == TYPE_F32 ||
+                    (argument->type == TYPE_F16 && worker->backend == &cpu_backend);
+    return argument->is_buffer          ? &ffi_type_pointer
+           : as_float                   ? &ffi_type_float
+           : argument->type == TYPE_F64 ? &ffi_type_double
+                                        : &ffi_type_uint64;
 }
 
 /* Every call is timed in the same way, so a candidate cannot tell the calls that count. */

@@ -2,6 +2,7 @@
 #include "judge/judge.h"
 
 #include "base/text.h"
+#include "source/prototype.h"
 #include "vgpu/model.h"
 
 static Runner make_runner(const Judge *judge, const Target *target, const Build *build)
@@ -38,6 +39,13 @@ static bool prepare_reference(Judge *judge, Error *error)
     size_t memory_limit = MAX(judge->options->memory_limit, verify_defaults().memory_limit);
     bool opened = oracle_open(&judge->oracle, judge->problem, &judge->result->target, memory_limit);
     *error = judge->oracle.error;
+    const char *source = judge->problem->reference;
+    if (opened && !(prototype_check(judge->problem, source, error) &&
+                    prototype_check_order(judge->problem, source, error))) {
+        error->kind = ERROR_INPUT;
+        error_prefix(error, "the reference: ");
+        return false;
+    }
     return opened;
 }
 
@@ -84,7 +92,8 @@ void check_build(Judge *judge)
     }
     judge_current(judge)->cases = 1;
     Build *build = &judge->candidate_build;
-    if (!build_finish(build, &fault.error)) {
+    if (!build_finish(build, &fault.error) ||
+        !prototype_check(judge->problem, build->source, &fault.error)) {
         fault.kind = fault.error.kind == ERROR_CANDIDATE ? FAULT_CRASH : FAULT_UNDECIDED;
         judge_fault(judge, NULL, &fault);
         return;
@@ -94,6 +103,9 @@ void check_build(Judge *judge)
     if (!runner_load(&judge->candidate, &options, &fault)) {
         judge_fault(judge, NULL, &fault);
         return;
+    }
+    if (!prototype_check_order(judge->problem, build->source, &fault.error)) {
+        judge_warn(judge, CHECK_BUILD, NULL, &fault.error);
     }
     choose_observer(judge);
     judge_pass(judge, "%s%s", build->compiler.version, build->cached ? ", cached" : "");
