@@ -10,6 +10,8 @@ struct Capture {
     pthread_t thread;
     bool spoiled;
     cudaGraph_t graph;
+    bool owns_graph;
+    NodeList excused; /* tips that the program dropped, which need not be joined */
     Arena arena;
     Stream **members; /* the one that began it first */
     size_t member_count;
@@ -77,7 +79,22 @@ static void enlist(Capture *capture, Stream *stream)
     stream->tips = (NodeList){0};
 }
 
-cudaError_t cudaStreamBeginCapture(cudaStream_t handle, enum cudaStreamCaptureMode mode)
+/* Events share the lists of tips, so a list is replaced and never changed. */
+static NodeList merge_tips(Arena *arena, NodeList first, NodeList second)
+{
+    NodeList merged = {ARENA_NEW(arena, cudaGraphNode_t, first.count + second.count), 0};
+    for (size_t i = 0; i < first.count + second.count; i++) {
+        cudaGraphNode_t node = i < first.count ? first.items[i] : second.items[i - first.count];
+        if (!node_list_has(merged, node)) {
+            merged.items[merged.count++] = node;
+        }
+    }
+    return merged;
+}
+
+/* Into a new graph if `graph` is NULL. */
+static cudaError_t begin(cudaStream_t handle, enum cudaStreamCaptureMode mode, cudaGraph_t graph,
+                         NodeList tips)
 {
     Stream *stream = NULL;
     cudaError_t error = stream_find(handle, &stream);
@@ -91,10 +108,59 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t handle, enum cudaStreamCaptureMo
     *capture = (Capture){.next = captures.first,
                          .identity = ++captures.begun,
                          .mode = mode,
-                         .thread = pthread_self()};
-    cudaGraphCreate(&capture->graph, 0);
+                         .thread = pthread_self(),
+                         .graph = graph,
+                         .owns_graph = !graph};
+    if (!graph) {
+        cudaGraphCreate(&capture->graph, 0);
+    }
     enlist(capture, stream);
+    stream->tips = merge_tips(&capture->arena, stream->tips, tips);
     captures.first = capture;
+    context_unlock();
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t handle, enum cudaStreamCaptureMode mode)
+{
+    return begin(handle, mode, NULL, (NodeList){0});
+}
+
+cudaError_t cudaStreamBeginCaptureToGraph(cudaStream_t handle, cudaGraph_t graph,
+                                          const cudaGraphNode_t *tips,
+                                          const cudaGraphEdgeData *edges, size_t count,
+                                          enum cudaStreamCaptureMode mode)
+{
+    return graph_has_all(graph, tips, count)
+               ? begin(handle, mode, graph, (NodeList){(cudaGraphNode_t *)tips, count})
+               : context_note(cudaErrorInvalidValue);
+}
+
+#if CUDART_VERSION >= 13000
+cudaError_t cudaStreamUpdateCaptureDependencies(cudaStream_t handle, cudaGraphNode_t *nodes,
+                                                const cudaGraphEdgeData *edges, size_t count,
+                                                unsigned flags)
+#else
+cudaError_t cudaStreamUpdateCaptureDependencies(cudaStream_t handle, cudaGraphNode_t *nodes,
+                                                size_t count, unsigned flags)
+#endif
+{
+    Stream *stream = NULL;
+    cudaError_t error = stream_find(handle, &stream);
+    Capture *capture = stream->capture;
+    if (error || !capture) {
+        return error ? error : context_note(cudaErrorIllegalState);
+    }
+    if (flags > cudaStreamSetCaptureDependencies || !graph_has_all(capture->graph, nodes, count)) {
+        return context_note(cudaErrorInvalidValue);
+    }
+    context_lock();
+    for (size_t i = 0; flags == cudaStreamSetCaptureDependencies && i < stream->tips.count; i++) {
+        *ARENA_PUSH(&capture->arena, capture->excused.items, capture->excused.count) =
+            stream->tips.items[i];
+    }
+    NodeList kept = flags == cudaStreamSetCaptureDependencies ? (NodeList){0} : stream->tips;
+    stream->tips = merge_tips(&capture->arena, kept, (NodeList){nodes, count});
     context_unlock();
     return cudaSuccess;
 }
@@ -107,7 +173,10 @@ cudaError_t capture_add(Stream *stream, const Work *work)
     cudaError_t error = context_require(!capture->spoiled, cudaErrorStreamCaptureInvalidated);
     error = error ? error
                   : graph_add(capture->graph, work, stream->tips.items, stream->tips.count, node);
-    stream->tips = error ? stream->tips : (NodeList){node, 1};
+    if (!error) {
+        (*node)->owed_to = capture->identity;
+        stream->tips = (NodeList){node, 1};
+    }
     context_unlock();
     return error;
 }
@@ -116,19 +185,6 @@ CapturePoint capture_point(const Stream *stream)
 {
     return stream->capture ? (CapturePoint){stream->capture->identity, stream->tips}
                            : (CapturePoint){0};
-}
-
-/* Events share the lists of tips, so a list is replaced and never changed. */
-static NodeList merge_tips(Arena *arena, NodeList first, NodeList second)
-{
-    NodeList merged = {ARENA_NEW(arena, cudaGraphNode_t, first.count + second.count), 0};
-    for (size_t i = 0; i < first.count + second.count; i++) {
-        cudaGraphNode_t node = i < first.count ? first.items[i] : second.items[i - first.count];
-        if (!node_list_has(merged, node)) {
-            merged.items[merged.count++] = node;
-        }
-    }
-    return merged;
 }
 
 static cudaError_t join(Capture *capture, Stream *stream, NodeList tips)
@@ -159,19 +215,31 @@ cudaError_t capture_join(Stream *stream, const CapturePoint *point)
     return error;
 }
 
-/* Whether the first stream has waited for all others. Captured nodes follow their dependencies. */
+/* Marks the nodes, and queues those that were not marked yet. */
+static void reach(NodeList nodes, bool *awaited, NodeList *queue)
+{
+    for (size_t i = 0; i < nodes.count; i++) {
+        if (!awaited[nodes.items[i]->index]) {
+            awaited[nodes.items[i]->index] = true;
+            queue->items[queue->count++] = nodes.items[i];
+        }
+    }
+}
+
+/* Whether the first stream has waited for all that was captured. */
 static bool is_joined(Capture *capture)
 {
-    cudaGraph_t graph = capture->graph;
-    bool *awaited = ARENA_NEW(&capture->arena, bool, graph->nodes.count);
+    NodeList nodes = capture->graph->nodes;
+    bool *awaited = ARENA_NEW(&capture->arena, bool, nodes.count);
+    NodeList queue = {ARENA_NEW(&capture->arena, cudaGraphNode_t, nodes.count), 0};
+    reach(capture->members[0]->tips, awaited, &queue);
+    reach(capture->excused, awaited, &queue);
+    for (size_t i = 0; i < queue.count; i++) {
+        reach(queue.items[i]->dependencies, awaited, &queue);
+    }
     bool joined = true;
-    for (size_t i = graph->nodes.count; i-- > 0;) {
-        cudaGraphNode_t node = graph->nodes.items[i];
-        awaited[i] |= node_list_has(capture->members[0]->tips, node);
-        for (size_t j = 0; j < node->dependencies.count; j++) {
-            awaited[node->dependencies.items[j]->index] |= awaited[i];
-        }
-        joined &= awaited[i];
+    for (size_t i = 0; i < nodes.count; i++) {
+        joined &= awaited[i] || nodes.items[i]->owed_to != capture->identity;
     }
     return joined;
 }
@@ -197,9 +265,9 @@ static cudaError_t finish(Capture *capture, cudaGraph_t *graph)
     cudaError_t error = capture->spoiled     ? cudaErrorStreamCaptureInvalidated
                         : is_joined(capture) ? cudaSuccess
                                              : cudaErrorStreamCaptureUnjoined;
-    if (error) {
+    if (capture->owns_graph && (error || !graph)) {
         cudaGraphDestroy(capture->graph);
-    } else {
+    } else if (!error && graph) {
         *graph = capture->graph;
     }
     dissolve(capture);
@@ -210,7 +278,9 @@ static cudaError_t finish(Capture *capture, cudaGraph_t *graph)
 cudaError_t cudaStreamEndCapture(cudaStream_t handle, cudaGraph_t *graph)
 {
     Stream *stream = NULL;
-    *graph = NULL;
+    if (graph) {
+        *graph = NULL;
+    }
     cudaError_t error = stream_find(handle, &stream);
     error = error ? error : context_require(stream->capture, cudaErrorIllegalState);
     error = error ? error

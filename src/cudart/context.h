@@ -54,6 +54,14 @@ cudaError_t context_map(uint64_t address, uint64_t size, uint64_t file_offset);
 
 const GpuModel *context_model(void);
 
+/* How much of the L2 cache may be set aside. Real GPUs differ in this, even by driver. */
+static inline int persisting_l2_bytes(void)
+{
+    return context_model()->l2_bytes / 8 * 5;
+}
+
+enum { MAX_POLICY_WINDOW_BYTES = 128 << 20 };
+
 static inline bool is_device_address(const void *pointer)
 {
     return (uintptr_t)pointer >= DEVICE_ADDRESS_START && (uintptr_t)pointer < DEVICE_ADDRESS_END;

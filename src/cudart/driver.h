@@ -17,4 +17,12 @@
 void driver_enter(void);
 CUresult driver_leave(cudaError_t error);
 
+/* The same, with the context locked meanwhile. */
+#define AS_LOCKED_DRIVER(call) (context_lock(), driver_unlock(AS_DRIVER(call)))
+static inline CUresult driver_unlock(CUresult result)
+{
+    context_unlock();
+    return result;
+}
+
 #endif

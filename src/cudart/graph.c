@@ -1,10 +1,20 @@
 #include "cudart/graph.h"
 
 #include "cudart/allocation.h"
+#include "cudart/conditional.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+
+static cudaGraph_t *keep_bodies(const cudaGraph_t *bodies, size_t count)
+{
+    cudaGraph_t *kept = allocate_zeroed(count * sizeof(cudaGraph_t));
+    for (size_t i = 0; i < count; i++) {
+        kept[i] = graph_copy(bodies ? bodies[i] : &(struct CUgraph_st){0});
+    }
+    return kept;
+}
 
 static Work keep_work(const Work *work)
 {
@@ -13,19 +23,27 @@ static Work keep_work(const Work *work)
         kept.launch.description =
             memcpy(allocate_zeroed(work->launch.size), work->launch.description, work->launch.size);
     } else if (work->kind == WORK_GRAPH) {
-        cudaGraphClone(&kept.graph, work->graph);
+        kept.graph = graph_copy(work->graph);
+    } else if (work->kind == WORK_CONDITIONAL) {
+        kept.conditional.bodies = keep_bodies(work->conditional.bodies, work->conditional.count);
     } else if (work->kind == WORK_ALLOCATE || work->kind == WORK_FREE) {
         allocation_hold(work->allocation);
     }
     return kept;
 }
 
+static void destroy(cudaGraph_t graph);
+
 static void drop_work(const Work *work)
 {
+    GraphList inner = work_graphs(work);
+    for (size_t i = 0; i < inner.count; i++) {
+        destroy(inner.items[i]);
+    }
     if (work->kind == WORK_LAUNCH) {
         free(work->launch.description);
-    } else if (work->kind == WORK_GRAPH) {
-        cudaGraphDestroy(work->graph);
+    } else if (work->kind == WORK_CONDITIONAL) {
+        free(work->conditional.bodies);
     } else if (work->kind == WORK_ALLOCATE || work->kind == WORK_FREE) {
         allocation_drop(work->allocation);
     }
@@ -49,16 +67,22 @@ cudaError_t cudaGraphCreate(cudaGraph_t *graph, unsigned flags)
     return cudaSuccess;
 }
 
-cudaError_t cudaGraphDestroy(cudaGraph_t graph)
+static void destroy(cudaGraph_t graph)
 {
-    if (!graph) {
-        return context_note(cudaErrorInvalidValue);
-    }
     for (size_t i = 0; i < graph->nodes.count; i++) {
         drop_work(&graph->nodes.items[i]->work);
     }
     arena_free(&graph->arena);
     free(graph);
+}
+
+/* A body belongs to its node. */
+cudaError_t cudaGraphDestroy(cudaGraph_t graph)
+{
+    if (!graph || graph->parent) {
+        return context_note(cudaErrorInvalidValue);
+    }
+    destroy(graph);
     return cudaSuccess;
 }
 
@@ -76,7 +100,7 @@ static cudaGraphNode_t add_node(cudaGraph_t graph, const Work *work)
     return node;
 }
 
-static bool all_belong(cudaGraph_t graph, const cudaGraphNode_t *nodes, size_t count)
+bool graph_has_all(cudaGraph_t graph, const cudaGraphNode_t *nodes, size_t count)
 {
     bool belong = graph && (nodes || count == 0);
     for (size_t i = 0; belong && i < count; i++) {
@@ -88,7 +112,7 @@ static bool all_belong(cudaGraph_t graph, const cudaGraphNode_t *nodes, size_t c
 cudaError_t graph_add(cudaGraph_t graph, const Work *work, const cudaGraphNode_t *dependencies,
                       size_t count, cudaGraphNode_t *node)
 {
-    if (!all_belong(graph, dependencies, count)) {
+    if (!graph_has_all(graph, dependencies, count)) {
         return context_note(cudaErrorInvalidValue);
     }
     /* Callers often pass one variable as both the dependency and the result. */
@@ -110,7 +134,7 @@ cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t *f
                                      const cudaGraphNode_t *to, size_t count)
 #endif
 {
-    bool valid = all_belong(graph, from, count) && all_belong(graph, to, count);
+    bool valid = graph_has_all(graph, from, count) && graph_has_all(graph, to, count);
     for (size_t i = 0; valid && i < count; i++) {
         valid = from[i] != to[i] && !node_list_has(to[i]->dependencies, from[i]);
         if (valid) {
@@ -120,13 +144,10 @@ cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t *f
     return context_require(valid, cudaErrorInvalidValue);
 }
 
-cudaError_t cudaGraphClone(cudaGraph_t *clone, cudaGraph_t original)
+cudaGraph_t graph_copy(cudaGraph_t original)
 {
-    if (!original) {
-        return context_note(cudaErrorInvalidValue);
-    }
-    cudaGraphCreate(clone, 0);
-    cudaGraph_t graph = *clone;
+    cudaGraph_t graph = NULL;
+    cudaGraphCreate(&graph, 0);
     for (size_t i = 0; i < original->nodes.count; i++) {
         add_node(graph, &original->nodes.items[i]->work);
     }
@@ -137,7 +158,27 @@ cudaError_t cudaGraphClone(cudaGraph_t *clone, cudaGraph_t original)
                       graph->nodes.items[dependencies.items[j]->index]);
         }
     }
-    return cudaSuccess;
+    return graph;
+}
+
+cudaError_t cudaGraphClone(cudaGraph_t *clone, cudaGraph_t original)
+{
+    cudaError_t error = context_require(original, cudaErrorInvalidValue);
+    error = error ? error : context_require(!conditional_is_in(original), cudaErrorNotSupported);
+    if (!error) {
+        *clone = graph_copy(original);
+    }
+    return error;
+}
+
+static bool sort_within(const Work *work)
+{
+    GraphList inner = work_graphs(work);
+    bool sorted = true;
+    for (size_t i = 0; sorted && i < inner.count; i++) {
+        sorted = graph_sort(inner.items[i]);
+    }
+    return sorted;
 }
 
 static bool is_ready(cudaGraphNode_t node, const bool *placed)
@@ -158,8 +199,7 @@ bool graph_sort(cudaGraph_t graph)
         before = graph->order.count;
         for (size_t i = 0; i < graph->nodes.count; i++) {
             cudaGraphNode_t node = graph->nodes.items[i];
-            if (is_ready(node, placed) &&
-                (node->work.kind != WORK_GRAPH || graph_sort(node->work.graph))) {
+            if (is_ready(node, placed) && sort_within(&node->work)) {
                 placed[i] = true;
                 push_node(graph, &graph->order, node);
             }

@@ -11,6 +11,7 @@ struct CUgraphNode_st {
     size_t index; /* in the graph, and in its clones */
     Work work;
     NodeList dependencies;
+    uint64_t owed_to; /* the capture that must wait for it before it ends, or 0 */
     /* Of the graph's latest run. */
     size_t lane;
     uint64_t done_event;
@@ -21,6 +22,8 @@ struct CUgraph_st {
     NodeList nodes;
     NodeList order; /* each node after its dependencies; set by graph_sort */
     uint64_t start_event;
+    Condition *conditions; /* whose handles were made for it */
+    cudaGraph_t parent;    /* if it is a conditional node's body */
 };
 
 static inline bool node_list_has(NodeList list, cudaGraphNode_t node)
@@ -32,6 +35,9 @@ static inline bool node_list_has(NodeList list, cudaGraphNode_t node)
     }
     return false;
 }
+
+bool graph_has_all(cudaGraph_t graph, const cudaGraphNode_t *nodes, size_t count);
+cudaGraph_t graph_copy(cudaGraph_t original);
 
 /* These copy what the work points to. */
 cudaError_t graph_add(cudaGraph_t graph, const Work *work, const cudaGraphNode_t *dependencies,

@@ -3,6 +3,7 @@
  * nothing but the graph's edges, so that the device sees a missing edge as it does a missing wait.
  */
 #include "cudart/capture.h"
+#include "cudart/conditional.h"
 
 #include <stdlib.h>
 
@@ -70,7 +71,9 @@ cudaError_t graph_run(cudaGraph_t graph, const Stream *stream)
 
 static cudaError_t sorted_clone(cudaGraph_t *clone, cudaGraph_t graph)
 {
-    cudaError_t error = cudaGraphClone(clone, graph);
+    cudaError_t error = context_require(graph, cudaErrorInvalidValue);
+    error = error ? error : conditional_check_instantiation(graph);
+    *clone = error ? NULL : graph_copy(graph);
     if (!error && !graph_sort(*clone)) {
         cudaGraphDestroy(*clone);
         error = context_note(cudaErrorInvalidValue);
@@ -88,6 +91,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t *instance, cudaGraph_t graph,
     if (!error) {
         *instance = allocate_zeroed(sizeof **instance);
         (*instance)->graph = clone;
+        conditional_set_instantiated(clone, true);
     }
     return error;
 }
@@ -100,7 +104,11 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *instance, cudaGraph_t
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance)
 {
-    cudaError_t error = cudaGraphDestroy(instance ? instance->graph : NULL);
+    if (!instance) {
+        return context_note(cudaErrorInvalidValue);
+    }
+    conditional_set_instantiated(instance->graph, false);
+    cudaError_t error = cudaGraphDestroy(instance->graph);
     free(instance);
     return error;
 }
@@ -122,6 +130,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t handle)
     }
     context_lock();
     error = await(stream, instance->done_event);
+    error = error ? error : conditional_reset(instance->graph, stream);
     error = error ? error : graph_run(instance->graph, stream);
     error = error ? error : stream_record(stream, &instance->done_event);
     context_unlock();
@@ -130,6 +139,10 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t handle)
 
 cudaGraphNode_t graph_instance_node(cudaGraphExec_t instance, cudaGraphNode_t node)
 {
+    if (node && node->graph->parent) {
+        context_unsupported("changes to an instance's nodes within a conditional node");
+        return NULL;
+    }
     return instance && node && node->index < instance->graph->nodes.count
                ? instance->graph->nodes.items[node->index]
                : NULL;
@@ -167,6 +180,9 @@ cudaError_t cudaGraphExecUpdate(cudaGraphExec_t instance, cudaGraph_t graph,
 {
     if (!instance || !graph) {
         return context_note(cudaErrorInvalidValue);
+    }
+    if (conditional_is_in(instance->graph)) {
+        return context_unsupported("cudaGraphExecUpdate for a graph with conditional nodes");
     }
     *outcome = compare_graphs(instance->graph, graph);
     cudaGraph_t clone = NULL;

@@ -1,7 +1,7 @@
 /* The calls that make and change each kind of node by hand. */
 #include "cudart/allocation.h"
+#include "cudart/conditional.h"
 #include "cudart/copy.h"
-#include "cudart/graph.h"
 #include "cudart/launch.h"
 
 #include <string.h>
@@ -92,6 +92,7 @@ cudaError_t cudaGraphAddChildGraphNode(cudaGraphNode_t *node, cudaGraph_t graph,
                                        cudaGraph_t child)
 {
     cudaError_t error = context_require(child, cudaErrorInvalidValue);
+    error = error ? error : context_require(!conditional_is_in(child), cudaErrorNotSupported);
     return error ? error
                  : graph_add(graph, &(Work){WORK_GRAPH, .graph = child}, dependencies, count, node);
 }
@@ -112,4 +113,60 @@ cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t *node, cudaGraph_t graph,
     Work work;
     cudaError_t error = allocation_describe_free(pointer, &work);
     return error ? error : graph_add(graph, &work, dependencies, count, node);
+}
+
+static cudaError_t add_by_type(cudaGraphNode_t *node, cudaGraph_t graph,
+                               const cudaGraphNode_t *after, size_t count,
+                               struct cudaGraphNodeParams *all)
+{
+    /* The union's members begin like the structures of the older calls. */
+    union {
+        struct cudaKernelNodeParams kernel;
+        struct cudaMemsetParams fill;
+        struct cudaHostNodeParams host;
+        struct cudaMemAllocNodeParams allocation;
+    } older;
+    memcpy(&older, all->reserved1, sizeof older);
+    switch (all->type) {
+    case cudaGraphNodeTypeKernel:
+        return cudaGraphAddKernelNode(node, graph, after, count, &older.kernel);
+    case cudaGraphNodeTypeMemcpy:
+        return cudaGraphAddMemcpyNode(node, graph, after, count, &all->memcpy.copyParams);
+    case cudaGraphNodeTypeMemset:
+        return cudaGraphAddMemsetNode(node, graph, after, count, &older.fill);
+    case cudaGraphNodeTypeHost: return cudaGraphAddHostNode(node, graph, after, count, &older.host);
+    case cudaGraphNodeTypeEmpty: return cudaGraphAddEmptyNode(node, graph, after, count);
+    case cudaGraphNodeTypeGraph:
+#if CUDART_VERSION >= 12090
+        if (all->graph.ownership != cudaGraphChildGraphOwnershipClone) {
+            return context_unsupported("moving a child graph into its node");
+        }
+#endif
+        return cudaGraphAddChildGraphNode(node, graph, after, count, all->graph.graph);
+    case cudaGraphNodeTypeMemAlloc: {
+        cudaError_t error = cudaGraphAddMemAllocNode(node, graph, after, count, &older.allocation);
+        all->alloc.dptr = older.allocation.dptr;
+        return error;
+    }
+    case cudaGraphNodeTypeMemFree:
+        return cudaGraphAddMemFreeNode(node, graph, after, count, all->free.dptr);
+    case cudaGraphNodeTypeConditional:
+        return conditional_add(graph, &all->conditional, after, count, node);
+    default: return context_unsupported("graph nodes for events and semaphores");
+    }
+}
+
+/* An edge that lets a kernel start early is kept as a full one. */
+#if CUDART_VERSION >= 13000
+cudaError_t cudaGraphAddNode(cudaGraphNode_t *node, cudaGraph_t graph,
+                             const cudaGraphNode_t *dependencies, const cudaGraphEdgeData *edges,
+                             size_t count, struct cudaGraphNodeParams *parameters)
+#else
+cudaError_t cudaGraphAddNode(cudaGraphNode_t *node, cudaGraph_t graph,
+                             const cudaGraphNode_t *dependencies, size_t count,
+                             struct cudaGraphNodeParams *parameters)
+#endif
+{
+    return node && parameters ? add_by_type(node, graph, dependencies, count, parameters)
+                              : context_note(cudaErrorInvalidValue);
 }

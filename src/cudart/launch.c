@@ -19,6 +19,8 @@ static cudaError_t apply_attribute(const cudaLaunchAttribute *attribute,
     case cudaLaunchAttributeClusterDimension:
         memcpy(description->cluster, &attribute->val.clusterDim, sizeof description->cluster);
         return cudaSuccess;
+    case cudaLaunchAttributeAccessPolicyWindow:
+        return stream_check_window(&attribute->val.accessPolicyWindow);
     case cudaLaunchAttributeProgrammaticEvent:
     case cudaLaunchAttributeLaunchCompletionEvent:
     case cudaLaunchAttributeDeviceUpdatableKernelNode:

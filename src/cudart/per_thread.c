@@ -70,6 +70,9 @@ TWIN(cudaStreamGetPriority_ptsz(cudaStream_t handle, int *priority),
 TWIN(cudaStreamSetAttribute_ptsz(cudaStream_t handle, cudaStreamAttrID attribute,
                                  const cudaStreamAttrValue *value),
      cudaStreamSetAttribute(handle, attribute, value))
+TWIN(cudaStreamGetAttribute_ptsz(cudaStream_t handle, cudaStreamAttrID attribute,
+                                 cudaStreamAttrValue *value),
+     cudaStreamGetAttribute(handle, attribute, value))
 TWIN(cudaStreamWaitEvent_ptsz(cudaStream_t handle, cudaEvent_t event, unsigned flags),
      cudaStreamWaitEvent(handle, event, flags))
 TWIN(cudaStreamAddCallback_ptsz(cudaStream_t handle, cudaStreamCallback_t callback, void *data,
@@ -91,6 +94,10 @@ TWIN(cudaLaunchHostFunc_ptsz(cudaStream_t stream, cudaHostFn_t function, void *d
      cudaLaunchHostFunc(stream, function, data))
 TWIN(cudaStreamBeginCapture_ptsz(cudaStream_t handle, enum cudaStreamCaptureMode mode),
      cudaStreamBeginCapture(handle, mode))
+TWIN(cudaStreamBeginCaptureToGraph_ptsz(cudaStream_t handle, cudaGraph_t graph,
+                                        const cudaGraphNode_t *tips, const cudaGraphEdgeData *edges,
+                                        size_t count, enum cudaStreamCaptureMode mode),
+     cudaStreamBeginCaptureToGraph(handle, graph, tips, edges, count, mode))
 TWIN(cudaStreamEndCapture_ptsz(cudaStream_t handle, cudaGraph_t *graph),
      cudaStreamEndCapture(handle, graph))
 TWIN(cudaStreamIsCapturing_ptsz(cudaStream_t handle, enum cudaStreamCaptureStatus *status),
@@ -114,7 +121,14 @@ TWIN(cudaStreamGetCaptureInfo_ptsz(cudaStream_t handle, enum cudaStreamCaptureSt
                                    const cudaGraphNode_t **tips, const cudaGraphEdgeData **edges,
                                    size_t *tip_count),
      cudaStreamGetCaptureInfo(handle, status, identity, graph, tips, edges, tip_count))
+TWIN(cudaStreamUpdateCaptureDependencies_ptsz(cudaStream_t handle, cudaGraphNode_t *nodes,
+                                              const cudaGraphEdgeData *edges, size_t count,
+                                              unsigned flags),
+     cudaStreamUpdateCaptureDependencies(handle, nodes, edges, count, flags))
 #else
+TWIN(cudaStreamUpdateCaptureDependencies_ptsz(cudaStream_t handle, cudaGraphNode_t *nodes,
+                                              size_t count, unsigned flags),
+     cudaStreamUpdateCaptureDependencies(handle, nodes, count, flags))
 TWIN(cudaMemPrefetchAsync_ptsz(const void *pointer, size_t size, int place, cudaStream_t stream),
      cudaMemPrefetchAsync(pointer, size, place, stream))
 TWIN(cudaStreamGetCaptureInfo_v2_ptsz(cudaStream_t handle, enum cudaStreamCaptureStatus *status,

@@ -43,11 +43,13 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int devic
         .textureAlignment = TEXTURE_ALIGNMENT, .multiProcessorCount = model->multiprocessors,
         .maxThreadsPerMultiProcessor = model->threads_per_multiprocessor,
         .maxBlocksPerMultiProcessor = model->blocks_per_multiprocessor,
-        .l2CacheSize = model->l2_bytes, .memoryBusWidth = MEMORY_BUS_BITS, .asyncEngineCount = 2,
-        .canMapHostMemory = 1, .concurrentKernels = 1, .unifiedAddressing = 1, .managedMemory = 1,
-        .concurrentManagedAccess = 1, .streamPrioritiesSupported = 1, .memoryPoolsSupported = 1,
-        .cooperativeLaunch = 1, .clusterLaunch = model->architecture >= 90,
-        .globalL1CacheSupported = 1, .localL1CacheSupported = 1, .hostRegisterSupported = 1,
+        .l2CacheSize = model->l2_bytes, .persistingL2CacheMaxSize = persisting_l2_bytes(),
+        .accessPolicyMaxWindowSize = MAX_POLICY_WINDOW_BYTES, .memoryBusWidth = MEMORY_BUS_BITS,
+        .asyncEngineCount = 2, .canMapHostMemory = 1, .concurrentKernels = 1,
+        .unifiedAddressing = 1, .managedMemory = 1, .concurrentManagedAccess = 1,
+        .streamPrioritiesSupported = 1, .memoryPoolsSupported = 1, .cooperativeLaunch = 1,
+        .clusterLaunch = model->architecture >= 90, .globalL1CacheSupported = 1,
+        .localL1CacheSupported = 1, .hostRegisterSupported = 1,
 #if CUDART_VERSION < 13000
         .clockRate = CLOCK_KHZ, .memoryClockRate = CLOCK_KHZ, .deviceOverlap = 1,
 #endif
@@ -86,6 +88,8 @@ static size_t attribute_value(const struct cudaDeviceProp *properties,
     case cudaDevAttrMaxBlocksPerMultiprocessor:
         return (size_t)properties->maxBlocksPerMultiProcessor;
     case cudaDevAttrL2CacheSize: return (size_t)properties->l2CacheSize;
+    case cudaDevAttrMaxPersistingL2CacheSize: return (size_t)properties->persistingL2CacheMaxSize;
+    case cudaDevAttrMaxAccessPolicyWindowSize: return MAX_POLICY_WINDOW_BYTES;
     case cudaDevAttrComputeCapabilityMajor: return (size_t)properties->major;
     case cudaDevAttrComputeCapabilityMinor: return (size_t)properties->minor;
     case cudaDevAttrAsyncEngineCount: return (size_t)properties->asyncEngineCount;

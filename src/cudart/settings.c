@@ -2,6 +2,8 @@
 #include "base/text.h"
 #include "cudart/allocation.h"
 
+#include <sys/param.h>
+
 typedef struct {
     unsigned flags;
     enum cudaFuncCache cache;
@@ -56,7 +58,9 @@ cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value)
     cudaError_t error =
         context_require(limit < COUNT_OF(settings.limits), cudaErrorUnsupportedLimit);
     if (!error) {
-        settings.limits[limit] = value;
+        settings.limits[limit] = limit == cudaLimitPersistingL2CacheSize
+                                     ? MIN(value, (size_t)persisting_l2_bytes())
+                                     : value;
     }
     return error;
 }

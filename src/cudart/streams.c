@@ -1,8 +1,6 @@
 #include "cudart/capture.h"
 #include "cudart/guard.h"
 
-#include <sys/param.h>
-
 /* Handles below this are CUDA's own: the null, legacy and per-thread streams. */
 enum { FIRST_HANDLE = 16 };
 
@@ -24,14 +22,12 @@ void stream_default_per_thread(bool per_thread)
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t *handle, unsigned flags, int priority)
 {
     uint64_t results[3];
-    int greatest = 0;
-    cudaDeviceGetStreamPriorityRange(NULL, &greatest);
     cudaError_t error = CALL(CALL_CREATE_STREAM, 0, results, !(flags & cudaStreamNonBlocking));
     if (!error) {
         context_lock();
         Stream *stream = ARENA_NEW(&streams.arena, Stream, 1);
         *stream = (Stream){
-            .number = results[0], .flags = flags, .priority = MAX(greatest, MIN(priority, 0))};
+            .number = results[0], .flags = flags, .priority = stream_clamp_priority(priority)};
         *handle = as_pointer(FIRST_HANDLE + streams.count);
         *ARENA_PUSH(&streams.arena, streams.items, streams.count) = stream;
         context_unlock();
@@ -118,14 +114,6 @@ cudaError_t cudaStreamGetId(cudaStream_t handle, unsigned long long *identity)
     cudaError_t error = stream_find(handle, &stream);
     *identity = stream->number + 1;
     return error;
-}
-
-/* A stream's attributes are all advice on caching and scheduling. */
-cudaError_t cudaStreamSetAttribute(cudaStream_t handle, cudaStreamAttrID attribute,
-                                   const cudaStreamAttrValue *value)
-{
-    Stream *stream = NULL;
-    return stream_find(handle, &stream);
 }
 
 cudaError_t stream_record(const Stream *stream, uint64_t *event)

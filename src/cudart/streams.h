@@ -16,6 +16,7 @@ typedef struct {
     uint64_t number; /* on the device; 0 is the legacy stream */
     unsigned flags;
     int priority;
+    struct cudaAccessPolicyWindow window;
     bool destroyed;
     Capture *capture; /* that it is part of, or NULL */
     NodeList tips;    /* what the next captured node depends on */
@@ -34,6 +35,10 @@ cudaError_t stream_wait(const Stream *stream);
 
 /* Records the device's event of that number, or a new one for 0. */
 cudaError_t stream_record(const Stream *stream, uint64_t *event);
+
+/* stream_attributes.c */
+cudaError_t stream_check_window(const struct cudaAccessPolicyWindow *window);
+int stream_clamp_priority(int priority);
 
 /* Whether, in this thread, the null handle means the thread's own stream. */
 void stream_default_per_thread(bool per_thread);

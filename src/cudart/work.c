@@ -1,7 +1,17 @@
 #include "cudart/allocation.h"
 #include "cudart/capture.h"
+#include "cudart/conditional.h"
 #include "cudart/copy.h"
 #include "cudart/launch.h"
+
+GraphList work_graphs(const Work *work)
+{
+    switch (work->kind) {
+    case WORK_GRAPH: return (GraphList){&work->graph, 1};
+    case WORK_CONDITIONAL: return (GraphList){work->conditional.bodies, work->conditional.count};
+    default: return (GraphList){0};
+    }
+}
 
 static cudaError_t run_on_host(const struct cudaHostNodeParams *call, const Stream *stream)
 {
@@ -20,6 +30,7 @@ cudaError_t work_run(const Work *work, const Stream *stream)
     case WORK_FILL: return fill_run(&work->fill, stream);
     case WORK_HOST: return run_on_host(&work->host, stream);
     case WORK_GRAPH: return graph_run(work->graph, stream);
+    case WORK_CONDITIONAL: return conditional_run(work, stream);
     case WORK_ALLOCATE:
     case WORK_FREE: allocation_set_live(work->allocation, work->kind == WORK_ALLOCATE); break;
     case WORK_NOTHING: break;

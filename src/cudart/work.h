@@ -14,9 +14,11 @@ typedef enum {
     WORK_GRAPH = cudaGraphNodeTypeGraph,
     WORK_ALLOCATE = cudaGraphNodeTypeMemAlloc,
     WORK_FREE = cudaGraphNodeTypeMemFree,
+    WORK_CONDITIONAL = cudaGraphNodeTypeConditional,
 } WorkKind;
 
 typedef struct Allocation Allocation;
+typedef struct Condition Condition;
 
 /* It owns nothing that it points to, until a graph keeps it. */
 typedef struct {
@@ -32,8 +34,22 @@ typedef struct {
         struct cudaHostNodeParams host;
         cudaGraph_t graph;
         Allocation *allocation;
+        struct {
+            Condition *condition;
+            enum cudaGraphConditionalNodeType type;
+            size_t count;
+            cudaGraph_t *bodies; /* NULL for empty ones */
+        } conditional;
     };
 } Work;
+
+typedef struct {
+    const cudaGraph_t *items;
+    size_t count;
+} GraphList;
+
+/* The graphs directly within kept work. */
+GraphList work_graphs(const Work *work);
 
 cudaError_t work_submit(const Work *work, cudaStream_t handle);
 cudaError_t work_run(const Work *work, const Stream *stream);

@@ -112,6 +112,6 @@ int main(int, char **arguments)
     tensor_maps();
     if (asked(arguments, "unknown-entry")) {
         void *function;
-        cudaGetDriverEntryPointByVersion("cuMemCreate", &function, 12000, cudaEnableDefault);
+        cudaGetDriverEntryPointByVersion("cuArrayDestroy", &function, 12000, cudaEnableDefault);
     }
 }

@@ -70,8 +70,38 @@ static void free_in_stream_order(bool same_stream)
     OK(cudaDeviceSynchronize());
 }
 
+static void cache_policy()
+{
+    cudaDeviceProp device;
+    size_t set_aside = 0;
+    OK(cudaGetDeviceProperties(&device, 0));
+    EXPECT(0 < device.persistingL2CacheMaxSize &&
+           device.persistingL2CacheMaxSize < device.l2CacheSize);
+    OK(cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, device.l2CacheSize));
+    OK(cudaDeviceGetLimit(&set_aside, cudaLimitPersistingL2CacheSize));
+    EXPECT(set_aside == (size_t)device.persistingL2CacheMaxSize);
+
+    cudaStream_t stream = side_stream();
+    const cudaStreamAttrID name = cudaStreamAttributeAccessPolicyWindow;
+    cudaStreamAttrValue good, bad, found;
+    good.accessPolicyWindow = {device_ints(), BYTES, 0.5f, cudaAccessPropertyPersisting,
+                               cudaAccessPropertyStreaming};
+    OK(cudaStreamSetAttribute(stream, name, &good));
+    bad = good;
+    bad.accessPolicyWindow.num_bytes = device.accessPolicyMaxWindowSize + 1;
+    EXPECT(cudaStreamSetAttribute(stream, name, &bad) == cudaErrorInvalidValue);
+    bad = good;
+    bad.accessPolicyWindow.missProp = cudaAccessPropertyPersisting;
+    EXPECT(cudaStreamSetAttribute(stream, name, &bad) == cudaErrorInvalidValue);
+    EXPECT(cudaGetLastError() == cudaErrorInvalidValue);
+    OK(cudaStreamGetAttribute(stream, name, &found));
+    EXPECT(found.accessPolicyWindow.num_bytes == BYTES &&
+           found.accessPolicyWindow.missProp == cudaAccessPropertyStreaming);
+}
+
 int main(int, char **arguments)
 {
+    cache_policy();
     hand_over_by_event(!asked(arguments, "missing-wait"));
     hand_over_by_default_stream();
     read_back(!asked(arguments, "early-read"));

@@ -64,6 +64,52 @@ class Graphs(ProgramTest):
         self.assert_ends(self.run_program("graphs", "missing-edge"), 1, "stream", "check.cuh")
 
 
+class Conditionals(ProgramTest):
+    def test_if_else_while_switch_and_nesting(self):
+        self.assert_clean(self.run_program("conditionals"))
+
+    def test_a_missing_edge_from_the_kernel_that_decides_is_a_race(self):
+        run = self.run_program("conditionals", "missing-edge")
+        self.assert_ends(run, 1, "conditional_node_handles", "kernel decide")
+
+    def test_a_condition_that_nothing_set_is_undecided(self):
+        self.assert_ends(self.run_program("conditionals", "unset"), 3, "has not been set")
+
+    def test_an_update_is_undecided(self):
+        self.assert_ends(self.run_program("conditionals", "update"), 3, "cudaGraphExecUpdate")
+
+
+class VirtualMemory(ProgramTest):
+    def run_mistake(self, *mistake):
+        flags = ["--nvcc-flag", "-lcuda", "--memory", "16M"]
+        return self.run_program("virtual_memory", *mistake, flags=flags)
+
+    def test_a_buffer_grows_moves_and_shrinks(self):
+        self.assert_clean(self.run_mistake())
+
+    def test_only_accessible_memory_is_in_bounds(self):
+        for mistake in ("no-access", "unmapped"):
+            with self.subTest(mistake):
+                self.assert_ends(self.run_mistake(mistake), 1, "reserved range", "check.cuh")
+
+    def test_a_race_is_found_across_growth(self):
+        self.assert_ends(self.run_mistake("missing-wait"), 1, "stream", "check.cuh")
+
+    def test_new_memory_is_uninitialised(self):
+        self.assertIn("never written", " ".join(self.run_mistake("unset").stderr.split()))
+
+    def test_what_is_not_implemented_is_undecided_by_name(self):
+        for mistake, name in {
+            "gap": "a gap",
+            "alias": "two addresses",
+            "read-only": "read-only",
+            "early-unmap": "may still use it",
+            "too-much": "--memory",
+        }.items():
+            with self.subTest(mistake):
+                self.assert_ends(self.run_mistake(mistake), 3, name)
+
+
 class Launches(ProgramTest):
     def test_groups_printf_and_malloc(self):
         run = self.run_program("launches")
@@ -91,7 +137,7 @@ class Driver(ProgramTest):
 
     def test_an_entry_point_that_is_missing_is_undecided(self):
         run = self.run_program("driver", "unknown-entry", flags=self.HOPPER)
-        self.assert_ends(run, 3, "cuMemCreate")
+        self.assert_ends(run, 3, "cuArrayDestroy")
 
 
 class Command(ProgramTest):
@@ -152,6 +198,23 @@ class Candidates(Test):
             cudaGraphExecDestroy(instance); cudaGraphDestroy(graph); cudaStreamDestroy(stream);"""
         )
         self.assert_accepted(result)
+
+    def test_a_candidate_may_keep_its_scratch_in_a_growing_buffer(self):
+        host = """static CUdeviceptr scratch; static size_t size; const size_t piece = 2 << 20;
+            if (!scratch) cuMemAddressReserve(&scratch, 1 << 30, 0, 0, 0);
+            for (; size < n * sizeof *y; size += piece) {
+                CUmemAllocationProp kind = {CU_MEM_ALLOCATION_TYPE_PINNED};
+                kind.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+                CUmemAccessDesc access = {kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+                CUmemGenericAllocationHandle handle;
+                cuMemCreate(&handle, piece, &kind, 0);
+                cuMemMap(scratch + size, piece, 0, handle, 0);
+                cuMemSetAccess(scratch + size, piece, &access, 1);
+            }
+            kernel<<<(n + 127) / 128, 128>>>(x, (float *)scratch, n);
+            cudaMemcpy(y, (float *)scratch, n * sizeof *y, cudaMemcpyDeviceToDevice);"""
+        source = self.write("candidate.cu", "#include <cuda.h>\n" + cuda_double(host=host))
+        self.assert_accepted(self.verify(self.problem(), source))
 
     def test_a_candidate_that_reads_pinned_memory_early_is_rejected(self):
         result = self.verify_host_code(
