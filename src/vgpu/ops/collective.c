@@ -20,16 +20,10 @@ typedef struct {
 static void finish_shuffle(Warp *warp, const Instruction *instruction, unsigned lane,
                            const Exchange *exchange)
 {
-    int self = (int)lane;
-    int operand = (int)(lane_read(warp, instruction->in[1], lane) & 31);
-    uint64_t control = lane_read(warp, instruction->in[2], lane);
-    int segment = (int)(control >> 8 & 31);
-    int boundary = (self & segment) | ((int)(control & 31) & ~segment);
-    const int sources[] = {self - operand, self + operand, self ^ operand,
-                           (self & segment) | (operand & ~segment)};
-    int source = sources[instruction->mode];
-    bool in_range = instruction->mode == SHUFFLE_UP ? source >= boundary : source <= boundary;
-    source = in_range ? source : self;
+    bool in_range = false;
+    int source = shuffle_source(instruction->mode, (int)lane,
+                                (uint32_t)lane_read(warp, instruction->in[1], lane),
+                                (uint32_t)lane_read(warp, instruction->in[2], lane), &in_range);
     /* A lane that takes no part supplies an undefined value, like fresh memory. */
     uint64_t undefined = warp->launch->memory->fill * 0x01010101ULL;
     bool defined = (exchange->present & warp->members[lane]) >> source & 1;
