@@ -11,7 +11,11 @@ static cudaGraph_t *keep_bodies(const cudaGraph_t *bodies, size_t count)
 {
     cudaGraph_t *kept = allocate_zeroed(count * sizeof(cudaGraph_t));
     for (size_t i = 0; i < count; i++) {
-        kept[i] = graph_copy(bodies ? bodies[i] : &(struct CUgraph_st){0});
+        if (bodies) {
+            kept[i] = graph_copy(bodies[i]);
+        } else {
+            cudaGraphCreate(&kept[i], 0);
+        }
     }
     return kept;
 }
