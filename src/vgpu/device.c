@@ -242,6 +242,7 @@ RuntimeReply device_call(Device *device, const RuntimeRequest *request)
         [CALL_ALLOCATE] = call_allocate,
         [CALL_FREE] = call_free,
         [CALL_DESCRIBE_ADDRESS] = call_describe_address,
+        [CALL_SET_WINDOW] = call_set_window,
         [CALL_WRITE] = call_write,
         [CALL_READ] = call_read,
         [CALL_COPY] = call_copy,

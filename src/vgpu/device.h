@@ -73,6 +73,7 @@ RuntimeStatus call_launch(const Call *call);
 RuntimeStatus call_allocate(const Call *call);
 RuntimeStatus call_free(const Call *call);
 RuntimeStatus call_describe_address(const Call *call);
+RuntimeStatus call_set_window(const Call *call);
 RuntimeStatus call_write(const Call *call);
 RuntimeStatus call_read(const Call *call);
 RuntimeStatus call_copy(const Call *call);

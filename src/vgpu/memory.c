@@ -80,6 +80,10 @@ static size_t mapped_size(uint64_t size)
 
 static char *obtain_bytes(Memory *memory, RegionKind kind, uint64_t size)
 {
+    if (kind == REGION_RESERVED) {
+        void *pages = mmap(NULL, mapped_size(size), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        return pages == MAP_FAILED ? NULL : pages;
+    }
     if (!host_can_map(kind)) {
         return aligned_alloc(ALLOCATION_ALIGNMENT,
                              roundup(size + MEMORY_PADDING, ALLOCATION_ALIGNMENT));
@@ -93,7 +97,9 @@ static char *obtain_bytes(Memory *memory, RegionKind kind, uint64_t size)
 Region *memory_allocate(Memory *memory, RegionKind kind, uint64_t size, const char *name)
 {
     size_t first = 0;
-    if (size > memory->limit - memory->used || !find_slots(memory, slots_for(size), &first)) {
+    uint64_t backed = kind == REGION_RESERVED ? 0 : size;
+    if (backed > memory->limit - memory->used || size > DEVICE_ADDRESS_END ||
+        !find_slots(memory, slots_for(size), &first)) {
         return NULL;
     }
     uint64_t file_offset = memory->shared_file_used;
@@ -101,14 +107,14 @@ Region *memory_allocate(Memory *memory, RegionKind kind, uint64_t size, const ch
     if (!bytes) {
         return NULL;
     }
-    memset(bytes, memory->fill, size);
-    memory->used += size;
+    memset(bytes, memory->fill, backed);
+    memory->used += backed;
     uint64_t address = DEVICE_ADDRESS_START + ((uint64_t)first << SLOT_SHIFT) + SLOT_MARGIN;
     Region *region = allocate_zeroed(sizeof *region);
     *region = (Region){
         .kind = kind, .born_in = memory->stretch, .whole = {address, size, bytes, file_offset}};
     text_copy(region->name, sizeof region->name, name);
-    region_narrow(region, address, size);
+    region_narrow(region, address, backed);
     for (size_t slot = first; slot < first + slots_for(size); slot++) {
         clear_slot(memory, slot);
         memory->slots[slot] = region;
@@ -123,12 +129,44 @@ void memory_release(Memory *memory, Region *region)
         munmap(region->whole.bytes, size);
         fallocate(memory->shared_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                   (off_t)region->whole.file_offset, (off_t)size);
+    } else if (region->kind == REGION_RESERVED) {
+        munmap(region->whole.bytes, mapped_size(region->whole.size));
     } else {
         free(region->whole.bytes);
     }
-    memory->used -= region->whole.size;
+    memory->used -= region->kind == REGION_RESERVED ? region->size : region->whole.size;
     region_narrow(region, region->whole.address, 0);
     region->freed = true;
+}
+
+/* Fills, or else gives back, the pages of one window that are not in another. */
+static void change_outside(const Memory *memory, char *start, char *end, char *other_start,
+                           char *other_end, bool fill)
+{
+    char *parts[2][2] = {{start, MIN(end, other_start)}, {MAX(start, other_end), end}};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        size_t size = (size_t)MAX(parts[i][1] - parts[i][0], 0);
+        if (fill) {
+            memset(parts[i][0], memory->fill, size);
+        } else {
+            madvise(parts[i][0], size, MADV_DONTNEED);
+            mprotect(parts[i][0], size, PROT_READ);
+        }
+    }
+}
+
+bool memory_set_window(Memory *memory, Region *region, uint64_t address, uint64_t size)
+{
+    char *old = region->bytes;
+    char *new = region->whole.bytes + (address - region->whole.address);
+    if (size > memory->limit - memory->used + region->size ||
+        mprotect(new, size, PROT_READ | PROT_WRITE) != 0) {
+        return false;
+    }
+    change_outside(memory, new, new + size, old, old + region->size, true);
+    change_outside(memory, old, old + region->size, new, new + size, false);
+    memory->used += size - region->size;
+    return region_narrow(region, address, size);
 }
 
 bool region_narrow(Region *region, uint64_t address, uint64_t size)

@@ -23,6 +23,7 @@ typedef enum {
     REGION_MANAGED,
     REGION_VARIABLE,
     REGION_CONSTANT,
+    REGION_RESERVED, /* addresses only, until memory_set_window puts memory behind some */
 } RegionKind;
 
 typedef struct Instruction Instruction;
@@ -70,6 +71,9 @@ Region *memory_allocate(Memory *memory, RegionKind kind, uint64_t size, const ch
 
 /* The region stays, with no size, to explain a later use, until its slot comes round again. */
 void memory_release(Memory *memory, Region *region);
+
+/* Of a reserved range. Bytes that stay accessible keep their values. False when memory is full. */
+bool memory_set_window(Memory *memory, Region *region, uint64_t address, uint64_t size);
 
 /* The region that an address is in or near, or NULL. */
 static inline Region *memory_region(const Memory *memory, uint64_t address)

@@ -29,8 +29,9 @@ typedef enum {
     CALL_ALLOW_SHARED,     /* kernel, bytes of dynamic shared memory */
     CALL_LAUNCH,           /* kernel, staged LaunchDescription */
     CALL_ALLOCATE,         /* RegionKind, size; address, offset in the shared file */
-    CALL_FREE,             /* address; size, RegionKind */
+    CALL_FREE,             /* address, whether it is a reserved range; size, RegionKind */
     CALL_DESCRIBE_ADDRESS, /* address; RegionKind, start, size */
+    CALL_SET_WINDOW,       /* address, bytes: the part of a reserved range that is accessible */
     CALL_WRITE,            /* address, staged bytes */
     CALL_READ, /* address, bytes; staged data. 0 bytes: the host touches pinned memory there */
     CALL_COPY, /* to, from, bytes */
@@ -96,6 +97,12 @@ typedef struct {
     uint64_t dynamic_shared_bytes;
     char parameters[];
 } LaunchDescription;
+
+/* What the handle of a graph's conditional node points to. */
+typedef struct {
+    uint32_t value;
+    uint32_t is_set;
+} ConditionValue;
 
 enum { MAX_WATCHED = 32 };
 

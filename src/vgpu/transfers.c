@@ -1,18 +1,24 @@
 /* The runtime's calls that allocate, copy and fill memory. */
 #include "base/text.h"
 #include "vgpu/checkers/coverage.h"
+#include "vgpu/checkers/flow.h"
 #include "vgpu/checkers/races.h"
 #include "vgpu/device.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 RuntimeStatus call_allocate(const Call *call)
 {
-    static const char *const names[] = {"an allocation", "pinned memory", "managed memory"};
+    static const char *const names[] = {
+        "an allocation", "pinned memory",
+        "managed memory", [REGION_RESERVED] = "the accessible part of a reserved range"};
     Device *device = call->device;
     uint64_t kind = call->arguments[0];
     uint64_t size = call->arguments[1];
-    if (kind >= COUNT_OF(names)) {
+    if (kind >= COUNT_OF(names) || !names[kind]) {
         return STATUS_INVALID_VALUE;
     }
     Region *region = memory_allocate(&device->memory, (RegionKind)kind, size, names[kind]);
@@ -49,7 +55,8 @@ RuntimeStatus call_free(const Call *call)
     Device *device = call->device;
     uint64_t address = call->arguments[0];
     Region *region = memory_region(&device->memory, address);
-    if (!region || region->freed || region->watched || region->kind > REGION_MANAGED ||
+    if (!region || region->freed || region->watched ||
+        (call->arguments[1] ? region->kind != REGION_RESERVED : region->kind > REGION_MANAGED) ||
         address != region->whole.address) {
         char place[256];
         Error error;
@@ -81,6 +88,59 @@ RuntimeStatus call_describe_address(const Call *call)
     call->results[0] = region->kind;
     call->results[1] = region->address;
     call->results[2] = region->size;
+    return STATUS_SUCCESS;
+}
+
+/* The taints of a new window: those that its bytes had in the old one, or fresh. */
+static Taint *carry_taints(Memory *memory, Region *region, uint64_t address, uint64_t size)
+{
+    Taint *taints = allocate_zeroed(size * sizeof *taints);
+    uint64_t start = MAX(address, region->address);
+    uint64_t end = MIN(address + size, region->address + region->size);
+    taints_fill(taints, size, TAINT_FRESH);
+    if (start < end) {
+        memcpy(taints + (start - address),
+               flow_of_region(memory, region) + (start - region->address),
+               (end - start) * sizeof *taints);
+    }
+    return taints;
+}
+
+/* Growth at the end keeps the record of accesses. Any other change must not need it. */
+RuntimeStatus call_set_window(const Call *call)
+{
+    Device *device = call->device;
+    uint64_t address = call->arguments[0];
+    uint64_t size = call->arguments[1];
+    Region *region = memory_region(&device->memory, address);
+    Error error;
+    if (!region || region->freed || region->kind != REGION_RESERVED ||
+        (address | size) % (uint64_t)getpagesize() ||
+        !range_holds(region->whole.size, address - region->whole.address, size)) {
+        return STATUS_INVALID_VALUE;
+    }
+    uint64_t old_size = region->size;
+    bool grows = old_size == 0 || (address == region->address && size > old_size);
+    if (!grows && races_with_earlier_work(call, region, 0, old_size, ACCESS_WRITE)) {
+        error_format(&error, ERROR_UNSUPPORTED,
+                     "a reserved range shrinks or gets a new start while work may still use it");
+        return device_fault(device, FAULT_UNDECIDED, &error, STATUS_NOT_SUPPORTED);
+    }
+    bool traced = device->observer.traces && size <= device->memory.limit;
+    Taint *taints = traced ? carry_taints(&device->memory, region, address, size) : NULL;
+    Shadow shadow = grows ? region->shadow : (Shadow){0};
+    region->shadow = grows ? (Shadow){0} : region->shadow;
+    if (!shadow_extend(&shadow, old_size, size) ||
+        !memory_set_window(&device->memory, region, address, size)) {
+        free(taints);
+        shadow_free(&shadow);
+        error_format(&error, ERROR_RESOURCES,
+                     "the virtual GPU cannot map %" PRIu64 " bytes (see --memory)", size);
+        return device_fault(device, FAULT_UNDECIDED, &error, STATUS_OUT_OF_MEMORY);
+    }
+    region->shadow = shadow;
+    region->taints = taints;
+    region->traced_in = device->memory.stretch;
     return STATUS_SUCCESS;
 }
 

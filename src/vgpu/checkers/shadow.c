@@ -1,6 +1,7 @@
 #include "vgpu/checkers/shadow.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 bool shadow_refine(Shadow *shadow, uint64_t extent, uint64_t offset, uint64_t size)
 {
@@ -17,6 +18,17 @@ bool shadow_refine(Shadow *shadow, uint64_t extent, uint64_t offset, uint64_t si
     shadow->cells = cells;
     shadow->shift = shift;
     return true;
+}
+
+bool shadow_extend(Shadow *shadow, uint64_t old_extent, uint64_t extent)
+{
+    Cell *cells = shadow->cells ? calloc((extent >> shadow->shift) + 1, sizeof *cells) : NULL;
+    if (cells) {
+        memcpy(cells, shadow->cells, (old_extent >> shadow->shift) * sizeof *cells);
+        free(shadow->cells);
+        shadow->cells = cells;
+    }
+    return cells == shadow->cells;
 }
 
 void shadow_free(Shadow *shadow)

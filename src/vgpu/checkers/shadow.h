@@ -60,6 +60,9 @@ static inline bool shadow_prepare(Shadow *shadow, uint64_t extent, uint64_t offs
     return fine_enough || shadow_refine(shadow, extent, offset, size);
 }
 
+/* For memory that grows at its end. False without memory. */
+bool shadow_extend(Shadow *shadow, uint64_t old_extent, uint64_t extent);
+
 void shadow_free(Shadow *shadow);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "vgpu/ops/access.h"
+#include "vgpu/protocol.h"
 
 #include <stdio.h>
 #include <sys/param.h>
@@ -144,6 +145,18 @@ static uint64_t builtin_free(const BuiltinCall *call)
     return 0;
 }
 
+static uint64_t builtin_set_conditional(const BuiltinCall *call)
+{
+    ConditionValue value = {(uint32_t)call->arguments[1], true};
+    LaneAccess access = {SPACE_GLOBAL, call->arguments[0], sizeof value,
+                         sizeof value, ACCESS_WRITE,       &value};
+    char *bytes = access_resolve(call->warp, call->instruction, call->lane, &access);
+    if (bytes) {
+        memcpy(bytes, &value, sizeof value);
+    }
+    return 0;
+}
+
 Builtin builtin_find(const char *name)
 {
     static const struct {
@@ -151,6 +164,7 @@ Builtin builtin_find(const char *name)
         Builtin function;
     } builtins[] = {{"vprintf", builtin_printf},
                     {"__assertfail", builtin_assert},
+                    {"cudaGraphSetConditional", builtin_set_conditional},
                     {"malloc", builtin_malloc},
                     {"free", builtin_free}};
     for (size_t i = 0; i < COUNT_OF(builtins); i++) {
