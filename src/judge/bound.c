@@ -21,6 +21,7 @@ enum {
 };
 
 #define JITTER 0x1p-14
+#define FP8_SMALLEST_NORMAL 0x1p-6
 #define LARGEST_JITTER 0.25
 #define LOST_DIGITS 1e-2 /* a relative error that is worth a warning */
 
@@ -428,8 +429,9 @@ static void prepare_rules(Inquiry *inquiry)
                 fmax(inquiry->least_jitter, 4 * type_info(problem->arguments[i].type)->roundoff);
         }
     }
-    inquiry->least_value =
-        problem_computes_in_f16(problem) ? type_info(TYPE_F16)->smallest_normal : 0;
+    inquiry->least_value = problem->product_roundoff == FP8_ROUNDOFF ? FP8_SMALLEST_NORMAL
+                           : problem_computes_in_f16(problem) ? type_info(TYPE_F16)->smallest_normal
+                                                              : 0;
     inquiry->jitter = fmax(JITTER, 2 * inquiry->least_jitter);
 }
 
@@ -466,6 +468,12 @@ bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial, const Valu
     }
     prepare_rules(&inquiry);
     remove_cleared(&inquiry, is_within_bound, 1);
+    /* Where a twin is known to be needed, it is much cheaper than the jitter that would fail first.
+     */
+    if (actual &&
+        (oracle->twins[TWIN_WIDER].beyond_bound || oracle->twins[TWIN_NARROWER].beyond_bound)) {
+        suspects_clear_own_error(suspects, oracle, trial, actual);
+    }
     bool finished =
         suspects->count == 0 ||
         (trial_copy(&inquiry.jittered, trial, &oracle->error) && clear_by_response(&inquiry) &&

@@ -18,6 +18,9 @@ bool read_type(Scanner *scanner, Type *type);
  */
 bool find_file(Problem *problem, Scanner *scanner, const char *name, const char **path);
 
+/* A problem that is one file, and a reference, has that file's hash. */
+void add_to_hash(Problem *problem, const void *bytes, size_t size);
+
 /* Adds to the problem's declarations. */
 void note_declaration(Problem *problem, const char *format, ...) PRINTF_LIKE(2);
 

@@ -93,14 +93,6 @@ static YamlNode *merge(const YamlNode *lower, YamlNode *upper, int depth)
     return merged;
 }
 
-/* A problem of one layer has its file's hash. */
-static void add_to_hash(Problem *problem, const char *bytes, size_t size)
-{
-    Hash layer = hash_bytes(bytes, size);
-    Hash both[2] = {problem->hash, layer};
-    problem->hash = problem->hash.text[0] ? hash_bytes(both, sizeof both) : layer;
-}
-
 static YamlNode *read_file_layers(Problem *problem, const char *path, int layers, Error *error);
 
 static YamlNode *read_extended(Problem *problem, YamlNode *node, int layers, Error *error)

@@ -30,8 +30,12 @@ static bool read_source_path(Problem *problem, YamlNode *node, const char **path
 static bool read_routine(Problem *problem, YamlNode *node, const char *key, const char **path)
 {
     note_declaration(problem, "%s: %s", key, node->scanner.text);
-    return read_source_path(problem, node, path) &&
-           (problem->argument_count < MAX_ARGUMENTS ||
+    Hash hash;
+    if (!read_source_path(problem, node, path) || !hash_file(*path, &hash, node->scanner.error)) {
+        return false;
+    }
+    add_to_hash(problem, hash.text, sizeof hash.text);
+    return (problem->argument_count < MAX_ARGUMENTS ||
             scanner_fail(&node->scanner, "with '%s', a problem may have at most %d arguments", key,
                          MAX_ARGUMENTS - 1));
 }
@@ -158,13 +162,15 @@ static bool read_deterministic(Problem *problem, YamlNode *node)
     return read;
 }
 
-static const char *const precisions[] = {"f32", "tf32", "f16", "bf16"};
+static const char *const precisions[] = {"f32", "tf32", "f16", "bf16", "fp8"};
 
 double precision_roundoff(const char *name)
 {
     Type type = TYPE_F32;
     /* Tensor cores may truncate an operand to tf32 instead of rounding it. */
-    return type_find(name, &type) ? type_info(type)->roundoff : 0x1p-10;
+    return type_find(name, &type)    ? type_info(type)->roundoff
+           : text_equal(name, "fp8") ? FP8_ROUNDOFF
+                                     : 0x1p-10;
 }
 
 static bool read_roundoff(Problem *problem, YamlNode *node, const char *key, double *roundoff)

@@ -99,6 +99,8 @@ bool problem_load_with(Problem *problem, const char *path, const Overrides *over
                        Error *error);
 void problem_free(Problem *problem);
 
+#define FP8_ROUNDOFF 0x1p-4 /* of e4m3 */
+
 /* Of a type that `precision` or `accumulate` may name. */
 double precision_roundoff(const char *name);
 

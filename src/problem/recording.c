@@ -58,8 +58,13 @@ bool read_recording(Problem *problem, Scanner *scanner, Argument *argument)
     bool named = file && scanner_take(scanner, ",");
     const char *name = named ? read_string(scanner) : NULL;
     const char *path = NULL;
-    return file && (name || !named) && scanner_expect(scanner, ")") &&
-           find_file(problem, &place, file, &path) && load(&place, path, name, argument);
+    if (!file || (named && !name) || !scanner_expect(scanner, ")") ||
+        !find_file(problem, &place, file, &path) || !load(&place, path, name, argument)) {
+        return false;
+    }
+    add_to_hash(problem, argument->recording->values.data,
+                tensor_bytes(&argument->recording->values));
+    return true;
 }
 
 bool check_recordings(const Problem *problem, Error *error)

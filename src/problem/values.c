@@ -125,3 +125,10 @@ void note_declaration(Problem *problem, const char *format, ...)
     *ARENA_PUSH(&problem->arena, list->items, list->count) =
         arena_format(&problem->arena, "%s", text);
 }
+
+void add_to_hash(Problem *problem, const void *bytes, size_t size)
+{
+    Hash layer = hash_bytes(bytes, size);
+    Hash both[2] = {problem->hash, layer};
+    problem->hash = problem->hash.text[0] ? hash_bytes(both, sizeof both) : layer;
+}

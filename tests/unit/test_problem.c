@@ -61,6 +61,20 @@ TEST(faults_have_a_line_a_column_and_a_cause)
         {WITH_ARGUMENT("i8 k = 300"), 5, 12, "does not fit"},
         {WITH_ARGUMENT("i32 n") "constraints: [\"n > 8\"]", 7, 16, "'n > 8' does not hold"},
         {WITH_ARGUMENT("i32 n") "precision: fp16", 7, 12, "did you mean 'f16'?"},
+        {"axes: {n: {timed: 12, pow2: true}}\n", 1, 19, "a size that 'values' or 'pow2' allows"},
+        {"axes: {n: {values: [3, 5], multiple: 2}}\n", 1, 20, "left with no size"},
+        {"axes: {m: {timed: [1, 2]}, n: {timed: [1, 2, 3]}}\n", 1, 39, "has 2 timed sizes"},
+        {"extends: problem.yaml\n", 1, 10, "goes round in a circle"},
+        {"extends: gone.yaml\n", 1, 10, "there is no problem"},
+        {WITH_ARGUMENT("in f32 x[n, 4] strides [3, 1]"), 5, 29, "make elements overlap"},
+        {WITH_ARGUMENT("in f32 x[n, 4] strides [4]"), 5, 30, "expected 2 strides"},
+        {WITH_ARGUMENT("in f32 x[n] offset -1"), 5, 24, "is not an offset"},
+        {WITH_ARGUMENT("in f32 x[n] ~ offsets(n)"), 5, 26, "offsets are a list of integers"},
+        {WITH_ARGUMENT("in i32 x[n] centered"), 5, 25, "only a buffer of floats"},
+        {WITH_ARGUMENT("in f32 x[n] ~ file(gone.npy)"), 5, 23, "there is no file"},
+        {WITH_ARGUMENT("in dtype x[n]"), 5, 13, "needs the key 'dtypes'"},
+        {WITH_ARGUMENT("i32 n") "check: {source: r.c, outputs: [n]}", 7, 32,
+         "no output is named 'n'"},
         {AXES "args:\n  - in f32 x[n]\n" REFERENCE, 4, 3, "no argument is 'out'"},
     };
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
@@ -88,6 +102,20 @@ TEST(files_as_people_save_them)
     assert_int_equal(problem.axes[0].max, 1000000);
     assert_int_equal(problem.arguments[1].type, TYPE_I32);
     assert_false(problem.deterministic);
+    problem_free(&problem);
+}
+
+TEST(types_by_their_names_in_c_and_pytorch)
+{
+    Problem problem;
+    load_valid(AXES
+               "args:\n  - out torch.bfloat16 y[n]\n  - in unsigned char mask[n]\n  - in unsigned "
+               "long long keys[n]\n  - in unsigned counts[n]\n  - long long n\n" REFERENCE,
+               &problem);
+    static const Type types[] = {TYPE_BF16, TYPE_U8, TYPE_U64, TYPE_U32, TYPE_I64};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        assert_int_equal(problem.arguments[i].type, types[i]);
+    }
     problem_free(&problem);
 }
 
@@ -166,5 +194,6 @@ TEST(no_family_or_change_ever_leaves_a_promise)
 }
 
 RUN_TESTS(T(faults_have_a_line_a_column_and_a_cause), T(files_as_people_save_them),
-          T(expressions_follow_c), T(fitted_shapes_keep_constraints_and_the_chosen_axis),
+          T(types_by_their_names_in_c_and_pytorch), T(expressions_follow_c),
+          T(fitted_shapes_keep_constraints_and_the_chosen_axis),
           T(no_family_or_change_ever_leaves_a_promise))
