@@ -1,11 +1,11 @@
 /* y = softmax(q k^T / sqrt(32)) v, for each head. */
 #include <math.h>
 
-enum { DIM = 32, MAX_KEYS = 512 };
+enum { DIM = 32 };
 
 static void attend(const float *query, const float *k, const float *v, float *y, int keys)
 {
-    double scores[MAX_KEYS];
+    double scores[keys];
     double largest = -INFINITY;
     for (int j = 0; j < keys; j++) {
         double dot = 0;

@@ -1,10 +1,8 @@
 /* c[i] = a[i] b[i], for each i of the batch. */
 
-enum { MAX_N = 256 };
-
 void solve(const float *a, const float *b, float *c, int batch, int m, int n, int k)
 {
-    double sums[MAX_N];
+    double sums[n];
     for (int row = 0; row < batch * m; row++) {
         const float *right = b + row / m * k * n;
         for (int j = 0; j < n; j++) {

@@ -1,8 +1,6 @@
 /* y[f, r, c] = the sum over channel, i and j of x[channel, r + i - 1, c + j - 1] weights[f,
  * channel, i, j], where x is zero outside the image. */
 
-enum { MAX_WIDTH = 512 };
-
 static void add_row(double *sums, const float *row, const float *weights, int width)
 {
     for (int j = 0; j < 3; j++) {
@@ -15,7 +13,7 @@ static void add_row(double *sums, const float *row, const float *weights, int wi
 void solve(const float *x, const float *weights, float *y, int channels, int filters, int height,
            int width)
 {
-    double sums[MAX_WIDTH];
+    double sums[width];
     for (int f = 0; f < filters; f++) {
         for (int r = 0; r < height; r++) {
             for (int c = 0; c < width; c++) {

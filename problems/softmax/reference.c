@@ -1,11 +1,9 @@
 /* y = exp(x) / sum(exp(x)), along each row. */
 #include <math.h>
 
-enum { MAX_COLS = 8192 };
-
 void solve(const float *x, float *y, int rows, int cols)
 {
-    double terms[MAX_COLS];
+    double terms[cols];
     for (int r = 0; r < rows; r++, x += cols, y += cols) {
         double largest = x[0];
         for (int c = 1; c < cols; c++) {

@@ -2,8 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_COLS = 1024 };
-
 static void sort(float *values, int count)
 {
     if (count < 2) {
@@ -12,7 +10,7 @@ static void sort(float *values, int count)
     int half = count / 2;
     sort(values, half);
     sort(values + half, count - half);
-    float left[MAX_COLS / 2];
+    float left[half];
     memcpy(left, values, sizeof *values * half);
     for (int i = 0, j = half, to = 0; i < half; to++) {
         values[to] = j < count && (values[j] < left[i] || isnan(left[i])) ? values[j++] : left[i++];

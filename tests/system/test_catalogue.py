@@ -84,6 +84,11 @@ class Catalogue(Test):
         self.write("relu/reference.c", c_double())
         self.assertEqual(self.smoke(KERNVET, "relu", "double.c"), "pass")
 
+    def test_a_problem_extends_a_name(self):
+        self.write("relu.c", RELU)
+        self.write("small.yaml", "extends: relu\naxes:\n  n: {timed: 64, max: 128}\n")
+        self.assertEqual(self.smoke(KERNVET, "small.yaml", "relu.c"), "pass")
+
     def test_the_problems_move_with_the_program(self):
         program = shutil.copy(KERNVET, self.folder)
         shutil.copytree(BUILD / "libexec", self.folder / "libexec")
