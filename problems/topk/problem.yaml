@@ -1,7 +1,7 @@
 name: topk
 description: the k largest of each row, falling, and their columns
 axes:
-  rows: {timed: 128, max: 2048}
+  rows: {timed: 64, max: 2048}
   cols: {timed: 1024, max: 8192}
   k: {timed: 8, max: 32}
 args:
