@@ -112,6 +112,16 @@ set_target_properties(kernvet-worker kernvet-vgpu kernvet-cudart PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY libexec LIBRARY_OUTPUT_DIRECTORY libexec)
 add_dependencies(kernvet kernvet-worker kernvet-vgpu kernvet-cudart)
 
+# The built-in problems go beside the program, which then needs no checkout.
+file(GLOB problem_files CONFIGURE_DEPENDS problems/*/*)
+add_custom_command(OUTPUT problems.stamp DEPENDS ${problem_files} ${PROJECT_SOURCE_DIR}/problems
+  COMMAND ${CMAKE_COMMAND} -E rm -rf share/kernvet/problems
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_SOURCE_DIR}/problems share/kernvet/problems
+  COMMAND ${CMAKE_COMMAND} -E touch problems.stamp
+  COMMENT "Copying the built-in problems" VERBATIM)
+add_custom_target(catalogue DEPENDS problems.stamp)
+add_dependencies(kernvet catalogue)
+
 if(KERNVET_TESTS)
   enable_testing()
   add_subdirectory(tests)

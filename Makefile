@@ -39,7 +39,7 @@ gpu-bundle:
 	@scripts/setup build
 	@$(call build,build-static,-DKERNVET_STATIC=ON)
 	rm -rf build-bundle && mkdir build-bundle
-	cp -r build-static/kernvet build-static/libexec build-bundle/
+	cp -r build-static/kernvet build-static/libexec build-static/share build-bundle/
 	strip build-bundle/kernvet build-bundle/libexec/*
 
 gpu-check:

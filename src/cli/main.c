@@ -17,6 +17,7 @@ static const struct {
     {"lint", command_lint, "can a problem tell right from wrong?"},
     {"replay", command_replay, "run a recorded failure again, byte for byte"},
     {"init", command_init, "draft a problem file from a kernel of your own"},
+    {"problems", command_problems, "list the built-in problems, or show one"},
     {"run", command_run, "build and run a CUDA program on the virtual GPU, under its checkers"},
 };
 

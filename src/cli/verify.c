@@ -108,7 +108,7 @@ static const Flag flags[] = {
 
 static const Syntax syntax = {
     "usage: kernvet verify PROBLEM CANDIDATE [flags]\n\n"
-    "PROBLEM is a problem file or its folder; CANDIDATE is a .cu or .c file.\n"
+    "PROBLEM is a problem file, its folder or a built-in name; CANDIDATE is a .cu or .c file.\n"
     "Exits 0 if accepted, 1 if rejected, 2 for a wrong call or problem, 3 if undecided.",
     flags, COUNT_OF(flags)};
 

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "problem/catalogue.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -104,6 +105,8 @@ static YamlNode *read_extended(Problem *problem, YamlNode *node, int layers, Err
     }
     const char *beside = path_join(arena, path_folder(arena, scanner->file), scanner->text);
     const char *path = find_problem_file(arena, beside);
+    const char *built_in = path_is_file(path) ? NULL : catalogue_find(arena, scanner->text, error);
+    path = built_in ? find_problem_file(arena, built_in) : path;
     if (!path_is_file(path)) {
         scanner_report(scanner, "there is no problem %s", beside);
         return NULL;

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "problem/catalogue.h"
 #include "problem/shape.h"
 
 static bool read_constraints(Problem *problem, YamlNode *node)
@@ -291,6 +292,10 @@ bool problem_load_with(Problem *problem, const char *path, const Overrides *over
 {
     *problem =
         (Problem){.entry = "solve", .deterministic = true, .timed_shapes = 1, .dtype = TYPE_COUNT};
+    path = catalogue_resolve(&problem->arena, path, error);
+    if (!path) {
+        return false;
+    }
     problem->name = problem->path = find_problem_file(&problem->arena, path);
     const char *dtype = overrides->dtype;
     if (dtype && !type_find(dtype, &problem->dtype)) {
