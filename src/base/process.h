@@ -14,8 +14,11 @@ typedef struct {
     const char *const *environment; /* NAME=VALUE settings to add, NULL last; may be NULL */
     int passed[PROCESS_MAX_PASSED]; /* become descriptors PROCESS_FIRST_PASSED and up */
     int passed_count;
-    size_t memory_limit; /* of private writable memory, in bytes; 0 for none */
-    bool foreground;     /* keep our terminal, streams and process group */
+    bool foreground; /* keep our terminal, streams and process group */
+    /* Called in the child just before the program starts; false, with errno, prevents that. A
+     * confined program inherits no variable and no descriptor but those above. */
+    bool (*confine)(const void *confinement);
+    const void *confinement;
 } ProcessOptions;
 
 /* All zeros is a process that was never started. */
@@ -33,6 +36,9 @@ bool process_start(Process *process, const ProcessOptions *options, Error *error
 bool process_wait(Process *process, double deadline);
 
 bool process_succeeded(const Process *process);
+
+/* Whether SIGKILL ended it, as when the system runs out of memory. */
+bool process_was_killed(const Process *process);
 
 /* "exited with status 1", "was killed by SIGSEGV (Segmentation fault)". */
 void process_describe_end(const Process *process, char *text, size_t size);

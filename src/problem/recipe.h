@@ -12,6 +12,7 @@ typedef struct {
 
 typedef struct {
     Words define; /* NAME or NAME=VALUE */
+    Words hidden; /* the problem's own files, which no other source may read */
 } Recipe;
 
 #endif

@@ -4,14 +4,21 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "runner/cache.h"
+#include "runner/rights.h"
+#include "sandbox/status.h"
 #include "worker/symbols.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
 enum { MAX_SOURCE_BYTES = 1 << 26, MAX_LOG_BYTES = 1 << 16, COMPILE_SECONDS = 600 };
+
+#define COMPILE_BYTES (8ULL << 30)
+
+/* With less room than this, a complaint of a full disk is believed. */
+#define AMPLE_DISK_BYTES (1ULL << 28)
 
 static void add_arguments(Build *build, const char *const *arguments)
 {
@@ -56,12 +63,19 @@ static void make_key(Build *build)
         arena_format(arena, "%s\n%s\n%s\n%s\n%s", build->compiler.program, build->compiler.identity,
                      build->flags, build->real_source, build->source_hash.text);
     /* Compilers take more flags and header folders from these. */
-    static const char *const variables[] = {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS",
-                                            "NVCC_CCBIN",         "CPATH",
-                                            "C_INCLUDE_PATH",     "CPLUS_INCLUDE_PATH"};
+    static const char *const variables[] = {
+        "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS",  "NVCC_CCBIN",         "CPATH",
+        "C_INCLUDE_PATH",     "CPLUS_INCLUDE_PATH", SANDBOX_READ_VARIABLE};
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         const char *value = getenv(variables[i]);
         text = arena_format(arena, "%s\n%s", text, value ? value : "");
+    }
+    /* What was built with more files in sight must not stand in for what is built with fewer. */
+    text = arena_format(arena, "%s\nconfined %d", text, build->recipe && sandbox_probe().landlock);
+    for (size_t i = 0; build->recipe && i < build->recipe->hidden.count; i++) {
+        char real[PATH_MAX];
+        const char *hidden = build->recipe->hidden.items[i];
+        text = arena_format(arena, "%s\n%s", text, realpath(hidden, real) ? real : hidden);
     }
     build->key = hash_bytes(text, strlen(text));
 }
@@ -69,22 +83,31 @@ static void make_key(Build *build)
 static bool start_compiler(Build *build, Error *error)
 {
     Arena *arena = &build->arena;
-    char *scratch = arena_format(arena, "%s/build-XXXXXX", build->cache);
-    if (!mkdtemp(scratch)) {
-        return error_set(error, ERROR_RESOURCES, "cannot create a folder in %s: %s", build->cache,
-                         strerror(errno));
+    Sandbox *sandbox = &build->sandbox;
+    *sandbox = (Sandbox){.arena = arena,
+                         .profile = &profile_compiler,
+                         .memory_limit = COMPILE_BYTES,
+                         .cpu_seconds = COMPILE_SECONDS};
+    if (!sandbox_make_scratch(sandbox, build->cache, error)) {
+        return false;
     }
-    build->scratch = scratch;
     if (build->cacheable) {
-        ADD(build, "-MD", "-MF", path_join(arena, scratch, "rule"));
+        ADD(build, "-MD", "-MF", path_join(arena, sandbox->scratch, "rule"));
     }
-    ADD(build, "-o", path_join(arena, scratch, "binary"), build->real_source, "-lm");
+    ADD(build, "-o", path_join(arena, sandbox->scratch, "binary"), build->real_source, "-lm");
     *ARENA_PUSH(arena, build->arguments, build->argument_count) = NULL;
-    const char *const environment[] = {arena_format(arena, "TMPDIR=%s", scratch), "LC_ALL=C", NULL};
+    /* ccache's store is shared, so a confined compiler may not write to it. */
+    const char *setting =
+        build->recipe ? "CCACHE_DISABLE=1" : arena_format(arena, "TMPDIR=%s", sandbox->scratch);
+    ProcessOptions options = {.arguments = build->arguments,
+                              .environment = (const char *const[]){setting, "LC_ALL=C", NULL}};
     clock_gettime(CLOCK_REALTIME, &build->started);
-    return process_start(
-        &build->process,
-        &(ProcessOptions){.arguments = build->arguments, .environment = environment}, error);
+    if (!build->recipe) {
+        return process_start(&build->process, &options, error);
+    }
+    rights_hide(sandbox, build->recipe, build->cache);
+    rights_to_compile(sandbox, build->language, build->real_source, build->recipe);
+    return sandbox_start(sandbox, &build->process, &options, error);
 }
 
 /* Returns the source's text, or NULL. */
@@ -97,6 +120,7 @@ static const char *read_source(Build *build, const char *source, Language langua
         return NULL;
     }
     char folder[PATH_MAX];
+    build->language = language;
     build->source = arena_format(arena, "%s", source);
     build->real_source = realpath(path_folder(arena, source), folder)
                              ? path_join(arena, folder, path_name(source))
@@ -122,6 +146,7 @@ bool build_start(Build *build, const char *source, const Recipe *recipe, const T
 {
     Language language = target->kind == DEVICE_CPU ? LANGUAGE_C : LANGUAGE_CUDA;
     const char *text = read_source(build, source, language, error);
+    build->recipe = recipe;
     if (text && language == LANGUAGE_CUDA) {
         add_cuda_flags(build, target);
         ADD(build, "-shared", "-Xcompiler", "-fPIC");
@@ -174,17 +199,31 @@ static void locate_compile_error(char *place, Error *error)
     }
 }
 
-static bool explain_failure(Build *build, Error *error)
+static bool mentions_any(const char *log, const char *const *phrases)
+{
+    while (*phrases && !strstr(log, *phrases)) {
+        phrases++;
+    }
+    return *phrases != NULL;
+}
+
+#define MENTIONS(log, ...) mentions_any(log, (const char *const[]){__VA_ARGS__, NULL})
+
+/* A source can make the compiler print anything, so only what we see ourselves invites a retry. */
+static bool explain_exhaustion(const Build *build, const char *log, Error *error)
+{
+    struct statvfs disk;
+    bool full = statvfs(build->cache, &disk) == 0 &&
+                ((uint64_t)disk.f_bavail * disk.f_frsize < AMPLE_DISK_BYTES ||
+                 (disk.f_files > 0 && disk.f_favail < 64));
+    return error_set(error, full ? ERROR_RESOURCES : ERROR_LIMIT,
+                     "the compiler ran out of disk, memory or time: %.600s", log);
+}
+
+static bool explain_log(Build *build, const char *log, Error *error)
 {
     static const char *const markers[] = {
         ": error: ", ": fatal error: ", ": catastrophic error: ", ": error #"};
-    char *log = arena_allocate(&build->arena, MAX_LOG_BYTES);
-    process_output(&build->process, false, log, MAX_LOG_BYTES);
-    if (strstr(log, "No space left on device") || strstr(log, "Cannot allocate memory") ||
-        strstr(log, "Killed")) {
-        return error_set(error, ERROR_RESOURCES, "the compiler ran out of disk or memory: %.600s",
-                         log);
-    }
     static const char unlinked[] = "undefined reference to `";
     char *rest = arena_format(&build->arena, "%s", log);
     char *symbol = strstr(rest, unlinked);
@@ -209,6 +248,61 @@ static bool explain_failure(Build *build, Error *error)
                      blames_source ? "does not compile" : "the compiler fails", log);
 }
 
+/* Whether the same command, with the same rights, compiles a source that has nothing in it. */
+static bool toolchain_works(Build *build)
+{
+    Arena *arena = &build->arena;
+    const char *empty = path_join(arena, build->sandbox.scratch,
+                                  build->language == LANGUAGE_CUDA ? "empty.cu" : "empty.c");
+    for (size_t i = 0; build->arguments[i]; i++) {
+        build->arguments[i] =
+            build->arguments[i] == build->real_source ? empty : build->arguments[i];
+    }
+    ProcessOptions options = {.arguments = build->arguments,
+                              .environment = (const char *const[]){"CCACHE_DISABLE=1", NULL}};
+    Error ignored;
+    process_stop(&build->process);
+    return file_write(empty, "\n", 1, &ignored) &&
+           sandbox_start(&build->sandbox, &build->process, &options, &ignored) &&
+           process_wait(&build->process, clock_seconds() + COMPILE_SECONDS) &&
+           process_succeeded(&build->process);
+}
+
+static bool explain_denial(Build *build, const char *log, Error *error)
+{
+    if (!toolchain_works(build)) {
+        return error_set(
+            error, ERROR_TOOLCHAIN,
+            "the compiler does not work in the sandbox; name the folders that it needs "
+            "in " SANDBOX_READ_VARIABLE ": %.600s",
+            log);
+    }
+    explain_log(build, log, error);
+    if (MENTIONS(log, "Permission denied", "file not found: ")) {
+        text_append(error->message, sizeof error->message,
+                    "\nin the sandbox a source reads only the toolchain, headers that it names by "
+                    "relative paths, and what " SANDBOX_READ_VARIABLE
+                    " lists; never the problem's files");
+    }
+    return false;
+}
+
+static bool explain_failure(Build *build, Error *error)
+{
+    char *log = arena_allocate(&build->arena, MAX_LOG_BYTES);
+    process_output(&build->process, false, log, MAX_LOG_BYTES);
+    if (process_was_killed(&build->process)) {
+        return error_set(error, ERROR_RESOURCES, "the compiler was killed");
+    }
+    if (MENTIONS(log, "No space left on device", "Disk quota exceeded", "File too large",
+                 "Cannot allocate memory", "out of memory", "memory exhausted", "Killed")) {
+        return explain_exhaustion(build, log, error);
+    }
+    bool may_be_denied = MENTIONS(log, "Permission denied", "Function not implemented",
+                                  "cannot execute", "cannot find", "not found", "shared libraries");
+    return (build->recipe && may_be_denied ? explain_denial : explain_log)(build, log, error);
+}
+
 bool build_finish(Build *build, Error *error)
 {
     if (build->binary) {
@@ -222,19 +316,19 @@ bool build_finish(Build *build, Error *error)
         return explain_failure(build, error);
     }
     Arena *arena = &build->arena;
-    const char *rule =
-        file_read(arena, path_join(arena, build->scratch, "rule"), MAX_SOURCE_BYTES, NULL, error);
-    build->binary =
-        cache_store(arena, build->cache, &build->key, path_join(arena, build->scratch, "binary"),
-                    rule ? rule : "", build->started, error);
+    const char *rule = file_read(arena, path_join(arena, build->sandbox.scratch, "rule"),
+                                 MAX_SOURCE_BYTES, NULL, error);
+    build->binary = cache_store(arena, build->cache, &build->key,
+                                path_join(arena, build->sandbox.scratch, "binary"),
+                                rule ? rule : "", build->started, error);
     return build->binary != NULL;
 }
 
 void build_free(Build *build)
 {
     process_stop(&build->process);
-    if (build->scratch) {
-        folder_remove(build->scratch);
+    if (build->sandbox.scratch) {
+        folder_remove(build->sandbox.scratch);
     }
     arena_free(&build->arena);
     *build = (Build){0};

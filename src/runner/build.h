@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "problem/recipe.h"
 #include "runner/toolchain.h"
+#include "sandbox/sandbox.h"
 
 /* Starts as all zeros. Its strings live in its arena. */
 typedef struct {
@@ -23,11 +24,14 @@ typedef struct {
     bool cacheable;
     Hash key;
     const char *cache;
-    const char *scratch;
+    Language language;
+    const Recipe *recipe; /* NULL for a program, which is the user's own and is not confined */
+    Sandbox sandbox;
     struct timespec started;
     Process process;
 } Build;
 
+/* The compiler runs in the sandbox. The recipe must last until build_finish. */
 bool build_start(Build *build, const char *source, const Recipe *recipe, const Target *target,
                  Error *error);
 

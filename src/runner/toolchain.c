@@ -66,12 +66,17 @@ static const char *ask(Arena *arena, const char *const *arguments, Error *error)
     return answer;
 }
 
+const char *compiler_path(Arena *arena, Language language)
+{
+    return language == LANGUAGE_CUDA
+               ? find_nvcc(arena)
+               : find_first(arena, "CC", (const char *const[]){"cc", "gcc", "clang", NULL});
+}
+
 bool compiler_find(Arena *arena, Language language, Compiler *compiler, Error *error)
 {
     bool cuda = language == LANGUAGE_CUDA;
-    const char *program =
-        cuda ? find_nvcc(arena)
-             : find_first(arena, "CC", (const char *const[]){"cc", "gcc", "clang", NULL});
+    const char *program = compiler_path(arena, language);
     if (!program) {
         return error_set(error, ERROR_TOOLCHAIN, "%s",
                          cuda ? "nvcc was not found: put it on PATH, or set KERNVET_NVCC"
@@ -102,7 +107,9 @@ const char *cuda_runtime_path(Arena *arena, DeviceKind kind)
     }
     const char *chosen = getenv("KERNVET_CUDART");
     if (chosen && *chosen) {
-        return chosen;
+        char whole[PATH_MAX]; /* a worker starts in another folder */
+        return strchr(chosen, '/') && realpath(chosen, whole) ? arena_format(arena, "%s", whole)
+                                                              : chosen;
     }
     static const char *const places[] = {"lib64/libcudart.so", "lib/libcudart.so.13",
                                          "lib/libcudart.so.12"};

@@ -30,6 +30,9 @@ bool language_of(const char *path, Language *language, Error *error);
 /* KERNVET_NVCC and CC override the search. Strings live in the arena. */
 bool compiler_find(Arena *arena, Language language, Compiler *compiler, Error *error);
 
+/* Where a language's compiler is, or NULL. */
+const char *compiler_path(Arena *arena, Language language);
+
 /* The library that answers CUDA's calls on a target. KERNVET_CUDART overrides NVIDIA's. */
 const char *cuda_runtime_path(Arena *arena, DeviceKind kind);
 

@@ -3,8 +3,16 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "runner/toolchain.h"
+#include "sandbox/sandbox.h"
 
-static bool spawn(VirtualGpu *gpu, bool foreground, Error *error)
+#include <sys/param.h>
+#include <sys/wait.h>
+
+/* The checkers keep many bytes for each byte of device memory. */
+enum { BYTES_PER_DEVICE_BYTE = 64, EXIT_OUT_OF_MEMORY = 3 };
+#define SPARE_BYTES (4ULL << 30)
+
+static bool spawn(VirtualGpu *gpu, uint64_t device_bytes, bool foreground, Error *error)
 {
     int control[2] = {-1, -1};
     int runtime[2] = {-1, -1};
@@ -17,7 +25,12 @@ static bool spawn(VirtualGpu *gpu, bool foreground, Error *error)
     options.passed[VGPU_CONTROL_CHANNEL - PROCESS_FIRST_PASSED] = control[1];
     options.passed[VGPU_RUNTIME_CHANNEL - PROCESS_FIRST_PASSED] = runtime[1];
     options.passed[VGPU_SHARED_FILE - PROCESS_FIRST_PASSED] = gpu->shared_file;
-    started = started && process_start(&gpu->process, &options, error);
+    Sandbox sandbox = {.arena = &arena,
+                       .profile = &profile_virtual_gpu,
+                       .memory_limit =
+                           MIN(device_bytes, 1ULL << 48) * BYTES_PER_DEVICE_BYTE + SPARE_BYTES};
+    started = started && (foreground ? process_start(&gpu->process, &options, error)
+                                     : sandbox_start(&sandbox, &gpu->process, &options, error));
     gpu->control = control[0];
     gpu->runtime_channel = runtime[0];
     descriptor_close(&control[1]);
@@ -39,7 +52,7 @@ bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, bool foregro
     if (gpu->shared_file < 0) {
         return false;
     }
-    if (!spawn(gpu, foreground, error)) {
+    if (!spawn(gpu, settings->memory_limit, foreground, error)) {
         close_all(gpu);
         return false;
     }
@@ -100,6 +113,10 @@ void virtual_explain_loss(VirtualGpu *gpu, Error *error)
     process_wait(&gpu->process, clock_seconds() + 1);
     process_describe_end(&gpu->process, end, sizeof end);
     process_output(&gpu->process, true, output, sizeof output);
-    error_format(error, ERROR_RESOURCES, "the virtual GPU %s%s%s", end, *output ? ": " : "",
-                 output);
+    /* A crash would only come again, and a hostile program can bring one about. */
+    int status = gpu->process.status;
+    bool crashed = gpu->process.ended && !process_was_killed(&gpu->process) &&
+                   !(WIFEXITED(status) && WEXITSTATUS(status) == EXIT_OUT_OF_MEMORY);
+    error_format(error, crashed ? ERROR_LIMIT : ERROR_RESOURCES, "the virtual GPU %s%s%s", end,
+                 *output ? ": " : "", output);
 }

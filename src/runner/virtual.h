@@ -15,7 +15,8 @@ typedef struct {
     int shared_file;
 } VirtualGpu;
 
-/* `settings` is the CONTROL_CONFIGURE request. In the foreground, kernels print to our output. */
+/* `settings` is the CONTROL_CONFIGURE request. In the foreground, kernels print to our output;
+ * otherwise it runs in the sandbox. */
 bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, bool foreground, Error *error);
 void virtual_stop(VirtualGpu *gpu);
 

@@ -1,23 +1,71 @@
 #include "runner/worker.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "runner/cache.h"
+#include "runner/rights.h"
+#include "sandbox/status.h"
+#include "sandbox/usage.h"
 #include "vgpu/model.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-/* A real GPU's first use can take this long. */
-enum { OPEN_SECONDS = 120 };
+enum {
+    OPEN_SECONDS = 120, /* a real GPU's first use can take this long */
+    MEASURE_MILLISECONDS = 50,
+    MAX_THREADS = 2048,
+    LONGEST_CALL_SECONDS = 1 << 24,
+};
 
-/* Bounds what a candidate can print. NVIDIA's driver sizes files of its own, so it gets no limit.
- */
-enum { MAX_FILE_BYTES = 1 << 28 };
+/* What a worker holds for itself, and what a real GPU's driver may. */
+#define WORKER_BYTES (32ULL << 20)
+#define DRIVER_BYTES (4ULL << 30)
 
-static bool spawn(WorkerProcess *worker, Arena *arena, const VirtualGpu *gpu, size_t memory_limit,
-                  Error *error)
+/* An empty library only opens the device. */
+typedef struct {
+    const Target *target;
+    const VirtualGpu *gpu;
+    const char *library;
+    const char *entry;
+    const Recipe *recipe;
+    size_t memory_limit;
+    bool probe;
+    bool unconfined; /* only ever without a library */
+} Launch;
+
+static bool start_confined(WorkerProcess *worker, Arena *arena, const Launch *launch,
+                           const ProcessOptions *options, Error *error)
 {
+    DeviceKind kind = launch->target->kind;
+    Sandbox sandbox = {.arena = arena,
+                       .profile = kind == DEVICE_CUDA ? &profile_cuda_worker : &profile_worker,
+                       .memory_limit = launch->memory_limit};
+    const char *cache = cache_folder(arena, error);
+    if (!cache || !sandbox_make_scratch(&sandbox, cache, error)) {
+        return false;
+    }
+    size_t length = strlen(sandbox.scratch);
+    worker->scratch = memcpy(allocate_zeroed(length + 1), sandbox.scratch, length);
+    rights_hide(&sandbox, launch->recipe, cache);
+    rights_to_run(&sandbox, kind == DEVICE_CPU ? LANGUAGE_C : LANGUAGE_CUDA);
+    if (kind == DEVICE_CUDA) {
+        sandbox_allow(&sandbox, cuda_runtime_path(arena, kind));
+    }
+    sandbox_allow_own(&sandbox, launch->library);
+    return sandbox_start(&sandbox, &worker->process, options, error);
+}
+
+static bool spawn(WorkerProcess *worker, Arena *arena, const Launch *launch, Error *error)
+{
+    const VirtualGpu *gpu = launch->gpu;
     int channel[2] = {-1, -1};
     const char *setting = arena_format(arena, VGPU_DESCRIPTORS_VARIABLE "=%d,%d",
                                        WORKER_RUNTIME_CHANNEL, WORKER_DEVICE_FILE);
@@ -26,56 +74,99 @@ static bool spawn(WorkerProcess *worker, Arena *arena, const VirtualGpu *gpu, si
         .arguments = (const char *const[]){component_path(arena, "kernvet-worker"), NULL},
         .environment = (const char *const[]){gpu ? setting : NULL, NULL},
         .passed = {channel[1], worker->exchange, gpu ? gpu->runtime_channel : -1,
-                   gpu ? gpu->shared_file : -1},
+                   worker->device_file},
         .passed_count = gpu ? 4 : 2,
-        .memory_limit = memory_limit,
     };
-    started = started && process_start(&worker->process, &options, error);
+    started =
+        started && (launch->unconfined ? process_start(&worker->process, &options, error)
+                                       : start_confined(worker, arena, launch, &options, error));
     worker->channel = channel[0];
     descriptor_close(&channel[1]);
     return started;
 }
 
-bool worker_start(WorkerProcess *worker, const Target *target, const VirtualGpu *gpu,
-                  const char *library, const char *entry, size_t memory_limit, Error *error)
+static void send_setup(const WorkerProcess *worker, Arena *arena, const Launch *launch)
 {
-    *worker = (WorkerProcess){.channel = -1, .exchange = shared_file_create("exchange", 0, error)};
+    const Target *target = launch->target;
+    WorkerSetup setup = {.backend = target->kind == DEVICE_CPU ? BACKEND_CPU : BACKEND_CUDA,
+                         .device = target->index,
+                         .probe = launch->probe,
+                         .has_seccomp = sandbox_probe().seccomp};
+    text_copy(setup.runtime, sizeof setup.runtime, cuda_runtime_path(arena, target->kind));
+    text_copy(setup.library, sizeof setup.library, launch->library);
+    text_copy(setup.entry, sizeof setup.entry, launch->entry);
+    channel_send(worker->channel, &setup, sizeof setup, NO_DEADLINE);
+}
+
+static uint64_t allowance(const Launch *launch)
+{
+    uint64_t limit = MIN(launch->memory_limit, 1ULL << 56);
+    uint64_t device = launch->gpu                           ? limit + VGPU_STAGING_BYTES
+                      : launch->target->kind == DEVICE_CUDA ? DRIVER_BYTES
+                                                            : 0;
+    return limit ? limit + device + WORKER_BYTES : 0;
+}
+
+static void release(WorkerProcess *worker)
+{
+    process_stop(&worker->process);
+    descriptor_close(&worker->channel);
+    descriptor_close(&worker->exchange);
+    if (worker->scratch) {
+        folder_remove(worker->scratch);
+    }
+    free(worker->scratch);
+    worker->scratch = NULL;
+}
+
+static bool open_device(WorkerProcess *worker, const Launch *launch, WorkerReply *reply)
+{
+    *reply = (WorkerReply){0};
+    *worker = (WorkerProcess){.channel = -1,
+                              .exchange = shared_file_create("exchange", 0, &reply->error),
+                              .device_file = launch->gpu ? launch->gpu->shared_file : -1,
+                              .allowance = allowance(launch)};
     Arena arena = {0};
-    /* NVIDIA's driver reserves far more address space than it uses. */
-    bool started =
-        worker->exchange >= 0 &&
-        spawn(worker, &arena, gpu, target->kind == DEVICE_CUDA ? 0 : memory_limit, error);
-    if (started) {
-        WorkerSetup setup = {.backend = target->kind == DEVICE_CPU ? BACKEND_CPU : BACKEND_CUDA,
-                             .device = target->index};
-        text_copy(setup.runtime, sizeof setup.runtime, cuda_runtime_path(&arena, target->kind));
-        text_copy(setup.library, sizeof setup.library, library);
-        text_copy(setup.entry, sizeof setup.entry, entry);
-        setup.max_file_bytes = target->kind == DEVICE_CUDA ? 0 : MAX_FILE_BYTES;
-        channel_send(worker->channel, &setup, sizeof setup, NO_DEADLINE);
-    } else {
-        descriptor_close(&worker->channel);
-        descriptor_close(&worker->exchange);
+    bool opened = worker->exchange >= 0 && spawn(worker, &arena, launch, &reply->error);
+    if (opened) {
+        send_setup(worker, &arena, launch);
+        opened = worker_await(worker, OPEN_SECONDS, reply);
+    }
+    if (!opened) {
+        release(worker);
     }
     arena_free(&arena);
-    return started;
+    return opened;
+}
+
+bool worker_start(WorkerProcess *worker, const Target *target, const VirtualGpu *gpu,
+                  const char *library, const char *entry, const Recipe *recipe, size_t memory_limit,
+                  Error *error)
+{
+    Launch launch = {target, gpu, library, entry, recipe, .memory_limit = memory_limit};
+    WorkerReply reply;
+    bool opened = open_device(worker, &launch, &reply);
+    if (!opened) {
+        *error = reply.error;
+    }
+    return opened;
 }
 
 void worker_stop(WorkerProcess *worker)
 {
     if (worker->process.id) {
-        process_stop(&worker->process);
-        descriptor_close(&worker->channel);
-        descriptor_close(&worker->exchange);
+        release(worker);
     }
 }
 
 /* If it cannot be sent, no reply comes, and worker_await says why. */
 void worker_send(WorkerProcess *worker, const WorkerRequest *request)
 {
+    worker->exchange_bytes = MAX(worker->exchange_bytes, request->exchange_bytes);
     channel_send(worker->channel, request, sizeof *request, clock_seconds() + 1);
 }
 
+/* The sandbox does not let a worker send itself SIGKILL. */
 static void explain_death(WorkerProcess *worker, Error *error)
 {
     char end[128];
@@ -83,8 +174,14 @@ static void explain_death(WorkerProcess *worker, Error *error)
     process_wait(&worker->process, clock_seconds() + 1);
     process_describe_end(&worker->process, end, sizeof end);
     process_output(&worker->process, true, output, sizeof output);
-    error_format(error, ERROR_CANDIDATE, "the process %s instead of returning%s%s", end,
-                 *output ? "\nits last output: " : "", output);
+    if (process_was_killed(&worker->process)) {
+        error_format(error, ERROR_RESOURCES,
+                     "the worker %s from outside, perhaps for lack of memory", end);
+    } else {
+        error_format(error, ERROR_CANDIDATE, "the process %s instead of %s%s%s", end,
+                     worker->stage == STAGE_OPENING ? "opening the device" : "returning",
+                     *output ? "\nits last output: " : "", output);
+    }
 }
 
 static void explain_crash(WorkerReply *reply)
@@ -95,39 +192,134 @@ static void explain_crash(WorkerReply *reply)
                 address, on_device ? ": it touches device memory from the host" : "");
 }
 
-bool worker_await(WorkerProcess *worker, double timeout, WorkerReply *reply)
+static bool within_limits(WorkerProcess *worker, Error *error)
 {
-    ChannelStatus status =
-        channel_receive(worker->channel, reply, sizeof *reply, clock_seconds() + timeout);
-    worker->timed_out = status == CHANNEL_TIMED_OUT;
-    if (status != CHANNEL_OK) {
-        *reply = (WorkerReply){0};
+    if (!worker->allowance || clock_seconds() < worker->next_measurement) {
+        return true;
     }
-    error_sanitize(&reply->error);
+    const int shared[] = {worker->exchange, worker->device_file};
+    Usage usage = usage_measure(&worker->process, worker->scratch, shared, COUNT_OF(shared));
+    worker->next_measurement = clock_seconds() + MEASURE_MILLISECONDS / 1e3;
+    if (usage.threads > MAX_THREADS) {
+        return error_set(error, ERROR_CANDIDATE, "it runs more than %d threads", MAX_THREADS);
+    }
+    return usage.bytes <= worker->allowance + worker->exchange_bytes ||
+           error_set(error, ERROR_CANDIDATE,
+                     "it holds %" PRIu64 " MiB in memory, files and output (see --memory)",
+                     usage.bytes >> 20);
+}
+
+/* channel_receive, with an eye on the worker meanwhile: half a reply must not buy it time. */
+static bool receive(WorkerProcess *worker, double timeout, WorkerReply *reply, Error *error)
+{
+    double deadline = clock_seconds() + timeout;
+    for (size_t done = 0; done < sizeof *reply;) {
+        if (!within_limits(worker, error)) {
+            return false;
+        }
+        poll(&(struct pollfd){worker->channel, POLLIN, 0}, 1, MEASURE_MILLISECONDS);
+        ssize_t moved =
+            recv(worker->channel, (char *)reply + done, sizeof *reply - done, MSG_DONTWAIT);
+        if (moved > 0) {
+            done += (size_t)moved;
+        } else if (moved == 0 || (errno != EAGAIN && errno != EINTR)) {
+            explain_death(worker, error);
+            return false;
+        } else if (clock_seconds() > deadline) {
+            worker->timed_out = true;
+            return error_set(error, ERROR_CANDIDATE,
+                             "it hangs: no return within %.3g s (see --timeout)", timeout);
+        }
+    }
+    return true;
+}
+
+/*
+ * Once the library is loaded, a reply may be its forgery. It gains no more by one than it could by
+ * calling what is missing, or by using memory up: never a retry, and never blame for the problem.
+ */
+static ErrorKind believed_kind(WorkerStage stage, ErrorKind claimed)
+{
+    switch (claimed) {
+    case ERROR_NONE: return ERROR_NONE;
+    case ERROR_RESOURCES: return stage == STAGE_OPENING ? ERROR_RESOURCES : ERROR_LIMIT;
+    case ERROR_UNSUPPORTED:
+    case ERROR_LIBRARY:
+    case ERROR_TOOLCHAIN: return stage == STAGE_SERVING ? ERROR_CANDIDATE : claimed;
+    default: return ERROR_CANDIDATE;
+    }
+}
+
+/* A worker knows no source lines, and one that it named would be read out of any file. */
+static void distrust(WorkerStage stage, WorkerReply *reply)
+{
+    Error claimed = reply->error;
+    error_sanitize(&claimed);
+    error_format(&reply->error, believed_kind(stage, claimed.kind), "%s", claimed.message);
     text_sanitize(reply->device_name, sizeof reply->device_name);
-    if (status == CHANNEL_CLOSED) {
-        explain_death(worker, &reply->error);
-    } else if (status == CHANNEL_TIMED_OUT) {
-        error_format(&reply->error, ERROR_CANDIDATE,
-                     "it hangs: no return within %.3g s (see --timeout)", timeout);
+    if (!(reply->seconds >= 0 && reply->seconds < LONGEST_CALL_SECONDS)) {
+        reply->seconds = 0;
+        error_format(&reply->error, ERROR_CANDIDATE, "it forged a reply, with an impossible time");
     } else if (reply->crash_address) {
         explain_crash(reply);
     }
+}
+
+bool worker_await(WorkerProcess *worker, double timeout, WorkerReply *reply)
+{
+    Error error;
+    worker->timed_out = false;
+    if (receive(worker, timeout, reply, &error)) {
+        distrust(worker->stage, reply);
+    } else {
+        *reply = (WorkerReply){.error = error};
+    }
+    if (worker->stage == STAGE_OPENING && reply->error.kind == ERROR_CANDIDATE) {
+        reply->error.kind = ERROR_TOOLCHAIN;
+        error_prefix(&reply->error, "the worker cannot start: ");
+    }
+    worker->stage = worker->stage == STAGE_OPENING ? STAGE_LOADING : STAGE_SERVING;
     return reply->error.kind == ERROR_NONE;
 }
 
-static bool describe_real_device(Target *target, Error *error)
+static bool describe(Target *target, bool probe, bool unconfined, Error *error)
 {
+    const Recipe none = {0};
+    Launch launch = {target, NULL, "", "", &none, 0, probe, unconfined};
     WorkerProcess worker;
     WorkerReply reply;
-    if (!worker_start(&worker, target, NULL, "", "", 0, error)) {
+    if (!open_device(&worker, &launch, &reply)) {
+        *error = reply.error;
         return false;
     }
-    bool answered = worker_await(&worker, OPEN_SECONDS, &reply);
     worker_stop(&worker);
     text_copy(target->name, sizeof target->name, reply.device_name);
     target->architecture = reply.architecture;
-    return answered || error_set(error, ERROR_TOOLCHAIN, "%s", reply.error.message);
+    return true;
+}
+
+typedef enum { GPU_WORKS, GPU_ABSENT, GPU_SHUT_OUT } GpuState;
+
+/* Our own kernel goes first, so that a fault of the sandbox is not taken for the candidate's. */
+static GpuState try_gpu(Target *target, Error *error)
+{
+    Error failure;
+    if (describe(target, true, false, &failure)) {
+        return GPU_WORKS;
+    }
+    /* A driver that cannot compile PTX fails the probe anywhere, and may still run kernels. */
+    if (!describe(target, true, true, &failure)) {
+        return describe(target, false, false, error) ? GPU_WORKS : GPU_ABSENT;
+    }
+    /* Outside, the driver may have made device files that were missing. */
+    if (describe(target, true, false, &failure)) {
+        return GPU_WORKS;
+    }
+    error_format(error, failure.kind,
+                 "the GPU works, but not in the sandbox (try " SANDBOX_READ_VARIABLE
+                 ", or --device virtual): %s",
+                 failure.message);
+    return GPU_SHUT_OUT;
 }
 
 static bool may_have_gpu(void)
@@ -140,12 +332,13 @@ bool target_resolve(Target *target, Language language, Error *error)
 {
     if (target->kind == DEVICE_AUTO && language == LANGUAGE_CUDA) {
         Target real = {.kind = DEVICE_CUDA};
-        bool found = may_have_gpu() && describe_real_device(&real, &(Error){0});
-        *target =
-            found ? real : (Target){.kind = DEVICE_VIRTUAL, .architecture = target->architecture};
-        if (found) {
-            return true;
+        Error failure;
+        GpuState state = may_have_gpu() ? try_gpu(&real, &failure) : GPU_ABSENT;
+        if (state != GPU_ABSENT) {
+            *target = real;
+            return state == GPU_WORKS || error_set(error, failure.kind, "%s", failure.message);
         }
+        *target = (Target){.kind = DEVICE_VIRTUAL, .architecture = target->architecture};
     }
     target->kind = target->kind == DEVICE_AUTO ? DEVICE_CPU : target->kind;
     if (target->kind == DEVICE_OPENCL || (target->kind == DEVICE_CPU) != (language == LANGUAGE_C)) {
@@ -153,7 +346,8 @@ bool target_resolve(Target *target, Language language, Error *error)
                          language == LANGUAGE_C ? "C" : "CUDA", device_kind_name(target->kind));
     }
     if (target->kind != DEVICE_VIRTUAL) {
-        return describe_real_device(target, error);
+        return target->kind == DEVICE_CUDA ? try_gpu(target, error) == GPU_WORKS
+                                           : describe(target, false, false, error);
     }
     target->architecture = target->architecture ? target->architecture : DEFAULT_ARCHITECTURE;
     text_format(target->name, sizeof target->name, VGPU_NAME_PREFIX " sm_%d", target->architecture);

@@ -1,15 +1,13 @@
-/* What a worker does to itself before it loads a candidate. */
+/* What a worker does to itself once its device is open, before it loads a candidate. */
 #ifndef KERNVET_WORKER_CONFINE_H
 #define KERNVET_WORKER_CONFINE_H
 
 #include "base/error.h"
 
-#include <stddef.h>
-
 /*
- * Keeps every descendant in this process group, so that killing the group leaves nothing running,
- * and bounds what they can print.
+ * Gives up starting processes and programs, in every thread. The sandbox had to leave that open,
+ * to start the worker itself and for a driver's helpers.
  */
-bool confine_process(size_t max_file_bytes, Error *error);
+bool confine_process(Error *error);
 
 #endif

@@ -1,0 +1,19 @@
+/* What compilers and workers must read beyond their profiles, wherever it is installed. */
+#ifndef KERNVET_RUNNER_RIGHTS_H
+#define KERNVET_RUNNER_RIGHTS_H
+
+#include "problem/recipe.h"
+#include "runner/toolchain.h"
+#include "sandbox/sandbox.h"
+
+/* Hides the problem's files, and the cache, which has the reference's binary. It comes first. */
+void rights_hide(Sandbox *sandbox, const Recipe *recipe, const char *cache);
+
+/* The toolchain, and the source with all that its recipe names. */
+void rights_to_compile(Sandbox *sandbox, Language language, const char *source,
+                       const Recipe *recipe);
+
+/* kernvet's components, and the libraries that came with the compiler. */
+void rights_to_run(Sandbox *sandbox, Language language);
+
+#endif

@@ -1,0 +1,60 @@
+#include "sandbox/profile.h"
+
+#include "sandbox/filter.h"
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Not all of /usr or /opt: containers keep people's own work there. */
+const Profile profile_common = {
+    .readable = LIST("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib",
+                     "/usr/local/lib64", "/nix/store", "/gnu/store", "/etc/ld.so.cache",
+                     "/dev/urandom", "/proc/cpuinfo", "/proc/meminfo", "/sys/devices/system/cpu"),
+    .devices = LIST("/dev/null"),
+    .variables = LIST("LD_LIBRARY_PATH"),
+    .searched = LIST("LD_LIBRARY_PATH", SANDBOX_READ_VARIABLE),
+};
+
+/* It keeps our working folder, so that relative paths in flags and variables hold. */
+const Profile profile_compiler = {
+    .readable = LIST("/bin", "/usr/bin", "/usr/libexec", "/usr/include", "/usr/local/bin",
+                     "/usr/local/include", "/etc/ld.so.conf", "/etc/ld.so.conf.d",
+                     "/etc/nvcc.profile", "/etc/clang", "/etc/os-release"),
+    .variables =
+        LIST("PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH",
+             "COMPILER_PATH", "GCC_EXEC_PREFIX", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS",
+             "NVCC_CCBIN", "CUDA_HOME", "CONDA_PREFIX", "CONDA_BUILD_SYSROOT"),
+    .searched = LIST("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH",
+                     "COMPILER_PATH", "GCC_EXEC_PREFIX", "CONDA_BUILD_SYSROOT"),
+    .calls = CALLS_PROCESSES,
+    .scratch = ACCESS_OWN,
+};
+
+const Profile profile_worker = {
+    .variables = LIST("OMP_NUM_THREADS", "OMP_WAIT_POLICY", "OMP_STACKSIZE", "OMP_SCHEDULE"),
+    .searched = LIST("LD_RUN_PATH"),
+    .scratch = ACCESS_ADD,
+    .starts_in_scratch = true,
+};
+
+/* The driver names its threads by writing under /proc/self/task, and fails if it cannot. It may
+ * run helpers while it starts; the worker gives that right up before it loads a candidate. */
+const Profile profile_cuda_worker = {
+    .readable = LIST("/proc/self", "/proc/driver/nvidia*", "/proc/devices", "/proc/modules",
+                     "/proc/filesystems", "/proc/version", "/proc/stat", "/proc/sys/vm",
+                     "/proc/sys/kernel/osrelease", "/sys/devices", "/sys/bus/pci",
+                     "/sys/module/nvidia*", "/sys/kernel/mm", "/etc/nvidia", "/usr/share/nvidia",
+                     "/usr/local/nvidia", "/usr/local/cuda*"),
+    .devices = LIST("/dev/nvidia*", "/dev/dxg", "/dev/zero", "/dev/nvmap", "/dev/nvgpu",
+                    "/dev/nvhost*", "/proc/self/task"),
+    .variables = LIST("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_MODULE_LOADING",
+                      "CUDA_DEVICE_MAX_CONNECTIONS"),
+    .calls = CALLS_PROCESSES | CALLS_DRIVER,
+    .scratch = ACCESS_OWN,
+    .starts_in_scratch = true,
+    .reserves_addresses = true,
+};
+
+const Profile profile_virtual_gpu = {
+    .variables = LIST("KERNVET_THREADS", "KERNVET_SIMD"),
+    .scratch = ACCESS_READ,
+};
