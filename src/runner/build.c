@@ -199,12 +199,19 @@ static void locate_compile_error(char *place, Error *error)
     }
 }
 
+/* Indented lines only quote the source. */
 static bool mentions_any(const char *log, const char *const *phrases)
 {
-    while (*phrases && !strstr(log, *phrases)) {
-        phrases++;
+    for (const char *line = log; *line; line += strspn(line, "\n")) {
+        size_t length = strcspn(line, "\n");
+        for (size_t i = 0; *line != ' ' && *line != '\t' && phrases[i]; i++) {
+            if (memmem(line, length, phrases[i], strlen(phrases[i]))) {
+                return true;
+            }
+        }
+        line += length;
     }
-    return *phrases != NULL;
+    return false;
 }
 
 #define MENTIONS(log, ...) mentions_any(log, (const char *const[]){__VA_ARGS__, NULL})

@@ -51,11 +51,11 @@ static bool next_edit(Script *script, Edit *edit)
 
 static void send_replies(int channel, Script script)
 {
-    WorkerReply replies[REPLY_COUNT] = {0};
+    uint8_t replies[REPLY_COUNT][sizeof(WorkerReply)] = {0};
     size_t size = sizeof replies;
     for (Edit edit; next_edit(&script, &edit);) {
         size_t offset = edit.offset % sizeof *replies;
-        uint8_t *place = (uint8_t *)&replies[edit.reply] + offset;
+        uint8_t *place = replies[edit.reply] + offset;
         if (edit.kind == EDIT_REPLY) {
             memcpy(place, edit.bytes, MIN(edit.length, sizeof *replies - offset));
         } else if (edit.kind == FILL_REPLY && edit.length > 0) {

@@ -223,6 +223,7 @@ class Forgeries(Sandboxed):
     def test_a_compile_error_cannot_pose_as_a_full_disk(self):
         result = self.smoke("#error No space left on device\n")
         self.assertFalse(result["undecided"]["retryable"])
+        self.assert_rejected(self.smoke(c_double(before='say("out of memory");')), "build", "say")
 
     def test_the_judge_quotes_no_file_on_a_candidates_word(self):
         secret = self.write("secret.txt", "the password\n")
@@ -281,7 +282,7 @@ class Compiler(Sandboxed):
             "bin/wrapper",
             f"""case "$*" in *-shared*)
                 echo > "{cache}/poison"
-                [ -z "$TEST_SECRET" ] && [ $(ulimit -d) = 8388608 ] && [ $(ulimit -t) = 600 ] || exit
+                [ "$TEST_SECRET $(ulimit -d) $(ulimit -t)" = " 8388608 600" ] || exit
             esac
             exec cc "$@" """,
         )
