@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -113,13 +114,22 @@ static bool list_sources(FILE *manifest, const char *rule, struct timespec start
     return count > 0;
 }
 
+/* A sound copy stays: a worker of another run may have been granted that very inode. */
+static bool move_in(const char *binary, const char *stored, const Hash *hash)
+{
+    Hash present;
+    return renameat2(AT_FDCWD, binary, AT_FDCWD, stored, RENAME_NOREPLACE) == 0 ||
+           (hash_file(stored, &present, &(Error){0}) && text_equal(present.text, hash->text)) ||
+           rename(binary, stored) == 0;
+}
+
 const char *cache_store(Arena *arena, const char *folder, const Hash *key, const char *binary,
                         const char *rule, struct timespec started, Error *error)
 {
     Hash hash;
     bool hashed = hash_file(binary, &hash, error);
     const char *stored = hashed ? arena_format(arena, "%s/%s.bin", folder, hash.text) : NULL;
-    if (!hashed || rename(binary, stored) != 0) {
+    if (!hashed || !move_in(binary, stored, &hash)) {
         error_format(error, ERROR_RESOURCES, "cannot store compiled code in %s: %s", folder,
                      strerror(errno));
         return NULL;

@@ -298,6 +298,16 @@ class Compiler(Sandboxed):
         self.environment["KERNVET_SANDBOX_READ"] = str(self.folder / "elsewhere")
         self.assert_runs(self.smoke(c_double()))
 
+    def test_building_again_does_not_replace_a_binary_that_a_worker_may_hold(self):
+        cache = self.folder / "cache"
+        self.environment["KERNVET_CACHE"] = str(cache)
+        self.assert_runs(self.smoke(c_double()))
+        held = {path: self.enterContext(path.open()) for path in cache.glob("*.bin")}
+        for manifest in cache.glob("*.manifest"):
+            manifest.unlink()
+        self.assert_runs(self.smoke(c_double()))
+        self.assertEqual({os.fstat(file.fileno()).st_nlink for file in held.values()}, {1})
+
     def test_clang_and_ccache(self):
         for compiler in filter(shutil.which, ["cc", "clang", "/usr/lib/ccache/gcc"]):
             self.environment["CC"] = compiler
