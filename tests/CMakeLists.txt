@@ -21,6 +21,9 @@ endforeach()
 add_library(mock-gpu SHARED system/mock_gpu.c $<TARGET_OBJECTS:cudart>)
 target_link_libraries(mock-gpu PRIVATE base Threads::Threads)
 
+add_library(faults SHARED system/faults.c)
+target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})
+
 # System tests: the built program, as a user runs it.
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(source ${system_tests})
@@ -48,3 +51,4 @@ add_fuzz_target(ptx vgpu)
 add_fuzz_target(tensors problem)
 add_fuzz_target(problem problem)
 add_fuzz_target(source problem)
+add_fuzz_target(worker judge)

@@ -14,6 +14,7 @@ typedef enum {
     ERROR_UNSUPPORTED, /* the code needs something that kernvet does not implement */
     ERROR_LIBRARY,     /* the code calls a vendor library that cannot run here */
     ERROR_TOOLCHAIN,   /* a compiler, driver or part of kernvet is missing */
+    ERROR_LIMIT,       /* the code met a limit, or says so; another try would not help */
     ERROR_RESOURCES,   /* out of memory, disk or time; another try may succeed */
 } ErrorKind;
 

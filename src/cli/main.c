@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "report/terminal.h"
 
+#include <jansson.h>
 #include <sodium.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -85,5 +86,6 @@ int main(int count, char **arguments)
         fputs("kernvet: the system has no source of randomness\n", stderr);
         return EXIT_UNDECIDED;
     }
+    json_set_alloc_funcs(allocate_zeroed, free); /* or a failure would silently drop a field */
     return run_command(arguments + 1);
 }

@@ -104,6 +104,8 @@ static const Flag flags[] = {
      read_seconds, OPTION(timeout)},
     {"--memory", "SIZE", "the limit on the candidate's memory, such as 512M (default 8G)",
      read_bytes, OPTION(memory_limit)},
+    {"--require-sandbox", NULL, "refuse to start where the system lacks one of the protections",
+     read_switch, OPTION(require_sandbox)},
 };
 
 static const Syntax syntax = {

@@ -5,6 +5,7 @@
 #include "judge/lint.h"
 #include "problem/problem.h"
 #include "runner/toolchain.h"
+#include "sandbox/status.h"
 #include "timing/statistics.h"
 #include "vgpu/findings.h"
 
@@ -131,6 +132,7 @@ typedef struct {
     Speed speed;
     Agreement agreement;
     Provenance provenance;
+    SandboxStatus sandbox;
 } Result;
 
 bool result_has_lint(const Result *result, CheckStatus status);

@@ -20,6 +20,7 @@ typedef struct {
     uint32_t only; /* a bit for each check to run; 0 for all */
     bool no_time;
     bool keep_going;
+    bool require_sandbox;
     bool no_shrink;
     bool whole_lint;         /* and with no finding let off as a warning */
     const char *save_folder; /* for the failing case's tensors, or NULL */

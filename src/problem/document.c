@@ -81,6 +81,10 @@ static void report_syntax(Reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
     Scanner *here = &reader->here;
+    if (!parser->problem) {
+        error_format(here->error, ERROR_RESOURCES, "out of memory");
+        return;
+    }
     here->line = (int)parser->problem_mark.line + 1;
     here->column = (int)parser->problem_mark.column + 1;
     for (size_t i = 0; parser->error == YAML_READER_ERROR && i < parser->problem_offset; i++) {
@@ -95,8 +99,8 @@ static void report_syntax(Reader *reader)
         scanner_report(here, "this line is indented with a tab and others with spaces; use spaces");
         return;
     }
-    scanner_report(here, "not valid YAML: %s%s%s", parser->problem ? parser->problem : "no memory",
-                   parser->context ? " " : "", parser->context ? parser->context : "");
+    scanner_report(here, "not valid YAML: %s%s%s", parser->problem, parser->context ? " " : "",
+                   parser->context ? parser->context : "");
 }
 
 static bool advance(Reader *reader)

@@ -302,8 +302,9 @@ bool problem_load_with(Problem *problem, const char *path, const Overrides *over
         return error_set(error, ERROR_INPUT, "--dtype takes a type such as f16, not '%s'", dtype);
     }
     YamlNode *root = read_layers(problem, &overrides->declared, error);
-    return root && read_keys(problem, root) && check_timed_shapes(problem, error) &&
-           check_recordings(problem, error) &&
+    bool read = root && read_keys(problem, root);
+    problem->recipe.hidden = problem->files;
+    return read && check_timed_shapes(problem, error) && check_recordings(problem, error) &&
            (!dtype || problem->dtype_count > 0 ||
             error_set(error, ERROR_INPUT, "--dtype needs a problem that lists its 'dtypes'"));
 }

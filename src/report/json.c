@@ -86,10 +86,10 @@ static json_t *undecided_json(const Result *result)
         return json_null();
     }
     ErrorKind kind = result->undecided.kind;
-    const char *cause = kind == ERROR_LIBRARY     ? "library"
-                        : kind == ERROR_TOOLCHAIN ? "toolchain"
-                        : kind == ERROR_RESOURCES ? "resources"
-                                                  : "unsupported";
+    const char *cause = kind == ERROR_LIBRARY                            ? "library"
+                        : kind == ERROR_TOOLCHAIN                        ? "toolchain"
+                        : kind == ERROR_RESOURCES || kind == ERROR_LIMIT ? "resources"
+                                                                         : "unsupported";
     json_t *undecided =
         json_pack("{s:s, s:b, s:o}", "cause", cause, "retryable", kind == ERROR_RESOURCES,
                   "message", text_json(result->undecided.message));
@@ -204,6 +204,18 @@ static json_t *seed_json(uint64_t seed)
     return json_sprintf("%" PRIu64, seed);
 }
 
+static json_t *sandbox_json(SandboxStatus status)
+{
+    json_t *in_force = json_array();
+    json_t *missing = json_array();
+    for (size_t i = 0; i < PROTECTION_COUNT; i++) {
+        json_array_append_new(protection_holds(&protections[i], status) ? in_force : missing,
+                              json_string(protections[i].name));
+    }
+    return json_pack("{s:o, s:o, s:i, s:b}", "in_force", in_force, "missing", missing, "landlock",
+                     status.landlock, "seccomp", status.seccomp);
+}
+
 /* Frees the tree. */
 static char *dump(json_t *root)
 {
@@ -245,6 +257,7 @@ char *report_json(const Problem *problem, const Invocation *invocation, const Re
         work_json(problem, &result->work), "speed", speed_json(&result->speed), "provenance",
         provenance_json(problem, &result->provenance));
     json_object_set_new(root, "declarations", words_json(&problem->declarations));
+    json_object_set_new(root, "sandbox", sandbox_json(result->sandbox));
     if (result->agreement.elements > 0) {
         json_object_set_new(root, "virtual_agreement",
                             json_pack("{s:I, s:I}", "elements",

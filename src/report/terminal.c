@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "problem/shape.h"
+#include "sandbox/includes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -67,7 +68,10 @@ static void print_place(const Terminal *terminal, const Error *error)
 {
     char source[160] = "";
     if (error->line > 0) {
-        file_line(error->file, error->line, source, sizeof source);
+        /* With #line, a candidate can name any file. */
+        if (path_is_header(error->file) || path_same_file(error->file, terminal->candidate)) {
+            file_line(error->file, error->line, source, sizeof source);
+        }
         const char *code = source + strspn(source, " ");
         fprintf(terminal->stream, "%*s%s%s%s:%d", INDENT, "", error->label,
                 *error->label ? ": " : "at ", path_name(error->file), error->line);
@@ -250,6 +254,10 @@ void terminal_verdict(Terminal *terminal, const Result *result)
         print_styled(terminal, YELLOW, "undecided");
         fputs(": ", stream);
         print_finding(terminal, &result->undecided, NULL);
+    }
+    Error gaps;
+    if (!sandbox_is_whole(result->sandbox, &gaps)) {
+        fprintf(stream, "warning: %s\n", gaps.message);
     }
     fprintf(stream, "seed %" PRIu64 "\n", result->seed);
 }

@@ -132,9 +132,10 @@ bool runner_load(Runner *runner, const CallOptions *options, Fault *fault)
     }
     ControlRequest settings = control_request(runner, CONTROL_CONFIGURE, options);
     VirtualGpu *gpu = is_virtual(runner) ? &runner->gpu : NULL;
-    bool started = (!gpu || virtual_start(gpu, &settings, false, &fault->error)) &&
-                   worker_start(&runner->worker, &runner->target, gpu, runner->library,
-                                runner->problem->entry, runner->memory_limit, &fault->error);
+    bool started =
+        (!gpu || virtual_start(gpu, &settings, false, &fault->error)) &&
+        worker_start(&runner->worker, &runner->target, gpu, runner->library, runner->problem->entry,
+                     &runner->problem->recipe, runner->memory_limit, &fault->error);
     fault->kind = started ? FAULT_NONE : FAULT_UNDECIDED;
     WorkerReply reply;
     double timeout = runner->target.kind == DEVICE_CUDA ? GPU_START_SECONDS : TRANSFER_SECONDS;

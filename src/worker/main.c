@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "worker/backend.h"
 #include "worker/confine.h"
+#include "worker/probe.h"
 #include "worker/symbols.h"
 
 #include <dlfcn.h>
@@ -58,10 +59,11 @@ static bool load(Worker *worker, const WorkerSetup *setup, WorkerReply *reply)
 {
     Error *error = &reply->error;
     worker->backend = setup->backend == BACKEND_CUDA ? &cuda_backend : &cpu_backend;
-    worker->device =
-        confine_process(setup->max_file_bytes, error) ? worker->backend->open(setup, reply) : NULL;
-    if (!worker->device || !setup->library[0]) {
-        return worker->device != NULL;
+    worker->device = worker->backend->open(setup, reply);
+    bool opened = worker->device && (!setup->probe || probe_cuda(worker->device, error)) &&
+                  (!setup->has_seccomp || confine_process(error));
+    if (!opened || !setup->library[0] || !send_reply(reply)) {
+        return opened;
     }
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = report_crash, .sa_flags = SA_SIGINFO},
               NULL);

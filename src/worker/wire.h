@@ -16,13 +16,14 @@ enum {
 
 typedef enum { BACKEND_CPU, BACKEND_CUDA } BackendKind;
 
-/* The first message. */
+/* The first message. It is answered when the device is open, and when the library is loaded. */
 typedef struct {
     uint32_t backend;
     int32_t device;
-    uint64_t max_file_bytes; /* 0 for no limit */
-    char runtime[1024];      /* the library that answers CUDA's calls */
-    char library[1024];      /* empty to describe the device and no more */
+    uint32_t probe; /* run a kernel of our own on the device */
+    uint32_t has_seccomp;
+    char runtime[1024]; /* the library that answers CUDA's calls */
+    char library[1024]; /* empty to describe the device and no more */
     char entry[256];
 } WorkerSetup;
 

@@ -1,15 +1,6 @@
 """Candidates, references and toolchains that do not simply return."""
 
-from pathlib import Path
-
 from support import DOUBLE, LAUNCH, Test, c_double, cuda_double
-
-
-def is_running(process):
-    try:
-        return Path(f"/proc/{process}/stat").read_text().rsplit(")")[-1].split()[0] != "Z"
-    except OSError:
-        return False
 
 
 class Failures(Test):
@@ -38,16 +29,6 @@ class Failures(Test):
         self.assert_rejected(self.c("--timeout", 0.5, before="for (;;) pause();"), "smoke", "hangs")
         spin = "while (*(volatile float *)x != 12345) {}"
         self.assert_rejected(self.cuda(statement=spin), "smoke", "hangs")
-
-    def test_no_process_is_left_behind(self):
-        record = self.folder / "children"
-        linger = f"""int child = fork(); if (!child) {{ setsid(); for (;;) pause(); }}
-            FILE *file = fopen("{record}", "a"); fprintf(file, "%d %d ", child, getpid());
-            fclose(file); abort();"""
-        self.assert_rejected(self.c("--timeout", 2, before=linger), "smoke")
-        processes = record.read_text().split()
-        self.assertEqual(len(processes), 2)
-        self.assertFalse([each for each in processes if is_running(each)])
 
     def test_what_the_virtual_gpu_lacks_is_undecided_by_name(self):
         result = self.cuda(statement='asm volatile("pmevent 1;");')

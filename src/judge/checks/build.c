@@ -82,7 +82,10 @@ static void record_provenance(Judge *judge)
 void check_build(Judge *judge)
 {
     Fault fault = {FAULT_UNDECIDED, {0}};
-    if (!start_candidate(judge, &fault.error) || !prepare_reference(judge, &fault.error)) {
+    judge->result->sandbox = sandbox_probe();
+    if ((judge->options->require_sandbox &&
+         !sandbox_is_whole(judge->result->sandbox, &fault.error)) ||
+        !start_candidate(judge, &fault.error) || !prepare_reference(judge, &fault.error)) {
         judge_stop(judge, &fault.error);
         return;
     }
