@@ -43,9 +43,8 @@ bool parse_file_directive(Parser *parser)
 
 static bool parse_place(Parser *parser, LineMark *mark, int which)
 {
-    uint64_t column = 0;
     return parse_integer(parser, &mark->file[which]) && parse_integer(parser, &mark->line[which]) &&
-           parse_integer(parser, &column);
+           parse_integer(parser, &mark->column[which]);
 }
 
 /* loc: place ["," "function_name" operand "," "inlined_at" place] */
@@ -67,8 +66,9 @@ static const char *user_file(const Parser *parser, uint64_t number)
     for (size_t i = 0; i < parser->file_count; i++) {
         const char *path = parser->files[i].path;
         if (parser->files[i].number == number) {
-            return strstr(path, "/bin/../") || text_starts_with(path, "/usr/include/") ? NULL
-                                                                                       : path;
+            bool is_library = strstr(path, "/bin/../") || strstr(path, "/include/cccl/") ||
+                              text_starts_with(path, "/usr/include/");
+            return is_library ? NULL : path;
         }
     }
     return NULL;
@@ -83,7 +83,7 @@ void lines_resolve(Parser *parser)
         for (int which = 1; which >= 0; which--) {
             const char *file = user_file(parser, mark->file[which]);
             if (file && mark->line[which] > 0) {
-                last = (PtxLocation){file, (int)mark->line[which]};
+                last = (PtxLocation){file, (int)mark->line[which], (int)mark->column[which]};
             }
         }
         *mark->resolved = last;

@@ -127,6 +127,7 @@ struct PtxVariable {
 typedef struct {
     const char *file; /* NULL when the module has no line information */
     int line;
+    int column;
 } PtxLocation;
 
 typedef struct {
@@ -138,6 +139,7 @@ typedef struct {
     size_t operand_count;
     const PtxLocation *location; /* in the user's code, if it was inlined from a toolkit header */
     size_t scope;
+    uint32_t site; /* 0 as parsed; the virtual GPU numbers the stretches that run as a whole */
 } PtxInstruction;
 
 typedef struct {

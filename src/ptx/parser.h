@@ -22,6 +22,7 @@ typedef struct {
     PtxLocation *resolved;
     uint64_t file[2]; /* where it stands, and where it was inlined */
     uint64_t line[2];
+    uint64_t column[2];
 } LineMark;
 
 typedef struct {

@@ -53,6 +53,7 @@ void device_destroy(Device *device)
     }
     memory_destroy(&device->memory);
     munmap(device->staging, VGPU_STAGING_BYTES);
+    arena_free(&device->reach.arena);
     arena_free(&device->timeline.arena);
     arena_free(&device->arena);
 }
@@ -101,6 +102,7 @@ void device_begin(Device *device, const ControlRequest *settings)
     apply_settings(device, settings);
     Fault earlier = device->report.fault;
     device->report = (DeviceReport){.fault = earlier};
+    reach_reset(&device->reach);
     for (size_t i = 0; i < settings->watched_count; i++) {
         watch(device, &settings->watched[i]);
     }
@@ -112,6 +114,7 @@ void device_end(Device *device)
     report->warning = device->observer.warning;
     report->flow = device->observer.flow;
     report->line_count = device->profile.line_count;
+    reach_report(&device->reach, &report->reached);
     for (size_t i = 0; i < device->settings.watched_count; i++) {
         const Region *region = device_watched(device, i);
         const Instruction *last_store = region ? region->last_store : NULL;

@@ -4,6 +4,7 @@
 
 #include "vgpu/checkers/order.h"
 #include "vgpu/protocol.h"
+#include "vgpu/reach.h"
 
 typedef struct {
     PtxModule ptx;
@@ -24,6 +25,7 @@ typedef struct {
     size_t event_count;
     uint64_t stream_count;
     uint64_t workspace;
+    Reach reach;
     Profile profile;
     Timeline timeline;
     Observer observer;

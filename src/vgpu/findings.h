@@ -57,6 +57,27 @@ typedef struct {
 
 enum { MAX_LINES = 512 };
 
+/*
+ * The code of one function that comes from one line and column of the user's files. Copies made by
+ * unrolling are the same statement, and so is all the library code that it inlines.
+ */
+typedef struct {
+    uint64_t key; /* the same in every process */
+    int line;     /* 0 for the function's entry */
+    bool in_kernel;
+    char function[67];
+    char file[256];
+} Statement;
+
+enum { MAX_STATEMENTS = 1 << 16 };
+
+/* Which statements ran, by their place in the device's list. */
+typedef struct {
+    uint64_t list;  /* changes with the list */
+    uint64_t count; /* of the statements; those beyond MAX_STATEMENTS are not followed */
+    uint8_t bits[MAX_STATEMENTS / 8];
+} Reached;
+
 /* What a value was computed from. */
 typedef uint16_t Taint;
 

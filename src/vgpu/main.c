@@ -33,6 +33,13 @@ static bool send_report(Device *device)
     return sent;
 }
 
+static bool send_code(const Reach *reach)
+{
+    uint64_t count = reach->statement_count;
+    return send_control(&count, sizeof count) &&
+           send_control(reach->statements, count * sizeof(Statement));
+}
+
 static bool serve_judge(Device *device)
 {
     ControlRequest request;
@@ -41,6 +48,9 @@ static bool serve_judge(Device *device)
     }
     if (request.command == CONTROL_END) {
         return send_report(device);
+    }
+    if (request.command == CONTROL_LIST_CODE) {
+        return send_code(&device->reach);
     }
     device_begin(device, &request);
     return true;

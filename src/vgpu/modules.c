@@ -90,6 +90,9 @@ RuntimeStatus call_load_module(const Call *call)
         ptx_parse(&module->ptx, arena_copy_text(&scratch, device->staging, size), size, &error) &&
         load_variables(device, module, &error);
     arena_free(&scratch);
+    if (loaded) {
+        reach_add_module(&device->reach, &module->ptx);
+    }
     call->results[0] = device->module_count;
     *ARENA_PUSH(&device->arena, device->modules, device->module_count) = module;
     return loaded ? STATUS_SUCCESS : refuse(device, &error);
@@ -153,6 +156,7 @@ RuntimeStatus call_find_kernel(const Call *call)
     if (!program) {
         return refuse(device, &error);
     }
+    reach_add_program(&device->reach, program);
     call->results[0] = device->kernel_count;
     *ARENA_PUSH(&device->arena, device->kernels, device->kernel_count) = program;
     describe_kernel(program, (KernelDescription *)device->staging);

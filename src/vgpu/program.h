@@ -13,6 +13,7 @@
 #include "vgpu/opcodes.h"
 
 typedef struct Warp Warp;
+typedef struct Probe Probe;
 typedef uint32_t LaneMask;
 
 /* Bytes for each lane; a predicate is one LaneMask for them all. */
@@ -117,6 +118,7 @@ typedef struct {
     const PtxFunction *kernel;
     char name[128];
     Instruction *code;
+    Probe *probes; /* by instruction; see reach.h */
     size_t length;
     const Instruction *prologue; /* runs up to the entry, once for each warp's storage */
     const Instruction *entry;

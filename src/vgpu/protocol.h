@@ -119,6 +119,7 @@ typedef enum {
     CONTROL_BEGIN,     /* of a stretch of work that gets a report */
     CONTROL_END,       /* is answered by a DeviceReport, its LineCounts, then each observed buffer's
                           TOUCH_ flags */
+    CONTROL_LIST_CODE, /* is answered by a count, as a uint64_t, and that many Statements */
 } ControlCommand;
 
 typedef struct {
@@ -149,6 +150,7 @@ typedef struct {
     Fault fault;
     Error warning; /* of kind ERROR_NONE when there is none */
     FlowFindings flow;
+    Reached reached;
     Counts counts;
     uint64_t line_count;
     uint64_t launches;

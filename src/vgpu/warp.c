@@ -73,7 +73,7 @@ uint64_t warp_run(Warp *warp)
         at = resume_group(warp);
         at = traced ? observe_instructions(warp, at) : at;
         while (at < warp->limit) {
-            at = at->run(warp, at);
+            at = __atomic_load_n(&at->run, __ATOMIC_RELAXED)(warp, at); /* probes change it */
         }
         if (warp->block->fault.kind != FAULT_NONE) {
             break;
