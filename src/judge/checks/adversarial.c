@@ -1,5 +1,6 @@
 /* adversarial: every family of values, in all inputs at once and in each alone. */
 #include "judge/judge.h"
+#include "judge/sweep/sweep.h"
 
 #include <math.h>
 
@@ -108,11 +109,14 @@ static bool try_nonfinite(Judge *judge, double value)
 void check_adversarial(Judge *judge)
 {
     bool passed = true;
-    for (Family family = FAMILY_SIGNED; passed && family < FAMILY_COUNT; family++) {
-        passed = try_family(judge, family);
+    for (int round = 0; round < sweep_effort(judge); round++) {
+        for (Family family = FAMILY_SIGNED; passed && family < FAMILY_COUNT; family++) {
+            passed = try_family(judge, family);
+        }
     }
     if (passed && try_nonfinite(judge, NAN) && try_nonfinite(judge, INFINITY) &&
-        try_nonfinite(judge, -INFINITY)) {
-        judge_pass(judge, "signs, scales, offsets, spikes, constants, zeros, ties and collisions");
+        try_nonfinite(judge, -INFINITY) && sweep_values(judge)) {
+        judge_pass(judge,
+                   "signs, scales, offsets, spikes, zeros, ties, collisions, and the code's own");
     }
 }

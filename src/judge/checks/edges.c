@@ -1,5 +1,6 @@
-/* edges: the sizes at which tiles, vectors and grids run out. */
+/* edges: the sizes at which tiles, vectors and grids run out, and those that the code names. */
 #include "judge/judge.h"
+#include "judge/sweep/sweep.h"
 
 #include <stdlib.h>
 
@@ -90,8 +91,9 @@ void check_edges(Judge *judge)
 {
     static const int64_t corners[] = {1, 2, 3, 15, 17, 31, 33, 63, 65, 127, 129};
     if (shape_is_fixed(judge->problem)) {
-        if (judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS)) {
+        if (judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS) && sweep_paths(judge)) {
             judge_pass(judge, "the problem has one shape");
+            sweep_add_remarks(judge);
         }
         return;
     }
@@ -100,13 +102,18 @@ void check_edges(Judge *judge)
         passed = try_corner(judge, corners[i]);
     }
     for (int axis = 0; passed && axis < (int)judge->problem->axis_names.count; axis++) {
-        passed = try_flattened(judge, axis) && try_axis(judge, axis);
+        passed = try_flattened(judge, axis);
+        for (int round = 0; passed && round < sweep_effort(judge); round++) {
+            passed = try_axis(judge, axis);
+        }
     }
     if (passed && judge_current(judge)->cases == 0) {
         passed = judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS);
     }
-    if (passed && !judge->stopped) {
-        judge_pass(judge, "primes, either side of powers of two, and each axis's least and %s size",
+    if (passed && sweep_sizes(judge) && sweep_paths(judge) && !judge->stopped) {
+        judge_pass(judge,
+                   "primes, around powers of two, the least and %s sizes, and the code's own",
                    judge->result->shrunk_shapes ? "largest affordable" : "greatest");
+        sweep_add_remarks(judge);
     }
 }

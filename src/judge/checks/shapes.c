@@ -1,5 +1,6 @@
 /* shapes: the timed shape, its neighbours, and secret shapes across the whole of every axis. */
 #include "judge/judge.h"
+#include "judge/sweep/sweep.h"
 
 #include <math.h>
 
@@ -31,8 +32,9 @@ static bool sweep_axis(Judge *judge, int axis)
     const Axis *range = &judge->problem->axes[axis];
     double ratio = (double)range->max / (double)range->min;
     int64_t previous = 0;
-    for (int band = 0; band < BANDS && ratio > 1; band++) {
-        double position = (band + random_unit(&judge->random)) / BANDS;
+    int bands = BANDS * sweep_effort(judge);
+    for (int band = 0; band < bands && ratio > 1; band++) {
+        double position = (band + random_unit(&judge->random)) / bands;
         Shape shape = plan_random(judge, 1, INT64_MAX, COST_MEDIUM);
         shape.size[axis] =
             axis_snap(range, llround((double)range->min * pow(ratio, position)), false);
@@ -85,7 +87,8 @@ void check_shapes(Judge *judge)
 {
     bool passed = judge_case(judge, &judge->timed, FAMILY_TYPICAL, ALL_INPUTS) &&
                   judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS);
-    for (int i = 0; passed && !shape_is_fixed(judge->problem) && i < RANDOM_SHAPES; i++) {
+    int random_shapes = shape_is_fixed(judge->problem) ? 0 : RANDOM_SHAPES * sweep_effort(judge);
+    for (int i = 0; passed && i < random_shapes; i++) {
         passed = try_random_shape(judge, i);
     }
     for (int axis = 0; passed && axis < (int)judge->problem->axis_names.count; axis++) {

@@ -1,0 +1,119 @@
+/* Finding the texts that hold a build's constants. */
+#include "judge/sweep/terms.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "runner/cache.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    MAX_SOURCE_BYTES = 1 << 22, /* of all the files together */
+    MAX_BINARY_BYTES = 1 << 28,
+    LISTING_SECONDS = 60,
+    LISTING_MEMORY = 1 << 30,
+};
+
+/* A header of the system, or of the toolkit whose programs are in `toolkit`/bin. */
+static bool is_library(Arena *arena, const char *path, const char *toolkit)
+{
+    return strstr(path, "/bin/../") || text_starts_with(path, "/usr/include/") ||
+           text_starts_with(path, "/usr/lib/") ||
+           text_starts_with(path, path_join(arena, toolkit, "include/")) ||
+           text_starts_with(path, path_join(arena, toolkit, "targets/"));
+}
+
+static const char *macro_text(Arena *arena, const char *definition)
+{
+    size_t length = strcspn(definition, "=");
+    return arena_format(arena, "#define %.*s %s\n", (int)length, definition,
+                        definition[length] ? definition + length + 1 : "1");
+}
+
+/* Only files that the compiler itself read, so that an #include in dead code opens nothing. */
+void terms_from_files(Terms *terms, const Build *build, const Problem *problem)
+{
+    Arena arena = {0};
+    Error ignored;
+    char compiler[PATH_MAX];
+    const char *program = realpath(build->compiler.program, compiler) ? compiler : "/usr/bin/cc";
+    const char *toolkit = path_folder(&arena, path_folder(&arena, program));
+    const char **texts = NULL;
+    size_t count = 0;
+    size_t size = 0;
+    const char *text = file_read(&arena, build->real_source, MAX_SOURCE_BYTES, &size, &ignored);
+    *ARENA_PUSH(&arena, texts, count) = text ? text : "";
+    size_t room = MAX_SOURCE_BYTES - (text ? size : 0);
+    for (const char **path = cache_sources(&arena, build->cache, &build->key); *path; path++) {
+        bool own =
+            !is_library(&arena, *path, toolkit) && !path_same_file(*path, build->real_source);
+        text = own ? file_read(&arena, *path, room, &size, &ignored) : NULL;
+        if (text) {
+            *ARENA_PUSH(&arena, texts, count) = text;
+            room -= size;
+        }
+    }
+    for (size_t i = 0; i < problem->recipe.define.count; i++) {
+        *ARENA_PUSH(&arena, texts, count) = macro_text(&arena, problem->recipe.define.items[i]);
+    }
+    terms_from_source(terms, texts, count, &problem->axis_names);
+    arena_free(&arena);
+}
+
+/* A build for the virtual GPU holds each module's PTX as plain text. */
+void terms_from_device_code(Terms *terms, const Build *build)
+{
+    static const char start[] = "\n.target sm_";
+    Arena arena = {0};
+    Error ignored;
+    size_t size = 0;
+    const char *image = file_read(&arena, build->binary, MAX_BINARY_BYTES, &size, &ignored);
+    for (const char *at = image;
+         at && (at = memmem(at, size - (size_t)(at - image), start, sizeof start - 1));
+         at += strlen(at)) {
+        terms_from_ptx(terms, at);
+    }
+    arena_free(&arena);
+}
+
+static const char *disassemble(Arena *arena, const char *binary)
+{
+    const char *program = path_find_program(arena, "objdump");
+    ProcessOptions options = {
+        .arguments =
+            (const char *const[]){program, "--disassemble", "--section=.text", "-Mintel",
+                                  "--no-show-raw-insn", "--target=elf64-x86-64", binary, NULL},
+        .environment = (const char *const[]){"LC_ALL=C", "DEBUGINFOD_URLS=", NULL},
+        .memory_limit = LISTING_MEMORY};
+    Process process = {0};
+    Error ignored;
+    struct stat log;
+    char *listing = NULL;
+    if (program && process_start(&process, &options, &ignored) &&
+        process_wait(&process, clock_seconds() + LISTING_SECONDS) && process_succeeded(&process) &&
+        fstat(process.log, &log) == 0 && log.st_size < MAX_BINARY_BYTES) {
+        listing = arena_allocate(arena, (size_t)log.st_size + 1);
+        listing = file_read_at(process.log, listing, (size_t)log.st_size, 0) ? listing : NULL;
+    }
+    process_stop(&process);
+    return listing;
+}
+
+/* binutils is there wherever a compiler links. False on any processor but x86-64. */
+bool terms_from_host_code(Terms *terms, const Build *build)
+{
+    Arena arena = {0};
+    Error ignored;
+    size_t size = 0;
+    const char *image = file_read(&arena, build->binary, MAX_BINARY_BYTES, &size, &ignored);
+    const char *listing = image ? disassemble(&arena, build->binary) : NULL;
+    if (listing) {
+        terms_from_listing(terms, listing, image, size);
+    }
+    arena_free(&arena);
+    return listing != NULL;
+}

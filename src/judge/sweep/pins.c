@@ -1,0 +1,121 @@
+/* From the sizes that a constant asks for to a case that can be run. */
+#include "judge/sweep/state.h"
+
+#include <math.h>
+
+enum { COMPLETION_TRIES = 48, SMALL_SIZE = 5, RESIDUE_TRIES = 4096 };
+
+/* So that a flood of shapes that turn out not to exist ends too. */
+#define PRICE_OF_PLANNING 0.1
+
+Stage stage_begin(Judge *judge, double budget, bool essential)
+{
+    return (Stage){.judge = judge,
+                   .sweep = sweep_with_clues(judge),
+                   .budget = budget * sweep_effort(judge),
+                   .essential = essential};
+}
+
+bool stage_has_budget(Stage *stage)
+{
+    for (size_t i = 0; stage->budget <= 0 && i < COUNT_OF(stage->clues) && stage->clues[i]; i++) {
+        stage->clues[i]->untried = true;
+        stage->clues[i]->untried_compared |= stage->essential;
+    }
+    return stage->budget > 0;
+}
+
+static int64_t size_with_residue(const Axis *axis, int64_t modulus, int64_t residue, int64_t from)
+{
+    from = MAX(from, axis->min);
+    int64_t size = from + ((residue - from) % modulus + modulus) % modulus;
+    for (int i = 0; i < RESIDUE_TRIES && size <= axis->max; i++, size += modulus) {
+        if (axis_snap(axis, size, false) == size) {
+            return size;
+        }
+    }
+    return 0;
+}
+
+int64_t pins_size(const Axis *axis, const Term *term, int side, int64_t from)
+{
+    if (term->is_float || term->value < 0 || term->value > (Number)axis->max + 1) {
+        return 0;
+    }
+    int64_t wanted = (int64_t)term->value + side;
+    if (term->modulus) {
+        return size_with_residue(axis, term->modulus, wanted, from);
+    }
+    int64_t size = axis_snap(axis, wanted, side > 0);
+    return size == wanted || side * (size - wanted) > 0 ? size : 0;
+}
+
+static bool has_pins(const Shape *shape, const Shape *pins)
+{
+    for (size_t i = 0; i < MAX_AXES; i++) {
+        if (pins->size[i] && pins->size[i] != shape->size[i]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Later attempts range further, for constraints that tie a free axis to a pinned one. */
+static int64_t draw_free_size(Judge *judge, const Axis *axis, int64_t high, int64_t pinned,
+                              int attempt)
+{
+    Random *random = &judge->random;
+    int64_t size = attempt < COMPLETION_TRIES / 4 ? random_between(random, MAX(2, high / 4), high)
+                   : attempt % 3 == 0             ? pinned
+                   : attempt % 3 == 1             ? axis->min
+                                      : random_log_between(random, axis->min, axis->max);
+    return axis_snap(axis, size, true);
+}
+
+bool pins_complete(Judge *judge, const Shape *pins, int64_t high, Shape *shape)
+{
+    const Problem *problem = judge->problem;
+    int kept = 0;
+    for (int i = 0; i < MAX_AXES; i++) {
+        kept = pins->size[i] > pins->size[kept] ? i : kept;
+    }
+    double max_cost = high > SMALL_SIZE ? COST_REPEATED : COST_LARGEST;
+    for (int attempt = 0; attempt < COMPLETION_TRIES; attempt++) {
+        *shape = *pins;
+        for (size_t i = 0; i < problem->axis_names.count; i++) {
+            if (!pins->size[i]) {
+                shape->size[i] =
+                    draw_free_size(judge, &problem->axes[i], high, pins->size[kept], attempt);
+            }
+        }
+        if (shape_is_valid(problem, shape, NULL) && shape_cost(problem, shape) <= max_cost) {
+            break;
+        }
+    }
+    return plan_fit(judge, shape, kept, max_cost) && has_pins(shape, pins);
+}
+
+static bool was_tried(const Sweep *sweep, const Shape *pins)
+{
+    for (size_t i = sweep->tried_count; i-- > 0;) {
+        if (has_pins(&sweep->tried[i], pins)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool pins_try(Stage *stage, const Shape *pins)
+{
+    Judge *judge = stage->judge;
+    Shape shape;
+    if (was_tried(stage->sweep, pins) || !stage_has_budget(stage)) {
+        return true;
+    }
+    if (!pins_complete(judge, pins, SMALL_SIZE, &shape)) {
+        stage->budget -= PRICE_OF_PLANNING;
+        return !judge->stopped;
+    }
+    stage->budget -= sweep_price(judge, &shape);
+    return sweep_case(judge, &shape, FAMILY_SIGNED, NULL, false);
+}

@@ -1,0 +1,36 @@
+/*
+ * A sweep that reads the kernel: its constants suggest sizes and values, and the coverage of its
+ * device code says where to look further. Cases count for the current check, and as in judge.h,
+ * false means that the check should stop.
+ */
+#ifndef KERNVET_JUDGE_SWEEP_SWEEP_H
+#define KERNVET_JUDGE_SWEEP_SWEEP_H
+
+#include "judge/judge.h"
+
+/* What budgets and numbers of random draws are multiplied by. */
+static inline int sweep_effort(const Judge *judge)
+{
+    return judge->options->thorough ? 4 : 1;
+}
+
+/* Hears of every call that returned. */
+void sweep_note_call(Judge *judge, Runner *runner, const Trial *trial, const CallOptions *options,
+                     const Outcome *outcome);
+
+/* The shapes that the constants suggest, but for those that have been run. */
+bool sweep_sizes(Judge *judge);
+
+/* The constants, as values of the inputs. */
+bool sweep_values(Judge *judge);
+
+/* Searches for code that has not run, then tries rare paths under the checkers and other values. */
+bool sweep_paths(Judge *judge);
+
+/* Adds what is still unreached or untried to the summary of the current check. */
+void sweep_add_remarks(Judge *judge);
+
+/* Fills in the result's coverage, and frees the sweep. */
+void sweep_finish(Judge *judge);
+
+#endif
