@@ -128,6 +128,7 @@ class Values(SweepTest):
             "x[i] > 88.f && x[i] < 88.001f",
             "fabsf(x[i]) > 7e4f",
             "x[0] == -17.25f",
+            "n > 2000 && x[i] == 0.3125f",
         ):
             candidate = self.write("bad.c", c_double(f"y[i] = {condition} ? 0 : 2 * x[i];"))
             with self.subTest(condition):

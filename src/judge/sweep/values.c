@@ -7,11 +7,13 @@ enum { SCATTERED_SHARE = 8, SCALAR_DEVIATIONS = 4 };
 
 #define BUDGET_COMPARED 800.0
 #define BUDGET_PLAIN 30.0
+#define BUDGET_ON_PATHS 100.0
 
 /* The other families reach about these, and honest arithmetic may fail beyond them. */
 #define LARGEST_VALUE 1e5
 #define LARGEST_HALF 4e3
 #define SMALLEST_VALUE 1e-12
+#define SMALLEST_HALF 1e-6
 
 typedef enum {
     LAYOUT_SCATTERED, /* at and around the constant, among other values */
@@ -27,7 +29,8 @@ static bool takes_values(const Argument *argument)
     return argument_is_input(argument) || (argument->role == ROLE_SCALAR && !argument->fixed);
 }
 
-static bool allows(const Argument *argument, const Domain *domain, Number value)
+static bool allows(const Problem *problem, const Argument *argument, const Domain *domain,
+                   Number value)
 {
     Number size = fabsl(value);
     if (value < domain->low || value > domain->high) {
@@ -40,9 +43,11 @@ static bool allows(const Argument *argument, const Domain *domain, Number value)
                    ? value >= given[0] && value <= given[1]
                    : fabsl(value - given[0]) <= SCALAR_DEVIATIONS * given[1];
     }
-    Number largest = argument->type == TYPE_F16 ? LARGEST_HALF : LARGEST_VALUE;
+    bool is_half =
+        argument->type == TYPE_F16 || problem->product_roundoff == type_info(TYPE_F16)->roundoff;
     return !type_is_float(argument->type) || size == 0 ||
-           (size >= SMALLEST_VALUE && size <= largest);
+           (size >= (is_half ? SMALLEST_HALF : SMALLEST_VALUE) &&
+            size <= (is_half ? LARGEST_HALF : LARGEST_VALUE));
 }
 
 static Number rounded(Type type, Number value)
@@ -91,7 +96,7 @@ static bool plant(Judge *judge, Trial *trial, size_t index, const Term *term, La
             continue;
         }
         Number value = draw_near(&judge->random, tensor->type, term, layout);
-        if (allows(argument, &trial->domains[index], value)) {
+        if (allows(judge->problem, argument, &trial->domains[index], value)) {
             tensor_set(tensor, i, value);
             planted = true;
         }
@@ -111,17 +116,18 @@ void sweep_scatter(Judge *judge, Trial *trial, const Clue *clue)
     }
 }
 
-static bool holds(const Argument *argument, const Shape *shape, Number value)
+static bool holds(const Problem *problem, const Argument *argument, const Shape *shape,
+                  Number value)
 {
     Domain domain = argument_domain(argument, shape);
-    return allows(argument, &domain, rounded(argument->type, value));
+    return allows(problem, argument, &domain, rounded(argument->type, value));
 }
 
 /* A promise may use axes, as an index's does: then one of them must be large enough. */
 static bool find_shape(Judge *judge, const Argument *argument, Number value, Shape *shape)
 {
     const Problem *problem = judge->problem;
-    if (holds(argument, shape, value)) {
+    if (holds(problem, argument, shape, value)) {
         return true;
     }
     Term size = {.value = ceill(fabsl(value)) + 1};
@@ -131,14 +137,15 @@ static bool find_shape(Judge *judge, const Argument *argument, Number value, Sha
         const Axis *range = &problem->axes[axis];
         larger.size[axis] = pins.size[axis] =
             size.value >= range->max ? range->max : pins_size(range, &size, 1, 0);
-        bool helps = holds(argument, &larger, value);
-        if (helps && pins_complete(judge, &pins, 40, &larger) && holds(argument, &larger, value)) {
+        bool helps = holds(problem, argument, &larger, value);
+        if (helps && pins_complete(judge, &pins, 40, &larger) &&
+            holds(problem, argument, &larger, value)) {
             *shape = larger;
             return true;
         }
     }
     *shape = judge->repeated;
-    return holds(argument, shape, value);
+    return holds(problem, argument, shape, value);
 }
 
 static bool try_layout(Stage *stage, size_t index, Layout layout)
@@ -205,8 +212,41 @@ static bool run_stage(Stage stage)
     return true;
 }
 
+static bool can_scatter(const Problem *problem, const Clue *clue, const Shape *shape)
+{
+    bool can = false;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Argument *argument = &problem->arguments[i];
+        can |= suits(argument, &clue->term) && holds(problem, argument, shape, clue->term.value);
+    }
+    return can && clue->distinctive && clue->term.compiled;
+}
+
+/* The comparison may lie on a path that small shapes do not take. */
+static bool try_on_paths(Stage stage)
+{
+    Judge *judge = stage.judge;
+    size_t finds = stage.sweep->find_count;
+    for (size_t path = 0; path <= finds; path++) {
+        Shape shape = path == 0 ? judge->repeated : stage.sweep->finds[finds - path];
+        bool is_new = path == 0 || (!shape_equal(&shape, &judge->repeated) &&
+                                    shape_cost(judge->problem, &shape) <= COST_REPEATED);
+        for (size_t i = 0; is_new && i < stage.sweep->clue_count && stage.budget > 0; i++) {
+            const Clue *clue = &stage.sweep->clues[i];
+            if (can_scatter(judge->problem, clue, &shape)) {
+                stage.budget -= sweep_price(judge, &shape);
+                if (!sweep_case(judge, &shape, FAMILY_SIGNED, clue, false)) {
+                    return false;
+                }
+            }
+        }
+    }
+    return true;
+}
+
 bool sweep_values(Judge *judge)
 {
     return run_stage(stage_begin(judge, BUDGET_COMPARED, true)) &&
-           run_stage(stage_begin(judge, BUDGET_PLAIN, false));
+           run_stage(stage_begin(judge, BUDGET_PLAIN, false)) &&
+           try_on_paths(stage_begin(judge, BUDGET_ON_PATHS, false));
 }
