@@ -24,11 +24,6 @@ typedef enum {
     LAYOUT_COUNT,
 } Layout;
 
-static bool takes_values(const Argument *argument)
-{
-    return argument_is_input(argument) || (argument->role == ROLE_SCALAR && !argument->fixed);
-}
-
 static bool allows(const Problem *problem, const Argument *argument, const Domain *domain,
                    Number value)
 {
@@ -39,12 +34,14 @@ static bool allows(const Problem *problem, const Argument *argument, const Domai
     /* Without a promise, a scalar's distribution is all that is known to be safe for it. */
     if (argument->role == ROLE_SCALAR && !argument->within[0]) {
         const double *given = domain->parameters;
+        if (domain->recording) {
+            return value >= domain->recording->least && value <= domain->recording->greatest;
+        }
         return domain->distribution == DISTRIBUTION_UNIFORM
                    ? value >= given[0] && value <= given[1]
                    : fabsl(value - given[0]) <= SCALAR_DEVIATIONS * given[1];
     }
-    bool is_half =
-        argument->type == TYPE_F16 || problem->product_roundoff == type_info(TYPE_F16)->roundoff;
+    bool is_half = argument->type == TYPE_F16 || problem_computes_in_f16(problem);
     return !type_is_float(argument->type) || size == 0 ||
            (size >= (is_half ? SMALLEST_HALF : SMALLEST_VALUE) &&
             size <= (is_half ? LARGEST_HALF : LARGEST_VALUE));
@@ -81,7 +78,9 @@ static bool suits(const Argument *argument, const Term *term)
     /* A whole number in the source may be compared with a float, as in `x > 88`. */
     bool as_float = term->is_float || (!term->compiled && !term->modulus && term->axis == NO_AXIS &&
                                        term->use != USE_PLAIN);
-    return takes_values(argument) && (type_is_float(argument->type) ? as_float : !term->is_float);
+    bool varies =
+        argument_is_input(argument) || (argument->role == ROLE_SCALAR && !argument->fixed);
+    return varies && (type_is_float(argument->type) ? as_float : !term->is_float);
 }
 
 /* Returns whether any value was allowed. */
@@ -103,6 +102,7 @@ static bool plant(Judge *judge, Trial *trial, size_t index, const Term *term, La
     }
     trial->coherent |= planted && type_is_float(tensor->type) && tensor->rank > 0;
     values_free(&trial->expected);
+    trial->settled = false;
     return planted;
 }
 
