@@ -118,7 +118,9 @@ class Sizes(SweepTest):
         usual, thorough = self.verify(*arguments), self.verify(*arguments, "--thorough")
         self.assert_accepted(thorough)
         for name in ("shapes", "adversarial", "edges"):
-            self.assertGreater(self.check(thorough, name)["cases"], self.check(usual, name)["cases"])
+            self.assertGreater(
+                self.check(thorough, name)["cases"], self.check(usual, name)["cases"]
+            )
 
 
 class Values(SweepTest):
