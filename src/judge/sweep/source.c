@@ -85,7 +85,7 @@ void terms_from_source(Terms *terms, const char *const *texts, size_t count, con
     const CToken **files = ARENA_NEW(&scratch, const CToken *, count);
     size_t header_bytes = 0;
     for (size_t i = 0; i < count; i++) {
-        files[i] = tokens_read(&scratch, texts[i]);
+        files[i] = tokens_split(&scratch, texts[i]);
         header_bytes += i > 0 ? strlen(texts[i]) : 0;
     }
     /* Twice, since a macro may use one that is defined after it. */

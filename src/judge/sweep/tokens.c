@@ -91,7 +91,7 @@ static const char *read_token(Arena *arena, const char *at, CToken *token)
     return end;
 }
 
-const CToken *tokens_read(Arena *arena, const char *text)
+const CToken *tokens_split(Arena *arena, const char *text)
 {
     CToken *tokens = NULL;
     size_t count = 0;

@@ -25,7 +25,7 @@ enum { TOKEN_MARGIN = 4 };
  * Without comments and strings; a directive ends with a ";". TOKEN_MARGIN tokens of kind C_END
  * stand before the first and after the last.
  */
-const CToken *tokens_read(Arena *arena, const char *text);
+const CToken *tokens_split(Arena *arena, const char *text);
 
 /* Whether the token is one of `spellings`, which has a space before and after each. */
 bool token_among(const CToken *token, const char *spellings);
