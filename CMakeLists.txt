@@ -59,7 +59,7 @@ target_link_libraries(base PUBLIC PkgConfig::sodium m)
 add_module(problem problem source tensor)
 target_link_libraries(problem PUBLIC base PkgConfig::yaml PkgConfig::jansson)
 
-add_module(judge judge judge/checks judge/counterexample runner sandbox timing report)
+add_module(judge judge judge/checks judge/counterexample judge/sweep runner sandbox timing report)
 target_compile_definitions(judge PRIVATE KERNVET_BUILD_NVCC="${KERNVET_NVCC}")
 target_link_libraries(judge PUBLIC problem PkgConfig::jansson PkgConfig::seccomp)
 

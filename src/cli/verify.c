@@ -91,6 +91,8 @@ static const Flag flags[] = {
      OPTION(no_shrink)},
     {"--save", "FOLDER", "write the failing case's tensors there, as .npy files", read_text,
      OPTION(save_folder)},
+    {"--thorough", NULL, "try several times as many shapes and values", read_switch,
+     OPTION(thorough)},
     {"--only", "CHECKS", "run only these checks, named with commas between; never accepts",
      read_checks, OPTION(only)},
     {"--counts", NULL, "count FLOP, bytes, sectors, bank conflicts and divergence for each line",

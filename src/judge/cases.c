@@ -2,6 +2,7 @@
 #include "judge/judge.h"
 
 #include "base/text.h"
+#include "judge/sweep/sweep.h"
 
 #include <math.h>
 
@@ -108,6 +109,7 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
         return optional ? lose_observer(judge, &outcome->fault.error)
                         : judge_fault(judge, &trial->shape, &outcome->fault);
     }
+    sweep_note_call(judge, runner, trial, options, outcome);
     if (outcome->device.warning.kind != ERROR_NONE) {
         judge_warn(judge, CHECK_RACES, &trial->shape, &outcome->device.warning);
     }

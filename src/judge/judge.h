@@ -30,6 +30,8 @@ typedef struct {
     size_t finding_length; /* of the message, before the check added to it */
 } FailingCase;
 
+typedef struct Sweep Sweep;
+
 typedef struct {
     const Problem *problem;
     const VerifyOptions *options;
@@ -55,6 +57,7 @@ typedef struct {
     Trial typical;
     Outcome typical_outcome;
     FailingCase failing;
+    Sweep *sweep; /* NULL until it is first needed */
 } Judge;
 
 #define AS_DECLARATION(name, spelling, function, required) void function(Judge *judge);

@@ -43,5 +43,8 @@ size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED])
     if (result->has_other_dtypes) {
         names[count++] = "other_dtypes";
     }
+    if (result->coverage.untried_compared > 0) {
+        names[count++] = "constants";
+    }
     return count;
 }

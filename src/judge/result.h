@@ -3,6 +3,7 @@
 #define KERNVET_JUDGE_RESULT_H
 
 #include "judge/lint.h"
+#include "judge/sweep/coverage.h"
 #include "problem/problem.h"
 #include "runner/toolchain.h"
 #include "sandbox/status.h"
@@ -129,6 +130,7 @@ typedef struct {
     bool has_other_dtypes;  /* the problem allows types that this run did not try */
     unsigned shrunk_shapes; /* allowed by the problem, but too large to run */
     Work work;
+    Coverage coverage;
     Speed speed;
     Agreement agreement;
     Provenance provenance;
@@ -137,7 +139,7 @@ typedef struct {
 
 bool result_has_lint(const Result *result, CheckStatus status);
 
-enum { MAX_UNCHECKED = CHECK_COUNT + 3 };
+enum { MAX_UNCHECKED = CHECK_COUNT + 4 };
 
 /* The names of what an acceptance does not cover. Returns how many. */
 size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED]);

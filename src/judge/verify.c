@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "judge/judge.h"
+#include "judge/sweep/sweep.h"
 
 #include <stdlib.h>
 
@@ -113,6 +114,7 @@ bool verify(const Problem *problem, const VerifyOptions *options, Result *result
     for (CheckId check = 0; check < CHECK_COUNT; check++) {
         run_check(judge, check);
     }
+    sweep_finish(judge);
     conclude(judge);
     judge_free(judge);
     return error->kind == ERROR_NONE;

@@ -21,6 +21,7 @@ typedef struct {
     bool no_time;
     bool keep_going;
     bool require_sandbox;
+    bool thorough;
     bool no_shrink;
     bool whole_lint;         /* and with no finding let off as a warning */
     const char *save_folder; /* for the failing case's tensors, or NULL */

@@ -1,6 +1,7 @@
 #include "report/json.h"
 
 #include "base/text.h"
+#include "report/coverage.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -258,6 +259,7 @@ char *report_json(const Problem *problem, const Invocation *invocation, const Re
         provenance_json(problem, &result->provenance));
     json_object_set_new(root, "declarations", words_json(&problem->declarations));
     json_object_set_new(root, "sandbox", sandbox_json(result->sandbox));
+    json_object_set_new(root, "coverage", coverage_json(&result->coverage));
     if (result->agreement.elements > 0) {
         json_object_set_new(root, "virtual_agreement",
                             json_pack("{s:I, s:I}", "elements",

@@ -222,6 +222,11 @@ static void print_acceptance(const Terminal *terminal, const Result *result)
     const Speed *speed = &result->speed;
     const char *unchecked[MAX_UNCHECKED];
     size_t count = result_unchecked(result, unchecked);
+    char gaps[256];
+    if (coverage_describe_gaps(&result->coverage, gaps, sizeof gaps)) {
+        print_styled(terminal, YELLOW, gaps);
+        fputc('\n', stream);
+    }
     print_styled(terminal, GREEN, "accepted");
     print_speed_headline(stream, &speed->estimate);
     for (size_t i = 0; i < count; i++) {

@@ -71,6 +71,21 @@ const char *cache_find(Arena *arena, const char *folder, const Hash *key)
     return binary;
 }
 
+const char **cache_sources(Arena *arena, const char *folder, const Hash *key)
+{
+    Error ignored;
+    char *manifest =
+        file_read(arena, manifest_path(arena, folder, key), MAX_MANIFEST_BYTES, NULL, &ignored);
+    const char **paths = NULL;
+    size_t count = 0;
+    strsep(&manifest, "\n");
+    for (char *line = NULL; (line = strsep(&manifest, "\n")) && strlen(line) > HASH_LENGTH;) {
+        *ARENA_PUSH(arena, paths, count) = line + HASH_LENGTH + 1;
+    }
+    *ARENA_PUSH(arena, paths, count) = NULL;
+    return paths;
+}
+
 /* Reads the next word of a make rule, undoing its escapes. False at the end. */
 static bool next_word(const char **rule, char word[PATH_MAX])
 {

@@ -17,6 +17,9 @@ const char *cache_folder(Arena *arena, Error *error);
 /* The path of the binary, or NULL. */
 const char *cache_find(Arena *arena, const char *folder, const Hash *key);
 
+/* The files that the compiler read, with NULL last. None if the entry was not kept. */
+const char **cache_sources(Arena *arena, const char *folder, const Hash *key);
+
 /*
  * Moves a binary into the cache and returns its new path, or NULL. `rule` is the compiler's list
  * of the files that it read, in make's syntax. If one has changed since `started`, the binary is
