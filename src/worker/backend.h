@@ -13,6 +13,12 @@ typedef struct {
     /* Waits for all work on every stream, and reports any that failed. */
     bool (*wait)(void *state, Error *error);
     bool (*empty_cache)(void *state, Error *error);
+    /* The device's own clock, or NULL for the host's. Stopping it includes the wait. */
+    bool (*start_timer)(void *state, Error *error);
+    bool (*stop_timer)(void *state, double *seconds, Error *error);
+    bool (*measure)(void *state, uint64_t bytes, Peaks *peaks, Error *error);
+    /* Loads a library of the vendor's that defines a missing symbol; false if none. May be NULL. */
+    bool (*supply)(void *state, const char *symbol);
 } Backend;
 
 extern const Backend cpu_backend;

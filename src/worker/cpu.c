@@ -2,6 +2,7 @@
 #include "worker/backend.h"
 
 #include "base/text.h"
+#include "worker/cpu_peaks.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -59,4 +60,12 @@ static bool cpu_ready(void *state, Error *error)
     return true;
 }
 
-const Backend cpu_backend = {cpu_open, cpu_allocate, cpu_release, cpu_copy, cpu_ready, cpu_ready};
+const Backend cpu_backend = {
+    .open = cpu_open,
+    .allocate = cpu_allocate,
+    .release = cpu_release,
+    .copy = cpu_copy,
+    .wait = cpu_ready,
+    .empty_cache = cpu_ready,
+    .measure = cpu_measure,
+};

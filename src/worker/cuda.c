@@ -1,38 +1,29 @@
 /* The back end for CUDA. It is the same whether NVIDIA's runtime answers or the stand-in. */
-#include "worker/backend.h"
+#include "worker/cuda.h"
 
 #include "base/arena.h"
 #include "base/text.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* From the runtime's driver_types.h, where they are the same in CUDA 12 and 13. */
 enum {
     CUDA_OUT_OF_MEMORY = 2,
     COPY_BY_ADDRESS = 4,
+    ATTRIBUTE_MULTIPROCESSORS = 16,
     ATTRIBUTE_L2_BYTES = 38,
     ATTRIBUTE_MAJOR = 75,
     ATTRIBUTE_MINOR = 76,
-    PROPERTIES_BYTES = 4096, /* more than cudaDeviceProp, which begins with the name */
+    ATTRIBUTE_PERSISTING_BYTES = 108,
+    PROPERTIES_BYTES = 4096, /* more than cudaDeviceProp, which begins with the name and the UUID */
+    UUID_OFFSET = 256,
+    UUID_BYTES = 16,
 };
 
-typedef struct {
-    int (*set_device)(int);
-    int (*get_properties)(void *, int);
-    int (*get_attribute)(int *, int, int);
-    int (*allocate)(void **, size_t);
-    int (*release)(void *);
-    int (*copy)(void *, const void *, size_t, int);
-    int (*fill)(void *, int, size_t);
-    int (*synchronize)(void);
-    int (*last_error)(void);
-    const char *(*error_string)(int);
-    int l2_bytes;
-    void *cache_filler;
-} Cuda;
-
-static bool succeeded(const Cuda *cuda, int status, ErrorKind blame, const char *what, Error *error)
+bool cuda_succeeded(const Cuda *cuda, int status, ErrorKind blame, const char *what, Error *error)
 {
     return status == 0 ||
            error_set(error, status == CUDA_OUT_OF_MEMORY ? ERROR_RESOURCES : blame,
@@ -52,10 +43,20 @@ static bool find_functions(Cuda *cuda, void *library)
     cuda->fill = dlsym(library, "cudaMemset");
     cuda->synchronize = dlsym(library, "cudaDeviceSynchronize");
     cuda->last_error = dlsym(library, "cudaGetLastError");
+    cuda->reset_persisting_lines = dlsym(library, "cudaCtxResetPersistingL2Cache");
     cuda->error_string = dlsym(library, "cudaGetErrorString");
     return cuda->get_properties && cuda->set_device && cuda->get_attribute && cuda->allocate &&
            cuda->release && cuda->copy && cuda->fill && cuda->synchronize && cuda->last_error &&
-           cuda->error_string;
+           cuda->reset_persisting_lines && cuda->error_string;
+}
+
+static void spell_uuid(const unsigned char *bytes, char *text, size_t size)
+{
+    text_copy(text, size, "GPU");
+    for (int i = 0; i < UUID_BYTES; i++) {
+        bool begins_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        text_append(text, size, "%s%02x", begins_group ? "-" : "", bytes[i]);
+    }
 }
 
 static bool select_device(Cuda *cuda, int device, WorkerReply *reply)
@@ -68,9 +69,17 @@ static bool select_device(Cuda *cuda, int device, WorkerReply *reply)
     status = status ? status : cuda->get_attribute(&major, ATTRIBUTE_MAJOR, device);
     status = status ? status : cuda->get_attribute(&minor, ATTRIBUTE_MINOR, device);
     status = status ? status : cuda->get_attribute(&cuda->l2_bytes, ATTRIBUTE_L2_BYTES, device);
+    status = status
+                 ? status
+                 : cuda->get_attribute(&cuda->persisting_bytes, ATTRIBUTE_PERSISTING_BYTES, device);
+    status = status
+                 ? status
+                 : cuda->get_attribute(&cuda->multiprocessors, ATTRIBUTE_MULTIPROCESSORS, device);
+    spell_uuid((const unsigned char *)properties + UUID_OFFSET, reply->device_uuid,
+               sizeof reply->device_uuid);
     text_copy(reply->device_name, sizeof reply->device_name, properties);
     reply->architecture = 10 * major + minor;
-    return succeeded(cuda, status, ERROR_TOOLCHAIN, "cannot use the GPU", &reply->error);
+    return cuda_succeeded(cuda, status, ERROR_TOOLCHAIN, "cannot use the GPU", &reply->error);
 }
 
 /* Loaded globally, so that the candidate's calls of the runtime bind to the same library. */
@@ -95,8 +104,8 @@ static void *cuda_allocate(void *state, size_t size, Error *error)
 {
     const Cuda *cuda = state;
     void *memory = NULL;
-    return succeeded(cuda, cuda->allocate(&memory, size), ERROR_CANDIDATE,
-                     "cannot allocate a buffer", error)
+    return cuda_succeeded(cuda, cuda->allocate(&memory, size), ERROR_CANDIDATE,
+                          "cannot allocate a buffer", error)
                ? memory
                : NULL;
 }
@@ -110,8 +119,8 @@ static void cuda_release(void *state, void *memory, size_t size)
 static bool cuda_copy(void *state, void *to, const void *from, size_t size, Error *error)
 {
     const Cuda *cuda = state;
-    return succeeded(cuda, cuda->copy(to, from, size, COPY_BY_ADDRESS), ERROR_CANDIDATE,
-                     "cannot copy a buffer", error);
+    return cuda_succeeded(cuda, cuda->copy(to, from, size, COPY_BY_ADDRESS), ERROR_CANDIDATE,
+                          "cannot copy a buffer", error);
 }
 
 static bool cuda_wait(void *state, Error *error)
@@ -119,19 +128,55 @@ static bool cuda_wait(void *state, Error *error)
     const Cuda *cuda = state;
     int status = cuda->synchronize();
     int unnoticed = cuda->last_error();
-    return succeeded(cuda, status, ERROR_CANDIDATE, "a kernel fails", error) &&
-           succeeded(cuda, unnoticed, ERROR_CANDIDATE, "a launch or another CUDA call fails",
-                     error);
+    return cuda_succeeded(cuda, status, ERROR_CANDIDATE, "a kernel fails", error) &&
+           cuda_succeeded(cuda, unnoticed, ERROR_CANDIDATE, "a launch or another CUDA call fails",
+                          error);
 }
 
+/* Lines that an access policy window marked as persisting would outlast the filling. */
 static bool cuda_empty_cache(void *state, Error *error)
 {
     Cuda *cuda = state;
     size_t size = 2 * (size_t)cuda->l2_bytes;
     cuda->cache_filler = cuda->cache_filler ? cuda->cache_filler : cuda_allocate(cuda, size, error);
-    return cuda->cache_filler && succeeded(cuda, cuda->fill(cuda->cache_filler, 0, size),
-                                           ERROR_CANDIDATE, "cannot empty the cache", error);
+    if (!cuda->cache_filler) {
+        return false;
+    }
+    int status = cuda->persisting_bytes > 0 ? cuda->reset_persisting_lines() : 0;
+    status = status ? status : cuda->fill(cuda->cache_filler, 0, size);
+    return cuda_succeeded(cuda, status, ERROR_CANDIDATE, "cannot empty the cache", error);
 }
 
-const Backend cuda_backend = {cuda_open, cuda_allocate, cuda_release,
-                              cuda_copy, cuda_wait,     cuda_empty_cache};
+/* Only from beside the runtime in use: a toolkit has it there, and the stand-in does not. */
+static bool cuda_supply(void *state, const char *symbol)
+{
+    static const char *const names[] = {"libcublas.so", "libcublas.so.13", "libcublas.so.12"};
+    Dl_info runtime;
+    if (!text_starts_with(symbol, "cublas") ||
+        !dladdr(((const Cuda *)state)->get_properties, &runtime)) {
+        return false;
+    }
+    const char *slash = strrchr(runtime.dli_fname, '/');
+    for (size_t i = 0; slash && i < COUNT_OF(names); i++) {
+        char path[PATH_MAX];
+        text_format(path, sizeof path, "%.*s/%s", (int)(slash - runtime.dli_fname),
+                    runtime.dli_fname, names[i]);
+        if (dlopen(path, RTLD_NOW | RTLD_GLOBAL)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const Backend cuda_backend = {
+    .open = cuda_open,
+    .allocate = cuda_allocate,
+    .release = cuda_release,
+    .copy = cuda_copy,
+    .wait = cuda_wait,
+    .empty_cache = cuda_empty_cache,
+    .start_timer = cuda_start_timer,
+    .stop_timer = cuda_stop_timer,
+    .measure = cuda_measure,
+    .supply = cuda_supply,
+};

@@ -47,12 +47,29 @@ static void report_crash(int number, siginfo_t *information, void *context)
     _exit(write(WORKER_CHANNEL, &reply, sizeof reply) > 0 ? EXIT_FAILURE : 2);
 }
 
-static bool explain_load_failure(const char *reason, Error *error)
+/* A missing symbol may be in a library of the device's vendor, which gets one chance. */
+static void *open_library(const Worker *worker, const char *path, Error *error)
 {
     static const char marker[] = "undefined symbol: ";
-    const char *symbol = strstr(reason, marker);
-    return symbol ? explain_missing_symbol(symbol + strlen(marker), error)
-                  : error_set(error, ERROR_TOOLCHAIN, "cannot load the compiled code: %s", reason);
+    for (bool first = true;; first = false) {
+        void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+        if (library) {
+            return library;
+        }
+        char reason[sizeof error->message];
+        text_copy(reason, sizeof reason, dlerror());
+        const char *symbol = strstr(reason, marker);
+        if (!symbol) {
+            error_format(error, ERROR_TOOLCHAIN, "cannot load the compiled code: %s", reason);
+            return NULL;
+        }
+        symbol += strlen(marker);
+        if (!first || !worker->backend->supply ||
+            !worker->backend->supply(worker->device, symbol)) {
+            explain_missing_symbol(symbol, error);
+            return NULL;
+        }
+    }
 }
 
 static bool load(Worker *worker, const WorkerSetup *setup, WorkerReply *reply)
@@ -67,9 +84,9 @@ static bool load(Worker *worker, const WorkerSetup *setup, WorkerReply *reply)
     }
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = report_crash, .sa_flags = SA_SIGINFO},
               NULL);
-    void *library = dlopen(setup->library, RTLD_NOW | RTLD_LOCAL);
+    void *library = open_library(worker, setup->library, error);
     if (!library) {
-        return explain_load_failure(dlerror(), error);
+        return false;
     }
     worker->entry = dlsym(library, setup->entry);
     return worker->entry ||
@@ -147,9 +164,9 @@ static ffi_type *passing_type(const Worker *worker, const WireArgument *argument
                                         : &ffi_type_uint64;
 }
 
-/* Every call is timed in the same way, so a candidate cannot tell the calls that count. */
-static bool call(Worker *worker, WorkerReply *reply)
+static bool call(Worker *worker, bool by_device_clock, WorkerReply *reply)
 {
+    const Backend *backend = worker->backend;
     WorkerRequest *request = &worker->prepared;
     ffi_type *types[WIRE_MAX_ARGUMENTS];
     void *values[WIRE_MAX_ARGUMENTS];
@@ -159,11 +176,44 @@ static bool call(Worker *worker, WorkerReply *reply)
     }
     ffi_cif signature;
     ffi_prep_cif(&signature, FFI_DEFAULT_ABI, request->argument_count, &ffi_type_void, types);
+    if (by_device_clock) {
+        if (!backend->start_timer(worker->device, &reply->error)) {
+            return false;
+        }
+        ffi_call(&signature, worker->entry, NULL, values);
+        return backend->stop_timer(worker->device, &reply->seconds, &reply->error);
+    }
     double start = clock_seconds();
     ffi_call(&signature, worker->entry, NULL, values);
-    bool succeeded = worker->backend->wait(worker->device, &reply->error);
+    bool succeeded = backend->wait(worker->device, &reply->error);
     reply->seconds = clock_seconds() - start;
     return succeeded;
+}
+
+static void bring_into_cache(const volatile char *bytes, size_t size)
+{
+    enum { CACHE_LINE = 64 };
+    for (size_t i = 0; i < size; i += CACHE_LINE) {
+        (void)bytes[i];
+    }
+}
+
+static bool call_in_place(Worker *worker, const WorkerRequest *request, WorkerReply *reply)
+{
+    if (!map_exchange(worker, request->exchange_bytes, &reply->error)) {
+        return false;
+    }
+    worker->prepared = *request;
+    for (size_t i = 0; i < request->argument_count; i++) {
+        WireArgument *argument = &worker->prepared.arguments[i];
+        if (argument->is_buffer) {
+            argument->scalar = (uintptr_t)worker->exchange + argument->offset + GUARD_BYTES;
+        }
+    }
+    if (!request->cold && worker->exchange) {
+        bring_into_cache(worker->exchange, request->exchange_bytes);
+    }
+    return call(worker, false, reply);
 }
 
 static bool fetch(Worker *worker, WorkerReply *reply)
@@ -179,6 +229,20 @@ static bool fetch(Worker *worker, WorkerReply *reply)
     return fetched;
 }
 
+static bool obey(Worker *worker, const WorkerRequest *request, WorkerReply *reply)
+{
+    switch (request->command) {
+    case WORKER_PREPARE: return prepare(worker, request, reply);
+    case WORKER_CALL: return call(worker, false, reply);
+    case WORKER_TIMED_CALL: return call(worker, worker->backend->start_timer != NULL, reply);
+    case WORKER_CALL_IN_PLACE: return call_in_place(worker, request, reply);
+    case WORKER_MEASURE:
+        return worker->backend->measure(worker->device, request->exchange_bytes, &reply->peaks,
+                                        &reply->error);
+    default: return fetch(worker, reply);
+    }
+}
+
 static bool serve(Worker *worker)
 {
     WorkerRequest request;
@@ -186,9 +250,7 @@ static bool serve(Worker *worker)
     if (channel_receive(WORKER_CHANNEL, &request, sizeof request, NO_DEADLINE) != CHANNEL_OK) {
         return false;
     }
-    bool succeeded = request.command == WORKER_PREPARE ? prepare(worker, &request, &reply)
-                     : request.command == WORKER_CALL  ? call(worker, &reply)
-                                                       : fetch(worker, &reply);
+    bool succeeded = obey(worker, &request, &reply);
     return send_reply(&reply) && succeeded;
 }
 

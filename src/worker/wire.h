@@ -37,16 +37,32 @@ typedef struct {
     uint64_t scalar;
 } WireArgument;
 
-typedef enum { WORKER_PREPARE, WORKER_CALL, WORKER_FETCH } WorkerCommand;
+typedef enum {
+    WORKER_PREPARE,
+    WORKER_CALL,
+    WORKER_TIMED_CALL, /* by the device's own clock */
+    WORKER_FETCH,
+    WORKER_CALL_IN_PLACE, /* all three in one, with the exchange file for the buffers; CPU only */
+    WORKER_MEASURE,       /* the peaks, for a working set of exchange_bytes */
+} WorkerCommand;
 
 typedef struct {
     uint32_t command;
-    /* The rest is read from WORKER_PREPARE. */
+    /* The rest is read from WORKER_PREPARE and WORKER_CALL_IN_PLACE. */
     uint32_t cold; /* empty the device's cache before the call */
     uint32_t argument_count;
     uint64_t exchange_bytes;
     WireArgument arguments[WIRE_MAX_ARGUMENTS];
 } WorkerRequest;
+
+/* Rates are of one unit: a core, or a whole GPU. */
+typedef struct {
+    double bytes_per_second;      /* read and written by a copy */
+    double best_bytes_per_second; /* on a CPU, within its nearest cache */
+    double flops_per_second;      /* of f32 multiply-adds */
+    double empty_seconds;         /* what doing nothing is timed at */
+    uint32_t units;
+} Peaks;
 
 /* All of it is the candidate's claim, since the candidate shares the worker's process. */
 typedef struct {
@@ -56,6 +72,8 @@ typedef struct {
     uint64_t addresses[WIRE_MAX_ARGUMENTS];
     char device_name[256];
     int32_t architecture;
+    char device_uuid[48]; /* of a GPU, as NVML spells it */
+    Peaks peaks;
 } WorkerReply;
 
 #endif
