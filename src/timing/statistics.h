@@ -1,4 +1,4 @@
-/* From the log speedups of paired blocks to a decision. Nothing here reads a clock. */
+/* The posterior of a speedup, from the log ratios of paired blocks. Nothing here reads a clock. */
 #ifndef KERNVET_TIMING_STATISTICS_H
 #define KERNVET_TIMING_STATISTICS_H
 
@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-enum { FEWEST_BLOCKS = 10, MAX_BLOCKS = 640 };
+enum { MAX_BLOCKS = 1024, PLOT_BINS = 48 };
 
 typedef enum {
     SPEED_NOT_TIMED,
@@ -23,19 +23,25 @@ typedef struct {
     double p_faster;
     double p_equivalent;
     double p_slower;
+    /* The posterior's share in equal steps of the log speedup, over a range that has the ROPE. */
+    double plot_range[2];
+    float plot[PLOT_BINS];
 } SpeedEstimate;
+
+/* A trimmed mean, and the scale of its posterior. */
+typedef struct {
+    double centre;
+    double error;
+} TrimmedMean;
 
 const char *speed_decision_name(SpeedDecision decision);
 
-/* Sorts the values. */
+/* These sort the values. The quartile is one of them: the least, of up to four. */
 double median(double *values, size_t count);
+double lower_quartile(double *values, size_t count);
 
-/* Needs two blocks or more. `rope` is the half-width of the region of equivalence, as a fraction.
- */
+/* These need from 2 to MAX_BLOCKS values. `rope` is the ROPE's half-width, as a fraction. */
+TrimmedMean trimmed_mean(const double *values, size_t count);
 SpeedEstimate speed_estimate(const double *log_speedups, size_t count, double rope, Random *random);
-
-/* The stopping rule, asked after each block. When it says yes, `estimate` is final. */
-bool speed_is_settled(const double *log_speedups, size_t count, double rope, bool out_of_time,
-                      Random *random, SpeedEstimate *estimate);
 
 #endif

@@ -1,194 +1,127 @@
 /* timed_outputs: the timing itself, in which every call gets new inputs and a secret sample is
- * checked. */
-#include "judge/judge.h"
+ * checked. docs/timing.md has the method. */
+#include "judge/contest/contest.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 
 #include <stdlib.h>
 
-enum { WARM_UP_CALLS = 2, FEWEST_CALLS = 3, MOST_CALLS = 15, BASELINE = 0, CANDIDATE = 1 };
-
-/* The share of the budget that one block aims at. */
-#define BLOCK_SHARE 0.02
-
-/* A worker's own time is believed unless the judge saw this many seconds more go by. */
-#define MESSAGE_ALLOWANCE 5e-4
-
-typedef struct {
-    Judge *judge;
-    Shape shape;
-    Build baseline_build;
-    Runner models[2]; /* of the baseline and the candidate */
-    Trial trial;
-    Outcome outcomes[2];
-    unsigned calls; /* in each block */
-    double times[2][MAX_BLOCKS];
-    double log_speedups[MAX_BLOCKS];
-    size_t blocks;
-} Contest;
-
-/* A baseline that is wrong proves nothing by being slow. */
-static bool vet_baseline(Judge *judge, const char *baseline)
+/* Other load can overrule an honest candidate in some blocks, but hardly in nine of ten. */
+static void warn_if_overruled(Contest *contest, const PairedBlock *blocks, size_t count)
 {
-    VerifyOptions options = *judge->options;
-    options.candidate = baseline;
-    options.target = judge->result->target;
-    options.no_time = true;
-    options.keep_going = false;
-    options.lines = NULL;
-    options.progress = (Progress){0};
-    Result *result = allocate_zeroed(sizeof *result);
-    Error error;
-    bool verified = verify(judge->problem, &options, result, &error);
-    if (verified && result->verdict == VERDICT_REJECTED) {
-        error = result->checks[result->failed].finding;
-        error.kind = ERROR_INPUT;
-        error_prefix(&error, "the baseline %s fails %s: ", baseline, check_name(result->failed));
-    } else if (verified && result->verdict == VERDICT_UNDECIDED && !options.only) {
-        error = result->undecided;
-        error_prefix(&error, "the baseline %s: ", baseline);
+    size_t overruled = 0;
+    for (size_t i = 0; i < count; i++) {
+        overruled += blocks[i].overruled;
     }
-    free(result);
-    return error.kind == ERROR_NONE || judge_stop(judge, &error);
+    if (10 * overruled >= 9 * count) {
+        Error warning;
+        error_format(&warning, ERROR_CANDIDATE,
+                     "it is timed by the judge's clock, which saw more than it claims\n"
+                     "the cause may be threads that run outside the call, or a busy machine");
+        judge_warn(contest->judge, contest->judge->check, &contest->timed->shape, &warning);
+    }
 }
 
-static bool prepare_baseline(Contest *contest)
+static bool run_blocks(Contest *contest, size_t capacity)
 {
     Judge *judge = contest->judge;
-    const char *baseline =
-        judge->options->baseline ? judge->options->baseline : judge->problem->baseline;
-    Language language = LANGUAGE_C;
-    Error error;
-    /* A problem's own baseline may be meant for the other kind of device. */
-    if (!judge->options->baseline && baseline && language_of(baseline, &language, &error) &&
-        (language == LANGUAGE_C) != (judge->candidate.target.kind == DEVICE_CPU)) {
-        baseline = NULL;
-    }
-    if (!baseline &&
-        oracle_reference(&judge->oracle)->runner.target.kind != judge->candidate.target.kind) {
-        judge_skip(judge, "no baseline runs on this device; give one with --baseline");
-        return false;
-    }
-    if (baseline && !vet_baseline(judge, baseline)) {
-        return false;
-    }
-    baseline = baseline ? baseline : judge->problem->reference;
-    text_copy(judge->result->speed.baseline, sizeof judge->result->speed.baseline, baseline);
-    if (!build_start(&contest->baseline_build, baseline, &judge->problem->recipe,
-                     &judge->candidate.target, &error) ||
-        !build_finish(&contest->baseline_build, &error)) {
-        return judge_stop(judge, &error);
-    }
-    contest->models[BASELINE] = contest->models[CANDIDATE] = runner_like(&judge->candidate);
-    contest->models[BASELINE].library = contest->baseline_build.binary;
+    const Progress *progress = &judge->options->progress;
+    TimedShape *timed = contest->timed;
+    PairedBlock *blocks = &judge->result->speed.blocks[timed->first_block];
+    SpeedEvidence evidence = {.blocks = blocks,
+                              .capacity = capacity,
+                              .rope = judge->options->rope,
+                              .budget = contest->budget,
+                              .empty_seconds = timed->peaks.empty_seconds};
+    double start = clock_seconds();
+    do {
+        if (!contest_run_block(contest, &blocks[evidence.count++]) ||
+            !contest_check_blocks(contest, blocks, evidence.count)) {
+            return false;
+        }
+        evidence.elapsed = clock_seconds() - start;
+        if (progress->advanced) {
+            progress->advanced(progress->context, judge->result, judge->check);
+        }
+    } while (!speed_is_settled(&evidence, &judge->random, &timed->ruling));
+    timed->block_count = evidence.count;
+    timed->elapsed = evidence.elapsed;
+    warn_if_overruled(contest, blocks, evidence.count);
     return true;
 }
 
 /* Where the reference is too slow at this shape, the baseline, which passed the gate, stands in. */
-static bool check_outputs(Contest *contest)
+static bool time_shape(Contest *contest, size_t capacity)
 {
     Judge *judge = contest->judge;
-    judge_current(judge)->cases++;
-    if (!oracle_evaluate(&judge->oracle, &contest->shape, &contest->trial.inputs,
-                         &contest->trial.expected)) {
-        return judge_stop(judge, &judge->oracle.error);
-    }
-    return judge_compare(judge, &contest->trial, &contest->outcomes[CANDIDATE]) ||
-           judge_add_context(judge, "in a timed call");
-}
-
-/* Both sides get the same new inputs, in a random order. */
-static bool run_pair(Contest *contest, Runner runners[2], double seconds[2])
-{
-    Judge *judge = contest->judge;
-    CallOptions options = judge_call_options(judge, &contest->shape);
-    options.cold = true;
-    size_t first = random_below(&judge->random, 2);
-    if (!judge_draw(judge, &contest->trial, &contest->shape, FAMILY_TYPICAL, ALL_INPUTS)) {
+    Shape affordable = contest->timed->shape;
+    contest->has_reference = plan_fit(judge, &affordable, NO_AXIS, COST_LARGEST) &&
+                             shape_equal(&affordable, &contest->timed->shape);
+    contest->calls = contest->surprises = 0;
+    contest->quickest_checked = INFINITY;
+    if (judge->stopped) {
         return false;
     }
-    for (size_t turn = 0; turn < 2; turn++) {
-        size_t side = first ^ turn;
-        Outcome *outcome = &contest->outcomes[side];
-        if (!runner_call(&runners[side], &contest->trial.inputs, &options, outcome)) {
-            if (side == CANDIDATE) {
-                return judge_fault(judge, &contest->shape, &outcome->fault);
-            }
-            error_prefix(&outcome->fault.error, "the baseline fails while it is timed: ");
-            outcome->fault.error.kind =
-                outcome->fault.kind == FAULT_UNDECIDED ? outcome->fault.error.kind : ERROR_INPUT;
-            return judge_stop(judge, &outcome->fault.error);
-        }
-        double least = fmax(outcome->judged_seconds - MESSAGE_ALLOWANCE, 1e-9);
-        seconds[side] = fmin(fmax(outcome->claimed_seconds, least), outcome->judged_seconds);
+    contest_measure_work(contest);
+    if (contest->has_reference) {
+        return run_blocks(contest, capacity);
     }
-    return true;
-}
-
-/* Samples within one process are not independent, so each block has new ones and yields one ratio.
- */
-static bool run_block(Contest *contest)
-{
-    Judge *judge = contest->judge;
-    Runner runners[2] = {contest->models[BASELINE], contest->models[CANDIDATE]};
-    double samples[2][MOST_CALLS];
-    unsigned checked = WARM_UP_CALLS + (unsigned)random_below(&judge->random, contest->calls);
-    bool passed = true;
-    for (unsigned call = 0; passed && call < WARM_UP_CALLS + contest->calls; call++) {
-        double seconds[2] = {0};
-        passed = run_pair(contest, runners, seconds) && (call != checked || check_outputs(contest));
-        for (size_t side = 0; call >= WARM_UP_CALLS && side < 2; side++) {
-            samples[side][call - WARM_UP_CALLS] = seconds[side];
-        }
-    }
-    runner_stop(&runners[BASELINE]);
-    runner_stop(&runners[CANDIDATE]);
-    for (size_t side = 0; passed && side < 2; side++) {
-        contest->times[side][contest->blocks] = median(samples[side], contest->calls);
-    }
-    if (passed) {
-        contest->log_speedups[contest->blocks] = log(contest->times[BASELINE][contest->blocks] /
-                                                     contest->times[CANDIDATE][contest->blocks]);
-        contest->blocks++;
-    }
+    Runner *source = &oracle_reference(&judge->oracle)->runner;
+    runner_stop(source);
+    Runner reference = *source;
+    size_t known_count = judge->oracle.known_count;
+    *source = contest->models[SIDE_BASELINE];
+    bool passed = run_blocks(contest, capacity);
+    runner_stop(source);
+    *source = reference;
+    judge->oracle.known_count = known_count; /* the baseline's times say nothing of the reference */
     return passed;
 }
 
-static bool run_contest(Contest *contest)
+/* What one shape leaves of its share of the time and the blocks goes to those after it. */
+static bool time_shapes(Contest *contest)
 {
     Judge *judge = contest->judge;
-    const VerifyOptions *options = judge->options;
     Speed *speed = &judge->result->speed;
-    SpeedEstimate estimate = {0};
-    double start = clock_seconds();
-    unsigned timed_calls = 0;
-    for (bool settled = false; !settled;) {
-        if (!run_block(contest)) {
+    size_t count = shape_timed_count(judge->problem);
+    double seconds_left = judge->options->budget;
+    size_t blocks_used = 0;
+    for (size_t i = 0; i < count; i++) {
+        TimedShape *timed = contest->timed = &speed->shapes[i];
+        timed->shape = shape_timed_at(judge->problem, i);
+        timed->first_block = blocks_used;
+        contest->budget = fmax(seconds_left, 0) / (double)(count - i);
+        if (!time_shape(contest, (MAX_BLOCKS - blocks_used) / (count - i))) {
             return false;
         }
-        timed_calls += contest->calls;
-        double elapsed = clock_seconds() - start;
-        if (contest->blocks == 1) {
-            double affordable =
-                BLOCK_SHARE * options->budget / elapsed * (WARM_UP_CALLS + contest->calls) -
-                WARM_UP_CALLS;
-            contest->calls = (unsigned)fmax(FEWEST_CALLS, fmin(affordable, MOST_CALLS));
-        }
-        settled = speed_is_settled(contest->log_speedups, contest->blocks, options->rope,
-                                   elapsed >= options->budget, &judge->random, &estimate);
-        if (options->progress.advanced) {
-            options->progress.advanced(options->progress.context, judge->result, judge->check);
+        seconds_left -= timed->elapsed;
+        blocks_used += timed->block_count;
+        if (ruling_outranks(&timed->ruling, &speed->shapes[speed->deciding].ruling)) {
+            speed->deciding = i;
         }
     }
-    judge->result->timed_shape_ran = true;
-    speed->estimate = estimate;
-    speed->blocks = (unsigned)contest->blocks;
-    speed->baseline_seconds = median(contest->times[BASELINE], contest->blocks);
-    speed->candidate_seconds = median(contest->times[CANDIDATE], contest->blocks);
-    judge_pass(judge, "a secret %u of %u timed calls checked", judge_current(judge)->cases,
-               timed_calls);
+    speed->shape_count = count;
+    speed->estimate = speed->shapes[speed->deciding].ruling.estimate;
+    speed->rope = judge->options->rope;
+    speed->warm_cache = judge->options->warm_cache;
     return true;
+}
+
+static void run_contest(Contest *contest)
+{
+    Judge *judge = contest->judge;
+    Error error;
+    if (!device_lock(&judge->lock, &judge->candidate.target, true, &error)) {
+        judge_stop(judge, &error);
+        return;
+    }
+    contest->clock_reader = clocks_open(&judge->candidate.target);
+    if (time_shapes(contest)) {
+        judge->result->timed_shape_ran = true;
+        judge_pass(judge, "a secret %u of %u calls checked", judge_current(judge)->cases,
+                   contest->candidate_calls);
+    }
+    clocks_close(&contest->clock_reader);
 }
 
 void check_timed_outputs(Judge *judge)
@@ -200,22 +133,19 @@ void check_timed_outputs(Judge *judge)
                        : "the virtual GPU's speed says nothing of a real one's");
         return;
     }
+    /* Nothing that the gate left running may disturb either side. */
+    runner_stop(&judge->candidate);
+    runner_stop(&judge->second_opinion);
+    device_unlock(&judge->lock); /* the baseline's gate queues for it anew */
     Contest *contest = allocate_zeroed(sizeof *contest);
     contest->judge = judge;
-    contest->shape = shape_timed(judge->problem);
-    contest->calls = FEWEST_CALLS;
-    if (prepare_baseline(contest)) {
-        runner_stop(&judge->candidate); /* nothing that it left running may disturb either side */
-        if (!shape_equal(&contest->shape, &judge->timed)) {
-            runner_stop(&oracle_reference(&judge->oracle)->runner);
-            oracle_reference(&judge->oracle)->runner = contest->models[BASELINE];
-        }
+    if (contest_prepare_baseline(contest)) {
         run_contest(contest);
-        runner_stop(&oracle_reference(&judge->oracle)->runner);
     }
     trial_free(&contest->trial);
-    outcome_free(&contest->outcomes[BASELINE]);
-    outcome_free(&contest->outcomes[CANDIDATE]);
+    for (Side side = 0; side < SIDE_COUNT; side++) {
+        outcome_free(&contest->outcomes[side]);
+    }
     build_free(&contest->baseline_build);
     free(contest);
 }

@@ -1,0 +1,86 @@
+#include "judge/contest/probe.h"
+
+#include "base/file.h"
+#include "runner/cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define PROBLEM(reference)                                                                         \
+    "axes: {n: 4096}\n"                                                                            \
+    "args:\n"                                                                                      \
+    "  - in u32 x[n]\n"                                                                            \
+    "  - out u32 y[n]\n"                                                                           \
+    "  - i32 n\n"                                                                                  \
+    "reference: " reference "\n"
+
+/* Each step needs the one before, so that the time depends on little but the clock. */
+#define STEPS(count, start)                                                                        \
+    "unsigned v = " start ";\n"                                                                    \
+    "for (int step = 0; step < " count "; step++) v = (v ^ v >> 15) * 2654435761u;\n"
+
+static const char c_source[] =
+    "void solve(const unsigned *x, unsigned *y, int n) {\n"
+    "for (int i = 0; i < n; i++) {\n" STEPS("150", "x[i] + (i ? y[i - 1] : 0)") "y[i] = v; } }\n";
+
+static const char cuda_source[] =
+    "__global__ void mix(const unsigned *x, unsigned *y) {\n"
+    "int i = blockIdx.x * 128 + threadIdx.x;\n" STEPS(
+        "100000", "x[i]") "y[i] = v; }\n"
+                          "extern \"C\" void solve(const unsigned *x, unsigned *y, int n) {\n"
+                          "mix<<<n / 128, 128>>>(x, y); }\n";
+
+/* Returns the problem's path. It lies in the cache, so that its build is found there next time. */
+static const char *write_problem(Arena *arena, bool cuda, Error *error)
+{
+    const char *folder = cache_folder(arena, error);
+    if (!folder) {
+        return NULL;
+    }
+    const char *source = cuda ? cuda_source : c_source;
+    const char *text = cuda ? PROBLEM("probe.cu") : PROBLEM("probe.c");
+    const char *path = path_join(arena, folder, cuda ? "probe-cuda.yaml" : "probe-c.yaml");
+    return file_write(path_join(arena, folder, cuda ? "probe.cu" : "probe.c"), source,
+                      strlen(source), error) &&
+                   file_write(path, text, strlen(text), error)
+               ? path
+               : NULL;
+}
+
+static bool time_against_itself(const Problem *problem, const Target *target, double budget,
+                                TimedShape *found, Error *error)
+{
+    VerifyOptions options = verify_defaults();
+    options.candidate = problem->reference;
+    options.target = *target;
+    options.budget = budget;
+    options.only = 1U << CHECK_TIMED_OUTPUTS;
+    Result *result = allocate_zeroed(sizeof *result);
+    bool timed = verify(problem, &options, result, error);
+    if (timed && result->speed.shape_count == 0) {
+        *error = result->verdict == VERDICT_REJECTED ? result->checks[result->failed].finding
+                                                     : result->undecided;
+        timed = false;
+    }
+    *found = result->speed.shapes[0];
+    free(result);
+    return timed;
+}
+
+bool probe_timing(const Target *target, double budget, TimedShape *found, Error *error)
+{
+    if (target->kind != DEVICE_CPU && target->kind != DEVICE_CUDA) {
+        return error_set(error, ERROR_UNSUPPORTED, "only a CPU or a real GPU can be timed");
+    }
+    Arena arena = {0};
+    const char *path = write_problem(&arena, target->kind == DEVICE_CUDA, error);
+    bool timed = false;
+    if (path) {
+        Problem problem;
+        timed = problem_load(&problem, path, error) &&
+                time_against_itself(&problem, target, budget, found, error);
+        problem_free(&problem);
+    }
+    arena_free(&arena);
+    return timed;
+}

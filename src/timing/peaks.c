@@ -1,0 +1,42 @@
+#include "timing/peaks.h"
+
+#include <math.h>
+
+enum { PATIENCE_SECONDS = 120 };
+
+/*
+ * The peaks are of plain copies and f32 arithmetic. A GPU's L2 is several times as quick as its
+ * memory, matrix units do narrow types tens of times as quickly, and another tenant may have taken
+ * half of the device while it was measured.
+ */
+#define BYTES_MARGIN 16.0
+#define FLOPS_MARGIN 128.0
+
+bool peaks_measure(const Target *target, uint64_t bytes, Peaks *peaks, Error *error)
+{
+    WorkerProcess worker;
+    WorkerReply reply;
+    if (!worker_start(&worker, target, NULL, "", "", 0, error)) {
+        return false;
+    }
+    bool measured = worker_await(&worker, PATIENCE_SECONDS, &reply);
+    if (measured) {
+        worker_send(&worker, &(WorkerRequest){.command = WORKER_MEASURE, .exchange_bytes = bytes});
+        measured = worker_await(&worker, PATIENCE_SECONDS, &reply);
+    }
+    worker_stop(&worker);
+    *peaks = measured ? reply.peaks : (Peaks){0};
+    return measured || error_set(error, ERROR_RESOURCES, "cannot measure the device's peaks: %s",
+                                 reply.error.message);
+}
+
+static double seconds_at(double amount, double rate)
+{
+    return rate > 0 ? amount / rate : 0;
+}
+
+double peaks_least_seconds(const Peaks *peaks, double bytes, double flops)
+{
+    return fmax(seconds_at(bytes, BYTES_MARGIN * peaks->units * peaks->best_bytes_per_second),
+                seconds_at(flops, FLOPS_MARGIN * peaks->units * peaks->flops_per_second));
+}
