@@ -1,11 +1,28 @@
-/* Starts a virtual GPU for whichever worker loads this library in place of NVIDIA's runtime. */
+/*
+ * Starts a virtual GPU for whichever worker loads this library in place of NVIDIA's runtime. The
+ * stand-in runtime answers most calls; those below add what only a real device has.
+ */
 #include "base/channel.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "vgpu/protocol.h"
 
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+#define VISIBLE __attribute__((visibility("default")))
+#define SPELLING(name) #name
+#define STAND_IN(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, SPELLING(name)))
+
+/* A small device, so that it is quick to flush and to measure. */
+enum { L2_BYTES = 1 << 16, MULTIPROCESSORS = 1 };
+
+static bool lines_persist;
+static bool cache_is_cold;
+static unsigned pending_microseconds;
 
 __attribute__((constructor)) static void start_device(void)
 {
@@ -30,4 +47,70 @@ __attribute__((constructor)) static void start_device(void)
     channel_send(control[0], &settings, sizeof settings, NO_DEADLINE);
     setenv(VGPU_DESCRIPTORS_VARIABLE, arena_format(&arena, "%d,%d", runtime[0], file), 1);
     arena_free(&arena);
+}
+
+VISIBLE cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device)
+{
+    cudaError_t error = STAND_IN(cudaGetDeviceProperties)(properties, device);
+    for (size_t i = 0; i < sizeof properties->uuid.bytes; i++) {
+        properties->uuid.bytes[i] = (char)(0x11 * i);
+    }
+    properties->l2CacheSize = L2_BYTES;
+    properties->multiProcessorCount = MULTIPROCESSORS;
+    return error;
+}
+
+VISIBLE cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, int device)
+{
+    cudaError_t error = STAND_IN(cudaDeviceGetAttribute)(value, attribute, device);
+    *value = attribute == cudaDevAttrMaxPersistingL2CacheSize ? L2_BYTES / 2 : *value;
+    return error;
+}
+
+/* As if every copy left its data in the L2, marked as persisting. */
+VISIBLE cudaError_t cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind)
+{
+    lines_persist = true;
+    cache_is_cold = false;
+    return STAND_IN(cudaMemcpy)(to, from, size, kind);
+}
+
+VISIBLE cudaError_t cudaCtxResetPersistingL2Cache(void)
+{
+    lines_persist = false;
+    return cudaSuccess;
+}
+
+VISIBLE cudaError_t cudaMemset(void *memory, int byte, size_t size)
+{
+    cache_is_cold |= size >= L2_BYTES && !lines_persist;
+    return STAND_IN(cudaMemset)(memory, byte, size);
+}
+
+VISIBLE cudaError_t cudaDeviceSynchronize(void)
+{
+    if (pending_microseconds) {
+        usleep(pending_microseconds);
+    }
+    pending_microseconds = 0;
+    return STAND_IN(cudaDeviceSynchronize)();
+}
+
+VISIBLE int cuCtxRecordEvent(void *context, cudaEvent_t event)
+{
+    (void)context;
+    cudaError_t error = cudaDeviceSynchronize();
+    return (int)(error ? error : cudaEventRecord(event, NULL));
+}
+
+/* For the tests' candidates. */
+VISIBLE bool mock_gpu_cache_is_cold(void)
+{
+    return cache_is_cold;
+}
+
+/* Work on a non-blocking stream, which only a wait for the whole context waits for. */
+VISIBLE void mock_gpu_work_aside(unsigned microseconds)
+{
+    pending_microseconds += microseconds;
 }

@@ -1,0 +1,2 @@
+enum { STEPS = 165 };
+#include "kernel.h"
