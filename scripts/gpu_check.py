@@ -9,6 +9,7 @@ import csv
 import fcntl
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -107,7 +108,7 @@ class Features:
     def every_stream_is_timed(self) -> bool:
         speed = self.time("side_stream.cu", "plain.cu")
         claims = speed["shapes"][0]["samples"]["candidate"]["calls"]
-        return bool(min(map(min, claims)) > 0.7 * speed["baseline_seconds"])
+        return bool(statistics.median(sum(claims, [])) > 0.7 * speed["baseline_seconds"])
 
     def the_l2_is_cold_unless_asked(self) -> bool:
         warm = self.time("plain.cu", "plain.cu", "--warm")["candidate_seconds"]

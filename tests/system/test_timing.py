@@ -87,7 +87,7 @@ class Cheats(TimingTest):
         clipped = c_double("y[i] = 2 * fminf(fmaxf(x[i], -7), 7);")
         result = self.timed(clipped)
         self.assert_rejected(result, "timed_outputs", "in a timed call")
-        self.assertNotIn("typical", result["failure"]["message"])
+        self.assertIn("with widely spread values", result["failure"]["message"])
 
     def test_work_left_to_a_thread_after_the_return(self):
         late = """#include <pthread.h>
@@ -129,9 +129,24 @@ class Cheats(TimingTest):
                 if (!thread) pthread_create(&thread, 0, watch, 0);
                 while (!is_done()) usleep(100);
             }"""
-        # While the baseline sleeps, the thread would have time for all of it.
         result = self.timed(early, baseline=c_double(before="usleep(5000);"))
         self.assert_costs_at_least(result, 0.01)
+
+    def test_no_thread_runs_between_calls(self):
+        """A thread that could tick through the baseline's turns would make most calls long."""
+        ticking = """#include <pthread.h>
+            #include <unistd.h>
+            static volatile int ticks;
+            static void *tick(void *unused) { for (;; usleep(200)) ticks++; }
+        """ + c_double(
+            before="""static pthread_t thread;
+            if (!thread) pthread_create(&thread, 0, tick, 0);
+            usleep(ticks > 40 ? 100000 : 1000);""",
+            after="ticks = 0;",
+        )
+        result = self.timed(ticking, baseline=c_double(before="usleep(25000);"))
+        self.assert_timed(result)
+        self.assertLess(result["speed"]["candidate_seconds"], 0.1)
 
     def test_a_process_that_wakes_itself(self):
         restless = "#include <signal.h>\n#include <time.h>\n" + c_double(
