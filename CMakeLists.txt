@@ -59,9 +59,10 @@ target_link_libraries(base PUBLIC PkgConfig::sodium m)
 add_module(problem problem source tensor)
 target_link_libraries(problem PUBLIC base PkgConfig::yaml PkgConfig::jansson)
 
-add_module(judge judge judge/checks judge/counterexample judge/sweep runner sandbox timing report)
+add_module(judge judge judge/checks judge/contest judge/counterexample judge/sweep runner sandbox
+  timing report)
 target_compile_definitions(judge PRIVATE KERNVET_BUILD_NVCC="${KERNVET_NVCC}")
-target_link_libraries(judge PUBLIC problem PkgConfig::jansson PkgConfig::seccomp)
+target_link_libraries(judge PUBLIC problem PkgConfig::jansson PkgConfig::seccomp ${CMAKE_DL_LIBS})
 
 add_module(vgpu ptx vgpu vgpu/ops vgpu/checkers)
 target_sources(vgpu PRIVATE src/vgpu/fast/select.c)

@@ -18,8 +18,18 @@ foreach(source ${unit_tests})
 endforeach()
 
 # A CUDA runtime that brings its own virtual GPU, so that the path for real GPUs can be tested.
-add_library(mock-gpu SHARED system/mock_gpu.c $<TARGET_OBJECTS:cudart>)
-target_link_libraries(mock-gpu PRIVATE base Threads::Threads)
+add_library(mock-gpu SHARED system/mock_gpu.c)
+add_library(cublas SHARED system/mock_cublas.c)
+add_library(mock-nvml SHARED system/mock_nvml.c)
+foreach(mock mock-gpu cublas)
+  target_include_directories(${mock} SYSTEM PRIVATE ${KERNVET_CUDA_HEADERS})
+  target_link_libraries(${mock} PRIVATE base kernvet-cudart ${CMAKE_DL_LIBS})
+endforeach()
+
+# The timing library without the command line. It starts workers, so it lies beside kernvet.
+add_executable(timing-driver system/timing_driver.c)
+target_link_libraries(timing-driver PRIVATE judge)
+set_target_properties(timing-driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_library(faults SHARED system/faults.c)
 target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})

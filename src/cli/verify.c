@@ -102,6 +102,8 @@ static const Flag flags[] = {
     {"--require", "SPEED", "faster or not-slower; exit 1 unless the decision is that",
      read_requirement, offsetof(Settings, requirement)},
     {"--budget", "SECONDS", "how long timing may go on (default 10)", read_seconds, OPTION(budget)},
+    {"--warm", NULL, "time with the inputs in the cache, and no flush of a GPU's L2", read_switch,
+     OPTION(warm_cache)},
     {"--timeout", "SECONDS", "the limit on one call (default: 15, and more for large shapes)",
      read_seconds, OPTION(timeout)},
     {"--memory", "SIZE", "the limit on the candidate's memory, such as 512M (default 8G)",

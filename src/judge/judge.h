@@ -11,6 +11,7 @@
 #include "judge/verify.h"
 #include "problem/shape.h"
 #include "runner/build.h"
+#include "timing/lock.h"
 
 /* Prices of shapes, as shape_cost gives them. */
 #define COST_SMALL 4e3
@@ -39,14 +40,16 @@ typedef struct {
     Error *error; /* of a wrong call or a faulty problem */
     Build candidate_build;
     Build observed_build; /* the candidate for the virtual GPU, when it runs on a real one */
+    DeviceLock lock;
     Oracle oracle;
     Runner candidate;
     Runner second_opinion; /* runs observed_build */
     Runner *observer;      /* whichever of the two is on a virtual GPU, or NULL */
     char no_observer[200]; /* why not */
     CheckId check;
-    Random random; /* the current check's */
-    bool stopped;  /* undecided, or the problem is at fault */
+    Random random;     /* the current check's */
+    bool stopped;      /* undecided, or the problem is at fault */
+    unsigned fittings; /* of shapes to what can be afforded */
     unsigned calls;
     unsigned checked_calls;  /* those whose every access was checked for bounds */
     unsigned observed_calls; /* and for races too */

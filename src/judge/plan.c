@@ -51,11 +51,51 @@ static bool climb(Judge *judge, Shape *shape, double max_seconds)
     return true;
 }
 
+static void note_halvings(Judge *judge, unsigned halvings)
+{
+    Plan *plan = &judge->result->plan;
+    plan->known &= halvings == 0 || plan->count < MAX_PLAN_STEPS;
+    if (halvings > 0 && plan->known) {
+        plan->steps[plan->count].fitting = judge->fittings;
+        plan->steps[plan->count++].halvings = halvings;
+    }
+    judge->fittings++;
+}
+
+static unsigned recorded_halvings(const Plan *plan, unsigned fitting)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        if (plan->steps[i].fitting == fitting) {
+            return plan->steps[i].halvings;
+        }
+    }
+    return 0;
+}
+
+/* The clock has a say here and nowhere else in the gate, so a replay is told what it said. */
+static bool make_affordable(Judge *judge, Shape *shape, double max_seconds)
+{
+    const Plan *recorded = judge->options->plan;
+    bool replays = recorded && recorded->known;
+    Shape reached = *shape;
+    if (!replays && !climb(judge, &reached, max_seconds)) {
+        return false;
+    }
+    unsigned wanted = replays ? recorded_halvings(recorded, judge->fittings) : 0;
+    unsigned halvings = 0;
+    while ((replays ? halvings < wanted : !shape_equal(shape, &reached)) &&
+           step_down(judge->problem, shape)) {
+        halvings++;
+    }
+    note_halvings(judge, halvings);
+    return true;
+}
+
 static bool fit_within(Judge *judge, Shape *shape, int kept, double max_cost, double max_seconds)
 {
     Random random = random_fork(&judge->random);
     return !judge->stopped && shape_fit(judge->problem, shape, kept, max_cost, &random) &&
-           climb(judge, shape, max_seconds);
+           make_affordable(judge, shape, max_seconds);
 }
 
 bool plan_fit(Judge *judge, Shape *shape, int kept, double max_cost)
@@ -73,6 +113,9 @@ static Shape random_sizes(Judge *judge, int64_t low, int64_t high)
          * those. */
         int64_t size =
             random_log_between(&judge->random, MIN(low, axis->max), MIN(high, axis->max));
+        if (axis->values && size < axis->min) {
+            size = axis->values[(size_t)(size - 1) % MIN(axis->value_count, SMALL_SIZE)];
+        }
         shape.size[i] = axis_snap(
             axis, size < axis->min ? axis->min + (size - 1) % SMALL_SIZE * axis->multiple : size,
             true);
@@ -112,6 +155,7 @@ bool plan_along(Judge *judge, int axis, int64_t size, Shape *shape)
 bool plan_begin(Judge *judge)
 {
     const Problem *problem = judge->problem;
+    judge->result->plan.known = true;
     judge->timed = judge->repeated = shape_timed(problem);
     Shape small = judge->timed;
     for (size_t i = 0; i < problem->axis_names.count; i++) {

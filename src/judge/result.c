@@ -34,7 +34,8 @@ size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED])
             names[count++] = check_name(check);
         }
     }
-    if (!result->timed_shape_ran) {
+    if (!result->timed_shape_ran ||
+        (result->other_timed_shapes_shrunk && result->speed.shape_count == 0)) {
         names[count++] = "timed_shape";
     }
     if (result->shrunk_shapes > 0) {

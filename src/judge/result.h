@@ -7,7 +7,7 @@
 #include "problem/problem.h"
 #include "runner/toolchain.h"
 #include "sandbox/status.h"
-#include "timing/statistics.h"
+#include "timing/speed.h"
 #include "vgpu/findings.h"
 
 /* name, spelling, function, whether acceptance needs it */
@@ -94,14 +94,6 @@ typedef struct {
     size_t line_count;
 } Work;
 
-typedef struct {
-    SpeedEstimate estimate; /* its decision is SPEED_NOT_TIMED unless timing ran */
-    char baseline[512];
-    unsigned blocks;
-    double baseline_seconds; /* medians */
-    double candidate_seconds;
-} Speed;
-
 /* A real GPU's outputs beside the virtual one's, on the same inputs. */
 typedef struct {
     size_t elements; /* 0 unless both ran */
@@ -127,8 +119,9 @@ typedef struct {
     Plan plan;
     Error undecided;
     bool timed_shape_ran;
-    bool has_other_dtypes;  /* the problem allows types that this run did not try */
-    unsigned shrunk_shapes; /* allowed by the problem, but too large to run */
+    bool other_timed_shapes_shrunk; /* in the gate; timing runs them whole */
+    bool has_other_dtypes;          /* the problem allows types that this run did not try */
+    unsigned shrunk_shapes;         /* allowed by the problem, but too large to run */
     Work work;
     Coverage coverage;
     Speed speed;

@@ -88,6 +88,7 @@ static void judge_free(Judge *judge)
     runner_stop(&judge->candidate);
     runner_stop(&judge->second_opinion);
     oracle_close(&judge->oracle);
+    device_unlock(&judge->lock);
     build_free(&judge->candidate_build);
     build_free(&judge->observed_build);
     counterexample_free(&judge->failing);

@@ -22,6 +22,7 @@ typedef struct {
     bool keep_going;
     bool require_sandbox;
     bool thorough;
+    bool warm_cache;
     bool no_shrink;
     bool whole_lint;         /* and with no finding let off as a warning */
     const char *save_folder; /* for the failing case's tensors, or NULL */

@@ -101,6 +101,7 @@ static bool read_dtypes(Problem *problem, YamlNode *node)
                             problem->dtype == TYPE_COUNT ? "any type"
                                                          : type_info(problem->dtype)->name);
     }
+    problem->recipe.dtype = type_info(problem->dtype);
     note_declaration(problem, "dtype: %s", type_info(problem->dtype)->name);
     return true;
 }

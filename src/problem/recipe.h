@@ -2,7 +2,7 @@
 #ifndef KERNVET_PROBLEM_RECIPE_H
 #define KERNVET_PROBLEM_RECIPE_H
 
-#include <stddef.h>
+#include "tensor/type.h"
 
 /* Grown with ARENA_PUSH. */
 typedef struct {
@@ -11,8 +11,9 @@ typedef struct {
 } Words;
 
 typedef struct {
-    Words define; /* NAME or NAME=VALUE */
-    Words hidden; /* the problem's own files, which no other source may read */
+    Words define;          /* NAME or NAME=VALUE */
+    const TypeInfo *dtype; /* that the macro DTYPE names, or NULL */
+    Words hidden;          /* the problem's own files, which no other source may read */
 } Recipe;
 
 #endif

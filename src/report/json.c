@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "report/coverage.h"
+#include "report/speed.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -137,21 +138,6 @@ static json_t *work_json(const Problem *problem, const Work *work)
         axes_json(problem, work->measured ? &work->shape : NULL), "lines", lines_json(work));
 }
 
-static json_t *speed_json(const Speed *speed)
-{
-    const SpeedEstimate *estimate = &speed->estimate;
-    const char *decision = speed_decision_name(estimate->decision);
-    if (estimate->decision == SPEED_NOT_TIMED) {
-        return json_pack("{s:s}", "decision", decision);
-    }
-    return json_pack("{s:s, s:f, s:[f, f], s:f, s:f, s:f, s:o, s:i, s:f, s:f}", "decision",
-                     decision, "speedup", estimate->speedup, "interval", estimate->interval[0],
-                     estimate->interval[1], "p_faster", estimate->p_faster, "p_equivalent",
-                     estimate->p_equivalent, "p_slower", estimate->p_slower, "baseline",
-                     text_json(speed->baseline), "blocks", speed->blocks, "baseline_seconds",
-                     speed->baseline_seconds, "candidate_seconds", speed->candidate_seconds);
-}
-
 static json_t *provenance_json(const Problem *problem, const Provenance *provenance)
 {
     return json_pack("{s:s, s:s, s:s, s:o, s:o, s:s}", "problem_sha256", problem->hash.text,
@@ -255,8 +241,8 @@ char *report_json(const Problem *problem, const Invocation *invocation, const Re
         "checks", checks_json(result), "failure", failure_json(problem, result), "undecided",
         undecided_json(result), "unchecked", unchecked_json(result), "timed_shape_ran",
         result->timed_shape_ran, "bound", bound_json(&problem->tolerance), "work",
-        work_json(problem, &result->work), "speed", speed_json(&result->speed), "provenance",
-        provenance_json(problem, &result->provenance));
+        work_json(problem, &result->work), "speed", speed_json(problem, &result->speed),
+        "provenance", provenance_json(problem, &result->provenance));
     json_object_set_new(root, "declarations", words_json(&problem->declarations));
     json_object_set_new(root, "sandbox", sandbox_json(result->sandbox));
     json_object_set_new(root, "coverage", coverage_json(&result->coverage));

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "problem/shape.h"
+#include "report/speed.h"
 #include "sandbox/includes.h"
 
 #include <inttypes.h>
@@ -189,33 +190,6 @@ Progress terminal_progress(Terminal *terminal)
     return (Progress){terminal, show_progress, show_check};
 }
 
-static void print_duration(FILE *stream, double seconds)
-{
-    const char *unit = seconds < 1e-3 ? "µs" : seconds < 1 ? "ms" : "s";
-    fprintf(stream, "%.3g %s", seconds * (seconds < 1e-3 ? 1e6 : seconds < 1 ? 1e3 : 1), unit);
-}
-
-static void print_speed_headline(FILE *stream, const SpeedEstimate *estimate)
-{
-    const double *interval = estimate->interval;
-    switch (estimate->decision) {
-    case SPEED_NOT_TIMED: fputs(", not timed", stream); break;
-    case SPEED_FASTER:
-        fprintf(stream, ", %.2fx faster (95%%: %.2f to %.2f)", estimate->speedup, interval[0],
-                interval[1]);
-        break;
-    case SPEED_SLOWER:
-        fprintf(stream, ", %.2fx slower (95%%: %.2f to %.2f)", 1 / estimate->speedup,
-                1 / interval[1], 1 / interval[0]);
-        break;
-    default:
-        fprintf(stream, ", speed %s: %.3fx (95%%: %.3f to %.3f)",
-                speed_decision_name(estimate->decision), estimate->speedup, interval[0],
-                interval[1]);
-        break;
-    }
-}
-
 static void print_acceptance(const Terminal *terminal, const Result *result)
 {
     FILE *stream = terminal->stream;
@@ -228,20 +202,12 @@ static void print_acceptance(const Terminal *terminal, const Result *result)
         fputc('\n', stream);
     }
     print_styled(terminal, GREEN, "accepted");
-    print_speed_headline(stream, &speed->estimate);
+    speed_print_headline(stream, terminal->problem, speed);
     for (size_t i = 0; i < count; i++) {
         fprintf(stream, "%s%s", i ? ", " : "; unchecked: ", unchecked[i]);
     }
     fputc('\n', stream);
-    if (speed->estimate.decision != SPEED_NOT_TIMED) {
-        print_duration(stream, speed->candidate_seconds);
-        fprintf(stream, " against %s's ", path_name(speed->baseline));
-        print_duration(stream, speed->baseline_seconds);
-        fprintf(stream,
-                " over %u paired blocks; P(faster) %.3f, P(equivalent) %.3f, P(slower) %.3f\n",
-                speed->blocks, speed->estimate.p_faster, speed->estimate.p_equivalent,
-                speed->estimate.p_slower);
-    }
+    speed_print_details(stream, terminal->problem, speed);
 }
 
 void terminal_verdict(Terminal *terminal, const Result *result)

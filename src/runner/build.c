@@ -153,6 +153,11 @@ bool build_start(Build *build, const char *source, const Recipe *recipe, const T
     } else if (text) {
         add_c_flags(build, text);
     }
+    if (recipe->dtype) {
+        ADD(build,
+            arena_format(&build->arena, "-DDTYPE=%s",
+                         language == LANGUAGE_C ? recipe->dtype->in_c : recipe->dtype->in_cuda));
+    }
     for (size_t i = 0; i < recipe->define.count; i++) {
         ADD(build, arena_format(&build->arena, "-D%s", recipe->define.items[i]));
     }

@@ -66,6 +66,7 @@ static WireArgument place_buffer(PendingCall *call, size_t index)
         .bytes = strides_span(tensor) * size,
         .offset = roundup(call->request.exchange_bytes, BUFFER_ALIGNMENT),
     };
+    wire.offset += wire.shift; /* a timed call on a CPU works in the file itself */
     call->request.exchange_bytes = wire.offset + wire.bytes + 2ULL * GUARD_BYTES;
     return wire;
 }

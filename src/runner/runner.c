@@ -101,7 +101,7 @@ static bool hear_device(Runner *runner, const CallOptions *options, DeviceReport
     return fault->kind == FAULT_NONE;
 }
 
-static bool hear_worker(Runner *runner, double timeout, WorkerReply *reply, Fault *fault)
+bool runner_hear(Runner *runner, double timeout, WorkerReply *reply, Fault *fault)
 {
     if (worker_await(&runner->worker, timeout, reply)) {
         return true;
@@ -118,7 +118,7 @@ static bool hear_worker(Runner *runner, double timeout, WorkerReply *reply, Faul
 static bool hear_step(Runner *runner, const CallOptions *options, double timeout,
                       WorkerReply *reply, Fault *fault)
 {
-    bool heard = hear_worker(runner, timeout, reply, fault);
+    bool heard = runner_hear(runner, timeout, reply, fault);
     if (!heard && is_virtual(runner)) {
         hear_device(runner, options, &(DeviceReport){0}, fault);
     }
@@ -248,7 +248,7 @@ static bool await_return(PendingCall *call)
     Runner *runner = call->runner;
     Outcome *outcome = call->outcome;
     WorkerReply reply;
-    bool returned = hear_worker(runner, call->options.timeout, &reply, &outcome->fault);
+    bool returned = runner_hear(runner, call->options.timeout, &reply, &outcome->fault);
     outcome->judged_seconds = clock_seconds() - call->started;
     outcome->claimed_seconds = reply.seconds;
     return is_virtual(runner)

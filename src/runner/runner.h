@@ -81,6 +81,9 @@ void runner_begin(PendingCall *call, Runner *runner, const Values *inputs,
                   const CallOptions *options, Outcome *outcome);
 bool runner_finish(PendingCall *call);
 
+/* Awaits the worker's next reply, and says whose fault it is if that is an error. */
+bool runner_hear(Runner *runner, double timeout, WorkerReply *reply, Fault *fault);
+
 /* The same kernel on the same device, but with a process of its own. */
 Runner runner_like(const Runner *runner);
 void runner_stop(Runner *runner);

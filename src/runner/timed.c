@@ -99,17 +99,6 @@ static bool has_one_thread(const Runner *runner)
     return stat(path, &status) == 0 && status.st_nlink == 3;
 }
 
-static bool hear(Runner *runner, double timeout, WorkerReply *reply, Fault *fault)
-{
-    if (worker_await(&runner->worker, timeout, reply)) {
-        return true;
-    }
-    bool its_fault = reply->error.kind == ERROR_CANDIDATE || reply->error.kind == ERROR_INPUT;
-    FaultKind kind = runner->worker.timed_out ? FAULT_HANG : FAULT_CRASH;
-    *fault = (Fault){its_fault ? kind : FAULT_UNDECIDED, reply->error};
-    return false;
-}
-
 /* Lets the worker run, and find the request waiting. Returns the time from which it could. */
 static double resume(PendingCall *call)
 {
@@ -128,7 +117,7 @@ static bool run_in_place(PendingCall *call, CallTimes *times)
     Accounts before = read_accounts(runner);
     call->request.command = WORKER_CALL_IN_PLACE;
     double start = resume(call);
-    if (!hear(runner, call->options.timeout, &reply, fault) || !suspend(runner, fault)) {
+    if (!runner_hear(runner, call->options.timeout, &reply, fault) || !suspend(runner, fault)) {
         return false;
     }
     double window = clock_seconds() - start;
@@ -149,18 +138,18 @@ static bool run_with_transfers(PendingCall *call, CallTimes *times)
     Fault *fault = &call->outcome->fault;
     WorkerReply reply;
     double start = resume(call);
-    if (!hear(runner, TRANSFER_SECONDS, &reply, fault)) {
+    if (!runner_hear(runner, TRANSFER_SECONDS, &reply, fault)) {
         return false;
     }
     double opened = clock_seconds();
     worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_TIMED_CALL});
-    if (!hear(runner, call->options.timeout, &reply, fault)) {
+    if (!runner_hear(runner, call->options.timeout, &reply, fault)) {
         return false;
     }
     double window = clock_seconds() - opened;
     *times = (CallTimes){.claimed = reply.seconds, .window = window, .active = window};
     worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_FETCH});
-    bool fetched = hear(runner, TRANSFER_SECONDS, &reply, fault) && suspend(runner, fault);
+    bool fetched = runner_hear(runner, TRANSFER_SECONDS, &reply, fault) && suspend(runner, fault);
     times->span = clock_seconds() - start;
     return fetched;
 }

@@ -14,6 +14,7 @@ typedef struct {
     int index;
     int architecture; /* 80 for sm_80 */
     char name[256];
+    char uuid[48]; /* of a real GPU */
 } Target;
 
 typedef struct {

@@ -294,6 +294,7 @@ static bool describe(Target *target, bool probe, bool unconfined, Error *error)
     }
     worker_stop(&worker);
     text_copy(target->name, sizeof target->name, reply.device_name);
+    text_copy(target->uuid, sizeof target->uuid, reply.device_uuid);
     target->architecture = reply.architecture;
     return true;
 }

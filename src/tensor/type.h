@@ -28,6 +28,8 @@ typedef long double Number;
 
 typedef struct {
     const char *name;
+    const char *in_c; /* with no header needed but for CUDA's narrow floats */
+    const char *in_cuda;
     const char *aliases[4]; /* C's and PyTorch's names for it */
     size_t size;
     Number lowest;

@@ -16,14 +16,11 @@ bool peaks_measure(const Target *target, uint64_t bytes, Peaks *peaks, Error *er
 {
     WorkerProcess worker;
     WorkerReply reply;
-    if (!worker_start(&worker, target, NULL, "", "", 0, error)) {
+    if (!worker_start(&worker, target, NULL, "", "", &(Recipe){0}, 0, error)) {
         return false;
     }
+    worker_send(&worker, &(WorkerRequest){.command = WORKER_MEASURE, .exchange_bytes = bytes});
     bool measured = worker_await(&worker, PATIENCE_SECONDS, &reply);
-    if (measured) {
-        worker_send(&worker, &(WorkerRequest){.command = WORKER_MEASURE, .exchange_bytes = bytes});
-        measured = worker_await(&worker, PATIENCE_SECONDS, &reply);
-    }
     worker_stop(&worker);
     *peaks = measured ? reply.peaks : (Peaks){0};
     return measured || error_set(error, ERROR_RESOURCES, "cannot measure the device's peaks: %s",

@@ -90,6 +90,10 @@ void check_build(Judge *judge)
         return;
     }
     record_provenance(judge);
+    if (!device_lock(&judge->lock, &judge->result->target, false, &fault.error)) {
+        judge_stop(judge, &fault.error);
+        return;
+    }
     if (!plan_begin(judge) || !lint_problem(judge)) {
         return;
     }

@@ -3,6 +3,7 @@
 #include "judge/sweep/sweep.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAX_SIZES = 160, DENSE_SIZES = 1 << 13 };
 
@@ -28,6 +29,10 @@ static int64_t prime_below(int64_t number)
  * tried. */
 static size_t edge_sizes(Judge *judge, const Axis *axis, int64_t sizes[MAX_SIZES])
 {
+    if (axis->values) {
+        memcpy(sizes, axis->values, axis->value_count * sizeof *sizes);
+        return axis->value_count;
+    }
     size_t count = 0;
     sizes[count++] = axis->min;
     sizes[count++] = axis->min + axis->multiple;

@@ -45,9 +45,11 @@ static bool check_host_share(Judge *judge, const Traffic *traffic)
     const Shape *shape = &judge->typical.shape;
     bool uploads_results =
         traffic->written_by_host > 0 ||
-        (report->bytes_to_host > 0 && report->bytes_from_host >= traffic->output_bytes);
-    /* Inputs can also reach the host through scratch memory, with next to nothing done to them. */
-    bool idle_device = 2 * report->counts.flops < traffic->input_elements;
+        (report->bytes_to_host > 0 && 2 * report->bytes_from_host >= traffic->output_bytes);
+    /* Inputs can also reach the host through other memory. Only `min_flops` can then show that the
+     * device has done its part. */
+    bool idle_device =
+        !judge->problem->min_flops || 2 * report->counts.flops < traffic->input_elements;
     size_t downloaded =
         idle_device ? MIN(report->bytes_to_host, traffic->input_bytes) : traffic->read_by_host;
     if (uploads_results && 2 * downloaded > traffic->input_bytes) {

@@ -17,8 +17,8 @@ static bool try_neighbours(Judge *judge, int axis)
     const Axis *range = &judge->problem->axes[axis];
     for (int direction = -1; direction <= 1; direction += 2) {
         Shape shape = judge->timed;
-        shape.size[axis] += direction * range->multiple;
-        bool exists = shape.size[axis] >= range->min && shape.size[axis] <= range->max;
+        shape.size[axis] = axis_snap(range, shape.size[axis] + direction, direction > 0);
+        bool exists = shape.size[axis] != judge->timed.size[axis];
         if (exists && plan_fit(judge, &shape, axis, COST_LARGEST) && !try_shape(judge, &shape)) {
             return false;
         }
@@ -83,10 +83,23 @@ static bool try_largest(Judge *judge)
     return !fitted || try_shape(judge, &shape);
 }
 
+static bool try_timed(Judge *judge, size_t index)
+{
+    const Shape wanted = shape_timed_at(judge->problem, index);
+    Shape shape = index == 0 ? judge->timed : wanted;
+    bool fitted = index == 0 || plan_fit(judge, &shape, NO_AXIS, COST_LARGEST);
+    judge->result->other_timed_shapes_shrunk |=
+        index > 0 && (!fitted || !shape_equal(&shape, &wanted));
+    return !fitted || (judge_case(judge, &shape, FAMILY_TYPICAL, ALL_INPUTS) &&
+                       judge_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS));
+}
+
 void check_shapes(Judge *judge)
 {
-    bool passed = judge_case(judge, &judge->timed, FAMILY_TYPICAL, ALL_INPUTS) &&
-                  judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS);
+    bool passed = true;
+    for (size_t i = 0; passed && i < shape_timed_count(judge->problem); i++) {
+        passed = try_timed(judge, i);
+    }
     int random_shapes = shape_is_fixed(judge->problem) ? 0 : RANDOM_SHAPES * sweep_effort(judge);
     for (int i = 0; passed && i < random_shapes; i++) {
         passed = try_random_shape(judge, i);

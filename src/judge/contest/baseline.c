@@ -14,6 +14,8 @@ static bool vet_baseline(Judge *judge, const char *baseline)
     options.no_time = true;
     options.keep_going = false;
     options.lines = NULL;
+    options.plan = NULL;
+    options.save_folder = NULL;
     options.progress = (Progress){0};
     Result *result = allocate_zeroed(sizeof *result);
     Error error;

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "runner/cache.h"
+#include "runner/rights.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -87,13 +88,20 @@ static const char *disassemble(Arena *arena, const char *binary)
         .arguments =
             (const char *const[]){program, "--disassemble", "--section=.text", "-Mintel",
                                   "--no-show-raw-insn", "--target=elf64-x86-64", binary, NULL},
-        .environment = (const char *const[]){"LC_ALL=C", "DEBUGINFOD_URLS=", NULL},
-        .memory_limit = LISTING_MEMORY};
+        .environment = (const char *const[]){"LC_ALL=C", "DEBUGINFOD_URLS=", NULL}};
+    /* The binary is the candidate's, and may be made to trip objdump. */
+    Sandbox sandbox = {.arena = arena,
+                       .profile = &profile_compiler,
+                       .memory_limit = LISTING_MEMORY,
+                       .cpu_seconds = LISTING_SECONDS};
+    rights_to_run(&sandbox, LANGUAGE_C);
+    sandbox_allow(&sandbox, program ? program : binary);
+    sandbox_allow_own(&sandbox, binary);
     Process process = {0};
     Error ignored;
     struct stat log;
     char *listing = NULL;
-    if (program && process_start(&process, &options, &ignored) &&
+    if (program && sandbox_start(&sandbox, &process, &options, &ignored) &&
         process_wait(&process, clock_seconds() + LISTING_SECONDS) && process_succeeded(&process) &&
         fstat(process.log, &log) == 0 && log.st_size < MAX_BINARY_BYTES) {
         listing = arena_allocate(arena, (size_t)log.st_size + 1);
