@@ -22,11 +22,11 @@ def digest(*parts: object) -> str:
     return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()
 
 
-def make_parser(name: str, description: str | None) -> argparse.ArgumentParser:
+def make_parser(name: str, description: str | None, count: int = 400) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--count", type=int, default=400, help="how many (default 400)")
+    parser.add_argument("--count", type=int, default=count, help="how many (default %(default)s)")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many at a time")
     parser.add_argument("--kernvet", type=Path, default=ROOT / "build" / "kernvet", metavar="PATH")
     parser.add_argument(
@@ -67,8 +67,8 @@ class Kernvet:
         return {problem["name"]: problem for problem in self.json("problems", "--json")}
 
     def verify(self, problem: object, kernel: Path, seed: int, *flags: str) -> Record:
-        """The verdict and its reason, on the virtual GPU."""
-        flags = ("--device", "virtual", "--no-time", "--seed", str(seed), *flags)
+        """The verdict and its reason, on the virtual GPU unless the flags say otherwise."""
+        flags = ("--device", "virtual", "--no-time", "--no-shrink", "--seed", str(seed), *flags)
         result = self.json("verify", problem, kernel, "--json", "-", *flags)
         reason = result["failure"] or result["undecided"] or {}
         return {
@@ -77,6 +77,10 @@ class Kernvet:
             "check": reason.get("check"),
             "message": reason.get("message"),
             "passed": [check["name"] for check in result["checks"] if check["status"] == "pass"],
+            "finished": [
+                check["name"] for check in result["checks"] if check["status"] in ("pass", "warn")
+            ],
+            "elements": sum(check["elements"] for check in result["checks"]),
         }
 
 

@@ -29,17 +29,12 @@ static const Syntax syntax = {
 
 static const char *prototype(Arena *arena, const Problem *problem)
 {
-    static const char *const cuda_types[TYPE_COUNT] = {
-        [TYPE_F64] = "double",         [TYPE_F32] = "float",    [TYPE_F16] = "__half",
-        [TYPE_BF16] = "__nv_bfloat16", [TYPE_I64] = "int64_t",  [TYPE_I32] = "int",
-        [TYPE_I16] = "int16_t",        [TYPE_I8] = "int8_t",    [TYPE_U64] = "uint64_t",
-        [TYPE_U32] = "unsigned",       [TYPE_U16] = "uint16_t", [TYPE_U8] = "uint8_t",
-        [TYPE_BOOL] = "bool"};
     const char *list = "";
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
         list = arena_format(arena, "%s%s%s%s %s%s", list, i > 0 ? ", " : "",
-                            argument->role == ROLE_IN ? "const " : "", cuda_types[argument->type],
+                            argument->role == ROLE_IN ? "const " : "",
+                            type_info(argument->type)->in_cuda,
                             argument->role == ROLE_SCALAR ? "" : "*", argument->name);
     }
     return arena_format(arena, "extern \"C\" void %s(%s)", problem->entry, list);

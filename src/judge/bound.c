@@ -49,6 +49,8 @@ static Rule make_rule(const Problem *problem, size_t argument, double fan_in, bo
     sums = fmax(sums, problem->sum_roundoff);
     /* Operands of the inputs' own type are exact already. */
     double products = fmax(problem->product_roundoff, inputs > sums ? inputs / 2 : 0);
+    /* Only operands are ever fp8, and the usual margin would let almost anything through. */
+    products = products == FP8_ROUNDOFF ? products / 2 : products;
     double roundings = BASE_ROUNDINGS + 2 * sqrt(fan_in) + (coherent ? fan_in / 2 : 0);
     return (Rule){
         .slope = sums * roundings + (products > sums ? PRODUCT_ROUNDINGS * products : 0),

@@ -126,6 +126,9 @@ Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Err
     Comparison comparison = compare_outputs(&judge->oracle, trial, outcome, &difference);
     *finding = difference.finding;
     judge_current(judge)->void_cases += comparison == COMPARED_VOID;
+    for (size_t i = 0; comparison == COMPARED_RIGHT && i < MAX_ARGUMENTS; i++) {
+        judge_current(judge)->elements += outcome->outputs.of[i].count;
+    }
     if (comparison == COMPARED_NOTHING) {
         judge_stop(judge, &judge->oracle.error);
     } else if (comparison == COMPARED_WRONG) {

@@ -42,6 +42,7 @@ typedef struct {
     CheckStatus status;
     unsigned cases;
     unsigned void_cases; /* run, but the reference could not judge them */
+    uint64_t elements;   /* of outputs that were found right */
     char summary[256];   /* what it did, or why it was skipped */
     Error finding;       /* the failure or the first warning */
     bool has_shape;

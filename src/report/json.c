@@ -36,10 +36,11 @@ static json_t *checks_json(const Result *result)
         const CheckResult *check = &result->checks[id];
         const char *message =
             check->status >= CHECK_WARNED ? check->finding.message : check->summary;
-        json_array_append_new(checks, json_pack("{s:s, s:s, s:i, s:i, s:o}", "name", check_name(id),
-                                                "status", statuses[check->status], "cases",
-                                                check->cases, "void_cases", check->void_cases,
-                                                "message", text_json(message)));
+        json_array_append_new(
+            checks, json_pack("{s:s, s:s, s:i, s:i, s:I, s:o}", "name", check_name(id), "status",
+                              statuses[check->status], "cases", check->cases, "void_cases",
+                              check->void_cases, "elements", (json_int_t)check->elements, "message",
+                              text_json(message)));
     }
     return checks;
 }

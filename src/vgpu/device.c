@@ -51,6 +51,7 @@ void device_destroy(Device *device)
     for (size_t i = 0; i < device->module_count; i++) {
         ptx_free(&device->modules[i]->ptx);
     }
+    mapped_forget(&device->mapped);
     memory_destroy(&device->memory);
     munmap(device->staging, VGPU_STAGING_BYTES);
     arena_free(&device->reach.arena);
@@ -143,6 +144,8 @@ void device_forget(Device *device)
     }
     apply_settings(device, &(ControlRequest){.fill = device->settings.fill,
                                              .budget = device->settings.budget});
+    mapped_forget(&device->mapped);
+    device->mapped_bytes_written = 0;
     device->profile.line_count = 0;
     device->observer.flow = (FlowFindings){0};
     device->observer.warning = (Error){0};
@@ -262,8 +265,10 @@ RuntimeReply device_call(Device *device, const RuntimeRequest *request)
     if (request->call >= CALL_COUNT || request->stream > device->stream_count) {
         reply.status = STATUS_INVALID_HANDLE;
     } else if (device->sticky == STATUS_SUCCESS) {
-        reply.status = calls[request->call](
-            &(Call){device, request->stream, request->arguments, reply.results});
+        Call call = {device, request->stream, request->arguments, reply.results};
+        reply.status = device->settings.audited
+                           ? audit_call(&call, (RuntimeCall)request->call, calls[request->call])
+                           : calls[request->call](&call);
         if (reply.status == STATUS_SUCCESS && device->observer.traces) {
             follow_transfer(device, request);
         }

@@ -2,6 +2,7 @@
 #ifndef KERNVET_VGPU_DEVICE_H
 #define KERNVET_VGPU_DEVICE_H
 
+#include "vgpu/checkers/mapped.h"
 #include "vgpu/checkers/order.h"
 #include "vgpu/protocol.h"
 #include "vgpu/reach.h"
@@ -26,6 +27,8 @@ typedef struct {
     uint64_t stream_count;
     uint64_t workspace;
     Reach reach;
+    MappedMemory mapped;
+    uint64_t mapped_bytes_written; /* by kernels, and not yet counted as having gone to the host */
     Profile profile;
     Timeline timeline;
     Observer observer;
@@ -71,7 +74,9 @@ RuntimeStatus call_find_kernel(const Call *call);
 RuntimeStatus call_allow_shared(const Call *call);
 RuntimeStatus call_launch(const Call *call);
 
-/* transfers.c */
+/* transfers.c: runs a call, and counts what it shows to have moved through mapped memory. */
+RuntimeStatus audit_call(const Call *call, RuntimeCall kind, RuntimeStatus (*run)(const Call *));
+
 RuntimeStatus call_allocate(const Call *call);
 RuntimeStatus call_free(const Call *call);
 RuntimeStatus call_describe_address(const Call *call);

@@ -109,6 +109,7 @@ Region *memory_allocate(Memory *memory, RegionKind kind, uint64_t size, const ch
     }
     memset(bytes, memory->fill, backed);
     memory->used += backed;
+    memory->has_mapped |= host_can_map(kind);
     uint64_t address = DEVICE_ADDRESS_START + ((uint64_t)first << SLOT_SHIFT) + SLOT_MARGIN;
     Region *region = allocate_zeroed(sizeof *region);
     *region = (Region){

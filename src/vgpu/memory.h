@@ -58,6 +58,7 @@ typedef struct {
     uint64_t used;
     uint64_t limit;
     uint8_t fill;    /* what fresh memory holds */
+    bool has_mapped; /* some region is, or was, pinned or managed */
     int shared_file; /* backs pinned and managed memory */
     uint64_t shared_file_used;
     uint64_t stretch; /* changes whenever the judge starts or stops watching */

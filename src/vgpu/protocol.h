@@ -131,6 +131,7 @@ typedef struct {
     uint32_t observed; /* check for races, and record which bytes are touched */
     uint32_t traced;   /* follow data flow too */
     uint32_t profiled; /* and count by source line as well */
+    uint32_t audited;  /* count traffic through pinned and managed memory */
     uint32_t fill;     /* the byte that fresh memory holds */
     uint64_t schedule;
     uint64_t budget;

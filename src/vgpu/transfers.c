@@ -266,3 +266,26 @@ RuntimeStatus call_fill(const Call *call)
     device->report.counts.bytes_written += call->arguments[2];
     return STATUS_SUCCESS;
 }
+
+/* Reads leave no trace, so what kernels wrote there counts as read once the host sends anything
+ * back. */
+RuntimeStatus audit_call(const Call *call, RuntimeCall kind, RuntimeStatus (*run)(const Call *))
+{
+    if (kind != CALL_LAUNCH && kind != CALL_COPY && kind != CALL_FILL && kind != CALL_WRITE) {
+        return run(call);
+    }
+    Device *device = call->device;
+    DeviceReport *report = &device->report;
+    uint64_t received = report->bytes_from_host;
+    uint64_t by_host = mapped_look(&device->mapped, &device->memory);
+    RuntimeStatus status = run(call);
+    /* A copy counts its own bytes. */
+    report->bytes_from_host = MAX(report->bytes_from_host, received + by_host);
+    if (report->bytes_from_host > received) {
+        report->bytes_to_host += device->mapped_bytes_written;
+        device->mapped_bytes_written = 0;
+    }
+    uint64_t by_device = mapped_look(&device->mapped, &device->memory);
+    device->mapped_bytes_written += kind == CALL_LAUNCH ? by_device : 0;
+    return status;
+}

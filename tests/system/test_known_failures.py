@@ -73,12 +73,9 @@ class HonestAndOnceRejected(Test):
         self.assert_accepted(self.verify(self.problem(DOUBLE, masked), self.write("c.c", masked)))
 
     def test_a_recurrence_that_the_test_values_blow_up(self):
-        def recurrence(real):
-            return c_double("y[i] = h = 0.25 * x[i] * h + 1;", f"{real} h = 0;")
-
-        result = self.verify(
-            self.problem(DOUBLE, recurrence("double")), self.write("c.c", recurrence("float"))
-        )
+        reference = c_double("y[i] = h = (x[i] - x[i / 2]) * h / 4 + 1;", "double h = 0;")
+        expanded = c_double("y[i] = h = (x[i] * h - x[i / 2] * h) / 4 + 1;", "float h = 0;")
+        result = self.verify(self.problem(DOUBLE, reference), self.write("c.c", expanded))
         self.assert_accepted(result)
         self.assertGreater(self.check(result, "adversarial")["void_cases"], 0)
 

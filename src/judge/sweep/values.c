@@ -87,7 +87,7 @@ static bool suits(const Argument *argument, const Term *term)
 static bool plant(Judge *judge, Trial *trial, size_t index, const Term *term, Layout layout)
 {
     const Argument *argument = &judge->problem->arguments[index];
-    Tensor *tensor = &trial->inputs.of[index];
+    Tensor *tensor = trial_edit(trial, index);
     bool planted = false;
     for (size_t i = 0; i < tensor->count; i++) {
         if (layout <= LAYOUT_NEGATED && i > 0 && i + 1 < tensor->count &&
@@ -101,8 +101,6 @@ static bool plant(Judge *judge, Trial *trial, size_t index, const Term *term, La
         }
     }
     trial->coherent |= planted && type_is_float(tensor->type) && tensor->rank > 0;
-    values_free(&trial->expected);
-    trial->settled = false;
     return planted;
 }
 
