@@ -192,9 +192,7 @@ static bool run_jittered(Inquiry *inquiry, double size, int runs)
                                 &jittered->random);
             }
         }
-        if (!oracle_prepare(inquiry->oracle, jittered) ||
-            !oracle_evaluate(inquiry->oracle, &jittered->shape, &jittered->inputs,
-                             &jittered->expected)) {
+        if (!oracle_probe(inquiry->oracle, jittered)) {
             return false;
         }
         for (size_t i = 0; i < inquiry->suspects->count; i++) {

@@ -26,7 +26,8 @@ typedef struct {
     Suspect *items;
     size_t count;
     size_t capacity;
-    size_t unjudged; /* cleared because the reference is unstable there */
+    double own_allowance; /* the widest that own_error.c used, as a share of the largest output */
+    size_t unjudged;      /* cleared because the reference is unstable there */
     Suspect
         first_cancelled; /* cleared only by the allowance for cancellation, if its error is not 0 */
 } Suspects;

@@ -120,11 +120,36 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
     return true;
 }
 
+/* A few elements may sit on a threshold. More, on the values that are timed, would hide a fault. */
+static bool leaves_too_much_unjudged(Judge *judge, const Trial *trial, const Outcome *outcome,
+                                     size_t unjudged)
+{
+    enum { FEW_ELEMENTS = 4, ONE_IN = 100 };
+    size_t elements = 0;
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        elements += outcome->outputs.of[i].count;
+    }
+    if (trial->family != FAMILY_TYPICAL || unjudged <= MAX(FEW_ELEMENTS, elements / ONE_IN)) {
+        return false;
+    }
+    char sizes[256];
+    shape_describe(judge->problem, &trial->shape, sizes, sizeof sizes);
+    error_format(&judge->oracle.error, ERROR_UNSUPPORTED,
+                 "%zu of %zu elements differ on typical values at %s, but the reference is too "
+                 "unstable there to judge them",
+                 unjudged, elements, sizes);
+    return true;
+}
+
 Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Error *finding)
 {
     Difference difference;
     Comparison comparison = compare_outputs(&judge->oracle, trial, outcome, &difference);
     *finding = difference.finding;
+    if (comparison == COMPARED_VOID &&
+        leaves_too_much_unjudged(judge, trial, outcome, difference.unjudged)) {
+        comparison = COMPARED_NOTHING;
+    }
     judge_current(judge)->void_cases += comparison == COMPARED_VOID;
     for (size_t i = 0; comparison == COMPARED_RIGHT && i < MAX_ARGUMENTS; i++) {
         judge_current(judge)->elements += outcome->outputs.of[i].count;

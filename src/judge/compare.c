@@ -68,17 +68,6 @@ static void describe_wrong(const Problem *problem, const Trial *trial, const Out
     }
 }
 
-bool values_have_nonfinite(const Values *values)
-{
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
-        const Tensor *tensor = &values->of[i];
-        if (tensor->data && tensor->rank > 0 && tensor_summarize(tensor).nonfinite > 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* Where the reference overflows, or leaves its domain, honest code may differ in any element. */
 static bool reference_overflowed(const Oracle *oracle, const Trial *trial)
 {
@@ -129,13 +118,44 @@ static Comparison compare_with_reference(Oracle *oracle, Trial *trial, const Out
         error_prefix(&difference->finding,
                      "results far below the typical size lose their digits to cancellation\n");
     }
+    if (suspects->own_allowance > 0) {
+        error_format(&difference->finding, ERROR_CANDIDATE,
+                     "errors up to %.2g of the largest output were allowed, since the reference's "
+                     "own formula errs in f32",
+                     suspects->own_allowance);
+    }
+    difference->unjudged = suspects->unjudged;
     return suspects->unjudged > 0 ? COMPARED_VOID : COMPARED_RIGHT;
+}
+
+/* A check written as `error > tolerance` lets NaN through. */
+static bool find_stray_nonfinite(const Problem *problem, const Trial *trial, const Outcome *outcome,
+                                 Difference *difference)
+{
+    for (uint32_t i = 0; i < problem->argument_count; i++) {
+        const Tensor *actual = &outcome->outputs.of[i];
+        bool must_be_finite = problem->arguments[i].checked && type_is_float(actual->type) &&
+                              tensor_summarize(&trial->expected.of[i]).nonfinite == 0;
+        for (size_t index = 0; must_be_finite && index < actual->count; index++) {
+            if (!isfinite(tensor_get(actual, index))) {
+                describe_value(problem, trial, outcome,
+                               &(Suspect){.index = index, .error = INFINITY, .argument = i},
+                               &difference->finding);
+                difference->output = i;
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 /* A complaint, or a crash, counts only if the reference's own outputs cause neither. */
 static Comparison check_property(Oracle *oracle, const Trial *trial, const Outcome *outcome,
                                  Difference *difference)
 {
+    if (find_stray_nonfinite(oracle->problem, trial, outcome, difference)) {
+        return COMPARED_WRONG;
+    }
     char complaint[COMPLAINT_BYTES];
     char of_reference[COMPLAINT_BYTES];
     bool ran = oracle_check_property(oracle, trial, &outcome->outputs, complaint);

@@ -8,8 +8,9 @@
 typedef enum { COMPARED_RIGHT, COMPARED_WRONG, COMPARED_VOID, COMPARED_NOTHING } Comparison;
 
 typedef struct {
-    Error finding; /* what is wrong; otherwise a warning, or of kind ERROR_NONE */
-    size_t output; /* the wrong one, or SIZE_MAX if that is not known */
+    Error finding;   /* what is wrong; otherwise a warning, or of kind ERROR_NONE */
+    size_t unjudged; /* elements at which the reference is unstable */
+    size_t output;   /* the wrong one, or SIZE_MAX if that is not known */
 } Difference;
 
 /* By the error bound and the property check. The trial has its expected values. */
@@ -19,8 +20,6 @@ Comparison compare_outputs(Oracle *oracle, Trial *trial, const Outcome *outcome,
 /* Whether two calls gave the same bits. */
 bool compare_bits(const Problem *problem, const Outcome *first, const Outcome *second,
                   Error *finding);
-
-bool values_have_nonfinite(const Values *values);
 
 /* With as many digits as its type has. */
 void format_value(const Tensor *tensor, size_t index, char *text, size_t size);

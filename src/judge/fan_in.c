@@ -18,7 +18,7 @@ static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double fan_i
         trial_change(&changed, input, 0, 1);
         trial_change(&changed, input, random_below(&changed.random, tensor->count), 1);
         trial_change(&changed, input, tensor->count - 1, 1);
-        probed = oracle_prepare(oracle, &changed) && oracle_expect(oracle, &changed);
+        probed = oracle_probe(oracle, &changed);
     }
     for (size_t i = 0; probed && i < MAX_ARGUMENTS; i++) {
         const Tensor *output = &trial->expected.of[i];
@@ -43,38 +43,78 @@ static bool may_route(const Trial *trial, size_t input)
     return !type_is_float(tensor->type) && (type_info(tensor->type)->size > 1 || reduces);
 }
 
-bool measure_fan_in(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
+/* The most elements that share a value, or more; for rising ones, such as offsets, also the longest
+ * step. */
+static double most_alike(const Tensor *indices)
+{
+    enum { BUCKETS = 1 << 14 };
+    uint32_t counts[BUCKETS] = {0};
+    double most = 0;
+    Number longest_step = 0;
+    bool rising = true;
+    for (size_t i = 0; i < indices->count; i++) {
+        Number value = tensor_get(indices, i);
+        Number step = i > 0 ? value - tensor_get(indices, i - 1) : 0;
+        rising &= step >= 0;
+        longest_step = MAX(longest_step, step);
+        most = fmax(most, ++counts[random_mix((uint64_t)fabsl(value)) % BUCKETS]);
+    }
+    return rising && indices->rank == 1 ? fmax(most, (double)longest_step) : most;
+}
+
+/*
+ * Indices may send any number of terms to one output. Plain ones are taken at their word, so that a
+ * gather or a permutation is not given the bound of a long sum.
+ */
+static void add_routed(const Problem *problem, const Trial *trial, size_t input,
+                       double fan_in[MAX_ARGUMENTS])
+{
+    const Tensor *indices = &trial->inputs.of[input];
+    double count = (double)indices->count;
+    double alike = trial->family <= FAMILY_SIGNED ? most_alike(indices) : count;
+    bool are_offsets = problem->arguments[input].distribution == DISTRIBUTION_OFFSETS;
+    alike = are_offsets ? most_alike(indices) : fmin(alike, count);
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Tensor *output = &trial->expected.of[i];
+        if (output->data) {
+            fan_in[i] = fmax(fan_in[i], fmax(alike, count / (double)output->extent[0]));
+        }
+    }
+}
+
+/* On plain values: zeros and saturation would hide dependences. */
+static bool probe_inputs(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
 {
     const Problem *problem = oracle->problem;
-    size_t size = MAX_ARGUMENTS * sizeof *fan_in;
-    KnownShape *known = oracle_known(oracle, &trial->shape);
-    if (known && known->knows_fan_in) {
-        memcpy(fan_in, known->fan_in, size);
-        return true;
-    }
-    memset(fan_in, 0, size);
-    /* On plain values: zeros and saturation would hide dependences. */
     Trial plain = {0};
     bool is_plain = trial->family <= FAMILY_SIGNED;
-    Trial *base = is_plain ? trial : &plain;
     bool measured = is_plain || (oracle_draw(oracle, &plain, &trial->shape, FAMILY_TYPICAL,
                                              ALL_INPUTS, &trial->random) &&
                                  oracle_expect(oracle, &plain));
-    double routed = 0; /* integer inputs may send any number of terms to one output */
     for (size_t i = 0; measured && i < problem->argument_count; i++) {
         if (argument_is_input(&problem->arguments[i]) && !may_route(trial, i)) {
-            measured = probe_input(oracle, base, i, fan_in);
-        } else if (argument_is_input(&problem->arguments[i])) {
-            routed = fmax(routed, (double)trial->inputs.of[i].count);
+            measured = probe_input(oracle, is_plain ? trial : &plain, i, fan_in);
         }
-    }
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
-        fan_in[i] = fmax(fan_in[i], routed);
-    }
-    if (known && measured) {
-        memcpy(known->fan_in, fan_in, size);
-        known->knows_fan_in = true;
     }
     trial_free(&plain);
     return measured;
+}
+
+bool measure_fan_in(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
+{
+    const Problem *problem = oracle->problem;
+    KnownShape unnoted = {0};
+    KnownShape *known = oracle_known(oracle, &trial->shape);
+    known = known ? known : &unnoted;
+    if (!known->knows_fan_in) {
+        memset(known->fan_in, 0, sizeof known->fan_in);
+        known->knows_fan_in = probe_inputs(oracle, trial, known->fan_in);
+    }
+    memcpy(fan_in, known->fan_in, sizeof known->fan_in);
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        if (argument_is_input(&problem->arguments[i]) && may_route(trial, i)) {
+            add_routed(problem, trial, i, fan_in);
+        }
+    }
+    return known->knows_fan_in;
 }

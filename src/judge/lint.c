@@ -32,9 +32,10 @@ typedef struct {
 typedef struct {
     Judge *judge;
     Trial trial;
-    Trial other; /* of the same shape and family */
+    Trial other; /* of the same shape, and typical values */
     Impostor impostors[MAX_IMPOSTORS];
     size_t impostor_count;
+    bool with_nan;               /* in the inputs of `trial` */
     bool ignored[MAX_ARGUMENTS]; /* no change to this input has moved the reference so far */
 } Linter;
 
@@ -195,9 +196,12 @@ static bool draw_pair(Linter *linter, const Shape *shape, Family family)
 {
     Oracle *oracle = &linter->judge->oracle;
     Random *random = &linter->judge->random;
-    return oracle_draw(oracle, &linter->trial, shape, family, ALL_INPUTS, random) &&
-           oracle_expect(oracle, &linter->trial) &&
-           oracle_draw(oracle, &linter->other, shape, family, ALL_INPUTS, random) &&
+    bool drawn = oracle_draw(oracle, &linter->trial, shape, family, ALL_INPUTS, random);
+    if (drawn && linter->with_nan) {
+        trial_plant(&linter->trial, oracle->problem, NAN);
+    }
+    return drawn && oracle_expect(oracle, &linter->trial) &&
+           oracle_draw(oracle, &linter->other, shape, FAMILY_TYPICAL, ALL_INPUTS, random) &&
            oracle_expect(oracle, &linter->other);
 }
 
@@ -231,6 +235,12 @@ static bool try_families(Linter *linter)
     for (Family family = 0; tried && family < FAMILY_COUNT && !is_settled(linter); family++) {
         Shape shape = plan_random(judge, 3, 40, COST_SMALL);
         tried = try_family(linter, &shape, family);
+    }
+    if (tried && judge->problem->propagates_nonfinite && !is_settled(linter)) {
+        Shape shape = plan_random(judge, 3, 40, COST_SMALL);
+        linter->with_nan = true;
+        tried = try_family(linter, &shape, FAMILY_SIGNED);
+        linter->with_nan = false;
     }
     return tried && (is_settled(linter) || (try_family(linter, &judge->repeated, FAMILY_TYPICAL) &&
                                             try_family(linter, &judge->repeated, FAMILY_WIDE)));
@@ -278,8 +288,8 @@ static void conclude_impostor(Linter *linter, const Impostor *impostor)
                     "%s would be accepted: %s", what, blame);
     } else if (always_passes && kind != LINT_F16) {
         set_finding(linter, kind, kind == LINT_COPY ? lesser : CHECK_FAILED,
-                    "%s would be accepted: it is what the reference gives on every input that the "
-                    "problem allows",
+                    "%s would be accepted: the reference gives it on every input that was tried; "
+                    "if only rare inputs matter, a 'generator' can make them",
                     what);
     } else if (!impostor->timed.failed && impostor->timed.passes == TIMED_DRAWS) {
         set_finding(linter, kind, impostor->timed.inexact ? CHECK_FAILED : CHECK_WARNED,

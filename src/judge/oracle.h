@@ -19,10 +19,11 @@ typedef struct {
     const Problem *problem;
     Routine routines[ROUTINE_COUNT];
     Twin twins[TWIN_COUNT];
-    Trial sample; /* of typical values at a small shape */
-    Shape large;  /* as near the timed shape as can be run often */
-    Error error;  /* why the last evaluation failed */
-    bool hasty;   /* a gross error is taken as wrong at once, where no verdict rests on it */
+    Trial sample;       /* of typical values at a small shape */
+    Shape large;        /* as near the timed shape as can be run often */
+    Error error;        /* why the last evaluation failed */
+    bool needs_prepare; /* see oracle_probe */
+    bool hasty;         /* a gross error is taken as wrong at once, where no verdict rests on it */
     /* What outputs look like on typical inputs. */
     TensorSummary typical[MAX_ARGUMENTS];
     bool typically_finite;
@@ -47,8 +48,12 @@ bool oracle_draw(Oracle *oracle, Trial *trial, const Shape *shape, Family family
  * `prepare`. */
 bool oracle_settle(Oracle *oracle, Trial *trial);
 
-/* `prepare` alone: a generator would undo a small change, or answer it with all new values. */
-bool oracle_prepare(Oracle *oracle, Trial *trial);
+/*
+ * Gives expected values to a trial whose inputs were moved to see how the reference responds. They
+ * are not settled again, since rounding errors do not keep inputs consistent either; `prepare` runs
+ * only for a reference that will not work without it.
+ */
+bool oracle_probe(Oracle *oracle, Trial *trial);
 
 /* Frees what `outputs` held. A reference that fails is ERROR_INPUT, since the problem is at fault.
  */

@@ -7,7 +7,7 @@
 #define MARGIN 8.0
 
 /* Of the largest output. A formula that errs more is unstable in f32, and excuses nothing. */
-#define MOST_OWN_ERROR 0.02
+#define MOST_OWN_ERROR 0.005
 
 /* Honest orders of summation reach about half of the bound. */
 #define TELLING_SHARE 0.6
@@ -43,8 +43,10 @@ static void measure(Hearing *hearing, const Values *twin, const Values *expected
     }
 }
 
+/* The drift of a long serial sum is no part of a formula, so it is allowed for in full here. */
 static bool strains_bound(Oracle *oracle, Trial *plain, const Values *outputs)
 {
+    plain->coherent = true;
     Suspects suspects = {0};
     bool known = true;
     for (size_t i = 0; known && i < oracle->problem->argument_count; i++) {
@@ -79,16 +81,17 @@ static void try_typical(Hearing *hearing, const Shape *shape, bool counts)
     trial_free(&plain);
 }
 
-static bool is_excused(const Hearing *hearing, const Suspect *suspect, const Values *actual)
+static bool matches_wider(const Hearing *hearing, const Suspect *suspect, const Tensor *actual)
+{
+    Number exact = tensor_get(&hearing->outputs.of[suspect->argument], suspect->index);
+    Number error = fabsl(tensor_get(actual, suspect->index) - exact);
+    return hearing->kind == TWIN_WIDER &&
+           error <= suspect->bound + MARGIN * type_info(actual->type)->roundoff * fabsl(exact);
+}
+
+static bool is_own_error(const Hearing *hearing, const Suspect *suspect)
 {
     size_t output = suspect->argument;
-    const TypeInfo *type = type_info(actual->of[output].type);
-    Number exact = tensor_get(&hearing->outputs.of[output], suspect->index);
-    Number from_exact = fabsl(tensor_get(&actual->of[output], suspect->index) - exact);
-    if (hearing->kind == TWIN_WIDER &&
-        from_exact <= suspect->bound + MARGIN * type->roundoff * fabsl(exact)) {
-        return true;
-    }
     double scale =
         is_signed_output(hearing->oracle, output)
             ? hearing->largest[output]
@@ -96,6 +99,21 @@ static bool is_excused(const Hearing *hearing, const Suspect *suspect, const Val
     double own = hearing->own_error[output];
     return hearing->oracle->twins[hearing->kind].beyond_bound && own <= MOST_OWN_ERROR &&
            suspect->error <= MARGIN * own * scale;
+}
+
+static bool is_excused(const Hearing *hearing, Suspects *suspects, const Suspect *suspect,
+                       const Tensor *actual)
+{
+    if (!type_is_float(actual->type)) {
+        return false;
+    }
+    if (matches_wider(hearing, suspect, actual)) {
+        return true;
+    }
+    bool excused = is_own_error(hearing, suspect);
+    suspects->own_allowance =
+        fmax(suspects->own_allowance, excused ? MARGIN * hearing->own_error[suspect->argument] : 0);
+    return excused;
 }
 
 static void hear_twin(Hearing *hearing, Suspects *suspects, const Values *actual)
@@ -119,8 +137,7 @@ static void hear_twin(Hearing *hearing, Suspects *suspects, const Values *actual
     size_t kept = 0;
     for (size_t i = 0; i < suspects->count; i++) {
         const Suspect *suspect = &suspects->items[i];
-        if (!type_is_float(actual->of[suspect->argument].type) ||
-            !is_excused(hearing, suspect, actual)) {
+        if (!is_excused(hearing, suspects, suspect, &actual->of[suspect->argument])) {
             suspects->items[kept++] = *suspect;
         }
     }

@@ -2,7 +2,7 @@
 #include "judge/oracle.h"
 
 /* Replaces the trial's inputs by what a routine makes of them. */
-static bool rewrite_inputs(Oracle *oracle, RoutineKind kind, Trial *trial)
+static bool rewrite_inputs(Oracle *oracle, RoutineKind kind, Trial *trial, bool *wrote_floats)
 {
     const Problem *problem = oracle->problem;
     if (!oracle->routines[kind].source) {
@@ -17,6 +17,8 @@ static bool rewrite_inputs(Oracle *oracle, RoutineKind kind, Trial *trial)
     for (size_t i = 0; ran && i < problem->argument_count; i++) {
         if (argument_is_input(&problem->arguments[i])) {
             Tensor old = trial->inputs.of[i];
+            *wrote_floats |= type_is_float(old.type) &&
+                             tensor_count_differences(&old, &outcome.outputs.of[i]) > 0;
             trial->inputs.of[i] = outcome.outputs.of[i];
             outcome.outputs.of[i] = old;
         }
@@ -31,24 +33,33 @@ static bool run_generator(Oracle *oracle, Trial *trial)
     if (!oracle->problem->generator) {
         return true;
     }
-    trial->coherent = true; /* nothing is known of its values */
+    bool *coherent = &trial->coherent; /* nothing is known of the floats that it makes */
     const Tensor *input = &trial->inputs.of[trial->changed_input];
     Number wanted = trial->changed ? tensor_get(input, trial->changed_index) : 0;
-    if (!rewrite_inputs(oracle, ROUTINE_GENERATOR, trial)) {
+    if (!rewrite_inputs(oracle, ROUTINE_GENERATOR, trial, coherent)) {
         return false;
     }
     if (!trial->changed || tensor_get(input, trial->changed_index) == wanted) {
         return true;
     }
     trial->generator_seed = random_fork(&trial->random).state;
-    return rewrite_inputs(oracle, ROUTINE_GENERATOR, trial);
+    return rewrite_inputs(oracle, ROUTINE_GENERATOR, trial, coherent);
 }
 
-bool oracle_prepare(Oracle *oracle, Trial *trial)
+bool oracle_probe(Oracle *oracle, Trial *trial)
 {
-    trial->settled = true;
-    trial->changed = false;
-    return rewrite_inputs(oracle, ROUTINE_PREPARE, trial);
+    if (!oracle->needs_prepare) {
+        bool evaluated = oracle_evaluate(oracle, &trial->shape, &trial->inputs, &trial->expected);
+        bool should_be_finite = oracle->typically_finite && trial->family <= FAMILY_SIGNED &&
+                                !values_have_nonfinite(&trial->inputs);
+        if (!oracle->problem->prepare ||
+            (evaluated && (!should_be_finite || !values_have_nonfinite(&trial->expected)))) {
+            return evaluated;
+        }
+        oracle->needs_prepare = true;
+    }
+    return rewrite_inputs(oracle, ROUTINE_PREPARE, trial, &(bool){0}) &&
+           oracle_evaluate(oracle, &trial->shape, &trial->inputs, &trial->expected);
 }
 
 bool oracle_settle(Oracle *oracle, Trial *trial)
@@ -59,7 +70,10 @@ bool oracle_settle(Oracle *oracle, Trial *trial)
     for (size_t i = 0; i < oracle->problem->argument_count; i++) {
         promise_structure(&trial->inputs.of[i], &trial->domains[i]);
     }
-    return run_generator(oracle, trial) && oracle_prepare(oracle, trial);
+    trial->settled =
+        run_generator(oracle, trial) && rewrite_inputs(oracle, ROUTINE_PREPARE, trial, &(bool){0});
+    trial->changed = false;
+    return trial->settled;
 }
 
 bool oracle_draw(Oracle *oracle, Trial *trial, const Shape *shape, Family family, int argument,

@@ -65,6 +65,31 @@ Tensor *trial_edit(Trial *trial, size_t argument)
     return &trial->inputs.of[argument];
 }
 
+bool trial_plant(Trial *trial, const Problem *problem, double value)
+{
+    bool planted = false;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Argument *argument = &problem->arguments[i];
+        Tensor *tensor = &trial->inputs.of[i];
+        if (argument_is_input(argument) && type_is_float(argument->type) && !argument->within[0]) {
+            tensor_set(trial_edit(trial, i), random_below(&trial->random, tensor->count), value);
+            planted = true;
+        }
+    }
+    return planted;
+}
+
+bool values_have_nonfinite(const Values *values)
+{
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        const Tensor *tensor = &values->of[i];
+        if (tensor->data && tensor->rank > 0 && tensor_summarize(tensor).nonfinite > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool trial_has_expected(const Trial *trial)
 {
     bool has_expected = false;

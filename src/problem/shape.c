@@ -134,6 +134,10 @@ static bool values_are_valid(const Argument *argument, const Shape *shape, Error
         return offsets_are_valid(argument, shape, error);
     }
     Domain domain = argument_domain(argument, shape);
+    if (argument->centered && !require(domain.low <= 0 && domain.high >= 0, argument->within[0],
+                                       "leaves out 0, so no row can be 'centered'", error)) {
+        return false;
+    }
     double least = domain.distribution == DISTRIBUTION_UNIFORM ? domain.parameters[0] : 0;
     return (!argument->within[0] || require(domain.low <= domain.high, argument->within[1],
                                             "leaves the range with no value", error)) &&

@@ -46,7 +46,9 @@ static bool read_arguments(Arena *arena, const json_t *root, Recorded *recorded)
     }
     bool valid = arguments->count >= 2;
     for (size_t i = 0; i < arguments->count; i++) {
-        valid &= *arguments->items[i] && !is_unrecorded_flag(arguments->items[i]);
+        valid &= *arguments->items[i] && !is_unrecorded_flag(arguments->items[i]) &&
+                 !text_equal(arguments->items[i], "--help") &&
+                 !text_equal(arguments->items[i], "-h");
     }
     return valid;
 }

@@ -77,7 +77,10 @@ class Hints(Test):
         for name, declaration in [
             ("matmul/bad_half_operands", "precision=f16"),
             ("sum_rows/bad_float_atomics", "deterministic=false"),
-            ("layernorm/bad_variance_by_moments", "centered=true"),
+            (
+                "layernorm/bad_variance_by_moments",
+                "args.x=in f32 x[rows, cols] ~ normal(0, 1) within [-1000000, 1000000] centered",
+            ),
         ]:
             with self.subTest(name):
                 candidate = CASES / f"{name}.cu"

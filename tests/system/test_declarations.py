@@ -132,6 +132,8 @@ class Values(Test):
         self.assertEqual(
             self.verify(problem, self.write("c.c", source("y[i] = x[to[i]];")))["exit"], 1
         )
+        slightly_off = source("y[to[i]] = x[i] * (n > 4000 ? 1.000005f : 1);")
+        self.assert_rejected(self.verify(problem, self.write("c.c", slightly_off)), "shapes")
 
     def test_prepared_inputs_stay_consistent_under_every_change(self):
         text = DOUBLE.replace("  - i32 n", "  - i32 n\n  - in f32 saved[n]")
@@ -144,6 +146,21 @@ class Values(Test):
         problem = self.problem(text + "prepare: p.c", reference)
         from_saved = with_saved(cuda_double("if (i < n) y[i] = -2 * saved[i];"))
         self.assert_accepted(self.verify(problem, self.write("c.cu", from_saved)))
+
+    def test_prepare_neither_narrows_the_bound_nor_voids_wrong_results(self):
+        text = DOUBLE.replace("  - i32 n", "  - i32 n\n  - in f32 mean[1]") + "prepare: p.c"
+
+        def source(statement, before=""):
+            return c_double(statement, before).replace("int n)", "int n, float *mean)")
+
+        # It changes x each time that it runs, and its mean cancels against x.
+        self.write("p.c", source("*mean += (x[i] = 50 + tanh(x[i])) / n;", "*mean = 0;"))
+        problem = self.problem(text, source("y[i] = (x[i] - (double)*mean) / 3;"))
+        self.assert_accepted(
+            self.verify(problem, self.write("c.c", source("y[i] = x[i] / 3 - *mean / 3;")))
+        )
+        wrong = source("y[i] = (x[i] - *mean) / (i == n - 1 && n % 7 == 3 ? 3.2f : 3);")
+        self.assertEqual(self.verify(problem, self.write("c.c", wrong))["exit"], 1)
 
     def test_offsets_never_fall(self):
         text = """
@@ -227,6 +244,18 @@ class PropertyCheck(Test):
         problem = self.problem(ARGMAX + "check: check.c", argmax(">"))
         wild = self.write("c.c", "void solve(float *x, int *best, int n) { *best = -(1 << 30); }")
         self.assert_rejected(self.verify(problem, wild), "smoke", "the property check crashes")
+
+    def test_nan_does_not_slip_through_a_comparison(self):
+        self.write(
+            "check.c",
+            c_double("if (fabsf(y[i] - 2 * x[i]) > 1e-6 * fabsf(x[i])) *complaint = '!';")
+            .replace("solve", "check")
+            .replace("int n)", "int n, char *complaint)"),
+        )
+        result = self.verify(
+            self.problem(DOUBLE + "check: check.c"), self.write("c.c", c_double("y[i] = NAN;"))
+        )
+        self.assert_rejected(result, "smoke", "is nan")
 
     def test_a_random_operator_is_undecided_without_one(self):
         reference = c_double("y[i] = rand() % 2 ? 2 * x[i] : 0;")

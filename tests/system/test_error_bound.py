@@ -130,6 +130,16 @@ class ErrorBound(Test):
             self.verify(problem, self.write("c.c", c_double("y[i] = x[i] * 3.001f;")))["exit"], 1
         )
 
+    def test_the_drift_of_a_long_f32_sum_excuses_nothing(self):
+        text = DOUBLE.replace("4096, max: 20000", "3e6, max: 3e6").replace("y[n]", "y[1]")
+
+        def squares(term):
+            return c_double(f"sum += {term};", "double sum = 0;", "*y = sum;")
+
+        problem = self.problem(text, squares("x[i] * x[i]"))
+        skips = self.write("c.c", squares("n > 2e6 && i % 200 == 0 ? 0 : x[i] * x[i]"))
+        self.assert_rejected(self.verify(problem, skips, "--only=shapes", "--no-shrink"), "shapes")
+
     def test_integers_are_exact(self):
         problem = self.problem(DOUBLE.replace("f32", "i64"), c_double().replace("float", "long"))
         wrong = c_double("y[i] = 2 * x[i] + (x[i] == 7);").replace("float", "long")

@@ -22,6 +22,13 @@ class Lint(Test):
     def test_a_sound_problem(self):
         self.assertEqual(self.lint("y[i] = 2 * x[i];"), [0])
 
+    def test_flags_that_only_special_inputs_raise(self):
+        text = DOUBLE.replace("f32 y[n]", "f32 y[1]")
+        self.assertEqual(self.lint("*y *= !i || x[i] >= x[i - 1];", text, "*y = 1;")[0], 0)
+        found_nan = "*y = *y || isnan(x[i]);", text + "nonfinite: propagate", "*y = 0;"
+        self.assertNotIn("reference", self.lint(*found_nan))
+        self.assertEqual(self.verify_reference().returncode, 0)
+
     def test_a_constant_reference_stops_verify_too(self):
         self.assertEqual(self.lint("y[i] = 7;"), [2, "inputs", "constant", "other_seed"])
         run = self.verify_reference()

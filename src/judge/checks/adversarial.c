@@ -43,21 +43,6 @@ static bool try_family(Judge *judge, Family family)
            (family == FAMILY_SIGNED || judge_case(judge, &judge->repeated, family, ALL_INPUTS));
 }
 
-/* False when no input may hold such a value. */
-static bool plant(Judge *judge, Trial *trial, double value)
-{
-    bool planted = false;
-    for (size_t i = 0; i < judge->problem->argument_count; i++) {
-        const Argument *argument = &judge->problem->arguments[i];
-        Tensor *tensor = &trial->inputs.of[i];
-        if (argument_is_input(argument) && type_is_float(argument->type) && !argument->within[0]) {
-            tensor_set(trial_edit(trial, i), random_below(&judge->random, tensor->count), value);
-            planted = true;
-        }
-    }
-    return planted;
-}
-
 /* In a process of its own, since by default not even a crash on these values is a failure. */
 static Comparison run_nonfinite(Judge *judge, Trial *trial, Error *finding)
 {
@@ -77,6 +62,9 @@ static Comparison run_nonfinite(Judge *judge, Trial *trial, Error *finding)
         *finding = outcome.fault.error;
         comparison = COMPARED_WRONG;
     }
+    if (comparison == COMPARED_WRONG && judge->problem->propagates_nonfinite) {
+        counterexample_keep(judge, &runner, trial, &outcome, finding);
+    }
     outcome_free(&outcome);
     runner_stop(&runner);
     return comparison;
@@ -88,20 +76,20 @@ static bool try_nonfinite(Judge *judge, double value)
     Trial trial = {0};
     Error finding;
     bool drawn = judge_draw(judge, &trial, &shape, FAMILY_SIGNED, ALL_INPUTS);
-    Comparison comparison = !drawn                        ? COMPARED_NOTHING
-                            : plant(judge, &trial, value) ? run_nonfinite(judge, &trial, &finding)
-                                                          : COMPARED_VOID;
+    Comparison comparison = !drawn ? COMPARED_NOTHING
+                            : trial_plant(&trial, judge->problem, value)
+                                ? run_nonfinite(judge, &trial, &finding)
+                                : COMPARED_VOID;
     trial_free(&trial);
     if (comparison != COMPARED_WRONG) {
         return comparison != COMPARED_NOTHING;
     }
-    error_prefix(&finding, "with %s in the inputs, ",
-                 isnan(value) ? "NaN"
-                 : value > 0  ? "infinity"
-                              : "minus infinity");
+    const char *planted = isnan(value) ? "NaN" : value > 0 ? "infinity" : "minus infinity";
     if (judge->problem->propagates_nonfinite) {
-        return judge_fail(judge, judge->check, &shape, &finding);
+        judge_fail(judge, judge->check, &shape, &finding);
+        return judge_add_context(judge, "with %s in the inputs", planted);
     }
+    error_prefix(&finding, "with %s in the inputs, ", planted);
     judge_warn(judge, judge->check, &shape, &finding);
     return true;
 }

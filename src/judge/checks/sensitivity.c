@@ -109,8 +109,14 @@ void check_sensitivity(Judge *judge)
         passed = !argument_varies(&problem->arguments[i]) || probe_input(judge, &probe, i);
     }
     if (passed && judge_compare(judge, &probe.base, &probe.before)) {
-        judge_pass(judge, "it responds to all %u changed regions that the reference responds to",
-                   probe.responses);
+        if (probe.responses > 0) {
+            judge_pass(judge,
+                       "it responds to all %u changed regions that the reference responds to",
+                       probe.responses);
+        } else {
+            judge_pass(judge,
+                       "right after each change, though none moved an output that is compared");
+        }
     }
     trial_free(&probe.base);
     trial_free(&probe.changed);

@@ -87,7 +87,9 @@ static bool witnesses_pass(Lab *lab)
                                   (int)family < LARGER_WITNESSES ? COST_OBSERVED : COST_SMALL);
         passed = witness(lab, &model, shape, RESIZE_DRAW_ANEW, &passes);
     }
-    return passed && passes > FAMILY_COUNT / 4;
+    return passed && passes > FAMILY_COUNT / 4 &&
+           witness(lab, &plain, snapped(problem, &lab->judge->repeated, 0), RESIZE_DRAW_ANEW,
+                   &passes);
 }
 
 static bool passes_under(Lab *lab, const Problem *variant)
@@ -130,29 +132,26 @@ static bool try_zeroed(Lab *lab, Counterexample *counterexample)
     return true;
 }
 
-static bool is_off_centre(const Problem *centered, const Trial *trial)
-{
-    bool off_centre = false;
-    for (size_t i = 0; i < centered->argument_count; i++) {
-        off_centre |= centered->arguments[i].centered && !promise_is_centered(&trial->inputs.of[i]);
-    }
-    return off_centre;
-}
-
 static bool try_centered(Lab *lab, Counterexample *counterexample)
 {
-    Problem variant = *lab->judge->problem;
-    for (size_t i = 0; i < variant.argument_count; i++) {
-        Argument *argument = &variant.arguments[i];
-        argument->centered = argument_is_input(argument) && type_is_float(argument->type);
+    const Problem *problem = lab->judge->problem;
+    const Trial *first = &lab->first->trial;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Argument *argument = &problem->arguments[i];
+        Problem variant = *problem;
+        variant.arguments[i].centered = true;
+        if (argument_is_input(argument) && type_is_float(argument->type) && !argument->centered &&
+            !promise_is_centered(&first->inputs.of[i]) &&
+            shape_is_valid(&variant, &first->shape, NULL) && passes_under(lab, &variant)) {
+            text_format(counterexample->hint, sizeof counterexample->hint,
+                        "passes when %s is 'centered', with no row's mean far beyond its spread",
+                        argument->name);
+            text_format(next_declaration(counterexample), HINT_BYTES, "args.%s=%s centered",
+                        argument->name, argument->text);
+            return true;
+        }
     }
-    if (!is_off_centre(&variant, &lab->first->trial) || !passes_under(lab, &variant)) {
-        return false;
-    }
-    text_copy(counterexample->hint, sizeof counterexample->hint,
-              "passes when rows are 'centered', with no mean far beyond their spread");
-    text_copy(next_declaration(counterexample), HINT_BYTES, "centered=true");
-    return true;
+    return false;
 }
 
 static bool try_narrower(Lab *lab, Counterexample *counterexample, const char *key,

@@ -22,7 +22,7 @@ static double price_of(const Problem *problem, const Shape *shape)
 static Tried weigh_fault(Lab *lab)
 {
     const Fault *fault = &lab->outcome.fault;
-    lab->difference = (Difference){fault->error, SIZE_MAX};
+    lab->difference = (Difference){.finding = fault->error, .output = SIZE_MAX};
     lab->effort = fault->kind == FAULT_HANG ? 0 : lab->effort - 4 * PRICE_OF_A_TRY;
     return fault->kind == lab->first->fault ? TRIED_FAILS : TRIED_UNCLEAR;
 }
