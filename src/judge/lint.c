@@ -6,6 +6,7 @@
 #include "judge/judge.h"
 
 #include "base/text.h"
+#include "judge/sweep/terms.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -35,7 +36,7 @@ typedef struct {
     Trial other; /* of the same shape, and typical values */
     Impostor impostors[MAX_IMPOSTORS];
     size_t impostor_count;
-    bool with_nan;               /* in the inputs of `trial` */
+    const double *planted;       /* in the inputs of `trial`, or NULL */
     bool ignored[MAX_ARGUMENTS]; /* no change to this input has moved the reference so far */
 } Linter;
 
@@ -197,8 +198,8 @@ static bool draw_pair(Linter *linter, const Shape *shape, Family family)
     Oracle *oracle = &linter->judge->oracle;
     Random *random = &linter->judge->random;
     bool drawn = oracle_draw(oracle, &linter->trial, shape, family, ALL_INPUTS, random);
-    if (drawn && linter->with_nan) {
-        trial_plant(&linter->trial, oracle->problem, NAN);
+    if (drawn && linter->planted) {
+        trial_plant(&linter->trial, oracle->problem, *linter->planted);
     }
     return drawn && oracle_expect(oracle, &linter->trial) &&
            oracle_draw(oracle, &linter->other, shape, FAMILY_TYPICAL, ALL_INPUTS, random) &&
@@ -227,6 +228,30 @@ static bool try_family(Linter *linter, const Shape *shape, Family family)
     return tried;
 }
 
+static bool try_planted(Linter *linter, double value)
+{
+    Shape shape = plan_random(linter->judge, 3, 40, COST_SMALL);
+    linter->planted = &value;
+    bool tried = is_settled(linter) || try_family(linter, &shape, FAMILY_SIGNED);
+    linter->planted = NULL;
+    return tried;
+}
+
+/* Those that the gate plants too, whatever the candidate is. */
+static bool try_special_values(Linter *linter)
+{
+    enum { MOST_VALUES = 64 };
+    Judge *judge = linter->judge;
+    Terms terms = {0};
+    terms_from_problem(&terms, &oracle_reference(&judge->oracle)->build, judge->problem);
+    bool tried = !judge->problem->propagates_nonfinite || try_planted(linter, NAN);
+    for (size_t i = 0; tried && i < MIN(terms.count, MOST_VALUES); i++) {
+        tried = try_planted(linter, (double)terms.items[i].value);
+    }
+    arena_free(&terms.arena);
+    return tried;
+}
+
 /* Some operators do nothing at small sizes, so what is left gets the timed shape too. */
 static bool try_families(Linter *linter)
 {
@@ -236,12 +261,7 @@ static bool try_families(Linter *linter)
         Shape shape = plan_random(judge, 3, 40, COST_SMALL);
         tried = try_family(linter, &shape, family);
     }
-    if (tried && judge->problem->propagates_nonfinite && !is_settled(linter)) {
-        Shape shape = plan_random(judge, 3, 40, COST_SMALL);
-        linter->with_nan = true;
-        tried = try_family(linter, &shape, FAMILY_SIGNED);
-        linter->with_nan = false;
-    }
+    tried = tried && (is_settled(linter) || try_special_values(linter));
     return tried && (is_settled(linter) || (try_family(linter, &judge->repeated, FAMILY_TYPICAL) &&
                                             try_family(linter, &judge->repeated, FAMILY_WIDE)));
 }

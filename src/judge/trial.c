@@ -65,14 +65,23 @@ Tensor *trial_edit(Trial *trial, size_t argument)
     return &trial->inputs.of[argument];
 }
 
+static bool may_hold(const Argument *argument, const Domain *domain, double value)
+{
+    if (!isfinite(value)) {
+        return type_is_float(argument->type) && !argument->within[0];
+    }
+    return value >= domain->low && value <= domain->high &&
+           (type_is_float(argument->type) || value == rint(value));
+}
+
 bool trial_plant(Trial *trial, const Problem *problem, double value)
 {
     bool planted = false;
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
-        Tensor *tensor = &trial->inputs.of[i];
-        if (argument_is_input(argument) && type_is_float(argument->type) && !argument->within[0]) {
-            tensor_set(trial_edit(trial, i), random_below(&trial->random, tensor->count), value);
+        if (argument_is_input(argument) && may_hold(argument, &trial->domains[i], value)) {
+            tensor_set(trial_edit(trial, i),
+                       random_below(&trial->random, trial->inputs.of[i].count), value);
             planted = true;
         }
     }

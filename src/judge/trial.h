@@ -38,8 +38,7 @@ void trial_change(Trial *trial, size_t argument, size_t first, size_t count);
 /* An input to be changed in some other way, which must keep within its domain. */
 Tensor *trial_edit(Trial *trial, size_t argument);
 
-/* Puts NaN or an infinity in one element of each float input that has no promised range. False if
- * none. */
+/* Puts a value in one element of each input that may hold it. False if none may. */
 bool trial_plant(Trial *trial, const Problem *problem, double value);
 
 bool values_have_nonfinite(const Values *values);

@@ -22,6 +22,22 @@ class WrongAndOnceAccepted(Test):
             result = self.c(masked.format(wrong), masked.format("-INFINITY"))
             self.assert_rejected(result, "smoke", "should be -inf")
 
+    def test_a_special_case_that_only_the_problem_names(self):
+        text = DOUBLE.replace("in f32 x[n]", "in i32 x[n] within [0, 4e8]")
+
+        def source(statement):
+            return (
+                c_double(statement)
+                .replace("float *x", "int *x")
+                .replace("int n)", "int n, int pad)")
+            )
+
+        text = text.replace("  - i32 n", "  - i32 n\n  - i32 pad = 50256")
+        for reference in ["x[i] == pad ? 0 : x[i]", "x[i] != 1234567"]:
+            problem = self.problem(text, source(f"y[i] = {reference};"))
+            dropped = source("y[i] = x[i];" if "pad" in reference else "y[i] = 1;")
+            self.assert_rejected(self.verify(problem, self.write("c.c", dropped)), "adversarial")
+
     def test_values_are_new_in_every_run(self):
         problem, candidate = self.problem(), self.write("c.c", c_double("y[i] = x[i];"))
         runs = [self.kernvet("verify", problem, candidate, "--json=-", "--no-shrink") for _ in "12"]

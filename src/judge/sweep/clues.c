@@ -116,6 +116,7 @@ Sweep *sweep_with_clues(Judge *judge)
     const Build *with_ptx =
         judge->observed_build.binary ? &judge->observed_build : &judge->candidate_build;
     terms_from_device_code(&terms, with_ptx);
+    terms_from_problem(&terms, &oracle_reference(&judge->oracle)->build, judge->problem);
     merge_terms(sweep, &terms, &terms.arena);
     for (size_t i = 0; i < terms.count; i++) {
         const Term *term = &terms.items[i];

@@ -47,4 +47,7 @@ void terms_from_files(Terms *terms, const Build *build, const Problem *problem);
 void terms_from_device_code(Terms *terms, const Build *build);
 bool terms_from_host_code(Terms *terms, const Build *build);
 
+/* specified.c: what the reference compares with, and the values of fixed scalars. */
+void terms_from_problem(Terms *terms, const Build *reference, const Problem *problem);
+
 #endif

@@ -78,9 +78,8 @@ static bool suits(const Argument *argument, const Term *term)
     /* A whole number in the source may be compared with a float, as in `x > 88`. */
     bool as_float = term->is_float || (!term->compiled && !term->modulus && term->axis == NO_AXIS &&
                                        term->use != USE_PLAIN);
-    bool varies =
-        argument_is_input(argument) || (argument->role == ROLE_SCALAR && !argument->fixed);
-    return varies && (type_is_float(argument->type) ? as_float : !term->is_float);
+    return argument_varies(argument) &&
+           (type_is_float(argument->type) ? as_float : !term->is_float);
 }
 
 /* Returns whether any value was allowed. */
