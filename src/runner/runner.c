@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "runner/exchange.h"
+#include "runner/launches.h"
 #include "tensor/strides.h"
 
 #include <sodium.h>
@@ -19,6 +20,7 @@ enum {
 bool values_copy(Values *copy, const Values *values, Error *error)
 {
     values_free(copy);
+    copy->shape = values->shape;
     bool copied = true;
     for (size_t i = 0; copied && i < MAX_ARGUMENTS; i++) {
         if (values->of[i].data) {
@@ -132,13 +134,20 @@ bool runner_load(Runner *runner, const CallOptions *options, Fault *fault)
     }
     ControlRequest settings = control_request(runner, CONTROL_CONFIGURE, options);
     VirtualGpu *gpu = is_virtual(runner) ? &runner->gpu : NULL;
-    bool started =
-        (!gpu || virtual_start(gpu, &settings, false, &fault->error)) &&
-        worker_start(&runner->worker, &runner->target, gpu, runner->library, runner->problem->entry,
-                     &runner->problem->recipe, runner->memory_limit, &fault->error);
-    fault->kind = started ? FAULT_NONE : FAULT_UNDECIDED;
+    WireProgram program = runner->launches ? launches_describe(runner) : (WireProgram){0};
+    WorkerOptions wanted = {.target = &runner->target,
+                            .gpu = gpu,
+                            .library = runner->library,
+                            .entry = runner->problem->entry,
+                            .program = runner->launches ? &program : NULL,
+                            .recipe = &runner->problem->recipe,
+                            .memory_limit = runner->memory_limit};
     WorkerReply reply;
-    double timeout = runner->target.kind == DEVICE_CUDA ? GPU_START_SECONDS : TRANSFER_SECONDS;
+    bool started = (!gpu || virtual_start(gpu, &settings, false, &reply.error)) &&
+                   worker_start(&runner->worker, &wanted, &reply);
+    *fault = started ? (Fault){0} : (Fault){FAULT_UNDECIDED, reply.error};
+    double timeout =
+        gpu || runner->target.kind == DEVICE_CPU ? TRANSFER_SECONDS : GPU_START_SECONDS;
     if (started && hear_step(runner, options, timeout, &reply, fault)) {
         return true;
     }
@@ -183,7 +192,8 @@ void runner_begin(PendingCall *call, Runner *runner, const Values *inputs,
     outcome->options = *options;
     *call =
         (PendingCall){.runner = runner, .inputs = inputs, .options = *options, .outcome = outcome};
-    if (!runner_load(runner, options, &outcome->fault) || !exchange_write(call, &outcome->fault)) {
+    if (!runner_load(runner, options, &outcome->fault) || !exchange_write(call, &outcome->fault) ||
+        !launches_write(call, &outcome->fault)) {
         return;
     }
     WorkerReply reply;

@@ -11,6 +11,7 @@
 /* A tensor for each of a problem's arguments; those that do not apply are empty. */
 typedef struct {
     Tensor of[MAX_ARGUMENTS];
+    Shape shape; /* of a trial's inputs, for launches to be sized by */
 } Values;
 
 /* Frees what `copy` held. A tensor with no data keeps its layout. */
@@ -21,6 +22,7 @@ typedef struct {
     const Problem *problem;
     Target target;
     const char *library;
+    const Launches *launches; /* if it has kernels and no host code; else NULL */
     size_t memory_limit;
     bool trusted; /* a reference: its inputs and guard bands are not checked */
     WorkerProcess worker;

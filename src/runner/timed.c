@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "runner/exchange.h"
+#include "runner/launches.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -162,7 +163,12 @@ static bool run(PendingCall *call, CallTimes *times)
         !(runner_load(runner, &call->options, fault) && suspend(runner, fault))) {
         return false;
     }
-    if (!exchange_write(call, fault) || !has_stayed_stopped(runner, fault)) {
+    if (!worker_ready_for_timing(&runner->worker, &fault->error)) {
+        fault->kind = FAULT_CRASH;
+        return false;
+    }
+    if (!exchange_write(call, fault) || !launches_write(call, fault) ||
+        !has_stayed_stopped(runner, fault)) {
         return false;
     }
     bool returned = runner->target.kind == DEVICE_CPU ? run_in_place(call, times)

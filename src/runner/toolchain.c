@@ -19,13 +19,45 @@ const char *device_kind_name(DeviceKind kind)
 
 bool language_of(const char *path, Language *language, Error *error)
 {
-    *language = text_ends_with(path, ".cu") ? LANGUAGE_CUDA : LANGUAGE_C;
-    if (text_ends_with(path, ".cl") || text_ends_with(path, ".py")) {
-        return error_set(error, ERROR_UNSUPPORTED,
-                         "%s: OpenCL and Python kernels are not supported", path);
+    *language = text_ends_with(path, ".cu")   ? LANGUAGE_CUDA
+                : text_ends_with(path, ".cl") ? LANGUAGE_OPENCL
+                                              : LANGUAGE_C;
+    if (text_ends_with(path, ".py")) {
+        return error_set(error, ERROR_UNSUPPORTED, "%s: Python kernels are not supported", path);
     }
-    return text_ends_with(path, ".cu") || text_ends_with(path, ".c") ||
-           error_set(error, ERROR_INPUT, "%s: expected a .cu or a .c file", path);
+    return *language != LANGUAGE_C || text_ends_with(path, ".c") ||
+           error_set(error, ERROR_INPUT, "%s: expected a .cu, a .cl or a .c file", path);
+}
+
+bool device_runs(DeviceKind kind, Language language)
+{
+    return language == LANGUAGE_C      ? kind == DEVICE_CPU
+           : language == LANGUAGE_CUDA ? kind == DEVICE_CUDA || kind == DEVICE_VIRTUAL
+                                       : kind == DEVICE_OPENCL;
+}
+
+Language language_for(const char *path, const Target *target)
+{
+    return target->kind == DEVICE_CPU      ? LANGUAGE_C
+           : target->kind == DEVICE_OPENCL ? LANGUAGE_OPENCL
+           : text_ends_with(path, ".cl")   ? LANGUAGE_OPENCL_PTX
+                                           : LANGUAGE_CUDA;
+}
+
+const char *opencl_library_path(Arena *arena)
+{
+    static const char *const folders[] = {"/usr/lib", "/usr/lib64", "/usr/share", "/usr/local/lib"};
+    const char *chosen = getenv("KERNVET_LIBCLC");
+    if (chosen && *chosen) {
+        return path_is_file(chosen) ? chosen : NULL;
+    }
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        const char *path = path_join(arena, folders[i], "clc/nvptx64--nvidiacl.bc");
+        if (path_is_file(path)) {
+            return path;
+        }
+    }
+    return NULL;
 }
 
 static const char *find_first(Arena *arena, const char *variable, const char *const *choices)
@@ -68,13 +100,41 @@ static const char *ask(Arena *arena, const char *const *arguments, Error *error)
 
 const char *compiler_path(Arena *arena, Language language)
 {
-    return language == LANGUAGE_CUDA
-               ? find_nvcc(arena)
-               : find_first(arena, "CC", (const char *const[]){"cc", "gcc", "clang", NULL});
+    switch (language) {
+    case LANGUAGE_CUDA: return find_nvcc(arena);
+    case LANGUAGE_OPENCL: return component_path(arena, "kernvet-worker");
+    case LANGUAGE_OPENCL_PTX:
+        return find_first(arena, "KERNVET_CLANG", (const char *const[]){"clang", "clang-14", NULL});
+    default: return find_first(arena, "CC", (const char *const[]){"cc", "gcc", "clang", NULL});
+    }
+}
+
+/* A device's own compiler is its driver, which the target describes. */
+static bool find_for_opencl(Arena *arena, Language language, Compiler *compiler, Error *error)
+{
+    const char *program = compiler_path(arena, language);
+    if (language == LANGUAGE_OPENCL) {
+        *compiler = (Compiler){program, "", ""};
+        return true;
+    }
+    if (!program || !opencl_library_path(arena)) {
+        return error_set(
+            error, ERROR_TOOLCHAIN, "%s was not found: install clang-14 and libclc-14, or set %s",
+            program ? "libclc" : "clang", program ? "KERNVET_LIBCLC" : "KERNVET_CLANG");
+    }
+    const char *identity = ask(arena, (const char *const[]){program, "--version", NULL}, error);
+    if (identity) {
+        *compiler = (Compiler){program, arena_copy_text(arena, identity, strcspn(identity, "\n")),
+                               identity};
+    }
+    return identity != NULL;
 }
 
 bool compiler_find(Arena *arena, Language language, Compiler *compiler, Error *error)
 {
+    if (language == LANGUAGE_OPENCL || language == LANGUAGE_OPENCL_PTX) {
+        return find_for_opencl(arena, language, compiler, error);
+    }
     bool cuda = language == LANGUAGE_CUDA;
     const char *program = compiler_path(arena, language);
     if (!program) {

@@ -4,7 +4,8 @@
 
 #include "base/arena.h"
 
-typedef enum { LANGUAGE_C, LANGUAGE_CUDA } Language;
+/* The last is never a file's own: it is OpenCL C, as it is built for the virtual GPU. */
+typedef enum { LANGUAGE_C, LANGUAGE_CUDA, LANGUAGE_OPENCL, LANGUAGE_OPENCL_PTX } Language;
 
 typedef enum { DEVICE_AUTO, DEVICE_VIRTUAL, DEVICE_CUDA, DEVICE_OPENCL, DEVICE_CPU } DeviceKind;
 
@@ -14,7 +15,10 @@ typedef struct {
     int index;
     int architecture; /* 80 for sm_80 */
     char name[256];
-    char uuid[48]; /* of a real GPU */
+    char uuid[48];      /* of a real GPU or an OpenCL device */
+    char driver[128];   /* of an OpenCL device */
+    unsigned alignment; /* likewise: of a sub-buffer's start, in bytes */
+    bool unconfined;    /* its compilers and workers run outside the sandbox */
 } Target;
 
 typedef struct {
@@ -28,7 +32,16 @@ const char *device_kind_name(DeviceKind kind);
 /* By the file's extension. */
 bool language_of(const char *path, Language *language, Error *error);
 
-/* KERNVET_NVCC and CC override the search. Strings live in the arena. */
+/* Whether a source in that language can be a candidate on that kind of device. */
+bool device_runs(DeviceKind kind, Language language);
+
+/* What a source is compiled as, for a target that runs it or for the virtual GPU beside one. */
+Language language_for(const char *path, const Target *target);
+
+/* libclc's built-in functions for PTX, or NULL. KERNVET_LIBCLC overrides the search. */
+const char *opencl_library_path(Arena *arena);
+
+/* KERNVET_NVCC, KERNVET_CLANG and CC override the search. Strings live in the arena. */
 bool compiler_find(Arena *arena, Language language, Compiler *compiler, Error *error);
 
 /* Where a language's compiler is, or NULL. */

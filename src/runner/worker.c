@@ -21,6 +21,7 @@
 enum {
     OPEN_SECONDS = 120, /* a real GPU's first use can take this long */
     MEASURE_MILLISECONDS = 50,
+    TIMED_MEASURE_MILLISECONDS = 1000, /* one takes about a ten-thousandth of this */
     MAX_THREADS = 2048,
     LONGEST_CALL_SECONDS = 1 << 24,
 };
@@ -29,43 +30,39 @@ enum {
 #define WORKER_BYTES (32ULL << 20)
 #define DRIVER_BYTES (4ULL << 30)
 
-/* An empty library only opens the device. */
-typedef struct {
-    const Target *target;
-    const VirtualGpu *gpu;
-    const char *library;
-    const char *entry;
-    const Recipe *recipe;
-    size_t memory_limit;
-    bool probe;
-    bool unconfined; /* only ever without a library */
-} Launch;
-
-static bool start_confined(WorkerProcess *worker, Arena *arena, const Launch *launch,
+static bool start_confined(WorkerProcess *worker, Arena *arena, const WorkerOptions *wanted,
                            const ProcessOptions *options, Error *error)
 {
-    DeviceKind kind = launch->target->kind;
+    DeviceKind kind = wanted->target->kind;
     Sandbox sandbox = {.arena = arena,
-                       .profile = kind == DEVICE_CUDA ? &profile_cuda_worker : &profile_worker,
-                       .memory_limit = launch->memory_limit};
+                       .profile = kind == DEVICE_CUDA     ? &profile_cuda_worker
+                                  : kind == DEVICE_OPENCL ? &profile_opencl_worker
+                                                          : &profile_worker,
+                       .disabled = wanted->target->unconfined,
+                       .memory_limit = wanted->memory_limit};
     const char *cache = cache_folder(arena, error);
     if (!cache || !sandbox_make_scratch(&sandbox, cache, error)) {
         return false;
     }
     size_t length = strlen(sandbox.scratch);
     worker->scratch = memcpy(allocate_zeroed(length + 1), sandbox.scratch, length);
-    rights_hide(&sandbox, launch->recipe, cache);
+    rights_hide(&sandbox, wanted->recipe ? wanted->recipe : &(Recipe){0}, cache);
     rights_to_run(&sandbox, kind == DEVICE_CPU ? LANGUAGE_C : LANGUAGE_CUDA);
-    if (kind == DEVICE_CUDA) {
-        sandbox_allow(&sandbox, cuda_runtime_path(arena, kind));
+    const char *runtime = kind == DEVICE_CUDA ? cuda_runtime_path(arena, kind) : "";
+    if (strchr(runtime, '/')) {
+        sandbox_allow(&sandbox, runtime);
+        /* cuBLAS and what it loads lie beside it, perhaps among files that are not libraries. */
+        sandbox_allow_matches(&sandbox, path_folder(arena, runtime), "lib*.so*");
     }
-    sandbox_allow_own(&sandbox, launch->library);
+    if (wanted->library) {
+        sandbox_allow_own(&sandbox, wanted->library);
+    }
     return sandbox_start(&sandbox, &worker->process, options, error);
 }
 
-static bool spawn(WorkerProcess *worker, Arena *arena, const Launch *launch, Error *error)
+static bool spawn(WorkerProcess *worker, Arena *arena, const WorkerOptions *wanted, Error *error)
 {
-    const VirtualGpu *gpu = launch->gpu;
+    const VirtualGpu *gpu = wanted->gpu;
     int channel[2] = {-1, -1};
     const char *setting = arena_format(arena, VGPU_DESCRIPTORS_VARIABLE "=%d,%d",
                                        WORKER_RUNTIME_CHANNEL, WORKER_DEVICE_FILE);
@@ -77,34 +74,37 @@ static bool spawn(WorkerProcess *worker, Arena *arena, const Launch *launch, Err
                    worker->device_file},
         .passed_count = gpu ? 4 : 2,
     };
-    started =
-        started && (launch->unconfined ? process_start(&worker->process, &options, error)
-                                       : start_confined(worker, arena, launch, &options, error));
+    started = started && start_confined(worker, arena, wanted, &options, error);
     worker->channel = channel[0];
     descriptor_close(&channel[1]);
     return started;
 }
 
-static void send_setup(const WorkerProcess *worker, Arena *arena, const Launch *launch)
+static void send_setup(const WorkerProcess *worker, Arena *arena, const WorkerOptions *wanted)
 {
-    const Target *target = launch->target;
-    WorkerSetup setup = {.backend = target->kind == DEVICE_CPU ? BACKEND_CPU : BACKEND_CUDA,
+    const Target *target = wanted->target;
+    WorkerSetup setup = {.backend = target->kind == DEVICE_CPU      ? BACKEND_CPU
+                                    : target->kind == DEVICE_OPENCL ? BACKEND_OPENCL
+                                                                    : BACKEND_CUDA,
                          .device = target->index,
-                         .probe = launch->probe,
-                         .has_seccomp = sandbox_probe().seccomp};
+                         .probe = wanted->probe,
+                         .has_seccomp = sandbox_probe().seccomp && !target->unconfined};
+    if (wanted->program) {
+        setup.program = *wanted->program;
+    }
     text_copy(setup.runtime, sizeof setup.runtime, cuda_runtime_path(arena, target->kind));
-    text_copy(setup.library, sizeof setup.library, launch->library);
-    text_copy(setup.entry, sizeof setup.entry, launch->entry);
+    text_copy(setup.library, sizeof setup.library, wanted->library ? wanted->library : "");
+    text_copy(setup.entry, sizeof setup.entry, wanted->entry ? wanted->entry : "");
     channel_send(worker->channel, &setup, sizeof setup, NO_DEADLINE);
 }
 
-static uint64_t allowance(const Launch *launch)
+static uint64_t allowance(const WorkerOptions *wanted)
 {
-    uint64_t limit = MIN(launch->memory_limit, 1ULL << 56);
-    uint64_t device = launch->gpu                           ? limit + VGPU_STAGING_BYTES
-                      : launch->target->kind == DEVICE_CUDA ? DRIVER_BYTES
-                                                            : 0;
-    return limit ? limit + device + WORKER_BYTES : 0;
+    uint64_t limit = MIN(wanted->memory_limit, 1ULL << 56);
+    uint64_t device = wanted->gpu                          ? limit + VGPU_STAGING_BYTES
+                      : wanted->target->kind != DEVICE_CPU ? DRIVER_BYTES
+                                                           : 0;
+    return limit && !wanted->target->unconfined ? limit + device + WORKER_BYTES : 0;
 }
 
 static void release(WorkerProcess *worker)
@@ -119,36 +119,24 @@ static void release(WorkerProcess *worker)
     worker->scratch = NULL;
 }
 
-static bool open_device(WorkerProcess *worker, const Launch *launch, WorkerReply *reply)
+bool worker_start(WorkerProcess *worker, const WorkerOptions *wanted, WorkerReply *reply)
 {
     *reply = (WorkerReply){0};
     *worker = (WorkerProcess){.channel = -1,
                               .exchange = shared_file_create("exchange", 0, &reply->error),
-                              .device_file = launch->gpu ? launch->gpu->shared_file : -1,
-                              .allowance = allowance(launch)};
+                              .device_file = wanted->gpu ? wanted->gpu->shared_file : -1,
+                              .allowance = allowance(wanted),
+                              .is_ours = wanted->gpu && wanted->program};
     Arena arena = {0};
-    bool opened = worker->exchange >= 0 && spawn(worker, &arena, launch, &reply->error);
+    bool opened = worker->exchange >= 0 && spawn(worker, &arena, wanted, &reply->error);
     if (opened) {
-        send_setup(worker, &arena, launch);
+        send_setup(worker, &arena, wanted);
         opened = worker_await(worker, OPEN_SECONDS, reply);
     }
     if (!opened) {
         release(worker);
     }
     arena_free(&arena);
-    return opened;
-}
-
-bool worker_start(WorkerProcess *worker, const Target *target, const VirtualGpu *gpu,
-                  const char *library, const char *entry, const Recipe *recipe, size_t memory_limit,
-                  Error *error)
-{
-    Launch launch = {target, gpu, library, entry, recipe, .memory_limit = memory_limit};
-    WorkerReply reply;
-    bool opened = open_device(worker, &launch, &reply);
-    if (!opened) {
-        *error = reply.error;
-    }
     return opened;
 }
 
@@ -192,6 +180,11 @@ static void explain_crash(WorkerReply *reply)
                 address, on_device ? ": it touches device memory from the host" : "");
 }
 
+static int measuring_period(const WorkerProcess *worker)
+{
+    return worker->is_timed ? TIMED_MEASURE_MILLISECONDS : MEASURE_MILLISECONDS;
+}
+
 static bool within_limits(WorkerProcess *worker, Error *error)
 {
     if (!worker->allowance || clock_seconds() < worker->next_measurement) {
@@ -199,7 +192,7 @@ static bool within_limits(WorkerProcess *worker, Error *error)
     }
     const int shared[] = {worker->exchange, worker->device_file};
     Usage usage = usage_measure(&worker->process, worker->scratch, shared, COUNT_OF(shared));
-    worker->next_measurement = clock_seconds() + MEASURE_MILLISECONDS / 1e3;
+    worker->next_measurement = clock_seconds() + measuring_period(worker) / 1e3;
     if (usage.threads > MAX_THREADS) {
         return error_set(error, ERROR_CANDIDATE, "it runs more than %d threads", MAX_THREADS);
     }
@@ -207,6 +200,13 @@ static bool within_limits(WorkerProcess *worker, Error *error)
            error_set(error, ERROR_CANDIDATE,
                      "it holds %" PRIu64 " MiB in memory, files and output (see --memory)",
                      usage.bytes >> 20);
+}
+
+bool worker_ready_for_timing(WorkerProcess *worker, Error *error)
+{
+    worker->is_timed = true;
+    worker->next_measurement = 0;
+    return within_limits(worker, error);
 }
 
 /* channel_receive, with an eye on the worker meanwhile: half a reply must not buy it time. */
@@ -217,7 +217,9 @@ static bool receive(WorkerProcess *worker, double timeout, WorkerReply *reply, E
         if (!within_limits(worker, error)) {
             return false;
         }
-        poll(&(struct pollfd){worker->channel, POLLIN, 0}, 1, MEASURE_MILLISECONDS);
+        double left = MAX(1e3 * (deadline - clock_seconds()), MEASURE_MILLISECONDS);
+        poll(&(struct pollfd){worker->channel, POLLIN, 0}, 1,
+             (int)MIN(left, measuring_period(worker)));
         ssize_t moved =
             recv(worker->channel, (char *)reply + done, sizeof *reply - done, MSG_DONTWAIT);
         if (moved > 0) {
@@ -251,12 +253,15 @@ static ErrorKind believed_kind(WorkerStage stage, ErrorKind claimed)
 }
 
 /* A worker knows no source lines, and one that it named would be read out of any file. */
-static void distrust(WorkerStage stage, WorkerReply *reply)
+static void distrust(const WorkerProcess *worker, WorkerReply *reply)
 {
     Error claimed = reply->error;
     error_sanitize(&claimed);
-    error_format(&reply->error, believed_kind(stage, claimed.kind), "%s", claimed.message);
+    error_format(&reply->error,
+                 worker->is_ours ? claimed.kind : believed_kind(worker->stage, claimed.kind), "%s",
+                 claimed.message);
     text_sanitize(reply->device_name, sizeof reply->device_name);
+    text_sanitize(reply->driver, sizeof reply->driver);
     if (!(reply->seconds >= 0 && reply->seconds < LONGEST_CALL_SECONDS)) {
         reply->seconds = 0;
         error_format(&reply->error, ERROR_CANDIDATE, "it forged a reply, with an impossible time");
@@ -270,7 +275,7 @@ bool worker_await(WorkerProcess *worker, double timeout, WorkerReply *reply)
     Error error;
     worker->timed_out = false;
     if (receive(worker, timeout, reply, &error)) {
-        distrust(worker->stage, reply);
+        distrust(worker, reply);
     } else {
         *reply = (WorkerReply){.error = error};
     }
@@ -280,77 +285,4 @@ bool worker_await(WorkerProcess *worker, double timeout, WorkerReply *reply)
     }
     worker->stage = worker->stage == STAGE_OPENING ? STAGE_LOADING : STAGE_SERVING;
     return reply->error.kind == ERROR_NONE;
-}
-
-static bool describe(Target *target, bool probe, bool unconfined, Error *error)
-{
-    const Recipe none = {0};
-    Launch launch = {target, NULL, "", "", &none, 0, probe, unconfined};
-    WorkerProcess worker;
-    WorkerReply reply;
-    if (!open_device(&worker, &launch, &reply)) {
-        *error = reply.error;
-        return false;
-    }
-    worker_stop(&worker);
-    text_copy(target->name, sizeof target->name, reply.device_name);
-    text_copy(target->uuid, sizeof target->uuid, reply.device_uuid);
-    target->architecture = reply.architecture;
-    return true;
-}
-
-typedef enum { GPU_WORKS, GPU_ABSENT, GPU_SHUT_OUT } GpuState;
-
-/* Our own kernel goes first, so that a fault of the sandbox is not taken for the candidate's. */
-static GpuState try_gpu(Target *target, Error *error)
-{
-    Error failure;
-    if (describe(target, true, false, &failure)) {
-        return GPU_WORKS;
-    }
-    /* A driver that cannot compile PTX fails the probe anywhere, and may still run kernels. */
-    if (!describe(target, true, true, &failure)) {
-        return describe(target, false, false, error) ? GPU_WORKS : GPU_ABSENT;
-    }
-    /* Outside, the driver may have made device files that were missing. */
-    if (describe(target, true, false, &failure)) {
-        return GPU_WORKS;
-    }
-    error_format(error, failure.kind,
-                 "the GPU works, but not in the sandbox (try " SANDBOX_READ_VARIABLE
-                 ", or --device virtual): %s",
-                 failure.message);
-    return GPU_SHUT_OUT;
-}
-
-static bool may_have_gpu(void)
-{
-    return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0 ||
-           getenv("KERNVET_CUDART");
-}
-
-bool target_resolve(Target *target, Language language, Error *error)
-{
-    if (target->kind == DEVICE_AUTO && language == LANGUAGE_CUDA) {
-        Target real = {.kind = DEVICE_CUDA};
-        Error failure;
-        GpuState state = may_have_gpu() ? try_gpu(&real, &failure) : GPU_ABSENT;
-        if (state != GPU_ABSENT) {
-            *target = real;
-            return state == GPU_WORKS || error_set(error, failure.kind, "%s", failure.message);
-        }
-        *target = (Target){.kind = DEVICE_VIRTUAL, .architecture = target->architecture};
-    }
-    target->kind = target->kind == DEVICE_AUTO ? DEVICE_CPU : target->kind;
-    if (target->kind == DEVICE_OPENCL || (target->kind == DEVICE_CPU) != (language == LANGUAGE_C)) {
-        return error_set(error, ERROR_INPUT, "%s code cannot run on --device %s",
-                         language == LANGUAGE_C ? "C" : "CUDA", device_kind_name(target->kind));
-    }
-    if (target->kind != DEVICE_VIRTUAL) {
-        return target->kind == DEVICE_CUDA ? try_gpu(target, error) == GPU_WORKS
-                                           : describe(target, false, false, error);
-    }
-    target->architecture = target->architecture ? target->architecture : DEFAULT_ARCHITECTURE;
-    text_format(target->name, sizeof target->name, VGPU_NAME_PREFIX " sm_%d", target->architecture);
-    return true;
 }

@@ -3,7 +3,7 @@
 #define KERNVET_RUNNER_WORKER_H
 
 #include "problem/recipe.h"
-#include "runner/toolchain.h"
+#include "runner/target.h"
 #include "runner/virtual.h"
 #include "worker/wire.h"
 
@@ -16,6 +16,8 @@ typedef struct {
     int channel;
     int exchange;
     bool timed_out;
+    bool is_ours; /* it runs no code of the candidate's, so what it says is believed */
+    bool is_timed;
     WorkerStage stage;
     char *scratch;
     /* What it holds is measured now and then, while we wait for it. */
@@ -25,20 +27,30 @@ typedef struct {
     double next_measurement;
 } WorkerProcess;
 
+/* All but the target may be zeros. */
+typedef struct {
+    const Target *target;
+    const VirtualGpu *gpu; /* for a virtual target */
+    const char *library;   /* without one, it only opens the device */
+    const char *entry;
+    const WireProgram *program; /* if the library has kernels and no host code */
+    const Recipe *recipe;
+    size_t memory_limit;
+    bool probe; /* run a kernel of our own, which for OpenCL is in the library */
+} WorkerOptions;
+
 /*
  * Starts it in the sandbox, and waits until it has opened the device: a failure up to there is not
- * the library's. `gpu` is NULL unless the target is virtual.
+ * the library's. The reply describes the device, or has the error.
  */
-bool worker_start(WorkerProcess *worker, const Target *target, const VirtualGpu *gpu,
-                  const char *library, const char *entry, const Recipe *recipe, size_t memory_limit,
-                  Error *error);
+bool worker_start(WorkerProcess *worker, const WorkerOptions *wanted, WorkerReply *reply);
 void worker_stop(WorkerProcess *worker);
 
 /* Awaits the reply to the loading, or to a request. Death and silence become errors in it. */
 bool worker_await(WorkerProcess *worker, double timeout, WorkerReply *reply);
 void worker_send(WorkerProcess *worker, const WorkerRequest *request);
 
-/* Settles DEVICE_AUTO for a language, and fills in the device's name and architecture. */
-bool target_resolve(Target *target, Language language, Error *error);
+/* Measures what it holds now, so that this is not done again within a call of under a second. */
+bool worker_ready_for_timing(WorkerProcess *worker, Error *error);
 
 #endif

@@ -160,6 +160,9 @@ static void allow_search_path(Sandbox *sandbox, const char *value)
 
 void grant_profile(Sandbox *sandbox, const Profile *profile)
 {
+    for (size_t i = 0; i < COUNT_OF(profile->base) && profile->base[i]; i++) {
+        grant_profile(sandbox, profile->base[i]);
+    }
     visit_each(sandbox, profile->readable, allow_listed);
     visit_each(sandbox, profile->devices, allow_device);
     for (const char *const *name = profile->searched; name && *name; name++) {

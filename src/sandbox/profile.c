@@ -30,7 +30,7 @@ const Profile profile_compiler = {
 };
 
 const Profile profile_worker = {
-    .variables = LIST("OMP_NUM_THREADS", "OMP_WAIT_POLICY", "OMP_STACKSIZE", "OMP_SCHEDULE"),
+    .variables = LIST("OMP_*", "GOMP_*", "KMP_*"),
     .searched = LIST("LD_RUN_PATH"),
     .scratch = ACCESS_ADD,
     .starts_in_scratch = true,
@@ -51,6 +51,37 @@ const Profile profile_cuda_worker = {
     .calls = CALLS_PROCESSES | CALLS_DRIVER,
     .scratch = ACCESS_OWN,
     .starts_in_scratch = true,
+    .reserves_addresses = true,
+};
+
+/*
+ * AMD's, Intel's, Mesa's and NVIDIA's drivers, and PoCL. That one would run its linker again for
+ * each size of work-group, which a worker may not; so it is told to make one binary for all sizes.
+ */
+const Profile profile_opencl_worker = {
+    .base = {&profile_cuda_worker},
+    .readable = LIST("/etc/OpenCL", "/usr/share/pocl", "/usr/local/share/pocl", "/usr/share/clc",
+                     "/usr/share/libdrm", "/usr/share/drirc.d", "/opt/rocm*", "/opt/amdgpu*",
+                     "/opt/intel", "/sys/class", "/sys/bus", "/sys/dev", "/sys/module/amdgpu",
+                     "/sys/fs/cgroup", "/proc/mounts"),
+    .devices = LIST("/dev/kfd", "/dev/dri"),
+    .variables =
+        LIST("OCL_ICD_*", "OPENCL_VENDOR_PATH", "POCL_DEVICES", "POCL_AFFINITY",
+             "POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT", "HSA_*", "ROCR_VISIBLE_DEVICES",
+             "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK", "RUSTICL_ENABLE"),
+    .settings = LIST("POCL_WORK_GROUP_SPECIALIZATION=0"),
+    .searched = LIST("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH"),
+    .calls = CALLS_PROCESSES | CALLS_DRIVER,
+    .scratch = ACCESS_OWN,
+    .starts_in_scratch = true,
+    .reserves_addresses = true,
+};
+
+/* The compiler is the driver, which opens the device and may run a linker. */
+const Profile profile_opencl_compiler = {
+    .base = {&profile_opencl_worker, &profile_compiler},
+    .calls = CALLS_PROCESSES | CALLS_DRIVER,
+    .scratch = ACCESS_OWN,
     .reserves_addresses = true,
 };
 

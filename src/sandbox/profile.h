@@ -4,10 +4,12 @@
 
 #include "sandbox/landlock.h"
 
-typedef struct {
+typedef struct Profile {
+    const struct Profile *base[2]; /* whose paths and variables it has as well */
     const char *const *readable;
     const char *const *devices;
-    const char *const *variables; /* kept from the user's environment */
+    const char *const *variables; /* kept from the user's environment; may end with '*' */
+    const char *const *settings;  /* NAME=VALUE, whatever the user has */
     const char *const *searched;  /* variables that list folders which it may read */
     unsigned calls;               /* CALLS_ flags */
     Access scratch;               /* ACCESS_READ for no scratch folder */
@@ -20,6 +22,8 @@ extern const Profile profile_common;
 extern const Profile profile_compiler;
 extern const Profile profile_worker; /* for C, and for the virtual GPU */
 extern const Profile profile_cuda_worker;
+extern const Profile profile_opencl_compiler;
+extern const Profile profile_opencl_worker;
 extern const Profile profile_virtual_gpu;
 
 /* More files and folders to read, for a toolchain that is spread out. */

@@ -5,6 +5,7 @@
 #include "sandbox/status.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <linux/capability.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -93,11 +94,23 @@ static bool confine(const void *context)
 static void keep_variables(Arena *arena, Environment *environment, const char *const *names)
 {
     for (; names && *names; names++) {
-        const char *value = getenv(*names);
-        if (value) {
-            *ARENA_PUSH(arena, environment->items, environment->count) =
-                arena_format(arena, "%s=%s", *names, value);
+        const char *pattern = arena_format(arena, "%s=*", *names);
+        for (char **setting = environ; *setting; setting++) {
+            if (fnmatch(pattern, *setting, 0) == 0) {
+                *ARENA_PUSH(arena, environment->items, environment->count) = *setting;
+            }
         }
+    }
+}
+
+static void add_profile(Arena *arena, Environment *environment, const Profile *profile)
+{
+    for (const char *const *setting = profile->settings; setting && *setting; setting++) {
+        *ARENA_PUSH(arena, environment->items, environment->count) = *setting;
+    }
+    keep_variables(arena, environment, profile->variables);
+    for (size_t i = 0; i < COUNT_OF(profile->base) && profile->base[i]; i++) {
+        add_profile(arena, environment, profile->base[i]);
     }
 }
 
@@ -113,8 +126,8 @@ static const char *const *make_environment(const Sandbox *sandbox, const char *c
         *ARENA_PUSH(arena, environment.items, environment.count) =
             arena_format(arena, "%s=%s", folders[i], sandbox->scratch);
     }
-    keep_variables(arena, &environment, profile_common.variables);
-    keep_variables(arena, &environment, sandbox->profile->variables);
+    add_profile(arena, &environment, &profile_common);
+    add_profile(arena, &environment, sandbox->profile);
     *ARENA_PUSH(arena, environment.items, environment.count) = NULL;
     return environment.items;
 }
@@ -134,6 +147,11 @@ bool sandbox_make_scratch(Sandbox *sandbox, const char *parent, Error *error)
 
 bool sandbox_start(Sandbox *sandbox, Process *process, const ProcessOptions *options, Error *error)
 {
+    ProcessOptions confined = *options;
+    confined.environment = make_environment(sandbox, options->environment);
+    if (sandbox->disabled) {
+        return process_start(process, &confined, error);
+    }
     sandbox_allow_own(sandbox, options->arguments[0]);
     grant_profile(sandbox, &profile_common);
     grant_profile(sandbox, sandbox->profile);
@@ -147,8 +165,6 @@ bool sandbox_start(Sandbox *sandbox, Process *process, const ProcessOptions *opt
     /* Even without Landlock, our memory and environment are then closed to the child. */
     prctl(PR_SET_DUMPABLE, 0);
     Confinement confinement = {sandbox, sandbox_probe()};
-    ProcessOptions confined = *options;
-    confined.environment = make_environment(sandbox, options->environment);
     confined.confine = confine;
     confined.confinement = &confinement;
     return process_start(process, &confined, error);

@@ -15,6 +15,7 @@ typedef struct {
     const Profile *profile;
     size_t memory_limit;  /* of each process, in bytes; 0 for none */
     unsigned cpu_seconds; /* likewise */
+    bool disabled;        /* it gets its scratch folder and settings, and keeps our rights */
     const char *scratch;
     Grant *grants;
     size_t grant_count;

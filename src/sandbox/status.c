@@ -21,12 +21,12 @@ SandboxStatus sandbox_probe(void)
 {
     /* A kernel that has filters gets as far as reading this one. */
     bool seccomp = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, NULL) < 0 && errno == EFAULT;
-    return (SandboxStatus){landlock_version(), seccomp};
+    return (SandboxStatus){landlock_version(), seccomp, false};
 }
 
 bool protection_holds(const Protection *protection, SandboxStatus status)
 {
-    return (status.landlock || !protection->needs_landlock) &&
+    return !status.disabled && (status.landlock || !protection->needs_landlock) &&
            (status.seccomp || !protection->needs_seccomp);
 }
 
@@ -37,6 +37,10 @@ bool sandbox_is_whole(SandboxStatus status, Error *error)
         if (!protection_holds(&protections[i], status)) {
             text_append(missing, sizeof missing, "%s%s", *missing ? ", " : "", protections[i].name);
         }
+    }
+    if (status.disabled) {
+        return error_set(error, ERROR_TOOLCHAIN, "with --no-sandbox, nothing protects: %s",
+                         missing);
     }
     const char *lacking = status.landlock  ? "seccomp"
                           : status.seccomp ? "Landlock"

@@ -9,6 +9,7 @@
 typedef struct {
     int landlock; /* the version of its interface; 0 without it */
     bool seccomp;
+    bool disabled; /* by the user */
 } SandboxStatus;
 
 typedef struct {

@@ -45,7 +45,7 @@ static int take(const Target *target, const char *suffix, int mode, Error *error
         errno = cause;
     }
     if (file < 0) {
-        error_format(error, ERROR_RESOURCES, "cannot lock the GPU through %s: %s", path,
+        error_format(error, ERROR_RESOURCES, "cannot lock the device through %s: %s", path,
                      errno == EWOULDBLOCK ? "another run has kept it for half an hour"
                                           : strerror(errno));
     }
@@ -56,7 +56,7 @@ static int take(const Target *target, const char *suffix, int mode, Error *error
 bool device_lock(DeviceLock *lock, const Target *target, bool alone, Error *error)
 {
     device_unlock(lock);
-    if (target->kind != DEVICE_CUDA) {
+    if (target->kind != DEVICE_CUDA && target->kind != DEVICE_OPENCL) {
         return true;
     }
     int queue = take(target, "queue", LOCK_EX, error);

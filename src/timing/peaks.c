@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-enum { PATIENCE_SECONDS = 120 };
-
 /*
  * The peaks are of plain copies and f32 arithmetic. A GPU's L2 is several times as quick as its
  * memory, matrix units do narrow types tens of times as quickly, and another tenant may have taken
@@ -14,17 +12,10 @@ enum { PATIENCE_SECONDS = 120 };
 
 bool peaks_measure(const Target *target, uint64_t bytes, Peaks *peaks, Error *error)
 {
-    WorkerProcess worker;
-    WorkerReply reply;
-    if (!worker_start(&worker, target, NULL, "", "", &(Recipe){0}, 0, error)) {
-        return false;
-    }
-    worker_send(&worker, &(WorkerRequest){.command = WORKER_MEASURE, .exchange_bytes = bytes});
-    bool measured = worker_await(&worker, PATIENCE_SECONDS, &reply);
-    worker_stop(&worker);
-    *peaks = measured ? reply.peaks : (Peaks){0};
-    return measured || error_set(error, ERROR_RESOURCES, "cannot measure the device's peaks: %s",
-                                 reply.error.message);
+    Error failure;
+    return target_measure(target, bytes, peaks, &failure) ||
+           error_set(error, ERROR_RESOURCES, "cannot measure the device's peaks: %s",
+                     failure.message);
 }
 
 static double seconds_at(double amount, double rate)

@@ -23,5 +23,6 @@ typedef struct {
 
 extern const Backend cpu_backend;
 extern const Backend cuda_backend;
+extern const Backend opencl_backend;
 
 #endif

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "worker/backend.h"
 #include "worker/confine.h"
+#include "worker/launcher.h"
+#include "worker/opencl_compile.h"
 #include "worker/probe.h"
 #include "worker/symbols.h"
 
@@ -26,6 +28,8 @@ typedef struct {
     const Backend *backend;
     void *device;
     void (*entry)(void);
+    const Launcher *launcher; /* in place of an entry, with its state */
+    void *kernels;
     char *exchange;
     size_t exchange_bytes;
     WorkerRequest prepared;
@@ -37,14 +41,32 @@ static bool send_reply(const WorkerReply *reply)
     return channel_send(WORKER_CHANNEL, reply, sizeof *reply, NO_DEADLINE) == CHANNEL_OK;
 }
 
-static void report_crash(int number, siginfo_t *information, void *context)
+static void report_crash(const char *message, const siginfo_t *information)
+{
+    WorkerReply reply = {.error = {ERROR_CANDIDATE},
+                         .crash_address = (uintptr_t)information->si_addr};
+    memcpy(reply.error.message, message, strlen(message) + 1);
+    _exit(write(WORKER_CHANNEL, &reply, sizeof reply) > 0 ? EXIT_FAILURE : 2);
+}
+
+static void report_host_crash(int number, siginfo_t *information, void *context)
 {
     (void)number;
     (void)context;
-    WorkerReply reply = {
-        .error = {ERROR_CANDIDATE, .message = "the host code crashes with a segmentation fault"},
-        .crash_address = (uintptr_t)information->si_addr};
-    _exit(write(WORKER_CHANNEL, &reply, sizeof reply) > 0 ? EXIT_FAILURE : 2);
+    report_crash("the host code crashes with a segmentation fault", information);
+}
+
+/* On a CPU, OpenCL runs kernels in this process. */
+static void report_kernel_crash(int number, siginfo_t *information, void *context)
+{
+    (void)number;
+    (void)context;
+    report_crash("a kernel crashes with a segmentation fault", information);
+}
+
+static void catch_crashes(void (*report)(int, siginfo_t *, void *))
+{
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = report, .sa_flags = SA_SIGINFO}, NULL);
 }
 
 /* A missing symbol may be in a library of the device's vendor, which gets one chance. */
@@ -72,18 +94,30 @@ static void *open_library(const Worker *worker, const char *path, Error *error)
     }
 }
 
+static bool load_kernels(Worker *worker, const WorkerSetup *setup, Error *error)
+{
+    worker->launcher = setup->backend == BACKEND_OPENCL ? &opencl_launcher : &ptx_launcher;
+    worker->kernels = worker->launcher->load(worker->device, setup, error);
+    catch_crashes(report_kernel_crash); /* after the driver, which may set a handler of its own */
+    return worker->kernels != NULL;
+}
+
 static bool load(Worker *worker, const WorkerSetup *setup, WorkerReply *reply)
 {
     Error *error = &reply->error;
-    worker->backend = setup->backend == BACKEND_CUDA ? &cuda_backend : &cpu_backend;
+    static const Backend *const backends[] = {&cpu_backend, &cuda_backend, &opencl_backend};
+    worker->backend = backends[setup->backend];
+    bool probes_now = setup->probe && setup->backend == BACKEND_CUDA;
     worker->device = worker->backend->open(setup, reply);
-    bool opened = worker->device && (!setup->probe || probe_cuda(worker->device, error)) &&
+    bool opened = worker->device && (!probes_now || probe_cuda(worker->device, error)) &&
                   (!setup->has_seccomp || confine_process(error));
     if (!opened || !setup->library[0] || !send_reply(reply)) {
         return opened;
     }
-    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = report_crash, .sa_flags = SA_SIGINFO},
-              NULL);
+    if (setup->backend == BACKEND_OPENCL || setup->program.launch_count > 0) {
+        return load_kernels(worker, setup, error);
+    }
+    catch_crashes(report_host_crash);
     void *library = open_library(worker, setup->library, error);
     if (!library) {
         return false;
@@ -146,7 +180,10 @@ static bool prepare(Worker *worker, const WorkerRequest *request, WorkerReply *r
                 (uintptr_t)buffer->memory + argument->shift + GUARD_BYTES;
         }
     }
-    return prepared && (!request->cold || backend->empty_cache(worker->device, error)) &&
+    return prepared &&
+           (!worker->launcher ||
+            worker->launcher->bind(worker->kernels, &worker->prepared, error)) &&
+           (!request->cold || backend->empty_cache(worker->device, error)) &&
            backend->wait(worker->device, error);
 }
 
@@ -164,8 +201,25 @@ static ffi_type *passing_type(const Worker *worker, const WireArgument *argument
                                         : &ffi_type_uint64;
 }
 
+static bool launch(Worker *worker, bool by_device_clock, WorkerReply *reply)
+{
+    double start = clock_seconds();
+    if (!worker->launcher->launch(worker->kernels, &worker->prepared, &reply->error)) {
+        return false;
+    }
+    if (by_device_clock) {
+        return worker->backend->stop_timer(worker->device, &reply->seconds, &reply->error);
+    }
+    bool succeeded = worker->backend->wait(worker->device, &reply->error);
+    reply->seconds = clock_seconds() - start;
+    return succeeded;
+}
+
 static bool call(Worker *worker, bool by_device_clock, WorkerReply *reply)
 {
+    if (worker->launcher) {
+        return launch(worker, by_device_clock, reply);
+    }
     const Backend *backend = worker->backend;
     WorkerRequest *request = &worker->prepared;
     ffi_type *types[WIRE_MAX_ARGUMENTS];
@@ -254,8 +308,11 @@ static bool serve(Worker *worker)
     return send_reply(&reply) && succeeded;
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
+    if (count > 1) {
+        _exit(opencl_compile(arguments + 1)); /* a driver's destructors can hang */
+    }
     WorkerSetup setup;
     if (channel_receive(WORKER_CHANNEL, &setup, sizeof setup, NO_DEADLINE) != CHANNEL_OK) {
         fputs("kernvet-worker is started by kernvet\n", stderr);

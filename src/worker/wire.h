@@ -12,9 +12,31 @@ enum {
     WIRE_MAX_ARGUMENTS = 32,
     GUARD_BYTES = 1024, /* before and after each buffer; a multiple of BUFFER_ALIGNMENT */
     BUFFER_ALIGNMENT = 256,
+    WIRE_MAX_LAUNCHES = 8,
+    WIRE_MAX_LOCAL_POINTERS = 8,
 };
 
-typedef enum { BACKEND_CPU, BACKEND_CUDA } BackendKind;
+typedef enum { BACKEND_CPU, BACKEND_CUDA, BACKEND_OPENCL } BackendKind;
+
+typedef struct {
+    char name[128]; /* empty for the entry, or else the only kernel */
+    uint32_t local_pointers;
+} WireKernel;
+
+typedef struct {
+    uint32_t is_pointer;
+    uint32_t is_float;
+    uint32_t bytes;
+    char text[64];
+} WireParameter;
+
+/* Kernels that come without host code, in the order of their launches. */
+typedef struct {
+    uint32_t launch_count; /* 0 for a library with a function to call */
+    uint32_t argument_count;
+    WireKernel kernels[WIRE_MAX_LAUNCHES];
+    WireParameter arguments[WIRE_MAX_ARGUMENTS];
+} WireProgram;
 
 /* The first message. It is answered when the device is open, and when the library is loaded. */
 typedef struct {
@@ -25,6 +47,7 @@ typedef struct {
     char runtime[1024]; /* the library that answers CUDA's calls */
     char library[1024]; /* empty to describe the device and no more */
     char entry[256];
+    WireProgram program;
 } WorkerSetup;
 
 typedef struct {
@@ -36,6 +59,13 @@ typedef struct {
     uint64_t offset; /* in the exchange file, of guard band, buffer and guard band */
     uint64_t scalar;
 } WireArgument;
+
+typedef struct {
+    uint32_t dimensions;
+    uint64_t global[3];
+    uint64_t local[3]; /* zeros to leave it to the runtime */
+    uint64_t local_bytes[WIRE_MAX_LOCAL_POINTERS];
+} WireLaunch;
 
 typedef enum {
     WORKER_PREPARE,
@@ -53,6 +83,7 @@ typedef struct {
     uint32_t argument_count;
     uint64_t exchange_bytes;
     WireArgument arguments[WIRE_MAX_ARGUMENTS];
+    WireLaunch launches[WIRE_MAX_LAUNCHES];
 } WorkerRequest;
 
 /* Rates are of one unit: a core, or a whole GPU. */
@@ -73,6 +104,8 @@ typedef struct {
     char device_name[256];
     int32_t architecture;
     char device_uuid[48]; /* of a GPU, as NVML spells it */
+    char driver[128];     /* of an OpenCL device */
+    uint32_t alignment;   /* likewise: of a sub-buffer's start, in bytes */
     Peaks peaks;
 } WorkerReply;
 

@@ -2,6 +2,7 @@
 #include "judge/judge.h"
 
 #include "base/text.h"
+#include "problem/launch.h"
 #include "source/prototype.h"
 #include "vgpu/model.h"
 
@@ -10,6 +11,7 @@ static Runner make_runner(const Judge *judge, const Target *target, const Build 
     return (Runner){.problem = judge->problem,
                     .target = *target,
                     .library = build->binary,
+                    .launches = judge->candidate.launches,
                     .memory_limit = judge->options->memory_limit};
 }
 
@@ -17,7 +19,8 @@ static Runner make_runner(const Judge *judge, const Target *target, const Build 
 static Target virtual_twin(const Target *real)
 {
     int architecture = gpu_model(real->architecture) ? real->architecture : DEFAULT_ARCHITECTURE;
-    return (Target){.kind = DEVICE_VIRTUAL, .architecture = architecture};
+    return (Target){
+        .kind = DEVICE_VIRTUAL, .architecture = architecture, .unconfined = real->unconfined};
 }
 
 static bool start_candidate(Judge *judge, Error *error)
@@ -25,13 +28,28 @@ static bool start_candidate(Judge *judge, Error *error)
     const char *source = judge->options->candidate;
     Target *target = &judge->result->target;
     Language language = LANGUAGE_C;
-    if (!language_of(source, &language, error) || !target_resolve(target, language, error) ||
+    if (!language_of(source, &language, error) ||
+        !launches_read(&judge->candidate_build.arena, judge->problem, source,
+                       &judge->candidate.launches, error) ||
+        !target_resolve(target, language, error) ||
         !build_start(&judge->candidate_build, source, &judge->problem->recipe, target, error)) {
         return false;
     }
     Target twin = virtual_twin(target);
+    Error absence;
+    if (target->kind == DEVICE_OPENCL &&
+        !build_start(&judge->observed_build, source, &judge->problem->recipe, &twin, &absence)) {
+        text_format(judge->no_observer, sizeof judge->no_observer, "for the virtual GPU, %s",
+                    absence.message);
+    }
     return target->kind != DEVICE_CUDA ||
            build_start(&judge->observed_build, source, &judge->problem->recipe, &twin, error);
+}
+
+/* An OpenCL driver is asked for a kernel's parameters instead, when the kernel is loaded. */
+static bool check_prototype(const Problem *problem, const char *source, Error *error)
+{
+    return text_ends_with(source, ".cl") || prototype_check(problem, source, error);
 }
 
 static bool prepare_reference(Judge *judge, Error *error)
@@ -40,7 +58,7 @@ static bool prepare_reference(Judge *judge, Error *error)
     bool opened = oracle_open(&judge->oracle, judge->problem, &judge->result->target, memory_limit);
     *error = judge->oracle.error;
     const char *source = judge->problem->reference;
-    if (opened && !(prototype_check(judge->problem, source, error) &&
+    if (opened && !(check_prototype(judge->problem, source, error) &&
                     prototype_check_order(judge->problem, source, error))) {
         error->kind = ERROR_INPUT;
         error_prefix(error, "the reference: ");
@@ -58,13 +76,15 @@ static void choose_observer(Judge *judge)
     } else if (target->kind == DEVICE_CPU) {
         text_copy(judge->no_observer, sizeof judge->no_observer,
                   "needs the virtual GPU, which does not run C");
+    } else if (judge->no_observer[0]) {
+        return;
     } else if (build_finish(&judge->observed_build, &error)) {
         Target twin = virtual_twin(target);
         judge->second_opinion = make_runner(judge, &twin, &judge->observed_build);
         judge->observer = &judge->second_opinion;
     } else {
-        text_format(judge->no_observer, sizeof judge->no_observer, "for the virtual GPU it %s",
-                    error.message);
+        text_format(judge->no_observer, sizeof judge->no_observer, "for the virtual GPU%s %s",
+                    error.kind == ERROR_CANDIDATE ? " it" : ",", error.message);
     }
 }
 
@@ -83,6 +103,7 @@ void check_build(Judge *judge)
 {
     Fault fault = {FAULT_UNDECIDED, {0}};
     judge->result->sandbox = sandbox_probe();
+    judge->result->sandbox.disabled = judge->options->target.unconfined;
     if ((judge->options->require_sandbox &&
          !sandbox_is_whole(judge->result->sandbox, &fault.error)) ||
         !start_candidate(judge, &fault.error) || !prepare_reference(judge, &fault.error)) {
@@ -100,7 +121,7 @@ void check_build(Judge *judge)
     judge_current(judge)->cases = 1;
     Build *build = &judge->candidate_build;
     if (!build_finish(build, &fault.error) ||
-        !prototype_check(judge->problem, build->source, &fault.error)) {
+        !check_prototype(judge->problem, build->source, &fault.error)) {
         fault.kind = fault.error.kind == ERROR_CANDIDATE ? FAULT_CRASH : FAULT_UNDECIDED;
         judge_fault(judge, NULL, &fault);
         return;

@@ -30,18 +30,34 @@ static const char cuda_source[] =
                           "extern \"C\" void solve(const unsigned *x, unsigned *y, int n) {\n"
                           "mix<<<n / 128, 128>>>(x, y); }\n";
 
+static const char opencl_source[] =
+    "// kernvet: global = [n], local = [128]\n"
+    "__kernel void solve(__global const uint *x, __global uint *y, int n) {\n"
+    "int i = get_global_id(0);\n" STEPS("1000", "x[i]") "y[i] = v; }\n";
+
+static const struct {
+    const char *path;
+    const char *text;
+    const char *source_path;
+    const char *source;
+} probes[] = {
+    [DEVICE_CUDA] = {"probe-cuda.yaml", PROBLEM("probe.cu"), "probe.cu", cuda_source},
+    [DEVICE_OPENCL] = {"probe-opencl.yaml", PROBLEM("probe.cl"), "probe.cl", opencl_source},
+    [DEVICE_CPU] = {"probe-c.yaml", PROBLEM("probe.c"), "probe.c", c_source},
+};
+
 /* Returns the problem's path. It lies in the cache, so that its build is found there next time. */
-static const char *write_problem(Arena *arena, bool cuda, Error *error)
+static const char *write_problem(Arena *arena, DeviceKind kind, Error *error)
 {
     const char *folder = cache_folder(arena, error);
     if (!folder) {
         return NULL;
     }
-    const char *source = cuda ? cuda_source : c_source;
-    const char *text = cuda ? PROBLEM("probe.cu") : PROBLEM("probe.c");
-    const char *path = path_join(arena, folder, cuda ? "probe-cuda.yaml" : "probe-c.yaml");
-    return file_write(path_join(arena, folder, cuda ? "probe.cu" : "probe.c"), source,
-                      strlen(source), error) &&
+    const char *source = probes[kind].source;
+    const char *text = probes[kind].text;
+    const char *path = path_join(arena, folder, probes[kind].path);
+    return file_write(path_join(arena, folder, probes[kind].source_path), source, strlen(source),
+                      error) &&
                    file_write(path, text, strlen(text), error)
                ? path
                : NULL;
@@ -69,11 +85,11 @@ static bool time_against_itself(const Problem *problem, const Target *target, do
 
 bool probe_timing(const Target *target, double budget, TimedShape *found, Error *error)
 {
-    if (target->kind != DEVICE_CPU && target->kind != DEVICE_CUDA) {
-        return error_set(error, ERROR_UNSUPPORTED, "only a CPU or a real GPU can be timed");
+    if (!probes[target->kind].path) {
+        return error_set(error, ERROR_UNSUPPORTED, "only a real device can be timed");
     }
     Arena arena = {0};
-    const char *path = write_problem(&arena, target->kind == DEVICE_CUDA, error);
+    const char *path = write_problem(&arena, target->kind, error);
     bool timed = false;
     if (path) {
         Problem problem;

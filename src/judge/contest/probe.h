@@ -5,7 +5,7 @@
 #include "judge/verify.h"
 
 /*
- * Times a built-in kernel against itself on a CPU or a real GPU, for at most about `budget`
+ * Times a built-in kernel against itself on a real device, for at most about `budget`
  * seconds. The answer is in found->ruling: `resolvable` is the smallest speedup that such a run
  * would usually call faster, and `resolution` the smallest gain in seconds.
  */

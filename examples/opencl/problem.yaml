@@ -1,0 +1,2 @@
+extends: ../softmax
+baseline: slow.cl

@@ -1,0 +1,14 @@
+/* Choosing a device, and making sure that it works before a candidate can be blamed. */
+#ifndef KERNVET_RUNNER_TARGET_H
+#define KERNVET_RUNNER_TARGET_H
+
+#include "runner/toolchain.h"
+#include "worker/wire.h"
+
+/* Settles DEVICE_AUTO for a language, and fills in what the device says of itself. */
+bool target_resolve(Target *target, Language language, Error *error);
+
+/* Has a worker without a candidate measure a real device, for a working set of `bytes`. */
+bool target_measure(const Target *target, uint64_t bytes, Peaks *peaks, Error *error);
+
+#endif
