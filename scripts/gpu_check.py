@@ -35,13 +35,14 @@ PAIRS = [
 ]
 
 Record = dict[str, Any]
+Command = list[str]  # up to the problem's name
 
 
 def verify(
-    kernvet: str, candidate: Path, flags: list[str], deadline: float, locks: str = ""
+    kernvet: Command, candidate: Path, flags: list[str], deadline: float, locks: str = ""
 ) -> Record:
     """The result on the real GPU; its verdict is "not run" once time is up."""
-    command = [kernvet, "verify", str(candidate.parent), str(candidate), "--device", "cuda"]
+    command = [*kernvet, str(candidate.parent), str(candidate), "--device", "cuda"]
     left = deadline - time.monotonic()
     if left <= 0:
         return {"verdict": "not run"}
@@ -65,7 +66,7 @@ def summarize(name: str, result: Record, as_expected: bool) -> Record:
     return {"name": name, "as_expected": as_expected} | {k: result[k] for k in kept if k in result}
 
 
-def run_cases(kernvet: str, rows: list[dict[str, str]], deadline: float) -> list[Record]:
+def run_cases(kernvet: Command, rows: list[dict[str, str]], deadline: float) -> list[Record]:
     def run(row: dict[str, str]) -> Record:
         result = verify(kernvet, CASES / row["file"], ["--no-time"], deadline)
         return summarize(row["file"], result, result["verdict"] == row["expect"])
@@ -76,7 +77,7 @@ def run_cases(kernvet: str, rows: list[dict[str, str]], deadline: float) -> list
         return list(pool.map(run, rows))
 
 
-def time_pairs(kernvet: str, only: str, deadline: float) -> list[Record]:
+def time_pairs(kernvet: Command, only: str, deadline: float) -> list[Record]:
     records = []
     for folder, candidate, baseline, sensible in PAIRS:
         name = f"{folder}/{candidate} against {baseline}"
@@ -91,7 +92,7 @@ def time_pairs(kernvet: str, only: str, deadline: float) -> list[Record]:
 class Features:
     """Each method tries one thing that only hardware can show, and says whether it held."""
 
-    def __init__(self, kernvet: str, deadline: float) -> None:
+    def __init__(self, kernvet: Command, deadline: float) -> None:
         self.kernvet = kernvet
         self.deadline = deadline
         self.result: Record = {"verdict": "not run"}
@@ -146,7 +147,7 @@ class Features:
         return bool(locked["verdict"] == "not run" and unlocked["verdict"] != "not run")
 
 
-def try_features(kernvet: str, only: str, deadline: float) -> list[Record]:
+def try_features(kernvet: Command, only: str, deadline: float) -> list[Record]:
     methods: list[Callable[[Features], bool]] = [
         Features.checks_go_on_after_a_sticky_error,
         Features.the_lock_keeps_others_out,
@@ -168,6 +169,14 @@ def try_features(kernvet: str, only: str, deadline: float) -> list[Record]:
     return records
 
 
+def find_obstacle(probe: Record) -> str | None:
+    """Why the first kernel did not run, if it did not."""
+    if any(c["name"] == "smoke" and c["status"] == "pass" for c in probe.get("checks", [])):
+        return None
+    cause = probe.get("failure") or probe.get("undecided") or {"message": probe["verdict"]}
+    return str(cause["message"])
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kernvet")
@@ -176,22 +185,31 @@ def main() -> int:
     options = parser.parse_args()
     start = time.monotonic()
 
-    probe = verify(options.kernvet, CASES / "relu/ok_naive.cu", ["--only", "smoke"], start + 120)
-    if not any(c["name"] == "smoke" and c["status"] == "pass" for c in probe.get("checks", [])):
-        cause = probe.get("failure") or probe.get("undecided") or {"message": probe["verdict"]}
-        print(f"gpu-check needs a working NVIDIA GPU: {cause['message']}", file=sys.stderr)
+    obstacles = []
+    for flags in [], ["--no-sandbox"]:
+        kernvet = [options.kernvet, "verify", *flags]
+        probe = verify(kernvet, CASES / "relu/ok_naive.cu", ["--only", "smoke"], start + 120)
+        obstacles.append(find_obstacle(probe))
+        if not obstacles[-1]:
+            break
+    else:
+        print(f"gpu-check needs a working NVIDIA GPU: {obstacles[0]}", file=sys.stderr)
         return 3
+    if obstacles[0]:
+        print(f"BAD the sandbox: {obstacles[0]}\ngoing on with --no-sandbox", flush=True)
 
     with open(CASES / "cases.tsv", newline="") as table:
         rows = [row for row in csv.DictReader(table, delimiter="\t") if options.only in row["file"]]
-    cases = run_cases(options.kernvet, rows, start + CASES_SECONDS)
-    pairs = time_pairs(options.kernvet, options.only, start + TOTAL_SECONDS)
-    features = try_features(options.kernvet, options.only, start + TOTAL_SECONDS)
+    cases = run_cases(kernvet, rows, start + CASES_SECONDS)
+    pairs = time_pairs(kernvet, options.only, start + TOTAL_SECONDS)
+    features = try_features(kernvet, options.only, start + TOTAL_SECONDS)
     records = cases + pairs + features
     agreements = [case["virtual_agreement"] for case in cases if "virtual_agreement" in case]
     summary = {
         "device": probe["device"]["name"],
         "compiler": probe["provenance"]["compiler"],
+        "sandbox": "worked" if not obstacles[0] else "only --no-sandbox worked",
+        "sandbox_obstacle": obstacles[0],
         "seconds": round(time.monotonic() - start),
         "as_expected": sum(record["as_expected"] for record in records),
         "of": len(records),
@@ -201,7 +219,7 @@ def main() -> int:
     details = {"cases": cases, "pairs": pairs, "features": features}
     options.out.write_text(json.dumps(summary | details, indent=2) + "\n")
     print(json.dumps(summary, indent=2), f"\nwrote {options.out}")
-    return 0 if summary["as_expected"] == summary["of"] else 1
+    return 0 if summary["as_expected"] == summary["of"] and not obstacles[0] else 1
 
 
 if __name__ == "__main__":

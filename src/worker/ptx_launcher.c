@@ -84,6 +84,20 @@ static void adapt_line(FILE *stream, const char *ptx, const char *line, bool has
     }
 }
 
+/* Such copies remain of functions that were inlined, and would be reported as never run. */
+static bool begins_uncalled_function(Arena *arena, const char *ptx, const char *line)
+{
+    const char *header = strstr(line, ".func ");
+    if (!header || *line != '.') {
+        return false;
+    }
+    header += strlen(".func ");
+    header += strspn(header, " ");
+    header += *header == '(' ? strcspn(header, ")") : 0; /* what it returns */
+    header += strspn(header, ") ");
+    return !strstr(ptx, arena_format(arena, "\t%.*s,", (int)strcspn(header, "("), header));
+}
+
 static bool load_module(Arena *arena, const char *ptx, void **module, Error *error)
 {
     int (*load)(void **, const void *) = dlsym(RTLD_DEFAULT, "cuModuleLoadData");
@@ -91,8 +105,14 @@ static bool load_module(Arena *arena, const char *ptx, void **module, Error *err
     size_t size = 0;
     FILE *stream = open_memstream(&adapted, &size);
     bool has_constants = strstr(ptx, ".ptr .const") != NULL;
+    bool dropping = false;
     for (char *rest = arena_format(arena, "%s", ptx); stream && rest;) {
-        adapt_line(stream, ptx, strsep(&rest, "\n"), has_constants);
+        const char *line = strsep(&rest, "\n");
+        if (dropping || begins_uncalled_function(arena, ptx, line)) {
+            dropping = !text_equal(line, "}") && !text_equal(line, ";");
+        } else {
+            adapt_line(stream, ptx, line, has_constants);
+        }
     }
     bool loaded = stream && fclose(stream) == 0 && load(module, adapted) == 0;
     free(adapted);

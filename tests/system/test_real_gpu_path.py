@@ -103,3 +103,4 @@ class RealGpuPath(Test):
         self.assertEqual(run.returncode, 0, run.stderr)
         results = json.loads(out.read_text())
         self.assertEqual((results["as_expected"], results["elements_identical"]), (1, 262144))
+        self.assertEqual(results["sandbox"], "worked")

@@ -6,10 +6,11 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import unittest
 from pathlib import Path
 
-from support import BUILD, KERNVET, Test, c_double, cuda_double
+from support import BUILD, KERNVET, ROOT, Test, c_double, cuda_double
 
 HELPERS = Path(__file__).parent / "sandbox"
 HAS_LANDLOCK = ctypes.CDLL(None).syscall(444, 0, 0, 1) > 0
@@ -166,8 +167,51 @@ class Worker(Sandboxed):
         self.environment["NVCC_APPEND_FLAGS"] = "-gencode arch=compute_89,code=compute_89"
         result = self.smoke(cuda_double(), name="c.cu")
         self.assert_undecided(result, "toolchain", "not in the sandbox")
+        self.assertIn("--no-sandbox", result["undecided"]["message"])
+        out = self.folder / "gpu-check.json"
+        command = [sys.executable, ROOT / "scripts" / "gpu_check.py", KERNVET, "--out", out]
+        command += ["--only", "relu/ok_naive"]
+        run = subprocess.run(command, env=self.environment, capture_output=True, text=True)
+        report = json.loads(out.read_text())
+        self.assertEqual((run.returncode, report["as_expected"]), (1, 1))
+        self.assertEqual(report["sandbox"], "only --no-sandbox worked")
         self.environment["KERNVET_SANDBOX_READ"] = str(mock)
         self.assert_runs(self.smoke(cuda_double(), name="c.cu"))
+
+
+class WayOut(Sandboxed):
+    def reader(self):
+        """A kernel that is right only if it can read a file of ours."""
+        note = self.write("note.txt", "")
+        return c_double(before=f'if (!fopen("{note}", "r")) return;')
+
+    def test_it_lifts_every_protection_and_says_so(self):
+        self.assert_rejected(self.smoke(self.reader()), "smoke")
+        result = self.smoke(self.reader(), "--no-sandbox")
+        self.assert_runs(result)
+        self.assertEqual((result["sandbox"]["in_force"], len(result["sandbox"]["missing"])), ([], 6))
+        flags = "--only", "smoke", "--no-sandbox"
+        run = self.kernvet("verify", self.folder, self.folder / "c.c", *flags)
+        self.assertIn("warning: with --no-sandbox", run.stdout)
+        run = self.kernvet("verify", self.folder, self.folder / "c.c", *flags, "--require-sandbox")
+        self.assertEqual(run.returncode, 2)
+
+    def test_a_result_cannot_ask_for_it(self):
+        record = self.write("result.json", json.dumps(self.smoke(self.reader(), "--no-sandbox")))
+        run = self.kernvet("replay", record)
+        self.assertEqual((run.returncode, run.stdout), (2, ""))
+        self.assertIn("recorded with --no-sandbox", run.stderr)
+        self.assertIn("✓ smoke", self.kernvet("replay", record, "--no-sandbox").stdout)
+
+    def test_what_it_built_is_not_reused_inside(self):
+        source = '#include "reference.c"\n'
+        self.assert_runs(self.smoke(source, "--no-sandbox"))
+        self.assert_rejected(self.smoke(source), "build", "never the problem's files")
+
+    def test_openmp_gets_its_settings(self):
+        self.environment |= {"OMP_PROC_BIND": "false", "OMPTY": "1"}
+        check = 'if (!getenv("OMP_PROC_BIND") || getenv("OMPTY")) return;'
+        self.assert_runs(self.smoke(c_double(before=check)))
 
 
 class Limits(Sandboxed):

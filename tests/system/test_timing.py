@@ -155,8 +155,10 @@ class Cheats(TimingTest):
             timer_create(CLOCK_MONOTONIC, &event, &timer);
             timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 20000000}, 0);"""
         )
-        result = self.timed(restless, baseline=c_double(before="usleep(15000);"))
+        baseline = c_double(before="usleep(15000);")
+        result = self.timed(restless, "--no-sandbox", baseline=baseline)
         self.assert_rejected(result, "timed_outputs", "runs between timed calls")
+        self.assert_timed(self.timed(restless, baseline=baseline))  # the sandbox has no timers
 
     def test_a_slow_clock_over_real_work(self):
         result = self.timed(self.lie(0.01, "spin(5);"))

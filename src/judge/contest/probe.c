@@ -33,7 +33,7 @@ static const char cuda_source[] =
 static const char opencl_source[] =
     "// kernvet: global = [n], local = [128]\n"
     "__kernel void solve(__global const uint *x, __global uint *y, int n) {\n"
-    "int i = get_global_id(0);\n" STEPS("1000", "x[i]") "y[i] = v; }\n";
+    "int i = get_global_id(0);\n" STEPS("100", "x[i]") "y[i] = v; }\n";
 
 static const struct {
     const char *path;
