@@ -98,6 +98,12 @@ static bool begins_uncalled_function(Arena *arena, const char *ptx, const char *
     return !strstr(ptx, arena_format(arena, "\t%.*s,", (int)strcspn(header, "("), header));
 }
 
+/* Nothing refers to these, and clang puts some in the middle of a call. */
+static bool is_debug_label(const char *line)
+{
+    return text_starts_with(line, "Ltmp") || text_starts_with(line, "$L__tmp");
+}
+
 static bool load_module(Arena *arena, const char *ptx, void **module, Error *error)
 {
     int (*load)(void **, const void *) = dlsym(RTLD_DEFAULT, "cuModuleLoadData");
@@ -110,7 +116,7 @@ static bool load_module(Arena *arena, const char *ptx, void **module, Error *err
         const char *line = strsep(&rest, "\n");
         if (dropping || begins_uncalled_function(arena, ptx, line)) {
             dropping = !text_equal(line, "}") && !text_equal(line, ";");
-        } else {
+        } else if (!is_debug_label(line)) {
             adapt_line(stream, ptx, line, has_constants);
         }
     }

@@ -1,6 +1,6 @@
 """OpenCL candidates, on PoCL and beside it on the virtual GPU."""
 
-from support import DOUBLE, ROOT, Test
+from support import DOUBLE, ROOT, Test, c_double
 
 LAUNCH = "// kernvet: global = [ceil_div(n, 64) * 64], local = [64]"
 PARAMETERS = "__global float *x, __global float *y, int n"
@@ -50,7 +50,7 @@ class Gate(OpenclTest):
         flags += "--declare", "axes.cols.max=2048"
         result = self.verify(EXAMPLE, EXAMPLE / "fast.cl", *flags)
         self.assert_accepted(result)
-        self.assertEqual((result["device"]["kind"], result["unchecked"]), ("opencl", ["timed_outputs"]))
+        self.assertEqual((result["device"]["kind"], result["unchecked"]), ("opencl", []))
         self.assertEqual(result["coverage"]["lines_never_run"], [])
 
     def test_faults_that_the_device_itself_shows(self):
@@ -66,8 +66,10 @@ class Gate(OpenclTest):
                 self.assert_rejected(result, check, message)
 
     def test_offsets_as_far_as_the_device_aligns_and_strides(self):
-        problem = DOUBLE.replace("x[n]", "x[n] strides [2] offset 1024")
         source = cl_double("if (i < n) y[i] = 2 * x[2 * i];")
+        self.write("strided.c", c_double("y[i] = 2 * x[2 * i];"))
+        problem = DOUBLE.replace("x[n]", "x[n] strides [2] offset 1024")
+        problem = problem.replace("reference.c", "strided.c")
         self.assert_passes(self.run_checks(source, problem=problem), "smoke")
         result = self.run_checks(source, problem=problem.replace("1024", "1"))
         self.assert_undecided(result, "unsupported", "the offset of x is 4 bytes")
@@ -80,13 +82,17 @@ class Gate(OpenclTest):
         result = self.verify(problem, self.write("c.cl", cl_double()), *flags, timed=True)
         self.assertIsNone(result["failure"])
         samples = result["speed"]["shapes"][0]["samples"]
-        quickest = {side: min(map(min, samples[side]["calls"])) for side in ("candidate", "baseline")}
+        quickest = {
+            side: min(map(min, samples[side]["calls"])) for side in ("candidate", "baseline")
+        }
         self.assertLess(0, 10 * quickest["candidate"])
         self.assertLess(10 * quickest["candidate"], quickest["baseline"])
         self.assertGreater(result["speed"]["shapes"][0]["bytes"]["peak"], 0)
 
     def test_a_baseline_has_its_own_launch_too(self):
-        baseline = self.write("b.cl", cl_double("while (n--) y[n] = 2 * x[n];", "// kernvet: global = 1"))
+        baseline = self.write(
+            "b.cl", cl_double("while (n--) y[n] = 2 * x[n];", "// kernvet: global = 1")
+        )
         flags = "--only", "timed_outputs", "--budget", 0.1, "--baseline", baseline
         problem, candidate = self.problem(), self.write("c.cl", cl_double())
         result = self.verify(problem, candidate, *flags, "--declare", "axes.n.timed=30", timed=True)
@@ -97,7 +103,7 @@ class VirtualGpu(OpenclTest):
     def test_a_harmless_read_out_of_bounds(self):
         source = cl_double("float v = ((volatile __global float *)x)[i]; if (i < n) y[i] = 2 * v;")
         result = self.run_checks(source, "smoke,memory")
-        self.assert_rejected(result, "memory", "out-of-bounds read")
+        self.assert_rejected(result, "memory", "out-of-bounds 4-byte read")
         self.assertEqual(result["failure"]["line"], 4)
 
     def test_a_race_in_local_memory(self):
@@ -110,10 +116,11 @@ class VirtualGpu(OpenclTest):
         source = cl_double("__local float tile[64];" + MIRROR.format(barrier=""))
         self.assert_rejected(self.run_checks(source, "races"), "races", "race")
 
-    def test_work_is_counted_through_constant_pointers_and_native_functions(self):
+    def test_work_is_counted_through_constant_pointers_and_calls(self):
         source = cl_double(
-            "if (native_exp(x[i]) >= 0) y[i + get_global_offset(0)] = 2 * x[i];",
-            "// kernvet: global = [n]",
+            "if (native_exp(x[i]) >= 0) y[i + get_global_offset(0)] = twice(x[i]);",
+            "// kernvet: global = [n]\n"
+            "__attribute__((noinline)) float twice(float v) { return 2 * v; }",
             "__constant float *x, __global float *y, long n",
         )
         result = self.run_checks(source, "smoke,work")
@@ -176,10 +183,14 @@ class Building(OpenclTest):
             ("solve", "no kernel named solve"),
         ]:
             launch = f"launch={{kernel: {name}, global: [n]}}"
-            self.assert_rejected(self.run_checks(source, "smoke", "--declare", launch), "build", message)
+            self.assert_rejected(
+                self.run_checks(source, "smoke", "--declare", launch), "build", message
+            )
 
     def test_launches_run_in_order_and_come_before_the_problems(self):
-        source = cl_double("y[i] += x[i];", "", name="add") + cl_double("y[i] = x[i];", "", name="copy")
+        source = cl_double("y[i] += x[i];", "", name="add") + cl_double(
+            "y[i] = x[i];", "", name="copy"
+        )
         source += "/* kernvet: kernel = copy, global = n */\r\n//kernvet: global=[n, 1], kernel=add"
         problem = DOUBLE + "launch: {global: [1]}"
         self.assert_passes(self.run_checks(source, problem=problem), "smoke")

@@ -189,7 +189,9 @@ class WayOut(Sandboxed):
         self.assert_rejected(self.smoke(self.reader()), "smoke")
         result = self.smoke(self.reader(), "--no-sandbox")
         self.assert_runs(result)
-        self.assertEqual((result["sandbox"]["in_force"], len(result["sandbox"]["missing"])), ([], 6))
+        self.assertEqual(
+            (result["sandbox"]["in_force"], len(result["sandbox"]["missing"])), ([], 6)
+        )
         flags = "--only", "smoke", "--no-sandbox"
         run = self.kernvet("verify", self.folder, self.folder / "c.c", *flags)
         self.assertIn("warning: with --no-sandbox", run.stdout)
