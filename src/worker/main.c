@@ -43,7 +43,7 @@ static bool send_reply(const WorkerReply *reply)
 
 static void report_crash(const char *message, const siginfo_t *information)
 {
-    WorkerReply reply = {.error = {ERROR_CANDIDATE},
+    WorkerReply reply = {.error.kind = ERROR_CANDIDATE,
                          .crash_address = (uintptr_t)information->si_addr};
     memcpy(reply.error.message, message, strlen(message) + 1);
     _exit(write(WORKER_CHANNEL, &reply, sizeof reply) > 0 ? EXIT_FAILURE : 2);
