@@ -14,6 +14,7 @@ int command_lint(Arena *arena, char **arguments);
 int command_replay(Arena *arena, char **arguments);
 int command_init(Arena *arena, char **arguments);
 int command_problems(Arena *arena, char **arguments);
+int command_doctor(Arena *arena, char **arguments);
 int command_run(Arena *arena, char **arguments);
 
 /* command_verify, with the plan of an earlier run or NULL. */

@@ -20,6 +20,7 @@ static const struct {
     {"init", command_init, "draft a problem file from a kernel of your own"},
     {"problems", command_problems, "list the built-in problems, or show one"},
     {"run", command_run, "build and run a CUDA program on the virtual GPU, under its checkers"},
+    {"doctor", command_doctor, "what this machine has, what it lacks, and how finely it can time"},
 };
 
 int cli_fail(const Error *error)

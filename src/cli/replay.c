@@ -11,6 +11,7 @@
 typedef struct {
     const char *json;
     const char *save;
+    bool no_sandbox;
 } Settings;
 
 static const Flag flags[] = {
@@ -18,6 +19,8 @@ static const Flag flags[] = {
      offsetof(Settings, json)},
     {"--save", "FOLDER", "write the failing case's tensors there, as .npy files", read_text,
      offsetof(Settings, save)},
+    {"--no-sandbox", NULL, "run the code with all your rights; a result cannot ask for that",
+     read_switch, offsetof(Settings, no_sandbox)},
 };
 
 static const Syntax syntax = {
@@ -85,7 +88,17 @@ int command_replay(Arena *arena, char **arguments)
     if (!recorded_read(arena, parsed.words[0], recorded, &error)) {
         return cli_fail(&error);
     }
+    for (size_t i = 0; !settings.no_sandbox && i < recorded->arguments.count; i++) {
+        if (text_equal(recorded->arguments.items[i], "--no-sandbox")) {
+            return cli_wrong_call("%s was recorded with --no-sandbox, which a file cannot ask for; "
+                                  "give that flag yourself if you trust the code",
+                                  parsed.words[0]);
+        }
+    }
     Words call = {0};
+    if (settings.no_sandbox) {
+        *ARENA_PUSH(arena, call.items, call.count) = "--no-sandbox";
+    }
     *ARENA_PUSH(arena, call.items, call.count) = arena_format(arena, "--seed=%s", recorded->seed);
     add_path_flag(arena, &call, "--json", settings.json);
     add_path_flag(arena, &call, "--save", settings.save);

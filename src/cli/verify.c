@@ -77,7 +77,7 @@ static bool read_checks(const char *value, void *target)
 static const Flag flags[] = {
     {"--baseline", "FILE", "what to time against (default: the problem's, else its reference)",
      read_text, OPTION(baseline)},
-    {"--device", "NAME", "auto, virtual, cuda[:N] or cpu", read_device, OPTION(target)},
+    {"--device", "NAME", "auto, virtual, cuda[:N], opencl[:N] or cpu", read_device, OPTION(target)},
     {"--arch", "NAME", "the virtual GPU's kind: sm_80 (default), sm_89 or sm_90", read_architecture,
      OPTION(target.architecture)},
     OVERRIDE_FLAGS(Settings),
@@ -110,11 +110,14 @@ static const Flag flags[] = {
      read_bytes, OPTION(memory_limit)},
     {"--require-sandbox", NULL, "refuse to start where the system lacks one of the protections",
      read_switch, OPTION(require_sandbox)},
+    {"--no-sandbox", NULL, "run the code with all your rights, for a driver that needs them",
+     read_switch, OPTION(target.unconfined)},
 };
 
 static const Syntax syntax = {
     "usage: kernvet verify PROBLEM CANDIDATE [flags]\n\n"
-    "PROBLEM is a problem file, its folder or a built-in name; CANDIDATE is a .cu or .c file.\n"
+    "PROBLEM is a problem file, its folder or a built-in name; CANDIDATE is a .cu, .cl or .c "
+    "file.\n"
     "Exits 0 if accepted, 1 if rejected, 2 for a wrong call or problem, 3 if undecided.",
     flags, COUNT_OF(flags)};
 
@@ -203,6 +206,9 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
     if (parsed.word_count != 2) {
         return cli_wrong_call(
             "expected a problem and a candidate: kernvet verify PROBLEM CANDIDATE");
+    }
+    if (settings.options.require_sandbox && settings.options.target.unconfined) {
+        return cli_wrong_call("--no-sandbox cannot be combined with --require-sandbox");
     }
     settings.options.candidate = parsed.words[1];
     settings.options.plan = plan;

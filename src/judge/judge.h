@@ -40,14 +40,14 @@ typedef struct {
     Error *error; /* of a wrong call or a faulty problem */
     Build candidate_build;
     Build observed_build; /* the candidate for the virtual GPU, when it runs on a real one */
-    DeviceLock lock;
     Oracle oracle;
+    DeviceLock lock;
     Runner candidate;
     Runner second_opinion; /* runs observed_build */
     Runner *observer;      /* whichever of the two is on a virtual GPU, or NULL */
     char no_observer[200]; /* why not */
+    Random random;         /* the current check's */
     CheckId check;
-    Random random;     /* the current check's */
     bool stopped;      /* undecided, or the problem is at fault */
     unsigned fittings; /* of shapes to what can be afforded */
     unsigned calls;

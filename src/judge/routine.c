@@ -1,5 +1,6 @@
 #include "judge/routine.h"
 
+#include "problem/launch.h"
 #include "problem/shape.h"
 
 enum { ROUTINE_SECONDS = 120 };
@@ -47,10 +48,10 @@ static bool choose_target(const char *source, Target *target, Error *error)
     if (!language_of(source, &language, error)) {
         return false;
     }
-    if (target->kind != DEVICE_AUTO && (target->kind == DEVICE_CPU) == (language == LANGUAGE_C)) {
+    if (device_runs(target->kind, language)) {
         return true;
     }
-    *target = (Target){.kind = DEVICE_AUTO};
+    *target = (Target){.kind = DEVICE_AUTO, .unconfined = target->unconfined};
     return target_resolve(target, language, error);
 }
 
@@ -97,6 +98,8 @@ bool routine_open(Routine *routine, RoutineKind kind, const Problem *problem, co
                                .library = routine->build.binary,
                                .memory_limit = memory_limit,
                                .trusted = true};
+    built = built && launches_read(&routine->build.arena, problem, routine->source,
+                                   &routine->runner.launches, error);
     if (built && (kind == ROUTINE_REFERENCE || find_entry(routine, error))) {
         return true;
     }

@@ -35,8 +35,11 @@ static bool draw_argument(Trial *trial, const Argument *argument, size_t index, 
 bool trial_draw(Trial *trial, const Problem *problem, const Shape *shape, Family family,
                 int argument, Random *random, Error *error)
 {
-    Trial fresh = {
-        .shape = *shape, .family = family, .argument = argument, .random = random_fork(random)};
+    Trial fresh = {.shape = *shape,
+                   .inputs.shape = *shape,
+                   .family = family,
+                   .argument = argument,
+                   .random = random_fork(random)};
     fresh.generator_seed = random_fork(&(Random){~fresh.random.state}).state;
     trial_free(trial);
     *trial = fresh;

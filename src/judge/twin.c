@@ -74,7 +74,7 @@ static const char *write_source(Arena *arena, TwinKind kind, const char *referen
 
 bool twin_evaluate(Twin *twin, const Values *inputs, Values *outputs)
 {
-    Values converted = {0};
+    Values converted = {.shape = inputs->shape};
     Outcome outcome = {0};
     Error ignored;
     bool ran = true;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "problem/catalogue.h"
+#include "problem/launch.h"
 #include "problem/shape.h"
 
 static bool read_constraints(Problem *problem, YamlNode *node)
@@ -236,6 +237,7 @@ static const struct {
     {"centered", read_centered, false},
     {"constraints", read_constraints, false},
     {"min_flops", read_min_flops, false},
+    {"launch", read_launch, false},
     {"deterministic", read_deterministic, false},
     {"precision", read_precision, false},
     {"accumulate", read_accumulate, false},

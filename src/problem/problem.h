@@ -53,6 +53,8 @@ typedef struct {
     double relative;
 } Tolerance;
 
+typedef struct Launches Launches;
+
 /* Everything that it points to lives in its arena. */
 typedef struct {
     Arena arena;
@@ -75,6 +77,7 @@ typedef struct {
     const char *prepare;
     const char *check;
     const Expression *min_flops;
+    const Launches *launches; /* for OpenCL sources that declare none; or NULL */
     Recipe recipe;
     Words files;        /* all that the problem is made of */
     Words declarations; /* whatever narrows what is tried, or widens what is accepted */

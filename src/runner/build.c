@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "runner/cache.h"
+#include "runner/opencl_build.h"
 #include "runner/rights.h"
 #include "sandbox/status.h"
 #include "worker/symbols.h"
@@ -71,7 +72,8 @@ static void make_key(Build *build)
         text = arena_format(arena, "%s\n%s", text, value ? value : "");
     }
     /* What was built with more files in sight must not stand in for what is built with fewer. */
-    text = arena_format(arena, "%s\nconfined %d", text, build->recipe && sandbox_probe().landlock);
+    text = arena_format(arena, "%s\nconfined %d", text,
+                        build->recipe && !build->unconfined && sandbox_probe().landlock);
     for (size_t i = 0; build->recipe && i < build->recipe->hidden.count; i++) {
         char real[PATH_MAX];
         const char *hidden = build->recipe->hidden.items[i];
@@ -85,7 +87,9 @@ static bool start_compiler(Build *build, Error *error)
     Arena *arena = &build->arena;
     Sandbox *sandbox = &build->sandbox;
     *sandbox = (Sandbox){.arena = arena,
-                         .profile = &profile_compiler,
+                         .profile = build->language == LANGUAGE_OPENCL ? &profile_opencl_compiler
+                                                                       : &profile_compiler,
+                         .disabled = build->unconfined,
                          .memory_limit = COMPILE_BYTES,
                          .cpu_seconds = COMPILE_SECONDS};
     if (!sandbox_make_scratch(sandbox, build->cache, error)) {
@@ -144,16 +148,19 @@ static bool find_or_compile(Build *build, bool cacheable, Error *error)
 bool build_start(Build *build, const char *source, const Recipe *recipe, const Target *target,
                  Error *error)
 {
-    Language language = target->kind == DEVICE_CPU ? LANGUAGE_C : LANGUAGE_CUDA;
+    Language language = language_for(source, target);
     const char *text = read_source(build, source, language, error);
     build->recipe = recipe;
-    if (text && language == LANGUAGE_CUDA) {
+    build->unconfined = target->unconfined;
+    if (text && language >= LANGUAGE_OPENCL) {
+        opencl_add_flags(build, recipe, target);
+    } else if (text && language == LANGUAGE_CUDA) {
         add_cuda_flags(build, target);
         ADD(build, "-shared", "-Xcompiler", "-fPIC");
     } else if (text) {
         add_c_flags(build, text);
     }
-    if (recipe->dtype) {
+    if (recipe->dtype && language < LANGUAGE_OPENCL) {
         ADD(build,
             arena_format(&build->arena, "-DDTYPE=%s",
                          language == LANGUAGE_C ? recipe->dtype->in_c : recipe->dtype->in_cuda));

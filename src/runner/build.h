@@ -22,6 +22,7 @@ typedef struct {
     const char **arguments;
     size_t argument_count;
     bool cacheable;
+    bool unconfined;
     Hash key;
     const char *cache;
     Language language;

@@ -92,6 +92,9 @@ void rights_to_compile(Sandbox *sandbox, Language language, const char *source,
         allow_flags(sandbox, getenv("NVCC_APPEND_FLAGS"));
         allow_flags(sandbox, getenv("NVCC_CCBIN"));
     }
+    if (language == LANGUAGE_OPENCL_PTX) {
+        sandbox_allow(sandbox, opencl_library_path(sandbox->arena));
+    }
     bool problems_own = false;
     for (size_t i = 0; i < recipe->hidden.count; i++) {
         problems_own |= path_same_file(source, recipe->hidden.items[i]);

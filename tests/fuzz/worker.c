@@ -105,7 +105,7 @@ static void play_call(Runner *runner, Script script)
 {
     float numbers[ELEMENTS] = {1, 2, 3, 4, 5};
     Tensor layout = {.type = TYPE_F32, .rank = 1, .extent = {ELEMENTS}, .count = ELEMENTS};
-    Values inputs = {{layout, layout}};
+    Values inputs = {.of = {layout, layout}};
     inputs.of[1].stride[0] = (script.end - script.at) % 2 ? 3 : 0;
     inputs.of[0].data = (void *)numbers;
     Outcome outcome = {0};

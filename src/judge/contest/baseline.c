@@ -2,6 +2,7 @@
 #include "judge/contest/contest.h"
 
 #include "base/text.h"
+#include "problem/launch.h"
 
 #include <stdlib.h>
 
@@ -41,7 +42,7 @@ bool contest_prepare_baseline(Contest *contest)
     Error error;
     /* A problem's own baseline may be meant for the other kind of device. */
     if (!judge->options->baseline && baseline && language_of(baseline, &language, &error) &&
-        (language == LANGUAGE_C) != (judge->candidate.target.kind == DEVICE_CPU)) {
+        !device_runs(judge->candidate.target.kind, language)) {
         baseline = NULL;
     }
     if (!baseline &&
@@ -62,6 +63,10 @@ bool contest_prepare_baseline(Contest *contest)
     contest->models[SIDE_BASELINE] = contest->models[SIDE_CANDIDATE] =
         runner_like(&judge->candidate);
     contest->models[SIDE_BASELINE].library = contest->baseline_build.binary;
+    if (!launches_read(&contest->baseline_build.arena, judge->problem, baseline,
+                       &contest->models[SIDE_BASELINE].launches, &error)) {
+        return judge_stop(judge, &error);
+    }
     contest->models[SIDE_CONTROL] = contest->models[SIDE_BASELINE];
     return true;
 }
