@@ -23,6 +23,7 @@ enum {
 #define JITTER 0x1p-14
 #define FP8_SMALLEST_NORMAL 0x1p-6
 #define LARGEST_JITTER 0.25
+#define VANISHED 1e-3    /* of an output's typical size */
 #define LOST_DIGITS 1e-2 /* a relative error that is worth a warning */
 
 /* bound = slope * (|y| + s) + last_place * |y| + floor */
@@ -245,6 +246,11 @@ static double cancelling_terms(const Inquiry *inquiry, const Suspect *suspect, d
     }
     if (fan_in > BASE_ROUNDINGS && inquiry->trial->family > FAMILY_SIGNED) {
         return 0;
+    }
+    /* In the tail of x * (1 + tanh(u)), a tanh that is one place short of -1 leaves a share of x.
+     */
+    if (fan_in <= ELEMENTWISE_FAN_IN && fabs(suspect->expected) < VANISHED * typical->rms) {
+        return fmax(largest_input, typical->rms / 4);
     }
     /* exp(x) - 1 cancels against 1 however small x is. */
     return fmax(fmin(typical->rms, largest_input),

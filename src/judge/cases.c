@@ -221,7 +221,8 @@ static bool observe(Judge *judge, const Shape *shape, Family family, Trial *tria
     }
     CallOptions options = judge_call_options(judge, shape);
     options.observed = true;
-    options.lines = trial == &judge->typical ? judge->options->lines : NULL;
+    options.audited = trial == &judge->typical;
+    options.lines = options.audited ? judge->options->lines : NULL;
     options.traced = shape_cost(judge->problem, shape) <= COST_MEDIUM;
     return judge_draw(judge, trial, shape, family, ALL_INPUTS) &&
            judge_call(judge, judge->observer, trial, &options, outcome) &&

@@ -73,6 +73,7 @@ static ControlRequest control_request(const Runner *runner, ControlCommand comma
                             .memory_limit = runner->memory_limit,
                             .observed = options->observed && command == CONTROL_BEGIN,
                             .traced = options->traced,
+                            .audited = options->audited && command == CONTROL_BEGIN,
                             .profiled = options->lines != NULL,
                             .fill = options->fill,
                             .schedule = options->schedule,

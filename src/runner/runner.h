@@ -39,6 +39,7 @@ typedef struct {
     uint8_t fill;
     bool observed;
     bool traced;
+    bool audited;      /* count traffic through pinned and managed memory */
     LineCounts *lines; /* MAX_LINES of them to fill, or NULL */
     uint64_t schedule;
     uint64_t budget;

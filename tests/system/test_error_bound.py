@@ -60,6 +60,11 @@ class ErrorBound(Test):
         self.assert_accepted(result)
         self.assertIn("cancellation", " ".join(check["message"] for check in result["checks"]))
 
+    def test_a_tanh_that_stops_short_of_one(self):
+        gelu = "0.5f * v * (1 + {}(0.7978845608f * (v + 0.044715f * v * v * v)))"
+        short = gelu.format("fmaxf(-0.99999994f, tanhf") + ")"
+        self.assert_accepted(self.elementwise(gelu.format("tanh"), short))
+
     def test_another_formula_is_not_cancellation(self):
         exact = "0.5 * v * erfc(-v / sqrt(2))"
         self.assert_rejected(self.elementwise(exact, "v / (1 + expf(-1.702f * v))"), "smoke")
