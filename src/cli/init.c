@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "sandbox/includes.h"
 #include "source/draft.h"
 
 #include <errno.h>
@@ -14,6 +15,9 @@
 
 typedef struct {
     const char *entry;
+    const char *kernel;
+    Words include;
+    Words define;
     const char *out;
     bool force;
 } Settings;
@@ -21,12 +25,15 @@ typedef struct {
 static const Flag flags[] = {
     {"--entry", "NAME", "the function to call (default: solve, or the only one exported)",
      read_text, offsetof(Settings, entry)},
+    {"--kernel", "NAME", "a kernel, launcher or template, to be reached by a drafted call", read_text, offsetof(Settings, kernel)},
+    {"-I", "FOLDER", "a folder of headers that it needs", NULL, offsetof(Settings, include)},
+    {"-D", "NAME[=VALUE]", "a macro that it needs", NULL, offsetof(Settings, define)},
     {"--out", "FILE", "where to write (default: problem.yaml; - for standard output)", read_text,
      offsetof(Settings, out)},
     {"--force", NULL, "replace that file if it exists", read_switch, offsetof(Settings, force)},
 };
 
-static const Syntax syntax = {"usage: kernvet init SOURCE.cu|SOURCE.c [flags]", flags,
+static const Syntax syntax = {"usage: kernvet init SOURCE [KERNEL] [flags]", flags,
                               COUNT_OF(flags)};
 
 /* The folder of a path with its links resolved, ending in a slash; or NULL. */
@@ -66,14 +73,39 @@ static const char *relative_path(Arena *arena, const char *origin, const char *p
     return way;
 }
 
+static bool add_call(Draft *draft, const Settings *settings, const Source *source, const Function *function, Error *error)
+{
+    Arena *arena = source->arena;
+    draft_call(draft, source, function);
+    draft->define = settings->define;
+    for (size_t i = 0; i < settings->include.count; i++) {
+        const char *inside = path_join(arena, settings->include.items[i], ".");
+        const char *way = relative_path(arena, settings->out, inside, error);
+        if (!way) {
+            return false;
+        }
+        *ARENA_PUSH(arena, draft->include.items, draft->include.count) = path_folder(arena, way);
+    }
+    return true;
+}
+
+static bool make_draft(Draft *draft, const Settings *settings, const Source *source, Error *error)
+{
+    const Function *function = settings->kernel ? draft_choose_kernel(source, settings->kernel, error)
+                                                : draft_choose_entry(source, settings->entry, error);
+    if (!function || !draft_guess(draft, source, function, error)) {
+        return false;
+    }
+    bool takes_stream = draft->argument_count < function->parameter_count;
+    bool needs_call = settings->kernel || takes_stream || settings->include.count + settings->define.count > 0;
+    return !needs_call || add_call(draft, settings, source, function, error);
+}
+
 static const char *make_text(Arena *arena, const Settings *settings, const char *path, Error *error)
 {
     Source source;
     Draft draft;
-    const Function *entry = source_read(&source, arena, path, error)
-                                ? draft_choose_entry(&source, settings->entry, error)
-                                : NULL;
-    const char *reference = entry && draft_guess(&draft, &source, entry, error)
+    const char *reference = source_read(&source, arena, path, error) && make_draft(&draft, settings, &source, error)
                                 ? relative_path(arena, settings->out, path, error)
                                 : NULL;
     if (!reference) {
@@ -112,10 +144,15 @@ int command_init(Arena *arena, char **arguments)
     if (!flags_parse(arena, &syntax, arguments, &settings, &parsed)) {
         return parsed.exit_code;
     }
-    const char *source = parsed.word_count == 1 && !parsed.rest ? parsed.words[0] : "";
-    if (!text_ends_with(source, ".cu") && !text_ends_with(source, ".c")) {
-        return cli_wrong_call("expected one .cu or .c file: kernvet init slow.cu");
+    bool names_kernel = parsed.word_count == 2;
+    const char *source = (parsed.word_count == 1 || names_kernel) && !parsed.rest ? parsed.words[0] : "";
+    if (!text_ends_with(source, ".cu") && !text_ends_with(source, ".c") && !path_is_header(source)) {
+        return cli_wrong_call("expected one .cu or .c file, or a header: kernvet init slow.cu");
     }
+    if (names_kernel + (settings.kernel != NULL) + (settings.entry != NULL) > 1) {
+        return cli_wrong_call("name one function: after the file, with --kernel or with --entry");
+    }
+    settings.kernel = names_kernel ? parsed.words[1] : settings.kernel;
     Error error;
     const char *text = make_text(arena, &settings, source, &error);
     if (!text) {

@@ -43,10 +43,11 @@ static void conclude_reference(const Problem *problem, Result *result)
     }
 }
 
-static int lint(Arena *arena, Settings *settings, const Problem *problem)
+static int lint(Arena *arena, Settings *settings, Problem *problem)
 {
     Result *result = ARENA_NEW(arena, Result, 1);
     Error error;
+    problem->recipe = problem->reference_recipe;
     settings->options.candidate = problem->reference;
     settings->options.whole_lint = settings->options.no_time = true;
     if (!check_output_path(arena, settings->json, problem, &settings->options, &error) ||

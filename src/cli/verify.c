@@ -6,6 +6,7 @@
 #include "report/json.h"
 #include "report/recorded.h"
 #include "report/terminal.h"
+#include "runner/revision.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -73,10 +74,16 @@ static bool read_checks(const char *value, void *target)
 }
 
 #define OPTION(member) offsetof(Settings, options.member)
+#define OVERRIDE(member) offsetof(Settings, overrides.member)
 
 static const Flag flags[] = {
-    {"--baseline", "FILE", "what to time against (default: the problem's, else its reference)",
+    {"--baseline", "FILE", "what to time against, or git:REV (default: the problem's, or its reference)",
      read_text, OPTION(baseline)},
+    {"--call", "CODE", "how to call the candidate, with the arguments and `stream` in scope", read_text, OVERRIDE(call)},
+    {"--baseline-call", "CODE", "how to call the baseline", read_text, OVERRIDE(baseline_call)},
+    {"-I", "FOLDER", "search it for headers", NULL, OVERRIDE(include)},
+    {"-D", "NAME[=VALUE]", "define a macro", NULL, OVERRIDE(define)},
+    {"--forbid-library", NULL, "reject a candidate that computes with cuBLAS, cuDNN or the like", read_switch, OVERRIDE(forbid_library)},
     {"--device", "NAME", "auto, virtual, cuda[:N], opencl[:N] or cpu", read_device, OPTION(target)},
     {"--arch", "NAME", "the virtual GPU's kind: sm_80 (default), sm_89 or sm_90", read_architecture,
      OPTION(target.architecture)},
@@ -116,10 +123,20 @@ static const Flag flags[] = {
 
 static const Syntax syntax = {
     "usage: kernvet verify PROBLEM CANDIDATE [flags]\n\n"
-    "PROBLEM is a problem file, its folder or a built-in name; CANDIDATE is a .cu, .cl or .c "
-    "file.\n"
+    "PROBLEM is a problem file, its folder or a built-in name; CANDIDATE is a .cu, .cl or .c\n"
+"file, or a header.\n"
     "Exits 0 if accepted, 1 if rejected, 2 for a wrong call or problem, 3 if undecided.",
     flags, COUNT_OF(flags)};
+
+/* A record holds no control characters, and a call means the same with spaces. */
+static const char *without_tabs(Arena *arena, const char *argument)
+{
+    char *copy = arena_format(arena, "%s", argument);
+    for (char *tab = copy; !path_is_file(argument) && (tab = strchr(tab, '\t'));) {
+        *tab = ' ';
+    }
+    return copy;
+}
 
 static Words recorded_arguments(Arena *arena, char **arguments)
 {
@@ -128,7 +145,7 @@ static Words recorded_arguments(Arena *arena, char **arguments)
         if (is_unrecorded_flag(*arguments)) {
             arguments += !strchr(*arguments, '=') && arguments[1];
         } else {
-            *ARENA_PUSH(arena, kept.items, kept.count) = *arguments;
+            *ARENA_PUSH(arena, kept.items, kept.count) = without_tabs(arena, *arguments);
         }
     }
     return kept;
@@ -193,6 +210,20 @@ static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
     return (int)exit_code(settings->requirement, result, terminal.stream);
 }
 
+static bool resolve_baseline(Revision *revision, VerifyOptions *options, Problem *problem, Error *error)
+{
+    const char *name = options->baseline;
+    if (!name || !text_starts_with(name, REVISION_PREFIX)) {
+        return true;
+    }
+    if (!revision_open(revision, name, options->candidate, error)) {
+        return false;
+    }
+    revision_apply(revision, name, options->candidate, problem);
+    options->baseline = revision->source;
+    return true;
+}
+
 int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *result)
 {
     Settings settings = {.options = verify_defaults()};
@@ -213,10 +244,12 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
     settings.options.candidate = parsed.words[1];
     settings.options.plan = plan;
     Problem problem;
+    Revision revision = {0};
     Error error;
-    int code = problem_load_with(&problem, parsed.words[0], &settings.overrides, &error)
+    int code = problem_load_with(&problem, parsed.words[0], &settings.overrides, &error) && resolve_baseline(&revision, &settings.options, &problem, &error)
                    ? verify_and_report(arena, arguments, &settings, &problem, result)
                    : cli_fail(&error);
+    revision_close(&revision);
     problem_free(&problem);
     return code;
 }

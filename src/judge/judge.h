@@ -34,13 +34,14 @@ typedef struct {
 typedef struct Sweep Sweep;
 
 typedef struct {
+    FailingCase failing;
+    Oracle oracle;
     const Problem *problem;
     const VerifyOptions *options;
     Result *result;
     Error *error; /* of a wrong call or a faulty problem */
     Build candidate_build;
     Build observed_build; /* the candidate for the virtual GPU, when it runs on a real one */
-    Oracle oracle;
     DeviceLock lock;
     Runner candidate;
     Runner second_opinion; /* runs observed_build */
@@ -59,7 +60,6 @@ typedef struct {
     bool has_typical;
     Trial typical;
     Outcome typical_outcome;
-    FailingCase failing;
     Sweep *sweep; /* NULL until it is first needed */
 } Judge;
 

@@ -30,6 +30,9 @@ static void make_signature(Routine *routine, const Problem *problem)
 {
     Problem *signature = &routine->signature;
     *signature = *problem;
+    signature->recipe = routine->kind == ROUTINE_REFERENCE ? problem->reference_recipe
+                                                           : problem_plain_recipe(problem);
+    signature->recipe.signature = signature;
     for (size_t i = 0; i < problem->argument_count; i++) {
         signature->arguments[i].role = role_in(routine->kind, &problem->arguments[i]);
     }
@@ -91,7 +94,7 @@ bool routine_open(Routine *routine, RoutineKind kind, const Problem *problem, co
     make_signature(routine, problem);
     Target target = *beside;
     bool built = choose_target(routine->source, &target, error) &&
-                 build_start(&routine->build, routine->source, &problem->recipe, &target, error) &&
+                 build_start(&routine->build, routine->source, &routine->signature.recipe, &target, error) &&
                  build_finish(&routine->build, error);
     routine->runner = (Runner){.problem = &routine->signature,
                                .target = target,

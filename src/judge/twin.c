@@ -72,6 +72,19 @@ static const char *write_source(Arena *arena, TwinKind kind, const char *referen
     return path_is_file(path) || file_write(path, text, strlen(text), &ignored) ? path : NULL;
 }
 
+/* The twin lies elsewhere, and its call must change with it. */
+static void adapt_recipe(Arena *arena, TwinKind kind, const Build *reference, Recipe *recipe)
+{
+    const char *call = recipe->call.text ? rewrite(arena, kind, recipe->call.text) : NULL;
+    recipe->call.text = call ? call : recipe->call.text;
+    Words include = {0};
+    *ARENA_PUSH(arena, include.items, include.count) = path_folder(arena, reference->real_source);
+    for (size_t i = 0; i < recipe->include.count; i++) {
+        *ARENA_PUSH(arena, include.items, include.count) = recipe->include.items[i];
+    }
+    recipe->include = include;
+}
+
 bool twin_evaluate(Twin *twin, const Values *inputs, Values *outputs)
 {
     Values converted = {.shape = inputs->shape};
@@ -145,6 +158,9 @@ bool twin_open(Twin *twin, TwinKind kind, const Routine *reference, const Values
         *type = kind == TWIN_WIDER && *type == TYPE_F32 ? TYPE_F64 : *type;
     }
     problem->reference = has_f64 ? NULL : write_source(&twin->arena, kind, reference->source);
+    if (problem->reference_recipe.call.text) {
+        adapt_recipe(&twin->arena, kind, &reference->build, &problem->reference_recipe);
+    }
     const Runner *runner = &reference->runner;
     bool ready = problem->reference &&
                  routine_open(&twin->routine, ROUTINE_REFERENCE, problem, &runner->target,

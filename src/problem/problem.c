@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "problem/catalogue.h"
 #include "problem/launch.h"
+#include "problem/codebase.h"
 #include "problem/shape.h"
 
 static bool read_constraints(Problem *problem, YamlNode *node)
@@ -245,6 +246,10 @@ static const struct {
     {"tolerance", read_tolerance, false},
     {"reference", read_reference, true},
     {"baseline", read_baseline, false},
+    {"call", read_call, false},
+    {"baseline_call", read_baseline_call, false},
+    {"reference_call", read_reference_call, false},
+    {"build", read_build, false},
     {"generator", read_generator, false},
     {"prepare", read_prepare, false},
     {"check", read_check, false},
@@ -305,8 +310,7 @@ bool problem_load_with(Problem *problem, const char *path, const Overrides *over
         return error_set(error, ERROR_INPUT, "--dtype takes a type such as f16, not '%s'", dtype);
     }
     YamlNode *root = read_layers(problem, &overrides->declared, error);
-    bool read = root && read_keys(problem, root);
-    problem->recipe.hidden = problem->files;
+    bool read = root && read_keys(problem, root) && complete_recipes(problem, overrides, error);
     return read && check_timed_shapes(problem, error) && check_recordings(problem, error) &&
            (!dtype || problem->dtype_count > 0 ||
             error_set(error, ERROR_INPUT, "--dtype needs a problem that lists its 'dtypes'"));

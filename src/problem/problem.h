@@ -56,7 +56,7 @@ typedef struct {
 typedef struct Launches Launches;
 
 /* Everything that it points to lives in its arena. */
-typedef struct {
+typedef struct Problem {
     Arena arena;
     const char *path;
     Hash hash;
@@ -78,7 +78,10 @@ typedef struct {
     const char *check;
     const Expression *min_flops;
     const Launches *launches; /* for OpenCL sources that declare none; or NULL */
-    Recipe recipe;
+    Recipe recipe; /* the candidate's */
+    Recipe baseline_recipe;
+    Recipe reference_recipe;
+    bool has_baseline_call; /* one of its own, and not the candidate's */
     Words files;        /* all that the problem is made of */
     Words declarations; /* whatever narrows what is tried, or widens what is accepted */
     size_t dtype_count; /* how many types there were to choose from */
@@ -94,6 +97,11 @@ typedef struct {
 typedef struct {
     Words declared;    /* KEY=VALUE, where KEY may be a path such as axes.n.multiple */
     const char *dtype; /* NULL for the first of `dtypes` */
+    const char *call;
+    const char *baseline_call;
+    Words include;
+    Words define;
+    bool forbid_library;
 } Overrides;
 
 /* `path` is a problem file or its folder. Call problem_free whether or not this succeeds. */
@@ -101,6 +109,12 @@ bool problem_load(Problem *problem, const char *path, Error *error);
 bool problem_load_with(Problem *problem, const char *path, const Overrides *overrides,
                        Error *error);
 void problem_free(Problem *problem);
+
+/* For a source of the problem's own that has its entry, to which `build` does not apply. */
+static inline Recipe problem_plain_recipe(const Problem *problem)
+{
+    return (Recipe){.dtype = problem->recipe.dtype, .hidden = problem->recipe.hidden};
+}
 
 #define FP8_ROUNDOFF 0x1p-4 /* of e4m3 */
 

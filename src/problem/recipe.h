@@ -10,8 +10,24 @@ typedef struct {
     size_t count;
 } Words;
 
+/* The body of a generated entry. */
 typedef struct {
-    Words define;          /* NAME or NAME=VALUE */
+    const char *text;   /* NULL if the source has an entry of its own */
+    const char *origin; /* a problem file, or a flag */
+    int line;           /* in that file; 0 for a flag */
+} EntryCall;
+
+/* Its paths are absolute. */
+typedef struct {
+    EntryCall call;
+    const struct Problem *signature; /* whose arguments the call may use */
+    Words include;
+    Words define; /* NAME or NAME=VALUE */
+    Words flags;
+    Words sources;
+    Words libs;            /* names, as for -l, or paths */
+    bool forbid_library;   /* a call of cuBLAS or the like is the source's fault */
+    const char *label;     /* what to call the source, if not by its path */
     const TypeInfo *dtype; /* that the macro DTYPE names, or NULL */
     Words hidden;          /* the problem's own files, which no other source may read */
 } Recipe;

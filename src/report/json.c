@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "report/coverage.h"
+#include "report/recipe_json.h"
 #include "report/speed.h"
 
 #include <inttypes.h>
@@ -245,6 +246,7 @@ char *report_json(const Problem *problem, const Invocation *invocation, const Re
         work_json(problem, &result->work), "speed", speed_json(problem, &result->speed),
         "provenance", provenance_json(problem, &result->provenance));
     json_object_set_new(root, "declarations", words_json(&problem->declarations));
+    json_object_set_new(root, "build", recipe_json(problem));
     json_object_set_new(root, "sandbox", sandbox_json(result->sandbox));
     json_object_set_new(root, "coverage", coverage_json(&result->coverage));
     if (result->agreement.elements > 0) {

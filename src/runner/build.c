@@ -5,61 +5,65 @@
 #include "base/text.h"
 #include "runner/cache.h"
 #include "runner/opencl_build.h"
+#include "runner/command.h"
+#include "runner/complaint.h"
+#include "runner/entry.h"
 #include "runner/rights.h"
+#include "runner/stubs.h"
+#include "sandbox/includes.h"
 #include "sandbox/status.h"
 #include "worker/symbols.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/statvfs.h>
 
 enum { MAX_SOURCE_BYTES = 1 << 26, MAX_LOG_BYTES = 1 << 16, COMPILE_SECONDS = 600 };
 
 #define COMPILE_BYTES (8ULL << 30)
 
-/* With less room than this, a complaint of a full disk is believed. */
-#define AMPLE_DISK_BYTES (1ULL << 28)
-
-static void add_arguments(Build *build, const char *const *arguments)
+static void join_flags(Build *build)
 {
-    for (; *arguments; arguments++) {
-        *ARENA_PUSH(&build->arena, build->arguments, build->argument_count) = *arguments;
+    build->flags = "";
+    for (size_t i = 1; i < build->argument_count; i++) {
+        build->flags = arena_format(&build->arena, "%s%s%s", build->flags, i > 1 ? " " : "",
+                                    build->arguments[i]);
     }
 }
 
-#define ADD(build, ...) add_arguments(build, (const char *const[]){__VA_ARGS__, NULL})
-
-/* The runtime is left unlinked, so that the worker decides which one answers. */
-static void add_cuda_flags(Build *build, const Target *target)
+/* What decides the binary beside the flags and the files that the compiler lists. */
+static const char *describe_recipe(Build *build)
 {
-    int number = target->architecture;
-    const char *suffix =
-        number == 90 ? "a" : ""; /* the variant that has all of Hopper's instructions */
-    const char *code = target->kind == DEVICE_VIRTUAL ? "compute" : "sm";
-    ADD(build, "-O3", "-lineinfo", "-gencode",
-        arena_format(&build->arena, "arch=compute_%d%s,code=%s_%d%s", number, suffix, code, number,
-                     suffix),
-        "--expt-relaxed-constexpr", "--extended-lambda", "--no-compress", "-cudart", "none");
-}
-
-static void add_c_flags(Build *build, const char *text)
-{
-    ADD(build, "-O3", "-march=native", "-Werror=implicit-function-declaration", "-pthread",
-        "-shared", "-fPIC");
-    if (strstr(text, "pragma omp")) {
-        ADD(build, "-fopenmp");
+    Arena *arena = &build->arena;
+    const Recipe *recipe = build->recipe;
+    const char *text =
+        arena_format(arena, "%d\n%s\n%s", recipe->forbid_library, build->entry ? build->entry : "",
+                     recipe->flags.count > 0 ? current_folder(arena) : "");
+    for (size_t i = 0; i < build->part_count; i++) {
+        text = arena_format(arena, "%s\n%s", text, build->parts[i].binary);
     }
+    for (size_t i = 0; !build->is_part && i < recipe->libs.count; i++) {
+        Hash hash = {0};
+        if (*recipe->libs.items[i] == '/') {
+            hash_file(recipe->libs.items[i], &hash, &(Error){0});
+        }
+        text = arena_format(arena, "%s\n%s %s", text, recipe->libs.items[i], hash.text);
+    }
+    /* A new header in an earlier folder takes the place of one that is still unchanged. */
+    Words named = {0};
+    if (recipe->include.count > 0) {
+        named = includes_find(&(Sandbox){.arena = arena}, build->real_source, false, recipe);
+    }
+    for (size_t i = 0; i < named.count; i++) {
+        Hash so_far = hash_bytes(text, strlen(text));
+        text = arena_format(arena, "%s\n%s", so_far.text, named.items[i]);
+    }
+    return text;
 }
 
 static void make_key(Build *build)
 {
     Arena *arena = &build->arena;
-    build->flags = "";
-    for (size_t i = 1; i < build->argument_count; i++) {
-        build->flags =
-            arena_format(arena, "%s%s%s", build->flags, i > 1 ? " " : "", build->arguments[i]);
-    }
     const char *text =
         arena_format(arena, "%s\n%s\n%s\n%s\n%s", build->compiler.program, build->compiler.identity,
                      build->flags, build->real_source, build->source_hash.text);
@@ -79,39 +83,65 @@ static void make_key(Build *build)
         const char *hidden = build->recipe->hidden.items[i];
         text = arena_format(arena, "%s\n%s", text, realpath(hidden, real) ? real : hidden);
     }
+    text = arena_format(arena, "%s\n%s", text, build->recipe ? describe_recipe(build) : "");
     build->key = hash_bytes(text, strlen(text));
+}
+
+static const char *scratch_path(Build *build, const char *name)
+{
+    return path_join(&build->arena, build->sandbox.scratch, name);
+}
+
+/* `stubs` is one more source, or NULL. */
+static bool run_compiler(Build *build, const char *stubs, Error *error)
+{
+    Arena *arena = &build->arena;
+    build->argument_count = build->flag_count;
+    if (stubs) {
+        ADD(build, stubs);
+    } else if (build->cacheable) {
+        ADD(build, "-MD", "-MF", scratch_path(build, "rule"));
+    }
+    ADD(build, "-o", scratch_path(build, "binary"), build->compiled);
+    if (!build->is_part) {
+        command_add_linked(build);
+    }
+    *ARENA_PUSH(arena, build->arguments, build->argument_count) = NULL;
+    /* ccache's store is shared, so a confined compiler may not write to it. */
+    const char *setting = build->recipe ? "CCACHE_DISABLE=1"
+                                        : arena_format(arena, "TMPDIR=%s", build->sandbox.scratch);
+    ProcessOptions options = {.arguments = build->arguments,
+                              .environment = (const char *const[]){setting, "LC_ALL=C", NULL}};
+    return build->recipe ? sandbox_start(&build->sandbox, &build->process, &options, error)
+                         : process_start(&build->process, &options, error);
 }
 
 static bool start_compiler(Build *build, Error *error)
 {
-    Arena *arena = &build->arena;
     Sandbox *sandbox = &build->sandbox;
-    *sandbox = (Sandbox){.arena = arena,
+    *sandbox = (Sandbox){.arena = &build->arena,
                          .profile = build->language == LANGUAGE_OPENCL ? &profile_opencl_compiler
                                                                        : &profile_compiler,
-                         .disabled = build->unconfined,
+                         .disabled = build->target.unconfined,
                          .memory_limit = COMPILE_BYTES,
                          .cpu_seconds = COMPILE_SECONDS};
     if (!sandbox_make_scratch(sandbox, build->cache, error)) {
         return false;
     }
-    if (build->cacheable) {
-        ADD(build, "-MD", "-MF", path_join(arena, sandbox->scratch, "rule"));
-    }
-    ADD(build, "-o", path_join(arena, sandbox->scratch, "binary"), build->real_source, "-lm");
-    *ARENA_PUSH(arena, build->arguments, build->argument_count) = NULL;
-    /* ccache's store is shared, so a confined compiler may not write to it. */
-    const char *setting =
-        build->recipe ? "CCACHE_DISABLE=1" : arena_format(arena, "TMPDIR=%s", sandbox->scratch);
-    ProcessOptions options = {.arguments = build->arguments,
-                              .environment = (const char *const[]){setting, "LC_ALL=C", NULL}};
+    build->flag_count = build->argument_count;
+    build->compiled =
+        build->entry ? scratch_path(build, build->language == LANGUAGE_CUDA ? "entry.cu" : "entry.c")
+                     : build->real_source;
     clock_gettime(CLOCK_REALTIME, &build->started);
-    if (!build->recipe) {
-        return process_start(&build->process, &options, error);
+    if (build->recipe) {
+        rights_hide(sandbox, build->recipe, build->cache);
+        rights_to_compile(sandbox, build->language, build->real_source, build->recipe);
     }
-    rights_hide(sandbox, build->recipe, build->cache);
-    rights_to_compile(sandbox, build->language, build->real_source, build->recipe);
-    return sandbox_start(sandbox, &build->process, &options, error);
+    for (size_t i = 0; i < build->part_count; i++) {
+        sandbox_allow_own(sandbox, build->parts[i].binary);
+    }
+    return (!build->entry || file_write(build->compiled, build->entry, strlen(build->entry), error)) &&
+           run_compiler(build, NULL, error);
 }
 
 /* Returns the source's text, or NULL. */
@@ -145,30 +175,76 @@ static bool find_or_compile(Build *build, bool cacheable, Error *error)
     return build->cached || (build->cache && start_compiler(build, error));
 }
 
-bool build_start(Build *build, const char *source, const Recipe *recipe, const Target *target,
-                 Error *error)
+/* Everything up to the flags, for a library or for a part of one. */
+static bool prepare(Build *build, const char *source, const Recipe *recipe, const Target *target,
+                    Error *error)
 {
     Language language = language_for(source, target);
     const char *text = read_source(build, source, language, error);
-    build->recipe = recipe;
-    build->unconfined = target->unconfined;
-    if (text && language >= LANGUAGE_OPENCL) {
+    if (!text) {
+        return false;
+    }
+    Recipe *own = memcpy(ARENA_NEW(&build->arena, Recipe, 1), recipe, sizeof *recipe);
+    build->recipe = own;
+    build->target = *target;
+    if (language >= LANGUAGE_OPENCL) {
+        /* A driver compiles one source, and there is no host code to call or link. */
+        *own = (Recipe){.define = recipe->define, .hidden = recipe->hidden};
         opencl_add_flags(build, recipe, target);
-    } else if (text && language == LANGUAGE_CUDA) {
-        add_cuda_flags(build, target);
-        ADD(build, "-shared", "-Xcompiler", "-fPIC");
-    } else if (text) {
-        add_c_flags(build, text);
+    } else if (language == LANGUAGE_CUDA) {
+        command_add_cuda_flags(build, target);
+        ADD(build, build->is_part ? "-c" : "-shared", "-Xcompiler", "-fPIC");
+    } else {
+        command_add_c_flags(build, text);
     }
-    if (recipe->dtype && language < LANGUAGE_OPENCL) {
-        ADD(build,
-            arena_format(&build->arena, "-DDTYPE=%s",
-                         language == LANGUAGE_C ? recipe->dtype->in_c : recipe->dtype->in_cuda));
+    if (language == LANGUAGE_C && build->is_part) {
+        ADD(build, "-c");
     }
-    for (size_t i = 0; i < recipe->define.count; i++) {
-        ADD(build, arena_format(&build->arena, "-D%s", recipe->define.items[i]));
+    command_add_recipe(build);
+    join_flags(build);
+    return true;
+}
+
+bool build_start(Build *build, const char *source, const Recipe *recipe, const Target *target,
+                 Error *error)
+{
+    if (!prepare(build, source, recipe, target, error)) {
+        return false;
     }
-    return text && find_or_compile(build, true, error);
+    recipe = build->recipe;
+    if (recipe->call.text || path_is_header(source)) {
+        build->entry = entry_text(&build->arena, build->real_source, recipe, build->language, error);
+        if (!build->entry) {
+            return false;
+        }
+    }
+    build->awaits_parts = recipe->sources.count > 0;
+    return build->awaits_parts || find_or_compile(build, true, error);
+}
+
+/* Each is compiled and cached alone: nvcc lists the headers of one source only. */
+static bool build_parts(Build *build, Error *error)
+{
+    const Words *sources = &build->recipe->sources;
+    build->parts = ARENA_NEW(&build->arena, Build, sources->count);
+    for (size_t i = 0; i < sources->count; i++) {
+        const char *source = sources->items[i];
+        if (path_same_file(source, build->real_source) ||
+            (build->language == LANGUAGE_C && text_ends_with(source, ".cu"))) {
+            continue;
+        }
+        Build *part = &build->parts[build->part_count++];
+        part->is_part = true;
+        if (!prepare(part, source, build->recipe, &build->target, error) ||
+            !find_or_compile(part, true, error) || !build_finish(part, error)) {
+            return false;
+        }
+        if (build->language == LANGUAGE_C && strstr(part->flags, "-fopenmp")) {
+            ADD(build, "-fopenmp");
+        }
+    }
+    build->awaits_parts = false;
+    return find_or_compile(build, true, error);
 }
 
 /* Not always cached: nvcc lists the headers of one source only, and relative folders move. */
@@ -180,91 +256,21 @@ bool build_start_program(Build *build, const char *source, const char *const *ex
         return false;
     }
     const char *runtime = cuda_runtime_path(arena, DEVICE_VIRTUAL);
-    add_cuda_flags(build, target);
+    build->target = *target;
+    command_add_cuda_flags(build, target);
     ADD(build, "-Xlinker",
         arena_format(arena, "--no-as-needed,%s,-rpath,%s", runtime, path_folder(arena, runtime)));
     bool cacheable = true;
     for (; *extras; extras++) {
-        if (text_equal(*extras, "-lcuda") || text_equal(*extras, "-lcudart")) {
-            continue; /* the stand-in answers for both */
+        if (text_equal(*extras, "-lcuda") || text_equal(*extras, "-lcudart") ||
+            (text_starts_with(*extras, "-l") && is_vendor_name(*extras + 2))) {
+            continue; /* stand-ins answer for these */
         }
         ADD(build, *extras);
         cacheable &= text_starts_with(*extras, "-D") || text_starts_with(*extras, "-I/");
     }
+    join_flags(build);
     return find_or_compile(build, cacheable, error);
-}
-
-/* `place` is "FILE(LINE)" from nvcc, or "FILE:LINE:COLUMN" from a C compiler. */
-static void locate_compile_error(char *place, Error *error)
-{
-    bool bracketed = text_ends_with(place, ")");
-    char *mark = strrchr(place, bracketed ? '(' : ':');
-    long column = 0;
-    if (mark && !bracketed) {
-        column = strtol(mark + 1, NULL, 10);
-        *mark = '\0';
-        mark = strrchr(place, ':');
-    }
-    if (mark) {
-        *mark = '\0';
-        error_locate(error, place, (int)strtol(mark + 1, NULL, 10), (int)column);
-    }
-}
-
-/* Indented lines only quote the source. */
-static bool mentions_any(const char *log, const char *const *phrases)
-{
-    for (const char *line = log; *line; line += strspn(line, "\n")) {
-        size_t length = strcspn(line, "\n");
-        for (size_t i = 0; *line != ' ' && *line != '\t' && phrases[i]; i++) {
-            if (memmem(line, length, phrases[i], strlen(phrases[i]))) {
-                return true;
-            }
-        }
-        line += length;
-    }
-    return false;
-}
-
-#define MENTIONS(log, ...) mentions_any(log, (const char *const[]){__VA_ARGS__, NULL})
-
-/* A source can make the compiler print anything, so only what we see ourselves invites a retry. */
-static bool explain_exhaustion(const Build *build, const char *log, Error *error)
-{
-    struct statvfs disk;
-    bool full = statvfs(build->cache, &disk) == 0 &&
-                ((uint64_t)disk.f_bavail * disk.f_frsize < AMPLE_DISK_BYTES ||
-                 (disk.f_files > 0 && disk.f_favail < 64));
-    return error_set(error, full ? ERROR_RESOURCES : ERROR_LIMIT,
-                     "the compiler ran out of disk, memory or time: %.600s", log);
-}
-
-static bool explain_log(Build *build, const char *log, Error *error)
-{
-    static const char *const markers[] = {
-        ": error: ", ": fatal error: ", ": catastrophic error: ", ": error #"};
-    static const char unlinked[] = "undefined reference to `";
-    char *rest = arena_format(&build->arena, "%s", log);
-    char *symbol = strstr(rest, unlinked);
-    if (symbol) {
-        symbol += strlen(unlinked);
-        return explain_missing_symbol(strsep(&symbol, "'"), error);
-    }
-    for (char *line = NULL; (line = strsep(&rest, "\n"));) {
-        for (size_t i = 0; i < COUNT_OF(markers); i++) {
-            char *marker = strstr(line, markers[i]);
-            if (marker) {
-                *marker = '\0';
-                error_format(error, ERROR_CANDIDATE, "does not compile: %s",
-                             marker + strlen(markers[i]));
-                locate_compile_error(line, error);
-                return false;
-            }
-        }
-    }
-    bool blames_source = strstr(log, "rror") && !strstr(log, "nvcc fatal");
-    return error_set(error, blames_source ? ERROR_CANDIDATE : ERROR_TOOLCHAIN, "%s: %.600s",
-                     blames_source ? "does not compile" : "the compiler fails", log);
 }
 
 /* Whether the same command, with the same rights, compiles a source that has nothing in it. */
@@ -275,7 +281,7 @@ static bool toolchain_works(Build *build)
                                   build->language == LANGUAGE_CUDA ? "empty.cu" : "empty.c");
     for (size_t i = 0; build->arguments[i]; i++) {
         build->arguments[i] =
-            build->arguments[i] == build->real_source ? empty : build->arguments[i];
+            build->arguments[i] == build->compiled ? empty : build->arguments[i];
     }
     ProcessOptions options = {.arguments = build->arguments,
                               .environment = (const char *const[]){"CCACHE_DISABLE=1", NULL}};
@@ -299,17 +305,23 @@ static bool explain_denial(Build *build, const char *log, Error *error)
     explain_log(build, log, error);
     if (MENTIONS(log, "Permission denied", "file not found: ")) {
         text_append(error->message, sizeof error->message,
-                    "\nin the sandbox a source reads only the toolchain, headers that it names by "
-                    "relative paths, and what " SANDBOX_READ_VARIABLE
+                    "\nin the sandbox a source reads only the toolchain, code that it names by "
+                    "relative paths, the folders of -I, and what " SANDBOX_READ_VARIABLE
                     " lists; never the problem's files");
     }
     return false;
 }
 
-static bool explain_failure(Build *build, Error *error)
+static const char *read_log(Build *build)
 {
     char *log = arena_allocate(&build->arena, MAX_LOG_BYTES);
     process_output(&build->process, false, log, MAX_LOG_BYTES);
+    return log;
+}
+
+static bool explain_failure(Build *build, Error *error)
+{
+    const char *log = read_log(build);
     if (process_was_killed(&build->process)) {
         return error_set(error, ERROR_RESOURCES, "the compiler was killed");
     }
@@ -317,19 +329,52 @@ static bool explain_failure(Build *build, Error *error)
                  "Cannot allocate memory", "out of memory", "memory exhausted", "Killed")) {
         return explain_exhaustion(build, log, error);
     }
+    if (build->recipe && build->recipe->libs.count > 0 && MENTIONS(log, "cannot find -l")) {
+        return error_set(error, ERROR_TOOLCHAIN, "a library of 'libs' is missing: %.600s", log);
+    }
     bool may_be_denied = MENTIONS(log, "Permission denied", "Function not implemented",
                                   "cannot execute", "cannot find", "not found", "shared libraries");
     return (build->recipe && may_be_denied ? explain_denial : explain_log)(build, log, error);
 }
 
+static bool await_compiler(Build *build, Error *error)
+{
+    return process_wait(&build->process, clock_seconds() + COMPILE_SECONDS) ||
+           error_set(error, ERROR_RESOURCES, "the compiler has not finished in %d s",
+                     COMPILE_SECONDS);
+}
+
+/* Only the linker knows which of a vendor's functions are referred to, so this compiles again. */
+static bool supply_stubs(Build *build, Error *error)
+{
+    Arena *arena = &build->arena;
+    bool forbidden = build->recipe && build->recipe->forbid_library;
+    if (build->is_part || build->language >= LANGUAGE_OPENCL || (!forbidden && build->target.kind != DEVICE_VIRTUAL)) {
+        return true;
+    }
+    Words symbols = process_succeeded(&build->process)
+                        ? stubs_needed_by(arena, scratch_path(build, "binary"))
+                        : stubs_missed_in(arena, read_log(build));
+    if (symbols.count == 0) {
+        return true;
+    }
+    const char *text = stubs_text(arena, &symbols, forbidden);
+    const char *path = scratch_path(build, "stubs.c");
+    process_stop(&build->process);
+    return file_write(path, text, strlen(text), error) && run_compiler(build, path, error) &&
+           await_compiler(build, error);
+}
+
 bool build_finish(Build *build, Error *error)
 {
+    if (build->awaits_parts && !build_parts(build, error)) {
+        return false;
+    }
     if (build->binary) {
         return true;
     }
-    if (!process_wait(&build->process, clock_seconds() + COMPILE_SECONDS)) {
-        return error_set(error, ERROR_RESOURCES, "the compiler has not finished in %d s",
-                         COMPILE_SECONDS);
+    if (!await_compiler(build, error) || !supply_stubs(build, error)) {
+        return false;
     }
     if (!process_succeeded(&build->process)) {
         return explain_failure(build, error);
@@ -345,10 +390,21 @@ bool build_finish(Build *build, Error *error)
 
 void build_free(Build *build)
 {
+    for (size_t i = 0; i < build->part_count; i++) {
+        build_free(&build->parts[i]);
+    }
     process_stop(&build->process);
     if (build->sandbox.scratch) {
         folder_remove(build->sandbox.scratch);
     }
     arena_free(&build->arena);
     *build = (Build){0};
+}
+
+bool build_is_same_call(const Build *candidate, const Build *reference, Error *warning)
+{
+    error_format(warning, ERROR_CANDIDATE,
+                 "the reference is this same file and call, so no wrong value can show; give "
+                 "--baseline git:REV, or a copy as the reference");
+    return candidate->entry && reference->entry && text_equal(candidate->entry, reference->entry);
 }

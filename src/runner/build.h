@@ -9,7 +9,7 @@
 #include "sandbox/sandbox.h"
 
 /* Starts as all zeros. Its strings live in its arena. */
-typedef struct {
+typedef struct Build {
     Arena arena;
     const char *source; /* as the user named it */
     const char *real_source;
@@ -18,11 +18,18 @@ typedef struct {
     const char *flags; /* joined by spaces */
     const char *binary;
     bool cached;
+    struct Build *parts; /* the objects of the recipe's other sources */
+    size_t part_count;
     /* While it runs. */
     const char **arguments;
     size_t argument_count;
+    size_t flag_count;    /* of the arguments, those before any file */
+    const char *entry;    /* the generated text that includes the source, or NULL */
+    const char *compiled; /* the file of that text, or else the source */
+    Target target;
+    bool is_part;
+    bool awaits_parts;
     bool cacheable;
-    bool unconfined;
     Hash key;
     const char *cache;
     Language language;
@@ -32,7 +39,7 @@ typedef struct {
     Process process;
 } Build;
 
-/* The compiler runs in the sandbox. The recipe must last until build_finish. */
+/* The compiler runs in the sandbox. What the recipe points to must outlast the build. */
 bool build_start(Build *build, const char *source, const Recipe *recipe, const Target *target,
                  Error *error);
 
@@ -46,5 +53,8 @@ bool build_start_program(Build *build, const char *source, const char *const *ex
 /* A compile error is ERROR_CANDIDATE, located where the compiler says. */
 bool build_finish(Build *build, Error *error);
 void build_free(Build *build);
+
+/* Whether a candidate is the reference's own file and call. `warning` then says what that means. */
+bool build_is_same_call(const Build *candidate, const Build *reference, Error *warning);
 
 #endif

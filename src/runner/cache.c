@@ -111,7 +111,7 @@ static bool changed_since(const char *path, struct timespec time)
            (status.st_ctim.tv_sec == time.tv_sec && status.st_ctim.tv_nsec > time.tv_nsec);
 }
 
-static bool list_sources(FILE *manifest, const char *rule, struct timespec started)
+static bool list_sources(FILE *manifest, const char *rule, const char *scratch, struct timespec started)
 {
     char path[PATH_MAX];
     Error ignored;
@@ -120,6 +120,8 @@ static bool list_sources(FILE *manifest, const char *rule, struct timespec start
         Hash hash;
         if (in_target || text_ends_with(path, ":")) {
             in_target = !text_ends_with(path, ":");
+        } else if (text_starts_with(path, scratch)) {
+            continue; /* generated, from what the key holds */
         } else if (hash_file(path, &hash, &ignored) && !changed_since(path, started)) {
             count += fprintf(manifest, "%s %s\n", hash.text, path) > 0;
         } else {
@@ -154,7 +156,7 @@ const char *cache_store(Arena *arena, const char *folder, const Hash *key, const
     FILE *manifest = open_memstream(&text, &size);
     if (manifest) {
         fprintf(manifest, "%s %s\n", hash.text, stored);
-        bool complete = list_sources(manifest, rule, started);
+        bool complete = list_sources(manifest, rule, path_join(arena, path_folder(arena, binary), ""), started);
         Error ignored; /* without a manifest the next run only compiles again */
         if (fclose(manifest) == 0 && complete) {
             file_write(manifest_path(arena, folder, key), text, size, &ignored);

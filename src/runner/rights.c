@@ -3,7 +3,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "sandbox/includes.h"
+#include "worker/symbols.h"
 
+#include <dirent.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,6 +76,15 @@ static void allow_flags(Sandbox *sandbox, const char *flags)
     }
 }
 
+static void allow_libraries(Sandbox *sandbox, const Recipe *recipe)
+{
+    for (size_t i = 0; i < recipe->libs.count; i++) {
+        if (*recipe->libs.items[i] == '/') {
+            sandbox_allow(sandbox, recipe->libs.items[i]);
+        }
+    }
+}
+
 void rights_to_compile(Sandbox *sandbox, Language language, const char *source,
                        const Recipe *recipe)
 {
@@ -99,7 +110,41 @@ void rights_to_compile(Sandbox *sandbox, Language language, const char *source,
     for (size_t i = 0; i < recipe->hidden.count; i++) {
         problems_own |= path_same_file(source, recipe->hidden.items[i]);
     }
-    sandbox_allow_source(sandbox, source, problems_own, recipe->define.items, recipe->define.count);
+    Words named = includes_find(sandbox, source, problems_own, recipe);
+    for (size_t i = 0; i < named.count; i++) {
+        sandbox_allow_own(sandbox, named.items[i]);
+    }
+    for (size_t i = 0; i < recipe->include.count; i++) {
+        sandbox_allow(sandbox, recipe->include.items[i]);
+    }
+    for (size_t i = 0; i < recipe->flags.count; i++) {
+        allow_flags(sandbox, recipe->flags.items[i]);
+    }
+    allow_libraries(sandbox, recipe);
+}
+
+/* So that a candidate cannot open one for itself. */
+static void hide_vendor_libraries(Sandbox *sandbox)
+{
+    const char *runtime = cuda_runtime_path(sandbox->arena, DEVICE_CUDA);
+    const char *folder = path_folder(sandbox->arena, runtime);
+    DIR *listing = strchr(runtime, '/') ? opendir(folder) : NULL;
+    for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));) {
+        if (text_starts_with(entry->d_name, "lib") && is_vendor_name(entry->d_name + strlen("lib"))) {
+            sandbox_hide(sandbox, path_join(sandbox->arena, folder, entry->d_name));
+        }
+    }
+    if (listing) {
+        closedir(listing);
+    }
+}
+
+void rights_to_load(Sandbox *sandbox, const Recipe *recipe)
+{
+    if (recipe->forbid_library) {
+        hide_vendor_libraries(sandbox);
+    }
+    allow_libraries(sandbox, recipe);
 }
 
 void rights_to_run(Sandbox *sandbox, Language language)

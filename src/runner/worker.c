@@ -46,7 +46,9 @@ static bool start_confined(WorkerProcess *worker, Arena *arena, const WorkerOpti
     }
     size_t length = strlen(sandbox.scratch);
     worker->scratch = memcpy(allocate_zeroed(length + 1), sandbox.scratch, length);
-    rights_hide(&sandbox, wanted->recipe ? wanted->recipe : &(Recipe){0}, cache);
+    const Recipe *recipe = wanted->recipe ? wanted->recipe : &(Recipe){0};
+    rights_hide(&sandbox, recipe, cache);
+    rights_to_load(&sandbox, recipe, kind);
     rights_to_run(&sandbox, kind == DEVICE_CPU ? LANGUAGE_C : LANGUAGE_CUDA);
     const char *runtime = kind == DEVICE_CUDA ? cuda_runtime_path(arena, kind) : "";
     if (strchr(runtime, '/')) {

@@ -2,16 +2,16 @@
 #ifndef KERNVET_SANDBOX_INCLUDES_H
 #define KERNVET_SANDBOX_INCLUDES_H
 
+#include "problem/recipe.h"
 #include "sandbox/sandbox.h"
 
 /* By its suffix. */
 bool path_is_header(const char *path);
 
 /*
- * Allows the source, the headers that it names by relative paths, and theirs. A trusted source may
- * name any file. `macros` may hold names too.
+ * The source, the headers and sources that it names by relative paths, and theirs, but for what the
+ * sandbox hides. A trusted source may name any file. The recipe's macros may hold names too.
  */
-void sandbox_allow_source(Sandbox *sandbox, const char *source, bool trusted,
-                          const char *const *macros, size_t macro_count);
+Words includes_find(Sandbox *sandbox, const char *source, bool trusted, const Recipe *recipe);
 
 #endif

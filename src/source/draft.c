@@ -110,13 +110,11 @@ static bool read_parameter(Guesser *guesser, size_t index, Error *error)
     const DeclaredType *declared = &parameter->declared;
     DraftArgument *argument = &guesser->draft->arguments[index];
     bool by_value = declared->pointers == 0;
-    bool is_stream = tokens_find(parameter->tokens, "cudaStream_t CUstream");
-    if (declared->pointers > 1 || (by_value && declared->base != BASE_PLAIN)) {
-        error_format(
-            error, ERROR_INPUT,
-            "a problem cannot pass '%s': each argument is a number or a pointer to numbers%s",
-            parameter_spelling(guesser->source->arena, parameter),
-            is_stream ? "; wrap the function in one that takes no stream" : "");
+    bool is_number = declared->base == BASE_PLAIN || parameter_is_generic(guesser->function, parameter);
+    if (declared->pointers > 1 || (by_value && !is_number)) {
+        error_format(error, ERROR_INPUT,
+                     "a problem cannot pass '%s': each argument is a number or a pointer to numbers",
+                     parameter_spelling(guesser->source->arena, parameter));
         error_locate(error, guesser->source->path, parameter->tokens.begin->line, 0);
         return false;
     }
@@ -347,8 +345,23 @@ static void guess_sizes(Guesser *guesser, size_t index)
     }
 }
 
+static const Function *without_streams(Arena *arena, const Function *function)
+{
+    Function *copy = ARENA_NEW(arena, Function, 1);
+    *copy = *function;
+    copy->parameters = NULL;
+    copy->parameter_count = 0;
+    for (size_t i = 0; i < function->parameter_count; i++) {
+        if (!parameter_is_stream(&function->parameters[i])) {
+            *ARENA_PUSH(arena, copy->parameters, copy->parameter_count) = function->parameters[i];
+        }
+    }
+    return copy;
+}
+
 bool draft_guess(Draft *draft, const Source *source, const Function *function, Error *error)
 {
+    function = without_streams(source->arena, function);
     *draft = (Draft){.entry = function->name->text, .argument_count = function->parameter_count};
     Guesser guesser = {.draft = draft, .source = source, .function = function};
     if (draft->argument_count > MAX_ARGUMENTS) {

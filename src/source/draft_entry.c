@@ -30,7 +30,7 @@ static void report_choices(const Source *source, const char *name, Words names, 
         error_format(error, ERROR_INPUT, "choose a function of %s with --entry", source->path);
     } else {
         error_format(error, ERROR_INPUT,
-                     "%s defines no host function to call, such as '%svoid solve(...)'",
+                     "%s defines no host function to call, such as '%svoid solve(...)'; name a kernel with --kernel",
                      source->path, source->is_cuda ? "extern \"C\" " : "");
     }
     for (size_t i = 0; i < names.count; i++) {
@@ -66,6 +66,7 @@ const Function *draft_choose_entry(const Source *source, const char *name, Error
                  on_host           ? "declared extern \"C\""
                  : source->is_cuda ? "an extern \"C\" host function, neither static nor a template"
                                    : "a function that is not static");
+    text_append(error->message, sizeof error->message, "; or give --kernel %s", chosen);
     error_locate(error, source->path, function->name->line, 0);
     return NULL;
 }

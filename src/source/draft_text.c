@@ -52,13 +52,32 @@ static const char *argument_line(Arena *arena, const DraftArgument *argument)
     return argument->values ? arena_format(arena, "%s %s", line, argument->values) : line;
 }
 
+static const char *add_list(Arena *arena, const char *text, const char *key, const Words *words)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        const char *start = i > 0 ? ", " : arena_format(arena, "  %s: [", key);
+        text = arena_format(arena, "%s%s%s%s", text, start, yaml_string(arena, words->items[i]),
+                            i + 1 == words->count ? "]\n" : "");
+    }
+    return text;
+}
+
+static char *add_call(Arena *arena, const char *text, const Draft *draft)
+{
+    const char *call = yaml_string(arena, draft->call);
+    text = add_line(arena, text, arena_format(arena, "reference_call: %s", call), draft->call_guessed);
+    text = add_line(arena, text, arena_format(arena, "call: %s", call), draft->call_guessed);
+    const char *build = add_list(arena, add_list(arena, "", "include", &draft->include), "define", &draft->define);
+    return arena_format(arena, "%s%s%s", text, *build ? "build:\n" : "", build);
+}
+
 char *draft_text(Arena *arena, const Draft *draft, const char *name, const char *reference)
 {
     char *text = arena_format(arena,
                               "# Drafted by kernvet init. Check each guess: a candidate is only "
                               "tried on what this file says.\nname: %s\n",
                               yaml_string(arena, name));
-    if (!text_equal(draft->entry, "solve")) {
+    if (!draft->call && !text_equal(draft->entry, "solve")) {
         text = arena_format(arena, "%sentry: %s\n", text, draft->entry);
     }
     for (size_t i = 0; i < draft->axes.count; i++) {
@@ -75,5 +94,6 @@ char *draft_text(Arena *arena, const Draft *draft, const char *name, const char 
     if (draft->has_float_atomics) {
         text = add_line(arena, text, "deterministic: false", "from float atomics");
     }
-    return arena_format(arena, "%sreference: %s\n", text, yaml_string(arena, reference));
+    text = arena_format(arena, "%sreference: %s\n", text, yaml_string(arena, reference));
+    return draft->call ? add_call(arena, text, draft) : text;
 }

@@ -223,7 +223,7 @@ static bool run(bool (*compare)(const Check *), const Problem *problem, const ch
     Arena arena = {0};
     Check check = {.problem = problem, .error = error};
     Error unreadable; /* the compiler will have its own say */
-    if (source_read(&check.source, &arena, path, &unreadable)) {
+    if (!problem->recipe.call.text && source_read(&check.source, &arena, path, &unreadable)) {
         check.entry = find_entry(problem, &check.source);
     }
     bool agrees = !check.entry || compare(&check);
@@ -239,4 +239,21 @@ bool prototype_check(const Problem *problem, const char *path, Error *error)
 bool prototype_check_order(const Problem *problem, const char *path, Error *error)
 {
     return run(check_order, problem, path, error);
+}
+
+bool prototype_replaces_call(const Problem *problem, const char *path)
+{
+    Arena arena = {0};
+    Source source;
+    Lexed call;
+    const char *text = problem->recipe.call.text;
+    bool read = source_read(&source, &arena, path, &(Error){0}) &&
+                tokens_read(&arena, text, strlen(text), &call);
+    const Function *entry = read ? source_find(&source, problem->entry) : NULL;
+    bool replaces = entry && source_exports(&source, entry);
+    for (const Token *at = replaces ? call.all.begin : NULL; replaces && at < call.all.end; at++) {
+        replaces = !source_find(&source, at->text);
+    }
+    arena_free(&arena);
+    return replaces;
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "vgpu/checkers/flow.h"
+#include "worker/symbols.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -220,6 +221,9 @@ static RuntimeStatus call_unsupported(const Call *call)
     Error error;
     error_format(&error, ERROR_UNSUPPORTED, "the virtual GPU does not implement %.200s",
                  call->device->staging);
+    if (call->arguments[0]) {
+        explain_library_call((const char *)call->device->staging, &error);
+    }
     return device_fault(call->device, FAULT_UNDECIDED, &error, STATUS_NOT_SUPPORTED);
 }
 

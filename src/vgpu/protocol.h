@@ -42,7 +42,7 @@ typedef enum {
     CALL_HOST_WAITS_FOR_EVENT, /* event */
     CALL_HOST_WAITS_FOR_STREAM,
     CALL_HOST_WAITS_FOR_ALL,
-    CALL_UNSUPPORTED, /* staged name of what the program asked for */
+    CALL_UNSUPPORTED, /* staged name of what the program asked for; whether it is a library's */
     CALL_COUNT,
 } RuntimeCall;
 

@@ -122,7 +122,8 @@ static bool load(Worker *worker, const WorkerSetup *setup, WorkerReply *reply)
     if (!library) {
         return false;
     }
-    worker->entry = dlsym(library, setup->entry);
+    void *generated = dlsym(library, GENERATED_ENTRY);
+    worker->entry = generated ? generated : dlsym(library, setup->entry);
     return worker->entry ||
            error_set(error, ERROR_CANDIDATE, "it has no function named %s%s", setup->entry,
                      setup->backend == BACKEND_CUDA ? "; declare it extern \"C\"" : "");

@@ -7,16 +7,34 @@
 #include <ctype.h>
 #include <string.h>
 
-/* What the stand-in runtime lacks is our shortcoming, not the program's. Returns false. */
-static inline bool explain_missing_symbol(const char *symbol, Error *error)
+/* The entry around a recipe's call. It has its own name, so that a source may have any other. */
+#define GENERATED_ENTRY "kernvet_entry"
+
+#define UNLINKED_MARKER "undefined reference to `"
+
+/* Of a function of one of NVIDIA's libraries, or of such a library without its "lib". */
+static inline bool is_vendor_name(const char *name)
 {
     static const char *const libraries[] = {"cublas",   "cudnn",    "cufft", "curand",
                                             "cusolver", "cusparse", "nccl",  "nvrtc"};
+    bool found = false;
     for (size_t i = 0; i < COUNT_OF(libraries); i++) {
-        if (text_starts_with(symbol, libraries[i])) {
-            return error_set(error, ERROR_LIBRARY,
-                             "it calls %s, and that library's work cannot be checked", symbol);
-        }
+        found |= text_starts_with(name, libraries[i]);
+    }
+    return found;
+}
+
+static inline bool explain_library_call(const char *symbol, Error *error)
+{
+    return error_set(error, ERROR_LIBRARY,
+                     "it calls %.200s, and that library's work cannot be checked", symbol);
+}
+
+/* What the stand-in runtime lacks is our shortcoming, not the program's. Returns false. */
+static inline bool explain_missing_symbol(const char *symbol, Error *error)
+{
+    if (is_vendor_name(symbol)) {
+        return explain_library_call(symbol, error);
     }
     if (text_starts_with(symbol, "__cudaRegisterLinkedBinary")) {
         return error_set(error, ERROR_UNSUPPORTED,

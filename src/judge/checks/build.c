@@ -58,8 +58,9 @@ static bool prepare_reference(Judge *judge, Error *error)
     bool opened = oracle_open(&judge->oracle, judge->problem, &judge->result->target, memory_limit);
     *error = judge->oracle.error;
     const char *source = judge->problem->reference;
-    if (opened && !(check_prototype(judge->problem, source, error) &&
-                    prototype_check_order(judge->problem, source, error))) {
+    const Problem *signature = &oracle_reference(&judge->oracle)->signature;
+    if (opened && !(check_prototype(signature, source, error) &&
+                    prototype_check_order(signature, source, error))) {
         error->kind = ERROR_INPUT;
         error_prefix(error, "the reference: ");
         return false;
@@ -133,6 +134,10 @@ void check_build(Judge *judge)
         return;
     }
     if (!prototype_check_order(judge->problem, build->source, &fault.error)) {
+        judge_warn(judge, CHECK_BUILD, NULL, &fault.error);
+    }
+    if (!judge->options->whole_lint &&
+        build_is_same_call(build, &oracle_reference(&judge->oracle)->build, &fault.error)) {
         judge_warn(judge, CHECK_BUILD, NULL, &fault.error);
     }
     choose_observer(judge);

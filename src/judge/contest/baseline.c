@@ -3,12 +3,27 @@
 
 #include "base/text.h"
 #include "problem/launch.h"
+#include "source/prototype.h"
 
 #include <stdlib.h>
 
-/* A baseline that is wrong proves nothing by being slow. */
-static bool vet_baseline(Judge *judge, const char *baseline)
+/* The problem as the baseline meets it. It lasts as long as the baseline's build. */
+static const Problem *view_of_baseline(Contest *contest, const char *baseline)
 {
+    Problem *problem = ARENA_NEW(&contest->baseline_build.arena, Problem, 1);
+    *problem = *contest->judge->problem;
+    problem->recipe = baseline ? problem->baseline_recipe : problem->reference_recipe;
+    if (baseline && !problem->has_baseline_call && problem->recipe.call.text &&
+        prototype_replaces_call(problem, baseline)) {
+        problem->recipe.call = (EntryCall){0};
+    }
+    return problem;
+}
+
+/* A baseline that is wrong proves nothing by being slow. */
+static bool vet_baseline(Judge *judge, const Problem *problem, const char *baseline)
+{
+    const char *name = problem->recipe.label ? problem->recipe.label : baseline;
     VerifyOptions options = *judge->options;
     options.candidate = baseline;
     options.target = judge->result->target;
@@ -20,14 +35,14 @@ static bool vet_baseline(Judge *judge, const char *baseline)
     options.progress = (Progress){0};
     Result *result = allocate_zeroed(sizeof *result);
     Error error;
-    bool verified = verify(judge->problem, &options, result, &error);
+    bool verified = verify(problem, &options, result, &error);
     if (verified && result->verdict == VERDICT_REJECTED) {
         error = result->checks[result->failed].finding;
         error.kind = ERROR_INPUT;
-        error_prefix(&error, "the baseline %s fails %s: ", baseline, check_name(result->failed));
+        error_prefix(&error, "the baseline %s fails %s: ", name, check_name(result->failed));
     } else if (verified && result->verdict == VERDICT_UNDECIDED && !options.only) {
         error = result->undecided;
-        error_prefix(&error, "the baseline %s: ", baseline);
+        error_prefix(&error, "the baseline %s: ", name);
     }
     free(result);
     return error.kind == ERROR_NONE || judge_stop(judge, &error);
@@ -50,18 +65,20 @@ bool contest_prepare_baseline(Contest *contest)
         judge_skip(judge, "no baseline runs on this device; give one with --baseline");
         return false;
     }
-    if (baseline && !vet_baseline(judge, baseline)) {
+    const Problem *problem = view_of_baseline(contest, baseline);
+    if (baseline && !vet_baseline(judge, problem, baseline)) {
         return false;
     }
     baseline = baseline ? baseline : judge->problem->reference;
-    text_copy(judge->result->speed.baseline, sizeof judge->result->speed.baseline, baseline);
-    if (!build_start(&contest->baseline_build, baseline, &judge->problem->recipe,
+    text_copy(judge->result->speed.baseline, sizeof judge->result->speed.baseline, problem->recipe.label ? problem->recipe.label : baseline);
+    if (!build_start(&contest->baseline_build, baseline, &problem->recipe,
                      &judge->candidate.target, &error) ||
         !build_finish(&contest->baseline_build, &error)) {
         return judge_stop(judge, &error);
     }
     contest->models[SIDE_BASELINE] = contest->models[SIDE_CANDIDATE] =
         runner_like(&judge->candidate);
+    contest->models[SIDE_BASELINE].problem = problem;
     contest->models[SIDE_BASELINE].library = contest->baseline_build.binary;
     if (!launches_read(&contest->baseline_build.arena, judge->problem, baseline,
                        &contest->models[SIDE_BASELINE].launches, &error)) {

@@ -195,13 +195,43 @@ static void set_multiple(Problem *variant, const Problem *problem, size_t index,
     }
 }
 
+/* A launcher may choose a wider tile for larger sizes, which an odd multiple then does not fill. */
+static bool odd_multiples_pass(Lab *lab, const Problem *variant)
+{
+    Judge *judge = lab->judge;
+    const Problem *problem = judge->problem;
+    const Trial plain = {.family = FAMILY_SIGNED, .argument = ALL_INPUTS};
+    Shape shape = {0};
+    for (size_t i = 0; i < variant->axis_names.count; i++) {
+        shape.size[i] = 3 * variant->axes[i].multiple;
+    }
+    judge->problem = judge->oracle.problem = variant;
+    bool passes =
+        witness(lab, &plain, snapped(variant, &shape, 0), RESIZE_DRAW_ANEW, &(unsigned){0});
+    judge->problem = judge->oracle.problem = problem;
+    return passes;
+}
+
+/* Beside an odd multiple of what is declared lie even ones, so passing there is no sign of a trap.
+ */
+static bool is_odd_multiple(const Lab *lab)
+{
+    const Problem *problem = lab->judge->problem;
+    bool odd = false;
+    for (size_t i = 0; i < problem->axis_names.count; i++) {
+        int64_t multiple = problem->axes[i].multiple;
+        odd |= multiple > 1 && lab->best.shape.size[i] % (2 * multiple) != 0;
+    }
+    return odd;
+}
+
 static void relax_axis(Lab *lab, Problem *variant, size_t axis)
 {
     Axis enough = variant->axes[axis];
     for (int64_t multiple = lab->judge->problem->axes[axis].multiple; multiple < enough.multiple;
          multiple *= 2) {
         set_multiple(variant, lab->judge->problem, axis, multiple);
-        if (passes_under(lab, variant)) {
+        if (passes_under(lab, variant) && odd_multiples_pass(lab, variant)) {
             return;
         }
     }
@@ -220,7 +250,7 @@ static bool find_common_multiple(Lab *lab, Problem *variant)
             variant->axes[i] =
                 variant->axes[i].multiple > before.multiple ? variant->axes[i] : before;
         }
-        if (narrowed && passes_under(lab, variant)) {
+        if (narrowed && passes_under(lab, variant) && odd_multiples_pass(lab, variant)) {
             return true;
         }
     }
@@ -257,7 +287,7 @@ static bool try_powers_of_two(Lab *lab, Counterexample *counterexample, size_t i
         powerof2(lab->best.shape.size[index])) {
         return false;
     }
-    int64_t powers[MAX_AXIS_VALUES];
+    int64_t powers[MAX_AXIS_VALUES] = {0};
     for (int64_t power = 1; power <= axis->max; power *= 2) {
         powers[axis->value_count] = power;
         axis->value_count += power >= axis->min && power % axis->multiple == 0;
@@ -299,7 +329,8 @@ void diagnose(Lab *lab, Counterexample *counterexample)
     bool hinted = lab->first->fault == FAULT_NONE &&
                   (try_zeroed(lab, counterexample) || try_precisions(lab, counterexample) ||
                    try_centered(lab, counterexample));
-    hinted = hinted || by_values || by_size || try_multiples(lab, counterexample);
+    hinted = hinted || by_values || (by_size && !is_odd_multiple(lab)) ||
+             try_multiples(lab, counterexample);
     for (size_t i = 0; !hinted && i < axes; i++) {
         hinted = try_powers_of_two(lab, counterexample, i);
     }

@@ -35,33 +35,61 @@ static const char *macro_text(Arena *arena, const char *definition)
                         definition[length] ? definition + length + 1 : "1");
 }
 
+/* The first is all of the sources and the call; the others are headers. */
+typedef struct {
+    Arena *arena;
+    const char **items;
+    size_t count;
+    size_t room;
+} Texts;
+
+static const char *read_within_room(Texts *texts, const char *path)
+{
+    size_t size = 0;
+    const char *text = file_read(texts->arena, path, texts->room, &size, &(Error){0});
+    texts->room -= text ? size : 0;
+    return text ? text : "";
+}
+
+static void add_source(Texts *texts, const Build *build)
+{
+    texts->items[0] = arena_format(texts->arena, "%s%s\n;\n", texts->items[0],
+                                   read_within_room(texts, build->real_source));
+}
+
 /* Only files that the compiler itself read, so that an #include in dead code opens nothing. */
+static void add_headers(Texts *texts, const Build *build)
+{
+    Arena *arena = texts->arena;
+    char compiler[PATH_MAX];
+    const char *program = realpath(build->compiler.program, compiler) ? compiler : "/usr/bin/cc";
+    const char *toolkit = path_folder(arena, path_folder(arena, program));
+    for (const char **path = cache_sources(arena, build->cache, &build->key); *path; path++) {
+        if (!is_library(arena, *path, toolkit) && !path_same_file(*path, build->real_source)) {
+            const char *text = read_within_room(texts, *path);
+            *ARENA_PUSH(arena, texts->items, texts->count) = text;
+        }
+    }
+}
+
 void terms_from_files(Terms *terms, const Build *build, const Problem *problem)
 {
     Arena arena = {0};
-    Error ignored;
-    char compiler[PATH_MAX];
-    const char *program = realpath(build->compiler.program, compiler) ? compiler : "/usr/bin/cc";
-    const char *toolkit = path_folder(&arena, path_folder(&arena, program));
-    const char **texts = NULL;
-    size_t count = 0;
-    size_t size = 0;
-    const char *text = file_read(&arena, build->real_source, MAX_SOURCE_BYTES, &size, &ignored);
-    *ARENA_PUSH(&arena, texts, count) = text ? text : "";
-    size_t room = MAX_SOURCE_BYTES - (text ? size : 0);
-    for (const char **path = cache_sources(&arena, build->cache, &build->key); *path; path++) {
-        bool own =
-            !is_library(&arena, *path, toolkit) && !path_same_file(*path, build->real_source);
-        text = own ? file_read(&arena, *path, room, &size, &ignored) : NULL;
-        if (text) {
-            *ARENA_PUSH(&arena, texts, count) = text;
-            room -= size;
-        }
+    Texts texts = {.arena = &arena, .room = MAX_SOURCE_BYTES};
+    *ARENA_PUSH(&arena, texts.items, texts.count) = "";
+    for (size_t i = 0; i <= build->part_count; i++) {
+        add_source(&texts, i == 0 ? build : &build->parts[i - 1]);
+    }
+    if (problem->recipe.call.text) {
+        texts.items[0] = arena_format(&arena, "%s%s;\n", texts.items[0], problem->recipe.call.text);
+    }
+    for (size_t i = 0; i <= build->part_count; i++) {
+        add_headers(&texts, i == 0 ? build : &build->parts[i - 1]);
     }
     for (size_t i = 0; i < problem->recipe.define.count; i++) {
-        *ARENA_PUSH(&arena, texts, count) = macro_text(&arena, problem->recipe.define.items[i]);
+        *ARENA_PUSH(&arena, texts.items, texts.count) = macro_text(&arena, problem->recipe.define.items[i]);
     }
-    terms_from_source(terms, texts, count, &problem->axis_names);
+    terms_from_source(terms, texts.items, texts.count, &problem->axis_names);
     arena_free(&arena);
 }
 

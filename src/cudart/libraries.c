@@ -1,0 +1,11 @@
+/* What the stubs for cuBLAS and its like call: see runner/stubs.h. */
+#include "cudart/context.h"
+
+EXPORTED int kernvet_library_called(const char *name);
+
+/* The device remembers it, so the caller gains nothing by ignoring the status. */
+int kernvet_library_called(const char *name)
+{
+    context_call_named(CALL_UNSUPPORTED, true, name, NULL);
+    return 1; /* a failure in each of those libraries */
+}

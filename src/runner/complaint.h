@@ -1,0 +1,15 @@
+/* What a compiler's output says went wrong, and whose fault that is. Each explanation is false. */
+#ifndef KERNVET_RUNNER_COMPLAINT_H
+#define KERNVET_RUNNER_COMPLAINT_H
+
+#include "runner/build.h"
+
+bool complaint_mentions(const char *log, const char *const *phrases);
+#define MENTIONS(log, ...) complaint_mentions(log, (const char *const[]){__VA_ARGS__, NULL})
+
+bool explain_exhaustion(const Build *build, const char *log, Error *error);
+
+/* The first error, at its line. */
+bool explain_log(Build *build, const char *log, Error *error);
+
+#endif

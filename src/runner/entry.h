@@ -1,0 +1,18 @@
+/* The source that is compiled in a header's place, or around a recipe's call. */
+#ifndef KERNVET_RUNNER_ENTRY_H
+#define KERNVET_RUNNER_ENTRY_H
+
+#include "problem/recipe.h"
+#include "runner/toolchain.h"
+
+/* `source` is an absolute path. NULL if no #include can name it. */
+const char *entry_text(Arena *arena, const char *source, const Recipe *recipe, Language language,
+                       Error *error);
+
+/* Moves an error from the generated text to where the call was written. */
+void entry_blame_call(const EntryCall *call, Error *error);
+
+/* Whether a file is a header for nvcc. A .h file is, if it shows any sign of CUDA or C++. */
+bool header_is_cuda(const char *path);
+
+#endif
