@@ -229,8 +229,9 @@ static bool build_parts(Build *build, Error *error)
     build->parts = ARENA_NEW(&build->arena, Build, sources->count);
     for (size_t i = 0; i < sources->count; i++) {
         const char *source = sources->items[i];
+        /* One `build` may serve a CUDA candidate and a C reference. */
         if (path_same_file(source, build->real_source) ||
-            (build->language == LANGUAGE_C && text_ends_with(source, ".cu"))) {
+            (build->language == LANGUAGE_C && !text_ends_with(source, ".c"))) {
             continue;
         }
         Build *part = &build->parts[build->part_count++];
