@@ -25,7 +25,8 @@ typedef struct {
 static const Flag flags[] = {
     {"--entry", "NAME", "the function to call (default: solve, or the only one exported)",
      read_text, offsetof(Settings, entry)},
-    {"--kernel", "NAME", "a kernel, launcher or template, to be reached by a drafted call", read_text, offsetof(Settings, kernel)},
+    {"--kernel", "NAME", "a kernel, launcher or template, to be reached by a drafted call",
+     read_text, offsetof(Settings, kernel)},
     {"-I", "FOLDER", "a folder of headers that it needs", NULL, offsetof(Settings, include)},
     {"-D", "NAME[=VALUE]", "a macro that it needs", NULL, offsetof(Settings, define)},
     {"--out", "FILE", "where to write (default: problem.yaml; - for standard output)", read_text,
@@ -73,7 +74,8 @@ static const char *relative_path(Arena *arena, const char *origin, const char *p
     return way;
 }
 
-static bool add_call(Draft *draft, const Settings *settings, const Source *source, const Function *function, Error *error)
+static bool add_call(Draft *draft, const Settings *settings, const Source *source,
+                     const Function *function, Error *error)
 {
     Arena *arena = source->arena;
     draft_call(draft, source, function);
@@ -91,13 +93,15 @@ static bool add_call(Draft *draft, const Settings *settings, const Source *sourc
 
 static bool make_draft(Draft *draft, const Settings *settings, const Source *source, Error *error)
 {
-    const Function *function = settings->kernel ? draft_choose_kernel(source, settings->kernel, error)
-                                                : draft_choose_entry(source, settings->entry, error);
+    const Function *function = settings->kernel
+                                   ? draft_choose_kernel(source, settings->kernel, error)
+                                   : draft_choose_entry(source, settings->entry, error);
     if (!function || !draft_guess(draft, source, function, error)) {
         return false;
     }
     bool takes_stream = draft->argument_count < function->parameter_count;
-    bool needs_call = settings->kernel || takes_stream || settings->include.count + settings->define.count > 0;
+    bool needs_call =
+        settings->kernel || takes_stream || settings->include.count + settings->define.count > 0;
     return !needs_call || add_call(draft, settings, source, function, error);
 }
 
@@ -105,9 +109,10 @@ static const char *make_text(Arena *arena, const Settings *settings, const char 
 {
     Source source;
     Draft draft;
-    const char *reference = source_read(&source, arena, path, error) && make_draft(&draft, settings, &source, error)
-                                ? relative_path(arena, settings->out, path, error)
-                                : NULL;
+    const char *reference =
+        source_read(&source, arena, path, error) && make_draft(&draft, settings, &source, error)
+            ? relative_path(arena, settings->out, path, error)
+            : NULL;
     if (!reference) {
         return NULL;
     }
@@ -145,8 +150,10 @@ int command_init(Arena *arena, char **arguments)
         return parsed.exit_code;
     }
     bool names_kernel = parsed.word_count == 2;
-    const char *source = (parsed.word_count == 1 || names_kernel) && !parsed.rest ? parsed.words[0] : "";
-    if (!text_ends_with(source, ".cu") && !text_ends_with(source, ".c") && !path_is_header(source)) {
+    const char *source =
+        (parsed.word_count == 1 || names_kernel) && !parsed.rest ? parsed.words[0] : "";
+    if (!text_ends_with(source, ".cu") && !text_ends_with(source, ".c") &&
+        !path_is_header(source)) {
         return cli_wrong_call("expected one .cu or .c file, or a header: kernvet init slow.cu");
     }
     if (names_kernel + (settings.kernel != NULL) + (settings.entry != NULL) > 1) {

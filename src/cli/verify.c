@@ -77,9 +77,11 @@ static bool read_checks(const char *value, void *target)
 #define OVERRIDE(member) offsetof(Settings, overrides.member)
 
 static const Flag flags[] = {
-    {"--baseline", "FILE", "what to time against, or git:REV (default: the problem's, or its reference)",
-     read_text, OPTION(baseline)},
-    {"--call", "CODE", "how to call the candidate, with the arguments and `stream` in scope", read_text, OVERRIDE(call)},
+    {"--baseline", "FILE",
+     "what to time against, or git:REV (default: the problem's, or its reference)", read_text,
+     OPTION(baseline)},
+    {"--call", "CODE", "how to call the candidate, with the arguments and `stream` in scope",
+     read_text, OVERRIDE(call)},
     {"--baseline-call", "CODE", "how to call the baseline", read_text, OVERRIDE(baseline_call)},
     {"-I", "FOLDER", "search it for headers", NULL, OVERRIDE(include)},
     {"-D", "NAME[=VALUE]", "define a macro", NULL, OVERRIDE(define)},
@@ -210,7 +212,8 @@ static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
     return (int)exit_code(settings->requirement, result, terminal.stream);
 }
 
-static bool resolve_baseline(Revision *revision, VerifyOptions *options, Problem *problem, Error *error)
+static bool resolve_baseline(Revision *revision, VerifyOptions *options, Problem *problem,
+                             Error *error)
 {
     const char *name = options->baseline;
     if (!name || !text_starts_with(name, REVISION_PREFIX)) {
@@ -246,7 +249,8 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
     Problem problem;
     Revision revision = {0};
     Error error;
-    int code = problem_load_with(&problem, parsed.words[0], &settings.overrides, &error) && resolve_baseline(&revision, &settings.options, &problem, &error)
+    int code = problem_load_with(&problem, parsed.words[0], &settings.overrides, &error) &&
+                       resolve_baseline(&revision, &settings.options, &problem, &error)
                    ? verify_and_report(arena, arguments, &settings, &problem, result)
                    : cli_fail(&error);
     revision_close(&revision);

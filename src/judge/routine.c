@@ -93,9 +93,10 @@ bool routine_open(Routine *routine, RoutineKind kind, const Problem *problem, co
     }
     make_signature(routine, problem);
     Target target = *beside;
-    bool built = choose_target(routine->source, &target, error) &&
-                 build_start(&routine->build, routine->source, &routine->signature.recipe, &target, error) &&
-                 build_finish(&routine->build, error);
+    bool built =
+        choose_target(routine->source, &target, error) &&
+        build_start(&routine->build, routine->source, &routine->signature.recipe, &target, error) &&
+        build_finish(&routine->build, error);
     routine->runner = (Runner){.problem = &routine->signature,
                                .target = target,
                                .library = routine->build.binary,

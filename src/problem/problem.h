@@ -82,9 +82,9 @@ typedef struct Problem {
     Recipe baseline_recipe;
     Recipe reference_recipe;
     bool has_baseline_call; /* one of its own, and not the candidate's */
-    Words files;        /* all that the problem is made of */
-    Words declarations; /* whatever narrows what is tried, or widens what is accepted */
-    size_t dtype_count; /* how many types there were to choose from */
+    Words files;            /* all that the problem is made of */
+    Words declarations;     /* whatever narrows what is tried, or widens what is accepted */
+    size_t dtype_count;     /* how many types there were to choose from */
     Type dtype;
     bool deterministic;
     bool propagates_nonfinite;

@@ -130,8 +130,9 @@ static bool start_compiler(Build *build, Error *error)
     }
     build->flag_count = build->argument_count;
     build->compiled =
-        build->entry ? scratch_path(build, build->language == LANGUAGE_CUDA ? "entry.cu" : "entry.c")
-                     : build->real_source;
+        build->entry
+            ? scratch_path(build, build->language == LANGUAGE_CUDA ? "entry.cu" : "entry.c")
+            : build->real_source;
     clock_gettime(CLOCK_REALTIME, &build->started);
     if (build->recipe) {
         rights_hide(sandbox, build->recipe, build->cache);
@@ -140,7 +141,8 @@ static bool start_compiler(Build *build, Error *error)
     for (size_t i = 0; i < build->part_count; i++) {
         sandbox_allow_own(sandbox, build->parts[i].binary);
     }
-    return (!build->entry || file_write(build->compiled, build->entry, strlen(build->entry), error)) &&
+    return (!build->entry ||
+            file_write(build->compiled, build->entry, strlen(build->entry), error)) &&
            run_compiler(build, NULL, error);
 }
 
@@ -213,7 +215,8 @@ bool build_start(Build *build, const char *source, const Recipe *recipe, const T
     }
     recipe = build->recipe;
     if (recipe->call.text || path_is_header(source)) {
-        build->entry = entry_text(&build->arena, build->real_source, recipe, build->language, error);
+        build->entry =
+            entry_text(&build->arena, build->real_source, recipe, build->language, error);
         if (!build->entry) {
             return false;
         }
@@ -281,8 +284,7 @@ static bool toolchain_works(Build *build)
     const char *empty = path_join(arena, build->sandbox.scratch,
                                   build->language == LANGUAGE_CUDA ? "empty.cu" : "empty.c");
     for (size_t i = 0; build->arguments[i]; i++) {
-        build->arguments[i] =
-            build->arguments[i] == build->compiled ? empty : build->arguments[i];
+        build->arguments[i] = build->arguments[i] == build->compiled ? empty : build->arguments[i];
     }
     ProcessOptions options = {.arguments = build->arguments,
                               .environment = (const char *const[]){"CCACHE_DISABLE=1", NULL}};

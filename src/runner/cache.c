@@ -111,7 +111,8 @@ static bool changed_since(const char *path, struct timespec time)
            (status.st_ctim.tv_sec == time.tv_sec && status.st_ctim.tv_nsec > time.tv_nsec);
 }
 
-static bool list_sources(FILE *manifest, const char *rule, const char *scratch, struct timespec started)
+static bool list_sources(FILE *manifest, const char *rule, const char *scratch,
+                         struct timespec started)
 {
     char path[PATH_MAX];
     Error ignored;
@@ -156,7 +157,8 @@ const char *cache_store(Arena *arena, const char *folder, const Hash *key, const
     FILE *manifest = open_memstream(&text, &size);
     if (manifest) {
         fprintf(manifest, "%s %s\n", hash.text, stored);
-        bool complete = list_sources(manifest, rule, path_join(arena, path_folder(arena, binary), ""), started);
+        bool complete =
+            list_sources(manifest, rule, path_join(arena, path_folder(arena, binary), ""), started);
         Error ignored; /* without a manifest the next run only compiles again */
         if (fclose(manifest) == 0 && complete) {
             file_write(manifest_path(arena, folder, key), text, size, &ignored);

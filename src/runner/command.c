@@ -43,8 +43,8 @@ static void add_for_host(Build *build, const char *flag)
 /* nvcc takes a bare comma for the start of another value. */
 static void add_valued(Build *build, const char *flag, const char *value)
 {
-    for (const char *comma = NULL;
-         build->language == LANGUAGE_CUDA && (comma = strchr(value, ',')); value = comma + 1) {
+    for (const char *comma = NULL; build->language == LANGUAGE_CUDA && (comma = strchr(value, ','));
+         value = comma + 1) {
         flag = arena_format(&build->arena, "%s%.*s\\,", flag, (int)(comma - value), value);
     }
     ADD(build, arena_format(&build->arena, "%s%s", flag, value));
@@ -89,10 +89,11 @@ void command_add_recipe(Build *build)
     }
 }
 
-/* nvcc would go by the suffix, and hands these to a shell. */
+/* As an input, nvcc would judge it by its suffix. Without the quotes, it splits at spaces. */
 static void add_for_linker(Build *build, const char *word)
 {
-    ADD(build, "-Xlinker", build->language == LANGUAGE_CUDA ? shell_quote(&build->arena, word) : word);
+    ADD(build, "-Xlinker",
+        build->language == LANGUAGE_CUDA ? arena_format(&build->arena, "\"%s\"", word) : word);
 }
 
 static void add_library(Build *build, const char *library)
@@ -109,8 +110,8 @@ static void add_library(Build *build, const char *library)
                !is_vendor_name(path_name(library) + strlen("lib"))) {
         add_for_linker(build, "--no-as-needed");
         add_for_linker(build, library);
-        add_for_linker(build,
-                       arena_format(&build->arena, "-rpath=%s", path_folder(&build->arena, library)));
+        add_for_linker(
+            build, arena_format(&build->arena, "-rpath=%s", path_folder(&build->arena, library)));
     }
 }
 

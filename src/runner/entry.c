@@ -71,13 +71,13 @@ const char *entry_text(Arena *arena, const char *source, const Recipe *recipe, L
         return inclusion;
     }
     const Problem *problem = recipe->signature;
-    return arena_format(
-        arena,
-        "%s%s%s__attribute__((visibility(\"default\"))) void " GENERATED_ENTRY
-        "(%s)\n{\n%s\n{\n%s\n;}\n}\n",
-        inclusion, preamble(arena, problem, language),
-        language == LANGUAGE_CUDA ? "extern \"C\" " : "", parameters(arena, problem, language),
-        declare_stream(problem, language), recipe->call.text);
+    return arena_format(arena,
+                        "%s%s%s__attribute__((visibility(\"default\"))) void " GENERATED_ENTRY
+                        "(%s)\n{\n%s\n{\n%s\n;}\n}\n",
+                        inclusion, preamble(arena, problem, language),
+                        language == LANGUAGE_CUDA ? "extern \"C\" " : "",
+                        parameters(arena, problem, language), declare_stream(problem, language),
+                        recipe->call.text);
 }
 
 void entry_blame_call(const EntryCall *call, Error *error)

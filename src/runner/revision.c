@@ -37,8 +37,8 @@ static const char *run_git(Revision *revision, const char *folder, const char *c
     char *answer = arena_allocate(arena, MAX_ANSWER_BYTES);
     process_output(&process, false, answer, MAX_ANSWER_BYTES);
     answer[strcspn(answer, "\n")] = '\0';
-    bool succeeded = process_succeeded(&process) ||
-                     error_set(error, ERROR_INPUT, "git says: %.600s", answer);
+    bool succeeded =
+        process_succeeded(&process) || error_set(error, ERROR_INPUT, "git says: %.600s", answer);
     process_stop(&process);
     return succeeded ? answer : NULL;
 }

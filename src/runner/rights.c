@@ -130,7 +130,8 @@ static void hide_vendor_libraries(Sandbox *sandbox)
     const char *folder = path_folder(sandbox->arena, runtime);
     DIR *listing = strchr(runtime, '/') ? opendir(folder) : NULL;
     for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));) {
-        if (text_starts_with(entry->d_name, "lib") && is_vendor_name(entry->d_name + strlen("lib"))) {
+        if (text_starts_with(entry->d_name, "lib") &&
+            is_vendor_name(entry->d_name + strlen("lib"))) {
             sandbox_hide(sandbox, path_join(sandbox->arena, folder, entry->d_name));
         }
     }

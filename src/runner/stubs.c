@@ -91,6 +91,13 @@ Words stubs_missed_in(Arena *arena, const char *log)
 
 #define CALLED "return called(__func__);"
 #define SUCCEEDS "return 0;"
+#define CREATES "return !(*(void **)first = calloc(1, 256));"
+
+/* Code saves and restores these settings, so a handle keeps each in a slot. */
+#define SETS(slot) "if (!first) return 1; ((void **)first)[" #slot "] = second; " SUCCEEDS
+#define GETS(slot, type)                                                                           \
+    "if (!first) return 1; *(" #type " *)second = (" #type ")((long *)first)[" #slot "];"          \
+                                                                                     " " SUCCEEDS
 
 /* The first pattern that matches counts. */
 static const char *body_of(const char *name)
@@ -101,11 +108,16 @@ static const char *body_of(const char *name)
     } kinds[] = {
         {"@(nccl|nvrtc)*", CALLED},
         {"cublasSet@(Vector|Matrix)*", CALLED}, /* these two move data */
-        {"cudnnSetTensor", CALLED},
+        {"@(cudnnSetTensor|cusparseCreateIdentityPermutation)", CALLED},
+        {"cu@(blas|dnn|sparse)SetStream*", SETS(0)},
+        {"cu@(blas|dnn|sparse)GetStream*", GETS(0, long)},
+        {"cublasSetMathMode", SETS(1)},
+        {"cublasGetMathMode", GETS(1, int)},
+        {"cu@(blas|sparse)SetPointerMode*", SETS(2)},
+        {"cu@(blas|sparse)GetPointerMode*", GETS(2, int)},
         {"cufftCreate", "*(int *)first = 1; " SUCCEEDS},
-        {"cublasLt*Create", "*(void **)first = handle; " SUCCEEDS},
-        {"cu@(blas|dnn|sparse|rand|solverDn|solverSp)Create*",
-         "*(void **)first = handle; " SUCCEEDS},
+        {"cublasLt*Create", CREATES},
+        {"cu@(blas|dnn|sparse|rand|solverDn|solverSp)Create*", CREATES},
         {"*Destroy*", SUCCEEDS},
         {"cublasLt*SetAttribute", SUCCEEDS},
         {"cu@(blas|dnn|fft|sparse|rand|solverDn|solverSp)Set*", SUCCEEDS},
@@ -136,16 +148,16 @@ static const char *refusal_text(Arena *arena)
 
 const char *stubs_text(Arena *arena, const Words *symbols, bool forbidden)
 {
-    const char *text =
-        arena_format(arena, "%sstatic char handle[256] __attribute__((unused));\n",
-                     forbidden ? refusal_text(arena)
-                               : "int kernvet_library_called(const char *name);\n"
-                                 "#define called kernvet_library_called\n");
+    const char *text = arena_format(arena, "#include <stdlib.h>\n%s",
+                                    forbidden ? refusal_text(arena)
+                                              : "int kernvet_library_called(const char *name);\n"
+                                                "#define called kernvet_library_called\n");
     for (size_t i = 0; i < symbols->count; i++) {
-        text = arena_format(arena,
-                            "%s__attribute__((visibility(\"hidden\"))) int %s(void *first) "
-                            "{ (void)first; %s }\n",
-                            text, symbols->items[i], body_of(symbols->items[i]));
+        text = arena_format(
+            arena,
+            "%s__attribute__((visibility(\"hidden\"))) int %s(void *first, void *second) "
+            "{ (void)first; (void)second; %s }\n",
+            text, symbols->items[i], body_of(symbols->items[i]));
     }
     return text;
 }

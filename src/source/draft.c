@@ -110,11 +110,13 @@ static bool read_parameter(Guesser *guesser, size_t index, Error *error)
     const DeclaredType *declared = &parameter->declared;
     DraftArgument *argument = &guesser->draft->arguments[index];
     bool by_value = declared->pointers == 0;
-    bool is_number = declared->base == BASE_PLAIN || parameter_is_generic(guesser->function, parameter);
+    bool is_number =
+        declared->base == BASE_PLAIN || parameter_is_generic(guesser->function, parameter);
     if (declared->pointers > 1 || (by_value && !is_number)) {
-        error_format(error, ERROR_INPUT,
-                     "a problem cannot pass '%s': each argument is a number or a pointer to numbers",
-                     parameter_spelling(guesser->source->arena, parameter));
+        error_format(
+            error, ERROR_INPUT,
+            "a problem cannot pass '%s': each argument is a number or a pointer to numbers",
+            parameter_spelling(guesser->source->arena, parameter));
         error_locate(error, guesser->source->path, parameter->tokens.begin->line, 0);
         return false;
     }

@@ -17,9 +17,8 @@ static Template read_template(const Function *function)
 {
     Template list = {0};
     const Token *word = tokens_find(function->prefix, "template");
-    const Token *after = word && token_is(word + 1, "<")
-                             ? token_after_angles(word + 1, function->prefix.end)
-                             : NULL;
+    const Token *after =
+        word && token_is(word + 1, "<") ? token_after_angles(word + 1, function->prefix.end) : NULL;
     for (const Token *at = after ? word + 2 : NULL;
          after && at < after - 1 && list.count < MAX_TEMPLATE_PARAMETERS;) {
         const Token *comma = tokens_find((Tokens){at, after - 1}, ",");
@@ -48,7 +47,8 @@ bool parameter_is_generic(const Function *function, const Parameter *parameter)
     Template list = read_template(function);
     bool found = false;
     for (size_t i = 0; i < list.count; i++) {
-        found |= is_type(list.items[i]) && tokens_find(parameter->tokens, list.items[i].end[-1].text);
+        found |=
+            is_type(list.items[i]) && tokens_find(parameter->tokens, list.items[i].end[-1].text);
     }
     return found;
 }
@@ -61,15 +61,17 @@ static const char *qualified_name(const Source *source, const Function *function
             token_is(at, "namespace") ? tokens_find((Tokens){at, function->name}, "{ ;") : NULL;
         bool encloses = brace && brace + brace->span > function->name;
         for (const Token *part = at + 1; encloses && part < brace; part++) {
-            name = part->kind == TOKEN_WORD ? arena_format(source->arena, "%s%s::", name, part->text)
-                                            : name;
+            name = part->kind == TOKEN_WORD
+                       ? arena_format(source->arena, "%s%s::", name, part->text)
+                       : name;
         }
     }
     return arena_format(source->arena, "%s%s", name, function->name->text);
 }
 
 /* The number is the width of the block that a launch is guessed to have, which it often means. */
-static const char *template_arguments(Draft *draft, Arena *arena, const Function *function, int width)
+static const char *template_arguments(Draft *draft, Arena *arena, const Function *function,
+                                      int width)
 {
     Template list = read_template(function);
     const char *text = "";
@@ -85,7 +87,8 @@ static const char *template_arguments(Draft *draft, Arena *arena, const Function
     return list.required > 0 ? arena_format(arena, "%s>", text) : "";
 }
 
-static bool mentions(const Function *function, const char *first, const char *then, const char *last)
+static bool mentions(const Function *function, const char *first, const char *then,
+                     const char *last)
 {
     for (const Token *at = function->body.begin; at + 2 < function->body.end; at++) {
         if (token_is(at, first) && token_in(at + 1, then) && (!last || token_is(at + 2, last))) {
@@ -99,8 +102,9 @@ static bool mentions(const Function *function, const char *first, const char *th
 static bool spreads_threads(const Function *function)
 {
     for (const Token *at = function->body.begin; at < function->body.end; at++) {
-        const Token *end = token_is(at, "blockIdx") ? tokens_find((Tokens){at, function->body.end}, "; ) ,")
-                                                    : NULL;
+        const Token *end = token_is(at, "blockIdx")
+                               ? tokens_find((Tokens){at, function->body.end}, "; ) ,")
+                               : NULL;
         if (end && (token_is(at - 1, "*") || token_is(at + 3, "*")) &&
             (tokens_find((Tokens){at, end}, "threadIdx blockDim") ||
              (token_is(at - 1, "*") && token_in(at - 4, "blockDim")))) {
@@ -126,7 +130,30 @@ static bool is_planar(const Function *function)
     return mentions(function, "threadIdx", ".", "y");
 }
 
-/* One thread for each element of the first output, or one block for each of its rows. */
+/* The axis that `int i = ... blockIdx.x ...;` is later compared with, or else `otherwise`. */
+static const char *guard_of(const Draft *draft, const Function *function, const char *direction,
+                            const char *otherwise)
+{
+    const Token *variable = NULL;
+    const Token *assigned = NULL;
+    for (const Token *at = function->body.begin; at + 3 < function->body.end; at++) {
+        assigned = token_is(at + 1, "=") ? at : assigned;
+        if (!variable && token_is(at, "blockIdx") && token_is(at + 2, direction)) {
+            variable = assigned;
+        }
+        bool compared = variable && token_is(at, variable->text) && token_in(at + 1, "< >=") &&
+                        token_in(at + 3, ") && ||");
+        for (size_t i = 0; compared && i < draft->axes.count; i++) {
+            if (token_is(at + 2, draft->axes.names[i])) {
+                return draft->axes.names[i];
+            }
+        }
+    }
+    return otherwise;
+}
+
+/* Unless a guard says more: one thread for each element of the first output, or one block for each
+ * of its rows. */
 static const char *launch(const Draft *draft, Arena *arena, const Function *function)
 {
     const DraftArgument *output = draft->arguments;
@@ -139,10 +166,12 @@ static const char *launch(const Draft *draft, Arena *arena, const Function *func
     const char *grid =
         is_planar(function)
             ? arena_format(arena, "dim3((%s + 15) / 16, (%s + 15) / 16), dim3(16, 16)",
-                           product(arena, sizes, last, last + 1), rows)
-        : spreads_threads(function) ? arena_format(arena, "(%s + 255) / 256, 256",
-                                                   product(arena, sizes, 0, sizes->count))
-                                    : arena_format(arena, "%s, 256", rows);
+                           guard_of(draft, function, "x", product(arena, sizes, last, last + 1)),
+                           guard_of(draft, function, "y", rows))
+        : spreads_threads(function)
+            ? arena_format(arena, "(%s + 255) / 256, 256",
+                           guard_of(draft, function, "x", product(arena, sizes, 0, sizes->count)))
+            : arena_format(arena, "%s, 256", rows);
     return arena_format(arena, "<<<%s, %s, stream>>>", grid,
                         mentions(function, "extern", "__shared__", NULL) ? "256 * sizeof(float)"
                                                                          : "0");
@@ -153,8 +182,8 @@ static const char *cast(Arena *arena, const Parameter *parameter)
 {
     const DeclaredType *declared = &parameter->declared;
     bool is_ambiguous =
-        declared->base == BASE_PLAIN && (declared->type == TYPE_I64 || declared->type == TYPE_U64 ||
-                                         declared->type == TYPE_I8);
+        declared->base == BASE_PLAIN &&
+        (declared->type == TYPE_I64 || declared->type == TYPE_U64 || declared->type == TYPE_I8);
     if (declared->pointers == 0 || !(is_ambiguous || declared->base == BASE_VECTOR)) {
         return "";
     }
@@ -174,9 +203,9 @@ void draft_call(Draft *draft, const Source *source, const Function *function)
     const char *passed = "";
     for (size_t i = 0, next = 0; i < function->parameter_count; i++) {
         const Parameter *parameter = &function->parameters[i];
-        passed = arena_format(arena, "%s%s%s%s", passed, i > 0 ? ", " : "", cast(arena, parameter),
-                              parameter_is_stream(parameter) ? "stream"
-                                                             : draft->arguments[next++].name);
+        passed =
+            arena_format(arena, "%s%s%s%s", passed, i > 0 ? ", " : "", cast(arena, parameter),
+                         parameter_is_stream(parameter) ? "stream" : draft->arguments[next++].name);
     }
     const char *chosen = template_arguments(draft, arena, function, is_planar(function) ? 16 : 256);
     if (function->is_kernel) {
@@ -194,12 +223,13 @@ const Function *draft_choose_kernel(const Source *source, const char *name, Erro
     if (function && (!function->is_device || tokens_find(function->prefix, "__host__"))) {
         return function;
     }
-    error_format(error, ERROR_INPUT, "%s defines no kernel or host function '%s'", source->path, name);
+    error_format(error, ERROR_INPUT, "%s defines no kernel or host function '%s'", source->path,
+                 name);
     for (size_t i = 0, listed = 0; i < source->function_count; i++) {
         function = &source->functions[i];
         if (function->body.begin && !function->is_device) {
-            text_append(error->message, sizeof error->message, "%s%s", listed++ ? ", " : "; it has ",
-                        function->name->text);
+            text_append(error->message, sizeof error->message, "%s%s",
+                        listed++ ? ", " : "; it has ", function->name->text);
         }
     }
     text_sanitize(error->message, sizeof error->message);

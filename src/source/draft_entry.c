@@ -30,7 +30,8 @@ static void report_choices(const Source *source, const char *name, Words names, 
         error_format(error, ERROR_INPUT, "choose a function of %s with --entry", source->path);
     } else {
         error_format(error, ERROR_INPUT,
-                     "%s defines no host function to call, such as '%svoid solve(...)'; name a kernel with --kernel",
+                     "%s defines no host function to call, such as '%svoid solve(...)'; name a "
+                     "kernel with --kernel",
                      source->path, source->is_cuda ? "extern \"C\" " : "");
     }
     for (size_t i = 0; i < names.count; i++) {

@@ -65,9 +65,11 @@ static const char *add_list(Arena *arena, const char *text, const char *key, con
 static char *add_call(Arena *arena, const char *text, const Draft *draft)
 {
     const char *call = yaml_string(arena, draft->call);
-    text = add_line(arena, text, arena_format(arena, "reference_call: %s", call), draft->call_guessed);
+    text =
+        add_line(arena, text, arena_format(arena, "reference_call: %s", call), draft->call_guessed);
     text = add_line(arena, text, arena_format(arena, "call: %s", call), draft->call_guessed);
-    const char *build = add_list(arena, add_list(arena, "", "include", &draft->include), "define", &draft->define);
+    const char *build =
+        add_list(arena, add_list(arena, "", "include", &draft->include), "define", &draft->define);
     return arena_format(arena, "%s%s%s", text, *build ? "build:\n" : "", build);
 }
 

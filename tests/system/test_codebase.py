@@ -53,7 +53,7 @@ class Example(Codebase):
         call = ("--declare", "reference_call=transpose(x, y, rows - 1, cols)")
         failure = self.verify(EXAMPLE / "checks/transpose.yaml", source, *small, *call)["failure"]
         self.assertEqual((failure["check"], failure["file"]), ("memory", str(source)))
-        self.assertEqual(failure["line"], 11)
+        self.assertEqual(failure["line"], 10)
 
 
 class Calls(Codebase):
@@ -138,7 +138,9 @@ class Recipes(Codebase):
         self.write("src/kernel.c", c_double())
         problem = self.problem()
         self.assert_runs(self.verify(problem, self.write("w.c", '#include "src/kernel.c"'), *SMOKE))
-        result = self.verify(problem, self.write("w.c", "#include <reference.c>"), "-I", self.folder)
+        result = self.verify(
+            problem, self.write("w.c", "#include <reference.c>"), "-I", self.folder
+        )
         if HAS_LANDLOCK:
             self.assert_rejected(result, "build", "Permission denied")
 
@@ -189,10 +191,12 @@ class Revisions(Codebase):
 class Libraries(Codebase):
     # Declared here because a toolkit may lack the headers.
     SOURCE = """extern "C" { int cublasCreate_v2(void **), cublasSetStream_v2(void *, void *),
-        cublasDestroy_v2(void *), cublasSscal_v2(...), cudnnSoftmaxForward(...); }
+        cublasGetStream_v2(void *, void **), cublasDestroy_v2(void *),
+        cublasSscal_v2(...), cudnnSoftmaxForward(...); }
     """
-    HOST = """void *handle = 0;
-        if (cublasCreate_v2(&handle) || !handle || cublasSetStream_v2(handle, 0)) abort();
+    HOST = """void *handle = 0, *stream = 0;
+        if (cublasCreate_v2(&handle) || !handle || cublasSetStream_v2(handle, &n)) abort();
+        if (cublasGetStream_v2(handle, &stream) || stream != &n) abort();
         if (n < 0) cudnnSoftmaxForward(handle);
         if (n == 1) cublasSscal_v2(handle);
         cublasDestroy_v2(handle);"""

@@ -1,7 +1,8 @@
 #include <tiny/reduce.cuh>
 #include <tiny/tiny.h>
 
-namespace tiny {
+namespace tiny
+{
 
 // Each block is one warp, and leaves one partial sum.
 __global__ void multiply(const float *x, const float *y, float *partial, int n)

@@ -5,7 +5,8 @@
 #define LANES 8 // for each row
 #endif
 
-namespace tiny {
+namespace tiny
+{
 
 __global__ void spmv_rows(const int *offsets, const int *columns, const float *values,
                           const float *x, float *y, int rows)

@@ -70,9 +70,10 @@ bool contest_prepare_baseline(Contest *contest)
         return false;
     }
     baseline = baseline ? baseline : judge->problem->reference;
-    text_copy(judge->result->speed.baseline, sizeof judge->result->speed.baseline, problem->recipe.label ? problem->recipe.label : baseline);
-    if (!build_start(&contest->baseline_build, baseline, &problem->recipe,
-                     &judge->candidate.target, &error) ||
+    text_copy(judge->result->speed.baseline, sizeof judge->result->speed.baseline,
+              problem->recipe.label ? problem->recipe.label : baseline);
+    if (!build_start(&contest->baseline_build, baseline, &problem->recipe, &judge->candidate.target,
+                     &error) ||
         !build_finish(&contest->baseline_build, &error)) {
         return judge_stop(judge, &error);
     }

@@ -87,7 +87,8 @@ void terms_from_files(Terms *terms, const Build *build, const Problem *problem)
         add_headers(&texts, i == 0 ? build : &build->parts[i - 1]);
     }
     for (size_t i = 0; i < problem->recipe.define.count; i++) {
-        *ARENA_PUSH(&arena, texts.items, texts.count) = macro_text(&arena, problem->recipe.define.items[i]);
+        *ARENA_PUSH(&arena, texts.items, texts.count) =
+            macro_text(&arena, problem->recipe.define.items[i]);
     }
     terms_from_source(terms, texts.items, texts.count, &problem->axis_names);
     arena_free(&arena);

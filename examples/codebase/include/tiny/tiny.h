@@ -2,7 +2,8 @@
 
 #include <cuda_runtime.h>
 
-namespace tiny {
+namespace tiny
+{
 
 constexpr int MAX_BLOCKS = 64;
 

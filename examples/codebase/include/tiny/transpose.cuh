@@ -1,8 +1,7 @@
 #pragma once
 
 // Both sizes must be multiples of TILE.
-template <typename T, int TILE>
-__global__ void transpose(const T *x, T *y, int rows, int cols)
+template <typename T, int TILE> __global__ void transpose(const T *x, T *y, int rows, int cols)
 {
     __shared__ T tile[TILE][TILE + 1];
     int row = blockIdx.y * TILE, col = blockIdx.x * TILE;
