@@ -123,8 +123,8 @@ void rights_to_compile(Sandbox *sandbox, Language language, const char *source,
     allow_libraries(sandbox, recipe);
 }
 
-/* So that a candidate cannot open one for itself. */
-static void hide_vendor_libraries(Sandbox *sandbox)
+/* Those beside the runtime, wherever that lies. */
+static void visit_vendor_libraries(Sandbox *sandbox, void (*visit)(Sandbox *, const char *))
 {
     const char *runtime = cuda_runtime_path(sandbox->arena, DEVICE_CUDA);
     const char *folder = path_folder(sandbox->arena, runtime);
@@ -132,7 +132,7 @@ static void hide_vendor_libraries(Sandbox *sandbox)
     for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));) {
         if (text_starts_with(entry->d_name, "lib") &&
             is_vendor_name(entry->d_name + strlen("lib"))) {
-            sandbox_hide(sandbox, path_join(sandbox->arena, folder, entry->d_name));
+            visit(sandbox, path_join(sandbox->arena, folder, entry->d_name));
         }
     }
     if (listing) {
@@ -140,10 +140,10 @@ static void hide_vendor_libraries(Sandbox *sandbox)
     }
 }
 
-void rights_to_load(Sandbox *sandbox, const Recipe *recipe)
+void rights_to_load(Sandbox *sandbox, const Recipe *recipe, DeviceKind kind)
 {
-    if (recipe->forbid_library) {
-        hide_vendor_libraries(sandbox);
+    if (recipe->forbid_library || kind == DEVICE_CUDA) {
+        visit_vendor_libraries(sandbox, recipe->forbid_library ? sandbox_hide : sandbox_allow);
     }
     allow_libraries(sandbox, recipe);
 }

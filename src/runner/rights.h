@@ -13,8 +13,8 @@ void rights_hide(Sandbox *sandbox, const Recipe *recipe, const char *cache);
 void rights_to_compile(Sandbox *sandbox, Language language, const char *source,
                        const Recipe *recipe);
 
-/* The recipe's libraries, and none that it forbids. It comes before rights_to_run. */
-void rights_to_load(Sandbox *sandbox, const Recipe *recipe);
+/* The recipe's libraries, and a GPU's unless it forbids them. It comes before rights_to_run. */
+void rights_to_load(Sandbox *sandbox, const Recipe *recipe, DeviceKind kind);
 
 /* kernvet's components, and the libraries that came with the compiler. */
 void rights_to_run(Sandbox *sandbox, Language language);

@@ -351,11 +351,11 @@ static const Function *without_streams(Arena *arena, const Function *function)
 {
     Function *copy = ARENA_NEW(arena, Function, 1);
     *copy = *function;
-    copy->parameters = NULL;
+    copy->parameters = ARENA_NEW(arena, Parameter, function->parameter_count + 1);
     copy->parameter_count = 0;
     for (size_t i = 0; i < function->parameter_count; i++) {
         if (!parameter_is_stream(&function->parameters[i])) {
-            *ARENA_PUSH(arena, copy->parameters, copy->parameter_count) = function->parameters[i];
+            copy->parameters[copy->parameter_count++] = function->parameters[i];
         }
     }
     return copy;

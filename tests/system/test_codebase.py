@@ -84,6 +84,11 @@ class Calls(Codebase):
             result = self.verify(problem, source, "--call", f"scale(x, y, n, {call})")
             self.assertEqual(result["failure"]["axes"], {"n": size})
 
+    def test_the_hint_knows_of_a_wider_tile_at_larger_sizes(self):
+        call = "int tile = n >= 128 ? 128 : 64; scale(x, y, n / tile * tile, 2)"
+        result = self.verify(self.problem(), self.write("a.c", SCALE), "--call", call)
+        self.assertEqual(result["failure"]["counterexample"]["declare"], ["axes.n.multiple=128"])
+
     def test_a_call_is_replayed(self):
         record = self.folder / "result.json"
         sides = (self.problem(), self.write("a.c", SCALE))
@@ -220,6 +225,16 @@ class Libraries(Codebase):
         result = self.judge("--forbid-library")
         self.assertEqual(result["device"]["kind"], "cuda")
         self.assertIn(message, result["failure"]["message"])
+
+    def test_a_forbidden_library_cannot_be_opened(self):
+        mocks = BUILD / "tests"
+        self.environment["KERNVET_CUDART"] = str(mocks / "libmock-gpu.so")
+        self.environment["KERNVET_SANDBOX_READ"] = str(mocks)
+        opens = f'if (!fopen("{mocks}/libcublas.so", "r")) abort();'
+        sides = (self.problem(), self.write("a.c", c_double(before=opens)))
+        self.assert_runs(self.verify(*sides, *SMOKE))
+        if HAS_LANDLOCK:
+            self.assert_rejected(self.verify(*sides, *SMOKE, "--forbid-library"), "smoke", "Abort")
 
     def test_a_program_may_make_a_handle(self):
         main = f"int main(int n, char **) {{ {self.HOST} }}"
