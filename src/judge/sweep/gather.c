@@ -80,15 +80,15 @@ void terms_from_files(Terms *terms, const Build *build, const Problem *problem)
     for (size_t i = 0; i <= build->part_count; i++) {
         add_source(&texts, i == 0 ? build : &build->parts[i - 1]);
     }
-    if (problem->recipe.call.text) {
-        texts.items[0] = arena_format(&arena, "%s%s;\n", texts.items[0], problem->recipe.call.text);
+    if (build->recipe->call.text) {
+        texts.items[0] = arena_format(&arena, "%s%s;\n", texts.items[0], build->recipe->call.text);
     }
     for (size_t i = 0; i <= build->part_count; i++) {
         add_headers(&texts, i == 0 ? build : &build->parts[i - 1]);
     }
-    for (size_t i = 0; i < problem->recipe.define.count; i++) {
+    for (size_t i = 0; i < build->recipe->define.count; i++) {
         *ARENA_PUSH(&arena, texts.items, texts.count) =
-            macro_text(&arena, problem->recipe.define.items[i]);
+            macro_text(&arena, build->recipe->define.items[i]);
     }
     terms_from_source(terms, texts.items, texts.count, &problem->axis_names);
     arena_free(&arena);
