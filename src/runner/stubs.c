@@ -97,7 +97,7 @@ Words stubs_missed_in(Arena *arena, const char *log)
 #define SETS(slot) "if (!first) return 1; ((void **)first)[" #slot "] = second; " SUCCEEDS
 #define GETS(slot, type)                                                                           \
     "if (!first) return 1; *(" #type " *)second = (" #type ")((long *)first)[" #slot "];"          \
-                                                                                     " " SUCCEEDS
+    " " SUCCEEDS
 
 /* The first pattern that matches counts. */
 static const char *body_of(const char *name)
