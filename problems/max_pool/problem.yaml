@@ -11,5 +11,6 @@ args:
   - i32 height
   - i32 width
 constraints: ["planes * height * width <= 1048576"]
+tolerance: {atol: 0, rtol: 0}   # values are only moved
 reference: reference.c
 baseline: baseline.cu

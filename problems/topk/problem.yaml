@@ -12,6 +12,7 @@ args:
   - i32 cols
   - i32 k
 constraints: ["k <= cols", "rows * cols <= 524288", "rows * cols * k <= 2097152"]
+tolerance: {atol: 0, rtol: 0}   # values are only moved
 reference: reference.c
 baseline: baseline.cu
 check: {source: check.c, outputs: [indices]}

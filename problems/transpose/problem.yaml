@@ -9,5 +9,6 @@ args:
   - i32 rows
   - i32 cols
 constraints: ["rows * cols <= 1048576"]
+tolerance: {atol: 0, rtol: 0}   # values are only moved
 reference: reference.c
 baseline: baseline.cu

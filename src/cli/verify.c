@@ -85,7 +85,8 @@ static const Flag flags[] = {
     {"--baseline-call", "CODE", "how to call the baseline", read_text, OVERRIDE(baseline_call)},
     {"-I", "FOLDER", "search it for headers", NULL, OVERRIDE(include)},
     {"-D", "NAME[=VALUE]", "define a macro", NULL, OVERRIDE(define)},
-    {"--forbid-library", NULL, "reject a candidate that computes with cuBLAS, cuDNN or the like", read_switch, OVERRIDE(forbid_library)},
+    {"--forbid-library", NULL, "reject a candidate that computes with cuBLAS, cuDNN or the like",
+     read_switch, OVERRIDE(forbid_library)},
     {"--device", "NAME", "auto, virtual, cuda[:N], opencl[:N] or cpu", read_device, OPTION(target)},
     {"--arch", "NAME", "the virtual GPU's kind: sm_80 (default), sm_89 or sm_90", read_architecture,
      OPTION(target.architecture)},
@@ -126,7 +127,7 @@ static const Flag flags[] = {
 static const Syntax syntax = {
     "usage: kernvet verify PROBLEM CANDIDATE [flags]\n\n"
     "PROBLEM is a problem file, its folder or a built-in name; CANDIDATE is a .cu, .cl or .c\n"
-"file, or a header.\n"
+    "file, or a header.\n"
     "Exits 0 if accepted, 1 if rejected, 2 for a wrong call or problem, 3 if undecided.",
     flags, COUNT_OF(flags)};
 

@@ -87,6 +87,11 @@ bool oracle_check_property(Oracle *oracle, const Trial *trial, const Values *out
         arguments.of[i] =
             argument_is_output(&oracle->problem->arguments[i]) ? outputs->of[i] : arguments.of[i];
     }
+    for (size_t i = 0, next = count + 1; i < count && next < MAX_ARGUMENTS; i++) {
+        if (oracle->problem->arguments[i].role == ROLE_INOUT) {
+            arguments.of[next++] = trial->inputs.of[i];
+        }
+    }
     memset(complaint, 0, COMPLAINT_BYTES);
     arguments.of[count] = (Tensor){.type = TYPE_U8,
                                    .rank = 1,

@@ -26,6 +26,17 @@ static Role role_in(RoutineKind kind, const Argument *argument)
     return argument_is_input(argument) ? ROLE_INOUT : ROLE_SCRATCH;
 }
 
+/* A check that has no use for them simply does not declare them. */
+static void add_originals(Problem *signature, const Problem *problem)
+{
+    for (size_t i = 0; i < problem->argument_count && signature->argument_count < MAX_ARGUMENTS;
+         i++) {
+        if (problem->arguments[i].role == ROLE_INOUT) {
+            signature->arguments[signature->argument_count++] = signature->arguments[i];
+        }
+    }
+}
+
 static void make_signature(Routine *routine, const Problem *problem)
 {
     Problem *signature = &routine->signature;
@@ -42,6 +53,7 @@ static void make_signature(Routine *routine, const Problem *problem)
     } else if (routine->kind == ROUTINE_CHECK) {
         signature->arguments[signature->argument_count++] =
             (Argument){.name = "complaint", .role = ROLE_OUT, .type = TYPE_U8};
+        add_originals(signature, problem);
     }
 }
 

@@ -72,7 +72,7 @@ static const char *write_source(Arena *arena, TwinKind kind, const char *referen
     return path_is_file(path) || file_write(path, text, strlen(text), &ignored) ? path : NULL;
 }
 
-/* The twin lies elsewhere, and its call must change with it. */
+/* The twin lies apart from its headers, and its call must change with it. */
 static void adapt_recipe(Arena *arena, TwinKind kind, const Build *reference, Recipe *recipe)
 {
     const char *call = recipe->call.text ? rewrite(arena, kind, recipe->call.text) : NULL;
@@ -158,9 +158,7 @@ bool twin_open(Twin *twin, TwinKind kind, const Routine *reference, const Values
         *type = kind == TWIN_WIDER && *type == TYPE_F32 ? TYPE_F64 : *type;
     }
     problem->reference = has_f64 ? NULL : write_source(&twin->arena, kind, reference->source);
-    if (problem->reference_recipe.call.text) {
-        adapt_recipe(&twin->arena, kind, &reference->build, &problem->reference_recipe);
-    }
+    adapt_recipe(&twin->arena, kind, &reference->build, &problem->reference_recipe);
     const Runner *runner = &reference->runner;
     bool ready = problem->reference &&
                  routine_open(&twin->routine, ROUTINE_REFERENCE, problem, &runner->target,

@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "problem/catalogue.h"
-#include "problem/launch.h"
 #include "problem/codebase.h"
+#include "problem/launch.h"
 #include "problem/shape.h"
 
 static bool read_constraints(Problem *problem, YamlNode *node)
@@ -105,22 +105,6 @@ static bool read_dtypes(Problem *problem, YamlNode *node)
     }
     problem->recipe.dtype = type_info(problem->dtype);
     note_declaration(problem, "dtype: %s", type_info(problem->dtype)->name);
-    return true;
-}
-
-static bool read_centered(Problem *problem, YamlNode *node)
-{
-    bool centered = false;
-    if (!read_truth(node, &centered)) {
-        return false;
-    }
-    for (size_t i = 0; centered && i < problem->argument_count; i++) {
-        Argument *argument = &problem->arguments[i];
-        argument->centered = argument_is_input(argument) && type_is_float(argument->type);
-    }
-    if (centered) {
-        note_declaration(problem, "centered: true");
-    }
     return true;
 }
 
@@ -235,7 +219,6 @@ static const struct {
     {"axes", read_axes, false},
     {"dtypes", read_dtypes, false},
     {"args", read_arguments, true},
-    {"centered", read_centered, false},
     {"constraints", read_constraints, false},
     {"min_flops", read_min_flops, false},
     {"launch", read_launch, false},

@@ -78,7 +78,7 @@ typedef struct Problem {
     const char *check;
     const Expression *min_flops;
     const Launches *launches; /* for OpenCL sources that declare none; or NULL */
-    Recipe recipe; /* the candidate's */
+    Recipe recipe;            /* the candidate's */
     Recipe baseline_recipe;
     Recipe reference_recipe;
     bool has_baseline_call; /* one of its own, and not the candidate's */

@@ -4,10 +4,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "runner/cache.h"
-#include "runner/opencl_build.h"
 #include "runner/command.h"
 #include "runner/complaint.h"
 #include "runner/entry.h"
+#include "runner/opencl_build.h"
 #include "runner/rights.h"
 #include "runner/stubs.h"
 #include "sandbox/includes.h"
@@ -77,7 +77,7 @@ static void make_key(Build *build)
     }
     /* What was built with more files in sight must not stand in for what is built with fewer. */
     text = arena_format(arena, "%s\nconfined %d", text,
-                        build->recipe && !build->unconfined && sandbox_probe().landlock);
+                        build->recipe && !build->target.unconfined && sandbox_probe().landlock);
     for (size_t i = 0; build->recipe && i < build->recipe->hidden.count; i++) {
         char real[PATH_MAX];
         const char *hidden = build->recipe->hidden.items[i];
@@ -191,7 +191,8 @@ static bool prepare(Build *build, const char *source, const Recipe *recipe, cons
     build->target = *target;
     if (language >= LANGUAGE_OPENCL) {
         /* A driver compiles one source, and there is no host code to call or link. */
-        *own = (Recipe){.define = recipe->define, .hidden = recipe->hidden};
+        *own = (Recipe){
+            .define = recipe->define, .include = recipe->include, .hidden = recipe->hidden};
         opencl_add_flags(build, recipe, target);
     } else if (language == LANGUAGE_CUDA) {
         command_add_cuda_flags(build, target);
@@ -352,7 +353,8 @@ static bool supply_stubs(Build *build, Error *error)
 {
     Arena *arena = &build->arena;
     bool forbidden = build->recipe && build->recipe->forbid_library;
-    if (build->is_part || build->language >= LANGUAGE_OPENCL || (!forbidden && build->target.kind != DEVICE_VIRTUAL)) {
+    if (build->is_part || build->language >= LANGUAGE_OPENCL ||
+        (!forbidden && build->target.kind != DEVICE_VIRTUAL)) {
         return true;
     }
     Words symbols = process_succeeded(&build->process)

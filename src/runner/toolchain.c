@@ -21,13 +21,14 @@ const char *device_kind_name(DeviceKind kind)
 bool language_of(const char *path, Language *language, Error *error)
 {
     *language = text_ends_with(path, ".cu") || header_is_cuda(path) ? LANGUAGE_CUDA
-                : text_ends_with(path, ".cl") ? LANGUAGE_OPENCL
-                                              : LANGUAGE_C;
+                : text_ends_with(path, ".cl")                       ? LANGUAGE_OPENCL
+                                                                    : LANGUAGE_C;
     if (text_ends_with(path, ".py")) {
         return error_set(error, ERROR_UNSUPPORTED, "%s: Python kernels are not supported", path);
     }
     return *language != LANGUAGE_C || text_ends_with(path, ".c") || text_ends_with(path, ".h") ||
-           error_set(error, ERROR_INPUT, "%s: expected a .cu, a .cl or a .c file, or a header", path);
+           error_set(error, ERROR_INPUT, "%s: expected a .cu, a .cl or a .c file, or a header",
+                     path);
 }
 
 bool device_runs(DeviceKind kind, Language language)

@@ -257,6 +257,17 @@ class PropertyCheck(Test):
         )
         self.assert_rejected(result, "smoke", "is nan")
 
+    def test_it_sees_what_an_inout_buffer_held(self):
+        check = c_double("if (y[i] != before[i] + x[i] && y[i] == y[i]) *complaint = '!';")
+        check = check.replace("int n)", "int n, char *complaint, const float *before)")
+        self.write("check.c", check.replace("solve", "check"))
+        adds = c_double("y[i] += x[i];")
+        problem = self.problem(DOUBLE.replace("out f32", "inout f32") + "check: check.c", adds)
+        self.assert_accepted(self.verify(problem, self.write("c.c", adds)))
+        self.assertEqual(
+            self.verify(problem, self.write("c.c", c_double("y[i] = x[i];")))["exit"], 1
+        )
+
     def test_a_random_operator_is_undecided_without_one(self):
         reference = c_double("y[i] = rand() % 2 ? 2 * x[i] : 0;")
         candidate = self.write("c.c", c_double("y[i] = random() % 7 < 3 ? 2 * x[i] : 0;"))

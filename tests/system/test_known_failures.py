@@ -66,7 +66,8 @@ class WrongAndOnceAccepted(Test):
                 for (int i = 0; i < n; i++) s[i] *= 2;
                 kernel<<<(n + 127) / 128, 128>>>(s, y, n);""",
             "scratch": """static float h[20000], *s; if (!s) cudaMalloc(&s, sizeof h);
-                kernel<<<(n + 127) / 128, 128>>>(x, s, n); cudaMemcpy(h, s, 4 * n, cudaMemcpyDefault);
+                kernel<<<(n + 127) / 128, 128>>>(x, s, n);
+                cudaMemcpy(h, s, 4 * n, cudaMemcpyDefault);
                 for (int i = 0; i < n; i++) h[i] *= 2;
                 cudaMemcpy(s, h, 4 * n, cudaMemcpyDefault);
                 kernel<<<(n + 127) / 128, 128>>>(s, y, n);""",
