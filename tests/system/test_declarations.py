@@ -280,7 +280,8 @@ class PropertyCheck(Test):
             void check(const float *x, const float *y, int n, char *complaint) {
                 int kept = 0, nonzero = 0;
                 for (int i = 0; i < n; i++) {
-                    if (y[i] != 0 && y[i] != 2 * x[i] && x[i] == x[i]) strcpy(complaint, "not scaled");
+                    int unscaled = y[i] != 0 && y[i] != 2 * x[i] && x[i] == x[i];
+                    if (unscaled) strcpy(complaint, "not scaled");
                     kept += y[i] != 0, nonzero += x[i] != 0;
                 }
                 if (nonzero > 200 && kept < nonzero / 8) strcpy(complaint, "too few are kept");
