@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "problem/codebase.h"
 #include "report/json.h"
 #include "report/recorded.h"
 #include "report/terminal.h"
@@ -217,14 +218,16 @@ static bool resolve_baseline(Revision *revision, VerifyOptions *options, Problem
                              Error *error)
 {
     const char *name = options->baseline;
-    if (!name || !text_starts_with(name, REVISION_PREFIX)) {
-        return true;
+    if (name && text_starts_with(name, REVISION_PREFIX)) {
+        if (!revision_open(revision, name, options->candidate, error)) {
+            return false;
+        }
+        revision_apply(revision, name, options->candidate, problem);
+        options->baseline = revision->source;
+    } else if (!name && !problem->baseline && problem->has_baseline_call) {
+        options->baseline = options->candidate; /* another kernel of the same file */
     }
-    if (!revision_open(revision, name, options->candidate, error)) {
-        return false;
-    }
-    revision_apply(revision, name, options->candidate, problem);
-    options->baseline = revision->source;
+    keep_candidate_apart(problem, options->candidate);
     return true;
 }
 

@@ -177,5 +177,23 @@ bool complete_recipes(Problem *problem, const Overrides *overrides, Error *error
                                     : problem_plain_recipe(problem);
     recipe->call = flagged.text ? flagged : recipe->call;
     recipe->forbid_library = overrides->forbid_library;
+    recipe->is_candidates = true;
     return true;
+}
+
+static void drop_source(Arena *arena, Recipe *recipe, const char *source)
+{
+    Words kept = {0};
+    for (size_t i = 0; i < recipe->sources.count; i++) {
+        if (!path_same_file(recipe->sources.items[i], source)) {
+            *ARENA_PUSH(arena, kept.items, kept.count) = recipe->sources.items[i];
+        }
+    }
+    recipe->sources = kept;
+}
+
+void keep_candidate_apart(Problem *problem, const char *candidate)
+{
+    drop_source(&problem->arena, &problem->reference_recipe, candidate);
+    drop_source(&problem->arena, &problem->baseline_recipe, candidate);
 }

@@ -26,6 +26,7 @@ typedef struct {
     Words flags;
     Words sources;
     Words libs;            /* names, as for -l, or paths */
+    bool is_candidates;    /* its source is not trusted, even if the problem names it too */
     bool forbid_library;   /* a call of cuBLAS or the like is the source's fault */
     const char *label;     /* what to call the source, if not by its path */
     const TypeInfo *dtype; /* that the macro DTYPE names, or NULL */

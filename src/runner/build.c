@@ -191,8 +191,11 @@ static bool prepare(Build *build, const char *source, const Recipe *recipe, cons
     build->target = *target;
     if (language >= LANGUAGE_OPENCL) {
         /* A driver compiles one source, and there is no host code to call or link. */
-        *own = (Recipe){
-            .define = recipe->define, .include = recipe->include, .hidden = recipe->hidden};
+        *own = (Recipe){.define = recipe->define,
+                        .include = recipe->include,
+                        .flags = recipe->flags,
+                        .is_candidates = recipe->is_candidates,
+                        .hidden = recipe->hidden};
         opencl_add_flags(build, recipe, target);
     } else if (language == LANGUAGE_CUDA) {
         command_add_cuda_flags(build, target);

@@ -1,6 +1,7 @@
 #include "runner/command.h"
 
 #include "base/file.h"
+#include "sandbox/includes.h"
 #include "worker/symbols.h"
 
 void command_add(Build *build, const char *const *arguments)
@@ -23,11 +24,25 @@ void command_add_cuda_flags(Build *build, const Target *target)
         "--expt-relaxed-constexpr", "--extended-lambda", "--no-compress", "-cudart", "none");
 }
 
+static bool uses_openmp(Build *build, const char *text)
+{
+    enum { MAX_HEADER_BYTES = 1 << 22 };
+    bool found = strstr(text, "pragma omp") != NULL;
+    Words files =
+        includes_find(&(Sandbox){.arena = &build->arena}, build->real_source, false, build->recipe);
+    for (size_t i = 0; !found && i < files.count; i++) {
+        const char *header =
+            file_read(&build->arena, files.items[i], MAX_HEADER_BYTES, NULL, &(Error){0});
+        found = header && strstr(header, "pragma omp");
+    }
+    return found;
+}
+
 void command_add_c_flags(Build *build, const char *text)
 {
     ADD(build, "-O3", "-march=native", "-Werror=implicit-function-declaration", "-pthread",
         "-shared", "-fPIC");
-    if (strstr(text, "pragma omp")) {
+    if (uses_openmp(build, text)) {
         ADD(build, "-fopenmp");
     }
 }
@@ -83,8 +98,12 @@ void command_add_recipe(Build *build)
         ADD(build, "-Xlinker", "--gc-sections");
     }
     for (size_t i = 0; i < recipe->flags.count; i++) {
-        if (build->language == LANGUAGE_CUDA || !is_for_nvcc(recipe->flags.items[i])) {
-            ADD(build, recipe->flags.items[i]);
+        const char *flag = recipe->flags.items[i];
+        bool is_for_opencl = text_starts_with(flag, "-cl-");
+        if (build->language >= LANGUAGE_OPENCL
+                ? is_for_opencl
+                : !is_for_opencl && (build->language == LANGUAGE_CUDA || !is_for_nvcc(flag))) {
+            ADD(build, flag);
         }
     }
 }

@@ -17,13 +17,14 @@ static const char *run_git(Revision *revision, const char *folder, const char *c
                            Error *error)
 {
     Arena *arena = &revision->arena;
-    const char *arguments[MAX_GIT_ARGUMENTS] = {path_find_program(arena, "git"), "-C", folder};
+    const char *arguments[MAX_GIT_ARGUMENTS] = {path_find_program(arena, "git"), "-C", folder, "-c",
+                                                "core.fsmonitor=false"};
     if (!arguments[0]) {
         error_format(error, ERROR_TOOLCHAIN, "git was not found");
         return NULL;
     }
     for (size_t i = 0; words[i]; i++) {
-        arguments[3 + i] = words[i];
+        arguments[5 + i] = words[i];
     }
     const char *index = arena_format(arena, "GIT_INDEX_FILE=%s/index", revision->folder);
     ProcessOptions options = {.arguments = arguments,
@@ -87,6 +88,7 @@ static bool check_out(Revision *revision, const char *commit, const char *source
         return false;
     }
     revision->source = path_then(revision, real);
+    revision->todays_folder = path_folder(arena, real);
     return (revision->source && path_is_file(revision->source)) ||
            error_set(error, ERROR_INPUT, "that commit does not have %s", source);
 }
@@ -119,6 +121,7 @@ static void move_recipe(Revision *revision, const char *name, Recipe *recipe)
     for (size_t i = 0; i < recipe->include.count; i++) {
         add(revision, &include, recipe->include.items[i]);
     }
+    add(revision, &include, revision->todays_folder);
     for (size_t i = 0; i < recipe->sources.count; i++) {
         const char *then = path_then(revision, recipe->sources.items[i]);
         if (!then || path_is_file(then)) {

@@ -10,8 +10,9 @@
 typedef struct {
     Arena arena;
     const char *repository;
-    const char *folder; /* temporary */
-    const char *tree;   /* in that folder */
+    const char *folder;        /* temporary */
+    const char *tree;          /* in that folder */
+    const char *todays_folder; /* of the source */
     const char *source;
 } Revision;
 

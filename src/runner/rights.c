@@ -107,7 +107,7 @@ void rights_to_compile(Sandbox *sandbox, Language language, const char *source,
         sandbox_allow(sandbox, opencl_library_path(sandbox->arena));
     }
     bool problems_own = false;
-    for (size_t i = 0; i < recipe->hidden.count; i++) {
+    for (size_t i = 0; !recipe->is_candidates && i < recipe->hidden.count; i++) {
         problems_own |= path_same_file(source, recipe->hidden.items[i]);
     }
     Words named = includes_find(sandbox, source, problems_own, recipe);

@@ -268,3 +268,36 @@ class Drafts(Codebase):
         self.assertRegex(text, r"build:\n  include: \[.*examples/codebase/include.?\]")
         run = self.kernvet("init", source, "gone", "--out", "-")
         self.assertIn("it has spmv_rows, spmv", run.stderr)
+
+
+class SidesApart(Codebase):
+    def test_the_candidate_is_not_linked_into_the_reference(self):
+        keys = 'reference_call: "solve(x, y, n)"\nbuild: {sources: [c.c], flags: [-fno-builtin]}'
+        problem = self.problem(DOUBLE + keys, c_double("y[i] = tanhf(x[i]);"))
+        clamp = "float tanhf(float v) { return v < -1 ? -1 : v > 1 ? 1 : v; }\n"
+        candidate = self.write("c.c", clamp + c_double("y[i] = tanhf(x[i]);"))
+        self.assert_rejected(self.verify(problem, candidate, *SMOKE), "smoke", "but should be")
+
+    def test_being_the_baseline_too_gives_a_candidate_no_rights(self):
+        if not HAS_LANDLOCK:
+            self.skipTest("needs Landlock")
+        candidate = self.write("c.c", '#include "reference.c"')
+        result = self.verify(self.problem(DOUBLE + "baseline: c.c"), candidate, *SMOKE)
+        self.assert_rejected(result, "build", "reference.c")
+
+    def test_a_baseline_call_alone_means_the_candidates_file(self):
+        calls = "--call", "scale(x, y, n, 2)", "--baseline-call", "scale(x, y, n, 3)"
+        self.assert_wrong_call("c.c fails smoke", self.problem(), self.write("c.c", SCALE), *calls)
+
+    def test_the_reference_is_timed_with_the_candidates_flags(self):
+        reference = "#ifndef FACTOR\n#define FACTOR 2\n#endif\n" + c_double("y[i] = FACTOR * x[i];")
+        problem = self.problem(DOUBLE + "build: {flags: [-DFACTOR=3]}", reference)
+        self.assert_wrong_call("reference.c fails smoke", problem, self.write("c.c", c_double()))
+
+    def test_openmp_in_a_header(self):
+        loop = "#pragma omp parallel for num_threads(2)\n for (int i = 0; i < n; i++)"
+        body = "y[i] = 2 * x[i] + 0 * omp_get_thread_num();"
+        self.write(
+            "k.h", f"#include <omp.h>\nvoid solve(float *x, float *y, int n) {{\n{loop} {body} }}"
+        )
+        self.assert_runs(self.verify(self.problem(), self.write("c.c", '#include "k.h"'), *SMOKE))

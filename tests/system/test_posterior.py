@@ -6,7 +6,7 @@ import sys
 
 from support import BUILD, ROOT, Test
 
-sys.path.append(str(ROOT / ".toolchain" / "python"))
+sys.path.append(str(ROOT / ".toolchain" / "scipy"))
 sys.path.append(str(ROOT / "bench"))
 
 import calibration  # noqa: E402

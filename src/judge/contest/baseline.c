@@ -13,6 +13,8 @@ static const Problem *view_of_baseline(Contest *contest, const char *baseline)
     Problem *problem = ARENA_NEW(&contest->baseline_build.arena, Problem, 1);
     *problem = *contest->judge->problem;
     problem->recipe = baseline ? problem->baseline_recipe : problem->reference_recipe;
+    /* A flag such as --use_fast_math must not be a head start. */
+    problem->recipe.flags = problem->baseline_recipe.flags;
     if (baseline && !problem->has_baseline_call && problem->recipe.call.text &&
         prototype_replaces_call(problem, baseline)) {
         problem->recipe.call = (EntryCall){0};
@@ -66,10 +68,12 @@ bool contest_prepare_baseline(Contest *contest)
         return false;
     }
     const Problem *problem = view_of_baseline(contest, baseline);
-    if (baseline && !vet_baseline(judge, problem, baseline)) {
+    bool is_plain_reference =
+        !baseline && problem->recipe.flags.count == problem->reference_recipe.flags.count;
+    baseline = baseline ? baseline : judge->problem->reference;
+    if (!is_plain_reference && !vet_baseline(judge, problem, baseline)) {
         return false;
     }
-    baseline = baseline ? baseline : judge->problem->reference;
     text_copy(judge->result->speed.baseline, sizeof judge->result->speed.baseline,
               problem->recipe.label ? problem->recipe.label : baseline);
     if (!build_start(&contest->baseline_build, baseline, &problem->recipe, &judge->candidate.target,
