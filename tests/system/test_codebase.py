@@ -275,6 +275,7 @@ class SidesApart(Codebase):
         keys = 'reference_call: "solve(x, y, n)"\nbuild: {sources: [c.c], flags: [-fno-builtin]}'
         problem = self.problem(DOUBLE + keys, c_double("y[i] = tanhf(x[i]);"))
         clamp = "float tanhf(float v) { return v < -1 ? -1 : v > 1 ? 1 : v; }\n"
+        clamp = f'__attribute__((visibility("hidden"))) {clamp}'
         candidate = self.write("c.c", clamp + c_double("y[i] = tanhf(x[i]);"))
         self.assert_rejected(self.verify(problem, candidate, *SMOKE), "smoke", "but should be")
 
@@ -291,7 +292,7 @@ class SidesApart(Codebase):
 
     def test_the_reference_is_timed_with_the_candidates_flags(self):
         reference = "#ifndef FACTOR\n#define FACTOR 2\n#endif\n" + c_double("y[i] = FACTOR * x[i];")
-        problem = self.problem(DOUBLE + "build: {flags: [-DFACTOR=3]}", reference)
+        problem = self.problem(DOUBLE + "build: {flags: ['-Wp,-DFACTOR=3']}", reference)
         self.assert_wrong_call("reference.c fails smoke", problem, self.write("c.c", c_double()))
 
     def test_openmp_in_a_header(self):
