@@ -1,0 +1,1 @@
+"""kernvet from Python."""

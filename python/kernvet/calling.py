@@ -1,0 +1,98 @@
+"""How the worker calls Python code: what references, adapters and the worker agree on."""
+
+from __future__ import annotations
+
+import sys
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernvet.errors import Faulty
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call's arguments, by name and in the problem's order.
+
+    Buffers are tensors on `device`; a reference gets its floats widened to f64, unless it is run
+    as a baseline or to see its own rounding error. Scalars are numbers, and `null` is None.
+    """
+
+    axes: dict[str, int]
+    values: dict[str, Any]
+    roles: dict[str, str]  # in, out, zeroed, inout, scratch, null or scalar
+    device: str  # cpu or cuda
+
+
+# Is timed. It writes the outputs in place, or returns those whose role is `out`, in their order.
+Run = Callable[[], object]
+
+# Does all that should not be timed, such as building a model for this shape.
+Stage = Callable[[Call], Run]
+
+
+@dataclass(frozen=True)
+class Staged:
+    """Decorates a reference, generator, `prepare` or check that is written as a Stage."""
+
+    stage: Stage
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """What an adapter's `load` is given. It returns a Stage."""
+
+    source: Path
+    entry: str
+    call: str | None  # from `call` or --call
+
+
+def read_source(path: Path) -> str:
+    """The text of a Python file, also if it was saved as UTF-16 or with a byte order mark."""
+    data = path.read_bytes()
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("latin-1")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def load_module(path: Path, name: str, names: dict[str, Any] | None = None) -> types.ModuleType:
+    """Runs a file as a module that starts with `names`. Triton can find its source afterwards."""
+    module = types.ModuleType(name)
+    module.__dict__.update(names or {}, __name__=name, __file__=str(path))
+    sys.modules[name] = module
+    exec(compile(read_source(path), str(path), "exec"), module.__dict__)
+    return module
+
+
+def find_function(module: types.ModuleType, name: str) -> Any:
+    if not hasattr(module, name):
+        raise Faulty(f"it has no function named {name}")
+    return getattr(module, name)
+
+
+def compile_call(text: str) -> Callable[[dict[str, Any]], object]:
+    """`call` as a function of the names in scope. An expression's value is the result."""
+    try:
+        code = compile(text.strip(), "--call", "eval")
+    except SyntaxError:
+        code = compile(text.strip(), "--call", "exec")
+    return lambda scope: eval(code, scope)
+
+
+class Variants:
+    """Code that an autotuner chooses between. The judge asks for each in turn."""
+
+    def __init__(self) -> None:
+        self.wanted: int | None = None  # None leaves the choice to the code
+        self.count = 0  # the most that any choice has offered
+
+    def offer(self, count: int) -> int | None:
+        self.count = max(self.count, count)
+        return None if self.wanted is None else self.wanted % count
+
+
+variants = Variants()
