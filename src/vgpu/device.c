@@ -53,6 +53,7 @@ void device_destroy(Device *device)
         ptx_free(&device->modules[i]->ptx);
     }
     mapped_forget(&device->mapped);
+    spoil_forget(&device->spoiler);
     memory_destroy(&device->memory);
     munmap(device->staging, VGPU_STAGING_BYTES);
     arena_free(&device->reach.arena);
@@ -143,9 +144,12 @@ void device_forget(Device *device)
             region_narrow(region, region->whole.address, region->whole.size);
         }
     }
-    apply_settings(device, &(ControlRequest){.fill = device->settings.fill,
+    apply_settings(device, &(ControlRequest){.library = device->settings.library,
+                                             .fill = device->settings.fill,
                                              .budget = device->settings.budget});
     mapped_forget(&device->mapped);
+    spoil_forget(&device->spoiler);
+    device->library_operands = device->library_results = 0;
     device->mapped_bytes_written = 0;
     device->profile.line_count = 0;
     device->observer.flow = (FlowFindings){0};
@@ -240,7 +244,7 @@ static void follow_transfer(Device *device, const RuntimeRequest *request)
                   memory_region(&device->memory, from), from, arguments[call <= CALL_READ ? 1 : 2]);
 }
 
-RuntimeReply device_call(Device *device, const RuntimeRequest *request)
+static RuntimeReply answer(Device *device, const RuntimeRequest *request)
 {
     static RuntimeStatus (*const calls[CALL_COUNT])(const Call *) = {
         [CALL_DESCRIBE_DEVICE] = call_describe_device,
@@ -264,6 +268,9 @@ RuntimeReply device_call(Device *device, const RuntimeRequest *request)
         [CALL_HOST_WAITS_FOR_STREAM] = call_host_waits_for_stream,
         [CALL_HOST_WAITS_FOR_ALL] = call_host_waits_for_all,
         [CALL_UNSUPPORTED] = call_unsupported,
+        [CALL_LIBRARY_READ] = call_library_read,
+        [CALL_LIBRARY_WRITE] = call_library_write,
+        [CALL_LIBRARY_OPERATOR] = call_library_operator,
     };
     RuntimeReply reply = {.status = device->sticky};
     if (request->call >= CALL_COUNT || request->stream > device->stream_count) {
@@ -278,4 +285,17 @@ RuntimeReply device_call(Device *device, const RuntimeRequest *request)
         }
     }
     return reply;
+}
+
+/* A program that has no library could otherwise pass the host's work off as the device's. */
+RuntimeReply device_call(Device *device, const RuntimeRequest *request)
+{
+    RuntimeRequest plain = *request;
+    switch (device->settings.library ? CALL_COUNT : request->call) {
+    case CALL_LIBRARY_READ: plain.call = CALL_READ; break;
+    case CALL_LIBRARY_WRITE: plain.call = CALL_WRITE; break;
+    case CALL_LIBRARY_OPERATOR: return (RuntimeReply){.status = device->sticky};
+    default: break;
+    }
+    return answer(device, &plain);
 }

@@ -6,6 +6,7 @@
 #include "vgpu/checkers/order.h"
 #include "vgpu/protocol.h"
 #include "vgpu/reach.h"
+#include "vgpu/spoil.h"
 
 typedef struct {
     PtxModule ptx;
@@ -29,6 +30,9 @@ typedef struct {
     Reach reach;
     MappedMemory mapped;
     uint64_t mapped_bytes_written; /* by kernels, and not yet counted as having gone to the host */
+    Taint library_operands; /* of what a library has read for its next operator */
+    Taint library_results;  /* and for its last one */
+    Spoiler spoiler;
     Profile profile;
     Timeline timeline;
     Observer observer;
@@ -77,6 +81,9 @@ RuntimeStatus call_launch(const Call *call);
 /* transfers.c: runs a call, and counts what it shows to have moved through mapped memory. */
 RuntimeStatus audit_call(const Call *call, RuntimeCall kind, RuntimeStatus (*run)(const Call *));
 
+/* Between the staging area and an address, as the TOUCH_ flag says. False after a fault. */
+bool transfer_staged(const Call *call, uint8_t touch);
+
 RuntimeStatus call_allocate(const Call *call);
 RuntimeStatus call_free(const Call *call);
 RuntimeStatus call_describe_address(const Call *call);
@@ -85,5 +92,10 @@ RuntimeStatus call_write(const Call *call);
 RuntimeStatus call_read(const Call *call);
 RuntimeStatus call_copy(const Call *call);
 RuntimeStatus call_fill(const Call *call);
+
+/* library.c */
+RuntimeStatus call_library_read(const Call *call);
+RuntimeStatus call_library_write(const Call *call);
+RuntimeStatus call_library_operator(const Call *call);
 
 #endif

@@ -42,6 +42,21 @@ static inline void counts_add(Counts *total, const Counts *part)
     total->bytes_written += part->bytes_written;
 }
 
+typedef struct {
+    char name[48];
+    uint64_t calls;
+    uint64_t flops;
+} LibraryOperator;
+
+enum { MAX_LIBRARY_OPERATORS = 32 };
+
+/* What a library such as PyTorch did in the device's name. Its FLOP are its own estimate. */
+typedef struct {
+    Counts counts;
+    uint32_t operator_count;
+    LibraryOperator operators[MAX_LIBRARY_OPERATORS];
+} LibraryWork;
+
 /* For one source line of one kernel. */
 typedef struct {
     char kernel[64];

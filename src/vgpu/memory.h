@@ -50,6 +50,7 @@ typedef struct {
     Taint *taints; /* for each byte, as of the stretch `traced_in`; or NULL */
     uint64_t traced_in;
     uint64_t born_in;
+    uint64_t digested_in; /* the stretch in which a Spoiler last saw it; 0 once it has changed */
 } Region;
 
 typedef struct {

@@ -185,10 +185,19 @@ RuntimeStatus call_allow_shared(const Call *call)
 static RuntimeStatus run_launch(Device *device, Launch *launch, uint64_t stream)
 {
     timeline_begin(&device->timeline, stream, launch->program);
+    const ControlRequest *settings = &device->settings;
+    if (settings->spoiling) {
+        spoil_before_launch(&device->spoiler, &device->memory, &settings->key);
+    }
     launch_run(launch);
+    if (settings->spoiling) {
+        spoil_after_launch(&device->spoiler, &device->memory, &settings->key,
+                           (Spoiling)settings->spoiling);
+    }
     observer_end_launch(&device->observer, launch->program);
     fflush(stdout);
     counts_add(&device->report.counts, &launch->counts);
+    counts_add(&device->report.kernels, &launch->counts);
     device->report.launches++;
     FaultKind kind = launch->fault.kind;
     if (kind != FAULT_NONE) {

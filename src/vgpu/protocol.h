@@ -43,6 +43,10 @@ typedef enum {
     CALL_HOST_WAITS_FOR_STREAM,
     CALL_HOST_WAITS_FOR_ALL,
     CALL_UNSUPPORTED, /* staged name of what the program asked for; whether it is a library's */
+    /* Unless the judge allows a library, these are a CALL_READ, a CALL_WRITE and nothing. */
+    CALL_LIBRARY_READ,     /* address, bytes; staged data */
+    CALL_LIBRARY_WRITE,    /* address, staged bytes */
+    CALL_LIBRARY_OPERATOR, /* FLOP, staged name */
     CALL_COUNT,
 } RuntimeCall;
 
@@ -122,6 +126,9 @@ typedef enum {
     CONTROL_LIST_CODE, /* is answered by a count, as a uint64_t, and that many Statements */
 } ControlCommand;
 
+/* Which of the kernels' results are overwritten: see spoil.h. */
+typedef enum { SPOIL_NOTHING, SPOIL_ALL_BUT_COPIES, SPOIL_ALL } Spoiling;
+
 typedef struct {
     uint32_t command;
     /* CONTROL_CONFIGURE */
@@ -132,10 +139,12 @@ typedef struct {
     uint32_t traced;   /* follow data flow too */
     uint32_t profiled; /* and count by source line as well */
     uint32_t audited;  /* count traffic through pinned and managed memory */
+    uint32_t library;  /* the program may work through one */
     uint32_t fill;     /* the byte that fresh memory holds */
     uint64_t schedule;
     uint64_t budget;
     /* CONTROL_BEGIN */
+    uint32_t spoiling;
     DigestKey key;
     uint32_t watched_count;
     WatchedBuffer watched[MAX_WATCHED];
@@ -152,7 +161,9 @@ typedef struct {
     Error warning; /* of kind ERROR_NONE when there is none */
     FlowFindings flow;
     Reached reached;
-    Counts counts;
+    Counts counts; /* of kernels, copies, memsets and the library together */
+    Counts kernels;
+    LibraryWork library;
     uint64_t line_count;
     uint64_t launches;
     uint64_t bytes_to_host;

@@ -158,38 +158,48 @@ static char *reach(Device *device, uint64_t address, uint64_t size, uint8_t touc
         char place[256];
         memory_describe(&device->memory, address, place, sizeof place);
         error_format(&fault.error, ERROR_CANDIDATE,
-                     "a copy or memset makes %s %" PRIu64 "-byte %s %s%s",
+                     "%s makes %s %" PRIu64 "-byte %s %s%s",
+                     device->settings.library ? "a copy or library operator" : "a copy or memset",
                      inside ? "a forbidden" : "an out-of-bounds", size, access_verb(kind), place,
                      inside ? " and is read-only" : "");
     } else if (!device->settings.observed || region->read_only || lone_upload ||
                races_check_copy(&device->timeline, region, address - region->address, size, kind,
                                 &fault)) {
         coverage_mark(region, address - region->address, size, touch);
+        region->digested_in = kind == ACCESS_WRITE ? 0 : region->digested_in;
         return region->bytes + (address - region->address);
     }
     device_fault(device, fault.kind, &fault.error, STATUS_INVALID_VALUE);
     return NULL;
 }
 
-static RuntimeStatus transfer_staged(const Call *call, bool to_device)
+bool transfer_staged(const Call *call, uint8_t touch)
 {
     Device *device = call->device;
     uint64_t size = call->arguments[1];
+    bool to_device = touch & (TOUCH_DEVICE_WRITE | TOUCH_HOST_WRITE);
     timeline_begin(&device->timeline, call->stream, NULL);
-    char *bytes = size <= VGPU_STAGING_BYTES ? reach(device, call->arguments[0], size,
-                                                     to_device ? TOUCH_HOST_WRITE : TOUCH_HOST_READ)
-                                             : NULL;
-    if (!bytes) {
+    char *bytes =
+        size <= VGPU_STAGING_BYTES ? reach(device, call->arguments[0], size, touch) : NULL;
+    if (bytes) {
+        memcpy(to_device ? bytes : device->staging, to_device ? device->staging : bytes, size);
+    }
+    return bytes != NULL;
+}
+
+static RuntimeStatus transfer_for_host(const Call *call, bool to_device)
+{
+    DeviceReport *report = &call->device->report;
+    if (!transfer_staged(call, to_device ? TOUCH_HOST_WRITE : TOUCH_HOST_READ)) {
         return STATUS_INVALID_VALUE;
     }
-    memcpy(to_device ? bytes : device->staging, to_device ? device->staging : bytes, size);
-    *(to_device ? &device->report.bytes_from_host : &device->report.bytes_to_host) += size;
+    *(to_device ? &report->bytes_from_host : &report->bytes_to_host) += call->arguments[1];
     return STATUS_SUCCESS;
 }
 
 RuntimeStatus call_write(const Call *call)
 {
-    return transfer_staged(call, true);
+    return transfer_for_host(call, true);
 }
 
 static RuntimeStatus check_host_access(const Call *call)
@@ -214,7 +224,7 @@ static RuntimeStatus check_host_access(const Call *call)
 /* A read of no bytes tells of an access that the host makes through its own mapping. */
 RuntimeStatus call_read(const Call *call)
 {
-    return call->arguments[1] ? transfer_staged(call, false) : check_host_access(call);
+    return call->arguments[1] ? transfer_for_host(call, false) : check_host_access(call);
 }
 
 static bool is_host_memory(const Device *device, uint64_t address)

@@ -1,0 +1,66 @@
+/*
+ * For a library whose operators are computed on the host in the device's name, as PyTorch's are on
+ * the virtual GPU. An operator makes its reads, then one call, then its writes.
+ */
+#include "cudart/streams.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+EXPORTED cudaError_t kernvetLibraryRead(void *host, const void *device, size_t bytes,
+                                        cudaStream_t handle);
+EXPORTED cudaError_t kernvetLibraryWrite(void *device, const void *host, size_t bytes,
+                                         cudaStream_t handle);
+EXPORTED cudaError_t kernvetLibraryCall(const char *name, uint64_t flops);
+
+/* Pieces of this size stay in the processor's cache between the two copies. */
+enum { PIECE_BYTES = 1 << 20 };
+
+static cudaError_t begin(const void *host, const void *device, size_t bytes, cudaStream_t handle,
+                         Stream **stream)
+{
+    cudaError_t error = stream_use(handle, stream);
+    if (error) {
+        return error;
+    }
+    if ((*stream)->capture) {
+        return context_unsupported("library operators in a CUDA graph");
+    }
+    return context_require(bytes == 0 || (host && is_device_address(device)),
+                           cudaErrorInvalidValue);
+}
+
+/* The host does not count as having waited: on a GPU these bytes would never reach it. */
+cudaError_t kernvetLibraryRead(void *host, const void *device, size_t bytes, cudaStream_t handle)
+{
+    Stream *stream = NULL;
+    cudaError_t error = begin(host, device, bytes, handle, &stream);
+    context_lock();
+    for (size_t done = 0; done < bytes && !error; done += PIECE_BYTES) {
+        size_t piece = MIN(bytes - done, PIECE_BYTES);
+        error = CALL(CALL_LIBRARY_READ, stream->number, NULL, (uintptr_t)device + done, piece);
+        memcpy((char *)host + done, context_staging(), error ? 0 : piece);
+    }
+    context_unlock();
+    return error;
+}
+
+cudaError_t kernvetLibraryWrite(void *device, const void *host, size_t bytes, cudaStream_t handle)
+{
+    Stream *stream = NULL;
+    cudaError_t error = begin(host, device, bytes, handle, &stream);
+    context_lock();
+    for (size_t done = 0; done < bytes && !error; done += PIECE_BYTES) {
+        size_t piece = MIN(bytes - done, PIECE_BYTES);
+        memcpy(context_staging(), (const char *)host + done, piece);
+        error = CALL(CALL_LIBRARY_WRITE, stream->number, NULL, (uintptr_t)device + done, piece);
+    }
+    context_unlock();
+    return error;
+}
+
+cudaError_t kernvetLibraryCall(const char *name, uint64_t flops)
+{
+    return name ? context_call_named(CALL_LIBRARY_OPERATOR, flops, name, NULL)
+                : context_note(cudaErrorInvalidValue);
+}
