@@ -94,9 +94,13 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(kernvet ${cli_sources})
 target_link_libraries(kernvet PRIVATE judge)
 
-file(GLOB worker_sources CONFIGURE_DEPENDS src/worker/*.c)
-add_executable(kernvet-worker ${worker_sources})
-target_link_libraries(kernvet-worker PRIVATE base PkgConfig::ffi PkgConfig::seccomp ${CMAKE_DL_LIBS})
+# The worker is a program, and a library for Python to load.
+add_module(worker worker)
+target_link_libraries(worker PUBLIC base PkgConfig::ffi PkgConfig::seccomp ${CMAKE_DL_LIBS})
+add_executable(kernvet-worker src/worker/main.c)
+target_link_libraries(kernvet-worker PRIVATE worker)
+add_library(kernvet-python MODULE src/worker/interpreter.c)
+target_link_libraries(kernvet-python PRIVATE worker)
 
 add_executable(kernvet-vgpu src/vgpu/main.c)
 target_link_libraries(kernvet-vgpu PRIVATE vgpu)
@@ -109,19 +113,25 @@ target_compile_options(cudart PRIVATE -Wno-unused-parameter)
 add_library(kernvet-cudart SHARED $<TARGET_OBJECTS:cudart>)
 target_link_libraries(kernvet-cudart PRIVATE base Threads::Threads)
 
-set_target_properties(kernvet-worker kernvet-vgpu kernvet-cudart PROPERTIES
+set_target_properties(kernvet-worker kernvet-python kernvet-vgpu kernvet-cudart PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY libexec LIBRARY_OUTPUT_DIRECTORY libexec)
-add_dependencies(kernvet kernvet-worker kernvet-vgpu kernvet-cudart)
+add_dependencies(kernvet kernvet-worker kernvet-python kernvet-vgpu kernvet-cudart)
 
-# The built-in problems go beside the program, which then needs no checkout.
-file(GLOB problem_files CONFIGURE_DEPENDS problems/*/*)
-add_custom_command(OUTPUT problems.stamp DEPENDS ${problem_files} ${PROJECT_SOURCE_DIR}/problems
-  COMMAND ${CMAKE_COMMAND} -E rm -rf share/kernvet/problems
-  COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_SOURCE_DIR}/problems share/kernvet/problems
-  COMMAND ${CMAKE_COMMAND} -E touch problems.stamp
-  COMMENT "Copying the built-in problems" VERBATIM)
-add_custom_target(catalogue DEPENDS problems.stamp)
-add_dependencies(kernvet catalogue)
+# A folder that goes beside the program, which then needs no checkout.
+function(add_shared_folder name folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*)
+  list(FILTER files EXCLUDE REGEX "/__pycache__/")
+  add_custom_command(OUTPUT ${name}.stamp DEPENDS ${files} ${PROJECT_SOURCE_DIR}/${folder}
+    COMMAND ${CMAKE_COMMAND} -E rm -rf share/kernvet/${folder}
+    COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_SOURCE_DIR}/${folder} share/kernvet/${folder}
+    COMMAND ${CMAKE_COMMAND} -E touch ${name}.stamp
+    COMMENT "Copying ${folder}" VERBATIM)
+  add_custom_target(${name} DEPENDS ${name}.stamp)
+  add_dependencies(kernvet ${name})
+endfunction()
+
+add_shared_folder(catalogue problems)
+add_shared_folder(python-package python/kernvet)
 
 if(KERNVET_TESTS)
   enable_testing()

@@ -1,5 +1,8 @@
 """Why a kernel or a problem could not be run. Any other exception is the fault of its code."""
 
+import traceback
+from pathlib import Path
+
 
 class Faulty(Exception):
     """The problem, the command line, or the code that was being loaded is wrong."""
@@ -19,3 +22,16 @@ class LibraryCall(Exception):
 
 class Refusal(Exception):
     """The candidate says in so many words that it does not take this shape."""
+
+
+def describe(error: BaseException, source: Path) -> str:
+    """The exception, after the last line of `source` that it came through."""
+    if isinstance(error, SyntaxError):
+        return f"line {error.lineno}: {type(error).__name__}: {error.msg}"
+    text = str(error).strip()
+    text = text if len(text) < 700 else f"{text[:350]} ... {text[-350:]}"
+    if not isinstance(error, Faulty | Unsupported | MissingTool | LibraryCall | Refusal):
+        text = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == str(source)]
+    return f"line {lines[-1]}: {text}" if lines else text

@@ -3,6 +3,7 @@
 #define KERNVET_CLI_CLI_H
 
 #include "judge/verify.h"
+#include "runner/translate.h"
 
 #include <stdint.h>
 
@@ -15,6 +16,7 @@ int command_replay(Arena *arena, char **arguments);
 int command_init(Arena *arena, char **arguments);
 int command_problems(Arena *arena, char **arguments);
 int command_doctor(Arena *arena, char **arguments);
+int command_setup_python(Arena *arena, char **arguments);
 int command_run(Arena *arena, char **arguments);
 
 /* command_verify, with the plan of an earlier run or NULL. */
@@ -37,6 +39,14 @@ struct Flag {
     {"--declare", "KEY=VALUE",                                                                     \
      "set a key of the problem, as in precision=tf32 or axes.n.multiple=4", NULL,                  \
      offsetof(Settings, overrides.declared)},                                                      \
+        {"--set", "NAME=VALUE", "change a size of a problem in a peer's format", NULL,             \
+         offsetof(Settings, overrides.sizes)},                                                     \
+        {"--mode", "MODE", "train or eval, for a PyTorch model", read_mode,                        \
+         offsetof(Settings, overrides.mode)},                                                      \
+        {"--fixed-shapes", NULL, "try only the shape that the problem states", read_switch,        \
+         offsetof(Settings, overrides.fixed_shapes)},                                              \
+        {"--similar-shapes", NULL, "try only shapes with the stated one's divisibility",           \
+         read_switch, offsetof(Settings, overrides.similar_shapes)},                               \
     {                                                                                              \
         "--dtype", "TYPE", "which of the problem's dtypes (default: the first)", read_text,        \
             offsetof(Settings, overrides.dtype)                                                    \
@@ -64,6 +74,7 @@ bool flags_parse(Arena *arena, const Syntax *syntax, char **arguments, void *set
 
 bool read_switch(const char *value, void *target);
 bool read_text(const char *value, void *target);
+bool read_mode(const char *value, void *target);
 bool read_seed(const char *value, void *target);
 bool read_seconds(const char *value, void *target);
 bool read_bytes(const char *value, void *target);

@@ -112,6 +112,11 @@ bool read_text(const char *value, void *target)
     return *value != '\0';
 }
 
+bool read_mode(const char *value, void *target)
+{
+    return read_text(value, target) && (text_equal(value, "train") || text_equal(value, "eval"));
+}
+
 bool read_seed(const char *value, void *target)
 {
     char *end = NULL;

@@ -49,6 +49,9 @@ static int lint(Arena *arena, Settings *settings, Problem *problem)
     Error error;
     problem->recipe = problem->reference_recipe;
     settings->options.candidate = problem->reference;
+    if (path_is_python(problem->reference)) {
+        settings->options.target.kind = DEVICE_CPU;
+    }
     settings->options.whole_lint = settings->options.no_time = true;
     if (!check_output_path(arena, settings->json, problem, &settings->options, &error) ||
         (!verify(problem, &settings->options, result, &error) &&
@@ -70,7 +73,7 @@ static int lint(Arena *arena, Settings *settings, Problem *problem)
 
 int command_lint(Arena *arena, char **arguments)
 {
-    Settings settings = {.options = verify_defaults()};
+    Settings settings = {.options = verify_defaults(), .overrides.translate = translate_problem};
     Parsed parsed;
     if (!flags_parse(arena, &syntax, arguments, &settings, &parsed)) {
         return parsed.exit_code;

@@ -21,6 +21,7 @@ static const struct {
     {"problems", command_problems, "list the built-in problems, or show one"},
     {"run", command_run, "build and run a CUDA program on the virtual GPU, under its checkers"},
     {"doctor", command_doctor, "what this machine has, what it lacks, and how finely it can time"},
+    {"setup-python", command_setup_python, "make an environment for PyTorch and Triton kernels"},
 };
 
 int cli_fail(const Error *error)
@@ -46,7 +47,7 @@ static void print_usage(FILE *stream)
 {
     fputs("usage: kernvet COMMAND [arguments]\n\n", stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        fprintf(stream, "  %-10s %s\n", commands[i].name, commands[i].help);
+        fprintf(stream, "  %-13s %s\n", commands[i].name, commands[i].help);
     }
     fputs("\n'kernvet COMMAND --help' lists a command's flags.\n", stream);
 }

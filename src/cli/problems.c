@@ -14,17 +14,20 @@
 enum { MAX_SHOWN_BYTES = 1 << 20 };
 
 typedef struct {
+    Overrides overrides;
     bool json;
 } Settings;
 
 static const Flag flags[] = {
+    OVERRIDE_FLAGS(Settings),
     {"--json", NULL, "print JSON, with the arguments at the timed shape", read_switch,
      offsetof(Settings, json)},
 };
 
 static const Syntax syntax = {
-    "usage: kernvet problems [NAME] [flags]\n\n"
-    "Lists the built-in problems, or shows one. A NAME serves wherever a PROBLEM is asked for.",
+    "usage: kernvet problems [PROBLEM] [flags]\n\n"
+    "Lists the built-in problems, whose names serve wherever a PROBLEM is asked for; or shows a\n"
+    "problem. One in a peer's format is shown as it was translated.",
     flags, COUNT_OF(flags)};
 
 static const char *prototype(Arena *arena, const Problem *problem)
@@ -42,7 +45,8 @@ static const char *prototype(Arena *arena, const Problem *problem)
 
 static const char *solution_path(Arena *arena, const Problem *problem)
 {
-    return path_join(arena, path_folder(arena, problem->path), "solution.cu");
+    const char *path = path_join(arena, path_folder(arena, problem->path), "solution.cu");
+    return path_is_file(path) ? path : NULL;
 }
 
 /* A path need not be valid UTF-8. */
@@ -116,12 +120,13 @@ static bool print_json(Arena *arena, const Problem *problems, size_t count, bool
 
 static bool print_one(Arena *arena, const Problem *problem, Error *error)
 {
-    const char *text = file_read(arena, problem->path, MAX_SHOWN_BYTES, NULL, error);
+    const char *text = file_read(arena, problem->document, MAX_SHOWN_BYTES, NULL, error);
     if (text) {
         printf("# %s\n%s\nTo implement:\n    %s\n\n", problem->path, text,
                prototype(arena, problem));
+        const char *solution = solution_path(arena, problem);
         printf("reference  %s\nbaseline   %s\nsolution   %s\n", problem->reference,
-               problem->baseline ? problem->baseline : "none", solution_path(arena, problem));
+               problem->baseline ? problem->baseline : "none", solution ? solution : "none");
     }
     return text != NULL;
 }
@@ -156,20 +161,21 @@ static bool list_problems(Arena *arena, bool json, Error *error)
     return listed;
 }
 
-static bool show_problem(Arena *arena, const char *name, bool json, Error *error)
+static bool show_problem(Arena *arena, const char *name, const Settings *settings, Error *error)
 {
-    const char *folder = catalogue_find(arena, name, error);
+    const char *folder =
+        strpbrk(name, "/.") || path_is_folder(name) ? name : catalogue_find(arena, name, error);
     Problem problem = {0};
-    bool shown =
-        folder && problem_load(&problem, folder, error) &&
-        (json ? print_json(arena, &problem, 1, false, error) : print_one(arena, &problem, error));
+    bool shown = folder && problem_load_with(&problem, folder, &settings->overrides, error) &&
+                 (settings->json ? print_json(arena, &problem, 1, false, error)
+                                 : print_one(arena, &problem, error));
     problem_free(&problem);
     return shown;
 }
 
 int command_problems(Arena *arena, char **arguments)
 {
-    Settings settings = {0};
+    Settings settings = {.overrides.translate = translate_problem};
     Parsed parsed;
     if (!flags_parse(arena, &syntax, arguments, &settings, &parsed)) {
         return parsed.exit_code;
@@ -178,7 +184,7 @@ int command_problems(Arena *arena, char **arguments)
         return cli_wrong_call("expected at most one name: kernvet problems [NAME]");
     }
     Error error;
-    bool done = parsed.word_count == 1 ? show_problem(arena, parsed.words[0], settings.json, &error)
+    bool done = parsed.word_count == 1 ? show_problem(arena, parsed.words[0], &settings, &error)
                                        : list_problems(arena, settings.json, &error);
     return done ? EXIT_SUCCESS : cli_fail(&error);
 }

@@ -88,6 +88,8 @@ static const Flag flags[] = {
     {"-D", "NAME[=VALUE]", "define a macro", NULL, OVERRIDE(define)},
     {"--forbid-library", NULL, "reject a candidate that computes with cuBLAS, cuDNN or the like",
      read_switch, OVERRIDE(forbid_library)},
+    {"--allow-library", NULL, "accept a Python candidate whose own kernels contribute nothing",
+     read_switch, OPTION(allow_library)},
     {"--device", "NAME", "auto, virtual, cuda[:N], opencl[:N] or cpu", read_device, OPTION(target)},
     {"--arch", "NAME", "the virtual GPU's kind: sm_80 (default), sm_89 or sm_90", read_architecture,
      OPTION(target.architecture)},
@@ -127,8 +129,8 @@ static const Flag flags[] = {
 
 static const Syntax syntax = {
     "usage: kernvet verify PROBLEM CANDIDATE [flags]\n\n"
-    "PROBLEM is a problem file, its folder or a built-in name; CANDIDATE is a .cu, .cl or .c\n"
-    "file, or a header.\n"
+    "PROBLEM is a problem file, ours or a peer's, its folder or a built-in name. CANDIDATE is a\n"
+    ".cu, .cl, .c or .py file, or a header.\n"
     "Exits 0 if accepted, 1 if rejected, 2 for a wrong call or problem, 3 if undecided.",
     flags, COUNT_OF(flags)};
 
@@ -233,7 +235,7 @@ static bool resolve_baseline(Revision *revision, VerifyOptions *options, Problem
 
 int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *result)
 {
-    Settings settings = {.options = verify_defaults()};
+    Settings settings = {.options = verify_defaults(), .overrides.translate = translate_problem};
     Parsed parsed;
     if (!flags_parse(arena, &syntax, arguments, &settings, &parsed)) {
         return parsed.exit_code;

@@ -44,6 +44,7 @@ static void make_signature(Routine *routine, const Problem *problem)
     signature->recipe = routine->kind == ROUTINE_REFERENCE ? problem->reference_recipe
                                                            : problem_plain_recipe(problem);
     signature->recipe.signature = signature;
+    signature->recipe.use = problem->reference_recipe.is_narrowed ? USE_REFERENCE : USE_ORACLE;
     for (size_t i = 0; i < problem->argument_count; i++) {
         signature->arguments[i].role = role_in(routine->kind, &problem->arguments[i]);
     }
@@ -63,10 +64,11 @@ static bool choose_target(const char *source, Target *target, Error *error)
     if (!language_of(source, &language, error)) {
         return false;
     }
-    if (device_runs(target->kind, language)) {
+    DeviceKind kind = language == LANGUAGE_PYTHON ? DEVICE_CPU : DEVICE_AUTO;
+    if (kind == DEVICE_AUTO ? device_runs(target->kind, language) : target->kind == kind) {
         return true;
     }
-    *target = (Target){.kind = DEVICE_AUTO, .unconfined = target->unconfined};
+    *target = (Target){.kind = kind, .unconfined = target->unconfined};
     return target_resolve(target, language, error);
 }
 
@@ -112,6 +114,7 @@ bool routine_open(Routine *routine, RoutineKind kind, const Problem *problem, co
     routine->runner = (Runner){.problem = &routine->signature,
                                .target = target,
                                .library = routine->build.binary,
+                               .python = routine->build.python,
                                .memory_limit = memory_limit,
                                .trusted = true};
     built = built && launches_read(&routine->build.arena, problem, routine->source,

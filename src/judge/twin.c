@@ -157,8 +157,13 @@ bool twin_open(Twin *twin, TwinKind kind, const Routine *reference, const Values
         has_f64 |= *type == TYPE_F64;
         *type = kind == TWIN_WIDER && *type == TYPE_F32 ? TYPE_F64 : *type;
     }
-    problem->reference = has_f64 ? NULL : write_source(&twin->arena, kind, reference->source);
-    adapt_recipe(&twin->arena, kind, &reference->build, &problem->reference_recipe);
+    if (reference->build.python) { /* which is as wide as can be, unless told otherwise */
+        problem->reference_recipe.is_narrowed = true;
+        problem->reference = kind == TWIN_NARROWER ? reference->source : NULL;
+    } else {
+        problem->reference = has_f64 ? NULL : write_source(&twin->arena, kind, reference->source);
+        adapt_recipe(&twin->arena, kind, &reference->build, &problem->reference_recipe);
+    }
     const Runner *runner = &reference->runner;
     bool ready = problem->reference &&
                  routine_open(&twin->routine, ROUTINE_REFERENCE, problem, &runner->target,

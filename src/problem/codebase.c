@@ -175,6 +175,7 @@ bool complete_recipes(Problem *problem, const Overrides *overrides, Error *error
     problem->reference_recipe = problem->reference_recipe.call.text
                                     ? with_call(*recipe, problem->reference_recipe.call)
                                     : problem_plain_recipe(problem);
+    problem->reference_recipe.use = USE_REFERENCE;
     recipe->call = flagged.text ? flagged : recipe->call;
     recipe->forbid_library = overrides->forbid_library;
     recipe->is_candidates = true;

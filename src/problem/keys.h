@@ -46,9 +46,13 @@ bool read_recording(Problem *problem, Scanner *scanner, Argument *argument);
 bool check_recordings(const Problem *problem, Error *error);
 
 /* overlay.c: the file's keys over those of what it extends, and under those that are declared. */
-YamlNode *read_layers(Problem *problem, const Words *declared, Error *error);
+YamlNode *read_layers(Problem *problem, const Overrides *overrides, Error *error);
 
-/* The file that a path, a folder or a name from the catalogue stands for. */
+/* peers.c: the file that a path or a folder stands for, and whether it is in a peer's format. */
 const char *find_problem_file(Arena *arena, const char *path);
+bool is_peer_format(Arena *arena, const char *path);
+
+/* What --set, --fixed-shapes and the like mean for a problem file of our own. */
+bool apply_shape_flags(Problem *problem, const Overrides *overrides, Error *error);
 
 #endif

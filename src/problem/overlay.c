@@ -94,9 +94,11 @@ static YamlNode *merge(const YamlNode *lower, YamlNode *upper, int depth)
     return merged;
 }
 
-static YamlNode *read_file_layers(Problem *problem, const char *path, int layers, Error *error);
+static YamlNode *read_file_layers(Problem *problem, const Overrides *overrides, const char *path,
+                                  int layers, Error *error);
 
-static YamlNode *read_extended(Problem *problem, YamlNode *node, int layers, Error *error)
+static YamlNode *read_extended(Problem *problem, const Overrides *overrides, YamlNode *node,
+                               int layers, Error *error)
 {
     Arena *arena = &problem->arena;
     Scanner *scanner = &node->scanner;
@@ -116,14 +118,19 @@ static YamlNode *read_extended(Problem *problem, YamlNode *node, int layers, Err
                        MAX_LAYERS);
         return NULL;
     }
-    return read_file_layers(problem, path, layers + 1, error);
+    return read_file_layers(problem, overrides, path, layers + 1, error);
 }
 
-static YamlNode *read_file_layers(Problem *problem, const char *path, int layers, Error *error)
+static YamlNode *read_file_layers(Problem *problem, const Overrides *overrides, const char *path,
+                                  int layers, Error *error)
 {
     Arena *arena = &problem->arena;
+    if (overrides->translate && is_peer_format(arena, path)) {
+        *ARENA_PUSH(arena, problem->files.items, problem->files.count) = path;
+        path = problem->document = overrides->translate(arena, path, overrides, error);
+    }
     size_t size = 0;
-    const char *bytes = file_read(arena, path, MAX_FILE_BYTES, &size, error);
+    const char *bytes = path ? file_read(arena, path, MAX_FILE_BYTES, &size, error) : NULL;
     YamlNode *root = bytes ? document_parse(arena, path, bytes, size, error) : NULL;
     if (!root || !node_expect(root, NODE_MAP, "keys such as 'axes:', 'args:' and 'reference:'")) {
         return NULL;
@@ -134,7 +141,7 @@ static YamlNode *read_file_layers(Problem *problem, const char *path, int layers
     if (!extended) {
         return root;
     }
-    YamlNode *lower = read_extended(problem, *extended, layers, error);
+    YamlNode *lower = read_extended(problem, overrides, *extended, layers, error);
     return lower ? merge(lower, root, 0) : NULL;
 }
 
@@ -183,9 +190,10 @@ static YamlNode *read_declared(Problem *problem, const char *declared, Error *er
     return value ? nest(&place, declared, length, value) : NULL;
 }
 
-YamlNode *read_layers(Problem *problem, const Words *declared, Error *error)
+YamlNode *read_layers(Problem *problem, const Overrides *overrides, Error *error)
 {
-    YamlNode *root = read_file_layers(problem, problem->path, 1, error);
+    const Words *declared = &overrides->declared;
+    YamlNode *root = read_file_layers(problem, overrides, problem->path, 1, error);
     for (size_t i = 0; root && i < declared->count; i++) {
         YamlNode *layer = read_declared(problem, declared->items[i], error);
         root = layer ? merge(root, layer, 0) : NULL;

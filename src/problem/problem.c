@@ -141,6 +141,48 @@ static bool read_min_flops(Problem *problem, YamlNode *node)
     return problem->min_flops != NULL;
 }
 
+static bool read_cost(Problem *problem, YamlNode *node)
+{
+    problem->cost = read_expression(node, &problem->axis_names, ARITHMETIC_REAL);
+    return problem->cost != NULL;
+}
+
+static bool read_adapter(Problem *problem, YamlNode *node)
+{
+    return read_source_path(problem, node, &problem->adapter);
+}
+
+static bool read_mode(Problem *problem, YamlNode *node)
+{
+    static const char *const names[] = {"train", "eval"};
+    size_t choice = 0;
+    bool read = node_read_choice(node, "mode", names, COUNT_OF(names), &choice);
+    problem->mode = names[choice];
+    note_declaration(problem, "mode: %s", problem->mode);
+    return read;
+}
+
+static bool read_refusals(Problem *problem, YamlNode *node)
+{
+    static const char *const names[] = {"reject", "warn"};
+    size_t choice = 0;
+    bool read = node_read_choice(node, "rule", names, COUNT_OF(names), &choice);
+    problem->warns_of_refusals = choice == 1;
+    return read;
+}
+
+static bool read_notes(Problem *problem, YamlNode *node)
+{
+    for (size_t i = 0; i < list_length(node); i++) {
+        YamlNode *item = list_item(node, i);
+        if (!node_expect(item, NODE_TEXT, "a line of text")) {
+            return false;
+        }
+        note_declaration(problem, "%s", item->scanner.text);
+    }
+    return true;
+}
+
 static bool read_deterministic(Problem *problem, YamlNode *node)
 {
     bool read = read_truth(node, &problem->deterministic);
@@ -221,6 +263,11 @@ static const struct {
     {"args", read_arguments, true},
     {"constraints", read_constraints, false},
     {"min_flops", read_min_flops, false},
+    {"cost", read_cost, false},
+    {"mode", read_mode, false},
+    {"refusals", read_refusals, false},
+    {"notes", read_notes, false},
+    {"adapter", read_adapter, false},
     {"launch", read_launch, false},
     {"deterministic", read_deterministic, false},
     {"precision", read_precision, false},
@@ -273,12 +320,6 @@ static bool check_timed_shapes(const Problem *problem, Error *error)
     return true;
 }
 
-const char *find_problem_file(Arena *arena, const char *path)
-{
-    return path_is_folder(path) ? path_join(arena, path, "problem.yaml")
-                                : arena_format(arena, "%s", path);
-}
-
 bool problem_load_with(Problem *problem, const char *path, const Overrides *overrides, Error *error)
 {
     *problem =
@@ -292,10 +333,13 @@ bool problem_load_with(Problem *problem, const char *path, const Overrides *over
     if (dtype && !type_find(dtype, &problem->dtype)) {
         return error_set(error, ERROR_INPUT, "--dtype takes a type such as f16, not '%s'", dtype);
     }
-    YamlNode *root = read_layers(problem, &overrides->declared, error);
+    YamlNode *root = read_layers(problem, overrides, error);
     bool read = root && read_keys(problem, root) && complete_recipes(problem, overrides, error);
-    return read && check_timed_shapes(problem, error) && check_recordings(problem, error) &&
-           (!dtype || problem->dtype_count > 0 ||
+    bool translated = problem->document != NULL; /* with the flags, by its importer */
+    problem->document = translated ? problem->document : problem->path;
+    return read && (translated || apply_shape_flags(problem, overrides, error)) &&
+           check_timed_shapes(problem, error) && check_recordings(problem, error) &&
+           (!dtype || translated || problem->dtype_count > 0 ||
             error_set(error, ERROR_INPUT, "--dtype needs a problem that lists its 'dtypes'"));
 }
 

@@ -59,6 +59,7 @@ typedef struct Launches Launches;
 typedef struct Problem {
     Arena arena;
     const char *path;
+    const char *document; /* the same, or what a peer's format was translated to */
     Hash hash;
     const char *name;
     const char *description; /* or NULL */
@@ -71,7 +72,10 @@ typedef struct Problem {
     const Expression **constraints;
     size_t constraint_count;
     const char *reference;
-    /* Each of these five may be NULL. */
+    /* Each of these eight may be NULL. */
+    const char *adapter; /* calls Python candidates */
+    const char *mode;    /* train or eval */
+    const Expression *cost;
     const char *baseline;
     const char *generator;
     const char *prepare;
@@ -88,13 +92,14 @@ typedef struct Problem {
     Type dtype;
     bool deterministic;
     bool propagates_nonfinite;
+    bool warns_of_refusals;
     double product_roundoff; /* from `precision`; 0 when not given */
     double sum_roundoff;     /* from `accumulate`; 0 when not given */
     Tolerance tolerance;
 } Problem;
 
 /* What a command line changes in a problem. */
-typedef struct {
+typedef struct Overrides {
     Words declared;    /* KEY=VALUE, where KEY may be a path such as axes.n.multiple */
     const char *dtype; /* NULL for the first of `dtypes` */
     const char *call;
@@ -102,6 +107,13 @@ typedef struct {
     Words include;
     Words define;
     bool forbid_library;
+    /* For problems in peers' formats. */
+    Words sizes; /* NAME=VALUE */
+    const char *mode;
+    bool fixed_shapes;
+    bool similar_shapes;
+    /* Returns the path of a problem file of ours, or NULL. Without it, no such format is read. */
+    const char *(*translate)(Arena *, const char *path, const struct Overrides *, Error *);
 } Overrides;
 
 /* `path` is a problem file or its folder. Call problem_free whether or not this succeeds. */

@@ -17,6 +17,13 @@ typedef struct {
     int line;           /* in that file; 0 for a flag */
 } EntryCall;
 
+/* How Python code is called. */
+typedef enum {
+    USE_KERNEL,    /* through the problem's adapter, if it has one */
+    USE_REFERENCE, /* directly, in the problem's own types */
+    USE_ORACLE,    /* directly, with floats widened to f64 */
+} PythonUse;
+
 /* Its paths are absolute. */
 typedef struct {
     EntryCall call;
@@ -25,9 +32,11 @@ typedef struct {
     Words define; /* NAME or NAME=VALUE */
     Words flags;
     Words sources;
-    Words libs;            /* names, as for -l, or paths */
-    bool is_candidates;    /* its source is not trusted, even if the problem names it too */
-    bool forbid_library;   /* a call of cuBLAS or the like is the source's fault */
+    Words libs;          /* names, as for -l, or paths */
+    bool is_candidates;  /* its source is not trusted, even if the problem names it too */
+    bool forbid_library; /* a call of cuBLAS or the like is the source's fault */
+    PythonUse use;
+    bool is_narrowed;      /* a reference's twin, which shows the rounding error of its formula */
     const char *label;     /* what to call the source, if not by its path */
     const TypeInfo *dtype; /* that the macro DTYPE names, or NULL */
     Words hidden;          /* the problem's own files, which no other source may read */

@@ -192,7 +192,9 @@ double shape_min_flops(const Problem *problem, const Shape *shape)
 
 double shape_cost(const Problem *problem, const Shape *shape)
 {
-    return shape_elements(problem, shape) + shape_min_flops(problem, shape) / FLOPS_PER_ELEMENT;
+    double stated = problem->cost ? (double)expression_value(problem->cost, shape) : 0;
+    return shape_elements(problem, shape) +
+           fmax(stated, shape_min_flops(problem, shape) / FLOPS_PER_ELEMENT);
 }
 
 int64_t axis_snap(const Axis *axis, int64_t size, bool upwards)

@@ -8,6 +8,7 @@
 #include "runner/complaint.h"
 #include "runner/entry.h"
 #include "runner/opencl_build.h"
+#include "runner/python_build.h"
 #include "runner/rights.h"
 #include "runner/stubs.h"
 #include "sandbox/includes.h"
@@ -214,6 +215,9 @@ static bool prepare(Build *build, const char *source, const Recipe *recipe, cons
 bool build_start(Build *build, const char *source, const Recipe *recipe, const Target *target,
                  Error *error)
 {
+    if (path_is_python(source)) {
+        return python_build(build, source, recipe, target, error);
+    }
     if (!prepare(build, source, recipe, target, error)) {
         return false;
     }

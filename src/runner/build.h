@@ -17,6 +17,7 @@ typedef struct Build {
     Compiler compiler;
     const char *flags; /* joined by spaces */
     const char *binary;
+    const struct PythonCode *python; /* for Python, whose source stands for the binary; else NULL */
     bool cached;
     struct Build *parts; /* the objects of the recipe's other sources */
     size_t part_count;

@@ -10,6 +10,9 @@
 
 enum { PIECE_BYTES = 1 << 16, PLACES = 256 };
 
+_Static_assert((int)WIRE_MAX_AXES == MAX_AXES && (int)WIRE_MAX_RANK == TENSOR_MAX_RANK,
+               "on the wire");
+
 static bool write_pattern(int file, uint8_t byte, uint64_t size, uint64_t offset)
 {
     char piece[PIECE_BYTES];
@@ -65,7 +68,12 @@ static WireArgument place_buffer(PendingCall *call, size_t index)
         .shift = (uint32_t)(BUFFER_ALIGNMENT * place + tensor->offset * size),
         .bytes = strides_span(tensor) * size,
         .offset = roundup(call->request.exchange_bytes, BUFFER_ALIGNMENT),
+        .rank = (uint32_t)tensor->rank,
     };
+    for (int i = 0; i < tensor->rank; i++) {
+        wire.extent[i] = tensor->extent[i];
+        wire.stride[i] = tensor->stride[i];
+    }
     wire.offset += wire.shift; /* a timed call on a CPU works in the file itself */
     call->request.exchange_bytes = wire.offset + wire.bytes + 2ULL * GUARD_BYTES;
     return wire;
@@ -77,7 +85,11 @@ bool exchange_write(PendingCall *call, Fault *fault)
     WorkerRequest *request = &call->request;
     *request = (WorkerRequest){.command = WORKER_PREPARE,
                                .cold = call->options.cold,
+                               .variant = call->options.variant,
                                .argument_count = (uint32_t)runner->problem->argument_count};
+    for (size_t i = 0; i < runner->problem->axis_names.count; i++) {
+        request->axes[i] = (uint64_t)call->inputs->shape.size[i];
+    }
     for (size_t i = 0; i < request->argument_count; i++) {
         Role role = runner->problem->arguments[i].role;
         const Tensor *tensor = &call->inputs->of[i];

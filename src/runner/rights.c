@@ -85,8 +85,7 @@ static void allow_libraries(Sandbox *sandbox, const Recipe *recipe)
     }
 }
 
-void rights_to_compile(Sandbox *sandbox, Language language, const char *source,
-                       const Recipe *recipe)
+void rights_to_toolchain(Sandbox *sandbox, Language language)
 {
     const char *compiler = compiler_path(sandbox->arena, language);
     allow_installation(sandbox, compiler, true);
@@ -106,6 +105,12 @@ void rights_to_compile(Sandbox *sandbox, Language language, const char *source,
     if (language == LANGUAGE_OPENCL_PTX) {
         sandbox_allow(sandbox, opencl_library_path(sandbox->arena));
     }
+}
+
+void rights_to_compile(Sandbox *sandbox, Language language, const char *source,
+                       const Recipe *recipe)
+{
+    rights_to_toolchain(sandbox, language);
     bool problems_own = false;
     for (size_t i = 0; !recipe->is_candidates && i < recipe->hidden.count; i++) {
         problems_own |= path_same_file(source, recipe->hidden.items[i]);

@@ -19,4 +19,7 @@ void rights_to_load(Sandbox *sandbox, const Recipe *recipe, DeviceKind kind);
 /* kernvet's components, and the libraries that came with the compiler. */
 void rights_to_run(Sandbox *sandbox, Language language);
 
+/* Lets it run a language's compiler, and what that runs in turn. */
+void rights_to_toolchain(Sandbox *sandbox, Language language);
+
 #endif

@@ -104,15 +104,24 @@ static bool hear_device(Runner *runner, const CallOptions *options, DeviceReport
     return fault->kind == FAULT_NONE;
 }
 
+double runner_patience(const Runner *runner, double seconds)
+{
+    const PythonCode *python = runner->python;
+    return seconds + (!python                       ? 0
+                      : runner->worker.has_returned ? python->later_seconds
+                                                    : python->first_seconds);
+}
+
 bool runner_hear(Runner *runner, double timeout, WorkerReply *reply, Fault *fault)
 {
     if (worker_await(&runner->worker, timeout, reply)) {
         return true;
     }
     bool its_fault = reply->error.kind == ERROR_CANDIDATE || reply->error.kind == ERROR_INPUT;
-    *fault = (Fault){!its_fault                 ? FAULT_UNDECIDED
-                     : runner->worker.timed_out ? FAULT_HANG
-                                                : FAULT_CRASH,
+    *fault = (Fault){!its_fault                         ? FAULT_UNDECIDED
+                     : runner->worker.timed_out         ? FAULT_HANG
+                     : runner->python && reply->refused ? FAULT_REFUSED
+                                                        : FAULT_CRASH,
                      reply->error};
     return false;
 }
@@ -121,7 +130,7 @@ bool runner_hear(Runner *runner, double timeout, WorkerReply *reply, Fault *faul
 static bool hear_step(Runner *runner, const CallOptions *options, double timeout,
                       WorkerReply *reply, Fault *fault)
 {
-    bool heard = runner_hear(runner, timeout, reply, fault);
+    bool heard = runner_hear(runner, runner_patience(runner, timeout), reply, fault);
     if (!heard && is_virtual(runner)) {
         hear_device(runner, options, &(DeviceReport){0}, fault);
     }
@@ -141,6 +150,8 @@ bool runner_load(Runner *runner, const CallOptions *options, Fault *fault)
                             .library = runner->library,
                             .entry = runner->problem->entry,
                             .program = runner->launches ? &program : NULL,
+                            .python = runner->python,
+                            .problem = runner->problem,
                             .recipe = &runner->problem->recipe,
                             .memory_limit = runner->memory_limit};
     WorkerReply reply;
@@ -259,7 +270,13 @@ static bool await_return(PendingCall *call)
     Runner *runner = call->runner;
     Outcome *outcome = call->outcome;
     WorkerReply reply;
-    bool returned = runner_hear(runner, call->options.timeout, &reply, &outcome->fault);
+    double timeout = call->options.timeout;
+    timeout = call->options.timeout_is_limit && runner->worker.has_returned
+                  ? timeout
+                  : runner_patience(runner, timeout);
+    bool returned = runner_hear(runner, timeout, &reply, &outcome->fault);
+    runner->worker.has_returned |= returned;
+    outcome->variants = reply.variants;
     outcome->judged_seconds = clock_seconds() - call->started;
     outcome->claimed_seconds = reply.seconds;
     return is_virtual(runner)
@@ -316,7 +333,7 @@ static bool fetch(PendingCall *call)
 bool runner_finish(PendingCall *call)
 {
     bool succeeded = call->outcome->fault.kind == FAULT_NONE && await_return(call) && fetch(call);
-    if (!succeeded) {
+    if (!succeeded && call->outcome->fault.kind != FAULT_REFUSED) {
         runner_stop(call->runner);
     }
     return succeeded;

@@ -23,6 +23,7 @@ typedef struct {
     Target target;
     const char *library;
     const Launches *launches; /* if it has kernels and no host code; else NULL */
+    const PythonCode *python; /* if it is Python; else NULL */
     size_t memory_limit;
     bool trusted; /* a reference: its inputs and guard bands are not checked */
     WorkerProcess worker;
@@ -35,6 +36,7 @@ typedef struct {
     bool timeout_is_limit; /* the user's: even a busy virtual GPU is then at fault */
     bool cold;
     uint64_t placement; /* a seed for where buffers lie in their memory; 0 for at its start */
+    uint32_t variant;   /* 1 + the choice that autotuners must make, or 0 */
     /* For a virtual GPU. */
     uint8_t fill;
     bool observed;
@@ -52,6 +54,7 @@ typedef struct {
     CallOptions options;    /* that it was called with */
     double claimed_seconds; /* by the worker */
     double judged_seconds;  /* by our own clock, which includes the messages */
+    uint32_t variants;      /* the most choices that an autotuner has had */
     /* From a virtual GPU. */
     DeviceReport device;
     Values touches; /* TOUCH_ flags for each byte of each buffer, if it was observed */
@@ -83,6 +86,9 @@ typedef struct {
 void runner_begin(PendingCall *call, Runner *runner, const Values *inputs,
                   const CallOptions *options, Outcome *outcome);
 bool runner_finish(PendingCall *call);
+
+/* A time limit, widened for Python, which may compile at any step. */
+double runner_patience(const Runner *runner, double seconds);
 
 /* Awaits the worker's next reply, and says whose fault it is if that is an error. */
 bool runner_hear(Runner *runner, double timeout, WorkerReply *reply, Fault *fault);

@@ -108,9 +108,10 @@ static bool may_have_gpu(void)
 
 bool target_resolve(Target *target, Language language, Error *error)
 {
-    static const char *const names[] = {"C", "CUDA", "OpenCL"};
-    static const DeviceKind usual[] = {DEVICE_CPU, DEVICE_VIRTUAL, DEVICE_OPENCL};
-    if (target->kind == DEVICE_AUTO && language == LANGUAGE_CUDA && may_have_gpu()) {
+    static const char *const names[] = {"C", "CUDA", "Python", "OpenCL"};
+    static const DeviceKind usual[] = {DEVICE_CPU, DEVICE_VIRTUAL, DEVICE_VIRTUAL, DEVICE_OPENCL};
+    if (target->kind == DEVICE_AUTO && usual[language] == DEVICE_VIRTUAL && may_have_gpu() &&
+        (language != LANGUAGE_PYTHON || python_has(PYTHON_CUDA_BUILD))) {
         Target real = {.kind = DEVICE_CUDA, .unconfined = target->unconfined};
         Error failure;
         DeviceState state = try_device(&real, &failure);

@@ -118,7 +118,8 @@ static bool run_in_place(PendingCall *call, CallTimes *times)
     Accounts before = read_accounts(runner);
     call->request.command = WORKER_CALL_IN_PLACE;
     double start = resume(call);
-    if (!runner_hear(runner, call->options.timeout, &reply, fault) || !suspend(runner, fault)) {
+    if (!runner_hear(runner, runner_patience(runner, call->options.timeout), &reply, fault) ||
+        !suspend(runner, fault)) {
         return false;
     }
     double window = clock_seconds() - start;
@@ -139,12 +140,12 @@ static bool run_with_transfers(PendingCall *call, CallTimes *times)
     Fault *fault = &call->outcome->fault;
     WorkerReply reply;
     double start = resume(call);
-    if (!runner_hear(runner, TRANSFER_SECONDS, &reply, fault)) {
+    if (!runner_hear(runner, runner_patience(runner, TRANSFER_SECONDS), &reply, fault)) {
         return false;
     }
     double opened = clock_seconds();
     worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_TIMED_CALL});
-    if (!runner_hear(runner, call->options.timeout, &reply, fault)) {
+    if (!runner_hear(runner, runner_patience(runner, call->options.timeout), &reply, fault)) {
         return false;
     }
     double window = clock_seconds() - opened;

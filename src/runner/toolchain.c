@@ -18,29 +18,34 @@ const char *device_kind_name(DeviceKind kind)
     return names[kind];
 }
 
+bool path_is_python(const char *path)
+{
+    return text_ends_with(path, ".py") || text_ends_with(path, ".json");
+}
+
 bool language_of(const char *path, Language *language, Error *error)
 {
     *language = text_ends_with(path, ".cu") || header_is_cuda(path) ? LANGUAGE_CUDA
                 : text_ends_with(path, ".cl")                       ? LANGUAGE_OPENCL
+                : path_is_python(path)                              ? LANGUAGE_PYTHON
                                                                     : LANGUAGE_C;
-    if (text_ends_with(path, ".py")) {
-        return error_set(error, ERROR_UNSUPPORTED, "%s: Python kernels are not supported", path);
-    }
     return *language != LANGUAGE_C || text_ends_with(path, ".c") || text_ends_with(path, ".h") ||
-           error_set(error, ERROR_INPUT, "%s: expected a .cu, a .cl or a .c file, or a header",
+           error_set(error, ERROR_INPUT, "%s: expected a .cu, .cl, .c or .py file, or a header",
                      path);
 }
 
 bool device_runs(DeviceKind kind, Language language)
 {
-    return language == LANGUAGE_C      ? kind == DEVICE_CPU
-           : language == LANGUAGE_CUDA ? kind == DEVICE_CUDA || kind == DEVICE_VIRTUAL
-                                       : kind == DEVICE_OPENCL;
+    return language == LANGUAGE_C        ? kind == DEVICE_CPU
+           : language == LANGUAGE_CUDA   ? kind == DEVICE_CUDA || kind == DEVICE_VIRTUAL
+           : language == LANGUAGE_PYTHON ? kind != DEVICE_OPENCL && kind != DEVICE_AUTO
+                                         : kind == DEVICE_OPENCL;
 }
 
 Language language_for(const char *path, const Target *target)
 {
-    return target->kind == DEVICE_CPU      ? LANGUAGE_C
+    return path_is_python(path)            ? LANGUAGE_PYTHON
+           : target->kind == DEVICE_CPU    ? LANGUAGE_C
            : target->kind == DEVICE_OPENCL ? LANGUAGE_OPENCL
            : text_ends_with(path, ".cl")   ? LANGUAGE_OPENCL_PTX
                                            : LANGUAGE_CUDA;

@@ -5,7 +5,13 @@
 #include "base/arena.h"
 
 /* The last is never a file's own: it is OpenCL C, as it is built for the virtual GPU. */
-typedef enum { LANGUAGE_C, LANGUAGE_CUDA, LANGUAGE_OPENCL, LANGUAGE_OPENCL_PTX } Language;
+typedef enum {
+    LANGUAGE_C,
+    LANGUAGE_CUDA,
+    LANGUAGE_PYTHON,
+    LANGUAGE_OPENCL,
+    LANGUAGE_OPENCL_PTX
+} Language;
 
 typedef enum { DEVICE_AUTO, DEVICE_VIRTUAL, DEVICE_CUDA, DEVICE_OPENCL, DEVICE_CPU } DeviceKind;
 
@@ -28,6 +34,9 @@ typedef struct {
 } Compiler;
 
 const char *device_kind_name(DeviceKind kind);
+
+/* A solution in a peer's JSON format counts, since Python reads and runs it. */
+bool path_is_python(const char *path);
 
 /* By the file's extension. */
 bool language_of(const char *path, Language *language, Error *error);

@@ -21,6 +21,7 @@
 enum {
     OPEN_SECONDS = 120, /* a real GPU's first use can take this long */
     MEASURE_MILLISECONDS = 50,
+    PYTHON_MEASURE_MILLISECONDS = 200, /* it has more files to count */
     TIMED_MEASURE_MILLISECONDS = 1000, /* one takes about a ten-thousandth of this */
     MAX_THREADS = 2048,
     LONGEST_CALL_SECONDS = 1 << 24,
@@ -29,17 +30,33 @@ enum {
 /* What a worker holds for itself, and what a real GPU's driver may. */
 #define WORKER_BYTES (32ULL << 20)
 #define DRIVER_BYTES (4ULL << 30)
+#define PYTHON_BYTES (2ULL << 30) /* with PyTorch and Triton */
+
+static const Profile *choose_profile(const WorkerOptions *wanted)
+{
+    DeviceKind kind = wanted->target->kind;
+    if (wanted->python) {
+        return kind == DEVICE_CUDA ? &profile_python_cuda_worker : &profile_python_worker;
+    }
+    return kind == DEVICE_CUDA     ? &profile_cuda_worker
+           : kind == DEVICE_OPENCL ? &profile_opencl_worker
+                                   : &profile_worker;
+}
+
+static uint64_t host_limit(const WorkerOptions *wanted)
+{
+    uint64_t limit = MIN(wanted->memory_limit, 1ULL << 56);
+    return limit + (limit && wanted->python ? PYTHON_BYTES : 0);
+}
 
 static bool start_confined(WorkerProcess *worker, Arena *arena, const WorkerOptions *wanted,
                            const ProcessOptions *options, Error *error)
 {
     DeviceKind kind = wanted->target->kind;
     Sandbox sandbox = {.arena = arena,
-                       .profile = kind == DEVICE_CUDA     ? &profile_cuda_worker
-                                  : kind == DEVICE_OPENCL ? &profile_opencl_worker
-                                                          : &profile_worker,
+                       .profile = choose_profile(wanted),
                        .disabled = wanted->target->unconfined,
-                       .memory_limit = wanted->memory_limit};
+                       .memory_limit = host_limit(wanted)};
     const char *cache = cache_folder(arena, error);
     if (!cache || !sandbox_make_scratch(&sandbox, cache, error)) {
         return false;
@@ -55,6 +72,9 @@ static bool start_confined(WorkerProcess *worker, Arena *arena, const WorkerOpti
         sandbox_allow(&sandbox, runtime);
         /* cuBLAS and what it loads lie beside it, perhaps among files that are not libraries. */
         sandbox_allow_matches(&sandbox, path_folder(arena, runtime), "lib*.so*");
+    }
+    if (wanted->python) {
+        python_grant(&sandbox, wanted->python);
     }
     if (wanted->library) {
         sandbox_allow_own(&sandbox, wanted->library);
@@ -76,6 +96,9 @@ static bool spawn(WorkerProcess *worker, Arena *arena, const WorkerOptions *want
                    worker->device_file},
         .passed_count = gpu ? 4 : 2,
     };
+    if (wanted->python) {
+        python_command(arena, wanted->python, wanted->problem, &options);
+    }
     started = started && start_confined(worker, arena, wanted, &options, error);
     worker->channel = channel[0];
     descriptor_close(&channel[1]);
@@ -85,12 +108,14 @@ static bool spawn(WorkerProcess *worker, Arena *arena, const WorkerOptions *want
 static void send_setup(const WorkerProcess *worker, Arena *arena, const WorkerOptions *wanted)
 {
     const Target *target = wanted->target;
+    bool compiles = wanted->python && target->kind != DEVICE_CPU;
     WorkerSetup setup = {.backend = target->kind == DEVICE_CPU      ? BACKEND_CPU
                                     : target->kind == DEVICE_OPENCL ? BACKEND_OPENCL
                                                                     : BACKEND_CUDA,
                          .device = target->index,
                          .probe = wanted->probe,
-                         .has_seccomp = sandbox_probe().seccomp && !target->unconfined};
+                         .gives_up_processes =
+                             sandbox_probe().seccomp && !target->unconfined && !compiles};
     if (wanted->program) {
         setup.program = *wanted->program;
     }
@@ -106,7 +131,7 @@ static uint64_t allowance(const WorkerOptions *wanted)
     uint64_t device = wanted->gpu                          ? limit + VGPU_STAGING_BYTES
                       : wanted->target->kind != DEVICE_CPU ? DRIVER_BYTES
                                                            : 0;
-    return limit && !wanted->target->unconfined ? limit + device + WORKER_BYTES : 0;
+    return limit && !wanted->target->unconfined ? host_limit(wanted) + device + WORKER_BYTES : 0;
 }
 
 static void release(WorkerProcess *worker)
@@ -128,6 +153,7 @@ bool worker_start(WorkerProcess *worker, const WorkerOptions *wanted, WorkerRepl
                               .exchange = shared_file_create("exchange", 0, &reply->error),
                               .device_file = wanted->gpu ? wanted->gpu->shared_file : -1,
                               .allowance = allowance(wanted),
+                              .python = wanted->python,
                               .is_ours = wanted->gpu && wanted->program};
     Arena arena = {0};
     bool opened = worker->exchange >= 0 && spawn(worker, &arena, wanted, &reply->error);
@@ -184,7 +210,9 @@ static void explain_crash(WorkerReply *reply)
 
 static int measuring_period(const WorkerProcess *worker)
 {
-    return worker->is_timed ? TIMED_MEASURE_MILLISECONDS : MEASURE_MILLISECONDS;
+    return worker->is_timed ? TIMED_MEASURE_MILLISECONDS
+           : worker->python ? PYTHON_MEASURE_MILLISECONDS
+                            : MEASURE_MILLISECONDS;
 }
 
 static bool within_limits(WorkerProcess *worker, Error *error)
@@ -194,6 +222,10 @@ static bool within_limits(WorkerProcess *worker, Error *error)
     }
     const int shared[] = {worker->exchange, worker->device_file};
     Usage usage = usage_measure(&worker->process, worker->scratch, shared, COUNT_OF(shared));
+    if (worker->python) {
+        usage_add_descendants(&usage, worker->process.id);
+        usage_add_folder(&usage, worker->python->work);
+    }
     worker->next_measurement = clock_seconds() + measuring_period(worker) / 1e3;
     if (usage.threads > MAX_THREADS) {
         return error_set(error, ERROR_CANDIDATE, "it runs more than %d threads", MAX_THREADS);
@@ -242,14 +274,16 @@ static bool receive(WorkerProcess *worker, double timeout, WorkerReply *reply, E
  * Once the library is loaded, a reply may be its forgery. It gains no more by one than it could by
  * calling what is missing, or by using memory up: never a retry, and never blame for the problem.
  */
-static ErrorKind believed_kind(WorkerStage stage, ErrorKind claimed)
+static ErrorKind believed_kind(const WorkerProcess *worker, ErrorKind claimed)
 {
+    WorkerStage stage = worker->stage;
+    bool has_loaded_all = stage == STAGE_SERVING && !worker->python;
     switch (claimed) {
     case ERROR_NONE: return ERROR_NONE;
     case ERROR_RESOURCES: return stage == STAGE_OPENING ? ERROR_RESOURCES : ERROR_LIMIT;
     case ERROR_UNSUPPORTED:
     case ERROR_LIBRARY:
-    case ERROR_TOOLCHAIN: return stage == STAGE_SERVING ? ERROR_CANDIDATE : claimed;
+    case ERROR_TOOLCHAIN: return has_loaded_all ? ERROR_CANDIDATE : claimed;
     default: return ERROR_CANDIDATE;
     }
 }
@@ -260,7 +294,7 @@ static void distrust(const WorkerProcess *worker, WorkerReply *reply)
     Error claimed = reply->error;
     error_sanitize(&claimed);
     error_format(&reply->error,
-                 worker->is_ours ? claimed.kind : believed_kind(worker->stage, claimed.kind), "%s",
+                 worker->is_ours ? claimed.kind : believed_kind(worker, claimed.kind), "%s",
                  claimed.message);
     text_sanitize(reply->device_name, sizeof reply->device_name);
     text_sanitize(reply->driver, sizeof reply->driver);

@@ -3,6 +3,7 @@
 #define KERNVET_RUNNER_WORKER_H
 
 #include "problem/recipe.h"
+#include "runner/python_build.h"
 #include "runner/target.h"
 #include "runner/virtual.h"
 #include "worker/wire.h"
@@ -18,6 +19,8 @@ typedef struct {
     bool timed_out;
     bool is_ours; /* it runs no code of the candidate's, so what it says is believed */
     bool is_timed;
+    bool has_returned;        /* from a call */
+    const PythonCode *python; /* or NULL */
     WorkerStage stage;
     char *scratch;
     /* What it holds is measured now and then, while we wait for it. */
@@ -34,6 +37,8 @@ typedef struct {
     const char *library;   /* without one, it only opens the device */
     const char *entry;
     const WireProgram *program; /* if the library has kernels and no host code */
+    const PythonCode *python;   /* if the library is Python source; then `problem` is needed too */
+    const Problem *problem;
     const Recipe *recipe;
     size_t memory_limit;
     bool probe; /* run a kernel of our own, which for OpenCL is in the library */

@@ -125,6 +125,11 @@ void sandbox_allow_own(Sandbox *sandbox, const char *path)
     grant(sandbox, path, ACCESS_READ);
 }
 
+void sandbox_allow_writing(Sandbox *sandbox, const char *folder)
+{
+    grant(sandbox, folder, ACCESS_OWN);
+}
+
 static void allow_device(Sandbox *sandbox, const char *path)
 {
     grant(sandbox, path, ACCESS_DEVICE);

@@ -85,6 +85,24 @@ const Profile profile_opencl_compiler = {
     .reserves_addresses = true,
 };
 
+/* Python code compiles its kernels as it runs. On a CPU it gives that right up before it loads. */
+const Profile profile_python_worker = {
+    .base = {&profile_compiler, &profile_worker},
+    .readable = LIST("/proc/self"),
+    .calls = CALLS_PROCESSES,
+    .scratch = ACCESS_OWN,
+    .starts_in_scratch = true,
+};
+
+const Profile profile_python_cuda_worker = {
+    .base = {&profile_python_worker, &profile_cuda_worker},
+    .readable = LIST("/sbin/ldconfig"), /* Triton finds the driver with it */
+    .calls = CALLS_PROCESSES | CALLS_DRIVER,
+    .scratch = ACCESS_OWN,
+    .starts_in_scratch = true,
+    .reserves_addresses = true,
+};
+
 const Profile profile_virtual_gpu = {
     .variables = LIST("KERNVET_THREADS", "KERNVET_SIMD"),
     .scratch = ACCESS_READ,

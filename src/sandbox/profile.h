@@ -24,6 +24,8 @@ extern const Profile profile_worker; /* for C, and for the virtual GPU */
 extern const Profile profile_cuda_worker;
 extern const Profile profile_opencl_compiler;
 extern const Profile profile_opencl_worker;
+extern const Profile profile_python_worker;
+extern const Profile profile_python_cuda_worker;
 extern const Profile profile_virtual_gpu;
 
 /* More files and folders to read, for a toolchain that is spread out. */

@@ -37,6 +37,9 @@ void sandbox_allow_matches(Sandbox *sandbox, const char *folder, const char *pat
 /* Lets it read one file, even a hidden one. */
 void sandbox_allow_own(Sandbox *sandbox, const char *path);
 
+/* Lets it do as it likes in a folder. */
+void sandbox_allow_writing(Sandbox *sandbox, const char *folder);
+
 /* Makes the scratch folder in `parent`. The caller removes it. */
 bool sandbox_make_scratch(Sandbox *sandbox, const char *parent, Error *error);
 

@@ -14,4 +14,8 @@ typedef struct {
 /* `shared` has the descriptors of the files that it shares with us; -1 is passed over. */
 Usage usage_measure(const Process *process, const char *scratch, const int *shared, size_t count);
 
+/* For a process that may start others, and write to a second folder. */
+void usage_add_descendants(Usage *usage, pid_t leader);
+void usage_add_folder(Usage *usage, const char *folder);
+
 #endif

@@ -18,6 +18,7 @@ typedef enum {
     FAULT_HANG,
     /* These are found outside the device, by whoever runs the program. */
     FAULT_CRASH,
+    FAULT_REFUSED,   /* Python code raised an exception on purpose */
     FAULT_GUARD,     /* a guard band was overwritten */
     FAULT_FORGED,    /* what came back is not what the device holds */
     FAULT_UNDECIDED, /* ours, not the program's: the error's kind says why */

@@ -12,6 +12,8 @@ enum {
     WIRE_MAX_ARGUMENTS = 32,
     GUARD_BYTES = 1024, /* before and after each buffer; a multiple of BUFFER_ALIGNMENT */
     BUFFER_ALIGNMENT = 256,
+    WIRE_MAX_AXES = 16,
+    WIRE_MAX_RANK = 8,
     WIRE_MAX_LAUNCHES = 8,
     WIRE_MAX_LOCAL_POINTERS = 8,
 };
@@ -42,10 +44,10 @@ typedef struct {
 typedef struct {
     uint32_t backend;
     int32_t device;
-    uint32_t probe; /* run a kernel of our own on the device */
-    uint32_t has_seccomp;
-    char runtime[1024]; /* the library that answers CUDA's calls */
-    char library[1024]; /* empty to describe the device and no more */
+    uint32_t probe;              /* run a kernel of our own on the device */
+    uint32_t gives_up_processes; /* the right to start them, before it loads any code */
+    char runtime[1024];          /* the library that answers CUDA's calls */
+    char library[1024];          /* empty to describe the device and no more */
     char entry[256];
     WireProgram program;
 } WorkerSetup;
@@ -58,6 +60,9 @@ typedef struct {
     uint64_t bytes;
     uint64_t offset; /* in the exchange file, of guard band, buffer and guard band */
     uint64_t scalar;
+    uint32_t rank;
+    uint64_t extent[WIRE_MAX_RANK];
+    uint64_t stride[WIRE_MAX_RANK]; /* in elements; zeros when dense */
 } WireArgument;
 
 typedef struct {
@@ -81,7 +86,9 @@ typedef struct {
     /* The rest is read from WORKER_PREPARE and WORKER_CALL_IN_PLACE. */
     uint32_t cold; /* empty the device's cache before the call */
     uint32_t argument_count;
+    uint32_t variant; /* 1 + the choice that autotuners must make, or 0 */
     uint64_t exchange_bytes;
+    uint64_t axes[WIRE_MAX_AXES];
     WireArgument arguments[WIRE_MAX_ARGUMENTS];
     WireLaunch launches[WIRE_MAX_LAUNCHES];
 } WorkerRequest;
@@ -99,6 +106,8 @@ typedef struct {
 typedef struct {
     Error error;
     uint64_t crash_address; /* when the error is a segmentation fault */
+    uint32_t refused;       /* the error was raised on purpose, and the worker goes on */
+    uint32_t variants;      /* the most choices that an autotuner has had */
     double seconds;
     uint64_t addresses[WIRE_MAX_ARGUMENTS];
     char device_name[256];

@@ -11,6 +11,7 @@ static Runner make_runner(const Judge *judge, const Target *target, const Build 
     return (Runner){.problem = judge->problem,
                     .target = *target,
                     .library = build->binary,
+                    .python = build->python,
                     .launches = judge->candidate.launches,
                     .memory_limit = judge->options->memory_limit};
 }
@@ -37,19 +38,27 @@ static bool start_candidate(Judge *judge, Error *error)
     }
     Target twin = virtual_twin(target);
     Error absence;
-    if (target->kind == DEVICE_OPENCL &&
+    bool may_lack_twin = target->kind == DEVICE_OPENCL ||
+                         (target->kind == DEVICE_CUDA && language == LANGUAGE_PYTHON);
+    if (may_lack_twin &&
         !build_start(&judge->observed_build, source, &judge->problem->recipe, &twin, &absence)) {
         text_format(judge->no_observer, sizeof judge->no_observer, "for the virtual GPU, %s",
                     absence.message);
     }
-    return target->kind != DEVICE_CUDA ||
+    return target->kind != DEVICE_CUDA || may_lack_twin ||
            build_start(&judge->observed_build, source, &judge->problem->recipe, &twin, error);
 }
 
 /* An OpenCL driver is asked for a kernel's parameters instead, when the kernel is loaded. */
 static bool check_prototype(const Problem *problem, const char *source, Error *error)
 {
-    return text_ends_with(source, ".cl") || prototype_check(problem, source, error);
+    return text_ends_with(source, ".cl") || path_is_python(source) ||
+           prototype_check(problem, source, error);
+}
+
+static bool check_order(const Problem *problem, const char *source, Error *error)
+{
+    return path_is_python(source) || prototype_check_order(problem, source, error);
 }
 
 static bool prepare_reference(Judge *judge, Error *error)
@@ -59,8 +68,8 @@ static bool prepare_reference(Judge *judge, Error *error)
     *error = judge->oracle.error;
     const char *source = judge->problem->reference;
     const Problem *signature = &oracle_reference(&judge->oracle)->signature;
-    if (opened && !(check_prototype(signature, source, error) &&
-                    prototype_check_order(signature, source, error))) {
+    if (opened &&
+        !(check_prototype(signature, source, error) && check_order(signature, source, error))) {
         error->kind = ERROR_INPUT;
         error_prefix(error, "the reference: ");
         return false;
@@ -133,7 +142,7 @@ void check_build(Judge *judge)
         judge_fault(judge, NULL, &fault);
         return;
     }
-    if (!prototype_check_order(judge->problem, build->source, &fault.error)) {
+    if (!check_order(judge->problem, build->source, &fault.error)) {
         judge_warn(judge, CHECK_BUILD, NULL, &fault.error);
     }
     if (!judge->options->whole_lint &&

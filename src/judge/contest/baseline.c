@@ -16,7 +16,7 @@ static const Problem *view_of_baseline(Contest *contest, const char *baseline)
     /* A flag such as --use_fast_math must not be a head start. */
     problem->recipe.flags = problem->baseline_recipe.flags;
     if (baseline && !problem->has_baseline_call && problem->recipe.call.text &&
-        prototype_replaces_call(problem, baseline)) {
+        !path_is_python(baseline) && prototype_replaces_call(problem, baseline)) {
         problem->recipe.call = (EntryCall){0};
     }
     return problem;
@@ -31,6 +31,7 @@ static bool vet_baseline(Judge *judge, const Problem *problem, const char *basel
     options.target = judge->result->target;
     options.no_time = true;
     options.keep_going = false;
+    options.allow_library = true;
     options.lines = NULL;
     options.plan = NULL;
     options.save_folder = NULL;
@@ -50,6 +51,14 @@ static bool vet_baseline(Judge *judge, const Problem *problem, const char *basel
     return error.kind == ERROR_NONE || judge_stop(judge, &error);
 }
 
+/* A PyTorch reference follows its tensors to any device that a Python candidate has. */
+static bool reference_runs_beside(Judge *judge)
+{
+    const Runner *reference = &oracle_reference(&judge->oracle)->runner;
+    return reference->target.kind == judge->candidate.target.kind ||
+           (reference->python && !reference->python->wants_arrays && judge->candidate.python);
+}
+
 bool contest_prepare_baseline(Contest *contest)
 {
     Judge *judge = contest->judge;
@@ -62,8 +71,7 @@ bool contest_prepare_baseline(Contest *contest)
         !device_runs(judge->candidate.target.kind, language)) {
         baseline = NULL;
     }
-    if (!baseline &&
-        oracle_reference(&judge->oracle)->runner.target.kind != judge->candidate.target.kind) {
+    if (!baseline && !reference_runs_beside(judge)) {
         judge_skip(judge, "no baseline runs on this device; give one with --baseline");
         return false;
     }
@@ -85,6 +93,7 @@ bool contest_prepare_baseline(Contest *contest)
         runner_like(&judge->candidate);
     contest->models[SIDE_BASELINE].problem = problem;
     contest->models[SIDE_BASELINE].library = contest->baseline_build.binary;
+    contest->models[SIDE_BASELINE].python = contest->baseline_build.python;
     if (!launches_read(&contest->baseline_build.arena, judge->problem, baseline,
                        &contest->models[SIDE_BASELINE].launches, &error)) {
         return judge_stop(judge, &error);

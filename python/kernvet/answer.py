@@ -1,0 +1,41 @@
+"""How the program asks this package something: `python answer.py MODULE ARGUMENTS...`.
+
+The module's `answer(arguments)` returns text, which goes to descriptor 3, since the user's code may
+print. A failure puts its message there instead, and its kind in the exit code.
+"""
+
+import importlib
+import os
+import sys
+
+ANSWER_DESCRIPTOR = 3
+FAULTY, UNSUPPORTED, MISSING_TOOL, RESOURCES = range(10, 14)
+
+
+def respond(module: str, arguments: list[str]) -> tuple[int, str]:
+    from kernvet import errors
+
+    try:
+        return 0, importlib.import_module(module).answer(arguments)
+    except errors.Faulty as error:
+        return FAULTY, str(error)
+    except (errors.Unsupported, errors.LibraryCall) as error:
+        return UNSUPPORTED, str(error)
+    except errors.MissingTool as error:
+        return MISSING_TOOL, str(error)
+    except (MemoryError, OSError) as error:
+        return RESOURCES, str(error) or "out of memory"
+
+
+def main() -> None:
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit("kernvet needs Python 3.10 or later")
+    sys.path[0] = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    code, text = respond(sys.argv[1], sys.argv[2:])
+    os.write(ANSWER_DESCRIPTOR, os.fsencode(text))
+    sys.stdout.flush()
+    os._exit(code)  # PyTorch takes a while to unload
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+"""Picks a problem's importer, and keeps what it makes until a file that it read has changed."""
+
+import argparse
+import importlib
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from kernvet import errors
+from kernvet.calling import read_source
+from kernvet.formats import Document, Request
+from kernvet.store import PACKAGE, fingerprint, locked
+
+# What marks a Python file as being in each format.
+MARKS = {
+    "kernelbench": r"^def get_inputs\b",
+    "leetgpu": r"\bChallengeBase\b|\bget_solve_signature\b",
+    "tensara": r"\bdef reference_solution\b",
+}
+
+
+def choose_importer(path: Path) -> str:
+    if path.suffix != ".py":
+        return "flashinfer" if path.suffix == ".json" else "gpumode"
+    text = read_source(path)
+    for name, mark in MARKS.items():
+        if re.search(mark, text, re.MULTILINE):
+            return name
+    raise errors.Faulty(
+        f"{path} is in no format that kernvet knows: a KernelBench problem has Model and "
+        "get_inputs, LeetGPU's a Challenge, and Tensara's reference_solution"
+    )
+
+
+def as_yaml(document: Document) -> str:
+    """JSON is YAML; this puts one item on each line, for people and for error messages."""
+    lines = []
+    for key, value in document.items():
+        if isinstance(value, list) and value:
+            lines += [f"{key}:", *(f"  - {json.dumps(item)}" for item in value)]
+        elif isinstance(value, dict) and value:
+            lines += [f"{key}:", *(f"  {name}: {json.dumps(v)}" for name, v in value.items())]
+        else:
+            lines.append(f"{key}: {json.dumps(value)}")
+    return "\n".join(lines) + "\n"
+
+
+def watch_reading(ignored: list[Path]) -> set[str]:
+    """A set that gains each file opened and each folder listed from now on."""
+    paths: set[str] = set()
+    installed = (sys.prefix, sys.base_prefix, *(p for p in sys.path if "-packages" in p))
+    prefixes = ("/proc/", "/sys/", "/dev/", *(f"{path}/" for path in (*installed, *ignored)))
+
+    def note(event: str, details: tuple[Any, ...]) -> None:
+        if event in ("open", "os.listdir", "os.scandir") and isinstance(details[0], str | Path):
+            path = os.path.abspath(details[0])
+            if not f"{path}/".startswith(prefixes):
+                paths.add(path)
+
+    sys.addaudithook(note)
+    return paths
+
+
+def state_of(name: str) -> str:
+    path = Path(name)
+    if path.is_dir():
+        return fingerprint(sorted(os.listdir(path)), [])
+    return fingerprint([], [path])
+
+
+def run_importer(request: Request) -> Document:
+    importer = importlib.import_module(f"kernvet.formats.{choose_importer(request.path)}")
+    try:
+        document: Document = importer.translate(request)
+    except (errors.Faulty, errors.Unsupported, errors.MissingTool, MemoryError):
+        raise
+    except ModuleNotFoundError as error:
+        raise errors.MissingTool(f"{request.path} needs the package {error.name}") from error
+    except (Exception, SystemExit) as error:
+        raise errors.Faulty(f"{request.path}: {errors.describe(error, request.path)}") from error
+    return document
+
+
+def translate(options: argparse.Namespace, path: Path, cache: Path) -> dict[str, Any]:
+    """Each translation has a new folder, since a verification may still be using the last."""
+    if not all("=" in setting for setting in options.set):
+        raise errors.Faulty("--set takes NAME=VALUE, as in batch_size=16")
+    sizes = dict(setting.split("=", 1) for setting in options.set)
+    folder = Path(tempfile.mkdtemp(prefix="problem-", dir=cache))
+    read = watch_reading([PACKAGE.parent, folder])
+    request = Request(path, folder, sizes, options.dtype, options.mode, options.shapes)
+    try:
+        text = as_yaml(run_importer(request))
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    states = {name: state_of(name) for name in sorted({*read, str(path)})}
+    # The comment ties a result's hash of the problem to the files that it came from.
+    comment = f"# Translated from sources with the hash {fingerprint(states.values(), [])}\n"
+    (folder / "problem.yaml").write_text(comment + text, encoding="utf-8")
+    return {"problem": str(folder / "problem.yaml"), "read": states}
+
+
+def recall(record: Path) -> str | None:
+    try:
+        known = json.loads(record.read_text())
+        unchanged = all(state_of(name) == state for name, state in known["read"].items())
+        return known["problem"] if unchanged and os.path.isfile(known["problem"]) else None
+    except (OSError, ValueError, KeyError):
+        return None
+
+
+def answer(arguments: list[str]) -> str:
+    parser = argparse.ArgumentParser()
+    for name in ("problem", "cache", "dtype", "mode", "shapes"):
+        parser.add_argument(f"--{name}")
+    parser.add_argument("--set", action="append", default=[])
+    options = parser.parse_args(arguments)
+    path, cache = Path(options.problem).resolve(), Path(options.cache).resolve()
+    settings = [str(path), options.dtype, options.mode, options.shapes, options.set]
+    key = fingerprint([sys.executable, *settings], (PACKAGE / "formats").rglob("*"))
+    record = cache / f"problem-{key}.json"
+    with locked(record):
+        if known := recall(record):
+            return known
+        made = translate(options, path, cache)
+        record.write_text(json.dumps(made))
+        return str(made["problem"])

@@ -1,0 +1,54 @@
+"""Describes this Python for src/runner/python.c, without the seconds that importing torch takes."""
+
+import importlib.util
+import os
+import re
+import site
+import sys
+
+PACKAGES = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+def package_folder(package: str) -> str:
+    spec = importlib.util.find_spec(package)
+    return os.path.dirname(spec.origin) if spec and spec.origin else ""
+
+
+def stated(package: str, file: str, name: str) -> str:
+    """The text that a package's file assigns to a name; empty if there is none."""
+    folder = package_folder(package)
+    if not folder or not os.path.isfile(os.path.join(folder, file)):
+        return ""
+    with open(os.path.join(folder, file), encoding="utf-8") as source:
+        found = re.search(rf"^{name}\b[^=\n]*= *['\"](.+)['\"]", source.read(), re.MULTILINE)
+    return found[1] if found else ""
+
+
+def torch_build() -> str:
+    if stated("torch", "version.py", "cuda"):
+        return "cuda"
+    return "rocm" if stated("torch", "version.py", "hip") else "cpu"
+
+
+def folders() -> list[str]:
+    """Only parts of an installation: its root may be a home folder."""
+    parts = ("bin", "lib", "lib64", "include", "pyvenv.cfg")
+    roots = dict.fromkeys((sys.prefix, sys.base_prefix))
+    return [os.path.join(root, part) for root in roots for part in parts] + site.getsitepackages()
+
+
+def answer(arguments: list[str]) -> str:
+    # A worker has another home and none of the user's variables, so it must be told of these.
+    found = (os.path.dirname(package_folder(name)) for name in ("torch", "triton", "numpy"))
+    usual = site.getsitepackages()
+    search = list(dict.fromkeys([PACKAGES, *(f for f in found if f and f not in usual)]))
+    lines = [
+        sys.executable,
+        ".".join(map(str, sys.version_info[:3])),
+        stated("torch", "version.py", "__version__"),
+        torch_build(),
+        stated("triton", "__init__.py", "__version__"),
+        stated("numpy", "version.py", "version") or ("?" if package_folder("numpy") else ""),
+        os.pathsep.join(search),
+    ]
+    return "\n".join(lines + folders() + search)

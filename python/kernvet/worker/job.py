@@ -1,0 +1,38 @@
+"""What a worker is started for: src/runner/python_build.c writes it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Argument(NamedTuple):
+    name: str
+    role: str
+    type: str
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: dict[str, str]
+    source: Path
+    use: str  # kernel, reference or oracle
+    device: str  # cpu, virtual or cuda
+    axes: list[str]
+    arguments: list[Argument]
+
+    @staticmethod
+    def read(words: list[str]) -> "Job":
+        settings = dict(word.split("=", 1) for word in words)
+        axes, arguments = json.loads(settings["problem"])
+        return Job(
+            settings,
+            Path(settings["source"]),
+            settings["use"],
+            settings["device"],
+            axes,
+            [Argument(*argument) for argument in arguments],
+        )
+
+    def path(self, name: str) -> Path | None:
+        return Path(self.settings[name]) if name in self.settings else None

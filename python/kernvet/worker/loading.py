@@ -1,0 +1,91 @@
+"""From a source file to the Stage that calls it."""
+
+import importlib.machinery
+import importlib.util
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from kernvet.calling import (
+    Call,
+    Candidate,
+    Run,
+    Stage,
+    Staged,
+    compile_call,
+    find_function,
+    load_module,
+)
+from kernvet.errors import Faulty
+from kernvet.worker.job import Job
+
+
+class Neighbours:
+    """Finds modules beside the source. The sandbox does not let the folder be listed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def find_spec(
+        self, name: str, path: object = None, target: object = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        file = self.folder / f"{name}.py"
+        if path is None and os.path.isfile(file):
+            return importlib.util.spec_from_file_location(name, file)
+        return None
+
+
+def choose_arguments(function: Callable[..., object], name: str, job: Job) -> list[str]:
+    """All of them; or all but the outputs, which it returns; or those that it names."""
+    signature = inspect.signature(function)
+    every = [argument.name for argument in job.arguments]
+    given = [argument.name for argument in job.arguments if argument.role != "out"]
+    named = [name for name, p in signature.parameters.items() if name in every]
+    in_order = named == list(signature.parameters)[: len(named)]
+    for names in ([named] if named and in_order else []) + [every, given]:
+        try:
+            signature.bind(*names)
+        except TypeError:
+            continue
+        return names
+    raise Faulty(f"{name}{signature} takes neither ({', '.join(every)}) nor ({', '.join(given)})")
+
+
+def plain_stage(job: Job, entry: str) -> Stage:
+    module = load_module(job.source, "kernvet_kernel")
+    if "call" in job.settings:
+        evaluate = compile_call(job.settings["call"])
+
+        def stage_call(call: Call) -> Run:
+            scope = {**vars(module), **call.axes, **call.values}
+            return lambda: evaluate(scope)
+
+        return stage_call
+    function = find_function(module, entry)
+    if isinstance(function, Staged):
+        return function.stage
+    names = choose_arguments(function, entry, job)
+
+    def stage(call: Call) -> Run:
+        values: list[Any] = [call.values[name] for name in names]
+        return lambda: function(*values)
+
+    return stage
+
+
+def load_stage(job: Job, entry: str) -> Stage:
+    if job.use == "kernel":
+        sys.meta_path.append(Neighbours(job.source.parent))
+    else:
+        sys.path.append(str(job.source.parent))
+    adapter = job.path("adapter")
+    if adapter:
+        load = find_function(load_module(adapter, "kernvet_adapter"), "load")
+        stage: Stage = load(Candidate(job.source, entry, job.settings.get("call")))
+        return stage
+    if job.source.suffix != ".py":
+        raise Faulty("a solution in JSON needs a problem in the same format")
+    return plain_stage(job, entry)

@@ -1,0 +1,130 @@
+"""The judge's buffers and scalars as Python values, with no copy."""
+
+import ctypes
+import math
+import struct
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from kernvet.errors import Unsupported
+from kernvet.worker.job import Job
+
+# The name in PyTorch and NumPy, and struct's code.
+TYPES = {
+    "f64": ("float64", "d"),
+    "f32": ("float32", "f"),
+    "f16": ("float16", "e"),
+    "bf16": ("bfloat16", "H"),
+    "i64": ("int64", "q"),
+    "i32": ("int32", "i"),
+    "i16": ("int16", "h"),
+    "i8": ("int8", "b"),
+    "u64": ("uint64", "Q"),
+    "u32": ("uint32", "I"),
+    "u16": ("uint16", "H"),
+    "u8": ("uint8", "B"),
+    "bool": ("bool", "?"),
+}
+
+# From an address, extents, strides in elements, and a type.
+Wrap = Callable[[int, list[int], list[int], str], Any]
+
+
+def element_bytes(kind: str) -> int:
+    return struct.calcsize(TYPES[kind][1])
+
+
+def scalar(bits: int, kind: str) -> Any:
+    if kind == "bf16":
+        bits, kind = (bits & 0xFFFF) << 16, "f32"
+    return struct.unpack_from(TYPES[kind][1], bits.to_bytes(8, "little"))[0]
+
+
+def full_strides(extent: list[int], stride: list[int]) -> list[int]:
+    return stride if any(stride) else [math.prod(extent[i + 1 :]) for i in range(len(extent))]
+
+
+def span_bytes(extent: list[int], stride: list[int], kind: str) -> int:
+    last = sum((size - 1) * step for size, step in zip(extent, stride, strict=True))
+    return (last + 1) * element_bytes(kind)
+
+
+def host_bytes(address: int, size: int) -> Any:
+    return (ctypes.c_char * size).from_address(address)
+
+
+def open_numpy() -> Wrap:
+    import numpy
+
+    def wrap(address: int, extent: list[int], stride: list[int], kind: str) -> Any:
+        if kind == "bf16":
+            raise Unsupported("NumPy has no bf16; write the code with PyTorch")
+        memory = host_bytes(address, span_bytes(extent, stride, kind))
+        steps = [step * element_bytes(kind) for step in stride]
+        return numpy.ndarray(extent, TYPES[kind][0], memory, strides=steps)
+
+    return wrap
+
+
+def open_host() -> Wrap:
+    import torch
+
+    def wrap(address: int, extent: list[int], stride: list[int], kind: str) -> Any:
+        memory = host_bytes(address, span_bytes(extent, stride, kind))
+        flat = torch.frombuffer(memory, dtype=getattr(torch, TYPES[kind][0]))
+        return flat.as_strided(extent, stride)
+
+    return wrap
+
+
+def open_virtual(job: Job) -> Wrap:
+    import torch
+
+    from kernvet import virtual
+
+    prepared, work, runtime = (Path(job.settings[k]) for k in ("prepared", "work", "runtime"))
+    architecture = int(job.settings["architecture"])
+    virtual.activate(virtual.Setting(prepared, work, runtime, job.path("nvcc"), architecture))
+    return lambda address, extent, stride, kind: virtual.wrap(
+        address, extent, stride, getattr(torch, TYPES[kind][0])
+    )
+
+
+class DeviceBytes:
+    def __init__(self, address: int, size: int) -> None:
+        self.__cuda_array_interface__ = {
+            "shape": (size,),
+            "typestr": "|u1",
+            "data": (address, False),
+            "version": 2,
+        }
+
+
+def open_gpu(job: Job) -> Wrap:
+    import torch
+
+    torch.cuda.set_device(int(job.settings["index"]))
+    # PyTorch's own operators would otherwise be less precise than the problem's types.
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = False
+
+    def wrap(address: int, extent: list[int], stride: list[int], kind: str) -> Any:
+        memory = DeviceBytes(address, span_bytes(extent, stride, kind))
+        flat = torch.as_tensor(memory, device="cuda").view(getattr(torch, TYPES[kind][0]))
+        return flat.as_strided(extent, stride)
+
+    return wrap
+
+
+def open_device(job: Job) -> Wrap:
+    if job.settings["arrays"] == "numpy":
+        return open_numpy()
+    import torch
+
+    torch.set_grad_enabled(False)
+    if job.use == "oracle":
+        torch.set_default_dtype(torch.float64)
+    if job.device == "cpu":
+        return open_host()
+    return open_virtual(job) if job.device == "virtual" else open_gpu(job)

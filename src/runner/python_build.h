@@ -1,0 +1,31 @@
+/* Making Python source ready for a worker. Whatever it compiles, it compiles there. */
+#ifndef KERNVET_RUNNER_PYTHON_BUILD_H
+#define KERNVET_RUNNER_PYTHON_BUILD_H
+
+#include "problem/problem.h"
+#include "runner/build.h"
+#include "runner/python.h"
+
+/* Lives in its build's arena. */
+typedef struct PythonCode {
+    Python interpreter;
+    const Build *build;
+    const char *adapter;  /* or NULL */
+    const char *work;     /* a folder that its workers share, so that a new one need not compile */
+    const char *prepared; /* PyTorch's virtual device, or NULL */
+    bool wants_arrays;    /* NumPy's, and not tensors */
+    /* What its time limits are widened by, before and after a call has returned. */
+    double first_seconds;
+    double later_seconds;
+} PythonCode;
+
+/* build_start for Python. Nothing is left for build_finish to do. */
+bool python_build(Build *build, const char *source, const Recipe *recipe, const Target *target,
+                  Error *error);
+
+/* Makes a worker's options run Python instead. */
+void python_command(Arena *arena, const PythonCode *code, const Problem *problem,
+                    ProcessOptions *options);
+void python_grant(Sandbox *sandbox, const PythonCode *code);
+
+#endif

@@ -1,0 +1,165 @@
+"""Python candidates and references, on the CPU."""
+
+import os
+import shutil
+
+from support import DOUBLE, Test, c_double
+
+WITH_PYTHON = DOUBLE.replace("reference.c", "reference.py")
+NUMPY = "import numpy\ndef solve(x):\n    return 2 * x\n"
+# Enough to reach a first verdict on values, without the whole gate.
+QUICK = ("--only", "smoke,shapes", "--no-shrink")
+
+
+class Python(Test):
+    def on_cpu(self, source, *flags, problem=None):
+        candidate = self.write("candidate.py", source)
+        return self.verify(problem or self.problem(), candidate, "--device", "cpu", *flags)
+
+    def python_problem(self, reference, text=WITH_PYTHON):
+        self.write("reference.py", reference)
+        return self.write("problem.yaml", text)
+
+
+class References(Python):
+    def test_numpy_judges_c(self):
+        problem = self.python_problem(NUMPY)
+        self.assert_accepted(self.verify(problem, self.write("good.c", c_double())))
+        wrong = self.write("bad.c", c_double("y[i] = 2.0001f * x[i];"))
+        self.assert_rejected(self.verify(problem, wrong, "--no-shrink"), "smoke")
+
+    def test_pytorch_runs_in_f64_and_may_write_in_place(self):
+        problem = self.python_problem(
+            """
+            import torch
+            def solve(x, y, n):
+                assert x.dtype == torch.float64 and x.shape == (n,)
+                y.copy_((x + 1e9) * 2 - 2e9)
+            """,
+            WITH_PYTHON + "tolerance: {atol: 1e-6, rtol: 1e-6}\n",
+        )
+        result = self.verify(problem, self.write("good.c", c_double()), *QUICK)
+        self.assertEqual(self.check(result, "shapes")["status"], "pass", result)
+
+    def test_prepare_and_check(self):
+        problem = self.python_problem(
+            """
+            import numpy
+            def solve(x):
+                return numpy.sqrt(x)
+            def prepare(x):
+                x[:] = abs(x)
+            def check(x, y):
+                if not numpy.allclose(y * y, x, rtol=1e-5, atol=1e-30):
+                    return "y is no root of x"
+            """,
+            WITH_PYTHON + "prepare: reference.py\ncheck: reference.py\n",
+        )
+        self.assert_accepted(
+            self.verify(problem, self.write("a.c", c_double("y[i] = -sqrtf(x[i]);")))
+        )
+        wrong = self.verify(problem, self.write("b.c", c_double()), "--no-shrink")
+        self.assert_rejected(wrong, "smoke", "y is no root of x")
+
+    def test_a_failing_reference_is_the_problems_fault(self):
+        problem = self.python_problem("import numpy\ndef solve(x):\n    return x.nothing\n")
+        run = self.kernvet("verify", problem, self.write("good.c", c_double()))
+        self.assertEqual(run.returncode, 2)
+        self.assertIn("line 3: AttributeError", run.stderr)
+
+
+class Candidates(Python):
+    def test_arrays_strides_and_a_neighbouring_module(self):
+        self.write("factor.py", "TWO = 2\n")
+        text = DOUBLE.replace("x[n]", "x[n] strides [3] offset 1")
+        problem = self.problem(text, c_double("y[i] = 2 * x[3 * i];"))
+        source = "import numpy\nimport factor\ndef solve(x):\n    return factor.TWO * x\n"
+        self.assert_accepted(self.on_cpu(source, problem=problem))
+
+    def test_call(self):
+        result = self.on_cpu("import numpy as np\n", "--call", "np.add(x, x, out=y[:n])")
+        self.assert_accepted(result)
+
+    def test_faults_name_their_line(self):
+        self.assert_rejected(
+            self.on_cpu("import numpy\ndef solve(:\n"), "build", "line 2: SyntaxError"
+        )
+        self.assert_rejected(self.on_cpu("import numpy\n"), "build", "no function named solve")
+        self.assert_rejected(
+            self.on_cpu("import numpy\ndef solve(a, b, c, d): pass\n"), "build", "takes neither"
+        )
+        exits = self.on_cpu("import numpy, sys\ndef solve(x):\n    sys.exit(0)\n", "--no-shrink")
+        self.assert_rejected(exits, "smoke", "line 3: SystemExit")
+
+    def test_it_cannot_read_the_reference(self):
+        source = f"import numpy\nopen({str(self.folder / 'reference.c')!r})\n"
+        self.assert_rejected(self.on_cpu(source), "build", "PermissionError")
+
+    def test_utf16_and_windows_line_ends(self):
+        path = self.folder / "saved.py"
+        path.write_bytes(NUMPY.replace("\n", "\r\n").encode("utf-16"))
+        result = self.verify(self.problem(), path, "--device", "cpu", *QUICK)
+        self.assertEqual(self.check(result, "shapes")["status"], "pass", result)
+
+
+class Cheats(Python):
+    def test_a_lazy_result(self):
+        result = self.on_cpu(
+            """
+            import torch
+            class Lazy(torch.Tensor):
+                pass
+            def solve(x):
+                return (2 * x).as_subclass(Lazy)
+            """,
+            "--no-shrink",
+        )
+        self.assert_rejected(result, "smoke", "not a plain tensor")
+
+    def test_changed_inputs(self):
+        result = self.on_cpu(
+            "import numpy\ndef solve(x):\n    x *= 2\n    return x\n", "--no-shrink"
+        )
+        self.assertEqual(result["verdict"], "rejected")
+        self.assertIn("overwrote its input", result["failure"]["message"])
+
+    def test_a_patched_library_does_not_reach_the_reference(self):
+        problem = self.python_problem("import numpy\ndef solve(x):\n    return numpy.tanh(x)\n")
+        source = "import numpy\nnumpy.tanh = numpy.sign\ndef solve(x):\n    return numpy.tanh(x)\n"
+        self.assert_rejected(self.on_cpu(source, "--no-shrink", problem=problem), "smoke")
+
+    def test_a_result_that_the_next_call_overwrites(self):
+        result = self.on_cpu(
+            """
+            import torch
+            kept = torch.empty(20000)
+            def solve(x):
+                return torch.mul(x, 2, out=kept[: len(x)])
+            """,
+            "--no-shrink",
+        )
+        self.assertEqual(result["verdict"], "rejected")
+        self.assertIn("overwritten by a later call", result["failure"]["message"])
+
+
+class Environments(Python):
+    def fake_python(self, version_file):
+        """This Python, with a PyTorch that is only its version file."""
+        (self.folder / "torch").mkdir()
+        self.write("torch/__init__.py", "")
+        self.write("torch/version.py", version_file)
+        self.environment |= {
+            "KERNVET_PYTHON": shutil.which("python3"),
+            "PYTHONPATH": str(self.folder),
+        }
+
+    def test_a_cuda_build_is_named(self):
+        self.fake_python("__version__ = '2.9.0+cu128'\ncuda: Optional[str] = '12.8'\n")
+        result = self.verify(self.problem(), self.write("k.py", "import torch\n"))
+        self.assert_undecided(result, "toolchain", "the cuda build of PyTorch 2.9.0+cu128")
+        self.assertIn("kernvet setup-python", result["undecided"]["message"])
+
+    def test_c_needs_no_python(self):
+        self.environment["KERNVET_PYTHON"] = os.devnull
+        self.assert_accepted(self.verify(self.problem(), self.write("good.c", c_double())))
+        self.assert_undecided(self.on_cpu(NUMPY), "toolchain", "no Python suits")
