@@ -75,7 +75,9 @@ static ControlRequest control_request(const Runner *runner, ControlCommand comma
                             .traced = options->traced,
                             .audited = options->audited && command == CONTROL_BEGIN,
                             .profiled = options->lines != NULL,
+                            .library = runner->python != NULL,
                             .fill = options->fill,
+                            .spoiling = command == CONTROL_BEGIN ? options->spoiling : 0,
                             .schedule = options->schedule,
                             .budget = options->budget};
 }

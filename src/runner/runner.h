@@ -43,6 +43,7 @@ typedef struct {
     bool traced;
     bool audited;      /* count traffic through pinned and managed memory */
     LineCounts *lines; /* MAX_LINES of them to fill, or NULL */
+    Spoiling spoiling;
     uint64_t schedule;
     uint64_t budget;
 } CallOptions;
