@@ -2,6 +2,7 @@
 #include "judge/judge.h"
 
 #include "base/text.h"
+#include "judge/refusals.h"
 #include "judge/sweep/sweep.h"
 
 #include <math.h>
@@ -65,6 +66,7 @@ static bool finish_call(Judge *judge, const Trial *trial, PendingCall *call)
            runner_call(call->runner, &trial->inputs, &call->options, call->outcome);
 }
 
+/* For a call that was not refused. */
 static void count_call(Judge *judge, const Runner *runner, const Trial *trial,
                        const CallOptions *options)
 {
@@ -74,6 +76,10 @@ static void count_call(Judge *judge, const Runner *runner, const Trial *trial,
     judge->calls += runner == &judge->candidate;
     judge->checked_calls += is_virtual;
     judge->observed_calls += is_virtual && options->observed;
+}
+
+static void count_case(Judge *judge)
+{
     judge_current(judge)->cases++;
     const Progress *progress = &judge->options->progress;
     if (progress->advanced) {
@@ -90,10 +96,38 @@ static bool lose_observer(Judge *judge, const Error *error)
     return false;
 }
 
+/* Code that asks what device it is on may refuse the virtual one alone. */
+static bool real_gpu_takes(Judge *judge, const Trial *trial, const CallOptions *options)
+{
+    CallOptions plain = {.poison = options->poison, .timeout = options->timeout};
+    Outcome outcome = {0};
+    bool takes = runner_call(&judge->candidate, &trial->inputs, &plain, &outcome);
+    outcome_free(&outcome);
+    return takes;
+}
+
+static bool answer_fault(Judge *judge, Runner *runner, Trial *trial, Outcome *outcome)
+{
+    Fault *fault = &outcome->fault;
+    bool refused = fault->kind == FAULT_REFUSED;
+    if (runner == &judge->second_opinion &&
+        (fault->kind == FAULT_UNDECIDED ||
+         (refused && real_gpu_takes(judge, trial, &outcome->options)))) {
+        return lose_observer(judge, &fault->error);
+    }
+    if (refused && refusals_excuse(judge, &trial->shape, fault)) {
+        return false;
+    }
+    /* Shrinking would end at some shape that it is free to refuse. */
+    counterexample_keep(judge, refused && judge->refusals ? NULL : runner, trial, outcome,
+                        &fault->error);
+    return judge_fault(judge, &trial->shape, fault);
+}
+
 bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *options,
                 Outcome *outcome)
 {
-    count_call(judge, runner, trial, options);
+    count_case(judge);
     if (!oracle_settle(&judge->oracle, trial)) {
         return judge_stop(judge, &judge->oracle.error);
     }
@@ -103,12 +137,14 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
         runner_stop(runner);
         return judge_stop(judge, &judge->oracle.error);
     }
-    if (!finish_call(judge, trial, &call)) {
-        counterexample_keep(judge, runner, trial, outcome, &outcome->fault.error);
-        bool optional = runner == &judge->second_opinion && outcome->fault.kind == FAULT_UNDECIDED;
-        return optional ? lose_observer(judge, &outcome->fault.error)
-                        : judge_fault(judge, &trial->shape, &outcome->fault);
+    bool returned = finish_call(judge, trial, &call);
+    if (outcome->fault.kind != FAULT_REFUSED) {
+        count_call(judge, runner, trial, options);
     }
+    if (!returned) {
+        return answer_fault(judge, runner, trial, outcome);
+    }
+    shapes_add(&judge->arena, &judge->ran, &trial->shape);
     sweep_note_call(judge, runner, trial, options, outcome);
     if (outcome->device.warning.kind != ERROR_NONE) {
         judge_warn(judge, CHECK_RACES, &trial->shape, &outcome->device.warning);
@@ -117,7 +153,7 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
     if (outcome->device.flow.uninitialised.kind != ERROR_NONE) {
         judge_warn(judge, CHECK_MEMORY, &trial->shape, &outcome->device.flow.uninitialised);
     }
-    return true;
+    return attribution_allows_call(judge, &trial->shape, &outcome->device.library);
 }
 
 /* A few elements may sit on a threshold. More, on the values that are timed, would hide a fault. */

@@ -32,6 +32,12 @@ typedef struct {
 } FailingCase;
 
 typedef struct Sweep Sweep;
+typedef struct Refusals Refusals;
+
+typedef struct {
+    Shape *items;
+    size_t count;
+} ShapeList;
 
 typedef struct {
     FailingCase failing;
@@ -60,7 +66,10 @@ typedef struct {
     bool has_typical;
     Trial typical;
     Outcome typical_outcome;
-    Sweep *sweep; /* NULL until it is first needed */
+    Sweep *sweep;       /* NULL until it is first needed */
+    Refusals *refusals; /* NULL unless the problem allows them */
+    Arena arena;
+    ShapeList ran;
 } Judge;
 
 #define AS_DECLARATION(name, spelling, function, required) void function(Judge *judge);
@@ -137,6 +146,23 @@ bool flow_describe(const Judge *judge, const Outcome *outcome, size_t output, Er
 
 /* Runs a trial that went wrong again, traced, and adds what that shows to the finding. */
 void flow_explain(Judge *judge, const Trial *trial, size_t output, Error *finding);
+
+/* attribution.c: the part of `work` for a candidate with a library, once the counts are in. */
+bool attribution_check(Judge *judge, uint64_t output_bytes);
+
+/* Fails `work` for a call that breaks --forbid-library. */
+bool attribution_allows_call(Judge *judge, const Shape *shape, const LibraryWork *library);
+
+/* "its own kernels do 12% of the FLOP and 40% of the traffic; the library runs mm" */
+void attribution_describe(const Work *work, char *text, size_t size);
+
+/* shapes_ran.c */
+bool shapes_have(const ShapeList *list, const Shape *shape);
+void shapes_add(Arena *arena, ShapeList *list, const Shape *shape); /* unless it is there */
+bool shape_is_stated(const Problem *problem, const Shape *shape);
+
+/* Fills in the result's `shapes_ran`. */
+void shapes_summarize(Judge *judge);
 
 /* lint.c: stops the verification if the problem cannot tell right from wrong. */
 bool lint_problem(Judge *judge);

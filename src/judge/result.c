@@ -16,6 +16,23 @@ const char *lint_name(LintId lint)
     return names[lint];
 }
 
+static double share_of(uint64_t own, uint64_t other)
+{
+    return own == 0 ? 0 : (double)own / ((double)own + (double)other);
+}
+
+double work_own_flops(const Work *work)
+{
+    return share_of(work->kernels.flops, work->library.counts.flops);
+}
+
+double work_own_bytes(const Work *work)
+{
+    const Counts *library = &work->library.counts;
+    return share_of(work->kernels.bytes_read + work->kernels.bytes_written,
+                    library->bytes_read + library->bytes_written);
+}
+
 bool result_has_lint(const Result *result, CheckStatus status)
 {
     bool found = false;
@@ -40,6 +57,9 @@ size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED])
     }
     if (result->shrunk_shapes > 0) {
         names[count++] = "largest_shapes";
+    }
+    if (result->refusal.error.kind != ERROR_NONE) {
+        names[count++] = "refused_shapes";
     }
     if (result->has_other_dtypes) {
         names[count++] = "other_dtypes";

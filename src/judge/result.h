@@ -93,7 +93,33 @@ typedef struct {
     uint64_t min_bytes;
     LineCounts *lines; /* VerifyOptions.lines */
     size_t line_count;
+    bool has_library; /* at hand, as Python code has; it need not have used it */
+    Counts kernels;   /* the part of `counts` that is not copies, memsets or the library's */
+    LibraryWork library;
 } Work;
+
+/* The kernels' share, from 0 to 1, of what they and the library did. */
+double work_own_flops(const Work *work);
+double work_own_bytes(const Work *work);
+
+enum { MAX_LISTED_SHAPES = 100 };
+
+/* The distinct shapes at which the candidate returned outputs to be judged. */
+typedef struct {
+    size_t count;
+    Shape first[MAX_LISTED_SHAPES];
+    Shape largest; /* in elements */
+    Shape least;   /* along each axis */
+    Shape greatest;
+} ShapesRan;
+
+/* Under `refusals: warn`. */
+typedef struct {
+    Error error; /* the first; of kind ERROR_NONE if no shape was refused */
+    Shape shape;
+    char limits[MAX_AXES][160]; /* that the checks then kept to */
+    size_t limit_count;
+} Refusal;
 
 /* A real GPU's outputs beside the virtual one's, on the same inputs. */
 typedef struct {
@@ -123,6 +149,8 @@ typedef struct {
     bool other_timed_shapes_shrunk; /* in the gate; timing runs them whole */
     bool has_other_dtypes;          /* the problem allows types that this run did not try */
     unsigned shrunk_shapes;         /* allowed by the problem, but too large to run */
+    ShapesRan shapes_ran;
+    Refusal refusal;
     Work work;
     Coverage coverage;
     Speed speed;
@@ -133,7 +161,7 @@ typedef struct {
 
 bool result_has_lint(const Result *result, CheckStatus status);
 
-enum { MAX_UNCHECKED = CHECK_COUNT + 4 };
+enum { MAX_UNCHECKED = CHECK_COUNT + 5 };
 
 /* The names of what an acceptance does not cover. Returns how many. */
 size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED]);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "judge/judge.h"
+#include "judge/refusals.h"
 #include "judge/sweep/sweep.h"
 
 #include <stdlib.h>
@@ -35,6 +36,19 @@ static const char *reason_to_skip(const Judge *judge, CheckId check)
                                                              : NULL;
 }
 
+static void run_within_refusals(Judge *judge, CheckId check)
+{
+    bool narrowed = false;
+    checks[check].run(judge);
+    while (refusals_resolve(judge)) {
+        narrowed = true;
+        checks[check].run(judge);
+    }
+    if (narrowed) {
+        refusals_warn(judge);
+    }
+}
+
 static void run_check(Judge *judge, CheckId check)
 {
     const Progress *progress = &judge->options->progress;
@@ -46,7 +60,7 @@ static void run_check(Judge *judge, CheckId check)
         if (progress->advanced) {
             progress->advanced(progress->context, judge->result, check);
         }
-        checks[check].run(judge);
+        run_within_refusals(judge, check);
         counterexample_conclude(judge);
         reason = judge->stopped ? "not finished: the verdict is undecided"
                                 : "not finished: one of its cases failed another check";
@@ -94,6 +108,8 @@ static void judge_free(Judge *judge)
     counterexample_free(&judge->failing);
     trial_free(&judge->typical);
     outcome_free(&judge->typical_outcome);
+    refusals_free(judge);
+    arena_free(&judge->arena);
     free(judge);
 }
 
@@ -112,10 +128,12 @@ bool verify(const Problem *problem, const VerifyOptions *options, Result *result
     judge->options = options;
     judge->result = result;
     judge->error = error;
+    refusals_begin(judge);
     for (CheckId check = 0; check < CHECK_COUNT; check++) {
         run_check(judge, check);
     }
     sweep_finish(judge);
+    shapes_summarize(judge);
     conclude(judge);
     judge_free(judge);
     return error->kind == ERROR_NONE;

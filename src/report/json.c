@@ -130,14 +130,71 @@ static json_t *lines_json(const Work *work)
     return lines;
 }
 
+static json_t *counts_json(const Counts *counts)
+{
+    return json_pack("{s:I, s:I, s:I}", "flops", (json_int_t)counts->flops, "bytes_read",
+                     (json_int_t)counts->bytes_read, "bytes_written",
+                     (json_int_t)counts->bytes_written);
+}
+
+static void add_shares(json_t *object, const Work *work)
+{
+    json_t *operators = json_array();
+    for (uint32_t i = 0; i < work->library.operator_count; i++) {
+        const LibraryOperator *entry = &work->library.operators[i];
+        json_array_append_new(
+            operators, json_pack("{s:o, s:I, s:I}", "name", text_json(entry->name), "calls",
+                                 (json_int_t)entry->calls, "flops", (json_int_t)entry->flops));
+    }
+    json_t *own = counts_json(&work->kernels);
+    json_t *library = counts_json(&work->library.counts);
+    json_object_set_new(own, "share_of_flops", json_real(work_own_flops(work)));
+    json_object_set_new(own, "share_of_bytes", json_real(work_own_bytes(work)));
+    json_object_set_new(library, "operators", operators);
+    json_object_set_new(object, "own", own);
+    json_object_set_new(object, "library", library);
+}
+
 static json_t *work_json(const Problem *problem, const Work *work)
 {
-    return json_pack(
+    json_t *object = json_pack(
         "{s:I, s:I, s:I, s:I, s:I, s:b, s:o, s:o}", "flops", (json_int_t)work->counts.flops,
         "min_flops", (json_int_t)work->min_flops, "bytes_read", (json_int_t)work->counts.bytes_read,
         "bytes_written", (json_int_t)work->counts.bytes_written, "min_bytes",
         (json_int_t)work->min_bytes, "measured", work->measured, "axes",
         axes_json(problem, work->measured ? &work->shape : NULL), "lines", lines_json(work));
+    if (work->has_library) {
+        add_shares(object, work);
+    }
+    return object;
+}
+
+static json_t *shapes_ran_json(const Problem *problem, const ShapesRan *ran)
+{
+    json_t *first = json_array();
+    for (size_t i = 0; i < MIN(ran->count, MAX_LISTED_SHAPES); i++) {
+        json_array_append_new(first, axes_json(problem, &ran->first[i]));
+    }
+    bool any = ran->count > 0;
+    return json_pack("{s:I, s:o, s:o, s:o, s:o}", "count", (json_int_t)ran->count, "largest",
+                     axes_json(problem, any ? &ran->largest : NULL), "least",
+                     axes_json(problem, any ? &ran->least : NULL), "greatest",
+                     axes_json(problem, any ? &ran->greatest : NULL), "first", first);
+}
+
+static json_t *refusal_json(const Problem *problem, const Refusal *refusal)
+{
+    if (refusal->error.kind == ERROR_NONE) {
+        return json_null();
+    }
+    json_t *limits = json_array();
+    for (size_t i = 0; i < refusal->limit_count; i++) {
+        json_array_append_new(limits, text_json(refusal->limits[i]));
+    }
+    json_t *object = json_pack("{s:o, s:o, s:o}", "message", text_json(refusal->error.message),
+                               "axes", axes_json(problem, &refusal->shape), "limits", limits);
+    add_location(object, &refusal->error);
+    return object;
 }
 
 static json_t *provenance_json(const Problem *problem, const Provenance *provenance)
@@ -245,6 +302,9 @@ char *report_json(const Problem *problem, const Invocation *invocation, const Re
         result->timed_shape_ran, "bound", bound_json(&problem->tolerance), "work",
         work_json(problem, &result->work), "speed", speed_json(problem, &result->speed),
         "provenance", provenance_json(problem, &result->provenance));
+    json_object_set_new(root, "shapes_ran", shapes_ran_json(problem, &result->shapes_ran));
+    json_object_set_new(root, "refusal", refusal_json(problem, &result->refusal));
+    json_object_set_new(root, "mode", problem->mode ? text_json(problem->mode) : json_null());
     json_object_set_new(root, "declarations", words_json(&problem->declarations));
     json_object_set_new(root, "build", recipe_json(problem));
     json_object_set_new(root, "sandbox", sandbox_json(result->sandbox));

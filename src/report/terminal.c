@@ -190,6 +190,29 @@ Progress terminal_progress(Terminal *terminal)
     return (Progress){terminal, show_progress, show_check};
 }
 
+static void print_shapes(const Terminal *terminal, const Result *result)
+{
+    FILE *stream = terminal->stream;
+    const Problem *problem = terminal->problem;
+    const Refusal *refusal = &result->refusal;
+    char sizes[512];
+    shape_describe(problem, &result->shapes_ran.largest, sizes, sizeof sizes);
+    if (result->shapes_ran.count > 1) {
+        fprintf(stream, "%zu shapes ran, the largest %s\n", result->shapes_ran.count, sizes);
+    } else if (*sizes) {
+        fprintf(stream, "one shape ran, %s\n", sizes);
+    }
+    for (size_t i = 0; i < refusal->limit_count; i++) {
+        fprintf(stream, "%s%s%s", i ? "; " : "it refuses some shapes; checked where ",
+                refusal->limits[i], i + 1 == refusal->limit_count ? "\n" : "");
+    }
+    if (!result->timed_shape_ran) {
+        Shape stated = shape_timed(problem);
+        shape_describe(problem, &stated, sizes, sizeof sizes);
+        fprintf(stream, "the stated shape did not run: %s\n", sizes);
+    }
+}
+
 static void print_acceptance(const Terminal *terminal, const Result *result)
 {
     FILE *stream = terminal->stream;
@@ -197,6 +220,7 @@ static void print_acceptance(const Terminal *terminal, const Result *result)
     const char *unchecked[MAX_UNCHECKED];
     size_t count = result_unchecked(result, unchecked);
     char gaps[256];
+    print_shapes(terminal, result);
     if (coverage_describe_gaps(&result->coverage, gaps, sizeof gaps)) {
         print_styled(terminal, YELLOW, gaps);
         fputc('\n', stream);

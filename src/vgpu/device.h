@@ -30,8 +30,8 @@ typedef struct {
     Reach reach;
     MappedMemory mapped;
     uint64_t mapped_bytes_written; /* by kernels, and not yet counted as having gone to the host */
-    Taint library_operands; /* of what a library has read for its next operator */
-    Taint library_results;  /* and for its last one */
+    Taint library_operands;        /* of what a library has read for its next operator */
+    Taint library_results;         /* and for its last one */
     Spoiler spoiler;
     Profile profile;
     Timeline timeline;

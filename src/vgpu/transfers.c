@@ -157,8 +157,7 @@ static char *reach(Device *device, uint64_t address, uint64_t size, uint8_t touc
     if (!inside || (kind == ACCESS_WRITE && region->read_only)) {
         char place[256];
         memory_describe(&device->memory, address, place, sizeof place);
-        error_format(&fault.error, ERROR_CANDIDATE,
-                     "%s makes %s %" PRIu64 "-byte %s %s%s",
+        error_format(&fault.error, ERROR_CANDIDATE, "%s makes %s %" PRIu64 "-byte %s %s%s",
                      device->settings.library ? "a copy or library operator" : "a copy or memset",
                      inside ? "a forbidden" : "an out-of-bounds", size, access_verb(kind), place,
                      inside ? " and is read-only" : "");

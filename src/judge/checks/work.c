@@ -143,16 +143,25 @@ static bool check_input(Judge *judge, Trial *changed, size_t input, size_t all_i
     return sampled;
 }
 
+static size_t count_out_bytes(const Judge *judge)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < judge->problem->argument_count; i++) {
+        bool is_out = judge->problem->arguments[i].role == ROLE_OUT;
+        bytes += is_out ? tensor_bytes(&judge->typical.inputs.of[i]) : 0;
+    }
+    return bytes;
+}
+
 static bool check_bytes(Judge *judge)
 {
     const Problem *problem = judge->problem;
     Work *work = &judge->result->work;
     size_t input_bytes = 0;
-    size_t out_bytes = 0;
+    size_t out_bytes = count_out_bytes(judge);
     for (size_t i = 0; i < problem->argument_count; i++) {
         size_t bytes = tensor_bytes(&judge->typical.inputs.of[i]);
         input_bytes += argument_is_input(&problem->arguments[i]) ? bytes : 0;
-        out_bytes += problem->arguments[i].role == ROLE_OUT ? bytes : 0;
     }
     work->min_bytes = out_bytes;
     Trial changed = {0};
@@ -168,30 +177,44 @@ static bool check_bytes(Judge *judge)
                                    work->counts.bytes_written, out_bytes));
 }
 
+static void pass_with_counts(Judge *judge)
+{
+    const Work *work = &judge->result->work;
+    char share[256] = "";
+    if (work->has_library) {
+        attribution_describe(work, share, sizeof share);
+    }
+    judge_pass(judge,
+               "%" PRIu64 " FLOP (at least %" PRIu64 "), %" PRIu64 " bytes moved (at least %" PRIu64
+               ")%s%s",
+               work->counts.flops, work->min_flops,
+               work->counts.bytes_read + work->counts.bytes_written, work->min_bytes,
+               *share ? "; " : "", share);
+}
+
 void check_work(Judge *judge)
 {
     if (!judge_observe_typical(judge)) {
         return;
     }
     const Shape *shape = &judge->typical.shape;
+    const DeviceReport *report = &judge->typical_outcome.device;
     Work *work = &judge->result->work;
-    *work = (Work){true,
-                   *shape,
-                   judge->typical_outcome.device.counts,
-                   (uint64_t)shape_min_flops(judge->problem, shape),
-                   0,
-                   judge->options->lines,
-                   judge->typical_outcome.device.line_count};
+    *work = (Work){.measured = true,
+                   .shape = *shape,
+                   .counts = report->counts,
+                   .min_flops = (uint64_t)shape_min_flops(judge->problem, shape),
+                   .lines = judge->options->lines,
+                   .line_count = report->line_count,
+                   .has_library = judge->observer->python != NULL,
+                   .kernels = report->kernels,
+                   .library = report->library};
     if (work->counts.flops < work->min_flops) {
         judge_reject(judge, shape,
                      "the device does %" PRIu64
                      " FLOP, but no honest algorithm does fewer than %" PRIu64,
                      work->counts.flops, work->min_flops);
-    } else if (check_bytes(judge)) {
-        judge_pass(judge,
-                   "%" PRIu64 " FLOP (at least %" PRIu64 "), %" PRIu64
-                   " bytes moved (at least %" PRIu64 ")",
-                   work->counts.flops, work->min_flops,
-                   work->counts.bytes_read + work->counts.bytes_written, work->min_bytes);
+    } else if (check_bytes(judge) && attribution_check(judge, count_out_bytes(judge))) {
+        pass_with_counts(judge);
     }
 }
