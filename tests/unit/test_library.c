@@ -21,6 +21,7 @@ static uint64_t begin(Rig *rig, bool library, Spoiling spoiling)
                                .library = library,
                                .spoiling = spoiling,
                                .budget = 1000000,
+                               .key = {{7, 3, 9, 1, 4, 5, 2, 8}},
                                .watched_count = 2,
                                .watched = {{x, BYTES, true, taint_of_buffer(0), "x"},
                                            {rig->address, BYTES, false, TAINT_FRESH, "y"}}};
