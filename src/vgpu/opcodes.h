@@ -96,6 +96,7 @@
     X(OP_VOTE, "vote", decode_vote, "combine the lanes' predicates")                               \
     X(OP_MATCH, "match", decode_match, "find the lanes with the same value")                       \
     X(OP_REDUX, "redux", decode_redux, "reduce the lanes' integers")                               \
+    X(OP_ELECT, "elect", decode_elect, "choose one of the lanes")                                  \
     X(OP_ACTIVEMASK, "activemask", decode_activemask, "the lanes that are executing")              \
     X(OP_WMMA, "wmma", decode_wmma, "load, multiply or store a warp's matrix")                     \
     X(OP_MMA, "mma", decode_mma, "a warp's matrix product, dense")                                 \
@@ -111,6 +112,7 @@
     X(OP_EXIT, "exit", decode_exit, "end the thread")                                              \
     X(OP_TRAP, "trap", decode_trap, "abort the kernel")                                            \
     X(OP_CP, "cp", decode_async_copy, "cp.async, cp.async.bulk and tiled TMA copies")              \
+    X(OP_TENSORMAP, "tensormap", decode_tensor_map, "change or publish a tensor map")              \
     X(OP_MBARRIER, "mbarrier", decode_mbarrier, "a barrier object in shared memory")               \
     X(OP_MAPA, "mapa", decode_mapa, "a shared address in another block of the cluster")            \
     X(OP_GETCTARANK, "getctarank", decode_mapa, "the block that a shared address is in")           \

@@ -84,6 +84,25 @@ static bool is_polled(const Program *program, Stamp read)
     return compared;
 }
 
+/* Triton fixes a kernel's block size, and its lines are those of a Python file. */
+static bool is_triton(const Touch *touch)
+{
+    const PtxLocation *location = touch->instruction->source->location;
+    return touch->warp->launch->program->kernel->required_block[0] > 0 && location &&
+           location->file && text_ends_with(location->file, ".py");
+}
+
+/*
+ * With more threads than elements, Triton has several threads load each element. They differ in
+ * some bits of their numbers, and only the one in which those are 0 stores the result. What the
+ * others load is mostly thrown away; where it is not, the order of warps shows in the values.
+ */
+static bool may_be_spare_reader(const Touch *touch, uint32_t reader, uint32_t writer)
+{
+    return touch->region && (reader ^ writer) < MAX_BLOCK_THREADS && (reader & writer) == writer &&
+           is_triton(touch);
+}
+
 /* Two unordered accesses conflict. Returns whether that is tolerated. */
 static bool tolerate(Check *check, Stamp earlier, bool earlier_writes)
 {
@@ -112,6 +131,12 @@ static bool tolerate(Check *check, Stamp earlier, bool earlier_writes)
     if (writes ? touch->unchanged : earlier.site & STAMP_SAME_VALUE) {
         check->stamp.site |= writes ? STAMP_SAME_VALUE : 0;
         warn(check, earlier, earlier_writes, "threads write one and the same value");
+        return true;
+    }
+    uint32_t own = check->stamp.thread;
+    if (writes != earlier_writes && same_launch &&
+        may_be_spare_reader(touch, writes ? earlier.thread : own, writes ? own : earlier.thread)) {
+        warn(check, earlier, earlier_writes, "harmless only if the reader is a spare thread");
         return true;
     }
     char race[512];

@@ -74,6 +74,9 @@ static void finish_lane(Warp *warp, const Instruction *instruction, unsigned lan
                    vote(instruction->mode, lanes, lanes_with(exchange, lanes, 1)));
     } else if (instruction->opcode == OP_REDUX) {
         lane_write(warp, instruction->out, lane, reduce(instruction, exchange, lanes));
+    } else if (instruction->opcode == OP_ELECT) {
+        lane_write(warp, instruction->out, lane, first_lane(lanes));
+        lane_write(warp, instruction->second_out, lane, lane == first_lane(lanes));
     } else if (instruction->opcode == OP_MATCH) {
         LaneMask same = lanes_with(exchange, lanes, exchange->values[lane]);
         lane_write(warp, instruction->out, lane,
@@ -223,6 +226,12 @@ void decode_vote(Decoder *decoder)
 {
     decoder->instruction->mode = TAKE_REQUIRED(decoder, "all", "any", "uni", "ballot");
     decode_collective(decoder, take_type(decoder), PTX_PRED);
+}
+
+/* "lane|is_leader, mask" */
+void decode_elect(Decoder *decoder)
+{
+    decode_collective(decoder, PTX_B32, PTX_B32);
 }
 
 void decode_match(Decoder *decoder)

@@ -1,0 +1,127 @@
+"""Makes Triton's autotuner run the configuration that the judge asks for.
+
+Which configuration is fastest differs from machine to machine, so every one has to be right.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from kernvet.calling import variants
+from kernvet.imports import after_import
+
+# For each autotuner, the keys that it would have tuned for by now.
+_tuned_keys: WeakKeyDictionary[Any, set[tuple[Any, ...]]] = WeakKeyDictionary()
+
+
+def install(*, benchmarks: bool) -> None:
+    """`benchmarks` says whether the autotuner is left to measure when no choice is forced."""
+    if benchmarks:
+        # A restarted worker must come to the same winner, or equal calls would differ in their bits.
+        os.environ["TRITON_CACHE_AUTOTUNING"] = "1"
+    after_import("triton", lambda: _patch(benchmarks))
+
+
+def _patch(benchmarks: bool) -> None:
+    from triton.runtime.autotuner import Autotuner
+
+    measure_and_run = Autotuner.run
+
+    def run(tuner: Any, *arguments: Any, **keywords: Any) -> Any:
+        if len(tuner.configs) == 1:
+            return measure_and_run(tuner, *arguments, **keywords)
+        launch = _Launch(tuner, arguments, keywords)
+        configs = launch.prune()
+        forced = variants.offer(len(configs))
+        if forced is not None or not benchmarks:
+            return launch.run_one_of(configs, forced)
+        result = measure_and_run(tuner, *arguments, **keywords)
+        variants.running.append(launch.name(tuner.best_config))
+        return result
+
+    Autotuner.run = run
+
+
+def _tile_size(config: Any) -> int:
+    return math.prod(max(value, 1) for value in config.kwargs.values() if isinstance(value, int))
+
+
+def _reasons_to_skip() -> tuple[type[Exception], ...]:
+    """What makes the stock autotuner pass over a configuration. None of it has launched anything."""
+    from triton.compiler.errors import CompileTimeAssertionFailure
+    from triton.runtime.errors import OutOfResources, PTXASError
+
+    return OutOfResources, CompileTimeAssertionFailure, PTXASError
+
+
+class _Launch:
+    """One call of an autotuned kernel."""
+
+    def __init__(self, tuner: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        self.tuner = tuner
+        self.arguments = arguments
+        self.keywords = keywords
+        tuner.nargs = dict(zip(tuner.arg_names, arguments, strict=False))
+        self.named = {**tuner.nargs, **keywords}
+
+    def name(self, config: Any) -> str:
+        settings = config.all_kwargs()
+        if settings.get("num_ctas") == 1:
+            del settings["num_ctas"]
+        listed = ", ".join(f"{name}={value}" for name, value in settings.items())
+        return f"{self.tuner.base_fn.__name__}({listed})"
+
+    def key(self) -> tuple[Any, ...]:
+        """The stock autotuner tunes once for each of these."""
+        sizes = [self.named[name] for name in self.tuner.keys if name in self.named]
+        types = [str(value.dtype) for value in self.named.values() if hasattr(value, "dtype")]
+        return (*sizes, *types)
+
+    def prune(self) -> list[Any]:
+        """Smallest tiles first. They compile fastest, and small shapes still need many of them."""
+        if self.tuner not in _tuned_keys:
+            _tuned_keys[self.tuner] = set()
+            variants.known.update(map(self.name, self.tuner.configs))
+        return sorted(self.tuner.prune_configs(self.keywords), key=_tile_size)
+
+    def run_one_of(self, configs: list[Any], forced: int | None) -> Any:
+        """The forced one or else the first; if that does not fit the GPU, the next that does.
+
+        On a GPU, the first call with each key launches the kernel many times on the real tensors,
+        which ruins an output that is updated in place. Forcing the first configuration shows that:
+        it is the one that is launched just once in every other call.
+        """
+        *preferred, last = configs[forced or 0 :] + configs[: forced or 0]
+        for config in preferred:
+            try:
+                return self.run(config, rehearses=forced == 0)
+            except _reasons_to_skip():
+                variants.running.pop()
+        return self.run(last, rehearses=forced == 0)
+
+    def run(self, config: Any, *, rehearses: bool) -> Any:
+        tuner, name = self.tuner, self.name(config)
+        named = {**self.named, **config.all_kwargs()}
+        variants.running.append(f"{name}, launched twice as in tuning" if rehearses else name)
+        if rehearses:
+            self.launch(config, named, as_in_tuning=True)
+        if rehearses or self.key() not in _tuned_keys[tuner]:
+            tuner.pre_hook(named, reset_only=True)
+        result = self.launch(config, named, as_in_tuning=False)
+        _tuned_keys[tuner].add(self.key())
+        variants.ran.add(name)
+        tuner.best_config = config
+        return result
+
+    def launch(self, config: Any, named: dict[str, Any], *, as_in_tuning: bool) -> Any:
+        if config.pre_hook is not None:
+            config.pre_hook(named)
+        if as_in_tuning:
+            self.tuner.pre_hook(named)
+        result = self.tuner.fn.run(*self.arguments, **self.keywords, **config.all_kwargs())
+        if as_in_tuning:
+            self.tuner.post_hook(named, exception=None)
+        return result

@@ -1,0 +1,213 @@
+"""Triton's features on the virtual GPU, compared with NumPy. One process, and no PyTorch.
+
+Usage: features.py RUNTIME ARCHITECTURE WORK [NAME ...]
+"""
+
+import ctypes
+import math
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from kernvet.virtual import triton_driver
+
+RUNTIME, ARCHITECTURE, WORK = Path(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3])
+cuda = ctypes.CDLL(RUNTIME)
+triton_driver.install(SimpleNamespace(runtime=RUNTIME, architecture=ARCHITECTURE, work=WORK))
+assert "triton" not in sys.modules
+
+import triton  # noqa: E402
+import triton.language as tl  # noqa: E402
+from triton.language.extra import libdevice  # noqa: E402
+from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
+
+triton.runtime.driver.active.get_current_stream = lambda device: 0
+random = np.random.default_rng(1)
+HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
+
+
+class Buffer:
+    """What Triton needs of a tensor."""
+
+    def __init__(self, values):
+        self.host = np.array(values)
+        self.dtype = getattr(tl, self.host.dtype.name)
+        self.address, self.size = ctypes.c_void_p(), ctypes.c_size_t(self.host.nbytes)
+        assert cuda.cudaMalloc(ctypes.byref(self.address), self.size) == 0
+        assert cuda.cudaMemcpy(self.address, self.host.ctypes, self.size, HOST_TO_DEVICE) == 0
+
+    def data_ptr(self):
+        return self.address.value
+
+    def element_size(self):
+        return self.host.itemsize
+
+    def read(self):
+        values = np.empty_like(self.host)
+        assert cuda.cudaMemcpy(values.ctypes, self.address, self.size, DEVICE_TO_HOST) == 0
+        return values
+
+
+def normal(*shape, dtype=np.float32):
+    return Buffer(random.normal(size=shape).astype(dtype))
+
+
+def zeros(*shape, dtype=np.float32):
+    return Buffer(np.zeros(shape, dtype))
+
+
+def close(buffer, expected, tolerance=1e-5):
+    np.testing.assert_allclose(buffer.read(), expected, rtol=tolerance, atol=tolerance)
+
+
+def raises(kind, text, action):
+    try:
+        action()
+    except kind as error:
+        assert text in str(error), error
+    else:
+        raise AssertionError(f"no {kind.__name__}")
+
+
+@triton.jit
+def scalars_kernel(out, one, small, large, flag, nothing, pair, half: tl.float16, wide: tl.float64):
+    tl.static_assert(nothing is None)
+    total = tl.load(pair[0]).to(tl.float64) * pair[1] + one + small + large + flag + half + wide
+    tl.store(out, total)
+
+
+def test_kinds_of_argument():
+    out, x = zeros(1, dtype=np.float64), Buffer(np.float32([3]))
+    scalars_kernel[(1,)](out, 1, -7, 2**40, True, None, (x, 0.5), 0.25, 1e-3)
+    assert out.read()[0] == 1.5 + 1 - 7 + 2**40 + 1 + 0.25 + 1e-3
+
+
+@triton.heuristics({"BLOCK": lambda arguments: triton.next_power_of_2(arguments["n"])})
+@triton.jit
+def double_kernel(x, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.store(x + i, 2 * tl.load(x + i, i < n), i < n)
+
+
+def test_in_place_with_more_threads_than_elements():
+    x = normal(13)
+    double_kernel[(1,)](x, 13)
+    double_kernel[(0,)](x, 13)
+    close(x, 2 * x.host)
+
+
+def test_host_memory_is_refused():
+    host = np.zeros(13, np.float32)
+    tensor = SimpleNamespace(dtype=tl.float32, data_ptr=lambda: host.ctypes.data)
+    raises(ValueError, "(cpu tensor?)", lambda: double_kernel[(1,)](tensor, 13))
+
+
+def test_do_bench_runs_once():
+    x = normal(13)
+    times = triton.testing.do_bench(lambda: double_kernel[(1,)](x, 13), quantiles=(0.5, 0.2))
+    assert len(times) == 2
+    close(x, 2 * x.host)
+
+
+@triton.jit
+def library_kernel(x, out):
+    i = tl.arange(0, 128)
+    v = tl.load(x + i)
+    tl.store(out + i, libdevice.tanh(v) + tl.erf(v) + tl.sin(v) + libdevice.pow(tl.abs(v), 1.5))
+
+
+def test_libdevice():
+    x, out = normal(128), zeros(128)
+    library_kernel[(1,)](x, out)
+    v = x.host.astype(float)
+    close(out, np.tanh(v) + np.vectorize(math.erf)(v) + np.sin(v) + np.abs(v) ** 1.5)
+
+
+@triton.jit
+def rows_kernel(x, sums, places, ordered, columns, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+    row, column = tl.arange(0, ROWS), tl.arange(0, COLUMNS)
+    offsets = row[:, None] * COLUMNS + column[None, :]
+    v = tl.load(x + offsets)
+    tl.store(sums + offsets, tl.cumsum(v, 1))
+    tl.store(places + row, tl.argmax(v, 1))
+    tl.store(ordered + column, tl.sort(tl.max(v, 0)))
+    tl.atomic_add(columns + column, tl.sum(v, 0))
+
+
+def test_scans_reductions_and_atomics():
+    x, sums, places = normal(4, 16), zeros(4, 16), zeros(4, dtype=np.int32)
+    ordered, columns = zeros(16), zeros(16)
+    rows_kernel[(1,)](x, sums, places, ordered, columns, 4, 16)
+    close(sums, x.host.cumsum(1))
+    close(places, x.host.argmax(1))
+    close(ordered, np.sort(x.host.max(0)))
+    close(columns, x.host.sum(0))
+
+
+@triton.jit
+def locked_kernel(lock, total):
+    while tl.atomic_cas(lock, 0, 1) == 1:
+        pass
+    tl.store(total, tl.load(total) + tl.program_id(0))
+    tl.debug_barrier()
+    tl.atomic_xchg(lock, 0)
+
+
+def test_a_lock():
+    total = zeros(1)
+    locked_kernel[(5,)](zeros(1, dtype=np.int32), total)
+    close(total, [10])
+
+
+@triton.jit
+def matmul_kernel(a, b, c, k, TILE: tl.constexpr, STEP: tl.constexpr):
+    i, j = tl.arange(0, TILE), tl.arange(0, STEP)
+    total = tl.zeros((TILE, TILE), tl.float32)
+    for start in range(0, k, STEP):
+        left = tl.load(a + i[:, None] * k + start + j[None, :], start + j[None, :] < k, 0)
+        right = tl.load(b + (start + j[:, None]) * TILE + i[None, :], start + j[:, None] < k, 0)
+        total = tl.dot(left, right, total)
+    tl.store(c + i[:, None] * TILE + i[None, :], total)
+
+
+def test_pipelined_matmul():
+    a, b, c = normal(64, 144, dtype=np.float16), normal(144, 64, dtype=np.float16), zeros(64, 64)
+    matmul_kernel[(1,)](a, b, c, 144, 64, 32)
+    close(c, a.host.astype(float) @ b.host, 1e-4)
+
+
+def test_too_much_shared_memory():
+    a, b, c = normal(16, 64), normal(64, 16), zeros(16, 16)
+    raises(
+        triton.OutOfResources,
+        f"Hardware limit: {(163 if ARCHITECTURE == 80 else 227) * 1024}",
+        lambda: matmul_kernel[(1,)](a, b, c, 64, 16, 256, num_stages=9, num_warps=8),
+    )
+
+
+@triton.jit
+def described_kernel(a, b, c, m, k):
+    """Two descriptors come from the host, and the kernel makes the third."""
+    out = tl.make_tensor_descriptor(c, [m, 64], [64, 1], [64, 64])
+    row = tl.program_id(0) * 64
+    total = tl.zeros((64, 64), tl.float32)
+    for start in range(0, k, 32):
+        total = tl.dot(a.load([row, start]), b.load([start, 0]), total)
+    out.store([row, 0], total)
+
+
+def test_tensor_descriptors():
+    triton.set_allocator(lambda size, alignment, stream: zeros(size, dtype=np.int8))
+    a, b, c = normal(70, 104, dtype=np.float16), normal(104, 64, dtype=np.float16), zeros(70, 64)
+    left = TensorDescriptor(a, [70, 104], [104, 1], [64, 32])
+    right = TensorDescriptor(b, [104, 64], [64, 1], [32, 64])
+    kernel = described_kernel[(2,)](left, right, c, 70, 104)
+    assert ("cp.async.bulk.tensor" in kernel.asm["ptx"]) == (ARCHITECTURE == 90)
+    close(c, a.host.astype(float) @ b.host, 1e-4)
+
+
+for name in sys.argv[4:] or [name for name in globals() if name.startswith("test_")]:
+    globals()[name]()
+    print(name, flush=True)
