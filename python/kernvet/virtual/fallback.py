@@ -1,0 +1,157 @@
+"""Runs an operator on the CPU in the device's name: library reads, one call, library writes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from kernvet.virtual import flops, transfers
+from kernvet.virtual.runtime import Runtime
+
+# Names are without the underscores at either end.
+OVERWRITES_SELF = frozenset(
+    ["bernoulli", "copy", "exponential", "fill", "normal", "random", "uniform", "zero"]
+)
+TAKES_HOST_TENSORS = {"indices", "batch_sizes", "lengths"}
+# Batch norm updates these when it trains, though its schema does not say so.
+STATISTICS = {"running_mean", "running_var"}
+NARROW = (torch.float16, torch.bfloat16)
+NUMBERS = (bool, int, float, complex)
+
+
+def map_tensors(function: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return function(value)
+    if isinstance(value, (list, tuple)):
+        return [map_tensors(function, item) for item in value]
+    return value
+
+
+def tensors_in(value: Any) -> list[Any]:
+    found: list[Any] = []
+    map_tensors(found.append, value)
+    return found
+
+
+class Fallback:
+    """The CUDA kernel of one overload."""
+
+    def __init__(self, runtime: Runtime, operator: Any) -> None:
+        self.runtime = runtime
+        self.operator = operator
+        self.schema = operator._schema
+        self.name = self.schema.name.partition("::")[2]
+        self.parameters = {parameter.name: parameter for parameter in self.schema.arguments}
+        self.written = {name for name, parameter in self.parameters.items() if parameter.is_write}
+        self.unread = {name for name in self.written if self.parameters[name].kwarg_only}
+        if self.name.strip("_") in OVERWRITES_SELF:
+            self.unread |= self.written
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        given = dict(zip(self.parameters, arguments, strict=False)) | keywords
+        twins = transfers.Twins()
+        host = {name: self.to_host(name, given, twins) for name in given}
+        values = list(host.values())
+        inputs = tensors_in([host[name] for name in host if name not in self.unread])
+        result = self.compute(host)
+        written = self.written | (STATISTICS & given.keys() if given.get("training") else set())
+        changed = [
+            pair
+            for name in written
+            for pair in zip(tensors_in(given[name]), tensors_in(host[name]), strict=True)
+        ]
+        outputs = tensors_in(result) + [twin for _, twin in changed]
+        work = flops.estimate(self.name, values, inputs, outputs)
+        self.runtime.call("kernvetLibraryCall", self.schema.name.encode(), work)
+        for tensor, twin in changed:
+            self.write_back(tensor, twin)
+        return self.results(result, given)
+
+    def to_host(self, name: str, given: dict[str, Any], twins: transfers.Twins) -> Any:
+        value = given[name]
+        if isinstance(value, torch.device):
+            return torch.device("cpu")
+        if isinstance(value, NUMBERS) and str(self.parameters[name].type) == "Tensor":
+            # The dispatcher unwrapped it. As a tensor it must not widen the result.
+            partners = tensors_in([given[other] for other in given if other not in self.unread])
+            dtype = torch.result_type(partners[0], value) if partners else None
+            return torch.tensor(value, dtype=torch.float32 if dtype in NARROW else dtype)
+
+        def twin_of(tensor: Any) -> Any:
+            if not tensor.is_cuda:
+                self.check_host_tensor(name, tensor)
+                return tensor
+            twin = twins.of(tensor)
+            if name not in self.unread:
+                transfers.download(twin, tensor, self.runtime.library_read)
+            return twin
+
+        return map_tensors(twin_of, value)
+
+    def check_host_tensor(self, name: str, tensor: Any) -> None:
+        """The CPU would compute happily with what a GPU refuses."""
+        if name in self.written or (tensor.dim() > 0 and name not in TAKES_HOST_TENSORS):
+            raise RuntimeError(
+                "Expected all tensors to be on the same device, but found at least two devices, "
+                f"cuda:0 and cpu! (argument {name} of {self.schema.name})"
+            )
+
+    def invoke(self, host: dict[str, Any]) -> Any:
+        named = {name: host[name] for name in host if self.parameters[name].kwarg_only}
+        return self.operator(*(host[name] for name in host if name not in named), **named)
+
+    def compute(self, host: dict[str, Any]) -> Any:
+        if host.get("half_to_float"):  # which only the GPU's softmax has
+            return self.invoke(host | {"self": host["self"].float(), "half_to_float": False})
+        try:
+            return self.invoke(host)
+        except RuntimeError as error:
+            narrow = [tensor for tensor in tensors_in(list(host.values())) if tensor.dtype in NARROW]
+            if not narrow or "not implemented for" not in str(error):
+                raise
+        return self.compute_widened(host, narrow[0].dtype)
+
+    def compute_widened(self, host: dict[str, Any], dtype: Any) -> Any:
+        """The CPU lacks some 16-bit kernels. A GPU's also compute in f32, and round once."""
+        wide = {
+            name: map_tensors(lambda part: part.float() if part.dtype == dtype else part, value)
+            for name, value in host.items()
+        }
+        result = self.invoke(wide)
+        for name in self.written:
+            for twin, value in zip(tensors_in(host[name]), tensors_in(wide[name]), strict=True):
+                twin.resize_(value.shape).copy_(value)
+        return map_tensors(
+            lambda part: part.to(dtype) if part.dtype == torch.float32 else part, result
+        )
+
+    def write_back(self, tensor: Any, twin: Any) -> None:
+        if tensor.shape != twin.shape:
+            tensor.resize_(twin.shape)
+        if tensor.stride() != twin.stride():
+            twin = transfers.Twins().of(tensor).copy_(twin)
+        transfers.upload(tensor, twin, self.runtime.library_write)
+
+    def to_device(self, value: Any) -> Any:
+        value = value.resolve_conj().resolve_neg()
+        value = value if transfers.is_dense(value) else value.contiguous()
+        tensor = torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="cuda")
+        transfers.upload(tensor, value, self.runtime.library_write)
+        return tensor
+
+    def results(self, result: Any, given: dict[str, Any]) -> Any:
+        """A result that aliases an argument is that argument."""
+        returns = self.schema.returns
+        aliased = {
+            frozenset(self.parameters[name].alias_info.before_set): given[name]
+            for name in self.written
+        }
+        values = [
+            aliased[frozenset(declared.alias_info.before_set)]
+            if declared.alias_info
+            else map_tensors(self.to_device, value)
+            for declared, value in zip(returns, result if len(returns) > 1 else [result], strict=False)
+        ]
+        return tuple(values) if len(values) > 1 else values[0] if values else None

@@ -1,0 +1,243 @@
+// What a CPU build of PyTorch lacks for a `cuda:0` device and Python cannot supply: an allocator, a
+// device guard, and the operators that make storage. All other operators are in operators.py.
+#include <ATen/EmptyTensor.h>
+#include <ATen/core/Tensor.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <torch/library.h>
+
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+// Declared here, so that Triton's users need no CUDA toolkit. The stand-in runtime answers.
+extern "C" {
+int cudaMallocAsync(void **pointer, size_t size, void *stream);
+int cudaFreeAsync(void *pointer, void *stream);
+int cudaMemcpyAsync(void *to, const void *from, size_t size, int kind, void *stream);
+int cudaStreamSynchronize(void *stream);
+int cudaDeviceSynchronize();
+const char *cudaGetErrorString(int error);
+}
+
+namespace {
+
+constexpr int OUT_OF_MEMORY = 2;
+constexpr int DEVICE_TO_DEVICE = 3;
+const c10::Device DEVICE(c10::kCUDA, 0);
+const c10::DispatchKeySet KEYS(c10::DispatchKey::CUDA);
+
+// A stream's id in PyTorch is its handle in the runtime.
+thread_local void *current_stream = nullptr;
+
+void check(int error)
+{
+    TORCH_CHECK_WITH(OutOfMemoryError, error != OUT_OF_MEMORY, "CUDA out of memory");
+    TORCH_CHECK(error == 0, "CUDA error: ", cudaGetErrorString(error));
+}
+
+void check_device(c10::Device device)
+{
+    TORCH_CHECK(device.index() <= 0, "CUDA error: invalid device ordinal");
+}
+
+// With side streams, no one stream is known to come after a tensor's last use. Waiting for all of
+// them would hide races, so memory is then held until the next call's buffers are wrapped.
+struct Held {
+    std::atomic<bool> wanted = false;
+    std::mutex lock;
+    std::vector<void *> pointers;
+
+    void release()
+    {
+        std::lock_guard guard(lock);
+        if (!pointers.empty()) {
+            cudaDeviceSynchronize();
+        }
+        for (void *pointer : std::exchange(pointers, {})) {
+            cudaFreeAsync(pointer, nullptr);
+        }
+    }
+};
+
+Held &held = *new Held;
+
+void set_stream(void *stream)
+{
+    current_stream = stream;
+    held.wanted = held.wanted || stream;
+}
+
+// Nothing is cached, so that bounds are exact and fresh memory is poisoned.
+struct Allocator final : c10::Allocator {
+    // A destructor cannot throw; the device keeps the fault, and fails the next call.
+    static void release(void *pointer)
+    {
+        std::lock_guard guard(held.lock);
+        if (held.wanted) {
+            held.pointers.push_back(pointer);
+        } else {
+            cudaFreeAsync(pointer, nullptr);
+        }
+    }
+
+    c10::DataPtr allocate(size_t size) override
+    {
+        void *pointer = nullptr;
+        check(cudaMallocAsync(&pointer, size, current_stream));
+        return {pointer, pointer, release, DEVICE};
+    }
+
+    c10::DeleterFnPtr raw_deleter() const override
+    {
+        return release;
+    }
+
+    void copy_data(void *to, const void *from, size_t size) const override
+    {
+        check(cudaMemcpyAsync(to, from, size, DEVICE_TO_DEVICE, current_stream));
+    }
+};
+
+struct Guard final : c10::impl::DeviceGuardImplInterface {
+    c10::DeviceType type() const override
+    {
+        return c10::kCUDA;
+    }
+
+    c10::Device exchangeDevice(c10::Device device) const override
+    {
+        check_device(device);
+        return DEVICE;
+    }
+
+    c10::Device getDevice() const override
+    {
+        return DEVICE;
+    }
+
+    void setDevice(c10::Device device) const override
+    {
+        check_device(device);
+    }
+
+    void uncheckedSetDevice(c10::Device) const noexcept override
+    {
+    }
+
+    c10::Stream getStream(c10::Device) const override
+    {
+        return c10::Stream(c10::Stream::UNSAFE, DEVICE, reinterpret_cast<int64_t>(current_stream));
+    }
+
+    c10::Stream getDefaultStream(c10::Device) const override
+    {
+        return c10::Stream(c10::Stream::DEFAULT, DEVICE);
+    }
+
+    c10::Stream exchangeStream(c10::Stream stream) const override
+    {
+        c10::Stream before = getStream(DEVICE);
+        set_stream(reinterpret_cast<void *>(stream.id()));
+        return before;
+    }
+
+    c10::DeviceIndex deviceCount() const noexcept override
+    {
+        return 1;
+    }
+
+    void synchronizeStream(const c10::Stream &stream) const override
+    {
+        check(cudaStreamSynchronize(reinterpret_cast<void *>(stream.id())));
+    }
+
+    void synchronizeDevice(c10::DeviceIndex) const override
+    {
+        check(cudaDeviceSynchronize());
+    }
+};
+
+// Never destroyed, since tensors may outlive this library's static objects.
+Allocator *const allocator = new Allocator;
+
+at::Tensor empty(c10::IntArrayRef size, std::optional<c10::ScalarType> type,
+                 std::optional<c10::Layout>, std::optional<c10::Device> device, std::optional<bool>,
+                 std::optional<c10::MemoryFormat> format)
+{
+    check_device(device.value_or(DEVICE));
+    return at::detail::empty_generic(size, allocator, KEYS, c10::dtype_or_default(type), format);
+}
+
+at::Tensor empty_strided(c10::IntArrayRef size, c10::IntArrayRef stride,
+                         std::optional<c10::ScalarType> type, std::optional<c10::Layout>,
+                         std::optional<c10::Device> device, std::optional<bool>)
+{
+    check_device(device.value_or(DEVICE));
+    return at::detail::empty_strided_generic(size, stride, allocator, KEYS,
+                                             c10::dtype_or_default(type));
+}
+
+void grow(const c10::Storage &storage, size_t size)
+{
+    TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
+    c10::DataPtr larger = allocator->allocate(size);
+    allocator->copy_data(larger.get(), storage.data(), storage.nbytes());
+    storage.set_data_ptr_noswap(std::move(larger));
+    storage.set_nbytes(size);
+}
+
+const at::Tensor &resize(const at::Tensor &self, c10::IntArrayRef size,
+                         std::optional<c10::MemoryFormat> format)
+{
+    if (self.sizes() != size) {
+        size_t bytes = at::detail::computeStorageNbytesContiguous(size, self.element_size(),
+                                                                  self.storage_offset());
+        if (bytes > self.storage().nbytes()) {
+            grow(self.storage(), bytes);
+        }
+        self.unsafeGetTensorImpl()->set_sizes_contiguous(size);
+    }
+    if (format) {
+        self.unsafeGetTensorImpl()->empty_tensor_restride(*format);
+    }
+    return self;
+}
+
+at::Tensor wrap(int64_t address, c10::IntArrayRef size, c10::IntArrayRef stride,
+                c10::ScalarType type)
+{
+    held.release();
+    c10::Storage storage(c10::Storage::use_byte_size_t(),
+                         at::detail::computeStorageNbytes(size, stride, c10::elementSize(type)),
+                         c10::DataPtr(reinterpret_cast<void *>(address), DEVICE), allocator, false);
+    at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), KEYS,
+                                                                 c10::scalarTypeToTypeMeta(type));
+    tensor.unsafeGetTensorImpl()->set_sizes_and_strides(size, stride);
+    return tensor;
+}
+
+} // namespace
+
+extern "C" void *kernvet_current_stream()
+{
+    return current_stream;
+}
+
+extern "C" void kernvet_set_stream(void *stream)
+{
+    set_stream(stream);
+}
+
+TORCH_LIBRARY(kernvet, library)
+{
+    c10::SetAllocator(c10::kCUDA, allocator);
+    c10::impl::DeviceGuardImplRegistrar(c10::kCUDA, new Guard);
+    library.def("wrap(int address, int[] size, int[] stride, ScalarType type) -> Tensor", wrap);
+}
+
+TORCH_LIBRARY_IMPL(aten, CUDA, library)
+{
+    library.impl("empty.memory_format", empty);
+    library.impl("empty_strided", empty_strided);
+    library.impl("resize_", resize);
+}

@@ -1,0 +1,37 @@
+// Stands in for <ATen/cuda/CUDAContext.h> and <ATen/cuda/Exceptions.h>.
+#pragma once
+
+#include "cuda_stream.h"
+
+#define AT_CUDA_CHECK(expression) C10_CUDA_CHECK(expression)
+
+#ifdef KERNVET_WANTS_CUBLAS
+#include <cublasLt.h>
+#include <cublas_v2.h>
+#define TORCH_CUDABLAS_CHECK(expression) AT_ASSERTM((expression) == 0, "cuBLAS failed")
+#endif
+
+namespace at::cuda {
+
+inline cudaDeviceProp *getDeviceProperties(DeviceIndex index)
+{
+    static cudaDeviceProp properties;
+    C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, index < 0 ? 0 : index));
+    return &properties;
+}
+
+inline cudaDeviceProp *getCurrentDeviceProperties() { return getDeviceProperties(0); }
+inline int warp_size() { return getCurrentDeviceProperties()->warpSize; }
+
+#ifdef KERNVET_WANTS_CUBLAS
+inline cublasHandle_t getCurrentCUDABlasHandle()
+{
+    static cublasHandle_t handle;
+    if (!handle) {
+        cublasCreate(&handle);
+    }
+    return handle;
+}
+#endif
+
+} // namespace at::cuda

@@ -1,0 +1,120 @@
+"""Registers a CUDA kernel for each of PyTorch's operators."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from kernvet.errors import Unsupported
+from kernvet.virtual import transfers
+from kernvet.virtual.fallback import Fallback
+from kernvet.virtual.runtime import Runtime
+
+# In native/device.cpp.
+NATIVE = {"empty.memory_format", "empty_strided", "resize_"}
+# Besides views, these touch no element, so the CPU's kernels serve as they are.
+METADATA = {"set_.source_Storage", "set_.source_Storage_storage_offset", "set_.source_Tensor"}
+METADATA |= {"is_set_to"}
+# Composites that would otherwise choose a kernel that only a CUDA build has.
+WHOLE = {"convolution", "_convolution", "lstm.input", "lstm.data", "gru.input", "gru.data"}
+WHOLE |= {"lstm_cell", "gru_cell"}
+
+# Registrations last as long as their library objects.
+libraries: list[Any] = []
+
+
+class Copies:
+    """What a GPU does with cudaMemcpy and cudaMemset. The judge sees these as what they are."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.library_copy = Fallback(runtime, torch.ops.aten.copy_.default)
+        self.library_fill = Fallback(runtime, torch.ops.aten.fill_.Scalar)
+
+    def to_host(self, tensor: Any) -> Any:
+        twin = transfers.Twins().of(tensor)
+        transfers.download(twin, tensor, self.runtime.copy)
+        return twin
+
+    def copy(self, target: Any, source: Any, non_blocking: bool = False) -> Any:
+        if not isinstance(source, torch.Tensor):
+            return self.fill(target, source)
+        if not target.is_cuda:
+            return target.copy_(self.to_host(source))
+        if not source.is_cuda:
+            transfers.upload(target, transfers.Twins().of(target).copy_(source), self.runtime.copy)
+            if not non_blocking:
+                self.runtime.call("cudaStreamSynchronize", self.runtime.stream())
+        elif not is_plain_copy(target, source):
+            self.library_copy(target, source)
+        elif target.data_ptr() != source.data_ptr():
+            self.runtime.copy(target.data_ptr(), source.data_ptr(), target.nbytes)
+        return target
+
+    def fill(self, tensor: Any, value: Any = 0) -> Any:
+        pattern = set(torch.full((1,), value, dtype=tensor.dtype).view(torch.uint8).tolist())
+        if len(pattern) > 1 or not transfers.is_dense(tensor):
+            return self.library_fill(tensor, value)
+        stream = self.runtime.stream()
+        self.runtime.call("cudaMemsetAsync", tensor.data_ptr(), *pattern, tensor.nbytes, stream)
+        return tensor
+
+    def item(self, tensor: Any) -> Any:
+        return self.to_host(tensor).item()
+
+
+def is_plain_copy(target: Any, source: Any) -> bool:
+    def form(tensor: Any) -> tuple[Any, ...]:
+        return tensor.dtype, tensor.shape, tensor.stride(), tensor.is_conj(), tensor.is_neg()
+
+    overlap = 0 < abs(target.data_ptr() - source.data_ptr()) < target.nbytes
+    return form(target) == form(source) and transfers.is_dense(target) and not overlap
+
+
+def choose_kernel(runtime: Runtime, name: str) -> Callable[..., Any]:
+    packet, _, overload = name.partition(".")
+    operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
+    if operator.is_view or name in METADATA:
+        keys = torch.DispatchKeySet(torch.DispatchKey.CPU)
+        return functools.partial(operator.redispatch, keys)
+    return Fallback(runtime, operator)
+
+
+def as_kernel(choose: Callable[[], Callable[..., Any]]) -> Callable[..., Any]:
+    """Chooses on first use, since a process needs a handful of the two thousand."""
+    chosen = functools.cache(choose)
+
+    def kernel(*arguments: Any, **keywords: Any) -> Any:
+        # A candidate's torch.set_default_device must not reach the host's side.
+        with torch._C.DisableTorchFunction():
+            return chosen()(*arguments, **keywords)
+
+    return kernel
+
+
+def refuse(operator: Any, *arguments: Any, **keywords: Any) -> None:
+    raise Unsupported(f"PyTorch has {operator.name()} only for a real GPU")
+
+
+def install(runtime: Runtime) -> None:
+    copies = Copies(runtime)
+    special: dict[str, Callable[..., Any]] = {
+        "copy_": copies.copy,
+        "fill_.Scalar": copies.fill,
+        "zero_": copies.fill,
+        "_local_scalar_dense": copies.item,
+    }
+    on_cpu = torch._C._dispatch_get_registrations_for_dispatch_key("CPU")
+    names = {name.removeprefix("aten::") for name in on_cpu if name.startswith("aten::")}
+
+    def choose(name: str) -> Callable[..., Any]:
+        return special.get(name) or choose_kernel(runtime, name)
+
+    aten, others = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
+    for name in (names | WHOLE | special.keys()) - NATIVE:
+        aten.impl(name, as_kernel(functools.partial(choose, name)), "CUDA")
+    others.fallback(refuse, "CUDA")
+    libraries.extend([aten, others])

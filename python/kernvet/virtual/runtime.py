@@ -1,0 +1,85 @@
+"""The stand-in CUDA runtime as Python calls it. Every status is checked."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from typing import TYPE_CHECKING, Any
+
+from kernvet.virtual import toolchain
+
+if TYPE_CHECKING:
+    from kernvet.virtual import Setting
+
+NOT_READY = 600
+INFER_DIRECTION = 4
+
+PARAMETERS: dict[str, list[Any]] = {
+    "cudaDeviceGetAttribute": [c_void_p, c_int, c_int],
+    "cudaDeviceSynchronize": [],
+    "cudaEventCreateWithFlags": [c_void_p, c_uint],
+    "cudaEventDestroy": [c_void_p],
+    "cudaEventElapsedTime": [c_void_p, c_void_p, c_void_p],
+    "cudaEventQuery": [c_void_p],
+    "cudaEventRecord": [c_void_p, c_void_p],
+    "cudaEventSynchronize": [c_void_p],
+    "cudaGetDeviceProperties": [c_void_p, c_int],
+    "cudaMemGetInfo": [c_void_p, c_void_p],
+    "cudaMemcpyAsync": [c_void_p, c_void_p, c_size_t, c_int, c_void_p],
+    "cudaMemsetAsync": [c_void_p, c_int, c_size_t, c_void_p],
+    "cudaRuntimeGetVersion": [c_void_p],
+    "cudaSetDevice": [c_int],
+    "cudaStreamCreateWithPriority": [c_void_p, c_uint, c_int],
+    "cudaStreamQuery": [c_void_p],
+    "cudaStreamSynchronize": [c_void_p],
+    "cudaStreamWaitEvent": [c_void_p, c_void_p, c_uint],
+    "kernvetLibraryCall": [c_char_p, c_uint64],
+    "kernvetLibraryRead": [c_void_p, c_void_p, c_size_t, c_void_p],
+    "kernvetLibraryWrite": [c_void_p, c_void_p, c_size_t, c_void_p],
+}
+
+
+class Runtime:
+    def __init__(self, setting: Setting) -> None:
+        toolchain.require_cpu_build()
+        self.library = ctypes.CDLL(str(setting.runtime), ctypes.RTLD_GLOBAL)
+        self.library.cudaGetErrorString.restype = c_char_p
+        # Global, because extensions ask it for the current stream.
+        device = ctypes.CDLL(str(setting.prepared / toolchain.DEVICE_LIBRARY), ctypes.RTLD_GLOBAL)
+        device.kernvet_current_stream.restype = c_size_t
+        device.kernvet_set_stream.argtypes = [c_void_p]
+        self.stream = device.kernvet_current_stream
+        self.set_stream = device.kernvet_set_stream
+
+    def status(self, name: str, *arguments: object) -> int:
+        function = getattr(self.library, name)
+        if function.argtypes is None:
+            function.argtypes = PARAMETERS[name]
+        return int(function(*arguments))
+
+    def check(self, status: int) -> None:
+        if status != 0:
+            raise RuntimeError(f"CUDA error: {self.library.cudaGetErrorString(status).decode()}")
+
+    def call(self, name: str, *arguments: object) -> None:
+        self.check(self.status(name, *arguments))
+
+    def ask(self, kind: Any, name: str, *arguments: object) -> Any:
+        """For a function whose first parameter receives the answer."""
+        answer = kind()
+        self.call(name, ctypes.byref(answer), *arguments)
+        return answer.value
+
+    def is_done(self, name: str, handle: int) -> bool:
+        status = self.status(name, handle)
+        self.check(0 if status == NOT_READY else status)
+        return status == 0
+
+    def copy(self, to: int, source: int, size: int) -> None:
+        self.call("cudaMemcpyAsync", to, source, size, INFER_DIRECTION, self.stream())
+
+    def library_read(self, host: int, device: int, size: int) -> None:
+        self.call("kernvetLibraryRead", host, device, size, self.stream())
+
+    def library_write(self, device: int, host: int, size: int) -> None:
+        self.call("kernvetLibraryWrite", device, host, size, self.stream())

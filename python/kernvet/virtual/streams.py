@@ -1,0 +1,123 @@
+"""torch.cuda.Stream and Event, on the runtime's own, so that the race checker sees their order."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from ctypes import c_float, c_size_t
+from typing import Any, ClassVar
+
+import torch
+
+from kernvet.virtual.runtime import Runtime
+
+# As in PyTorch, a side stream does not wait for the default one.
+NON_BLOCKING = 1
+WITHOUT_TIMING = 2
+
+
+class Stream:
+    runtime: ClassVar[Runtime]
+    device = torch.device("cuda", 0)
+    device_index = 0
+
+    def __init__(self, device: Any = None, priority: int = 0, *, stream_id: int | None = None):
+        if stream_id is None:
+            create = "cudaStreamCreateWithPriority"
+            stream_id = self.runtime.ask(c_size_t, create, NON_BLOCKING, priority)
+        self.cuda_stream = self.stream_id = stream_id
+        self.priority = priority
+        self.outer: list[int] = []
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Stream) and other.cuda_stream == self.cuda_stream
+
+    def __hash__(self) -> int:
+        return hash(self.cuda_stream)
+
+    def __enter__(self) -> Stream:
+        self.outer.append(self.runtime.stream())
+        set_stream(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.runtime.set_stream(self.outer.pop())
+
+    def query(self) -> bool:
+        return self.runtime.is_done("cudaStreamQuery", self.cuda_stream)
+
+    def synchronize(self) -> None:
+        self.runtime.call("cudaStreamSynchronize", self.cuda_stream)
+
+    def record_event(self, event: Event | None = None) -> Event:
+        event = event or Event()
+        event.record(self)
+        return event
+
+    def wait_event(self, event: Event) -> None:
+        event.wait(self)
+
+    def wait_stream(self, stream: Stream) -> None:
+        self.wait_event(stream.record_event())
+
+
+class Event:
+    runtime: ClassVar[Runtime]
+    cuda_event = 0
+
+    def __init__(
+        self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
+    ) -> None:
+        flags = 0 if enable_timing else WITHOUT_TIMING
+        self.cuda_event = self.runtime.ask(c_size_t, "cudaEventCreateWithFlags", flags)
+
+    def __del__(self) -> None:
+        if self.cuda_event:
+            self.runtime.status("cudaEventDestroy", self.cuda_event)
+
+    def record(self, stream: Stream | None = None) -> None:
+        handle = (stream or current_stream()).cuda_stream
+        self.runtime.call("cudaEventRecord", self.cuda_event, handle)
+
+    def wait(self, stream: Stream | None = None) -> None:
+        handle = (stream or current_stream()).cuda_stream
+        self.runtime.call("cudaStreamWaitEvent", handle, self.cuda_event, 0)
+
+    def query(self) -> bool:
+        return self.runtime.is_done("cudaEventQuery", self.cuda_event)
+
+    def synchronize(self) -> None:
+        self.runtime.call("cudaEventSynchronize", self.cuda_event)
+
+    def elapsed_time(self, end_event: Event) -> float:
+        handles = self.cuda_event, end_event.cuda_event
+        return float(self.runtime.ask(c_float, "cudaEventElapsedTime", *handles))
+
+
+def current_stream(device: Any = None) -> Stream:
+    return Stream(stream_id=Stream.runtime.stream())
+
+
+def set_stream(stream: Stream) -> None:
+    Stream.runtime.set_stream(stream.cuda_stream)
+
+
+@contextlib.contextmanager
+def using(stream: Stream | None) -> Iterator[None]:
+    with stream or current_stream():
+        yield
+
+
+def install(runtime: Runtime) -> None:
+    Stream.runtime = Event.runtime = runtime
+    cuda = torch.cuda
+    cuda.Stream = cuda.streams.Stream = Stream
+    cuda.Event = cuda.streams.Event = Event
+    cuda.stream = cuda.StreamContext = using
+    cuda.current_stream = current_stream
+    cuda.set_stream = set_stream
+    cuda.default_stream = lambda device=None: Stream(stream_id=0)
+    cuda.ExternalStream = lambda stream_ptr, device=None: Stream(stream_id=stream_ptr)
+    torch._C._cuda_getCurrentRawStream = lambda device: runtime.stream()
+    # The built-in method takes only PyTorch's own class. Memory is never reused here.
+    torch.Tensor.record_stream = lambda tensor, stream: None

@@ -1,0 +1,64 @@
+"""Where the compilers are, and the flags with which C++ meets this PyTorch."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sysconfig
+from pathlib import Path
+
+import torch
+
+from kernvet.errors import MissingTool
+
+NATIVE = Path(__file__).with_name("native")
+DEVICE_LIBRARY = "libkernvet-torch.so"
+
+
+def require_cpu_build() -> None:
+    """A build for a GPU has its own `cuda` device, which talks to the vendor's runtime."""
+    if torch.cuda._is_compiled():
+        raise MissingTool(
+            f"PyTorch {torch.__version__} is built for a GPU, and the virtual GPU needs a CPU "
+            "build: set KERNVET_PYTHON to a Python that has one"
+        )
+
+
+def host_compiler() -> str:
+    for name in [os.environ["CXX"]] if os.environ.get("CXX") else ["g++", "c++", "clang++"]:
+        if path := shutil.which(name):
+            return path
+    raise MissingTool("no C++ compiler was found: put g++ on PATH, or set CXX")
+
+
+def torch_folder() -> Path:
+    return Path(torch.__file__).parent
+
+
+def torch_headers() -> Path:
+    """A wheel keeps them in the package, conda in the environment."""
+    for folder in (torch_folder() / "include", Path(sysconfig.get_config_var("prefix"), "include")):
+        if (folder / "ATen" / "ATen.h").is_file():
+            return folder
+    raise MissingTool(f"PyTorch's C++ headers were not found in {torch_folder() / 'include'}")
+
+
+def standard_flag() -> str:
+    """The one that torch.utils.cpp_extension passes, which is too slow to import for this."""
+    text = (torch_folder() / "utils" / "cpp_extension.py").read_text(encoding="utf-8")
+    return "-std=c++20" if "'-std=c++20'" in text else "-std=c++17"
+
+
+def compile_flags() -> list[str]:
+    headers = torch_headers()
+    folders = [headers, headers / "torch/csrc/api/include", sysconfig.get_path("include")]
+    return [
+        standard_flag(),
+        f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
+        *(word for folder in folders for word in ("-isystem", str(folder))),
+    ]
+
+
+def link_flags(*libraries: str) -> list[str]:
+    """No search path is recorded, since PyTorch has loaded them by then."""
+    return [str(torch_folder() / "lib" / f"lib{name}.so") for name in libraries]
