@@ -13,12 +13,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # The stand-in runtime is compiled against the headers of the toolkit that compiles the kernels.
-find_program(KERNVET_NVCC nvcc REQUIRED
+# A wheel's build has NVIDIA's wheels instead, under a prefix.
+find_program(KERNVET_NVCC nvcc
   PATHS /usr/local/cuda/bin ${PROJECT_SOURCE_DIR}/.toolchain/nvidia/cu13/bin)
 get_filename_component(nvcc_real ${KERNVET_NVCC} REALPATH)
 get_filename_component(nvcc_folder ${nvcc_real} DIRECTORY)
 find_path(KERNVET_CUDA_HEADERS cuda_runtime_api.h REQUIRED
-  HINTS ${nvcc_folder}/../include ${nvcc_folder}/../targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
+  HINTS ${nvcc_folder}/../include ${nvcc_folder}/../targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include
+  PATH_SUFFIXES nvidia/cu13/include)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -132,6 +134,14 @@ endfunction()
 
 add_shared_folder(catalogue problems)
 add_shared_folder(python-package python/kernvet)
+
+add_library(library SHARED src/library/kernvet.c)
+target_include_directories(library PRIVATE include)
+target_link_libraries(library PRIVATE PkgConfig::jansson ${CMAKE_DL_LIBS})
+set_target_properties(library PROPERTIES OUTPUT_NAME kernvet EXPORT_NAME kernvet
+  VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+add_subdirectory(packaging)
 
 if(KERNVET_TESTS)
   enable_testing()

@@ -18,6 +18,7 @@ demo: all
 test:
 	@scripts/setup test
 	@$(call build,build,-DKERNVET_TESTS=ON)
+	@build/kernvet setup-python --into .toolchain/torch
 	cd build && ctest --output-on-failure -j $(JOBS)
 
 sanitize:

@@ -1,1 +1,18 @@
-"""kernvet from Python."""
+"""Is a rewrite of a kernel right, does it do the work, and is it faster? See docs/python.md."""
+
+from kernvet.api import WrongCall, verify
+from kernvet.functions import verify_function
+from kernvet.result import Check, Failure, Result, Speed, Undecided
+from kernvet.rewards import reward
+
+__all__ = [
+    "Check",
+    "Failure",
+    "Result",
+    "Speed",
+    "Undecided",
+    "WrongCall",
+    "reward",
+    "verify",
+    "verify_function",
+]

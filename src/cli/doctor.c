@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "judge/contest/probe.h"
 #include "runner/cache.h"
+#include "runner/python.h"
 #include "timing/peaks.h"
 
 #include <jansson.h>
@@ -84,6 +85,19 @@ static json_t *examine_compiler(const Doctor *doctor, const char *name, Language
                         : arena_format(arena, "%s; %s", error.message, advice));
 }
 
+static json_t *examine_python(const Doctor *doctor)
+{
+    Arena *arena = doctor->arena;
+    Python python;
+    Error error;
+    bool found = python_find(arena, PYTHON_CPU_BUILD, &python, &error);
+    return report(
+        doctor, "python", found,
+        found ? arena_format(arena, "%s, at %s", python_describe(arena, &python), python.program)
+              : "no CPU build of PyTorch, which Python kernels need on the virtual GPU: "
+                "run 'kernvet setup-python'");
+}
+
 static json_t *examine_toolchains(const Doctor *doctor)
 {
     print_heading(doctor, "toolchains");
@@ -94,6 +108,7 @@ static json_t *examine_toolchains(const Doctor *doctor)
                                                  "CUDA needs it: install the CUDA toolkit"));
     json_array_append_new(list, examine_compiler(doctor, "clang", LANGUAGE_OPENCL_PTX,
                                                  "OpenCL's counts, bounds and races need it"));
+    json_array_append_new(list, examine_python(doctor));
     const char *objdump = path_find_program(doctor->arena, "objdump");
     json_array_append_new(
         list, report(doctor, "objdump", objdump != NULL,

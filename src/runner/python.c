@@ -114,7 +114,9 @@ const char *python_own_folder(Arena *arena)
 static char *list_choices(Arena *arena)
 {
     const char *own = python_own_folder(arena);
-    return arena_format(arena, "python3:%s/bin/python:%s", own ? own : "/nonexistent",
+    const char *calling = getenv("KERNVET_CALLING_PYTHON");
+    return arena_format(arena, "%s:%s/bin/python:%s", calling && *calling ? calling : "python3",
+                        own ? own : "/nonexistent",
                         path_beside_program(arena, "../.toolchain/torch/bin/python"));
 }
 

@@ -25,8 +25,8 @@ typedef struct {
 } Python;
 
 /*
- * The first that suits, of those that KERNVET_PYTHON lists; or else of the one on PATH and those
- * that `kernvet setup-python` made.
+ * The first that suits, of those that KERNVET_PYTHON lists; or else of the one that called us or is
+ * on PATH, and those that `kernvet setup-python` made.
  */
 bool python_find(Arena *arena, PythonNeed need, Python *python, Error *error);
 bool python_has(PythonNeed need);

@@ -94,6 +94,6 @@ class Courier:
             self.copy(ctypes.addressof(contents), watched.address, watched.size)
             if watched.contents not in (None, contents.raw):
                 raise Faulty(
-                    f"the tensor that it returned for {watched.name} was overwritten by a later call"
+                    f"the tensor returned for {watched.name} was overwritten by a later call"
                 )
             watched.contents = contents.raw

@@ -1,0 +1,76 @@
+"""A verification's result, typed. docs/results.md has the meaning of each field."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["pass", "fail", "warn", "skipped"]
+    cases: int
+    message: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    check: str
+    message: str
+    axes: dict[str, int] | None
+    file: str | None
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Undecided:
+    cause: Literal["unsupported", "library", "toolchain", "resources"]
+    retryable: bool
+    message: str
+
+
+@dataclass(frozen=True)
+class Speed:
+    decision: Literal["faster", "equivalent", "slower", "inconclusive", "not_timed"]
+    speedup: float | None
+    interval: list[float] | None
+
+
+def pick(kind: Any, fields: dict[str, Any] | None) -> Any:
+    """One of the classes above from its JSON, which has more fields than it."""
+    return fields and kind(**{name: fields.get(name) for name in kind.__dataclass_fields__})
+
+
+@dataclass(frozen=True)
+class Result:
+    verdict: Literal["accepted", "rejected", "undecided"]
+    seed: int
+    checks: tuple[Check, ...]
+    failure: Failure | None
+    undecided: Undecided | None
+    unchecked: tuple[str, ...]
+    speed: Speed
+    report: str = field(repr=False)  # as a terminal shows it
+    json: dict[str, Any] = field(repr=False)
+
+    @staticmethod
+    def from_json(json: dict[str, Any], report: str = "") -> "Result":
+        """Also reads a line of `kernvet batch`."""
+        return Result(
+            verdict=json["verdict"],
+            seed=int(json["seed"]),
+            checks=tuple(pick(Check, check) for check in json["checks"]),
+            failure=pick(Failure, json["failure"]),
+            undecided=pick(Undecided, json["undecided"]),
+            unchecked=tuple(json["unchecked"]),
+            speed=pick(Speed, json["speed"]),
+            report=report,
+            json=json,
+        )
+
+    @property
+    def accepted(self) -> bool:
+        return self.verdict == "accepted"
+
+    def __bool__(self) -> bool:
+        """So that `assert kernvet.verify(...)` cannot pass on a rejection."""
+        return self.accepted

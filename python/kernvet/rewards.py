@@ -1,0 +1,25 @@
+"""A reward for training models that write kernels."""
+
+import math
+from typing import Any
+
+from kernvet.result import Result
+
+
+def reward(
+    result: Result | dict[str, Any], correct: float = 1.0, each_doubling: float = 1.0
+) -> float | None:
+    """`correct` for an accepted kernel, and `each_doubling` for each doubling of proven speed.
+
+    Speed counts only when the decision is `faster`, and from the low end of its interval, so noise
+    earns nothing. An undecided verdict earns 0, since a candidate could choose one: by an unusual
+    instruction, say. None is for a retryable fault of the machine: judge again, or drop the sample.
+    """
+    if not isinstance(result, Result):
+        result = Result.from_json(result)
+    if result.undecided and result.undecided.retryable:
+        return None
+    if not result.accepted:
+        return 0.0
+    interval = result.speed.interval if result.speed.decision == "faster" else None
+    return correct + (each_doubling * max(0.0, math.log2(interval[0])) if interval else 0.0)

@@ -1,0 +1,38 @@
+"""Assertions for pytest and unittest."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from kernvet.api import verify
+from kernvet.functions import verify_function
+from kernvet.result import Result
+
+Code = str | os.PathLike[str] | Callable[..., Any]
+
+ENOUGH = {"faster": ("faster",), "not-slower": ("faster", "equivalent")}
+
+
+def assert_verified(
+    problem: Code,
+    candidate: Code,
+    example_inputs: Sequence[Any] | None = None,
+    *,
+    require: Literal["faster", "not-slower"] | None = None,
+    **options: object,
+) -> Result:
+    """Takes two paths, or two functions and example inputs. Undecided fails too.
+
+    Nothing is timed unless `require` asks for a speed.
+    """
+    __tracebackhide__ = True
+    options = {"no_time": require is None, "require": require, **options}
+    if callable(problem) and callable(candidate) and example_inputs is not None:
+        result = verify_function(problem, candidate, example_inputs, **options)
+    elif callable(problem) or callable(candidate) or example_inputs is not None:
+        raise TypeError("expected two paths, or two functions and example inputs")
+    else:
+        result = verify(problem, candidate, **options)
+    if not result.accepted or (require and result.speed.decision not in ENOUGH[require]):
+        raise AssertionError(f"kernvet does not pass the candidate:\n{result.report}")
+    return result
