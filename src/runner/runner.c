@@ -281,10 +281,12 @@ static bool await_return(PendingCall *call)
     outcome->variants = reply.variants;
     outcome->judged_seconds = clock_seconds() - call->started;
     outcome->claimed_seconds = reply.seconds;
-    return is_virtual(runner)
-               ? hear_device(runner, &call->options, &outcome->device, &outcome->fault) &&
-                     collect_evidence(call)
-               : returned;
+    if (!is_virtual(runner)) {
+        return returned;
+    }
+    returned = hear_device(runner, &call->options, &outcome->device, &outcome->fault);
+    /* The device outlives a refusal, so nothing that it sends may be left unread. */
+    return (returned || outcome->fault.kind == FAULT_REFUSED) && collect_evidence(call) && returned;
 }
 
 /* The worker relays the buffers, and the candidate shares its process. */

@@ -77,6 +77,11 @@ class Narrowing(Refusing):
                 self.assertIn(self.check(result, "edges")["status"], ("pass", "warn"))
                 self.assertGreater(result["shapes_ran"]["count"], 8)
 
+    def test_the_virtual_gpu_goes_on_after_a_refusal(self):
+        result = self.verify(*self.files("assert cols % 8 == 0"), "--only", "smoke,memory")
+        self.assert_limits(result, "cols is a multiple of 8")
+        self.assertEqual(self.check(result, "memory")["status"], "pass")
+
     def test_a_rule_of_no_known_kind_ends_at_the_stated_size(self):
         result = self.run_with("assert cols % 7 == 1", *SHAPES)
         self.assert_limits(result, "cols is 64")
