@@ -150,7 +150,8 @@ static void describe_axis(const Narrowing *narrowing, int index, char *text, siz
     }
     if (rule->powers_of_two) {
         text_append(text, size, ", a power of two");
-    } else if (rule->multiple) {
+    }
+    if (rule->multiple) {
         text_append(text, size, ", a multiple of %" PRId64, rule->multiple);
     }
     if (rule->least) {

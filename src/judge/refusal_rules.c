@@ -126,6 +126,9 @@ static AxisRule guess_rule(const Line *line)
     const Axis *axis = &line->judge->problem->axes[line->axis];
     AxisRule rule = line->narrowing->rules[line->axis];
     if (!powerof2(line->refused) && wants_powers_of_two(line)) {
+        /* Among powers of two, a multiple is a lower limit. */
+        rule.least = MAX(rule.least, rule.multiple);
+        rule.multiple = 0;
         rule.powers_of_two = true;
         return rule;
     }

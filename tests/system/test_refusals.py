@@ -64,6 +64,7 @@ class Narrowing(Refusing):
         for condition, limits in {
             "cols & (cols - 1) == 0": ["cols is a power of two"],
             "rows >= 5 and cols <= 300": ["rows is at least 5", "cols is at most 300"],
+            "cols >= 32 and cols & (cols - 1) == 0": ["cols is a power of two, at least 32"],
             "cols == 64": ["cols is 64"],
             "rows == cols": ["cols is equal to rows"],
             "rows % 16 == 0 and cols in (16, 32, 64, 128)": [
