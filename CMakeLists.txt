@@ -66,6 +66,9 @@ add_module(judge judge judge/checks judge/contest judge/counterexample judge/swe
 target_compile_definitions(judge PRIVATE KERNVET_BUILD_NVCC="${KERNVET_NVCC}")
 target_link_libraries(judge PUBLIC problem PkgConfig::jansson PkgConfig::seccomp ${CMAKE_DL_LIBS})
 
+add_module(batch batch)
+target_link_libraries(batch PUBLIC judge)
+
 add_module(vgpu ptx vgpu vgpu/ops vgpu/checkers)
 target_sources(vgpu PRIVATE src/vgpu/fast/select.c)
 target_link_libraries(vgpu PUBLIC base Threads::Threads)
@@ -94,7 +97,7 @@ endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(kernvet ${cli_sources})
-target_link_libraries(kernvet PRIVATE judge)
+target_link_libraries(kernvet PRIVATE batch judge)
 
 # The worker is a program, and a library for Python to load.
 add_module(worker worker)

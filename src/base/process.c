@@ -163,9 +163,14 @@ bool process_wait(Process *process, double deadline)
     return true;
 }
 
+int process_exit_code(const Process *process)
+{
+    return process->ended && WIFEXITED(process->status) ? WEXITSTATUS(process->status) : -1;
+}
+
 bool process_succeeded(const Process *process)
 {
-    return process->ended && WIFEXITED(process->status) && WEXITSTATUS(process->status) == 0;
+    return process_exit_code(process) == 0;
 }
 
 bool process_was_killed(const Process *process)

@@ -35,6 +35,8 @@ bool process_start(Process *process, const ProcessOptions *options, Error *error
 /* False if it is still running at the deadline. */
 bool process_wait(Process *process, double deadline);
 
+/* -1 unless it has exited by itself. */
+int process_exit_code(const Process *process);
 bool process_succeeded(const Process *process);
 
 /* Whether SIGKILL ended it, as when the system runs out of memory. */

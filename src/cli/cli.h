@@ -11,6 +11,7 @@ typedef enum { EXIT_ACCEPTED, EXIT_REJECTED, EXIT_WRONG_CALL, EXIT_UNDECIDED } E
 
 /* `arguments` follow the command's name, and end with NULL. The arena lasts until the exit. */
 int command_verify(Arena *arena, char **arguments);
+int command_batch(Arena *arena, char **arguments);
 int command_lint(Arena *arena, char **arguments);
 int command_replay(Arena *arena, char **arguments);
 int command_init(Arena *arena, char **arguments);
@@ -21,6 +22,9 @@ int command_run(Arena *arena, char **arguments);
 
 /* command_verify, with the plan of an earlier run or NULL. */
 int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *result);
+
+/* For commands that pass flags on to it. Says what is wrong with them. */
+bool verify_takes_flags(Arena *arena, char **arguments);
 
 typedef struct Flag Flag;
 

@@ -121,6 +121,7 @@ static const Flag flags[] = {
      read_seconds, OPTION(timeout)},
     {"--memory", "SIZE", "the limit on the candidate's memory, such as 512M (default 8G)",
      read_bytes, OPTION(memory_limit)},
+    {"--discard-build", NULL, "do not keep the candidate's build in the cache", read_switch, OVERRIDE(discard_build)},
     {"--require-sandbox", NULL, "refuse to start where the system lacks one of the protections",
      read_switch, OPTION(require_sandbox)},
     {"--no-sandbox", NULL, "run the code with all your rights, for a driver that needs them",
@@ -262,6 +263,13 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
     revision_close(&revision);
     problem_free(&problem);
     return code;
+}
+
+bool verify_takes_flags(Arena *arena, char **arguments)
+{
+    Parsed parsed;
+    return flags_parse(arena, &syntax, arguments, &(Settings){0}, &parsed) &&
+           (parsed.word_count == 0 || !cli_wrong_call("'%s' is not a flag", parsed.words[0]));
 }
 
 int command_verify(Arena *arena, char **arguments)

@@ -178,6 +178,7 @@ bool complete_recipes(Problem *problem, const Overrides *overrides, Error *error
     problem->reference_recipe.use = USE_REFERENCE;
     recipe->call = flagged.text ? flagged : recipe->call;
     recipe->forbid_library = overrides->forbid_library;
+    recipe->is_discarded = overrides->discard_build;
     recipe->is_candidates = true;
     return true;
 }

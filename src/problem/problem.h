@@ -107,6 +107,7 @@ typedef struct Overrides {
     Words include;
     Words define;
     bool forbid_library;
+    bool discard_build;
     /* For problems in peers' formats. */
     Words sizes; /* NAME=VALUE */
     const char *mode;

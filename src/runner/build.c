@@ -175,7 +175,10 @@ static bool find_or_compile(Build *build, bool cacheable, Error *error)
     build->binary =
         build->cache && cacheable ? cache_find(&build->arena, build->cache, &build->key) : NULL;
     build->cached = build->binary != NULL;
-    return build->cached || (build->cache && start_compiler(build, error));
+    bool started = build->cached || (build->cache && start_compiler(build, error));
+    bool is_discarded = !build->cached && build->recipe && build->recipe->is_discarded;
+    build->store = is_discarded ? build->sandbox.scratch : build->cache;
+    return started;
 }
 
 /* Everything up to the flags, for a library or for a part of one. */
@@ -196,7 +199,8 @@ static bool prepare(Build *build, const char *source, const Recipe *recipe, cons
                         .include = recipe->include,
                         .flags = recipe->flags,
                         .is_candidates = recipe->is_candidates,
-                        .hidden = recipe->hidden};
+.is_discarded = recipe->is_discarded,
+.hidden = recipe->hidden};
         opencl_add_flags(build, recipe, target);
     } else if (language == LANGUAGE_CUDA) {
         command_add_cuda_flags(build, target);
@@ -394,7 +398,7 @@ bool build_finish(Build *build, Error *error)
     Arena *arena = &build->arena;
     const char *rule = file_read(arena, path_join(arena, build->sandbox.scratch, "rule"),
                                  MAX_SOURCE_BYTES, NULL, error);
-    build->binary = cache_store(arena, build->cache, &build->key,
+    build->binary = cache_store(arena, build->store, &build->key,
                                 path_join(arena, build->sandbox.scratch, "binary"),
                                 rule ? rule : "", build->started, error);
     return build->binary != NULL;

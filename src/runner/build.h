@@ -33,6 +33,7 @@ typedef struct Build {
     bool cacheable;
     Hash key;
     const char *cache;
+    const char *store; /* of the binary: the cache, or else the scratch folder */
     Language language;
     const Recipe *recipe; /* NULL for a program, which is the user's own and is not confined */
     Sandbox sandbox;

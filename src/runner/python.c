@@ -8,7 +8,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MAX_ANSWER_BYTES = 1 << 16, ANSWER_SECONDS = 1800 };
@@ -21,7 +20,7 @@ static void explain_failure(const Process *process, const char *program, const c
 {
     static const ErrorKind kinds[] = {ERROR_INPUT, ERROR_UNSUPPORTED, ERROR_TOOLCHAIN,
                                       ERROR_RESOURCES};
-    int code = process->ended && WIFEXITED(process->status) ? WEXITSTATUS(process->status) : 0;
+    int code = process_exit_code(process);
     char output[600];
     process_output(process, true, output, sizeof output);
     if (code >= ANSWER_FAULTY && code <= ANSWER_RESOURCES) {

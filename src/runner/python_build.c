@@ -66,6 +66,7 @@ bool python_build(Build *build, const char *source, const Recipe *recipe, const 
     if (!build->cache) {
         return false;
     }
+    build->store = build->cache;
     build->language = LANGUAGE_PYTHON;
     build->source = arena_format(arena, "%s", source);
     build->real_source = absolute(arena, build->source);

@@ -106,6 +106,16 @@ static bool may_have_gpu(void)
            getenv("KERNVET_CUDART");
 }
 
+int target_count_gpus(void)
+{
+    enum { MOST_GPUS = 64 };
+    Target target = {.kind = DEVICE_CUDA};
+    while (may_have_gpu() && target.index < MOST_GPUS && describe(&target, false, &(Error){0})) {
+        target.index++;
+    }
+    return target.index;
+}
+
 bool target_resolve(Target *target, Language language, Error *error)
 {
     static const char *const names[] = {"C", "CUDA", "Python", "OpenCL"};

@@ -2,6 +2,7 @@
 
 #include "sandbox/filter.h"
 #include "sandbox/grants.h"
+#include "sandbox/scratch.h"
 #include "sandbox/status.h"
 
 #include <errno.h>
@@ -134,10 +135,9 @@ static const char *const *make_environment(const Sandbox *sandbox, const char *c
 
 bool sandbox_make_scratch(Sandbox *sandbox, const char *parent, Error *error)
 {
-    char *scratch = arena_format(sandbox->arena, "%s/scratch-XXXXXX", parent);
-    if (!mkdtemp(scratch)) {
-        return error_set(error, ERROR_RESOURCES, "cannot create a folder in %s: %s", parent,
-                         strerror(errno));
+    const char *scratch = scratch_create(sandbox->arena, parent, error);
+    if (!scratch) {
+        return false;
     }
     sandbox->scratch = scratch;
     *ARENA_PUSH(sandbox->arena, sandbox->grants, sandbox->grant_count) =

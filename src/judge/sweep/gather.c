@@ -64,7 +64,7 @@ static void add_headers(Texts *texts, const Build *build)
     char compiler[PATH_MAX];
     const char *program = realpath(build->compiler.program, compiler) ? compiler : "/usr/bin/cc";
     const char *toolkit = path_folder(arena, path_folder(arena, program));
-    for (const char **path = cache_sources(arena, build->cache, &build->key); *path; path++) {
+    for (const char **path = cache_sources(arena, build->store, &build->key); *path; path++) {
         if (!is_library(arena, *path, toolkit) && !path_same_file(*path, build->real_source)) {
             const char *text = read_within_room(texts, *path);
             *ARENA_PUSH(arena, texts->items, texts->count) = text;

@@ -1,0 +1,1 @@
+"""`kernvet batch --ray`: src/batch/ray.c has the other side."""

@@ -1,0 +1,147 @@
+/* Each run is a process of its own, so that a job cannot cost more than itself. */
+#include "batch/executor.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "runner/cache.h"
+#include "runner/target.h"
+#include "sandbox/scratch.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { PAUSE_MICROSECONDS = 5000, EXIT_WRONG_CALL = 2 };
+
+typedef struct {
+    Arena arena;
+    Process process;
+    const char *folder; /* of the result, and of a source that has no file */
+} Run;
+
+typedef struct {
+    Executor executor;
+    Arena arena;
+    const char *cache;
+    Run *runs;
+} Local;
+
+static void add(Run *run, Words *words, const char *word)
+{
+    *ARENA_PUSH(&run->arena, words->items, words->count) = word;
+}
+
+static const char *result_path(Run *run)
+{
+    return path_join(&run->arena, run->folder, "result");
+}
+
+static bool start(Executor *executor, size_t slot, const Job *job, const Words *flags, Error *error)
+{
+    Local *local = (Local *)executor;
+    Run *run = &local->runs[slot];
+    run->folder = scratch_create(&run->arena, local->cache, error);
+    if (!run->folder) {
+        return false;
+    }
+    const char *candidate = job->candidate;
+    if (job->source) {
+        candidate = path_join(&run->arena, run->folder, candidate);
+        /* If its name is no good, verify says that it is missing. */
+        file_write(candidate, job->source, strlen(job->source), &(Error){0});
+    }
+    Words command = {0};
+    add(run, &command, path_beside_program(&run->arena, "kernvet"));
+    add(run, &command, "verify");
+    for (size_t i = 0; i < flags->count; i++) {
+        add(run, &command, flags->items[i]);
+    }
+    const char *const last[] = {"--json", result_path(run), "--", job->problem, candidate, NULL};
+    for (size_t i = 0; i < COUNT_OF(last); i++) {
+        add(run, &command, last[i]);
+    }
+    bool is_one_of_many = job->stage == STAGE_GATE && !getenv("KERNVET_THREADS");
+    const char *const settings[] = {"KERNVET_HISTORY=off", is_one_of_many ? "KERNVET_THREADS=1" : NULL, NULL};
+    return process_start(&run->process,
+                         &(ProcessOptions){.arguments = command.items, .environment = settings},
+                         error);
+}
+
+static json_t *read_result(Run *run)
+{
+    json_t *result = json_load_file(result_path(run), 0, NULL);
+    if (result) {
+        return result;
+    }
+    char output[1500];
+    char end[128];
+    process_output(&run->process, true, output, sizeof output);
+    process_describe_end(&run->process, end, sizeof end);
+    if (process_exit_code(&run->process) == EXIT_WRONG_CALL) {
+        return result_without_verdict(output, false);
+    }
+    return result_without_verdict(arena_format(&run->arena, "kernvet %s: %s", end, output),
+                                  process_was_killed(&run->process));
+}
+
+static void release(Run *run)
+{
+    process_stop(&run->process);
+    if (run->folder) {
+        folder_remove(run->folder);
+    }
+    arena_free(&run->arena);
+    *run = (Run){0};
+}
+
+static bool collect(Executor *executor, size_t *slot, json_t **result, Error *error)
+{
+    (void)error;
+    Local *local = (Local *)executor;
+    for (*slot = 0; *slot < executor->slots; ++*slot) {
+        Run *run = &local->runs[*slot];
+        if (run->process.id && process_wait(&run->process, 0)) {
+            *result = read_result(run);
+            release(run);
+            return true;
+        }
+    }
+    usleep(PAUSE_MICROSECONDS);
+    return true;
+}
+
+static void close_local(Executor *executor)
+{
+    Local *local = (Local *)executor;
+    for (size_t i = 0; i < executor->slots; i++) {
+        release(&local->runs[i]);
+    }
+    if (local->cache) {
+        scratch_sweep(local->cache);
+    }
+    arena_free(&local->arena);
+    free(local);
+}
+
+static size_t count_cores(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+}
+
+Executor *executor_open_local(size_t slots, Error *error)
+{
+    Local *local = allocate_zeroed(sizeof *local);
+    local->cache = cache_folder(&local->arena, error);
+    if (!local->cache) {
+        close_local(&local->executor);
+        return NULL;
+    }
+    scratch_sweep(local->cache);
+    slots = slots ? slots : count_cores();
+    local->runs = ARENA_NEW(&local->arena, Run, slots);
+    local->executor = (Executor){slots, target_count_gpus(), false, start, collect, close_local};
+    return &local->executor;
+}

@@ -1,0 +1,222 @@
+#include "batch/schedule.h"
+
+#include "base/text.h"
+#include "report/fields.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* How many survivors wait before the gate pauses for them. A kill loses their gates. */
+enum { WAITING_LIMIT = 32 };
+
+typedef struct {
+    const Batch *batch;
+    Executor *executor;
+    Job **running; /* by slot */
+    Job **waiting; /* to be timed, or tried again */
+    size_t running_count;
+    size_t waiting_count;
+    bool is_timing; /* and so starts no gate */
+    bool is_read;   /* the whole manifest */
+    size_t done;
+    Error *error;
+} Schedule;
+
+static void add_flag(Job *job, Words *flags, const char *word)
+{
+    *ARENA_PUSH(&job->arena, flags->items, flags->count) = word;
+}
+
+/* Whether it is for a GPU, and leaves it to us which. */
+static bool is_ours_to_place(const Schedule *schedule, const Job *job)
+{
+    bool is_for_host = text_ends_with(job->candidate, ".c") || text_ends_with(job->candidate, ".cl") ||
+                       text_ends_with(job->candidate, ".h");
+    return schedule->executor->gpus > 0 && !is_for_host && !job_has_flag(job, "--device");
+}
+
+static Words flags_for_stage(const Schedule *schedule, Job *job)
+{
+    Words flags = {0};
+    for (size_t i = 0; i < job->flags.count; i++) {
+        add_flag(job, &flags, job->flags.items[i]);
+    }
+    add_flag(job, &flags, "--discard-build");
+    if (job->stage == STAGE_GATE) {
+        add_flag(job, &flags, "--no-time");
+    }
+    if (is_ours_to_place(schedule, job)) {
+        add_flag(job, &flags,
+                 job->stage == STAGE_GATE ? "--device=virtual"
+                                          : arena_format(&job->arena, "--device=cuda:%d", job->gpu));
+    }
+    return flags;
+}
+
+static bool start(Schedule *schedule, Job *job)
+{
+    size_t slot = 0;
+    while (schedule->running[slot]) {
+        slot++;
+    }
+    schedule->running[slot] = job;
+    schedule->running_count++;
+    Words flags = flags_for_stage(schedule, job);
+    return schedule->executor->start(schedule->executor, slot, job, &flags, schedule->error);
+}
+
+/* Takes both. */
+static bool finish(Schedule *schedule, Job *job, json_t *result)
+{
+    bool written = ledger_add(schedule->batch->ledger, job->id, result, schedule->error);
+    schedule->done++;
+    json_decref(result);
+    job_free(job);
+    return written;
+}
+
+static Job *next_undone(const Batch *batch)
+{
+    Job *job = NULL;
+    while ((job = manifest_next(batch->manifest)) && id_set_has(batch->ledger->done, job->id)) {
+        job_free(job);
+    }
+    return job;
+}
+
+static bool start_next_gate(Schedule *schedule)
+{
+    const Words *common = &schedule->batch->flags;
+    Job *job = next_undone(schedule->batch);
+    schedule->is_read = !job;
+    if (!job || job->fault) {
+        return !job || finish(schedule, job, result_without_verdict(job->fault, false));
+    }
+    Words own = job->flags;
+    job->flags = (Words){0};
+    for (size_t i = 0; i < common->count + own.count; i++) {
+        add_flag(job, &job->flags, i < common->count ? common->items[i] : own.items[i - common->count]);
+    }
+    return start(schedule, job);
+}
+
+/* GPUs time side by side, one job each. Anything else has the machine to itself. */
+static bool find_room(const Schedule *schedule, Job *job)
+{
+    const Executor *executor = schedule->executor;
+    if (executor->schedules || schedule->running_count == 0) {
+        job->gpu = 0;
+        return true;
+    }
+    for (job->gpu = 0; job->stage == STAGE_TIMING_ON_GPU && is_ours_to_place(schedule, job) && job->gpu < executor->gpus; job->gpu++) {
+        bool is_free = true;
+        for (size_t i = 0; i < executor->slots; i++) {
+            const Job *other = schedule->running[i];
+            is_free &= !other || (other->stage == STAGE_TIMING_ON_GPU && is_ours_to_place(schedule, other) && other->gpu != job->gpu);
+        }
+        if (is_free) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool fill_slots(Schedule *schedule)
+{
+    const Executor *executor = schedule->executor;
+    bool started = true;
+    while (started && schedule->running_count < executor->slots) {
+        size_t waiting = schedule->waiting_count;
+        bool is_due = executor->schedules || schedule->is_read || waiting >= WAITING_LIMIT;
+        schedule->is_timing |= waiting > 0 && is_due;
+        schedule->is_timing &= waiting > 0 || (!executor->schedules && schedule->running_count > 0);
+        if (schedule->is_timing ? waiting == 0 || !find_room(schedule, schedule->waiting[waiting - 1])
+                                : schedule->is_read) {
+            break;
+        }
+        started = schedule->is_timing ? start(schedule, schedule->waiting[--schedule->waiting_count])
+                                      : start_next_gate(schedule);
+    }
+    return started;
+}
+
+/* What follows the gate. A real GPU can also settle what the virtual one could not. */
+static JobStage next_stage(const Schedule *schedule, const Job *job, const json_t *result)
+{
+    bool is_timed = field_is(result, "verdict", "accepted") && !job_has_flag(job, "--no-time");
+    bool is_unsettled = field_is(result, "verdict", "undecided") && !field(result, "error");
+    if (is_ours_to_place(schedule, job)) {
+        return is_timed || is_unsettled ? STAGE_TIMING_ON_GPU : STAGE_GATE;
+    }
+    return !is_timed || field_is(result, "device.kind", "virtual") ? STAGE_GATE
+           : field_is(result, "device.kind", "cuda")               ? STAGE_TIMING_ON_GPU
+                                                                   : STAGE_TIMING_ON_HOST;
+}
+
+static bool advance(Schedule *schedule, Job *job, json_t *result)
+{
+    JobStage next = job->stage == STAGE_GATE ? next_stage(schedule, job, result) : STAGE_GATE;
+    if (json_is_true(field(result, "undecided.retryable")) && !job->retried) {
+        job->retried = true;
+        json_decref(result);
+    } else if (next != STAGE_GATE) {
+        job->stage = next;
+        job->gate_result = result;
+    } else if (job->gate_result && field_is(result, "undecided.cause", "toolchain")) {
+        json_decref(result); /* the GPU cannot take it, as when PyTorch is a CPU build */
+        return finish(schedule, job, json_incref(job->gate_result));
+    } else {
+        return finish(schedule, job, result);
+    }
+    schedule->waiting[schedule->waiting_count++] = job;
+    return true;
+}
+
+static bool collect(Schedule *schedule)
+{
+    size_t slot = 0;
+    json_t *result = NULL;
+    if (!schedule->executor->collect(schedule->executor, &slot, &result, schedule->error)) {
+        return false;
+    }
+    if (!result) {
+        return true;
+    }
+    Job *job = schedule->running[slot];
+    schedule->running[slot] = NULL;
+    schedule->running_count--;
+    return advance(schedule, job, result);
+}
+
+static size_t count_undone(const Batch *batch)
+{
+    size_t count = 0;
+    for (Job *job = NULL; (job = next_undone(batch)); job_free(job)) {
+        count++;
+    }
+    manifest_rewind(batch->manifest);
+    return count;
+}
+
+bool batch_run(const Batch *batch, Error *error)
+{
+    size_t total = count_undone(batch);
+    size_t slots = batch->executor->slots;
+    Arena arena = {0};
+    Schedule schedule = {.batch = batch,
+                         .executor = batch->executor,
+                         .running = ARENA_NEW(&arena, Job *, slots),
+                         .waiting = ARENA_NEW(&arena, Job *, WAITING_LIMIT + slots),
+                         .error = error};
+    bool going = true;
+    while (going && (!schedule.is_read || schedule.running_count + schedule.waiting_count > 0)) {
+        going = fill_slots(&schedule) && collect(&schedule) &&
+                (batch->progress(batch->context, schedule.done, total) ||
+                 error_set(error, ERROR_RESOURCES, "stopped; the same command goes on from here"));
+    }
+    for (size_t i = 0; i < slots + schedule.waiting_count; i++) {
+        job_free(i < slots ? schedule.running[i] : schedule.waiting[i - slots]);
+    }
+    arena_free(&arena);
+    return going;
+}

@@ -1,0 +1,52 @@
+#include "sandbox/scratch.h"
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* A cache may be shared by machines and containers, whose process numbers mean nothing here. */
+static const char *own_prefix(Arena *arena)
+{
+    struct utsname machine = {0};
+    char numbering[64] = "";
+    uname(&machine);
+    ssize_t length = readlink("/proc/self/ns/pid", numbering, sizeof numbering - 1);
+    const char *place = arena_format(arena, "%s %s", machine.nodename, length > 0 ? numbering : "");
+    return arena_format(arena, "scratch-%.8s-", hash_bytes(place, strlen(place)).text);
+}
+
+const char *scratch_create(Arena *arena, const char *parent, Error *error)
+{
+    char *folder = arena_format(arena, "%s/%s%d-XXXXXX", parent, own_prefix(arena), getpid());
+    if (!mkdtemp(folder)) {
+        error_format(error, ERROR_RESOURCES, "cannot create a folder in %s: %s", parent, strerror(errno));
+        return NULL;
+    }
+    return folder;
+}
+
+void scratch_sweep(const char *parent)
+{
+    Arena arena = {0};
+    const char *prefix = own_prefix(&arena);
+    DIR *listing = opendir(parent);
+    for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));) {
+        bool is_local = text_starts_with(entry->d_name, prefix);
+        pid_t owner = is_local ? (pid_t)strtol(entry->d_name + strlen(prefix), NULL, 10) : 0;
+        if (owner > 0 && kill(owner, 0) != 0 && errno == ESRCH) {
+            folder_remove(path_join(&arena, parent, entry->d_name));
+        }
+    }
+    if (listing) {
+        closedir(listing);
+    }
+    arena_free(&arena);
+}
