@@ -1,5 +1,6 @@
 /* Choosing shapes that are valid, and that the reference and the device can afford. */
 #include "judge/judge.h"
+#include "judge/refusals.h"
 
 #include <math.h>
 
@@ -94,6 +95,9 @@ static bool make_affordable(Judge *judge, Shape *shape, double max_seconds)
 static bool fit_within(Judge *judge, Shape *shape, int kept, double max_cost, double max_seconds)
 {
     Random random = random_fork(&judge->random);
+    if (judge->refusals) {
+        narrowing_equalize(&judge->refusals->narrowing, shape, kept);
+    }
     return !judge->stopped && shape_fit(judge->problem, shape, kept, max_cost, &random) &&
            make_affordable(judge, shape, max_seconds);
 }

@@ -1,5 +1,6 @@
 /* adversarial: every family of values, in all inputs at once and in each alone. */
 #include "judge/judge.h"
+#include "judge/refusals.h"
 #include "judge/sweep/sweep.h"
 
 #include <math.h>
@@ -57,6 +58,9 @@ static Comparison run_nonfinite(Judge *judge, Trial *trial, Error *finding)
         comparison = judge_examine(judge, trial, &outcome, finding);
     } else if (outcome.fault.kind == FAULT_UNDECIDED) {
         judge_stop(judge, &outcome.fault.error);
+        comparison = COMPARED_NOTHING;
+    } else if (outcome.fault.kind == FAULT_REFUSED &&
+               refusals_excuse(judge, &trial->shape, &outcome.fault)) {
         comparison = COMPARED_NOTHING;
     } else {
         *finding = outcome.fault.error;
