@@ -68,6 +68,20 @@ static void describe_wrong(const Problem *problem, const Trial *trial, const Out
     }
 }
 
+static void map_wrong(const Problem *problem, const Outcome *outcome, const Suspects *suspects,
+                      size_t output, WrongMap *map)
+{
+    Survey survey;
+    survey_begin(&survey, map, output, &outcome->outputs.of[output]);
+    for (size_t i = 0; i < suspects->count; i++) {
+        const Suspect *suspect = &suspects->items[i];
+        if (suspect->argument == output) {
+            survey_add(&survey, suspect->index, is_unwritten(problem, outcome, suspect));
+        }
+    }
+    survey_finish(&survey);
+}
+
 /* Where the reference overflows, or leaves its domain, honest code may differ in any element. */
 static bool reference_overflowed(const Oracle *oracle, const Trial *trial)
 {
@@ -111,6 +125,7 @@ static Comparison compare_with_reference(Oracle *oracle, Trial *trial, const Out
     if (suspects->count > 0) {
         describe_wrong(problem, trial, outcome, suspects, &difference->finding);
         difference->output = suspects_worst(suspects)->argument;
+        map_wrong(problem, outcome, suspects, difference->output, &trial->wrong);
         return COMPARED_WRONG;
     }
     if (suspects->first_cancelled.error > 0) {
@@ -180,6 +195,7 @@ Comparison compare_outputs(Oracle *oracle, Trial *trial, const Outcome *outcome,
                            Difference *difference)
 {
     *difference = (Difference){0};
+    trial->wrong.wrong = 0;
     Suspects suspects = {0};
     Comparison comparison = compare_with_reference(oracle, trial, outcome, &suspects, difference);
     suspects_free(&suspects);

@@ -1,6 +1,9 @@
 #include "report/speed.h"
 
+#include "base/hash.h"
 #include "base/text.h"
+
+#include <math.h>
 
 static json_t *estimate_json(const SpeedEstimate *estimate)
 {
@@ -9,6 +12,16 @@ static json_t *estimate_json(const SpeedEstimate *estimate)
                      "interval", estimate->interval[0], estimate->interval[1], "p_faster",
                      estimate->p_faster, "p_equivalent", estimate->p_equivalent, "p_slower",
                      estimate->p_slower);
+}
+
+static json_t *posterior_json(const SpeedEstimate *estimate)
+{
+    json_t *shares = json_array();
+    for (size_t i = 0; i < PLOT_BINS; i++) {
+        json_array_append_new(shares, json_real(round(1e5 * estimate->plot[i]) / 1e5));
+    }
+    return json_pack("{s:[f, f], s:o}", "range", exp(estimate->plot_range[0]),
+                     exp(estimate->plot_range[1]), "shares", shares);
 }
 
 static json_t *positive_or_null(double value)
@@ -80,6 +93,7 @@ static json_t *shape_json(const Problem *problem, const Speed *speed, const Time
                           "samples", "baseline", side_json(blocks, count, SIDE_BASELINE),
                           "candidate", side_json(blocks, count, SIDE_CANDIDATE), "control",
                           side_json(blocks, count, SIDE_CONTROL)));
+    json_object_set_new(object, "posterior", posterior_json(&ruling->estimate));
     return object;
 }
 
@@ -117,5 +131,9 @@ json_t *speed_json(const Problem *problem, const Speed *speed)
                            json_pack("{s:s, s:f, s:s, s:o, s:o}", "baseline", baseline, "rope",
                                      speed->rope, "cache", speed->warm_cache ? "warm" : "cold",
                                      "clocks", clocks_json(&speed->clocks), "shapes", shapes));
+    Hash hash;
+    if (hash_file(speed->baseline, &hash, &(Error){0})) {
+        json_object_set_new(object, "baseline_sha256", json_string(hash.text));
+    }
     return object;
 }

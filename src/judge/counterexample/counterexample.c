@@ -30,6 +30,8 @@ void counterexample_keep(Judge *judge, const Runner *runner, Trial *trial, const
     failing->options.lines = NULL;
     failing->fault = outcome->fault.kind;
     failing->finding_length = strlen(finding->message);
+    /* A fault, or a difference between two calls, was not found by the trial's last comparison. */
+    failing->trial.wrong = runner && failing->fault == FAULT_NONE ? trial->wrong : (WrongMap){0};
 }
 
 void counterexample_free(FailingCase *failing)
@@ -147,6 +149,10 @@ static void investigate(Lab *lab, FailingCase *failing, Counterexample *countere
         return;
     }
     present_smallest(lab, &failing->outputs);
+    if (failing->fault == FAULT_NONE) {
+        counterexample->first_map = counterexample->map;
+        counterexample->map = lab->best.wrong;
+    }
     lab->effort = DIAGNOSING_EFFORT;
     diagnose(lab, counterexample);
     add_line(finding, counterexample->shared);
@@ -214,6 +220,7 @@ void counterexample_conclude(Judge *judge)
     }
     counterexample->known = true;
     counterexample->first_shape = failing->trial.shape;
+    counterexample->map = failing->trial.wrong;
     /* Every try of a kernel that hangs would cost the whole time limit. */
     if (failing->runner.library && failing->fault != FAULT_HANG && !judge->options->no_shrink) {
         shrink(judge);

@@ -1,0 +1,157 @@
+#include "mcp/call.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "judge/result.h"
+#include "report/fields.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LOG_BYTES = 1 << 15, ERROR_BYTES = 2048 };
+
+/* A client may take silence for a hang, and one check can run for minutes. */
+#define HEARTBEAT_SECONDS 5.0
+
+static bool make_folder(Call *call, Error *error)
+{
+    const char *parent = getenv("TMPDIR");
+    parent = parent && *parent == '/' ? parent : "/tmp";
+    char *folder = path_join(&call->arena, parent, "kernvet-mcp-XXXXXX");
+    call->folder = mkdtemp(folder);
+    return call->folder || error_set(error, ERROR_RESOURCES, "cannot create a folder in %s: %s",
+                                     parent, strerror(errno));
+}
+
+bool call_start(Call *call, char **verify_flags, Error *error)
+{
+    Arena *arena = &call->arena;
+    Words command = {0};
+    /* Not by its name: after a rebuild or an upgrade, that is another program or none. */
+    *ARENA_PUSH(arena, command.items, command.count) = "/proc/self/exe";
+    if (!make_folder(call, error) ||
+        !tool_command(arena, call->tool, field(call->request, "params.arguments"), verify_flags,
+                      call->folder, &command, error)) {
+        return false;
+    }
+    *ARENA_PUSH(arena, command.items, command.count) = NULL;
+    call->reported_at = 0;
+    return process_start(&call->process, &(ProcessOptions){.arguments = command.items}, error);
+}
+
+/* The child prints a line as each check ends: a symbol, a space, and the check's name. */
+static size_t count_checks_done(const Call *call)
+{
+    char log[LOG_BYTES];
+    process_output(&call->process, true, log, sizeof log);
+    size_t done = call->checks_done;
+    char *rest = NULL;
+    for (char *line = strtok_r(log, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        size_t symbol = strcspn(line, " ");
+        if (symbol == 0 || symbol > strlen("✓") || !line[symbol]) {
+            continue;
+        }
+        char *name = line + symbol + 1;
+        name[strcspn(name, " ")] = '\0';
+        for (size_t check = done; check < CHECK_COUNT; check++) {
+            done = text_equal(name, check_name((CheckId)check)) ? check + 1 : done;
+        }
+    }
+    return done;
+}
+
+json_t *call_progress(Call *call)
+{
+    const json_t *token = field(call->request, "params._meta.progressToken");
+    if (!json_is_string(token) && !json_is_integer(token)) {
+        return NULL;
+    }
+    bool counted = call->process.id != 0 && call->tool >= TOOL_VERIFY;
+    size_t done = counted ? count_checks_done(call) : 0;
+    if (done == call->checks_done && clock_seconds() < call->reported_at + HEARTBEAT_SECONDS) {
+        return NULL;
+    }
+    call->reports = done == call->checks_done ? call->reports : 0;
+    call->checks_done = done;
+    call->reported_at = clock_seconds();
+    /* It has to rise every time, yet stay short of the next check. */
+    double progress = (double)done + call->reports / (call->reports + 10.0);
+    call->reports++;
+    const char *message = call->process.id == 0        ? "waiting for an earlier call"
+                          : !counted                   ? "running"
+                          : done < CHECK_TIMED_OUTPUTS ? check_name((CheckId)done)
+                          : done < CHECK_COUNT && call->tool == TOOL_COMPARE ? "timing"
+                                                                             : "finishing";
+    return json_pack("{s:O, s:f, s:i, s:s}", "progressToken", token, "progress", progress, "total",
+                     CHECK_COUNT + 1, "message", message);
+}
+
+static json_t *text_result(char *text, bool failed)
+{
+    text_sanitize(text, strlen(text) + 1);
+    return json_pack("{s:[{s:s, s:s}], s:b}", "content", "type", "text", "text", text, "isError",
+                     failed);
+}
+
+json_t *call_failure(const Error *error)
+{
+    Error copy = *error;
+    return text_result(copy.message, true);
+}
+
+/* The folder will be gone, and means nothing to the model. */
+static char *without_folder(Call *call, const char *answer)
+{
+    const char *prefix = arena_format(&call->arena, "%s/", call->folder);
+    size_t length = strlen(prefix);
+    char *text = arena_format(&call->arena, "%s", answer);
+    for (char *at = text; (at = strstr(at, prefix));) {
+        memmove(at, at + length, strlen(at + length) + 1);
+    }
+    return text;
+}
+
+/* The child's last error, without the checks that passed before it. */
+static const char *explain_end(Call *call)
+{
+    char log[ERROR_BYTES];
+    process_output(&call->process, true, log, sizeof log);
+    const char *start = strstr(log, ": error: ");
+    while (start && start > log && start[-1] != '\n') {
+        start--;
+    }
+    char end[128];
+    process_describe_end(&call->process, end, sizeof end);
+    return start ? arena_format(&call->arena, "%s", start)
+                 : arena_format(&call->arena, "no verdict: kernvet %s\n%s", end, log);
+}
+
+json_t *call_result(Call *call)
+{
+    Arena *arena = &call->arena;
+    if (call->tool == TOOL_PROBLEMS && process_succeeded(&call->process)) {
+        char listing[LOG_BYTES];
+        process_output(&call->process, false, listing, sizeof listing);
+        return text_result(listing, false);
+    }
+    json_t *result = json_load_file(path_join(arena, call->folder, RESULT_FILE), 0, NULL);
+    bool failed = !*field_text(result, "verdict");
+    const char *answer = failed                    ? explain_end(call)
+                         : call->tool == TOOL_LINT ? answer_lint(arena, result)
+                                                   : answer_verification(arena, result);
+    json_decref(result);
+    return text_result(without_folder(call, answer), failed);
+}
+
+void call_free(Call *call)
+{
+    process_stop(&call->process);
+    if (call->folder) {
+        folder_remove(call->folder);
+    }
+    json_decref(call->request);
+    arena_free(&call->arena);
+    free(call);
+}
