@@ -55,7 +55,7 @@ void page_failure(Markup *page, const json_t *result)
     markup_add(page, "</div></section>\n");
 }
 
-static void add_check(Markup *page, const json_t *check, const char *name)
+static void add_check(Markup *page, const json_t *check, const char *name, const char *message)
 {
     static const struct {
         const char *status;
@@ -72,7 +72,7 @@ static void add_check(Markup *page, const json_t *check, const char *name)
         page, "<tr><td class=\"%s\">%s %s<th>%s<td class=\"quiet\">%s<td class=\"%s\">%s</tr>\n",
         looks[look].tone, looks[look].symbol, field_text(check, "status"), name,
         cases > 0 ? arena_format(&page->arena, "%.0f case%s", cases, cases > 1 ? "s" : "") : "",
-        *looks[look].status ? "" : "quiet", field_text(check, "message"));
+        *looks[look].status ? "" : "quiet", message);
 }
 
 void page_checks(Markup *page, const json_t *result)
@@ -84,13 +84,18 @@ void page_checks(Markup *page, const json_t *result)
     }
     markup_add(page, "<section><h2>Checks</h2><table class=\"list checks\">\n");
     for (size_t i = 0; i < json_array_size(lints); i++) {
-        if (field_is(json_array_get(lints, i), "status", "warn")) {
-            add_check(page, json_array_get(lints, i), "problem");
+        const json_t *lint = json_array_get(lints, i);
+        if (field_is(lint, "status", "warn")) {
+            add_check(page, lint, "problem", field_text(lint, "message"));
         }
     }
     for (size_t i = 0; i < json_array_size(checks); i++) {
         const json_t *check = json_array_get(checks, i);
-        add_check(page, check, field_text(check, "name"));
+        const char *name = field_text(check, "name");
+        const char *message = field_text(check, "message");
+        bool shown_above = field_is(result, "failure.check", name);
+        size_t length = shown_above ? strcspn(message, "\n") : strlen(message);
+        add_check(page, check, name, arena_copy_text(&page->arena, message, length));
     }
     markup_add(page, "</table></section>\n");
 }
@@ -136,7 +141,7 @@ void page_record(Markup *page, const json_t *result)
     markup_add(page, "<section><h2>Record</h2><table class=\"list\">\n");
     add_fact(page, "problem", field_text(result, "problem"));
     add_fact(page, "given", field_join(arena, field(result, "declarations"), "\n"));
-    add_fact(page, "would pass with",
+    add_fact(page, "try --declare",
              field_join(arena, field(result, "failure.counterexample.declare"), "\n"));
     add_fact(page, "baseline", field_text(result, "speed.baseline"));
     add_measurements(page, result);

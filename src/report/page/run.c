@@ -157,8 +157,9 @@ static void add_rounds(Markup *page, const json_t *run)
     chart_end(page, WIDTH, "round");
     markup_add(page, "<figcaption>");
     add_legend(page, attempts);
-    markup_add(page, "The best of many noisy times flatters itself, so only the final one, timed "
-                     "afresh, is claimed.</figcaption></figure></section>\n");
+    markup_add(page,
+               "<br>The best of many noisy times flatters itself, so only the final one, timed "
+               "afresh, is claimed.</figcaption></figure></section>\n");
 }
 
 static void add_attempt(Markup *page, const json_t *attempt, const char *start)

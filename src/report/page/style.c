@@ -51,7 +51,7 @@ static void add_figures(Markup *page)
         page,
         ".figures{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(340px,100%%),1fr));"
         "gap:14px 24px}figure{margin:8px 0 0}figure h3{font-size:14px;margin:0}"
-        "figcaption{color:var(--quiet);font-size:13px}svg{display:block;width:100%%;"
+        "figcaption{margin-top:6px;color:var(--quiet);font-size:13px}svg{display:block;width:100%%;"
         "fill:currentColor}.figures svg{max-width:560px}\n"
         "svg text{font-size:12px;text-anchor:middle}svg .start{text-anchor:start}"
         "svg .end{text-anchor:end}.grid{stroke:var(--rule)}"
