@@ -125,7 +125,8 @@ class Local(Batch):
 
     def test_only_survivors_reach_the_gpu(self):
         self.environment["KERNVET_CUDART"] = str(BUILD / "tests" / "libmock-gpu.so")
-        self.environment["KERNVET_SANDBOX_READ"] = str(BUILD)
+        self.environment["KERNVET_LOCKS"] = str(self.folder)
+        self.environment["NVCC_APPEND_FLAGS"] = "-gencode arch=compute_89,code=compute_89"
         jobs = [job("good", cuda_double()), job("bad", cuda_double("if (i < n) y[i] = 0;"))]
         self.batch(self.manifest(jobs), "--", "--no-shrink")
         devices = {name: line["device"]["kind"] for name, line in self.results().items()}

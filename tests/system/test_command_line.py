@@ -16,7 +16,7 @@ class CommandLine(Test):
             (["verfy"], "try 'kernvet verify'"),
             (["verify", problem], "expected a problem and a candidate"),
             (["verify", problem, "gone.c"], "cannot read gone.c"),
-            (["verify", problem, problem], "expected a .cu, a .cl or a .c file"),
+            (["verify", problem, problem], "expected a .cu, .cl, .c or .py file"),
             (["verify", problem, candidate, "--sed", "1"], "did you mean --seed?"),
             (["verify", problem, candidate, "--seed", "-1"], "--seed cannot be '-1'"),
             (["verify", problem, candidate, "--memory"], "--memory takes SIZE"),
