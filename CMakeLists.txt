@@ -62,7 +62,7 @@ add_module(problem problem source tensor)
 target_link_libraries(problem PUBLIC base PkgConfig::yaml PkgConfig::jansson)
 
 add_module(judge judge judge/checks judge/contest judge/counterexample judge/sweep runner sandbox
-  timing report)
+  timing report report/page mcp)
 target_compile_definitions(judge PRIVATE KERNVET_BUILD_NVCC="${KERNVET_NVCC}")
 target_link_libraries(judge PUBLIC problem PkgConfig::jansson PkgConfig::seccomp ${CMAKE_DL_LIBS})
 

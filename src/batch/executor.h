@@ -11,7 +11,8 @@ struct Executor {
     int gpus;
     bool schedules; /* it keeps timing apart from other work by itself */
     /* The job and the flags outlast the run. */
-    bool (*start)(Executor *executor, size_t slot, const Job *job, const Words *flags, Error *error);
+    bool (*start)(Executor *executor, size_t slot, const Job *job, const Words *flags,
+                  Error *error);
     /* Waits a moment for a run to end. `result` is the caller's, or NULL if none has. */
     bool (*collect)(Executor *executor, size_t *slot, json_t **result, Error *error);
     void (*close)(Executor *executor);

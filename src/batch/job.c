@@ -13,9 +13,8 @@ static void add_flag(Job *job, const char *word)
 
 static const char *spell(Job *job, const json_t *value)
 {
-    char *dumped = json_is_string(value)
-                       ? NULL
-                       : json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    char *dumped =
+        json_is_string(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     const char *text = arena_format(&job->arena, "%s", dumped ? dumped : json_string_value(value));
     free(dumped);
     return text;
@@ -28,7 +27,9 @@ static void read_option(Job *job, const char *name, json_t *value)
     for (char *at = flag; (at = strchr(at, '_'));) {
         *at = '-';
     }
-    const char *spelt = text_equal(name, "include") ? "-I" : text_equal(name, "define") ? "-D" : flag;
+    const char *spelt = text_equal(name, "include")  ? "-I"
+                        : text_equal(name, "define") ? "-D"
+                                                     : flag;
     const char *key = NULL;
     json_t *item = NULL;
     if (json_is_true(value)) {
@@ -67,7 +68,7 @@ static const char *guess_name(const char *source)
     bool is_python = text_starts_with(source, "import ") || strstr(source, "\nimport ") ||
                      text_starts_with(source, "def ") || strstr(source, "\ndef ") ||
                      strstr(source, "\nclass ModelNew");
-    return is_python                                               ? "candidate.py"
+    return is_python                                                        ? "candidate.py"
            : strstr(source, "__global__") || strstr(source, "extern \"C\"") ? "candidate.cu"
            : strstr(source, "__kernel") || strstr(source, "get_global_id")  ? "candidate.cl"
                                                                             : "candidate.c";
@@ -109,7 +110,8 @@ static const char *read_fields(Job *job, json_t *line)
 static const char *with_quoted_seed(Arena *arena, const char *line)
 {
     const char *key = strstr(line, "\"seed\"");
-    const char *digits = key ? key + strlen("\"seed\"") + strspn(key + strlen("\"seed\""), ": \t") : "";
+    const char *digits =
+        key ? key + strlen("\"seed\"") + strspn(key + strlen("\"seed\""), ": \t") : "";
     int length = (int)strspn(digits, "0123456789");
     return length == 0 ? line
                        : arena_format(arena, "%.*s\"%.*s\"%s", (int)(digits - line), line, length,
@@ -173,8 +175,8 @@ json_t *result_without_verdict(const char *message, bool retryable)
     text_copy(text, sizeof text, message);
     text_sanitize(text, sizeof text);
     return json_pack("{s:i, s:s, s:s, s:n, s:[], s:n, s:{s:s, s:b, s:s}, s:[], s:b, s:{s:s}, s:s}",
-                     "schema", 1, "verdict", "undecided", "seed", "0", "device", "checks", "failure",
-                     "undecided", "cause", retryable ? "resources" : "unsupported", "retryable",
-                     retryable, "message", text, "unchecked", "timed_shape_ran", false, "speed",
-                     "decision", "not_timed", "error", text);
+                     "schema", 1, "verdict", "undecided", "seed", "0", "device", "checks",
+                     "failure", "undecided", "cause", retryable ? "resources" : "unsupported",
+                     "retryable", retryable, "message", text, "unchecked", "timed_shape_ran", false,
+                     "speed", "decision", "not_timed", "error", text);
 }

@@ -35,7 +35,8 @@ static void note(Ledger *ledger, const json_t *line)
     } else {
         tally->accepted++;
         tally->timed += field(line, "speed.speedup") != NULL;
-        for (size_t i = 0; field_is(line, "speed.decision", "faster") && i < COUNT_OF(thresholds); i++) {
+        for (size_t i = 0; field_is(line, "speed.decision", "faster") && i < COUNT_OF(thresholds);
+             i++) {
             tally->fast[i] += field_number(line, "speed.speedup") > thresholds[i];
         }
     }
@@ -52,16 +53,20 @@ static bool read_line(Ledger *ledger, const char *text, size_t size, off_t start
     bool is_ended = text[size - 1] == '\n';
     json_t *line = json_loadb(text, size, 0, NULL);
     bool is_result = json_object_get(line, "id") && json_object_get(line, "verdict");
-    bool is_torn = !line && !is_ended && strncmp(text, line_start, MIN(size, strlen(line_start))) == 0;
+    bool is_torn =
+        !line && !is_ended && strncmp(text, line_start, MIN(size, strlen(line_start))) == 0;
     if (is_result) {
         note(ledger, line);
     }
     json_decref(line);
     if (!is_result && !is_torn) {
         return strspn(text, " \r\n") == size ||
-               error_set(error, ERROR_INPUT, "%s has a line that is no result of a batch; give --out another file", ledger->path);
+               error_set(error, ERROR_INPUT,
+                         "%s has a line that is no result of a batch; give --out another file",
+                         ledger->path);
     }
-    return is_ended || (is_torn ? ftruncate(ledger->file, start) == 0 : write(ledger->file, "\n", 1) == 1) ||
+    return is_ended ||
+           (is_torn ? ftruncate(ledger->file, start) == 0 : write(ledger->file, "\n", 1) == 1) ||
            cannot(ledger, ERROR_RESOURCES, "mend", error);
 }
 
@@ -84,14 +89,17 @@ static bool read_lines(Ledger *ledger, Error *error)
 
 bool ledger_open(Ledger *ledger, const char *path, Error *error)
 {
-    *ledger = (Ledger){path, open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666),
-                       json_object(), {.rejected = json_object(), .undecided = json_object()}};
+    *ledger = (Ledger){path,
+                       open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666),
+                       json_object(),
+                       {.rejected = json_object(), .undecided = json_object()}};
     if (ledger->file < 0) {
         return cannot(ledger, ERROR_INPUT, "write to", error);
     }
     /* Some network file systems have no locks, which is no reason to stop. */
     if (flock(ledger->file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        return error_set(error, ERROR_INPUT, "another batch is writing to %s; give each shard its own --out", path);
+        return error_set(error, ERROR_INPUT,
+                         "another batch is writing to %s; give each shard its own --out", path);
     }
     return !path_is_file(path) || read_lines(ledger, error);
 }

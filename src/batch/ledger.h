@@ -7,7 +7,10 @@
 #include <jansson.h>
 
 /* The speedups that fast_p is given for. */
-#define FAST_THRESHOLDS {1, 1.5, 2}
+#define FAST_THRESHOLDS                                                                            \
+    {                                                                                              \
+        1, 1.5, 2                                                                                  \
+    }
 enum { FAST_THRESHOLD_COUNT = 3 };
 
 typedef struct {

@@ -63,7 +63,8 @@ static bool start(Executor *executor, size_t slot, const Job *job, const Words *
         add(run, &command, last[i]);
     }
     bool is_one_of_many = job->stage == STAGE_GATE && !getenv("KERNVET_THREADS");
-    const char *const settings[] = {"KERNVET_HISTORY=off", is_one_of_many ? "KERNVET_THREADS=1" : NULL, NULL};
+    const char *const settings[] = {"KERNVET_HISTORY=off",
+                                    is_one_of_many ? "KERNVET_THREADS=1" : NULL, NULL};
     return process_start(&run->process,
                          &(ProcessOptions){.arguments = command.items, .environment = settings},
                          error);

@@ -29,7 +29,8 @@ static json_t *receive(Cluster *cluster, Error *error)
     FILE *stream = open_memstream(&line, &size);
     char piece[PIECE_BYTES];
     const char *end = NULL;
-    for (ssize_t got = 0; stream && !end && (got = recv(cluster->channel, piece, sizeof piece, MSG_PEEK)) > 0;) {
+    for (ssize_t got = 0;
+         stream && !end && (got = recv(cluster->channel, piece, sizeof piece, MSG_PEEK)) > 0;) {
         end = memchr(piece, '\n', (size_t)got);
         got = recv(cluster->channel, piece, (size_t)(end ? end + 1 - piece : got), 0);
         fwrite(piece, 1, (size_t)MAX(got, 0), stream);
@@ -59,12 +60,13 @@ static bool start(Executor *executor, size_t slot, const Job *job, const Words *
 {
     static const char *const stages[] = {"gate", "gpu", "host"};
     Cluster *cluster = (Cluster *)executor;
-    json_t *run = json_pack("{s:I, s:s, s:s, s:s, s:s?, s:o, s:o}", "slot", (json_int_t)slot, "stage",
-                            stages[job->stage], "problem", job->problem, "candidate", job->candidate,
-                            "source", job->source, "flags", words_json(flags), "files",
-                            words_json(&job->files));
+    json_t *run = json_pack("{s:I, s:s, s:s, s:s, s:s?, s:o, s:o}", "slot", (json_int_t)slot,
+                            "stage", stages[job->stage], "problem", job->problem, "candidate",
+                            job->candidate, "source", job->source, "flags", words_json(flags),
+                            "files", words_json(&job->files));
     char *text = json_dumps(run, JSON_COMPACT);
-    bool sent = text && channel_send(cluster->channel, text, strlen(text), NO_DEADLINE) == CHANNEL_OK &&
+    bool sent = text &&
+                channel_send(cluster->channel, text, strlen(text), NO_DEADLINE) == CHANNEL_OK &&
                 channel_send(cluster->channel, "\n", 1, NO_DEADLINE) == CHANNEL_OK;
     free(text);
     json_decref(run);
@@ -83,7 +85,8 @@ static bool collect(Executor *executor, size_t *slot, json_t **result, Error *er
     }
     const char *trouble = json_string_value(json_object_get(message, "error"));
     *slot = (size_t)json_integer_value(json_object_get(message, "slot"));
-    *result = trouble ? result_without_verdict(trouble, json_is_true(json_object_get(message, "retryable")))
+    *result = trouble ? result_without_verdict(trouble,
+                                               json_is_true(json_object_get(message, "retryable")))
                       : json_incref(json_object_get(message, "result"));
     json_decref(message);
     return true;
@@ -109,8 +112,13 @@ static bool start_bridge(Cluster *cluster, const char *address, Error *error)
     int channel[2] = {-1, -1};
     bool started = (python || error_set(error, ERROR_TOOLCHAIN, "--ray needs python3 on PATH")) &&
                    channel_create(channel, error);
-    const char *const command[] = {python, "-B", path_beside_program(&arena, "share/kernvet/python/kernvet/answer.py"),
-                                   "kernvet.cluster.bridge", address, NULL};
+    const char *const command[] = {
+        python,
+        "-B",
+        path_beside_program(&arena, "share/kernvet/python/kernvet/answer.py"),
+        "kernvet.cluster.bridge",
+        address,
+        NULL};
     ProcessOptions options = {.arguments = command, .passed = {channel[1]}, .passed_count = 1};
     started = started && process_start(&cluster->process, &options, error);
     cluster->channel = channel[0];
@@ -130,6 +138,7 @@ Executor *executor_open_ray(const char *address, size_t slots, Error *error)
     size_t cores = (size_t)json_integer_value(json_object_get(greeting, "cpus"));
     int gpus = (int)json_integer_value(json_object_get(greeting, "gpus"));
     json_decref(greeting);
-    cluster->executor = (Executor){slots ? slots : RUNS_PER_CORE * MAX(cores, 1), gpus, true, start, collect, close_cluster};
+    cluster->executor = (Executor){
+        slots ? slots : RUNS_PER_CORE * MAX(cores, 1), gpus, true, start, collect, close_cluster};
     return &cluster->executor;
 }

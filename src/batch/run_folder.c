@@ -50,10 +50,10 @@ static void list_one(FILE *lines, const char *folder, const char *name, const ch
     Arena arena = {0};
     long level = number_after(name, "level");
     level = level ? level : number_after(folder, "level"); /* the old names do not say */
-    json_t *job = json_pack("{s:s#, s:s, s:s}", "id", name, (int)(strlen(name) - strlen("_kernel.py")),
-                            "problem",
-                            find_problem(&arena, problems, level, number_after(name, "problem")),
-                            "candidate", path_join(&arena, folder, name));
+    json_t *job =
+        json_pack("{s:s#, s:s, s:s}", "id", name, (int)(strlen(name) - strlen("_kernel.py")),
+                  "problem", find_problem(&arena, problems, level, number_after(name, "problem")),
+                  "candidate", path_join(&arena, folder, name));
     if (!job || json_dumpf(job, lines, 0) != 0) {
         fputs("\"a path is not UTF-8\"", lines);
     }
@@ -64,7 +64,8 @@ static void list_one(FILE *lines, const char *folder, const char *name, const ch
 
 static int is_kernel(const struct dirent *entry)
 {
-    return text_ends_with(entry->d_name, "_kernel.py") && number_after(entry->d_name, "problem") > 0;
+    return text_ends_with(entry->d_name, "_kernel.py") &&
+           number_after(entry->d_name, "problem") > 0;
 }
 
 bool run_folder_list(FILE *lines, const char *folder, const char *problems, Error *error)

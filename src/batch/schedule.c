@@ -30,7 +30,8 @@ static void add_flag(Job *job, Words *flags, const char *word)
 /* Whether it is for a GPU, and leaves it to us which. */
 static bool is_ours_to_place(const Schedule *schedule, const Job *job)
 {
-    bool is_for_host = text_ends_with(job->candidate, ".c") || text_ends_with(job->candidate, ".cl") ||
+    bool is_for_host = text_ends_with(job->candidate, ".c") ||
+                       text_ends_with(job->candidate, ".cl") ||
                        text_ends_with(job->candidate, ".h");
     return schedule->executor->gpus > 0 && !is_for_host && !job_has_flag(job, "--device");
 }
@@ -47,8 +48,9 @@ static Words flags_for_stage(const Schedule *schedule, Job *job)
     }
     if (is_ours_to_place(schedule, job)) {
         add_flag(job, &flags,
-                 job->stage == STAGE_GATE ? "--device=virtual"
-                                          : arena_format(&job->arena, "--device=cuda:%d", job->gpu));
+                 job->stage == STAGE_GATE
+                     ? "--device=virtual"
+                     : arena_format(&job->arena, "--device=cuda:%d", job->gpu));
     }
     return flags;
 }
@@ -95,7 +97,8 @@ static bool start_next_gate(Schedule *schedule)
     Words own = job->flags;
     job->flags = (Words){0};
     for (size_t i = 0; i < common->count + own.count; i++) {
-        add_flag(job, &job->flags, i < common->count ? common->items[i] : own.items[i - common->count]);
+        add_flag(job, &job->flags,
+                 i < common->count ? common->items[i] : own.items[i - common->count]);
     }
     return start(schedule, job);
 }
@@ -108,11 +111,14 @@ static bool find_room(const Schedule *schedule, Job *job)
         job->gpu = 0;
         return true;
     }
-    for (job->gpu = 0; job->stage == STAGE_TIMING_ON_GPU && is_ours_to_place(schedule, job) && job->gpu < executor->gpus; job->gpu++) {
+    for (job->gpu = 0; job->stage == STAGE_TIMING_ON_GPU && is_ours_to_place(schedule, job) &&
+                       job->gpu < executor->gpus;
+         job->gpu++) {
         bool is_free = true;
         for (size_t i = 0; i < executor->slots; i++) {
             const Job *other = schedule->running[i];
-            is_free &= !other || (other->stage == STAGE_TIMING_ON_GPU && is_ours_to_place(schedule, other) && other->gpu != job->gpu);
+            is_free &= !other || (other->stage == STAGE_TIMING_ON_GPU &&
+                                  is_ours_to_place(schedule, other) && other->gpu != job->gpu);
         }
         if (is_free) {
             return true;
@@ -130,12 +136,14 @@ static bool fill_slots(Schedule *schedule)
         bool is_due = executor->schedules || schedule->is_read || waiting >= WAITING_LIMIT;
         schedule->is_timing |= waiting > 0 && is_due;
         schedule->is_timing &= waiting > 0 || (!executor->schedules && schedule->running_count > 0);
-        if (schedule->is_timing ? waiting == 0 || !find_room(schedule, schedule->waiting[waiting - 1])
-                                : schedule->is_read) {
+        if (schedule->is_timing
+                ? waiting == 0 || !find_room(schedule, schedule->waiting[waiting - 1])
+                : schedule->is_read) {
             break;
         }
-        started = schedule->is_timing ? start(schedule, schedule->waiting[--schedule->waiting_count])
-                                      : start_next_gate(schedule);
+        started = schedule->is_timing
+                      ? start(schedule, schedule->waiting[--schedule->waiting_count])
+                      : start_next_gate(schedule);
     }
     return started;
 }

@@ -41,11 +41,15 @@ static bool read_shard(const char *value, void *target)
 
 static const Flag flags[] = {
     {"--out", "FILE", "gets a line of JSON for each job", read_text, offsetof(Settings, out)},
-    {"--jobs", "N", "how many to check at once (default: one for each core)", read_jobs, offsetof(Settings, jobs)},
+    {"--jobs", "N", "how many to check at once (default: one for each core)", read_jobs,
+     offsetof(Settings, jobs)},
     {"--no-time", NULL, "stop before timing", read_switch, offsetof(Settings, no_time)},
-    {"--problems", "FOLDER", "KernelBench's problems, for a run folder", read_text, offsetof(Settings, problems)},
-    {"--shard", "I/N", "do every Nth job, from the Ith on; I counts from 0", read_shard, offsetof(Settings, manifest)},
-    {"--ray", "ADDRESS", "run on that Ray cluster; auto is the one that is running here", read_text, offsetof(Settings, ray)},
+    {"--problems", "FOLDER", "KernelBench's problems, for a run folder", read_text,
+     offsetof(Settings, problems)},
+    {"--shard", "I/N", "do every Nth job, from the Ith on; I counts from 0", read_shard,
+     offsetof(Settings, manifest)},
+    {"--ray", "ADDRESS", "run on that Ray cluster; auto is the one that is running here", read_text,
+     offsetof(Settings, ray)},
 };
 
 static const Syntax syntax = {
@@ -92,7 +96,8 @@ static void print_counts(const char *verdict, json_t *counts)
     char parts[1024] = "";
     json_object_foreach(counts, name, count)
     {
-        text_append(parts, sizeof parts, "%s%s %lld", total ? ", " : ": ", name, json_integer_value(count));
+        text_append(parts, sizeof parts, "%s%s %lld", total ? ", " : ": ", name,
+                    json_integer_value(count));
         total += json_integer_value(count);
     }
     text_sanitize(parts, sizeof parts);
@@ -114,14 +119,17 @@ static void print_summary(const Tally *tally)
 /* A manifest's paths start at its folder. */
 static bool enter_folder(Arena *arena, const char *manifest, Error *error)
 {
-    return !path_is_file(manifest) || text_starts_with(manifest, "/dev/") || chdir(path_folder(arena, manifest)) == 0 ||
-           error_set(error, ERROR_INPUT, "cannot enter the folder of %s: %s", manifest, strerror(errno));
+    return !path_is_file(manifest) || text_starts_with(manifest, "/dev/") ||
+           chdir(path_folder(arena, manifest)) == 0 ||
+           error_set(error, ERROR_INPUT, "cannot enter the folder of %s: %s", manifest,
+                     strerror(errno));
 }
 
 static bool run(Arena *arena, Settings *settings, const char *manifest, Batch *batch, Error *error)
 {
     if (!manifest_open(batch->manifest, manifest, settings->problems, error) ||
-        !ledger_open(batch->ledger, settings->out, error) || !enter_folder(arena, manifest, error)) {
+        !ledger_open(batch->ledger, settings->out, error) ||
+        !enter_folder(arena, manifest, error)) {
         return false;
     }
     batch->executor = settings->ray ? executor_open_ray(settings->ray, settings->jobs, error)

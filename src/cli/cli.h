@@ -19,6 +19,8 @@ int command_problems(Arena *arena, char **arguments);
 int command_doctor(Arena *arena, char **arguments);
 int command_setup_python(Arena *arena, char **arguments);
 int command_run(Arena *arena, char **arguments);
+int command_report(Arena *arena, char **arguments);
+int command_mcp(Arena *arena, char **arguments);
 
 /* command_verify, with the plan of an earlier run or NULL. */
 int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *result);

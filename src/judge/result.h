@@ -4,6 +4,7 @@
 
 #include "judge/lint.h"
 #include "judge/sweep/coverage.h"
+#include "judge/wrong_map.h"
 #include "problem/problem.h"
 #include "runner/toolchain.h"
 #include "sandbox/status.h"
@@ -61,6 +62,8 @@ typedef struct {
     bool known;  /* false if the failure was not that of one case */
     bool shrunk; /* and so seen to fail alone, in a new process */
     Shape first_shape;
+    WrongMap map;
+    WrongMap first_map; /* none unless the case was shrunk */
     Hash inputs;
     char shared[384]; /* by the cases that fail */
     char hint[HINT_BYTES];

@@ -2,6 +2,7 @@
 #ifndef KERNVET_JUDGE_TRIAL_H
 #define KERNVET_JUDGE_TRIAL_H
 
+#include "judge/wrong_map.h"
 #include "runner/runner.h"
 
 /* Starts as all zeros; owns its tensors. */
@@ -19,6 +20,7 @@ typedef struct {
     size_t changed_index;
     Values inputs;
     Values expected;
+    WrongMap wrong; /* as the last comparison found it */
     Random
         random; /* for what is done with it later, so that doing more never shifts another trial */
 } Trial;

@@ -34,7 +34,7 @@ typedef struct {
     Words sources;
     Words libs;          /* names, as for -l, or paths */
     bool is_candidates;  /* its source is not trusted, even if the problem names it too */
-    bool is_discarded; /* its build is not kept in the cache */
+    bool is_discarded;   /* its build is not kept in the cache */
     bool forbid_library; /* a call of cuBLAS or the like is the source's fault */
     PythonUse use;
     bool is_narrowed;      /* a reference's twin, which shows the rounding error of its formula */

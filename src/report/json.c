@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "report/coverage.h"
+#include "report/failure_json.h"
 #include "report/recipe_json.h"
 #include "report/speed.h"
 
@@ -305,6 +306,8 @@ char *report_json(const Problem *problem, const Invocation *invocation, const Re
     json_object_set_new(root, "shapes_ran", shapes_ran_json(problem, &result->shapes_ran));
     json_object_set_new(root, "refusal", refusal_json(problem, &result->refusal));
     json_object_set_new(root, "mode", problem->mode ? text_json(problem->mode) : json_null());
+    failure_json_illustrate(json_object_get(root, "failure"), problem, invocation->candidate,
+                            result);
     json_object_set_new(root, "declarations", words_json(&problem->declarations));
     json_object_set_new(root, "build", recipe_json(problem));
     json_object_set_new(root, "sandbox", sandbox_json(result->sandbox));

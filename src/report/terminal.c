@@ -40,6 +40,16 @@ static void print_styled(const Terminal *terminal, Style style, const char *text
     set_style(terminal, PLAIN);
 }
 
+/* For what holds a file's name, which may have been chosen by whoever wrote the candidate. */
+static void print_safely(const Terminal *terminal, const char *text)
+{
+    Arena arena = {0};
+    char *copy = arena_format(&arena, "%s", text);
+    text_sanitize(copy, strlen(copy) + 1);
+    fputs(copy, terminal->stream);
+    arena_free(&arena);
+}
+
 static void clear_line(const Terminal *terminal)
 {
     if (terminal->live) {
@@ -74,16 +84,19 @@ static void print_place(const Terminal *terminal, const Error *error)
             file_line(error->file, error->line, source, sizeof source);
         }
         const char *code = source + strspn(source, " ");
-        fprintf(terminal->stream, "%*s%s%s%s:%d", INDENT, "", error->label,
-                *error->label ? ": " : "at ", path_name(error->file), error->line);
-        fprintf(terminal->stream, *code ? "   `%s`\n" : "%s\n", code);
+        fprintf(terminal->stream, "%*s%s%s", INDENT, "", error->label,
+                *error->label ? ": " : "at ");
+        print_safely(terminal, path_name(error->file));
+        fprintf(terminal->stream, *code ? ":%d   `%s`\n" : ":%d%s\n", error->line, code);
     }
 }
 
 /* The first line of the message stands beside the check's name, and the place comes next. */
 static void print_finding(const Terminal *terminal, const Error *finding, const Shape *shape)
 {
-    const char *message = finding->message;
+    Error safe = *finding;
+    text_sanitize(safe.message, sizeof safe.message);
+    const char *message = safe.message;
     int length = (int)strcspn(message, "\n");
     char sizes[256] = "";
     if (shape) {
@@ -154,7 +167,8 @@ static void show_check(void *context, const Result *result, CheckId id)
     FILE *stream = terminal->stream;
     clear_line(terminal);
     if (id == CHECK_BUILD) {
-        fprintf(stream, "%s against %s%s%s\n", terminal->candidate, terminal->problem->name,
+        print_safely(terminal, terminal->candidate);
+        fprintf(stream, " against %s%s%s\n", terminal->problem->name,
                 *result->target.name ? ", on " : "", result->target.name);
         print_declarations(terminal);
         for (LintId lint = 0; lint < LINT_COUNT; lint++) {
@@ -180,7 +194,9 @@ static void show_check(void *context, const Result *result, CheckId id)
         print_counterexample(terminal, &result->counterexample);
     }
     if (check->status == CHECK_FAILED) {
-        fprintf(stream, "%*sagain: %s\n", INDENT, "", terminal->again);
+        fprintf(stream, "%*sagain: ", INDENT, "");
+        print_safely(terminal, terminal->again);
+        fputc('\n', stream);
     }
     fflush(stream);
 }
@@ -280,13 +296,15 @@ void terminal_error(Terminal *terminal, const char *label, const Error *error)
 {
     FILE *stream = terminal->stream;
     clear_line(terminal);
-    fputs(*error->file ? error->file : "kernvet", stream);
+    print_safely(terminal, *error->file ? error->file : "kernvet");
     if (error->line > 0) {
         fprintf(stream, error->column > 0 ? ":%d:%d" : ":%d", error->line, error->column);
     }
     fputs(": ", stream);
     print_styled(terminal, RED, label);
-    fprintf(stream, ": %s\n", error->message);
+    fputs(": ", stream);
+    print_safely(terminal, error->message);
+    fputc('\n', stream);
     char source[256];
     if (file_line(error->file, error->line, source, sizeof source)) {
         fprintf(stream, "  %s\n", source);

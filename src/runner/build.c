@@ -199,8 +199,8 @@ static bool prepare(Build *build, const char *source, const Recipe *recipe, cons
                         .include = recipe->include,
                         .flags = recipe->flags,
                         .is_candidates = recipe->is_candidates,
-.is_discarded = recipe->is_discarded,
-.hidden = recipe->hidden};
+                        .is_discarded = recipe->is_discarded,
+                        .hidden = recipe->hidden};
         opencl_add_flags(build, recipe, target);
     } else if (language == LANGUAGE_CUDA) {
         command_add_cuda_flags(build, target);
@@ -355,8 +355,7 @@ static bool explain_failure(Build *build, Error *error)
 static bool await_compiler(Build *build, Error *error)
 {
     return process_wait(&build->process, clock_seconds() + COMPILE_SECONDS) ||
-           error_set(error, ERROR_RESOURCES, "the compiler has not finished in %d s",
-                     COMPILE_SECONDS);
+           error_set(error, ERROR_LIMIT, "the compiler has not finished in %d s", COMPILE_SECONDS);
 }
 
 /* Only the linker knows which of a vendor's functions are referred to, so this compiles again. */

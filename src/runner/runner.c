@@ -97,7 +97,7 @@ static bool hear_device(Runner *runner, const CallOptions *options, DeviceReport
     } else if (status == CHANNEL_TIMED_OUT && !(timed_out && options->timeout_is_limit)) {
         fault->kind = FAULT_UNDECIDED;
         error_format(
-            &fault->error, ERROR_RESOURCES,
+            &fault->error, ERROR_LIMIT,
             "the virtual GPU is still at work after %.0f s; a longer --timeout may settle it",
             options->timeout);
     } else if (report->fault.kind != FAULT_NONE) {

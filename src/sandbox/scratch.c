@@ -27,7 +27,8 @@ const char *scratch_create(Arena *arena, const char *parent, Error *error)
 {
     char *folder = arena_format(arena, "%s/%s%d-XXXXXX", parent, own_prefix(arena), getpid());
     if (!mkdtemp(folder)) {
-        error_format(error, ERROR_RESOURCES, "cannot create a folder in %s: %s", parent, strerror(errno));
+        error_format(error, ERROR_RESOURCES, "cannot create a folder in %s: %s", parent,
+                     strerror(errno));
         return NULL;
     }
     return folder;

@@ -35,7 +35,7 @@ static bool allocate_variable(Device *device, const PtxVariable *variable, uint6
     }
     Region *region = memory_allocate(&device->memory, kind, variable->size, name);
     if (!region) {
-        return error_set(error, ERROR_RESOURCES, "the virtual GPU has no memory for %s", name);
+        return error_set(error, ERROR_LIMIT, "the virtual GPU has no memory for %s", name);
     }
     memset(region->bytes, 0, region->size);
     *address = region->address;

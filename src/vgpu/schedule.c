@@ -54,7 +54,7 @@ static uint64_t order_block(const Order *order, uint64_t position)
 static void report_no_memory(Fault *fault)
 {
     fault->kind = FAULT_UNDECIDED;
-    error_format(&fault->error, ERROR_RESOURCES,
+    error_format(&fault->error, ERROR_LIMIT,
                  "the virtual GPU has no memory for a block's registers");
 }
 

@@ -24,7 +24,7 @@ RuntimeStatus call_allocate(const Call *call)
     Region *region = memory_allocate(&device->memory, (RegionKind)kind, size, names[kind]);
     if (!region) {
         Error error;
-        error_format(&error, ERROR_RESOURCES,
+        error_format(&error, ERROR_LIMIT,
                      "the virtual GPU cannot allocate %" PRIu64 " bytes, with %" PRIu64
                      " of its %" PRIu64 " in use (see --memory)",
                      size, device->memory.used, device->memory.limit);
@@ -134,7 +134,7 @@ RuntimeStatus call_set_window(const Call *call)
         !memory_set_window(&device->memory, region, address, size)) {
         free(taints);
         shadow_free(&shadow);
-        error_format(&error, ERROR_RESOURCES,
+        error_format(&error, ERROR_LIMIT,
                      "the virtual GPU cannot map %" PRIu64 " bytes (see --memory)", size);
         return device_fault(device, FAULT_UNDECIDED, &error, STATUS_OUT_OF_MEMORY);
     }

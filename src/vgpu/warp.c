@@ -128,8 +128,8 @@ const Instruction *warp_fault(Warp *warp, const Instruction *instruction, unsign
     launch_name_thread(warp->launch, warp->block->number, thread_number(warp, lane), thread,
                        sizeof thread);
     text_append(message, sizeof message, "\nin kernel %s, %s", warp->launch->program->name, thread);
-    return stop(warp, instruction, kind,
-                kind == FAULT_UNDECIDED ? ERROR_RESOURCES : ERROR_CANDIDATE, message);
+    return stop(warp, instruction, kind, kind == FAULT_UNDECIDED ? ERROR_LIMIT : ERROR_CANDIDATE,
+                message);
 }
 
 const Instruction *warp_unsupported(Warp *warp, const Instruction *instruction, const char *format,

@@ -25,7 +25,9 @@ class Batch(Test):
         self.out = self.folder / "results.jsonl"
 
     def manifest(self, lines):
-        text = "".join((line if isinstance(line, str) else json.dumps(line)) + "\n" for line in lines)
+        text = "".join(
+            (line if isinstance(line, str) else json.dumps(line)) + "\n" for line in lines
+        )
         (self.folder / "jobs.jsonl").write_text(text)
         return self.folder / "jobs.jsonl"
 
@@ -46,19 +48,24 @@ class Batch(Test):
 class Local(Batch):
     def test_a_bad_line_or_candidate_costs_only_its_own_job(self):
         self.write("good.c", GOOD)
-        summary = self.batch(self.manifest([
-            {"id": 1, "problem": ".", "candidate": "good.c", "seed": 2**64 - 1},
-            job("wrong", WRONG),
-            job("loose", WRONG, options={"declare": {"tolerance": {"rtol": 1}}}),
-            job("crash", c_double(before="abort();")),
-            job("hang", c_double(before="pause();"), options=["--timeout", 0.3]),
-            "{not json",
-            "",
-            job("wrong"),
-            {"id": "no problem", "candidate": "good.c"},
-            {"id": "no file", "problem": ".", "candidate": "absent.c"},
-            job("bad flag", options=["--sed"]),
-        ]), *QUICK)
+        summary = self.batch(
+            self.manifest(
+                [
+                    {"id": 1, "problem": ".", "candidate": "good.c", "seed": 2**64 - 1},
+                    job("wrong", WRONG),
+                    job("loose", WRONG, options={"declare": {"tolerance": {"rtol": 1}}}),
+                    job("crash", c_double(before="abort();")),
+                    job("hang", c_double(before="pause();"), options=["--timeout", 0.3]),
+                    "{not json",
+                    "",
+                    job("wrong"),
+                    {"id": "no problem", "candidate": "good.c"},
+                    {"id": "no file", "problem": ".", "candidate": "absent.c"},
+                    job("bad flag", options=["--sed"]),
+                ]
+            ),
+            *QUICK,
+        )
         errors = ["line 6", "line 8", "no problem", "no file", "bad flag"]
         self.assertEqual(
             self.verdicts(),
@@ -78,8 +85,12 @@ class Local(Batch):
         manifest = self.manifest(job(i, WRONG + f"/* {i} */") for i in range(14))
         command = [KERNVET, "batch", manifest, "--out", self.out, "--jobs", "2", *QUICK]
         for lines, how in [(2, signal.SIGKILL), (6, signal.SIGTERM)]:
-            with subprocess.Popen(command, env=self.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
-                while run.poll() is None and (not self.out.exists() or self.out.read_text().count("\n") < lines):
+            with subprocess.Popen(
+                command, env=self.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            ) as run:
+                while run.poll() is None and (
+                    not self.out.exists() or self.out.read_text().count("\n") < lines
+                ):
                     time.sleep(0.005)
                 run.send_signal(how)
         before = self.out.read_text()
@@ -104,7 +115,9 @@ class Local(Batch):
             self.out.unlink(missing_ok=True)
             self.batch(manifest, "--shard", shard, *QUICK)
             self.assertEqual(self.verdicts(), dict.fromkeys(ids, "rejected"))
-        self.assertEqual(self.kernvet("batch", manifest, "--out", self.out, "--shard", "2/2").returncode, 2)
+        self.assertEqual(
+            self.kernvet("batch", manifest, "--out", self.out, "--shard", "2/2").returncode, 2
+        )
 
     def test_survivors_are_timed_after_the_gates(self):
         jobs = [job("a"), job("b", WRONG), job("c", options={"no_time": True})]
@@ -117,9 +130,13 @@ class Local(Batch):
 
     def test_fast_p_counts_only_proven_gains(self):
         speeds = [("faster", 3), ("faster", 1.2), ("inconclusive", 9), ("equivalent", 1.01)]
-        self.out.write_text("".join(
-            json.dumps({"id": i, "verdict": "accepted", "speed": {"decision": d, "speedup": s}}) + "\n"
-            for i, (d, s) in enumerate(speeds)))
+        self.out.write_text(
+            "".join(
+                json.dumps({"id": i, "verdict": "accepted", "speed": {"decision": d, "speedup": s}})
+                + "\n"
+                for i, (d, s) in enumerate(speeds)
+            )
+        )
         summary = self.batch(self.manifest(job(i) for i in range(4)))
         self.assertIn("fast_1 0.500, fast_1.5 0.250, fast_2 0.250", summary)
 
@@ -135,7 +152,9 @@ class Local(Batch):
     def test_kernelbench_run_folders(self):
         for folder in ("problems/level2", "run_level_2"):
             (self.folder / folder).mkdir(parents=True)
-        self.write("problems/level2/7_Double.py", """
+        self.write(
+            "problems/level2/7_Double.py",
+            """
             import torch
             class Model(torch.nn.Module):
                 def forward(self, x):
@@ -144,12 +163,21 @@ class Local(Batch):
             def get_inputs():
                 return [torch.rand(n)]
             def get_init_inputs():
-                return []""")
+                return []""",
+        )
         names = ["level_2_problem_7_sample_0", "problem_7", "problem_70"]
         for name in names:
             self.write(f"run_level_2/{name}_kernel.py", "class ModelNew(:")
-        self.batch(self.folder / "run_level_2", "--problems", self.folder / "problems", "--", "--device=cpu")
-        self.assertEqual(self.verdicts(), dict(zip(names, ["rejected", "rejected", "undecided"], strict=True)))
+        self.batch(
+            self.folder / "run_level_2",
+            "--problems",
+            self.folder / "problems",
+            "--",
+            "--device=cpu",
+        )
+        self.assertEqual(
+            self.verdicts(), dict(zip(names, ["rejected", "rejected", "undecided"], strict=True))
+        )
 
 
 class Ray(Batch):
@@ -157,17 +185,40 @@ class Ray(Batch):
         self.write("factor.h", "#define TWO 2\n")
         self.write("good.c", '#include "factor.h"\n' + c_double("y[i] = TWO * x[i];"))
         jobs = [job(i, WRONG if i % 3 else GOOD) for i in range(16)]
-        jobs += [{"id": "file", "problem": ".", "candidate": "good.c"}, job("absent", problem="nothing")]
+        jobs += [
+            {"id": "file", "problem": ".", "candidate": "good.c"},
+            job("absent", problem="nothing"),
+        ]
         manifest = self.manifest(jobs)
         self.batch(manifest, *QUICK)
         alone = self.verdicts()
         self.out.unlink()
         path = os.pathsep.join([str(ROOT / "python"), str(ROOT / ".toolchain" / "ray")])
-        settings = {"PYTHONPATH": path, "KERNVET_PROGRAM": str(KERNVET), "KERNVET_CALLING_PYTHON": sys.executable}
+        settings = {
+            "PYTHONPATH": path,
+            "KERNVET_PROGRAM": str(KERNVET),
+            "KERNVET_CALLING_PYTHON": sys.executable,
+        }
         run = subprocess.run(
-            ["unshare", "--map-root-user", "--net", "--mount", sys.executable, ROOT / "tests/system/two_nodes.py",
-             self.out, KERNVET, "batch", manifest, "--out", self.out, *QUICK],
-            env=self.environment | settings, capture_output=True, text=True)
+            [
+                "unshare",
+                "--map-root-user",
+                "--net",
+                "--mount",
+                sys.executable,
+                ROOT / "tests/system/two_nodes.py",
+                self.out,
+                KERNVET,
+                "batch",
+                manifest,
+                "--out",
+                self.out,
+                *QUICK,
+            ],
+            env=self.environment | settings,
+            capture_output=True,
+            text=True,
+        )
         self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
         self.assertEqual(self.verdicts(), alone)
         self.assertEqual(set(alone.values()), {"accepted", "rejected", "undecided"})

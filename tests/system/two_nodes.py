@@ -38,10 +38,21 @@ def main():
         fcntl.ioctl(control, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
     with tempfile.TemporaryDirectory() as scratch:
         os.environ |= {"TMPDIR": scratch, "RAY_USAGE_STATS_ENABLED": "0"}
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # it then takes the loopback's address
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = (
+            "0"  # it then takes the loopback's address
+        )
         # The batch gets its own view of the files first; then they are covered for the nodes.
-        keep_view = ["unshare", "--mount", "sh", "-c", 'echo; read a; c=$1 b=$2; shift 2; exec "$c" "$b" --ray "$a" "$@"', "-"]
-        batch = subprocess.Popen(keep_view + command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        keep_view = [
+            "unshare",
+            "--mount",
+            "sh",
+            "-c",
+            'echo; read a; c=$1 b=$2; shift 2; exec "$c" "$b" --ray "$a" "$@"',
+            "-",
+        ]
+        batch = subprocess.Popen(
+            keep_view + command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         batch.stdout.readline()
         folder = os.open(results.parent, os.O_RDONLY)
         subprocess.run(["mount", "-t", "tmpfs", "none", results.parent], check=True)
@@ -49,7 +60,9 @@ def main():
         cluster, second = start_cluster()
         try:
             print(cluster.address, file=batch.stdin, flush=True)
-            while batch.poll() is None and (not results.exists() or results.read_text().count("\n") < 4):
+            while batch.poll() is None and (
+                not results.exists() or results.read_text().count("\n") < 4
+            ):
                 time.sleep(0.01)
             assert batch.poll() is None, "the batch ended before a node could be killed"
             cluster.remove_node(second, allow_graceful=False)

@@ -42,7 +42,9 @@ class Bridge:
         if stage != "host":
             return {"num_cpus": 0, "num_gpus": 1} if stage == "gpu" else {"num_cpus": 1}
         # Timing on a CPU takes a whole node: the smallest, so that any other can stand in for it.
-        nodes = [node for node in self.ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        nodes = [
+            node for node in self.ray.nodes() if node["Alive"] and node["Resources"].get("CPU")
+        ]
         if not nodes:
             return {"num_cpus": 1}
         node = min(nodes, key=lambda node: node["Resources"]["CPU"])

@@ -59,7 +59,11 @@ class Launcher:
         if value is None or isinstance(value, int):
             return pack_integer(value or 0)
         address = value.data_ptr()
-        if address and not getattr(value, "is_cuda", False) and not self.calls.is_reachable(address):
+        if (
+            address
+            and not getattr(value, "is_cuda", False)
+            and not self.calls.is_reachable(address)
+        ):
             raise ValueError(
                 f"Pointer argument (at {position}) cannot be accessed from Triton (cpu tensor?)"
             )
