@@ -191,20 +191,30 @@ static void add_change(Markup *page, const json_t *result)
     arena_free(&arena);
 }
 
-void page_result(Markup *page, const json_t *result)
+/* Only a gain shares the colour of an acceptance. */
+static void add_header(Markup *page, const json_t *result)
 {
     Arena *arena = &page->arena;
-    const char *verdict = describe_verdict(arena, result);
-    size_t length = strcspn(verdict, ";");
     const char *device = field_text(result, "device.name");
-    markup_add(page, "<header class=\"%s\"><p>%s against %s%s%s</p><h1>%s</h1>",
-               verdict_tone(result), field_text(result, "candidate"),
-               describe_problem(arena, result), *device ? ", on " : "", device,
-               arena_copy_text(arena, verdict, length));
-    if (verdict[length]) {
-        markup_add(page, "<p class=\"doubt\">%s</p>", verdict + length + 1);
+    const char *unchecked = field_join(arena, field(result, "unchecked"), ", ");
+    markup_add(page, "<header class=\"%s\"><p>%s against %s%s%s</p>", verdict_tone(result),
+               field_text(result, "candidate"), describe_problem(arena, result),
+               *device ? ", on " : "", device);
+    if (field_is(result, "verdict", "accepted")) {
+        markup_add(page,
+                   "<h1>accepted, <span class=\"%s\">%s</span></h1><p class=\"doubt\">%s%s</p>",
+                   field_is(result, "speed.decision", "faster") ? "good" : "quiet",
+                   describe_speed(arena, field(result, "speed")), *unchecked ? "unchecked: " : "",
+                   unchecked);
+    } else {
+        markup_add(page, "<h1>%s</h1>", describe_verdict(arena, result));
     }
     markup_add(page, "</header>\n");
+}
+
+void page_result(Markup *page, const json_t *result)
+{
+    add_header(page, result);
     page_failure(page, result);
     page_speed(page, field(result, "speed"));
     page_checks(page, result);

@@ -40,7 +40,8 @@ static void add_layout(Markup *page)
         ".tiles b{display:block;font-size:20px}.tiles span{color:var(--quiet);font-size:13px}\n"
         "details{border-top:1px solid var(--rule)}summary{cursor:pointer;padding:6px 0}"
         "details>:not(summary):not(table){margin-top:8px}"
-        "details section{border:0;padding:0}details h1{font-size:18px}\n"
+        "details:first-child{border:0}details section{border:0;padding:0}details "
+        "h1{font-size:18px}\n"
         "@media(max-width:600px){.list tr{display:flex;flex-wrap:wrap;"
         "border-top:1px solid var(--rule)}.list td,.list th{border:0}section{padding:12px}}\n");
 }
