@@ -53,7 +53,7 @@ class Local(Batch):
                 [
                     {"id": 1, "problem": ".", "candidate": "good.c", "seed": 2**64 - 1},
                     job("wrong", WRONG),
-                    job("loose", WRONG, options={"declare": {"tolerance": {"rtol": 1}}}),
+                    job("loose", c_double("y[i] = 2.001f * x[i];"), options={"declare": {"tolerance": {"rtol": 0.01}}}),
                     job("crash", c_double(before="abort();")),
                     job("hang", c_double(before="pause();"), options=["--timeout", 0.3]),
                     "{not json",
