@@ -53,18 +53,18 @@ template <class... Parts> std::string complaint(const char *usual, const Parts &
 }
 } // namespace detail
 
-#define KERNVET_CHECK(python_class, condition, ...)                                                \
+#define KERNVET_CHECK(python_class, condition, text, ...)                                          \
     if (!(condition)) {                                                                            \
         throw ::c10::Error(                                                                        \
-            ::c10::detail::complaint("Expected " #condition " to be true, but got false.",         \
+            ::c10::detail::complaint("Expected " text " to be true, but got false.",         \
                                      ##__VA_ARGS__),                                               \
             python_class);                                                                         \
     }
-#define TORCH_CHECK(...) KERNVET_CHECK("RuntimeError", __VA_ARGS__)
-#define TORCH_CHECK_INDEX(...) KERNVET_CHECK("IndexError", __VA_ARGS__)
-#define TORCH_CHECK_TYPE(...) KERNVET_CHECK("TypeError", __VA_ARGS__)
-#define TORCH_CHECK_VALUE(...) KERNVET_CHECK("ValueError", __VA_ARGS__)
-#define TORCH_CHECK_NOT_IMPLEMENTED(...) KERNVET_CHECK("NotImplementedError", __VA_ARGS__)
+#define TORCH_CHECK(test, ...) KERNVET_CHECK("RuntimeError", test, #test, ##__VA_ARGS__)
+#define TORCH_CHECK_INDEX(test, ...) KERNVET_CHECK("IndexError", test, #test, ##__VA_ARGS__)
+#define TORCH_CHECK_TYPE(test, ...) KERNVET_CHECK("TypeError", test, #test, ##__VA_ARGS__)
+#define TORCH_CHECK_VALUE(test, ...) KERNVET_CHECK("ValueError", test, #test, ##__VA_ARGS__)
+#define TORCH_CHECK_NOT_IMPLEMENTED(test, ...) KERNVET_CHECK("NotImplementedError", test, #test, ##__VA_ARGS__)
 #define TORCH_INTERNAL_ASSERT(...) TORCH_CHECK(__VA_ARGS__)
 #define AT_ASSERT(...)                                                                             \
     do {                                                                                           \

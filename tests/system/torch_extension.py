@@ -1,0 +1,90 @@
+"""An extension that uses much of what the thin headers offer. Runs inside a worker, as a module."""
+
+import torch
+from torch.utils.cpp_extension import load_inline
+
+CUDA = r"""
+#include <ATen/cuda/CUDAContext.h>
+#include <c10/cuda/CUDAGuard.h>
+#define LIMIT 1000
+
+template <typename T>
+__global__ void affine_kernel(
+    const torch::PackedTensorAccessor32<T, 2, torch::RestrictPtrTraits> x, const T *bias, T *y,
+    float scale) {
+    int row = blockIdx.x, column = threadIdx.x;
+    y[row * x.size(1) + column] = x[row][column] * T(scale) + (bias ? bias[column] : T(0));
+}
+
+torch::Tensor affine(const torch::Tensor &x, c10::optional<torch::Tensor> bias, double scale) {
+    TORCH_CHECK(x.dim() == 2, "x must be a matrix, not ", x.sizes());
+    TORCH_CHECK(x.size(-1) < LIMIT);
+    const at::cuda::OptionalCUDAGuard guard(device_of(x));
+    auto y = torch::empty({x.size(0), x.size(1)}, x.options());
+    AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, x.scalar_type(), "affine", ([&] {
+        affine_kernel<scalar_t><<<x.size(0), x.size(1), 0, at::cuda::getCurrentCUDAStream()>>>(
+            x.packed_accessor32<scalar_t, 2, torch::RestrictPtrTraits>(),
+            bias.has_value() ? bias->data_ptr<scalar_t>() : nullptr, y.data_ptr<scalar_t>(), scale);
+    }));
+    C10_CUDA_KERNEL_LAUNCH_CHECK();
+    return y;
+}
+"""
+
+HOST = r"""
+torch::Tensor affine(const torch::Tensor &x, c10::optional<torch::Tensor> bias, double scale);
+
+std::tuple<torch::Tensor, torch::Tensor, float> operators(torch::Tensor x, torch::IntArrayRef shape)
+{
+    auto product = torch::matmul(x, x.t().contiguous()).sum({1}, true) / 2 + 1;
+    auto copy = torch::zeros(shape, torch::dtype(torch::kFloat32).device(torch::kCUDA));
+    copy += x.reshape(shape);
+    copy[0] = 7;
+    copy.unsqueeze_(0);
+    auto ones = torch::tensor({1, 1}, x.device()).to(torch::kFloat64);
+    return {product, copy.view(copy.sizes()), (std::get<0>(x.max(0)).max() + ones).sum().item<float>()};
+}
+
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
+    m.doc() = "features";
+    m.def("affine", &affine, "x * scale + bias", py::arg("x"), py::arg("bias") = py::none(),
+          py::arg("scale") = 2.0);
+    m.def("operators", operators);
+    m.def("kind", [](int) { return "int"; });
+    m.def("kind", [](std::vector<torch::Tensor> list) { return list; });
+}
+"""
+
+
+def build():
+    flags = ["-O3 --use_fast_math", "-gencode", "arch=compute_75,code=sm_75", "-arch=sm_89", ""]
+    return load_inline("features", HOST, CUDA, extra_cuda_cflags=flags, extra_ldflags=["-lcublas"])
+
+
+def fails(action, kind, message):
+    try:
+        action()
+    except kind as error:
+        assert message in str(error), error
+    else:
+        raise AssertionError(f"no error: {message}")
+
+
+def check_extension(module):
+    same = torch.testing.assert_close
+    x, bias = torch.randn(4, 6, device="cuda"), torch.randn(4, device="cuda")
+    for dtype in (torch.float32, torch.float64, torch.float16, torch.bfloat16):
+        same(module.affine(x.to(dtype)), x.to(dtype) * 2)
+    same(module.affine(x.t(), scale=3, bias=bias), x.t() * 3 + bias)
+    product, copy, number = module.operators(x, (3, 8))
+    same(product, (x @ x.t()).sum(1, keepdim=True) / 2 + 1)
+    same(copy, torch.cat([torch.full((1, 8), 7).to(x), x.view(3, 8)[1:]])[None])
+    same(torch.tensor(number), 2 * x.max().cpu() + 2)
+    assert module.kind(3) == "int" and module.kind((x, bias))[1] is bias
+    fails(lambda: module.affine(bias), RuntimeError, "x must be a matrix, not [4]")
+    fails(lambda: module.affine(x.new_zeros(1, 1000)), RuntimeError, "x.size(-1) < LIMIT to be")
+    fails(lambda: module.affine(x, bias.half()), RuntimeError, "scalar type Float but found Half")
+    fails(lambda: module.affine(x.int()), RuntimeError, "not implemented for 'Int'")
+    fails(lambda: module.operators(x, [5]), RuntimeError, "invalid for input of size 24")
+    for arguments in ([1.0], [1 << 31], [], [1, 2], [None]):
+        fails(lambda given=arguments: module.kind(*given), TypeError, "incompatible function")
