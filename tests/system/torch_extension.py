@@ -1,7 +1,15 @@
 """An extension that uses much of what the thin headers offer. Runs inside a worker, as a module."""
 
+import dataclasses
+import inspect
+from pathlib import Path
+from unittest import mock
+
 import torch
 from torch.utils.cpp_extension import load_inline
+
+from kernvet.errors import Faulty, MissingTool
+from kernvet.virtual import building, extension
 
 CUDA = r"""
 #include <ATen/cuda/CUDAContext.h>
@@ -88,3 +96,35 @@ def check_extension(module):
     fails(lambda: module.operators(x, [5]), RuntimeError, "invalid for input of size 24")
     for arguments in ([1.0], [1 << 31], [], [1, 2], [None]):
         fails(lambda given=arguments: module.kind(*given), TypeError, "incompatible function")
+
+
+def check_reuse(module):
+    library = Path(module.__file__)
+    made = library.stat().st_mtime_ns
+    assert build().__file__ == module.__file__ and library.stat().st_mtime_ns == made
+
+
+def check_blame():
+    """The stock build takes minutes, so here it only says that it was asked."""
+    make = building.Build.make
+
+    def make_thin(build, first=None):
+        if build.route == building.STOCK:
+            raise LookupError("stock")
+        make(build, first)
+
+    def host(source, **more):
+        return lambda: load_inline("host", source, functions=["f"], **more)
+
+    with mock.patch.object(building.Build, "make", make_thin):
+        line = inspect.currentframe().f_lineno + 1
+        misspelt = host("void f(torch::Tensor x) { x.nunel(); }")
+        fails(misspelt, Faulty, f"does not compile: torch_extension.py:{line}: ")
+        fails(host("void f() { int i = 1 }"), Faulty, "expected ','")
+        fails(host("void f(int);"), Faulty, "it uses f(int), which is defined nowhere")
+        fails(host("", extra_cflags=["--use_fast_math"]), Faulty, "unrecognized command")
+        fails(host("#include <cutlass/absent.h>"), MissingTool, "cutlass/absent.h")
+        fails(host("bool f(torch::Tensor x) { return x.is_leaf(); }"), LookupError, "stock")
+        fails(host("#include <torch/library.h>"), LookupError, "stock")
+        no_nvcc = extension.Loader(dataclasses.replace(load_inline.__self__.setting, nvcc=None))
+        fails(lambda: no_nvcc.load_inline("a", "", "int i;"), MissingTool, "nvcc was not found")

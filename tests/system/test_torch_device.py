@@ -1,0 +1,92 @@
+"""PyTorch and its extensions on the virtual GPU."""
+
+import shutil
+from pathlib import Path
+
+from support import Test
+
+INLINE = '''
+    import torch
+    from torch.utils.cpp_extension import load_inline
+
+    SOURCE = """
+    #include <torch/extension.h>
+    /* A comment, and an escape that moves the lines:\\n
+       they must still be found. */
+    __global__ void kernel(const float *x, float *y, int n) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < n) y[i] = 2 * x[i];
+    }
+    torch::Tensor twice(torch::Tensor x) {
+        auto y = torch::empty_like(x);
+        int n = x.numel();
+        kernel<<<(n + 127) / 128, 128>>>(x.data_ptr<float>(), y.data_ptr<float>(), n);
+        return y;
+    }
+    """
+    module = load_inline("twice", "torch::Tensor twice(torch::Tensor x);", SOURCE, functions="twice")
+
+    def solve(x):
+        return module.twice(x.flip(0)).flip(0)
+'''
+
+WITH_CUBLAS = """
+    #include <torch/extension.h>
+    #include "handle.h"
+    torch::Tensor twice(torch::Tensor x) {
+        void *handle = nullptr;
+        float two = 2;
+        auto y = x.clone();
+        TORCH_CHECK(cublasCreate_v2(&handle) == 0);
+        cublasSscal_v2(handle, y.numel(), &two, y.data_ptr<float>(), 1);
+        return y;
+    }
+    PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("twice", &twice); }
+"""
+
+
+class Device(Test):
+    def on_device(self, source, *flags):
+        candidate = self.write("candidate.py", source)
+        return self.verify(self.problem(), candidate, "--device", "virtual", "--no-shrink", *flags)
+
+    def assert_checks_pass(self, module, *statements):
+        """They run as the candidate is imported, in the worker and its sandbox."""
+        shutil.copy(Path(__file__).with_name(f"{module}.py"), self.folder)
+        lines = [f"from {module} import *", *statements, "def solve(x): return 2 * x"]
+        result = self.on_device("\n".join(lines), "--only", "smoke", "--allow-library")
+        self.assertEqual(self.check(result, "smoke")["status"], "pass", result)
+
+    def test_operators_match_the_cpu(self):
+        self.assert_checks_pass("torch_operators", "check_operators()", "check_device()")
+
+    def test_thin_headers_and_who_is_blamed(self):
+        checks = "check_extension(module)", "check_reuse(module)", "check_blame()"
+        self.assert_checks_pass("torch_extension", "module = build()", *checks)
+
+    def test_a_kernel_between_operators_is_accepted(self):
+        self.assert_accepted(self.on_device(INLINE))
+
+    def test_an_overrun_names_the_line_of_the_python_file(self):
+        source = INLINE.replace("i < n", "i <= n")
+        line = next(at for at, text in enumerate(source.split("\n"), 1) if "i <= n" in text)
+        result = self.on_device(source)
+        self.assertEqual(result["verdict"], "rejected", result)
+        self.assertIn(f"candidate.py:{line}", str(result["failure"]))
+
+    def test_a_vendor_library_is_undecided(self):
+        self.write("twice.cpp", WITH_CUBLAS)
+        self.write(
+            "handle.h",
+            """extern "C" int cublasCreate_v2(void **);
+            extern "C" int cublasSscal_v2(void *, int, const float *, float *, int);""",
+        )
+        result = self.on_device(
+            """
+            from torch.utils.cpp_extension import load
+            module = load("twice", ["twice.cpp"], extra_ldflags=["-lcublas"])
+            def solve(x):
+                return module.twice(x)
+            """
+        )
+        self.assert_undecided(result, "library", "cublasSscal")
