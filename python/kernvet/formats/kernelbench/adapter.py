@@ -1,0 +1,198 @@
+"""Calls a KernelBench candidate: its `ModelNew`, or whatever --call says."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kernvet.calling import Call, Candidate, Run, Stage, compile_call, load_module, read_source
+from kernvet.errors import Faulty
+from kernvet.formats.kernelbench.layout import Problem
+from kernvet.formats.kernelbench.reference import Originals
+from kernvet.formats.kernelbench.sample import construct, slots_of
+from kernvet.formats.kernelbench.weights import Injector, Route, find_routes
+
+KEPT_SHAPES = 256
+
+
+def loader(folder: Path) -> Callable[[Candidate], Stage]:
+    def load(candidate: Candidate) -> Stage:
+        loaded = Loaded(Problem(folder), candidate.source)
+        if candidate.call:
+            return Expression(loaded, candidate.call).stage
+        return Rewrite(loaded, loaded.model_class(candidate.entry)).stage
+
+    return load
+
+
+class Loaded:
+    """The candidate's module. As in the benchmark, it starts with the problem's globals."""
+
+    def __init__(self, problem: Problem, source: Path) -> None:
+        self.problem = problem
+        self.namespace = problem.program.run({})
+        self._sizes: dict[str, int] = {}
+        self.module = load_module(source, "candidate", self.namespace)
+        self._own = _names_defined(ast.parse(read_source(source)))
+
+    def model_class(self, entry: str) -> Any:
+        for name in (entry, "ModelNew", "Model"):
+            found = vars(self.module).get(name)
+            if isinstance(found, type) and found is not self.namespace.get(name):
+                return found
+        raise Faulty(
+            "it defines no class ModelNew; for a function, say how it is called, as in "
+            "--call 'kernel_function(x, model.weight)'"
+        )
+
+    def resize(self, call: Call) -> None:
+        """The problem's globals follow the shape, but those that the candidate sets are its own."""
+        sizes = self.problem.sizes(call)
+        if sizes != self._sizes:
+            self._sizes = sizes
+            self.problem.program.run(sizes, self.namespace)
+            for name, value in self.namespace.items():
+                if name not in self._own and isinstance(value, int | float | tuple | list):
+                    setattr(self.module, name, value)
+
+    def returned(self, result: Any) -> Any:
+        """A buffer has at least one dimension. All else about the result is the worker's to check."""
+        bindings = self.problem.layout.outputs
+        several = isinstance(result, list | tuple) and len(result) == len(bindings) > 1
+        outputs = list(result) if several else [result]
+        for place, binding in enumerate(bindings[: len(outputs)]):
+            if binding.order == [] and type(outputs[place]) is torch.Tensor:
+                if outputs[place].dim():
+                    shape = list(outputs[place].shape)
+                    raise Faulty(f"{binding.name} has the shape {shape}, but should have []")
+                outputs[place] = outputs[place].view(1)
+        return tuple(outputs) if several else outputs[0]
+
+
+def _names_defined(node: ast.AST) -> set[str]:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return {node.name}
+    if isinstance(node, ast.alias):
+        return {node.asname or node.name}
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+        return {node.id}
+    return set().union(*map(_names_defined, ast.iter_child_nodes(node)))
+
+
+class Expression:
+    """--call, with the inputs and the problem's own `model` in scope."""
+
+    def __init__(self, loaded: Loaded, text: str) -> None:
+        self._loaded = loaded
+        self._evaluate = compile_call(text)
+        self._originals = Originals(loaded.problem)
+
+    def stage(self, call: Call) -> Run:
+        loaded = self._loaded
+        loaded.resize(call)
+        inputs = loaded.problem.inputs(call, loaded.namespace)
+        scope = vars(loaded.module) | {"model": self._originals.at(call).bind(call)}
+        scope |= {"inputs": inputs} | dict(
+            zip(loaded.problem.layout.input_names, inputs, strict=True)
+        )
+
+        def run() -> object:
+            with torch.no_grad():
+                return loaded.returned(self._evaluate(scope))
+
+        return run
+
+
+class Rewrite:
+    """Each call gets a new model, since one may keep what it made of its weights the first time."""
+
+    def __init__(self, loaded: Loaded, model_class: Any) -> None:
+        self._loaded = loaded
+        self._layout = loaded.problem.layout
+        self._build = lambda: construct(model_class, loaded.namespace)
+        self._routes_at = functools.lru_cache(KEPT_SHAPES)(lambda _sizes: self._find_routes())
+        self._wants_floats = False
+        self._has_run = False
+
+    def _find_routes(self) -> dict[str, Route]:
+        namespace = self._loaded.namespace
+        paths = [str(binding.place) for binding in self._layout.state]
+        if not paths:
+            return {}
+        return find_routes(lambda: construct(namespace["Model"], namespace), self._build, paths)
+
+    def stage(self, call: Call) -> Run:
+        self._loaded.resize(call)
+        routes = self._routes_at(tuple(call.axes.values()))
+        buffers = {str(binding.place): binding.view(call) for binding in self._layout.state}
+        model = self._model(routes, buffers, call.device)
+        inputs = self._loaded.problem.inputs(call, self._loaded.namespace)
+        slots = {slot.path: slot for slot in slots_of(model)}
+        updated = [
+            (buffers[str(binding.place)], slots[holder])
+            for binding in self._layout.state
+            if call.roles[binding.name] == "inout" and binding.place in routes
+            for holder in routes[str(binding.place)].holders[:1]
+        ]
+        # The constructor read these before the virtual GPU began to watch.
+        unseen = [buffers[path] for path, route in routes.items() if route.derived]
+        unseen = unseen if call.device == "cuda" and not _has_real_gpu() else []
+
+        def run() -> object:
+            with torch.no_grad():
+                for buffer in unseen:
+                    buffer.sum()
+                result = self._forward(model, inputs)
+                for buffer, slot in updated:
+                    if slot.get().data_ptr() != buffer.data_ptr():
+                        buffer.copy_(slot.get().reshape(buffer.shape))
+            return self._loaded.returned(result)
+
+        return run
+
+    def _model(self, routes: dict[str, Route], buffers: dict[str, Any], device: str) -> Any:
+        with Injector({route.step: buffers[path] for path, route in routes.items()}):
+            model = self._build()
+        if not isinstance(model, torch.nn.Module):
+            raise Faulty(f"{type(model).__name__} is not a torch.nn.Module")
+        slots = {slot.path: slot for slot in slots_of(model)}
+        for path, route in routes.items():
+            for tensor in (slots[holder].get() for holder in route.holders):
+                tensor.data = buffers[path].view(tensor.shape)
+        dtype = getattr(torch, self._layout.dtype or "float32")
+        model.to(device=device, dtype=dtype)
+        return model if self._layout.training else model.eval()
+
+    def _forward(self, model: Any, inputs: list[Any]) -> Any:
+        """The benchmark casts masks and labels to floats, and some candidates take nothing else."""
+        if not self._has_run:
+            self._has_run = True
+            try:
+                return model(*inputs)
+            except Exception as error:
+                if not any(map(_is_integer_tensor, inputs)):
+                    raise
+                try:
+                    result = model(*self._as_floats(inputs))
+                except Exception:
+                    raise error from None
+                self._wants_floats = True
+                return result
+        return model(*(self._as_floats(inputs) if self._wants_floats else inputs))
+
+    def _as_floats(self, inputs: list[Any]) -> list[Any]:
+        dtype = getattr(torch, self._layout.dtype or "float32")
+        return [value.to(dtype) if _is_integer_tensor(value) else value for value in inputs]
+
+
+def _is_integer_tensor(value: Any) -> bool:
+    return bool(torch.is_tensor(value) and not value.is_floating_point())
+
+
+def _has_real_gpu() -> bool:
+    return bool(torch._C._has_cuda)

@@ -1,0 +1,163 @@
+"""The routines of a translated problem: its reference, generator, `prepare` and check."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kernvet.calling import Call, Run, Staged
+from kernvet.formats.kernelbench.layout import Problem
+from kernvet.formats.kernelbench.sample import construct, slots_of
+from kernvet.formats.kernelbench.tracing import Choice, Tracer, storage_of, tensors_in
+from kernvet.formats.kernelbench.values import LEVELS, STRUCTURES, VERBATIM
+
+KEPT_MODELS = 4
+
+# How near to the best score a chosen one must be, in roundoffs of the largest.
+CHOICE_ROUNDINGS = {None: 256, "float32": 256, "float16": 4, "bfloat16": 4}
+
+
+class Original:
+    """The problem's own model at one shape, on one device and in one type."""
+
+    def __init__(self, problem: Problem, sizes: dict[str, int], device: str, dtype: Any) -> None:
+        self.problem = problem
+        self.namespace = problem.program.run(sizes)
+        self.model = construct(self.namespace["Model"], self.namespace)
+        self.model.train(problem.layout.training)
+        self._slots = list(slots_of(self.model))
+        paths = {slot.path: id(slot.get()) for slot in self._slots}
+        bindings = {paths[str(binding.place)]: binding for binding in problem.layout.state}
+        self._bindings = [bindings.get(id(slot.get())) for slot in self._slots]
+        self._initial = [
+            None if binding else _moved(slot.get(), device, dtype)
+            for slot, binding in zip(self._slots, self._bindings, strict=True)
+        ]
+
+    def bind(self, call: Call) -> Any:
+        """The model, with this call's parameters and no trace of earlier calls."""
+        for slot, binding, initial in zip(self._slots, self._bindings, self._initial, strict=True):
+            slot.set(binding.view(call) if binding else initial.clone())
+        return self.model
+
+
+def _moved(tensor: Any, device: str, dtype: Any) -> Any:
+    return tensor.detach().to(device, dtype if tensor.is_floating_point() else tensor.dtype)
+
+
+class Originals:
+    """Keeps the models of the last few shapes, since a shape is mostly run many times in a row."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._build = functools.lru_cache(KEPT_MODELS)(
+            lambda sizes, device, dtype: Original(problem, dict(sizes), device, dtype)
+        )
+
+    def at(self, call: Call) -> Original:
+        floats = (
+            value.dtype
+            for value in call.values.values()
+            if torch.is_tensor(value) and value.is_floating_point()
+        )
+        sizes = tuple(self._problem.sizes(call).items())
+        return self._build(sizes, call.device, next(floats, torch.get_default_dtype()))
+
+
+def as_buffers(result: Any) -> Any:
+    """A buffer has at least one dimension."""
+    outputs = [output if output.dim() else output.view(1) for output in tensors_in(result)]
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+class Routines:
+    def __init__(self, folder: Path) -> None:
+        self._problem = Problem(folder)
+        self._layout = self._problem.layout
+        self._originals = Originals(self._problem)
+
+    def _forward(self, call: Call) -> Run:
+        original = self._originals.at(call)
+        model = original.bind(call)
+        inputs = self._problem.inputs(call, original.namespace)
+        if self._layout.changes_inputs:
+            inputs = [value.clone() if torch.is_tensor(value) else value for value in inputs]
+
+        def run() -> object:
+            with torch.no_grad():
+                return model(*inputs)
+
+        return run
+
+    def solve(self, call: Call) -> Run:
+        forward = self._forward(call)
+        return lambda: as_buffers(forward())
+
+    def generate(self, call: Call) -> Run:
+        def run() -> None:
+            namespace = self._problem.program.run(self._problem.sizes(call))
+            torch.default_generator.manual_seed(call.values["seed"])
+            made = namespace["get_inputs"]()
+            for binding in self._layout.inputs:
+                if binding.structure == VERBATIM:
+                    binding.view(call).copy_(made[binding.place])
+
+        return run
+
+    def prepare(self, call: Call) -> Run:
+        def run() -> None:
+            for binding in self._layout.inputs:
+                values = binding.view(call)
+                if binding.structure == LEVELS:
+                    levels = torch.tensor(binding.levels, dtype=values.dtype)
+                    values.copy_(levels[(values.unsqueeze(-1) - levels).abs().argmin(-1)])
+                elif binding.structure in STRUCTURES:
+                    values.copy_(STRUCTURES[binding.structure](values))
+
+        return run
+
+    def check(self, call: Call) -> Run:
+        """An argmax of computed values may pick any that rounding could have made the best."""
+        narrow = getattr(torch, self._layout.dtype or "float32")
+        slack = CHOICE_ROUNDINGS[self._layout.dtype] * torch.finfo(narrow).eps / 2
+        copies = {
+            name: value.clone() if torch.is_tensor(value) else value
+            for name, value in call.values.items()
+        }
+        forward = self._forward(Call(call.axes, copies, call.roles, call.device))
+
+        def run() -> str | None:
+            with Tracer() as tracer:
+                outputs = list(tensors_in(forward()))
+            for binding, output in zip(self._layout.outputs, outputs, strict=True):
+                choice = tracer.choices.get(storage_of(output))
+                if choice and (complaint := _judge_choice(choice, binding.view(call), slack)):
+                    return f"{binding.name} {complaint}"
+            return None
+
+        return run
+
+
+def _judge_choice(choice: Choice, chosen: Any, slack: float) -> str | None:
+    scores = choice.sign * choice.operand
+    scores = scores.flatten() if choice.dimension is None else scores.movedim(choice.dimension, -1)
+    scores = scores.reshape(-1, scores.shape[-1])
+    chosen = chosen.reshape(-1, 1)
+    if ((chosen < 0) | (chosen >= scores.shape[1])).any():
+        return f"has an index outside 0 to {scores.shape[1] - 1}"
+    shortfall = scores.amax(1) - scores.gather(1, chosen).flatten()
+    wrong = (shortfall > slack * scores.abs().max()).nonzero()
+    if len(wrong) == 0:
+        return None
+    row = int(wrong[0])
+    return f"is {int(chosen[row])} at position {row}, but should be {int(scores[row].argmax())}"
+
+
+def routines(folder: Path) -> tuple[Staged, Staged, Staged, Staged]:
+    warnings.simplefilter("ignore")  # some models provoke one on every call
+    own = Routines(folder)
+    return Staged(own.solve), Staged(own.generate), Staged(own.prepare), Staged(own.check)
