@@ -55,13 +55,15 @@ class Loaded:
         sizes = self.problem.sizes(call)
         if sizes != self._sizes:
             self._sizes = sizes
-            self.problem.program.run(sizes, self.namespace)
-            for name, value in self.namespace.items():
-                if name not in self._own and isinstance(value, int | float | tuple | list):
-                    setattr(self.module, name, value)
+            # Classes stay as they are, since the candidate may have derived its own from them.
+            for name, value in self.problem.program.run(sizes).items():
+                if isinstance(value, int | float | tuple | list | dict | torch.Tensor):
+                    self.namespace[name] = value
+                    if name not in self._own:
+                        setattr(self.module, name, value)
 
     def returned(self, result: Any) -> Any:
-        """A buffer has at least one dimension. All else about the result is the worker's to check."""
+        """A buffer has at least one dimension. The worker checks all else about the result."""
         bindings = self.problem.layout.outputs
         several = isinstance(result, list | tuple) and len(result) == len(bindings) > 1
         outputs = list(result) if several else [result]

@@ -40,10 +40,9 @@ class Program:
             raise Faulty(f"--set {name}: the problem has no such size; {hint}")
         self._code = compile(ast.fix_missing_locations(tree), filename, "exec")
 
-    def run(self, sizes: Sizes, namespace: dict[str, Any] | None = None) -> dict[str, Any]:
+    def run(self, sizes: Sizes) -> dict[str, Any]:
         """The module's globals. Sizes that are not given are the stated ones."""
-        namespace = {} if namespace is None else namespace
-        namespace.update({SIZES: self.stated | sizes, "__name__": "kernelbench_problem"})
+        namespace: dict[str, Any] = {SIZES: self.stated | sizes, "__name__": "kernelbench_problem"}
         try:
             exec(self._code, namespace)
         except ModuleNotFoundError as error:
