@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -45,19 +46,26 @@ def is_statistic(path: str) -> bool:
     return path.endswith(("running_mean", "running_var"))
 
 
-class Arguments:
-    """Made from a small sample with real values. Floats have the type `dtype`, if one is given."""
+@dataclass(frozen=True)
+class Options:
+    dtype: str | None  # of all floats
+    seeded: bool  # the model's own tensors are no arguments
+    ignores_statistics: bool
 
-    def __init__(self, sample: Sample, space: Space, dtype: str | None, statistics: bool) -> None:
+
+class Arguments:
+    """Made from a small sample with real values."""
+
+    def __init__(self, sample: Sample, space: Space, options: Options) -> None:
         self.lines: list[str] = []
         self.updated: list[str] = []  # the names of `inout` arguments
         self._sample = sample
         self._space = space
-        self._dtype = dtype
+        self._dtype = options.dtype
         self._taken = RESERVED | set(space.axes)
         self._index = 0  # among the sample's tensors
         self.inputs = self._add_inputs()
-        self.state = self._add_state(statistics)
+        self.state = self._add_state(options)
         self.outputs = self._add_outputs()
 
     def _add_inputs(self) -> list[Binding]:
@@ -79,7 +87,7 @@ class Arguments:
                 self.lines.append(f"f32 {bindings[-1].name} ~ uniform({low}, {high})")
         return bindings
 
-    def _add_state(self, statistics: bool) -> list[Binding]:
+    def _add_state(self, options: Options) -> list[Binding]:
         sample = self._sample
         bindings = []
         for path, tensor in sample.state.items():
@@ -89,7 +97,8 @@ class Arguments:
             updated = sample.model.training and is_statistic(path)
             updated |= storage_of(tensor) in sample.forward.written
             used = storage_of(tensor) in sample.forward.read and tensor.is_floating_point()
-            if learned and used and (statistics or not updated):
+            left_out = options.seeded or (updated and options.ignores_statistics)
+            if learned and used and not left_out:
                 values = promised.describe_state(path, tensor, origin)
                 bindings.append(self._add("inout" if updated else "in", path, path, tensor, values))
                 self.updated += [bindings[-1].name] if updated else []

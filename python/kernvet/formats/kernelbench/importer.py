@@ -11,7 +11,7 @@ from kernvet.calling import read_source
 from kernvet.errors import Faulty, MissingTool, Unsupported
 from kernvet.formats import Document, Request
 from kernvet.formats.kernelbench import cost as costs
-from kernvet.formats.kernelbench.arguments import TYPES, Arguments, input_names
+from kernvet.formats.kernelbench.arguments import TYPES, Arguments, Options, input_names
 from kernvet.formats.kernelbench.axes import Axis, Explorer, Space, with_followers
 from kernvet.formats.kernelbench.formulas import evaluate
 from kernvet.formats.kernelbench.layout import SOURCE_FILE, Layout
@@ -23,7 +23,6 @@ from kernvet.formats.kernelbench.values import LEVELS, VERBATIM
 MOST_ARGUMENTS = 31  # the judge's limit, less the one that a generator or a check adds
 SAMPLE_COST = 10_000_000
 LARGEST_SAMPLE_COST = 4_000_000_000
-STATISTICS = "running_statistics"
 
 REFERENCE = """from pathlib import Path
 
@@ -41,9 +40,11 @@ load = loader(Path(__file__).parent)
 
 def translate(request: Request) -> Document:
     settings = dict(request.sizes)
-    statistics = settings.pop(STATISTICS, "compared")
-    if statistics not in ("compared", "ignored"):
-        raise Faulty(f"--set {STATISTICS} is 'compared' or 'ignored', not '{statistics}'")
+    options = Options(
+        dtype=request.dtype,
+        seeded=_switch(settings, "parameters", "random", "seeded"),
+        ignores_statistics=_switch(settings, "running_statistics", "compared", "ignored"),
+    )
     if request.dtype not in (None, "f32", "f16", "bf16"):
         raise Faulty(f"--dtype for a KernelBench problem is f32, f16 or bf16, not {request.dtype}")
     text = read_source(request.path)
@@ -53,7 +54,7 @@ def translate(request: Request) -> Document:
     space = Explorer(sampler, stated).explore()
     cost = costs.estimate_cost(space, stated)
     sample = _small_sample(sampler, space, cost)
-    arguments = Arguments(sample, space, request.dtype, statistics == "compared")
+    arguments = Arguments(sample, space, options)
     if len(arguments.lines) > MOST_ARGUMENTS:
         raise Unsupported(
             f"the model has {len(arguments.lines)} inputs, parameters and outputs; "
@@ -83,9 +84,16 @@ def translate(request: Request) -> Document:
         "cost": costs.discounted(cost, {name: axis.least for name, axis in axes.items()}),
         "mode": "train" if sampler.training else "eval",
         "deterministic": False,
-        "notes": _notes(space, arguments, statistics),
+        "notes": _notes(space, arguments, options),
     }
     return document | _optional_keys(request, sample, arguments)
+
+
+def _switch(settings: dict[str, str], name: str, usual: str, other: str) -> bool:
+    value = settings.pop(name, usual)
+    if value not in (usual, other):
+        raise Faulty(f"--set {name} is '{usual}' or '{other}', not '{value}'")
+    return value == other
 
 
 def _take(sampler: Sampler, sizes: dict[str, int], device: str) -> Sample:
@@ -176,7 +184,7 @@ def _is_inexact_choice(sample: Sample, output: Any) -> bool:
     )
 
 
-def _notes(space: Space, arguments: Arguments, statistics: str) -> list[str]:
+def _notes(space: Space, arguments: Arguments, options: Options) -> list[str]:
     notes = [
         f"{name} is always {leader if factor == 1 else f'{factor} * {leader}'}, as the model needs"
         for name, (leader, factor) in space.followers.items()
@@ -189,11 +197,13 @@ def _notes(space: Space, arguments: Arguments, statistics: str) -> list[str]:
             notes.append(f"{binding.name} is one of {', '.join(f'{x:g}' for x in binding.levels)}")
         elif binding.structure:
             notes.append(f"{binding.name} keeps its structure: {binding.structure}")
-    if statistics == "ignored":
+    if options.seeded:
+        notes.append("parameters are what each constructor makes of the seed, as in KernelBench")
+    elif options.ignores_statistics:
         notes.append("running statistics are not compared")
     elif arguments.updated:
         notes.append(
             f"{', '.join(arguments.updated)} must be updated too; KernelBench compares only the "
-            f"output, as does --set {STATISTICS}=ignored"
+            "output, as does --set running_statistics=ignored"
         )
     return notes

@@ -48,11 +48,16 @@ def slots_of(model: Any) -> Iterator[Slot]:
 
 def construct(model_class: Any, namespace: dict[str, Any]) -> Any:
     """Builds a model as the benchmark does."""
-    torch.default_generator.manual_seed(SEED)
-    arguments = namespace["get_init_inputs"]()
-    torch.default_generator.manual_seed(SEED)
-    with torch.no_grad():
-        return model_class(*arguments)
+    usual = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)  # the same seed gives other numbers in f64
+    try:
+        torch.default_generator.manual_seed(SEED)
+        arguments = namespace["get_init_inputs"]()
+        torch.default_generator.manual_seed(SEED)
+        with torch.no_grad():
+            return model_class(*arguments)
+    finally:
+        torch.set_default_dtype(usual)
 
 
 @dataclass

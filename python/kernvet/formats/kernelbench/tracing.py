@@ -29,7 +29,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Choice:
-    """An argmax or argmin. `scores` has the sign that makes it an argmax."""
+    """An argmax of `sign * operand`."""
 
     operand: Any
     sign: int
