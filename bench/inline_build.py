@@ -5,6 +5,7 @@
 The extension is that of the tests, and both builds must pass its checks. The second takes minutes.
 """
 
+import importlib
 import os
 import re
 import resource
@@ -31,15 +32,17 @@ def instructions(library: Path) -> list[bytes]:
 
 
 def measure(folder: Path) -> None:
-    import torch_extension
-
     from kernvet import virtual
     from kernvet.virtual import prepare, thin_headers
 
     prepare.prepare(folder)
     print(f"one-time set-up {compiler_seconds():6.1f} CPU-seconds", flush=True)
     nvcc = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc")
-    virtual.activate(virtual.Setting(folder, folder, BUILD / "libexec/libkernvet-cudart.so", nvcc, 80))
+    virtual.activate(
+        virtual.Setting(folder, folder, BUILD / "libexec/libkernvet-cudart.so", nvcc, 80)
+    )
+    # Only now, since it binds load_inline, which activating replaces.
+    torch_extension = importlib.import_module("torch_extension")
     code = []
     for route in ["thin"] if "--thin-only" in sys.argv else ["thin", "stock"]:
         before = compiler_seconds()

@@ -24,7 +24,7 @@ INLINE = '''
         return y;
     }
     """
-    module = load_inline("twice", "torch::Tensor twice(torch::Tensor x);", SOURCE, functions="twice")
+    module = load_inline("twice", "torch::Tensor twice(torch::Tensor);", SOURCE, functions="twice")
 
     def solve(x):
         return module.twice(x.flip(0)).flip(0)

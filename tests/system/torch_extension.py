@@ -6,10 +6,9 @@ from pathlib import Path
 from unittest import mock
 
 import torch
-from torch.utils.cpp_extension import load_inline
-
 from kernvet.errors import Faulty, MissingTool
 from kernvet.virtual import building, extension
+from torch.utils.cpp_extension import load_inline
 
 CUDA = r"""
 #include <ATen/cuda/CUDAContext.h>
@@ -50,7 +49,8 @@ std::tuple<torch::Tensor, torch::Tensor, float> operators(torch::Tensor x, torch
     copy[0] = 7;
     copy.unsqueeze_(0);
     auto ones = torch::tensor({1, 1}, x.device()).to(torch::kFloat64);
-    return {product, copy.view(copy.sizes()), (std::get<0>(x.max(0)).max() + ones).sum().item<float>()};
+    float number = (std::get<0>(x.max(0)).max() + ones).sum().item<float>();
+    return {product, copy.view(copy.sizes()), number};
 }
 
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {

@@ -129,6 +129,7 @@ def check_device():
         assert (x @ x).dtype == torch.float16
     with torch.device("cuda"):
         assert (torch.ones(3) * 2).is_cuda
+    compare(copy.deepcopy(x).to(0), x.to("cpu", non_blocking=True))
     cube = torch.arange(8.0, device="cuda").view(1, 2, 2, 2).half()
     compare(functional.avg_pool3d(cube, 2), torch.full((1, 1, 1, 1), 3.5).half())
     torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True

@@ -5,10 +5,18 @@ Importing this package does not import PyTorch. See docs/pytorch-device.md.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+# How a CPU build of PyTorch says that it lacks something that a CUDA build has.
+LACK = re.compile(
+    r"without ATen_cuda library|not compiled with CUDA|dummy base class|missing CUDA kernel"
+    r"|'torch\._C' has no attribute '_cud|Storage device not recognized|Backend doesn't support"
+    r"|from the '\w+CUDA' backend"
+)
 
 
 @dataclass(frozen=True)
@@ -37,3 +45,8 @@ def wrap(address: int, extent: Sequence[int], stride: Sequence[int], dtype: Any)
     import torch
 
     return torch.ops.kernvet.wrap(address, list(extent), list(stride), dtype)
+
+
+def is_lack(error: BaseException) -> bool:
+    """Whether code that raises this might have run on a real GPU."""
+    return bool(LACK.search(str(error)))

@@ -39,7 +39,9 @@ def describe(tensor: Any) -> list[int]:
 def find_operator(name: str) -> tuple[Any, list[str]]:
     packet, _, overload = name.partition(".")
     operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
-    return operator, [argument.name for argument in operator._schema.arguments if argument.kwarg_only]
+    return operator, [
+        argument.name for argument in operator._schema.arguments if argument.kwarg_only
+    ]
 
 
 def operate(name: str, values: tuple[Any, ...]) -> Any:
@@ -84,7 +86,7 @@ def as_real(value: Any) -> float:
 
 
 def as_text(value: Any) -> str:
-    return value.decode() if isinstance(value, bytes) else require(isinstance(value, str), value)  # type: ignore[no-any-return]
+    return value.decode() if isinstance(value, bytes) else require(isinstance(value, str), value)
 
 
 def is_whole(value: Any) -> bool:
@@ -130,7 +132,9 @@ class Function:
             if result is not None:
                 return result[0]
         given = ", ".join(type(value).__name__ for value in (*arguments, *keywords.values()))
-        raise TypeError(f"{self.__name__}(): incompatible function arguments. Invoked with: {given}")
+        raise TypeError(
+            f"{self.__name__}(): incompatible function arguments. Invoked with: {given}"
+        )
 
 
 def define(module: Any, name: str, entry: int, function: int, count: int, *extras: Any) -> None:

@@ -31,8 +31,11 @@ TARGET_FLAG = re.compile(
     r"(-gencode|--generate-code|-arch|--gpu-architecture|-code|--gpu-code|-Xfatbin|-ccbin"
     r"|--compiler-bindir|--compress-mode|-rdc|--relocatable-device-code|--?std|-t|--threads)(=.*)?"
 )
-DROPPED_FLAG = re.compile(r"-G|--device-debug|-lineinfo|--generate-line-info|--?std=.*|-Werror.*")
-ANSWERED_LIBRARY = re.compile(rf"-l(cuda|cudart\w*|c10_cuda|torch_cuda|{vendor_stubs.VENDOR_NAME.pattern})")
+FORWARDING_FLAG = re.compile(r"-X[a-z]+|--[a-z]+-options")
+DROPPED_FLAG = re.compile(r"-G|--device-debug|-lineinfo|--generate-line-info|--?std=.*")
+ANSWERED_LIBRARY = re.compile(
+    rf"-l(cuda|cudart\w*|c10_cuda|torch_cuda|{vendor_stubs.VENDOR_NAME.pattern})"
+)
 
 
 class NeedsStock(Exception):
@@ -48,6 +51,8 @@ def without_target(flags: list[str]) -> Iterator[str]:
         if found := TARGET_FLAG.fullmatch(word):
             if not found[2]:
                 next(words, None)
+        elif FORWARDING_FLAG.fullmatch(word):
+            yield from (word, next(words, ""))
         elif not DROPPED_FLAG.fullmatch(word):
             yield word
 
@@ -143,7 +148,9 @@ class Build:
 
     def link(self, objects: list[str]) -> None:
         undefined = self.run(["nm", "--undefined-only", *objects]).stdout.split()
-        if self.route == STOCK and any(re.match(r"_ZNK?\d+(c10|at|torch)4cuda", name) for name in undefined):
+        if self.route == STOCK and any(
+            re.match(r"_ZNK?\d+(c10|at|torch)4cuda", name) for name in undefined
+        ):
             symbols = Unit(toolchain.NATIVE / "cuda_symbols.cpp", "")
             objects = [*objects, self.compile(symbols, "cuda_symbols")]
             undefined.append("cublasCreate_v2")

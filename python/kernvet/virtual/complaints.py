@@ -29,7 +29,8 @@ TOOLKIT_HEADER = re.compile(
 )
 UNKNOWN_NAME = re.compile(
     r"""identifier "(\w+)" is undefined|has no member (?:named )?["'](\w+)["']"""
-    r"|'(\w+)' (?:was not declared|has not been declared|is not a member|in namespace|does not name)"
+    r"|'(\w+)' (?:was not declared|has not been declared|is not a member|in namespace"
+    r"|does not name)"
 )
 SYNTAX = re.compile(
     r"expected (an? |')|missing (closing|terminating)|unrecognized token|stray |unterminated "
@@ -86,7 +87,9 @@ class Complaint:
         is_instantiated = re.search("required from|instantiation of|in expansion of", self.log)
         if self.file in own_files or is_instantiated or WHATEVER_THE_HEADERS.search(self.message):
             return Faulty(f"does not compile: {place}{self.message}")
-        return MissingTool(f"the compiler fails outside the extension's code: {place}{self.message}")
+        return MissingTool(
+            f"the compiler fails outside the extension's code: {place}{self.message}"
+        )
 
 
 def demangle(symbol: str) -> str:

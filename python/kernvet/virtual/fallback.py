@@ -108,7 +108,9 @@ class Fallback:
         try:
             return self.invoke(host)
         except RuntimeError as error:
-            narrow = [tensor for tensor in tensors_in(list(host.values())) if tensor.dtype in NARROW]
+            narrow = [
+                tensor for tensor in tensors_in(list(host.values())) if tensor.dtype in NARROW
+            ]
             if not narrow or "not implemented for" not in str(error):
                 raise
         return self.compute_widened(host, narrow[0].dtype)
@@ -152,6 +154,8 @@ class Fallback:
             aliased[frozenset(declared.alias_info.before_set)]
             if declared.alias_info
             else map_tensors(self.to_device, value)
-            for declared, value in zip(returns, result if len(returns) > 1 else [result], strict=False)
+            for declared, value in zip(
+                returns, result if len(returns) > 1 else [result], strict=False
+            )
         ]
         return tuple(values) if len(values) > 1 else values[0] if values else None

@@ -71,7 +71,8 @@ def with_origin(text: str, origin: Path | None) -> str:
     lines, origin_lines = text.split("\n"), read_source(origin).split("\n")
     numbers = find_lines(lines, origin_lines)
     if len(lines) == 1 and text:  # a short source shares its line with Python code
-        numbers = {0: at + 1 for at, line in enumerate(origin_lines) if text in line}
+        places = [at for at, line in enumerate(origin_lines, 1) if text in line]
+        numbers = {0: places[0]} if places else {}
     name = json.dumps(str(origin), ensure_ascii=False)
     marked: list[str] = []
     expected = None

@@ -75,6 +75,12 @@ def compile_nothing(model: Any = None, **options: Any) -> Any:
     return compile_nothing if model is None else model
 
 
+def clone_storage(storage: Any) -> Any:
+    """copy.deepcopy comes here. The original asks for a kind of storage that this build lacks."""
+    view = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+    return view.clone().untyped_storage()
+
+
 def install_device(runtime: Runtime, setting: Setting) -> None:
     def select(index: int) -> int:
         if index > 0:
@@ -107,7 +113,8 @@ def install(runtime: Runtime, setting: Setting) -> None:
     cuda.nvtx.range_push = cuda.nvtx.range_pop = cuda.nvtx.mark = constant(0)
     cuda.is_current_stream_capturing = constant(False)
     cuda.CUDAGraph = cuda.graph = cuda.make_graphed_callables = refuse_graphs
-    torch.Tensor.pin_memory = lambda tensor, device=None: tensor.clone()
+    torch.UntypedStorage.clone = clone_storage
+    torch._C._jit_override_can_fuse_on_gpu(False)
     torch.backends.cudnn.is_acceptable = constant(False)
     torch.compile = compile_nothing
     torch.nn.Module.compile = constant(None)

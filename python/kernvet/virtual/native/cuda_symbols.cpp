@@ -10,9 +10,11 @@ struct cublasContext;
 int cublasCreate_v2(cublasContext **handle);
 }
 
-namespace c10::cuda {
+namespace c10::cuda
+{
 
-namespace CUDACachingAllocator {
+namespace CUDACachingAllocator
+{
 std::atomic<CUDAAllocator *> allocator; // CUDAGuard refers to it, but never uses it
 }
 
@@ -21,14 +23,37 @@ void c10_cuda_check_implementation(int32_t error, const char *, const char *, ui
     TORCH_CHECK(error == 0, "CUDA error: ", cudaGetErrorString(static_cast<cudaError_t>(error)));
 }
 
-DeviceIndex device_count() noexcept { return 1; }
-DeviceIndex current_device() { return 0; }
-void device_synchronize() { C10_CUDA_CHECK(cudaDeviceSynchronize()); }
-void warn_or_error_on_sync() {}
-void set_device(DeviceIndex device, bool) { C10_CUDA_CHECK(MaybeSetDevice(device)); }
-cudaError_t SetDevice(DeviceIndex device, bool) { return MaybeSetDevice(device); }
-cudaError_t MaybeSetDevice(DeviceIndex device) { return cudaSetDevice(device < 0 ? 0 : device); }
-DeviceIndex MaybeExchangeDevice(DeviceIndex device) { return ExchangeDevice(device); }
+DeviceIndex device_count() noexcept
+{
+    return 1;
+}
+DeviceIndex current_device()
+{
+    return 0;
+}
+void device_synchronize()
+{
+    C10_CUDA_CHECK(cudaDeviceSynchronize());
+}
+void warn_or_error_on_sync()
+{
+}
+void set_device(DeviceIndex device, bool)
+{
+    C10_CUDA_CHECK(MaybeSetDevice(device));
+}
+cudaError_t SetDevice(DeviceIndex device, bool)
+{
+    return MaybeSetDevice(device);
+}
+cudaError_t MaybeSetDevice(DeviceIndex device)
+{
+    return cudaSetDevice(device < 0 ? 0 : device);
+}
+DeviceIndex MaybeExchangeDevice(DeviceIndex device)
+{
+    return ExchangeDevice(device);
+}
 
 cudaError_t GetDevice(DeviceIndex *device)
 {
@@ -42,12 +67,30 @@ DeviceIndex ExchangeDevice(DeviceIndex device)
     return 0;
 }
 
-cudaStream_t CUDAStream::stream() const { return reinterpret_cast<cudaStream_t>(id()); }
-bool CUDAStream::query() const { return cudaStreamQuery(stream()) == cudaSuccess; }
-void CUDAStream::synchronize() const { C10_CUDA_CHECK(cudaStreamSynchronize(stream())); }
-void setCurrentCUDAStream(CUDAStream stream) { kernvet_set_stream(stream.stream()); }
-CUDAStream getDefaultCUDAStream(DeviceIndex) { return getStreamFromExternal(nullptr, 0); }
-CUDAStream getStreamFromPool(bool, DeviceIndex device) { return getStreamFromPool(0, device); }
+cudaStream_t CUDAStream::stream() const
+{
+    return reinterpret_cast<cudaStream_t>(id());
+}
+bool CUDAStream::query() const
+{
+    return cudaStreamQuery(stream()) == cudaSuccess;
+}
+void CUDAStream::synchronize() const
+{
+    C10_CUDA_CHECK(cudaStreamSynchronize(stream()));
+}
+void setCurrentCUDAStream(CUDAStream stream)
+{
+    kernvet_set_stream(stream.stream());
+}
+CUDAStream getDefaultCUDAStream(DeviceIndex)
+{
+    return getStreamFromExternal(nullptr, 0);
+}
+CUDAStream getStreamFromPool(bool, DeviceIndex device)
+{
+    return getStreamFromPool(0, device);
+}
 
 CUDAStream getStreamFromExternal(cudaStream_t handle, DeviceIndex)
 {
@@ -68,7 +111,8 @@ CUDAStream getStreamFromPool(int, DeviceIndex)
 
 } // namespace c10::cuda
 
-namespace at::cuda {
+namespace at::cuda
+{
 
 cudaDeviceProp *getDeviceProperties(DeviceIndex index)
 {
@@ -77,8 +121,14 @@ cudaDeviceProp *getDeviceProperties(DeviceIndex index)
     return &properties;
 }
 
-cudaDeviceProp *getCurrentDeviceProperties() { return getDeviceProperties(0); }
-int warp_size() { return getCurrentDeviceProperties()->warpSize; }
+cudaDeviceProp *getCurrentDeviceProperties()
+{
+    return getDeviceProperties(0);
+}
+int warp_size()
+{
+    return getCurrentDeviceProperties()->warpSize;
+}
 
 cublasContext *getCurrentCUDABlasHandle(bool)
 {
@@ -92,7 +142,14 @@ cublasContext *getCurrentCUDABlasHandle(bool)
 } // namespace at::cuda
 
 // The CPU library's own would say that there is no GPU.
-namespace torch::cuda {
-bool is_available() { return true; }
-void synchronize(int64_t) { c10::cuda::device_synchronize(); }
+namespace torch::cuda
+{
+bool is_available()
+{
+    return true;
+}
+void synchronize(int64_t)
+{
+    c10::cuda::device_synchronize();
+}
 } // namespace torch::cuda

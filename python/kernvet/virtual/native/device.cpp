@@ -1,7 +1,10 @@
 // What a CPU build of PyTorch lacks for a `cuda:0` device and Python cannot supply: an allocator, a
-// device guard, and the operators that make storage. All other operators are in operators.py.
+// device guard, hooks, and the operators that make storage. The others are in operators.py.
+#include <ATen/CPUGeneratorImpl.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/core/Tensor.h>
+#include <ATen/detail/CUDAHooksInterface.h>
+#include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/library.h>
 
@@ -19,7 +22,8 @@ int cudaDeviceSynchronize();
 const char *cudaGetErrorString(int error);
 }
 
-namespace {
+namespace
+{
 
 constexpr int OUT_OF_MEMORY = 2;
 constexpr int DEVICE_TO_DEVICE = 3;
@@ -157,6 +161,45 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
     }
 };
 
+// Random numbers are drawn on the host, and nothing here gains from pinned memory.
+struct Hooks final : at::CUDAHooksInterface {
+    void init() const override
+    {
+    }
+
+    bool isBuilt() const override
+    {
+        return true;
+    }
+
+    bool isAvailable() const override
+    {
+        return true;
+    }
+
+    bool hasPrimaryContext(c10::DeviceIndex) const override
+    {
+        return true;
+    }
+
+    c10::Allocator *getPinnedMemoryAllocator() const override
+    {
+        return c10::GetCPUAllocator();
+    }
+
+    at::Generator getNewGenerator(c10::DeviceIndex) const override
+    {
+        return at::detail::createCPUGenerator();
+    }
+};
+
+// Importing PyTorch has made the default hooks for good, so ours are built in their place.
+void replace_hooks()
+{
+    static_assert(sizeof(Hooks) == sizeof(at::CUDAHooksInterface));
+    new (const_cast<at::CUDAHooksInterface *>(&at::detail::getCUDAHooks())) Hooks;
+}
+
 // Never destroyed, since tensors may outlive this library's static objects.
 Allocator *const allocator = new Allocator;
 
@@ -230,6 +273,7 @@ extern "C" void kernvet_set_stream(void *stream)
 
 TORCH_LIBRARY(kernvet, library)
 {
+    replace_hooks();
     c10::SetAllocator(c10::kCUDA, allocator);
     c10::impl::DeviceGuardImplRegistrar(c10::kCUDA, new Guard);
     library.def("wrap(int address, int[] size, int[] stride, ScalarType type) -> Tensor", wrap);

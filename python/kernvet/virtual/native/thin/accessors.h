@@ -3,7 +3,8 @@
 
 #include "basics.h"
 
-namespace at {
+namespace at
+{
 
 template <class T> struct DefaultPtrTraits {
     typedef T *PtrType;
@@ -17,7 +18,8 @@ template <class T> struct RestrictPtrTraits {
 
 template <class T, size_t N, template <class> class Traits = DefaultPtrTraits,
           class Index = int64_t>
-class TensorAccessor {
+class TensorAccessor
+{
     typedef typename Traits<T>::PtrType Pointer;
     Pointer start;
     const Index *extents;
@@ -28,9 +30,18 @@ class TensorAccessor {
         : start(data), extents(sizes), steps(strides)
     {
     }
-    C10_HOST_DEVICE Index size(Index axis) const { return extents[axis]; }
-    C10_HOST_DEVICE Index stride(Index axis) const { return steps[axis]; }
-    C10_HOST_DEVICE Pointer data() const { return start; }
+    C10_HOST_DEVICE Index size(Index axis) const
+    {
+        return extents[axis];
+    }
+    C10_HOST_DEVICE Index stride(Index axis) const
+    {
+        return steps[axis];
+    }
+    C10_HOST_DEVICE Pointer data() const
+    {
+        return start;
+    }
 
     C10_HOST_DEVICE decltype(auto) operator[](Index i) const
     {
@@ -45,7 +56,8 @@ class TensorAccessor {
 
 template <class T, size_t N, template <class> class Traits = DefaultPtrTraits,
           class Index = int64_t>
-class GenericPackedTensorAccessor {
+class GenericPackedTensorAccessor
+{
     typedef typename Traits<T>::PtrType Pointer;
     Pointer start;
     Index extents[N];
@@ -60,9 +72,18 @@ class GenericPackedTensorAccessor {
             steps[i] = Index(strides[i]);
         }
     }
-    C10_HOST_DEVICE Index size(Index axis) const { return extents[axis]; }
-    C10_HOST_DEVICE Index stride(Index axis) const { return steps[axis]; }
-    C10_HOST_DEVICE Pointer data() const { return start; }
+    C10_HOST_DEVICE Index size(Index axis) const
+    {
+        return extents[axis];
+    }
+    C10_HOST_DEVICE Index stride(Index axis) const
+    {
+        return steps[axis];
+    }
+    C10_HOST_DEVICE Pointer data() const
+    {
+        return start;
+    }
 
     C10_DEVICE decltype(auto) operator[](Index i) const
     {

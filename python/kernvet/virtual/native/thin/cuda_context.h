@@ -11,7 +11,8 @@
 #define TORCH_CUDABLAS_CHECK(expression) AT_ASSERTM((expression) == 0, "cuBLAS failed")
 #endif
 
-namespace at::cuda {
+namespace at::cuda
+{
 
 inline cudaDeviceProp *getDeviceProperties(DeviceIndex index)
 {
@@ -20,8 +21,14 @@ inline cudaDeviceProp *getDeviceProperties(DeviceIndex index)
     return &properties;
 }
 
-inline cudaDeviceProp *getCurrentDeviceProperties() { return getDeviceProperties(0); }
-inline int warp_size() { return getCurrentDeviceProperties()->warpSize; }
+inline cudaDeviceProp *getCurrentDeviceProperties()
+{
+    return getDeviceProperties(0);
+}
+inline int warp_size()
+{
+    return getCurrentDeviceProperties()->warpSize;
+}
 
 #ifdef KERNVET_WANTS_CUBLAS
 inline cublasHandle_t getCurrentCUDABlasHandle()

@@ -3,10 +3,14 @@
 
 #include "cuda_stream.h"
 
-namespace c10::cuda {
+namespace c10::cuda
+{
 
 struct CUDAGuard {
-    explicit CUDAGuard(DeviceIndex index) { C10_CUDA_CHECK(cudaSetDevice(index < 0 ? 0 : index)); }
+    explicit CUDAGuard(DeviceIndex index)
+    {
+        C10_CUDA_CHECK(cudaSetDevice(index < 0 ? 0 : index));
+    }
     explicit CUDAGuard(Device device) : CUDAGuard(device.index())
     {
         TORCH_CHECK(device.is_cuda(), "CUDAGuardImpl initialized with non-CUDA DeviceType");
@@ -15,8 +19,12 @@ struct CUDAGuard {
 
 struct OptionalCUDAGuard {
     std::optional<CUDAGuard> guard;
-    explicit OptionalCUDAGuard(std::optional<Device> device) : guard(device) {}
-    explicit OptionalCUDAGuard(std::optional<DeviceIndex> index) : guard(index) {}
+    explicit OptionalCUDAGuard(std::optional<Device> device) : guard(device)
+    {
+    }
+    explicit OptionalCUDAGuard(std::optional<DeviceIndex> index) : guard(index)
+    {
+    }
 };
 
 } // namespace c10::cuda

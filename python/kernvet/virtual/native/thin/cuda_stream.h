@@ -1,7 +1,7 @@
 // Stands in for <c10/cuda/CUDAStream.h> and <c10/cuda/CUDAException.h>.
 #pragma once
 
-#include "basics.h"
+#include "options.h"
 
 #include <cuda.h>
 #include <cuda_runtime.h>
@@ -16,26 +16,48 @@ extern "C" void *kernvet_current_stream();
     } while (false)
 #define C10_CUDA_KERNEL_LAUNCH_CHECK() C10_CUDA_CHECK(cudaGetLastError())
 
-namespace c10::cuda {
+namespace c10::cuda
+{
 
-class CUDAStream {
+class CUDAStream
+{
     cudaStream_t handle;
 
   public:
-    explicit CUDAStream(cudaStream_t handle) : handle(handle) {}
-    operator cudaStream_t() const { return handle; }
-    cudaStream_t stream() const { return handle; }
-    void synchronize() const { C10_CUDA_CHECK(cudaStreamSynchronize(handle)); }
+    explicit CUDAStream(cudaStream_t handle) : handle(handle)
+    {
+    }
+    operator cudaStream_t() const
+    {
+        return handle;
+    }
+    cudaStream_t stream() const
+    {
+        return handle;
+    }
+    void synchronize() const
+    {
+        C10_CUDA_CHECK(cudaStreamSynchronize(handle));
+    }
 };
 
-inline CUDAStream getDefaultCUDAStream(DeviceIndex = -1) { return CUDAStream(nullptr); }
+inline CUDAStream getDefaultCUDAStream(DeviceIndex = -1)
+{
+    return CUDAStream(nullptr);
+}
 
 inline CUDAStream getCurrentCUDAStream(DeviceIndex = -1)
 {
     return CUDAStream(static_cast<cudaStream_t>(kernvet_current_stream()));
 }
 
-inline DeviceIndex current_device() { return 0; }
-inline void device_synchronize() { C10_CUDA_CHECK(cudaDeviceSynchronize()); }
+inline DeviceIndex current_device()
+{
+    return 0;
+}
+inline void device_synchronize()
+{
+    C10_CUDA_CHECK(cudaDeviceSynchronize());
+}
 
 } // namespace c10::cuda

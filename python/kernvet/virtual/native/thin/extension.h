@@ -3,12 +3,15 @@
 
 #include "torch.h"
 
-namespace kernvet {
+namespace kernvet
+{
 
 // The signature of a function pointer or a lambda.
-template <class F> struct Signature : Signature<decltype(&F::operator())> {};
+template <class F> struct Signature : Signature<decltype(&F::operator())> {
+};
 template <class R, class C, class... P>
-struct Signature<R (C::*)(P...) const> : Signature<R (*)(P...)> {};
+struct Signature<R (C::*)(P...) const> : Signature<R (*)(P...)> {
+};
 
 template <class R, class... P> struct Signature<R (*)(P...)> {
     static constexpr size_t count = sizeof...(P);
@@ -69,15 +72,21 @@ template <class F> PyObject *enter(F *function, PyObject *values)
 
 } // namespace kernvet
 
-namespace pybind11 {
+namespace pybind11
+{
 
-inline kernvet::Object none() { return {}; }
+inline kernvet::Object none()
+{
+    return {};
+}
 
 // As Python gets it: (name,) or (name, default).
 struct arg {
     const char *name;
     kernvet::Object described;
-    explicit arg(const char *name) : name(name), described(kernvet::Object::tuple({name})) {}
+    explicit arg(const char *name) : name(name), described(kernvet::Object::tuple({name}))
+    {
+    }
 
     template <class T> arg &operator=(const T &value)
     {
@@ -86,16 +95,28 @@ struct arg {
     }
 };
 
-class module_ {
+class module_
+{
     kernvet::Object module;
     std::string documentation;
 
-    static kernvet::Object describe(const arg &parameter) { return parameter.described; }
-    static kernvet::Object describe(const char *) { return {}; }
+    static kernvet::Object describe(const arg &parameter)
+    {
+        return parameter.described;
+    }
+    static kernvet::Object describe(const char *)
+    {
+        return {};
+    }
 
   public:
-    explicit module_(PyObject *module) : module(module) {}
-    std::string &doc() { return documentation; }
+    explicit module_(PyObject *module) : module(module)
+    {
+    }
+    std::string &doc()
+    {
+        return documentation;
+    }
 
     template <class F, class... Extras>
     module_ &def(const char *name, F function, const Extras &...extras)
@@ -113,12 +134,20 @@ using module = module_;
 
 namespace py = pybind11;
 
-namespace torch {
+namespace torch
+{
 
-template <class F> F wrap_pybind_function(F function) { return function; }
+template <class F> F wrap_pybind_function(F function)
+{
+    return function;
+}
 
-namespace cuda {
-inline void synchronize(int64_t = -1) { kernvet::ask("synchronize", {}); }
+namespace cuda
+{
+inline void synchronize(int64_t = -1)
+{
+    kernvet::ask("synchronize", {});
+}
 } // namespace cuda
 
 } // namespace torch

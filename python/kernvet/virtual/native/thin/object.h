@@ -1,7 +1,7 @@
 // Python objects, and calls to bridge.py. The interpreter's lock is held throughout.
 #pragma once
 
-#include "basics.h"
+#include "options.h"
 
 // From Python's stable interface. Python.h would take longer to read than all of these headers.
 extern "C" {
@@ -29,20 +29,26 @@ void PyErr_Fetch(PyObject **, PyObject **, PyObject **);
 void PyErr_Restore(PyObject *, PyObject *, PyObject *);
 }
 
-namespace at {
+namespace at
+{
 class Tensor;
 }
 
-namespace kernvet {
+namespace kernvet
+{
 
 // A Python exception on its way through C++.
 struct Raised : c10::Error {
     PyObject *type, *value, *traceback;
-    Raised() : Error("a PyTorch operator failed") { PyErr_Fetch(&type, &value, &traceback); }
+    Raised() : Error("a PyTorch operator failed")
+    {
+        PyErr_Fetch(&type, &value, &traceback);
+    }
 };
 
 // Owns a reference. Its constructors convert from C++, and `Convert` converts back.
-class Object {
+class Object
+{
     PyObject *pointer = &_Py_NoneStruct;
 
     void adopt(PyObject *fresh)
@@ -63,18 +69,47 @@ class Object {
 
   public:
     enum Fresh { FRESH };
-    Object(Fresh, PyObject *fresh) { adopt(fresh); }
-    explicit Object(PyObject *borrowed) : pointer(borrowed) { Py_IncRef(pointer); }
-    Object() : Object(&_Py_NoneStruct) {}
-    Object(const Object &other) : Object(other.pointer) {}
-    Object(std::nullopt_t) : Object() {}
-    Object(bool value) { adopt(PyBool_FromLong(value)); }
-    Object(double value) { adopt(PyFloat_FromDouble(value)); }
-    Object(const char *text) { adopt(PyUnicode_FromString(text)); }
-    Object(const std::string &text) : Object(text.c_str()) {}
-    Object(std::string_view text) : Object(std::string(text)) {}
-    Object(c10::Device device) : Object(device.str()) {}
-    Object(c10::OptionalIntArrayRef optional) : Object(optional.list) {}
+    Object(Fresh, PyObject *fresh)
+    {
+        adopt(fresh);
+    }
+    explicit Object(PyObject *borrowed) : pointer(borrowed)
+    {
+        Py_IncRef(pointer);
+    }
+    Object() : Object(&_Py_NoneStruct)
+    {
+    }
+    Object(const Object &other) : Object(other.pointer)
+    {
+    }
+    Object(std::nullopt_t) : Object()
+    {
+    }
+    Object(bool value)
+    {
+        adopt(PyBool_FromLong(value));
+    }
+    Object(double value)
+    {
+        adopt(PyFloat_FromDouble(value));
+    }
+    Object(const char *text)
+    {
+        adopt(PyUnicode_FromString(text));
+    }
+    Object(const std::string &text) : Object(text.c_str())
+    {
+    }
+    Object(std::string_view text) : Object(std::string(text))
+    {
+    }
+    Object(c10::Device device) : Object(device.str())
+    {
+    }
+    Object(c10::OptionalIntArrayRef optional) : Object(optional.list)
+    {
+    }
     Object(const at::Tensor &tensor);
 
     Object(const c10::Scalar &scalar)
@@ -95,8 +130,14 @@ class Object {
     {
     }
 
-    template <class T> Object(c10::ArrayRef<T> items) { adopt_list(items); }
-    template <class T> Object(const std::vector<T> &items) { adopt_list(items); }
+    template <class T> Object(c10::ArrayRef<T> items)
+    {
+        adopt_list(items);
+    }
+    template <class T> Object(const std::vector<T> &items)
+    {
+        adopt_list(items);
+    }
     template <class A, class B> Object(const std::pair<A, B> &pair) : Object(std::tuple<A, B>(pair))
     {
     }
@@ -126,11 +167,26 @@ class Object {
         return {FRESH, PyList_AsTuple(Object(c10::ArrayRef<Object>(items)).pointer)};
     }
 
-    PyObject *get() const { return pointer; }
-    bool is_none() const { return pointer == &_Py_NoneStruct; }
-    long size() const { return PyList_Size(pointer); }
-    Object operator[](long index) const { return Object(PyList_GetItem(pointer, index)); }
-    int64_t whole() const { return PyLong_AsLongLong(pointer); }
+    PyObject *get() const
+    {
+        return pointer;
+    }
+    bool is_none() const
+    {
+        return pointer == &_Py_NoneStruct;
+    }
+    long size() const
+    {
+        return PyList_Size(pointer);
+    }
+    Object operator[](long index) const
+    {
+        return Object(PyList_GetItem(pointer, index));
+    }
+    int64_t whole() const
+    {
+        return PyLong_AsLongLong(pointer);
+    }
 
     PyObject *release() const
     {
@@ -149,14 +205,22 @@ inline Object ask(const char *name, std::initializer_list<Object> arguments)
 // A type with no `from` does not compile, which sends the build to PyTorch's own headers.
 template <class T, class = void> struct Convert;
 
-template <class T> T as(const Object &object) { return Convert<T>::from(object); }
+template <class T> T as(const Object &object)
+{
+    return Convert<T>::from(object);
+}
 
 template <> struct Convert<void> {
-    static void from(const Object &) {}
+    static void from(const Object &)
+    {
+    }
 };
 
 template <> struct Convert<bool> {
-    static bool from(const Object &object) { return ask("as_truth", {object}).whole(); }
+    static bool from(const Object &object)
+    {
+        return ask("as_truth", {object}).whole();
+    }
 };
 
 template <class T> struct Convert<T, std::enable_if_t<std::is_integral_v<T>>> {
@@ -208,7 +272,8 @@ template <class T> struct Convert<std::vector<T>> {
 };
 
 // A parameter of this type refers to the vector, which lives until the call has returned.
-template <> struct Convert<c10::IntArrayRef> : Convert<std::vector<int64_t>> {};
+template <> struct Convert<c10::IntArrayRef> : Convert<std::vector<int64_t>> {
+};
 
 template <class... T> struct Convert<std::tuple<T...>> {
     static std::tuple<T...> from(const Object &object)

@@ -4,7 +4,8 @@
 #include "accessors.h"
 #include "object.h"
 
-namespace at {
+namespace at
+{
 
 using TensorList = ArrayRef<Tensor>;
 using ITensorListRef = TensorList;
@@ -12,12 +13,22 @@ using ITensorListRef = TensorList;
 // What Tensor::type returns.
 struct DeprecatedTypeProperties {
     TensorOptions described;
-    bool is_cuda() const { return described.device().is_cuda(); }
-    ScalarType scalarType() const { return described.dtype().type; }
-    operator TensorOptions() const { return described; }
+    bool is_cuda() const
+    {
+        return described.device().is_cuda();
+    }
+    ScalarType scalarType() const
+    {
+        return described.dtype().type;
+    }
+    operator TensorOptions() const
+    {
+        return described;
+    }
 };
 
-class Tensor {
+class Tensor
+{
     // Copies of a Tensor share one, so that sizes() stays valid as long as in PyTorch.
     struct Record {
         kernvet::Object object;
@@ -77,8 +88,14 @@ class Tensor {
 
   public:
     Tensor() = default;
-    Tensor(kernvet::Object::Fresh, const kernvet::Object &object) { record->object = object; }
-    Tensor(const Tensor &other) : record(other.record) { record->users++; }
+    Tensor(kernvet::Object::Fresh, const kernvet::Object &object)
+    {
+        record->object = object;
+    }
+    Tensor(const Tensor &other) : record(other.record)
+    {
+        record->users++;
+    }
 
     ~Tensor()
     {
@@ -94,30 +111,99 @@ class Tensor {
     }
 
     // `y[i] = x` copies values.
-    Tensor &operator=(const Tensor &other) && { return copy_(other); }
-    Tensor &operator=(const Scalar &value) && { return fill_(value); }
+    Tensor &operator=(const Tensor &other) &&
+    {
+        return copy_(other);
+    }
+    Tensor &operator=(const Scalar &value) &&
+    {
+        return fill_(value);
+    }
 
-    const kernvet::Object &object() const { return record->object; }
-    bool defined() const { return !object().is_none(); }
-    IntArrayRef sizes() const { return facts().sizes; }
-    IntArrayRef strides() const { return facts().strides; }
-    int64_t size(int64_t axis) const { return sizes()[wrap_axis(axis)]; }
-    int64_t stride(int64_t axis) const { return strides()[wrap_axis(axis)]; }
-    int64_t dim() const { return sizes().size(); }
-    int64_t ndimension() const { return dim(); }
-    int64_t numel() const { return facts().count; }
-    int64_t element_size() const { return facts().width; }
-    size_t itemsize() const { return element_size(); }
-    size_t nbytes() const { return numel() * element_size(); }
-    ScalarType scalar_type() const { return facts().type; }
-    TypeMeta dtype() const { return {scalar_type()}; }
-    bool is_cuda() const { return facts().on_device; }
-    bool is_cpu() const { return !is_cuda(); }
-    Device device() const { return is_cuda() ? Device(kCUDA, 0) : Device(kCPU); }
-    DeviceIndex get_device() const { return device().index(); }
-    Layout layout() const { return kStrided; }
-    TensorOptions options() const { return TensorOptions(scalar_type()).device(device()); }
-    DeprecatedTypeProperties type() const { return {options()}; }
+    const kernvet::Object &object() const
+    {
+        return record->object;
+    }
+    bool defined() const
+    {
+        return !object().is_none();
+    }
+    IntArrayRef sizes() const
+    {
+        return facts().sizes;
+    }
+    IntArrayRef strides() const
+    {
+        return facts().strides;
+    }
+    int64_t size(int64_t axis) const
+    {
+        return sizes()[wrap_axis(axis)];
+    }
+    int64_t stride(int64_t axis) const
+    {
+        return strides()[wrap_axis(axis)];
+    }
+    int64_t dim() const
+    {
+        return sizes().size();
+    }
+    int64_t ndimension() const
+    {
+        return dim();
+    }
+    int64_t numel() const
+    {
+        return facts().count;
+    }
+    int64_t element_size() const
+    {
+        return facts().width;
+    }
+    size_t itemsize() const
+    {
+        return element_size();
+    }
+    size_t nbytes() const
+    {
+        return numel() * element_size();
+    }
+    ScalarType scalar_type() const
+    {
+        return facts().type;
+    }
+    TypeMeta dtype() const
+    {
+        return {scalar_type()};
+    }
+    bool is_cuda() const
+    {
+        return facts().on_device;
+    }
+    bool is_cpu() const
+    {
+        return !is_cuda();
+    }
+    Device device() const
+    {
+        return is_cuda() ? Device(kCUDA, 0) : Device(kCPU);
+    }
+    DeviceIndex get_device() const
+    {
+        return device().index();
+    }
+    Layout layout() const
+    {
+        return kStrided;
+    }
+    TensorOptions options() const
+    {
+        return TensorOptions(scalar_type()).device(device());
+    }
+    DeprecatedTypeProperties type() const
+    {
+        return {options()};
+    }
 
     bool is_floating_point() const
     {
@@ -138,12 +224,30 @@ class Tensor {
                    : Tensor(kernvet::Object::FRESH, kernvet::operate("clone", {*this, format}));
     }
 
-    void *data_ptr() const { return facts().address; }
-    void *mutable_data_ptr() const { return data_ptr(); }
-    const void *const_data_ptr() const { return data_ptr(); }
-    template <class T> T *mutable_data_ptr() const { return data_ptr<T>(); }
-    template <class T> const T *const_data_ptr() const { return data_ptr<std::remove_const_t<T>>(); }
-    template <class T> T *data() const { return data_ptr<T>(); }
+    void *data_ptr() const
+    {
+        return facts().address;
+    }
+    void *mutable_data_ptr() const
+    {
+        return data_ptr();
+    }
+    const void *const_data_ptr() const
+    {
+        return data_ptr();
+    }
+    template <class T> T *mutable_data_ptr() const
+    {
+        return data_ptr<T>();
+    }
+    template <class T> const T *const_data_ptr() const
+    {
+        return data_ptr<std::remove_const_t<T>>();
+    }
+    template <class T> T *data() const
+    {
+        return data_ptr<T>();
+    }
 
     template <class T> T *data_ptr() const
     {
@@ -170,17 +274,50 @@ class Tensor {
         return access<PackedTensorAccessor64<T, N, Traits>, T, N>();
     }
 
-    template <class T> T item() const { return item().template to<T>(); }
-    Tensor to(TypeMeta type) const { return to(type.type); }
-    Tensor toType(ScalarType type) const { return to(type); }
-    Tensor cpu() const { return to(TensorOptions(kCPU)); }
-    Tensor cuda() const { return to(TensorOptions(kCUDA)); }
-    Tensor operator[](int64_t index) const { return select(0, index); }
-    Tensor operator-() const { return neg(); }
-    template <class T> Tensor &operator+=(const T &other) { return add_(other); }
-    template <class T> Tensor &operator-=(const T &other) { return sub_(other); }
-    template <class T> Tensor &operator*=(const T &other) { return mul_(other); }
-    template <class T> Tensor &operator/=(const T &other) { return div_(other); }
+    template <class T> T item() const
+    {
+        return item().template to<T>();
+    }
+    Tensor to(TypeMeta type) const
+    {
+        return to(type.type);
+    }
+    Tensor toType(ScalarType type) const
+    {
+        return to(type);
+    }
+    Tensor cpu() const
+    {
+        return to(TensorOptions(kCPU));
+    }
+    Tensor cuda() const
+    {
+        return to(TensorOptions(kCUDA));
+    }
+    Tensor operator[](int64_t index) const
+    {
+        return select(0, index);
+    }
+    Tensor operator-() const
+    {
+        return neg();
+    }
+    template <class T> Tensor &operator+=(const T &other)
+    {
+        return add_(other);
+    }
+    template <class T> Tensor &operator-=(const T &other)
+    {
+        return sub_(other);
+    }
+    template <class T> Tensor &operator*=(const T &other)
+    {
+        return mul_(other);
+    }
+    template <class T> Tensor &operator/=(const T &other)
+    {
+        return div_(other);
+    }
 
 #include "methods.h" // generated: the declarations of those that the source names
 };
@@ -192,7 +329,9 @@ inline std::optional<Device> device_of(const Tensor &tensor)
 
 } // namespace at
 
-inline kernvet::Object::Object(const at::Tensor &tensor) : Object(tensor.object()) {}
+inline kernvet::Object::Object(const at::Tensor &tensor) : Object(tensor.object())
+{
+}
 
 template <> struct kernvet::Convert<at::Tensor> {
     static at::Tensor from(const Object &object)

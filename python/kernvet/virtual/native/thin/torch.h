@@ -3,14 +3,19 @@
 
 #include "tensor.h"
 
-namespace at {
+namespace at
+{
 
 struct Generator {
     Generator() = delete;
-    operator kernvet::Object() const { return {}; }
+    operator kernvet::Object() const
+    {
+        return {};
+    }
 };
 
-namespace Reduction {
+namespace Reduction
+{
 enum Reduction { None, Mean, Sum };
 }
 
@@ -20,7 +25,8 @@ enum Reduction { None, Mean, Sum };
 
 #include <ATen/TensorOperators.h>
 
-namespace torch {
+namespace torch
+{
 
 using namespace at;
 using Dtype = ScalarType;
@@ -56,8 +62,9 @@ Tensor tensor(T value, TensorOptions options = {})
         switch (dispatched_type) {                                                                 \
             __VA_ARGS__                                                                            \
         default:                                                                                   \
-            throw c10::Error(c10::str('"', NAME, "\" not implemented for '", dispatched_type, "'"), \
-                             "NotImplementedError");                                               \
+            throw c10::Error(                                                                      \
+                c10::str('"', NAME, "\" not implemented for '", dispatched_type, "'"),             \
+                "NotImplementedError");                                                            \
         }                                                                                          \
     }()
 #define AT_DISPATCH_CASE(TYPE, ...)                                                                \
