@@ -62,7 +62,9 @@ class Device(Test):
 
     def test_thin_headers_and_who_is_blamed(self):
         checks = "check_extension(module)", "check_reuse(module)", "check_blame()"
-        self.assert_checks_pass("torch_extension", "module = build()", *checks)
+        # The judge allows time for building only if the candidate's own text names the builder.
+        setup = "import torch.utils.cpp_extension", "module = build()"
+        self.assert_checks_pass("torch_extension", *setup, *checks)
 
     def test_a_kernel_between_operators_is_accepted(self):
         self.assert_accepted(self.on_device(INLINE))
@@ -71,8 +73,9 @@ class Device(Test):
         source = INLINE.replace("i < n", "i <= n")
         line = next(at for at, text in enumerate(source.split("\n"), 1) if "i <= n" in text)
         result = self.on_device(source)
-        self.assertEqual(result["verdict"], "rejected", result)
-        self.assertIn(f"candidate.py:{line}", str(result["failure"]))
+        self.assert_rejected(result, "memory", "out-of-bounds 4-byte read")
+        failure = result["failure"]
+        self.assertEqual((Path(failure["file"]).name, failure["line"]), ("candidate.py", line))
 
     def test_a_vendor_library_is_undecided(self):
         self.write("twice.cpp", WITH_CUBLAS)
