@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.machinery
 import importlib.util
 import shlex
 import sys
@@ -50,11 +49,10 @@ def open_library(build: building.Build) -> Any:
         if not build.extension.is_python_module:
             torch.ops.load_library(path)
             return path
-        loader = importlib.machinery.ExtensionFileLoader(name, path)
-        module = importlib.util.module_from_spec(
-            importlib.machinery.ModuleSpec(name, loader, origin=path)
-        )
-        loader.exec_module(module)
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec and spec.loader
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
         return module
     except (OSError, ImportError) as error:
         cause = error.__cause__ if isinstance(error.__cause__, OSError) else error

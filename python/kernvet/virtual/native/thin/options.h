@@ -3,7 +3,8 @@
 
 #include "basics.h"
 
-namespace c10 {
+namespace c10
+{
 
 // The numbers of these enumerations are PyTorch's, since its operators take them as they are.
 #define KERNVET_PLAIN_TYPES(_)                                                                     \
