@@ -90,7 +90,7 @@ def check_extension(module):
     same(torch.tensor(number), 2 * x.max().cpu() + 2)
     assert module.kind(3) == "int" and module.kind((x, bias))[1] is bias
     fails(lambda: module.affine(bias), RuntimeError, "x must be a matrix, not [4]")
-    fails(lambda: module.affine(x.new_zeros(1, 1000)), RuntimeError, "x.size(-1) < LIMIT to be")
+    fails(lambda: module.affine(x.new_zeros(1, 1000)), RuntimeError, "Expected x.size(-1) < ")
     fails(lambda: module.affine(x, bias.half()), RuntimeError, "scalar type Float but found Half")
     fails(lambda: module.affine(x.int()), RuntimeError, "not implemented for 'Int'")
     fails(lambda: module.operators(x, [5]), RuntimeError, "invalid for input of size 24")
