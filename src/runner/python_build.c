@@ -46,14 +46,14 @@ static bool prepare_device(Build *build, PythonCode *code, Error *error)
     return code->prepared != NULL;
 }
 
+/* Code for a GPU may compile in any module that it imports, so its text cannot tell. */
 static void read_habits(PythonCode *code, const char *text, DeviceKind kind)
 {
-    bool is_triton = strstr(text, "triton");
-    bool extends = strstr(text, "cpp_extension") || text_ends_with(code->build->source, ".json");
-    code->wants_arrays = kind == DEVICE_CPU && !code->adapter && strstr(text, "numpy") &&
-                         !strstr(text, "torch") && !is_triton;
-    code->first_seconds = extends ? EXTENSION_SECONDS : IMPORT_SECONDS;
-    code->later_seconds = is_triton || extends ? TRITON_SECONDS : 0;
+    bool compiles = kind != DEVICE_CPU;
+    code->wants_arrays = !compiles && !code->adapter && strstr(text, "numpy") &&
+                         !strstr(text, "torch") && !strstr(text, "triton");
+    code->first_seconds = compiles ? EXTENSION_SECONDS : IMPORT_SECONDS;
+    code->later_seconds = compiles ? TRITON_SECONDS : 0;
 }
 
 bool python_build(Build *build, const char *source, const Recipe *recipe, const Target *target,

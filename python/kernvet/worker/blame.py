@@ -6,7 +6,7 @@ import sys
 import traceback
 from pathlib import Path
 
-from kernvet import errors
+from kernvet import errors, virtual
 from kernvet.calling import read_source
 
 KINDS: dict[type[BaseException], str] = {
@@ -57,6 +57,8 @@ def kind_of(error: BaseException, source: Path) -> str:
             return kind
     if isinstance(error, ModuleNotFoundError) and error.name in KNOWN_PACKAGES:
         return "toolchain"
+    if virtual.is_lack(error):
+        return "unsupported"
     if type(error).__name__ == "OutOfMemoryError":
         return "resources"
     # A failed CUDA call is often passed on by a check of the code's own.

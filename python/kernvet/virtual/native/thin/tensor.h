@@ -27,6 +27,17 @@ struct DeprecatedTypeProperties {
     }
 };
 
+// AT_DISPATCH takes either. PyTorch has dropped the second, but much code was written for it.
+inline ScalarType scalar_type_of(ScalarType type)
+{
+    return type;
+}
+
+inline ScalarType scalar_type_of(const DeprecatedTypeProperties &type)
+{
+    return type.scalarType();
+}
+
 class Tensor
 {
     // Copies of a Tensor share one, so that sizes() stays valid as long as in PyTorch.
