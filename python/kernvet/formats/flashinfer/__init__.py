@@ -1,0 +1,168 @@
+"""FlashInfer-Bench's and SOL-ExecBench's definitions, with their workloads."""
+
+from __future__ import annotations
+
+import ast
+import json
+from typing import Any
+
+from kernvet.errors import Faulty, Unsupported
+from kernvet.formats import Document, Request
+from kernvet.formats.flashinfer import files
+from kernvet.formats.flashinfer.arguments import SOURCE, Arguments, definition_path, scalar_names
+from kernvet.formats.flashinfer.axes import Axes, holds
+from kernvet.formats.flashinfer.files import Workload
+from kernvet.formats.stated import document
+from kernvet.formats.stated.document import VARIANT, Sizes, distinct
+
+
+def _check_supported(definition: dict[str, Any]) -> None:
+    if definition.get("op_type") == "sampling":
+        raise Unsupported("a sampling operator is random, and its distribution is not tested")
+    for name, tensor in (definition["inputs"] | definition["outputs"]).items():
+        document.type_of(tensor["dtype"], name)
+    try:
+        tree = ast.parse(definition["reference"], "reference")
+    except SyntaxError as error:
+        raise Faulty(f"the definition's reference is not Python: {error}") from None
+    if not any(isinstance(node, ast.FunctionDef) and node.name == "run" for node in tree.body):
+        raise Faulty("the definition's reference has no function named run")
+
+
+def _settings(request: Request, definition: dict[str, Any]) -> dict[str, Any]:
+    axes = [name for name, axis in definition["axes"].items() if "expression" not in axis]
+    scalars = [name for name, x in definition["inputs"].items() if x.get("shape") is None]
+    settings = {name: document.read_setting(name, text) for name, text in request.sizes.items()}
+    for name, value in settings.items():
+        if name not in axes + scalars:
+            raise Faulty(f"--set {name}: the definition has only {', '.join(axes + scalars)}")
+        if isinstance(value, str) or (name in axes and (type(value) is not int or value < 1)):
+            raise Faulty(f"--set {name}: expected {'a size' if name in axes else 'a number'}")
+    return settings
+
+
+def _workloads(
+    request: Request, definition: dict[str, Any], axes: Axes, settings: dict[str, Any]
+) -> list[Workload]:
+    """With what --set says, and without those that have an empty tensor."""
+    sizes = {name: value for name, value in settings.items() if name in axes.free}
+    scalars = {
+        name: {"type": "scalar", "value": value}
+        for name, value in settings.items()
+        if name in definition["inputs"]
+    }
+    found = files.read_workloads(definition_path(request), definition["name"])
+    workloads = [Workload(w.axes | sizes, w.inputs | scalars) for w in found or [Workload({}, {})]]
+    for workload in workloads:
+        missing = [name for name in axes.free if name not in workload.axes]
+        if missing:
+            cause = "a workload lacks an axis" if found else "no workloads were found"
+            raise Faulty(f"{cause}; give {' '.join(f'--set {name}=SIZE' for name in missing)}")
+        if {*scalar_names(workload)} != {*scalar_names(workloads[0])}:
+            raise Unsupported("its workloads differ in which scalars they give")
+        for name in scalar_names(workload):
+            if not isinstance(workload.inputs[name].get("value"), (int, float)):
+                raise Faulty(f"a workload's scalar {name} needs 'value', a number")
+    workloads = [w for w in workloads if all(w.axes[name] > 0 for name in axes.free)]
+    if not workloads:
+        raise Unsupported("every workload has an axis of size 0")
+    return workloads
+
+
+def _variants(workloads: list[Workload], axes: Axes) -> list[dict[str, Any]]:
+    """Each workload's scalars, but for those that repeat one of its axes."""
+    names = [
+        name
+        for name in scalar_names(workloads[0])
+        if name not in axes.free or any(w.inputs[name]["value"] != w.axes[name] for w in workloads)
+    ]
+    return [{name: workload.inputs[name]["value"] for name in names} for workload in workloads]
+
+
+def _constraints(axes: Axes, arguments: Arguments, shapes: list[Sizes]) -> list[str]:
+    """Those that an axis has a part in. The others are true or false for good."""
+    constraints = distinct(axes.constraints + arguments.indices.constraints)
+    for constraint in constraints:
+        if not holds(constraint, shapes):
+            raise Faulty(f"a workload breaks the definition's constraint {constraint}")
+    return [text for text in constraints if any(name in text for name in axes.free)]
+
+
+def _notes(axes: Axes, arguments: Arguments, variants: list[dict[str, Any]]) -> list[str]:
+    notes = [*arguments.notes, *(f"this constraint is not read: {text}" for text in axes.unread)]
+    if arguments.custom:
+        notes.append(f"only the definition's values are tried for {', '.join(arguments.custom)}")
+    if arguments.only_recorded:
+        names = ", ".join(arguments.only_recorded)
+        notes.append(f"only the timed shapes are tried, with the recorded values of {names}")
+    for number, scalars in enumerate(variants if len(variants) > 1 else [], 1):
+        notes.append(f"{VARIANT} {number}: {' '.join(f'{k}={v}' for k, v in scalars.items())}")
+    return notes
+
+
+def _write_files(
+    request: Request, axes: Axes, arguments: Arguments, shapes: list[Sizes], plan: dict[str, Any]
+) -> Document:
+    recorded = [[shapes[index], tensors] for index, tensors in arguments.recorded.items()]
+    (request.folder / "recorded.json").write_text(json.dumps(recorded))
+    plan = plan | {
+        "axes": axes.formulas(),
+        "inputs": arguments.inputs,
+        "outputs": arguments.outputs,
+        "rules": arguments.rules,
+        "custom": arguments.custom,
+    }
+    generates = arguments.rules or arguments.custom or arguments.only_recorded
+    return document.write_shims(request.folder, __name__, plan) | (
+        {"generator": "reference.py"} if generates else {}
+    )
+
+
+def translate(request: Request) -> Document:
+    definition = files.read_definition(definition_path(request))
+    _check_supported(definition)
+    (request.folder / SOURCE).write_text(definition["reference"], encoding="utf-8")
+    settings = _settings(request, definition)
+    axes = Axes(definition, settings)
+    workloads = _workloads(request, definition, axes, settings)
+    scalars = _variants(workloads, axes)
+    variants = distinct(scalars)
+    if len(variants) > document.MAX_VALUES:
+        raise Unsupported(f"its workloads have over {document.MAX_VALUES} settings of the scalars")
+    sizes = [{name: workload.axes[name] for name in axes.free} for workload in workloads]
+    shapes = [
+        size | ({VARIANT: variants.index(chosen) + 1} if len(variants) > 1 else {})
+        for size, chosen in zip(sizes, scalars, strict=True)
+    ]
+    # `kernvet export` credits a time to the first workload that has its sizes.
+    timed = document.choose_timed([shapes[sizes.index(size)] for size in sizes])
+    arguments = Arguments(request, definition, axes, workloads, shapes, [*map(shapes.index, timed)])
+    arguments.add_all()
+    document.check_argument_count(arguments.lines)
+    if arguments.only_recorded:
+        ranges, constraints = document.axes_of(timed, timed, "stated")
+    else:
+        # A definition's own generator may need the divisibility that its workloads have.
+        similar = request.shapes == "any" and definition.get("custom_inputs_entrypoint")
+        ranges, constraints = document.axes_of(shapes, timed, "similar" if similar else request.shapes)
+    plan = {
+        "variants": variants,
+        "custom_entry": definition.get("custom_inputs_entrypoint"),
+        "booleans": [name for name, x in definition["inputs"].items() if x["dtype"] == "bool"],
+    }
+    tensors = [axes.extents(name) for name in definition["inputs"]]
+    optional = {
+        "axes": ranges,
+        "constraints": constraints + _constraints(axes, arguments, shapes),
+        "notes": _notes(axes, arguments, variants),
+    }
+    return {
+        "name": definition["name"],
+        "entry": "run",
+        **{key: value for key, value in optional.items() if value},
+        "args": arguments.lines,
+        **_write_files(request, axes, arguments, shapes, plan),
+        **document.cost_of(definition["reference"], tensors, timed[0]),
+        "deterministic": False,
+        "refusals": "warn",
+    }

@@ -1,0 +1,198 @@
+"""From a definition and its workloads to the arguments, and to how each input is made."""
+
+from __future__ import annotations
+
+import math
+import shutil
+from pathlib import Path
+from typing import Any
+
+from kernvet.errors import Faulty, Unsupported
+from kernvet.formats import Request
+from kernvet.formats.flashinfer import files
+from kernvet.formats.flashinfer.axes import Axes
+from kernvet.formats.flashinfer.files import Workload
+from kernvet.formats.flashinfer.indices import Indices, describe_rule
+from kernvet.formats.flashinfer.values import structure_of, values_of
+from kernvet.formats.stated.document import FLOATS, VARIANT, Sizes, evaluate, fresh_name, type_of
+
+SOURCE = "definition.py"
+
+
+class Arguments:
+    """`workloads` and `shapes` go together, and `timed` are indices into them."""
+
+    def __init__(
+        self,
+        request: Request,
+        definition: dict[str, Any],
+        axes: Axes,
+        workloads: list[Workload],
+        shapes: list[Sizes],
+        timed: list[int],
+    ) -> None:
+        self._request = request
+        self._path = definition_path(request)
+        self._definition = definition
+        self._axes = axes
+        self._workloads = workloads
+        self._shapes = shapes
+        self._timed = timed
+        self._taken = {*axes.formulas(), VARIANT, "seed"}
+        self._custom_values: dict[str, str | None] = {}
+        self._custom_scalars: dict[str, str] = {}
+        self.indices = Indices(definition, axes, shapes)
+        self.lines: list[str] = []
+        self.inputs: dict[str, str | None] = {}  # each one's argument; None if the variant has it
+        self.outputs: dict[str, str] = {}
+        self.rules: dict[str, Any] = {}
+        self.custom: list[str] = []
+        self.recorded: dict[int, dict[str, list[int]]] = {}  # by workload
+        self.only_recorded: list[str] = []
+        self.notes: list[str] = []
+
+    def _type(self, name: str, tensor: dict[str, Any]) -> str:
+        stated = type_of(tensor["dtype"], name)
+        changes = stated in FLOATS and tensor.get("shape") is not None
+        return self._request.dtype if self._request.dtype and changes else stated
+
+    def _observe_custom(self) -> None:
+        first = self._workloads[0]
+        names = [name for name in self._definition["inputs"] if first.kind(name) == "custom"]
+        if not names:
+            return
+        from kernvet.formats.flashinfer.custom import observe  # only this needs PyTorch
+
+        entry = files.member(self._definition, "custom_inputs_entrypoint", str, "the definition")
+        shapes = sorted(self._shapes, key=lambda shape: math.prod(shape.values()))[:3]
+        formulas = self._axes.formulas()
+        runs = [{axis: evaluate(formulas[axis], shape) for axis in formulas} for shape in shapes]
+        given = {name: first.inputs[name]["value"] for name in scalar_names(first)}
+        custom = observe(self._request.folder / SOURCE, entry, [r | given for r in runs], names)
+        self._custom_values = custom.values
+        for name, seen in custom.scalars.items():
+            same = [axis for axis in formulas if [run[axis] for run in runs[: len(seen)]] == seen]
+            if len(set(seen)) > 1 and not same:
+                raise Unsupported(f"the custom scalar {name} is neither fixed nor an axis")
+            fixed = len(set(seen)) == 1
+            self._custom_scalars[name] = repr(seen[0] + 0) if fixed else formulas[same[0]]
+
+    def _scalar(self, name: str) -> str | None:
+        """The end of its line; None if the workloads differ on it."""
+        if name in self._custom_scalars:
+            return f" = {self._custom_scalars[name]}"
+        if self._workloads[0].kind(name) != "scalar":
+            return ""
+        values = [workload.inputs[name]["value"] for workload in self._workloads]
+        if name in self._axes.free and values == [shape[name] for shape in self._shapes]:
+            return f" = {name}"
+        return f" = {values[0] + 0!r}" if len(set(values)) == 1 else None
+
+    def _blob(self, name: str, index: int) -> Path | None:
+        workload = self._workloads[index]
+        is_recorded = workload.kind(name) == "safetensors"
+        return files.find_blob(self._path, workload.inputs[name]) if is_recorded else None
+
+    def _record_integers(self, name: str) -> bool:
+        """Whether every timed workload's values were found."""
+        for index in self._timed:
+            blob = self._blob(name, index)
+            if blob is None:
+                return False
+            key = self._workloads[index].inputs[name].get("tensor_key", name)
+            values = files.read_integers(blob, key)
+            sizes = [evaluate(extent, self._shapes[index]) for extent in self._axes.extents(name)]
+            if len(values) != math.prod(sizes):
+                if self._request.sizes:
+                    return False
+                raise Faulty(f"{name} in {blob} has {len(values)} elements, not {math.prod(sizes)}")
+            self.recorded.setdefault(index, {})[name] = values
+        return True
+
+    def _forget(self, name: str) -> None:
+        for tensors in self.recorded.values():
+            tensors.pop(name, None)
+
+    def _integers(self, name: str, tensor: dict[str, Any]) -> str:
+        is_recorded = self._workloads[0].kind(name) == "safetensors"
+        found = is_recorded and self._record_integers(name)
+        rule = self.indices.rules.get(name)
+        if found and rule and "indices" in rule and not self._indices_agree(name, rule["indices"]):
+            rule = None
+        if rule:
+            self.rules[name] = rule
+            if not found:
+                self._forget(name)
+                self.notes += [f"{name} is drawn, as its recording is absent"] * is_recorded
+            return describe_rule(rule)
+        if found:
+            self.only_recorded.append(name)
+            values = [value for tensors in self.recorded.values() for value in tensors[name]]
+            return f" within [{min(values)}, {max(values)}]"
+        if is_recorded:
+            raise Unsupported(
+                f"the recorded values of {name} were not found, and nothing says which are valid"
+            )
+        return "" if tensor["dtype"] in ("bool", "int8", "uint8") else " within [-1024, 1023]"
+
+    def _indices_agree(self, name: str, pool: str) -> bool:
+        return all(
+            0 <= value < self._shapes[index][pool]
+            for index in self._timed
+            for value in self.recorded[index][name]
+        )
+
+    def _floats(self, name: str, tensor: dict[str, Any]) -> str:
+        first = self._workloads[self._timed[0]]
+        blob = self._blob(name, self._timed[0])
+        if blob:
+            copy = f"recorded{len(self.lines)}.safetensors"
+            shutil.copyfile(blob, self._request.folder / copy)
+            return f' ~ file("{copy}", "{first.inputs[name].get("tensor_key", name)}")'
+        if first.kind(name) == "safetensors":
+            self.notes.append(f"{name} is drawn, as its recording is absent")
+        if self._path.name != "definition.json":
+            return ""
+        extents = self._axes.extents(name)
+        structure = structure_of(name, tensor, extents)
+        if structure:
+            self.rules[name] = {"floats": structure, "dtype": tensor["dtype"]}
+            self.notes.append(f"{name} has the site's structure: {structure}")
+            return ""
+        sizes = [evaluate(extent, self._shapes[self._timed[0]]) for extent in extents]
+        return values_of(name, sizes, self._definition["reference"])
+
+    def _values(self, name: str, tensor: dict[str, Any]) -> str:
+        if name in self._custom_values:
+            values = self._custom_values[name]
+            self.custom += [name] * (values is None)
+            return values or ""
+        return (self._floats if "float" in tensor["dtype"] else self._integers)(name, tensor)
+
+    def _add_input(self, name: str, tensor: dict[str, Any]) -> None:
+        kind = self._type(name, tensor)
+        is_scalar = tensor.get("shape") is None
+        ending = self._scalar(name) if is_scalar else self._values(name, tensor)
+        argument = self.inputs[name] = None if ending is None else fresh_name(name, self._taken)
+        if argument:
+            sizes = "" if is_scalar else f"[{', '.join(self._axes.extents(name))}]"
+            self.lines.append(f"{'' if is_scalar else 'in '}{kind} {argument}{sizes}{ending}")
+
+    def add_all(self) -> None:
+        self._observe_custom()
+        for name, tensor in self._definition["inputs"].items():
+            self._add_input(name, tensor)
+        order = [*self.indices.rules, *self.rules]
+        self.rules = {name: self.rules[name] for name in order if name in self.rules}
+        for name, tensor in self._definition["outputs"].items():
+            argument = self.outputs[name] = fresh_name(name, self._taken)
+            extents = ", ".join(map(self._axes.text, tensor.get("shape") or []))
+            self.lines.append(f"out {self._type(name, tensor)} {argument}[{extents}]")
+
+
+def definition_path(request: Request) -> Path:
+    return request.path / "definition.json" if request.path.is_dir() else request.path
+
+
+def scalar_names(workload: Workload) -> list[str]:
+    return [name for name in workload.inputs if workload.kind(name) == "scalar"]

@@ -1,0 +1,49 @@
+"""What a "random" float input holds. In SOL-ExecBench that depends on its name."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+_RANGES = (
+    (r"(rope_)?(cos|sin)|(cos|sin)_cached", "-1, 1", "-1, 1"),
+    (r"(\w*_)?(r?std|var|variance)\d*", "0.1, 2", "0.1, 1e3"),
+    (r"A_log", "-5, -1", "-5, -1"),
+    (r"g", "-5, 0", "-5, 0"),
+)
+_WEIGHTS = r"weight\d*|\w*_(weights?|projs?|weight_matrix)\d*"
+
+
+def structure_of(name: str, tensor: dict[str, Any], extents: list[str]) -> str | None:
+    description = (tensor.get("description") or "").lower()
+    is_square = len(extents) > 1 and extents[-1] == extents[-2]
+    says_causal = "causal" in description and "attention mask" in description
+    if is_square and (says_causal or name in ("attention_mask", "causal_mask")):
+        return "causal"
+    says_binary = re.search(r"binary|\{0, 1\}|0 or 1|1\.0 for valid|0\.0 for masked", description)
+    if re.fullmatch(r"(x|text|aspect_ratio|drop|attention)_mask", name) or (
+        name.endswith("_mask") and says_binary
+    ):
+        return "binary"
+    if name == "A_cumsum":
+        return "decay"
+    says_softmax = "softmax" in description and "output" in description
+    if says_softmax or re.fullmatch(r"(attn|attention|routing)_weights", name):
+        return "softmax"
+    return None
+
+
+def values_of(name: str, sizes: list[int], reference: str) -> str:
+    """The end of the argument's line, given its sizes in the first workload."""
+    # The site fills these with ones, which lets a kernel ignore them.
+    if re.fullmatch(r"\w*norm\d*_weight", name):
+        return " ~ uniform(0.5, 1.5)"
+    # It gives any A the range of a decay rate, which a matrix product has no use for.
+    if name == "A" and "exp" in reference:
+        return " ~ uniform(-1, -0.001) within [-1, -0.001]"
+    for pattern, typical, promised in _RANGES:
+        if re.fullmatch(pattern, name):
+            return f" ~ uniform({typical}) within [{promised}]"
+    if len(sizes) > 1 and re.fullmatch(_WEIGHTS, name):
+        return f" ~ normal(0, {sizes[-1] ** -0.5:.4g})"
+    return ""

@@ -1,0 +1,84 @@
+"""A task's reference, generator and check, as the worker calls them."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kernvet.calling import Call, Run, Staged
+from kernvet.errors import Unsupported
+from kernvet.formats.gpumode.nest import build_data, leaves, rebuild, variant_of
+from kernvet.formats.gpumode.probes import generate
+from kernvet.formats.gpumode.task import SOURCES
+from kernvet.formats.stated.document import read_plan
+from kernvet.formats.stated.rewrite import Source, default_dtype
+
+# Some tasks add the seed to their values, which a large one would round away.
+_SEEDS = 2**16
+
+
+class _Functions:
+    def __init__(self, shim: str) -> None:
+        sources = Path(shim).with_name(SOURCES)
+        sys.path.insert(0, str(sources))
+        self._plan = read_plan(shim)
+        self._source = Source(sources / "reference.py")
+
+    def solve(self, call: Call) -> Run:
+        reference = self._source.module_for(call).ref_kernel
+        data = build_data(self._plan, call.axes, call.values)
+        dtypes = [call.values[result["argument"]].dtype for result in self._plan["results"]]
+
+        def run() -> object:
+            with torch.no_grad():
+                results = leaves(reference(data))
+            return tuple(x.to(dtype) for (_, x), dtype in zip(results, dtypes, strict=True))
+
+        return run
+
+    def generate(self, call: Call) -> Run:
+        plan = self._plan
+        case = plan["variants"][variant_of(call.axes)] | {k: call.axes[k] for k in plan["keys"]}
+
+        def run() -> None:
+            seed = call.values["seed"] % _SEEDS
+            with default_dtype(torch.float32):
+                data = generate(self._source.module(), case, plan["seeded"], seed)
+            for leaf, (_, made) in zip(plan["leaves"], leaves(data), strict=True):
+                if "argument" in leaf and made.shape != call.values[leaf["argument"]].shape:
+                    raise Unsupported(f"at {case}, {leaf['argument']} has an unforeseen shape")
+                if leaf.get("generated"):
+                    call.values[leaf["argument"]].copy_(made)
+
+        return run
+
+    def check(self, call: Call) -> Run:
+        plan = self._plan
+        dtypes = {result["argument"]: result["also"] for result in plan["results"]}
+        results = [call.values[name].to(getattr(torch, dtype)) for name, dtype in dtypes.items()]
+        values = {
+            leaf["argument"]: call.values[leaf["argument"]].to(
+                getattr(torch, leaf["dtypes"][variant_of(call.axes)])
+            )
+            for leaf in plan["leaves"]
+            if "argument" in leaf
+        }
+
+        def run() -> str | None:
+            with default_dtype(torch.float32):
+                answer = self._source.module().check_implementation(
+                    build_data(plan, call.axes, values), rebuild(plan["result"], iter(results))
+                )
+            # Older tasks return only the complaint.
+            passed, complaint = answer if isinstance(answer, tuple) else (not answer, answer)
+            return None if passed else str(complaint) or "check_implementation says no"
+
+        return run
+
+
+def functions(shim: str) -> dict[str, Any]:
+    task = _Functions(shim)
+    return {name: Staged(getattr(task, name)) for name in ("solve", "generate", "check")}
