@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import ctypes
 import json
 from typing import Any
 
@@ -61,8 +62,12 @@ def _workloads(
         if {*scalar_names(workload)} != {*scalar_names(workloads[0])}:
             raise Unsupported("its workloads differ in which scalars they give")
         for name in scalar_names(workload):
-            if not isinstance(workload.inputs[name].get("value"), (int, float)):
+            scalar = workload.inputs[name]
+            if not isinstance(scalar.get("value"), (int, float)):
                 raise Faulty(f"a workload's scalar {name} needs 'value', a number")
+            # Workloads that spell one f32 in two ways are not two variants.
+            if definition["inputs"].get(name, {}).get("dtype") == "float32":
+                scalar["value"] = ctypes.c_float(scalar["value"]).value
     workloads = [w for w in workloads if all(w.axes[name] > 0 for name in axes.free)]
     if not workloads:
         raise Unsupported("every workload has an axis of size 0")
@@ -150,7 +155,9 @@ def translate(request: Request) -> Document:
         "custom_entry": definition.get("custom_inputs_entrypoint"),
         "booleans": [name for name, x in definition["inputs"].items() if x["dtype"] == "bool"],
     }
-    tensors = [axes.extents(name) for name in definition["inputs"]]
+    # Only the indexed part of a pool is worked on.
+    pools = {rule.get("indices") for rule in arguments.rules.values()}
+    tensors = [x for x in map(axes.extents, definition["inputs"]) if pools.isdisjoint(x)]
     optional = {
         "axes": ranges,
         "constraints": constraints + _constraints(axes, arguments, shapes),

@@ -191,7 +191,8 @@ class Arguments:
 
 
 def definition_path(request: Request) -> Path:
-    return request.path / "definition.json" if request.path.is_dir() else request.path
+    path = request.path.resolve()
+    return path / "definition.json" if path.is_dir() else path
 
 
 def scalar_names(workload: Workload) -> list[str]:

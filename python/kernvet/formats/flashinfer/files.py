@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import array
-import glob
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,14 +54,26 @@ def read_definition(path: Path) -> dict[str, Any]:
     return definition
 
 
+def _is_there(path: Path) -> bool:
+    """Opens it, which makes the cache of translations notice if it appears later."""
+    try:
+        path.open("rb").close()
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return False
+    return True
+
+
 def _workload_file(path: Path, name: str) -> Path | None:
     beside = path.with_name("workload.jsonl")
-    if path.name == "definition.json" and beside.is_file():
+    if path.name == "definition.json" and _is_there(beside):
         return beside
-    roots = [folder.parent for folder in path.resolve().parents if folder.name == "definitions"]
-    found = (root.glob(f"workloads/**/{glob.escape(name)}.jsonl") for root in roots)
-    files = [*(file for files in found for file in sorted(files)), path.with_suffix(".jsonl")]
-    return next((file for file in files if file.is_file()), None)
+    roots = [folder.parent for folder in path.parents if folder.name == "definitions"]
+    files = [
+        root / "workloads" / path.parent.relative_to(root / "definitions") / f"{name}.jsonl"
+        for root in reversed(roots)
+    ]
+    files.append(path.with_suffix(".jsonl"))
+    return next((file for file in files if _is_there(file)), None)
 
 
 def read_workloads(path: Path, name: str) -> list[Workload]:
@@ -89,7 +100,7 @@ def find_blob(definition: Path, recorded: dict[str, Any]) -> Path | None:
     for start in range(len(parts)):
         for root in definition.resolve().parents:
             blob = root.joinpath(*parts[start:])
-            if blob.suffix == ".safetensors" and blob.is_file():
+            if blob.suffix == ".safetensors" and _is_there(blob):
                 return blob
     return None
 

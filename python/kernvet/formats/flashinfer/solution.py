@@ -9,8 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from kernvet.calling import find_function, read_source
-from kernvet.errors import Faulty, LibraryCall, Unsupported
+from kernvet.errors import Faulty, LibraryCall, Refusal, Unsupported
 from kernvet.formats.flashinfer.files import member, parse_object
+from kernvet.worker.blame import kind_of
 
 _PYTHON = {"python", "pytorch", "triton"}
 _COMPILED = {"cpp", "cuda", "cuda_cpp", "cublas"}
@@ -69,6 +70,20 @@ def _is_compiled(spec: dict[str, Any]) -> bool:
     return bool(languages & _COMPILED)
 
 
+def _refusing(function: Any, paths: list[Path]) -> Any:
+    """The worker knows a deliberate refusal by its file, and does not know these files."""
+
+    def call(*arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except Exception as error:
+            if any(kind_of(error, path) == "refusal" for path in paths):
+                raise Refusal(f"{type(error).__name__}: {error}") from error
+            raise
+
+    return call
+
+
 def build_solution(path: Path) -> tuple[Any, bool]:
     """Its entry, and whether that takes the outputs after the inputs."""
     solution = parse_object(read_source(path), path.name)
@@ -80,4 +95,5 @@ def build_solution(path: Path) -> tuple[Any, bool]:
     if not symbol or folder / file not in paths:
         raise Faulty(f"the entry point '{spec['entry_point']}' is not SOURCE::FUNCTION")
     module = _compile(spec, folder, paths) if is_compiled else _import(folder, file)
-    return find_function(module, symbol), bool(spec.get("destination_passing_style", True))
+    entry = _refusing(find_function(module, symbol), paths)
+    return entry, bool(spec.get("destination_passing_style", True))

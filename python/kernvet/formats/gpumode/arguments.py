@@ -10,7 +10,7 @@ import torch
 
 from kernvet.errors import Unsupported
 from kernvet.formats.gpumode.fit import fit
-from kernvet.formats.gpumode.nest import Place
+from kernvet.formats.gpumode.nest import Place, dtype_name
 from kernvet.formats.gpumode.probes import Probe
 from kernvet.formats.stated.document import VARIANT, fresh_name, type_of
 from kernvet.formats.stated.origins import describe_values
@@ -25,10 +25,6 @@ def unpacked_names(source: str) -> list[str]:
                 if isinstance(node, ast.Assign) and ast.unparse(node.value) in parameters:
                     return [ast.unparse(name) for name in getattr(node.targets[0], "elts", [])]
     return []
-
-
-def dtype_name(tensor: Any) -> str:
-    return str(tensor.dtype).removeprefix("torch.")
 
 
 class Arguments:

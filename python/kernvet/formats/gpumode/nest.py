@@ -41,6 +41,10 @@ def rebuild(nesting: Any, values: Iterator[Any]) -> Any:
     return tuple(items) if "tuple" in nesting else items
 
 
+def dtype_name(tensor: Any) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
 def variant_of(axes: dict[str, int]) -> int:
     return axes.get(VARIANT, 1) - 1
 

@@ -11,9 +11,9 @@ from typing import Any
 import torch
 
 from kernvet.errors import Faulty, Unsupported
-from kernvet.formats.gpumode.nest import Place, leaves, skeleton
+from kernvet.formats.gpumode.nest import Place, dtype_name, leaves, skeleton
 from kernvet.formats.gpumode.task import Case, Task
-from kernvet.formats.stated.document import MAX_ARGUMENTS, Sizes, distinct
+from kernvet.formats.stated.document import MAX_ARGUMENTS, Sizes, distinct, type_of
 from kernvet.formats.stated.origins import Origin, TooLarge, Watcher
 
 # Elements that the smallest case may allocate. The others get a few times what it needed.
@@ -69,6 +69,8 @@ class Prober:
         tensors = {i: value for i, value in enumerate(values) if isinstance(value, torch.Tensor)}
         if len(tensors) > MAX_ARGUMENTS:
             raise Unsupported(f"its data has {len(tensors)} tensors; {MAX_ARGUMENTS} is the limit")
+        for index, tensor in tensors.items():
+            type_of(dtype_name(tensor), "data" + "".join(f"[{key!r}]" for key in places[index]))
         origins = dict(zip(tensors, watcher.origins(list(tensors.values())), strict=True))
         return Probe(case, nesting, list(places), [_layout(x) for x in values], origins), data
 

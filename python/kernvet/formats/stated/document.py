@@ -39,6 +39,9 @@ TYPES = {
 }
 FLOATS = ("f64", "f32", "f16", "bf16")
 
+# An axis that is free is tried up to here, even if no case has more than one of it.
+_SEVERAL = 8
+
 _CONTRACTION = re.compile(r"\s@\s|matmul|einsum|[lL]inear\(|conv\dd|\b(b|add)?mm\(|attention\(")
 
 
@@ -91,7 +94,7 @@ def _axis(sizes: list[int], timed: list[int], shapes: str) -> Any:
         return axis | {"values": sorted(set(sizes))} if len(set(sizes)) > 1 else sizes[0]
     if shapes == "similar" and math.gcd(*sizes) > 1:
         axis["multiple"] = math.gcd(*sizes)
-    return axis | {"max": max(sizes)}
+    return axis | {"max": max(*sizes, _SEVERAL if shapes == "any" else 1)}
 
 
 def _only(cases: list[Sizes]) -> list[str]:

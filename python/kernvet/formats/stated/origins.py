@@ -71,7 +71,7 @@ class Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
     def __init__(self, budget: int) -> None:
         super().__init__()
-        self._budget = budget
+        self._budget = self._largest = budget
         self._known: dict[int, tuple[Any, int, Origin]] = {}
         self._feeds_others: set[int] = set()
         self._draws = itertools.count()
@@ -123,6 +123,9 @@ class Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         sources = [self.origin(tensor) for tensor in _tensors([arguments, [*keywords.values()]])]
         result = function(*arguments, **keywords)
         is_tensor = isinstance(result, torch.Tensor)
+        # Other ways to a large tensor begin with a view, or with memory that is not yet touched.
+        if is_tensor and result.numel() > self._largest:
+            raise TooLarge
         origin = self._derive(name, arguments, keywords, result) if is_tensor else None
         if origin:
             self._known[id(result)] = (result, result._version, origin)
