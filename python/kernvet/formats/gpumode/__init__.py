@@ -115,7 +115,8 @@ def translate(request: Request) -> Document:
     shapes = "stated" if request.shapes == "stated" else "similar"
     axes, constraints = document.axes_of(shapes_of(task.cases), timed, shapes)
     extents = re.findall(r"\[.*?\]", " ".join(arguments.lines))
-    constraints += relations(sizes_of(task.cases), sizes_of(prober.refused), extents)
+    taken = sizes_of([probe.case for probe in probes])
+    constraints += relations(sizes_of(task.cases), taken, sizes_of(prober.refused), extents)
     checked = prober.checks_properties(base.case, budget)
     plan = {
         "data": base.nesting,

@@ -47,14 +47,19 @@ def fit(cases: list[Sizes], sizes: Sequence[int]) -> str | None:
     return None
 
 
-def relations(stated: list[Sizes], refused: list[Sizes], extents: list[str]) -> list[str]:
-    """Between two keys: what every stated case keeps, and the task was seen to need."""
-    constraints = []
-    for a, b in itertools.permutations(stated[0], 2):
-        divided = any(f"{a} / {b}" in extent for extent in extents)
-        for relation in (f"{a} % {b} == 0", f"{a} >= {b}"):
-            needed = any(not evaluate(relation, case) for case in refused)
-            if (divided or needed) and all(evaluate(relation, case) for case in stated):
-                constraints.append(relation)
-                break
-    return constraints
+def relations(
+    stated: list[Sizes], taken: list[Sizes], refused: list[Sizes], extents: list[str]
+) -> list[str]:
+    """Between two keys: what every stated case keeps, and an extent or a failure shows is needed."""
+
+    def holds(relation: str, cases: list[Sizes]) -> bool:
+        return all(evaluate(relation, case) for case in cases)
+
+    pairs = list(itertools.permutations(stated[0], 2))
+    divided = [(a, b) for a, b in pairs if any(f"{a} / {b}" in extent for extent in extents)]
+    kept = [f"{a} % {b} == 0" for a, b in divided if holds(f"{a} % {b} == 0", stated)]
+    for relation in [f"{a} >= {b}" for a, b in pairs] + [f"{a} % {b} == 0" for a, b in pairs]:
+        unexplained = [case for case in refused if all(evaluate(known, case) for known in kept)]
+        if holds(relation, stated + taken) and not holds(relation, unexplained):
+            kept.append(relation)
+    return kept

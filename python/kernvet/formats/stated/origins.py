@@ -23,7 +23,7 @@ _DRAWS = {
 _FILLS = {"normal_": ("normal", "mean", "std"), "uniform_": ("uniform", "from", "to")}
 _KEEPS_VALUES = (
     "contiguous to cpu clone detach float half bfloat16 double long int reshape flatten "
-    "unsqueeze squeeze t transpose permute"
+    "unsqueeze squeeze t T mT transpose permute"
 ).split()
 _AFFINE: dict[str, Callable[[float], tuple[float, float]]] = {
     "mul": lambda number: (number, 0),
@@ -61,7 +61,11 @@ def _tensors(values: Any) -> list[Any]:
     return [values] if isinstance(values, torch.Tensor) else []
 
 
-def _requested(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> int:
+def _requested(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> int:
+    if name == "new" and isinstance(arguments[-1], torch.Size):  # as torch.distributions calls it
+        return int(arguments[-1].numel())
+    if name not in _ALLOCATES:
+        return 0
     lists = [value for value in (keywords.get("size"), *arguments) if hasattr(value, "__len__")]
     return int(math.prod(lists[0] if lists else arguments))
 
@@ -116,10 +120,10 @@ class Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     ) -> Any:
         keywords = keywords or {}
         name = getattr(function, "__name__", "")
-        if name in _ALLOCATES:
-            self._budget -= _requested(arguments, keywords)
-            if self._budget < 0:
-                raise TooLarge
+        name = getattr(function.__self__, "__name__", "") if name == "__get__" else name
+        self._budget -= _requested(name, arguments, keywords)
+        if self._budget < 0:
+            raise TooLarge
         sources = [self.origin(tensor) for tensor in _tensors([arguments, [*keywords.values()]])]
         result = function(*arguments, **keywords)
         is_tensor = isinstance(result, torch.Tensor)
