@@ -139,11 +139,10 @@ static json_t *evaluation_json(const Tracer *tracer, const char *status)
              gmtime_r(&tracer->result->written, &(struct tm){0}));
     json_t *summary = result_summary(result);
     char *log = json_dumps(summary, 0);
-    json_t *evaluation =
-        json_pack("{s:s, s:{s:s, s:{s:s}}, s:s, s:s, s:n, s:n}", "status", status, "environment",
-                  "hardware", *hardware ? hardware : "unknown", "libs", "kernvet",
-                  text_at(result, "provenance.kernvet"), "timestamp", timestamp, "log",
-                  log ? log : "", "correctness", "performance");
+    json_t *evaluation = json_pack(
+        "{s:s, s:{s:s, s:{s:s}}, s:s, s:s, s:n, s:n}", "status", status, "environment", "hardware",
+        *hardware ? hardware : "unknown", "libs", "kernvet", text_at(result, "provenance.kernvet"),
+        "timestamp", timestamp, "log", log ? log : "", "correctness", "performance");
     if (text_equal(status, "PASSED") || text_equal(status, "INCORRECT_NUMERICAL")) {
         /* Each element has a bound of its own, so no largest error is known; 0 would be made up. */
         json_object_set_new(evaluation, "correctness",

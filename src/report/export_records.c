@@ -136,13 +136,12 @@ const json_t *result_timings(const json_t *result)
 
 json_t *result_summary(const json_t *result)
 {
-    return json_pack("{s:O, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?}", "verdict",
-                     member_at(result, "verdict"), "failure", member_at(result, "failure"),
-                     "undecided", member_at(result, "undecided"), "unchecked",
-                     member_at(result, "unchecked"), "timed_shape_ran",
-                     member_at(result, "timed_shape_ran"), "speed",
-                     member_at(result, "speed.decision"), "device", member_at(result, "device"),
-                     "seed", member_at(result, "seed"), "arguments",
-                     member_at(result, "replay.arguments"), "version",
-                     member_at(result, "provenance.kernvet"));
+    return json_pack(
+        "{s:O, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?}", "verdict",
+        member_at(result, "verdict"), "failure", member_at(result, "failure"), "undecided",
+        member_at(result, "undecided"), "unchecked", member_at(result, "unchecked"),
+        "timed_shape_ran", member_at(result, "timed_shape_ran"), "speed",
+        member_at(result, "speed.decision"), "device", member_at(result, "device"), "seed",
+        member_at(result, "seed"), "arguments", member_at(result, "replay.arguments"), "version",
+        member_at(result, "provenance.kernvet"));
 }

@@ -7,6 +7,11 @@ import unittest
 from pathlib import Path
 
 import torch
+from kernvet.calling import Call, Candidate
+from kernvet.errors import Faulty, Refusal, Unsupported
+from kernvet.formats import Request, flashinfer, gpumode
+from kernvet.formats.flashinfer import structures
+from kernvet.formats.stated.rewrite import default_dtype
 from stated_problems import (
     BAGS,
     POOLING,
@@ -18,12 +23,6 @@ from stated_problems import (
     write_solution,
     write_task,
 )
-
-from kernvet.calling import Call, Candidate
-from kernvet.errors import Faulty, Refusal, Unsupported
-from kernvet.formats import Request, flashinfer, gpumode
-from kernvet.formats.flashinfer import structures
-from kernvet.formats.stated.rewrite import default_dtype
 
 
 class Importer(unittest.TestCase):
@@ -82,7 +81,9 @@ class GpuMode(Importer):
 
     def test_keys_that_change_together_are_told_apart(self):
         cases = [{"a": size, "b": size} for size in (8, 16, 64)]
-        problem = self.task("torch.randn(b, (a + 15) // 16).T, torch.randint(a, (2 * b + 1,))", cases=cases)
+        problem = self.task(
+            "torch.randn(b, (a + 15) // 16).T, torch.randint(a, (2 * b + 1,))", cases=cases
+        )
         self.assertEqual(
             problem["args"][:2],
             [
@@ -113,7 +114,9 @@ class GpuMode(Importer):
 
     def test_a_check_of_properties_is_used_and_a_comparison_is_not(self):
         check = "def check_implementation(data, output):\n    return {}, 'not a root'\n"
-        self.assertNotIn("check", self.task("torch.rand(n),", more=check.format("ref_kernel(data)")))
+        self.assertNotIn(
+            "check", self.task("torch.rand(n),", more=check.format("ref_kernel(data)"))
+        )
         squares = check.format("torch.allclose(output**2, data[0])")
         self.assertIn("check", self.task("torch.rand(n),", "data[0].sqrt()", more=squares))
         x = torch.full((2,), 0.25)
@@ -215,7 +218,10 @@ class FlashInfer(Importer):
 
     def test_custom_inputs(self):
         make = "{'x': torch.rand(s['n']), 'order': torch.randperm(s['n']), 'width': s['d']}"
-        inputs = self.DOUBLE["inputs"] | {"order": tensor("int64", "n"), "width": {"dtype": "int32"}}
+        inputs = self.DOUBLE["inputs"] | {
+            "order": tensor("int64", "n"),
+            "width": {"dtype": "int32"},
+        }
         problem = self.sol(
             [{"axes": {"n": 6}, "inputs": dict.fromkeys(inputs, {"type": "custom"})}],
             inputs=inputs,
@@ -253,7 +259,9 @@ class FlashInfer(Importer):
             self.folder / "returning.py",
             self.folder / "writing.py",
             write_solution(self.folder / "a.json", package),
-            write_solution(self.folder / "b.json", {"k.py": returning}, destination_passing_style=False),
+            write_solution(
+                self.folder / "b.json", {"k.py": returning}, destination_passing_style=False
+            ),
         ):
             values = {"x": torch.ones(1), "y": torch.zeros(1)}
             returned = self.load(source)(Call({}, values, {}, "cpu"))()

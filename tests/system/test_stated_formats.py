@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 from stated_problems import POOLING, POOLING_CASES, write_bags, write_solution, write_task
@@ -13,7 +12,8 @@ ON_CPU = ("--device", "cpu", "--no-shrink")
 
 class StatedFormats(Test):
     def test_the_importers(self):
-        python = self.environment.get("KERNVET_PYTHON", sys.executable)
+        chosen = self.environment.get("KERNVET_PYTHON", "").split(":")[0]
+        python = chosen or ROOT / ".toolchain/torch/bin/python"
         run = subprocess.run(
             [python, "-B", Path(__file__).with_name("stated_importers.py")],
             capture_output=True,
@@ -33,11 +33,13 @@ class StatedFormats(Test):
                 y[:, -1] *= 1 if x.shape[1] != 40 else 2
                 return y
             """
-        result = self.verify(task.parent, self.write("submission.py", submission), *ON_CPU, "--only", "shapes")
+        result = self.verify(
+            task.parent, self.write("submission.py", submission), *ON_CPU, "--only", "shapes"
+        )
         self.assertEqual(result["verdict"], "rejected", result["undecided"])
         self.assertEqual(result["failure"]["axes"]["width"], 40, result["failure"])
 
-    def test_a_solution_is_accepted_timed_and_exported(self):
+    def test_a_solution_is_accepted_and_without_a_time_has_no_trace(self):
         main = """
             import torch
             def run(table, starts, row_indices, scale, sums):
@@ -45,10 +47,9 @@ class StatedFormats(Test):
                 torch.mul(torch.stack([table[bag].sum(0) for bag in bags]), scale, out=sums)
             """
         solution = write_solution(self.folder / "mine.json", {"main.py": main})
-        result = self.verify(write_bags(self.folder), solution, *ON_CPU, "--budget", 1, timed=True)
+        result = self.verify(write_bags(self.folder), solution, *ON_CPU)
         self.assert_accepted(result)
         file = self.write("result.json", json.dumps(result))
-        trace = json.loads(self.kernvet("export", file, "--format=flashinfer", "--out=-").stdout)
-        self.assertEqual((trace["solution"], trace["workload"]["uuid"]), ("mine", "first"))
-        latency = trace["evaluation"]["performance"]["latency_ms"]
-        self.assertAlmostEqual(latency, 1e3 * result["speed"]["candidate_seconds"])
+        run = self.kernvet("export", file, "--format=flashinfer", "--out=-")
+        self.assertEqual((run.returncode, run.stdout), (0, ""), run.stderr)
+        self.assertIn("accepted, but not timed as stated: 1", run.stderr)

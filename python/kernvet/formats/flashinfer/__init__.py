@@ -84,6 +84,11 @@ def _variants(workloads: list[Workload], axes: Axes) -> list[dict[str, Any]]:
     return [{name: workload.inputs[name]["value"] for name in names} for workload in workloads]
 
 
+def _degeneracy(sizes: Sizes) -> int:
+    """Many checks start from the first timed shape, and one row leaves offsets nothing to say."""
+    return sum(size <= 2 for size in sizes.values())
+
+
 def _constraints(axes: Axes, arguments: Arguments, shapes: list[Sizes]) -> list[str]:
     """Those that an axis has a part in. The others are true or false for good."""
     constraints = distinct(axes.constraints + arguments.indices.constraints)
@@ -140,7 +145,7 @@ def translate(request: Request) -> Document:
         for size, chosen in zip(sizes, scalars, strict=True)
     ]
     # `kernvet export` credits a time to the first workload that has its sizes.
-    timed = document.choose_timed([shapes[sizes.index(size)] for size in sizes])
+    timed = document.choose_timed([shapes[sizes.index(x)] for x in sorted(sizes, key=_degeneracy)])
     arguments = Arguments(request, definition, axes, workloads, shapes, [*map(shapes.index, timed)])
     arguments.add_all()
     document.check_argument_count(arguments.lines)
@@ -149,7 +154,9 @@ def translate(request: Request) -> Document:
     else:
         # A definition's own generator may need the divisibility that its workloads have.
         similar = request.shapes == "any" and definition.get("custom_inputs_entrypoint")
-        ranges, constraints = document.axes_of(shapes, timed, "similar" if similar else request.shapes)
+        ranges, constraints = document.axes_of(
+            shapes, timed, "similar" if similar else request.shapes
+        )
     plan = {
         "variants": variants,
         "custom_entry": definition.get("custom_inputs_entrypoint"),

@@ -62,7 +62,9 @@ class Axes:
         if kind == "var":
             self.free.append(name)
         elif kind == "const":
-            self.constants[name] = settings.get(name, member(axis, "value", int, f"the axis {name}"))
+            self.constants[name] = settings.get(
+                name, member(axis, "value", int, f"the axis {name}")
+            )
         elif kind == "expr":
             self._formulas[name] = member(axis, "expression", str, f"the axis {name}")
         else:
@@ -111,7 +113,9 @@ class Axes:
         return text if text.isalnum() or text.isidentifier() else f"({text})"
 
     def _write(self, node: ast.expr) -> str:
-        if isinstance(node, ast.Name) or (isinstance(node, ast.Constant) and node.value is not None):
+        if isinstance(node, ast.Name) or (
+            isinstance(node, ast.Constant) and node.value is not None
+        ):
             return self._expand(ast.unparse(node))
         if match := re.fullmatch(r"(\w+)\.shape\[(-?\d+)\]", ast.unparse(node)):
             return self._expand(str(self._shapes[match[1]][int(match[2])]))

@@ -16,7 +16,9 @@ def inputs_of(plan: dict[str, Any], call: Call) -> dict[str, Any]:
         name: call.values[argument] if argument else scalars[name]
         for name, argument in plan["inputs"].items()
     }
-    return inputs | {name: bool(inputs[name]) for name in plan["booleans"] if type(inputs[name]) is int}
+    return inputs | {
+        name: bool(inputs[name]) for name in plan["booleans"] if type(inputs[name]) is int
+    }
 
 
 def outputs_of(plan: dict[str, Any], returned: Any) -> tuple[Any, ...]:

@@ -66,7 +66,9 @@ def _is_compiled(spec: dict[str, Any]) -> bool:
         raise error(f"a solution in {language} cannot be run")
     binding = spec.get("binding") or ("torch" if is_sol else "tvm-ffi")
     if languages & _COMPILED and binding != "torch":
-        raise Unsupported(f"a solution with the binding {binding} cannot be run; one with torch can")
+        raise Unsupported(
+            f"a solution with the binding {binding} cannot be run; one with torch can"
+        )
     return bool(languages & _COMPILED)
 
 

@@ -21,10 +21,7 @@ _DRAWS = {
     **dict.fromkeys(("zeros", "zeros_like", "new_zeros"), ("zeros", 0.0, 0.0)),
 }
 _FILLS = {"normal_": ("normal", "mean", "std"), "uniform_": ("uniform", "from", "to")}
-_KEEPS_VALUES = (
-    "contiguous to cpu clone detach float half bfloat16 double long int reshape flatten "
-    "unsqueeze squeeze t T mT transpose permute"
-).split()
+_KEEPS_VALUES = ["contiguous", "to", "cpu", "clone", "detach", "float", "half", "bfloat16", "double", "long", "int", "reshape", "flatten", "unsqueeze", "squeeze", "t", "T", "mT", "transpose", "permute"]
 _AFFINE: dict[str, Callable[[float], tuple[float, float]]] = {
     "mul": lambda number: (number, 0),
     "div": lambda number: (1 / number, 0),
