@@ -130,6 +130,16 @@ class GpuMode(Importer):
             self.assertEqual(self.call("solve", {"n": 2}, data0=x, result=x)[0][0], x[0])
         self.assertEqual(self.call("solve", {"n": 2}, data0=x, result=x)[0][0], 1)
 
+    def test_a_result_of_rank_0(self):
+        self.assertEqual(
+            self.task("torch.randn(n),", "data[0].sum()")["args"][1], "out f32 result[1]"
+        )
+        source, call = self.folder / "sum.py", Call({}, {"data0": torch.ones(3)}, {}, "cpu")
+        source.write_text("def custom_kernel(data): return data[0].sum()")
+        self.assertEqual(self.load(source)(call)()[0].tolist(), [3])
+        source.write_text("def custom_kernel(data): return data[0][:1]")
+        self.assertRaisesRegex(Faulty, "returns the shape", self.load(source)(call))
+
     def test_only_stated_shapes(self):
         problem = self.translate(write_task(self.folder, POOLING, POOLING_CASES), shapes="stated")
         self.assertEqual(problem["axes"]["rows"]["values"], [3, 8, 16])
@@ -238,7 +248,8 @@ class FlashInfer(Importer):
     def test_faults_of_a_definition_are_named(self):
         self.assertEqual(self.sol([], {"n": "5"})["axes"]["n"]["timed"], 5)
         for error, message, keys in (
-            (Faulty, "--set n=SIZE", {"workloads": []}),
+            (Faulty, "--set n=VALUE", {"workloads": []}),
+            (Faulty, "--set a=VALUE", {"workloads": [], "inputs": {"a": {"dtype": "int8"}}}),
             (Faulty, "has only n, d", {"sizes": {"m": "1"}}),
             (Faulty, "not one of the axes", {"inputs": {"x": tensor("int8", "m")}}),
             (Faulty, "no function named run", {"reference": ""}),

@@ -10,7 +10,13 @@ from typing import Any
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Document, Request
 from kernvet.formats.flashinfer import files
-from kernvet.formats.flashinfer.arguments import SOURCE, Arguments, definition_path, scalar_names
+from kernvet.formats.flashinfer.arguments import (
+    SOURCE,
+    UNSTATED,
+    Arguments,
+    definition_path,
+    scalar_names,
+)
 from kernvet.formats.flashinfer.axes import Axes, holds
 from kernvet.formats.flashinfer.files import Workload
 from kernvet.formats.stated import document
@@ -42,6 +48,11 @@ def _settings(request: Request, definition: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def _blank(definition: dict[str, Any]) -> Workload:
+    kind = "custom" if definition.get("custom_inputs_entrypoint") else UNSTATED
+    return Workload({}, {name: {"type": kind} for name in definition["inputs"]})
+
+
 def _workloads(
     request: Request, definition: dict[str, Any], axes: Axes, settings: dict[str, Any]
 ) -> list[Workload]:
@@ -53,12 +64,19 @@ def _workloads(
         if name in definition["inputs"]
     }
     found = files.read_workloads(definition_path(request), definition["name"])
-    workloads = [Workload(w.axes | sizes, w.inputs | scalars) for w in found or [Workload({}, {})]]
+    workloads = [
+        Workload(w.axes | sizes, w.inputs | scalars) for w in found or [_blank(definition)]
+    ]
     for workload in workloads:
         missing = [name for name in axes.free if name not in workload.axes]
+        missing += [
+            name
+            for name, tensor in definition["inputs"].items()
+            if tensor.get("shape") is None and workload.kind(name) == UNSTATED
+        ]
         if missing:
             cause = "a workload lacks an axis" if found else "no workloads were found"
-            raise Faulty(f"{cause}; give {' '.join(f'--set {name}=SIZE' for name in missing)}")
+            raise Faulty(f"{cause}; give {' '.join(f'--set {name}=VALUE' for name in missing)}")
         if {*scalar_names(workload)} != {*scalar_names(workloads[0])}:
             raise Unsupported("its workloads differ in which scalars they give")
         for name in scalar_names(workload):
@@ -160,6 +178,12 @@ def translate(request: Request) -> Document:
     plan = {
         "variants": variants,
         "custom_entry": definition.get("custom_inputs_entrypoint"),
+        "rankless_inputs": [
+            name for name, x in definition["inputs"].items() if x.get("shape") == []
+        ],
+        "rankless_outputs": [
+            name for name, x in definition["outputs"].items() if not x.get("shape")
+        ],
         "booleans": [name for name, x in definition["inputs"].items() if x["dtype"] == "bool"],
     }
     # Only the indexed part of a pool is worked on.

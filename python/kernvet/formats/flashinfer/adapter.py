@@ -10,6 +10,7 @@ from kernvet.calling import Call, Candidate, Run, Stage, compile_call, find_func
 from kernvet.formats.flashinfer.calls import inputs_of, outputs_of
 from kernvet.formats.flashinfer.solution import build_solution
 from kernvet.formats.stated.document import read_plan
+from kernvet.formats.stated.rankless import as_buffer
 
 
 def _needs_outputs(function: Any, input_count: int) -> bool:
@@ -21,15 +22,21 @@ def _needs_outputs(function: Any, input_count: int) -> bool:
 
 
 def _calling(plan: dict[str, Any], function: Any, takes_outputs: bool) -> Stage:
+    rankless = plan["rankless_outputs"]
+
     def stage(call: Call) -> Run:
         inputs = list(inputs_of(plan, call).values())
-        outputs = [call.values[argument] for argument in plan["outputs"].values()]
+        outputs = [
+            call.values[argument].view(()) if name in rankless else call.values[argument]
+            for name, argument in plan["outputs"].items()
+        ]
 
         def run() -> object:
             if takes_outputs:
                 function(*inputs, *outputs)
                 return None
-            return outputs_of(plan, function(*inputs))
+            returned = zip(plan["outputs"], outputs_of(plan, function(*inputs)), strict=True)
+            return tuple(as_buffer(x, name) if name in rankless else x for name, x in returned)
 
         return run
 

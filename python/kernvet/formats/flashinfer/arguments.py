@@ -15,8 +15,19 @@ from kernvet.formats.flashinfer.files import Workload
 from kernvet.formats.flashinfer.indices import Indices, describe_rule
 from kernvet.formats.flashinfer.values import structure_of, values_of
 from kernvet.formats.stated.document import FLOATS, VARIANT, Sizes, evaluate, fresh_name, type_of
+from kernvet.formats.stated.rankless import sizes_text
 
 SOURCE = "definition.py"
+
+# The type of every input, where there are no workloads to give one.
+UNSTATED = "unstated"
+
+
+def _random_values(dtype: str) -> str:
+    if "float" in dtype:
+        return " ~ normal(0, 1)"
+    ranges = {"bool": "0, 1", "int8": "-128, 127", "uint8": "0, 255"}
+    return f" within [{ranges.get(dtype, '-1024, 1023')}]"
 
 
 class Arguments:
@@ -82,7 +93,7 @@ class Arguments:
         if name in self._custom_scalars:
             return f" = {self._custom_scalars[name]}"
         if self._workloads[0].kind(name) != "scalar":
-            return ""
+            return _random_values(self._definition["inputs"][name]["dtype"])
         values = [workload.inputs[name]["value"] for workload in self._workloads]
         if name in self._axes.free and values == [shape[name] for shape in self._shapes]:
             return f" = {name}"
@@ -129,11 +140,11 @@ class Arguments:
             self.only_recorded.append(name)
             values = [value for tensors in self.recorded.values() for value in tensors[name]]
             return f" within [{min(values)}, {max(values)}]"
-        if is_recorded:
+        if is_recorded or self._workloads[0].kind(name) == UNSTATED:
             raise Unsupported(
                 f"the recorded values of {name} were not found, and nothing says which are valid"
             )
-        return "" if tensor["dtype"] in ("bool", "int8", "uint8") else " within [-1024, 1023]"
+        return _random_values(tensor["dtype"])
 
     def _indices_agree(self, name: str, pool: str) -> bool:
         return all(
@@ -175,7 +186,7 @@ class Arguments:
         ending = self._scalar(name) if is_scalar else self._values(name, tensor)
         argument = self.inputs[name] = None if ending is None else fresh_name(name, self._taken)
         if argument:
-            sizes = "" if is_scalar else f"[{', '.join(self._axes.extents(name))}]"
+            sizes = "" if is_scalar else sizes_text(self._axes.extents(name))
             self.lines.append(f"{'' if is_scalar else 'in '}{kind} {argument}{sizes}{ending}")
 
     def add_all(self) -> None:
@@ -186,8 +197,8 @@ class Arguments:
         self.rules = {name: self.rules[name] for name in order if name in self.rules}
         for name, tensor in self._definition["outputs"].items():
             argument = self.outputs[name] = fresh_name(name, self._taken)
-            extents = ", ".join(map(self._axes.text, tensor.get("shape") or []))
-            self.lines.append(f"out {self._type(name, tensor)} {argument}[{extents}]")
+            sizes = sizes_text([self._axes.text(axis) for axis in tensor.get("shape") or []])
+            self.lines.append(f"out {self._type(name, tensor)} {argument}{sizes}")
 
 
 def definition_path(request: Request) -> Path:

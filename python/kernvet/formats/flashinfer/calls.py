@@ -16,6 +16,7 @@ def inputs_of(plan: dict[str, Any], call: Call) -> dict[str, Any]:
         name: call.values[argument] if argument else scalars[name]
         for name, argument in plan["inputs"].items()
     }
+    inputs |= {name: inputs[name].view(()) for name in plan["rankless_inputs"]}
     return inputs | {
         name: bool(inputs[name]) for name in plan["booleans"] if type(inputs[name]) is int
     }

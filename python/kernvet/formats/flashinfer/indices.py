@@ -65,6 +65,8 @@ class Indices:
         total = self._axes.text(self._axes.totals[name])
         length = self._axes.extents(name)[0]
         rule: Rule = {"offsets": total, "filled": self._assume(f"{length} <= {total} + 1")}
+        if length in self._axes.free and "batch_size" in self._axes.free:
+            self._assume(f"{length} == batch_size + 1")
         keys = self.rules.get("kv_indptr")
         # A sequence has no more queries than keys.
         if name == "qo_indptr" and keys and keys["filled"] and rule["filled"]:

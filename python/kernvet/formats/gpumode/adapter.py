@@ -14,6 +14,7 @@ from kernvet.errors import Faulty, Unsupported
 from kernvet.formats.gpumode.nest import build_data, leaves
 from kernvet.formats.gpumode.task import SOURCES
 from kernvet.formats.stated.document import read_plan
+from kernvet.formats.stated.rankless import as_buffer
 
 
 def _import(source: Path) -> Any:
@@ -27,8 +28,9 @@ def _import(source: Path) -> Any:
         raise
 
 
-def _narrowed(value: Any, result: dict[str, str]) -> Any:
-    """A submission may answer in f64 where the reference does."""
+def _as_declared(value: Any, result: dict[str, Any]) -> Any:
+    value = as_buffer(value, result["argument"]) if result["rankless"] else value
+    # A submission may answer in f64 where the reference does.
     if type(value) is torch.Tensor and value.dtype == getattr(torch, result["also"]):
         return value.to(getattr(torch, result["dtype"]))
     return value
@@ -54,7 +56,7 @@ def loader(shim: str) -> Callable[[Candidate], Stage]:
                 values = [value for _, value in leaves(returned)]
                 if len(values) != len(plan["results"]):
                     raise Faulty(f"it returns {len(values)} values, not {len(plan['results'])}")
-                return tuple(map(_narrowed, values, plan["results"]))
+                return tuple(map(_as_declared, values, plan["results"]))
 
             return run
 

@@ -14,6 +14,7 @@ from kernvet.formats.gpumode.nest import Place, dtype_name
 from kernvet.formats.gpumode.probes import Probe
 from kernvet.formats.stated.document import VARIANT, fresh_name, type_of
 from kernvet.formats.stated.origins import describe_values
+from kernvet.formats.stated.rankless import sizes_text
 
 
 def unpacked_names(source: str) -> list[str]:
@@ -104,7 +105,7 @@ class Arguments:
         role, zeroed = self._role(index)
         values = "" if role == "scratch" else self._values(index)
         self.lines.append(
-            f"{role} {type_of(dtype, name)} {name}[{', '.join(extents)}]"
+            f"{role} {type_of(dtype, name)} {name}{sizes_text(extents)}"
             f"{self._strides(name, tensors, extents)}{values or ''}"
         )
         self.input_extents += [] if role == "scratch" else [extents]
@@ -113,6 +114,7 @@ class Arguments:
                 "argument": name,
                 "dtypes": [dtype_name(example.leaves[index]) for example in self._examples],
                 "zeroed": zeroed,
+                "rankless": not extents,
                 "generated": values is None,
             }
         )
@@ -152,5 +154,12 @@ class Arguments:
             # A reference that answers in f64 for its own accuracy does not ask that of a kernel.
             widest = max(floats, key=lambda tensor: tensor.element_size(), default=result)
             dtype = dtype_name(widest if result.dtype == torch.float64 else result)
-            self.lines.append(f"out {type_of(dtype, name)} {name}[{', '.join(extents)}]")
-            self.results.append({"argument": name, "dtype": dtype, "also": dtype_name(result)})
+            self.lines.append(f"out {type_of(dtype, name)} {name}{sizes_text(extents)}")
+            self.results.append(
+                {
+                    "argument": name,
+                    "dtype": dtype,
+                    "also": dtype_name(result),
+                    "rankless": not extents,
+                }
+            )

@@ -50,7 +50,7 @@ def fit(cases: list[Sizes], sizes: Sequence[int]) -> str | None:
 def relations(
     stated: list[Sizes], taken: list[Sizes], refused: list[Sizes], extents: list[str]
 ) -> list[str]:
-    """Between two keys: what every stated case keeps, and an extent or a failure shows is needed."""
+    """Between two keys: what all stated cases keep, and an extent or a failure calls for."""
 
     def holds(relation: str, cases: list[Sizes]) -> bool:
         return all(evaluate(relation, case) for case in cases)

@@ -55,6 +55,7 @@ def _leaf_value(leaf: dict[str, Any], axes: dict[str, int], values: dict[str, An
     if "values" in leaf:
         return leaf["values"][variant_of(axes)]
     tensor = values[leaf["argument"]]
+    tensor = tensor.view(()) if leaf["rankless"] else tensor
     if leaf["zeroed"]:
         tensor.zero_()
     dtype = getattr(torch, leaf["dtypes"][variant_of(axes)])

@@ -48,7 +48,10 @@ class _Functions:
             with default_dtype(torch.float32):
                 data = generate(self._source.module(), case, plan["seeded"], seed)
             for leaf, (_, made) in zip(plan["leaves"], leaves(data), strict=True):
-                if "argument" in leaf and made.shape != call.values[leaf["argument"]].shape:
+                if (
+                    "argument" in leaf
+                    and (made.shape or (1,)) != call.values[leaf["argument"]].shape
+                ):
                     raise Unsupported(f"at {case}, {leaf['argument']} has an unforeseen shape")
                 if leaf.get("generated"):
                     call.values[leaf["argument"]].copy_(made)
@@ -57,8 +60,10 @@ class _Functions:
 
     def check(self, call: Call) -> Run:
         plan = self._plan
-        dtypes = {result["argument"]: result["also"] for result in plan["results"]}
-        results = [call.values[name].to(getattr(torch, dtype)) for name, dtype in dtypes.items()]
+        results = []
+        for result in plan["results"]:
+            tensor = call.values[result["argument"]].to(getattr(torch, result["also"]))
+            results.append(tensor.view(()) if result["rankless"] else tensor)
         values = {
             leaf["argument"]: call.values[leaf["argument"]].to(
                 getattr(torch, leaf["dtypes"][variant_of(call.axes)])

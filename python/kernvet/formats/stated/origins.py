@@ -21,7 +21,28 @@ _DRAWS = {
     **dict.fromkeys(("zeros", "zeros_like", "new_zeros"), ("zeros", 0.0, 0.0)),
 }
 _FILLS = {"normal_": ("normal", "mean", "std"), "uniform_": ("uniform", "from", "to")}
-_KEEPS_VALUES = ["contiguous", "to", "cpu", "clone", "detach", "float", "half", "bfloat16", "double", "long", "int", "reshape", "flatten", "unsqueeze", "squeeze", "t", "T", "mT", "transpose", "permute"]
+_KEEPS_VALUES = [
+    "contiguous",
+    "to",
+    "cpu",
+    "clone",
+    "detach",
+    "float",
+    "half",
+    "bfloat16",
+    "double",
+    "long",
+    "int",
+    "reshape",
+    "flatten",
+    "unsqueeze",
+    "squeeze",
+    "t",
+    "T",
+    "mT",
+    "transpose",
+    "permute",
+]
 _AFFINE: dict[str, Callable[[float], tuple[float, float]]] = {
     "mul": lambda number: (number, 0),
     "div": lambda number: (1 / number, 0),
@@ -63,7 +84,7 @@ def _requested(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) 
         return int(arguments[-1].numel())
     if name not in _ALLOCATES:
         return 0
-    lists = [value for value in (keywords.get("size"), *arguments) if hasattr(value, "__len__")]
+    lists = [x for x in (keywords.get("size"), *arguments) if isinstance(x, (tuple, list))]
     return int(math.prod(lists[0] if lists else arguments))
 
 
