@@ -187,6 +187,16 @@ class FlashInfer(Importer):
             self.assertEqual((starts[0], starts[-1], starts), (0, 5, sorted(set(starts))))
             self.assertEqual(sorted(indices), [0, 1, 2, 3, 4])
 
+    def test_offsets_follow_the_gate_s_own(self):
+        rules = {"starts": {"offsets": "99", "filled": True}}
+
+        def settle(*starts):
+            torch.manual_seed(1)
+            return structures.make(rules, {"starts": torch.tensor(starts)}, {})["starts"].tolist()
+
+        self.assertEqual(settle(0, 1, 50, 99), [0, 1, 50, 99])
+        self.assertNotEqual(settle(0, 7, 7, 99), settle(0, 8, 8, 99))
+
     def test_no_sequence_has_more_queries_than_keys(self):
         rules = {
             "kv_indptr": {"offsets": "5", "filled": True},

@@ -25,6 +25,22 @@ def _offsets_inside(room: Any, total: int) -> Any:
     return torch.cat([torch.tensor([0]), lengths.cumsum(0)])
 
 
+def _row_offsets(rule: dict[str, Any], drawn: Any, total: int, made: dict[str, Any]) -> Any:
+    """The gate's own if they keep the rule. If not, others that change when the gate's do."""
+    room = made["kv_indptr"].diff() * rule["page"] if rule.get("inside") else total
+    lengths = drawn.diff()
+    if (
+        drawn[0] == 0
+        and drawn[-1] == total
+        and ((lengths >= rule["filled"]) & (lengths <= room)).all()
+    ):
+        return drawn
+    torch.manual_seed(hash((torch.initial_seed(), *drawn.tolist())))
+    if rule.get("inside"):
+        return _offsets_inside(room, total)
+    return _offsets(len(lengths), total, rule["filled"])
+
+
 def _last_pages(count: int, page: int, made: dict[str, Any]) -> Any:
     least = torch.ones(count, dtype=torch.int64)
     if "qo_indptr" in made and "kv_indptr" in made:
@@ -39,10 +55,7 @@ def _integers(rule: dict[str, Any], like: Any, axes: Sizes, made: dict[str, Any]
     if "indices" in rule:
         pool = axes[rule["indices"]]
         return torch.randperm(pool)[: like.numel()] if rule["distinct"] else like
-    total = evaluate(rule["offsets"], axes)
-    if rule.get("inside"):
-        return _offsets_inside(made["kv_indptr"].diff() * rule["page"], total)
-    return _offsets(like.numel() - 1, total, rule["filled"])
+    return _row_offsets(rule, like.long(), evaluate(rule["offsets"], axes), made)
 
 
 def _floats(rule: dict[str, Any], like: Any) -> Any:

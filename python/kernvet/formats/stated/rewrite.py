@@ -71,6 +71,8 @@ class Source:
     """A reference's file, as a module for each way in which it is run."""
 
     def __init__(self, path: Path) -> None:
+        # The public function does the same, after seconds spent on importing torch.compile.
+        torch.use_deterministic_algorithms = torch._C._set_deterministic_algorithms
         self._path = path
         self._modules: dict[tuple[bool, bool], types.ModuleType] = {}
 
