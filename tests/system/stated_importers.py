@@ -236,6 +236,12 @@ class FlashInfer(Importer):
         one = torch.ones(1)
         self.assertEqual(self.call("run", {"variant": 2}, x=one, rstd=one, y=one)[0], 0.25)
 
+    def test_attention_keeps_its_logits_within_reach_of_f32(self):
+        inputs = {"x": tensor("float32", "n", "d")}
+        for body, promised in (("(x @ x.T).softmax(1)", True), ("x.softmax(1)", False)):
+            problem = self.sol(inputs=inputs, reference=f"def run(x): return {body}")
+            self.assertEqual("within [-8, 8]" in problem["args"][0], promised)
+
     def test_custom_inputs(self):
         make = "{'x': torch.rand(s['n']), 'order': torch.randperm(s['n']), 'width': s['d']}"
         inputs = self.DOUBLE["inputs"] | {

@@ -13,7 +13,7 @@ from kernvet.formats.flashinfer import files
 from kernvet.formats.flashinfer.axes import Axes
 from kernvet.formats.flashinfer.files import Workload
 from kernvet.formats.flashinfer.indices import Indices, describe_rule
-from kernvet.formats.flashinfer.values import structure_of, values_of
+from kernvet.formats.flashinfer.values import plain_values, structure_of, values_of
 from kernvet.formats.stated.document import FLOATS, VARIANT, Sizes, evaluate, fresh_name, type_of
 from kernvet.formats.stated.rankless import sizes_text
 
@@ -162,8 +162,9 @@ class Arguments:
             return f' ~ file("{copy}", "{first.inputs[name].get("tensor_key", name)}")'
         if first.kind(name) == "safetensors":
             self.notes.append(f"{name} is drawn, as its recording is absent")
+        plain = plain_values(tensor, self._definition["reference"])
         if self._path.name != "definition.json":
-            return ""
+            return plain
         extents = self._axes.extents(name)
         structure = structure_of(name, tensor, extents)
         if structure:
@@ -171,7 +172,7 @@ class Arguments:
             self.notes.append(f"{name} has the site's structure: {structure}")
             return ""
         sizes = [evaluate(extent, self._shapes[self._timed[0]]) for extent in extents]
-        return values_of(name, sizes, self._definition["reference"])
+        return values_of(name, sizes, self._definition["reference"]) or plain
 
     def _values(self, name: str, tensor: dict[str, Any]) -> str:
         if name in self._custom_values:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from kernvet.formats.stated.document import multiplies_tensors
+
 _RANGES = (
     (r"(rope_)?(cos|sin)|(cos|sin)_cached", "-1, 1", "-1, 1"),
     (r"(\w*_)?(r?std|var|variance)\d*", "0.1, 2", "0.1, 1e3"),
@@ -12,6 +14,12 @@ _RANGES = (
     (r"g", "-5, 0", "-5, 0"),
 )
 _WEIGHTS = r"weight\d*|\w*_(weights?|projs?|weight_matrix)\d*"
+
+
+def plain_values(tensor: dict[str, Any], reference: str) -> str:
+    """In attention, products of huge inputs leave f32 no digits for the softmax to tell apart."""
+    is_attention = "softmax" in reference and multiplies_tensors(reference)
+    return " within [-8, 8]" if is_attention and len(tensor["shape"]) > 1 else ""
 
 
 def structure_of(name: str, tensor: dict[str, Any], extents: list[str]) -> str | None:

@@ -133,9 +133,13 @@ def axes_of(
     return axes, _only(cases) if shapes == "stated" else []
 
 
+def multiplies_tensors(source: str) -> bool:
+    return bool(_CONTRACTION.search(source))
+
+
 def cost_of(source: str, inputs: list[list[str]], sizes: Sizes) -> Document:
     """`cost` for a reference that multiplies tensors: the dearest product of two of its inputs."""
-    if not _CONTRACTION.search(source) or len(inputs) < 2:
+    if not multiplies_tensors(source) or len(inputs) < 2:
         return {}
     products = [
         " * ".join(f"({extent})" for extent in (Counter(left) | Counter(right)).elements()) or "1"
