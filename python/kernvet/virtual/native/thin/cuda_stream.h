@@ -1,7 +1,7 @@
 // Stands in for <c10/cuda/CUDAStream.h> and <c10/cuda/CUDAException.h>.
 #pragma once
 
-#include "basics.h"
+#include "options.h"
 
 #include <cuda.h>
 #include <cuda_runtime.h>

@@ -1,7 +1,7 @@
 // Python objects, and calls to bridge.py. The interpreter's lock is held throughout.
 #pragma once
 
-#include "basics.h"
+#include "options.h"
 
 // From Python's stable interface. Python.h would take longer to read than all of these headers.
 extern "C" {
