@@ -19,6 +19,7 @@ int command_problems(Arena *arena, char **arguments);
 int command_doctor(Arena *arena, char **arguments);
 int command_setup_python(Arena *arena, char **arguments);
 int command_run(Arena *arena, char **arguments);
+int command_export(Arena *arena, char **arguments);
 int command_report(Arena *arena, char **arguments);
 int command_mcp(Arena *arena, char **arguments);
 

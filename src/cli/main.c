@@ -20,6 +20,7 @@ static const struct {
     {"replay", command_replay, "run a recorded failure again, byte for byte"},
     {"report", command_report, "turn results or a run into an HTML page, JUnit XML or SARIF"},
     {"mcp", command_mcp, "serve a coding agent over the Model Context Protocol"},
+    {"export", command_export, "write results as KernelBench or FlashInfer-Bench records them"},
     {"init", command_init, "draft a problem file from a kernel of your own"},
     {"problems", command_problems, "list the built-in problems, or show one"},
     {"run", command_run, "build and run a CUDA program on the virtual GPU, under its checkers"},
