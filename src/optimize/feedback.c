@@ -1,0 +1,93 @@
+#include "optimize/feedback.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "history/record.h"
+#include "optimize/secrets.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define DIGITS "0123456789"
+
+const char *feedback_without_sizes(Arena *arena, const char *message)
+{
+    char *kept = arena_allocate(arena, strlen(message) + 1);
+    char *end = kept;
+    for (const char *at = message; *at;) {
+        *end++ = *at++;
+        if (end[-1] == '=' && isdigit((unsigned char)*at)) {
+            *end++ = '?';
+            at += strspn(at, DIGITS);
+        }
+    }
+    return kept;
+}
+
+/* The index of an element in a case that was not shrunk gives its size away. */
+static const char *without_indices(Arena *arena, const char *message)
+{
+    char *kept = arena_allocate(arena, strlen(message) + 1);
+    char *end = kept;
+    for (const char *at = message; *at;) {
+        *end++ = *at++;
+        size_t length = end[-1] == '[' ? strspn(at, DIGITS ", ") : 0;
+        if (length > 0 && at[length] == ']') {
+            *end++ = '?';
+            at += length;
+        }
+    }
+    return kept;
+}
+
+/* Of "first seen at n=59 with large values in x", the kind of values is worth knowing. */
+static const char *without_first_case(Arena *arena, const char *message)
+{
+    const char *line = strstr(message, "\nfirst seen");
+    if (!line) {
+        return message;
+    }
+    size_t length = 1 + strcspn(line + 1, "\n");
+    const char *values = strstr(arena_copy_text(arena, line, length), " with ");
+    return arena_format(arena, "%.*s%s%s%s", (int)(line - message), message,
+                        values ? "\nfirst seen" : "", values ? without_indices(arena, values) : "",
+                        line + length);
+}
+
+static const char *describe_axes(Arena *arena, json_t *axes)
+{
+    const char *text = "";
+    for (void *at = json_object_iter(axes); at; at = json_object_iter_next(axes, at)) {
+        text = arena_format(arena, "%s %s=%" JSON_INTEGER_FORMAT,
+                            *text ? text : "\nsmallest case:", json_object_iter_key(at),
+                            json_integer_value(json_object_iter_value(at)));
+    }
+    return text;
+}
+
+static const char *describe_failure(Arena *arena, const json_t *failure)
+{
+    const char *check = record_text(failure, "check");
+    const char *message = record_text(failure, "message");
+    bool shrunk = json_is_true(record_member(failure, "counterexample.shrunk"));
+    /* A compiler has seen no shape, and its message quotes code such as "x[0]" and "i=0". */
+    if (!text_equal(check, "build")) {
+        message = feedback_without_sizes(arena, without_first_case(arena, message));
+        message = shrunk ? message : without_indices(arena, message);
+    }
+    int line = (int)record_number(failure, "line");
+    const char *place =
+        line > 0 ? arena_format(arena, "\nat %s:%d", path_name(record_text(failure, "file")), line)
+                 : "";
+    return arena_format(arena, "by %s: %s%s%s", check, message, place,
+                        shrunk ? describe_axes(arena, json_object_get(failure, "axes")) : "");
+}
+
+const char *feedback_on_result(Arena *arena, const json_t *result)
+{
+    const char *text = text_equal(record_text(result, "verdict"), "rejected")
+                           ? describe_failure(arena, json_object_get(result, "failure"))
+                           : feedback_without_sizes(arena, record_summary(arena, result));
+    const char *seed = record_text(result, "seed");
+    return *seed ? replace_every(arena, text, seed, "?") : text;
+}

@@ -1,0 +1,176 @@
+"""Both APIs, and their failures, against a server on loopback."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from optimizing import OptimizeTest, fenced, kernel
+
+KEY = "made-up-key-0123456789"
+AT_ONCE = {"Retry-After": "0"}
+HANG, DROP, CUT = "hang", "drop", "cut"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append((self.path, self.headers, body))
+        response = self.server.responses.pop(0)
+        if response == HANG:
+            self.rfile.read()  # until the client gives up
+        elif response == CUT:
+            self.wfile.write(b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\nRetry-After: 0\r\n\r\n{"id"')
+        elif response != DROP:
+            status, content, headers = response
+            data = content if isinstance(content, bytes) else json.dumps(content).encode()
+            self.send_response(status)
+            for name, value in (headers | {"Content-Length": len(data)}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(data)
+
+    def log_message(self, *arguments):
+        pass
+
+
+class EitherApi:
+    """Subclasses say how their API words things."""
+
+    def setUp(self):
+        super().setUp()
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
+        self.addCleanup(self.server.server_close)
+        self.addCleanup(self.server.shutdown)
+        self.url = f"http://127.0.0.1:{self.server.server_port}"
+        self.environment[self.variable] = KEY + "\r\n"
+
+    def ask(self, responses, *flags, status=0):
+        """Every response must be asked for, and no more."""
+        self.server.responses, self.server.requests = list(responses), []
+        flags = ("--model", self.model, "--base-url", self.url, "--no-time", "--rounds", 1, *flags)
+        run = self.optimize(*flags, status=status)
+        self.assertEqual(len(self.server.requests), len(responses), run["printed"])
+        self.assertNotIn(KEY, str(run))
+        self.assertNotIn(KEY.encode(), self.database.read_bytes())
+        return run
+
+    def test_replies_of_every_kind_and_the_budget_of_tokens(self):
+        source = kernel(remark="é")
+        responses = [
+            self.reply(fenced("snippet\n") + "```c\nvoid sol", self.truncated),
+            self.reply(f"No code, but your key is {KEY}."),
+            self.reply(None, self.refused),
+            self.reply(fenced(source)),
+        ]
+        flags = ("--rounds", 9, "--tokens", 400, "--max-tokens", 50, "--temperature", 0.7)
+        run = self.ask(responses, *flags)
+        self.assertEqual(self.outcomes(run), ["no_code", "no_code", "error", "verified"])
+        self.assertIn("limit of tokens", run["attempts"][0]["note"])
+        self.assertEqual(run["attempts"][3]["source"], source)
+        tokens = {"input": 100, "output": 20, "estimated": False}
+        self.assertEqual(run["attempts"][3]["tokens"], tokens)
+        self.assertIn("4 attempts, 480 tokens", run["printed"])
+        self.assertIn("stopped by --tokens", run["printed"])
+        path, headers, body = self.server.requests[0]
+        self.assertEqual(path, self.path)
+        self.assertEqual({name: headers[name] for name in self.headers}, self.headers)
+        (message,) = body.pop("messages")
+        self.assertEqual(body, {"model": self.model, "max_tokens": 50, "temperature": 0.7})
+        self.assertEqual(message["role"], "user")
+        self.assertIn(self.start.read_text(), message["content"])
+
+    def test_passing_failures_cost_no_round(self):
+        past = {"Retry-After": "Thu, 01 Jan 2015 00:00:00 GMT"}
+        responses = [
+            DROP,
+            HANG,
+            CUT,
+            self.error(429, "slow down", {"retry-after-ms": "10", "retry-after": "9999"}),
+            self.error(529, "overloaded", past),
+            self.error(408, "too slow", AT_ONCE),
+            self.error(400, "try again", AT_ONCE | {"x-should-retry": "true"}),
+            (502, b"<html>Bad gateway</html>", AT_ONCE),
+            (200, b"not JSON", AT_ONCE),
+            self.reply("Nothing."),
+        ]
+        run = self.ask(responses, "--retries", 9, "--reply-timeout", 2)
+        self.assertEqual(self.outcomes(run), ["no_code"])
+
+    def test_lasting_failures_stop_the_run_and_it_can_go_on(self):
+        busy = self.error(500, "broken", AT_ONCE)
+        far = "Fri, 01 Jan 2100 00:00:00 GMT"
+        for responses, status, message in (
+            ([self.reply("One."), busy, busy], 3, "500: broken (try 2 of 2)"),
+            ([self.error(401, f"bad key {KEY}")], 2, f"removed]; the key comes from {self.variable}"),
+            ([self.error(404, "no \x1b[2J", {"request-id": "r1"})], 2, "no ?[2J (request r1)"),
+            ([self.error(429, "wait", {"Retry-After": "7200"})], 3, "due in 7200 s"),
+            ([self.error(429, "wait", {"Retry-After": far})], 3, "longer than the time allowed"),
+            ([self.error(429, "no money", AT_ONCE, **self.quota)], 3, "no money"),
+            ([self.error(503, "never", {"x-should-retry": "false"})], 3, "never"),
+            ([(307, b"", {"Location": self.url + "/elsewhere"})], 2, "says 307"),
+        ):
+            with self.subTest(message):
+                run = self.ask(responses, "--rounds", 2, "--retries", 1, status=status)
+                self.assertIn(message, run["printed"])
+                self.assertEqual((run["id"], len(run["attempts"]), run["finished"]), (1, 1, False))
+        self.assertEqual(self.best.read_text(), self.start.read_text())
+        run = self.ask([self.reply("Two.")], "--rounds", 2)
+        self.assertEqual([attempt["reply"] for attempt in run["attempts"]], ["One.", "Two."])
+
+
+class OpenAi(EitherApi, OptimizeTest):
+    model, variable, path = "small", "OPENAI_API_KEY", "/v1/chat/completions"
+    headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
+    truncated, refused = "length", "content_filter"
+    quota = {"code": "insufficient_quota"}
+
+    def reply(self, text, reason="stop"):
+        choice = {"message": {"role": "assistant", "content": text}, "finish_reason": reason}
+        usage = {"prompt_tokens": 100, "completion_tokens": 20}
+        return 200, {"choices": [choice], "usage": usage}, {}
+
+    def error(self, status, message, headers=None, **more):
+        return status, {"error": {"message": message, "type": "error"} | more}, headers or {}
+
+    def test_a_local_server_needs_no_key_and_a_new_model_gets_the_new_field(self):
+        del self.environment[self.variable]
+        refusal = self.error(400, "'max_tokens' is not supported. Use 'max_completion_tokens'.")
+        reply = self.reply("Nothing at all.")
+        del reply[1]["usage"]
+        run = self.ask([refusal, reply], "--max-tokens", 50, "--retries", 0)
+        _, headers, body = self.server.requests[1]
+        self.assertNotIn("Authorization", headers)
+        self.assertEqual((body.get("max_tokens"), body["max_completion_tokens"]), (None, 50))
+        self.assertTrue(run["attempts"][0]["tokens"]["estimated"])
+        self.assertGreater(run["attempts"][0]["tokens"]["input"], 100)
+
+    def test_wrong_settings_send_nothing(self):
+        self.server.requests = []
+        self.environment["TWO_LINES"] = "key\nX-Other: header"
+        for flags, message in (
+            (("--api", "other"), "--api is openai or anthropic"),
+            (("--base-url", self.url.removeprefix("http://")), "must start with http://"),
+            (("--api-key-env", "UNSET"), "set the variable that --api-key-env names"),
+            (("--api-key-env", "TWO_LINES"), "a character that no key has"),
+        ):
+            run = self.optimize("--model", "m", "--base-url", self.url, *flags, status=2)
+            self.assertIn(message, run["printed"])
+        self.assertEqual(self.server.requests, [])
+
+
+class Anthropic(EitherApi, OptimizeTest):
+    model, variable, path = "claude-small", "ANTHROPIC_API_KEY", "/v1/messages"
+    headers = {"x-api-key": KEY, "anthropic-version": "2023-06-01", "Authorization": None}
+    truncated, refused = "max_tokens", "refusal"
+    quota = {"details": {"error_code": "enforced_spend_limit_reached"}}
+
+    def reply(self, text, reason="end_turn"):
+        blocks = [{"type": "text", "text": part} for part in (text[:9], text[9:])] if text else []
+        blocks.append({"type": "thinking", "thinking": fenced("a thought\n")})
+        usage = {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 20}
+        return 200, {"content": blocks, "stop_reason": reason, "usage": usage}, {}
+
+    def error(self, status, message, headers=None, **more):
+        error = {"type": "api_error", "message": message} | more
+        return status, {"type": "error", "error": error}, headers or {}
