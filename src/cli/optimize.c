@@ -98,6 +98,8 @@ static bool open_verifier(Optimization *self, Watch watch, Error *error)
                                 .problem = settings->problem,
                                 .start_file = settings->start,
                                 .flags = settings->verify_flags,
+                                .problem_flags = settings->problem_flags,
+                                .start_flags = settings->start_flags,
                                 .seeds = settings->seed ? &self->seeds : NULL,
                                 .watch = watch};
     free(program);
@@ -318,8 +320,7 @@ static int report_failure(Optimization *self, bool began, Error *error)
         code = cli_fail(error);
     }
     if (began && self->history.path) {
-        fprintf(stderr, "the run is saved; --resume %" PRId64 " goes on with it\n",
-                self->run.id);
+        fprintf(stderr, "the run is saved; --resume %" PRId64 " goes on with it\n", self->run.id);
     }
     return code;
 }

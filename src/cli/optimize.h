@@ -19,6 +19,8 @@ typedef struct {
     SearchBudget budget;
     ProposerOptions proposer;
     Words verify_flags;
+    Words problem_flags; /* these two are as in a Verifier */
+    Words start_flags;
 } OptimizeSettings;
 
 /* False, with the exit code, once it has printed the help or an error. */

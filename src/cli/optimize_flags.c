@@ -113,8 +113,26 @@ static bool can_be_passed(const Flag *flag)
     return !found;
 }
 
+static bool changes_problem(const Flag *flag)
+{
+    typedef struct {
+        Overrides overrides;
+    } Holder;
+    static const Flag overrides[] = {OVERRIDE_FLAGS(Holder)};
+    return flag_of(&(Syntax){"", overrides, COUNT_OF(overrides)}, flag->name) != NULL;
+}
+
+static void add_flag(Arena *arena, Words *words, char **argument, bool value_follows)
+{
+    *ARENA_PUSH(arena, words->items, words->count) = argument[0];
+    if (value_follows) {
+        *ARENA_PUSH(arena, words->items, words->count) = argument[1];
+    }
+}
+
 /* Their values are checked by verify itself, when it is given the start. */
-static bool split_flags(Arena *arena, char **arguments, Words *own, Words *passed, Error *error)
+static bool split_flags(Arena *arena, char **arguments, Words *own, OptimizeSettings *settings,
+                        Error *error)
 {
     for (bool are_flags = true; *arguments; arguments++) {
         are_flags &= !text_equal(*arguments, "--");
@@ -129,11 +147,11 @@ static bool split_flags(Arena *arena, char **arguments, Words *own, Words *passe
         if (value_follows && !arguments[1]) {
             return error_set(error, ERROR_INPUT, "%s takes %s", flag->name, flag->value_name);
         }
-        Words *words = is_theirs ? passed : own;
-        *ARENA_PUSH(arena, words->items, words->count) = *arguments;
-        if (value_follows) {
-            *ARENA_PUSH(arena, words->items, words->count) = *++arguments;
+        add_flag(arena, is_theirs ? &settings->verify_flags : own, arguments, value_follows);
+        if (is_theirs && changes_problem(flag)) {
+            add_flag(arena, &settings->problem_flags, arguments, value_follows);
         }
+        arguments += value_follows;
     }
     *ARENA_PUSH(arena, own->items, own->count) = NULL;
     return true;
@@ -164,7 +182,7 @@ bool optimize_read_flags(Arena *arena, char **arguments, OptimizeSettings *setti
     Words own = {0};
     Parsed parsed;
     Error error;
-    if (!split_flags(arena, arguments, &own, &settings->verify_flags, &error)) {
+    if (!split_flags(arena, arguments, &own, settings, &error)) {
         *code = cli_fail(&error);
         return false;
     }
@@ -182,6 +200,12 @@ bool optimize_read_flags(Arena *arena, char **arguments, OptimizeSettings *setti
     }
     settings->problem = parsed.words[0];
     settings->start = parsed.words[1];
+    /* A start may be plain library calls, which is what a first kernel has to beat. */
+    const Flag *library = flag_of(verify_syntax(), "--allow-library");
+    if (library) {
+        *ARENA_PUSH(arena, settings->start_flags.items, settings->start_flags.count) =
+            library->name;
+    }
     if (settings->proposer.timeout == 0) {
         settings->proposer.timeout = settings->proposer.agent ? AGENT_SECONDS : MODEL_SECONDS;
     }

@@ -22,6 +22,13 @@ static void add(Arena *arena, Words *words, const char *word)
     *ARENA_PUSH(arena, words->items, words->count) = word;
 }
 
+static void add_all(Arena *arena, Words *words, Words more)
+{
+    for (size_t i = 0; i < more.count; i++) {
+        add(arena, words, more.items[i]);
+    }
+}
+
 static bool make_folder(Verifier *verifier, Error *error)
 {
     const char *parent = getenv("TMPDIR");
@@ -75,17 +82,17 @@ static const char *trouble_of(Verifier *verifier, const Captured *captured)
     return verifier_shorten(verifier, replace_every(verifier->arena, line, "kernvet: error: ", ""));
 }
 
-/* Without a baseline, nothing is timed. */
+/* Without a baseline, it is the start, and nothing is timed. */
 static bool run_verify(Verifier *verifier, const char *candidate, const char *baseline, bool fresh,
                        Captured *captured, Error *error)
 {
     Arena *arena = verifier->arena;
     const char *against = baseline ? arena_format(arena, "--baseline=%s", baseline) : "--no-time";
-    const char *const own[] = {verifier->program, "verify", "--json=-", "--counts", against};
+    const char *own[] = {verifier->program, "verify", "--json=-", "--counts", against};
     Words call = {0};
-    for (size_t i = 0; i < COUNT_OF(own) + verifier->flags.count; i++) {
-        add(arena, &call, i < COUNT_OF(own) ? own[i] : verifier->flags.items[i - COUNT_OF(own)]);
-    }
+    add_all(arena, &call, (Words){own, COUNT_OF(own)});
+    add_all(arena, &call, verifier->flags);
+    add_all(arena, &call, baseline ? (Words){0} : verifier->start_flags);
     if (verifier->seeds && !fresh) {
         add(arena, &call,
             arena_format(arena, "--seed=%" PRIu64, random_fork(verifier->seeds).state));
@@ -145,9 +152,7 @@ static void include_neighbours(Verifier *verifier)
     if (files.count > 1) {
         add(arena, &flags, arena_format(arena, "-I%s", path_folder(arena, verifier->start_file)));
     }
-    for (size_t i = 0; i < verifier->flags.count; i++) {
-        add(arena, &flags, verifier->flags.items[i]);
-    }
+    add_all(arena, &flags, verifier->flags);
     verifier->flags = flags;
 }
 
@@ -171,11 +176,12 @@ static bool describe_problem(Verifier *verifier, const json_t *result, Error *er
     add(verifier->arena, &call, verifier->program);
     add(verifier->arena, &call, "problems");
     add(verifier->arena, &call, verifier->problem);
+    add_all(verifier->arena, &call, verifier->problem_flags);
     Captured captured;
     if (!run_child(verifier, call, &captured, error)) {
         return false;
     }
-    /* A problem that needs --declare to load cannot be shown alone. */
+    /* The file as it stands will do for one that this command cannot show. */
     verifier->problem_text = captured.status == 0
                                  ? captured.output
                                  : file_read(verifier->arena, record_text(result, "problem"),

@@ -19,7 +19,9 @@ typedef struct {
     const char *problem;
     const char *start_file;
     Words flags;
-    Random *seeds; /* NULL for fresh ones */
+    Words problem_flags; /* those of them that change the problem */
+    Words start_flags;   /* more, for the start, which is held only to the rules for a baseline */
+    Random *seeds;       /* NULL for fresh ones */
     Watch watch;
     /* verifier_open sets these. */
     const char *folder;

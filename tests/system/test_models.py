@@ -19,7 +19,9 @@ class Handler(BaseHTTPRequestHandler):
         if response == HANG:
             self.rfile.read()  # until the client gives up
         elif response == CUT:
-            self.wfile.write(b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\nRetry-After: 0\r\n\r\n{"id"')
+            self.wfile.write(
+                b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\nRetry-After: 0\r\n\r\n{"id"'
+            )
         elif response != DROP:
             status, content, headers = response
             data = content if isinstance(content, bytes) else json.dumps(content).encode()
@@ -102,7 +104,11 @@ class EitherApi:
         far = "Fri, 01 Jan 2100 00:00:00 GMT"
         for responses, status, message in (
             ([self.reply("One."), busy, busy], 3, "500: broken (try 2 of 2)"),
-            ([self.error(401, f"bad key {KEY}")], 2, f"removed]; the key comes from {self.variable}"),
+            (
+                [self.error(401, f"bad key {KEY}")],
+                2,
+                f"removed]; the key comes from {self.variable}",
+            ),
             ([self.error(404, "no \x1b[2J", {"request-id": "r1"})], 2, "no ?[2J (request r1)"),
             ([self.error(429, "wait", {"Retry-After": "7200"})], 3, "due in 7200 s"),
             ([self.error(429, "wait", {"Retry-After": far})], 3, "longer than the time allowed"),

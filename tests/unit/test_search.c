@@ -46,7 +46,8 @@ TEST(feedback_has_only_the_shrunken_case)
 {
     Arena arena = {0};
     assert_string_equal(
-        feedback(&arena, "edges", "y[2] is 0\nx = 1\nfirst seen at m=7 n=5959 with zeros\nhint", true),
+        feedback(&arena, "edges", "y[2] is 0\nx = 1\nfirst seen at m=7 n=5959 with zeros\nhint",
+                 true),
         "by edges: y[2] is 0\nx = 1\nfirst seen with zeros\nhint\nsmallest case: n=3");
     assert_string_equal(feedback(&arena, "smoke", "y[2] is 0\nfirst seen at n=5959", true),
                         "by smoke: y[2] is 0\nsmallest case: n=3");
