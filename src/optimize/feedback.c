@@ -24,18 +24,26 @@ const char *feedback_without_sizes(Arena *arena, const char *message)
     return kept;
 }
 
-/* The index of an element in a case that was not shrunk gives its size away. */
-static const char *without_indices(Arena *arena, const char *message)
+/* Not a part of "2.6e-06", "float4", "0xff" or "kernel.cu:17". */
+static bool is_whole_number(const char *message, const char *start, const char *end)
+{
+    unsigned char before = start > message ? (unsigned char)start[-1] : ' ';
+    bool is_exponent = (before == '-' || before == '+') && start - message > 1 && start[-2] == 'e';
+    bool goes_on = isalpha((unsigned char)*end) || (*end == '.' && isdigit((unsigned char)end[1]));
+    return !isalpha(before) && !strchr("._:", before) && !is_exponent && !goes_on;
+}
+
+/* In a case that was not shrunk, indices and counts of elements or bytes give its size away. */
+static const char *without_counts(Arena *arena, const char *message)
 {
     char *kept = arena_allocate(arena, strlen(message) + 1);
     char *end = kept;
     for (const char *at = message; *at;) {
-        *end++ = *at++;
-        size_t length = end[-1] == '[' ? strspn(at, DIGITS ", ") : 0;
-        if (length > 0 && at[length] == ']') {
-            *end++ = '?';
-            at += length;
-        }
+        size_t digits = strspn(at, DIGITS);
+        size_t length = digits > 0 ? digits : 1;
+        bool hidden = digits > 0 && *at != '0' && is_whole_number(message, at, at + digits);
+        end = hidden ? mempcpy(end, "?", 1) : mempcpy(end, at, length);
+        at += length;
     }
     return kept;
 }
@@ -50,7 +58,7 @@ static const char *without_first_case(Arena *arena, const char *message)
     size_t length = 1 + strcspn(line + 1, "\n");
     const char *values = strstr(arena_copy_text(arena, line, length), " with ");
     return arena_format(arena, "%.*s%s%s%s", (int)(line - message), message,
-                        values ? "\nfirst seen" : "", values ? without_indices(arena, values) : "",
+                        values ? "\nfirst seen" : "", values ? without_counts(arena, values) : "",
                         line + length);
 }
 
@@ -73,7 +81,7 @@ static const char *describe_failure(Arena *arena, const json_t *failure)
     /* A compiler has seen no shape, and its message quotes code such as "x[0]" and "i=0". */
     if (!text_equal(check, "build")) {
         message = feedback_without_sizes(arena, without_first_case(arena, message));
-        message = shrunk ? message : without_indices(arena, message);
+        message = shrunk ? message : without_counts(arena, message);
     }
     int line = (int)record_number(failure, "line");
     const char *place =

@@ -52,7 +52,9 @@ TEST(feedback_has_only_the_shrunken_case)
     assert_string_equal(feedback(&arena, "smoke", "y[2] is 0\nfirst seen at n=5959", true),
                         "by smoke: y[2] is 0\nsmallest case: n=3");
     assert_string_equal(feedback(&arena, "shapes", "y[6, 5958] at n=5959, 987654321", false),
-                        "by shapes: y[?] at n=?, ?");
+                        "by shapes: y[?, ?] at n=?, ?");
+    assert_string_equal(feedback(&arena, "poison", "59 of 5959 are 0, not 2.6e-16; a.cu:17", false),
+                        "by poison: ? of ? are 0, not 2.6e-16; a.cu:17");
     assert_string_equal(feedback(&arena, "build", "i=0; x[1]", false), "by build: i=0; x[1]");
     arena_free(&arena);
 }
