@@ -32,6 +32,8 @@ pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(ffi REQUIRED IMPORTED_TARGET libffi)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(curl QUIET libcurl)
 
 include_directories(src)
 add_compile_definitions(_GNU_SOURCE KERNVET_VERSION="${PROJECT_VERSION}")
@@ -69,6 +71,14 @@ target_link_libraries(judge PUBLIC problem PkgConfig::jansson PkgConfig::seccomp
 add_module(batch batch)
 target_link_libraries(batch PUBLIC judge)
 
+# libcurl is opened only when a model is asked for, so its headers are all that the build takes.
+add_module(optimize optimize history)
+target_link_libraries(optimize PUBLIC judge PkgConfig::sqlite Threads::Threads m ${CMAKE_DL_LIBS})
+if(curl_FOUND)
+  target_compile_definitions(optimize PRIVATE KERNVET_HAS_CURL)
+  target_include_directories(optimize SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
+endif()
+
 add_module(vgpu ptx vgpu vgpu/ops vgpu/checkers)
 target_sources(vgpu PRIVATE src/vgpu/fast/select.c)
 target_link_libraries(vgpu PUBLIC base Threads::Threads)
@@ -97,7 +107,7 @@ endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(kernvet ${cli_sources})
-target_link_libraries(kernvet PRIVATE batch judge)
+target_link_libraries(kernvet PRIVATE batch judge optimize)
 
 # The worker is a program, and a library for Python to load.
 add_module(worker worker)

@@ -18,7 +18,7 @@ KERNVET = str(HERE.parent / "build" / "kernvet")
 
 def timed(command: list[str], cache: str) -> tuple[float, str]:
     start = time.perf_counter()
-    environment = os.environ | {"KERNVET_CACHE": cache}
+    environment = os.environ | {"KERNVET_CACHE": cache, "KERNVET_HISTORY": "off"}
     run = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
     return time.perf_counter() - start, run.stdout
 

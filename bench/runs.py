@@ -54,7 +54,7 @@ class Kernvet:
             capture_output=True,
             text=True,
             errors="replace",
-            env=os.environ | {"KERNVET_CACHE": str(self.cache)},
+            env=os.environ | {"KERNVET_CACHE": str(self.cache), "KERNVET_HISTORY": "off"},
         )
 
     def json(self, *arguments: object) -> Any:

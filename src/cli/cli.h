@@ -14,6 +14,8 @@ int command_verify(Arena *arena, char **arguments);
 int command_batch(Arena *arena, char **arguments);
 int command_lint(Arena *arena, char **arguments);
 int command_replay(Arena *arena, char **arguments);
+int command_optimize(Arena *arena, char **arguments);
+int command_history(Arena *arena, char **arguments);
 int command_init(Arena *arena, char **arguments);
 int command_problems(Arena *arena, char **arguments);
 int command_doctor(Arena *arena, char **arguments);
@@ -64,6 +66,8 @@ typedef struct {
     const Flag *flags;
     size_t flag_count;
 } Syntax;
+
+const Syntax *verify_syntax(void);
 
 typedef struct {
     const char **words; /* what is not a flag; the caller frees the arena */

@@ -21,6 +21,8 @@ static const struct {
     {"report", command_report, "turn results or a run into an HTML page, JUnit XML or SARIF"},
     {"mcp", command_mcp, "serve a coding agent over the Model Context Protocol"},
     {"export", command_export, "write results as KernelBench or FlashInfer-Bench records them"},
+    {"optimize", command_optimize, "let a model rewrite a kernel, and keep only what is proved"},
+    {"history", command_history, "list earlier runs and attempts, or show one"},
     {"init", command_init, "draft a problem file from a kernel of your own"},
     {"problems", command_problems, "list the built-in problems, or show one"},
     {"run", command_run, "build and run a CUDA program on the virtual GPU, under its checkers"},

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "history/history.h"
 #include "problem/codebase.h"
 #include "report/json.h"
 #include "report/recorded.h"
@@ -136,6 +137,11 @@ static const Syntax syntax = {
     "Exits 0 if accepted, 1 if rejected, 2 for a wrong call or problem, 3 if undecided.",
     flags, COUNT_OF(flags)};
 
+const Syntax *verify_syntax(void)
+{
+    return &syntax;
+}
+
 /* A record holds no control characters, and a call means the same with spaces. */
 static const char *without_tabs(Arena *arena, const char *argument)
 {
@@ -211,6 +217,11 @@ static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
     }
     terminal_counts(terminal.stream, result->work.lines, result->work.line_count);
     terminal_verdict(&terminal, result);
+    fflush(terminal.stream);
+    if (!history_is_off() &&
+        !history_add_verification(report_json(problem, &invocation, result), &error)) {
+        fprintf(stderr, "warning: this is not in the history: %s\n", error.message);
+    }
     if (settings->json &&
         !write_output(settings->json, report_json(problem, &invocation, result), &error)) {
         return cli_fail(&error);

@@ -13,6 +13,9 @@ BUILD = Path(os.environ.get("KERNVET_BUILD", ROOT / "build"))
 KERNVET = BUILD / "kernvet"
 CASES = ROOT / "tests" / "cases"
 
+# Nothing that a test starts may write to the real history.
+os.environ["KERNVET_HISTORY"] = "off"
+
 # y = 2x, which most tests need no more than.
 DOUBLE = """
 axes:
