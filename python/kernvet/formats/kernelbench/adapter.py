@@ -116,7 +116,7 @@ class Rewrite:
     def __init__(self, loaded: Loaded, model_class: Any) -> None:
         self._loaded = loaded
         self._layout = loaded.problem.layout
-        self._build = lambda: construct(model_class, loaded.namespace)
+        self._build: Callable[[], Any] = lambda: construct(model_class, loaded.namespace)
         self._routes_at = functools.lru_cache(KEPT_SHAPES)(lambda _sizes: self._find_routes())
         self._wants_floats = False
         self._has_run = False

@@ -213,5 +213,5 @@ def _divisors(number: int) -> list[int]:
 
 
 def _random_size(axis: Axis, generator: random.Random) -> int:
-    size = axis.least * (axis.stated / axis.least) ** generator.random()
+    size: float = axis.least * (axis.stated / axis.least) ** generator.random()
     return round(size / axis.multiple) * axis.multiple

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import warnings
 from pathlib import Path
@@ -11,6 +12,7 @@ import torch
 
 from kernvet.calling import Call, Run, Staged
 from kernvet.formats.kernelbench.layout import Problem
+from kernvet.formats.kernelbench.rounding import Rounding
 from kernvet.formats.kernelbench.sample import construct, slots_of
 from kernvet.formats.kernelbench.tracing import Choice, Tracer, storage_of, tensors_in
 from kernvet.formats.kernelbench.values import LEVELS, STRUCTURES, VERBATIM
@@ -33,7 +35,7 @@ class Original:
         paths = {slot.path: id(slot.get()) for slot in self._slots}
         bindings = {paths[str(binding.place)]: binding for binding in problem.layout.state}
         self._bindings = [bindings.get(id(slot.get())) for slot in self._slots]
-        self._initial = [
+        self._initial: list[Any] = [
             None if binding else _moved(slot.get(), device, dtype)
             for slot, binding in zip(self._slots, self._bindings, strict=True)
         ]
@@ -79,6 +81,7 @@ class Routines:
         self._problem = Problem(folder)
         self._layout = self._problem.layout
         self._originals = Originals(self._problem)
+        self._noise = torch.Generator().manual_seed(0)
 
     def _forward(self, call: Call) -> Run:
         original = self._originals.at(call)
@@ -95,7 +98,12 @@ class Routines:
 
     def solve(self, call: Call) -> Run:
         forward = self._forward(call)
-        return lambda: as_buffers(forward())
+
+        def run() -> object:
+            with Rounding(call.jitter, self._noise) if call.jitter else contextlib.nullcontext():
+                return as_buffers(forward())
+
+        return run
 
     def generate(self, call: Call) -> Run:
         def run() -> None:

@@ -158,10 +158,11 @@ def _draws(operator: Any, args: Any, kwargs: dict[str, Any]) -> bool:
 
 def _drawn(name: str, args: Any) -> Origin:
     numbers = [value for value in args if isinstance(value, int | float)]
+    first, second, *_ = numbers + [0, 1][len(numbers) :]
     if name in ("rand", "uniform_"):
-        return Origin("uniform", *(numbers + [0, 1][len(numbers) :])[:2])
+        return Origin("uniform", first, second)
     if name in ("randn", "normal_"):
-        return Origin("normal", *(numbers + [0, 1][len(numbers) :])[:2])
+        return Origin("normal", first, second)
     if name == "randint":
         return Origin("integers", numbers[0] if len(numbers) > 1 else 0, numbers[-1] - 1)
     return Origin("uniform", 0, 1, reshaped=True)

@@ -1,0 +1,291 @@
+"""The KernelBench importer and adapter, called directly. Needs PyTorch."""
+
+import re
+import tempfile
+import textwrap
+import unittest
+from pathlib import Path
+
+import torch
+from kernvet.calling import Call, Candidate
+from kernvet.errors import Faulty, Unsupported
+from kernvet.formats import Request
+from kernvet.formats.kernelbench import translate
+from kernvet.formats.kernelbench.adapter import loader
+from kernvet.formats.kernelbench.arguments import TYPES
+from kernvet.formats.kernelbench.formulas import evaluate
+from kernvet.formats.kernelbench.reference import routines
+
+
+def model_class(name, layers, forward, parameters="x"):
+    return (
+        f"class {name}(nn.Module):\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        f"{textwrap.indent(textwrap.dedent(layers), ' ' * 8)}\n"
+        f"    def forward(self, {parameters}):\n"
+        f"{textwrap.indent(textwrap.dedent(forward), ' ' * 8)}\n"
+    )
+
+
+def module(sizes, inputs, forward, layers="", parameters="x"):
+    return (
+        f"import torch\nfrom torch import nn\n{sizes}\n"
+        + model_class("Model", layers, forward, parameters)
+        + f"def get_inputs():\n    return [{inputs}]\n"
+    )
+
+
+class Case(unittest.TestCase):
+    def load(self, text, sizes=None, dtype=None, mode=None, shapes="any"):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+        path = self.folder / "7_Problem.py"
+        path.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+        self.document = translate(Request(path, self.folder, sizes or {}, dtype, mode, shapes))
+        self.solve, self.generate, self.prepare, self.check = routines(self.folder / "public")
+        return self.document
+
+    def call(self, seed=0, **axes):
+        """Random values in the buffers that the problem declares."""
+        generator = torch.Generator().manual_seed(seed)
+        values, roles = {"seed": seed}, {}
+        for line in self.document["args"]:
+            role, kind, name, extents = re.match(r"(\w+) (\w+) (\w+)\[(.*?)\]", line).groups()
+            shape = [evaluate(extent, axes) for extent in extents.split(",")]
+            numbers = torch.rand(shape, generator=generator) + 0.5
+            values[name], roles[name] = numbers.to(getattr(torch, TYPES[kind])), role
+        return Call(axes, values, roles, "cpu")
+
+    def candidate(self, text, call=None):
+        path = self.folder / "candidate.py"
+        path.write_text(text)
+        return loader(self.folder / "public")(Candidate(path, "solve", call))
+
+    def agrees(self, stage, **axes):
+        """On two calls with other values, in the output and in all that is updated."""
+        for seed in (1, 2):
+            ours, theirs = self.call(seed, **axes), self.call(seed, **axes)
+            pairs = [(self.solve.stage(ours)(), stage(theirs)())]
+            pairs += [(ours.values[name], theirs.values[name]) for name in ours.roles]
+            if not all(torch.allclose(left, right, atol=1e-5) for left, right in pairs):
+                return False
+        return True
+
+
+CONVOLUTION = module(
+    "batch = 64 * 2\nheight = width = 4096\ninner, outer = 64, 96\nk = 5\nshape = (outer, 1, 1)",
+    "torch.rand(batch, inner, height, width)",
+    "return torch.max_pool2d(self.norm(self.conv(x)), 3) + self.shift",
+    """
+    self.conv = nn.Conv2d(inner, outer, k, stride=2)
+    self.norm = nn.GroupNorm(8, outer)
+    self.shift = nn.Parameter(torch.randn(shape) * 0.25)
+    self.unused = nn.Parameter(torch.randn(3))
+    """,
+)
+
+
+class Axes(Case):
+    def test_sizes_become_axes_and_hyperparameters_stay(self):
+        axes = self.load(CONVOLUTION)["axes"]
+        self.assertEqual(list(axes), ["batch", "height", "width", "inner", "outer"])
+        self.assertEqual(axes["height"], {"timed": 4096, "max": 4096, "min": 9})
+        self.assertEqual(axes["outer"], {"timed": 96, "max": 96, "multiple": 8})
+        for height in range(9, 23):
+            call = self.call(batch=1, height=height, width=31 - height, inner=1, outer=8)
+            self.assertEqual(self.solve.stage(call)().shape, call.values["output"].shape)
+        arguments = self.document["args"]
+        self.assertIn("in f32 shift[outer, 1, 1] ~ normal(0, 0.25)", arguments)
+        self.assertIn("in f32 norm_weight[outer] ~ uniform(0.5, 1.5)", arguments)
+        self.assertNotIn("unused", str(arguments))
+
+    def test_literals_tuples_and_products(self):
+        text = module("shape = (48,)", "torch.rand(20, *shape, 1)", "return x.flatten()")
+        self.assertEqual(self.load(text)["args"][-1], "out f32 output[shape_0 * size_0]")
+
+    def test_sizes_that_only_work_together_are_tied(self):
+        inputs = "torch.rand(n), torch.rand(m)"
+        text = module("n = 32\nm = 64", inputs, "return x.repeat(2) + y", parameters="x, y")
+        self.assertEqual(list(self.load(text)["axes"]), ["n"])
+        self.assertEqual(self.document["args"][-1], "out f32 output[2 * n]")
+
+    def test_a_size_that_fits_no_formula_is_frozen(self):
+        text = module("n, m = 40, 30", "torch.rand(n, m)", "return x[:, : m % 7 + 1] * 2")
+        self.assertEqual(self.load(text)["args"][-1], "out f32 output[n, 3]")
+
+    def test_options(self):
+        self.assertEqual(self.load(CONVOLUTION, {"width": "50"})["axes"]["width"]["timed"], 50)
+        self.assertEqual(self.document["refusals"], "warn")
+        self.assertEqual(self.load(CONVOLUTION, shapes="stated")["axes"]["height"], 4096)
+        self.assertNotIn("refusals", self.document)
+        similar = self.load(CONVOLUTION, shapes="similar")["axes"]
+        self.assertEqual(similar["outer"]["multiple"] % 8, 0)
+        self.assertGreater(similar["inner"]["multiple"], 1)
+        self.assertEqual(self.load(CONVOLUTION, dtype="bf16")["precision"], "bf16")
+        self.assertNotIn("f32", str(self.document["args"]))
+
+    def test_faults_are_named(self):
+        with self.assertRaisesRegex(Faulty, "did you mean 'width'"):
+            self.load(CONVOLUTION, {"widht": "5"})
+        with self.assertRaisesRegex(Faulty, "fails at its stated sizes"):
+            self.load(CONVOLUTION, {"outer": "12"})
+        with self.assertRaisesRegex(Unsupported, "without values"):
+            self.load(module("n = 9", "torch.rand(n)", "return x[x > 0.5]"))
+
+    def test_dropout_needs_eval(self):
+        text = module("n = 9", "torch.rand(n)", "return self.drop(x)", "self.drop = nn.Dropout()")
+        with self.assertRaisesRegex(Unsupported, "--mode eval"):
+            self.load(text)
+        self.assertEqual(self.load(text, mode="eval")["mode"], "eval")
+
+
+class Values(Case):
+    def first_argument(self, inputs, forward="return x * 2"):
+        return self.load(module("n = 24", inputs, forward))["args"][0]
+
+    def test_ranges(self):
+        for inputs, line in (
+            ("torch.rand(n) * 4 - 1", "in f32 x[n] ~ uniform(-1, 3)"),
+            ("torch.randint(0, n, (n,))", "in i64 x[n] within [0, n - 1]"),
+            ("torch.randint(0, 2, (n,)).bool()", "in bool x[n]"),
+        ):
+            self.assertEqual(self.first_argument(inputs), line)
+        self.assertIn("within [1e-06, ", self.first_argument("torch.rand(n)", "return x.log()"))
+
+    def test_structure_is_kept(self):
+        for inputs, holds in (
+            ("torch.rand(n, n).tril()", lambda x: not x.triu(1).any() and x.tril(-1).any()),
+            ("torch.diag(torch.rand(n))", lambda x: x.count_nonzero() == 5),
+            ("(a := torch.randn(n, n)) + a.T", lambda x: torch.equal(x, x.T)),
+            ("torch.rand(n, n).softmax(-1)", lambda x: torch.allclose(x.sum(1), torch.ones(5))),
+            ("torch.randint(0, 2, (n,)) * 2.0 - 1", lambda x: (x.abs() == 1).all()),
+        ):
+            self.first_argument(inputs)
+            self.assertIn("prepare", self.document, inputs)
+            call = self.call(n=5)
+            self.prepare.stage(call)()
+            self.assertTrue(holds(call.values["x"]), inputs)
+
+    def test_an_unknown_structure_comes_from_get_inputs(self):
+        self.first_argument("torch.randperm(n)")
+        self.assertIn("generator", self.document)
+        call = self.call(n=9)
+        self.generate.stage(call)()
+        self.assertEqual(sorted(call.values["x"].tolist()), list(range(9)))
+
+    def test_a_transposed_input_keeps_its_strides(self):
+        self.load(module("n, m = 8, 6", "torch.rand(n, m).T", "return x * x.stride(1)"))
+        call = self.call(n=3, m=5)
+        self.assertTrue(torch.equal(self.solve.stage(call)(), call.values["x"].T * 5))
+
+    def test_an_argmax_of_computed_values_may_pick_any_best(self):
+        self.first_argument("torch.rand(n)", "return x.argmax(0)")
+        self.assertNotIn("check", self.document)
+        self.first_argument("torch.rand(n)", "return (x * 3).argmin(0)")
+        self.assertEqual(self.document["check"]["outputs"], ["output"])
+        call = self.call(n=4)
+        call.values["x"].copy_(torch.tensor([2, 1, 1 + 1e-7, 1.01]))
+        for index, right in ((0, False), (1, True), (2, True), (3, False), (4, False)):
+            call.values["output"].fill_(index)
+            self.assertEqual(self.check.stage(call)() is None, right, index)
+
+
+LAYERS = "self.linear = nn.Linear(n, n)\nself.norm = nn.LayerNorm(n)"
+LAYERED = module("m, n = 16, 8", "torch.rand(m, n)", "return self.norm(self.linear(x))", LAYERS)
+NORM = "torch.layer_norm({}, [n], self.gamma, self.beta)"
+OWN_NORM = "\nself.beta = nn.Parameter(torch.zeros(n))\nself.gamma = nn.Parameter(torch.ones(n))"
+
+
+class Weights(Case):
+    def rewrite(self, layers, forward):
+        self.load(LAYERED)
+        return self.agrees(self.candidate(model_class("ModelNew", layers, forward)), m=3, n=4)
+
+    def test_renamed_and_reordered(self):
+        layers = OWN_NORM + "\nself.first = nn.Linear(n, n)"
+        self.assertTrue(self.rewrite(layers, "return " + NORM.format("self.first(x)")))
+
+    def test_transposed_under_the_same_name(self):
+        layers = LAYERS + "\nself.linear.weight = nn.Parameter(self.linear.weight.T.contiguous())"
+        forward = "return self.norm(x @ self.linear.weight + self.linear.bias)"
+        self.assertTrue(self.rewrite(layers, forward))
+
+    def test_folded_cast_and_kept_as_plain_values(self):
+        layers = """
+            linear, norm = nn.Linear(n, n), nn.LayerNorm(n)
+            self.joined = torch.cat([linear.weight.T, linear.bias[None]]).double() * 2
+            self.gamma = norm.weight.data
+            self.register_buffer("beta", torch.tensor(norm.bias.tolist()))
+            """
+        inner = "(x.double() @ self.joined[:-1] + self.joined[-1]).float() / 2"
+        self.assertTrue(self.rewrite(layers, "return " + NORM.format(inner)))
+
+    def test_prepared_on_the_first_call(self):
+        forward = """
+            if not hasattr(self, "kept"):
+                self.kept = self.linear.weight.T.clone()
+            return self.norm(x @ self.kept + self.linear.bias)
+            """
+        self.assertTrue(self.rewrite(LAYERS, forward))
+
+    def test_drawn_in_another_way(self):
+        layers = "self.w = nn.Parameter(torch.randn(n, n))\nself.b = nn.Parameter(torch.randn(n))"
+        forward = "return " + NORM.format("x @ self.w.T + self.b")
+        self.assertTrue(self.rewrite(layers + OWN_NORM, forward))
+
+    def test_an_ignored_scale_shows_unless_parameters_are_seeded(self):
+        layers, forward = (
+            "self.linear = nn.Linear(n, n)",
+            "return torch.layer_norm(self.linear(x), [n])",
+        )
+        self.assertFalse(self.rewrite(layers, forward))
+        self.load(LAYERED, {"parameters": "seeded"})
+        self.assertTrue(
+            self.agrees(self.candidate(model_class("ModelNew", layers, forward)), m=3, n=4)
+        )
+
+    def test_weights_that_cannot_be_placed_are_undecided(self):
+        layers = "self.linear = nn.Linear(n, n)\nself.both = nn.Parameter(torch.eye(2, n))"
+        with self.assertRaisesRegex(Unsupported, "norm.weight.*both"):
+            self.rewrite(layers, "return x")
+
+    def test_running_statistics_may_be_replaced(self):
+        layers = "self.norm = nn.BatchNorm1d(n)"
+        text = module("m, n = 16, 8", "torch.rand(m, n)", "return self.norm(x)", layers)
+        self.assertNotIn("inout", str(self.load(text, mode="eval")["args"]))
+        self.assertNotIn("running", str(self.load(text, {"running_statistics": "ignored"})["args"]))
+        self.assertEqual(str(self.load(text)["args"]).count("inout"), 2)
+        forward = "self.norm.running_var = self.norm.running_var.clone()\nreturn self.norm(x)"
+        self.assertTrue(
+            self.agrees(self.candidate(model_class("ModelNew", layers, forward)), m=3, n=4)
+        )
+
+
+class Candidates(Case):
+    def test_a_function_through_call(self):
+        self.load(LAYERED)
+        text = "def kernel(x, weight, bias):\n    return x @ weight.T + bias\n"
+        call = "model.norm(kernel(x, model.linear.weight, model.linear.bias))"
+        self.assertTrue(self.agrees(self.candidate(text, call), m=3, n=4))
+        with self.assertRaisesRegex(Faulty, "no class ModelNew.*--call"):
+            self.candidate(text)
+
+    def test_a_mask_is_cast_for_a_candidate_that_needs_floats(self):
+        inputs = "torch.rand(n), torch.rand(n) > 0.5"
+        self.load(module("n = 9", inputs, "return x * mask", parameters="x, mask"))
+        text = model_class("ModelNew", "", "return x - x * (1 - mask)", "x, mask")
+        self.assertTrue(self.agrees(self.candidate(text), n=7))
+
+    def test_a_single_number_has_no_dimensions(self):
+        self.load(module("n = 9", "torch.rand(n)", "return x.mean()"))
+        self.assertTrue(
+            self.agrees(self.candidate(model_class("ModelNew", "", "return x.sum() / n")), n=4)
+        )
+        with self.assertRaisesRegex(Faulty, r"shape \[1\], but should have \[\]"):
+            self.agrees(self.candidate(model_class("ModelNew", "", "return x.mean()[None]")), n=4)
+
+
+if __name__ == "__main__":
+    unittest.main()
