@@ -75,7 +75,9 @@ static ControlRequest control_request(const Runner *runner, ControlCommand comma
                             .traced = options->traced,
                             .audited = options->audited && command == CONTROL_BEGIN,
                             .profiled = options->lines != NULL,
+                            .library = runner->python != NULL,
                             .fill = options->fill,
+                            .spoiling = command == CONTROL_BEGIN ? options->spoiling : 0,
                             .schedule = options->schedule,
                             .budget = options->budget};
 }
@@ -279,10 +281,12 @@ static bool await_return(PendingCall *call)
     outcome->variants = reply.variants;
     outcome->judged_seconds = clock_seconds() - call->started;
     outcome->claimed_seconds = reply.seconds;
-    return is_virtual(runner)
-               ? hear_device(runner, &call->options, &outcome->device, &outcome->fault) &&
-                     collect_evidence(call)
-               : returned;
+    if (!is_virtual(runner)) {
+        return returned;
+    }
+    returned = hear_device(runner, &call->options, &outcome->device, &outcome->fault);
+    /* The device outlives a refusal, so nothing that it sends may be left unread. */
+    return (returned || outcome->fault.kind == FAULT_REFUSED) && collect_evidence(call) && returned;
 }
 
 /* The worker relays the buffers, and the candidate shares its process. */
