@@ -11,6 +11,7 @@ import json
 import random
 import re
 import sys
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -75,24 +76,29 @@ def run_lint(options: argparse.Namespace, kernvet: Kernvet, journal: Journal) ->
     sys.path.insert(0, str(ROOT / "python"))
     flags = ["--seed", str(options.seed), *(["--quick"] if options.quick else [])]
     prefix = "quick" if options.quick else "lint"
+    importing = threading.Lock()
+
+    def import_and_lint(path: Path) -> Record:
+        folder = journal.path.parent / "problems" / f"{path.parent.name}-{path.stem}"
+        with importing:
+            failure = import_problem(path, folder)
+        return failure or lint_problem(kernvet, folder, flags)
+
     for level in options.levels:
         paths = list(find_problems(options.checkout, level).values())
         if options.count < len(paths):
             paths = random.Random(options.seed).sample(paths, options.count)
         keys = {f"{prefix} {level}/{path.stem}": path for path in paths}
-        good = (
-            ("sound",) if options.retry else ("sound", "faulty", "undecided", "error", "not loaded")
-        )
-        folders = {}
-        for key, path in keys.items():
-            if journal.get(key).get("verdict") not in good:
-                folder = journal.path.parent / "problems" / f"{level}-{path.stem}"
-                if failure := import_problem(path, folder):
-                    journal.add(key, failure)
-                else:
-                    folders[key] = folder
+        verdicts = {key: journal.get(key).get("verdict") for key in keys}
+        wanted = [
+            key
+            for key, verdict in verdicts.items()
+            if verdict is None or (options.retry and verdict != "sound")
+        ]
         for (key, _), record in in_parallel(
-            lambda item: lint_problem(kernvet, item[1], flags), folders.items(), options.jobs
+            lambda item: import_and_lint(item[1]),
+            [(key, keys[key]) for key in wanted],
+            options.jobs,
         ):
             journal.add(key, record)
         for key in keys:
