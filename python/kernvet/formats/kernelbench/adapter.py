@@ -118,8 +118,7 @@ class Rewrite:
         self._layout = loaded.problem.layout
         self._build: Callable[[], Any] = lambda: construct(model_class, loaded.namespace)
         self._routes_at = functools.lru_cache(KEPT_SHAPES)(lambda _sizes: self._find_routes())
-        self._wants_floats = False
-        self._has_run = False
+        self._wants_floats: bool | None = None  # until a call has worked
 
     def _find_routes(self) -> dict[str, Route]:
         namespace = self._loaded.namespace
@@ -172,20 +171,18 @@ class Rewrite:
 
     def _forward(self, model: Any, inputs: list[Any]) -> Any:
         """The benchmark casts masks and labels to floats, and some candidates take nothing else."""
-        if not self._has_run:
-            self._has_run = True
+        if self._wants_floats is not None or not any(map(_is_integer_tensor, inputs)):
+            return model(*(self._as_floats(inputs) if self._wants_floats else inputs))
+        try:
+            result = model(*inputs)
+            self._wants_floats = False
+        except Exception as error:
             try:
-                return model(*inputs)
-            except Exception as error:
-                if not any(map(_is_integer_tensor, inputs)):
-                    raise
-                try:
-                    result = model(*self._as_floats(inputs))
-                except Exception:
-                    raise error from None
-                self._wants_floats = True
-                return result
-        return model(*(self._as_floats(inputs) if self._wants_floats else inputs))
+                result = model(*self._as_floats(inputs))
+            except Exception:
+                raise error from None
+            self._wants_floats = True
+        return result
 
     def _as_floats(self, inputs: list[Any]) -> list[Any]:
         dtype = getattr(torch, self._layout.dtype or "float32")
