@@ -92,7 +92,7 @@ class Axes(Case):
         axes = self.load(CONVOLUTION)["axes"]
         self.assertEqual(list(axes), ["batch", "height", "width", "inner", "outer"])
         self.assertEqual(axes["height"], {"timed": 4096, "max": 4096, "min": 9})
-        self.assertEqual(axes["outer"], {"timed": 96, "max": 96, "multiple": 8})
+        self.assertEqual(axes["outer"], {"timed": 96, "max": 96, "min": 16, "multiple": 8})
         for height in range(9, 23):
             call = self.call(batch=1, height=height, width=31 - height, inner=1, outer=8)
             self.assertEqual(self.solve.stage(call)().shape, call.values["output"].shape)

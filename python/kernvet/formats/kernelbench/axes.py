@@ -121,7 +121,9 @@ class Explorer:
 
     def _least(self, name: str, step: int) -> int:
         """Gallops up from one step, since the answer is nearly always small."""
-        failing, working = 0, 1
+        # With one channel in each group, a group norm hides what the layers before it did.
+        groups = {vars(module).get("num_groups") for module in self.stated.model.modules()}
+        failing, working = (1, 2) if step > 1 and step in groups else (0, 1)
         most = self.sizes[name] // step
         while working < most and not self.at({name: working * step}):
             failing, working = working, min(2 * working, most)
