@@ -24,6 +24,7 @@ class Call:
     values: dict[str, Any]
     roles: dict[str, str]  # in, out, zeroed, inout, scratch, null or scalar
     device: str  # cpu or cuda
+    jitter: float = 0  # the relative noise on a reference's inputs, while the bound is derived
 
 
 # Is timed. It writes the outputs in place, or returns those whose role is `out`, in their order.

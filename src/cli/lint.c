@@ -10,12 +10,15 @@ typedef struct {
     VerifyOptions options;
     Overrides overrides;
     const char *json;
+    bool quick;
 } Settings;
 
 static const Flag flags[] = {
     OVERRIDE_FLAGS(Settings),
     {"--json", "FILE", "write the findings as JSON; - is standard output", read_text,
      offsetof(Settings, json)},
+    {"--quick", NULL, "do not verify the reference as a candidate", read_switch,
+     offsetof(Settings, quick)},
     {"--seed", "N", "repeat the run that had this seed", read_seed,
      offsetof(Settings, options.seed)},
 };
@@ -53,12 +56,18 @@ static int lint(Arena *arena, Settings *settings, Problem *problem)
         settings->options.target.kind = DEVICE_CPU;
     }
     settings->options.whole_lint = settings->options.no_time = true;
+    settings->options.only = settings->quick ? 1U << CHECK_BUILD : 0;
     if (!check_output_path(arena, settings->json, problem, &settings->options, &error) ||
         (!verify(problem, &settings->options, result, &error) &&
          !result_has_lint(result, CHECK_FAILED))) {
         return cli_fail(&error);
     }
     conclude_reference(problem, result);
+    if (settings->quick && result->checks[CHECK_BUILD].status == CHECK_PASSED) {
+        result->lints[LINT_REFERENCE] =
+            (LintFinding){CHECK_SKIPPED, "with --quick, it was only run twice on one input"};
+        result->verdict = VERDICT_ACCEPTED;
+    }
     Terminal terminal = terminal_open(is_standard_output(settings->json) ? stderr : stdout);
     terminal.problem = problem;
     terminal_lint_verdict(&terminal, result);

@@ -193,7 +193,10 @@ static bool run_jittered(Inquiry *inquiry, double size, int runs)
                                 &jittered->random);
             }
         }
-        if (!oracle_probe(inquiry->oracle, jittered)) {
+        oracle_reference(inquiry->oracle)->jitter = size;
+        bool probed = oracle_probe(inquiry->oracle, jittered);
+        oracle_reference(inquiry->oracle)->jitter = 0;
+        if (!probed) {
             return false;
         }
         for (size_t i = 0; i < inquiry->suspects->count; i++) {

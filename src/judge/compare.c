@@ -53,6 +53,18 @@ static void describe_value(const Problem *problem, const Trial *trial, const Out
     point_at_last_store(problem, outcome, suspect->argument, finding);
 }
 
+static bool only_updates_differ(const Problem *problem, const Suspects *suspects)
+{
+    bool only = false;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        only |= problem->arguments[i].role == ROLE_OUT && !problem->arguments[i].checked;
+    }
+    for (size_t i = 0; only && i < suspects->count; i++) {
+        only = problem->arguments[suspects->items[i].argument].role == ROLE_INOUT;
+    }
+    return only;
+}
+
 static void describe_wrong(const Problem *problem, const Trial *trial, const Outcome *outcome,
                            const Suspects *suspects, Error *finding)
 {
@@ -65,6 +77,10 @@ static void describe_wrong(const Problem *problem, const Trial *trial, const Out
     if (suspects->count > 1) {
         text_append(finding->message, sizeof finding->message, "\n%zu of %zu elements are wrong",
                     suspects->count, total);
+    }
+    if (only_updates_differ(problem, suspects)) {
+        text_append(finding->message, sizeof finding->message,
+                    "\nevery 'out' buffer is right; only what is updated in place differs");
     }
 }
 

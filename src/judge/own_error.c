@@ -116,6 +116,17 @@ static bool is_excused(const Hearing *hearing, Suspects *suspects, const Suspect
     return excused;
 }
 
+/* A peer's reference is also its standard in f32. Extreme values on which it loses its digits show
+ * nothing of a rewrite. */
+static bool defeats_pytorch(const Hearing *hearing, const Suspect *suspect)
+{
+    size_t output = suspect->argument;
+    double own = hearing->own_error[output];
+    return hearing->oracle->problem->adapter && oracle_reference(hearing->oracle)->build.python &&
+           hearing->trial->family > FAMILY_SIGNED && own > MOST_OWN_ERROR && isfinite(own) &&
+           suspect->error <= MARGIN * own * hearing->largest[output];
+}
+
 static void hear_twin(Hearing *hearing, Suspects *suspects, const Values *actual)
 {
     Oracle *oracle = hearing->oracle;
@@ -137,7 +148,12 @@ static void hear_twin(Hearing *hearing, Suspects *suspects, const Values *actual
     size_t kept = 0;
     for (size_t i = 0; i < suspects->count; i++) {
         const Suspect *suspect = &suspects->items[i];
-        if (!is_excused(hearing, suspects, suspect, &actual->of[suspect->argument])) {
+        if (is_excused(hearing, suspects, suspect, &actual->of[suspect->argument])) {
+            continue;
+        }
+        if (defeats_pytorch(hearing, suspect)) {
+            suspects->unjudged++;
+        } else {
             suspects->items[kept++] = *suspect;
         }
     }

@@ -137,6 +137,7 @@ bool routine_call(Routine *routine, const Shape *shape, const Values *arguments,
                   Outcome *outcome, Error *error)
 {
     CallOptions options = call_options(poison);
+    options.jitter = routine->jitter;
     if (runner_call(&routine->runner, arguments, &options, outcome)) {
         return true;
     }

@@ -22,6 +22,7 @@ typedef struct {
     Problem signature; /* the problem's arguments, in the roles that they have here */
     Build build;
     Runner runner;
+    double jitter; /* by which the inputs of the calls to come are off, or 0 */
 } Routine;
 
 /* Does nothing if the problem has none of that kind. It runs on `beside` if its language allows. */

@@ -86,6 +86,7 @@ bool exchange_write(PendingCall *call, Fault *fault)
     *request = (WorkerRequest){.command = WORKER_PREPARE,
                                .cold = call->options.cold,
                                .variant = call->options.variant,
+                               .jitter = call->options.jitter,
                                .argument_count = (uint32_t)runner->problem->argument_count};
     for (size_t i = 0; i < runner->problem->axis_names.count; i++) {
         request->axes[i] = (uint64_t)call->inputs->shape.size[i];

@@ -36,6 +36,7 @@ typedef struct {
     bool timeout_is_limit; /* the user's: even a busy virtual GPU is then at fault */
     bool cold;
     uint64_t placement; /* a seed for where buffers lie in their memory; 0 for at its start */
+    double jitter;      /* of the inputs; a Python reference may add as much at each step */
     uint32_t variant;   /* 1 + the choice that autotuners must make, or 0 */
     /* For a virtual GPU. */
     uint8_t fill;

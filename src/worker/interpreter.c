@@ -36,11 +36,11 @@ static void append_numbers(char *text, const uint64_t *numbers, size_t count)
     }
 }
 
-/* As JSON: [variant, axes, [address or a scalar's bits, extents, strides], ...] */
+/* As JSON: [variant, jitter, axes, [address or a scalar's bits, extents, strides], ...] */
 static bool stage(void *state, const WorkerRequest *prepared, Error *error)
 {
     char text[MAX_REQUEST_BYTES];
-    text_format(text, sizeof text, "[%u,[", prepared->variant);
+    text_format(text, sizeof text, "[%u,%.17g,[", prepared->variant, prepared->jitter);
     append_numbers(text, prepared->axes, WIRE_MAX_AXES);
     for (size_t i = 0; i < prepared->argument_count; i++) {
         const WireArgument *argument = &prepared->arguments[i];

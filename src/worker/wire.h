@@ -88,6 +88,7 @@ typedef struct {
     uint32_t argument_count;
     uint32_t variant; /* 1 + the choice that autotuners must make, or 0 */
     uint64_t exchange_bytes;
+    double jitter; /* of the inputs, when a reference is run to derive the error bound */
     uint64_t axes[WIRE_MAX_AXES];
     WireArgument arguments[WIRE_MAX_ARGUMENTS];
     WireLaunch launches[WIRE_MAX_LAUNCHES];

@@ -51,13 +51,13 @@ class Steps:
         return values
 
     def stage(self, request: str) -> None:
-        variant, sizes, *described = json.loads(request)
+        variant, jitter, sizes, *described = json.loads(request)
         self.courier.look_again()
         variants.wanted = variant - 1 if variant else None
         values = self.read_arguments(described)
         device = "cpu" if self.job.device == "cpu" else "cuda"
         axes = dict(zip(self.job.axes, sizes, strict=False))
-        self.run_call = self.stage_call(Call(axes, values, self.roles, device))
+        self.run_call = self.stage_call(Call(axes, values, self.roles, device, jitter))
 
     def run(self, _: str) -> None:
         self.result = self.run_call()

@@ -129,6 +129,10 @@ void check_build(Judge *judge)
         return;
     }
     judge_current(judge)->cases = 1;
+    if (judge->options->whole_lint && !judge_runs(judge, CHECK_SMOKE)) {
+        judge_pass(judge, "the problem alone");
+        return;
+    }
     Build *build = &judge->candidate_build;
     if (!build_finish(build, &fault.error) ||
         !check_prototype(judge->problem, build->source, &fault.error)) {

@@ -11,7 +11,10 @@ enum { TRIALS = 3 };
 
 static bool try_filling(Judge *judge, Trial trials[TRIALS], Outcome firsts[TRIALS], size_t filling)
 {
-    Runner runner = runner_like(&judge->candidate);
+    Runner fresh = runner_like(&judge->candidate);
+    /* A linted Python reference has no scratch to keep, and takes seconds to start. */
+    Runner *runner =
+        judge->options->whole_lint && judge->candidate.python ? &judge->candidate : &fresh;
     Outcome later = {0};
     bool passed = true;
     for (size_t i = 0; passed && i < TRIALS; i++) {
@@ -20,13 +23,13 @@ static bool try_filling(Judge *judge, Trial trials[TRIALS], Outcome firsts[TRIAL
         options.poison = options.fill = fillings[filling];
         options.schedule = i;
         bool bitwise = filling > 0 && judge->problem->deterministic;
-        passed = judge_call(judge, &runner, &trials[i], &options, outcome) &&
+        passed = judge_call(judge, runner, &trials[i], &options, outcome) &&
                  (bitwise ? judge_same_bits(judge, &trials[i], &firsts[i], outcome,
                                             "when fresh memory holds other bytes")
                           : judge_compare(judge, &trials[i], outcome));
     }
     outcome_free(&later);
-    runner_stop(&runner);
+    runner_stop(&fresh);
     return passed || judge_add_context(judge, "with outputs and fresh memory full of 0x%02x",
                                        fillings[filling]);
 }
