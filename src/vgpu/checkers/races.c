@@ -130,7 +130,10 @@ static bool tolerate(Check *check, Stamp earlier, bool earlier_writes)
     }
     if (writes ? touch->unchanged : earlier.site & STAMP_SAME_VALUE) {
         check->stamp.site |= writes ? STAMP_SAME_VALUE : 0;
-        warn(check, earlier, earlier_writes, "threads write one and the same value");
+        /* Triton's compiler does this in shared memory, where its user has no say. */
+        if (touch->region || !is_triton(touch)) {
+            warn(check, earlier, earlier_writes, "threads write one and the same value");
+        }
         return true;
     }
     uint32_t own = check->stamp.thread;

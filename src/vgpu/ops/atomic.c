@@ -2,6 +2,8 @@
  * Atomics and fences. No host atomics are needed: a block runs on one host thread, and so does a
  * whole launch that has atomics on global memory.
  */
+#include "vgpu/ops/atomic.h"
+
 #include "vgpu/ops/access.h"
 #include "vgpu/ops/scalar.h"
 
@@ -31,7 +33,7 @@ static uint64_t update_float(const Instruction *instruction, uint64_t old, uint6
     return float_result(instruction, a + b);
 }
 
-static uint64_t update(const Instruction *instruction, uint64_t old, uint64_t operand,
+uint64_t atomic_update(const Instruction *instruction, uint64_t old, uint64_t operand,
                        uint64_t swap)
 {
     PtxType type = instruction->type;
@@ -83,8 +85,9 @@ static const Instruction *run_atomic(Warp *warp, const Instruction *instruction)
         for (size_t i = 0; i < count; i++, bytes += element) {
             uint64_t old = 0;
             memcpy(&old, bytes, element);
-            uint64_t new = update(instruction, old, lane_read(warp, instruction->list[i], lane),
-                                  lane_read(warp, instruction->in[1], lane));
+            uint64_t new =
+                atomic_update(instruction, old, lane_read(warp, instruction->list[i], lane),
+                              lane_read(warp, instruction->in[1], lane));
             memcpy(bytes, &new, element);
             changed_all &= low_bits(old ^ new, 8 * (unsigned)element) != 0;
             if (instruction->list_count > count) {
@@ -100,6 +103,12 @@ static const Instruction *run_atomic(Warp *warp, const Instruction *instruction)
     return instruction + 1;
 }
 
+void take_atomic_operation(Decoder *decoder)
+{
+    decoder->instruction->mode = TAKE_REQUIRED(decoder, "add", "min", "max", "and", "or", "xor",
+                                               "inc", "dec", "exch", "cas");
+}
+
 void decode_atomic(Decoder *decoder)
 {
     Instruction *instruction = decoder->instruction;
@@ -108,8 +117,7 @@ void decode_atomic(Decoder *decoder)
     take_memory_order(decoder);
     take_cache_hints(decoder);
     take(decoder, "noftz");
-    instruction->mode = TAKE_REQUIRED(decoder, "add", "min", "max", "and", "or", "xor", "inc",
-                                      "dec", "exch", "cas");
+    take_atomic_operation(decoder);
     size_t count = instruction->second_mode =
         (uint8_t)(1U << (1 + TAKE_CHOICE(decoder, "v2", "v4", "v8")));
     PtxType type = instruction->source_type = take_packable_type(decoder);

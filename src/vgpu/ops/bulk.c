@@ -1,16 +1,19 @@
 /* cp.async.bulk: plain copies, and tiles of tensors through a tensor map (TMA). */
 #include "vgpu/cluster.h"
 #include "vgpu/ops/async.h"
+#include "vgpu/ops/atomic.h"
+#include "vgpu/ops/scalar.h"
 
 #include <sys/param.h>
 
 enum { CHUNK_BYTES = 16, TILE_ALIGNMENT = 128, SWIZZLE_ROW_SHIFT = 7, MAX_BULK_BYTES = 1 << 20 };
 
-typedef enum { MOVE_POISON, MOVE_IN, MOVE_OUT } Direction;
+typedef enum { MOVE_POISON, MOVE_IN, MOVE_OUT, MOVE_REDUCE } Direction;
 
 typedef struct {
     bool loads; /* into the executing block's shared memory, or another's */
-    int rank;   /* 0 unless it is of a tensor */
+    bool reduces;
+    int rank; /* 0 unless it is of a tensor */
     Address shared;
     Address other; /* the tensor map, if there is one */
     Address barrier;
@@ -27,11 +30,44 @@ typedef struct {
     Direction direction;
 } Mover;
 
+/* By CUtensorMapDataType. */
+static PtxType element_type(const TensorMap *map)
+{
+    static const PtxType types[] = {PTX_U8,  PTX_U16, PTX_U32, PTX_S32, PTX_U64,
+                                    PTX_S64, PTX_F16, PTX_F32, PTX_F64, PTX_BF16};
+    return map->data_type < COUNT_OF(types) ? types[map->data_type] : PTX_F32;
+}
+
+/* Each element is an atomic update of its own. */
+static bool reduce_piece(const Mover *mover, uint32_t shared, uint64_t global, uint32_t size)
+{
+    const BulkCopy *copy = mover->copy;
+    LaneAccess near = {SPACE_SHARED, shared, size, 1, ACCESS_READ, NULL};
+    LaneAccess far = {SPACE_GLOBAL, global, size, 1, ACCESS_UPDATE, NULL};
+    const char *from = access_resolve(mover->warp, copy->instruction, mover->lane, &near);
+    char *to =
+        from ? access_resolve_strong(mover->warp, copy->instruction, mover->lane, &far) : NULL;
+    Instruction operation = {.mode = copy->instruction->mode, .type = element_type(&copy->map)};
+    size_t element = bits_of(operation.type) / 8;
+    for (size_t at = 0; to && at + element <= size; at += element) {
+        uint64_t values[2] = {0};
+        memcpy(&values[0], to + at, element);
+        memcpy(&values[1], from + at, element);
+        values[0] = atomic_update(&operation, values[0], values[1], 0);
+        memcpy(to + at, &values[0], element);
+        mover->warp->counts.flops += is_float(operation.type);
+    }
+    return to != NULL;
+}
+
 /* Moves one piece. If it is outside the tensor, a load fills it and a store drops it. */
 static bool move_piece(const Mover *mover, uint32_t shared, uint64_t other, uint32_t size,
                        bool present)
 {
     const BulkCopy *copy = mover->copy;
+    if (mover->direction == MOVE_REDUCE) {
+        return !present || reduce_piece(mover, shared, other, size);
+    }
     bool stores = mover->direction == MOVE_OUT;
     LaneAccess near = {SPACE_SHARED, shared, size, 1, stores ? ACCESS_READ : ACCESS_WRITE, NULL};
     LaneAccess far = {copy->other_space, other, size, 1, stores ? ACCESS_WRITE : ACCESS_READ, NULL};
@@ -264,7 +300,9 @@ bool bulk_land_stores(Warp *warp, LaneMask lanes, uint32_t groups_left)
         unsigned lane = copy->thread % WARP_LANES;
         if (!copy->barrier && copy->thread / WARP_LANES == warp->index && (lanes >> lane & 1) &&
             transit->warps[warp->index].bulk_commits[lane] - copy->group > groups_left) {
-            landed = landed && move(&(Mover){warp, lane, copy, MOVE_OUT});
+            const BulkOperands *operands = copy->instruction->details;
+            Direction direction = operands->reduces ? MOVE_REDUCE : MOVE_OUT;
+            landed = landed && move(&(Mover){warp, lane, copy, direction});
         } else {
             transit->bulk[kept++] = *copy;
         }
@@ -314,6 +352,12 @@ static void decode_transfer(Decoder *decoder)
     require(decoder,
             take(decoder, operands->loads ? "mbarrier::complete_tx::bytes" : "bulk_group"));
     take(decoder, "tile");
+    operands->reduces = take(decoder, "reduce");
+    if (operands->reduces) {
+        require(decoder, operands->rank > 0 && !operands->loads);
+        take_atomic_operation(decoder);
+        decoder->program->communicates = true;
+    }
     take_cache_hints(decoder);
     operands->shared = decode_address(decoder, operand_at(decoder, !operands->loads), SPACE_SHARED);
     size_t next = 2;
