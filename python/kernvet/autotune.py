@@ -20,7 +20,7 @@ _tuned_keys: WeakKeyDictionary[Any, set[tuple[Any, ...]]] = WeakKeyDictionary()
 def install(*, benchmarks: bool) -> None:
     """`benchmarks` says whether the autotuner is left to measure when no choice is forced."""
     if benchmarks:
-        # A restarted worker must come to the same winner, or equal calls would differ in their bits.
+        # A restarted worker must come to the same winner, or equal calls give different bits.
         os.environ["TRITON_CACHE_AUTOTUNING"] = "1"
     after_import("triton", lambda: _patch(benchmarks))
 
@@ -33,24 +33,34 @@ def _patch(benchmarks: bool) -> None:
     def run(tuner: Any, *arguments: Any, **keywords: Any) -> Any:
         if len(tuner.configs) == 1:
             return measure_and_run(tuner, *arguments, **keywords)
-        launch = _Launch(tuner, arguments, keywords)
-        configs = launch.prune()
-        forced = variants.offer(len(configs))
-        if forced is not None or not benchmarks:
-            return launch.run_one_of(configs, forced)
+        if tuner not in _tuned_keys:
+            _tuned_keys[tuner] = set()
+            variants.known.update(_name(tuner, config) for config in tuner.configs)
+        if variants.wanted is not None or not benchmarks:
+            return _Launch(tuner, arguments, keywords).run_chosen()
+        # This call may be timed, so as little as possible comes before its launch.
         result = measure_and_run(tuner, *arguments, **keywords)
-        variants.running.append(launch.name(tuner.best_config))
+        variants.running.append(_name(tuner, tuner.best_config))
         return result
 
     Autotuner.run = run
 
 
+def _name(tuner: Any, config: Any) -> str:
+    settings = config.all_kwargs()
+    if settings.get("num_ctas") == 1:
+        del settings["num_ctas"]
+    listed = ", ".join(f"{name}={value}" for name, value in settings.items())
+    return f"{tuner.base_fn.__name__}({listed})"
+
+
 def _tile_size(config: Any) -> int:
+    """Small tiles come first: they compile fastest, and even a small shape needs several."""
     return math.prod(max(value, 1) for value in config.kwargs.values() if isinstance(value, int))
 
 
 def _reasons_to_skip() -> tuple[type[Exception], ...]:
-    """What makes the stock autotuner pass over a configuration. None of it has launched anything."""
+    """What makes the stock autotuner pass over a configuration, before anything is launched."""
     from triton.compiler.errors import CompileTimeAssertionFailure
     from triton.runtime.errors import OutOfResources, PTXASError
 
@@ -67,33 +77,21 @@ class _Launch:
         tuner.nargs = dict(zip(tuner.arg_names, arguments, strict=False))
         self.named = {**tuner.nargs, **keywords}
 
-    def name(self, config: Any) -> str:
-        settings = config.all_kwargs()
-        if settings.get("num_ctas") == 1:
-            del settings["num_ctas"]
-        listed = ", ".join(f"{name}={value}" for name, value in settings.items())
-        return f"{self.tuner.base_fn.__name__}({listed})"
-
     def key(self) -> tuple[Any, ...]:
         """The stock autotuner tunes once for each of these."""
         sizes = [self.named[name] for name in self.tuner.keys if name in self.named]
         types = [str(value.dtype) for value in self.named.values() if hasattr(value, "dtype")]
         return (*sizes, *types)
 
-    def prune(self) -> list[Any]:
-        """Smallest tiles first. They compile fastest, and small shapes still need many of them."""
-        if self.tuner not in _tuned_keys:
-            _tuned_keys[self.tuner] = set()
-            variants.known.update(map(self.name, self.tuner.configs))
-        return sorted(self.tuner.prune_configs(self.keywords), key=_tile_size)
-
-    def run_one_of(self, configs: list[Any], forced: int | None) -> Any:
+    def run_chosen(self) -> Any:
         """The forced one or else the first; if that does not fit the GPU, the next that does.
 
         On a GPU, the first call with each key launches the kernel many times on the real tensors,
         which ruins an output that is updated in place. Forcing the first configuration shows that:
         it is the one that is launched just once in every other call.
         """
+        configs = sorted(self.tuner.prune_configs(self.keywords), key=_tile_size)
+        forced = variants.offer(len(configs))
         *preferred, last = configs[forced or 0 :] + configs[: forced or 0]
         for config in preferred:
             try:
@@ -103,7 +101,7 @@ class _Launch:
         return self.run(last, rehearses=forced == 0)
 
     def run(self, config: Any, *, rehearses: bool) -> Any:
-        tuner, name = self.tuner, self.name(config)
+        tuner, name = self.tuner, _name(self.tuner, config)
         named = {**self.named, **config.all_kwargs()}
         variants.running.append(f"{name}, launched twice as in tuning" if rehearses else name)
         if rehearses:
@@ -112,6 +110,7 @@ class _Launch:
             tuner.pre_hook(named, reset_only=True)
         result = self.launch(config, named, as_in_tuning=False)
         _tuned_keys[tuner].add(self.key())
+        variants.known.add(name)  # pruning may make up configurations
         variants.ran.add(name)
         tuner.best_config = config
         return result

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-
+from kernvet.calling import variants
 from kernvet.virtual import triton_driver
 
 RUNTIME, ARCHITECTURE, WORK = Path(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3])
@@ -25,7 +25,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
 
 triton.runtime.driver.active.get_current_stream = lambda device: 0
 random = np.random.default_rng(1)
-HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
+HOST_TO_DEVICE, DEVICE_TO_HOST, ON_DEVICE = 1, 2, 3
 
 
 class Buffer:
@@ -43,6 +43,15 @@ class Buffer:
 
     def element_size(self):
         return self.host.itemsize
+
+    def clone(self):
+        return Buffer(self.read())
+
+    def copy_(self, other):
+        assert cuda.cudaMemcpy(self.address, other.address, self.size, ON_DEVICE) == 0
+
+    def zero_(self):
+        assert cuda.cudaMemset(self.address, 0, self.size) == 0
 
     def read(self):
         values = np.empty_like(self.host)
@@ -84,6 +93,22 @@ def test_kinds_of_argument():
     assert out.read()[0] == 1.5 + 1 - 7 + 2**40 + 1 + 0.25 + 1e-3
 
 
+@triton.jit
+def spare_warps_kernel(a, b, c):
+    i = tl.arange(0, 16)
+    square = i[:, None] * 16 + i[None, :]
+    product = tl.dot(tl.load(a + square), tl.load(b + square))
+    tl.store(c + square, product - tl.max(product, 1)[:, None])
+
+
+def test_spare_warps_store_the_same_values_in_shared_memory():
+    """Only the first warning is shown, so this comes before the test that gives one."""
+    a, b, c = normal(16, 16, dtype=np.float16), normal(16, 16, dtype=np.float16), zeros(16, 16)
+    spare_warps_kernel[(1,)](a, b, c, num_warps=8)
+    product = a.host.astype(float) @ b.host
+    close(c, product - product.max(1, keepdims=True), 1e-4)
+
+
 @triton.heuristics({"BLOCK": lambda arguments: triton.next_power_of_2(arguments["n"])})
 @triton.jit
 def double_kernel(x, n, BLOCK: tl.constexpr):
@@ -96,6 +121,22 @@ def test_in_place_with_more_threads_than_elements():
     double_kernel[(1,)](x, 13)
     double_kernel[(0,)](x, 13)
     close(x, 2 * x.host)
+
+
+@triton.jit
+def relay_kernel(cells, out, BARRIER: tl.constexpr):
+    program = tl.program_id(0)
+    tl.store(cells + program, 1)
+    if BARRIER:
+        tl.debug_barrier()
+    tl.store(out + program * 128 + tl.arange(0, 128), tl.load(cells + program))
+
+
+def test_a_race_that_is_only_warned_of_shows_in_the_values():
+    for barrier in (True, False):
+        out = zeros(16, 128)
+        relay_kernel[(16,)](zeros(16), out, barrier)
+        assert out.read().all() == barrier
 
 
 def test_host_memory_is_refused():
@@ -198,6 +239,11 @@ def described_kernel(a, b, c, m, k):
     out.store([row, 0], total)
 
 
+@triton.jit
+def summing_kernel(x, total):
+    total.atomic_add([0, 0], x.load([tl.program_id(0) * 8, 0]))
+
+
 def test_tensor_descriptors():
     triton.set_allocator(lambda size, alignment, stream: zeros(size, dtype=np.int8))
     a, b, c = normal(70, 104, dtype=np.float16), normal(104, 64, dtype=np.float16), zeros(70, 64)
@@ -206,6 +252,67 @@ def test_tensor_descriptors():
     kernel = described_kernel[(2,)](left, right, c, 70, 104)
     assert ("cp.async.bulk.tensor" in kernel.asm["ptx"]) == (ARCHITECTURE == 90)
     close(c, a.host.astype(float) @ b.host, 1e-4)
+
+
+def test_sums_through_a_descriptor():
+    x, total = normal(24, 28), normal(8, 28)
+    described = (TensorDescriptor(b, list(b.host.shape), [28, 1], [8, 32]) for b in (x, total))
+    summing_kernel[(3,)](*described)
+    close(total, total.host + x.host.reshape(3, 8, 28).sum(0))
+
+
+@triton.jit
+def shift_kernel(x):
+    i = tl.arange(0, 128)
+    tl.store(x + i, tl.load(x + i + 1))
+
+
+def racy_shift():
+    shift_kernel[(1,)](normal(129))
+
+
+def tuned(**settings):
+    """A kernel that adds its configuration's number to a total. Number 4 does not compile."""
+
+    @triton.autotune(
+        [triton.Config({"NUMBER": number}) for number in (8, 2, 4, 1)], key=["key"], **settings
+    )
+    @triton.jit(do_not_specialize=["key"])
+    def add(total, key, NUMBER: tl.constexpr):
+        tl.static_assert(NUMBER != 4)
+        tl.atomic_add(total, NUMBER)
+
+    def call(wanted, key=0):
+        total = Buffer([100])
+        variants.begin_call(wanted)
+        add[(1,)](total, key)
+        return total.read()[0]
+
+    return call
+
+
+def test_autotuning_obeys_and_skips_what_does_not_compile():
+    call = tuned()
+    assert [call(wanted) for wanted in (None, 1, 2, 3)] == [101, 102, 108, 108]
+    assert variants.running == ["add(NUMBER=8, num_warps=4, num_stages=3)"]
+    assert (variants.count, len(variants.known), len(variants.ran)) == (4, 4, 3)
+
+
+def test_tuning_launches_again_unless_the_output_is_restored():
+    assert tuned()(0) == 102
+    assert tuned(restore_value=["total"])(0) == 101
+
+
+def test_only_tuning_resets_to_zero():
+    call = tuned(reset_to_zero=["total"])
+    assert [call(None), call(None), call(None, key=1), call(0)] == [1, 101, 1, 1]
+
+
+def test_pruning_and_the_hook_of_a_configuration():
+    hooked = triton.Config({"NUMBER": 2}, pre_hook=lambda arguments: arguments["total"].zero_())
+    call = tuned(prune_configs_by={"early_config_prune": lambda *_, **__: [hooked]})
+    assert call(None) == 2
+    assert variants.count == 1
 
 
 for name in sys.argv[4:] or [name for name in globals() if name.startswith("test_")]:

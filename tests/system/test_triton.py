@@ -1,0 +1,94 @@
+"""Triton on the virtual GPU. Importing PyTorch is dear, so most of it is tried without."""
+
+import os
+import re
+import sys
+
+from support import BUILD, ROOT, Test
+
+FEATURES = ROOT / "tests" / "system" / "triton" / "features.py"
+EXAMPLES = ROOT / "examples" / "triton"
+SOFTMAX = (EXAMPLES / "softmax.py").read_text()
+MATMUL = (EXAMPLES / "matmul.py").read_text()
+
+
+def line_of(text, source):
+    return source[: source.index(text)].count("\n") + 1
+
+
+class Features(Test):
+    def run_features(self, architecture, *names):
+        self.environment |= {"PYTHONPATH": str(ROOT / "python"), "PYTHONDONTWRITEBYTECODE": "1"}
+        python = os.environ.get("KERNVET_PYTHON", sys.executable)
+        runtime = BUILD / "libexec" / "libkernvet-cudart.so"
+        program = (python, FEATURES, runtime, architecture, self.folder, *names)
+        start = FEATURES.with_name("start.cu")
+        return self.kernvet("run", start, "--arch", f"sm_{architecture}", "--", *program)
+
+    def test_all_on_sm_80(self):
+        run = self.run_features(80)
+        self.assertEqual(run.returncode, 0, run.stderr)
+        self.assertEqual(run.stdout.split(), re.findall(r"def (test_\w+)", FEATURES.read_text()))
+        self.assertIn("warning: harmless only if the reader is a spare thread", run.stderr)
+
+    def test_wgmma_and_tma_on_sm_90(self):
+        names = [
+            "test_pipelined_matmul",
+            "test_tensor_descriptors",
+            "test_sums_through_a_descriptor",
+        ]
+        run = self.run_features(90, *names)
+        self.assertEqual((run.returncode, run.stderr, run.stdout.split()), (0, "", names))
+
+    def test_a_true_race_within_a_program(self):
+        run = self.run_features(80, "racy_shift")
+        self.assertEqual(run.returncode, 1)
+        line = line_of("tl.load(x + i + 1)", FEATURES.read_text())
+        self.assertRegex(run.stderr, f"features.py:{line}: error: .* races with")
+
+
+def only(*checks):
+    return "--only", ",".join(checks), "--no-shrink"
+
+
+class Verdicts(Test):
+    def softmax(self, source, *flags):
+        return self.verify("softmax", self.write("softmax.py", source), *flags)
+
+    def matmul(self, source, *flags, k="{timed: 64, max: 80}"):
+        """Each axis that varies triples the number of compilations."""
+        problem = f"extends: {ROOT}/problems/matmul\naxes: {{m: 40, n: 40, k: {k}}}\n"
+        candidate = self.write("matmul.py", source)
+        return self.verify(self.write("small.yaml", problem), candidate, *flags)
+
+    def test_softmax_passes_with_no_warning(self):
+        checks = ("smoke", "provenance", "work", "memory", "races")
+        result = self.softmax(SOFTMAX, *only(*checks))
+        self.assertEqual({self.check(result, name)["status"] for name in checks}, {"pass"}, result)
+
+    def test_a_missing_mask_is_found_at_its_line(self):
+        source = SOFTMAX.replace("tl.sum(powers), mask=column < cols", "tl.sum(powers)")
+        result = self.softmax(source, *only("memory"))
+        self.assert_rejected(result, "memory")
+        self.assertEqual(result["failure"]["file"], str(self.folder / "softmax.py"))
+        self.assertEqual(result["failure"]["line"], line_of("tl.store", source))
+
+    def test_the_wrong_configuration_is_named(self):
+        result = self.matmul(MATMUL, *only("shapes"))
+        name = "matmul_kernel(TILE=32, STEP=32, WHOLE_STEPS=True, num_warps=4, num_stages=3)"
+        self.assert_rejected(result, "shapes", f"autotune configuration: {name}")
+        self.assertEqual(result["failure"]["axes"]["k"] % 2, 1)
+
+    def test_a_configuration_that_cannot_run_is_skipped_and_unchecked(self):
+        source = MATMUL.replace("    row = ", "    tl.static_assert(not WHOLE_STEPS)\n    row = ")
+        result = self.matmul(source, *only("shapes"), k="48")
+        self.assertIn("1 of 2 autotune configurations", self.check(result, "shapes")["message"])
+        self.assertIn("autotune_configurations", result["unchecked"])
+
+    def test_a_plain_dot_passes_at_tf32(self):
+        source = MATMUL.replace(', input_precision="ieee"', "")
+        result = self.matmul(source, k="48")
+        self.assert_rejected(result, "smoke", "passes at 'precision: tf32'")
+        self.assertIn(
+            f"tf32, at matmul.py:{line_of('tl.dot', source)}", result["failure"]["message"]
+        )
