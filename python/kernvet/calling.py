@@ -89,7 +89,13 @@ class Variants:
 
     def __init__(self) -> None:
         self.wanted: int | None = None  # None leaves the choice to the code
-        self.count = 0  # the most that any choice has offered
+        self.count = 0  # the most that any choice has offered in this call
+        self.running: list[str] = []  # the names of what this call has chosen
+        self.known: set[str] = set()  # the names of all so far, offered or not
+        self.ran: set[str] = set()
+
+    def begin_call(self, wanted: int | None) -> None:
+        self.wanted, self.count, self.running = wanted, 0, []
 
     def offer(self, count: int) -> int | None:
         self.count = max(self.count, count)

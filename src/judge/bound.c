@@ -245,7 +245,13 @@ static double cancelling_terms(const Inquiry *inquiry, const Suspect *suspect, d
     double fan_in = inquiry->fan_in[suspect->argument];
     if (!is_signed_output(inquiry->oracle, suspect->argument)) {
         /* Beyond 1 it is no probability, and may be a loss or a logarithm. */
-        return fmax(-typical->least, typical->greatest) > 1 ? largest_input : 0;
+        if (fmax(-typical->least, typical->greatest) > 1) {
+            return largest_input;
+        }
+        /* Nor is it one if it has the other sign here, as an ELU of typically positive values. */
+        if (suspect->expected * (typical->least + typical->greatest) >= 0) {
+            return 0;
+        }
     }
     if (fan_in > BASE_ROUNDINGS && inquiry->trial->family > FAMILY_SIGNED) {
         return 0;

@@ -46,6 +46,7 @@ CallOptions judge_call_options(Judge *judge, const Shape *shape)
     options.poison = poisons[random_below(&judge->random, COUNT_OF(poisons))];
     options.fill = poisons[random_below(&judge->random, COUNT_OF(poisons))];
     options.schedule = random_bits(&judge->random);
+    options.variant = judge->variant;
     set_limits(judge, shape, &options);
     return options;
 }

@@ -27,7 +27,8 @@ typedef struct {
     Values outputs;
     Runner runner; /* never started; with no library if one call cannot show the failure */
     CallOptions options;
-    FaultKind fault;       /* FAULT_NONE for a wrong result */
+    FaultKind fault; /* FAULT_NONE for a wrong result */
+    Variants variants;
     size_t finding_length; /* of the message, before the check added to it */
 } FailingCase;
 
@@ -54,6 +55,7 @@ typedef struct {
     Runner *observer;      /* whichever of the two is on a virtual GPU, or NULL */
     char no_observer[200]; /* why not */
     Random random;         /* the current check's */
+    uint32_t variant;      /* that calls now ask for; see CallOptions */
     CheckId check;
     bool stopped;      /* undecided, or the problem is at fault */
     unsigned fittings; /* of shapes to what can be afforded */
@@ -174,6 +176,12 @@ void counterexample_keep(Judge *judge, const Runner *runner, Trial *trial, const
 /* Shrinks, explains and saves the kept case, if there is one. */
 void counterexample_conclude(Judge *judge);
 void counterexample_free(FailingCase *failing);
+
+/* variants.c: runs every configuration of the autotuners that the calls so far have met. */
+bool variants_verify(Judge *judge);
+
+/* Appends how many ran, if there are any. */
+void variants_describe(const Judge *judge, char *text, size_t size);
 
 /* plan.c: these give valid shapes that the reference and the device can afford. */
 bool plan_begin(Judge *judge);

@@ -61,6 +61,9 @@ size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED])
     if (result->refusal.error.kind != ERROR_NONE) {
         names[count++] = "refused_shapes";
     }
+    if (result->has_unrun_variants) {
+        names[count++] = "autotune_configurations";
+    }
     if (result->has_other_dtypes) {
         names[count++] = "other_dtypes";
     }

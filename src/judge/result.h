@@ -151,6 +151,7 @@ typedef struct {
     bool timed_shape_ran;
     bool other_timed_shapes_shrunk; /* in the gate; timing runs them whole */
     bool has_other_dtypes;          /* the problem allows types that this run did not try */
+    bool has_unrun_variants;        /* autotune configurations that are pruned or do not fit */
     unsigned shrunk_shapes;         /* allowed by the problem, but too large to run */
     ShapesRan shapes_ran;
     Refusal refusal;
@@ -164,7 +165,7 @@ typedef struct {
 
 bool result_has_lint(const Result *result, CheckStatus status);
 
-enum { MAX_UNCHECKED = CHECK_COUNT + 5 };
+enum { MAX_UNCHECKED = CHECK_COUNT + 6 };
 
 /* The names of what an acceptance does not cover. Returns how many. */
 size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED]);

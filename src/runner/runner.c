@@ -278,7 +278,8 @@ static bool await_return(PendingCall *call)
                   : runner_patience(runner, timeout);
     bool returned = runner_hear(runner, timeout, &reply, &outcome->fault);
     runner->worker.has_returned |= returned;
-    outcome->variants = reply.variants;
+    text_sanitize(reply.variants.chosen, sizeof reply.variants.chosen);
+    outcome->variants = runner->variants = reply.variants;
     outcome->judged_seconds = clock_seconds() - call->started;
     outcome->claimed_seconds = reply.seconds;
     if (!is_virtual(runner)) {

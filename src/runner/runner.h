@@ -28,6 +28,7 @@ typedef struct {
     bool trusted; /* a reference: its inputs and guard bands are not checked */
     WorkerProcess worker;
     VirtualGpu gpu;
+    Variants variants; /* as of the last call */
 } Runner;
 
 typedef struct {
@@ -56,7 +57,7 @@ typedef struct {
     CallOptions options;    /* that it was called with */
     double claimed_seconds; /* by the worker */
     double judged_seconds;  /* by our own clock, which includes the messages */
-    uint32_t variants;      /* the most choices that an autotuner has had */
+    Variants variants;
     /* From a virtual GPU. */
     DeviceReport device;
     Values touches; /* TOUCH_ flags for each byte of each buffer, if it was observed */

@@ -18,8 +18,7 @@ static bool take_step(Interpreter *interpreter, const char *step, const char *re
                  {"toolchain ", ERROR_TOOLCHAIN},
                  {"resources ", ERROR_RESOURCES}};
     char complaint[sizeof error->message] = "";
-    interpreter->variants =
-        interpreter->step(interpreter, step, request, complaint, sizeof complaint);
+    interpreter->step(interpreter, step, request, complaint, sizeof complaint);
     interpreter->refused = text_starts_with(complaint, "refusal ");
     ErrorKind kind = ERROR_CANDIDATE;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
@@ -83,4 +82,11 @@ void kernvet_serve(PythonStep *step)
 bool kernvet_copy(Interpreter *interpreter, void *to, const void *from, size_t size)
 {
     return interpreter->backend->copy(interpreter->device, to, from, size, &(Error){0});
+}
+
+void kernvet_note_variants(Interpreter *interpreter, uint32_t offered, uint32_t known, uint32_t ran,
+                           const char *chosen)
+{
+    interpreter->variants = (Variants){.offered = offered, .known = known, .ran = ran};
+    text_copy(interpreter->variants.chosen, sizeof interpreter->variants.chosen, chosen);
 }

@@ -11,18 +11,18 @@
 typedef struct Interpreter Interpreter;
 
 /*
- * `step` is load, stage, run or deliver. Returns the number of variants, and on failure writes the
- * kind of error, a space and the message to `complaint`.
+ * `step` is load, stage, run or deliver. On failure it writes the kind of error, a space and the
+ * message to `complaint`.
  */
-typedef uint32_t PythonStep(Interpreter *interpreter, const char *step, const char *request,
-                            char *complaint, size_t size);
+typedef void PythonStep(Interpreter *interpreter, const char *step, const char *request,
+                        char *complaint, size_t size);
 
 struct Interpreter {
     PythonStep *step;
     const Backend *backend;
     void *device;
     bool refused; /* the last step */
-    uint32_t variants;
+    Variants variants;
 };
 
 extern const Launcher python_launcher; /* whose state is an Interpreter */
@@ -37,5 +37,8 @@ bool interpreter_deliver(Interpreter *interpreter, Error *error);
 __attribute__((visibility("default"))) void kernvet_serve(PythonStep *step);
 __attribute__((visibility("default"))) bool kernvet_copy(Interpreter *interpreter, void *to,
                                                          const void *from, size_t size);
+__attribute__((visibility("default"))) void kernvet_note_variants(Interpreter *interpreter,
+                                                                  uint32_t offered, uint32_t known,
+                                                                  uint32_t ran, const char *chosen);
 
 #endif

@@ -103,12 +103,20 @@ typedef struct {
     uint32_t units;
 } Peaks;
 
+/* The configurations of a candidate's autotuners. */
+typedef struct {
+    uint32_t offered; /* the most that one of them could choose from, in this call */
+    uint32_t known;   /* all of them, in this process */
+    uint32_t ran;
+    char chosen[384]; /* in this call */
+} Variants;
+
 /* All of it is the candidate's claim, since the candidate shares the worker's process. */
 typedef struct {
     Error error;
     uint64_t crash_address; /* when the error is a segmentation fault */
     uint32_t refused;       /* the error was raised on purpose, and the worker goes on */
-    uint32_t variants;      /* the most choices that an autotuner has had */
+    Variants variants;
     double seconds;
     uint64_t addresses[WIRE_MAX_ARGUMENTS];
     char device_name[256];

@@ -60,6 +60,14 @@ class ErrorBound(Test):
         self.assert_accepted(result)
         self.assertIn("cancellation", " ".join(check["message"] for check in result["checks"]))
 
+    def test_cancellation_on_a_side_that_typical_values_do_not_reach(self):
+        problem = DOUBLE.replace("x[n]", "x[n] ~ uniform(0, 1)")
+        elu = "v > 0 ? v : {}"
+        exact = elu.format("expm1(v)")
+        self.assert_accepted(self.elementwise(exact, elu.format("expf(v) - 1"), problem))
+        coarse = self.elementwise(exact, elu.format("expf(v) - 1.00001f"), problem)
+        self.assertEqual(coarse["exit"], 1)
+
     def test_a_tanh_that_stops_short_of_one(self):
         gelu = "0.5f * v * (1 + {}(0.7978845608f * (v + 0.044715f * v * v * v)))"
         short = gelu.format("fmaxf(-0.99999994f, tanhf") + ")"

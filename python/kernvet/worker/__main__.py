@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from ctypes import c_bool, c_char_p, c_size_t, c_uint32, c_void_p
+from ctypes import c_bool, c_char_p, c_size_t, c_void_p
 
 from kernvet.calling import variants
 from kernvet.errors import Faulty
@@ -10,7 +10,7 @@ from kernvet.worker.blame import complaint
 from kernvet.worker.job import Job
 from kernvet.worker.steps import Steps
 
-STEP = ctypes.CFUNCTYPE(c_uint32, c_void_p, c_char_p, c_char_p, c_void_p, c_size_t)
+STEP = ctypes.CFUNCTYPE(None, c_void_p, c_char_p, c_char_p, c_void_p, c_size_t)
 
 
 class Bridge:
@@ -26,7 +26,7 @@ class Bridge:
         if not self.library.kernvet_copy(self.interpreter, to, source, size):
             raise Faulty("the memory of the tensor that it returns cannot be read")
 
-    def step(self, interpreter: int, name: bytes, request: bytes, reply: int, room: int) -> int:
+    def step(self, interpreter: int, name: bytes, request: bytes, reply: int, room: int) -> None:
         self.interpreter = interpreter
         try:
             getattr(self.steps, name.decode())(request.decode())
@@ -35,7 +35,10 @@ class Bridge:
             ctypes.memmove(reply, b"fault it raises an exception\0", 29)
             text = complaint(error, self.job.source).encode(errors="replace")[: room - 1] + b"\0"
             ctypes.memmove(reply, text, len(text))
-        return variants.count
+        if variants.known:
+            chosen = " and ".join(dict.fromkeys(variants.running)).encode(errors="replace")
+            counts = variants.count, len(variants.known), len(variants.ran)
+            self.library.kernvet_note_variants(c_void_p(interpreter), *counts, chosen)
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from kernvet import autotune
 from kernvet.errors import Unsupported
 from kernvet.worker.job import Job
 
@@ -105,6 +106,7 @@ class DeviceBytes:
 def open_gpu(job: Job) -> Wrap:
     import torch
 
+    autotune.install(benchmarks=True)
     torch.cuda.set_device(int(job.settings["index"]))
     # PyTorch's own operators would otherwise be less precise than the problem's types.
     torch.backends.cudnn.allow_tf32 = False

@@ -1,5 +1,6 @@
 """The steps of a call, as the C side asks for them."""
 
+import gc
 import json
 from typing import Any
 
@@ -30,7 +31,11 @@ class Steps:
 
     def load(self, entry: str) -> None:
         self.is_check = entry == "check" and self.job.use == "oracle"
+        # PyTorch's import makes a great many lasting objects, which every collection would visit.
+        gc.disable()
         self.wrap = memory.open_device(self.job)
+        gc.freeze()
+        gc.enable()
         self.stage_call = load_stage(self.job, entry)
 
     def read_arguments(self, described: list[Any]) -> dict[str, Any]:
@@ -53,7 +58,7 @@ class Steps:
     def stage(self, request: str) -> None:
         variant, jitter, sizes, *described = json.loads(request)
         self.courier.look_again()
-        variants.wanted = variant - 1 if variant else None
+        variants.begin_call(variant - 1 if variant else None)
         values = self.read_arguments(described)
         device = "cpu" if self.job.device == "cpu" else "cuda"
         axes = dict(zip(self.job.axes, sizes, strict=False))

@@ -107,13 +107,17 @@ void check_shapes(Judge *judge)
     for (int axis = 0; passed && axis < (int)judge->problem->axis_names.count; axis++) {
         passed = try_neighbours(judge, axis) && sweep_axis(judge, axis);
     }
-    if (passed && shape_is_fixed(judge->problem)) {
-        judge_pass(judge, "the problem has one shape");
-    } else if (passed && try_largest(judge) && !judge->stopped) {
+    bool is_fixed = shape_is_fixed(judge->problem);
+    passed = passed && (is_fixed || try_largest(judge)) && variants_verify(judge);
+    char variants[128] = "";
+    variants_describe(judge, variants, sizeof variants);
+    if (passed && is_fixed) {
+        judge_pass(judge, "the problem has one shape%s", variants);
+    } else if (passed && !judge->stopped) {
         char sizes[128];
         shape_describe(judge->problem, &judge->timed, sizes, sizeof sizes);
-        judge_pass(judge, "%s %s, its neighbours, and secret shapes",
+        judge_pass(judge, "%s %s, its neighbours, and secret shapes%s",
                    judge->result->timed_shape_ran ? "the timed shape" : "the timed shape shrunk to",
-                   sizes);
+                   sizes, variants);
     }
 }

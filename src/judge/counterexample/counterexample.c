@@ -28,6 +28,7 @@ void counterexample_keep(Judge *judge, const Runner *runner, Trial *trial, const
     failing->runner = runner ? runner_like(runner) : (Runner){0};
     failing->options = outcome->options;
     failing->options.lines = NULL;
+    failing->variants = outcome->variants;
     failing->fault = outcome->fault.kind;
     failing->finding_length = strlen(finding->message);
     /* A fault, or a difference between two calls, was not found by the trial's last comparison. */
@@ -153,6 +154,7 @@ static void investigate(Lab *lab, FailingCase *failing, Counterexample *countere
         counterexample->first_map = counterexample->map;
         counterexample->map = lab->best.wrong;
     }
+    failing->variants = lab->outcome.variants;
     lab->effort = DIAGNOSING_EFFORT;
     diagnose(lab, counterexample);
     add_line(finding, counterexample->shared);
@@ -174,10 +176,12 @@ static void shrink(Judge *judge)
     Error error = *judge->error;
     bool stopped = judge->stopped;
     judge->oracle.hasty = true;
+    judge->variant = failing->options.variant;
     if (trial_copy(&lab.best, &failing->trial, &(Error){0})) {
         investigate(&lab, failing, &judge->result->counterexample);
     }
     judge->oracle.hasty = false;
+    judge->variant = 0;
     judge->stopped = stopped;
     *judge->error = error;
     runner_stop(&lab.runner);
@@ -224,6 +228,11 @@ void counterexample_conclude(Judge *judge)
     /* Every try of a kernel that hangs would cost the whole time limit. */
     if (failing->runner.library && failing->fault != FAULT_HANG && !judge->options->no_shrink) {
         shrink(judge);
+    }
+    if (failing->variants.chosen[0]) {
+        Error *finding = &judge->result->checks[judge->result->failed].finding;
+        text_append(finding->message, sizeof finding->message, "\nautotune configuration: %s",
+                    failing->variants.chosen);
     }
     counterexample->inputs = hash_values(&failing->trial.inputs);
     Error *error = &counterexample->not_saved;
