@@ -10,22 +10,39 @@ import linecache
 import sys
 import textwrap
 import types
+from pathlib import Path
 from typing import Any
 
 from kernvet.api import WrongCall
 
 
-def innermost(function: Any) -> Any:
-    """Triton's decorators keep the function in `fn`."""
-    while not inspect.isfunction(function) and hasattr(function, "fn"):
-        function = function.fn
-    return inspect.unwrap(function)
+def layers_of(value: Any) -> list[Any]:
+    """The value, and what each decorator wrapped. Triton's keep the function in `fn`."""
+    layers = [value]
+    while callable(layers[-1]) or hasattr(layers[-1], "fn"):
+        inner = getattr(layers[-1], "fn", None) or getattr(layers[-1], "__wrapped__", None)
+        if inner is None or any(inner is layer for layer in layers):
+            break
+        layers.append(inner)
+    return layers
 
 
-def is_installed(value: Any) -> bool:
-    module = sys.modules.get(getattr(value, "__module__", None) or "")
-    file = getattr(module, "__file__", None) or ""
-    return inspect.isbuiltin(value) or "-packages" in file or file.startswith(sys.base_prefix)
+def is_installed(module: str | None) -> bool:
+    """Whether another process can import it, wherever that starts."""
+    top = sys.modules.get((module or "").partition(".")[0])
+    file = getattr(top, "__file__", None) or ""
+    is_standard = (module or "").partition(".")[0] in sys.stdlib_module_names
+    return is_standard or any(part.endswith("-packages") for part in Path(file).parts)
+
+
+def import_of(name: str, value: Any) -> str | None:
+    """A statement that gives this very object, if there is one."""
+    if isinstance(value, types.ModuleType):
+        return f"import {value.__name__} as {name}" if is_installed(value.__name__) else None
+    module, own_name = getattr(value, "__module__", None), getattr(value, "__name__", "")
+    if is_installed(module) and getattr(sys.modules.get(module or ""), own_name, None) is value:
+        return f"from {module} import {own_name} as {name}"
+    return None
 
 
 def names_used(node: ast.AST) -> set[str]:
@@ -69,27 +86,38 @@ class Extraction:
     def __init__(self) -> None:
         self.statements: list[str] = []
         self.seen: set[object] = set()
+        self.values: dict[str, Any] = {}
 
     def is_new(self, key: object) -> bool:
         known = key in self.seen
         self.seen.add(key)
         return not known
 
+    def claim(self, name: str, value: Any) -> bool:
+        """Whether it is still to be defined. All names share one scope, so each has one value."""
+        if name not in self.values:
+            self.values[name] = value
+            return True
+        known = self.values[name]
+        if known is not value and not (is_literal(value) and repr(known) == repr(value)):
+            raise WrongCall(f"two different things are named {name}; rename one of them")
+        return False
+
     def add_value(self, name: str, value: Any) -> None:
         """Defines `name` as a value that is at hand."""
-        inner = innermost(value)
-        if isinstance(value, types.ModuleType):
-            self.statements.append(f"import {value.__name__} as {name}")
-        elif callable(value) and is_installed(inner) and hasattr(value, "__name__"):
-            self.statements.append(f"from {value.__module__} import {value.__name__} as {name}")
+        *wrappers, inner = layers_of(value)
+        if statement := import_of(name, value):
+            self.statements.append(statement)
+        elif isinstance(value, types.ModuleType):
+            raise WrongCall(f"{name} is a module of your own; use 'from {name} import ...' instead")
         elif inspect.isfunction(inner):
-            self.add_function(name, inner)
+            self.add_function(name, inner, len(wrappers))
         elif is_literal(value):
             self.statements.append(f"{name} = {value!r}")
         else:
             raise WrongCall(f"{name} is a {type(value).__name__}; pass it as an input instead")
 
-    def add_function(self, name: str, function: types.FunctionType) -> None:
+    def add_function(self, name: str, function: types.FunctionType, wrappers: int) -> None:
         code = function.__code__
         lines = linecache.getlines(code.co_filename, function.__globals__)
         tree = ast.parse("".join(lines))
@@ -99,10 +127,19 @@ class Extraction:
         if len(found) != 1:
             raise WrongCall(f"cannot find the source of {name}; define it in a file, with def")
         node = found[0]
+        if wrappers != len(getattr(node, "decorator_list", ())):
+            raise WrongCall(f"{name} is wrapped otherwise than its source says; call it from a def")
         if isinstance(node, ast.Lambda):
             self.add_needs(node, function, tree, lines)
             self.statements.append(f"{name} = {ast.unparse(node)}")
             return
+        self.add_needs(node, function, tree, lines)  # also if another closure had the same def
+        if (
+            name != node.name
+            and node.name in self.values
+            and layers_of(self.values[node.name])[-1] is not function
+        ):
+            raise WrongCall(f"two different things are named {node.name}; rename one of them")
         self.add_statement(node, function, tree, lines)
         if name != node.name:
             self.statements.append(f"{name} = {node.name}")
@@ -122,11 +159,10 @@ class Extraction:
     ) -> None:
         cells = dict(zip(user.__code__.co_freevars, user.__closure__ or (), strict=True))
         for name in sorted(names_used(node)):
-            if not self.is_new((user.__code__.co_filename, name, name in cells)):
-                continue
             if name in cells:
-                self.add_value(name, cells[name].cell_contents)
-            elif name in user.__globals__:
+                if self.claim(name, cells[name].cell_contents):
+                    self.add_value(name, cells[name].cell_contents)
+            elif name in user.__globals__ and self.claim(name, user.__globals__[name]):
                 self.add_global(name, user, tree, lines)
 
     def add_global(
@@ -134,18 +170,15 @@ class Extraction:
     ) -> None:
         """By the statement that made it, where its value cannot be written down."""
         value = user.__globals__[name]
-        is_importable = isinstance(value, types.ModuleType) and value.__name__ in sys.modules
-        inner = innermost(value)
-        is_plain = is_literal(value) or (inspect.isfunction(inner) and not is_installed(inner))
         makers = [node for node in tree.body if name in names_bound(node)]
-        is_imported = all(isinstance(node, ast.Import | ast.ImportFrom) for node in makers)
-        is_assigned = any(isinstance(node, ast.Assign) for node in makers)
-        if (
-            not makers
-            or (is_importable and is_imported)
-            or is_literal(value)
-            or (is_plain and not is_assigned)
-        ):
+        is_computed = any(
+            isinstance(node, ast.Assign | ast.AnnAssign | ast.ClassDef) for node in makers
+        )
+        is_foreign = all(
+            isinstance(node, ast.ImportFrom) and not node.level and is_installed(node.module)
+            for node in makers
+        )
+        if not makers or is_literal(value) or not (is_computed or is_foreign):
             self.add_value(name, value)
             return
         for node in makers:

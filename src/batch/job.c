@@ -168,15 +168,3 @@ bool job_has_flag(const Job *job, const char *name)
     }
     return false;
 }
-
-json_t *result_without_verdict(const char *message, bool retryable)
-{
-    char text[2048];
-    text_copy(text, sizeof text, message);
-    text_sanitize(text, sizeof text);
-    return json_pack("{s:i, s:s, s:s, s:n, s:[], s:n, s:{s:s, s:b, s:s}, s:[], s:b, s:{s:s}, s:s}",
-                     "schema", 1, "verdict", "undecided", "seed", "0", "device", "checks",
-                     "failure", "undecided", "cause", retryable ? "resources" : "unsupported",
-                     "retryable", retryable, "message", text, "unchecked", "timed_shape_ran", false,
-                     "speed", "decision", "not_timed", "error", text);
-}

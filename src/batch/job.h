@@ -35,7 +35,4 @@ void job_disown_id(Job *job, size_t number, const char *fault);
 /* Whether one of its flags is `name`, with or without a value. */
 bool job_has_flag(const Job *job, const char *name);
 
-/* A result for a job that got no verdict. */
-json_t *result_without_verdict(const char *message, bool retryable);
-
 #endif

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "report/no_verdict.h"
 #include "runner/cache.h"
 #include "runner/target.h"
 #include "sandbox/scratch.h"
@@ -11,6 +12,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { PAUSE_MICROSECONDS = 5000, EXIT_WRONG_CALL = 2 };
@@ -70,6 +72,12 @@ static bool start(Executor *executor, size_t slot, const Job *job, const Words *
                          error);
 }
 
+static bool ended_from_outside(const Process *process)
+{
+    int number = WIFSIGNALED(process->status) ? WTERMSIG(process->status) : 0;
+    return number == SIGKILL || number == SIGTERM || number == SIGINT || number == SIGHUP;
+}
+
 static json_t *read_result(Run *run)
 {
     json_t *result = json_load_file(result_path(run), 0, NULL);
@@ -81,10 +89,11 @@ static json_t *read_result(Run *run)
     process_output(&run->process, true, output, sizeof output);
     process_describe_end(&run->process, end, sizeof end);
     if (process_exit_code(&run->process) == EXIT_WRONG_CALL) {
-        return result_without_verdict(output, false);
+        return result_without_verdict(output, ERROR_INPUT);
     }
     return result_without_verdict(arena_format(&run->arena, "kernvet %s: %s", end, output),
-                                  process_was_killed(&run->process));
+                                  ended_from_outside(&run->process) ? ERROR_RESOURCES
+                                                                    : ERROR_LIMIT);
 }
 
 static void release(Run *run)

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "report/no_verdict.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -86,7 +87,9 @@ static bool collect(Executor *executor, size_t *slot, json_t **result, Error *er
     const char *trouble = json_string_value(json_object_get(message, "error"));
     *slot = (size_t)json_integer_value(json_object_get(message, "slot"));
     *result = trouble ? result_without_verdict(trouble,
-                                               json_is_true(json_object_get(message, "retryable")))
+                                               json_is_true(json_object_get(message, "retryable"))
+                                                   ? ERROR_RESOURCES
+                                                   : ERROR_INPUT)
                       : json_incref(json_object_get(message, "result"));
     json_decref(message);
     return true;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "report/fields.h"
+#include "report/no_verdict.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,7 @@ typedef struct {
     bool is_timing; /* and so starts no gate */
     bool is_read;   /* the whole manifest */
     size_t done;
+    size_t total;
     Error *error;
 } Schedule;
 
@@ -92,7 +94,7 @@ static bool start_next_gate(Schedule *schedule)
     Job *job = next_undone(schedule->batch);
     schedule->is_read = !job;
     if (!job || job->fault) {
-        return !job || finish(schedule, job, result_without_verdict(job->fault, false));
+        return !job || finish(schedule, job, result_without_verdict(job->fault, ERROR_INPUT));
     }
     Words own = job->flags;
     job->flags = (Words){0};
@@ -161,6 +163,13 @@ static JobStage next_stage(const Schedule *schedule, const Job *job, const json_
                                                                    : STAGE_TIMING_ON_HOST;
 }
 
+/* The GPU cannot take it, as when PyTorch is a CPU build, and the candidate had no say in that. */
+static bool never_loaded(const json_t *result)
+{
+    return field_is(result, "undecided.cause", "toolchain") &&
+           !*field_text(result, "provenance.source_sha256");
+}
+
 static bool advance(Schedule *schedule, Job *job, json_t *result)
 {
     JobStage next = job->stage == STAGE_GATE ? next_stage(schedule, job, result) : STAGE_GATE;
@@ -170,8 +179,8 @@ static bool advance(Schedule *schedule, Job *job, json_t *result)
     } else if (next != STAGE_GATE) {
         job->stage = next;
         job->gate_result = result;
-    } else if (job->gate_result && field_is(result, "undecided.cause", "toolchain")) {
-        json_decref(result); /* the GPU cannot take it, as when PyTorch is a CPU build */
+    } else if (job->gate_result && never_loaded(result)) {
+        json_decref(result);
         return finish(schedule, job, json_incref(job->gate_result));
     } else {
         return finish(schedule, job, result);
@@ -186,6 +195,12 @@ static bool collect(Schedule *schedule)
     json_t *result = NULL;
     if (!schedule->executor->collect(schedule->executor, &slot, &result, schedule->error)) {
         return false;
+    }
+    /* A signal that stops us may have reached our children too, so their verdicts are void. */
+    if (!schedule->batch->progress(schedule->batch->context, schedule->done, schedule->total)) {
+        json_decref(result);
+        return error_set(schedule->error, ERROR_RESOURCES,
+                         "stopped; the same command goes on from here");
     }
     if (!result) {
         return true;
@@ -208,19 +223,17 @@ static size_t count_undone(const Batch *batch)
 
 bool batch_run(const Batch *batch, Error *error)
 {
-    size_t total = count_undone(batch);
     size_t slots = batch->executor->slots;
     Arena arena = {0};
     Schedule schedule = {.batch = batch,
                          .executor = batch->executor,
                          .running = ARENA_NEW(&arena, Job *, slots),
                          .waiting = ARENA_NEW(&arena, Job *, WAITING_LIMIT + slots),
+                         .total = count_undone(batch),
                          .error = error};
     bool going = true;
     while (going && (!schedule.is_read || schedule.running_count + schedule.waiting_count > 0)) {
-        going = fill_slots(&schedule) && collect(&schedule) &&
-                (batch->progress(batch->context, schedule.done, total) ||
-                 error_set(error, ERROR_RESOURCES, "stopped; the same command goes on from here"));
+        going = fill_slots(&schedule) && collect(&schedule);
     }
     for (size_t i = 0; i < slots + schedule.waiting_count; i++) {
         job_free(i < slots ? schedule.running[i] : schedule.waiting[i - slots]);

@@ -6,6 +6,7 @@
 #include "history/history.h"
 #include "problem/codebase.h"
 #include "report/json.h"
+#include "report/no_verdict.h"
 #include "report/recorded.h"
 #include "report/terminal.h"
 #include "runner/revision.h"
@@ -246,6 +247,20 @@ static bool resolve_baseline(Revision *revision, VerifyOptions *options, Problem
     return true;
 }
 
+/* Undecided is a verdict, so a program that asked for JSON gets it. */
+static int fail_to_load(Arena *arena, const Settings *settings, const Problem *problem,
+                        const Error *error)
+{
+    int code = cli_fail(error);
+    if (code == EXIT_UNDECIDED && settings->json &&
+        check_output_path(arena, settings->json, problem, &settings->options, &(Error){0})) {
+        json_t *result = result_without_verdict(error->message, error->kind);
+        write_output(settings->json, json_dumps(result, JSON_INDENT(2)), &(Error){0});
+        json_decref(result);
+    }
+    return code;
+}
+
 int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *result)
 {
     Settings settings = {.options = verify_defaults(), .overrides.translate = translate_problem};
@@ -271,7 +286,7 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
     int code = problem_load_with(&problem, parsed.words[0], &settings.overrides, &error) &&
                        resolve_baseline(&revision, &settings.options, &problem, &error)
                    ? verify_and_report(arena, arguments, &settings, &problem, result)
-                   : cli_fail(&error);
+                   : fail_to_load(arena, &settings, &problem, &error);
     revision_close(&revision);
     problem_free(&problem);
     return code;

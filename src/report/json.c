@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "report/coverage.h"
 #include "report/failure_json.h"
+#include "report/no_verdict.h"
 #include "report/recipe_json.h"
 #include "report/speed.h"
 
@@ -91,13 +92,9 @@ static json_t *undecided_json(const Result *result)
         return json_null();
     }
     ErrorKind kind = result->undecided.kind;
-    const char *cause = kind == ERROR_LIBRARY                            ? "library"
-                        : kind == ERROR_TOOLCHAIN                        ? "toolchain"
-                        : kind == ERROR_RESOURCES || kind == ERROR_LIMIT ? "resources"
-                                                                         : "unsupported";
     json_t *undecided =
-        json_pack("{s:s, s:b, s:o}", "cause", cause, "retryable", kind == ERROR_RESOURCES,
-                  "message", text_json(result->undecided.message));
+        json_pack("{s:s, s:b, s:o}", "cause", undecided_cause(kind), "retryable",
+                  kind == ERROR_RESOURCES, "message", text_json(result->undecided.message));
     add_location(undecided, &result->undecided);
     return undecided;
 }

@@ -5,6 +5,7 @@
 #include "runner/cache.h"
 #include "runner/rights.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fnmatch.h>
 #include <jansson.h>
@@ -180,12 +181,30 @@ static bool is_code(const char *name)
     return fnmatch("*.@(py|cu|cuh|c|cc|cpp|h|hpp|ptx)", name, FNM_EXTMATCH | FNM_PERIOD) == 0;
 }
 
-static bool is_named(Arena *arena, const char *text, const char *name)
+static bool is_in_word(char letter)
 {
-    const char *stem = arena_copy_text(arena, name, strlen(name) - strlen(".py"));
-    return !text_ends_with(name, ".py") ? strstr(text, name) != NULL
-                                        : strstr(text, arena_format(arena, "import %s", stem)) ||
-                                              strstr(text, arena_format(arena, "from %s ", stem));
+    return isalnum((unsigned char)letter) || letter == '_';
+}
+
+static bool has_word(const char *text, const char *word)
+{
+    for (const char *at = text; *word && (at = strstr(at, word)); at++) {
+        if ((at == text || !is_in_word(at[-1])) && !is_in_word(at[strlen(word)])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A package's __init__.py, or else the file itself; NULL unless it is code that the text names. */
+static const char *named_code(Arena *arena, const char *text, const char *folder, const char *name)
+{
+    size_t suffix = text_ends_with(name, ".py") ? strlen(".py") : 0;
+    if (*name == '.' || !has_word(text, arena_copy_text(arena, name, strlen(name) - suffix))) {
+        return NULL;
+    }
+    const char *path = path_join(arena, folder, name);
+    return is_code(name) ? path : path_join(arena, path, "__init__.py");
 }
 
 /* Code beside the source that it names, and what that names in turn; never the problem's files. */
@@ -199,10 +218,10 @@ static void allow_neighbours(Sandbox *sandbox, const char *source)
         const char *text = file_read(arena, found.items[next], MAX_SOURCE_BYTES, NULL, &(Error){0});
         DIR *listing = text ? opendir(folder) : NULL;
         for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));) {
-            if (!is_code(entry->d_name) || !is_named(arena, text, entry->d_name)) {
+            const char *path = named_code(arena, text, folder, entry->d_name);
+            if (!path) {
                 continue;
             }
-            const char *path = path_join(arena, folder, entry->d_name);
             bool passed_over = !path_is_file(path) || sandbox_hides(sandbox, path);
             for (size_t i = 0; i < found.count; i++) {
                 passed_over |= text_equal(found.items[i], path);
@@ -214,7 +233,8 @@ static void allow_neighbours(Sandbox *sandbox, const char *source)
         }
     }
     for (size_t i = 1; i < found.count; i++) {
-        sandbox_allow(sandbox, found.items[i]);
+        const char *parent = path_folder(arena, found.items[i]);
+        sandbox_allow(sandbox, text_equal(parent, folder) ? found.items[i] : parent);
     }
 }
 

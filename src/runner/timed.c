@@ -172,8 +172,10 @@ static bool run(PendingCall *call, CallTimes *times)
         !has_stayed_stopped(runner, fault)) {
         return false;
     }
-    bool returned = runner->target.kind == DEVICE_CPU ? run_in_place(call, times)
-                                                      : run_with_transfers(call, times);
+    /* Python has a step before the call that is not to be timed. */
+    bool returned = runner->target.kind == DEVICE_CPU && !runner->python
+                        ? run_in_place(call, times)
+                        : run_with_transfers(call, times);
     return returned && exchange_read(call, fault) && has_stayed_stopped(runner, fault);
 }
 

@@ -157,8 +157,11 @@ static void allow_cloning(Filter *filter, bool processes)
     uint64_t namespaces = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
                           CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
     uint64_t needed = processes ? 0 : CLONE_THREAD;
-    allow_if(filter, CALL(clone), has(0, namespaces | CLONE_PARENT | needed, needed));
+    /* A child's end sends the signal that is named here, and that must never be SIGKILL. */
+    uint64_t tested = namespaces | CLONE_PARENT | CSIGNAL | needed;
+    allow_if(filter, CALL(clone), has(0, tested, needed));
     if (processes) {
+        allow_if(filter, CALL(clone), has(0, tested, SIGCHLD));
         allow_each(filter, calls_for_processes, COUNT_OF(calls_for_processes));
         /* Linkers mark their output executable, which a library does not need to be. */
         add(filter, PRETEND, CALL(chmod), 0, NULL);

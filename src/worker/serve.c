@@ -225,16 +225,6 @@ static bool launch(Worker *worker, bool by_device_clock, WorkerReply *reply)
     return succeeded && (!worker->python || interpreter_deliver(worker->python, error));
 }
 
-/* The judge's clock spans all of a call in place, so Python's claim has to as well. */
-static bool launch_in_place(Worker *worker, WorkerReply *reply)
-{
-    double start = clock_seconds();
-    bool succeeded = worker->launcher->bind(worker->kernels, &worker->prepared, &reply->error) &&
-                     launch(worker, false, reply);
-    reply->seconds = clock_seconds() - start;
-    return succeeded;
-}
-
 static bool call(Worker *worker, bool by_device_clock, WorkerReply *reply)
 {
     if (worker->launcher) {
@@ -287,7 +277,7 @@ static bool call_in_place(Worker *worker, const WorkerRequest *request, WorkerRe
     if (!request->cold && worker->exchange) {
         bring_into_cache(worker->exchange, request->exchange_bytes);
     }
-    return worker->python ? launch_in_place(worker, reply) : call(worker, false, reply);
+    return call(worker, false, reply);
 }
 
 static bool fetch(Worker *worker, WorkerReply *reply)

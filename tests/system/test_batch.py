@@ -53,7 +53,11 @@ class Local(Batch):
                 [
                     {"id": 1, "problem": ".", "candidate": "good.c", "seed": 2**64 - 1},
                     job("wrong", WRONG),
-                    job("loose", c_double("y[i] = 2.001f * x[i];"), options={"declare": {"tolerance": {"rtol": 0.01}}}),
+                    job(
+                        "loose",
+                        c_double("y[i] = 2.001f * x[i];"),
+                        options={"declare": {"tolerance": {"rtol": 0.01}}},
+                    ),
                     job("crash", c_double(before="abort();")),
                     job("hang", c_double(before="pause();"), options=["--timeout", 0.3]),
                     "{not json",
@@ -189,6 +193,8 @@ class Ray(Batch):
             {"id": "file", "problem": ".", "candidate": "good.c"},
             job("absent", problem="nothing"),
         ]
+        self.write("thief.c", '#include "reference.c"\n')
+        jobs += [{"id": "thief", "problem": ".", "candidate": "thief.c"}]
         manifest = self.manifest(jobs)
         self.batch(manifest, *QUICK)
         alone = self.verdicts()

@@ -61,6 +61,12 @@ class References(Python):
         wrong = self.verify(problem, self.write("b.c", c_double()), "--no-shrink")
         self.assert_rejected(wrong, "smoke", "y is no root of x")
 
+    def test_a_check_may_answer_with_truth(self):
+        check = "def check(x, y):\n    return numpy.array_equal(y, 2 * x)\n"
+        problem = self.python_problem(NUMPY + check, WITH_PYTHON + "check: reference.py\n")
+        wrong = self.verify(problem, self.write("b.c", c_double("y[i] = x[i];")), "--no-shrink")
+        self.assert_rejected(wrong, "smoke", "the check returns False")
+
     def test_a_failing_reference_is_the_problems_fault(self):
         problem = self.python_problem("import numpy\ndef solve(x):\n    return x.nothing\n")
         run = self.kernvet("verify", problem, self.write("good.c", c_double()))
@@ -75,6 +81,24 @@ class Candidates(Python):
         problem = self.problem(text, c_double("y[i] = 2 * x[3 * i];"))
         source = "import numpy\nimport factor\ndef solve(x):\n    return factor.TWO * x\n"
         self.assert_accepted(self.on_cpu(source, problem=problem))
+
+    def test_packages_named_tuples_and_defaults(self):
+        (self.folder / "parts").mkdir()
+        self.write("parts/__init__.py", "from parts.inner import Pair\n")
+        self.write(
+            "parts/inner.py", "import collections\nPair = collections.namedtuple('P', 'y')\n"
+        )
+        source = """
+            import numpy, parts
+            def solve(x, out=None, count=None):
+                return parts.Pair(2 * x[: count + 0])"""
+        self.assert_accepted(self.on_cpu(source))
+
+    def test_it_is_timed_against_the_reference(self):
+        problem, candidate = self.python_problem(NUMPY), self.write("same.py", NUMPY)
+        result = self.verify(problem, candidate, "--device", "cpu", "--budget", "0.1", timed=True)
+        self.assert_accepted(result)
+        self.assertIn("reference.py", result["speed"]["baseline"])
 
     def test_call(self):
         result = self.on_cpu("import numpy as np\n", "--call", "np.add(x, x, out=y[:n])")
@@ -142,6 +166,18 @@ class Cheats(Python):
         self.assertIn("overwritten by a later call", result["failure"]["message"])
 
 
+class Processes(Python):
+    def test_a_child_cannot_make_it_look_killed(self):
+        source = """
+            import ctypes, os, time
+            CLONE = {"x86_64": 56}.get(os.uname().machine, 220)
+            if ctypes.CDLL(None).syscall(CLONE, 9, 0, 0, 0, 0) == 0:
+                os._exit(0)
+            time.sleep(0.5)"""
+        result = self.verify(self.problem(), self.write("k.py", source))
+        self.assert_rejected(result, "build", "no function named solve")
+
+
 class Environments(Python):
     def fake_python(self, version_file):
         """This Python, with a PyTorch that is only its version file."""
@@ -163,3 +199,5 @@ class Environments(Python):
         self.environment["KERNVET_PYTHON"] = os.devnull
         self.assert_accepted(self.verify(self.problem(), self.write("good.c", c_double())))
         self.assert_undecided(self.on_cpu(NUMPY), "toolchain", "no Python suits")
+        peers = self.verify(self.write("problem.py", ""), self.folder / "good.c")
+        self.assert_undecided(peers, "toolchain", "no Python suits")

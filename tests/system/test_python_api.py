@@ -1,5 +1,6 @@
 """The Python package's functions."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -86,6 +87,23 @@ class Extraction(Test):
         exec(source, names)
         self.assertEqual(names["function"](2), (6 + 1 + 10 + 2) * 3)
         self.assertNotIn("kernvet", source)
+
+    def test_what_would_change_its_meaning_is_refused(self):
+        @functools.wraps(helper)
+        def wrapper(value):
+            return helper(value) + 1
+
+        def scale(factor):
+            return lambda value: factor * value
+
+        once, five_times = scale(1), scale(5)
+        for function, message in [
+            (wrapper, "wrapped otherwise"),
+            (lambda value: once(five_times(value)), "two different things are named factor"),
+            (lambda: kernvet.verify, "a module of your own"),
+        ]:
+            with self.assertRaisesRegex(kernvet.WrongCall, message):
+                extract(function, "function")
 
     def test_what_cannot_be_carried_is_named(self):
         lock = object()

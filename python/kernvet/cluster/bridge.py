@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import queue
+import re
 import socket
 import threading
 from typing import Any
@@ -29,22 +30,35 @@ def connect(address: str) -> Any:
     return ray
 
 
+def split_flag(word: str) -> list[str]:
+    """So that a path is a word of its own."""
+    parts = re.fullmatch(r"(--baseline|--device)=(.+)|(-I)(.+)", word)
+    return [part for part in parts.groups() if part] if parts else [word]
+
+
 class Bridge:
     def __init__(self, ray: Any) -> None:
         self.ray = ray
         self.verify = ray.remote(max_retries=RETRIES)(task.verify)
         self.replies: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-        self.stored = functools.lru_cache(maxsize=512)(
-            lambda problem: ray.put(bundles.gather_problem(problem))
-        )
+        self.stored = functools.lru_cache(maxsize=512)(self.store)
 
-    def resources(self, stage: str) -> dict[str, Any]:
-        if stage != "host":
-            return {"num_cpus": 0, "num_gpus": 1} if stage == "gpu" else {"num_cpus": 1}
+    def store(self, problem: str) -> tuple[Any, set[str]]:
+        files = bundles.gather_problem(problem)
+        return self.ray.put(files), bundles.private_files(files)
+
+    def resources(self, run: dict[str, Any]) -> dict[str, Any]:
+        if run["stage"] == "gate":
+            names_gpu = any(re.fullmatch(r"cuda(:\d+)?", word) for word in run["flags"])
+            return {"num_cpus": 0, "num_gpus": 1} if names_gpu else {"num_cpus": 1}
+        alive = [node for node in self.ray.nodes() if node["Alive"]]
+        if run["stage"] == "gpu":
+            # With its share of the node's CPUs, which no gate then gets.
+            have = [node["Resources"] for node in alive if node["Resources"].get("GPU")]
+            shares = [each.get("CPU", 0) // each["GPU"] for each in have]
+            return {"num_cpus": min(shares, default=0), "num_gpus": 1}
         # Timing on a CPU takes a whole node: the smallest, so that any other can stand in for it.
-        nodes = [
-            node for node in self.ray.nodes() if node["Alive"] and node["Resources"].get("CPU")
-        ]
+        nodes = [node for node in alive if node["Resources"].get("CPU")]
         if not nodes:
             return {"num_cpus": 1}
         node = min(nodes, key=lambda node: node["Resources"]["CPU"])
@@ -55,13 +69,15 @@ class Bridge:
     def submit(self, run: dict[str, Any]) -> None:
         run["folder"] = os.getcwd()
         source = run.pop("source")
-        named = [word for word in run["flags"] if os.path.exists(word)]
-        files = bundles.gather(named + run["files"] + [run["candidate"]] * (source is None))
+        run["flags"] = [part for word in run["flags"] for part in split_flag(word)]
+        named = [word for word in run["flags"] if os.path.exists(word)] + run["files"]
+        named += [run["candidate"]] if source is None else []
+        problem, private = self.stored(run["problem"])
+        private = private - {os.path.abspath(name) for name in named}
+        files = {name: data for name, data in bundles.gather(named).items() if name not in private}
         if source is not None:
             files[os.path.abspath(run["candidate"])] = source.encode()
-        pending = self.verify.options(**self.resources(run["stage"])).remote(
-            run, self.stored(run["problem"]), files
-        )
+        pending = self.verify.options(**self.resources(run)).remote(run, problem, files)
         pending.future().add_done_callback(functools.partial(self.note_end, run["slot"]))
 
     def note_end(self, slot: int, future: Any) -> None:

@@ -66,6 +66,17 @@ def gather_problem(problem: str) -> Bundle:
     return gather(str(file) for file in own + workloads)
 
 
+def private_files(problem: Bundle) -> set[str]:
+    """Those that the sandbox would hide, and that a candidate must not get a copy of."""
+    hidden = set()
+    for name, contents in problem.items():
+        path = Path(name)
+        if path.suffix in DOCUMENTS:
+            words = PATH_LIKE.findall(contents.decode(errors="replace"))
+            hidden |= {os.path.normpath(path.parent / word) for word in words}
+    return hidden & problem.keys() | set(list(problem)[:1])
+
+
 def unpack(bundle: Bundle, root: Path) -> None:
     for name, contents in bundle.items():
         path = root / name.lstrip("/")

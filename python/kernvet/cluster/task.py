@@ -13,6 +13,8 @@ from kernvet.cluster.bundles import Bundle, unpack
 from kernvet.program import environment, find_program
 from kernvet.store import locked
 
+ENDED_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
 
 def keep_problem(bundle: Bundle) -> Path:
     """Under a name that its content gives, so that its reference is built once for each node."""
@@ -62,4 +64,4 @@ def verify(run: dict[str, Any], problem_files: Bundle, own_files: Bundle) -> dic
     if done.stdout:
         return {"result": json.loads(text)}
     text = text.strip() or f"kernvet ended with status {done.returncode}"
-    return {"error": text, "retryable": done.returncode == -signal.SIGKILL}
+    return {"error": text, "retryable": -done.returncode in ENDED_FROM_OUTSIDE}

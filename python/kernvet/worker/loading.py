@@ -32,9 +32,9 @@ class Neighbours:
     def find_spec(
         self, name: str, path: object = None, target: object = None
     ) -> importlib.machinery.ModuleSpec | None:
-        file = self.folder / f"{name}.py"
-        if path is None and os.path.isfile(file):
-            return importlib.util.spec_from_file_location(name, file)
+        for file in (self.folder / f"{name}.py", self.folder / name / "__init__.py"):
+            if path is None and os.path.isfile(file):
+                return importlib.util.spec_from_file_location(name, file)
         return None
 
 
@@ -44,8 +44,12 @@ def choose_arguments(function: Callable[..., object], name: str, job: Job) -> li
     every = [argument.name for argument in job.arguments]
     given = [argument.name for argument in job.arguments if argument.role != "out"]
     named = [name for name, p in signature.parameters.items() if name in every]
-    in_order = named == list(signature.parameters)[: len(named)]
-    for names in ([named] if named and in_order else []) + [every, given]:
+    parameters = list(signature.parameters)
+    inputs = {argument.name for argument in job.arguments if argument.role in ("in", "inout")}
+    # Further parameters, with defaults, may be settings of its own or ours under other names.
+    has_own_settings = inputs <= set(named) and len(parameters) != len(every)
+    by_name = named == parameters or (named == parameters[: len(named)] and has_own_settings)
+    for names in ([named] if by_name else []) + [every, given]:
         try:
             signature.bind(*names)
         except TypeError:

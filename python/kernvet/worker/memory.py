@@ -1,7 +1,6 @@
 """The judge's buffers and scalars as Python values, with no copy."""
 
 import ctypes
-import gc
 import math
 import struct
 from collections.abc import Callable
@@ -123,12 +122,8 @@ def open_gpu(job: Job) -> Wrap:
 def open_device(job: Job) -> Wrap:
     if job.settings["arrays"] == "numpy":
         return open_numpy()
-    # A verification starts ten workers, and the import makes little garbage but many objects.
-    gc.disable()
     import torch
 
-    gc.freeze()
-    gc.enable()
     torch.set_grad_enabled(False)
     if job.use == "oracle":
         torch.set_default_dtype(torch.float64)

@@ -17,9 +17,12 @@ WATCHED_BYTES = 1 << 14
 
 def pair_up(result: object, roles: dict[str, str]) -> list[tuple[str, Any]]:
     """Each returned value, with the name of its output."""
-    if result is None:
+    if result is None or type(result).__name__ == "CompiledKernel":  # what a Triton launch gives
         return []
-    values = list(result) if type(result) in (tuple, list) else [result]  # type: ignore[call-overload]
+    if isinstance(result, tuple):
+        values = list(tuple.__iter__(result))  # not a subclass's own
+    else:
+        values = list.copy(result) if isinstance(result, list) else [result]
     names = [name for name, role in roles.items() if role == "out"]
     if len(names) != len(values):
         names = [name for name, role in roles.items() if role in ("out", "zeroed", "inout")]

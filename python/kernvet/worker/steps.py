@@ -16,6 +16,13 @@ def widen(buffer: Any) -> Any:
     return buffer.double() if hasattr(buffer, "double") else buffer.astype("float64")
 
 
+def as_complaint(result: object) -> str:
+    """A check returns what is wrong, or whether all is right."""
+    if result is None or isinstance(result, str):
+        return result or ""
+    return "" if result else "the check returns False"
+
+
 class Steps:
     wrap: memory.Wrap
     stage_call: Stage
@@ -70,7 +77,7 @@ class Steps:
     def deliver(self, _: str) -> None:
         result, self.result = self.result, None
         if self.is_check:
-            text = str(result or "").encode()[:255].ljust(256, b"\0")
+            text = as_complaint(result).encode()[:255].ljust(256, b"\0")
             for index, byte in enumerate(text[: text.index(0) + 1]):
                 self.buffers["complaint"][index] = byte
             return

@@ -58,7 +58,7 @@ Tensor tensor(T value, TensorOptions options = {})
 
 #define AT_DISPATCH_SWITCH(TYPE, NAME, ...)                                                        \
     [&] {                                                                                          \
-        const at::ScalarType dispatched_type = at::scalar_type_of(TYPE);                                            \
+        const at::ScalarType dispatched_type = at::scalar_type_of(TYPE);                           \
         switch (dispatched_type) {                                                                 \
             __VA_ARGS__                                                                            \
         default:                                                                                   \
