@@ -143,9 +143,9 @@ static void print_attempt(Arena *arena, const RunRecord *run, size_t number)
     json_t *result = attempt->result ? json_loads(attempt->result, 0, NULL) : NULL;
     print_attempt_line(stdout, run, number);
     if (result) {
-        print_harmless(stdout, arena_format(arena, "on %s, with seed %s\n",
-                                            record_text(result, "device.name"),
-                                            record_text(result, "seed")));
+        print_harmless(stdout,
+                       arena_format(arena, "on %s, with seed %s\n",
+                                    field_text(result, "device.name"), field_text(result, "seed")));
     }
     const char *text = attempt->source ? attempt->source : attempt->reply;
     if (text && *text) {

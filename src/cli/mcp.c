@@ -22,6 +22,9 @@ int command_mcp(Arena *arena, char **arguments)
     if (parsed.word_count > 0) {
         return cli_wrong_call("unexpected '%s': kernvet mcp [-- FLAGS]", parsed.words[0]);
     }
+    if (parsed.rest && !verify_takes_flags(arena, parsed.rest)) {
+        return EXIT_WRONG_CALL;
+    }
     if (isatty(STDIN_FILENO)) {
         fputs("kernvet mcp is for a coding agent to start; Ctrl-D ends it\n", stderr);
     }

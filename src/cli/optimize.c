@@ -142,6 +142,20 @@ static RunRecord new_run(Optimization *self)
     return run;
 }
 
+/* Other sizes on another machine are fair, and the winner meets the problem as it is now. */
+static void warn_of_another_problem(Optimization *self)
+{
+    const char *text = self->run.start_result;
+    json_t *earlier = text ? json_loads(text, 0, NULL) : NULL;
+    if (!text_equal(verifier_fingerprint(self->arena, earlier), self->verifier.fingerprint)) {
+        optimize_clear_status(&self->display);
+        fputs("warning: the problem or its reference has changed since this run's earlier "
+              "attempts were judged\n",
+              stderr);
+    }
+    json_decref(earlier);
+}
+
 static bool resume_run(Optimization *self, int64_t id, const RunRecord *now, Error *error)
 {
     RunRecord *run = &self->run;
@@ -156,6 +170,10 @@ static bool resume_run(Optimization *self, int64_t id, const RunRecord *now, Err
     if (obstacle) {
         return error_set(error, ERROR_INPUT, "run %" PRId64 " %s", id, obstacle);
     }
+    warn_of_another_problem(self);
+    run->folder = now->folder;
+    run->problem = now->problem;
+    run->start_file = now->start_file;
     run->flags = now->flags;
     run->proposer = *now->proposer ? now->proposer : run->proposer;
     run->start_result = now->start_result;
@@ -220,7 +238,7 @@ static void show_beginning(const Optimization *self)
                 self->run.attempt_count ? ", resumed" : "");
     }
     print_harmless(stream, arena_format(self->arena, "%s against %s, on %s\n", self->settings.start,
-                                        self->settings.problem, record_text(start, "device.name")));
+                                        self->settings.problem, field_text(start, "device.name")));
     fputs(self->verifier.can_time
               ? "speeds below are against the best so far, and provisional\n"
               : "nothing is timed here, so rewrites are only verified and collected\n",

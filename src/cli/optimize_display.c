@@ -79,7 +79,7 @@ void print_attempt_line(FILE *stream, const RunRecord *run, size_t number)
 
 static void print_gain(FILE *stream, const RunRecord *run, const json_t *final)
 {
-    const json_t *interval = record_member(final, "speed.interval");
+    const json_t *interval = field(final, "speed.interval");
     const json_t *unchecked = json_object_get(final, "unchecked");
     fprintf(stream, "attempt %zu is %.2fx faster than the start (95%%: %.2f to %.2f), timed anew",
             run->best, record_number(final, "speed.speedup"),

@@ -32,13 +32,15 @@ static bool insert_run(History *history, Arena *arena, RunRecord *run, Error *er
 
 bool history_save_run(History *history, Arena *arena, RunRecord *run, Error *error)
 {
-    HistoryQuery query = {.sql = "UPDATE runs SET flags = ?, proposer = ?, finished = ?, best = ?, "
+    HistoryQuery query = {.sql = "UPDATE runs SET folder = ?, problem = ?, start_file = ?, "
+                                 "flags = ?, proposer = ?, finished = ?, best = ?, "
                                  "start_result = ?, final_result = ? WHERE id = ?",
-                          .types = "ttiitti"};
-    return run->id == 0 ? insert_run(history, arena, run, error)
-                        : history_query(history, error, &query, run->flags, run->proposer,
-                                        (int64_t)run->finished, (int64_t)run->best,
-                                        run->start_result, run->final_result, run->id);
+                          .types = "tttttiitti"};
+    return run->id == 0
+               ? insert_run(history, arena, run, error)
+               : history_query(history, error, &query, run->folder, run->problem, run->start_file,
+                               run->flags, run->proposer, (int64_t)run->finished,
+                               (int64_t)run->best, run->start_result, run->final_result, run->id);
 }
 
 bool history_save_attempt(History *history, const RunRecord *run, size_t number, Error *error)

@@ -39,42 +39,27 @@ json_t *record_text_json(const char *text)
     return string;
 }
 
-json_t *record_member(const json_t *root, const char *path)
-{
-    size_t length = strcspn(path, ".");
-    char key[64];
-    text_format(key, sizeof key, "%.*s", (int)length, path);
-    json_t *member = json_object_get(root, key);
-    return path[length] ? record_member(member, path + length + 1) : member;
-}
-
-const char *record_text(const json_t *root, const char *path)
-{
-    const char *text = json_string_value(record_member(root, path));
-    return text ? text : "";
-}
-
 double record_number(const json_t *root, const char *path)
 {
-    return json_number_value(record_member(root, path));
+    return json_number_value(field(root, path));
 }
 
 const char *record_summary(Arena *arena, const json_t *result)
 {
-    const char *verdict = record_text(result, "verdict");
+    const char *verdict = field_text(result, "verdict");
     if (text_equal(verdict, "rejected")) {
-        return arena_format(arena, "by %s: %s", record_text(result, "failure.check"),
-                            record_text(result, "failure.message"));
+        return arena_format(arena, "by %s: %s", field_text(result, "failure.check"),
+                            field_text(result, "failure.message"));
     }
     if (!text_equal(verdict, "accepted")) {
-        return arena_format(arena, "%s", record_text(result, "undecided.message"));
+        return arena_format(arena, "%s", field_text(result, "undecided.message"));
     }
-    const json_t *interval = record_member(result, "speed.interval");
+    const json_t *interval = field(result, "speed.interval");
     if (!interval) {
         return "accepted, not timed";
     }
     return arena_format(
-        arena, "accepted, %s: %.2fx (95%%: %.2f to %.2f)", record_text(result, "speed.decision"),
+        arena, "accepted, %s: %.2fx (95%%: %.2f to %.2f)", field_text(result, "speed.decision"),
         record_number(result, "speed.speedup"), json_number_value(json_array_get(interval, 0)),
         json_number_value(json_array_get(interval, 1)));
 }

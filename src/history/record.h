@@ -3,6 +3,7 @@
 #define KERNVET_HISTORY_RECORD_H
 
 #include "base/arena.h"
+#include "report/fields.h"
 
 #include <jansson.h>
 #include <stdint.h>
@@ -63,9 +64,7 @@ json_t *record_text_json(const char *text);
 /* The run as docs/history.md describes it, for the caller to free; NULL without memory. */
 char *record_dump(const RunRecord *run);
 
-/* A member of a tree by a path such as "speed.decision". What is absent is NULL, "" or 0. */
-json_t *record_member(const json_t *root, const char *path);
-const char *record_text(const json_t *root, const char *path);
+/* As field_number, but 0 for what is absent. */
 double record_number(const json_t *root, const char *path);
 
 /* A result's verdict, with its failure or its speed. It may name shapes that the gate tried. */

@@ -14,15 +14,15 @@ enum { PATIENCE_SECONDS = 10, MAX_SOURCE_BYTES = 1 << 26 };
 /* NULL if the file is no longer what was judged. */
 static const char *judged_source(Arena *arena, const json_t *result)
 {
-    const char *hash = record_text(result, "provenance.source_sha256");
+    const char *hash = field_text(result, "provenance.source_sha256");
     const char *text =
-        file_read(arena, record_text(result, "candidate"), MAX_SOURCE_BYTES, NULL, &(Error){0});
+        file_read(arena, field_text(result, "candidate"), MAX_SOURCE_BYTES, NULL, &(Error){0});
     return text && (!*hash || text_equal(hash, hash_bytes(text, strlen(text)).text)) ? text : NULL;
 }
 
 static Attempt attempt_of(Arena *arena, const json_t *result)
 {
-    const char *verdict = record_text(result, "verdict");
+    const char *verdict = field_text(result, "verdict");
     return (Attempt){.round = 1,
                      .outcome = text_equal(verdict, "accepted")   ? ATTEMPT_VERIFIED
                                 : text_equal(verdict, "rejected") ? ATTEMPT_REJECTED
@@ -35,11 +35,11 @@ static bool save(Arena *arena, const json_t *result, Attempt *attempt, Error *er
 {
     RunRecord run = {.command = "verify",
                      .folder = current_folder(arena),
-                     .problem = record_text(result, "problem"),
+                     .problem = field_text(result, "problem"),
                      .flags = "",
                      .proposer = "",
                      .identity = "",
-                     .start_file = record_text(result, "candidate"),
+                     .start_file = field_text(result, "candidate"),
                      .start_source = attempt->source ? attempt->source : "",
                      .finished = true,
                      .attempts = attempt,

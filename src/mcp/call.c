@@ -1,12 +1,12 @@
 #include "mcp/call.h"
 
+#include "base/child.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "judge/result.h"
 #include "report/fields.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,25 +15,15 @@ enum { LOG_BYTES = 1 << 15, ERROR_BYTES = 2048 };
 /* A client may take silence for a hang, and one check can run for minutes. */
 #define HEARTBEAT_SECONDS 5.0
 
-static bool make_folder(Call *call, Error *error)
-{
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent == '/' ? parent : "/tmp";
-    char *folder = path_join(&call->arena, parent, "kernvet-mcp-XXXXXX");
-    call->folder = mkdtemp(folder);
-    return call->folder || error_set(error, ERROR_RESOURCES, "cannot create a folder in %s: %s",
-                                     parent, strerror(errno));
-}
-
 bool call_start(Call *call, char **verify_flags, Error *error)
 {
     Arena *arena = &call->arena;
     Words command = {0};
     /* Not by its name: after a rebuild or an upgrade, that is another program or none. */
     *ARENA_PUSH(arena, command.items, command.count) = "/proc/self/exe";
-    if (!make_folder(call, error) ||
-        !tool_command(arena, call->tool, field(call->request, "params.arguments"), verify_flags,
-                      call->folder, &command, error)) {
+    call->folder = child_folder_create(arena, "mcp", error);
+    if (!call->folder || !tool_command(arena, call->tool, field(call->request, "params.arguments"),
+                                       verify_flags, call->folder, &command, error)) {
         return false;
     }
     *ARENA_PUSH(arena, command.items, command.count) = NULL;
@@ -113,15 +103,11 @@ static char *without_folder(Call *call, const char *answer)
     return text;
 }
 
-/* The child's last error, without the checks that passed before it. */
 static const char *explain_end(Call *call)
 {
     char log[ERROR_BYTES];
     process_output(&call->process, true, log, sizeof log);
-    const char *start = strstr(log, ": error: ");
-    while (start && start > log && start[-1] != '\n') {
-        start--;
-    }
+    const char *start = child_error(log);
     char end[128];
     process_describe_end(&call->process, end, sizeof end);
     return start ? arena_format(&call->arena, "%s", start)

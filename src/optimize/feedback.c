@@ -62,22 +62,17 @@ static const char *without_first_case(Arena *arena, const char *message)
                         line + length);
 }
 
-static const char *describe_axes(Arena *arena, json_t *axes)
+static const char *describe_smallest(Arena *arena, const json_t *axes)
 {
-    const char *text = "";
-    for (void *at = json_object_iter(axes); at; at = json_object_iter_next(axes, at)) {
-        text = arena_format(arena, "%s %s=%" JSON_INTEGER_FORMAT,
-                            *text ? text : "\nsmallest case:", json_object_iter_key(at),
-                            json_integer_value(json_object_iter_value(at)));
-    }
-    return text;
+    const char *sizes = describe_axes(arena, axes);
+    return *sizes ? arena_format(arena, "\nsmallest case: %s", sizes) : "";
 }
 
 static const char *describe_failure(Arena *arena, const json_t *failure)
 {
-    const char *check = record_text(failure, "check");
-    const char *message = record_text(failure, "message");
-    bool shrunk = json_is_true(record_member(failure, "counterexample.shrunk"));
+    const char *check = field_text(failure, "check");
+    const char *message = field_text(failure, "message");
+    bool shrunk = json_is_true(field(failure, "counterexample.shrunk"));
     /* A compiler has seen no shape, and its message quotes code such as "x[0]" and "i=0". */
     if (!text_equal(check, "build")) {
         message = feedback_without_sizes(arena, without_first_case(arena, message));
@@ -85,17 +80,18 @@ static const char *describe_failure(Arena *arena, const json_t *failure)
     }
     int line = (int)record_number(failure, "line");
     const char *place =
-        line > 0 ? arena_format(arena, "\nat %s:%d", path_name(record_text(failure, "file")), line)
+        line > 0 ? arena_format(arena, "\nat %s:%d", path_name(field_text(failure, "file")), line)
                  : "";
     return arena_format(arena, "by %s: %s%s%s", check, message, place,
-                        shrunk ? describe_axes(arena, json_object_get(failure, "axes")) : "");
+                        shrunk ? describe_smallest(arena, field(failure, "axes")) : "");
 }
 
 const char *feedback_on_result(Arena *arena, const json_t *result)
 {
-    const char *text = text_equal(record_text(result, "verdict"), "rejected")
-                           ? describe_failure(arena, json_object_get(result, "failure"))
+    const char *text = field_is(result, "verdict", "rejected")
+                           ? describe_failure(arena, field(result, "failure"))
                            : feedback_without_sizes(arena, record_summary(arena, result));
-    const char *seed = record_text(result, "seed");
+    text = field_is(result, "verdict", "undecided") ? without_counts(arena, text) : text;
+    const char *seed = field_text(result, "seed");
     return *seed ? replace_every(arena, text, seed, "?") : text;
 }

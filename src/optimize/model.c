@@ -124,8 +124,9 @@ static bool wait_to_retry(Model *model, const Question *question, const HttpResp
                           int64_t retry, Error *error)
 {
     double backoff = fmin(FIRST_DELAY_SECONDS * exp2((double)retry), LONGEST_DELAY_SECONDS);
-    double delay = response->retry_after >= 0 ? response->retry_after
-                                              : backoff * (1 - random_unit(&model->jitter) / 4);
+    /* A date may be past only by our clock, and no wait at all would use up the tries at once. */
+    double delay = response->retry_after > 0 ? response->retry_after
+                                             : backoff * (1 - random_unit(&model->jitter) / 4);
     double until = clock_seconds() + delay;
     if (response->retry_after > model->options->timeout || until > question->deadline) {
         text_append(error->message, sizeof error->message,

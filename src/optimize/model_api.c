@@ -14,14 +14,14 @@ static const char *join_text(Arena *arena, const json_t *content)
     }
     size_t size = 1;
     for (size_t i = 0; i < json_array_size(content); i++) {
-        size += strlen(record_text(json_array_get(content, i), "text"));
+        size += strlen(field_text(json_array_get(content, i), "text"));
     }
     char *text = arena_allocate(arena, size);
     char *end = text;
     for (size_t i = 0; i < json_array_size(content); i++) {
         const json_t *block = json_array_get(content, i);
-        if (text_equal(record_text(block, "type"), "text")) {
-            end = stpcpy(end, record_text(block, "text"));
+        if (text_equal(field_text(block, "type"), "text")) {
+            end = stpcpy(end, field_text(block, "text"));
         }
     }
     return text;
@@ -35,9 +35,9 @@ static int64_t count_at(const json_t *body, const char *path)
 static bool read_chat_completion(Arena *arena, const json_t *body, Answer *answer)
 {
     const json_t *choice = json_array_get(json_object_get(body, "choices"), 0);
-    const char *reason = record_text(choice, "finish_reason");
-    bool refused = *record_text(choice, "message.refusal") || text_equal(reason, "content_filter");
-    *answer = (Answer){.text = join_text(arena, record_member(choice, "message.content")),
+    const char *reason = field_text(choice, "finish_reason");
+    bool refused = *field_text(choice, "message.refusal") || text_equal(reason, "content_filter");
+    *answer = (Answer){.text = join_text(arena, field(choice, "message.content")),
                        .failure = refused ? "the model refused to answer" : NULL,
                        .truncated = text_equal(reason, "length"),
                        .input_tokens = count_at(body, "usage.prompt_tokens"),
@@ -48,7 +48,7 @@ static bool read_chat_completion(Arena *arena, const json_t *body, Answer *answe
 
 static bool read_message(Arena *arena, const json_t *body, Answer *answer)
 {
-    const char *reason = record_text(body, "stop_reason");
+    const char *reason = field_text(body, "stop_reason");
     *answer =
         (Answer){.text = join_text(arena, json_object_get(body, "content")),
                  .failure = text_equal(reason, "refusal") ? "the model refused to answer" : NULL,
@@ -113,18 +113,20 @@ const char *model_error_message(const json_t *body)
 {
     static const char *const places[] = {"error.message", "error", "message", "detail"};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        if (*record_text(body, places[i])) {
-            return record_text(body, places[i]);
+        if (*field_text(body, places[i])) {
+            return field_text(body, places[i]);
         }
     }
     return NULL;
 }
 
+/* OpenAI has a code for each kind of limit, and does not promise the type along with it. */
 bool model_error_is_quota(const json_t *body)
 {
-    const char *code = record_text(body, "error.code");
-    return text_equal(record_text(body, "error.type"), "insufficient_quota") ||
+    const char *code = field_text(body, "error.code");
+    return field_is(body, "error.type", "insufficient_quota") ||
            text_equal(code, "insufficient_quota") || text_equal(code, "credit_balance_exhausted") ||
-           text_equal(record_text(body, "error.details.error_code"),
-                      "enforced_spend_limit_reached");
+           text_ends_with(code, "_spend_limit_exceeded") ||
+           text_ends_with(code, "_usage_limit_exceeded") ||
+           text_ends_with(field_text(body, "error.details.error_code"), "_spend_limit_reached");
 }

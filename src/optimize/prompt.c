@@ -36,13 +36,13 @@ static void print_setting(FILE *stream, const json_t *start, const char *problem
     for (size_t i = 0; i < json_array_size(declarations); i++) {
         fprintf(stream, "Given: %s\n", json_string_value(json_array_get(declarations, i)));
     }
-    if (*record_text(start, "build.call")) {
+    if (*field_text(start, "build.call")) {
         fprintf(stream, "The file is called like this, which cannot change: %s\n",
-                record_text(start, "build.call"));
+                field_text(start, "build.call"));
     }
-    const char *kind = record_text(start, "device.kind");
-    fprintf(stream, "\n# The device\n\n%s (%s). Compiler: %s\n", record_text(start, "device.name"),
-            kind, record_text(start, "provenance.compiler"));
+    const char *kind = field_text(start, "device.kind");
+    fprintf(stream, "\n# The device\n\n%s (%s). Compiler: %s\n", field_text(start, "device.name"),
+            kind, field_text(start, "provenance.compiler"));
     if (text_equal(kind, "virtual")) {
         fputs("It is emulated, so rewrites are checked now and timed later on a real GPU. Try "
               "something different each time.\n",
@@ -94,7 +94,7 @@ static void print_counts(FILE *stream, const json_t *result)
     static const char *const columns[] = {
         "instructions", "flops",   "bytes_read",     "bytes_written",
         "requests",     "sectors", "bank_conflicts", "divergent_branches"};
-    const json_t *lines = record_member(result, "work.lines");
+    const json_t *lines = field(result, "work.lines");
     size_t shown = 0;
     for (size_t i = 0; i < json_array_size(lines) && shown < MOST_COUNTED_LINES; i++) {
         const json_t *line = json_array_get(lines, i);
@@ -110,7 +110,7 @@ static void print_counts(FILE *stream, const json_t *result)
             }
             fputc('\n', stream);
         }
-        fprintf(stream, "%s:%.0f", path_name(record_text(line, "file")),
+        fprintf(stream, "%s:%.0f", path_name(field_text(line, "file")),
                 record_number(line, "line"));
         for (size_t column = 0; column < COUNT_OF(columns); column++) {
             fprintf(stream, " | %.0f", record_number(line, columns[column]));

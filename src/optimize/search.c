@@ -84,8 +84,8 @@ static bool settle_repetition(Search *search, size_t number, size_t original, Er
 
 static AttemptOutcome outcome_of(const json_t *result)
 {
-    const char *verdict = record_text(result, "verdict");
-    const char *decision = record_text(result, "speed.decision");
+    const char *verdict = field_text(result, "verdict");
+    const char *decision = field_text(result, "speed.decision");
     return !result                             ? ATTEMPT_ERROR
            : text_equal(verdict, "rejected")   ? ATTEMPT_REJECTED
            : !text_equal(verdict, "accepted")  ? ATTEMPT_UNDECIDED
@@ -139,11 +139,23 @@ static bool judge_attempt(Search *search, size_t number, Error *error)
     return settle(search, number, outcome, note, error);
 }
 
+/* Through no fault of its own, as when the machine ran out of memory. */
+static bool went_unjudged(const Attempt *attempt)
+{
+    bool undecided = attempt->outcome == ATTEMPT_UNDECIDED && attempt->result;
+    json_t *result = undecided ? json_loads(attempt->result, 0, NULL) : NULL;
+    bool retryable = json_is_true(field(result, "undecided.retryable"));
+    json_decref(result);
+    return retryable || (attempt->outcome == ATTEMPT_ERROR && attempt->source);
+}
+
+/* The best is the last that was kept, so an attempt before it could not take its place. */
 static bool judge_what_is_left(Search *search, Error *error)
 {
-    for (size_t i = 0; i < search->run->attempt_count; i++) {
-        AttemptOutcome outcome = search->run->attempts[i].outcome;
-        bool is_due = outcome == ATTEMPT_PENDING ||
+    const RunRecord *run = search->run;
+    for (size_t i = run_leader(run, run->attempt_count); i < run->attempt_count; i++) {
+        AttemptOutcome outcome = run->attempts[i].outcome;
+        bool is_due = outcome == ATTEMPT_PENDING || went_unjudged(&run->attempts[i]) ||
                       (outcome == ATTEMPT_VERIFIED && search->verifier->can_time);
         if (is_due && !judge_attempt(search, i + 1, error)) {
             return false;

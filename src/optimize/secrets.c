@@ -7,8 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Shorter ones are placeholders for a local server, such as "none", and may occur in honest code.
- */
+/* Shorter ones are placeholders, such as "none", and may occur in honest code. */
 enum { SHORTEST_KEY = 8 };
 
 static bool is_named_like_a_key(const char *name)
@@ -47,6 +46,9 @@ Secrets secrets_take(Arena *arena, const char *also)
             (is_named_like_a_key(name) || (also && text_equal(name, also)))) {
             *ARENA_PUSH(arena, secrets.settings, secrets.count) =
                 arena_format(arena, "%s", *setting);
+            /* unsetenv leaves the bytes, and /proc goes on showing them. */
+            char *value = strchr(*setting, '=') + 1;
+            explicit_bzero(value, strlen(value));
         }
     }
     for (size_t i = 0; i < secrets.count; i++) {

@@ -1,5 +1,4 @@
-/* Keys from the environment, kept away from children and out of every text that is shown or saved.
- */
+/* Keys from the environment, kept from children and out of every text that is shown or saved. */
 #ifndef KERNVET_OPTIMIZE_SECRETS_H
 #define KERNVET_OPTIMIZE_SECRETS_H
 

@@ -1,5 +1,6 @@
 #include "optimize/verifier.h"
 
+#include "base/child.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -9,10 +10,7 @@
 #include "optimize/secrets.h"
 #include "sandbox/includes.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_OUTPUT_BYTES = 1 << 28, MAX_PROBLEM_BYTES = 1 << 20, STATUS_WRONG_CALL = 2 };
@@ -27,16 +25,6 @@ static void add_all(Arena *arena, Words *words, Words more)
     for (size_t i = 0; i < more.count; i++) {
         add(arena, words, more.items[i]);
     }
-}
-
-static bool make_folder(Verifier *verifier, Error *error)
-{
-    const char *parent = getenv("TMPDIR");
-    char real[PATH_MAX];
-    verifier->folder = mkdtemp(arena_format(verifier->arena, "%s/kernvet-optimize-XXXXXX",
-                                            parent && realpath(parent, real) ? real : "/tmp"));
-    return verifier->folder ||
-           error_set(error, ERROR_RESOURCES, "cannot make a temporary folder: %s", strerror(errno));
 }
 
 /* Written anew for each verdict, so nothing that an agent did to the folder meanwhile counts. */
@@ -71,13 +59,9 @@ static bool run_child(Verifier *verifier, Words arguments, Captured *captured, E
 /* The error among the lines that verify printed. */
 static const char *trouble_of(Verifier *verifier, const Captured *captured)
 {
-    static const char label[] = ": error: ";
-    const char *line = strstr(captured->message, label);
+    const char *line = child_error(captured->message);
     if (!line) {
         return arena_format(verifier->arena, "kernvet verify %s", captured->ending);
-    }
-    while (line > captured->message && line[-1] != '\n') {
-        line--;
     }
     return verifier_shorten(verifier, replace_every(verifier->arena, line, "kernvet: error: ", ""));
 }
@@ -106,17 +90,17 @@ static bool run_verify(Verifier *verifier, const char *candidate, const char *ba
 static Judgement read_judgement(Verifier *verifier, const Captured *captured)
 {
     json_t *result = json_loads(captured->output, 0, NULL);
-    if (*record_text(result, "verdict")) {
+    if (*field_text(result, "verdict")) {
         return (Judgement){.result = result, .text = captured->output};
     }
     json_decref(result);
     return (Judgement){.trouble = trouble_of(verifier, captured)};
 }
 
-static const char *fingerprint_of(Arena *arena, const json_t *result)
+const char *verifier_fingerprint(Arena *arena, const json_t *result)
 {
-    return arena_format(arena, "%s %s", record_text(result, "provenance.problem_sha256"),
-                        record_text(result, "provenance.reference_sha256"));
+    return arena_format(arena, "%s %s", field_text(result, "provenance.problem_sha256"),
+                        field_text(result, "provenance.reference_sha256"));
 }
 
 bool verifier_judge(Verifier *verifier, const char *candidate, const char *baseline, bool fresh,
@@ -134,8 +118,8 @@ bool verifier_judge(Verifier *verifier, const char *candidate, const char *basel
         captured.status == STATUS_WRONG_CALL &&
         strstr(captured.message, arena_format(arena, "error: the baseline %s fails ", theirs));
     /* An agent with the user's rights may have made the problem fit its kernel. */
-    if (text_equal(record_text(judgement->result, "verdict"), "accepted") &&
-        !text_equal(fingerprint_of(arena, judgement->result), verifier->fingerprint)) {
+    if (text_equal(field_text(judgement->result, "verdict"), "accepted") &&
+        !text_equal(verifier_fingerprint(arena, judgement->result), verifier->fingerprint)) {
         json_decref(judgement->result);
         return error_set(error, ERROR_INPUT, "the problem or its reference changed during the run");
     }
@@ -159,18 +143,18 @@ static void include_neighbours(Verifier *verifier)
 /* If the sides were called differently, a copy of the start could be faster than the start. */
 static bool call_sides_alike(Verifier *verifier, const json_t *result, Error *error)
 {
-    const char *call = record_text(result, "build.call");
+    const char *call = field_text(result, "build.call");
     if (*call) {
         add(verifier->arena, &verifier->flags,
             arena_format(verifier->arena, "--baseline-call=%s", call));
     }
-    return *call || !*record_text(result, "build.baseline_call") ||
+    return *call || !*field_text(result, "build.baseline_call") ||
            error_set(error, ERROR_INPUT,
                      "the problem has a baseline_call but no call; give --call, so that the start "
                      "and the proposals are called alike");
 }
 
-static bool describe_problem(Verifier *verifier, const json_t *result, Error *error)
+static bool fetch_problem_text(Verifier *verifier, const json_t *result, Error *error)
 {
     Words call = {0};
     add(verifier->arena, &call, verifier->program);
@@ -184,14 +168,14 @@ static bool describe_problem(Verifier *verifier, const json_t *result, Error *er
     /* The file as it stands will do for one that this command cannot show. */
     verifier->problem_text = captured.status == 0
                                  ? captured.output
-                                 : file_read(verifier->arena, record_text(result, "problem"),
+                                 : file_read(verifier->arena, field_text(result, "problem"),
                                              MAX_PROBLEM_BYTES, NULL, error);
     return verifier->problem_text != NULL;
 }
 
 static bool can_time(const Verifier *verifier, const json_t *result)
 {
-    bool allowed = !text_equal(record_text(result, "device.kind"), "virtual");
+    bool allowed = !text_equal(field_text(result, "device.kind"), "virtual");
     for (size_t i = 0; i < verifier->flags.count; i++) {
         allowed &= !text_equal(verifier->flags.items[i], "--no-time");
     }
@@ -200,7 +184,7 @@ static bool can_time(const Verifier *verifier, const json_t *result)
 
 static bool check_start(Verifier *verifier, const Judgement *start, int status, Error *error)
 {
-    const char *verdict = record_text(start->result, "verdict");
+    const char *verdict = field_text(start->result, "verdict");
     if (!start->result) {
         return error_set(error, status == STATUS_WRONG_CALL ? ERROR_INPUT : ERROR_RESOURCES, "%s",
                          start->trouble);
@@ -216,19 +200,19 @@ static bool check_start(Verifier *verifier, const Judgement *start, int status, 
 bool verifier_open(Verifier *verifier, const char *start_source, Error *error)
 {
     include_neighbours(verifier);
-    const char *path =
-        make_folder(verifier, error) ? place(verifier, "baseline", start_source, error) : NULL;
+    verifier->folder = child_folder_create(verifier->arena, "optimize", error);
+    const char *path = verifier->folder ? place(verifier, "baseline", start_source, error) : NULL;
     Captured captured;
     if (!path || !run_verify(verifier, path, NULL, false, &captured, error)) {
         return false;
     }
     Judgement start = read_judgement(verifier, &captured);
     verifier->start_result = start.text;
-    verifier->fingerprint = fingerprint_of(verifier->arena, start.result);
+    verifier->fingerprint = verifier_fingerprint(verifier->arena, start.result);
     verifier->can_time = can_time(verifier, start.result);
     bool opened = check_start(verifier, &start, captured.status, error) &&
                   call_sides_alike(verifier, start.result, error) &&
-                  describe_problem(verifier, start.result, error);
+                  fetch_problem_text(verifier, start.result, error);
     json_decref(start.result);
     return opened;
 }

@@ -46,6 +46,9 @@ typedef struct {
 bool verifier_judge(Verifier *verifier, const char *candidate, const char *baseline, bool fresh,
                     Judgement *judgement, Error *error);
 
+/* Of the problem and the reference that a result was judged by. */
+const char *verifier_fingerprint(Arena *arena, const json_t *result);
+
 /* Takes the scratch folder out of the paths in a message. */
 const char *verifier_shorten(const Verifier *verifier, const char *message);
 

@@ -71,7 +71,10 @@ static bool add_document(json_t *documents, json_t *document, Error *error)
     Arena arena = {0};
     clean(&arena, document);
     arena_free(&arena);
-    json_array_append(documents, document);
+    /* The history keeps a plain verification as a run of one attempt, which has no final. */
+    const json_t *only = field(document, "attempts.0.result");
+    bool is_wrapped = is_run && field_is(document, "command", "verify") && json_is_object(only);
+    json_array_append(documents, is_wrapped ? (json_t *)only : document);
     return true;
 }
 

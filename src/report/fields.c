@@ -114,7 +114,8 @@ const char *describe_verdict(Arena *arena, const json_t *result)
     if (field_is(result, "verdict", "rejected")) {
         return arena_format(arena, "rejected by %s", field_text(result, "failure.check"));
     }
-    if (field_is(result, "verdict", "undecided")) {
+    /* A batch calls a job undecided when it has an error, such as a missing file. */
+    if (field_is(result, "verdict", "undecided") && !field(result, "error")) {
         return arena_format(arena, "undecided (%s), which is not a pass",
                             field_text(result, "undecided.cause"));
     }

@@ -28,14 +28,20 @@ static void add_output(Markup *xml, const json_t *result)
 static void add_case(Markup *xml, const json_t *result)
 {
     Arena *arena = &xml->arena;
-    markup_add(xml, "    <testcase classname=\"%s\" name=\"%s\" file=\"%s\">\n",
-               describe_problem(arena, result), describe_name(arena, result),
-               field_text(result, "candidate"));
+    const char *problem = describe_problem(arena, result);
+    markup_add(xml, "    <testcase classname=\"%s\" name=\"%s\"", *problem ? problem : "kernvet",
+               describe_name(arena, result));
+    if (field(result, "candidate")) {
+        markup_add(xml, " file=\"%s\"", field_text(result, "candidate"));
+    }
+    markup_add(xml, ">\n");
     if (!field_is(result, "verdict", "accepted")) {
         bool rejected = field_is(result, "verdict", "rejected");
         const char *element = rejected ? "failure" : "error";
         markup_add(xml, "      <%s type=\"%s\" message=\"%s\">%s</%s>\n", element,
-                   field_text(result, rejected ? "failure.check" : "undecided.cause"),
+                   field(result, "error")
+                       ? "error"
+                       : field_text(result, rejected ? "failure.check" : "undecided.cause"),
                    describe_verdict(arena, result), describe_cause(arena, result), element);
     }
     add_output(xml, result);

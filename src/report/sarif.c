@@ -101,13 +101,13 @@ static void add_finding(Log *log, const json_t *result, const json_t *cause, con
 {
     Arena *arena = &log->arena;
     const char *text = arena_format(arena, "%s: %s", describe_name(arena, result), message);
+    const char *seed = field(result, "error") ? "" : field_text(result, "seed");
     json_array_append_new(log->findings,
                           json_pack("{s:s, s:i, s:s, s:{s:s}, s:o, s:{s:s, s:s}}", "ruleId", rule,
                                     "ruleIndex", (int)rule_index(log, rule), "level", level,
                                     "message", "text", plain_message(arena, text), "locations",
                                     locations_json(log, result, cause), "properties", "problem",
-                                    field_text(result, "problem"), "seed",
-                                    field_text(result, "seed")));
+                                    field_text(result, "problem"), "seed", seed));
 }
 
 static void add_result(Log *log, const json_t *result)

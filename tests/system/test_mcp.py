@@ -40,6 +40,14 @@ class Server(Test):
         return found
 
 
+class Flags(Test):
+    def test_a_wrong_flag_ends_the_server_before_it_serves(self):
+        command = [KERNVET, "mcp", "--", "--devise", "cpu"]
+        run = subprocess.run(command, input="", capture_output=True, text=True)
+        self.assertEqual((run.returncode, run.stdout), (2, ""))
+        self.assertIn("did you mean --device?", run.stderr)
+
+
 class OfficialClient(Server):
     def drive(self, conversation, *flags, **options):
         server = StdioServerParameters(

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from optimizing import OptimizeTest, fenced, kernel
 
 KEY = "made-up-key-0123456789"
-AT_ONCE = {"Retry-After": "0"}
+AT_ONCE = {"retry-after-ms": "1"}
 HANG, DROP, CUT = "hang", "drop", "cut"
 
 
@@ -20,7 +20,7 @@ class Handler(BaseHTTPRequestHandler):
             self.rfile.read()  # until the client gives up
         elif response == CUT:
             self.wfile.write(
-                b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\nRetry-After: 0\r\n\r\n{"id"'
+                b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\nretry-after-ms: 1\r\n\r\n{"id"'
             )
         elif response != DROP:
             status, content, headers = response
@@ -83,13 +83,12 @@ class EitherApi:
         self.assertIn(self.start.read_text(), message["content"])
 
     def test_passing_failures_cost_no_round(self):
-        past = {"Retry-After": "Thu, 01 Jan 2015 00:00:00 GMT"}
         responses = [
             DROP,
             HANG,
             CUT,
             self.error(429, "slow down", {"retry-after-ms": "10", "retry-after": "9999"}),
-            self.error(529, "overloaded", past),
+            self.error(529, "overloaded", {"Retry-After": "0.01"}),
             self.error(408, "too slow", AT_ONCE),
             self.error(400, "try again", AT_ONCE | {"x-should-retry": "true"}),
             (502, b"<html>Bad gateway</html>", AT_ONCE),
@@ -112,7 +111,7 @@ class EitherApi:
             ([self.error(404, "no \x1b[2J", {"request-id": "r1"})], 2, "no ?[2J (request r1)"),
             ([self.error(429, "wait", {"Retry-After": "7200"})], 3, "due in 7200 s"),
             ([self.error(429, "wait", {"Retry-After": far})], 3, "longer than the time allowed"),
-            ([self.error(429, "no money", AT_ONCE, **self.quota)], 3, "no money"),
+            *(([self.error(429, "spent", AT_ONCE, **why)], 3, "spent") for why in self.quotas),
             ([self.error(503, "never", {"x-should-retry": "false"})], 3, "never"),
             ([(307, b"", {"Location": self.url + "/elsewhere"})], 2, "says 307"),
         ):
@@ -129,7 +128,11 @@ class OpenAi(EitherApi, OptimizeTest):
     model, variable, path = "small", "OPENAI_API_KEY", "/v1/chat/completions"
     headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
     truncated, refused = "length", "content_filter"
-    quota = {"code": "insufficient_quota"}
+    quotas = [
+        {"code": "insufficient_quota"},
+        {"code": "project_spend_limit_exceeded"},
+        {"code": "organization_usage_limit_exceeded"},
+    ]
 
     def reply(self, text, reason="stop"):
         choice = {"message": {"role": "assistant", "content": text}, "finish_reason": reason}
@@ -151,6 +154,13 @@ class OpenAi(EitherApi, OptimizeTest):
         self.assertTrue(run["attempts"][0]["tokens"]["estimated"])
         self.assertGreater(run["attempts"][0]["tokens"]["input"], 100)
 
+    def test_a_date_that_is_past_gets_the_usual_delay(self):
+        past = self.error(429, "wait", {"Retry-After": "Thu, 01 Jan 2015 00:00:00 GMT"})
+        # The delays double from 0.5 s, so the ninth is 6 s at least.
+        responses = [self.error(429, "wait", AT_ONCE)] * 8 + [past]
+        run = self.ask(responses, "--retries", 9, "--time", 5, status=3)
+        self.assertIn("longer than the time allowed", run["printed"])
+
     def test_wrong_settings_send_nothing(self):
         self.server.requests = []
         self.environment["TWO_LINES"] = "key\nX-Other: header"
@@ -169,7 +179,10 @@ class Anthropic(EitherApi, OptimizeTest):
     model, variable, path = "claude-small", "ANTHROPIC_API_KEY", "/v1/messages"
     headers = {"x-api-key": KEY, "anthropic-version": "2023-06-01", "Authorization": None}
     truncated, refused = "max_tokens", "refusal"
-    quota = {"details": {"error_code": "enforced_spend_limit_reached"}}
+    quotas = [
+        {"details": {"error_code": "enforced_spend_limit_reached"}},
+        {"details": {"error_code": "contract_spend_limit_reached"}},
+    ]
 
     def reply(self, text, reason="end_turn"):
         blocks = [{"type": "text", "text": part} for part in (text[:9], text[9:])] if text else []

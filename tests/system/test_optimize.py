@@ -97,11 +97,14 @@ class Loop(OptimizeTest):
         self.write("reply", fenced(kernel(remark="KEYS")))
         agent = self.shell(
             'sed "s/KEYS/$OPENAI_API_KEY $MY_LOGIN/" reply; echo made-up-key-1 >&2; '
-            "tr '\\0' '\\n' < /proc/$$/environ > given"
+            "tr '\\0' '\\n' < /proc/$$/environ > given; "
+            "tr '\\0' '\\n' < /proc/$PPID/environ > kept"
         )
         flags = ("--api-key-env", "MY_LOGIN", "--no-sandbox", "--no-time")
         run = self.optimize("--agent", agent, "--rounds", 1, *flags)
         self.assertIn("MY_LOGIN=made-up-key-2", (self.folder / "given").read_text())
+        self.assertIn("MY_LOGIN=\n", (self.folder / "kept").read_text())
+        self.assertNotIn("made-up-key", (self.folder / "kept").read_text())
         self.assertIn("/* [key removed] [key removed] */", run["attempts"][0]["source"])
         self.assertNotIn("made-up-key", str(run) + (self.folder / "seen").read_text())
         self.assertNotIn(b"made-up-key", self.database.read_bytes())
@@ -140,6 +143,13 @@ class Loop(OptimizeTest):
         self.assertEqual(self.optimize("--agent", agent, "--rounds", 0)["id"], 3)
         self.start.write_text(kernel(remark="edited"))
         self.assertIn("another text", self.optimize("--resume", 1, status=2)["printed"])
+
+    def test_a_run_that_is_resumed_on_another_problem_says_so(self):
+        self.optimize("--agent", "cat", "--rounds", 1)
+        self.assertNotIn("warning: the problem", self.optimize("--resume", 1)["printed"])
+        self.problem_file = self.write("other.yaml", PROBLEM.replace("512", "256"))
+        self.assertIn("warning: the problem", self.optimize("--resume", 1)["printed"])
+        self.assertEqual(self.history(1)["problem"], str(self.problem_file))
 
     def test_cuda_is_collected_without_a_gpu_and_timed_on_one(self):
         self.problem(PROBLEM.replace("u32", "f32"))

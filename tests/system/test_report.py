@@ -309,6 +309,34 @@ class Files(Reports):
         self.assertIn(MARKUP, cases["rejected"].text)
         self.assertEqual(cases["7"].text, "no such problem")
 
+    def test_a_batchs_job_that_had_an_error_is_no_verdict(self):
+        self.write("jobs.jsonl", json.dumps({"id": "lost", "problem": "none", "candidate": "a.c"}))
+        self.kernvet("batch", self.folder / "jobs.jsonl", "--out", self.folder / "out.jsonl")
+        line = json.loads((self.folder / "out.jsonl").read_text())
+        self.assertIn("<p>lost</p><h1>no verdict</h1>", self.render("--out", line))
+        ((case,),) = ElementTree.fromstring(self.render("--junit", line))
+        self.assertEqual(case.attrib, {"classname": "kernvet", "name": "lost"})
+        self.assertEqual(case[0].attrib, {"type": "error", "message": "no verdict"})
+        self.assertEqual(case[0].text, line["error"])
+        (finding,) = json.loads(self.render("--sarif", line))["runs"][0]["results"]
+        self.assertEqual((finding["level"], finding["properties"]["seed"]), ("error", ""))
+
+    def test_a_verification_from_the_history_is_shown_as_its_result(self):
+        result = self.result("mapped")
+        run = {"schema": 1, "kind": "run", "command": "verify", "attempts": [{"result": result}]}
+        for flag in ["--out", "--junit"]:
+            self.assertEqual(self.render(flag, run), self.render(flag, result))
+
+    def test_an_attempt_that_failed_later_is_not_shown_as_accepted(self):
+        later = {"outcome": "rejected", "note": "on a later seed", "result": self.result("timed")}
+        attempts = [later, {"outcome": "error", "note": "the agent ran out of time"}]
+        page = self.render(
+            "--out", {"schema": 1, "kind": "run", "finished": False, "attempts": attempts}
+        )
+        self.assertNotIn("accepted", page)
+        for text in ["on a later seed", "the agent ran out of time", "unfinished"]:
+            self.assertIn(text, page)
+
     def test_sarif_points_at_the_line_from_the_current_folder(self):
         batch = self.batch()
         path = str(self.write("my é.cu", ""))

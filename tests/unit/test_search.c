@@ -56,6 +56,10 @@ TEST(feedback_has_only_the_shrunken_case)
     assert_string_equal(feedback(&arena, "poison", "59 of 5959 are 0, not 2.6e-16; a.cu:17", false),
                         "by poison: ? of ? are 0, not 2.6e-16; a.cu:17");
     assert_string_equal(feedback(&arena, "build", "i=0; x[1]", false), "by build: i=0; x[1]");
+    json_t *undecided = json_pack("{s:s, s:{s:s}}", "verdict", "undecided", "undecided", "message",
+                                  "no room for 23836 bytes on sm_80");
+    assert_string_equal(feedback_on_result(&arena, undecided), "no room for ? bytes on sm_80");
+    json_decref(undecided);
     arena_free(&arena);
 }
 
@@ -102,6 +106,7 @@ static const char scripted_verify[] =
 typedef struct {
     const char *const *sources; /* taken in turn, over and over */
     size_t count;
+    bool resumed; /* once, on fresh seeds */
 } Script;
 
 static bool recite(void *state, Arena *arena, const Question *question, Answer *answer,
@@ -139,6 +144,10 @@ static RunRecord optimize(Scratch *scratch, Script script, int64_t rounds)
                      .secrets = &(Secrets){0},
                      .budget = {.rounds = rounds, .proposals = 1}};
     assert_int_equal(search_rounds(&search, &error), SEARCH_OUT_OF_ROUNDS);
+    if (script.resumed) {
+        verifier.seeds = NULL;
+        assert_int_equal(search_rounds(&search, &error), SEARCH_OUT_OF_ROUNDS);
+    }
     assert_true(search_confirm(&search, &error));
     RunRecord saved;
     assert_true(history_load(&history, arena, run.id, &saved, &error));
@@ -156,7 +165,7 @@ TEST(two_hundred_copies_give_no_speedup_though_some_are_lucky)
                            : TIMED("inconclusive", 1.2) TIMED("faster", 9);
     }
     Scratch scratch = scratch_open();
-    RunRecord run = optimize(&scratch, (Script){copies, COUNT_OF(copies)}, 200);
+    RunRecord run = optimize(&scratch, (Script){copies, COUNT_OF(copies), false}, 200);
     for (size_t i = 0; i < run.attempt_count; i++) {
         assert_int_equal(run.attempts[i].outcome, i % 40 == 7 ? ATTEMPT_KEPT : ATTEMPT_NOT_FASTER);
     }
@@ -171,7 +180,7 @@ TEST(only_the_new_timing_is_reported)
                                           TIMED("faster", 3) TIMED("faster", 5.5),
                                           TIMED("slower", 0.5) TIMED("faster", 9)};
     Scratch scratch = scratch_open();
-    RunRecord run = optimize(&scratch, (Script){sources, 3}, 3);
+    RunRecord run = optimize(&scratch, (Script){sources, 3, false}, 3);
     assert_int_equal(run.best, 2);
     assert_true(run.attempts[1].speedup == 6 && run.attempts[2].speedup == 3);
     char *text = record_dump(&run);
@@ -188,7 +197,7 @@ TEST(a_winner_that_proves_wrong_gives_way)
                                           TIMED("faster", 3) TIMED("faster", 6) "fragile\n",
                                           TIMED("faster", 4) WRONG};
     Scratch scratch = scratch_open();
-    RunRecord run = optimize(&scratch, (Script){sources, 3}, 3);
+    RunRecord run = optimize(&scratch, (Script){sources, 3, false}, 3);
     assert_int_equal(run.best, 1);
     assert_int_equal(run.attempts[1].outcome, ATTEMPT_REJECTED);
     assert_int_equal(run.attempts[2].outcome, ATTEMPT_REJECTED);
@@ -196,7 +205,24 @@ TEST(a_winner_that_proves_wrong_gives_way)
     scratch_close(&scratch);
 }
 
+#define UNDECIDED(retryable)                                                                       \
+    "{\"verdict\": \"undecided\", \"undecided\": {\"retryable\": " #retryable "}}\n"
+
+TEST(a_resumed_run_judges_what_went_unjudged)
+{
+    static const char *const sources[] = {UNDECIDED(false) TIMED("faster", 9),
+                                          UNDECIDED(true) TIMED("slower", 0.5),
+                                          "no result\n" TIMED("faster", 2)};
+    Scratch scratch = scratch_open();
+    RunRecord run = optimize(&scratch, (Script){sources, 3, true}, 3);
+    assert_int_equal(run.attempts[0].outcome, ATTEMPT_UNDECIDED);
+    assert_int_equal(run.attempts[1].outcome, ATTEMPT_NOT_FASTER);
+    assert_int_equal(run.best, 3);
+    scratch_close(&scratch);
+}
+
 RUN_TESTS(T(the_last_block_is_the_proposal), T(feedback_has_only_the_shrunken_case),
           T(a_base_url_is_taken_as_people_write_it),
           T(two_hundred_copies_give_no_speedup_though_some_are_lucky),
-          T(only_the_new_timing_is_reported), T(a_winner_that_proves_wrong_gives_way))
+          T(only_the_new_timing_is_reported), T(a_winner_that_proves_wrong_gives_way),
+          T(a_resumed_run_judges_what_went_unjudged))

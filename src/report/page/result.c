@@ -197,9 +197,11 @@ static void add_header(Markup *page, const json_t *result)
     Arena *arena = &page->arena;
     const char *device = field_text(result, "device.name");
     const char *unchecked = field_join(arena, field(result, "unchecked"), ", ");
-    markup_add(page, "<header class=\"%s\"><p>%s against %s%s%s</p>", verdict_tone(result),
-               field_text(result, "candidate"), describe_problem(arena, result),
-               *device ? ", on " : "", device);
+    const char *candidate = field_text(result, "candidate");
+    const char *problem = describe_problem(arena, result);
+    markup_add(page, "<header class=\"%s\"><p>%s%s%s%s%s</p>", verdict_tone(result),
+               *candidate ? candidate : describe_name(arena, result), *problem ? " against " : "",
+               problem, *device ? ", on " : "", device);
     if (field_is(result, "verdict", "accepted")) {
         markup_add(page,
                    "<h1>accepted, <span class=\"%s\">%s</span></h1><p class=\"doubt\">%s%s</p>",
@@ -219,5 +221,7 @@ void page_result(Markup *page, const json_t *result)
     page_speed(page, field(result, "speed"));
     page_checks(page, result);
     add_change(page, result);
-    page_record(page, result);
+    if (!field(result, "error")) {
+        page_record(page, result);
+    }
 }

@@ -171,16 +171,21 @@ static void add_attempt(Markup *page, const json_t *attempt, const char *start)
     markup_add(page, "<details><summary>Round %.0f &nbsp; <b class=\"%s\">%s %s</b> &nbsp; ",
                field_number(attempt, "round"), outcome->tone, outcome->symbol, outcome->words);
     if (speedup > 0) {
-        markup_add(page, "%.2fx the start's speed", speedup);
+        markup_add(page, "read %.2fx the start's speed, provisionally", speedup);
     } else if (result && !field_is(result, "verdict", "accepted")) {
         const char *cause = describe_cause(arena, result);
         markup_add(page, "<span class=\"quiet\">%s</span>",
                    arena_copy_text(arena, cause, strcspn(cause, "\n")));
     }
     markup_add(page, "</summary>\n");
-    if (result) {
+    /* The result of one that failed later, as a baseline, is still that of its own round. */
+    bool is_overruled =
+        field_is(attempt, "outcome", "rejected") && field_is(result, "verdict", "accepted");
+    if (result && !is_overruled) {
         markup_add(page, "<p>%s</p>\n", describe_verdict(arena, result));
         page_failure(page, result);
+    } else {
+        markup_add(page, "<p>%s</p>\n", field_text(attempt, "note"));
     }
     if (field(attempt, "source")) {
         page_diff(page, start, field_text(attempt, "source"));
@@ -203,6 +208,9 @@ static void add_header(Markup *page, const json_t *run)
                path_name(field_text(run, "start.file")), describe_problem(arena, run),
                json_array_size(field(run, "attempts")),
                gained ? describe_speed(arena, field(final, "speed")) : "no speedup is claimed");
+    if (json_is_false(field(run, "finished"))) {
+        markup_add(page, "<p>The run is unfinished, and can be resumed.</p>");
+    }
     if (!replaced) {
         markup_add(page, "<p>The start is still the best.</p>");
     }
