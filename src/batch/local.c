@@ -1,6 +1,7 @@
 /* Each run is a process of its own, so that a job cannot cost more than itself. */
 #include "batch/executor.h"
 
+#include "base/child.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -89,7 +90,8 @@ static json_t *read_result(Run *run)
     process_output(&run->process, true, output, sizeof output);
     process_describe_end(&run->process, end, sizeof end);
     if (process_exit_code(&run->process) == EXIT_WRONG_CALL) {
-        return result_without_verdict(output, ERROR_INPUT);
+        const char *mistake = child_error(output);
+        return result_without_verdict(mistake ? mistake : output, ERROR_INPUT);
     }
     return result_without_verdict(arena_format(&run->arena, "kernvet %s: %s", end, output),
                                   ended_from_outside(&run->process) ? ERROR_RESOURCES
