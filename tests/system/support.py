@@ -1,5 +1,6 @@
 """What the system tests share: a scratch folder, and ways to run the built program."""
 
+import functools
 import json
 import os
 import subprocess
@@ -26,6 +27,14 @@ args:
   - i32 n
 reference: reference.c
 """
+
+
+@functools.cache
+def torch_python():
+    """The Python that has PyTorch, which is installed as `make test` does if there is none."""
+    command = [KERNVET, "setup-python", "--into", ROOT / ".toolchain" / "torch"]
+    found = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return found.splitlines()[-1].partition(": ")[0]
 
 
 def c_double(statement="y[i] = 2 * x[i];", before="", after=""):

@@ -3,9 +3,8 @@ importer and the adapter do is tested in one process, by tests/python/kernelbenc
 
 import os
 import subprocess
-import sys
 
-from support import BUILD, ROOT, Test
+from support import BUILD, ROOT, Test, torch_python
 
 NORMALISED = """
     import torch
@@ -33,7 +32,7 @@ class KernelBench(Test):
     def test_the_importer_and_the_adapter(self):
         run = subprocess.run(
             [
-                os.environ.get("KERNVET_PYTHON", sys.executable),
+                torch_python(),
                 ROOT / "tests" / "python" / "kernelbench_cases.py",
             ],
             capture_output=True,

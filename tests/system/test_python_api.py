@@ -6,7 +6,7 @@ import subprocess
 import sys
 from unittest import mock
 
-from support import KERNVET, ROOT, Test, c_double
+from support import KERNVET, ROOT, Test, c_double, torch_python
 
 sys.path.insert(0, str(ROOT / "python"))
 
@@ -52,7 +52,7 @@ class Api(Test):
             assert_verified(self.problem(), good, require="faster", no_time=True)
 
     def test_functions_with_example_inputs(self):
-        found = self.kernvet("setup-python").stdout.split(": ")[0]
+        found = torch_python()
         script = self.write(
             "script.py",
             """

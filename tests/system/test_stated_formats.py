@@ -5,15 +5,14 @@ import subprocess
 from pathlib import Path
 
 from stated_problems import POOLING, POOLING_CASES, write_bags, write_solution, write_task
-from support import ROOT, Test
+from support import ROOT, Test, torch_python
 
 ON_CPU = ("--device", "cpu", "--no-shrink")
 
 
 class StatedFormats(Test):
     def test_the_importers(self):
-        chosen = self.environment.get("KERNVET_PYTHON", "").split(":")[0]
-        python = chosen or ROOT / ".toolchain/torch/bin/python"
+        python = torch_python()
         run = subprocess.run(
             [python, "-B", Path(__file__).with_name("stated_importers.py")],
             capture_output=True,

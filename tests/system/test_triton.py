@@ -1,10 +1,8 @@
 """Triton on the virtual GPU. Importing PyTorch is dear, so most of it is tried without."""
 
-import os
 import re
-import sys
 
-from support import BUILD, ROOT, Test
+from support import BUILD, ROOT, Test, torch_python
 
 FEATURES = ROOT / "tests" / "system" / "triton" / "features.py"
 EXAMPLES = ROOT / "examples" / "triton"
@@ -19,7 +17,7 @@ def line_of(text, source):
 class Features(Test):
     def run_features(self, architecture, *names):
         self.environment |= {"PYTHONPATH": str(ROOT / "python"), "PYTHONDONTWRITEBYTECODE": "1"}
-        python = os.environ.get("KERNVET_PYTHON", sys.executable)
+        python = torch_python()
         runtime = BUILD / "libexec" / "libkernvet-cudart.so"
         program = (python, FEATURES, runtime, architecture, self.folder, *names)
         start = FEATURES.with_name("start.cu")
