@@ -1,0 +1,116 @@
+"""LeetGPU's `challenge.py`, with the `challenge.html` beside it."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kernvet.calling import read_source
+from kernvet.errors import Faulty, Unsupported
+from kernvet.formats import Document, Request
+from kernvet.formats.sites import document, loading, sampling, statement
+from kernvet.formats.sites.model import Case, Parameter
+
+
+def _parameter(name: str, ctype: Any, direction: str) -> Parameter:
+    if direction not in ("in", "out", "inout"):
+        raise Faulty(f"the direction of {name} is '{direction}', not in, out or inout")
+    code = getattr(ctype, "_type_", None)
+    if code is None:
+        kind = getattr(ctype, "__name__", ctype)
+        raise Unsupported(f"{name} is a {kind}, and kernvet passes only buffers and numbers")
+    if not isinstance(code, str):
+        return Parameter(name, direction)
+    family = "f" if code in "fd" else "u" if code.isupper() else "i"
+    return Parameter(name, "scalar", "bool" if code == "?" else f"{family}{8 * ctypes.sizeof(ctype)}")
+
+
+def _materialise(value: Any) -> Any:
+    """A case may describe a tensor instead of holding it."""
+    kind = type(value).__name__
+    if kind not in ("RandTensor", "RandnTensor", "RandIntTensor", "FullTensor", "OutTensor"):
+        return value
+    shape, dtype = tuple(value.shape), getattr(torch, value.dtype)
+    if kind == "RandIntTensor":
+        return torch.randint(value.low, value.high, shape, dtype=dtype)
+    if kind == "FullTensor":
+        return torch.full(shape, value.value, dtype=dtype)
+    tensor = torch.empty(shape, dtype=dtype)
+    if kind == "RandTensor":
+        return tensor.uniform_(value.low, value.high)
+    return tensor.normal_(value.mean, value.std) if kind == "RandnTensor" else tensor
+
+
+class LeetGPU:
+    title = "LeetGPU"
+    entry = "solve"
+
+    def __init__(self, path: Path, base: Path) -> None:
+        self.path = path
+        names = loading.run(loading.parse(path), path, "core.challenge_base", base)
+        if "Challenge" not in names:
+            raise Faulty("it has no class named Challenge")
+        self.challenge = names["Challenge"]()
+        self.challenge.device = "cpu"
+        self.name = str(getattr(self.challenge, "name", path.resolve().parent.name))
+        signature = self.challenge.get_solve_signature()
+        if not all(isinstance(each, tuple) and len(each) == 2 for each in signature.values()):
+            raise Faulty("get_solve_signature must map each name to a type and a direction")
+        self.parameters = [_parameter(name, *each) for name, each in signature.items()]
+
+    def _arguments(self, test: dict[str, Any]) -> dict[str, Any]:
+        arguments = {}
+        for parameter in self.parameters:
+            if parameter.name not in test:
+                raise Faulty(f"a test case has no value for {parameter.name}")
+            value = _materialise(test[parameter.name])
+            if parameter.type:
+                value = float(value) if parameter.type.startswith("f") else int(value)
+            arguments[parameter.name] = value
+        return arguments
+
+    def _cases_of(self, method: Callable[[], Any], timed: bool = False) -> list[Case]:
+        def generate() -> list[dict[str, Any]]:
+            tests = method()
+            return [self._arguments(t) for t in ([tests] if isinstance(tests, dict) else tests)]
+
+        return sampling.make_cases(generate, timed)
+
+    def cases(self) -> list[Case]:
+        return [
+            *self._cases_of(self.challenge.generate_performance_test, timed=True),
+            *self._cases_of(self.challenge.generate_functional_test),
+            *self._cases_of(self.challenge.generate_example_test),
+        ]
+
+    def variations(self) -> list[Case]:
+        return []  # the reference is given the sizes, so it objects to a wrong guess
+
+    def statement(self) -> list[str]:
+        page = self.path.with_name("challenge.html")
+        text = read_source(page).rpartition("Constraints")[2] if page.is_file() else ""
+        lines = map(statement.plain, re.findall(r"<li>(.*?)</li>", text, re.DOTALL))
+        return [line for line in lines if not line.startswith("Performance")]
+
+    def tolerance(self) -> tuple[float, float] | None:
+        atol, rtol = (getattr(self.challenge, name, None) for name in ("atol", "rtol"))
+        return None if atol is None or rtol is None else (atol, rtol)
+
+    def evaluate(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        self.challenge.device = loading.target.device
+        self.challenge.reference_impl(*(values[each.name] for each in self.parameters))
+        return {}
+
+
+def translate(request: Request) -> Document:
+    path = request.path / "challenge.py" if request.path.is_dir() else request.path
+    base = loading.find_base(
+        path, ["core/challenge_base.py"], "class ChallengeBase", "leetgpu_base.py"
+    )
+    sources = {"definition.py": path, "base.py": base}
+    return document.translate(LeetGPU(path, base), request, sources)

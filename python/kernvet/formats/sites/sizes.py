@@ -1,0 +1,105 @@
+"""The ranges of a problem's scalars and the relations between them, before any probing."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+
+from kernvet.formats.sites import statement
+from kernvet.formats.sites.model import Case, Size, Space, always, evaluate, names_in
+
+MAX_AXIS_VALUES = 64
+
+
+def add_condition(space: Space, condition: str) -> None:
+    """As a property of one axis where it can be, since the judge need not search for those."""
+    if found := re.fullmatch(r"(\w+) % (\d+) == 0", condition):
+        size = space.sizes.get(found[1])
+        if size and size.low >= 1:
+            size.multiple = math.lcm(size.multiple, int(found[2]))
+            return
+    if found := re.fullmatch(r"(\w+) >= (\d+)", condition):
+        space.sizes[found[1]].low = max(space.sizes[found[1]].low, int(found[2]))
+        return
+    name, *others = names_in(condition)
+    size = space.sizes[name]
+    every = size.values or range(size.low, size.high + 1)
+    if not others and len(every) <= 2 * MAX_AXIS_VALUES:
+        allowed = [value for value in every if evaluate(condition, {name: value})]
+        if len(allowed) <= MAX_AXIS_VALUES:
+            size.values = allowed
+            return
+    if condition not in space.constraints:
+        space.constraints.append(condition)
+
+
+def _range(name: str, cases: list[Case], links: list[tuple[str, str, str]], floor: bool) -> Size:
+    """What the statement allows, and what the cases use. With no word of it, extents start at 1."""
+    seen = [case.numbers[name] for case in cases]
+    low, high = 1 if floor else min(seen), max(seen)
+    for left, operator, right in links:
+        if right == name and left.isdigit() and operator != "==":
+            low = int(left) + (operator == "<")
+        if left == name and right.isdigit() and operator != "==":
+            high = max(high, int(right) - (operator == "<"))
+    return Size(min(low, *seen), high)
+
+
+def _order_floats(space: Space, left: str, right: str, timed: Case) -> None:
+    """Scalars are drawn one by one, so two that are in order get ranges that do not meet."""
+    first, second = timed.numbers[left], timed.numbers[right]
+    space.drawn[left] = space.drawn[left][0], min(space.drawn[left][1], (2 * first + second) / 3)
+    space.drawn[right] = max(space.drawn[right][0], (first + 2 * second) / 3), space.drawn[right][1]
+
+
+def learn_scalars(space: Space, cases: list[Case], lines: list[str], floats: list[str]) -> None:
+    """Fills in all but the layouts. `cases` starts with a timed one."""
+    names = [name for name in cases[0].numbers if name not in space.derived]
+    links = list(statement.comparisons(lines, names))
+    in_extents = {n for layout in space.layouts.values() for n in names_in(" ".join(layout.extents))}
+    for name in names:
+        seen = [case.numbers[name] for case in cases]
+        is_extent = name in in_extents
+        if name in floats or min(seen) < 0 or (len(set(seen)) == 1 and not is_extent):
+            space.drawn[name] = min(seen), max(seen)
+            continue
+        space.sizes[name] = _range(name, cases, links, is_extent)
+        if chosen := statement.choices(lines, name):
+            space.sizes[name].values = sorted({*chosen, *seen})
+    for left, _, right in links:
+        if left in floats and right in floats and always(f"{left} <= {right}", cases):
+            _order_floats(space, left, right, cases[0])
+    bounds = {link for link in links if (link[0].isdigit() or link[2].isdigit())}
+    stated = [
+        " ".join(link) for link in links if link not in bounds or not {*link} & {*space.sizes}
+    ]
+    for condition in [*stated, *statement.worded_conditions(lines, list(space.sizes))]:
+        used = names_in(condition)
+        if used and set(used) <= set(space.sizes) and always(condition, cases):
+            add_condition(space, condition)
+
+
+def possible_conditions(space: Space, cases: list[Case]) -> list[str]:
+    """All that the cases would bear out, the least demanding first."""
+    names = list(space.sizes)
+    pairs = list(itertools.permutations(names, 2))
+    guesses = []
+    for form in ("{0} <= {1}", "{0} < {1}", "2 * {0} <= {1}"):
+        guesses += [form.format(*pair) for pair in pairs]
+    for least in (1, 2, 3, 4, 8, 16):
+        guesses += [f"{name} >= {least}" for name in names]
+    for form in ("{0} % 2 == 0", "{0} % 2 == 1", "{0} % 4 == 0", "{0} % 8 == 0"):
+        guesses += [form.format(name) for name in names]
+    for form in ("{0} % {1} == 0", "{0} == {1}"):
+        guesses += [form.format(*pair) for pair in pairs]
+    return [guess for guess in guesses if always(guess, cases)]
+
+
+def keep_divisibility(space: Space, timed: list[Case]) -> None:
+    """Keeps the powers of two, up to 64, that divide an extent in every timed case."""
+    extents = {extent for layout in space.layouts.values() for extent in layout.extents}
+    for name, size in space.sizes.items():
+        if size.low >= 1 and name in names_in(" ".join(extents)):
+            common = math.gcd(64, *(case.numbers[name] for case in timed))
+            size.multiple = math.lcm(size.multiple, common)
