@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 
-from kernvet.calling import read_source
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Document, Request
 from kernvet.formats.sites import document, loading, sampling, statement
@@ -92,8 +91,8 @@ class LeetGPU:
         return []  # the reference is given the sizes, so it objects to a wrong guess
 
     def statement(self) -> list[str]:
-        page = self.path.with_name("challenge.html")
-        text = read_source(page).rpartition("Constraints")[2] if page.is_file() else ""
+        page = statement.read_page(self.path.with_name("challenge.html"))
+        text = page.rpartition("Constraints")[2]
         lines = map(statement.plain, re.findall(r"<li>(.*?)</li>", text, re.DOTALL))
         return [line for line in lines if not line.startswith("Performance")]
 
@@ -108,7 +107,7 @@ class LeetGPU:
 
 
 def translate(request: Request) -> Document:
-    path = request.path / "challenge.py" if request.path.is_dir() else request.path
+    path = request.path
     base = loading.find_base(
         path, ["core/challenge_base.py"], "class ChallengeBase", "leetgpu_base.py"
     )

@@ -56,7 +56,7 @@ class Tensara:
         self.problem = self._instantiate(loading.parse(path))
         self.name = str(self.problem.name)
         if not getattr(self.problem, "parameters", None):
-            raise Unsupported("it has no list of `parameters`, as only older problems lack")
+            raise Unsupported("it has no list of `parameters`; the site's current problems do")
         self.parameters = [_parameter(entry) for entry in self.problem.parameters]
         # The inputs come first, then the outputs, and last what get_extra_params gives.
         roles = [parameter.role for parameter in self.parameters]
@@ -106,8 +106,7 @@ class Tensara:
             return []
 
     def statement(self) -> list[str]:
-        page = self.path.with_name("problem.md")
-        text = read_source(page) if page.is_file() else ""
+        text = statement.read_page(self.path.with_name("problem.md"))
         lines = map(statement.plain, re.findall(r"^\s*[-*] (.*)", text, re.MULTILINE))
         return [line for line in lines if "output" not in line.lower()]
 
@@ -123,7 +122,7 @@ class Tensara:
 
 
 def translate(request: Request) -> Document:
-    path = request.path / "def.py" if request.path.is_dir() else request.path
+    path = request.path
     places = ["problem.py", "engine/problem.py"]
     base = loading.find_base(path, places, "def param_dtype", "tensara_base.py")
     sources = {"definition.py": path, "base.py": base}

@@ -18,6 +18,7 @@ PRICE_OF_PRODUCT = 1.0
 PRICE_OF_STEP = 0.5
 PRICE_OF_OPERATOR = 2000.0  # for a reference that loops in Python
 
+PLAIN_STEPS = 12  # for each element; up to this many are part of its own price
 SORTING_STEPS = 400  # for each element, as in a bitonic network
 
 _PRODUCTS = {"matmul", "mm", "bmm", "mv", "linear", "__matmul__"}
@@ -36,7 +37,8 @@ def _products(name: str, tensors: list[Any], result: Any) -> int:
     if name.startswith("conv"):
         return int(result.numel() * tensors[1][0].numel())
     if name == "einsum":
-        return int(max(tensor.numel() for tensor in tensors) * max(result.shape[1:], default=1))
+        counts = [tensor.numel() for tensor in tensors]
+        return int(max(*counts, math.sqrt(math.prod(counts) * result.numel())))
     if name == "scaled_dot_product_attention":
         return int(2 * result.numel() * tensors[1].shape[-2])
     if name == "linalg_matrix_power":
@@ -50,7 +52,9 @@ def _elements(name: str, tensors: list[Any], result: Any) -> int:
     largest = int(max(tensor.numel() for tensor in [result, *tensors]))
     if name.startswith("fft_"):  # kernels take the direct sum at most sizes
         return largest * 20 * int(sum(result.shape))
-    return largest * (SORTING_STEPS if name in ("sort", "topk") else 1)
+    if name == "topk":  # often a pass over the row for each that is kept
+        return largest * 20 * int(result.shape[-1])
+    return largest * (SORTING_STEPS if name == "sort" else 1)
 
 
 class Meter(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -72,34 +76,36 @@ class Meter(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return returned
 
 
-def _power_law(amounts: list[float], examples: list[Numbers], price: float) -> str | None:
+def _power_law(amounts: list[float], examples: list[Numbers], price: float) -> str:
     """A product of sizes that follows the amounts, by least squares on their logarithms."""
     pairs = [(amount, numbers) for amount, numbers in zip(amounts, examples, strict=True) if amount]
+    if not pairs:
+        return "0"
     names = [name for name in examples[0] if len({numbers[name] for _, numbers in pairs}) > 1]
-    if not names:
-        return None
     rows = [[math.log(max(1, numbers[name])) for name in names] + [1.0] for _, numbers in pairs]
     logarithms = [[math.log(amount)] for amount, _ in pairs]
     slopes = (torch.linalg.pinv(torch.tensor(rows)) @ torch.tensor(logarithms)).flatten().tolist()
-    powers = {name: min(3, math.floor(slope + 0.7)) for name, slope in zip(names, slopes)}  # noqa: B905
+    # Constant terms flatten the slopes at small sizes, so they are mostly rounded up.
+    powers = {name: min(3, math.floor(slopes[index] + 0.7)) for index, name in enumerate(names)}
     law = product([name for name, power in powers.items() for _ in range(power)])
     amount, numbers = max(pairs, key=lambda pair: pair[0])
     factor = price * amount / max(1, evaluate(law, numbers))
-    if law == "1":
-        return None
-    return f"{round(factor)} * {law}" if factor >= 1 else f"{law} // {round(1 / factor)}"
+    return f"{round(factor)} * {law}" if factor >= 0.7 else f"{law} // {round(1 / factor)}"
 
 
 def learn_cost(space: Space, examples: list[Numbers], works: list[Work]) -> str:
+    """What is the same at every shape is left out, since no shrinking would save it."""
     counts = Counter(product(layout.extents) for layout in space.layouts.values())
     varying = [product([str(times), count]) for count, times in counts.items() if names_in(count)]
     elements = " + ".join(varying) or "1"
-    terms: list[str | None] = [f"({elements}) * (1 + ({elements}) // {CHEAP_ELEMENTS})"]
     sizes = [{name: numbers[name] for name in space.sizes} for numbers in examples]
-    if works:
-        terms.append(_power_law([work.products for work in works], sizes, PRICE_OF_PRODUCT))
-        terms.append(_power_law([work.operators for work in works], sizes, PRICE_OF_OPERATOR))
+    terms = [
+        f"({elements}) * ({elements}) // {CHEAP_ELEMENTS}",
+        _power_law([work.products for work in works], sizes, PRICE_OF_PRODUCT),
+        _power_law([work.operators for work in works], sizes, PRICE_OF_OPERATOR),
+    ]
     pairs = zip(works, examples, strict=True)
-    if any(work.elements > 12 * evaluate(elements, numbers) for work, numbers in pairs):
-        terms.append(_power_law([work.elements for work in works], sizes, PRICE_OF_STEP))
-    return " + ".join(filter(None, terms))
+    steps = [work.elements / evaluate(elements, numbers) for work, numbers in pairs]
+    if max(steps, default=0) > PLAIN_STEPS:
+        terms.append(f"({elements}) * {_power_law(steps, sizes, PRICE_OF_STEP)}")
+    return " + ".join(filter(names_in, terms)) or "0"

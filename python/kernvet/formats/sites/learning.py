@@ -8,14 +8,14 @@ from typing import Any
 
 import torch
 
-from kernvet.errors import Faulty, Unsupported
+from kernvet.errors import Unsupported
 from kernvet.formats.sites import fitting, sizes
 from kernvet.formats.sites.cost import learn_cost
 from kernvet.formats.sites.model import TYPES, Case, Layout, Site, Space, names_in, product
-from kernvet.formats.sites.probing import Probe, Prober, explain_failures
+from kernvet.formats.sites.probing import Probe, Prober, explain_failures, report_missing_package
 from kernvet.formats.sites.values import Evidence, Values, counts_nonzeros, learn_values
 
-ROUNDS = 5
+ROUNDS = 8
 MOST_LISTED = 32
 
 
@@ -191,9 +191,13 @@ def _begin(site: Site, cases: list[Case]) -> tuple[Lesson, list[Layout]]:
 
 
 def learn(site: Site) -> Lesson:
-    cases = site.cases()
+    try:
+        cases = site.cases()
+    except Exception as error:
+        report_missing_package(error)
+        raise
     if not any(case.timed for case in cases):
-        raise Faulty("it has no test case to time")
+        raise Unsupported("none of its timed cases can be made without gigabytes of memory")
     lesson, ranked = _begin(site, cases)
     try:
         _fit_passed_buffers(lesson, ranked)

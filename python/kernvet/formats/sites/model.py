@@ -151,4 +151,5 @@ class Space:
     listed: list[Numbers] = field(default_factory=list)  # if any, the only shapes, smallest first
 
     def complete(self, sizes: Numbers) -> Numbers:
-        return sizes | {name: evaluate(text, sizes) for name, text in self.derived.items()}
+        fixed = {name: low for name, (low, high) in self.drawn.items() if low == high}
+        return sizes | fixed | {name: evaluate(text, sizes) for name, text in self.derived.items()}

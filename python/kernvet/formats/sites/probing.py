@@ -17,7 +17,7 @@ from kernvet.formats.sites.sampling import ARBITRARY
 from kernvet.formats.sites.values import Values
 
 PROBES_A_ROUND = 60
-FEWEST_PROBES = 8
+FEWEST_PROBES = 4
 STEPS = 24  # how far above its least value a size goes
 # A round ends early after this many operators, each counting once more for 1000 elements.
 ROUND_EFFORT = 40_000
@@ -29,6 +29,14 @@ class Probe:
     failure: str | None = None
     outputs: dict[str, Any] = field(default_factory=dict)  # those that the reference returns
     work: Work = field(default_factory=Work)
+
+
+def report_missing_package(error: BaseException | None) -> None:
+    """Also if the site's code has wrapped the error in one of its own."""
+    while error:
+        if isinstance(error, ImportError):
+            raise MissingTool(f"the problem needs the package {error.name}") from error
+        error = error.__context__
 
 
 class Prober:
@@ -79,9 +87,8 @@ class Prober:
         try:
             with loading.targeting("cpu", wide=False), Meter(probe.work):
                 probe.outputs = self.site.evaluate(arguments)
-        except ImportError as error:
-            raise MissingTool(f"the reference needs a package: {error}") from error
         except Exception as error:
+            report_missing_package(error)
             probe.failure = f"{type(error).__name__}: {error}"
         if not torch.equal(state, torch.get_rng_state()):
             raise Unsupported(
@@ -94,7 +101,8 @@ class Prober:
         effort = 0.0
         for numbers in self.shapes():
             probes.append(self.run(numbers))
-            effort += probes[-1].work.operators + probes[-1].work.elements / 1000
+            drawn = sum(layout.count(numbers) for layout in self.space.layouts.values())
+            effort += probes[-1].work.operators + (probes[-1].work.elements + 10 * drawn) / 1000
             if len(probes) >= (FEWEST_PROBES if effort > ROUND_EFFORT else PROBES_A_ROUND):
                 break
         return probes
@@ -108,9 +116,15 @@ def explain_failures(probes: list[Probe], guesses: list[str]) -> list[str]:
     def breaches(guess: str, examples: list[Numbers]) -> int:
         return sum(not evaluate(guess, numbers) for numbers in examples)
 
+    def merit(guess: str) -> tuple[bool, float]:
+        harm = breaches(guess, passed)
+        return harm == 0, breaches(guess, failed) / (1 + harm)
+
     chosen = []
     while useful := [guess for guess in guesses if breaches(guess, failed)]:
-        best = max(useful, key=lambda g: breaches(g, failed) / (1 + 8 * breaches(g, passed)))
+        best = max(useful, key=merit)
         chosen.append(best)
+        if breaches(best, passed) or len(passed) < FEWEST_PROBES:
+            break  # a doubtful choice, which may make others needless
         failed = [numbers for numbers in failed if evaluate(best, numbers)]
     return chosen

@@ -12,12 +12,11 @@ from typing import Any
 
 import torch
 
-from kernvet.errors import Unsupported
 from kernvet.formats.sites.model import Case
 
 LARGE = 1 << 18
 MINIATURE = 1 << 14
-LARGEST_REAL = 1 << 24
+LARGEST_REAL = 1 << 23
 
 # Fills what `empty` returns, which could otherwise be taken for zeros.
 ARBITRARY = 85
@@ -28,6 +27,10 @@ _ARITHMETIC = {"add", "sub", "mul", "div", "__rsub__"}
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
 Generator = Callable[[], list[dict[str, Any]]]
+
+
+class _TooLarge(Exception):
+    pass
 
 
 def _size_of(name: str, args: Arguments, kwargs: Keywords) -> list[int]:
@@ -79,7 +82,7 @@ class _Factories(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if math.prod(size) <= (LARGEST_REAL if self.way == "real" else LARGE):
             return function(*args, **kwargs)
         if self.way == "real":
-            raise Unsupported(f"a test case is computed from the values of a tensor of {size}")
+            raise _TooLarge
         if self.way == "meta":
             usual = torch.int64 if name in ("randint", "randperm") else None
             return torch.empty(size, dtype=kwargs.get("dtype") or usual, device="meta")
@@ -93,6 +96,9 @@ class _Factories(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         in_place = name == "__setitem__" or (name.endswith("_") and not name.endswith("__"))
         if _is_meta(args[0]) and (in_place or (scales and args[0].is_floating_point())):
             return args[0]
+        if name == "to":  # it stays where it is
+            types = [a for a in (*args, *kwargs.values()) if isinstance(a, torch.dtype)]
+            return args[0].to(*types) if types else args[0]
         if name != "__getitem__":
             args = tuple(a.to("meta") if isinstance(a, torch.Tensor) else a for a in args)
         return function(*args, **kwargs)
@@ -118,10 +124,14 @@ def _add_miniatures(generator: Generator, cases: list[Case]) -> None:
 
 
 def make_cases(generator: Generator, timed: bool = False, sampled: bool = True) -> list[Case]:
+    """Leaves out empty cases, and those that cannot be made without a huge tensor's values."""
     try:
         made = _generate(generator, "meta")
-    except (RuntimeError, NotImplementedError):  # it looks at values
-        made = _generate(generator, "real")
+    except RuntimeError:  # it looks at values
+        try:
+            made = _generate(generator, "real")
+        except _TooLarge:
+            return []
     cases = []
     for values in made:
         tensors = _tensors(values)

@@ -22,6 +22,10 @@ def add_condition(space: Space, condition: str) -> None:
     if found := re.fullmatch(r"(\w+) >= (\d+)", condition):
         space.sizes[found[1]].low = max(space.sizes[found[1]].low, int(found[2]))
         return
+    if found := re.fullmatch(rf"{statement.LARGE_POWER} % (\w+) == 0", condition):
+        size = space.sizes[found[1]]
+        size.values = [1 << power for power in range(41) if size.low <= 1 << power <= size.high]
+        return
     name, *others = names_in(condition)
     size = space.sizes[name]
     every = size.values or range(size.low, size.high + 1)
@@ -34,14 +38,30 @@ def add_condition(space: Space, condition: str) -> None:
         space.constraints.append(condition)
 
 
+def _is_number(text: str) -> bool:
+    return text.removeprefix("-").isdigit()
+
+
+def _inherit_ends(space: Space, links: list[tuple[str, str, str]]) -> None:
+    """Of "0 <= S <= E <= N - 1", S and E each take an end from a neighbour."""
+    has_low = {right for left, _, right in links if _is_number(left)}
+    has_high = {left for left, _, right in links if _is_number(right)}
+    for left, _, right in 2 * [link for link in links if link[1] == "<="]:
+        if right in space.sizes and right not in has_low and left in space.sizes:
+            space.sizes[right].low = min(space.sizes[right].low, space.sizes[left].low)
+        if left in space.sizes and left not in has_high and set(names_in(right)) <= {*space.sizes}:
+            highs = {name: size.high for name, size in space.sizes.items()}
+            space.sizes[left].high = max(space.sizes[left].high, evaluate(right, highs))
+
+
 def _range(name: str, cases: list[Case], links: list[tuple[str, str, str]], floor: bool) -> Size:
     """What the statement allows, and what the cases use. With no word of it, extents start at 1."""
     seen = [case.numbers[name] for case in cases]
     low, high = 1 if floor else min(seen), max(seen)
     for left, operator, right in links:
-        if right == name and left.isdigit() and operator != "==":
+        if right == name and _is_number(left) and operator != "==":
             low = int(left) + (operator == "<")
-        if left == name and right.isdigit() and operator != "==":
+        if left == name and _is_number(right) and operator != "==":
             high = max(high, int(right) - (operator == "<"))
     return Size(min(low, *seen), high)
 
@@ -61,16 +81,18 @@ def learn_scalars(space: Space, cases: list[Case], lines: list[str], floats: lis
     for name in names:
         seen = [case.numbers[name] for case in cases]
         is_extent = name in in_extents
-        if name in floats or min(seen) < 0 or (len(set(seen)) == 1 and not is_extent):
+        size = _range(name, cases, links, is_extent)
+        if name in floats or size.low < 0 or (size.low == size.high and not is_extent):
             space.drawn[name] = min(seen), max(seen)
             continue
-        space.sizes[name] = _range(name, cases, links, is_extent)
+        space.sizes[name] = size
         if chosen := statement.choices(lines, name):
             space.sizes[name].values = sorted({*chosen, *seen})
     for left, _, right in links:
         if left in floats and right in floats and always(f"{left} <= {right}", cases):
             _order_floats(space, left, right, cases[0])
-    bounds = {link for link in links if (link[0].isdigit() or link[2].isdigit())}
+    _inherit_ends(space, links)
+    bounds = {link for link in links if _is_number(link[0]) or _is_number(link[2])}
     stated = [
         " ".join(link) for link in links if link not in bounds or not {*link} & {*space.sizes}
     ]

@@ -7,6 +7,9 @@ import html
 import itertools
 import re
 from collections.abc import Iterator
+from pathlib import Path
+
+from kernvet.calling import read_source
 
 _SPELLINGS = [
     (r"<sup>", "^"),
@@ -23,9 +26,18 @@ _SPELLINGS = [
     (r"\s+", " "),
 ]
 
+LARGE_POWER = 1 << 40  # its divisors are the powers of two
+
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e-?\d+)?"
 _ARITHMETIC = (ast.BinOp, ast.UnaryOp, ast.USub, ast.Add, ast.Sub, ast.Mult, ast.Mod, ast.Load)
 _OF_VALUES = r"\w\[|_\{|values|elements|entries|coordinates"
+
+
+def read_page(path: Path) -> str:
+    try:
+        return read_source(path)
+    except OSError:
+        return ""
 
 
 def plain(line: str) -> str:
@@ -51,7 +63,7 @@ def _arithmetic(tree: ast.expr, names: list[str]) -> str | None:
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
             node.id = _resolve(node.id, names) or ""
-            if not node.id or (node.id == "min" and node is tree):
+            if not node.id:
                 return None
         elif isinstance(node, ast.Constant) and isinstance(node.value, (int, float)):
             node.value = int(node.value) if node.value == int(node.value) else node.value
@@ -94,7 +106,7 @@ def worded_conditions(lines: list[str], names: list[str]) -> Iterator[str]:
         if re.search(r"\beven\b", clause):
             yield from (f"{name} % 2 == 0" for name in named)
         if re.search(r"power.of.(2|two)", clause):
-            yield from (f"{1 << 40} % {name} == 0" for name in named)
+            yield from (f"{LARGE_POWER} % {name} == 0" for name in named)
         if re.search(r"divisible by|multiple of", clause):
             yield from (f"{left} % {right} == 0" for left, right in pairs)
         for divisor in re.findall(r"(?:divisible by|multiple of) (\d+)", clause):

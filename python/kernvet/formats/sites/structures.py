@@ -43,7 +43,8 @@ def _two_valued(tensor: Any, numbers: Numbers, low: float, high: float) -> Any:
 
 def _pinned(tensor: Any, numbers: Numbers, index: str, value: float) -> Any:
     pinned = tensor.flatten().clone()
-    pinned[evaluate(index, numbers)] = value
+    place = evaluate(index, numbers)
+    pinned[place : place + 1] = value  # a probe's place may be outside
     return pinned.reshape(tensor.shape)
 
 

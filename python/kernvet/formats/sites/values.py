@@ -140,7 +140,7 @@ def _arrangements(evidence: Evidence, layout: Layout) -> Iterator[Structure]:
     if is_square and any(s.numel() >= TELLING and s.any() for s in evidence.samples):
         found = [kind for kind in _SQUARE_KINDS if evidence.shows([kind])]
         yield from ([kind] for kind in found)
-        if "zero on the diagonal" in found and evidence.low >= 0:
+        if "zero on the diagonal" in found and evidence.richest().min() >= 0:
             yield ["not negative"]  # the weights of a graph, which has no negative cycle then
     if max(len(values[:1024].unique()) for values in evidence.finite) < TELLING:
         return
@@ -152,10 +152,13 @@ def _arrangements(evidence: Evidence, layout: Layout) -> Iterator[Structure]:
 
 
 def _levels(evidence: Evidence) -> Iterator[Structure]:
-    richest = evidence.richest()
-    if evidence.is_float and evidence.is_whole and len(richest) >= 4 * TELLING and richest.std():
-        two = ["either of", evidence.low, evidence.high]
-        yield two if evidence.shows(two) else ["whole"]
+    if not evidence.is_float or not evidence.is_whole or evidence.low == evidence.high:
+        return
+    two = ["either of", evidence.low, evidence.high]
+    if sum(map(len, evidence.finite)) >= 2 * TELLING and evidence.shows(two):
+        yield two
+    elif len(evidence.richest()) >= 4 * TELLING and evidence.richest().std():
+        yield ["whole"]
 
 
 def counts_nonzeros(evidence: Evidence, size: str) -> bool:
@@ -185,7 +188,8 @@ def learn_values(
     if not evidence.is_float or any(kind in ("whole", "either of") for kind, *_ in found):
         if size := _indexed_size(evidence, sizes):
             return Values(None, ("0", f"{size} - 1"), found)
-        ends = ends or (evidence.low, evidence.high)
+        just_missed_one = 1 < evidence.low < evidence.high / 1000
+        ends = ends or (1 if just_missed_one else evidence.low, evidence.high)
         if evidence.high > 2**53:  # its last digits were lost on the way here
             ends = ends[0], ends[1] * (1 - 2**-50)
     within = ends and (_text(ends[0], evidence.is_float), _text(ends[1], evidence.is_float))
