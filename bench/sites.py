@@ -102,7 +102,8 @@ def main() -> None:
     journal = Journal(options.state)
     kernvet = Kernvet(options.kernvet, options.state.parent)
     keys = {job: digest(job[1].read_bytes(), job[2].read_bytes(), options.seed) for job in jobs}
-    chosen = [job for job in jobs if re.search(options.only, job[0])]
+    # In an order that makes a run that was cut short a fair sample.
+    chosen = sorted((job for job in jobs if re.search(options.only, job[0])), key=keys.__getitem__)
     wanted = [job for job in chosen if options.again or not journal.get(keys[job])]
     for job, record in in_parallel(
         lambda job: verify(kernvet, job, options.seed, options.limit),

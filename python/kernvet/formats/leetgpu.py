@@ -26,7 +26,9 @@ def _parameter(name: str, ctype: Any, direction: str) -> Parameter:
     if not isinstance(code, str):
         return Parameter(name, direction)
     family = "f" if code in "fd" else "u" if code.isupper() else "i"
-    return Parameter(name, "scalar", "bool" if code == "?" else f"{family}{8 * ctypes.sizeof(ctype)}")
+    return Parameter(
+        name, "scalar", "bool" if code == "?" else f"{family}{8 * ctypes.sizeof(ctype)}"
+    )
 
 
 def _materialise(value: Any) -> Any:

@@ -80,7 +80,9 @@ class Tensara:
                 raise Faulty(f"a case has {len(values)} values for {len(passed)} parameters")
             return [
                 {
-                    each.name: (float if each.type[0] == "f" else int)(value) if each.type else value
+                    each.name: (float if each.type[0] == "f" else int)(value)
+                    if each.type
+                    else value
                     for each, value in zip(passed, values, strict=True)
                 }
             ]
@@ -97,7 +99,7 @@ class Tensara:
         return cases
 
     def variations(self) -> list[Case]:
-        """The reference is not given the sizes, so it cannot say which of two equal ones is meant."""
+        """The reference is given no sizes, so it cannot say which of two equal ones is meant."""
         try:
             problem = self._instantiate(_spread_tuples(loading.parse(self.path)))
             tests = problem.generate_test_cases()

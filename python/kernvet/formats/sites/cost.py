@@ -12,14 +12,14 @@ import torch
 from kernvet.formats.sites.model import Numbers, Space, evaluate, names_in, product
 
 # The judge allows 4e7 for a shape that it runs once, and 2e6 for one that it runs often. These
-# prices make that about a million elements or 4e7 multiplications, and a fifth or a twentieth.
+# prices make that about a million elements or 7e6 multiplications, and a fifth or a twentieth.
 CHEAP_ELEMENTS = 25_000
-PRICE_OF_PRODUCT = 1.0
-PRICE_OF_STEP = 0.5
-PRICE_OF_OPERATOR = 2000.0  # for a reference that loops in Python
+PRICE_OF_PRODUCT = 6.0
+PRICE_OF_STEP = 2.0
+PRICE_OF_OPERATOR = 6000.0  # for a reference that loops in Python
 
 PLAIN_STEPS = 12  # for each element; up to this many are part of its own price
-SORTING_STEPS = 400  # for each element, as in a bitonic network
+SORTING_STEPS = 200  # for each element, as in a bitonic network
 
 _PRODUCTS = {"matmul", "mm", "bmm", "mv", "linear", "__matmul__"}
 
@@ -51,9 +51,9 @@ def _elements(name: str, tensors: list[Any], result: Any) -> int:
         return 0
     largest = int(max(tensor.numel() for tensor in [result, *tensors]))
     if name.startswith("fft_"):  # kernels take the direct sum at most sizes
-        return largest * 20 * int(sum(result.shape))
+        return largest * 10 * int(sum(result.shape))
     if name == "topk":  # often a pass over the row for each that is kept
-        return largest * 20 * int(result.shape[-1])
+        return largest * 10 * int(result.shape[-1])
     return largest * (SORTING_STEPS if name == "sort" else 1)
 
 

@@ -79,9 +79,11 @@ class _Writer:
             value = self.render(name)
             return head if value == name else f"{head} = {value}"
         low, high = self.space.drawn[name]
-        return f"{head} = {low}" if low == high else f"{head} ~ uniform({low}, {high})" + (
-            "" if name in self.lesson.floats() else f" within [{low}, {high}]"
-        )
+        if low == high:
+            return f"{head} = {low}"
+        if name in self.lesson.floats():
+            return f"{head} ~ uniform({low:.9g}, {high:.9g})"
+        return f"{head} within [{low}, {high}]"
 
     def arrives_zeroed(self, name: str) -> bool:
         """An output that the site makes from the reference's result is made of zeros."""
@@ -155,7 +157,10 @@ def _write_helpers(lesson: Lesson, folder: Path, sources: dict[str, Path]) -> Do
     (folder / "site.json").write_text(json.dumps(private))
     for name, source in sources.items():
         shutil.copyfile(source, folder / name)
-    files = {"reference": ("reference.py", lesson.site.entry), "adapter": ("public/adapter.py", "load")}
+    files = {
+        "reference": ("reference.py", lesson.site.entry),
+        "adapter": ("public/adapter.py", "load"),
+    }
     if private["structures"]:
         files["prepare"] = "prepare.py", "prepare"
     for key, (file, name) in files.items():
@@ -184,7 +189,9 @@ def translate(site: Site, request: Request, sources: dict[str, Path]) -> Documen
         "name": site.name,
         "entry": site.entry,
         "axes": writer.axes(),
-        "args": [(writer.scalar if p.role == "scalar" else writer.buffer)(p) for p in site.parameters],
+        "args": [
+            (writer.scalar if p.role == "scalar" else writer.buffer)(p) for p in site.parameters
+        ],
         "deterministic": False,
         "cost": writer.render(lesson.cost),
         "notes": _notes(lesson),

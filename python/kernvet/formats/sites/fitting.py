@@ -32,7 +32,8 @@ def _dividing_terms(
         for chosen in itertools.permutations(names, len(holes)):
             values = []
             for numbers, wanted in zip(examples, target, strict=True):
-                value = evaluate(general, {h: numbers[n] for h, n in zip(holes, chosen)})  # noqa: B905
+                filled = dict(zip(holes, map(numbers.get, chosen), strict=True))
+                value = evaluate(general, filled)
                 if value < 1 or wanted % value:
                     break
                 values.append(value)

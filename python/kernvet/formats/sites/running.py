@@ -90,7 +90,9 @@ def prepare(shim: str) -> Staged:
             arguments, numbers = facts.arguments(call), facts.numbers(call)
             for name, promised in facts.data["structures"].items():
                 tensor = arguments[name]
-                tensor = tensor.nan_to_num(0, 1, -1) if tensor.is_floating_point() else tensor.long()
+                tensor = (
+                    tensor.nan_to_num(0, 1, -1) if tensor.is_floating_point() else tensor.long()
+                )
                 for structure in promised:
                     tensor = structures.impose(structure, tensor, numbers)
                 arguments[name].copy_(tensor)

@@ -77,7 +77,9 @@ def learn_scalars(space: Space, cases: list[Case], lines: list[str], floats: lis
     """Fills in all but the layouts. `cases` starts with a timed one."""
     names = [name for name in cases[0].numbers if name not in space.derived]
     links = list(statement.comparisons(lines, names))
-    in_extents = {n for layout in space.layouts.values() for n in names_in(" ".join(layout.extents))}
+    in_extents = {
+        n for layout in space.layouts.values() for n in names_in(" ".join(layout.extents))
+    }
     for name in names:
         seen = [case.numbers[name] for case in cases]
         is_extent = name in in_extents
