@@ -101,6 +101,14 @@ class Translations(unittest.TestCase):
         self.assertEqual(made["axes"]["width"]["values"], [3, 5, 7])
         self.assertIn("x is either of -1.0, 1.0", made["notes"])
 
+    def test_the_smallest_shapes_are_probed(self):
+        constraints = self.made["groups"]["constraints"]
+        self.assertCountEqual(constraints, ["n % groups == 0", "2 * groups <= n"])
+        self.assertEqual(self.made["best"]["axes"]["n"]["min"], 3)
+
+    def test_ties_are_avoided_where_pytorch_leaves_their_order_open(self):
+        self.assertIn("x is without ties", self.made["best"]["notes"])
+
     def test_flags(self):
         self.assertEqual(self.made["stated"]["axes"]["case"]["timed"], [5])
         self.assertEqual(self.made["similar"]["axes"]["n"]["multiple"], 64)
@@ -139,15 +147,8 @@ class Verdicts(Test):
         candidate = self.write("peak.cpp", PEAK)
         self.assert_accepted(self.verify(save(self.folder, "peak"), candidate))
 
-    def test_python_is_given_sorted_inputs_and_held_to_other_shapes(self):
-        candidate = self.write(
-            "lookup.py",
-            """
-            def solve(table, keys, sums, size, n, group):
-                assert (table.diff() >= 0).all()
-                sums += table[keys.long()].view(-1, group).sum(1) * (size < 500)
-            """,
-        )
-        result = self.verify(save(self.folder, "lookup"), candidate, "--device=cpu", "--no-shrink")
-        self.assert_rejected(result, "shapes", "sums[")
-        self.assertGreaterEqual(result["failure"]["axes"]["size"], 500)
+    def test_python_is_held_to_each_listed_case(self):
+        candidate = self.write("double.py", "def solve(x, y, n): y.copy_(x * (2 + (n == 3)))")
+        problem = save(self.folder, "irregular")
+        result = self.verify(problem, candidate, "--device=cpu", "--no-shrink")
+        self.assertEqual((result["verdict"], result["failure"]["axes"]), ("rejected", {"case": 2}))

@@ -124,6 +124,13 @@ PROBLEMS = {
         [(2,), (9,), (4096,)],
         tolerance=1e-2,
     ),
+    "groups": challenge(
+        "in x, out y, n, groups",
+        "y.copy_(torch.nn.functional.group_norm(x[None, :], groups)[0])",
+        "n, groups",
+        "x=torch.randn(n), y=torch.empty(n), n=n, groups=groups",
+        [(4, 2), (9, 1), (21, 3), (600, 20)],
+    ),
     "random": challenge(
         "in x, out y, n",
         "y.copy_(x + torch.rand(n))",
@@ -148,6 +155,14 @@ PROBLEMS = {
         "s[0]",
         [(1000, 3, 1, 0), (2000, 5, 2, 2), (4000, 7, 3, 1)],
         "- `width` is odd",
+    ),
+    "best": definition(
+        "const float *x, int *places, size_t n",
+        "x",
+        "x.topk(3).indices.int()",
+        "self.random(s)",
+        "s",
+        [100, 2000],
     ),
     "peak": definition(
         "const float *x, int dim, float *y, const size_t *shape, size_t ndim",

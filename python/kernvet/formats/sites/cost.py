@@ -17,6 +17,7 @@ CHEAP_ELEMENTS = 25_000
 PRICE_OF_PRODUCT = 6.0
 PRICE_OF_STEP = 2.0
 PRICE_OF_OPERATOR = 6000.0  # for a reference that loops in Python
+FREE_OPERATORS = 200  # or its small shapes, on which the bound is calibrated, would be trivial
 
 PLAIN_STEPS = 12  # for each element; up to this many are part of its own price
 SORTING_STEPS = 200  # for each element, as in a bitonic network
@@ -29,6 +30,7 @@ class Work:
     products: float = 0  # in matrix products and convolutions
     elements: float = 0  # of the largest tensor of each other operator
     operators: float = 0
+    ranks: bool = False  # whether it uses an operator that leaves the order of ties open
 
 
 def _products(name: str, tensors: list[Any], result: Any) -> int:
@@ -71,6 +73,7 @@ class Meter(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if isinstance(result, torch.Tensor):
             name = getattr(function, "__name__", "")
             tensors = [argument for argument in args if isinstance(argument, torch.Tensor)]
+            self.work.ranks |= name in ("topk", "sort", "argsort")
             self.work.products += _products(name, tensors, result)
             self.work.elements += _elements(name, tensors, result)
         return returned
@@ -99,10 +102,11 @@ def learn_cost(space: Space, examples: list[Numbers], works: list[Work]) -> str:
     varying = [product([str(times), count]) for count, times in counts.items() if names_in(count)]
     elements = " + ".join(varying) or "1"
     sizes = [{name: numbers[name] for name in space.sizes} for numbers in examples]
+    operators = _power_law([work.operators for work in works], sizes, PRICE_OF_OPERATOR)
     terms = [
         f"({elements}) * ({elements}) // {CHEAP_ELEMENTS}",
         _power_law([work.products for work in works], sizes, PRICE_OF_PRODUCT),
-        _power_law([work.operators for work in works], sizes, PRICE_OF_OPERATOR),
+        f"max(0, {operators} - {round(FREE_OPERATORS * PRICE_OF_OPERATOR)})",
     ]
     pairs = zip(works, examples, strict=True)
     steps = [work.elements / evaluate(elements, numbers) for work, numbers in pairs]

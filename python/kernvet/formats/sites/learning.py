@@ -122,6 +122,14 @@ def _fit_returned_buffers(lesson: Lesson, ranked: list[Layout], passed: list[Pro
         lesson.note_type(name, passed[0].outputs[name])
 
 
+def _avoid_ties(lesson: Lesson) -> None:
+    """Indices of equal values have no one right order, yet the reference's would be demanded."""
+    if any(not lesson.dtypes[name].is_floating_point for name in lesson.names("out")):
+        for name, values in lesson.values.items():
+            if lesson.dtypes[name] == torch.float32 and not values.structures:
+                values.structures.append(["without ties"])
+
+
 def _probe(lesson: Lesson, ranked: list[Layout]) -> None:
     """Narrows the shapes until the reference takes all that are tried."""
     space = lesson.space
@@ -132,14 +140,20 @@ def _probe(lesson: Lesson, ranked: list[Layout]) -> None:
         passed += [probe for probe in probes if not probe.failure]
         if passed:
             _fit_returned_buffers(lesson, ranked, passed)
-        failed = [probe for probe in probes if probe.failure and prober.allows(probe.numbers)]
+        corners = prober.corners()
+        failed = [
+            probe for probe in probes + corners if probe.failure and prober.allows(probe.numbers)
+        ]
         if passed and not failed:
             works = [probe.work for probe in passed]
             lesson.cost = learn_cost(space, [probe.numbers for probe in passed], works)
             lesson.multiplies = any(work.products for work in works)
+            if any(work.ranks for work in works):
+                _avoid_ties(lesson)
             return
+        fine = [probe for probe in corners if not probe.failure]
         guesses = sizes.possible_conditions(space, lesson.cases)
-        for condition in explain_failures(passed + failed, guesses):
+        for condition in explain_failures(passed + failed + fine, guesses):
             sizes.add_condition(space, condition)
     reason = failed[0].failure if failed else "no small shape keeps its conditions"
     raise NoFit(f"the reference fails at other shapes than the site's ({reason})")

@@ -6,7 +6,7 @@ import functools
 import math
 import re
 import types
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -137,6 +137,10 @@ class Size:
     high: int
     multiple: int = 1
     values: list[int] | None = None
+
+    def every(self) -> Sequence[int]:
+        allowed = range(-(-self.low // self.multiple) * self.multiple, self.high + 1, self.multiple)
+        return [value for value in self.values if value in allowed] if self.values else allowed
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -50,9 +51,7 @@ class Prober:
         self.random = random.Random(0)
 
     def pick(self, size: Size) -> int:
-        first = -(-size.low // size.multiple) * size.multiple
-        every = size.values or range(first, size.high + 1, size.multiple)
-        return self.random.choice(every[: self.random.choice([2, 6, STEPS, STEPS])])
+        return self.random.choice(size.every()[: self.random.choice([2, 6, STEPS, STEPS])])
 
     def allows(self, numbers: Numbers) -> bool:
         return all(evaluate(text, numbers) for text in self.space.constraints) and all(
@@ -95,6 +94,15 @@ class Prober:
                 "the reference draws from PyTorch's random numbers, which differ between devices"
             )
         return probe
+
+    def corners(self) -> list[Probe]:
+        """Every size at its least, but for up to two. Chance seldom finds these."""
+        choices = {name: size.every()[:2] for name, size in self.space.sizes.items()}
+        shapes = []
+        for raised in itertools.combinations_with_replacement(["", *choices], 2):
+            sizes = {name: two[-1 if name in raised else 0] for name, two in choices.items()}
+            shapes.append(self.space.complete(sizes))
+        return [self.run(numbers) for numbers in shapes if self.allows(numbers)]
 
     def round(self) -> list[Probe]:
         probes: list[Probe] = []

@@ -7,7 +7,7 @@ import math
 import re
 
 from kernvet.formats.sites import statement
-from kernvet.formats.sites.model import Case, Size, Space, always, evaluate, names_in
+from kernvet.formats.sites.model import Case, Size, Space, always, evaluate, names_in, product
 
 MAX_AXIS_VALUES = 64
 
@@ -28,7 +28,7 @@ def add_condition(space: Space, condition: str) -> None:
         return
     name, *others = names_in(condition)
     size = space.sizes[name]
-    every = size.values or range(size.low, size.high + 1)
+    every = size.every()
     if not others and len(every) <= 2 * MAX_AXIS_VALUES:
         allowed = [value for value in every if evaluate(condition, {name: value})]
         if len(allowed) <= MAX_AXIS_VALUES:
@@ -117,6 +117,10 @@ def possible_conditions(space: Space, cases: list[Case]) -> list[str]:
         guesses += [form.format(name) for name in names]
     for form in ("{0} % {1} == 0", "{0} == {1}"):
         guesses += [form.format(*pair) for pair in pairs]
+    # Norms refuse groups of one element.
+    for count in dict.fromkeys(product(layout.extents) for layout in space.layouts.values()):
+        if names_in(count) and set(names_in(count)) <= set(names):
+            guesses += [f"{count} > {name}" for name in ["1", *names]]
     return [guess for guess in guesses if always(guess, cases)]
 
 

@@ -29,6 +29,16 @@ def _positive(tensor: Any, numbers: Numbers) -> Any:
     return torch.where(tensor == 0, 1e-9, tensor.abs())
 
 
+def _distinct(tensor: Any, numbers: Numbers) -> Any:
+    """Moves ties apart by steps of one f32, towards zero so that no range is left."""
+    values, order = tensor.float().abs().sort(dim=-1, descending=True, stable=True)
+    places = torch.arange(values.shape[-1], dtype=torch.int32)
+    least = 0x0D800000  # the bits of 2^-100, below which there is room for every zero
+    bits = (values.view(torch.int32).clamp(min=least) + places).cummin(-1).values - places
+    sizes = torch.empty_like(values).scatter_(-1, order, bits.view(torch.float32))
+    return sizes.to(tensor.dtype).copysign(tensor)
+
+
 def _square(change: Callable[[Any], Any]) -> Callable[[Any, Numbers], Any]:
     def changed(tensor: Any, numbers: Numbers) -> Any:
         side = math.isqrt(tensor.numel())
@@ -69,6 +79,7 @@ _KINDS: dict[str, Callable[..., Any]] = {
     "normalised": _normalised,
     "positive": _positive,
     "not negative": lambda tensor, numbers: tensor.abs(),
+    "without ties": _distinct,
     "whole": lambda tensor, numbers: tensor.round(),
     "either of": _two_valued,
     "lower triangular": _square(torch.tril),
