@@ -109,6 +109,9 @@ class Translations(unittest.TestCase):
     def test_ties_are_avoided_where_pytorch_leaves_their_order_open(self):
         self.assertIn("x is without ties", self.made["best"]["notes"])
 
+    def test_a_value_that_is_looked_for_is_there(self):
+        self.assertIn("x is often key", self.made["count"]["notes"])
+
     def test_flags(self):
         self.assertEqual(self.made["stated"]["axes"]["case"]["timed"], [5])
         self.assertEqual(self.made["similar"]["axes"]["n"]["multiple"], 64)

@@ -131,6 +131,14 @@ PROBLEMS = {
         "x=torch.randn(n), y=torch.empty(n), n=n, groups=groups",
         [(4, 2), (9, 1), (21, 3), (600, 20)],
     ),
+    "count": challenge(
+        "index x, out y, n, key",
+        "y[0] = (x == key).sum()",
+        "n, key",
+        "x=torch.randint(1, 9999, (n,), dtype=torch.int32), y=torch.empty(1), n=n, key=key",
+        [(4, 2), (9, 1), (600, 20)],
+        ["1 &le; x[i], key &le; 9,999"],
+    ),
     "random": challenge(
         "in x, out y, n",
         "y.copy_(x + torch.rand(n))",

@@ -48,14 +48,11 @@ def _has_nonfinite(call: Call) -> bool:
     return any(tensor.is_floating_point() and not tensor.isfinite().all() for tensor in inputs)
 
 
-def _outputs(call: Call) -> list[Any]:
-    return [call.values[name] for name, role in call.roles.items() if role not in ("in", "scalar")]
-
-
 def _leave_undefined(call: Call) -> None:
     """NaN makes the judge count the case as void."""
-    for tensor in _outputs(call):
-        tensor.fill_(torch.nan if tensor.is_floating_point() else 0)
+    for name, role in call.roles.items():
+        if role in ("out", "zeroed", "inout"):
+            call.values[name].fill_(torch.nan if call.values[name].is_floating_point() else 0)
 
 
 def reference(shim: str) -> Staged:

@@ -58,6 +58,11 @@ def _pinned(tensor: Any, numbers: Numbers, index: str, value: float) -> Any:
     return pinned.reshape(tensor.shape)
 
 
+def _often(tensor: Any, numbers: Numbers, name: str, low: float, high: float) -> Any:
+    value = evaluate(name, numbers)
+    return torch.where(tensor % 4 == 2, value, tensor) if low <= value <= high else tensor
+
+
 def _listing(tensor: Any, numbers: Numbers, *items: str) -> Any:
     values = [evaluate(item, numbers) for item in items[: tensor.numel()]]
     return torch.tensor(values, dtype=tensor.dtype).reshape(tensor.shape)
@@ -87,6 +92,7 @@ _KINDS: dict[str, Callable[..., Any]] = {
     "symmetric": _square(lambda matrix: matrix.triu() + matrix.triu(1).T),
     "zero on the diagonal": _square(lambda matrix: matrix.clone().fill_diagonal_(0)),
     "fixed at": _pinned,
+    "often": _often,
     "equal to": _listing,
     "nonzero in as many places as": _counted,
 }
@@ -104,6 +110,8 @@ def holds(structure: Structure, tensor: Any, numbers: Numbers) -> bool:
 
 def describe(structure: Structure) -> str:
     kind, *details = structure
+    if kind == "often":
+        return f"often {details[0]}"
     if kind == "fixed at":
         return f"{details[1]:g} at [{details[0]}]"
     return f"{kind} {', '.join(map(str, details))}".strip()

@@ -105,7 +105,8 @@ def _stated_range(
     """A range that names the input grows to hold the cases. One that names none must hold them."""
     general = None
     for subject, low, high, is_open in statement.value_ranges(lines):
-        high -= is_open * (2**-24 * abs(high) if evidence.is_float else 1)
+        # Well inside an open end: a sum that is meant to reach it may round to just below.
+        high -= is_open * ((high - low) / 1024 if evidence.is_float else 1)
         named = statement.mentioned(subject, buffers)
         if evidence.name in named:
             return min(low, evidence.low), max(high, evidence.high)
@@ -132,6 +133,14 @@ def _pins(evidence: Evidence, lines: list[str], sizes: list[str]) -> Iterator[St
             found.add(float(sample.flatten()[index]) if index < sample.numel() else None)
         if len(found) == 1 and None not in found:
             yield ["fixed at", place, found.pop()]
+
+
+def _sought(evidence: Evidence, lines: list[str], sizes: list[str]) -> Iterator[Structure]:
+    """A scalar that shares the values' range is looked for among them, and chance would miss it."""
+    for subject, low, high, _ in statement.value_ranges(lines):
+        if not evidence.is_float and statement.mentioned(subject, [evidence.name]):
+            items = subject.lower().split(", ")
+            yield from (["often", size, low, high] for size in sizes if size.lower() in items)
 
 
 def _arrangements(evidence: Evidence, layout: Layout) -> Iterator[Structure]:
@@ -184,6 +193,7 @@ def learn_values(
         listing = [_text(number, evidence.is_float) for number in first.flatten().tolist()]
         return Values(_typical(evidence), None, [["equal to", *listing]])
     found = [*_levels(evidence), *_arrangements(evidence, layout), *_pins(evidence, lines, sizes)]
+    found += _sought(evidence, lines, sizes)
     ends = _stated_range(evidence, lines, buffers)
     if not evidence.is_float or any(kind in ("whole", "either of") for kind, *_ in found):
         if size := _indexed_size(evidence, sizes):
