@@ -17,6 +17,8 @@ from kernvet.formats.sites.structures import Structure
 # With fewer distinct values, a structure could be chance or an author's habit.
 TELLING = 16
 
+LARGE_SAMPLE = 1 << 21
+
 # The gate's own smallest and largest scale.
 _SIGNS = {"positive": (1e-6, 1e4), "non-negative": (0.0, 1e4), "negative": (-1e4, -1e-6)}
 
@@ -49,7 +51,9 @@ class Evidence:
     def __init__(self, name: str, cases: list[Case]) -> None:
         self.name = name
         self.is_float = bool(cases[0].tensors[name].is_floating_point())
-        self.cases = [case for case in cases if name in case.samples]
+        shown = [case for case in cases if name in case.samples]
+        # Each is copied twice, so of those that could not be made in miniature one must do.
+        self.cases = shown[:1] + [c for c in shown[1:] if c.samples[name].numel() <= LARGE_SAMPLE]
         self.samples = [case.samples[name].double() for case in self.cases]
         finite = [sample[sample.isfinite()] for sample in self.samples]
         self.finite = [values if len(values) else torch.zeros(1) for values in finite]
