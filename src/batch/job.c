@@ -128,7 +128,7 @@ Job *job_from_line(const char *line, size_t size, size_t number)
     }
     json_t *id = json_object_get(root, "id");
     if (!json_is_object(root)) {
-        job_disown_id(job, number, root ? "it is not a JSON object" : error.text);
+        job_disown_id(job, number, root ? "a manifest has one JSON object on each line" : error.text);
     } else if (!id || json_is_null(id)) {
         job_disown_id(job, number, "it has no \"id\"");
     } else {

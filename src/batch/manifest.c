@@ -60,9 +60,11 @@ static bool copy_text(FILE *to, FILE *from)
     if (first == 0xff || first == 0xfe) {
         return copy_utf16(to, from);
     }
-    char piece[PIECE_BYTES];
-    for (size_t got = 0; (got = fread(piece, 1, sizeof piece, from)) > 0;) {
-        fwrite(piece, 1, got, to);
+    /* Lines may end in CR, LF or both. */
+    for (int byte = 0, last = 0; (byte = getc_unlocked(from)) != EOF; last = byte) {
+        if (byte != '\n' || last != '\r') {
+            putc_unlocked(byte == '\r' ? '\n' : byte, to);
+        }
     }
     return !ferror(from);
 }
@@ -115,7 +117,9 @@ static Job *read_job(Manifest *manifest)
         manifest->line_number++;
         size_t start = text_starts_with(line, byte_order_mark) ? strlen(byte_order_mark) : 0;
         start += strspn(line + start, " \t\r\n");
-        if (start < (size_t)size) {
+        bool is_remark = line[start] == '#' || text_starts_with(line + start, "//") ||
+                         text_starts_with(line + start, "```");
+        if (start < (size_t)size && !is_remark) {
             job = job_from_line(line + start, (size_t)size - start, manifest->line_number);
         }
     }

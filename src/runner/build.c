@@ -226,7 +226,7 @@ bool build_start(Build *build, const char *source, const Recipe *recipe, const T
         return false;
     }
     recipe = build->recipe;
-    if (recipe->call.text || path_is_header(source)) {
+    if (recipe->call.text || path_is_header(source) || text_ends_with(source, ".cpp")) {
         build->entry =
             entry_text(&build->arena, build->real_source, recipe, build->language, error);
         if (!build->entry) {

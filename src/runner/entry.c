@@ -92,7 +92,7 @@ bool header_is_cuda(const char *path)
 {
     static const char *const signs[] = {"__global__", "__device__", "<<<",       "cudaStream_t",
                                         "<cuda",      ".cuh\"",     "template<", "template <"};
-    if (!text_ends_with(path, ".h")) {
+    if (!text_ends_with(path, ".h") && !text_ends_with(path, ".cpp")) {
         return text_ends_with(path, ".cuh") || text_ends_with(path, ".hpp");
     }
     Arena arena = {0};

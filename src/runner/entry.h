@@ -12,7 +12,7 @@ const char *entry_text(Arena *arena, const char *source, const Recipe *recipe, L
 /* Moves an error from the generated text to where the call was written. */
 void entry_blame_call(const EntryCall *call, Error *error);
 
-/* Whether a file is a header for nvcc. A .h file is, if it shows any sign of CUDA or C++. */
+/* Whether nvcc gets a file by #include. A .h or .cpp file needs a sign of CUDA or a template. */
 bool header_is_cuda(const char *path);
 
 #endif

@@ -3,13 +3,12 @@
 import json
 import os
 import subprocess
-import sys
 import tempfile
 import unittest
 from pathlib import Path
 
 from sites.problems import PROBLEMS
-from support import ROOT, Test
+from support import ROOT, Test, torch_python
 
 
 def save(folder, name, files=None):
@@ -38,7 +37,7 @@ class Translations(unittest.TestCase):
                 "unknown": [paths["product"], {"q": "77"}, "any"],
             }
             run = subprocess.run(
-                [os.environ.get("KERNVET_PYTHON", sys.executable), "-B", "sites/translate.py"],
+                [torch_python(), "-B", "sites/translate.py"],
                 cwd=Path(__file__).parent,
                 input=json.dumps(requests),
                 stdout=subprocess.PIPE,
