@@ -13,6 +13,9 @@ static void add_flag(Job *job, const char *word)
 
 static const char *spell(Job *job, const json_t *value)
 {
+    if (json_is_real(value)) { /* so that 7.0 is a seed */
+        return arena_format(&job->arena, "%.15g", json_real_value(value));
+    }
     char *dumped =
         json_is_string(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     const char *text = arena_format(&job->arena, "%s", dumped ? dumped : json_string_value(value));
@@ -128,7 +131,8 @@ Job *job_from_line(const char *line, size_t size, size_t number)
     }
     json_t *id = json_object_get(root, "id");
     if (!json_is_object(root)) {
-        job_disown_id(job, number, root ? "a manifest has one JSON object on each line" : error.text);
+        job_disown_id(job, number,
+                      root ? "a manifest has one JSON object on each line" : error.text);
     } else if (!id || json_is_null(id)) {
         job_disown_id(job, number, "it has no \"id\"");
     } else {
