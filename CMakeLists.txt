@@ -116,6 +116,8 @@ add_executable(kernvet-worker src/worker/main.c)
 target_link_libraries(kernvet-worker PRIVATE worker)
 add_library(kernvet-python MODULE src/worker/interpreter.c)
 target_link_libraries(kernvet-python PRIVATE worker)
+# Static archives are built for programs, and fit in a library only if nothing can replace their parts.
+target_link_options(kernvet-python PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
 
 add_executable(kernvet-vgpu src/vgpu/main.c)
 target_link_libraries(kernvet-vgpu PRIVATE vgpu)
@@ -148,11 +150,13 @@ endfunction()
 add_shared_folder(catalogue problems)
 add_shared_folder(python-package python/kernvet)
 
-add_library(library SHARED src/library/kernvet.c)
-target_include_directories(library PRIVATE include)
-target_link_libraries(library PRIVATE PkgConfig::jansson ${CMAKE_DL_LIBS})
-set_target_properties(library PROPERTIES OUTPUT_NAME kernvet EXPORT_NAME kernvet
-  VERSION ${PROJECT_VERSION} SOVERSION 0)
+if(NOT KERNVET_STATIC) # Jansson's archive does not fit in a library at all
+  add_library(library SHARED src/library/kernvet.c)
+  target_include_directories(library PRIVATE include)
+  target_link_libraries(library PRIVATE PkgConfig::jansson ${CMAKE_DL_LIBS})
+  set_target_properties(library PROPERTIES OUTPUT_NAME kernvet EXPORT_NAME kernvet
+    VERSION ${PROJECT_VERSION} SOVERSION 0)
+endif()
 
 add_subdirectory(packaging)
 

@@ -11,7 +11,7 @@ endif()
 install(TARGETS kernvet DESTINATION ${home})
 install(TARGETS kernvet-worker kernvet-python kernvet-vgpu kernvet-cudart DESTINATION ${home}/libexec)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share DESTINATION ${home} PATTERN __pycache__ EXCLUDE)
-if(SKBUILD)
+if(NOT TARGET library)
   return()
 endif()
 
