@@ -13,7 +13,7 @@ import re
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,9 +23,15 @@ OWN_VALUES = "wrong on the benchmark's own values, at a shape like the stated on
 OTHER_VALUES = "wrong on other values"
 OTHER_SHAPES = "wrong only at other shapes"
 OTHER_WEIGHTS = "right with the model's weights, but its constructor draws others"
+STATISTICS = "the output is right, but running statistics are not updated"
+NO_WORK = "the output is right, but its own kernels do not make it"
+UNCLASSED = "unexplained"
+
+VALUE_CHECKS = "smoke,shapes,adversarial"
 
 # Typical values, the weights of the benchmark's seed, and no look at running statistics.
-AS_THE_BENCHMARK = ("--similar-shapes", "--only", "smoke", "--set", "parameters=seeded")
+TYPICAL_CHECKS = "smoke,fresh_inputs"
+AS_THE_BENCHMARK = ("--similar-shapes", "--only", TYPICAL_CHECKS, "--set", "parameters=seeded")
 
 
 class Solution(NamedTuple):
@@ -152,40 +158,73 @@ def read_run(run: Path, checkout: Path, levels: list[int]) -> Iterator[Solution]
 
 
 def choose_solutions(options: argparse.Namespace) -> list[Solution]:
-    """A smaller sample is the start of a larger one."""
+    """A smaller sample is the start of a larger one, and so is a run that is cut short."""
     found = sorted(
         solution
         for run in options.runs
         for solution in read_run(run, options.checkout, options.levels)
     )
     random.Random(options.seed).shuffle(found)
-    return [
-        solution
+    placed = [
+        (place / count, solution)
         for recorded, count in (("correct", options.correct), ("mismatched", options.mismatched))
-        for solution in [other for other in found if other.recorded == recorded][:count]
+        for place, solution in enumerate([s for s in found if s.recorded == recorded][:count])
     ]
+    return [solution for _, solution in sorted(placed)]
 
 
 def verify(kernvet: Kernvet, solution: Solution, seed: int, *flags: str) -> Record:
-    try:
-        record = kernvet.verify(solution.problem, solution.source, seed, *flags)
-    except RuntimeError as error:  # the problem is faulty, so there is no result
-        return {"verdict": "no result", "check": None, "message": str(error).rpartition("]")[2]}
-    return {field: record[field] for field in ("verdict", "check", "message")}
+    flags = ("--device", "virtual", "--no-time", "--no-shrink", "--seed", str(seed), *flags)
+    run = kernvet.run("verify", solution.problem, solution.source, "--json", "-", *flags)
+    if not run.stdout:  # the problem is faulty
+        return {"verdict": "no result", "check": None, "message": run.stderr.strip()}
+    result = json.loads(run.stdout)
+    reason = result["failure"] or result["undecided"] or {}
+    return {
+        "verdict": result["verdict"],
+        "finished": [c["name"] for c in result["checks"] if c["status"] in ("pass", "warn")],
+        "report": run.stderr,
+    } | {field: reason.get(field) for field in ("check", "message", "axes")}
 
 
-def judge_solution(kernvet: Kernvet, solution: Solution, seed: int) -> Record:
+def passes(record: Record, checks: str) -> bool:
+    finished = set(record.get("finished", ()))
+    return record["verdict"] != "rejected" and finished >= set(checks.split(","))
+
+
+def class_rejection(first: Record, again: Callable[..., Record]) -> str:
+    """Each further run is made only if the earlier ones leave the class open."""
+    if first["check"] == "work":
+        return NO_WORK
+    if first["check"] == "adversarial":  # typical values were right at every shape before it
+        return OTHER_VALUES
+    flags = ("--similar-shapes", "--set", "running_statistics=ignored", "--only", VALUE_CHECKS)
+    similar = again("similar", *flags)
+    if passes(similar, VALUE_CHECKS):
+        return STATISTICS if "only what is updated in place" in first["message"] else OTHER_SHAPES
+    if similar["verdict"] != "rejected":
+        return UNCLASSED
+    if similar["check"] == "adversarial":
+        return OTHER_VALUES
+    own = again("own", *AS_THE_BENCHMARK)
+    if own["verdict"] == "rejected":
+        return OWN_VALUES
+    return OTHER_VALUES if passes(own, TYPICAL_CHECKS) else UNCLASSED
+
+
+def explain(kernvet: Kernvet, solution: Solution, seed: int, first: Record) -> Record:
     """Where we disagree with the record, further runs find out on what."""
-    record = verify(kernvet, solution, seed)
-    if (solution.recorded, record["verdict"]) == ("mismatched", "accepted"):
-        seeded = verify(kernvet, solution, seed, *AS_THE_BENCHMARK)
-        record["class"] = OTHER_WEIGHTS if seeded["verdict"] == "rejected" else "unexplained"
-    elif (solution.recorded, record["verdict"]) == ("correct", "rejected"):
-        similar = record["similar"] = verify(kernvet, solution, seed, "--similar-shapes")
-        record["class"] = OTHER_SHAPES if similar["verdict"] == "accepted" else "unclassed"
-        if similar["verdict"] == "rejected":
-            own = record["own"] = verify(kernvet, solution, seed, *AS_THE_BENCHMARK)
-            record["class"] = OWN_VALUES if own["verdict"] == "rejected" else OTHER_VALUES
+    record: Record = {}
+
+    def again(name: str, *flags: str) -> Record:
+        record[name] = result = verify(kernvet, solution, seed, *flags)
+        return result
+
+    if solution.recorded == "correct":
+        record["class"] = class_rejection(first, again)
+    else:
+        differs = again("own", *AS_THE_BENCHMARK)["verdict"] == "rejected"
+        record["class"] = OTHER_WEIGHTS if differs else UNCLASSED
     return record
 
 
@@ -197,12 +236,27 @@ def run_solutions(options: argparse.Namespace, kernvet: Kernvet, journal: Journa
         agrees = verdict == ("accepted" if solution.recorded == "correct" else "rejected")
         return agrees if options.retry else verdict is not None
 
+    def lacks_class(solution: Solution) -> bool:
+        record = journal.get(solution.key)
+        contrary = "rejected" if solution.recorded == "correct" else "accepted"
+        return record["verdict"] == contrary and not record["class"]
+
     for solution, record in in_parallel(
-        lambda solution: judge_solution(kernvet, solution, options.seed),
+        lambda solution: verify(kernvet, solution, options.seed),
         [solution for solution in solutions if not is_settled(solution)],
         options.jobs,
     ):
         journal.add(solution.key, {"class": None} | record)
+    for solution, record in in_parallel(
+        lambda solution: explain(kernvet, solution, options.seed, journal.get(solution.key)),
+        list(filter(lacks_class, solutions)),
+        options.jobs,
+    ):
+        journal.add(solution.key, record)
+    print_solutions(solutions, journal)
+
+
+def print_solutions(solutions: list[Solution], journal: Journal) -> None:
     for recorded in ("correct", "mismatched"):
         records = {s.key: journal.get(s.key) for s in solutions if s.recorded == recorded}
         for key, record in records.items():

@@ -15,6 +15,8 @@ from kernvet.formats.kernelbench.adapter import loader
 from kernvet.formats.kernelbench.arguments import TYPES
 from kernvet.formats.kernelbench.formulas import evaluate
 from kernvet.formats.kernelbench.reference import routines
+from kernvet.formats.kernelbench.rounding import Rounding
+from kernvet.worker.blame import kind_of
 
 
 def model_class(name, layers, forward, parameters="x"):
@@ -285,6 +287,46 @@ class Candidates(Case):
         )
         with self.assertRaisesRegex(Faulty, r"shape \[1\], but should have \[\]"):
             self.agrees(self.candidate(model_class("ModelNew", "", "return x.mean()[None]")), n=4)
+
+
+class InnerRounding(unittest.TestCase):
+    def spread(self, function, value):
+        """Of the result, for each unit of jitter."""
+        inputs = torch.full((4000,), value, dtype=torch.float64)
+        with Rounding(2**-14, torch.Generator().manual_seed(0)):
+            result = function(inputs)
+        return float((result - function(inputs)).square().mean().sqrt()) * 2**14
+
+    def test_gelu_is_excused_only_where_its_terms_cancel(self):
+        gelu = torch.nn.functional.gelu
+        self.assertAlmostEqual(self.spread(gelu, -4.0), 2, delta=0.1)
+        self.assertLess(self.spread(gelu, -0.01), 1e-4)
+        self.assertLess(self.spread(gelu, -30.0), 1e-30)
+
+
+class Refusals(unittest.TestCase):
+    def test_a_check_in_an_extension_is_known_by_its_message(self):
+        text = """
+            #define TILE 16  // rows
+            #define WIDTH (4 * TILE)
+            TORCH_CHECK(x.size(1) % WIDTH == 0);
+            TORCH_CHECK(k == 3, "k=3 only");
+            """
+        kinds = {
+            "Expected x.size(1) % WIDTH == 0 to be true, but got false.": "refusal",
+            "Expected x.size(1) % (4 * 16) == 0 to be true, but got false.": "refusal",
+            "Expected x.size(1) % 8 == 0 to be true, but got false.": "fault",
+            "k=3 only": "refusal",
+            "k=4 is out of range": "fault",
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder) / "candidate.py"
+            source.write_text(text)
+            for message, kind in kinds.items():
+                try:
+                    raise RuntimeError(message)
+                except RuntimeError as error:
+                    self.assertEqual(kind_of(error, source), kind, message)
 
 
 if __name__ == "__main__":

@@ -23,10 +23,19 @@ NORMALISED = """
         return [width]
     """
 
+GELU_TAIL = """
+    import torch
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return torch.nn.functional.gelu(-3 - 2 * x) + 0.01
+    def get_inputs():
+        return [torch.rand(500)]
+    """
+
 
 class KernelBench(Test):
-    def on_cpu(self, candidate, *flags):
-        problem = self.write("1_Normalised.py", NORMALISED)
+    def on_cpu(self, candidate, *flags, problem=NORMALISED):
+        problem = self.write("1_Problem.py", problem)
         candidate = self.write("candidate.py", candidate)
         return self.verify(problem, candidate, "--device", "cpu", "--no-shrink", *flags)
 
@@ -50,6 +59,16 @@ class KernelBench(Test):
             """
         result = self.on_cpu(candidate, "--only", "smoke,adversarial", "--fixed-shapes")
         self.assertIn(self.check(result, "adversarial")["status"], ("pass", "warn"), result)
+
+    def test_gelu_may_round_its_erf(self):
+        candidate = """
+            class ModelNew(Model):
+                def forward(self, x):
+                    x = -3 - 2 * x
+                    return 0.5 * x * (1 + torch.erf(x * 0.5**0.5)) + 0.01
+            """
+        result = self.on_cpu(candidate, "--only", "smoke", "--fixed-shapes", problem=GELU_TAIL)
+        self.assertEqual(self.check(result, "smoke")["status"], "pass", result)
 
     def test_running_statistics_must_be_updated(self):
         candidate = """

@@ -23,6 +23,9 @@ KNOWN_PACKAGES = {
     *("flash_attn", "flashinfer", "xformers", "torchvision", "tvm_ffi", "helion", "yaml"),
 }
 
+PLAIN_MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+(.{1,80})$", re.MULTILINE)
+MACRO_DEPTH = 3
+
 
 def is_raise_statement(error: BaseException, source: Path) -> bool:
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
@@ -36,13 +39,28 @@ def is_raise_statement(error: BaseException, source: Path) -> bool:
     )
 
 
+def with_macros_expanded(text: str) -> str:
+    macros = {name: body.partition("//")[0] for name, body in PLAIN_MACRO.findall(text)}
+    for _ in range(MACRO_DEPTH):
+        text = re.sub(r"\w+", lambda word: macros.get(word[0], word[0]), text)
+    return text
+
+
+def without_spaces(text: str) -> str:
+    return "".join(text.split())
+
+
 def is_own_check(error: BaseException, source: Path) -> bool:
     """TORCH_CHECK in an extension shows only by its message, which then stands in the source."""
-    text = str(error).partition("\n")[0]
-    condition = re.match(r"Expected (.+) to be true, but got false", text)
-    words = "".join((condition[1] if condition else re.split(r"\d", text)[0]).split())
-    is_plain = type(error) in (RuntimeError, ValueError)
-    return is_plain and len(words) >= 5 and words in "".join(read_source(source).split())
+    if type(error) not in (RuntimeError, ValueError):
+        return False
+    message, text = str(error).partition("\n")[0], read_source(source)
+    if condition := re.match(r"Expected (.+) to be true, but got false", message):
+        # PyTorch's own headers quote the condition after its macros are expanded.
+        words, text = condition[1], text + with_macros_expanded(text)
+    else:
+        words = message if f'"{message}"' in text else re.split(r"\d", message)[0]
+    return len(without_spaces(words)) >= 5 and without_spaces(words) in without_spaces(text)
 
 
 def is_static_assertion(error: BaseException | None) -> bool:
