@@ -20,16 +20,28 @@ EXACT = COPIES | {
     *("floor", "ceil", "round", "trunc", "sign"),
 }
 
+NORMALISATIONS = {"native_layer_norm", "native_group_norm", "native_batch_norm"}
 ROUNDOFF = 2.0**-24
 
 
-def _term_within_gelu(operand: Any, result: Any) -> Any:
-    """GELU is x/2 + x/2 * erf, in PyTorch's kernels too, and below zero the two cancel.
+def _inner_term(name: str, operand: Any, result: Any) -> Any:
+    """GELU has 1 + erf(x) in it and Mish 1 + exp(x), and x multiplies the rounding of those.
 
-    Far out, erf rounds to -1, and no more than the result itself is lost.
+    Far below zero the sum rounds to a whole number, and no more than the result itself is lost.
     """
-    term = torch.minimum((result - operand / 2).abs(), result.abs() / ROUNDOFF)
-    return term.nan_to_num(0, 0, 0)
+    term = result - operand / 2 if name == "gelu" else operand.clamp(max=0)
+    return torch.minimum(term.abs(), result.abs() / ROUNDOFF).nan_to_num(0, 0, 0)
+
+
+def _over_elements(name: str, args: Any, shift: Any) -> Any:
+    """What a normalisation's result gains when each group's normalised values gain `shift`."""
+    operand, scale = args[0], args[2 if name == "native_layer_norm" else 1]
+    if name == "native_group_norm":
+        shift = shift.repeat_interleave(operand.shape[1] // shift.shape[1], dim=1)
+    shift = shift if scale is None else shift * scale
+    if name != "native_layer_norm":
+        shift = shift.view(*shift.shape, *[1] * (operand.dim() - 2))
+    return shift.nan_to_num(0, 0, 0)
 
 
 class Rounding(Observer):
@@ -42,6 +54,15 @@ class Rounding(Observer):
     def _noise(self, like: Any, mean: float) -> Any:
         noise = torch.empty(like.shape, dtype=like.dtype)
         return noise.uniform_(mean - self._reach, mean + self._reach, generator=self._generator)
+
+    def _round_within(self, name: str, args: Any, result: Any) -> None:
+        """Roundings inside one operator, which no change of its operands imitates."""
+        if name in ("gelu", "mish"):
+            result.addcmul_(_inner_term(name, args[0], result), self._noise(result, 0))
+        elif name in NORMALISATIONS and result[1].numel():
+            # Two close values become -1 and 1 however they are jittered, but not if the mean errs.
+            output, mean, inverse_deviation = result
+            output.add_(_over_elements(name, args, mean * inverse_deviation * self._noise(mean, 0)))
 
     def __torch_dispatch__(
         self, operator: Any, _types: Any, args: Any = (), kwargs: Any = None
@@ -56,8 +77,7 @@ class Rounding(Observer):
         result = operator(*args, **kwargs)
         first = result[0] if isinstance(result, tuple) else result
         name = name_of(operator)
-        if name == "gelu":
-            first.addcmul_(_term_within_gelu(args[0], first), self._noise(first, 0))
+        self._round_within(name, args, result)
         exact = name.rstrip("_") in EXACT or name in EXACT or name.startswith("max_pool")
         rounded = not exact and torch.is_tensor(first) and first.is_floating_point()
         self._pending = first if rounded else None
