@@ -15,6 +15,8 @@ from kernvet.formats.kernelbench.adapter import loader
 from kernvet.formats.kernelbench.arguments import TYPES
 from kernvet.formats.kernelbench.formulas import evaluate
 from kernvet.formats.kernelbench.reference import routines
+from kernvet.formats.kernelbench.rounding import Rounding
+from kernvet.worker.blame import kind_of
 
 
 def model_class(name, layers, forward, parameters="x"):
@@ -285,6 +287,68 @@ class Candidates(Case):
         )
         with self.assertRaisesRegex(Faulty, r"shape \[1\], but should have \[\]"):
             self.agrees(self.candidate(model_class("ModelNew", "", "return x.mean()[None]")), n=4)
+
+
+class InnerRounding(unittest.TestCase):
+    def spread(self, function, values, repeats=(4000,)):
+        """Of the result, for each unit of jitter."""
+        inputs = torch.tensor(values, dtype=torch.float64).repeat(repeats)
+        with Rounding(2**-14, torch.Generator().manual_seed(0)):
+            result = function(inputs)
+        return float((result - function(inputs)).square().mean().sqrt()) * 2**14
+
+    def test_gelu_is_excused_only_where_its_terms_cancel(self):
+        gelu = torch.nn.functional.gelu
+        self.assertAlmostEqual(self.spread(gelu, -4.0), 2, delta=0.1)
+        self.assertLess(self.spread(gelu, -0.01), 1e-4)
+        self.assertLess(self.spread(gelu, -30.0), 1e-30)
+
+    def test_mish_is_excused_only_in_its_tail(self):
+        mish = torch.nn.functional.mish
+        self.assertAlmostEqual(self.spread(mish, -12.0), 12, delta=0.6)
+        self.assertEqual(self.spread(mish, 12.0), 0)
+        self.assertLess(self.spread(mish, -100.0), 1e-30)
+
+    def test_a_normalisation_is_excused_the_rounding_of_its_mean(self):
+        functions = torch.nn.functional
+        scale = torch.full((6,), 3, dtype=torch.float64)
+        norms = [
+            lambda x: functions.layer_norm(x, (2,), scale[:2]),
+            lambda x: functions.group_norm(x, 3, scale),
+            lambda x: functions.group_norm(x.view(-1, 6, 1, 1, 2), 6, scale),
+            lambda x: functions.group_norm(x.view(-1, 6), 3, scale),
+            lambda x: functions.instance_norm(x, weight=scale),
+        ]
+        for norm in norms:
+            self.assertAlmostEqual(self.spread(norm, [99.0, 101.0], (500, 6, 1)), 300, delta=15)
+            self.assertEqual(self.spread(norm, [-1.0, 1.0], (500, 6, 1)), 0)
+        known = self.spread(lambda x: functions.batch_norm(x, scale, scale), [99.0], (5, 6))
+        self.assertEqual(known, 0)
+
+
+class Refusals(unittest.TestCase):
+    def test_a_check_in_an_extension_is_known_by_its_message(self):
+        text = """
+            #define TILE 16  // rows
+            #define WIDTH (4 * TILE)
+            TORCH_CHECK(x.size(1) % WIDTH == 0);
+            TORCH_CHECK(k == 3, "k=3 only");
+            """
+        kinds = {
+            "Expected x.size(1) % WIDTH == 0 to be true, but got false.": "refusal",
+            "Expected x.size(1) % (4 * 16) == 0 to be true, but got false.": "refusal",
+            "Expected x.size(1) % 8 == 0 to be true, but got false.": "fault",
+            "k=3 only": "refusal",
+            "k=4 is out of range": "fault",
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder) / "candidate.py"
+            source.write_text(text)
+            for message, kind in kinds.items():
+                try:
+                    raise RuntimeError(message)
+                except RuntimeError as error:
+                    self.assertEqual(kind_of(error, source), kind, message)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,29 @@ EXACT = COPIES | {
     *("floor", "ceil", "round", "trunc", "sign"),
 }
 
+NORMALISATIONS = {"native_layer_norm", "native_group_norm", "native_batch_norm"}
+ROUNDOFF = 2.0**-24
+
+
+def _inner_term(name: str, operand: Any, result: Any) -> Any:
+    """GELU has 1 + erf(x) in it and Mish 1 + exp(x), and x multiplies the rounding of those.
+
+    Far below zero the sum rounds to a whole number, and no more than the result itself is lost.
+    """
+    term = result - operand / 2 if name == "gelu" else operand.clamp(max=0)
+    return torch.minimum(term.abs(), result.abs() / ROUNDOFF).nan_to_num(0, 0, 0)
+
+
+def _over_elements(name: str, args: Any, shift: Any) -> Any:
+    """What a normalisation's result gains when each group's normalised values gain `shift`."""
+    operand, scale = args[0], args[2 if name == "native_layer_norm" else 1]
+    if name == "native_group_norm":
+        shift = shift.repeat_interleave(operand.shape[1] // shift.shape[1], dim=1)
+    shift = shift if scale is None else shift * scale
+    if name != "native_layer_norm":
+        shift = shift.view(*shift.shape, *[1] * (operand.dim() - 2))
+    return shift.nan_to_num(0, 0, 0)
+
 
 class Rounding(Observer):
     def __init__(self, size: float, generator: Any) -> None:
@@ -27,6 +50,19 @@ class Rounding(Observer):
         self._reach = size * 3**0.5  # of uniform noise with that deviation
         self._generator = generator
         self._pending: Any = None
+
+    def _noise(self, like: Any, mean: float) -> Any:
+        noise = torch.empty(like.shape, dtype=like.dtype)
+        return noise.uniform_(mean - self._reach, mean + self._reach, generator=self._generator)
+
+    def _round_within(self, name: str, args: Any, result: Any) -> None:
+        """Roundings inside one operator, which no change of its operands imitates."""
+        if name in ("gelu", "mish"):
+            result.addcmul_(_inner_term(name, args[0], result), self._noise(result, 0))
+        elif name in NORMALISATIONS and result[1].numel():
+            # Two close values become -1 and 1 however they are jittered, but not if the mean errs.
+            output, mean, inverse_deviation = result
+            output.add_(_over_elements(name, args, mean * inverse_deviation * self._noise(mean, 0)))
 
     def __torch_dispatch__(
         self, operator: Any, _types: Any, args: Any = (), kwargs: Any = None
@@ -37,12 +73,11 @@ class Rounding(Observer):
             return operator(*args, **kwargs)
         # Only now, since the bound already has the rounding of the last result.
         if self._pending is not None:
-            noise = torch.empty(self._pending.shape, dtype=self._pending.dtype)
-            noise.uniform_(1 - self._reach, 1 + self._reach, generator=self._generator)
-            self._pending.mul_(noise)
+            self._pending.mul_(self._noise(self._pending, 1))
         result = operator(*args, **kwargs)
         first = result[0] if isinstance(result, tuple) else result
         name = name_of(operator)
+        self._round_within(name, args, result)
         exact = name.rstrip("_") in EXACT or name in EXACT or name.startswith("max_pool")
         rounded = not exact and torch.is_tensor(first) and first.is_floating_point()
         self._pending = first if rounded else None
