@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/symbols.h"
 #include "base/text.h"
 #include "runner/cache.h"
 #include "runner/command.h"
@@ -13,7 +14,6 @@
 #include "runner/stubs.h"
 #include "sandbox/includes.h"
 #include "sandbox/status.h"
-#include "worker/symbols.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "runner/command.h"
 
 #include "base/file.h"
+#include "base/symbols.h"
 #include "sandbox/includes.h"
-#include "worker/symbols.h"
 
 void command_add(Build *build, const char *const *arguments)
 {

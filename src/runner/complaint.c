@@ -1,7 +1,7 @@
 #include "runner/complaint.h"
 
+#include "base/symbols.h"
 #include "runner/entry.h"
-#include "worker/symbols.h"
 
 #include <stdlib.h>
 #include <sys/statvfs.h>

@@ -1,9 +1,9 @@
 #include "runner/entry.h"
 
 #include "base/file.h"
+#include "base/symbols.h"
 #include "base/text.h"
 #include "problem/problem.h"
-#include "worker/symbols.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "runner/rights.h"
 
 #include "base/file.h"
+#include "base/symbols.h"
 #include "base/text.h"
 #include "sandbox/includes.h"
-#include "worker/symbols.h"
 
 #include <dirent.h>
 #include <limits.h>

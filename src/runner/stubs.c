@@ -1,7 +1,7 @@
 #include "runner/stubs.h"
 
 #include "base/file.h"
-#include "worker/symbols.h"
+#include "base/symbols.h"
 #include "worker/wire.h"
 
 #include <elf.h>

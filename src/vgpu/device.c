@@ -1,8 +1,8 @@
 #include "vgpu/device.h"
 
+#include "base/symbols.h"
 #include "base/text.h"
 #include "vgpu/checkers/flow.h"
-#include "worker/symbols.h"
 
 #include <sched.h>
 #include <stdlib.h>

@@ -2,11 +2,11 @@
 
 #include "base/channel.h"
 #include "base/clock.h"
+#include "base/symbols.h"
 #include "worker/backend.h"
 #include "worker/confine.h"
 #include "worker/launcher.h"
 #include "worker/probe.h"
-#include "worker/symbols.h"
 
 #include <dlfcn.h>
 #include <ffi.h>

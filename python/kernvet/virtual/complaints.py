@@ -99,7 +99,7 @@ def demangle(symbol: str) -> str:
 
 
 def explain_loading(error: Exception) -> Exception:
-    """As explain_missing_symbol in src/worker/symbols.h."""
+    """As explain_missing_symbol in src/base/symbols.h."""
     if "does not define module export function" in str(error):
         return Faulty("the extension has neither `functions` nor a PYBIND11_MODULE of its name")
     found = re.search(r"undefined symbol: (\w+)", str(error))

@@ -1,6 +1,6 @@
 /* Whose fault an undefined symbol is, whether the linker or the loader found it. */
-#ifndef KERNVET_WORKER_SYMBOLS_H
-#define KERNVET_WORKER_SYMBOLS_H
+#ifndef KERNVET_BASE_SYMBOLS_H
+#define KERNVET_BASE_SYMBOLS_H
 
 #include "base/text.h"
 
