@@ -1,11 +1,13 @@
 #include "sandbox/scratch.h"
 
+#include "base/channel.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +36,20 @@ const char *scratch_create(Arena *arena, const char *parent, Error *error)
     return folder;
 }
 
+/* An orphan stays a zombie until init gets round to it, which in a container may be never. */
+static bool has_ended(pid_t process)
+{
+    char path[64];
+    char status[512] = "";
+    text_format(path, sizeof path, "/proc/%d/stat", process);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_read = file >= 0 && read(file, status, sizeof status - 1) > 0;
+    descriptor_close(&file);
+    const char *after_name = is_read ? strrchr(status, ')') : NULL;
+    return after_name ? text_starts_with(after_name, ") Z")
+                      : kill(process, 0) != 0 && errno == ESRCH;
+}
+
 void scratch_sweep(const char *parent)
 {
     Arena arena = {0};
@@ -42,7 +58,7 @@ void scratch_sweep(const char *parent)
     for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));) {
         bool is_local = text_starts_with(entry->d_name, prefix);
         pid_t owner = is_local ? (pid_t)strtol(entry->d_name + strlen(prefix), NULL, 10) : 0;
-        if (owner > 0 && kill(owner, 0) != 0 && errno == ESRCH) {
+        if (owner > 0 && has_ended(owner)) {
             folder_remove(path_join(&arena, parent, entry->d_name));
         }
     }

@@ -17,7 +17,7 @@ class CommandLine(Test):
             (["verify", problem], "expected a problem and a candidate"),
             (["verify", problem, "gone.c"], "cannot read gone.c"),
             (["verify", problem, problem], "expected a .cu, .cl, .c or .py file"),
-            (["verify", problem, candidate, "--sed", "1"], "did you mean --seed?"),
+            (["verify", problem, candidate, "--seeed", "1"], "did you mean --seed?"),
             (["verify", problem, candidate, "--seed", "-1"], "--seed cannot be '-1'"),
             (["verify", problem, candidate, "--memory"], "--memory takes SIZE"),
             (["verify", problem, candidate, "--device", "virtual"], "C code cannot run"),
