@@ -6,7 +6,6 @@
 #include "history/history.h"
 #include "problem/codebase.h"
 #include "report/json.h"
-#include "report/no_verdict.h"
 #include "report/recorded.h"
 #include "report/terminal.h"
 #include "runner/revision.h"
@@ -247,17 +246,30 @@ static bool resolve_baseline(Revision *revision, VerifyOptions *options, Problem
     return true;
 }
 
-/* Undecided is a verdict, so a program that asked for JSON gets it. */
-static int fail_to_load(Arena *arena, const Settings *settings, const Problem *problem,
-                        const Error *error)
+/* Undecided is a verdict, so a program that asked for JSON gets a whole result. */
+static int fail_to_load(Arena *arena, char **arguments, const Settings *settings,
+                        const Problem *partial, const Error *error)
 {
+    const VerifyOptions *options = &settings->options;
     int code = cli_fail(error);
-    if (code == EXIT_UNDECIDED && settings->json &&
-        check_output_path(arena, settings->json, problem, &settings->options, &(Error){0})) {
-        json_t *result = result_without_verdict(error->message, error->kind);
-        write_output(settings->json, json_dumps(result, JSON_INDENT(2)), &(Error){0});
-        json_decref(result);
+    if (code != EXIT_UNDECIDED || !settings->json ||
+        !check_output_path(arena, settings->json, partial, options, &(Error){0})) {
+        return code;
     }
+    Problem *problem = ARENA_NEW(arena, Problem, 1);
+    problem->name = problem->path = partial->path ? partial->path : "";
+    Result *result = ARENA_NEW(arena, Result, 1);
+    result->verdict = VERDICT_UNDECIDED;
+    result->seed = options->seed;
+    result->target = options->target;
+    result->undecided = *error;
+    for (CheckId check = 0; check < CHECK_COUNT; check++) {
+        text_copy(result->checks[check].summary, sizeof result->checks[check].summary,
+                  "not run: the problem could not be loaded");
+    }
+    Invocation invocation = {options->candidate, current_folder(arena),
+                             recorded_arguments(arena, arguments)};
+    write_output(settings->json, report_json(problem, &invocation, result), &(Error){0});
     return code;
 }
 
@@ -286,7 +298,7 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
     int code = problem_load_with(&problem, parsed.words[0], &settings.overrides, &error) &&
                        resolve_baseline(&revision, &settings.options, &problem, &error)
                    ? verify_and_report(arena, arguments, &settings, &problem, result)
-                   : fail_to_load(arena, &settings, &problem, &error);
+                   : fail_to_load(arena, arguments, &settings, &problem, &error);
     revision_close(&revision);
     problem_free(&problem);
     return code;

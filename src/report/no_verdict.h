@@ -9,7 +9,7 @@
 /* As `undecided.cause` spells it. */
 const char *undecided_cause(ErrorKind kind);
 
-/* An undecided result with an `error`, for a run that never reached its first check. */
+/* An undecided result with an `error`, for a job that gave no result of its own. */
 json_t *result_without_verdict(const char *message, ErrorKind kind);
 
 #endif
