@@ -115,8 +115,6 @@ typedef struct {
 typedef struct {
     Error error;
     uint64_t crash_address; /* when the error is a segmentation fault */
-    uint32_t refused;       /* the error was raised on purpose, and the worker goes on */
-    Variants variants;
     double seconds;
     uint64_t addresses[WIRE_MAX_ARGUMENTS];
     char device_name[256];
@@ -125,6 +123,8 @@ typedef struct {
     char driver[128];     /* of an OpenCL device */
     uint32_t alignment;   /* likewise: of a sub-buffer's start, in bytes */
     Peaks peaks;
+    uint32_t refused; /* the error was raised on purpose, and the worker goes on */
+    Variants variants;
 } WorkerReply;
 
 #endif
