@@ -75,18 +75,14 @@ static json_t *typical_json(const Argument *argument, const Shape *shape)
 
 static json_t *argument_json(const Argument *argument, const Shape *shape)
 {
-    static const char *const roles[ROLE_SCALAR + 1] = {
-        [ROLE_IN] = "in",        [ROLE_OUT] = "out",         [ROLE_ZEROED] = "zeroed",
-        [ROLE_INOUT] = "inout",  [ROLE_SCRATCH] = "scratch", [ROLE_NULL] = "null",
-        [ROLE_SCALAR] = "scalar"};
     Tensor layout = argument_layout(argument, shape);
     json_t *sizes = json_array();
     for (int i = 0; i < layout.rank; i++) {
         json_array_append_new(sizes, json_integer((json_int_t)layout.extent[i]));
     }
     return json_pack("{s:s, s:s, s:s, s:o, s:o}", "name", argument->name, "role",
-                     roles[argument->role], "type", type_info(argument->type)->name, "shape", sizes,
-                     "typical", typical_json(argument, shape));
+                     role_name(argument->role), "type", type_info(argument->type)->name, "shape",
+                     sizes, "typical", typical_json(argument, shape));
 }
 
 static json_t *problem_json(Arena *arena, const Problem *problem)

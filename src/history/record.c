@@ -1,4 +1,5 @@
 #include "history/record.h"
+#include "report/json.h"
 
 #include "base/text.h"
 
@@ -115,12 +116,5 @@ char *record_dump(const RunRecord *run)
         record_text_json(record_source(run, run->best)), "attempt",
         run->best ? json_integer((json_int_t)run->best - 1) : json_null(), "final", final);
     add_attempts(root, run);
-    char *body = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(8));
-    char *text = NULL;
-    if (body && asprintf(&text, "%s\n", body) < 0) {
-        text = NULL;
-    }
-    free(body);
-    json_decref(root);
-    return text;
+    return report_dump(root);
 }

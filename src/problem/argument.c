@@ -7,6 +7,11 @@
 
 static const char *const role_names[] = {"in", "out", "zeroed", "inout", "scratch", "null"};
 
+const char *role_name(Role role)
+{
+    return role == ROLE_SCALAR ? "scalar" : role_names[role];
+}
+
 static Arithmetic arithmetic_of(const Argument *argument)
 {
     return type_is_float(argument->type) ? ARITHMETIC_REAL : ARITHMETIC_WHOLE;

@@ -29,6 +29,8 @@ typedef enum {
     ROLE_SCALAR
 } Role;
 
+const char *role_name(Role role);
+
 typedef struct {
     const char *name;
     const char *text; /* its line of `args` */

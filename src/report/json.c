@@ -260,8 +260,7 @@ static json_t *sandbox_json(SandboxStatus status)
                      status.landlock, "seccomp", status.seccomp);
 }
 
-/* Frees the tree. */
-static char *dump(json_t *root)
+char *report_dump(json_t *root)
 {
     char *body = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(8));
     char *text = NULL;
@@ -279,11 +278,11 @@ char *report_lint_json(const Problem *problem, const Result *result)
     const char *verdict = faulty                                ? "faulty"
                           : result->verdict == VERDICT_ACCEPTED ? "sound"
                                                                 : "undecided";
-    return dump(json_pack("{s:i, s:s, s:o, s:o, s:o, s:o, s:o}", "schema", 1, "verdict", verdict,
-                          "seed", seed_json(result->seed), "problem", text_json(problem->path),
-                          "declarations", words_json(&problem->declarations), "lint",
-                          lints_json(result), "undecided",
-                          faulty ? json_null() : undecided_json(result)));
+    return report_dump(json_pack("{s:i, s:s, s:o, s:o, s:o, s:o, s:o}", "schema", 1, "verdict",
+                                 verdict, "seed", seed_json(result->seed), "problem",
+                                 text_json(problem->path), "declarations",
+                                 words_json(&problem->declarations), "lint", lints_json(result),
+                                 "undecided", faulty ? json_null() : undecided_json(result)));
 }
 
 char *report_json(const Problem *problem, const Invocation *invocation, const Result *result)
@@ -317,5 +316,5 @@ char *report_json(const Problem *problem, const Invocation *invocation, const Re
     }
     json_object_set_new(root, "lint", lints_json(result));
     json_object_set_new(root, "replay", replay_json(invocation, &result->plan));
-    return dump(root);
+    return report_dump(root);
 }

@@ -97,8 +97,6 @@ bool python_build(Build *build, const char *source, const Recipe *recipe, const 
 /* A path need not be UTF-8, so it goes beside the JSON. */
 static const char *describe_problem(Arena *arena, const Problem *problem)
 {
-    static const char *const roles[] = {"in",      "out",  "zeroed", "inout",
-                                        "scratch", "null", "scalar"};
     json_t *axes = json_array();
     json_t *arguments = json_array();
     for (size_t i = 0; i < problem->axis_names.count; i++) {
@@ -107,7 +105,7 @@ static const char *describe_problem(Arena *arena, const Problem *problem)
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
         json_array_append_new(arguments,
-                              json_pack("[s, s, s]", argument->name, roles[argument->role],
+                              json_pack("[s, s, s]", argument->name, role_name(argument->role),
                                         type_info(argument->type)->name));
     }
     json_t *whole = json_pack("[o, o]", axes, arguments);
