@@ -291,8 +291,11 @@ void session_advance(Session *session)
         Call *call = *link;
         json_t *result = advance_call(session, call, !busy || call->tool == TOOL_PROBLEMS);
         if (result) {
-            send_result(session, call->request, result);
+            /* A client may end the server as soon as it has the answer, so clean up first. */
+            json_t *request = json_incref(call->request);
             drop_call(link);
+            send_result(session, request, result);
+            json_decref(request);
         } else {
             busy |= call->tool != TOOL_PROBLEMS;
             link = &call->next;
