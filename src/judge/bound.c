@@ -20,7 +20,6 @@ enum {
     HASTY_RATIO = 64,
 };
 
-#define JITTER 0x1p-14
 #define FP8_SMALLEST_NORMAL 0x1p-6
 #define LARGEST_JITTER 0.25
 #define VANISHED 1e-3    /* of an output's typical size */
@@ -32,6 +31,11 @@ typedef struct {
     double last_place;
     double floor;
 } Rule;
+
+static double count_roundings(double fan_in, bool coherent)
+{
+    return BASE_ROUNDINGS + 2 * sqrt(fan_in) + (coherent ? fan_in / 2 : 0);
+}
 
 static Rule make_rule(const Problem *problem, size_t argument, double fan_in, bool coherent)
 {
@@ -52,7 +56,7 @@ static Rule make_rule(const Problem *problem, size_t argument, double fan_in, bo
     double products = fmax(problem->product_roundoff, inputs > sums ? inputs / 2 : 0);
     /* Only operands are ever fp8, and the usual margin would let almost anything through. */
     products = products == FP8_ROUNDOFF ? products / 2 : products;
-    double roundings = BASE_ROUNDINGS + 2 * sqrt(fan_in) + (coherent ? fan_in / 2 : 0);
+    double roundings = count_roundings(fan_in, coherent);
     return (Rule){
         .slope = sums * roundings + (products > sums ? PRODUCT_ROUNDINGS * products : 0),
         .last_place =
@@ -147,6 +151,7 @@ typedef struct {
     const Values *actual;
     Trial jittered;
     double fan_in[MAX_ARGUMENTS];
+    double roundings[MAX_ARGUMENTS];
     Rule rules[MAX_ARGUMENTS];
     double largest_output[MAX_ARGUMENTS];
     double jitter; /* the usual size, which every type involved can resolve */
@@ -185,14 +190,7 @@ static bool run_jittered(Inquiry *inquiry, double size, int runs)
 {
     Trial *jittered = &inquiry->jittered;
     for (int run = 0; run < runs; run++) {
-        for (size_t i = 0; i < inquiry->problem->argument_count; i++) {
-            const Argument *argument = &inquiry->problem->arguments[i];
-            if (argument_is_input(argument) && type_is_float(argument->type)) {
-                generate_jitter(&jittered->inputs.of[i], &inquiry->trial->inputs.of[i],
-                                &jittered->domains[i], size, inquiry->least_value,
-                                &jittered->random);
-            }
-        }
+        trial_jitter(jittered, inquiry->trial, inquiry->problem, size, inquiry->least_value);
         oracle_reference(inquiry->oracle)->jitter = size;
         bool probed = oracle_probe(inquiry->oracle, jittered);
         oracle_reference(inquiry->oracle)->jitter = 0;
@@ -358,7 +356,7 @@ static bool clear_by_response(Inquiry *inquiry)
     return true;
 }
 
-static void drop_unstable(Suspects *suspects)
+void suspects_drop_unstable(Suspects *suspects)
 {
     size_t kept = 0;
     for (size_t i = 0; i < suspects->count; i++) {
@@ -387,7 +385,7 @@ static bool clear_unstable(Inquiry *inquiry)
     }
     /* On plain values that would leave too much unjudged, so a twin is asked first. */
     if (inquiry->trial->family > FAMILY_SIGNED || !inquiry->actual) {
-        drop_unstable(inquiry->suspects);
+        suspects_drop_unstable(inquiry->suspects);
     }
     return true;
 }
@@ -437,6 +435,7 @@ static void prepare_rules(Inquiry *inquiry)
 {
     const Problem *problem = inquiry->problem;
     for (size_t i = 0; i < problem->argument_count; i++) {
+        inquiry->roundings[i] = count_roundings(inquiry->fan_in[i], inquiry->trial->coherent);
         inquiry->rules[i] = make_rule(problem, i, inquiry->fan_in[i], inquiry->trial->coherent);
         if (argument_is_input(&problem->arguments[i]) ||
             argument_is_compared(&problem->arguments[i])) {
@@ -447,17 +446,33 @@ static void prepare_rules(Inquiry *inquiry)
     inquiry->least_value = problem->product_roundoff == FP8_ROUNDOFF ? FP8_SMALLEST_NORMAL
                            : problem_computes_in_f16(problem) ? type_info(TYPE_F16)->smallest_normal
                                                               : 0;
-    inquiry->jitter = fmax(JITTER, 2 * inquiry->least_jitter);
+    inquiry->jitter = fmax(USUAL_JITTER, 2 * inquiry->least_jitter);
 }
 
-static bool has_integer_suspect(const Suspects *suspects, const Problem *problem)
+static bool clear_floats(Inquiry *inquiry)
 {
-    for (size_t i = 0; i < suspects->count; i++) {
-        if (!type_is_float(problem->arguments[suspects->items[i].argument].type)) {
-            return true;
-        }
+    Suspects *suspects = inquiry->suspects;
+    Oracle *oracle = inquiry->oracle;
+    Trial *trial = inquiry->trial;
+    const Values *actual = inquiry->actual;
+    remove_cleared(inquiry, is_within_bound, 1);
+    /* A twin that is known to be needed is much cheaper than the jitter that would fail first. */
+    if (actual &&
+        (oracle->twins[TWIN_WIDER].beyond_bound || oracle->twins[TWIN_NARROWER].beyond_bound)) {
+        suspects_clear_own_error(suspects, oracle, trial, actual);
     }
-    return false;
+    bool finished =
+        suspects->count == 0 ||
+        (trial_copy(&inquiry->jittered, trial, &oracle->error) && clear_by_response(inquiry) &&
+         (is_plainly_wrong(inquiry) ||
+          (clear_unstable(inquiry) && clear_at_other_scales(inquiry))));
+    if (finished && actual && !inquiry->problem->tolerance.given) {
+        suspects_clear_own_error(suspects, oracle, trial, actual);
+        suspects_clear_peer_error(suspects, oracle, trial, inquiry->roundings);
+    }
+    suspects_drop_unstable(suspects);
+    trial_free(&inquiry->jittered);
+    return finished;
 }
 
 /*
@@ -469,8 +484,8 @@ bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial, const Valu
     const Problem *problem = oracle->problem;
     bool declared = problem->tolerance.given;
     size_t before = suspects->count;
-    if (before == 0 || has_integer_suspect(suspects, problem) ||
-        (declared && trial->family <= FAMILY_SIGNED)) {
+    bool has_integers = suspects_count_integers(suspects, problem) > 0;
+    if (before == 0 || (declared && trial->family <= FAMILY_SIGNED) || (has_integers && !actual)) {
         return true;
     }
     Inquiry inquiry = {.suspects = suspects,
@@ -482,24 +497,12 @@ bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial, const Valu
         return false;
     }
     prepare_rules(&inquiry);
-    remove_cleared(&inquiry, is_within_bound, 1);
-    /* Where a twin is known to be needed, it is much cheaper than the jitter that would fail first.
-     */
-    if (actual &&
-        (oracle->twins[TWIN_WIDER].beyond_bound || oracle->twins[TWIN_NARROWER].beyond_bound)) {
-        suspects_clear_own_error(suspects, oracle, trial, actual);
+    if (has_integers &&
+        !suspects_clear_integers(suspects, oracle, trial, actual, inquiry.roundings)) {
+        return false;
     }
-    bool finished =
-        suspects->count == 0 ||
-        (trial_copy(&inquiry.jittered, trial, &oracle->error) && clear_by_response(&inquiry) &&
-         (is_plainly_wrong(&inquiry) ||
-          (clear_unstable(&inquiry) && clear_at_other_scales(&inquiry))));
-    if (finished && actual && !declared) {
-        suspects_clear_own_error(suspects, oracle, trial, actual);
-    }
-    drop_unstable(suspects);
+    bool finished = suspects_count_integers(suspects, problem) > 0 || clear_floats(&inquiry);
     suspects->unjudged = declared ? before - suspects->count : suspects->unjudged;
-    trial_free(&inquiry.jittered);
     return finished;
 }
 

@@ -10,13 +10,22 @@
 
 #include "judge/oracle.h"
 
+#define USUAL_JITTER 0x1p-14
+
+/* Another formula for the same constant is a few roundings further off. */
+#define OWN_ERROR_MARGIN 8.0
+
+/* Of the largest output. A formula that errs more is unstable in f32, and excuses nothing. */
+#define MOST_OWN_ERROR 0.005
+
 typedef struct {
     size_t index;
     double error; /* infinite where one side is not finite */
     double expected;
-    double squares;  /* of the responses to the jitter being measured */
-    double response; /* s: the RMS change for each unit of relative jitter */
-    double bound;    /* the widest that was found */
+    double squares;    /* of the responses to the jitter being measured */
+    double response;   /* s: the RMS change for each unit of relative jitter */
+    double bound;      /* the widest that was found */
+    double peer_error; /* the most that a peer's reference erred here in its own types */
     uint32_t argument;
     bool unstable; /* the reference is, at this element */
 } Suspect;
@@ -28,8 +37,9 @@ typedef struct {
     size_t capacity;
     double own_allowance; /* the widest that own_error.c used, as a share of the largest output */
     size_t unjudged;      /* cleared because the reference is unstable there */
-    Suspect
-        first_cancelled; /* cleared only by the allowance for cancellation, if its error is not 0 */
+    /* Examples to warn of, where their error is not 0. */
+    Suspect first_cancelled; /* cleared only by the allowance for cancellation */
+    Suspect held_to_peer;    /* cleared only because a peer's reference errs as well */
 } Suspects;
 
 /* Signed outputs are differences, whose honest error does not shrink with them. */
@@ -48,10 +58,15 @@ bool suspects_gather(Suspects *suspects, const Problem *problem, size_t argument
  */
 bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial, const Values *actual);
 
-/* own_error.c: the last stage of that, which clears what the reference's own error in f32 explains.
- */
+/* Its stages in own_error.c, peer_error.c and rounded_integers.c. `roundings` is by output. */
 void suspects_clear_own_error(Suspects *suspects, Oracle *oracle, const Trial *trial,
                               const Values *actual);
+void suspects_clear_peer_error(Suspects *suspects, Oracle *oracle, Trial *trial,
+                               const double roundings[MAX_ARGUMENTS]);
+bool suspects_clear_integers(Suspects *suspects, Oracle *oracle, Trial *trial, const Values *actual,
+                             const double roundings[MAX_ARGUMENTS]);
+void suspects_drop_unstable(Suspects *suspects);
+size_t suspects_count_integers(const Suspects *suspects, const Problem *problem);
 
 /* The one that exceeds its bound the most; among equals, the first. */
 const Suspect *suspects_worst(const Suspects *suspects);

@@ -149,6 +149,11 @@ static Comparison compare_with_reference(Oracle *oracle, Trial *trial, const Out
         error_prefix(&difference->finding,
                      "results far below the typical size lose their digits to cancellation\n");
     }
+    if (suspects->held_to_peer.error > 0) {
+        describe_value(problem, trial, outcome, &suspects->held_to_peer, &difference->finding);
+        error_prefix(&difference->finding,
+                     "this was allowed, since the reference itself misses the bound here in f32\n");
+    }
     if (suspects->own_allowance > 0) {
         error_format(&difference->finding, ERROR_CANDIDATE,
                      "errors up to %.2g of the largest output were allowed, since the reference's "

@@ -66,6 +66,14 @@ static bool evaluate(Oracle *oracle, const Shape *shape, const Values *inputs, u
     return evaluated;
 }
 
+bool oracle_open_twin(Oracle *oracle, TwinKind kind)
+{
+    Twin *twin = &oracle->twins[kind];
+    return !(twin->state == TWIN_UNTRIED && oracle->hasty) &&
+           twin_open(twin, kind, oracle_reference(oracle), &oracle->sample.inputs,
+                     &oracle->sample.expected);
+}
+
 bool oracle_evaluate(Oracle *oracle, const Shape *shape, const Values *inputs, Values *outputs)
 {
     return evaluate(oracle, shape, inputs, POISON, outputs);

@@ -40,6 +40,9 @@ static inline Routine *oracle_reference(Oracle *oracle)
     return &oracle->routines[ROUTINE_REFERENCE];
 }
 
+/* False if there is no such twin, or if it would have to be built in haste. */
+bool oracle_open_twin(Oracle *oracle, TwinKind kind);
+
 /* trial_draw and oracle_settle. */
 bool oracle_draw(Oracle *oracle, Trial *trial, const Shape *shape, Family family, int argument,
                  Random *random);

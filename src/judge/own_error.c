@@ -1,13 +1,7 @@
-/* The last stage of the error bound: the error that the reference's own formula has in f32. */
+/* A late stage of the error bound: the error that the reference's own formula has in f32. */
 #include "judge/bound.h"
 
 #include <math.h>
-
-/* Another formula for the same constant is a few roundings further off. */
-#define MARGIN 8.0
-
-/* Of the largest output. A formula that errs more is unstable in f32, and excuses nothing. */
-#define MOST_OWN_ERROR 0.005
 
 /* Honest orders of summation reach about half of the bound. */
 #define TELLING_SHARE 0.6
@@ -28,8 +22,8 @@ static bool is_hopeless(const Suspects *suspects, const Trial *trial)
     const Suspect *worst = suspects_worst(suspects);
     TensorSummary output = tensor_summarize(&trial->expected.of[worst->argument]);
     double largest = fmax(-output.least, output.greatest);
-    return !isfinite(worst->error) ||
-           (trial->family <= FAMILY_SIGNED && worst->error > MARGIN * MOST_OWN_ERROR * largest);
+    return !isfinite(worst->error) || (trial->family <= FAMILY_SIGNED &&
+                                       worst->error > OWN_ERROR_MARGIN * MOST_OWN_ERROR * largest);
 }
 
 static void measure(Hearing *hearing, const Values *twin, const Values *expected)
@@ -86,7 +80,8 @@ static bool matches_wider(const Hearing *hearing, const Suspect *suspect, const 
     Number exact = tensor_get(&hearing->outputs.of[suspect->argument], suspect->index);
     Number error = fabsl(tensor_get(actual, suspect->index) - exact);
     return hearing->kind == TWIN_WIDER &&
-           error <= suspect->bound + MARGIN * type_info(actual->type)->roundoff * fabsl(exact);
+           error <=
+               suspect->bound + OWN_ERROR_MARGIN * type_info(actual->type)->roundoff * fabsl(exact);
 }
 
 static bool is_own_error(const Hearing *hearing, const Suspect *suspect)
@@ -98,7 +93,7 @@ static bool is_own_error(const Hearing *hearing, const Suspect *suspect)
             : fmin(hearing->largest[output], fabs(suspect->expected) + suspect->response);
     double own = hearing->own_error[output];
     return hearing->oracle->twins[hearing->kind].beyond_bound && own <= MOST_OWN_ERROR &&
-           suspect->error <= MARGIN * own * scale;
+           suspect->error <= OWN_ERROR_MARGIN * own * scale;
 }
 
 static bool is_excused(const Hearing *hearing, Suspects *suspects, const Suspect *suspect,
@@ -112,33 +107,21 @@ static bool is_excused(const Hearing *hearing, Suspects *suspects, const Suspect
     }
     bool excused = is_own_error(hearing, suspect);
     suspects->own_allowance =
-        fmax(suspects->own_allowance, excused ? MARGIN * hearing->own_error[suspect->argument] : 0);
+        fmax(suspects->own_allowance,
+             excused ? OWN_ERROR_MARGIN * hearing->own_error[suspect->argument] : 0);
     return excused;
-}
-
-/* A peer's reference is also its standard in f32. Extreme values on which it loses its digits show
- * nothing of a rewrite. */
-static bool defeats_pytorch(const Hearing *hearing, const Suspect *suspect)
-{
-    size_t output = suspect->argument;
-    double own = hearing->own_error[output];
-    return hearing->oracle->problem->adapter && oracle_reference(hearing->oracle)->build.python &&
-           hearing->trial->family > FAMILY_SIGNED && own > MOST_OWN_ERROR && isfinite(own) &&
-           suspect->error <= MARGIN * own * hearing->largest[output];
 }
 
 static void hear_twin(Hearing *hearing, Suspects *suspects, const Values *actual)
 {
     Oracle *oracle = hearing->oracle;
     Twin *twin = &oracle->twins[hearing->kind];
-    bool first_time = twin->state == TWIN_UNTRIED;
-    if ((first_time && oracle->hasty) ||
-        !twin_open(twin, hearing->kind, oracle_reference(oracle), &oracle->sample.inputs,
-                   &oracle->sample.expected) ||
+    if (!oracle_open_twin(oracle, hearing->kind) ||
         !twin_evaluate(twin, &hearing->trial->inputs, &hearing->outputs)) {
         return;
     }
-    if (first_time) {
+    if (!twin->tried_large && !oracle->hasty) {
+        twin->tried_large = true;
         try_typical(hearing, &oracle->large, false);
     }
     if (twin->beyond_bound || !oracle->hasty) {
@@ -148,12 +131,7 @@ static void hear_twin(Hearing *hearing, Suspects *suspects, const Values *actual
     size_t kept = 0;
     for (size_t i = 0; i < suspects->count; i++) {
         const Suspect *suspect = &suspects->items[i];
-        if (is_excused(hearing, suspects, suspect, &actual->of[suspect->argument])) {
-            continue;
-        }
-        if (defeats_pytorch(hearing, suspect)) {
-            suspects->unjudged++;
-        } else {
+        if (!is_excused(hearing, suspects, suspect, &actual->of[suspect->argument])) {
             suspects->items[kept++] = *suspect;
         }
     }

@@ -61,10 +61,23 @@ bool trial_copy(Trial *copy, Trial *trial, Error *error)
     return values_copy(&copy->inputs, &trial->inputs, error);
 }
 
+void trial_jitter(Trial *copy, const Trial *trial, const Problem *problem, double size,
+                  double least)
+{
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Argument *argument = &problem->arguments[i];
+        if (argument_is_input(argument) && type_is_float(argument->type)) {
+            generate_jitter(&copy->inputs.of[i], &trial->inputs.of[i], &copy->domains[i], size,
+                            least, &copy->random);
+        }
+    }
+}
+
 Tensor *trial_edit(Trial *trial, size_t argument)
 {
     values_free(&trial->expected);
     trial->settled = false;
+    trial->edited = true;
     return &trial->inputs.of[argument];
 }
 

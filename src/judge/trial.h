@@ -12,6 +12,7 @@ typedef struct {
     Family family;
     int argument;  /* that has the family's values, or ALL_INPUTS */
     bool coherent; /* rounding errors may add up instead of cancelling */
+    bool edited;   /* some values were chosen, and not drawn */
     bool settled;  /* see oracle_settle */
     uint64_t generator_seed;
     /* The element that trial_change last changed, until the trial is settled. */
@@ -33,6 +34,10 @@ bool trial_draw(Trial *trial, const Problem *problem, const Shape *shape, Family
 
 /* Copies all but the expected values. */
 bool trial_copy(Trial *copy, Trial *trial, Error *error);
+
+/* Gives a copy the trial's float inputs, moved as by generate_jitter. */
+void trial_jitter(Trial *copy, const Trial *trial, const Problem *problem, double size,
+                  double least);
 
 /* Gives elements [first, first + count) of an input clearly different values. */
 void trial_change(Trial *trial, size_t argument, size_t first, size_t count);

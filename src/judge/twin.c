@@ -89,19 +89,20 @@ bool twin_evaluate(Twin *twin, const Values *inputs, Values *outputs)
 {
     Values converted = {.shape = inputs->shape};
     Outcome outcome = {0};
-    Error ignored;
+    Error error = {0};
     bool ran = true;
     for (size_t i = 0; ran && i < twin->problem.argument_count; i++) {
         Tensor *tensor = &converted.of[i];
         *tensor = inputs->of[i];
         tensor->type = twin->problem.arguments[i].type;
         tensor->data = NULL;
-        ran = !inputs->of[i].data || tensor_allocate(tensor, &ignored);
+        ran = !inputs->of[i].data || tensor_allocate(tensor, &error);
         if (tensor->data) {
             tensor_copy_window(tensor, &inputs->of[i], (size_t[TENSOR_MAX_RANK]){0});
         }
     }
-    ran = ran && routine_call(&twin->routine, &(Shape){0}, &converted, 0xff, &outcome, &ignored);
+    ran = ran && routine_call(&twin->routine, &(Shape){0}, &converted, 0xff, &outcome, &error);
+    twin->raised = !ran && error.kind == ERROR_INPUT;
     values_free(outputs);
     *outputs = outcome.outputs;
     outcome.outputs = (Values){0};

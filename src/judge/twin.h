@@ -19,6 +19,8 @@ typedef struct {
     enum { TWIN_UNTRIED, TWIN_READY, TWIN_USELESS } state;
     bool beyond_bound; /* on typical values it differs from the reference by more than jitter
                           explains */
+    bool tried_large;  /* for that, at the oracle's large shape */
+    bool raised;       /* its last evaluation failed, and the machine was not at fault */
     Problem problem;   /* whose reference it is */
     Arena arena;
     Routine routine;

@@ -153,6 +153,29 @@ class ErrorBound(Test):
         skips = self.write("c.c", squares("n > 2e6 && i % 200 == 0 ? 0 : x[i] * x[i]"))
         self.assert_rejected(self.verify(problem, skips, "--only=shapes", "--no-shrink"), "shapes")
 
+    def quantised(self, reference, candidate, *flags):
+        def kernel(expression):
+            return c_double(f"y[i] = {expression};").replace("float *y", "int *y")
+
+        text = DOUBLE.replace("x[n]", "x[n] within [-8, 8]").replace("out f32", "out i32")
+        problem = self.problem(text, kernel(reference))
+        return self.verify(problem, self.write("c.c", kernel(candidate)), "--no-shrink", *flags)
+
+    def test_rounding_may_move_an_integer_across_a_boundary(self):
+        result = self.quantised("rint(x[i] * 1000.3)", "rintf(x[i] * 1000.3f)", "--only=shapes")
+        self.assertEqual(self.check(result, "shapes")["status"], "pass", result["failure"])
+        self.assertGreater(self.check(result, "shapes")["void_cases"], 0)
+
+    def test_an_integer_that_rounding_cannot_explain_is_wrong(self):
+        for wrong in ["rintf(x[i] * 1000.3f + 0.004f)", "rintf(x[i] * 1000.3f) + (i == 99)"]:
+            result = self.quantised("rint(x[i] * 1000.3)", wrong, "--only=shapes")
+            self.assert_rejected(result, "shapes")
+
+    def test_an_integer_at_a_boundary_that_is_met_exactly_is_judged(self):
+        for threshold in ["2", "0.625f"]:
+            result = self.quantised(f"x[i] > {threshold}", f"x[i] >= {threshold}")
+            self.assert_rejected(result, "adversarial")
+
     def test_integers_are_exact(self):
         problem = self.problem(DOUBLE.replace("f32", "i64"), c_double().replace("float", "long"))
         wrong = c_double("y[i] = 2 * x[i] + (x[i] == 7);").replace("float", "long")
