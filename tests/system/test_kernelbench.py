@@ -31,17 +31,6 @@ GELU_TAIL = """
         return [torch.rand(500)]
     """
 
-# In f32 the largest of these weights is subnormal, and has lost some of its digits.
-UNDERFLOW = """
-    import torch
-    class Model(torch.nn.Module):
-        def forward(self, x):
-            weights = torch.exp(-x - 96)
-            return weights / weights.sum(1, keepdim=True)
-    def get_inputs():
-        return [torch.rand(40, 6)]
-    """
-
 
 class KernelBench(Test):
     def on_cpu(self, candidate, *flags, problem=NORMALISED):
@@ -79,19 +68,6 @@ class KernelBench(Test):
             """
         result = self.on_cpu(candidate, "--only", "smoke", "--fixed-shapes", problem=GELU_TAIL)
         self.assertEqual(self.check(result, "smoke")["status"], "pass", result)
-
-    def test_no_more_is_asked_than_pytorch_gives_in_f32(self):
-        def scaled(factor):
-            candidate = f"""
-                class ModelNew(Model):
-                    def forward(self, x):
-                        return super().forward(x) * {factor}
-                """
-            return self.on_cpu(candidate, "--only", "smoke", "--fixed-shapes", problem=UNDERFLOW)
-
-        smoke = self.check(scaled(1), "smoke")
-        self.assertEqual(smoke["status"], "warn")
-        self.assert_rejected(scaled(1.02), "smoke")
 
     def test_running_statistics_must_be_updated(self):
         candidate = """

@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from sites.problems import PROBLEMS
+from sites.problems import PROBLEMS, challenge
 from support import ROOT, Test, torch_python
 
 
@@ -154,3 +154,27 @@ class Verdicts(Test):
         problem = save(self.folder, "irregular")
         result = self.verify(problem, candidate, "--device=cpu", "--no-shrink")
         self.assertEqual((result["verdict"], result["failure"]["axes"]), ("rejected", {"case": 2}))
+
+    def test_no_more_is_asked_than_the_reference_gives_in_f32(self):
+        # For rows that are nearly parallel, this cancels against a 1 that no input shows.
+        distance = challenge(
+            "in a, in b, out y, n, d",
+            "y.copy_(1 - torch.nn.functional.cosine_similarity(a, b))",
+            "n, d",
+            "a=RandTensor([n, d], 0, 1), b=RandTensor([n, d], 0, 1), y=OutTensor([n]), n=n, d=d",
+            [(2, 3), (5, 20), (7, 9), (30, 70)],
+        )
+        problem = save(self.folder, "distance", distance)
+
+        def verdict(least):
+            source = f"""
+                import torch
+                def solve(a, b, y, n, d):
+                    norms = a.norm(dim=1).clamp(1e-8) * b.norm(dim=1).clamp(1e-8)
+                    y.copy_((1 - sum((a * b).unbind(1)) / norms).clamp({least}))
+                """
+            flags = ["--device=cpu", "--no-shrink", "--only=adversarial"]
+            return self.verify(problem, self.write("distance.py", source), *flags)
+
+        self.assertIn(self.check(verdict(-1), "adversarial")["status"], ("pass", "warn"))
+        self.assert_rejected(verdict(1e-4), "adversarial")
