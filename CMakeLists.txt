@@ -63,10 +63,13 @@ target_link_libraries(base PUBLIC PkgConfig::sodium m)
 add_module(problem problem source tensor)
 target_link_libraries(problem PUBLIC base PkgConfig::yaml PkgConfig::jansson)
 
-add_module(judge judge judge/checks judge/contest judge/counterexample judge/sweep runner sandbox
-  timing report report/page mcp)
+add_module(sandbox sandbox)
+target_link_libraries(sandbox PUBLIC base PkgConfig::seccomp)
+
+add_module(judge judge judge/checks judge/contest judge/counterexample judge/sweep runner timing
+  report report/page mcp)
 target_compile_definitions(judge PRIVATE KERNVET_BUILD_NVCC="${KERNVET_NVCC}")
-target_link_libraries(judge PUBLIC problem PkgConfig::jansson PkgConfig::seccomp ${CMAKE_DL_LIBS})
+target_link_libraries(judge PUBLIC problem sandbox PkgConfig::jansson ${CMAKE_DL_LIBS})
 
 add_module(batch batch)
 target_link_libraries(batch PUBLIC judge)
@@ -111,7 +114,7 @@ target_link_libraries(kernvet PRIVATE batch judge optimize)
 
 # The worker is a program, and a library for Python to load.
 add_module(worker worker)
-target_link_libraries(worker PUBLIC base PkgConfig::ffi PkgConfig::seccomp ${CMAKE_DL_LIBS})
+target_link_libraries(worker PUBLIC sandbox PkgConfig::ffi ${CMAKE_DL_LIBS})
 add_executable(kernvet-worker src/worker/main.c)
 target_link_libraries(kernvet-worker PRIVATE worker)
 add_library(kernvet-python MODULE src/worker/interpreter.c)

@@ -13,7 +13,7 @@ FAULTY, UNSUPPORTED, MISSING_TOOL, RESOURCES = range(10, 14)
 
 
 def respond(module: str, arguments: list[str]) -> tuple[int, str]:
-    from kernvet import errors
+    from kernvet import errors, openmp
 
     try:
         return 0, importlib.import_module(module).answer(arguments)
@@ -25,6 +25,8 @@ def respond(module: str, arguments: list[str]) -> tuple[int, str]:
         return MISSING_TOOL, str(error)
     except (MemoryError, OSError) as error:
         return RESOURCES, str(error) or "out of memory"
+    finally:
+        openmp.remove_registration()
 
 
 def main() -> None:

@@ -59,6 +59,47 @@ ChannelStatus channel_receive(int channel, void *bytes, size_t size, double dead
     return status;
 }
 
+/* One byte, with room for a descriptor. */
+typedef struct {
+    char byte;
+    struct iovec part;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    struct msghdr message;
+} Envelope;
+
+static struct cmsghdr *open_envelope(Envelope *envelope)
+{
+    *envelope = (Envelope){.part = {&envelope->byte, 1},
+                           .message = {.msg_iov = &envelope->part,
+                                       .msg_iovlen = 1,
+                                       .msg_control = envelope->control,
+                                       .msg_controllen = sizeof envelope->control}};
+    return (struct cmsghdr *)envelope->control;
+}
+
+bool channel_send_descriptor(int channel, int descriptor)
+{
+    Envelope envelope;
+    struct cmsghdr *header = open_envelope(&envelope);
+    header->cmsg_len = CMSG_LEN(sizeof descriptor);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(header), &descriptor, sizeof descriptor);
+    return TEMP_FAILURE_RETRY(sendmsg(channel, &envelope.message, MSG_NOSIGNAL)) == 1;
+}
+
+int channel_receive_descriptor(int channel)
+{
+    Envelope envelope;
+    const struct cmsghdr *header = open_envelope(&envelope);
+    int descriptor = -1;
+    if (TEMP_FAILURE_RETRY(recvmsg(channel, &envelope.message, MSG_CMSG_CLOEXEC)) == 1 &&
+        header->cmsg_len == CMSG_LEN(sizeof descriptor) && header->cmsg_type == SCM_RIGHTS) {
+        memcpy(&descriptor, CMSG_DATA(header), sizeof descriptor);
+    }
+    return descriptor;
+}
+
 int shared_file_create(const char *name, size_t size, Error *error)
 {
     int file = memfd_create(name, MFD_CLOEXEC);

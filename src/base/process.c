@@ -12,6 +12,7 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -41,13 +42,14 @@ static bool pass_descriptors(const ProcessOptions *options)
     return true;
 }
 
-/* Whoever started us may have left files and connections open. */
-static void close_on_exec_from(int first)
+/* Whoever started us may have left files and connections open. `kept` is closed on exec. */
+static void close_from(int first, int kept)
 {
-    enum { MARK_ONLY = 1 << 2 }; /* CLOSE_RANGE_CLOEXEC, from Linux 5.11 */
-    if (syscall(SYS_close_range, first, ~0U, MARK_ONLY) != 0) {
-        for (long descriptor = sysconf(_SC_OPEN_MAX); descriptor-- > first;) {
-            fcntl((int)descriptor, F_SETFD, FD_CLOEXEC);
+    bool closed = syscall(SYS_close_range, first, kept - 1, 0) == 0 && /* from Linux 5.9 */
+                  syscall(SYS_close_range, kept + 1, ~0U, 0) == 0;
+    for (long descriptor = closed ? 0 : sysconf(_SC_OPEN_MAX); descriptor-- > first;) {
+        if (descriptor != kept) {
+            close((int)descriptor);
         }
     }
 }
@@ -59,36 +61,44 @@ static bool detach(int log)
            setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0;
 }
 
-/* Returns only on failure. */
-static Failure become_program(const ProcessOptions *options, int log)
+static _Noreturn void report_failure(int report, bool confining)
 {
-    char *const *arguments = (char *const *)options->arguments;
-    if ((!options->foreground && !detach(log)) || !pass_descriptors(options)) {
-        return (Failure){errno, false};
+    channel_send(report, &(Failure){errno, confining}, sizeof(Failure), NO_DEADLINE);
+    _exit(EXIT_NOT_STARTED);
+}
+
+/* All that comes before the program. Returns where the channel for reports has moved to. */
+static int become_child(const ProcessOptions *options, int log, int report, pid_t parent)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    int moved = fcntl(report, F_DUPFD_CLOEXEC, SPARE_DESCRIPTORS);
+    if (getppid() != parent) {
+        _exit(EXIT_NOT_STARTED);
+    }
+    if (moved < 0 || (!options->foreground && !detach(log)) || !pass_descriptors(options)) {
+        report_failure(moved < 0 ? report : moved, false);
     }
     if (options->confine) {
-        close_on_exec_from(PROCESS_FIRST_PASSED + options->passed_count);
-        if (options->confine(options->confinement)) {
-            execve(arguments[0], arguments, (char *const *)options->environment);
+        close_from(PROCESS_FIRST_PASSED + options->passed_count, moved);
+        if (!options->confine(options->confinement)) {
+            report_failure(moved, true);
         }
-        return (Failure){errno, true};
+    }
+    return moved;
+}
+
+static _Noreturn void become_program(const ProcessOptions *options, int report)
+{
+    char *const *arguments = (char *const *)options->arguments;
+    if (options->confine) {
+        execve(arguments[0], arguments, (char *const *)options->environment);
+        report_failure(report, true);
     }
     for (const char *const *setting = options->environment; setting && *setting; setting++) {
         putenv((char *)*setting);
     }
     execv(arguments[0], arguments);
-    return (Failure){errno, false};
-}
-
-static _Noreturn void become_child(const ProcessOptions *options, int log, int report, pid_t parent)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    int moved = fcntl(report, F_DUPFD_CLOEXEC, SPARE_DESCRIPTORS);
-    if (getppid() == parent) {
-        Failure failure = moved < 0 ? (Failure){errno, false} : become_program(options, log);
-        channel_send(moved < 0 ? report : moved, &failure, sizeof failure, NO_DEADLINE);
-    }
-    _exit(EXIT_NOT_STARTED);
+    report_failure(report, false);
 }
 
 static bool explain_failure(const char *program, Failure failure, Error *error)
@@ -99,13 +109,22 @@ static bool explain_failure(const char *program, Failure failure, Error *error)
                      program, failure.confining ? " in the sandbox" : "", strerror(failure.number));
 }
 
-/* The channel closes unused when the program starts. */
-static bool fork_child(Process *process, const ProcessOptions *options, int report[2], Error *error)
+/* The channel closes unused when the child is ready. */
+static bool fork_child(Process *process, const ProcessOptions *options, bool executes, Error *error)
 {
+    int report[2] = {-1, -1};
+    if (!channel_create(report, error)) {
+        return false;
+    }
     pid_t parent = getpid();
     pid_t id = fork();
     if (id == 0) {
-        become_child(options, process->log, report[1], parent);
+        int moved = become_child(options, process->log, report[1], parent);
+        if (executes) {
+            become_program(options, moved);
+        }
+        close(moved);
+        return true;
     }
     Failure failure = {errno, false};
     descriptor_close(&report[1]);
@@ -113,9 +132,10 @@ static bool fork_child(Process *process, const ProcessOptions *options, int repo
     if (id > 0 && !options->foreground) {
         setpgid(id, id); /* here too, so that the group exists whichever side runs first */
     }
-    return (id > 0 &&
-            channel_receive(report[0], &failure, sizeof failure, NO_DEADLINE) != CHANNEL_OK) ||
-           explain_failure(options->arguments[0], failure, error);
+    bool ready =
+        id > 0 && channel_receive(report[0], &failure, sizeof failure, NO_DEADLINE) != CHANNEL_OK;
+    descriptor_close(&report[0]);
+    return ready || explain_failure(options->arguments[0], failure, error);
 }
 
 bool process_start(Process *process, const ProcessOptions *options, Error *error)
@@ -125,11 +145,8 @@ bool process_start(Process *process, const ProcessOptions *options, Error *error
     if (access(program, X_OK) != 0) {
         return error_set(error, ERROR_TOOLCHAIN, "cannot run %s: %s", program, strerror(errno));
     }
-    int report[2] = {-1, -1};
     process->log = shared_file_create("log", 0, error);
-    bool started = process->log >= 0 && channel_create(report, error) &&
-                   fork_child(process, options, report, error);
-    descriptor_close(&report[0]);
+    bool started = process->log >= 0 && fork_child(process, options, true, error);
     if (!started) {
         descriptor_close(&process->log);
         process_stop(process);
@@ -137,9 +154,32 @@ bool process_start(Process *process, const ProcessOptions *options, Error *error
     return started;
 }
 
-/* The group is killed before its leader is reaped, while its number cannot have been reused. */
-static void kill_and_reap(Process *process)
+bool process_fork(Process *process, const ProcessOptions *options)
 {
+    return fork_child(process, options, false, &(Error){0});
+}
+
+/* A keeper that dies takes its child along. */
+static bool hear_keeper(Process *process, double deadline)
+{
+    ChannelStatus heard =
+        channel_receive(process->keeper, &process->status, sizeof process->status, deadline);
+    process->status = heard == CHANNEL_CLOSED ? W_EXITCODE(0, SIGKILL) : process->status;
+    process->ended = heard != CHANNEL_TIMED_OUT;
+    return process->ended;
+}
+
+/* The group is killed before its leader is reaped, while its number cannot have been reused. */
+void process_kill(Process *process)
+{
+    if (process->ended) {
+        return;
+    }
+    if (process->is_kept) {
+        shutdown(process->keeper, SHUT_WR);
+        hear_keeper(process, NO_DEADLINE);
+        return;
+    }
     kill(process->foreground ? process->id : -process->id, SIGKILL);
     while (waitpid(process->id, &process->status, 0) < 0 && errno == EINTR) {
     }
@@ -148,12 +188,15 @@ static void kill_and_reap(Process *process)
 
 bool process_wait(Process *process, double deadline)
 {
+    if (process->is_kept) {
+        return process->ended || hear_keeper(process, deadline);
+    }
     int flags = WEXITED | WNOWAIT | (isinf(deadline) ? 0 : WNOHANG);
     while (!process->ended) {
         siginfo_t change = {0};
         int result = waitid(P_PID, (id_t)process->id, &change, flags);
         if (change.si_pid != 0 || (result < 0 && errno != EINTR)) {
-            kill_and_reap(process);
+            process_kill(process);
         } else if (clock_seconds() > deadline) {
             return false;
         } else {
@@ -210,8 +253,9 @@ void process_stop(Process *process)
     if (process->id == 0) {
         return;
     }
-    if (!process->ended) {
-        kill_and_reap(process);
+    process_kill(process);
+    if (process->is_kept) {
+        descriptor_close(&process->keeper);
     }
     descriptor_close(&process->log);
     *process = (Process){0};

@@ -28,9 +28,20 @@ typedef struct {
     bool foreground;
     int status; /* as from waitpid, once ended */
     int log;    /* holds what it printed, unless in the foreground */
+    /* Another process may be its parent. That one ends it when we stop writing to this channel, and
+     * sends its status. */
+    bool is_kept;
+    int keeper;
 } Process;
 
 bool process_start(Process *process, const ProcessOptions *options, Error *error);
+
+/*
+ * The same with no new program: it returns in the child as well, where the id is 0, and no
+ * descriptor is open but those passed. The log must be set, and `confine`. The caller must have one
+ * thread.
+ */
+bool process_fork(Process *process, const ProcessOptions *options);
 
 /* False if it is still running at the deadline. */
 bool process_wait(Process *process, double deadline);
@@ -48,7 +59,10 @@ void process_describe_end(const Process *process, char *text, size_t size);
 /* The start, or the end, of what it has printed, made safe to show. */
 void process_output(const Process *process, bool from_end, char *text, size_t size);
 
-/* Kills the whole group and releases everything. */
+/* Kills the whole group, unless it has ended, and takes the status. */
+void process_kill(Process *process);
+
+/* Kills it, and releases everything. */
 void process_stop(Process *process);
 
 #endif

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "report/no_verdict.h"
 #include "runner/cache.h"
+#include "runner/nursery.h"
 #include "runner/target.h"
 #include "sandbox/scratch.h"
 
@@ -29,6 +30,8 @@ typedef struct {
     Arena arena;
     const char *cache;
     Run *runs;
+    Nursery nursery; /* shared by all runs */
+    bool sought_python;
 } Local;
 
 static void add(Run *run, Words *words, const char *word)
@@ -39,6 +42,19 @@ static void add(Run *run, Words *words, const char *word)
 static const char *result_path(Run *run)
 {
     return path_join(&run->arena, run->folder, "result");
+}
+
+/* Not before a job needs it: C and CUDA users may have no Python. */
+static void open_nursery(Local *local, const Job *job)
+{
+    if (local->sought_python || !(path_is_python(job->candidate) || path_is_python(job->problem))) {
+        return;
+    }
+    local->sought_python = true;
+    Python python;
+    if (python_find(&local->arena, PYTHON_CPU_BUILD, &python, &(Error){0})) {
+        nursery_channel(&local->nursery, &python);
+    }
 }
 
 static bool start(Executor *executor, size_t slot, const Job *job, const Words *flags, Error *error)
@@ -66,11 +82,13 @@ static bool start(Executor *executor, size_t slot, const Job *job, const Words *
         add(run, &command, last[i]);
     }
     bool is_one_of_many = job->stage == STAGE_GATE && !getenv("KERNVET_THREADS");
-    const char *const settings[] = {"KERNVET_HISTORY=off",
-                                    is_one_of_many ? "KERNVET_THREADS=1" : NULL, NULL};
-    return process_start(&run->process,
-                         &(ProcessOptions){.arguments = command.items, .environment = settings},
-                         error);
+    open_nursery(local, job);
+    ProcessOptions options = {.arguments = command.items};
+    const char *settings[4] = {"KERNVET_HISTORY=off"};
+    settings[1] = is_one_of_many ? "KERNVET_THREADS=1" : NULL;
+    settings[1 + is_one_of_many] = nursery_bequeath(&local->nursery, &run->arena, &options);
+    options.environment = settings;
+    return process_start(&run->process, &options, error);
 }
 
 static bool ended_from_outside(const Process *process)
@@ -130,6 +148,7 @@ static void close_local(Executor *executor)
     for (size_t i = 0; i < executor->slots; i++) {
         release(&local->runs[i]);
     }
+    nursery_close(&local->nursery);
     if (local->cache) {
         scratch_sweep(local->cache);
     }

@@ -90,11 +90,14 @@ int command_lint(Arena *arena, char **arguments)
     if (parsed.word_count != 1) {
         return cli_wrong_call("expected one problem: kernvet lint PROBLEM");
     }
+    Nursery nursery = {0};
+    settings.options.nursery = &nursery;
     Problem problem;
     Error error;
     int code = problem_load_with(&problem, parsed.words[0], &settings.overrides, &error)
                    ? lint(arena, &settings, &problem)
                    : cli_fail(&error);
+    nursery_close(&nursery);
     problem_free(&problem);
     return code;
 }

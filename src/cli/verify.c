@@ -292,6 +292,8 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
     }
     settings.options.candidate = parsed.words[1];
     settings.options.plan = plan;
+    Nursery nursery = nursery_inherit();
+    settings.options.nursery = &nursery;
     Problem problem;
     Revision revision = {0};
     Error error;
@@ -299,6 +301,7 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
                        resolve_baseline(&revision, &settings.options, &problem, &error)
                    ? verify_and_report(arena, arguments, &settings, &problem, result)
                    : fail_to_load(arena, arguments, &settings, &problem, &error);
+    nursery_close(&nursery);
     revision_close(&revision);
     problem_free(&problem);
     return code;

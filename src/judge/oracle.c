@@ -8,13 +8,12 @@
 
 enum { POISON = 0xff, OTHER_POISON = 0x5a };
 
-bool oracle_open(Oracle *oracle, const Problem *problem, const Target *beside, size_t memory_limit)
+bool oracle_open(Oracle *oracle, const Problem *problem, const Runner *beside)
 {
     oracle->problem = problem;
     bool opened = true;
     for (RoutineKind kind = 0; opened && kind < ROUTINE_COUNT; kind++) {
-        opened = routine_open(&oracle->routines[kind], kind, problem, beside, memory_limit,
-                              &oracle->error);
+        opened = routine_open(&oracle->routines[kind], kind, problem, beside, &oracle->error);
     }
     return opened;
 }

@@ -32,7 +32,7 @@ typedef struct {
 } Oracle;
 
 /* `oracle` starts as all zeros. Call oracle_close whether or not this succeeds. */
-bool oracle_open(Oracle *oracle, const Problem *problem, const Target *beside, size_t memory_limit);
+bool oracle_open(Oracle *oracle, const Problem *problem, const Runner *beside);
 void oracle_close(Oracle *oracle);
 
 static inline Routine *oracle_reference(Oracle *oracle)

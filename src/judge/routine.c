@@ -95,8 +95,8 @@ static bool find_entry(Routine *routine, Error *error)
     return false;
 }
 
-bool routine_open(Routine *routine, RoutineKind kind, const Problem *problem, const Target *beside,
-                  size_t memory_limit, Error *error)
+bool routine_open(Routine *routine, RoutineKind kind, const Problem *problem, const Runner *beside,
+                  Error *error)
 {
     const char *sources[ROUTINE_COUNT] = {problem->reference, problem->generator, problem->prepare,
                                           problem->check};
@@ -106,7 +106,7 @@ bool routine_open(Routine *routine, RoutineKind kind, const Problem *problem, co
         return true;
     }
     make_signature(routine, problem);
-    Target target = *beside;
+    Target target = beside->target;
     bool built =
         choose_target(routine->source, &target, error) &&
         build_start(&routine->build, routine->source, &routine->signature.recipe, &target, error) &&
@@ -115,7 +115,8 @@ bool routine_open(Routine *routine, RoutineKind kind, const Problem *problem, co
                                .target = target,
                                .library = routine->build.binary,
                                .python = routine->build.python,
-                               .memory_limit = memory_limit,
+                               .nursery = beside->nursery,
+                               .memory_limit = beside->memory_limit,
                                .trusted = true};
     built = built && launches_read(&routine->build.arena, problem, routine->source,
                                    &routine->runner.launches, error);

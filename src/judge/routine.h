@@ -25,9 +25,10 @@ typedef struct {
     double jitter; /* by which the inputs of the calls to come are off, or 0 */
 } Routine;
 
-/* Does nothing if the problem has none of that kind. It runs on `beside` if its language allows. */
-bool routine_open(Routine *routine, RoutineKind kind, const Problem *problem, const Target *beside,
-                  size_t memory_limit, Error *error);
+/* Does nothing if the problem has none of that kind. It has the memory limit and the nursery of
+ * `beside`, and its device if the language allows. */
+bool routine_open(Routine *routine, RoutineKind kind, const Problem *problem, const Runner *beside,
+                  Error *error);
 void routine_close(Routine *routine);
 
 /* A failure is ERROR_INPUT, since the problem is at fault, unless the machine is. */

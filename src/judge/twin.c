@@ -165,11 +165,10 @@ bool twin_open(Twin *twin, TwinKind kind, const Routine *reference, const Values
         problem->reference = has_f64 ? NULL : write_source(&twin->arena, kind, reference->source);
         adapt_recipe(&twin->arena, kind, &reference->build, &problem->reference_recipe);
     }
-    const Runner *runner = &reference->runner;
-    bool ready = problem->reference &&
-                 routine_open(&twin->routine, ROUTINE_REFERENCE, problem, &runner->target,
-                              runner->memory_limit, &(Error){0}) &&
-                 agrees(twin, sample, expected);
+    bool ready =
+        problem->reference &&
+        routine_open(&twin->routine, ROUTINE_REFERENCE, problem, &reference->runner, &(Error){0}) &&
+        agrees(twin, sample, expected);
     twin->state = ready ? TWIN_READY : TWIN_USELESS;
     return ready;
 }

@@ -28,6 +28,7 @@ typedef struct {
     bool whole_lint;         /* and with no finding let off as a warning */
     const char *save_folder; /* for the failing case's tensors, or NULL */
     const Plan *plan;        /* of the run to repeat, or NULL */
+    Nursery *nursery;        /* or NULL */
     double rope;             /* as a fraction */
     double budget;           /* seconds for timing */
     double timeout;          /* seconds for one call; 0 to scale it to the problem */

@@ -130,14 +130,13 @@ static const char *const *finish(Arena *arena, Words *words)
 }
 
 /* Idle threads spin, which costs more than small shapes gain from them. */
-static const char *const *make_settings(Arena *arena, const PythonCode *code,
-                                        const char *const *given)
+const char *const *python_settings(Arena *arena, const Python *python, const char *const *given)
 {
     Words settings = {0};
     for (; *given; given++) {
         add(arena, &settings, "", *given);
     }
-    add(arena, &settings, "PYTHONPATH=", code->interpreter.search_path);
+    add(arena, &settings, "PYTHONPATH=", python->search_path);
     add(arena, &settings, "PYTHONUTF8=", "1");
     add(arena, &settings, "PYTHONHASHSEED=", "0");
     add(arena, &settings, "OMP_NUM_THREADS=", getenv("OMP_NUM_THREADS") ? NULL : "1");
@@ -171,7 +170,7 @@ void python_command(Arena *arena, const PythonCode *code, const Problem *problem
     add(arena, &words, "runtime=", cuda_runtime_path(arena, target->kind));
     add(arena, &words, "nvcc=", compiler_path(arena, LANGUAGE_CUDA));
     options->arguments = finish(arena, &words);
-    options->environment = make_settings(arena, code, options->environment);
+    options->environment = python_settings(arena, &code->interpreter, options->environment);
 }
 
 static bool is_code(const char *name)

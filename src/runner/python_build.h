@@ -23,6 +23,9 @@ typedef struct PythonCode {
 bool python_build(Build *build, const char *source, const Recipe *recipe, const Target *target,
                   Error *error);
 
+/* `given`, and what else a worker's Python needs in its environment. */
+const char *const *python_settings(Arena *arena, const Python *python, const char *const *given);
+
 /* Makes a worker's options run Python instead. */
 void python_command(Arena *arena, const PythonCode *code, const Problem *problem,
                     ProcessOptions *options);

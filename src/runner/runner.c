@@ -153,6 +153,7 @@ bool runner_load(Runner *runner, const CallOptions *options, Fault *fault)
                             .entry = runner->problem->entry,
                             .program = runner->launches ? &program : NULL,
                             .python = runner->python,
+                            .nursery = runner->nursery,
                             .problem = runner->problem,
                             .recipe = &runner->problem->recipe,
                             .memory_limit = runner->memory_limit};

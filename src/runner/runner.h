@@ -24,6 +24,7 @@ typedef struct {
     const char *library;
     const Launches *launches; /* if it has kernels and no host code; else NULL */
     const PythonCode *python; /* if it is Python; else NULL */
+    Nursery *nursery;         /* NULL if it may be timed, for which it must be our own child */
     size_t memory_limit;
     bool trusted; /* a reference: its inputs and guard bands are not checked */
     WorkerProcess worker;

@@ -76,6 +76,10 @@ static bool start_confined(WorkerProcess *worker, Arena *arena, const WorkerOpti
     if (wanted->python) {
         python_grant(&sandbox, wanted->python);
     }
+    if (wanted->python && wanted->nursery && !wanted->python->wants_arrays && !sandbox.disabled) {
+        sandbox.nursery = nursery_channel(wanted->nursery, &wanted->python->interpreter);
+        sandbox.has_nursery = sandbox.nursery >= 0;
+    }
     if (wanted->library) {
         sandbox_allow_own(&sandbox, wanted->library);
     }

@@ -3,6 +3,7 @@
 #define KERNVET_RUNNER_WORKER_H
 
 #include "problem/recipe.h"
+#include "runner/nursery.h"
 #include "runner/python_build.h"
 #include "runner/target.h"
 #include "runner/virtual.h"
@@ -38,6 +39,7 @@ typedef struct {
     const char *entry;
     const WireProgram *program; /* if the library has kernels and no host code */
     const PythonCode *python;   /* if the library is Python source; then `problem` is needed too */
+    Nursery *nursery;           /* that may fork it, if it is Python */
     const Problem *problem;
     const Recipe *recipe;
     size_t memory_limit;

@@ -16,6 +16,8 @@ typedef struct {
     size_t memory_limit;  /* of each process, in bytes; 0 for none */
     unsigned cpu_seconds; /* likewise */
     bool disabled;        /* it gets its scratch folder and settings, and keeps our rights */
+    bool has_nursery;
+    int nursery; /* the channel of one that may fork the program: see birth.h */
     const char *scratch;
     Grant *grants;
     size_t grant_count;
@@ -45,5 +47,10 @@ bool sandbox_make_scratch(Sandbox *sandbox, const char *parent, Error *error);
 
 /* process_start, with `options->environment` added to the little that the profile keeps. */
 bool sandbox_start(Sandbox *sandbox, Process *process, const ProcessOptions *options, Error *error);
+
+/* Starts a nursery in `folder`, with our rights, and only what its children of `profile` may know.
+ */
+bool sandbox_start_nursery(Arena *arena, const Profile *profile, const char *folder,
+                           Process *process, const ProcessOptions *options);
 
 #endif

@@ -1,6 +1,7 @@
 #include "worker/interpreter.h"
 
 #include "base/text.h"
+#include "sandbox/birth.h"
 #include "worker/serve.h"
 
 #include <inttypes.h>
@@ -77,6 +78,13 @@ bool interpreter_deliver(Interpreter *interpreter, Error *error)
 void kernvet_serve(PythonStep *step)
 {
     serve_judge(&(Interpreter){.step = step});
+}
+
+void kernvet_be_born(const char *const **arguments, const char *const **settings)
+{
+    ProcessOptions child = birth_serve(PROCESS_FIRST_PASSED);
+    *arguments = child.arguments;
+    *settings = child.environment;
 }
 
 bool kernvet_copy(Interpreter *interpreter, void *to, const void *from, size_t size)

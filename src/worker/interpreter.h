@@ -34,6 +34,8 @@ bool interpreter_load(Interpreter *interpreter, const Backend *backend, void *de
 bool interpreter_deliver(Interpreter *interpreter, Error *error);
 
 /* What python/kernvet/worker calls. */
+__attribute__((visibility("default"))) void kernvet_be_born(const char *const **arguments,
+                                                            const char *const **settings);
 __attribute__((visibility("default"))) void kernvet_serve(PythonStep *step);
 __attribute__((visibility("default"))) bool kernvet_copy(Interpreter *interpreter, void *to,
                                                          const void *from, size_t size);

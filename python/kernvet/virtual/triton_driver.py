@@ -1,4 +1,4 @@
-"""Triton on the virtual GPU. Nothing of Triton is imported until the candidate imports it."""
+"""Triton on the virtual GPU. Nothing here imports Triton before someone else has."""
 
 from __future__ import annotations
 
@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 SUPPORTED_VERSIONS = ("3.6",)
 
 
+def is_supported(version: str) -> bool:
+    return ".".join(version.split(".")[:2]) in SUPPORTED_VERSIONS
+
+
 def install(setting: Setting) -> None:
     # This cache holds PTX under the name of machine code, so it must never be the user's own.
     os.environ["TRITON_CACHE_DIR"] = str(setting.work / "triton")
@@ -27,7 +31,7 @@ def install(setting: Setting) -> None:
 def _attach(setting: Setting) -> None:
     import triton
 
-    if ".".join(triton.__version__.split(".")[:2]) not in SUPPORTED_VERSIONS:
+    if not is_supported(triton.__version__):
         raise MissingTool(
             f"the virtual GPU runs Triton {' or '.join(SUPPORTED_VERSIONS)}, "
             f"but this Python has Triton {triton.__version__}"

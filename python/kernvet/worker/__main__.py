@@ -1,50 +1,7 @@
-"""Hands this process over to the C worker, which calls back for each step."""
+"""A worker that starts afresh. nursery.py has those that are forked."""
 
-import ctypes
 import sys
-from ctypes import c_bool, c_char_p, c_size_t, c_void_p
 
-from kernvet.calling import variants
-from kernvet.errors import Faulty
-from kernvet.worker.blame import complaint
-from kernvet.worker.job import Job
-from kernvet.worker.steps import Steps
+from kernvet.worker.bridge import serve
 
-STEP = ctypes.CFUNCTYPE(None, c_void_p, c_char_p, c_char_p, c_void_p, c_size_t)
-
-
-class Bridge:
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.library = ctypes.CDLL(job.settings["library"])
-        self.library.kernvet_copy.argtypes = [c_void_p, c_void_p, c_void_p, c_size_t]
-        self.library.kernvet_copy.restype = c_bool
-        self.interpreter = 0
-        self.steps = Steps(job, self.copy)
-
-    def copy(self, to: int, source: int, size: int) -> None:
-        if not self.library.kernvet_copy(self.interpreter, to, source, size):
-            raise Faulty("the memory of the tensor that it returns cannot be read")
-
-    def step(self, interpreter: int, name: bytes, request: bytes, reply: int, room: int) -> None:
-        self.interpreter = interpreter
-        try:
-            getattr(self.steps, name.decode())(request.decode())
-        except BaseException as error:
-            # An exception in a callback would be dropped, and the step would count as done.
-            ctypes.memmove(reply, b"fault it raises an exception\0", 29)
-            text = complaint(error, self.job.source).encode(errors="replace")[: room - 1] + b"\0"
-            ctypes.memmove(reply, text, len(text))
-        if variants.known:
-            chosen = " and ".join(dict.fromkeys(variants.running)).encode(errors="replace")
-            counts = variants.count, len(variants.known), len(variants.ran)
-            self.library.kernvet_note_variants(c_void_p(interpreter), *counts, chosen)
-
-
-def main() -> None:
-    bridge = Bridge(Job.read(sys.argv[1:]))
-    del sys.argv[1:]
-    bridge.library.kernvet_serve(STEP(bridge.step))
-
-
-main()
+serve(sys.argv[1:])

@@ -8,10 +8,12 @@
 
 static Runner make_runner(const Judge *judge, const Target *target, const Build *build)
 {
+    bool untimed = target->kind == DEVICE_VIRTUAL || judge->options->no_time;
     return (Runner){.problem = judge->problem,
                     .target = *target,
                     .library = build->binary,
                     .python = build->python,
+                    .nursery = untimed ? judge->options->nursery : NULL,
                     .launches = judge->candidate.launches,
                     .memory_limit = judge->options->memory_limit};
 }
@@ -63,8 +65,11 @@ static bool check_order(const Problem *problem, const char *source, Error *error
 
 static bool prepare_reference(Judge *judge, Error *error)
 {
-    size_t memory_limit = MAX(judge->options->memory_limit, verify_defaults().memory_limit);
-    bool opened = oracle_open(&judge->oracle, judge->problem, &judge->result->target, memory_limit);
+    Runner beside = {.target = judge->result->target,
+                     .nursery = judge->options->nursery,
+                     .memory_limit =
+                         MAX(judge->options->memory_limit, verify_defaults().memory_limit)};
+    bool opened = oracle_open(&judge->oracle, judge->problem, &beside);
     *error = judge->oracle.error;
     const char *source = judge->problem->reference;
     const Problem *signature = &oracle_reference(&judge->oracle)->signature;
