@@ -8,7 +8,7 @@
 
 static void add_flag(Job *job, const char *word)
 {
-    *ARENA_PUSH(&job->arena, job->flags.items, job->flags.count) = word;
+    words_add(&job->arena, &job->flags, word);
 }
 
 static const char *spell(Job *job, const json_t *value)
@@ -99,8 +99,7 @@ static const char *read_fields(Job *job, json_t *line)
     }
     const json_t *files = json_object_get(line, "files");
     for (size_t i = 0; i < json_array_size(files); i++) {
-        *ARENA_PUSH(&job->arena, job->files.items, job->files.count) =
-            spell(job, json_array_get(files, i));
+        words_add(&job->arena, &job->files, spell(job, json_array_get(files, i)));
     }
     return !job->problem     ? "it needs a \"problem\", as a string"
            : !job->candidate ? "it needs a \"candidate\" or a \"source\", as a string"

@@ -34,11 +34,6 @@ typedef struct {
     bool sought_python;
 } Local;
 
-static void add(Run *run, Words *words, const char *word)
-{
-    *ARENA_PUSH(&run->arena, words->items, words->count) = word;
-}
-
 static const char *result_path(Run *run)
 {
     return path_join(&run->arena, run->folder, "result");
@@ -71,16 +66,12 @@ static bool start(Executor *executor, size_t slot, const Job *job, const Words *
         /* If its name is no good, verify says that it is missing. */
         file_write(candidate, job->source, strlen(job->source), &(Error){0});
     }
+    const char *first[] = {path_beside_program(&run->arena, "kernvet"), "verify"};
+    const char *last[] = {"--json", result_path(run), "--", job->problem, candidate, NULL};
     Words command = {0};
-    add(run, &command, path_beside_program(&run->arena, "kernvet"));
-    add(run, &command, "verify");
-    for (size_t i = 0; i < flags->count; i++) {
-        add(run, &command, flags->items[i]);
-    }
-    const char *const last[] = {"--json", result_path(run), "--", job->problem, candidate, NULL};
-    for (size_t i = 0; i < COUNT_OF(last); i++) {
-        add(run, &command, last[i]);
-    }
+    words_add_all(&run->arena, &command, (Words){first, COUNT_OF(first)});
+    words_add_all(&run->arena, &command, *flags);
+    words_add_all(&run->arena, &command, (Words){last, COUNT_OF(last)});
     bool is_one_of_many = job->stage == STAGE_GATE && !getenv("KERNVET_THREADS");
     open_nursery(local, job);
     ProcessOptions options = {.arguments = command.items};

@@ -24,11 +24,6 @@ typedef struct {
     Error *error;
 } Schedule;
 
-static void add_flag(Job *job, Words *flags, const char *word)
-{
-    *ARENA_PUSH(&job->arena, flags->items, flags->count) = word;
-}
-
 /* Whether it is for a GPU, and leaves it to us which. */
 static bool is_ours_to_place(const Schedule *schedule, const Job *job)
 {
@@ -42,17 +37,17 @@ static Words flags_for_stage(const Schedule *schedule, Job *job)
 {
     Words flags = {0};
     for (size_t i = 0; i < job->flags.count; i++) {
-        add_flag(job, &flags, job->flags.items[i]);
+        words_add(&job->arena, &flags, job->flags.items[i]);
     }
-    add_flag(job, &flags, "--discard-build");
+    words_add(&job->arena, &flags, "--discard-build");
     if (job->stage == STAGE_GATE) {
-        add_flag(job, &flags, "--no-time");
+        words_add(&job->arena, &flags, "--no-time");
     }
     if (is_ours_to_place(schedule, job)) {
-        add_flag(job, &flags,
-                 job->stage == STAGE_GATE
-                     ? "--device=virtual"
-                     : arena_format(&job->arena, "--device=cuda:%d", job->gpu));
+        words_add(&job->arena, &flags,
+                  job->stage == STAGE_GATE
+                      ? "--device=virtual"
+                      : arena_format(&job->arena, "--device=cuda:%d", job->gpu));
     }
     return flags;
 }
@@ -99,8 +94,8 @@ static bool start_next_gate(Schedule *schedule)
     Words own = job->flags;
     job->flags = (Words){0};
     for (size_t i = 0; i < common->count + own.count; i++) {
-        add_flag(job, &job->flags,
-                 i < common->count ? common->items[i] : own.items[i - common->count]);
+        words_add(&job->arena, &job->flags,
+                  i < common->count ? common->items[i] : own.items[i - common->count]);
     }
     return start(schedule, job);
 }

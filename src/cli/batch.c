@@ -166,10 +166,10 @@ int command_batch(Arena *arena, char **arguments)
     Ledger ledger = {0};
     Batch batch = {.manifest = &settings.manifest, .ledger = &ledger};
     for (char **word = parsed.rest; word && *word; word++) {
-        *ARENA_PUSH(arena, batch.flags.items, batch.flags.count) = *word;
+        words_add(arena, &batch.flags, *word);
     }
     if (settings.no_time) {
-        *ARENA_PUSH(arena, batch.flags.items, batch.flags.count) = "--no-time";
+        words_add(arena, &batch.flags, "--no-time");
     }
     Error error;
     bool finished = run(arena, &settings, parsed.words[0], &batch, &error);

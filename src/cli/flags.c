@@ -58,7 +58,7 @@ static bool parse_flag(Arena *arena, const Syntax *syntax, char ***at, void *set
     }
     if (!flag->read) {
         Words *words = (Words *)((char *)settings + flag->offset);
-        *ARENA_PUSH(arena, words->items, words->count) = value;
+        words_add(arena, words, value);
         return true;
     }
     return flag->read(value, (char *)settings + flag->offset) ||

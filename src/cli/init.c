@@ -86,7 +86,7 @@ static bool add_call(Draft *draft, const Settings *settings, const Source *sourc
         if (!way) {
             return false;
         }
-        *ARENA_PUSH(arena, draft->include.items, draft->include.count) = path_folder(arena, way);
+        words_add(arena, &draft->include, path_folder(arena, way));
     }
     return true;
 }

@@ -54,11 +54,11 @@ static bool check_destinations(Arena *arena, const OptimizeSettings *settings, E
                                   history_path(arena, &(Error){0})};
     Words inputs = {0};
     for (size_t i = 0; i < COUNT_OF(others) + problem.files.count; i++) {
-        *ARENA_PUSH(arena, inputs.items, inputs.count) =
-            i < COUNT_OF(others) ? others[i] : problem.files.items[i - COUNT_OF(others)];
+        words_add(arena, &inputs,
+                  i < COUNT_OF(others) ? others[i] : problem.files.items[i - COUNT_OF(others)]);
     }
     bool safe = check_destination(arena, "--out", settings->out, &inputs, error);
-    *ARENA_PUSH(arena, inputs.items, inputs.count) = settings->out;
+    words_add(arena, &inputs, settings->out);
     safe = safe && (!settings->json || is_standard_output(settings->json) ||
                     check_destination(arena, "--json", settings->json, &inputs, error));
     problem_free(&problem);

@@ -124,9 +124,9 @@ static bool changes_problem(const Flag *flag)
 
 static void add_flag(Arena *arena, Words *words, char **argument, bool value_follows)
 {
-    *ARENA_PUSH(arena, words->items, words->count) = argument[0];
+    words_add(arena, words, argument[0]);
     if (value_follows) {
-        *ARENA_PUSH(arena, words->items, words->count) = argument[1];
+        words_add(arena, words, argument[1]);
     }
 }
 
@@ -153,7 +153,7 @@ static bool split_flags(Arena *arena, char **arguments, Words *own, OptimizeSett
         }
         arguments += value_follows;
     }
-    *ARENA_PUSH(arena, own->items, own->count) = NULL;
+    words_add(arena, own, NULL);
     return true;
 }
 
@@ -203,8 +203,7 @@ bool optimize_read_flags(Arena *arena, char **arguments, OptimizeSettings *setti
     /* A start may be plain library calls, which is what a first kernel has to beat. */
     const Flag *library = flag_of(verify_syntax(), "--allow-library");
     if (library) {
-        *ARENA_PUSH(arena, settings->start_flags.items, settings->start_flags.count) =
-            library->name;
+        words_add(arena, &settings->start_flags, library->name);
     }
     if (settings->proposer.timeout == 0) {
         settings->proposer.timeout = settings->proposer.agent ? AGENT_SECONDS : MODEL_SECONDS;

@@ -36,8 +36,7 @@ static void add_path_flag(Arena *arena, Words *arguments, const char *flag, cons
     if (path) {
         const char *absolute =
             is_standard_output(path) ? path : path_join(arena, current_folder(arena), path);
-        *ARENA_PUSH(arena, arguments->items, arguments->count) =
-            arena_format(arena, "%s=%s", flag, absolute);
+        words_add(arena, arguments, arena_format(arena, "%s=%s", flag, absolute));
     }
 }
 
@@ -97,14 +96,14 @@ int command_replay(Arena *arena, char **arguments)
     }
     Words call = {0};
     if (settings.no_sandbox) {
-        *ARENA_PUSH(arena, call.items, call.count) = "--no-sandbox";
+        words_add(arena, &call, "--no-sandbox");
     }
-    *ARENA_PUSH(arena, call.items, call.count) = arena_format(arena, "--seed=%s", recorded->seed);
+    words_add(arena, &call, arena_format(arena, "--seed=%s", recorded->seed));
     add_path_flag(arena, &call, "--json", settings.json);
     add_path_flag(arena, &call, "--save", settings.save);
     for (size_t i = 0; i <= recorded->arguments.count; i++) {
-        *ARENA_PUSH(arena, call.items, call.count) =
-            i < recorded->arguments.count ? recorded->arguments.items[i] : NULL;
+        words_add(arena, &call,
+                  i < recorded->arguments.count ? recorded->arguments.items[i] : NULL);
     }
     FILE *stream = is_standard_output(settings.json) ? stderr : stdout;
     if (*recorded->folder && chdir(recorded->folder) != 0) {

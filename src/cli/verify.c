@@ -159,7 +159,7 @@ static Words recorded_arguments(Arena *arena, char **arguments)
         if (is_unrecorded_flag(*arguments)) {
             arguments += !strchr(*arguments, '=') && arguments[1];
         } else {
-            *ARENA_PUSH(arena, kept.items, kept.count) = without_tabs(arena, *arguments);
+            words_add(arena, &kept, without_tabs(arena, *arguments));
         }
     }
     return kept;

@@ -1,11 +1,10 @@
 #include "judge/bound.h"
 
+#include "judge/rule.h"
+
 #include <math.h>
-#include <stdlib.h>
 
 enum {
-    BASE_ROUNDINGS = 8,
-    PRODUCT_ROUNDINGS = 6,       /* two operands and their product, with a margin of two */
     CANCELLATION_ROUNDINGS = 16, /* of a typical output's size */
     ELEMENTWISE_FAN_IN = 2,
     FEWEST_RUNS = 6,
@@ -24,123 +23,6 @@ enum {
 #define LARGEST_JITTER 0.25
 #define VANISHED 1e-3    /* of an output's typical size */
 #define LOST_DIGITS 1e-2 /* a relative error that is worth a warning */
-
-/* bound = slope * (|y| + s) + last_place * |y| + floor */
-typedef struct {
-    double slope;
-    double last_place;
-    double floor;
-} Rule;
-
-static double count_roundings(double fan_in, bool coherent)
-{
-    return BASE_ROUNDINGS + 2 * sqrt(fan_in) + (coherent ? fan_in / 2 : 0);
-}
-
-static Rule make_rule(const Problem *problem, size_t argument, double fan_in, bool coherent)
-{
-    const TypeInfo *output = type_info(problem->arguments[argument].type);
-    if (output->roundoff == 0) {
-        return (Rule){0};
-    }
-    const TypeInfo *half = type_info(TYPE_F16);
-    double inputs = 0; /* the coarsest of their roundoffs */
-    for (size_t i = 0; i < problem->argument_count; i++) {
-        if (argument_is_input(&problem->arguments[i])) {
-            inputs = fmax(inputs, type_info(problem->arguments[i].type)->roundoff);
-        }
-    }
-    double sums = fmin(type_info(TYPE_F32)->roundoff, fmax(inputs, output->roundoff));
-    sums = fmax(sums, problem->sum_roundoff);
-    /* Operands of the inputs' own type are exact already. */
-    double products = fmax(problem->product_roundoff, inputs > sums ? inputs / 2 : 0);
-    /* Only operands are ever fp8, and the usual margin would let almost anything through. */
-    products = products == FP8_ROUNDOFF ? products / 2 : products;
-    double roundings = count_roundings(fan_in, coherent);
-    return (Rule){
-        .slope = sums * roundings + (products > sums ? PRODUCT_ROUNDINGS * products : 0),
-        .last_place =
-            output->roundoff > sums ? 2 * output->roundoff : 0, /* both sides round once */
-        .floor = fmax(output->smallest_normal, sums == half->roundoff ? half->smallest_normal : 0),
-    };
-}
-
-static double apply_rule(const Rule *rule, double expected, double response)
-{
-    return rule->slope * (fabs(expected) + response) + rule->last_place * fabs(expected) +
-           rule->floor;
-}
-
-static bool add_suspect(Suspects *suspects, Suspect suspect, Error *error)
-{
-    if (suspects->count == suspects->capacity) {
-        size_t capacity = MAX(256, 2 * suspects->capacity);
-        Suspect *items = realloc(suspects->items, capacity * sizeof *items);
-        if (!items) {
-            return error_set(error, ERROR_RESOURCES, "out of memory while comparing outputs");
-        }
-        suspects->items = items;
-        suspects->capacity = capacity;
-    }
-    suspects->items[suspects->count++] = suspect;
-    return true;
-}
-
-static bool gather_integers(Suspects *suspects, uint32_t argument, const Tensor *left,
-                            const Tensor *right, Error *error)
-{
-    bool added = true;
-    for (size_t i = tensor_next_difference(left, right, 0); added && i < left->count;
-         i = tensor_next_difference(left, right, i + 1)) {
-        added = add_suspect(suspects,
-                            (Suspect){.index = i, .error = INFINITY, .argument = argument}, error);
-    }
-    return added;
-}
-
-/* NaN and infinities match only themselves, but a value may round to infinity from near it. */
-static double distance(double actual, double expected, const TypeInfo *type)
-{
-    if (actual == expected || (isnan(actual) && isnan(expected))) {
-        return 0;
-    }
-    double highest = (double)type->highest;
-    double gap = fabs((isinf(actual) ? copysign(highest, actual) : actual) - expected);
-    return isfinite(gap) && (!isinf(actual) || gap < highest / 2) ? gap : INFINITY;
-}
-
-bool suspects_gather(Suspects *suspects, const Problem *problem, size_t argument,
-                     const Tensor *left, const Tensor *right, double scale, Error *error)
-{
-    if (!type_is_float(right->type)) {
-        return gather_integers(suspects, (uint32_t)argument, left, right, error);
-    }
-    const Tolerance *tolerance = &problem->tolerance;
-    Rule rule = tolerance->given ? (Rule){0, tolerance->relative, tolerance->absolute}
-                                 : make_rule(problem, argument, 1, false);
-    double actual[TENSOR_CHUNK];
-    double expected[TENSOR_CHUNK];
-    for (size_t start = 0; start < right->count; start += TENSOR_CHUNK) {
-        size_t count = tensor_read_chunk(left, start, actual);
-        tensor_read_chunk(right, start, expected);
-        for (size_t i = 0; i < count; i++) {
-            double bound = apply_rule(&rule, expected[i], 0);
-            if (fabs(actual[i] - expected[i]) * scale <= bound && bound < INFINITY) {
-                continue;
-            }
-            Suspect suspect = {.index = start + i,
-                               .error =
-                                   scale * distance(actual[i], expected[i], type_info(right->type)),
-                               .expected = expected[i],
-                               .bound = isfinite(bound) ? bound : 0,
-                               .argument = (uint32_t)argument};
-            if (suspect.error > suspect.bound && !add_suspect(suspects, suspect, error)) {
-                return false;
-            }
-        }
-    }
-    return true;
-}
 
 /* The clearing of one trial's suspects. */
 typedef struct {
@@ -215,7 +97,7 @@ static bool is_within_bound(const Inquiry *inquiry, Suspect *suspect, double run
 {
     suspect->response = sqrt(suspect->squares / runs);
     double bound =
-        apply_rule(&inquiry->rules[suspect->argument], suspect->expected, suspect->response);
+        rule_apply(&inquiry->rules[suspect->argument], suspect->expected, suspect->response);
     if (!inquiry->problem->tolerance.given && isfinite(bound)) {
         suspect->bound = fmax(suspect->bound, bound);
     }
@@ -231,7 +113,7 @@ static bool is_unstable(const Inquiry *inquiry, const Suspect *suspect, double j
     double response = sqrt(suspect->squares / FINE_RUNS);
     double reach =
         fmax(UNSTABLE_REACH * response * jitter,
-             apply_rule(&inquiry->rules[suspect->argument], suspect->expected, response));
+             rule_apply(&inquiry->rules[suspect->argument], suspect->expected, response));
     return !exact && response > 2 * suspect->response + 2 * fabs(suspect->expected) &&
            (suspect->error <= reach || isinf(suspect->error));
 }
@@ -356,18 +238,6 @@ static bool clear_by_response(Inquiry *inquiry)
     return true;
 }
 
-void suspects_drop_unstable(Suspects *suspects)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < suspects->count; i++) {
-        if (!suspects->items[i].unstable) {
-            suspects->items[kept++] = suspects->items[i];
-        }
-    }
-    suspects->unjudged += suspects->count - kept;
-    suspects->count = kept;
-}
-
 /* Where a much finer jitter gives a much larger response, the reference itself is unstable. */
 static bool clear_unstable(Inquiry *inquiry)
 {
@@ -395,7 +265,7 @@ static bool could_all_be_cleared(const Inquiry *inquiry, double size)
     for (size_t i = 0; i < inquiry->suspects->count; i++) {
         const Suspect *suspect = &inquiry->suspects->items[i];
         if (!suspect->unstable &&
-            !(suspect->error <= apply_rule(&inquiry->rules[suspect->argument], suspect->expected,
+            !(suspect->error <= rule_apply(&inquiry->rules[suspect->argument], suspect->expected,
                                            largest_change(inquiry, suspect) / size))) {
             return false;
         }
@@ -435,8 +305,8 @@ static void prepare_rules(Inquiry *inquiry)
 {
     const Problem *problem = inquiry->problem;
     for (size_t i = 0; i < problem->argument_count; i++) {
-        inquiry->roundings[i] = count_roundings(inquiry->fan_in[i], inquiry->trial->coherent);
-        inquiry->rules[i] = make_rule(problem, i, inquiry->fan_in[i], inquiry->trial->coherent);
+        inquiry->roundings[i] = rule_roundings(inquiry->fan_in[i], inquiry->trial->coherent);
+        inquiry->rules[i] = rule_make(problem, i, inquiry->fan_in[i], inquiry->trial->coherent);
         if (argument_is_input(&problem->arguments[i]) ||
             argument_is_compared(&problem->arguments[i])) {
             inquiry->least_jitter =
@@ -504,20 +374,4 @@ bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial, const Valu
     bool finished = suspects_count_integers(suspects, problem) > 0 || clear_floats(&inquiry);
     suspects->unjudged = declared ? before - suspects->count : suspects->unjudged;
     return finished;
-}
-
-const Suspect *suspects_worst(const Suspects *suspects)
-{
-    const Suspect *worst = suspects->items;
-    for (size_t i = 1; i < suspects->count; i++) {
-        const Suspect *suspect = &suspects->items[i];
-        worst = suspect->error / suspect->bound > worst->error / worst->bound ? suspect : worst;
-    }
-    return worst;
-}
-
-void suspects_free(Suspects *suspects)
-{
-    free(suspects->items);
-    *suspects = (Suspects){0};
 }

@@ -78,10 +78,8 @@ static void adapt_recipe(Arena *arena, TwinKind kind, const Build *reference, Re
     const char *call = recipe->call.text ? rewrite(arena, kind, recipe->call.text) : NULL;
     recipe->call.text = call ? call : recipe->call.text;
     Words include = {0};
-    *ARENA_PUSH(arena, include.items, include.count) = path_folder(arena, reference->real_source);
-    for (size_t i = 0; i < recipe->include.count; i++) {
-        *ARENA_PUSH(arena, include.items, include.count) = recipe->include.items[i];
-    }
+    words_add(arena, &include, path_folder(arena, reference->real_source));
+    words_add_all(arena, &include, recipe->include);
     recipe->include = include;
 }
 

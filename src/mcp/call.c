@@ -20,13 +20,13 @@ bool call_start(Call *call, char **verify_flags, Error *error)
     Arena *arena = &call->arena;
     Words command = {0};
     /* Not by its name: after a rebuild or an upgrade, that is another program or none. */
-    *ARENA_PUSH(arena, command.items, command.count) = "/proc/self/exe";
+    words_add(arena, &command, "/proc/self/exe");
     call->folder = child_folder_create(arena, "mcp", error);
     if (!call->folder || !tool_command(arena, call->tool, field(call->request, "params.arguments"),
                                        verify_flags, call->folder, &command, error)) {
         return false;
     }
-    *ARENA_PUSH(arena, command.items, command.count) = NULL;
+    words_add(arena, &command, NULL);
     call->reported_at = 0;
     return process_start(&call->process, &(ProcessOptions){.arguments = command.items}, error);
 }

@@ -174,16 +174,11 @@ bool tool_check(Tool tool, const json_t *arguments, Error *error)
     return !conflict || error_set(error, ERROR_INPUT, "%s", conflict);
 }
 
-static void add(Arena *arena, Words *command, const char *word)
-{
-    *ARENA_PUSH(arena, command->items, command->count) = word;
-}
-
 /* So that it cannot be taken for a flag. */
 static void add_path(Arena *arena, Words *command, const char *path)
 {
     if (*path) {
-        add(arena, command, arena_format(arena, "%s%s", *path == '-' ? "./" : "", path));
+        words_add(arena, command, arena_format(arena, "%s%s", *path == '-' ? "./" : "", path));
     }
 }
 
@@ -193,11 +188,11 @@ static void add_flags(Arena *arena, Words *command, const json_t *arguments)
         const char *flag = parameters[i].flag;
         const json_t *value = flag ? field(arguments, parameters[i].name) : NULL;
         if (json_is_true(value)) {
-            add(arena, command, flag);
+            words_add(arena, command, flag);
         } else if (json_is_number(value)) {
-            add(arena, command, arena_format(arena, "%s=%g", flag, json_number_value(value)));
+            words_add(arena, command, arena_format(arena, "%s=%g", flag, json_number_value(value)));
         } else if (*field_text(value, "")) {
-            add(arena, command, arena_format(arena, "%s=%s", flag, field_text(value, "")));
+            words_add(arena, command, arena_format(arena, "%s=%s", flag, field_text(value, "")));
         }
     }
 }
@@ -210,7 +205,7 @@ bool tool_command(Arena *arena, Tool tool, const json_t *arguments, char **verif
         const char *stem;
         const char *flag;
     } texts[] = {{"source", "candidate", ""}, {"baseline_source", "baseline", "--baseline="}};
-    add(arena, command, tools[tool].command);
+    words_add(arena, command, tools[tool].command);
     add_path(arena, command, field_text(arguments, tool == TOOL_PROBLEMS ? "name" : "problem"));
     add_path(arena, command, field_text(arguments, "candidate"));
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
@@ -221,19 +216,19 @@ bool tool_command(Arena *arena, Tool tool, const json_t *arguments, char **verif
             if (!file_write(path, text, strlen(text), error)) {
                 return false;
             }
-            add(arena, command, arena_format(arena, "%s%s", texts[i].flag, path));
+            words_add(arena, command, arena_format(arena, "%s%s", texts[i].flag, path));
         }
     }
     add_flags(arena, command, arguments);
     if (tool == TOOL_VERIFY) {
-        add(arena, command, "--no-time");
+        words_add(arena, command, "--no-time");
     }
     /* After the model's, so that the user's win. */
     for (char **flag = verify_flags; tool >= TOOL_VERIFY && *flag; flag++) {
-        add(arena, command, *flag);
+        words_add(arena, command, *flag);
     }
     if (tool != TOOL_PROBLEMS) {
-        add(arena, command, arena_format(arena, "--json=%s/" RESULT_FILE, folder));
+        words_add(arena, command, arena_format(arena, "--json=%s/" RESULT_FILE, folder));
     }
     return true;
 }

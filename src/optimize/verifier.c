@@ -15,18 +15,6 @@
 
 enum { MAX_OUTPUT_BYTES = 1 << 28, MAX_PROBLEM_BYTES = 1 << 20, STATUS_WRONG_CALL = 2 };
 
-static void add(Arena *arena, Words *words, const char *word)
-{
-    *ARENA_PUSH(arena, words->items, words->count) = word;
-}
-
-static void add_all(Arena *arena, Words *words, Words more)
-{
-    for (size_t i = 0; i < more.count; i++) {
-        add(arena, words, more.items[i]);
-    }
-}
-
 /* Written anew for each verdict, so nothing that an agent did to the folder meanwhile counts. */
 static const char *place(Verifier *verifier, const char *side, const char *source, Error *error)
 {
@@ -46,7 +34,7 @@ const char *verifier_shorten(const Verifier *verifier, const char *message)
 /* The attempt is saved with its run, so the child must not save it too. */
 static bool run_child(Verifier *verifier, Words arguments, Captured *captured, Error *error)
 {
-    add(verifier->arena, &arguments, NULL);
+    words_add(verifier->arena, &arguments, NULL);
     CaptureRequest request = {.arguments = arguments.items,
                               .environment = (const char *const[]){HISTORY_VARIABLE "=off", NULL},
                               .input = "",
@@ -74,16 +62,16 @@ static bool run_verify(Verifier *verifier, const char *candidate, const char *ba
     const char *against = baseline ? arena_format(arena, "--baseline=%s", baseline) : "--no-time";
     const char *own[] = {verifier->program, "verify", "--json=-", "--counts", against};
     Words call = {0};
-    add_all(arena, &call, (Words){own, COUNT_OF(own)});
-    add_all(arena, &call, verifier->flags);
-    add_all(arena, &call, baseline ? (Words){0} : verifier->start_flags);
+    words_add_all(arena, &call, (Words){own, COUNT_OF(own)});
+    words_add_all(arena, &call, verifier->flags);
+    words_add_all(arena, &call, baseline ? (Words){0} : verifier->start_flags);
     if (verifier->seeds && !fresh) {
-        add(arena, &call,
-            arena_format(arena, "--seed=%" PRIu64, random_fork(verifier->seeds).state));
+        words_add(arena, &call,
+                  arena_format(arena, "--seed=%" PRIu64, random_fork(verifier->seeds).state));
     }
-    add(arena, &call, "--");
-    add(arena, &call, verifier->problem);
-    add(arena, &call, candidate);
+    words_add(arena, &call, "--");
+    words_add(arena, &call, verifier->problem);
+    words_add(arena, &call, candidate);
     return run_child(verifier, call, captured, error);
 }
 
@@ -134,9 +122,10 @@ static void include_neighbours(Verifier *verifier)
         includes_find(&(Sandbox){.arena = arena}, verifier->start_file, false, &(Recipe){0});
     Words flags = {0};
     if (files.count > 1) {
-        add(arena, &flags, arena_format(arena, "-I%s", path_folder(arena, verifier->start_file)));
+        words_add(arena, &flags,
+                  arena_format(arena, "-I%s", path_folder(arena, verifier->start_file)));
     }
-    add_all(arena, &flags, verifier->flags);
+    words_add_all(arena, &flags, verifier->flags);
     verifier->flags = flags;
 }
 
@@ -145,8 +134,8 @@ static bool call_sides_alike(Verifier *verifier, const json_t *result, Error *er
 {
     const char *call = field_text(result, "build.call");
     if (*call) {
-        add(verifier->arena, &verifier->flags,
-            arena_format(verifier->arena, "--baseline-call=%s", call));
+        words_add(verifier->arena, &verifier->flags,
+                  arena_format(verifier->arena, "--baseline-call=%s", call));
     }
     return *call || !*field_text(result, "build.baseline_call") ||
            error_set(error, ERROR_INPUT,
@@ -157,10 +146,10 @@ static bool call_sides_alike(Verifier *verifier, const json_t *result, Error *er
 static bool fetch_problem_text(Verifier *verifier, const json_t *result, Error *error)
 {
     Words call = {0};
-    add(verifier->arena, &call, verifier->program);
-    add(verifier->arena, &call, "problems");
-    add(verifier->arena, &call, verifier->problem);
-    add_all(verifier->arena, &call, verifier->problem_flags);
+    words_add(verifier->arena, &call, verifier->program);
+    words_add(verifier->arena, &call, "problems");
+    words_add(verifier->arena, &call, verifier->problem);
+    words_add_all(verifier->arena, &call, verifier->problem_flags);
     Captured captured;
     if (!run_child(verifier, call, &captured, error)) {
         return false;

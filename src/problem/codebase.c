@@ -13,7 +13,7 @@ typedef bool AddWord(Recipe *recipe, Scanner *place, const char *word);
 
 static bool add_word(Words *words, const Scanner *place, const char *word)
 {
-    *ARENA_PUSH(place->arena, words->items, words->count) = word;
+    words_add(place->arena, words, word);
     return true;
 }
 
@@ -188,7 +188,7 @@ static void drop_source(Arena *arena, Recipe *recipe, const char *source)
     Words kept = {0};
     for (size_t i = 0; i < recipe->sources.count; i++) {
         if (!path_same_file(recipe->sources.items[i], source)) {
-            *ARENA_PUSH(arena, kept.items, kept.count) = recipe->sources.items[i];
+            words_add(arena, &kept, recipe->sources.items[i]);
         }
     }
     recipe->sources = kept;

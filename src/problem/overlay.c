@@ -126,7 +126,7 @@ static YamlNode *read_file_layers(Problem *problem, const Overrides *overrides, 
 {
     Arena *arena = &problem->arena;
     if (overrides->translate && is_peer_format(arena, path)) {
-        *ARENA_PUSH(arena, problem->files.items, problem->files.count) = path;
+        words_add(arena, &problem->files, path);
         path = problem->document = overrides->translate(arena, path, overrides, error);
     }
     size_t size = 0;
@@ -136,7 +136,7 @@ static YamlNode *read_file_layers(Problem *problem, const Overrides *overrides, 
         return NULL;
     }
     add_to_hash(problem, bytes, size);
-    *ARENA_PUSH(arena, problem->files.items, problem->files.count) = path;
+    words_add(arena, &problem->files, path);
     YamlNode **extended = find_value(root, "extends");
     if (!extended) {
         return root;

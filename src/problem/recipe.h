@@ -2,13 +2,8 @@
 #ifndef KERNVET_PROBLEM_RECIPE_H
 #define KERNVET_PROBLEM_RECIPE_H
 
+#include "base/words.h"
 #include "tensor/type.h"
-
-/* Grown with ARENA_PUSH. */
-typedef struct {
-    const char **items;
-    size_t count;
-} Words;
 
 /* The body of a generated entry. */
 typedef struct {

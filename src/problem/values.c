@@ -109,7 +109,7 @@ bool find_file(Problem *problem, Scanner *scanner, const char *name, const char 
 {
     Arena *arena = &problem->arena;
     *path = path_join(arena, path_folder(arena, scanner->file), name);
-    *ARENA_PUSH(arena, problem->files.items, problem->files.count) = *path;
+    words_add(arena, &problem->files, *path);
     return path_is_file(*path) || scanner_fail(scanner, "there is no file %s", *path);
 }
 

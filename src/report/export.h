@@ -2,7 +2,7 @@
 #ifndef KERNVET_REPORT_EXPORT_H
 #define KERNVET_REPORT_EXPORT_H
 
-#include "base/arena.h"
+#include "report/fields.h"
 
 #include <jansson.h>
 #include <time.h>
@@ -25,10 +25,6 @@ void records_free(Records *records);
 
 /* Fails unless each is a result of `verify` or a line of `batch`. */
 bool records_check(const Records *records, Error *error);
-
-/* The member at a path such as "device.name", or NULL; as text, "" unless it is a string. */
-json_t *member_at(const json_t *object, const char *path);
-const char *text_at(const json_t *object, const char *path);
 
 bool result_has_verdict(const json_t *result, const char *verdict);
 bool result_passed_check(const json_t *result, const char *name);

@@ -21,8 +21,8 @@ typedef struct {
 /* A path in a result starts at the folder of its call, unless the files have moved here since. */
 static const char *locate(Arena *arena, const json_t *result, const char *key)
 {
-    const char *path = text_at(result, key);
-    const char *recorded = path_join(arena, text_at(result, "replay.folder"), path);
+    const char *path = field_text(result, key);
+    const char *recorded = path_join(arena, field_text(result, "replay.folder"), path);
     return path_is_file(recorded) || path_is_folder(recorded) ? recorded : path;
 }
 
@@ -31,7 +31,7 @@ static const char *read_name(Arena *arena, const char *path, Error *error)
 {
     Records records = {0};
     bool read = records_read(arena, path, &records, error);
-    const char *name = records.count > 0 ? text_at(records.items[0].json, "name") : "";
+    const char *name = records.count > 0 ? field_text(records.items[0].json, "name") : "";
     name = read ? arena_format(arena, "%s", name) : NULL;
     records_free(&records);
     return name;
@@ -63,14 +63,14 @@ static const char *name_solution(Arena *arena, const json_t *result)
     if (name && *name) {
         return name;
     }
-    name = text_at(result, "id");
+    name = field_text(result, "id");
     return *name ? name : path_name(path);
 }
 
 static json_t *workload_at(const Tracer *tracer, size_t index)
 {
     json_t *line = tracer->workloads.items[index].json;
-    json_t *inner = member_at(line, "workload");
+    json_t *inner = json_object_get(line, "workload");
     return inner ? inner : line;
 }
 
@@ -82,7 +82,7 @@ static bool read_workloads(Tracer *tracer, const char *path, Error *error)
     bool read = records_read(tracer->arena, path, &tracer->workloads, error);
     for (size_t i = 0; read && i < tracer->workloads.count; i++) {
         const json_t *workload = workload_at(tracer, i);
-        read = (*text_at(workload, "uuid") && json_is_object(member_at(workload, "axes"))) ||
+        read = (*field_text(workload, "uuid") && json_is_object(field(workload, "axes"))) ||
                error_set(error, ERROR_INPUT, "%s is not a workload, with a uuid and axes",
                          tracer->workloads.items[i].place);
     }
@@ -119,11 +119,11 @@ static const char *failure_status(const json_t *result)
         {", but should be ", "INCORRECT_NUMERICAL"},
         {" was never written", "INCORRECT_NUMERICAL"},
     };
-    if (text_equal(text_at(result, "failure.check"), "build")) {
+    if (text_equal(field_text(result, "failure.check"), "build")) {
         return "COMPILE_ERROR";
     }
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
-        if (strstr(text_at(result, "failure.message"), signs[i].words)) {
+        if (strstr(field_text(result, "failure.message"), signs[i].words)) {
             return signs[i].status;
         }
     }
@@ -133,16 +133,17 @@ static const char *failure_status(const json_t *result)
 static json_t *evaluation_json(const Tracer *tracer, const char *status)
 {
     const json_t *result = tracer->result->json;
-    const char *hardware = text_at(result, "device.name");
+    const char *hardware = field_text(result, "device.name");
     char timestamp[32] = "";
     strftime(timestamp, sizeof timestamp, "%Y-%m-%dT%H:%M:%SZ",
              gmtime_r(&tracer->result->written, &(struct tm){0}));
     json_t *summary = result_summary(result);
     char *log = json_dumps(summary, 0);
-    json_t *evaluation = json_pack(
-        "{s:s, s:{s:s, s:{s:s}}, s:s, s:s, s:n, s:n}", "status", status, "environment", "hardware",
-        *hardware ? hardware : "unknown", "libs", "kernvet", text_at(result, "provenance.kernvet"),
-        "timestamp", timestamp, "log", log ? log : "", "correctness", "performance");
+    json_t *evaluation =
+        json_pack("{s:s, s:{s:s, s:{s:s}}, s:s, s:s, s:n, s:n}", "status", status, "environment",
+                  "hardware", *hardware ? hardware : "unknown", "libs", "kernvet",
+                  field_text(result, "provenance.kernvet"), "timestamp", timestamp, "log",
+                  log ? log : "", "correctness", "performance");
     if (text_equal(status, "PASSED") || text_equal(status, "INCORRECT_NUMERICAL")) {
         /* Each element has a bound of its own, so no largest error is known; 0 would be made up. */
         json_object_set_new(evaluation, "correctness",
@@ -169,7 +170,7 @@ static void write_trace(const Tracer *tracer, json_t *workload, json_t *evaluati
 static json_t *find_timed_workload(const Tracer *tracer, json_t *axes)
 {
     for (size_t i = 0; json_is_object(axes) && i < tracer->workloads.count; i++) {
-        const json_t *stated = member_at(workload_at(tracer, i), "axes");
+        const json_t *stated = field(workload_at(tracer, i), "axes");
         bool same = true;
         for (void *at = json_object_iter(axes); at; at = json_object_iter_next(axes, at)) {
             const char *name = json_object_iter_key(at);
@@ -192,15 +193,15 @@ static void write_passes(const Tracer *tracer, Export *export)
     size_t before = export->entries;
     for (size_t i = 0; i < json_array_size(shapes); i++) {
         const json_t *shape = json_array_get(shapes, i);
-        json_t *workload = find_timed_workload(tracer, member_at(shape, "axes"));
-        double seconds = json_number_value(member_at(shape, "candidate_seconds"));
-        double reference = json_number_value(member_at(shape, "baseline_seconds"));
+        json_t *workload = find_timed_workload(tracer, json_object_get(shape, "axes"));
+        double seconds = json_number_value(field(shape, "candidate_seconds"));
+        double reference = json_number_value(field(shape, "baseline_seconds"));
         if (workload && reference > 0) {
             json_t *evaluation = evaluation_json(tracer, "PASSED");
             json_object_set_new(evaluation, "performance",
                                 json_pack("{s:f, s:f, s:f}", "latency_ms", 1e3 * seconds,
                                           "reference_latency_ms", 1e3 * reference, "speedup_factor",
-                                          json_number_value(member_at(shape, "speedup"))));
+                                          json_number_value(field(shape, "speedup"))));
             write_trace(tracer, workload, evaluation, export);
         }
     }

@@ -36,9 +36,9 @@ static long number_after(const char *text, const char *word)
 
 static bool identify(const Record *record, Sample *sample, Error *error)
 {
-    const json_t *id = member_at(record->json, "id");
-    const char *names[] = {text_at(record->json, "id"),
-                           path_name(text_at(record->json, "candidate"))};
+    const json_t *id = field(record->json, "id");
+    const char *names[] = {field_text(record->json, "id"),
+                           path_name(field_text(record->json, "candidate"))};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         *sample = (Sample){number_after(names[i], "level"), number_after(names[i], "problem"),
                            MAX(number_after(names[i], "sample"), 0), record};
@@ -89,7 +89,7 @@ static bool check_samples(const Sample *samples, size_t count, Error *error)
 static json_t *statistics_json(const json_t *result)
 {
     const json_t *shape = json_array_get(result_timings(result), 0);
-    const json_t *blocks = member_at(shape, "samples.candidate.blocks");
+    const json_t *blocks = field(shape, "samples.candidate.blocks");
     size_t count = json_array_size(blocks);
     double mean = 0;
     double squares = 0;
@@ -107,8 +107,8 @@ static json_t *statistics_json(const json_t *result)
                ? NULL
                : json_pack("{s:f, s:f, s:f, s:f, s:I, s:s, s:s}", "mean", mean, "std",
                            sqrt(squares / (double)count), "min", least, "max", most, "num_trials",
-                           (json_int_t)count, "hardware", text_at(result, "device.name"), "device",
-                           text_at(result, "device.kind"));
+                           (json_int_t)count, "hardware", field_text(result, "device.name"),
+                           "device", field_text(result, "device.kind"));
 }
 
 static json_t *entry_json(const Sample *sample, Export *export)
@@ -118,12 +118,12 @@ static json_t *entry_json(const Sample *sample, Export *export)
     json_t *statistics = statistics_json(result);
     export->untimed += accepted && !statistics;
     export->undecided += !accepted && !result_has_verdict(result, "rejected");
-    return json_pack("{s:I, s:b, s:b, s:{s:s, s:o}, s:f, s:o}", "sample_id",
-                     (json_int_t)sample->sample, "compiled", result_passed_check(result, "build"),
-                     "correctness", accepted, "metadata", "hardware",
-                     text_at(result, "device.name"), "kernvet", result_summary(result), "runtime",
-                     statistics ? json_number_value(member_at(statistics, "mean")) : UNMEASURED,
-                     "runtime_stats", statistics ? statistics : json_object());
+    return json_pack(
+        "{s:I, s:b, s:b, s:{s:s, s:o}, s:f, s:o}", "sample_id", (json_int_t)sample->sample,
+        "compiled", result_passed_check(result, "build"), "correctness", accepted, "metadata",
+        "hardware", field_text(result, "device.name"), "kernvet", result_summary(result), "runtime",
+        statistics ? json_number_value(field(statistics, "mean")) : UNMEASURED, "runtime_stats",
+        statistics ? statistics : json_object());
 }
 
 bool export_kernelbench(Arena *arena, const Records *results, Export *export, Error *error)

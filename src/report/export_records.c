@@ -67,9 +67,9 @@ bool records_check(const Records *records, Error *error)
 {
     for (size_t i = 0; i < records->count; i++) {
         const Record *record = &records->items[i];
-        json_int_t schema = json_integer_value(member_at(record->json, "schema"));
-        bool is_lint = member_at(record->json, "lint") && !member_at(record->json, "checks");
-        if (schema != 1 || is_lint || !*text_at(record->json, "verdict")) {
+        json_int_t schema = json_integer_value(field(record->json, "schema"));
+        bool is_lint = field(record->json, "lint") && !field(record->json, "checks");
+        if (schema != 1 || is_lint || !*field_text(record->json, "verdict")) {
             return error_set(error, ERROR_INPUT, "%s %s", record->place,
                              schema > 1 ? "was written by a later kernvet"
                                         : "is not a result of 'kernvet verify' or 'kernvet batch'");
@@ -78,33 +78,18 @@ bool records_check(const Records *records, Error *error)
     return records->count > 0 || error_set(error, ERROR_INPUT, "there are no results to export");
 }
 
-json_t *member_at(const json_t *object, const char *path)
-{
-    char key[64];
-    size_t length = strcspn(path, ".");
-    text_format(key, sizeof key, "%.*s", (int)length, path);
-    json_t *member = json_object_get(object, key);
-    return path[length] ? member_at(member, path + length + 1) : member;
-}
-
-const char *text_at(const json_t *object, const char *path)
-{
-    const char *text = json_string_value(member_at(object, path));
-    return text ? text : "";
-}
-
 bool result_has_verdict(const json_t *result, const char *verdict)
 {
-    return text_equal(text_at(result, "verdict"), verdict);
+    return text_equal(field_text(result, "verdict"), verdict);
 }
 
 bool result_passed_check(const json_t *result, const char *name)
 {
-    const json_t *checks = member_at(result, "checks");
+    const json_t *checks = field(result, "checks");
     for (size_t i = 0; i < json_array_size(checks); i++) {
         const json_t *check = json_array_get(checks, i);
-        if (text_equal(text_at(check, "name"), name)) {
-            const char *status = text_at(check, "status");
+        if (text_equal(field_text(check, "name"), name)) {
+            const char *status = field_text(check, "status");
             return text_equal(status, "pass") || text_equal(status, "warn");
         }
     }
@@ -113,7 +98,7 @@ bool result_passed_check(const json_t *result, const char *name)
 
 bool result_has_flag(const json_t *result, const char *flag)
 {
-    const json_t *arguments = member_at(result, "replay.arguments");
+    const json_t *arguments = field(result, "replay.arguments");
     for (size_t i = 0; i < json_array_size(arguments); i++) {
         const char *argument = json_string_value(json_array_get(arguments, i));
         if (argument && text_starts_with(argument, flag) && strchr("=", argument[strlen(flag)])) {
@@ -125,23 +110,22 @@ bool result_has_flag(const json_t *result, const char *flag)
 
 const json_t *result_timings(const json_t *result)
 {
-    const json_t *shapes = member_at(result, "speed.shapes");
+    const json_t *shapes = field(result, "speed.shapes");
     bool counts = result_has_verdict(result, "accepted") && !result_has_flag(result, "--set") &&
                   json_array_size(shapes) > 0;
     for (size_t i = 0; counts && i < json_array_size(shapes); i++) {
-        counts = json_number_value(member_at(json_array_get(shapes, i), "candidate_seconds")) > 0;
+        counts = json_number_value(field(json_array_get(shapes, i), "candidate_seconds")) > 0;
     }
     return counts ? shapes : NULL;
 }
 
 json_t *result_summary(const json_t *result)
 {
-    return json_pack(
-        "{s:O, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?}", "verdict",
-        member_at(result, "verdict"), "failure", member_at(result, "failure"), "undecided",
-        member_at(result, "undecided"), "unchecked", member_at(result, "unchecked"),
-        "timed_shape_ran", member_at(result, "timed_shape_ran"), "speed",
-        member_at(result, "speed.decision"), "device", member_at(result, "device"), "seed",
-        member_at(result, "seed"), "arguments", member_at(result, "replay.arguments"), "version",
-        member_at(result, "provenance.kernvet"));
+    return json_pack("{s:O, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?}", "verdict",
+                     field(result, "verdict"), "failure", field(result, "failure"), "undecided",
+                     field(result, "undecided"), "unchecked", field(result, "unchecked"),
+                     "timed_shape_ran", field(result, "timed_shape_ran"), "speed",
+                     field(result, "speed.decision"), "device", field(result, "device"), "seed",
+                     field(result, "seed"), "arguments", field(result, "replay.arguments"),
+                     "version", field(result, "provenance.kernvet"));
 }

@@ -37,12 +37,11 @@ static bool read_arguments(Arena *arena, const json_t *root, Recorded *recorded)
     const json_t *list = json_object_get(json_object_get(root, "replay"), "arguments");
     Words *arguments = &recorded->arguments;
     if (!list) {
-        *ARENA_PUSH(arena, arguments->items, arguments->count) = member(arena, root, "problem");
-        *ARENA_PUSH(arena, arguments->items, arguments->count) = member(arena, root, "candidate");
+        words_add(arena, arguments, member(arena, root, "problem"));
+        words_add(arena, arguments, member(arena, root, "candidate"));
     }
     for (size_t i = 0; i < json_array_size(list); i++) {
-        *ARENA_PUSH(arena, arguments->items, arguments->count) =
-            text_of(arena, json_array_get(list, i));
+        words_add(arena, arguments, text_of(arena, json_array_get(list, i)));
     }
     bool valid = arguments->count >= 2;
     for (size_t i = 0; i < arguments->count; i++) {

@@ -37,18 +37,14 @@ const char *python_ask(Arena *arena, const Python *python, const char *module,
                        const Words *arguments, Error *error)
 {
     Words command = {0};
-    const char *const start[] = {
-        python->program, "-B", path_beside_program(arena, "share/kernvet/python/kernvet/answer.py"),
-        module};
-    for (size_t i = 0; i <= COUNT_OF(start) + arguments->count; i++) {
-        size_t own = i - COUNT_OF(start);
-        *ARENA_PUSH(arena, command.items, command.count) = i < COUNT_OF(start) ? start[i]
-                                                           : own < arguments->count
-                                                               ? arguments->items[own]
-                                                               : NULL;
-    }
+    const char *start[] = {python->program, "-B",
+                           path_beside_program(arena, "share/kernvet/python/kernvet/answer.py"),
+                           module};
+    words_add_all(arena, &command, (Words){start, COUNT_OF(start)});
+    words_add_all(arena, &command, *arguments);
     int file = shared_file_create("answer", 0, error);
-    ProcessOptions options = {.arguments = command.items, .passed = {file}, .passed_count = 1};
+    ProcessOptions options = {
+        .arguments = words_finish(arena, &command), .passed = {file}, .passed_count = 1};
     Process process = {0};
     char *answer = NULL;
     if (file >= 0 && process_start(&process, &options, error)) {
@@ -76,7 +72,7 @@ static bool probe(Arena *arena, const char *program, Python *python, Error *erro
         *fields[i] = strsep(&rest, "\n");
     }
     while (rest) {
-        *ARENA_PUSH(arena, python->folders.items, python->folders.count) = strsep(&rest, "\n");
+        words_add(arena, &python->folders, strsep(&rest, "\n"));
     }
     return python->folders.count > 0 ||
            (answer && error_set(error, ERROR_TOOLCHAIN, "%s is not Python", program));

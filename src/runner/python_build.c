@@ -119,14 +119,8 @@ static const char *describe_problem(Arena *arena, const Problem *problem)
 static void add(Arena *arena, Words *words, const char *name, const char *value)
 {
     if (value) {
-        *ARENA_PUSH(arena, words->items, words->count) = arena_format(arena, "%s%s", name, value);
+        words_add(arena, words, arena_format(arena, "%s%s", name, value));
     }
-}
-
-static const char *const *finish(Arena *arena, Words *words)
-{
-    *ARENA_PUSH(arena, words->items, words->count) = NULL;
-    return words->items;
 }
 
 /* Idle threads spin, which costs more than small shapes gain from them. */
@@ -142,7 +136,7 @@ const char *const *python_settings(Arena *arena, const Python *python, const cha
     add(arena, &settings, "OMP_NUM_THREADS=", getenv("OMP_NUM_THREADS") ? NULL : "1");
     add(arena, &settings, "CCACHE_DISABLE=", "1");
     add(arena, &settings, "USER=", "kernvet"); /* PyTorch asks, and cannot read /etc/passwd */
-    return finish(arena, &settings);
+    return words_finish(arena, &settings);
 }
 
 void python_command(Arena *arena, const PythonCode *code, const Problem *problem,
@@ -169,7 +163,7 @@ void python_command(Arena *arena, const PythonCode *code, const Problem *problem
     add(arena, &words, "prepared=", code->prepared);
     add(arena, &words, "runtime=", cuda_runtime_path(arena, target->kind));
     add(arena, &words, "nvcc=", compiler_path(arena, LANGUAGE_CUDA));
-    options->arguments = finish(arena, &words);
+    options->arguments = words_finish(arena, &words);
     options->environment = python_settings(arena, &code->interpreter, options->environment);
 }
 

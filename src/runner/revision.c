@@ -102,11 +102,6 @@ bool revision_open(Revision *revision, const char *name, const char *source, Err
     return false;
 }
 
-static void add(Revision *revision, Words *words, const char *word)
-{
-    *ARENA_PUSH(&revision->arena, words->items, words->count) = word;
-}
-
 /* Today's folders are searched last, for what git does not hold: submodules, generated headers. */
 static void move_recipe(Revision *revision, const char *name, Recipe *recipe)
 {
@@ -115,17 +110,17 @@ static void move_recipe(Revision *revision, const char *name, Recipe *recipe)
     for (size_t i = 0; i < recipe->include.count; i++) {
         const char *then = path_then(revision, recipe->include.items[i]);
         if (then && path_is_folder(then)) {
-            add(revision, &include, then);
+            words_add(&revision->arena, &include, then);
         }
     }
     for (size_t i = 0; i < recipe->include.count; i++) {
-        add(revision, &include, recipe->include.items[i]);
+        words_add(&revision->arena, &include, recipe->include.items[i]);
     }
-    add(revision, &include, revision->todays_folder);
+    words_add(&revision->arena, &include, revision->todays_folder);
     for (size_t i = 0; i < recipe->sources.count; i++) {
         const char *then = path_then(revision, recipe->sources.items[i]);
         if (!then || path_is_file(then)) {
-            add(revision, &sources, then ? then : recipe->sources.items[i]);
+            words_add(&revision->arena, &sources, then ? then : recipe->sources.items[i]);
         }
     }
     recipe->include = include;

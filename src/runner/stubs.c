@@ -24,7 +24,7 @@ static void note_symbol(Arena *arena, Words *symbols, const char *at)
             return;
         }
     }
-    *ARENA_PUSH(arena, symbols->items, symbols->count) = name;
+    words_add(arena, symbols, name);
 }
 
 typedef struct {

@@ -6,8 +6,7 @@
 static void add_option(Arena *arena, Words *words, const char *name, const char *value)
 {
     if (value) {
-        *ARENA_PUSH(arena, words->items, words->count) =
-            arena_format(arena, "--%s=%s", name, value);
+        words_add(arena, words, arena_format(arena, "--%s=%s", name, value));
     }
 }
 

@@ -1,5 +1,6 @@
 #include "sandbox/sandbox.h"
 
+#include "base/words.h"
 #include "sandbox/birth.h"
 #include "sandbox/grants.h"
 #include "sandbox/scratch.h"
@@ -9,27 +10,22 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-typedef struct {
-    const char **items;
-    size_t count;
-} Environment;
-
-static void keep_variables(Arena *arena, Environment *environment, const char *const *names)
+static void keep_variables(Arena *arena, Words *environment, const char *const *names)
 {
     for (; names && *names; names++) {
         const char *pattern = arena_format(arena, "%s=*", *names);
         for (char **setting = environ; *setting; setting++) {
             if (fnmatch(pattern, *setting, 0) == 0) {
-                *ARENA_PUSH(arena, environment->items, environment->count) = *setting;
+                words_add(arena, environment, *setting);
             }
         }
     }
 }
 
-static void add_profile(Arena *arena, Environment *environment, const Profile *profile)
+static void add_profile(Arena *arena, Words *environment, const Profile *profile)
 {
     for (const char *const *setting = profile->settings; setting && *setting; setting++) {
-        *ARENA_PUSH(arena, environment->items, environment->count) = *setting;
+        words_add(arena, environment, *setting);
     }
     keep_variables(arena, environment, profile->variables);
     for (size_t i = 0; i < COUNT_OF(profile->base) && profile->base[i]; i++) {
@@ -40,19 +36,17 @@ static void add_profile(Arena *arena, Environment *environment, const Profile *p
 static const char *const *make_environment(const Sandbox *sandbox, const char *const *settings)
 {
     Arena *arena = sandbox->arena;
-    Environment environment = {0};
+    Words environment = {0};
     for (; settings && *settings; settings++) {
-        *ARENA_PUSH(arena, environment.items, environment.count) = *settings;
+        words_add(arena, &environment, *settings);
     }
     static const char *const folders[] = {"HOME", "TMPDIR"};
     for (size_t i = 0; sandbox->scratch && i < COUNT_OF(folders); i++) {
-        *ARENA_PUSH(arena, environment.items, environment.count) =
-            arena_format(arena, "%s=%s", folders[i], sandbox->scratch);
+        words_add(arena, &environment, arena_format(arena, "%s=%s", folders[i], sandbox->scratch));
     }
     add_profile(arena, &environment, &profile_common);
     add_profile(arena, &environment, sandbox->profile);
-    *ARENA_PUSH(arena, environment.items, environment.count) = NULL;
-    return environment.items;
+    return words_finish(arena, &environment);
 }
 
 bool sandbox_make_scratch(Sandbox *sandbox, const char *parent, Error *error)

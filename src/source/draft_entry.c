@@ -16,7 +16,7 @@ static Words list_candidates(const Source *source, bool exported)
     Words names = {0};
     for (size_t i = 0; i < source->function_count; i++) {
         if (is_candidate(source, &source->functions[i], exported)) {
-            *ARENA_PUSH(source->arena, names.items, names.count) = source->functions[i].name->text;
+            words_add(source->arena, &names, source->functions[i].name->text);
         }
     }
     return names;

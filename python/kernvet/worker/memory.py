@@ -8,24 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from kernvet import autotune
+from kernvet.dtypes import THEIR_NAMES
 from kernvet.errors import Unsupported
 from kernvet.worker.job import Job
 
-# The name in PyTorch and NumPy, and struct's code.
-TYPES = {
-    "f64": ("float64", "d"),
-    "f32": ("float32", "f"),
-    "f16": ("float16", "e"),
-    "bf16": ("bfloat16", "H"),
-    "i64": ("int64", "q"),
-    "i32": ("int32", "i"),
-    "i16": ("int16", "h"),
-    "i8": ("int8", "b"),
-    "u64": ("uint64", "Q"),
-    "u32": ("uint32", "I"),
-    "u16": ("uint16", "H"),
-    "u8": ("uint8", "B"),
-    "bool": ("bool", "?"),
+STRUCT_CODES = {
+    **{"f64": "d", "f32": "f", "f16": "e", "bf16": "H", "bool": "?"},
+    **{"i64": "q", "i32": "i", "i16": "h", "i8": "b"},
+    **{"u64": "Q", "u32": "I", "u16": "H", "u8": "B"},
 }
 
 # From an address, extents, strides in elements, and a type.
@@ -33,13 +23,13 @@ Wrap = Callable[[int, list[int], list[int], str], Any]
 
 
 def element_bytes(kind: str) -> int:
-    return struct.calcsize(TYPES[kind][1])
+    return struct.calcsize(STRUCT_CODES[kind])
 
 
 def scalar(bits: int, kind: str) -> Any:
     if kind == "bf16":
         bits, kind = (bits & 0xFFFF) << 16, "f32"
-    return struct.unpack_from(TYPES[kind][1], bits.to_bytes(8, "little"))[0]
+    return struct.unpack_from(STRUCT_CODES[kind], bits.to_bytes(8, "little"))[0]
 
 
 def full_strides(extent: list[int], stride: list[int]) -> list[int]:
@@ -63,7 +53,7 @@ def open_numpy() -> Wrap:
             raise Unsupported("NumPy has no bf16; write the code with PyTorch")
         memory = host_bytes(address, span_bytes(extent, stride, kind))
         steps = [step * element_bytes(kind) for step in stride]
-        return numpy.ndarray(extent, TYPES[kind][0], memory, strides=steps)
+        return numpy.ndarray(extent, THEIR_NAMES[kind], memory, strides=steps)
 
     return wrap
 
@@ -73,7 +63,7 @@ def open_host() -> Wrap:
 
     def wrap(address: int, extent: list[int], stride: list[int], kind: str) -> Any:
         memory = host_bytes(address, span_bytes(extent, stride, kind))
-        flat = torch.frombuffer(memory, dtype=getattr(torch, TYPES[kind][0]))
+        flat = torch.frombuffer(memory, dtype=getattr(torch, THEIR_NAMES[kind]))
         return flat.as_strided(extent, stride)
 
     return wrap
@@ -88,7 +78,7 @@ def open_virtual(job: Job) -> Wrap:
     architecture = int(job.settings["architecture"])
     virtual.activate(virtual.Setting(prepared, work, runtime, job.path("nvcc"), architecture))
     return lambda address, extent, stride, kind: virtual.wrap(
-        address, extent, stride, getattr(torch, TYPES[kind][0])
+        address, extent, stride, getattr(torch, THEIR_NAMES[kind])
     )
 
 
@@ -113,7 +103,7 @@ def open_gpu(job: Job) -> Wrap:
 
     def wrap(address: int, extent: list[int], stride: list[int], kind: str) -> Any:
         memory = DeviceBytes(address, span_bytes(extent, stride, kind))
-        flat = torch.as_tensor(memory, device="cuda").view(getattr(torch, TYPES[kind][0]))
+        flat = torch.as_tensor(memory, device="cuda").view(getattr(torch, THEIR_NAMES[kind]))
         return flat.as_strided(extent, stride)
 
     return wrap

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from kernvet.dtypes import THEIR_NAMES
 from kernvet.errors import Unsupported
 from kernvet.formats.kernelbench import values as promised
 from kernvet.formats.kernelbench.axes import Space
@@ -18,18 +19,6 @@ from kernvet.formats.kernelbench.sample import Sample
 from kernvet.formats.kernelbench.tracing import storage_of
 from kernvet.formats.kernelbench.values import Values
 
-TYPES = {
-    "f64": "float64",
-    "f32": "float32",
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "i64": "int64",
-    "i32": "int32",
-    "i16": "int16",
-    "i8": "int8",
-    "u8": "uint8",
-    "bool": "bool",
-}
 RESERVED = {"seed", "complaint", "dtype", "min", "max", "ceil_div"}
 
 
@@ -131,7 +120,7 @@ class Arguments:
     def _type_of(self, tensor: Any) -> str:
         if self._dtype and tensor.is_floating_point():
             return self._dtype
-        for ours, theirs in TYPES.items():
+        for ours, theirs in THEIR_NAMES.items():
             if tensor.dtype == getattr(torch, theirs):
                 return ours
         raise Unsupported(f"the problem has a tensor of type {tensor.dtype}")

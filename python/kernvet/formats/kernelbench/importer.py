@@ -8,10 +8,11 @@ from typing import Any
 import torch
 
 from kernvet.calling import read_source
+from kernvet.dtypes import THEIR_NAMES
 from kernvet.errors import Faulty, MissingTool, Unsupported
 from kernvet.formats import Document, Request
 from kernvet.formats.kernelbench import cost as costs
-from kernvet.formats.kernelbench.arguments import TYPES, Arguments, Options, input_names
+from kernvet.formats.kernelbench.arguments import Arguments, Options, input_names
 from kernvet.formats.kernelbench.axes import Axis, Explorer, Space, with_followers
 from kernvet.formats.kernelbench.formulas import evaluate
 from kernvet.formats.kernelbench.layout import SOURCE_FILE, Layout
@@ -64,7 +65,7 @@ def translate(request: Request) -> Document:
         settings=settings,
         followers=space.followers,
         training=sampler.training,
-        dtype=TYPES[request.dtype] if request.dtype else None,
+        dtype=THEIR_NAMES[request.dtype] if request.dtype else None,
         input_names=input_names(sample),
         inputs=arguments.inputs,
         state=arguments.state,

@@ -9,11 +9,12 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from kernvet.dtypes import OUR_NAMES
 from kernvet.errors import Faulty
 from kernvet.formats import Document, Request
 from kernvet.formats.sites import structures
 from kernvet.formats.sites.learning import Lesson, keep_to_cases, learn
-from kernvet.formats.sites.model import TYPES, Numbers, Parameter, Site, evaluate, names_in
+from kernvet.formats.sites.model import Numbers, Parameter, Site, evaluate, names_in
 from kernvet.formats.sites.sizes import keep_divisibility
 
 MAX_TIMED_SHAPES = 16
@@ -104,7 +105,7 @@ class _Writer:
 
 
 def _type_name(dtype: Any) -> str:
-    return TYPES[str(dtype).removeprefix("torch.")]
+    return OUR_NAMES[str(dtype).removeprefix("torch.")]
 
 
 def _timed_shapes(lesson: Lesson, request: Request) -> list[Numbers]:

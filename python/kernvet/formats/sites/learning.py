@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 
+from kernvet.dtypes import OUR_NAMES
 from kernvet.errors import Unsupported
 from kernvet.formats.sites import fitting, sizes
 from kernvet.formats.sites.cost import learn_cost
-from kernvet.formats.sites.model import TYPES, Case, Layout, Site, Space, names_in, product
+from kernvet.formats.sites.model import Case, Layout, Site, Space, names_in, product
 from kernvet.formats.sites.probing import Probe, Prober, explain_failures, report_missing_package
 from kernvet.formats.sites.values import Evidence, Values, counts_nonzeros, learn_values
 
@@ -47,7 +48,7 @@ class Lesson:
         return [name for name in self.names("out") if name not in self.cases[0].tensors]
 
     def note_type(self, name: str, tensor: Any) -> None:
-        if str(tensor.dtype).removeprefix("torch.") not in TYPES:
+        if str(tensor.dtype).removeprefix("torch.") not in OUR_NAMES:
             raise Unsupported(f"{name} holds {tensor.dtype}, which kernvet has no type for")
         self.dtypes[name] = tensor.dtype
 

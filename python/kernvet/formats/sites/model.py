@@ -13,23 +13,6 @@ from typing import Any, Protocol
 # Scalars, and sizes that no argument carries, by name.
 Numbers = dict[str, Any]
 
-# Our names of types, by PyTorch's.
-TYPES = {
-    "float64": "f64",
-    "float32": "f32",
-    "float16": "f16",
-    "bfloat16": "bf16",
-    "int64": "i64",
-    "int32": "i32",
-    "int16": "i16",
-    "int8": "i8",
-    "uint64": "u64",
-    "uint32": "u32",
-    "uint16": "u16",
-    "uint8": "u8",
-    "bool": "bool",
-}
-
 
 @dataclass(frozen=True)
 class Parameter:

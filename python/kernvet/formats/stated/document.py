@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from kernvet.dtypes import OUR_NAMES
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Document
 
@@ -25,18 +26,6 @@ MAX_VALUES = 64
 # The axis that numbers, from 1, the settings of the cases that are not sizes.
 VARIANT = "variant"
 
-TYPES = {
-    "float64": "f64",
-    "float32": "f32",
-    "float16": "f16",
-    "bfloat16": "bf16",
-    "int64": "i64",
-    "int32": "i32",
-    "int16": "i16",
-    "int8": "i8",
-    "uint8": "u8",
-    "bool": "bool",
-}
 FLOATS = ("f64", "f32", "f16", "bf16")
 
 # An axis that is free is tried up to here, even if no case has more than one of it.
@@ -46,9 +35,9 @@ _CONTRACTION = re.compile(r"\s@\s|matmul|einsum|[lL]inear\(|conv\dd|\b(b|add)?mm
 
 
 def type_of(dtype: str, name: str) -> str:
-    if dtype not in TYPES:
+    if dtype not in OUR_NAMES:
         raise Unsupported(f"{name} has the type {dtype}, which kernvet lacks")
-    return TYPES[dtype]
+    return OUR_NAMES[dtype]
 
 
 def fresh_name(wanted: str, taken: set[str]) -> str:
