@@ -215,3 +215,13 @@ class DeviceCode(SweepTest):
         self.assertIn(remark, self.check(result, "edges")["message"])
         run = self.kernvet("verify", self.problem(), candidate, "--no-time", "--seed", 1)
         self.assertIn(f"\n{remark}\naccepted", run.stdout)
+
+    def test_unused_instances_of_a_template_are_named_once(self):
+        spare = """
+            template <class T> __global__ void spare(T *y) { *y = 1; }
+            template __global__ void spare(int *);
+            template __global__ void spare(double *);"""
+        candidate = self.write("ok.cu", cuda_double() + spare)
+        result = self.verify(self.problem(), candidate, "--only=edges")
+        remark = "never run: 2 instances of kernel spare"
+        self.assertIn(remark, self.check(result, "edges")["message"])

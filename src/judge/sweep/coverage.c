@@ -120,13 +120,30 @@ static void sum_up(Judge *judge)
     list_gaps(judge, coverage);
 }
 
+/* Those of one template have one name, and follow each other. */
+static size_t count_instances(const Coverage *coverage, size_t first)
+{
+    const Gap *gaps = coverage->gaps;
+    size_t end = first + 1;
+    while (end < MIN(coverage->gap_count, MAX_GAPS) && gaps[first].whole_kernel &&
+           gaps[end].whole_kernel && text_equal(gaps[end].function, gaps[first].function)) {
+        end++;
+    }
+    return end - first;
+}
+
 bool coverage_describe_gaps(const Coverage *coverage, char *text, size_t size)
 {
     text_copy(text, size, "never run: ");
-    for (size_t i = 0; i < MIN(coverage->gap_count, GAPS_DESCRIBED); i++) {
-        const Gap *gap = &coverage->gaps[i];
+    size_t next = 0;
+    for (size_t i = 0; i < GAPS_DESCRIBED && next < MIN(coverage->gap_count, MAX_GAPS); i++) {
+        const Gap *gap = &coverage->gaps[next];
+        size_t instances = count_instances(coverage, next);
+        next += instances;
         text_append(text, size, "%s", i ? ", " : "");
-        if (gap->whole_kernel) {
+        if (instances > 1) {
+            text_append(text, size, "%zu instances of kernel %s", instances, gap->function);
+        } else if (gap->whole_kernel) {
             text_append(text, size, "kernel %s", gap->function);
         } else if (gap->last_line > gap->first_line) {
             text_append(text, size, "%s:%d-%d", path_name(gap->file), gap->first_line,
@@ -135,7 +152,7 @@ bool coverage_describe_gaps(const Coverage *coverage, char *text, size_t size)
             text_append(text, size, "%s:%d", path_name(gap->file), gap->first_line);
         }
     }
-    text_append(text, size, "%s", coverage->gap_count > GAPS_DESCRIBED ? " and more" : "");
+    text_append(text, size, "%s", coverage->gap_count > next ? " and more" : "");
     return coverage->gap_count > 0;
 }
 
