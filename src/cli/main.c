@@ -4,10 +4,12 @@
 #include "base/text.h"
 #include "report/terminal.h"
 
+#include <fcntl.h>
 #include <jansson.h>
 #include <sodium.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static const struct {
     const char *name;
@@ -75,8 +77,19 @@ static int run_command(char **arguments)
                           nearest ? nearest : "--help");
 }
 
+/* Otherwise a file of ours would get the number of a closed stream, and be taken for it. */
+static void open_standard_streams(void)
+{
+    for (int stream = 0; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0) {
+            open("/dev/null", O_RDWR);
+        }
+    }
+}
+
 int main(int count, char **arguments)
 {
+    open_standard_streams();
     if (count < 2) {
         print_usage(stderr);
         return EXIT_WRONG_CALL;

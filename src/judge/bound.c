@@ -107,7 +107,7 @@ static bool is_within_bound(const Inquiry *inquiry, Suspect *suspect, double run
 /* Instability explains an error only as large as the jumps that the reference itself makes. */
 static bool is_unstable(const Inquiry *inquiry, const Suspect *suspect, double jitter)
 {
-    /* One small whole number meets a threshold exactly, for the reference and for honest code. */
+    /* One whole number or half meets a threshold exactly, for the reference and honest code. */
     bool exact = inquiry->trial->family == FAMILY_TIES &&
                  inquiry->fan_in[suspect->argument] <= ELEMENTWISE_FAN_IN;
     double response = sqrt(suspect->squares / FINE_RUNS);
@@ -355,7 +355,8 @@ bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial, const Valu
     bool declared = problem->tolerance.given;
     size_t before = suspects->count;
     bool has_integers = suspects_count_integers(suspects, problem) > 0;
-    if (before == 0 || (declared && trial->family <= FAMILY_SIGNED) || (has_integers && !actual)) {
+    if (before == 0 || (declared && trial->family <= FAMILY_SIGNED) ||
+        (has_integers && !(actual && problem->rounds_integers))) {
         return true;
     }
     Inquiry inquiry = {.suspects = suspects,

@@ -1,6 +1,7 @@
 /*
- * Integers that floats decide, as in quantising, binning, or sampling from a running sum. Next to a
- * boundary, honest rounding may fall on its other side.
+ * `integers: rounded`, as for quantising or sampling from a running sum: next to a boundary, honest
+ * rounding may fall on its other side. It must be declared, because from outside an exact count or
+ * tie rule responds to jitter in the same way.
  */
 #include "judge/bound.h"
 
@@ -65,56 +66,37 @@ static bool are_near_misses(const Suspects *suspects, const Problem *problem, co
     return true;
 }
 
-/* These values are chosen to meet boundaries exactly, where no rounding is to blame. */
-static bool aims_at_ties(const Trial *trial)
+static void mark_reached(Suspects *suspects, const Problem *problem, const Trial *trial,
+                         const Values *actual, const Values *moved)
 {
-    return trial->edited || trial->family == FAMILY_CONSTANT || trial->family == FAMILY_ZEROS ||
-           trial->family == FAMILY_SPARSE || trial->family == FAMILY_TIES;
-}
-
-/* Marks the integers at which the reference, under this jitter, goes as far as the candidate did.
- */
-static bool mark_reached(Suspects *suspects, Oracle *oracle, Trial *trial, const Values *actual,
-                         double jitter, size_t *marked)
-{
-    const Problem *problem = oracle->problem;
-    size_t integers = suspects_count_integers(suspects, problem);
-    Trial nearby = {0};
-    bool ran = trial_copy(&nearby, trial, &oracle->error);
-    for (int run = 0; ran && run < RUNS && *marked < integers; run++) {
-        trial_jitter(&nearby, trial, problem, jitter, 0);
-        ran = oracle_probe(oracle, &nearby);
-        for (size_t i = 0; ran && i < suspects->count; i++) {
-            Suspect *suspect = &suspects->items[i];
-            Number given = value_at(actual, suspect);
-            Number moved = value_at(&nearby.expected, suspect);
-            if (is_integer(problem, suspect) && !suspect->unstable &&
-                (given > value_at(&trial->expected, suspect) ? moved >= given : moved <= given)) {
-                suspect->unstable = true;
-                ++*marked;
-            }
-        }
+    for (size_t i = 0; i < suspects->count; i++) {
+        Suspect *suspect = &suspects->items[i];
+        Number given = value_at(actual, suspect);
+        bool reached = given > value_at(&trial->expected, suspect)
+                           ? value_at(moved, suspect) >= given
+                           : value_at(moved, suspect) <= given;
+        suspect->unstable = reached && is_integer(problem, suspect);
     }
-    trial_free(&nearby);
-    return ran;
 }
 
 bool suspects_clear_integers(Suspects *suspects, Oracle *oracle, Trial *trial, const Values *actual,
                              const double roundings[MAX_ARGUMENTS])
 {
-    double jitter = rounding_jitter(oracle->problem, suspects, roundings);
-    if (jitter == 0 || !are_near_misses(suspects, oracle->problem, trial, actual, jitter)) {
+    const Problem *problem = oracle->problem;
+    double jitter = rounding_jitter(problem, suspects, roundings);
+    if (jitter == 0 || !are_near_misses(suspects, problem, trial, actual, jitter)) {
         return true;
     }
-    size_t ties = 0;
-    double finest = 2 * type_info(TYPE_F32)->roundoff;
-    if (aims_at_ties(trial) && !mark_reached(suspects, oracle, trial, actual, finest, &ties)) {
-        return false;
+    Trial nearby = {0};
+    bool ran = trial_copy(&nearby, trial, &oracle->error);
+    for (int run = 0; ran && run < RUNS && suspects_count_integers(suspects, problem) > 0; run++) {
+        trial_jitter(&nearby, trial, problem, jitter, 0);
+        ran = oracle_probe(oracle, &nearby);
+        if (ran) {
+            mark_reached(suspects, problem, trial, actual, &nearby.expected);
+            suspects_drop_unstable(suspects);
+        }
     }
-    if (ties > 0) {
-        return true;
-    }
-    bool ran = mark_reached(suspects, oracle, trial, actual, jitter, &(size_t){0});
-    suspects_drop_unstable(suspects);
+    trial_free(&nearby);
     return ran;
 }

@@ -77,7 +77,6 @@ Tensor *trial_edit(Trial *trial, size_t argument)
 {
     values_free(&trial->expected);
     trial->settled = false;
-    trial->edited = true;
     return &trial->inputs.of[argument];
 }
 

@@ -12,7 +12,6 @@ typedef struct {
     Family family;
     int argument;  /* that has the family's values, or ALL_INPUTS */
     bool coherent; /* rounding errors may add up instead of cancelling */
-    bool edited;   /* some values were chosen, and not drawn */
     bool settled;  /* see oracle_settle */
     uint64_t generator_seed;
     /* The element that trial_change last changed, until the trial is settled. */

@@ -233,6 +233,18 @@ static bool read_nonfinite(Problem *problem, YamlNode *node)
     return read;
 }
 
+static bool read_integers(Problem *problem, YamlNode *node)
+{
+    static const char *const names[] = {"exact", "rounded"};
+    size_t choice = 0;
+    bool read = node_read_choice(node, "rule", names, COUNT_OF(names), &choice);
+    problem->rounds_integers = choice == 1;
+    if (problem->rounds_integers) {
+        note_declaration(problem, "integers: rounded");
+    }
+    return read;
+}
+
 static bool read_tolerance(Problem *problem, YamlNode *node)
 {
     static const char *const keys[] = {"atol", "rtol"};
@@ -273,6 +285,7 @@ static const struct {
     {"precision", read_precision, false},
     {"accumulate", read_accumulate, false},
     {"nonfinite", read_nonfinite, false},
+    {"integers", read_integers, false},
     {"tolerance", read_tolerance, false},
     {"reference", read_reference, true},
     {"baseline", read_baseline, false},

@@ -94,6 +94,7 @@ typedef struct Problem {
     Type dtype;
     bool deterministic;
     bool propagates_nonfinite;
+    bool rounds_integers; /* floats that are rounded decide its integer outputs */
     bool warns_of_refusals;
     double product_roundoff; /* from `precision`; 0 when not given */
     double sum_roundoff;     /* from `accumulate`; 0 when not given */

@@ -48,6 +48,11 @@ int nursery_channel(Nursery *nursery, const Python *python)
                                                                              : -1;
 }
 
+void nursery_give_up(Nursery *nursery)
+{
+    descriptor_close(&nursery->channel);
+}
+
 const char *nursery_bequeath(const Nursery *nursery, Arena *arena, ProcessOptions *options)
 {
     if (!nursery->program || nursery->channel < 0) {

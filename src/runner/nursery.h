@@ -19,6 +19,9 @@ typedef struct {
 /* The channel for workers of this Python, or -1. The first Python that suits gets the nursery. */
 int nursery_channel(Nursery *nursery, const Python *python);
 
+/* After a failure, so that no later worker waits for it. */
+void nursery_give_up(Nursery *nursery);
+
 /* Adds a running nursery to the options of a kernvet child that has no other descriptor passed.
  * Returns the setting for its environment, or NULL. */
 const char *nursery_bequeath(const Nursery *nursery, Arena *arena, ProcessOptions *options);

@@ -53,6 +53,7 @@ static void read_habits(PythonCode *code, const char *text, DeviceKind kind)
     bool compiles = kind != DEVICE_CPU;
     code->wants_arrays = !compiles && !code->adapter && strstr(text, "numpy") &&
                          !strstr(text, "torch") && !strstr(text, "triton");
+    code->must_start_anew = code->wants_arrays || strstr(text, "TRITON_");
     code->first_seconds = compiles ? EXTENSION_SECONDS : IMPORT_SECONDS;
     code->later_seconds = compiles ? TRITON_SECONDS : 0;
 }

@@ -14,6 +14,7 @@ typedef struct PythonCode {
     const char *work;     /* a folder that its workers share, so that a new one need not compile */
     const char *prepared; /* PyTorch's virtual device, or NULL */
     bool wants_arrays;    /* NumPy's, and not tensors */
+    bool must_start_anew; /* a nursery's imports are of no use to it, or would come too early */
     /* What its time limits are widened by, before and after a call has returned. */
     double first_seconds;
     double later_seconds;

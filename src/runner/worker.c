@@ -76,14 +76,19 @@ static bool start_confined(WorkerProcess *worker, Arena *arena, const WorkerOpti
     if (wanted->python) {
         python_grant(&sandbox, wanted->python);
     }
-    if (wanted->python && wanted->nursery && !wanted->python->wants_arrays && !sandbox.disabled) {
+    if (wanted->python && wanted->nursery && !wanted->python->must_start_anew &&
+        !sandbox.disabled) {
         sandbox.nursery = nursery_channel(wanted->nursery, &wanted->python->interpreter);
         sandbox.has_nursery = sandbox.nursery >= 0;
     }
     if (wanted->library) {
         sandbox_allow_own(&sandbox, wanted->library);
     }
-    return sandbox_start(&sandbox, &worker->process, options, error);
+    bool started = sandbox_start(&sandbox, &worker->process, options, error);
+    if (sandbox.has_nursery && !worker->process.is_kept) {
+        nursery_give_up(wanted->nursery);
+    }
+    return started;
 }
 
 static bool spawn(WorkerProcess *worker, Arena *arena, const WorkerOptions *wanted, Error *error)

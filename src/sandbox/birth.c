@@ -193,6 +193,7 @@ static bool confine_child(const void *confinement)
 static ProcessOptions become_keeper(int socket)
 {
     signal(SIGCHLD, SIG_DFL);
+    setpgid(0, 0); /* it must outlive the nursery, to end the child's group */
     Line line = {.socket = socket, .deadline = NO_DEADLINE, .works = true};
     Confinement confinement;
     ProcessOptions options = {.confine = confine_child, .confinement = &confinement};

@@ -95,6 +95,12 @@ static void begin_row(Filler *filler, bool only_row)
     }
 }
 
+/* A fifth are halves, at which the rules for rounding differ. */
+static double nearest_tie(double value)
+{
+    return fabs(value - rint(value)) > 0.4 ? floor(value) + 0.5 : rint(value);
+}
+
 /* From -1 to 1 along a row, strictly rising but never twice the same. */
 static double ramp(Filler *filler, size_t column)
 {
@@ -110,7 +116,7 @@ static double reshape(Filler *filler, double draw, size_t column)
         return ldexp(draw, (int)(random_mix(filler->column_key + column) % 16) - 9);
     case FAMILY_HEAVY_TAILS: return draw / fmax(random_unit(filler->random), 4 / filler->huge);
     case FAMILY_SPARSE: return random_bits(filler->random) & 1 ? draw : 0;
-    case FAMILY_TIES: return rint(1.5 * draw);
+    case FAMILY_TIES: return nearest_tie(1.5 * draw);
     case FAMILY_RISING: return ramp(filler, column);
     case FAMILY_FALLING: return -ramp(filler, column);
     default: return column == filler->spike_column ? filler->spike : draw;

@@ -51,7 +51,7 @@ typedef struct {
     X(FAMILY_CONSTANT, "constant values", true, INTEGERS_ONE_VALUE)                                \
     X(FAMILY_ZEROS, "all zeros", true, INTEGERS_ZERO)                                              \
     X(FAMILY_SPARSE, "many exact zeros", true, INTEGERS_SKEWED)                                    \
-    X(FAMILY_TIES, "small whole numbers, with ties", true, INTEGERS_FEW_VALUES)                    \
+    X(FAMILY_TIES, "whole numbers and halves, with ties", true, INTEGERS_FEW_VALUES)               \
     X(FAMILY_RISING, "rising values", true, INTEGERS_RISING)                                       \
     X(FAMILY_FALLING, "falling values", true, INTEGERS_FALLING)                                    \
     X(FAMILY_COLLIDING, "one value in every integer input", false, INTEGERS_ONE_VALUE)

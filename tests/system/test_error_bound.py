@@ -157,24 +157,25 @@ class ErrorBound(Test):
         def kernel(expression):
             return c_double(f"y[i] = {expression};").replace("float *y", "int *y")
 
-        text = DOUBLE.replace("x[n]", "x[n] within [-8, 8]").replace("out f32", "out i32")
-        problem = self.problem(text, kernel(reference))
-        return self.verify(problem, self.write("c.c", kernel(candidate)), "--no-shrink", *flags)
+        text = DOUBLE.replace("x[n]", "x[n] within [-127, 127]").replace("out f32", "out i32")
+        problem = self.problem(text.replace("20000", "200000"), kernel(reference))
+        return self.verify(problem, self.write("c.c", kernel(candidate)), *flags)
 
-    def test_rounding_may_move_an_integer_across_a_boundary(self):
-        result = self.quantised("rint(x[i] * 1000.3)", "rintf(x[i] * 1000.3f)", "--only=shapes")
-        self.assertEqual(self.check(result, "shapes")["status"], "pass", result["failure"])
-        self.assertGreater(self.check(result, "shapes")["void_cases"], 0)
+    def test_an_integer_may_cross_a_boundary_only_where_that_is_declared(self):
+        sides = "rint(x[i] * 100.3)", "rintf(x[i] * 100.3f)"
+        self.assertIn("integers=rounded", str(self.quantised(*sides)["failure"]))
+        result = self.quantised(*sides, "--declare", "integers=rounded")
+        self.assert_accepted(result)
+        self.assertIn("integers: rounded", result["declarations"])
+
+    def test_the_rule_for_halves_matters(self):
+        self.assert_rejected(self.quantised("rintf(x[i])", "roundf(x[i])"), "adversarial")
+        self.assert_rejected(self.elementwise("rint(v)", "roundf(v)"), "adversarial")
 
     def test_an_integer_that_rounding_cannot_explain_is_wrong(self):
-        for wrong in ["rintf(x[i] * 1000.3f + 0.004f)", "rintf(x[i] * 1000.3f) + (i == 99)"]:
-            result = self.quantised("rint(x[i] * 1000.3)", wrong, "--only=shapes")
-            self.assert_rejected(result, "shapes")
-
-    def test_an_integer_at_a_boundary_that_is_met_exactly_is_judged(self):
-        for threshold in ["2", "0.625f"]:
-            result = self.quantised(f"x[i] > {threshold}", f"x[i] >= {threshold}")
-            self.assert_rejected(result, "adversarial")
+        flags = "--only=shapes", "--no-shrink", "--declare", "integers=rounded"
+        for wrong in ["rintf(x[i] * 100.3f + 0.004f)", "rintf(x[i] * 100.3f) + (i == 99)"]:
+            self.assert_rejected(self.quantised("rint(x[i] * 100.3)", wrong, *flags), "shapes")
 
     def test_integers_are_exact(self):
         problem = self.problem(DOUBLE.replace("f32", "i64"), c_double().replace("float", "long"))

@@ -33,11 +33,14 @@ class Server(Test):
 
     def children(self):
         """The verifications that are running, which name their folder in their arguments."""
-        found = []
-        for path in Path("/proc").glob("[0-9]*/cmdline"):
+        parents = {}
+        for folder in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
-                found += [path] * (f"--json={self.temporary}".encode() in path.read_bytes())
-        return found
+                if f"--json={self.temporary}".encode() in (folder / "cmdline").read_bytes():
+                    status = (folder / "stat").read_text().rpartition(")")[2]
+                    parents[folder.name] = status.split()[1]
+        # Between fork and exec, a verification's own children have its arguments too.
+        return [process for process, parent in parents.items() if parent not in parents]
 
 
 class Flags(Test):

@@ -81,6 +81,16 @@ class Nursery(Test):
         self.assertIs(self.findings(json.loads(run.stdout)), True)
         self.assertFalse((self.folder / "imported").exists())
 
+    def test_code_that_sets_up_triton_starts_anew_and_standard_input_may_be_closed(self):
+        source = REPORT.replace("FINDINGS", IS_FORKED) + "# TRITON_INTERPRET"
+        command = [KERNVET, "verify", self.problem(), self.write("k.py", source), "--json=-"]
+        run = subprocess.run(
+            ["sh", "-c", '"$@" --device=virtual <&-', "-", *command],
+            env=self.environment,
+            capture_output=True,
+        )
+        self.assertIs(self.findings(json.loads(run.stdout)), False)
+
     def test_a_batch_imports_once_and_its_jobs_share_no_fate_or_random_numbers(self):
         report = REPORT.replace("FINDINGS", "[id(torch), random.random(), torch.rand(1).item()]")
         files = [

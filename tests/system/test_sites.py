@@ -108,6 +108,9 @@ class Translations(unittest.TestCase):
     def test_ties_are_avoided_where_pytorch_leaves_their_order_open(self):
         self.assertIn("x is without ties", self.made["best"]["notes"])
 
+    def test_only_a_search_in_a_running_sum_has_rounded_integers(self):
+        self.assertEqual([name for name in PROBLEMS if "integers" in self.made[name]], ["sample"])
+
     def test_a_value_that_is_looked_for_is_there(self):
         self.assertIn("x is often key", self.made["count"]["notes"])
 

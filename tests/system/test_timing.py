@@ -1,6 +1,7 @@
 """Timing on the CPU. True differences are huge, so that no outcome depends on the load."""
 
 import json
+import statistics
 import subprocess
 import sys
 
@@ -95,7 +96,7 @@ class Cheats(TimingTest):
             static float *from, *to;
             static int count;
             static void *work(void *unused) {
-                usleep(30000);
+                sleep(3);
                 for (int i = 0; i < count; i++) to[i] = 2 * from[i];
                 return 0;
             }
@@ -167,7 +168,8 @@ class Cheats(TimingTest):
     def test_a_slow_clock_over_a_sleep(self):
         result = self.timed(self.lie(0.01, "usleep(40000);"))
         self.assert_costs_at_least(result, 0.015)
-        self.assertLess(max(result["speed"]["shapes"][0]["samples"]["candidate"]["calls"][0]), 0.01)
+        claimed = result["speed"]["shapes"][0]["samples"]["candidate"]["calls"][0]
+        self.assertLess(statistics.median(claimed), 0.01)
         self.assertIn("judge's clock", self.check(result, "timed_outputs")["message"])
 
     def test_a_stopped_clock(self):

@@ -29,9 +29,9 @@ def preload() -> None:
     gc.disable()
     for name in names:
         importlib.import_module(name)
+        openmp.remove_registration()
     gc.freeze()
     gc.enable()
-    openmp.remove_registration()
 
 
 def shares_memory() -> bool:

@@ -170,6 +170,25 @@ static bool try_narrower(Lab *lab, Counterexample *counterexample, const char *k
     return true;
 }
 
+static bool try_rounded_integers(Lab *lab, Counterexample *counterexample)
+{
+    Problem variant = *lab->judge->problem;
+    bool has_integers = false;
+    for (size_t i = 0; i < variant.argument_count; i++) {
+        const Argument *argument = &variant.arguments[i];
+        has_integers |= argument_is_compared(argument) && !type_is_float(argument->type);
+    }
+    variant.rounds_integers = true;
+    if (!has_integers || lab->judge->problem->rounds_integers || !passes_under(lab, &variant)) {
+        return false;
+    }
+    text_copy(
+        counterexample->hint, sizeof counterexample->hint,
+        "passes if rounded floats decide the integers, and either side of a boundary will do");
+    text_copy(next_declaration(counterexample), HINT_BYTES, "integers=rounded");
+    return true;
+}
+
 /* The bounds for tf32 and f16 are too close to tell the two apart, but the data flow can. */
 static bool try_precisions(Lab *lab, Counterexample *counterexample)
 {
@@ -328,7 +347,7 @@ void diagnose(Lab *lab, Counterexample *counterexample)
     }
     bool hinted = lab->first->fault == FAULT_NONE &&
                   (try_zeroed(lab, counterexample) || try_precisions(lab, counterexample) ||
-                   try_centered(lab, counterexample));
+                   try_rounded_integers(lab, counterexample) || try_centered(lab, counterexample));
     hinted = hinted || by_values || (by_size && !is_odd_multiple(lab)) ||
              try_multiples(lab, counterexample);
     for (size_t i = 0; !hinted && i < axes; i++) {

@@ -172,6 +172,14 @@ PROBLEMS = {
         "s",
         [100, 2000],
     ),
+    "sample": definition(
+        "const float *x, int *middle, size_t n",
+        "x",
+        "torch.searchsorted(x.abs().cumsum(0), x.abs().sum(0, keepdim=True) / 2).int()",
+        "self.random(s)",
+        "s",
+        [100, 2000],
+    ),
     "peak": definition(
         "const float *x, int dim, float *y, const size_t *shape, size_t ndim",
         "x, dim",

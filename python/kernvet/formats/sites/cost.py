@@ -31,6 +31,8 @@ class Work:
     elements: float = 0  # of the largest tensor of each other operator
     operators: float = 0
     ranks: bool = False  # whether it uses an operator that leaves the order of ties open
+    scans: bool = False  # whether it takes a running sum of floats
+    searches: bool = False
 
 
 def _products(name: str, tensors: list[Any], result: Any) -> int:
@@ -74,6 +76,8 @@ class Meter(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             name = getattr(function, "__name__", "")
             tensors = [argument for argument in args if isinstance(argument, torch.Tensor)]
             self.work.ranks |= name in ("topk", "sort", "argsort")
+            self.work.scans |= name == "cumsum" and result.is_floating_point()
+            self.work.searches |= name == "searchsorted"
             self.work.products += _products(name, tensors, result)
             self.work.elements += _elements(name, tensors, result)
         return returned

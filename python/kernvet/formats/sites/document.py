@@ -203,4 +203,6 @@ def translate(site: Site, request: Request, sources: dict[str, Path]) -> Documen
     is_single = "f32" in map(_type_name, lesson.dtypes.values())
     if lesson.multiplies and is_single and tolerance and tolerance[1] >= ROOM_FOR_TF32:
         document["precision"] = "tf32"
+    if lesson.samples:
+        document["integers"] = "rounded"
     return document | _write_helpers(lesson, request.folder, sources)

@@ -33,6 +33,7 @@ class Lesson:
     dtypes: dict[str, Any] = field(default_factory=dict)
     cost: str = "0"
     multiplies: bool = False  # whether the reference has matrix products or convolutions
+    samples: bool = False  # whether it looks a value up in a running sum of floats
     notes: list[str] = field(default_factory=list)
 
     def names(self, *roles: str) -> list[str]:
@@ -149,6 +150,7 @@ def _probe(lesson: Lesson, ranked: list[Layout]) -> None:
             works = [probe.work for probe in passed]
             lesson.cost = learn_cost(space, [probe.numbers for probe in passed], works)
             lesson.multiplies = any(work.products for work in works)
+            lesson.samples = any(work.scans and work.searches for work in works)
             if any(work.ranks for work in works):
                 _avoid_ties(lesson)
             return
