@@ -8,11 +8,11 @@ from pathlib import Path
 
 import torch
 from kernvet.calling import Call, Candidate
+from kernvet.dtypes import THEIR_NAMES
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Request
 from kernvet.formats.kernelbench import translate
 from kernvet.formats.kernelbench.adapter import loader
-from kernvet.formats.kernelbench.arguments import TYPES
 from kernvet.formats.kernelbench.formulas import evaluate
 from kernvet.formats.kernelbench.reference import routines
 from kernvet.formats.kernelbench.rounding import Rounding
@@ -57,7 +57,7 @@ class Case(unittest.TestCase):
             role, kind, name, extents = re.match(r"(\w+) (\w+) (\w+)\[(.*?)\]", line).groups()
             shape = [evaluate(extent, axes) for extent in extents.split(",")]
             numbers = torch.rand(shape, generator=generator) + 0.5
-            values[name], roles[name] = numbers.to(getattr(torch, TYPES[kind])), role
+            values[name], roles[name] = numbers.to(getattr(torch, THEIR_NAMES[kind])), role
         return Call(axes, values, roles, "cpu")
 
     def candidate(self, text, call=None):
