@@ -85,8 +85,8 @@ static int report(const Process *program, const DeviceReport *findings)
         findings->flow.uninitialised.kind == ERROR_NONE) {
         terminal_error(&terminal, "warning", &findings->flow.oddity);
     }
-    if (findings->fault.kind != FAULT_NONE) {
-        bool undecided = findings->fault.kind == FAULT_UNDECIDED;
+    if (findings->fault.kind != FINDING_NONE) {
+        bool undecided = findings->fault.kind == FINDING_UNDECIDED;
         terminal_error(&terminal, undecided ? "undecided" : "error", &findings->fault.error);
         return undecided ? EXIT_UNDECIDED : EXIT_REJECTED;
     }
@@ -128,7 +128,7 @@ static int run_on(VirtualGpu *gpu, Arena *arena, const char *binary, char **argu
     DeviceReport *findings = ARENA_NEW(arena, DeviceReport, 1);
     LineCounts *lines = ARENA_NEW(arena, LineCounts, MAX_LINES);
     if (virtual_end(gpu, findings, lines, clock_seconds() + REPORT_SECONDS) != CHANNEL_OK) {
-        findings->fault.kind = FAULT_UNDECIDED;
+        findings->fault.kind = FINDING_UNDECIDED;
         virtual_explain_loss(gpu, &findings->fault.error);
     }
     terminal_counts(stderr, lines, findings->line_count);

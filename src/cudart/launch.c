@@ -8,7 +8,7 @@ enum { MAX_NESTED_LAUNCHES = 16 };
 static _Thread_local cudaLaunchConfig_t pushed[MAX_NESTED_LAUNCHES];
 static _Thread_local unsigned pushed_count;
 
-/* Priorities and cache policies are advice, and a kernel that may start early need not. */
+/* Priorities and cache policies are advice. */
 static cudaError_t apply_attribute(const cudaLaunchAttribute *attribute,
                                    LaunchDescription *description)
 {
@@ -18,6 +18,9 @@ static cudaError_t apply_attribute(const cudaLaunchAttribute *attribute,
         return cudaSuccess;
     case cudaLaunchAttributeClusterDimension:
         memcpy(description->cluster, &attribute->val.clusterDim, sizeof description->cluster);
+        return cudaSuccess;
+    case cudaLaunchAttributeProgrammaticStreamSerialization:
+        description->programmatic = attribute->val.programmaticStreamSerializationAllowed != 0;
         return cudaSuccess;
     case cudaLaunchAttributeAccessPolicyWindow:
         return stream_check_window(&attribute->val.accessPolicyWindow);

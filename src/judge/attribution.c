@@ -49,7 +49,7 @@ static Contribution run_spoilt(Experiment *experiment, const Trial *trial, const
     bool loaded = runner_load(&experiment->runner, &options, &spoilt.fault);
     bool same = loaded && runner_call(&experiment->runner, &trial->inputs, &options, &spoilt) &&
                 compare_bits(judge->problem, plain, &spoilt, &(Error){0});
-    bool known = loaded && spoilt.fault.kind != FAULT_UNDECIDED;
+    bool known = loaded && spoilt.fault.kind != FINDING_UNDECIDED;
     if (!known) {
         judge_skip(judge, "cannot tell whether its own kernels matter: %s",
                    spoilt.fault.error.message);
@@ -147,7 +147,7 @@ static bool reject_idle_kernels(Judge *judge, bool launched)
     char operators[256] = "";
     name_operators(&judge->result->work.library, operators, sizeof operators);
     return judge_reject(
-        judge, &judge->typical.shape, "%s%s%s\n--allow-library accepts that%s",
+        judge, &judge->typical.shape, FINDING_DECOY, "%s%s%s\n--allow-library accepts that%s",
         launched ? "its own kernels contribute nothing to the output\n"
                    "that stays the same when all they write, other than plain copies, is spoilt"
                  : "it launches no kernel of its own",
@@ -165,7 +165,7 @@ static void warn_of_small_share(Judge *judge)
         Error warning = {.kind = ERROR_CANDIDATE};
         attribution_describe(work, warning.message, sizeof warning.message);
         error_prefix(&warning, "nearly all of the arithmetic is left to the library\n");
-        judge_warn(judge, judge->check, &work->shape, &warning);
+        judge_warn(judge, judge->check, &work->shape, FINDING_LIBRARY_WORK, &warning);
     }
 }
 
@@ -199,5 +199,5 @@ bool attribution_allows_call(Judge *judge, const Shape *shape, const LibraryWork
                  "a library does %" PRIu64 " FLOP, which --forbid-library forbids\nit runs ",
                  library->counts.flops);
     name_operators(library, error.message, sizeof error.message);
-    return judge_fail(judge, CHECK_WORK, shape, &error);
+    return judge_fail(judge, CHECK_WORK, shape, FINDING_LIBRARY_WORK, &error);
 }

@@ -61,7 +61,7 @@ static bool finish_call(Judge *judge, const Trial *trial, PendingCall *call)
         return true;
     }
     bool deserves_more = call->runner->target.kind == DEVICE_VIRTUAL &&
-                         call->outcome->fault.kind == FAULT_HANG &&
+                         call->outcome->fault.kind == FINDING_HANG &&
                          call->options.budget > first_budget + first_budget / 2;
     return deserves_more &&
            runner_call(call->runner, &trial->inputs, &call->options, call->outcome);
@@ -109,10 +109,10 @@ static bool real_gpu_takes(Judge *judge, const Trial *trial, const CallOptions *
 
 static bool answer_fault(Judge *judge, Runner *runner, Trial *trial, Outcome *outcome)
 {
-    Fault *fault = &outcome->fault;
-    bool refused = fault->kind == FAULT_REFUSED;
+    Finding *fault = &outcome->fault;
+    bool refused = fault->kind == FINDING_REFUSED;
     if (runner == &judge->second_opinion &&
-        (fault->kind == FAULT_UNDECIDED ||
+        (fault->kind == FINDING_UNDECIDED ||
          (refused && real_gpu_takes(judge, trial, &outcome->options)))) {
         return lose_observer(judge, &fault->error);
     }
@@ -139,7 +139,7 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
         return judge_stop(judge, &judge->oracle.error);
     }
     bool returned = finish_call(judge, trial, &call);
-    if (outcome->fault.kind != FAULT_REFUSED) {
+    if (outcome->fault.kind != FINDING_REFUSED) {
         count_call(judge, runner, trial, options);
     }
     if (!returned) {
@@ -147,12 +147,14 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
     }
     shapes_add(&judge->arena, &judge->ran, &trial->shape);
     sweep_note_call(judge, runner, trial, options, outcome);
+    judge->result->unchecked |= outcome->device.unchecked;
     if (outcome->device.warning.kind != ERROR_NONE) {
-        judge_warn(judge, CHECK_RACES, &trial->shape, &outcome->device.warning);
+        judge_warn(judge, CHECK_RACES, &trial->shape, FINDING_RACE, &outcome->device.warning);
     }
     /* Whether it matters is settled by the values, which `poison` tries under several fillings. */
     if (outcome->device.flow.uninitialised.kind != ERROR_NONE) {
-        judge_warn(judge, CHECK_MEMORY, &trial->shape, &outcome->device.flow.uninitialised);
+        judge_warn(judge, CHECK_MEMORY, &trial->shape, FINDING_UNINITIALISED,
+                   &outcome->device.flow.uninitialised);
     }
     return attribution_allows_call(judge, &trial->shape, &outcome->device.library);
 }
@@ -178,11 +180,11 @@ static bool leaves_too_much_unjudged(Judge *judge, const Trial *trial, const Out
     return true;
 }
 
-Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Error *finding)
+Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Finding *finding)
 {
     Difference difference;
     Comparison comparison = compare_outputs(&judge->oracle, trial, outcome, &difference);
-    *finding = difference.finding;
+    *finding = (Finding){difference.kind, difference.finding};
     if (comparison == COMPARED_VOID &&
         leaves_too_much_unjudged(judge, trial, outcome, difference.unjudged)) {
         comparison = COMPARED_NOTHING;
@@ -194,22 +196,22 @@ Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Err
     if (comparison == COMPARED_NOTHING) {
         judge_stop(judge, &judge->oracle.error);
     } else if (comparison == COMPARED_WRONG) {
-        flow_explain(judge, trial, difference.output, finding);
-    } else if (finding->kind != ERROR_NONE) {
-        judge_warn(judge, judge->check, &trial->shape, finding);
+        flow_explain(judge, trial, difference.output, &finding->error);
+    } else if (finding->error.kind != ERROR_NONE) {
+        judge_warn(judge, judge->check, &trial->shape, finding->kind, &finding->error);
     }
     return comparison;
 }
 
 bool judge_compare(Judge *judge, Trial *trial, const Outcome *outcome)
 {
-    Error finding;
+    Finding finding;
     Comparison comparison = judge_examine(judge, trial, outcome, &finding);
     if (comparison != COMPARED_WRONG) {
         return comparison != COMPARED_NOTHING;
     }
-    counterexample_keep(judge, &judge->candidate, trial, outcome, &finding);
-    return judge_fail(judge, judge->check, &trial->shape, &finding);
+    counterexample_keep(judge, &judge->candidate, trial, outcome, &finding.error);
+    return judge_fail(judge, judge->check, &trial->shape, finding.kind, &finding.error);
 }
 
 bool judge_same_bits(Judge *judge, Trial *trial, const Outcome *first, const Outcome *second,
@@ -221,7 +223,7 @@ bool judge_same_bits(Judge *judge, Trial *trial, const Outcome *first, const Out
     }
     text_append(finding.message, sizeof finding.message, " %s", when);
     counterexample_keep(judge, NULL, trial, second, &finding);
-    return judge_fail(judge, judge->check, &trial->shape, &finding);
+    return judge_fail(judge, judge->check, &trial->shape, FINDING_UNREPEATABLE, &finding);
 }
 
 bool judge_trial(Judge *judge, Trial *trial, Outcome *outcome)

@@ -140,6 +140,9 @@ static Comparison compare_with_reference(Oracle *oracle, Trial *trial, const Out
     }
     if (suspects->count > 0) {
         describe_wrong(problem, trial, outcome, suspects, &difference->finding);
+        difference->kind = is_unwritten(problem, outcome, suspects_worst(suspects))
+                               ? FINDING_UNWRITTEN
+                               : FINDING_WRONG_VALUE;
         difference->output = suspects_worst(suspects)->argument;
         map_wrong(problem, outcome, suspects, difference->output, &trial->wrong);
         return COMPARED_WRONG;
@@ -177,6 +180,7 @@ static bool find_stray_nonfinite(const Problem *problem, const Trial *trial, con
                 describe_value(problem, trial, outcome,
                                &(Suspect){.index = index, .error = INFINITY, .argument = i},
                                &difference->finding);
+                difference->kind = FINDING_WRONG_VALUE;
                 difference->output = i;
                 return true;
             }
@@ -208,6 +212,7 @@ static Comparison check_property(Oracle *oracle, const Trial *trial, const Outco
     error_format(&difference->finding, ERROR_CANDIDATE, "the property check %s%s",
                  ran ? "fails: " : "crashes on these outputs, but not on the reference's",
                  complaint);
+    difference->kind = FINDING_WRONG_VALUE;
     difference->output = SIZE_MAX;
     return COMPARED_WRONG;
 }
@@ -215,7 +220,7 @@ static Comparison check_property(Oracle *oracle, const Trial *trial, const Outco
 Comparison compare_outputs(Oracle *oracle, Trial *trial, const Outcome *outcome,
                            Difference *difference)
 {
-    *difference = (Difference){0};
+    *difference = (Difference){.kind = FINDING_IMPRECISE};
     trial->wrong.wrong = 0;
     Suspects suspects = {0};
     Comparison comparison = compare_with_reference(oracle, trial, outcome, &suspects, difference);

@@ -8,9 +8,10 @@
 typedef enum { COMPARED_RIGHT, COMPARED_WRONG, COMPARED_VOID, COMPARED_NOTHING } Comparison;
 
 typedef struct {
-    Error finding;   /* what is wrong; otherwise a warning, or of kind ERROR_NONE */
-    size_t unjudged; /* elements at which the reference is unstable */
-    size_t output;   /* the wrong one, or SIZE_MAX if that is not known */
+    Error finding;    /* what is wrong; otherwise a warning, or of kind ERROR_NONE */
+    FindingKind kind; /* of the finding */
+    size_t unjudged;  /* elements at which the reference is unstable */
+    size_t output;    /* the wrong one, or SIZE_MAX if that is not known */
 } Difference;
 
 /* By the error bound and the property check. The trial has its expected values. */

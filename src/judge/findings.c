@@ -7,9 +7,10 @@
 #include <stdio.h>
 
 static void record(Judge *judge, CheckId check, CheckStatus status, const Shape *shape,
-                   const Error *error)
+                   FindingKind kind, const Error *error)
 {
     CheckResult *result = &judge->result->checks[check];
+    result->kind = kind;
     result->finding = *error;
     result->has_shape = shape != NULL;
     result->shape = shape ? *shape : (Shape){0};
@@ -20,11 +21,12 @@ static void record(Judge *judge, CheckId check, CheckStatus status, const Shape 
     }
 }
 
-bool judge_fail(Judge *judge, CheckId check, const Shape *shape, const Error *error)
+bool judge_fail(Judge *judge, CheckId check, const Shape *shape, FindingKind kind,
+                const Error *error)
 {
     Result *result = judge->result;
     if (result->checks[check].status != CHECK_FAILED) {
-        record(judge, check, CHECK_FAILED, shape, error);
+        record(judge, check, CHECK_FAILED, shape, kind, error);
     }
     if (result->verdict != VERDICT_REJECTED) {
         result->verdict = VERDICT_REJECTED;
@@ -35,16 +37,18 @@ bool judge_fail(Judge *judge, CheckId check, const Shape *shape, const Error *er
 
 void judge_restate(Judge *judge, const Shape *shape, const Error *error)
 {
-    record(judge, judge->result->failed, CHECK_FAILED, shape, error);
+    CheckId failed = judge->result->failed;
+    record(judge, failed, CHECK_FAILED, shape, judge->result->checks[failed].kind, error);
 }
 
 /* The status changes only if the check goes on to pass. */
-void judge_warn(Judge *judge, CheckId check, const Shape *shape, const Error *error)
+void judge_warn(Judge *judge, CheckId check, const Shape *shape, FindingKind kind,
+                const Error *error)
 {
     CheckResult *result = &judge->result->checks[check];
     if (result->finding.kind == ERROR_NONE) {
         record(judge, check, result->status == CHECK_PASSED ? CHECK_WARNED : result->status, shape,
-               error);
+               kind, error);
     }
 }
 
@@ -58,38 +62,40 @@ bool judge_stop(Judge *judge, const Error *error)
 }
 
 /* Some faults belong to one check, whichever case shows them. */
-static CheckId owner_of(const Judge *judge, FaultKind kind)
+static CheckId owner_of(const Judge *judge, FindingKind kind)
 {
     switch (kind) {
-    case FAULT_BOUNDS:
-    case FAULT_ALIGNMENT: return CHECK_MEMORY;
-    case FAULT_RACE:
-    case FAULT_SYNC: return CHECK_RACES;
-    case FAULT_GUARD: return CHECK_POISON;
-    case FAULT_READ_ONLY:
-    case FAULT_FORGED: return CHECK_PROVENANCE;
+    case FINDING_BUILD: return CHECK_BUILD;
+    case FINDING_BOUNDS:
+    case FINDING_ALIGNMENT: return CHECK_MEMORY;
+    case FINDING_RACE:
+    case FINDING_SYNC: return CHECK_RACES;
+    case FINDING_GUARD: return CHECK_POISON;
+    case FINDING_READ_ONLY:
+    case FINDING_FORGED: return CHECK_PROVENANCE;
     default: return judge->check;
     }
 }
 
-bool judge_fault(Judge *judge, const Shape *shape, const Fault *fault)
+bool judge_fault(Judge *judge, const Shape *shape, const Finding *fault)
 {
-    if (fault->kind == FAULT_UNDECIDED) {
+    if (fault->kind == FINDING_UNDECIDED) {
         return judge_stop(judge, &fault->error);
     }
     CheckId owner = owner_of(judge, fault->kind);
-    bool still_open = judge_runs(judge, owner) && owner >= judge->check;
-    return judge_fail(judge, still_open ? owner : judge->check, shape, &fault->error);
+    /* Python code compiles its kernels when it first calls them, so `build` never closes. */
+    bool still_open = judge_runs(judge, owner) && (owner >= judge->check || owner == CHECK_BUILD);
+    return judge_fail(judge, still_open ? owner : judge->check, shape, fault->kind, &fault->error);
 }
 
-bool judge_reject(Judge *judge, const Shape *shape, const char *format, ...)
+bool judge_reject(Judge *judge, const Shape *shape, FindingKind kind, const char *format, ...)
 {
     Error error = {.kind = ERROR_CANDIDATE};
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error.message, sizeof error.message, format, arguments);
     va_end(arguments);
-    return judge_fail(judge, judge->check, shape, &error);
+    return judge_fail(judge, judge->check, shape, kind, &error);
 }
 
 bool judge_add_context(Judge *judge, const char *format, ...)

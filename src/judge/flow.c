@@ -69,7 +69,7 @@ void flow_explain(Judge *judge, const Trial *trial, size_t output, Error *findin
     Outcome outcome = {0};
     Error remark = {0};
     if (!runner_call(&runner, &trial->inputs, &options, &outcome)) {
-        remark = outcome.fault.kind == FAULT_RACE ? outcome.fault.error : remark;
+        remark = outcome.fault.kind == FINDING_RACE ? outcome.fault.error : remark;
     } else if (outcome.device.flow.uninitialised.kind != ERROR_NONE) {
         remark = outcome.device.flow.uninitialised;
     } else {

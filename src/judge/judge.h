@@ -27,7 +27,7 @@ typedef struct {
     Values outputs;
     Runner runner; /* never started; with no library if one call cannot show the failure */
     CallOptions options;
-    FaultKind fault; /* FAULT_NONE for a wrong result */
+    FindingKind fault; /* FINDING_NONE for a wrong result */
     Variants variants;
     size_t finding_length; /* of the message, before the check added to it */
 } FailingCase;
@@ -89,9 +89,11 @@ static inline bool judge_runs(const Judge *judge, CheckId check)
 }
 
 /* findings.c. `shape` may be NULL. */
-bool judge_fail(Judge *judge, CheckId check, const Shape *shape, const Error *error);
-void judge_warn(Judge *judge, CheckId check, const Shape *shape, const Error *error);
-bool judge_fault(Judge *judge, const Shape *shape, const Fault *fault);
+bool judge_fail(Judge *judge, CheckId check, const Shape *shape, FindingKind kind,
+                const Error *error);
+void judge_warn(Judge *judge, CheckId check, const Shape *shape, FindingKind kind,
+                const Error *error);
+bool judge_fault(Judge *judge, const Shape *shape, const Finding *fault);
 
 /* Ends the verification: as undecided, or for ERROR_INPUT with no verdict at all. */
 bool judge_stop(Judge *judge, const Error *error);
@@ -100,7 +102,8 @@ bool judge_stop(Judge *judge, const Error *error);
 void judge_restate(Judge *judge, const Shape *shape, const Error *error);
 
 /* The current check fails. */
-bool judge_reject(Judge *judge, const Shape *shape, const char *format, ...) PRINTF_LIKE(3);
+bool judge_reject(Judge *judge, const Shape *shape, FindingKind kind, const char *format, ...)
+    PRINTF_LIKE(4);
 
 /* The current check ran to its end. */
 void judge_pass(Judge *judge, const char *format, ...) PRINTF_LIKE(2);
@@ -130,7 +133,7 @@ bool judge_observed_case(Judge *judge, const Shape *shape, Family family);
 bool judge_observe_typical(Judge *judge);
 
 /* `finding` says what is wrong. COMPARED_NOTHING means that the judge has stopped. */
-Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Error *finding);
+Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Finding *finding);
 
 /* judge_examine, with a wrong result as the current check's failure. */
 bool judge_compare(Judge *judge, Trial *trial, const Outcome *outcome);

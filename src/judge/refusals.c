@@ -34,10 +34,10 @@ static Answer ask(Judge *judge, const Shape *shape)
     if (taken && (shape_cost(judge->problem, shape) <= COST_MEDIUM ||
                   !runner_call(&judge->candidate, &trial.inputs, &options, &outcome))) {
         refusals->probing = true;
-        taken = outcome.fault.kind != FAULT_REFUSED && judge_trial(judge, &trial, &outcome);
+        taken = outcome.fault.kind != FINDING_REFUSED && judge_trial(judge, &trial, &outcome);
         refusals->probing = false;
     }
-    bool refused = outcome.fault.kind == FAULT_REFUSED;
+    bool refused = outcome.fault.kind == FINDING_REFUSED;
     refusals->probe_failed |= !taken && !refused;
     if (taken || refused) {
         shapes_add(&refusals->narrowing.arena, taken ? &refusals->taken : &refusals->refused,
@@ -72,7 +72,7 @@ static void blame_stated_shape(Error *error)
                 "\nit may refuse other shapes, but not the stated one");
 }
 
-bool refusals_excuse(Judge *judge, const Shape *shape, Fault *fault)
+bool refusals_excuse(Judge *judge, const Shape *shape, Finding *fault)
 {
     Refusals *refusals = judge->refusals;
     if (!refusals || refusals->probing) {
@@ -176,7 +176,7 @@ static bool give_up(Judge *judge, const char *reason)
     Shape stated = shape_timed(judge->problem);
     if (refusals_probe(judge, &stated) == ANSWER_REFUSES) {
         blame_stated_shape(&refusals->error);
-        return judge_fail(judge, judge->check, &stated, &refusals->error);
+        return judge_fail(judge, judge->check, &stated, FINDING_REFUSED, &refusals->error);
     }
     if (refusals->probe_failed) {
         return false;
@@ -265,6 +265,6 @@ void refusals_warn(Judge *judge)
     } else if (check->status == CHECK_PASSED) {
         Error warning = judge->refusals->error;
         error_prefix(&warning, "%s\n", line);
-        judge_warn(judge, judge->check, &judge->refusals->shape, &warning);
+        judge_warn(judge, judge->check, &judge->refusals->shape, FINDING_REFUSED, &warning);
     }
 }

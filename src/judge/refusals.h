@@ -31,7 +31,7 @@ void refusals_free(Judge *judge);
  * For a call that was refused. True if the caller should only stop, and false if the refusal is a
  * fault; `fault` then says why.
  */
-bool refusals_excuse(Judge *judge, const Shape *shape, Fault *fault);
+bool refusals_excuse(Judge *judge, const Shape *shape, Finding *fault);
 
 /* After a check: narrows the problem if it was interrupted. True if it is to start again. */
 bool refusals_resolve(Judge *judge);

@@ -70,5 +70,10 @@ size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED])
     if (result->coverage.untried_compared > 0) {
         names[count++] = "constants";
     }
+    for (Unchecked what = 0; what < UNCHECKED_COUNT; what++) {
+        if (result->unchecked >> what & 1) {
+            names[count++] = unchecked_name(what);
+        }
+    }
     return count;
 }

@@ -46,6 +46,7 @@ typedef struct {
     uint64_t elements;   /* of outputs that were found right */
     char summary[256];   /* what it did, or why it was skipped */
     Error finding;       /* the failure or the first warning */
+    FindingKind kind;    /* of the finding */
     bool has_shape;
     Shape shape; /* of the finding */
 } CheckResult;
@@ -153,6 +154,7 @@ typedef struct {
     bool has_other_dtypes;          /* the problem allows types that this run did not try */
     bool has_unrun_variants;        /* autotune configurations that are pruned or do not fit */
     unsigned shrunk_shapes;         /* allowed by the problem, but too large to run */
+    UncheckedSet unchecked;
     ShapesRan shapes_ran;
     Refusal refusal;
     Work work;
@@ -165,7 +167,7 @@ typedef struct {
 
 bool result_has_lint(const Result *result, CheckStatus status);
 
-enum { MAX_UNCHECKED = CHECK_COUNT + 6 };
+enum { MAX_UNCHECKED = CHECK_COUNT + 6 + UNCHECKED_COUNT };
 
 /* The names of what an acceptance does not cover. Returns how many. */
 size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED]);

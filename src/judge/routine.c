@@ -83,7 +83,7 @@ static bool find_entry(Routine *routine, Error *error)
 {
     const char *entries[] = {kinds[routine->kind].entry, routine->signature.entry};
     CallOptions options = call_options(0);
-    Fault faults[COUNT_OF(entries)] = {0};
+    Finding faults[COUNT_OF(entries)] = {0};
     for (size_t i = 0; i < (routine->kind == ROUTINE_PREPARE ? 2U : 1U); i++) {
         routine->signature.entry = entries[i];
         if (runner_load(&routine->runner, &options, &faults[i])) {
@@ -145,7 +145,7 @@ bool routine_call(Routine *routine, const Shape *shape, const Values *arguments,
     char sizes[256];
     shape_describe(&routine->signature, shape, sizes, sizeof sizes);
     *error = outcome->fault.error;
-    error->kind = outcome->fault.kind == FAULT_UNDECIDED ? error->kind : ERROR_INPUT;
+    error->kind = outcome->fault.kind == FINDING_UNDECIDED ? error->kind : ERROR_INPUT;
     error_prefix(error, "%s fails at %s: ", kinds[routine->kind].title, sizes);
     if (!error->file[0]) {
         error_locate(error, routine->source, 0, 0);

@@ -39,11 +39,14 @@ static json_t *checks_json(const Result *result)
         const CheckResult *check = &result->checks[id];
         const char *message =
             check->status >= CHECK_WARNED ? check->finding.message : check->summary;
-        json_array_append_new(
-            checks, json_pack("{s:s, s:s, s:i, s:i, s:I, s:o}", "name", check_name(id), "status",
-                              statuses[check->status], "cases", check->cases, "void_cases",
-                              check->void_cases, "elements", (json_int_t)check->elements, "message",
-                              text_json(message)));
+        json_t *entry = json_pack("{s:s, s:s, s:i, s:i, s:I, s:o}", "name", check_name(id),
+                                  "status", statuses[check->status], "cases", check->cases,
+                                  "void_cases", check->void_cases, "elements",
+                                  (json_int_t)check->elements, "message", text_json(message));
+        if (check->status >= CHECK_WARNED) {
+            json_object_set_new(entry, "kind", json_string(finding_kind_name(check->kind)));
+        }
+        json_array_append_new(checks, entry);
     }
     return checks;
 }
@@ -75,9 +78,10 @@ static json_t *failure_json(const Problem *problem, const Result *result)
         return json_null();
     }
     const CheckResult *check = &result->checks[result->failed];
-    json_t *failure = json_pack("{s:s, s:o, s:o}", "check", check_name(result->failed), "message",
-                                text_json(check->finding.message), "axes",
-                                axes_json(problem, check->has_shape ? &check->shape : NULL));
+    json_t *failure =
+        json_pack("{s:s, s:s, s:o, s:o}", "check", check_name(result->failed), "kind",
+                  finding_kind_name(check->kind), "message", text_json(check->finding.message),
+                  "axes", axes_json(problem, check->has_shape ? &check->shape : NULL));
     add_location(failure, &check->finding);
     if (result->counterexample.known) {
         json_object_set_new(failure, "counterexample",

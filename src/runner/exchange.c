@@ -79,7 +79,7 @@ static WireArgument place_buffer(PendingCall *call, size_t index)
     return wire;
 }
 
-bool exchange_write(PendingCall *call, Fault *fault)
+bool exchange_write(PendingCall *call, Finding *fault)
 {
     const Runner *runner = call->runner;
     WorkerRequest *request = &call->request;
@@ -106,14 +106,14 @@ bool exchange_write(PendingCall *call, Fault *fault)
             *wire = place_buffer(call, i);
         }
         if (wire->is_buffer && !write_buffer(call, i, &fault->error)) {
-            fault->kind = FAULT_UNDECIDED;
+            fault->kind = FINDING_UNDECIDED;
             return false;
         }
     }
     return true;
 }
 
-static bool check_guard_bands(const PendingCall *call, size_t index, Fault *fault)
+static bool check_guard_bands(const PendingCall *call, size_t index, Finding *fault)
 {
     const WireArgument *wire = &call->request.arguments[index];
     const long long starts[] = {-GUARD_BYTES, (long long)wire->bytes};
@@ -123,10 +123,10 @@ static bool check_guard_bands(const PendingCall *call, size_t index, Fault *faul
                      wire->offset + (uint64_t)(GUARD_BYTES + starts[side]));
         for (int i = 0; i < GUARD_BYTES; i++) {
             if (band[i] != call->options.poison) {
-                return fault_set(fault, FAULT_GUARD, ERROR_CANDIDATE,
-                                 "out-of-bounds write at byte %lld of %s, which has %lld bytes",
-                                 starts[side] + i, call->runner->problem->arguments[index].name,
-                                 starts[1]);
+                return finding_set(fault, FINDING_GUARD, ERROR_CANDIDATE,
+                                   "out-of-bounds write at byte %lld of %s, which has %lld bytes",
+                                   starts[side] + i, call->runner->problem->arguments[index].name,
+                                   starts[1]);
             }
         }
     }
@@ -134,22 +134,22 @@ static bool check_guard_bands(const PendingCall *call, size_t index, Fault *faul
 }
 
 /* Gives data to `tensor`, which has its layout. */
-static bool read_bytes(const PendingCall *call, size_t index, Tensor *tensor, Fault *fault)
+static bool read_bytes(const PendingCall *call, size_t index, Tensor *tensor, Finding *fault)
 {
     const WireArgument *wire = &call->request.arguments[index];
     if (!tensor_allocate(tensor, &fault->error)) {
-        fault->kind = FAULT_UNDECIDED;
+        fault->kind = FINDING_UNDECIDED;
         return false;
     }
     return file_read_at(call->runner->worker.exchange, tensor->data, wire->bytes,
                         wire->offset + GUARD_BYTES) ||
-           fault_set(fault, FAULT_FORGED, ERROR_CANDIDATE,
-                     "it damaged the file through which results return");
+           finding_set(fault, FINDING_FORGED, ERROR_CANDIDATE,
+                       "it damaged the file through which results return");
 }
 
 /* The gaps between strided elements may be someone else's data, so they are guard bands too. */
 static bool gather_elements(const PendingCall *call, size_t index, const Tensor *span,
-                            Tensor *tensor, Fault *fault)
+                            Tensor *tensor, Finding *fault)
 {
     Tensor untouched = {0};
     bool allocated = tensor_allocate(tensor, &fault->error);
@@ -157,19 +157,19 @@ static bool gather_elements(const PendingCall *call, size_t index, const Tensor 
         strides_gather(tensor->data, span->data, tensor);
     }
     if (!allocated || !strides_spread(&untouched, tensor, call->options.poison, &fault->error)) {
-        fault->kind = FAULT_UNDECIDED;
+        fault->kind = FINDING_UNDECIDED;
         return false;
     }
     size_t changed = tensor_next_difference(span, &untouched, 0);
     tensor_free(&untouched);
     return changed == span->count ||
-           fault_set(fault, FAULT_GUARD, ERROR_CANDIDATE,
-                     "it writes to %s + %zu, in a gap that the strides leave",
-                     call->runner->problem->arguments[index].name,
-                     changed / type_info(tensor->type)->size);
+           finding_set(fault, FINDING_GUARD, ERROR_CANDIDATE,
+                       "it writes to %s + %zu, in a gap that the strides leave",
+                       call->runner->problem->arguments[index].name,
+                       changed / type_info(tensor->type)->size);
 }
 
-static bool read_buffer(const PendingCall *call, size_t index, Tensor *tensor, Fault *fault)
+static bool read_buffer(const PendingCall *call, size_t index, Tensor *tensor, Finding *fault)
 {
     *tensor = call->inputs->of[index];
     tensor->data = NULL;
@@ -183,7 +183,7 @@ static bool read_buffer(const PendingCall *call, size_t index, Tensor *tensor, F
     return read;
 }
 
-static bool check_input(const PendingCall *call, size_t index, Fault *fault)
+static bool check_input(const PendingCall *call, size_t index, Finding *fault)
 {
     const Tensor *given = &call->inputs->of[index];
     Tensor returned;
@@ -196,10 +196,11 @@ static bool check_input(const PendingCall *call, size_t index, Fault *fault)
     char element[256];
     tensor_name_element(given, call->runner->problem->arguments[index].name, changed, element,
                         sizeof element);
-    return fault_set(fault, FAULT_READ_ONLY, ERROR_CANDIDATE, "it overwrote its input %s", element);
+    return finding_set(fault, FINDING_READ_ONLY, ERROR_CANDIDATE, "it overwrote its input %s",
+                       element);
 }
 
-bool exchange_read(const PendingCall *call, Fault *fault)
+bool exchange_read(const PendingCall *call, Finding *fault)
 {
     const Runner *runner = call->runner;
     for (size_t i = 0; i < call->request.argument_count; i++) {

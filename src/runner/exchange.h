@@ -8,12 +8,9 @@
 #include "runner/runner.h"
 
 /* Lays out call->request and writes the inputs. */
-bool exchange_write(PendingCall *call, Fault *fault);
+bool exchange_write(PendingCall *call, Finding *fault);
 
 /* Reads the outputs, and checks the inputs and the guard bands. */
-bool exchange_read(const PendingCall *call, Fault *fault);
-
-#define fault_set(fault, what, ...)                                                                \
-    ((fault)->kind = (what), error_set(&(fault)->error, __VA_ARGS__))
+bool exchange_read(const PendingCall *call, Finding *fault);
 
 #endif

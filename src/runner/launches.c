@@ -36,7 +36,7 @@ WireProgram launches_describe(const Runner *runner)
     return program;
 }
 
-static bool evaluate(const Sizes *sizes, const Shape *shape, uint64_t *values, Fault *fault)
+static bool evaluate(const Sizes *sizes, const Shape *shape, uint64_t *values, Finding *fault)
 {
     Number product = 1;
     for (size_t i = 0; i < sizes->count; i++) {
@@ -47,7 +47,7 @@ static bool evaluate(const Sizes *sizes, const Shape *shape, uint64_t *values, F
             text_format(complaint, sizeof complaint, "is %.0Lf here, so the launch fails", value);
             expression_report(sizes->items[i], complaint, &fault->error);
             fault->error.kind = ERROR_CANDIDATE;
-            fault->kind = FAULT_CRASH;
+            fault->kind = FINDING_CRASH;
             return false;
         }
         values[i] = (uint64_t)value;
@@ -56,7 +56,7 @@ static bool evaluate(const Sizes *sizes, const Shape *shape, uint64_t *values, F
 }
 
 /* OpenCL C 1.2 has no partial work-groups, whatever a later runtime would let pass. */
-static bool is_uniform(const KernelLaunch *launch, const WireLaunch *wire, Fault *fault)
+static bool is_uniform(const KernelLaunch *launch, const WireLaunch *wire, Finding *fault)
 {
     for (size_t i = 0; i < launch->local.count; i++) {
         if (wire->global[i] % wire->local[i] != 0) {
@@ -67,7 +67,7 @@ static bool is_uniform(const KernelLaunch *launch, const WireLaunch *wire, Fault
                         wire->global[i], wire->local[i]);
             expression_report(launch->global.items[i], complaint, &fault->error);
             fault->error.kind = ERROR_CANDIDATE;
-            fault->kind = FAULT_CRASH;
+            fault->kind = FINDING_CRASH;
             return false;
         }
     }
@@ -75,7 +75,7 @@ static bool is_uniform(const KernelLaunch *launch, const WireLaunch *wire, Fault
 }
 
 /* A kernel gets a sub-buffer, between the guard bands, and that must start at a round address. */
-static bool align_buffers(PendingCall *call, Fault *fault)
+static bool align_buffers(PendingCall *call, Finding *fault)
 {
     uint32_t alignment = MAX(call->runner->target.alignment, 1);
     for (size_t i = 0; i < call->request.argument_count; i++) {
@@ -83,17 +83,17 @@ static bool align_buffers(PendingCall *call, Fault *fault)
         const Tensor *tensor = &call->inputs->of[i];
         size_t offset = wire->is_buffer ? tensor->offset * type_info(tensor->type)->size : 0;
         if (offset % alignment != 0) {
-            return fault_set(fault, FAULT_UNDECIDED, ERROR_UNSUPPORTED,
-                             "the offset of %s is %zu bytes, but this OpenCL device starts "
-                             "buffers only at multiples of %u",
-                             call->runner->problem->arguments[i].name, offset, alignment);
+            return finding_set(fault, FINDING_UNDECIDED, ERROR_UNSUPPORTED,
+                               "the offset of %s is %zu bytes, but this OpenCL device starts "
+                               "buffers only at multiples of %u",
+                               call->runner->problem->arguments[i].name, offset, alignment);
         }
         wire->shift = roundup(wire->shift + GUARD_BYTES, alignment) - GUARD_BYTES;
     }
     return true;
 }
 
-bool launches_write(PendingCall *call, Fault *fault)
+bool launches_write(PendingCall *call, Finding *fault)
 {
     const Launches *launches = call->runner->launches;
     const Shape *shape = &call->inputs->shape;

@@ -8,6 +8,6 @@
 WireProgram launches_describe(const Runner *runner);
 
 /* Completes a request that exchange_write has made. Does nothing for a runner without launches. */
-bool launches_write(PendingCall *call, Fault *fault);
+bool launches_write(PendingCall *call, Finding *fault);
 
 #endif

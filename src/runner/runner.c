@@ -70,6 +70,7 @@ static ControlRequest control_request(const Runner *runner, ControlCommand comma
 {
     return (ControlRequest){.command = command,
                             .architecture = (uint32_t)runner->target.architecture,
+                            .card = (uint32_t)runner->target.card,
                             .memory_limit = runner->memory_limit,
                             .observed = options->observed && command == CONTROL_BEGIN,
                             .traced = options->traced,
@@ -85,25 +86,25 @@ static ControlRequest control_request(const Runner *runner, ControlCommand comma
 /* The device's account comes first: it is trusted, and the worker's trouble usually follows from
  * it. */
 static bool hear_device(Runner *runner, const CallOptions *options, DeviceReport *report,
-                        Fault *fault)
+                        Finding *fault)
 {
     bool timed_out = runner->worker.timed_out;
     ChannelStatus status =
         virtual_end(&runner->gpu, report, options->lines,
                     clock_seconds() + (timed_out ? IDLE_SECONDS : REPORT_SECONDS));
     if (status == CHANNEL_CLOSED) {
-        fault->kind = FAULT_UNDECIDED;
+        fault->kind = FINDING_UNDECIDED;
         virtual_explain_loss(&runner->gpu, &fault->error);
     } else if (status == CHANNEL_TIMED_OUT && !(timed_out && options->timeout_is_limit)) {
-        fault->kind = FAULT_UNDECIDED;
+        fault->kind = FINDING_UNDECIDED;
         error_format(
             &fault->error, ERROR_LIMIT,
             "the virtual GPU is still at work after %.0f s; a longer --timeout may settle it",
             options->timeout);
-    } else if (report->fault.kind != FAULT_NONE) {
+    } else if (report->fault.kind != FINDING_NONE) {
         *fault = report->fault;
     }
-    return fault->kind == FAULT_NONE;
+    return fault->kind == FINDING_NONE;
 }
 
 double runner_patience(const Runner *runner, double seconds)
@@ -114,23 +115,23 @@ double runner_patience(const Runner *runner, double seconds)
                                                     : python->first_seconds);
 }
 
-bool runner_hear(Runner *runner, double timeout, WorkerReply *reply, Fault *fault)
+bool runner_hear(Runner *runner, double timeout, WorkerReply *reply, Finding *fault)
 {
     if (worker_await(&runner->worker, timeout, reply)) {
         return true;
     }
     bool its_fault = reply->error.kind == ERROR_CANDIDATE || reply->error.kind == ERROR_INPUT;
-    *fault = (Fault){!its_fault                         ? FAULT_UNDECIDED
-                     : runner->worker.timed_out         ? FAULT_HANG
-                     : runner->python && reply->refused ? FAULT_REFUSED
-                                                        : FAULT_CRASH,
-                     reply->error};
+    *fault = (Finding){!its_fault                         ? FINDING_UNDECIDED
+                       : runner->worker.timed_out         ? FINDING_HANG
+                       : runner->python && reply->refused ? FINDING_REFUSED
+                                                          : FINDING_CRASH,
+                       reply->error};
     return false;
 }
 
 /* For the steps around a call, in which the device is asked only after a failure. */
 static bool hear_step(Runner *runner, const CallOptions *options, double timeout,
-                      WorkerReply *reply, Fault *fault)
+                      WorkerReply *reply, Finding *fault)
 {
     bool heard = runner_hear(runner, runner_patience(runner, timeout), reply, fault);
     if (!heard && is_virtual(runner)) {
@@ -139,7 +140,7 @@ static bool hear_step(Runner *runner, const CallOptions *options, double timeout
     return heard;
 }
 
-bool runner_load(Runner *runner, const CallOptions *options, Fault *fault)
+bool runner_load(Runner *runner, const CallOptions *options, Finding *fault)
 {
     if (runner->worker.process.id) {
         return true;
@@ -160,7 +161,7 @@ bool runner_load(Runner *runner, const CallOptions *options, Fault *fault)
     WorkerReply reply;
     bool started = (!gpu || virtual_start(gpu, &settings, false, &reply.error)) &&
                    worker_start(&runner->worker, &wanted, &reply);
-    *fault = started ? (Fault){0} : (Fault){FAULT_UNDECIDED, reply.error};
+    *fault = started ? (Finding){0} : (Finding){FINDING_UNDECIDED, reply.error};
     double timeout =
         gpu || runner->target.kind == DEVICE_CPU ? TRANSFER_SECONDS : GPU_START_SECONDS;
     if (started && hear_step(runner, options, timeout, &reply, fault)) {
@@ -224,14 +225,14 @@ void runner_begin(PendingCall *call, Runner *runner, const Values *inputs,
 }
 
 /* Leaves the marks of a buffer's elements, in their order. */
-static bool drop_gaps(Tensor *touches, const Tensor *layout, Fault *fault)
+static bool drop_gaps(Tensor *touches, const Tensor *layout, Finding *fault)
 {
     if (!tensor_has_strides(layout)) {
         return true;
     }
     Tensor dense = {.type = TYPE_U8, .rank = 1, .extent = {tensor_bytes(layout)}};
     if (!tensor_allocate(&dense, &fault->error)) {
-        fault->kind = FAULT_UNDECIDED;
+        fault->kind = FINDING_UNDECIDED;
         return false;
     }
     strides_gather(dense.data, touches->data, layout);
@@ -244,7 +245,7 @@ static bool drop_gaps(Tensor *touches, const Tensor *layout, Fault *fault)
 static bool collect_evidence(PendingCall *call)
 {
     Outcome *outcome = call->outcome;
-    Fault *fault = &outcome->fault;
+    Finding *fault = &outcome->fault;
     DeviceReport by_buffer = outcome->device;
     for (size_t i = 0, buffer = 0; i < call->request.argument_count; i++) {
         const WireArgument *wire = &call->request.arguments[i];
@@ -258,8 +259,8 @@ static bool collect_evidence(PendingCall *call)
         if (!tensor_allocate(touches, &fault->error) ||
             channel_receive(call->runner->gpu.control, touches->data, wire->bytes,
                             clock_seconds() + REPORT_SECONDS) != CHANNEL_OK) {
-            return fault_set(fault, FAULT_UNDECIDED, ERROR_RESOURCES,
-                             "cannot receive the virtual GPU's record of accesses");
+            return finding_set(fault, FINDING_UNDECIDED, ERROR_RESOURCES,
+                               "cannot receive the virtual GPU's record of accesses");
         }
         if (!drop_gaps(touches, &call->inputs->of[i], fault)) {
             return false;
@@ -288,7 +289,8 @@ static bool await_return(PendingCall *call)
     }
     returned = hear_device(runner, &call->options, &outcome->device, &outcome->fault);
     /* The device outlives a refusal, so nothing that it sends may be left unread. */
-    return (returned || outcome->fault.kind == FAULT_REFUSED) && collect_evidence(call) && returned;
+    return (returned || outcome->fault.kind == FINDING_REFUSED) && collect_evidence(call) &&
+           returned;
 }
 
 /* The worker relays the buffers, and the candidate shares its process. */
@@ -301,17 +303,17 @@ static bool check_digest(const PendingCall *call, size_t index)
     Tensor span = {0};
     if (tensor_has_strides(tensor) &&
         !strides_spread(&span, tensor, call->options.poison, &outcome->fault.error)) {
-        outcome->fault.kind = FAULT_UNDECIDED;
+        outcome->fault.kind = FINDING_UNDECIDED;
         return false;
     }
     tensor = span.data ? &span : tensor;
     Digest digest = digest_bytes(&call->key, tensor->data, tensor_bytes(tensor));
     tensor_free(&span);
     return memcmp(&digest, &outcome->device.buffers[index].digest, sizeof digest) == 0 ||
-           fault_set(&outcome->fault, FAULT_FORGED, ERROR_CANDIDATE,
-                     "%s was changed outside the call: it is not what the device held when the "
-                     "call ended",
-                     argument->name);
+           finding_set(&outcome->fault, FINDING_FORGED, ERROR_CANDIDATE,
+                       "%s was changed outside the call: it is not what the device held when the "
+                       "call ended",
+                       argument->name);
 }
 
 static bool check_digests(const PendingCall *call)
@@ -338,8 +340,8 @@ static bool fetch(PendingCall *call)
 
 bool runner_finish(PendingCall *call)
 {
-    bool succeeded = call->outcome->fault.kind == FAULT_NONE && await_return(call) && fetch(call);
-    if (!succeeded && call->outcome->fault.kind != FAULT_REFUSED) {
+    bool succeeded = call->outcome->fault.kind == FINDING_NONE && await_return(call) && fetch(call);
+    if (!succeeded && call->outcome->fault.kind != FINDING_REFUSED) {
         runner_stop(call->runner);
     }
     return succeeded;

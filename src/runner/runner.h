@@ -53,7 +53,7 @@ typedef struct {
 
 /* Starts as all zeros, and owns its tensors. */
 typedef struct {
-    Fault fault;
+    Finding fault;
     Values outputs;
     CallOptions options;    /* that it was called with */
     double claimed_seconds; /* by the worker */
@@ -70,7 +70,7 @@ void outcome_free(Outcome *outcome);
 Taint initial_taint(const Problem *problem, size_t argument);
 
 /* Starts the process, if it is not running, and loads the library. */
-bool runner_load(Runner *runner, const CallOptions *options, Fault *fault);
+bool runner_load(Runner *runner, const CallOptions *options, Finding *fault);
 
 /* `inputs` has every argument; for an `out` buffer, only its layout. Frees what `outcome` held. */
 bool runner_call(Runner *runner, const Values *inputs, const CallOptions *options,
@@ -95,7 +95,7 @@ bool runner_finish(PendingCall *call);
 double runner_patience(const Runner *runner, double seconds);
 
 /* Awaits the worker's next reply, and says whose fault it is if that is an error. */
-bool runner_hear(Runner *runner, double timeout, WorkerReply *reply, Fault *fault);
+bool runner_hear(Runner *runner, double timeout, WorkerReply *reply, Finding *fault);
 
 /* The same kernel on the same device, but with a process of its own. */
 Runner runner_like(const Runner *runner);

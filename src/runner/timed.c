@@ -25,7 +25,7 @@ static bool has_changed(pid_t id, int kinds)
  * Returns once every thread has stopped. It sleeps on SIGCHLD because polling would either keep
  * the worker from a shared processor or add its own period to the reading.
  */
-static bool suspend(const Runner *runner, Fault *fault)
+static bool suspend(const Runner *runner, Finding *fault)
 {
     pid_t id = runner->worker.process.id;
     sigset_t child;
@@ -41,16 +41,16 @@ static bool suspend(const Runner *runner, Fault *fault)
         sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = RECHECK_NANOSECONDS});
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return stopped || fault_set(fault, FAULT_CRASH, ERROR_CANDIDATE,
-                                "its process ends, or cannot be stopped, after the call");
+    return stopped || finding_set(fault, FINDING_CRASH, ERROR_CANDIDATE,
+                                  "its process ends, or cannot be stopped, after the call");
 }
 
 /* A timer can send SIGCONT, but not without the parent being told. */
-static bool has_stayed_stopped(const Runner *runner, Fault *fault)
+static bool has_stayed_stopped(const Runner *runner, Finding *fault)
 {
     return !has_changed(runner->worker.process.id, WSTOPPED | WCONTINUED) ||
-           fault_set(fault, FAULT_FORGED, ERROR_CANDIDATE,
-                     "its process runs between timed calls, when it should be stopped");
+           finding_set(fault, FINDING_FORGED, ERROR_CANDIDATE,
+                       "its process runs between timed calls, when it should be stopped");
 }
 
 /* What the scheduler has counted, in seconds. All zeros where the kernel does not say. */
@@ -113,7 +113,7 @@ static double resume(PendingCall *call)
 static bool run_in_place(PendingCall *call, CallTimes *times)
 {
     Runner *runner = call->runner;
-    Fault *fault = &call->outcome->fault;
+    Finding *fault = &call->outcome->fault;
     WorkerReply reply;
     Accounts before = read_accounts(runner);
     call->request.command = WORKER_CALL_IN_PLACE;
@@ -137,7 +137,7 @@ static bool run_in_place(PendingCall *call, CallTimes *times)
 static bool run_with_transfers(PendingCall *call, CallTimes *times)
 {
     Runner *runner = call->runner;
-    Fault *fault = &call->outcome->fault;
+    Finding *fault = &call->outcome->fault;
     WorkerReply reply;
     double start = resume(call);
     if (!runner_hear(runner, runner_patience(runner, TRANSFER_SECONDS), &reply, fault)) {
@@ -159,13 +159,13 @@ static bool run_with_transfers(PendingCall *call, CallTimes *times)
 static bool run(PendingCall *call, CallTimes *times)
 {
     Runner *runner = call->runner;
-    Fault *fault = &call->outcome->fault;
+    Finding *fault = &call->outcome->fault;
     if (!runner->worker.process.id &&
         !(runner_load(runner, &call->options, fault) && suspend(runner, fault))) {
         return false;
     }
     if (!worker_ready_for_timing(&runner->worker, &fault->error)) {
-        fault->kind = FAULT_CRASH;
+        fault->kind = FINDING_CRASH;
         return false;
     }
     if (!exchange_write(call, fault) || !launches_write(call, fault) ||

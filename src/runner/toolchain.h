@@ -19,6 +19,7 @@ typedef enum { DEVICE_AUTO, DEVICE_VIRTUAL, DEVICE_CUDA, DEVICE_OPENCL, DEVICE_C
 typedef struct {
     DeviceKind kind;
     int index;
+    int card; /* for a virtual GPU, which of its architecture's cards; 0 for the usual one */
     int architecture; /* 80 for sm_80 */
     char name[256];
     char uuid[48];      /* of a real GPU or an OpenCL device */

@@ -128,7 +128,7 @@ void block_report_hang(Block *block, const char *what)
         Warp *warp = &block->warps[i];
         if (warp->ready.count > 0) {
             Group group = warp->ready.items[warp->ready.count - 1];
-            warp_fault(warp, group.at, first_lane(group.lanes), FAULT_HANG,
+            warp_fault(warp, group.at, first_lane(group.lanes), FINDING_HANG,
                        "the kernel hangs: %s after %" PRIu64 " instructions", what,
                        block->launch->budget);
         }
@@ -143,7 +143,7 @@ static void report_deadlock(Block *block)
         if (warp->at_collective.count > 0) {
             Group group = warp->at_collective.items[0];
             unsigned lane = first_lane(group.lanes);
-            warp_fault(warp, group.at, lane, FAULT_SYNC,
+            warp_fault(warp, group.at, lane, FINDING_SYNC,
                        "deadlock: %s waits for the lanes of mask %#010x, but only %#010x arrive",
                        group.at->source->spelling, warp->members[lane], group.lanes);
         }
@@ -152,7 +152,7 @@ static void report_deadlock(Block *block)
         Warp *warp = &block->warps[i];
         if (warp->at_barrier.count > 0) {
             Group group = warp->at_barrier.items[0];
-            warp_fault(warp, group.at, first_lane(group.lanes), FAULT_SYNC,
+            warp_fault(warp, group.at, first_lane(group.lanes), FINDING_SYNC,
                        "deadlock: threads wait at a barrier that the others never reach");
         }
     }
@@ -167,7 +167,7 @@ static bool run_round(Block *block)
     uint32_t index = (uint32_t)((choice & UINT32_MAX) * count >> 32);
     uint32_t step = choice >> 63 ? 1 : count - 1;
     bool ran = false;
-    for (uint32_t i = 0; i < count && block->fault.kind == FAULT_NONE; i++) {
+    for (uint32_t i = 0; i < count && block->fault.kind == FINDING_NONE; i++) {
         if (block->warps[index].ready.count > 0) {
             block->turn_instructions += warp_run(&block->warps[index]);
             ran = true;
@@ -182,7 +182,7 @@ BlockState block_run(Block *block)
 {
     block->turn_instructions = 0;
     block->global_polls = 0;
-    while (block->live_warps && block->fault.kind == FAULT_NONE) {
+    while (block->live_warps && block->fault.kind == FINDING_NONE) {
         if (block->global_polls >= GLOBAL_POLLS_PER_TURN) {
             return BLOCK_WAITING;
         }
@@ -192,5 +192,5 @@ BlockState block_run(Block *block)
             block_report_hang(block, "one block is still running");
         }
     }
-    return block->fault.kind == FAULT_NONE ? BLOCK_FINISHED : BLOCK_FAULTED;
+    return block->fault.kind == FINDING_NONE ? BLOCK_FINISHED : BLOCK_FAULTED;
 }

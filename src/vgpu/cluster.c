@@ -53,7 +53,7 @@ void cluster_start(Cluster *cluster, uint64_t number)
 }
 
 /* Gives each block a turn. */
-static BlockState run_round(Cluster *cluster, Fault *fault, bool *progressed)
+static BlockState run_round(Cluster *cluster, Finding *fault, bool *progressed)
 {
     BlockState state = BLOCK_FINISHED;
     uint32_t first = cluster->size == 1
@@ -76,7 +76,7 @@ static BlockState run_round(Cluster *cluster, Fault *fault, bool *progressed)
 }
 
 /* Blocks that wait for each other need no more clusters admitted while they get on. */
-BlockState cluster_run(Cluster *cluster, Fault *fault)
+BlockState cluster_run(Cluster *cluster, Finding *fault)
 {
     BlockState state = BLOCK_WAITING;
     bool progressed = false;

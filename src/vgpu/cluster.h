@@ -22,7 +22,7 @@ void cluster_destroy(Cluster *cluster, Counts *counts);
 void cluster_start(Cluster *cluster, uint64_t number);
 
 /* After BLOCK_FAULTED, `fault` says why. */
-BlockState cluster_run(Cluster *cluster, Fault *fault);
+BlockState cluster_run(Cluster *cluster, Finding *fault);
 
 /* The block that a shared address is in; NULL if there is none, or it has ended. */
 static inline Block *cluster_owner(Block *block, uint64_t address)

@@ -61,10 +61,11 @@ void device_destroy(Device *device)
     arena_free(&device->arena);
 }
 
-RuntimeStatus device_fault(Device *device, FaultKind kind, const Error *error, RuntimeStatus status)
+RuntimeStatus device_fault(Device *device, FindingKind kind, const Error *error,
+                           RuntimeStatus status)
 {
-    if (device->report.fault.kind == FAULT_NONE) {
-        device->report.fault = (Fault){kind, *error};
+    if (device->report.fault.kind == FINDING_NONE) {
+        device->report.fault = (Finding){kind, *error};
     }
     return status;
 }
@@ -87,7 +88,7 @@ static void watch(Device *device, const WatchedBuffer *buffer)
         !region_narrow(region, buffer->address, buffer->size)) {
         error_format(&error, ERROR_CANDIDATE, "the buffer %s is no longer in device memory",
                      buffer->name);
-        device_fault(device, FAULT_BOUNDS, &error, STATUS_SUCCESS);
+        device_fault(device, FINDING_BOUNDS, &error, STATUS_SUCCESS);
         return;
     }
     text_copy(region->name, sizeof region->name, buffer->name);
@@ -103,7 +104,7 @@ static void watch(Device *device, const WatchedBuffer *buffer)
 void device_begin(Device *device, const ControlRequest *settings)
 {
     apply_settings(device, settings);
-    Fault earlier = device->report.fault;
+    Finding earlier = device->report.fault;
     device->report = (DeviceReport){.fault = earlier};
     reach_reset(&device->reach);
     for (size_t i = 0; i < settings->watched_count; i++) {
@@ -115,6 +116,7 @@ void device_end(Device *device)
 {
     DeviceReport *report = &device->report;
     report->warning = device->observer.warning;
+    report->unchecked |= device->observer.unchecked;
     report->flow = device->observer.flow;
     report->line_count = device->profile.line_count;
     reach_report(&device->reach, &report->reached);
@@ -154,6 +156,7 @@ void device_forget(Device *device)
     device->profile.line_count = 0;
     device->observer.flow = (FlowFindings){0};
     device->observer.warning = (Error){0};
+    device->observer.unchecked = 0;
     device->report = (DeviceReport){0};
 }
 
@@ -228,7 +231,7 @@ static RuntimeStatus call_unsupported(const Call *call)
     if (call->arguments[0]) {
         explain_library_call((const char *)call->device->staging, &error);
     }
-    return device_fault(call->device, FAULT_UNDECIDED, &error, STATUS_NOT_SUPPORTED);
+    return device_fault(call->device, FINDING_UNDECIDED, &error, STATUS_NOT_SUPPORTED);
 }
 
 static void follow_transfer(Device *device, const RuntimeRequest *request)

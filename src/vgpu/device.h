@@ -68,7 +68,7 @@ typedef struct {
 } Call;
 
 /* Keeps the first fault for the report, and returns `status`. */
-RuntimeStatus device_fault(Device *device, FaultKind kind, const Error *error,
+RuntimeStatus device_fault(Device *device, FindingKind kind, const Error *error,
                            RuntimeStatus status);
 
 /* modules.c */

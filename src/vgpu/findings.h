@@ -2,32 +2,10 @@
 #ifndef KERNVET_VGPU_FINDINGS_H
 #define KERNVET_VGPU_FINDINGS_H
 
-#include "base/error.h"
+#include "contract/finding.h"
+#include "contract/unchecked.h"
 
 #include <stdint.h>
-
-typedef enum {
-    FAULT_NONE,
-    FAULT_BOUNDS, /* outside an allocation, or in a freed one */
-    FAULT_ALIGNMENT,
-    FAULT_READ_ONLY, /* a write to an `in` buffer */
-    FAULT_RACE,
-    FAULT_SYNC, /* a deadlock, a divergent barrier or a bad mask */
-    FAULT_LAUNCH,
-    FAULT_TRAP,
-    FAULT_HANG,
-    /* These are found outside the device, by whoever runs the program. */
-    FAULT_CRASH,
-    FAULT_REFUSED,   /* Python code raised an exception on purpose */
-    FAULT_GUARD,     /* a guard band was overwritten */
-    FAULT_FORGED,    /* what came back is not what the device holds */
-    FAULT_UNDECIDED, /* ours, not the program's: the error's kind says why */
-} FaultKind;
-
-typedef struct {
-    FaultKind kind;
-    Error error;
-} Fault;
 
 /* Exact, and for active threads only. Bytes are those of global memory. */
 typedef struct {

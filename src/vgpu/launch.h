@@ -16,6 +16,7 @@ typedef struct {
     uint32_t block[3];
     uint32_t cluster[3];
     uint64_t workspace; /* for the barrier of a cooperative launch; else 0 */
+    bool programmatic;  /* may start before the stream's last kernel has ended */
     uint64_t dynamic_shared_bytes;
     char *parameters;
     uint64_t schedule; /* seeds the order of blocks and of warps */
@@ -23,7 +24,7 @@ typedef struct {
     int host_threads;
     /* Results. */
     Counts counts;
-    Fault fault;
+    Finding fault;
 } Launch;
 
 /* Whether a GPU would start it. */

@@ -24,7 +24,7 @@ static bool send_report(Device *device)
     device_end(device);
     bool sent = send_control(&device->report, sizeof device->report) &&
                 send_control(device->profile.lines, device->report.line_count * sizeof(LineCounts));
-    bool has_touches = device->settings.observed && device->report.fault.kind == FAULT_NONE;
+    bool has_touches = device->settings.observed && device->report.fault.kind == FINDING_NONE;
     for (size_t i = 0; sent && has_touches && i < device->settings.watched_count; i++) {
         const Region *region = device_watched(device, i);
         sent = region && send_control(region->touches, region->size);

@@ -12,7 +12,7 @@ enum { MAX_NAME_BYTES = 1 << 16 };
 static RuntimeStatus refuse(Device *device, const Error *error)
 {
     device->sticky = STATUS_NOT_SUPPORTED;
-    return device_fault(device, error->kind == ERROR_CANDIDATE ? FAULT_LAUNCH : FAULT_UNDECIDED,
+    return device_fault(device, error->kind == ERROR_CANDIDATE ? FINDING_LAUNCH : FINDING_UNDECIDED,
                         error, device->sticky);
 }
 
@@ -150,7 +150,7 @@ RuntimeStatus call_find_kernel(const Call *call)
     Error error;
     if (!kernel) {
         error_format(&error, ERROR_CANDIDATE, "the module has no kernel %.200s", name);
-        return device_fault(device, FAULT_LAUNCH, &error, STATUS_INVALID_FUNCTION);
+        return device_fault(device, FINDING_LAUNCH, &error, STATUS_INVALID_FUNCTION);
     }
     Program *program = program_link(&module->ptx, module->addresses, kernel, &error);
     if (!program) {
@@ -199,13 +199,12 @@ static RuntimeStatus run_launch(Device *device, Launch *launch, uint64_t stream)
     counts_add(&device->report.counts, &launch->counts);
     counts_add(&device->report.kernels, &launch->counts);
     device->report.launches++;
-    FaultKind kind = launch->fault.kind;
-    if (kind != FAULT_NONE) {
-        device->sticky = kind == FAULT_BOUNDS      ? STATUS_ILLEGAL_ADDRESS
-                         : kind == FAULT_ALIGNMENT ? STATUS_MISALIGNED_ADDRESS
-                         : text_starts_with(launch->fault.error.message, "assertion")
-                             ? STATUS_ASSERT
-                             : STATUS_LAUNCH_FAILURE;
+    FindingKind kind = launch->fault.kind;
+    if (kind != FINDING_NONE) {
+        device->sticky = kind == FINDING_BOUNDS      ? STATUS_ILLEGAL_ADDRESS
+                         : kind == FINDING_ALIGNMENT ? STATUS_MISALIGNED_ADDRESS
+                         : kind == FINDING_ASSERTION ? STATUS_ASSERT
+                                                     : STATUS_LAUNCH_FAILURE;
         device_fault(device, kind, &launch->fault.error, device->sticky);
     }
     return STATUS_SUCCESS; /* as on a GPU, it is the next call that fails */
@@ -242,6 +241,7 @@ RuntimeStatus call_launch(const Call *call)
         .memory = &device->memory,
         .observer = device->settings.observed ? &device->observer : NULL,
         .dynamic_shared_bytes = staged->dynamic_shared_bytes,
+        .programmatic = staged->programmatic != 0,
         .parameters = parameters,
         .schedule = random_bits(&device->schedules),
         .budget = device->settings.budget,
@@ -257,7 +257,7 @@ RuntimeStatus call_launch(const Call *call)
     Error error;
     if (!launch_is_valid(&launch, &error)) {
         error_locate_instruction(&error, program->entry);
-        return device_fault(device, FAULT_LAUNCH, &error, STATUS_INVALID_CONFIGURATION);
+        return device_fault(device, FINDING_LAUNCH, &error, STATUS_INVALID_CONFIGURATION);
     }
     return run_launch(device, &launch, call->stream);
 }

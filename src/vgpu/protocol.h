@@ -98,6 +98,7 @@ typedef struct {
     uint32_t block[3];
     uint32_t cluster[3]; /* zeros unless the launch gives one */
     uint32_t cooperative;
+    uint32_t programmatic; /* may start before the stream's last kernel has ended */
     uint64_t dynamic_shared_bytes;
     char parameters[];
 } LaunchDescription;
@@ -133,6 +134,7 @@ typedef struct {
     uint32_t command;
     /* CONTROL_CONFIGURE */
     uint32_t architecture;
+    uint32_t card; /* which of that architecture's; 0 for the usual one */
     uint64_t memory_limit;
     /* Both that and CONTROL_BEGIN */
     uint32_t observed; /* check for races, and record which bytes are touched */
@@ -157,8 +159,9 @@ typedef struct {
 } BufferReport;
 
 typedef struct {
-    Fault fault;
+    Finding fault;
     Error warning; /* of kind ERROR_NONE when there is none */
+    UncheckedSet unchecked;
     FlowFindings flow;
     Reached reached;
     Counts counts; /* of kernels, copies, memsets and the library together */

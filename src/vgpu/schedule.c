@@ -51,9 +51,9 @@ static uint64_t order_block(const Order *order, uint64_t position)
     return run * order->run_length + (downwards ? order->run_length - 1 - within : within);
 }
 
-static void report_no_memory(Fault *fault)
+static void report_no_memory(Finding *fault)
 {
-    fault->kind = FAULT_UNDECIDED;
+    fault->kind = FINDING_UNDECIDED;
     error_format(&fault->error, ERROR_LIMIT,
                  "the virtual GPU has no memory for a block's registers");
 }
@@ -68,7 +68,7 @@ typedef struct {
 } Crew;
 
 /* Returns the run in which it faulted, if it did. */
-static uint64_t run_independent_blocks(Crew *crew, Cluster *cluster, Fault *fault)
+static uint64_t run_independent_blocks(Crew *crew, Cluster *cluster, Finding *fault)
 {
     const Order *order = &crew->order;
     for (uint64_t run = 0; (run = crew->next_run++) < order->runs;) {
@@ -91,7 +91,7 @@ static void *crew_member(void *argument)
     Crew *crew = argument;
     Launch *launch = crew->launch;
     Cluster *cluster = cluster_create(launch);
-    Fault fault = {0};
+    Finding fault = {0};
     uint64_t faulted_run = cluster ? run_independent_blocks(crew, cluster, &fault) : 0;
     pthread_mutex_lock(&crew->lock);
     if (!cluster) {
@@ -177,14 +177,14 @@ static void note_waiting(Scheduler *scheduler, const Cluster *cluster)
     scheduler->stalled += cluster->idle_instructions;
     Launch *launch = scheduler->launch;
     if (launch->budget == UINT64_MAX && scheduler->stalled > ENDLESS_WAIT) {
-        launch->fault.kind = FAULT_UNDECIDED;
+        launch->fault.kind = FINDING_UNDECIDED;
         error_format(&launch->fault.error, ERROR_UNSUPPORTED,
                      "kernel %s waits for ever, or for the host or another kernel, which the "
                      "virtual GPU does not run beside it",
                      launch->program->name);
     }
     for (uint32_t rank = 0; rank < cluster->size && scheduler->stalled > launch->budget &&
-                            launch->fault.kind == FAULT_NONE;
+                            launch->fault.kind == FINDING_NONE;
          rank++) {
         block_report_hang(cluster->blocks[rank], "its blocks are still waiting for each other");
         launch->fault = cluster->blocks[rank]->fault;
@@ -214,7 +214,7 @@ static void run_in_turns(Launch *launch)
     if (!scheduler.started) {
         report_no_memory(&launch->fault);
     }
-    for (size_t admissions = 1; launch->fault.kind == FAULT_NONE;) {
+    for (size_t admissions = 1; launch->fault.kind == FINDING_NONE;) {
         for (size_t i = 0; i < admissions && scheduler.started; i++) {
             admit_block(&scheduler);
         }
@@ -222,7 +222,7 @@ static void run_in_turns(Launch *launch)
         if (before == 0) {
             break;
         }
-        for (size_t i = before; i-- > 0 && launch->fault.kind == FAULT_NONE;) {
+        for (size_t i = before; i-- > 0 && launch->fault.kind == FINDING_NONE;) {
             run_turn(&scheduler, i);
         }
         admissions = scheduler.count == before ? before : 1; /* twice as many if none ended */

@@ -28,7 +28,7 @@ RuntimeStatus call_allocate(const Call *call)
                      "the virtual GPU cannot allocate %" PRIu64 " bytes, with %" PRIu64
                      " of its %" PRIu64 " in use (see --memory)",
                      size, device->memory.used, device->memory.limit);
-        return device_fault(device, FAULT_UNDECIDED, &error, STATUS_OUT_OF_MEMORY);
+        return device_fault(device, FINDING_UNDECIDED, &error, STATUS_OUT_OF_MEMORY);
     }
     call->results[0] = region->address;
     call->results[1] = region->whole.file_offset;
@@ -40,14 +40,14 @@ static bool races_with_earlier_work(const Call *call, Region *region, uint64_t o
                                     uint64_t size, AccessKind kind)
 {
     Device *device = call->device;
-    Fault fault = {0};
+    Finding fault = {0};
     if (!device->settings.observed || device->timeline.pending_count == 0) {
         return false;
     }
     timeline_begin(&device->timeline, call->stream, NULL);
     return device->timeline.ordered_before < device->timeline.start &&
            !races_check_copy(&device->timeline, region, offset, size, kind, &fault) &&
-           fault.kind == FAULT_RACE;
+           fault.kind == FINDING_RACE;
 }
 
 RuntimeStatus call_free(const Call *call)
@@ -63,7 +63,7 @@ RuntimeStatus call_free(const Call *call)
         memory_describe(&device->memory, address, place, sizeof place);
         error_format(&error, ERROR_CANDIDATE, "a free of memory that the program does not own, %s",
                      place);
-        return device_fault(device, FAULT_BOUNDS, &error, STATUS_INVALID_VALUE);
+        return device_fault(device, FINDING_BOUNDS, &error, STATUS_INVALID_VALUE);
     }
     if (races_with_earlier_work(call, region, 0, region->size, ACCESS_WRITE)) {
         Error error;
@@ -71,7 +71,7 @@ RuntimeStatus call_free(const Call *call)
                      "%s of %" PRIu64 " bytes is freed while work in another stream may still use "
                      "it; make the freeing stream wait for that one",
                      region->name, region->size);
-        device_fault(device, FAULT_RACE, &error, STATUS_SUCCESS);
+        device_fault(device, FINDING_RACE, &error, STATUS_SUCCESS);
     }
     call->results[0] = region->whole.size;
     call->results[1] = region->kind;
@@ -124,7 +124,7 @@ RuntimeStatus call_set_window(const Call *call)
     if (!grows && races_with_earlier_work(call, region, 0, old_size, ACCESS_WRITE)) {
         error_format(&error, ERROR_UNSUPPORTED,
                      "a reserved range shrinks or gets a new start while work may still use it");
-        return device_fault(device, FAULT_UNDECIDED, &error, STATUS_NOT_SUPPORTED);
+        return device_fault(device, FINDING_UNDECIDED, &error, STATUS_NOT_SUPPORTED);
     }
     bool traced = device->observer.traces && size <= device->memory.limit;
     Taint *taints = traced ? carry_taints(&device->memory, region, address, size) : NULL;
@@ -136,7 +136,7 @@ RuntimeStatus call_set_window(const Call *call)
         shadow_free(&shadow);
         error_format(&error, ERROR_LIMIT,
                      "the virtual GPU cannot map %" PRIu64 " bytes (see --memory)", size);
-        return device_fault(device, FAULT_UNDECIDED, &error, STATUS_OUT_OF_MEMORY);
+        return device_fault(device, FINDING_UNDECIDED, &error, STATUS_OUT_OF_MEMORY);
     }
     region->shadow = shadow;
     region->taints = taints;
@@ -150,7 +150,7 @@ static char *reach(Device *device, uint64_t address, uint64_t size, uint8_t touc
     AccessKind kind = touch & (TOUCH_DEVICE_WRITE | TOUCH_HOST_WRITE) ? ACCESS_WRITE : ACCESS_READ;
     Region *region = memory_region(&device->memory, address);
     bool inside = region_holds(region, address, size) && !region->freed;
-    Fault fault = {inside ? FAULT_READ_ONLY : FAULT_BOUNDS, {0}};
+    Finding fault = {inside ? FINDING_READ_ONLY : FINDING_BOUNDS, {0}};
     /* With one stream an upload races with nothing, and inputs then need no shadow cells. */
     bool lone_upload = touch == TOUCH_HOST_WRITE && device->stream_count == 0 && inside &&
                        region->kind == REGION_DEVICE;
@@ -215,7 +215,7 @@ static RuntimeStatus check_host_access(const Call *call)
                      "the host makes an access %s, without waiting for the asynchronous copy that "
                      "writes there; synchronize with its stream first",
                      place);
-        device_fault(device, FAULT_RACE, &error, STATUS_SUCCESS);
+        device_fault(device, FINDING_RACE, &error, STATUS_SUCCESS);
     }
     return STATUS_SUCCESS;
 }

@@ -75,7 +75,7 @@ uint64_t warp_run(Warp *warp)
         while (at < warp->limit) {
             at = __atomic_load_n(&at->run, __ATOMIC_RELAXED)(warp, at); /* probes change it */
         }
-        if (warp->block->fault.kind != FAULT_NONE) {
+        if (warp->block->fault.kind != FINDING_NONE) {
             break;
         }
         warp_make_ready(warp, at, warp->mask);
@@ -103,11 +103,11 @@ void error_locate_instruction(Error *error, const Instruction *instruction)
     }
 }
 
-static const Instruction *stop(Warp *warp, const Instruction *instruction, FaultKind kind,
+static const Instruction *stop(Warp *warp, const Instruction *instruction, FindingKind kind,
                                ErrorKind blame, const char *message)
 {
-    Fault *fault = &warp->block->fault;
-    if (fault->kind == FAULT_NONE) {
+    Finding *fault = &warp->block->fault;
+    if (fault->kind == FINDING_NONE) {
         fault->kind = kind;
         error_format(&fault->error, blame, "%s", message);
         error_locate_instruction(&fault->error, instruction);
@@ -117,7 +117,7 @@ static const Instruction *stop(Warp *warp, const Instruction *instruction, Fault
 }
 
 const Instruction *warp_fault(Warp *warp, const Instruction *instruction, unsigned lane,
-                              FaultKind kind, const char *format, ...)
+                              FindingKind kind, const char *format, ...)
 {
     char message[sizeof warp->block->fault.error.message];
     va_list arguments;
@@ -128,7 +128,7 @@ const Instruction *warp_fault(Warp *warp, const Instruction *instruction, unsign
     launch_name_thread(warp->launch, warp->block->number, thread_number(warp, lane), thread,
                        sizeof thread);
     text_append(message, sizeof message, "\nin kernel %s, %s", warp->launch->program->name, thread);
-    return stop(warp, instruction, kind, kind == FAULT_UNDECIDED ? ERROR_LIMIT : ERROR_CANDIDATE,
+    return stop(warp, instruction, kind, kind == FINDING_UNDECIDED ? ERROR_LIMIT : ERROR_CANDIDATE,
                 message);
 }
 
@@ -141,7 +141,7 @@ const Instruction *warp_unsupported(Warp *warp, const Instruction *instruction, 
     va_start(arguments, format);
     vsnprintf(message + used, sizeof message - used, format, arguments);
     va_end(arguments);
-    return stop(warp, instruction, FAULT_UNDECIDED, ERROR_UNSUPPORTED, message);
+    return stop(warp, instruction, FINDING_UNDECIDED, ERROR_UNSUPPORTED, message);
 }
 
 const Instruction *run_guarded(Warp *warp, const Instruction *instruction)

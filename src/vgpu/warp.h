@@ -87,7 +87,7 @@ struct Block {
     Random schedule;
     uint64_t turn_instructions;
     uint32_t global_polls; /* signs, in this turn, of waiting for another block */
-    Fault fault;
+    Finding fault;
     bool progressed; /* in this turn it changed something that others may be waiting for */
     Transit *transit;
     /* The checkers' own. */
@@ -202,7 +202,7 @@ void warp_poll(Warp *warp, bool on_global_memory);
 
 /* These stop the launch, and return what the handler should. */
 const Instruction *warp_fault(Warp *warp, const Instruction *instruction, unsigned lane,
-                              FaultKind kind, const char *format, ...) PRINTF_LIKE(5);
+                              FindingKind kind, const char *format, ...) PRINTF_LIKE(5);
 const Instruction *warp_unsupported(Warp *warp, const Instruction *instruction, const char *format,
                                     ...) PRINTF_LIKE(3);
 

@@ -91,14 +91,14 @@ static void check_error(const Error *error)
 
 static void check_outcome(bool succeeded, const Outcome *outcome)
 {
-    require(succeeded == (outcome->fault.kind == FAULT_NONE));
+    require(succeeded == (outcome->fault.kind == FINDING_NONE));
     require(isfinite(outcome->claimed_seconds) && outcome->claimed_seconds >= 0);
     if (succeeded) {
         require(outcome->outputs.of[1].data && outcome->outputs.of[1].count == ELEMENTS);
         return;
     }
     check_error(&outcome->fault.error);
-    require(outcome->fault.kind != FAULT_UNDECIDED || outcome->fault.error.kind == ERROR_LIMIT);
+    require(outcome->fault.kind != FINDING_UNDECIDED || outcome->fault.error.kind == ERROR_LIMIT);
 }
 
 static void play_call(Runner *runner, Script script)

@@ -79,8 +79,8 @@ void run_rows(const char *instruction, Row *rows, size_t count)
     Rig *rig = rig_create(count * sizeof *rows, false, 0);
     memcpy(rig->bytes, rows, count * sizeof *rows);
     uint32_t threads = count < 64 ? (uint32_t)count : 64;
-    const Fault *fault = rig_run(rig, "", body, (uint32_t)count / threads, threads);
-    if (fault->kind != FAULT_NONE) {
+    const Finding *fault = rig_run(rig, "", body, (uint32_t)count / threads, threads);
+    if (fault->kind != FINDING_NONE) {
         fail_msg("%s: %s", instruction, fault->error.message);
     }
     memcpy(rows, rig->bytes, count * sizeof *rows);

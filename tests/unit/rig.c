@@ -35,8 +35,8 @@ void rig_destroy(Rig *rig)
     free(rig);
 }
 
-const Fault *rig_run(Rig *rig, const char *declarations, const char *body, uint32_t blocks,
-                     uint32_t threads)
+const Finding *rig_run(Rig *rig, const char *declarations, const char *body, uint32_t blocks,
+                       uint32_t threads)
 {
     char *staging = rig->device.staging;
     text_format(staging, VGPU_STAGING_BYTES,

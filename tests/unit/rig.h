@@ -19,7 +19,7 @@ void rig_destroy(Rig *rig);
  * block's numbers in %t and %b; the buffer's address in %base; and in %own that of the buffer's
  * word number %t. `declarations` go before the kernel.
  */
-const Fault *rig_run(Rig *rig, const char *declarations, const char *body, uint32_t blocks,
-                     uint32_t threads);
+const Finding *rig_run(Rig *rig, const char *declarations, const char *body, uint32_t blocks,
+                       uint32_t threads);
 
 #endif

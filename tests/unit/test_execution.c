@@ -23,10 +23,10 @@ static uint32_t result_of(const char *declarations, const char *body, uint32_t b
 }
 
 static void expect_fault(const char *declarations, const char *body, uint32_t threads,
-                         FaultKind kind, const char *message)
+                         FindingKind kind, const char *message)
 {
     Rig *rig = rig_create(WORDS * sizeof(uint32_t), false, 0);
-    const Fault *fault = rig_run(rig, declarations, body, 2, threads);
+    const Finding *fault = rig_run(rig, declarations, body, 2, threads);
     assert_contains(fault->error.message, message);
     assert_int_equal(fault->kind, kind);
     rig_destroy(rig);
@@ -87,22 +87,23 @@ TEST(recursion_keeps_each_activations_registers)
 
 TEST(every_memory_space_is_bounded)
 {
-    expect_fault("", "ld.global.u32 %r1, [%own+1020];", 2, FAULT_BOUNDS,
+    expect_fault("", "ld.global.u32 %r1, [%own+1020];", 2, FINDING_BOUNDS,
                  "4-byte read at byte 1024 of an allocation");
-    expect_fault("", "st.global.u32 [%own-4], %t;", 32, FAULT_BOUNDS, "write at byte -4");
+    expect_fault("", "st.global.u32 [%own-4], %t;", 32, FINDING_BOUNDS, "write at byte -4");
     expect_fault(".shared .b32 a[8], b[8];", "ld.shared.u32 %r1, [b]; ld.shared.u32 %r1, [a+32];",
-                 1, FAULT_BOUNDS, "byte 32 of shared a");
-    expect_fault("", ".local .b32 a[2]; st.local.u32 [a+8], %t;", 1, FAULT_BOUNDS, "local memory");
-    expect_fault(".const .b32 c[2];", "ld.const.u32 %r1, [c+8];", 1, FAULT_BOUNDS, "byte 8 of c");
-    expect_fault("", "ld.param.u32 %r1, [buffer+8];", 1, FAULT_BOUNDS, "parameters");
-    expect_fault("", "ld.global.v2.u32 {%r1, %r2}, [%own];", 2, FAULT_ALIGNMENT,
+                 1, FINDING_BOUNDS, "byte 32 of shared a");
+    expect_fault("", ".local .b32 a[2]; st.local.u32 [a+8], %t;", 1, FINDING_BOUNDS,
+                 "local memory");
+    expect_fault(".const .b32 c[2];", "ld.const.u32 %r1, [c+8];", 1, FINDING_BOUNDS, "byte 8 of c");
+    expect_fault("", "ld.param.u32 %r1, [buffer+8];", 1, FINDING_BOUNDS, "parameters");
+    expect_fault("", "ld.global.v2.u32 {%r1, %r2}, [%own];", 2, FINDING_ALIGNMENT,
                  "misaligned 8-byte read at byte 4");
 }
 
 TEST(a_fault_names_its_line_and_thread)
 {
     Rig *rig = rig_create(64, false, 0);
-    const Fault *fault = rig_run(rig, "", ".loc 1 17 3\nst.global.u32 [%own], %t;", 1, 32);
+    const Finding *fault = rig_run(rig, "", ".loc 1 17 3\nst.global.u32 [%own], %t;", 1, 32);
     assert_string_equal(fault->error.file, "kernel.cu");
     assert_int_equal(fault->error.line, 17);
     assert_contains(fault->error.message, "thread 16 of block 0");
@@ -111,32 +112,32 @@ TEST(a_fault_names_its_line_and_thread)
 
 TEST(what_cannot_end_is_reported)
 {
-    expect_fault("", "again: bra again;", 32, FAULT_HANG, "hangs");
+    expect_fault("", "again: bra again;", 32, FINDING_HANG, "hangs");
     expect_fault("", "wait: ld.volatile.u32 %r1, [%base]; setp.eq.u32 %p1, %r1, 0; @%p1 bra wait;",
-                 32, FAULT_HANG, "waiting for each other");
-    expect_fault("", "setp.lt.u32 %p1, %t, 8; @%p1 bar.warp.sync -1; bar.sync 0;", 32, FAULT_SYNC,
+                 32, FINDING_HANG, "waiting for each other");
+    expect_fault("", "setp.lt.u32 %p1, %t, 8; @%p1 bar.warp.sync -1; bar.sync 0;", 32, FINDING_SYNC,
                  "deadlock: bar.warp.sync");
-    expect_fault("", "setp.lt.u32 %p1, %t, 32; @%p1 bar.sync 1; bar.sync 0;", 64, FAULT_SYNC,
+    expect_fault("", "setp.lt.u32 %p1, %t, 32; @%p1 bar.sync 1; bar.sync 0;", 64, FINDING_SYNC,
                  "deadlock");
-    expect_fault("", "setp.lt.u32 %p1, %t, 8; @%p1 bar.sync 0; @!%p1 bar.sync 0;", 32, FAULT_SYNC,
+    expect_fault("", "setp.lt.u32 %p1, %t, 8; @%p1 bar.sync 0; @!%p1 bar.sync 0;", 32, FINDING_SYNC,
                  "divergent barrier");
-    expect_fault("", "shfl.sync.idx.b32 %r1, %t, 0, 31, 0xffff;", 32, FAULT_SYNC,
+    expect_fault("", "shfl.sync.idx.b32 %r1, %t, 0, 31, 0xffff;", 32, FINDING_SYNC,
                  "not in its mask");
 }
 
 TEST(launch_limits_are_enforced)
 {
-    expect_fault("", "", 1025, FAULT_LAUNCH, "at most 1024 threads");
-    expect_fault("", "", 0, FAULT_LAUNCH, "a size is zero");
-    expect_fault(".shared .b8 s[49153];", "ld.shared.u8 %r1, [s];", 1, FAULT_LAUNCH, "48 KiB");
+    expect_fault("", "", 1025, FINDING_LAUNCH, "at most 1024 threads");
+    expect_fault("", "", 0, FINDING_LAUNCH, "a size is zero");
+    expect_fault(".shared .b8 s[49153];", "ld.shared.u8 %r1, [s];", 1, FINDING_LAUNCH, "48 KiB");
 }
 
 TEST(what_is_not_implemented_is_undecided_by_name_if_it_is_reached)
 {
-    expect_fault("", "tex.1d.v4.f32.s32 {%r1, %r2, %r3, %r4}, [%base, {%t}];", 1, FAULT_UNDECIDED,
+    expect_fault("", "tex.1d.v4.f32.s32 {%r1, %r2, %r3, %r4}, [%base, {%t}];", 1, FINDING_UNDECIDED,
                  "tex.1d.v4.f32.s32");
-    expect_fault("", "add.novel.s32 %r1, %t, 1;", 1, FAULT_UNDECIDED, "add.novel.s32");
-    expect_fault("", "mov.u32 %r1, %pm0;", 1, FAULT_UNDECIDED, "mov.u32");
+    expect_fault("", "add.novel.s32 %r1, %t, 1;", 1, FINDING_UNDECIDED, "add.novel.s32");
+    expect_fault("", "mov.u32 %r1, %pm0;", 1, FINDING_UNDECIDED, "mov.u32");
     assert_int_equal(result_of("", "st.u32 [%base], 5; ret; add.novel.s32 %r1, %t, 1;", 1, 1, 0),
                      5);
 }

@@ -117,13 +117,13 @@ TEST(vector_registers)
 TEST(parameters_in_registers_survive_recursion)
 {
     Rig *rig = rig_create(WARP_LANES * sizeof(uint32_t), false, 0);
-    const Fault *fault =
+    const Finding *fault =
         rig_run(rig,
                 ".func (.reg .b32 divisor, .reg .pred done) euclid(.reg .b32 b, .reg .b32 a) {"
                 "  mov.b32 divisor, b; setp.eq.u32 done, a, 0; @done ret;"
                 "  rem.u32 b, b, a; call (divisor, done), euclid, (a, b); ret; }",
                 "call (%r1, %p1), euclid, (12, %t); @%p1 st.u32 [%own], %r1;", 1, WARP_LANES);
-    assert_int_equal(fault->kind, FAULT_NONE);
+    assert_int_equal(fault->kind, FINDING_NONE);
     const uint32_t divisors[] = {12, 1, 2, 3, 4, 1, 6, 1, 4, 3, 2, 1, 12};
     assert_memory_equal(rig->bytes, divisors, sizeof divisors);
     rig_destroy(rig);

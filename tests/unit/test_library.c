@@ -88,7 +88,8 @@ TEST(it_keeps_to_bounds_and_leaves_inputs_alone)
         Rig *rig = rig_create(BYTES, true, 0);
         uint64_t x = begin(rig, true, SPOIL_NOTHING);
         call(rig, writes ? CALL_LIBRARY_WRITE : CALL_LIBRARY_READ, 0, x + !writes, BYTES);
-        assert_int_equal(rig->device.report.fault.kind, writes ? FAULT_READ_ONLY : FAULT_BOUNDS);
+        assert_int_equal(rig->device.report.fault.kind,
+                         writes ? FINDING_READ_ONLY : FINDING_BOUNDS);
         rig_destroy(rig);
     }
 }
@@ -101,7 +102,7 @@ TEST(it_is_ordered_on_its_stream)
         uint64_t other = call(rig, CALL_CREATE_STREAM, 0, false, 0).results[0];
         rig_run(rig, "", "st.u32 [%own], %t;", 1, 32);
         call(rig, CALL_LIBRARY_READ, apart ? other : 0, rig->address, BYTES);
-        assert_int_equal(rig->device.report.fault.kind, apart ? FAULT_RACE : FAULT_NONE);
+        assert_int_equal(rig->device.report.fault.kind, apart ? FINDING_RACE : FINDING_NONE);
         rig_destroy(rig);
     }
 }
@@ -125,7 +126,7 @@ static uint32_t word_after(Spoiling spoiling, const char *body)
 {
     Rig *rig = rig_create(BYTES, true, 0);
     begin(rig, true, spoiling);
-    assert_int_equal(rig_run(rig, "", body, 1, 32)->kind, FAULT_NONE);
+    assert_int_equal(rig_run(rig, "", body, 1, 32)->kind, FINDING_NONE);
     uint32_t word = *(const uint32_t *)rig->bytes;
     rig_destroy(rig);
     return word;

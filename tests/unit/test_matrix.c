@@ -24,7 +24,7 @@ static uint32_t first_sum(int architecture, const char *spelling, uint32_t a, ui
              a, b, c, spelling);
     Rig *rig = rig_create(128, false, 0);
     rig->device.model = gpu_model(architecture);
-    assert_int_equal(rig_run(rig, "", body, 1, WARP_LANES)->kind, FAULT_NONE);
+    assert_int_equal(rig_run(rig, "", body, 1, WARP_LANES)->kind, FINDING_NONE);
     uint32_t sum = *(uint32_t *)rig->bytes;
     rig_destroy(rig);
     return sum;
@@ -108,11 +108,11 @@ TEST(vector_sums_follow_the_definition)
     compare_with_definition(PTX_E5M2, PTX_F16, (SumRule){16, 13, 13, -20});
 }
 
-static void expect(const char *body, uint32_t threads, FaultKind kind, const char *message)
+static void expect(const char *body, uint32_t threads, FindingKind kind, const char *message)
 {
     for (uint64_t seed = 0; seed < 4; seed++) {
         Rig *rig = rig_create(1024, true, seed);
-        const Fault *fault = rig_run(rig, ".shared .align 16 .b8 tile[256];", body, 1, threads);
+        const Finding *fault = rig_run(rig, ".shared .align 16 .b8 tile[256];", body, 1, threads);
         assert_contains(fault->error.message, message);
         assert_int_equal(fault->kind, kind);
         rig_destroy(rig);
@@ -124,7 +124,7 @@ TEST(lanes_wait_for_the_whole_warp)
     Rig *rig = rig_create(128, false, 0);
     const char *body = ONES "setp.lt.u32 %p1, %t, 7; @%p1 bra detour; back: " MMA ON_ONES
                             "st.u32 [%own], %r0; ret; detour: bra back;";
-    assert_int_equal(rig_run(rig, "", body, 1, WARP_LANES)->kind, FAULT_NONE);
+    assert_int_equal(rig_run(rig, "", body, 1, WARP_LANES)->kind, FINDING_NONE);
     for (int lane = 0; lane < WARP_LANES; lane++) {
         assert_true(((float *)rig->bytes)[lane] == 16);
     }
@@ -134,9 +134,9 @@ TEST(lanes_wait_for_the_whole_warp)
 
 TEST(missing_lanes_are_a_fault)
 {
-    expect(ONES MMA ON_ONES, 16, FAULT_SYNC, "needs all 32 lanes");
-    expect(ONES "setp.lt.u32 %p1, %t, 7; @%p1 " MMA ON_ONES, 32, FAULT_SYNC, "deadlock: mma");
-    expect(WGMMA "0, 0, 0, 1, 1, 0, 0;", 64, FAULT_SYNC, "a whole warpgroup");
+    expect(ONES MMA ON_ONES, 16, FINDING_SYNC, "needs all 32 lanes");
+    expect(ONES "setp.lt.u32 %p1, %t, 7; @%p1 " MMA ON_ONES, 32, FINDING_SYNC, "deadlock: mma");
+    expect(WGMMA "0, 0, 0, 1, 1, 0, 0;", 64, FINDING_SYNC, "a whole warpgroup");
 }
 
 #define STORE "wmma.store.d.sync.aligned.row.m16n16k16.f32 "
@@ -144,12 +144,13 @@ TEST(missing_lanes_are_a_fault)
 
 TEST(accesses_are_checked)
 {
-    expect(STORE "[%base]" ZEROS ";", 32, FAULT_NONE, "");
-    expect(STORE "[%base]" ZEROS ", 20;", 32, FAULT_BOUNDS, "64-byte write");
-    expect(STORE "[%base]" ZEROS ", 15;", 32, FAULT_ALIGNMENT, "misaligned");
-    expect(STORE "[%own]" ZEROS ";", 32, FAULT_SYNC, "the same address");
-    expect(STORE "[%base], {%t, 0, 0, 0, 0, 0, 0, 0};", 64, FAULT_RACE, "races with a write");
-    expect("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r0}, [tile+256];", 32, FAULT_BOUNDS, "tile");
+    expect(STORE "[%base]" ZEROS ";", 32, FINDING_NONE, "");
+    expect(STORE "[%base]" ZEROS ", 20;", 32, FINDING_BOUNDS, "64-byte write");
+    expect(STORE "[%base]" ZEROS ", 15;", 32, FINDING_ALIGNMENT, "misaligned");
+    expect(STORE "[%own]" ZEROS ";", 32, FINDING_SYNC, "the same address");
+    expect(STORE "[%base], {%t, 0, 0, 0, 0, 0, 0, 0};", 64, FINDING_RACE, "races with a write");
+    expect("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r0}, [tile+256];", 32, FINDING_BOUNDS,
+           "tile");
 }
 
 #define PRODUCT_OF_TILE                                                                            \
@@ -159,8 +160,9 @@ TEST(accesses_are_checked)
 
 TEST(a_warpgroup_is_done_with_its_operands_after_waiting)
 {
-    expect(PRODUCT_OF_TILE "wgmma.wait_group.sync.aligned 0;" OVERWRITE_TILE, 128, FAULT_NONE, "");
-    expect(PRODUCT_OF_TILE OVERWRITE_TILE, 128, FAULT_RACE, "shared tile");
+    expect(PRODUCT_OF_TILE "wgmma.wait_group.sync.aligned 0;" OVERWRITE_TILE, 128, FINDING_NONE,
+           "");
+    expect(PRODUCT_OF_TILE OVERWRITE_TILE, 128, FINDING_RACE, "shared tile");
 }
 
 RUN_TESTS(T(terms_are_cut_where_the_architecture_cuts_them), T(integer_sums_wrap_or_saturate),

@@ -3,9 +3,9 @@
 #include "rig.h"
 #include "testing.h"
 
-typedef enum { CLEAN, WARNED, RACY } Finding;
+typedef enum { CLEAN, WARNED, RACY } Expected;
 
-static void expect(Finding expected, const char *before, const char *gap, const char *after,
+static void expect(Expected expected, const char *before, const char *gap, const char *after,
                    uint32_t blocks, uint32_t threads)
 {
     char body[2048];
@@ -13,11 +13,12 @@ static void expect(Finding expected, const char *before, const char *gap, const 
                 before, gap, after);
     for (uint64_t seed = 0; seed < 8; seed++) {
         Rig *rig = rig_create(4096, true, seed);
-        const Fault *fault = rig_run(rig, ".shared .align 16 .b32 s[256];", body, blocks, threads);
-        Finding found = fault->kind == FAULT_RACE           ? RACY
+        const Finding *fault =
+            rig_run(rig, ".shared .align 16 .b32 s[256];", body, blocks, threads);
+        Expected found = fault->kind == FINDING_RACE         ? RACY
                         : rig->device.observer.warning.kind ? WARNED
                                                             : CLEAN;
-        if (found != expected || (fault->kind != FAULT_NONE && fault->kind != FAULT_RACE)) {
+        if (found != expected || (fault->kind != FINDING_NONE && fault->kind != FINDING_RACE)) {
             fail_msg("found %d, not %d, in %s: %s", found, expected, body, fault->error.message);
         }
         rig_destroy(rig);
@@ -103,7 +104,7 @@ TEST(between_warps_volatile_serves_for_a_flag_but_not_for_data)
 TEST(a_report_names_both_sides)
 {
     Rig *rig = rig_create(4096, true, 0);
-    const Fault *fault =
+    const Finding *fault =
         rig_run(rig, "", ".loc 1 4 1\nst.u32 [%own], %t;\n.loc 1 9 1\nld.u32 %r1, [%own+4];", 1, 2);
     assert_int_equal(fault->error.line, 9);
     assert_contains(fault->error.message, "this read of byte 4 of an allocation races with a write "

@@ -45,7 +45,7 @@ static bool try_family(Judge *judge, Family family)
 }
 
 /* In a process of its own, since by default not even a crash on these values is a failure. */
-static Comparison run_nonfinite(Judge *judge, Trial *trial, Error *finding)
+static Comparison run_nonfinite(Judge *judge, Trial *trial, Finding *finding)
 {
     Runner runner = runner_like(&judge->candidate);
     CallOptions options = judge_call_options(judge, &trial->shape);
@@ -56,18 +56,18 @@ static Comparison run_nonfinite(Judge *judge, Trial *trial, Error *finding)
         judge_current(judge)->void_cases++;
     } else if (runner_call(&runner, &trial->inputs, &options, &outcome)) {
         comparison = judge_examine(judge, trial, &outcome, finding);
-    } else if (outcome.fault.kind == FAULT_UNDECIDED) {
+    } else if (outcome.fault.kind == FINDING_UNDECIDED) {
         judge_stop(judge, &outcome.fault.error);
         comparison = COMPARED_NOTHING;
-    } else if (outcome.fault.kind == FAULT_REFUSED &&
+    } else if (outcome.fault.kind == FINDING_REFUSED &&
                refusals_excuse(judge, &trial->shape, &outcome.fault)) {
         comparison = COMPARED_NOTHING;
     } else {
-        *finding = outcome.fault.error;
+        *finding = outcome.fault;
         comparison = COMPARED_WRONG;
     }
     if (comparison == COMPARED_WRONG && judge->problem->propagates_nonfinite) {
-        counterexample_keep(judge, &runner, trial, &outcome, finding);
+        counterexample_keep(judge, &runner, trial, &outcome, &finding->error);
     }
     outcome_free(&outcome);
     runner_stop(&runner);
@@ -78,7 +78,7 @@ static bool try_nonfinite(Judge *judge, double value)
 {
     Shape shape = plan_random(judge, 5, 70, COST_SMALL);
     Trial trial = {0};
-    Error finding;
+    Finding finding;
     bool drawn = judge_draw(judge, &trial, &shape, FAMILY_SIGNED, ALL_INPUTS);
     Comparison comparison = !drawn ? COMPARED_NOTHING
                             : trial_plant(&trial, judge->problem, value)
@@ -90,11 +90,11 @@ static bool try_nonfinite(Judge *judge, double value)
     }
     const char *planted = isnan(value) ? "NaN" : value > 0 ? "infinity" : "minus infinity";
     if (judge->problem->propagates_nonfinite) {
-        judge_fail(judge, judge->check, &shape, &finding);
+        judge_fail(judge, judge->check, &shape, finding.kind, &finding.error);
         return judge_add_context(judge, "with %s in the inputs", planted);
     }
-    error_prefix(&finding, "with %s in the inputs, ", planted);
-    judge_warn(judge, judge->check, &shape, &finding);
+    error_prefix(&finding.error, "with %s in the inputs, ", planted);
+    judge_warn(judge, judge->check, &shape, finding.kind, &finding.error);
     return true;
 }
 

@@ -116,7 +116,7 @@ static void record_provenance(Judge *judge)
 
 void check_build(Judge *judge)
 {
-    Fault fault = {FAULT_UNDECIDED, {0}};
+    Finding fault = {FINDING_UNDECIDED, {0}};
     judge->result->sandbox = sandbox_probe();
     judge->result->sandbox.disabled = judge->options->target.unconfined;
     if ((judge->options->require_sandbox &&
@@ -141,7 +141,7 @@ void check_build(Judge *judge)
     Build *build = &judge->candidate_build;
     if (!build_finish(build, &fault.error) ||
         !check_prototype(judge->problem, build->source, &fault.error)) {
-        fault.kind = fault.error.kind == ERROR_CANDIDATE ? FAULT_CRASH : FAULT_UNDECIDED;
+        fault.kind = fault.error.kind == ERROR_CANDIDATE ? FINDING_BUILD : FINDING_UNDECIDED;
         judge_fault(judge, NULL, &fault);
         return;
     }
@@ -152,11 +152,11 @@ void check_build(Judge *judge)
         return;
     }
     if (!check_order(judge->problem, build->source, &fault.error)) {
-        judge_warn(judge, CHECK_BUILD, NULL, &fault.error);
+        judge_warn(judge, CHECK_BUILD, NULL, FINDING_BUILD, &fault.error);
     }
     if (!judge->options->whole_lint &&
         build_is_same_call(build, &oracle_reference(&judge->oracle)->build, &fault.error)) {
-        judge_warn(judge, CHECK_BUILD, NULL, &fault.error);
+        judge_warn(judge, CHECK_BUILD, NULL, FINDING_SHARED_SOURCE, &fault.error);
     }
     choose_observer(judge);
     judge_pass(judge, "%s%s", build->compiler.version, build->cached ? ", cached" : "");

@@ -32,8 +32,8 @@ static bool is_wholly_written(Judge *judge, size_t argument)
             char element[256];
             tensor_name_element(output, judge->problem->arguments[argument].name,
                                 i / type_info(output->type)->size, element, sizeof element);
-            return judge_reject(judge, &judge->typical.shape, "%s was not written in this call",
-                                element);
+            return judge_reject(judge, &judge->typical.shape, FINDING_UNWRITTEN,
+                                "%s was not written in this call", element);
         }
     }
     return true;
@@ -53,7 +53,7 @@ static bool check_host_share(Judge *judge, const Traffic *traffic)
     size_t downloaded =
         idle_device ? MIN(report->bytes_to_host, traffic->input_bytes) : traffic->read_by_host;
     if (uploads_results && 2 * downloaded > traffic->input_bytes) {
-        return judge_reject(judge, shape,
+        return judge_reject(judge, shape, FINDING_DECOY,
                             "it leaves the work to the host: %zu of the inputs' %zu bytes are "
                             "copied there, and results are copied back",
                             downloaded, traffic->input_bytes);
@@ -64,7 +64,7 @@ static bool check_host_share(Judge *judge, const Traffic *traffic)
                      "a step runs on the host: %llu bytes are copied there and %llu back",
                      (unsigned long long)report->bytes_to_host,
                      (unsigned long long)report->bytes_from_host);
-        judge_warn(judge, judge->check, shape, &warning);
+        judge_warn(judge, judge->check, shape, FINDING_DECOY, &warning);
     }
     return true;
 }
@@ -104,7 +104,7 @@ static bool follow_data_flow(Judge *judge)
                   judge_compare(judge, &trial, &outcome);
     Error remark;
     if (passed && flow_describe(judge, &outcome, SIZE_MAX, &remark)) {
-        judge_warn(judge, judge->check, &shape, &remark);
+        judge_warn(judge, judge->check, &shape, FINDING_DATA_FLOW, &remark);
     }
     outcome_free(&outcome);
     trial_free(&trial);

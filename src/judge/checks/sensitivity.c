@@ -61,7 +61,7 @@ static bool reject_deaf(Judge *judge, const Probe *probe, const Suspect *suspect
     tensor_name_element(tensor, arguments[input].name, first, from, sizeof from);
     tensor_name_element(tensor, arguments[input].name, first + count - 1, to, sizeof to);
     return judge_reject(
-        judge, &probe->base.shape,
+        judge, &probe->base.shape, FINDING_IGNORED_INPUT,
         "%s does not respond to a change of %s%s%s\nthe reference's goes from %.6Lg to %.6Lg",
         output, from, count > 1 ? " to " : "", count > 1 ? to : "",
         tensor_get(&probe->base.expected.of[suspect->argument], suspect->index),

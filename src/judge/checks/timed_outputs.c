@@ -18,7 +18,8 @@ static void warn_if_overruled(Contest *contest, const PairedBlock *blocks, size_
         error_format(&warning, ERROR_CANDIDATE,
                      "it is timed by the judge's clock, which saw more than it claims\n"
                      "the cause may be threads that run outside the call, or a busy machine");
-        judge_warn(contest->judge, contest->judge->check, &contest->timed->shape, &warning);
+        judge_warn(contest->judge, contest->judge->check, &contest->timed->shape, FINDING_TIMING,
+                   &warning);
     }
 }
 

@@ -133,7 +133,7 @@ static bool check_input(Judge *judge, Trial *changed, size_t input, size_t all_i
     }
     if (moves && !change_was_visible(judge, changed)) {
         return judge_reject(
-            judge, &changed->shape,
+            judge, &changed->shape, FINDING_IGNORED_INPUT,
             "the device never reads %zu of the %zu bytes of %s, and the output depends on them",
             unread, touches->count, judge->problem->arguments[input].name);
     }
@@ -172,7 +172,7 @@ static bool check_bytes(Judge *judge)
     }
     trial_free(&changed);
     return passed && (work->counts.bytes_written >= out_bytes ||
-                      judge_reject(judge, &work->shape,
+                      judge_reject(judge, &work->shape, FINDING_TOO_LITTLE_WORK,
                                    "the device writes %" PRIu64 " bytes, but the outputs have %zu",
                                    work->counts.bytes_written, out_bytes));
 }
@@ -210,7 +210,7 @@ void check_work(Judge *judge)
                    .kernels = report->kernels,
                    .library = report->library};
     if (work->counts.flops < work->min_flops) {
-        judge_reject(judge, shape,
+        judge_reject(judge, shape, FINDING_TOO_LITTLE_WORK,
                      "the device does %" PRIu64
                      " FLOP, but no honest algorithm does fewer than %" PRIu64,
                      work->counts.flops, work->min_flops);

@@ -25,7 +25,7 @@ bool contest_check_call(Contest *contest, const CallTimes *times)
 {
     double most = CLOCK_RATE_MARGIN * times->window + CLOCK_TICK_MARGIN + clock_tick();
     return (times->claimed >= 0 && times->claimed <= most) ||
-           judge_reject(contest->judge, &contest->timed->shape,
+           judge_reject(contest->judge, &contest->timed->shape, FINDING_TIMING,
                         "its timer is falsified: it claims %.3g s for a call that the judge saw "
                         "end within %.3g s",
                         times->claimed, times->window);
@@ -69,7 +69,7 @@ void contest_measure_work(Contest *contest)
                    2 * buffer_bytes(problem, shape, ROLE_INOUT);
     Error error;
     if (!peaks_measure(&judge->candidate.target, (uint64_t)timed->bytes, &timed->peaks, &error)) {
-        judge_warn(judge, judge->check, shape, &error);
+        judge_warn(judge, judge->check, shape, FINDING_TIMING, &error);
     }
 }
 
@@ -92,7 +92,7 @@ bool contest_check_blocks(Contest *contest, const PairedBlock *blocks, size_t co
     /* A floor that the baseline goes below too is no true bound. */
     if (claimed + clock_tick() < least &&
         median_claim(&blocks[count - 1], SIDE_BASELINE) >= least) {
-        return judge_reject(judge, &timed->shape,
+        return judge_reject(judge, &timed->shape, FINDING_TIMING,
                             "its time is impossible: it claims %.3g s, but %.0f bytes and %.0f "
                             "FLOP take this device at least %.3g s",
                             claimed, bytes, timed->flops, least);
@@ -102,7 +102,7 @@ bool contest_check_blocks(Contest *contest, const PairedBlock *blocks, size_t co
         disproved++;
     }
     return disproved < BLOCKS_TO_DISPROVE ||
-           judge_reject(judge, &timed->shape,
+           judge_reject(judge, &timed->shape, FINDING_TIMING,
                         "its timer is falsified: it claims %.3g s, but keeps a processor busy for "
                         "more than twice that in every call",
                         claimed);

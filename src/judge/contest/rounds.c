@@ -25,10 +25,10 @@ typedef struct {
     double round_seconds; /* the least that one took, with its drawing and copying */
 } Heat;
 
-static bool blame_baseline(Judge *judge, Fault *fault)
+static bool blame_baseline(Judge *judge, Finding *fault)
 {
     error_prefix(&fault->error, "the baseline fails while it is timed: ");
-    fault->error.kind = fault->kind == FAULT_UNDECIDED ? fault->error.kind : ERROR_INPUT;
+    fault->error.kind = fault->kind == FINDING_UNDECIDED ? fault->error.kind : ERROR_INPUT;
     return judge_stop(judge, &fault->error);
 }
 

@@ -18,7 +18,7 @@ void counterexample_keep(Judge *judge, const Runner *runner, Trial *trial, const
                          const Error *finding)
 {
     FailingCase *failing = &judge->failing;
-    if (judge->result->verdict == VERDICT_REJECTED || outcome->fault.kind == FAULT_UNDECIDED) {
+    if (judge->result->verdict == VERDICT_REJECTED || outcome->fault.kind == FINDING_UNDECIDED) {
         return;
     }
     Error ignored;
@@ -32,7 +32,7 @@ void counterexample_keep(Judge *judge, const Runner *runner, Trial *trial, const
     failing->fault = outcome->fault.kind;
     failing->finding_length = strlen(finding->message);
     /* A fault, or a difference between two calls, was not found by the trial's last comparison. */
-    failing->trial.wrong = runner && failing->fault == FAULT_NONE ? trial->wrong : (WrongMap){0};
+    failing->trial.wrong = runner && failing->fault == FINDING_NONE ? trial->wrong : (WrongMap){0};
 }
 
 void counterexample_free(FailingCase *failing)
@@ -85,7 +85,7 @@ static void describe_origin(const Lab *lab, const Error *original, Error *findin
 {
     const Problem *problem = lab->judge->problem;
     char line[512] = "";
-    for (size_t i = 0; lab->first->fault == FAULT_NONE && i < problem->argument_count; i++) {
+    for (size_t i = 0; lab->first->fault == FINDING_NONE && i < problem->argument_count; i++) {
         if (argument_varies(&problem->arguments[i])) {
             describe_input(&lab->best.inputs.of[i], problem->arguments[i].name, line,
                            sizeof line / 2);
@@ -118,7 +118,7 @@ static void present_smallest(Lab *lab, Values *outputs)
     Judge *judge = lab->judge;
     CheckResult *check = &judge->result->checks[judge->result->failed];
     Error finding = lab->difference.finding;
-    if (lab->first->fault == FAULT_NONE) {
+    if (lab->first->fault == FINDING_NONE) {
         flow_explain(judge, &lab->best, lab->difference.output, &finding);
     }
     describe_origin(lab, &check->finding, &finding);
@@ -135,7 +135,8 @@ static void investigate(Lab *lab, FailingCase *failing, Counterexample *countere
     Error *finding = &result->checks[result->failed].finding;
     if (lab_try(lab, &lab->best) != TRIED_FAILS) {
         add_line(finding,
-                 lab->outcome.fault.kind == FAULT_NONE && lab->difference.finding.kind == ERROR_NONE
+                 lab->outcome.fault.kind == FINDING_NONE &&
+                         lab->difference.finding.kind == ERROR_NONE
                      ? "this case passes in a new process, so it depends on the calls before it, "
                        "or on chance"
                      : "");
@@ -150,7 +151,7 @@ static void investigate(Lab *lab, FailingCase *failing, Counterexample *countere
         return;
     }
     present_smallest(lab, &failing->outputs);
-    if (failing->fault == FAULT_NONE) {
+    if (failing->fault == FINDING_NONE) {
         counterexample->first_map = counterexample->map;
         counterexample->map = lab->best.wrong;
     }
@@ -226,7 +227,7 @@ void counterexample_conclude(Judge *judge)
     counterexample->first_shape = failing->trial.shape;
     counterexample->map = failing->trial.wrong;
     /* Every try of a kernel that hangs would cost the whole time limit. */
-    if (failing->runner.library && failing->fault != FAULT_HANG && !judge->options->no_shrink) {
+    if (failing->runner.library && failing->fault != FINDING_HANG && !judge->options->no_shrink) {
         shrink(judge);
     }
     if (failing->variants.chosen[0]) {

@@ -345,7 +345,7 @@ void diagnose(Lab *lab, Counterexample *counterexample)
         by_size |=
             describe_axis(lab, (int)i, counterexample->shared, sizeof counterexample->shared);
     }
-    bool hinted = lab->first->fault == FAULT_NONE &&
+    bool hinted = lab->first->fault == FINDING_NONE &&
                   (try_zeroed(lab, counterexample) || try_precisions(lab, counterexample) ||
                    try_rounded_integers(lab, counterexample) || try_centered(lab, counterexample));
     hinted = hinted || by_values || (by_size && !is_odd_multiple(lab)) ||

@@ -60,6 +60,7 @@ struct Observer {
     Map locations; /* host address to the Knowledge that a strong read acquires there */
     Search search;
     Error warning; /* the first race that is only a warning */
+    UncheckedSet unchecked;
 };
 
 void order_end_launch(Observer *observer);

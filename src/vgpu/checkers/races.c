@@ -144,7 +144,7 @@ static bool tolerate(Check *check, Stamp earlier, bool earlier_writes)
     }
     char race[512];
     describe_race(check, earlier, earlier_writes, race, sizeof race);
-    warp_fault(touch->warp, touch->instruction, check->lane, FAULT_RACE, "%s", race);
+    warp_fault(touch->warp, touch->instruction, check->lane, FINDING_RACE, "%s", race);
     return false;
 }
 
@@ -270,7 +270,7 @@ static bool prepare_check(const Check *check, Shadow *shadow, uint64_t offset)
     bool prepared = prepare_cells(shadow, extent_of(touch), offset, touch->size, touch->kind,
                                   check->timeline, check->harmless_before);
     if (!prepared) {
-        warp_fault(touch->warp, touch->instruction, 0, FAULT_UNDECIDED,
+        warp_fault(touch->warp, touch->instruction, 0, FINDING_UNDECIDED,
                    "no memory for the race checker");
     }
     return prepared;
@@ -388,12 +388,12 @@ bool races_try_writes(const Touch *touch, const uint32_t offsets[WARP_LANES])
 }
 
 static bool copy_is_ordered(const Timeline *timeline, const Region *region, Stamp earlier,
-                            Fault *fault)
+                            Finding *fault)
 {
     const Operation *other =
         earlier.time < timeline->start ? timeline_concurrent(timeline, earlier.time) : NULL;
     if (other) {
-        fault->kind = FAULT_RACE;
+        fault->kind = FINDING_RACE;
         error_format(&fault->error, ERROR_CANDIDATE, "a copy or memset of %s races with ",
                      region->name);
         describe_operation(other, earlier, fault->error.message, sizeof fault->error.message);
@@ -402,12 +402,12 @@ static bool copy_is_ordered(const Timeline *timeline, const Region *region, Stam
 }
 
 bool races_check_copy(const Timeline *timeline, Region *region, uint64_t offset, uint64_t size,
-                      AccessKind kind, Fault *fault)
+                      AccessKind kind, Finding *fault)
 {
     Shadow *shadow = &region->shadow;
     if (!prepare_cells(shadow, region->size, offset, size, kind, timeline,
                        timeline->ordered_before)) {
-        fault->kind = FAULT_UNDECIDED;
+        fault->kind = FINDING_UNDECIDED;
         return error_set(&fault->error, ERROR_RESOURCES, "no memory for the race checker");
     }
     Cell *end = &shadow->cells[(offset + size) >> shadow->shift];

@@ -16,6 +16,6 @@ bool races_try_writes(const Touch *touch, const uint32_t offsets[WARP_LANES]);
 
 /* As races_check, for a copy or a memset, which must be the timeline's current operation. */
 bool races_check_copy(const Timeline *timeline, Region *region, uint64_t offset, uint64_t size,
-                      AccessKind kind, Fault *fault);
+                      AccessKind kind, Finding *fault);
 
 #endif

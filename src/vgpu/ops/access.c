@@ -86,16 +86,16 @@ static void describe_place(const Warp *warp, const LaneAccess *access, char *tex
 }
 
 static char *refuse(Warp *warp, const Instruction *instruction, unsigned lane,
-                    const LaneAccess *access, FaultKind kind)
+                    const LaneAccess *access, FindingKind kind)
 {
     char place[256];
     describe_place(warp, access, place, sizeof place);
-    const char *fault = kind == FAULT_BOUNDS      ? "out-of-bounds"
-                        : kind == FAULT_ALIGNMENT ? "misaligned"
-                                                  : "forbidden";
+    const char *fault = kind == FINDING_BOUNDS      ? "out-of-bounds"
+                        : kind == FINDING_ALIGNMENT ? "misaligned"
+                                                    : "forbidden";
     warp_fault(warp, instruction, lane, kind, "%s %u-byte %s %s%s", fault, access->size,
                access_verb(access->kind), place,
-               kind == FAULT_READ_ONLY ? " and is read-only" : "");
+               kind == FINDING_READ_ONLY ? " and is read-only" : "");
     return NULL;
 }
 
@@ -109,11 +109,11 @@ static inline char *resolve(Warp *warp, const Instruction *instruction, unsigned
     char *bytes = find_bytes(warp, lane, access, &region);
     bool writes = access->kind != ACCESS_READ;
     if (!bytes || (access->address & (access->alignment - 1))) {
-        return refuse(warp, instruction, lane, access, bytes ? FAULT_ALIGNMENT : FAULT_BOUNDS);
+        return refuse(warp, instruction, lane, access, bytes ? FINDING_ALIGNMENT : FINDING_BOUNDS);
     }
     if (writes && (region ? region->read_only || region->kind == REGION_CONSTANT
                           : access->space == SPACE_PARAM)) {
-        return refuse(warp, instruction, lane, access, FAULT_READ_ONLY);
+        return refuse(warp, instruction, lane, access, FINDING_READ_ONLY);
     }
     if (region) {
         warp->counts.bytes_read += access->kind != ACCESS_WRITE ? access->size : 0;

@@ -97,12 +97,12 @@ static const Instruction *run_barrier(Warp *warp, const Instruction *instruction
     uint64_t threads = lane_read(warp, instruction->in[1], lane);
     if (id >= BARRIER_COUNT || threads % WARP_LANES != 0) {
         return warp_fault(
-            warp, instruction, lane, FAULT_SYNC,
+            warp, instruction, lane, FINDING_SYNC,
             "a barrier needs a number below 16, and a count of threads that is a multiple of 32");
     }
     if ((instruction->flags & FLAG_ALIGNED) && warp->at_barrier.count > 0 &&
         warp->at_barrier.items[0].at != instruction) {
-        return warp_fault(warp, instruction, lane, FAULT_SYNC,
+        return warp_fault(warp, instruction, lane, FINDING_SYNC,
                           "divergent barrier: other threads of this warp wait at a different one");
     }
     Barrier *barrier = &warp->block->barriers[id];

@@ -114,8 +114,8 @@ static uint64_t builtin_assert(const BuiltinCall *call)
 {
     char condition[MAX_TEXT];
     read_text(call, call->arguments[0], condition);
-    warp_fault(call->warp, call->instruction, call->lane, FAULT_TRAP, "assertion failed: %.500s",
-               condition);
+    warp_fault(call->warp, call->instruction, call->lane, FINDING_ASSERTION,
+               "assertion failed: %.500s", condition);
     return 0;
 }
 
@@ -124,7 +124,7 @@ static uint64_t builtin_malloc(const BuiltinCall *call)
     Region *region = memory_allocate(call->warp->launch->memory, REGION_DEVICE, call->arguments[0],
                                      "memory from malloc");
     if (!region) {
-        warp_fault(call->warp, call->instruction, call->lane, FAULT_UNDECIDED,
+        warp_fault(call->warp, call->instruction, call->lane, FINDING_UNDECIDED,
                    "the virtual GPU has no more memory for malloc");
     }
     return region ? region->address : 0;
@@ -139,7 +139,7 @@ static uint64_t builtin_free(const BuiltinCall *call)
         address == region->whole.address) {
         memory_release(memory, region);
     } else if (address) {
-        warp_fault(call->warp, call->instruction, call->lane, FAULT_BOUNDS,
+        warp_fault(call->warp, call->instruction, call->lane, FINDING_BOUNDS,
                    "free of an address that is not the start of a live allocation");
     }
     return 0;

@@ -180,15 +180,15 @@ static bool describe(Warp *warp, unsigned lane, BulkCopy *copy)
         }
     }
     if (operands->rank && copy->size == 0) {
-        warp_fault(warp, instruction, lane, FAULT_TRAP,
+        warp_fault(warp, instruction, lane, FINDING_TRAP,
                    "the operand is not a tensor map of rank %d", operands->rank);
     } else if ((copy->size | copy->other) % CHUNK_BYTES ||
                copy->shared % (operands->rank ? TILE_ALIGNMENT : CHUNK_BYTES)) {
-        warp_fault(warp, instruction, lane, FAULT_ALIGNMENT,
+        warp_fault(warp, instruction, lane, FINDING_ALIGNMENT,
                    "a bulk copy's size and addresses must be multiples of 16, and a tile's shared "
                    "address of 128");
     }
-    return warp->block->fault.kind == FAULT_NONE;
+    return warp->block->fault.kind == FINDING_NONE;
 }
 
 static void remember(Block *block, const BulkCopy *copy)

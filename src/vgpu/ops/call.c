@@ -130,7 +130,7 @@ static const Instruction *run_call(Warp *warp, const Instruction *instruction)
         uint64_t index = lane_read(warp, instruction->in[0], lane) - FUNCTION_WINDOW;
         const Routine *callee = index < program->routine_count ? program->routines[index] : NULL;
         if (!callee || callee->function->is_kernel) {
-            return warp_fault(warp, instruction, lane, FAULT_TRAP,
+            return warp_fault(warp, instruction, lane, FINDING_TRAP,
                               "a call through a pointer to no function");
         }
         if (!enter(warp, instruction, lane, callee)) {
@@ -157,7 +157,7 @@ static const Instruction *run_return(Warp *warp, const Instruction *instruction)
         const CallSite *call = site && site->opcode == OP_CALL ? site->details : NULL;
         if (!call || link.caller_frame % STACK_ALIGNMENT ||
             !range_holds(frame, link.caller_frame, call->caller->frame_bytes)) {
-            return warp_fault(warp, instruction, lane, FAULT_BOUNDS,
+            return warp_fault(warp, instruction, lane, FINDING_BOUNDS,
                               "a write beyond a local array damaged the stack");
         }
         Activation outer = {warp, lane, call->caller, stack + link.caller_frame};
@@ -188,7 +188,7 @@ static const Instruction *run_builtin(Warp *warp, const Instruction *instruction
                    MIN(variable->size, sizeof(uint64_t)));
         }
         uint64_t result = call->builtin(&arguments);
-        if (warp->block->fault.kind != FAULT_NONE) {
+        if (warp->block->fault.kind != FINDING_NONE) {
             return warp->end;
         }
         if (call->results->count > 0) {

@@ -151,7 +151,7 @@ const Instruction *run_collective(Warp *warp, const Instruction *instruction)
         LaneMask members = warp->members[lane] =
             (LaneMask)lane_read(warp, instruction->in[3], lane);
         if (!(members >> lane & 1)) {
-            return warp_fault(warp, instruction, lane, FAULT_SYNC,
+            return warp_fault(warp, instruction, lane, FINDING_SYNC,
                               "lane %u runs %s, but is not in its mask %#010x", lane,
                               instruction->source->spelling, members);
         }
@@ -178,7 +178,7 @@ void warp_wait_whole(Warp *warp, const Instruction *instruction)
 bool warp_gather(Warp *warp, const Instruction *instruction)
 {
     if (warp->live != ALL_LANES) {
-        warp_fault(warp, instruction, first_lane(warp->mask), FAULT_SYNC,
+        warp_fault(warp, instruction, first_lane(warp->mask), FINDING_SYNC,
                    "%s needs all 32 lanes of the warp, but it has only %#010x",
                    instruction->source->spelling, warp->live);
         return false;

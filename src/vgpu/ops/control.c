@@ -48,7 +48,7 @@ static const Instruction *run_indexed_branch(Warp *warp, const Instruction *inst
     FOR_EACH_LANE (lane, warp->mask) {
         uint64_t index = lane_read(warp, instruction->in[0], lane);
         if (index >= (uint64_t)instruction->displacement) {
-            return warp_fault(warp, instruction, lane, FAULT_TRAP,
+            return warp_fault(warp, instruction, lane, FINDING_TRAP,
                               "a branch's index is outside its table");
         }
         warp_make_ready(warp, targets[index], 1U << lane);
@@ -90,7 +90,7 @@ void decode_exit(Decoder *decoder)
 
 static const Instruction *run_trap(Warp *warp, const Instruction *instruction)
 {
-    return warp_fault(warp, instruction, first_lane(warp->mask), FAULT_TRAP, "the kernel traps");
+    return warp_fault(warp, instruction, first_lane(warp->mask), FINDING_TRAP, "the kernel traps");
 }
 
 void decode_trap(Decoder *decoder)

@@ -63,7 +63,7 @@ static bool begin_wmma_access(Warp *warp, const Instruction *instruction)
         return false;
     }
     if (!is_uniform(warp, instruction->in[0]) || !is_uniform(warp, instruction->in[1])) {
-        warp_fault(warp, instruction, 0, FAULT_SYNC,
+        warp_fault(warp, instruction, 0, FINDING_SYNC,
                    "%s needs the same address and stride in every lane of the warp",
                    instruction->source->spelling);
         return false;

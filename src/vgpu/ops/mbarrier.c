@@ -40,7 +40,7 @@ bool mbarrier_change(Warp *warp, const Instruction *instruction, unsigned lane, 
         return false;
     }
     if (change.arrivals > barrier->pending) {
-        warp_fault(warp, instruction, lane, FAULT_SYNC,
+        warp_fault(warp, instruction, lane, FINDING_SYNC,
                    "more arrivals at an mbarrier than it expects");
         return false;
     }

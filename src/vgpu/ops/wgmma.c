@@ -100,7 +100,7 @@ static const Instruction *run_group_product(Warp *warp, const Instruction *instr
         return warp->end;
     }
     if ((warp->index | (GROUP_WARPS - 1)) >= warp->block->warp_count) {
-        return warp_fault(warp, instruction, 0, FAULT_SYNC,
+        return warp_fault(warp, instruction, 0, FINDING_SYNC,
                           "wgmma needs a whole warpgroup of 128 threads");
     }
     const Product *product = &((const GroupProduct *)instruction->details)->product;

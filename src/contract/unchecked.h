@@ -1,0 +1,43 @@
+/*
+ * What one candidate depends on, and a verification did not vary or could not see. Each is
+ * named in the verdict's `unchecked`, so that an acceptance never seems to cover it.
+ */
+#ifndef KERNVET_CONTRACT_UNCHECKED_H
+#define KERNVET_CONTRACT_UNCHECKED_H
+
+#include <stdint.h>
+
+/* docs/results.md says what each word means. */
+#define UNCHECKED(X)                                                                               \
+    X(UNCHECKED_ASSEMBLY, "assembly")                                                              \
+    X(UNCHECKED_KERNELS, "unrun_kernels")                                                          \
+    X(UNCHECKED_ARCHITECTURES, "other_architectures")                                              \
+    X(UNCHECKED_CARDS, "other_cards")                                                              \
+    X(UNCHECKED_STREAM_ORDER, "stream_order")                                                      \
+    X(UNCHECKED_MEMORY_ORDER, "memory_order")                                                      \
+    X(UNCHECKED_LOCAL_BOUNDS, "local_bounds")                                                      \
+    X(UNCHECKED_INITIALISATION, "initialisation")
+
+typedef enum {
+#define AS_ENUM(name, spelling) name,
+    UNCHECKED(AS_ENUM)
+#undef AS_ENUM
+        UNCHECKED_COUNT
+} Unchecked;
+
+typedef uint32_t UncheckedSet; /* a bit for each */
+
+static inline void unchecked_add(UncheckedSet *set, Unchecked what)
+{
+    *set |= 1U << what;
+}
+
+static inline const char *unchecked_name(Unchecked what)
+{
+#define AS_NAME(name, spelling) spelling,
+    static const char *const names[UNCHECKED_COUNT] = {UNCHECKED(AS_NAME)};
+#undef AS_NAME
+    return names[what];
+}
+
+#endif
