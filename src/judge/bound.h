@@ -1,22 +1,18 @@
 /*
  * The error that honest arithmetic may make in each output element, derived from the reference
- * alone. docs/error-bound.md has the rule and its reasons.
+ * alone. The model is this: an honest kernel computes the reference's formula in any order, and
+ * rounds each term and partial result to the working type. So an element may be off by some
+ * roundings of the size of its terms. That size is measured by jittering the inputs, and where
+ * jitter cannot reach, by running the formula itself in the working type. docs/error-bound.md has
+ * the figures.
  *
- * Each term of the bound costs runs of the reference, so it is applied in stages: elements that
- * exceed the cheapest form are suspects, and dearer forms are measured only while any remain.
+ * Each measurement costs runs of the reference, so elements that exceed the cheapest form of the
+ * bound are suspects, and dearer forms are measured only while any remain.
  */
 #ifndef KERNVET_JUDGE_BOUND_H
 #define KERNVET_JUDGE_BOUND_H
 
 #include "judge/oracle.h"
-
-#define USUAL_JITTER 0x1p-14
-
-/* Another formula for the same constant is a few roundings further off. */
-#define OWN_ERROR_MARGIN 8.0
-
-/* Of the largest output. A formula that errs more is unstable in f32, and excuses nothing. */
-#define MOST_OWN_ERROR 0.005
 
 typedef struct {
     size_t index;
@@ -24,8 +20,9 @@ typedef struct {
     double expected;
     double squares;    /* of the responses to the jitter being measured */
     double response;   /* s: the RMS change for each unit of relative jitter */
-    double bound;      /* the widest that was found */
-    double peer_error; /* the most that a peer's reference erred here in its own types */
+    double bound;      /* the declared tolerance, or else `derived` */
+    double derived;    /* the widest that was found */
+    double twin_error; /* the most that the reference's formula errs here in the working type */
     uint32_t argument;
     bool unstable; /* the reference is, at this element */
 } Suspect;
@@ -35,12 +32,23 @@ typedef struct {
     Suspect *items;
     size_t count;
     size_t capacity;
-    double own_allowance; /* the widest that own_error.c used, as a share of the largest output */
-    size_t unjudged;      /* cleared because the reference is unstable there */
+    size_t unjudged; /* cleared because no honest kernel could be held to the reference there */
     /* Examples to warn of, where their error is not 0. */
-    Suspect first_cancelled; /* cleared only by the allowance for cancellation */
-    Suspect held_to_peer;    /* cleared only because a peer's reference errs as well */
+    Suspect cancelled; /* cleared only by the allowance for cancellation */
+    Suspect like_twin; /* cleared only because the reference's own formula errs as well */
 } Suspects;
+
+/* How inputs are moved to see the size of an output's terms. */
+typedef struct {
+    double usual; /* a relative size that every type involved can resolve */
+    double least;
+    double least_value; /* below which a type that may be used has a fixed spacing */
+} Jitter;
+
+Jitter jitter_for(const Problem *problem);
+
+/* Gives `copy` the trial's inputs, jittered by `size`, and the reference's outputs for those. */
+bool jitter_probe(Oracle *oracle, Trial *copy, const Trial *trial, double size);
 
 /* Signed outputs are differences, whose honest error does not shrink with them. */
 static inline bool is_signed_output(const Oracle *oracle, size_t argument)
@@ -58,18 +66,14 @@ bool suspects_gather(Suspects *suspects, const Problem *problem, size_t argument
  */
 bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial, const Values *actual);
 
-/* Its stages in own_error.c, peer_error.c and rounded_integers.c. `roundings` is by output. */
-void suspects_clear_own_error(Suspects *suspects, Oracle *oracle, const Trial *trial,
-                              const Values *actual);
-void suspects_clear_peer_error(Suspects *suspects, Oracle *oracle, Trial *trial,
-                               const double roundings[MAX_ARGUMENTS]);
-bool suspects_clear_integers(Suspects *suspects, Oracle *oracle, Trial *trial, const Values *actual,
-                             const double roundings[MAX_ARGUMENTS]);
 void suspects_drop_unstable(Suspects *suspects);
 size_t suspects_count_integers(const Suspects *suspects, const Problem *problem);
 
-/* The one that exceeds its bound the most; among equals, the first. */
+/* The one with the largest error; among equals, the first. */
 const Suspect *suspects_worst(const Suspects *suspects);
+
+/* The most that any exceeds its derived bound, as a ratio. */
+double suspects_excess(const Suspects *suspects);
 void suspects_free(Suspects *suspects);
 
 /* Roughly how many input elements each element of each output depends on. fan_in.c */

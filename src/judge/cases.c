@@ -180,13 +180,11 @@ static bool leaves_too_much_unjudged(Judge *judge, const Trial *trial, const Out
     return true;
 }
 
-Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Finding *finding)
+Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Difference *difference)
 {
-    Difference difference;
-    Comparison comparison = compare_outputs(&judge->oracle, trial, outcome, &difference);
-    *finding = (Finding){difference.kind, difference.finding};
+    Comparison comparison = compare_outputs(&judge->oracle, trial, outcome, difference);
     if (comparison == COMPARED_VOID &&
-        leaves_too_much_unjudged(judge, trial, outcome, difference.unjudged)) {
+        leaves_too_much_unjudged(judge, trial, outcome, difference->unjudged)) {
         comparison = COMPARED_NOTHING;
     }
     judge_current(judge)->void_cases += comparison == COMPARED_VOID;
@@ -196,22 +194,32 @@ Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Fin
     if (comparison == COMPARED_NOTHING) {
         judge_stop(judge, &judge->oracle.error);
     } else if (comparison == COMPARED_WRONG) {
-        flow_explain(judge, trial, difference.output, &finding->error);
-    } else if (finding->error.kind != ERROR_NONE) {
-        judge_warn(judge, judge->check, &trial->shape, finding->kind, &finding->error);
+        flow_explain(judge, trial, difference->output, &difference->finding);
+    } else if (difference->finding.kind != ERROR_NONE) {
+        judge_warn(judge, judge->check, &trial->shape, difference->kind, &difference->finding);
     }
     return comparison;
 }
 
+bool judge_fail_case(Judge *judge, Trial *trial, const Outcome *outcome,
+                     const Difference *difference)
+{
+    counterexample_keep(judge, &judge->candidate, trial, outcome, &difference->finding);
+    return judge_fail(judge, judge->check, &trial->shape, difference->kind, &difference->finding);
+}
+
 bool judge_compare(Judge *judge, Trial *trial, const Outcome *outcome)
 {
-    Finding finding;
-    Comparison comparison = judge_examine(judge, trial, outcome, &finding);
-    if (comparison != COMPARED_WRONG) {
-        return comparison != COMPARED_NOTHING;
+    Difference difference;
+    Comparison comparison = judge_examine(judge, trial, outcome, &difference);
+    if (comparison == COMPARED_WRONG) {
+        return judge_fail_case(judge, trial, outcome, &difference);
     }
-    counterexample_keep(judge, &judge->candidate, trial, outcome, &finding.error);
-    return judge_fail(judge, judge->check, &trial->shape, finding.kind, &finding.error);
+    if (comparison == COMPARED_NOTHING || (difference.marginal && !doubts_search(judge, trial))) {
+        return false;
+    }
+    return comparison == COMPARED_VOID ||
+           (doubts_weigh_whole(judge, trial, outcome) && accuracy_record(judge, trial, outcome));
 }
 
 bool judge_same_bits(Judge *judge, Trial *trial, const Outcome *first, const Outcome *second,

@@ -2,8 +2,14 @@
 
 #include "base/text.h"
 #include "judge/bound.h"
+#include "judge/rule.h"
 
-#include <math.h>
+/* On hostile values the bound is an estimate, and honest kernels have been seen at 1.6 times it. */
+#define MARGINAL_EXCESS 4.0
+
+/* An error up to this share of the values, or this many roundoffs, is a matter of precision. */
+#define IMPRECISE_SHARE 0.01
+#define IMPRECISE_ROUNDINGS 8.0
 
 void format_value(const Tensor *tensor, size_t index, char *text, size_t size)
 {
@@ -15,8 +21,8 @@ void format_value(const Tensor *tensor, size_t index, char *text, size_t size)
                 isnan(value) ? fabsl(value) : value);
 }
 
-static void point_at_last_store(const Problem *problem, const Outcome *outcome, size_t argument,
-                                Error *finding)
+void point_at_last_store(const Problem *problem, const Outcome *outcome, size_t argument,
+                         Error *finding)
 {
     const Error *last_store = &outcome->device.buffers[argument].last_store;
     error_locate(finding, last_store->file, last_store->line, 0);
@@ -118,51 +124,121 @@ static void keep_unwritten(const Problem *problem, const Outcome *outcome, Suspe
     suspects->count = kept;
 }
 
-static Comparison compare_with_reference(Oracle *oracle, Trial *trial, const Outcome *outcome,
-                                         Suspects *suspects, Difference *difference)
+FindingKind kind_of_error(const Problem *problem, size_t output, double share)
+{
+    double most =
+        fmax(IMPRECISE_SHARE, IMPRECISE_ROUNDINGS * rule_buffer_roundoff(problem, output));
+    return share <= most ? FINDING_IMPRECISE : FINDING_WRONG_VALUE;
+}
+
+/* Up to 1, 2 or 5 times a power of ten. */
+static double round_up(double value)
+{
+    static const double steps[] = {1, 2, 5, 10};
+    double power = pow(10, floor(log10(value)));
+    size_t step = 0;
+    while (step + 1 < COUNT_OF(steps) && steps[step] * power <= value) {
+        step++;
+    }
+    return steps[step] * power;
+}
+
+double tolerance_needed(const Problem *problem, const Trial *trial, const Values *actual)
+{
+    double most = 0;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Tensor *expected = &trial->expected.of[i];
+        bool counts = argument_is_compared(&problem->arguments[i]) && type_is_float(expected->type);
+        for (size_t index = 0; counts && index < expected->count; index++) {
+            double exact = (double)tensor_get(expected, index);
+            double error = fabs((double)tensor_get(&actual->of[i], index) - exact);
+            most = fmax(most, error / (1 + fabs(exact)));
+        }
+    }
+    return most > 0 && isfinite(most) ? round_up(most) : 0;
+}
+
+/* Fills in the trial's inaccuracy, and says what kind of fault that makes it. */
+static FindingKind grade(const Problem *problem, Trial *trial, const Outcome *outcome,
+                         const Suspects *suspects)
+{
+    const Suspect *worst = suspects_worst(suspects);
+    if (is_unwritten(problem, outcome, worst)) {
+        return FINDING_UNWRITTEN;
+    }
+    if (isinf(worst->error)) {
+        return FINDING_WRONG_VALUE;
+    }
+    double rms[MAX_ARGUMENTS];
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        rms[i] = tensor_summarize(&trial->expected.of[i]).rms;
+    }
+    double severity = 0;
+    for (size_t i = 0; i < suspects->count; i++) {
+        const Suspect *suspect = &suspects->items[i];
+        severity =
+            fmax(severity, suspect->error / (fabs(suspect->expected) + rms[suspect->argument]));
+    }
+    trial->inaccuracy = (Inaccuracy){worst->error, worst->bound, severity,
+                                     tolerance_needed(problem, trial, &outcome->outputs)};
+    return kind_of_error(problem, worst->argument, severity);
+}
+
+/* What was let pass that the user should hear of. */
+static void describe_leniency(const Problem *problem, const Trial *trial, const Outcome *outcome,
+                              const Suspects *suspects, Error *finding)
+{
+    if (suspects->count > 0) {
+        describe_value(problem, trial, outcome, suspects_worst(suspects), finding);
+        error_prefix(finding, "with %s it errs by %.2g times the bound, but never clearly more\n",
+                     family_description(trial->family), suspects_excess(suspects));
+    } else if (suspects->like_twin.error > 0) {
+        describe_value(problem, trial, outcome, &suspects->like_twin, finding);
+        error_prefix(finding, "this was allowed, since the reference's own formula errs as well in "
+                              "the problem's types\n");
+    } else if (suspects->cancelled.error > 0) {
+        describe_value(problem, trial, outcome, &suspects->cancelled, finding);
+        error_prefix(finding,
+                     "results far below the typical size lose their digits to cancellation\n");
+    }
+}
+
+/* Leaves the elements that are wrong. False if the reference fails. */
+static bool find_wrong(Oracle *oracle, Trial *trial, const Outcome *outcome, Suspects *suspects)
 {
     const Problem *problem = oracle->problem;
     for (size_t i = 0; i < problem->argument_count; i++) {
         if (argument_is_compared(&problem->arguments[i]) &&
             !suspects_gather(suspects, problem, i, &outcome->outputs.of[i], &trial->expected.of[i],
                              1, &oracle->error)) {
-            return COMPARED_NOTHING;
+            return false;
         }
     }
     if (suspects->count > 0 && reference_overflowed(oracle, trial)) {
+        size_t before = suspects->count;
         keep_unwritten(problem, outcome, suspects);
-        if (suspects->count == 0) {
-            return COMPARED_VOID;
-        }
+        suspects->unjudged = before - suspects->count;
     }
-    if (!suspects_clear(suspects, oracle, trial, &outcome->outputs)) {
+    return suspects_clear(suspects, oracle, trial, &outcome->outputs);
+}
+
+static Comparison compare_with_reference(Oracle *oracle, Trial *trial, const Outcome *outcome,
+                                         Suspects *suspects, Difference *difference)
+{
+    const Problem *problem = oracle->problem;
+    if (!find_wrong(oracle, trial, outcome, suspects)) {
         return COMPARED_NOTHING;
     }
-    if (suspects->count > 0) {
+    difference->marginal = suspects->count > 0 && !trial_is_plain(trial) &&
+                           suspects_excess(suspects) <= MARGINAL_EXCESS;
+    if (suspects->count > 0 && !difference->marginal) {
         describe_wrong(problem, trial, outcome, suspects, &difference->finding);
-        difference->kind = is_unwritten(problem, outcome, suspects_worst(suspects))
-                               ? FINDING_UNWRITTEN
-                               : FINDING_WRONG_VALUE;
+        difference->kind = grade(problem, trial, outcome, suspects);
         difference->output = suspects_worst(suspects)->argument;
         map_wrong(problem, outcome, suspects, difference->output, &trial->wrong);
         return COMPARED_WRONG;
     }
-    if (suspects->first_cancelled.error > 0) {
-        describe_value(problem, trial, outcome, &suspects->first_cancelled, &difference->finding);
-        error_prefix(&difference->finding,
-                     "results far below the typical size lose their digits to cancellation\n");
-    }
-    if (suspects->held_to_peer.error > 0) {
-        describe_value(problem, trial, outcome, &suspects->held_to_peer, &difference->finding);
-        error_prefix(&difference->finding,
-                     "this was allowed, since the reference itself misses the bound here in f32\n");
-    }
-    if (suspects->own_allowance > 0) {
-        error_format(&difference->finding, ERROR_CANDIDATE,
-                     "errors up to %.2g of the largest output were allowed, since the reference's "
-                     "own formula errs in f32",
-                     suspects->own_allowance);
-    }
+    describe_leniency(problem, trial, outcome, suspects, &difference->finding);
     difference->unjudged = suspects->unjudged;
     return suspects->unjudged > 0 ? COMPARED_VOID : COMPARED_RIGHT;
 }
@@ -222,6 +298,7 @@ Comparison compare_outputs(Oracle *oracle, Trial *trial, const Outcome *outcome,
 {
     *difference = (Difference){.kind = FINDING_IMPRECISE};
     trial->wrong.wrong = 0;
+    trial->inaccuracy = (Inaccuracy){0};
     Suspects suspects = {0};
     Comparison comparison = compare_with_reference(oracle, trial, outcome, &suspects, difference);
     suspects_free(&suspects);

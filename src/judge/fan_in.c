@@ -71,7 +71,7 @@ static void add_routed(const Problem *problem, const Trial *trial, size_t input,
 {
     const Tensor *indices = &trial->inputs.of[input];
     double count = (double)indices->count;
-    double alike = trial->family <= FAMILY_SIGNED ? most_alike(indices) : count;
+    double alike = trial_is_plain(trial) ? most_alike(indices) : count;
     bool are_offsets = problem->arguments[input].distribution == DISTRIBUTION_OFFSETS;
     alike = are_offsets ? most_alike(indices) : fmin(alike, count);
     for (size_t i = 0; i < problem->argument_count; i++) {
@@ -87,7 +87,7 @@ static bool probe_inputs(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMEN
 {
     const Problem *problem = oracle->problem;
     Trial plain = {0};
-    bool is_plain = trial->family <= FAMILY_SIGNED;
+    bool is_plain = trial_is_plain(trial);
     bool measured = is_plain || (oracle_draw(oracle, &plain, &trial->shape, FAMILY_TYPICAL,
                                              ALL_INPUTS, &trial->random) &&
                                  oracle_expect(oracle, &plain));

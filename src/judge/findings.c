@@ -35,10 +35,9 @@ bool judge_fail(Judge *judge, CheckId check, const Shape *shape, FindingKind kin
     return false;
 }
 
-void judge_restate(Judge *judge, const Shape *shape, const Error *error)
+void judge_restate(Judge *judge, const Shape *shape, FindingKind kind, const Error *error)
 {
-    CheckId failed = judge->result->failed;
-    record(judge, failed, CHECK_FAILED, shape, judge->result->checks[failed].kind, error);
+    record(judge, judge->result->failed, CHECK_FAILED, shape, kind, error);
 }
 
 /* The status changes only if the check goes on to pass. */

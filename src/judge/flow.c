@@ -56,12 +56,27 @@ bool flow_describe(const Judge *judge, const Outcome *outcome, size_t output, Er
     return false;
 }
 
+/* What a library or the host does to a value cannot be followed. */
+static Through narrowed_through(const Problem *problem, const Outcome *outcome)
+{
+    const DeviceReport *report = &outcome->device;
+    const Error *narrowings = report->flow.narrowings;
+    if (outcome->fault.kind != FINDING_NONE || declares_narrow_type(problem)) {
+        return THROUGH_UNKNOWN;
+    }
+    if (narrowings[0].kind != ERROR_NONE || narrowings[1].kind != ERROR_NONE) {
+        return text_equal(narrowings[0].message, "f16") ? THROUGH_F16 : THROUGH_OTHER;
+    }
+    bool followed = report->library.counts.bytes_read == 0 && report->bytes_to_host == 0;
+    return followed ? THROUGH_NOTHING : THROUGH_UNKNOWN;
+}
+
 /* In a new process, so that the candidate's own sees no call that the checks did not plan. */
-void flow_explain(Judge *judge, const Trial *trial, size_t output, Error *finding)
+Through flow_explain(Judge *judge, const Trial *trial, size_t output, Error *finding)
 {
     if (!judge->observer || shape_cost(judge->problem, &trial->shape) > COST_REPEATED ||
         values_have_nonfinite(&trial->inputs)) {
-        return;
+        return THROUGH_UNKNOWN;
     }
     Runner runner = runner_like(judge->observer);
     CallOptions options = judge_call_options(judge, &trial->shape);
@@ -82,6 +97,8 @@ void flow_explain(Judge *judge, const Trial *trial, size_t output, Error *findin
         text_append(finding->message, sizeof finding->message, ", at %s:%d", path_name(remark.file),
                     remark.line);
     }
+    Through through = narrowed_through(judge->problem, &outcome);
     outcome_free(&outcome);
     runner_stop(&runner);
+    return through;
 }

@@ -59,6 +59,7 @@ typedef struct {
     CheckId check;
     bool stopped;      /* undecided, or the problem is at fault */
     unsigned fittings; /* of shapes to what can be afforded */
+    unsigned searches; /* for a clear excess after a marginal one */
     unsigned calls;
     unsigned checked_calls;  /* those whose every access was checked for bounds */
     unsigned observed_calls; /* and for races too */
@@ -99,7 +100,7 @@ bool judge_fault(Judge *judge, const Shape *shape, const Finding *fault);
 bool judge_stop(Judge *judge, const Error *error);
 
 /* Replaces the finding that the candidate was rejected for. */
-void judge_restate(Judge *judge, const Shape *shape, const Error *error);
+void judge_restate(Judge *judge, const Shape *shape, FindingKind kind, const Error *error);
 
 /* The current check fails. */
 bool judge_reject(Judge *judge, const Shape *shape, FindingKind kind, const char *format, ...)
@@ -132,10 +133,15 @@ bool judge_observed_case(Judge *judge, const Shape *shape, Family family);
  */
 bool judge_observe_typical(Judge *judge);
 
-/* `finding` says what is wrong. COMPARED_NOTHING means that the judge has stopped. */
-Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Finding *finding);
+/* Element by element. COMPARED_NOTHING means that the judge has stopped. */
+Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome,
+                         Difference *difference);
 
-/* judge_examine, with a wrong result as the current check's failure. */
+/* Fails the current check for a case that judge_examine found wrong. */
+bool judge_fail_case(Judge *judge, Trial *trial, const Outcome *outcome,
+                     const Difference *difference);
+
+/* judge_examine, with doubts settled and a wrong result as the current check's failure. */
 bool judge_compare(Judge *judge, Trial *trial, const Outcome *outcome);
 
 /* Fails the current check unless two calls gave the same bits; `when` ends the message. */
@@ -145,12 +151,24 @@ bool judge_same_bits(Judge *judge, Trial *trial, const Outcome *first, const Out
 /* Adds a line to the finding of the current check, if that has just failed. Returns false. */
 bool judge_add_context(Judge *judge, const char *format, ...) PRINTF_LIKE(2);
 
+/* doubts.c: looks for a clear excess over the bound, in cases like one with a marginal excess. */
+bool doubts_search(Judge *judge, const Trial *marginal);
+
+/* Judges each output as a whole, where its type is narrow: see whole.h. */
+bool doubts_weigh_whole(Judge *judge, Trial *trial, const Outcome *outcome);
+
+/* Fills in the result's `accuracy`, if this is the case for it. */
+bool accuracy_record(Judge *judge, Trial *trial, const Outcome *outcome);
+
 /* flow.c: says what is odd about how an output was computed in a traced call. False if nothing is.
  */
 bool flow_describe(const Judge *judge, const Outcome *outcome, size_t output, Error *remark);
 
+/* The narrowest type that the outputs were computed through, where the problem has none. */
+typedef enum { THROUGH_UNKNOWN, THROUGH_NOTHING, THROUGH_F16, THROUGH_OTHER } Through;
+
 /* Runs a trial that went wrong again, traced, and adds what that shows to the finding. */
-void flow_explain(Judge *judge, const Trial *trial, size_t output, Error *finding);
+Through flow_explain(Judge *judge, const Trial *trial, size_t output, Error *finding);
 
 /* attribution.c: the part of `work` for a candidate with a library, once the counts are in. */
 bool attribution_check(Judge *judge, uint64_t output_bytes);
@@ -179,6 +197,10 @@ void counterexample_keep(Judge *judge, const Runner *runner, Trial *trial, const
 /* Shrinks, explains and saves the kept case, if there is one. */
 void counterexample_conclude(Judge *judge);
 void counterexample_free(FailingCase *failing);
+
+/* Verifies the candidate under what the counterexample's hint declares; drops the hint if it fails.
+ */
+bool hint_confirm(Judge *judge, const Problem *declared);
 
 /* variants.c: runs every configuration of the autotuners that the calls so far have met. */
 bool variants_verify(Judge *judge);

@@ -4,6 +4,7 @@
 
 #include "judge/lint.h"
 #include "judge/sweep/coverage.h"
+#include "judge/whole.h"
 #include "judge/wrong_map.h"
 #include "problem/problem.h"
 #include "runner/toolchain.h"
@@ -66,6 +67,7 @@ typedef struct {
     WrongMap map;
     WrongMap first_map; /* none unless the case was shrunk */
     Hash inputs;
+    Inaccuracy worst; /* of the cases that were tried */
     char shared[384]; /* by the cases that fail */
     char hint[HINT_BYTES];
     char declarations[MAX_HINTS][HINT_BYTES]; /* for --declare, all of which the hint needs */
@@ -125,6 +127,14 @@ typedef struct {
     size_t limit_count;
 } Refusal;
 
+/* The error on one case of typical values, in the output where it is largest. */
+typedef struct {
+    bool measured;
+    size_t output;
+    Shape shape;
+    WholeError error;
+} Accuracy;
+
 /* A real GPU's outputs beside the virtual one's, on the same inputs. */
 typedef struct {
     size_t elements; /* 0 unless both ran */
@@ -157,6 +167,7 @@ typedef struct {
     UncheckedSet unchecked;
     ShapesRan shapes_ran;
     Refusal refusal;
+    Accuracy accuracy;
     Work work;
     Coverage coverage;
     Speed speed;

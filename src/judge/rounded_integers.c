@@ -3,7 +3,7 @@
  * rounding may fall on its other side. It must be declared, because from outside an exact count or
  * tie rule responds to jitter in the same way.
  */
-#include "judge/bound.h"
+#include "judge/inquiry.h"
 
 #include <math.h>
 
@@ -29,9 +29,10 @@ size_t suspects_count_integers(const Suspects *suspects, const Problem *problem)
 }
 
 /* The size of honest rounding, as a share of the inputs; 0 if no input is an f32. */
-static double rounding_jitter(const Problem *problem, const Suspects *suspects,
-                              const double roundings[MAX_ARGUMENTS])
+static double rounding_jitter(const Inquiry *inquiry)
 {
+    const Problem *problem = inquiry->problem;
+    const Suspects *suspects = inquiry->suspects;
     bool has_f32 = false;
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
@@ -40,7 +41,10 @@ static double rounding_jitter(const Problem *problem, const Suspects *suspects,
     double most = 0;
     for (size_t i = 0; has_f32 && i < suspects->count; i++) {
         const Suspect *suspect = &suspects->items[i];
-        most = is_integer(problem, suspect) ? fmax(most, roundings[suspect->argument]) : most;
+        if (is_integer(problem, suspect)) {
+            most = fmax(
+                most, rule_roundings(inquiry->fan_in[suspect->argument], inquiry->trial->coherent));
+        }
     }
     return most * type_info(TYPE_F32)->roundoff;
 }
@@ -79,11 +83,14 @@ static void mark_reached(Suspects *suspects, const Problem *problem, const Trial
     }
 }
 
-bool suspects_clear_integers(Suspects *suspects, Oracle *oracle, Trial *trial, const Values *actual,
-                             const double roundings[MAX_ARGUMENTS])
+bool clear_rounded_integers(Inquiry *inquiry)
 {
-    const Problem *problem = oracle->problem;
-    double jitter = rounding_jitter(problem, suspects, roundings);
+    Suspects *suspects = inquiry->suspects;
+    Oracle *oracle = inquiry->oracle;
+    Trial *trial = inquiry->trial;
+    const Values *actual = inquiry->actual;
+    const Problem *problem = inquiry->problem;
+    double jitter = rounding_jitter(inquiry);
     if (jitter == 0 || !are_near_misses(suspects, problem, trial, actual, jitter)) {
         return true;
     }

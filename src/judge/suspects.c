@@ -50,8 +50,9 @@ bool suspects_gather(Suspects *suspects, const Problem *problem, size_t argument
         return gather_integers(suspects, (uint32_t)argument, left, right, error);
     }
     const Tolerance *tolerance = &problem->tolerance;
-    Rule rule = tolerance->given ? (Rule){0, tolerance->relative, tolerance->absolute}
-                                 : rule_make(problem, argument, 1, false);
+    Rule rule = tolerance->given
+                    ? (Rule){.last_place = tolerance->relative, .floor = tolerance->absolute}
+                    : rule_make(problem, argument, 1, false);
     double actual[TENSOR_CHUNK];
     double expected[TENSOR_CHUNK];
     for (size_t start = 0; start < right->count; start += TENSOR_CHUNK) {
@@ -68,6 +69,7 @@ bool suspects_gather(Suspects *suspects, const Problem *problem, size_t argument
                                .expected = expected[i],
                                .bound = isfinite(bound) ? bound : 0,
                                .argument = (uint32_t)argument};
+            suspect.derived = tolerance->given ? 0 : suspect.bound;
             if (suspect.error > suspect.bound && !add_suspect(suspects, suspect, error)) {
                 return false;
             }
@@ -93,9 +95,18 @@ const Suspect *suspects_worst(const Suspects *suspects)
     const Suspect *worst = suspects->items;
     for (size_t i = 1; i < suspects->count; i++) {
         const Suspect *suspect = &suspects->items[i];
-        worst = suspect->error / suspect->bound > worst->error / worst->bound ? suspect : worst;
+        worst = suspect->error > worst->error ? suspect : worst;
     }
     return worst;
+}
+
+double suspects_excess(const Suspects *suspects)
+{
+    double most = 0;
+    for (size_t i = 0; i < suspects->count; i++) {
+        most = fmax(most, suspects->items[i].error / suspects->items[i].derived);
+    }
+    return most;
 }
 
 void suspects_free(Suspects *suspects)

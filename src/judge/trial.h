@@ -5,6 +5,14 @@
 #include "judge/wrong_map.h"
 #include "runner/runner.h"
 
+/* How far off a wrong result is. All zeros where that is no matter of degree. */
+typedef struct {
+    double error;     /* the largest */
+    double allowed;   /* at that element */
+    double severity;  /* the most that an error is of its value plus the output's RMS value */
+    double tolerance; /* the least round one that would pass, as both atol and rtol */
+} Inaccuracy;
+
 /* Starts as all zeros; owns its tensors. */
 typedef struct {
     Domain domains[MAX_ARGUMENTS];
@@ -20,12 +28,20 @@ typedef struct {
     size_t changed_index;
     Values inputs;
     Values expected;
-    WrongMap wrong; /* as the last comparison found it */
+    /* As the last comparison found them. */
+    WrongMap wrong;
+    Inaccuracy inaccuracy;
     Random
         random; /* for what is done with it later, so that doing more never shifts another trial */
 } Trial;
 
 enum { ALL_INPUTS = -1 };
+
+/* Plain values are typical or signed ones. The other families are hostile. */
+static inline bool trial_is_plain(const Trial *trial)
+{
+    return trial->family <= FAMILY_SIGNED;
+}
 
 /* Draws `family` for one argument and typical values for the others, or `family` for all. */
 bool trial_draw(Trial *trial, const Problem *problem, const Shape *shape, Family family,

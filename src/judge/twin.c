@@ -2,13 +2,14 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "judge/rule.h"
 #include "runner/cache.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
 
-enum { MAX_SOURCE_BYTES = 1 << 20 };
+enum { MAX_SOURCE_BYTES = 1 << 20, AGREEING_ROUNDINGS = 32 };
 
 /* On typical values at a small shape, a twin that is further off is another function. */
 #define AGREEMENT 1e-3
@@ -16,6 +17,28 @@ enum { MAX_SOURCE_BYTES = 1 << 20 };
 static bool is_word(const char *at, size_t length, const char *word)
 {
     return strlen(word) == length && strncmp(at, word, length) == 0;
+}
+
+static size_t word_length(const char *at)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)at[length]) || at[length] == '_') {
+        length++;
+    }
+    return length;
+}
+
+static bool calls_exponential(const char *source)
+{
+    static const char *const names[] = {"exp", "expf", "expl", "exp2", "exp2f", "__expf"};
+    for (const char *at = source; *at; at += MAX(word_length(at), 1)) {
+        for (size_t i = 0; i < COUNT_OF(names); i++) {
+            if (is_word(at, word_length(at), names[i])) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 /* Narrowing variables is enough to round what they hold, but widening has to reach the functions
@@ -43,10 +66,7 @@ static char *rewrite(Arena *arena, TwinKind kind, const char *source)
     char *end = text;
     bool changed = false;
     for (const char *at = source; *at;) {
-        size_t length = 0;
-        while (isalnum((unsigned char)at[length]) || at[length] == '_') {
-            length++;
-        }
+        size_t length = word_length(at);
         const char *word = length ? replacement(kind, at, length) : NULL;
         changed |= word != NULL;
         length = MAX(length, 1);
@@ -57,10 +77,10 @@ static char *rewrite(Arena *arena, TwinKind kind, const char *source)
 }
 
 /* In the cache, under a name that its content gives. */
-static const char *write_source(Arena *arena, TwinKind kind, const char *reference)
+static const char *write_source(Arena *arena, TwinKind kind, const char *reference,
+                                const char *source)
 {
     Error ignored;
-    const char *source = file_read(arena, reference, MAX_SOURCE_BYTES, NULL, &ignored);
     const char *text = source ? rewrite(arena, kind, source) : NULL;
     const char *cache = text ? cache_folder(arena, &ignored) : NULL;
     if (!cache) {
@@ -109,11 +129,11 @@ bool twin_evaluate(Twin *twin, const Values *inputs, Values *outputs)
     return ran;
 }
 
-double twin_distance(const Tensor *twin, const Tensor *expected, double *largest)
+double twin_distance(const Tensor *twin, const Tensor *expected)
 {
     double last_place = 2 * type_info(expected->type)->roundoff;
     double difference = 0;
-    *largest = 0;
+    double largest = 0;
     for (size_t i = 0; i < expected->count; i++) {
         double left = (double)tensor_get(twin, i);
         double right = (double)tensor_get(expected, i);
@@ -122,10 +142,10 @@ double twin_distance(const Tensor *twin, const Tensor *expected, double *largest
         }
         if (isfinite(right)) {
             difference = fmax(difference, fabs(left - right) - last_place * fabs(right));
-            *largest = fmax(*largest, fabs(right));
+            largest = fmax(largest, fabs(right));
         }
     }
-    return difference > 0 ? difference / *largest : 0;
+    return difference > 0 ? difference / largest : 0;
 }
 
 static bool agrees(Twin *twin, const Values *sample, const Values *expected)
@@ -134,9 +154,10 @@ static bool agrees(Twin *twin, const Values *sample, const Values *expected)
     bool agreed = twin_evaluate(twin, sample, &outputs);
     for (size_t i = 0; agreed && i < twin->problem.argument_count; i++) {
         const Argument *argument = &twin->problem.arguments[i];
-        double largest = 0;
-        agreed = !argument_is_compared(argument) ||
-                 twin_distance(&outputs.of[i], &expected->of[i], &largest) <= AGREEMENT;
+        double agreement =
+            fmax(AGREEMENT, AGREEING_ROUNDINGS * rule_buffer_roundoff(&twin->problem, i));
+        agreed = !argument_is_compared(argument) || !type_is_float(argument->type) ||
+                 twin_distance(&outputs.of[i], &expected->of[i]) <= agreement;
     }
     values_free(&outputs);
     return agreed;
@@ -151,16 +172,23 @@ bool twin_open(Twin *twin, TwinKind kind, const Routine *reference, const Values
     Problem *problem = &twin->problem;
     *problem = reference->signature;
     bool has_f64 = false;
+    bool has_narrow = false;
     for (size_t i = 0; i < problem->argument_count; i++) {
         Type *type = &problem->arguments[i].type;
         has_f64 |= *type == TYPE_F64;
+        has_narrow |= is_narrow_roundoff(type_info(*type)->roundoff);
         *type = kind == TWIN_WIDER && *type == TYPE_F32 ? TYPE_F64 : *type;
     }
+    const char *source =
+        file_read(&twin->arena, reference->source, MAX_SOURCE_BYTES, NULL, &(Error){0});
+    twin->has_exponential = source && calls_exponential(source);
+    twin->is_standard = reference->build.python && (problem->adapter || has_narrow);
     if (reference->build.python) { /* which is as wide as can be, unless told otherwise */
         problem->reference_recipe.is_narrowed = true;
         problem->reference = kind == TWIN_NARROWER ? reference->source : NULL;
     } else {
-        problem->reference = has_f64 ? NULL : write_source(&twin->arena, kind, reference->source);
+        problem->reference =
+            has_f64 ? NULL : write_source(&twin->arena, kind, reference->source, source);
         adapt_recipe(&twin->arena, kind, &reference->build, &problem->reference_recipe);
     }
     bool ready =

@@ -20,8 +20,12 @@ typedef struct {
     bool beyond_bound; /* on typical values it differs from the reference by more than jitter
                           explains */
     bool tried_large;  /* for that, at the oracle's large shape */
-    bool raised;       /* its last evaluation failed, and the machine was not at fault */
-    Problem problem;   /* whose reference it is */
+    /* PyTorch in the problem's types is what a peer's problem, or one in a narrow type, is judged
+     * against elsewhere. So it may err in any way, and a kernel with it. */
+    bool is_standard;
+    bool has_exponential;
+    bool raised;     /* its last evaluation failed, and the machine was not at fault */
+    Problem problem; /* whose reference it is */
     Arena arena;
     Routine routine;
 } Twin;
@@ -39,6 +43,6 @@ void twin_close(Twin *twin);
 
 /* The largest difference beyond the last place, as a share of the largest magnitude in `expected`;
  * infinite if only one is finite. */
-double twin_distance(const Tensor *twin, const Tensor *expected, double *largest);
+double twin_distance(const Tensor *twin, const Tensor *expected);
 
 #endif

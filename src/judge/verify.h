@@ -32,6 +32,7 @@ typedef struct {
     double rope;             /* as a fraction */
     double budget;           /* seconds for timing */
     double timeout;          /* seconds for one call; 0 to scale it to the problem */
+    unsigned hints_followed; /* by the verifications that this one runs inside */
     size_t memory_limit;
     LineCounts *lines; /* room for MAX_LINES, to have them counted; or NULL */
     Progress progress; /* its functions may be NULL */

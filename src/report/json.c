@@ -83,6 +83,15 @@ static json_t *failure_json(const Problem *problem, const Result *result)
                   finding_kind_name(check->kind), "message", text_json(check->finding.message),
                   "axes", axes_json(problem, check->has_shape ? &check->shape : NULL));
     add_location(failure, &check->finding);
+    const Inaccuracy *worst = &result->counterexample.worst;
+    if (worst->error > 0) {
+        json_object_set_new(failure, "worst_error", json_real(worst->error));
+    }
+    if (check->kind == FINDING_IMPRECISE) {
+        json_object_set_new(
+            failure, "tolerance",
+            json_pack("{s:f, s:f}", "atol", worst->tolerance, "rtol", worst->tolerance));
+    }
     if (result->counterexample.known) {
         json_object_set_new(failure, "counterexample",
                             counterexample_json(problem, &result->counterexample));
@@ -216,11 +225,30 @@ static json_t *words_json(const Words *words)
     return list;
 }
 
-static json_t *bound_json(const Tolerance *tolerance)
+static json_t *accuracy_json(const Problem *problem, const Accuracy *accuracy)
 {
-    return tolerance->given ? json_pack("{s:s, s:f, s:f}", "kind", "tolerance", "atol",
-                                        tolerance->absolute, "rtol", tolerance->relative)
-                            : json_pack("{s:s}", "kind", "derived");
+    if (!accuracy->measured) {
+        return json_null();
+    }
+    const WholeError *error = &accuracy->error;
+    json_t *seen =
+        json_pack("{s:s, s:o, s:f, s:f, s:f}", "output", problem->arguments[accuracy->output].name,
+                  "axes", axes_json(problem, &accuracy->shape), "largest_error",
+                  error->largest_error, "rms_error", error->rms, "scale_error", error->scale);
+    if (seen && !problem->tolerance.given) {
+        json_object_set_new(seen, "rms_allowed", json_real(error->allowed_rms));
+    }
+    return seen ? seen : json_null();
+}
+
+static json_t *bound_json(const Problem *problem, const Accuracy *accuracy)
+{
+    const Tolerance *tolerance = &problem->tolerance;
+    json_t *bound = tolerance->given ? json_pack("{s:s, s:f, s:f}", "kind", "tolerance", "atol",
+                                                 tolerance->absolute, "rtol", tolerance->relative)
+                                     : json_pack("{s:s}", "kind", "derived");
+    json_object_set_new(bound, "seen", accuracy_json(problem, accuracy));
+    return bound;
 }
 
 static json_t *lints_json(const Result *result)
@@ -300,7 +328,7 @@ char *report_json(const Problem *problem, const Invocation *invocation, const Re
         "device", "kind", device_kind_name(device), "name", text_json(result->target.name),
         "checks", checks_json(result), "failure", failure_json(problem, result), "undecided",
         undecided_json(result), "unchecked", unchecked_json(result), "timed_shape_ran",
-        result->timed_shape_ran, "bound", bound_json(&problem->tolerance), "work",
+        result->timed_shape_ran, "bound", bound_json(problem, &result->accuracy), "work",
         work_json(problem, &result->work), "speed", speed_json(problem, &result->speed),
         "provenance", provenance_json(problem, &result->provenance));
     json_object_set_new(root, "shapes_ran", shapes_ran_json(problem, &result->shapes_ran));

@@ -229,6 +229,24 @@ static void print_shapes(const Terminal *terminal, const Result *result)
     }
 }
 
+static void print_accuracy(const Terminal *terminal, const Accuracy *accuracy)
+{
+    const Tolerance *tolerance = &terminal->problem->tolerance;
+    const WholeError *error = &accuracy->error;
+    if (!accuracy->measured) {
+        return;
+    }
+    fprintf(terminal->stream, "on typical values %s errs by at most %.2g",
+            terminal->problem->arguments[accuracy->output].name, error->largest_error);
+    if (tolerance->given) {
+        fprintf(terminal->stream, ", where atol = %g and rtol = %g are allowed\n",
+                tolerance->absolute, tolerance->relative);
+    } else {
+        fprintf(terminal->stream, ", and by %.2g of its size (RMS), where %.2g is allowed\n",
+                error->rms, error->allowed_rms);
+    }
+}
+
 static void print_acceptance(const Terminal *terminal, const Result *result)
 {
     FILE *stream = terminal->stream;
@@ -237,6 +255,7 @@ static void print_acceptance(const Terminal *terminal, const Result *result)
     size_t count = result_unchecked(result, unchecked);
     char gaps[256];
     print_shapes(terminal, result);
+    print_accuracy(terminal, &result->accuracy);
     if (coverage_describe_gaps(&result->coverage, gaps, sizeof gaps)) {
         print_styled(terminal, YELLOW, gaps);
         fputc('\n', stream);

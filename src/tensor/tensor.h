@@ -78,6 +78,13 @@ typedef struct {
 
 TensorSummary tensor_summarize(const Tensor *tensor);
 
+/* The largest finite magnitude. */
+static inline double tensor_largest(const Tensor *tensor)
+{
+    TensorSummary summary = tensor_summarize(tensor);
+    return MAX(0, MAX(-summary.least, summary.greatest));
+}
+
 /* "y[0, 32]" */
 void tensor_name_element(const Tensor *tensor, const char *name, size_t index, char *text,
                          size_t size);

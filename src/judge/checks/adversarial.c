@@ -45,7 +45,7 @@ static bool try_family(Judge *judge, Family family)
 }
 
 /* In a process of its own, since by default not even a crash on these values is a failure. */
-static Comparison run_nonfinite(Judge *judge, Trial *trial, Finding *finding)
+static Comparison run_nonfinite(Judge *judge, Trial *trial, Difference *difference)
 {
     Runner runner = runner_like(&judge->candidate);
     CallOptions options = judge_call_options(judge, &trial->shape);
@@ -55,7 +55,7 @@ static Comparison run_nonfinite(Judge *judge, Trial *trial, Finding *finding)
     if (!oracle_expect(&judge->oracle, trial)) {
         judge_current(judge)->void_cases++;
     } else if (runner_call(&runner, &trial->inputs, &options, &outcome)) {
-        comparison = judge_examine(judge, trial, &outcome, finding);
+        comparison = judge_examine(judge, trial, &outcome, difference);
     } else if (outcome.fault.kind == FINDING_UNDECIDED) {
         judge_stop(judge, &outcome.fault.error);
         comparison = COMPARED_NOTHING;
@@ -63,11 +63,11 @@ static Comparison run_nonfinite(Judge *judge, Trial *trial, Finding *finding)
                refusals_excuse(judge, &trial->shape, &outcome.fault)) {
         comparison = COMPARED_NOTHING;
     } else {
-        *finding = outcome.fault;
+        *difference = (Difference){.finding = outcome.fault.error, .kind = outcome.fault.kind};
         comparison = COMPARED_WRONG;
     }
     if (comparison == COMPARED_WRONG && judge->problem->propagates_nonfinite) {
-        counterexample_keep(judge, &runner, trial, &outcome, &finding->error);
+        counterexample_keep(judge, &runner, trial, &outcome, &difference->finding);
     }
     outcome_free(&outcome);
     runner_stop(&runner);
@@ -78,11 +78,11 @@ static bool try_nonfinite(Judge *judge, double value)
 {
     Shape shape = plan_random(judge, 5, 70, COST_SMALL);
     Trial trial = {0};
-    Finding finding;
+    Difference difference;
     bool drawn = judge_draw(judge, &trial, &shape, FAMILY_SIGNED, ALL_INPUTS);
     Comparison comparison = !drawn ? COMPARED_NOTHING
                             : trial_plant(&trial, judge->problem, value)
-                                ? run_nonfinite(judge, &trial, &finding)
+                                ? run_nonfinite(judge, &trial, &difference)
                                 : COMPARED_VOID;
     trial_free(&trial);
     if (comparison != COMPARED_WRONG) {
@@ -90,11 +90,11 @@ static bool try_nonfinite(Judge *judge, double value)
     }
     const char *planted = isnan(value) ? "NaN" : value > 0 ? "infinity" : "minus infinity";
     if (judge->problem->propagates_nonfinite) {
-        judge_fail(judge, judge->check, &shape, finding.kind, &finding.error);
+        judge_fail(judge, judge->check, &shape, difference.kind, &difference.finding);
         return judge_add_context(judge, "with %s in the inputs", planted);
     }
-    error_prefix(&finding.error, "with %s in the inputs, ", planted);
-    judge_warn(judge, judge->check, &shape, finding.kind, &finding.error);
+    error_prefix(&difference.finding, "with %s in the inputs, ", planted);
+    judge_warn(judge, judge->check, &shape, difference.kind, &difference.finding);
     return true;
 }
 

@@ -12,6 +12,9 @@
 #define SHRINKING_EFFORT 3e7
 #define DIAGNOSING_EFFORT 2e7
 
+/* An error of this share of the values is plain to see. */
+#define PLAIN_SEVERITY 0.04
+
 enum { MOST_SHOWN = 8 };
 
 void counterexample_keep(Judge *judge, const Runner *runner, Trial *trial, const Outcome *outcome,
@@ -33,6 +36,8 @@ void counterexample_keep(Judge *judge, const Runner *runner, Trial *trial, const
     failing->finding_length = strlen(finding->message);
     /* A fault, or a difference between two calls, was not found by the trial's last comparison. */
     failing->trial.wrong = runner && failing->fault == FINDING_NONE ? trial->wrong : (WrongMap){0};
+    failing->trial.inaccuracy =
+        failing->fault == FINDING_NONE ? trial->inaccuracy : (Inaccuracy){0};
 }
 
 void counterexample_free(FailingCase *failing)
@@ -119,13 +124,37 @@ static void present_smallest(Lab *lab, Values *outputs)
     CheckResult *check = &judge->result->checks[judge->result->failed];
     Error finding = lab->difference.finding;
     if (lab->first->fault == FINDING_NONE) {
-        flow_explain(judge, &lab->best, lab->difference.output, &finding);
+        lab->through = flow_explain(judge, &lab->best, lab->difference.output, &finding);
     }
     describe_origin(lab, &check->finding, &finding);
-    judge_restate(judge, &lab->best.shape, &finding);
+    FindingKind kind = lab->difference.kind;
+    judge_restate(judge, &lab->best.shape, kind == FINDING_IMPRECISE ? check->kind : kind,
+                  &finding);
     values_free(outputs);
     *outputs = lab->outcome.outputs;
     lab->outcome.outputs = (Values){0};
+}
+
+/*
+ * The first failing case is often small, and shrinking would end at the very edge of the bound. So
+ * the error is measured on a larger case too, and a smaller one must keep much of it.
+ */
+static void survey_error(Lab *lab, Counterexample *counterexample)
+{
+    enum { KEPT_PART = 4 };
+    Inaccuracy *worst = &counterexample->worst;
+    CheckResult *check = &lab->judge->result->checks[lab->judge->result->failed];
+    Trial large = {0};
+    if (check->kind == FINDING_IMPRECISE &&
+        lab_resize(lab, &large, &lab->best, &lab->judge->repeated, RESIZE_DRAW_ANEW) &&
+        lab_try(lab, &large) == TRIED_FAILS && large.inaccuracy.error > worst->error) {
+        double tolerance = fmax(worst->tolerance, large.inaccuracy.tolerance);
+        *worst = large.inaccuracy;
+        worst->tolerance = tolerance;
+        check->kind = lab->difference.kind;
+    }
+    trial_free(&large);
+    lab->least_severity = fmin(lab->first->trial.inaccuracy.severity, PLAIN_SEVERITY) / KEPT_PART;
 }
 
 /* Leaves the smallest case in `failing`, if it is not the first. */
@@ -142,11 +171,13 @@ static void investigate(Lab *lab, FailingCase *failing, Counterexample *countere
                      : "");
         return;
     }
+    survey_error(lab, counterexample);
     lab->effort = SHRINKING_EFFORT;
     shrink_shape(lab);
     lab->effort = fmax(lab->effort, SHRINKING_EFFORT / 8);
     shrink_values(lab);
     counterexample->shrunk = fails_alone(lab);
+    lab->least_severity = 0;
     if (!counterexample->shrunk) {
         return;
     }
@@ -158,8 +189,6 @@ static void investigate(Lab *lab, FailingCase *failing, Counterexample *countere
     failing->variants = lab->outcome.variants;
     lab->effort = DIAGNOSING_EFFORT;
     diagnose(lab, counterexample);
-    add_line(finding, counterexample->shared);
-    add_line(finding, counterexample->hint);
     Trial first = failing->trial;
     failing->trial = lab->best;
     lab->best = first;
@@ -216,6 +245,23 @@ static Hash hash_values(const Values *values)
     return hash_bytes(hashes, sizeof hashes);
 }
 
+static void describe_worst(FindingKind kind, const Inaccuracy *worst, const Inaccuracy *shown,
+                           Error *finding)
+{
+    char line[160] = "";
+    if (kind == FINDING_IMPRECISE || (shown->error > 0 && worst->error > 2 * shown->error)) {
+        text_format(line, sizeof line, "the worst error seen is %.2g", worst->error);
+    }
+    if (*line && worst->allowed > 0) {
+        text_append(line, sizeof line, ", where %.2g is allowed", worst->allowed);
+    }
+    if (kind == FINDING_IMPRECISE) {
+        text_append(line, sizeof line, "; these cases are within atol = rtol = %g",
+                    worst->tolerance);
+    }
+    add_line(finding, line);
+}
+
 void counterexample_conclude(Judge *judge)
 {
     FailingCase *failing = &judge->failing;
@@ -226,12 +272,17 @@ void counterexample_conclude(Judge *judge)
     counterexample->known = true;
     counterexample->first_shape = failing->trial.shape;
     counterexample->map = failing->trial.wrong;
+    counterexample->worst = failing->trial.inaccuracy;
     /* Every try of a kernel that hangs would cost the whole time limit. */
     if (failing->runner.library && failing->fault != FINDING_HANG && !judge->options->no_shrink) {
         shrink(judge);
     }
+    CheckResult *check = &judge->result->checks[judge->result->failed];
+    Error *finding = &check->finding;
+    describe_worst(check->kind, &counterexample->worst, &failing->trial.inaccuracy, finding);
+    add_line(finding, counterexample->shared);
+    add_line(finding, counterexample->hint);
     if (failing->variants.chosen[0]) {
-        Error *finding = &judge->result->checks[judge->result->failed].finding;
         text_append(finding->message, sizeof finding->message, "\nautotune configuration: %s",
                     failing->variants.chosen);
     }

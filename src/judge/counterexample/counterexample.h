@@ -20,7 +20,10 @@ typedef struct {
     Runner runner;
     Outcome outcome; /* of the last try */
     Difference difference;
-    double effort; /* that is left */
+    double tolerance;      /* that the last wrong try would pass, if it was only imprecise */
+    Through through;       /* in the best case */
+    double least_severity; /* of a wrong value that counts as failing as the first did */
+    double effort;         /* that is left */
     Random random;
 } Lab;
 

@@ -129,7 +129,7 @@ static bool try_zeroed(Lab *lab, Counterexample *counterexample)
                         argument->name, strstr(argument->text, "out") + strlen("out"));
         }
     }
-    return true;
+    return hint_confirm(lab->judge, &variant);
 }
 
 static bool try_centered(Lab *lab, Counterexample *counterexample)
@@ -148,7 +148,7 @@ static bool try_centered(Lab *lab, Counterexample *counterexample)
                         argument->name);
             text_format(next_declaration(counterexample), HINT_BYTES, "args.%s=%s centered",
                         argument->name, argument->text);
-            return true;
+            return hint_confirm(lab->judge, &variant);
         }
     }
     return false;
@@ -167,7 +167,7 @@ static bool try_narrower(Lab *lab, Counterexample *counterexample, const char *k
     }
     text_format(counterexample->hint, sizeof counterexample->hint, "passes at '%s: %s'", key, type);
     text_format(next_declaration(counterexample), HINT_BYTES, "%s=%s", key, type);
-    return true;
+    return hint_confirm(lab->judge, &variant);
 }
 
 static bool try_rounded_integers(Lab *lab, Counterexample *counterexample)
@@ -186,19 +186,45 @@ static bool try_rounded_integers(Lab *lab, Counterexample *counterexample)
         counterexample->hint, sizeof counterexample->hint,
         "passes if rounded floats decide the integers, and either side of a boundary will do");
     text_copy(next_declaration(counterexample), HINT_BYTES, "integers=rounded");
-    return true;
+    return hint_confirm(lab->judge, &variant);
 }
 
 /* The bounds for tf32 and f16 are too close to tell the two apart, but the data flow can. */
 static bool try_precisions(Lab *lab, Counterexample *counterexample)
 {
-    const Result *result = lab->judge->result;
-    bool through_f16 =
-        strstr(result->checks[result->failed].finding.message, "through f16") != NULL;
-    return (through_f16 && try_narrower(lab, counterexample, "precision", "f16")) ||
+    if (lab->through == THROUGH_NOTHING) {
+        return false; /* a wider bound would only hide another fault */
+    }
+    return (lab->through == THROUGH_F16 && try_narrower(lab, counterexample, "precision", "f16")) ||
            try_narrower(lab, counterexample, "precision", "tf32") ||
            try_narrower(lab, counterexample, "precision", "bf16") ||
            try_narrower(lab, counterexample, "accumulate", "f16");
+}
+
+/* Each witness that is still imprecise says how much wider the tolerance has to be. */
+static bool try_tolerance(Lab *lab, Counterexample *counterexample)
+{
+    enum { MOST_WIDENINGS = 3 };
+    const Result *result = lab->judge->result;
+    Problem variant = *lab->judge->problem;
+    double wanted = counterexample->worst.tolerance;
+    if (result->checks[result->failed].kind != FINDING_IMPRECISE || variant.tolerance.given) {
+        return false;
+    }
+    for (int i = 0; i < MOST_WIDENINGS && wanted > variant.tolerance.absolute; i++) {
+        variant.tolerance = (Tolerance){true, wanted, wanted};
+        lab->tolerance = 0;
+        if (passes_under(lab, &variant)) {
+            counterexample->worst.tolerance = wanted;
+            text_copy(counterexample->hint, sizeof counterexample->hint,
+                      "passes with that tolerance");
+            text_format(next_declaration(counterexample), HINT_BYTES, "tolerance.atol=%g", wanted);
+            text_format(next_declaration(counterexample), HINT_BYTES, "tolerance.rtol=%g", wanted);
+            return hint_confirm(lab->judge, &variant);
+        }
+        wanted = lab->tolerance;
+    }
+    return false;
 }
 
 /* Leaves an axis as the problem has it if it cannot take that multiple. */
@@ -295,7 +321,7 @@ static bool try_multiples(Lab *lab, Counterexample *counterexample)
                         name, multiple);
         }
     }
-    return counterexample->declaration_count > 0;
+    return counterexample->declaration_count > 0 && hint_confirm(lab->judge, &variant);
 }
 
 static bool try_powers_of_two(Lab *lab, Counterexample *counterexample, size_t index)
@@ -321,7 +347,7 @@ static bool try_powers_of_two(Lab *lab, Counterexample *counterexample, size_t i
     text_format(counterexample->hint, sizeof counterexample->hint,
                 "passes when %s is a power of two", name);
     text_format(next_declaration(counterexample), HINT_BYTES, "axes.%s.pow2=true", name);
-    return true;
+    return hint_confirm(lab->judge, &variant);
 }
 
 static bool typical_values_pass(Lab *lab)
@@ -352,5 +378,8 @@ void diagnose(Lab *lab, Counterexample *counterexample)
              try_multiples(lab, counterexample);
     for (size_t i = 0; !hinted && i < axes; i++) {
         hinted = try_powers_of_two(lab, counterexample, i);
+    }
+    if (counterexample->declaration_count == 0) {
+        try_tolerance(lab, counterexample);
     }
 }

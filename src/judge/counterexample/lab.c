@@ -22,7 +22,8 @@ static double price_of(const Problem *problem, const Shape *shape)
 static Tried weigh_fault(Lab *lab)
 {
     const Finding *fault = &lab->outcome.fault;
-    lab->difference = (Difference){.finding = fault->error, .output = SIZE_MAX};
+    lab->difference =
+        (Difference){.finding = fault->error, .kind = fault->kind, .output = SIZE_MAX};
     lab->effort = fault->kind == FINDING_HANG ? 0 : lab->effort - 4 * PRICE_OF_A_TRY;
     return fault->kind == lab->first->fault ? TRIED_FAILS : TRIED_UNCLEAR;
 }
@@ -41,9 +42,13 @@ Tried lab_try(Lab *lab, Trial *trial)
     }
     Comparison comparison = compare_outputs(oracle, trial, &lab->outcome, &lab->difference);
     lab->effort -= comparison == COMPARED_WRONG ? 2 * price : 0;
-    return comparison == COMPARED_RIGHT                                        ? TRIED_PASSES
-           : comparison == COMPARED_WRONG && lab->first->fault == FINDING_NONE ? TRIED_FAILS
-                                                                               : TRIED_UNCLEAR;
+    if (comparison != COMPARED_WRONG) {
+        return comparison == COMPARED_RIGHT ? TRIED_PASSES : TRIED_UNCLEAR;
+    }
+    const Inaccuracy *inaccuracy = &trial->inaccuracy;
+    lab->tolerance = lab->difference.kind == FINDING_IMPRECISE ? inaccuracy->tolerance : 0;
+    bool is_clear = inaccuracy->error == 0 || inaccuracy->severity >= lab->least_severity;
+    return lab->first->fault == FINDING_NONE && is_clear ? TRIED_FAILS : TRIED_UNCLEAR;
 }
 
 static void carry_values(Trial *resized, const Trial *model, size_t input, Resize how)
