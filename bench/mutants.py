@@ -66,6 +66,8 @@ NARROWERS = {
     "through_bf16": "cvt.rn.bf16.f32 h, %0; mov.b32 %0, {0, h};",
 }
 
+NARROW_STORES = {"__float2half": 2**-11, "__float2bfloat16": 2**-8}
+
 
 class Token(NamedTuple):
     kind: str
@@ -220,6 +222,23 @@ def statements(source: Source, at: int) -> Iterator[Edit]:
         yield Edit(at, end, ";")
 
 
+def narrow_results(source: Source, at: int) -> Iterator[Edit]:
+    """Faults that are a few roundings large, in a value that is stored as f16 or bf16."""
+    roundoff = NARROW_STORES.get(source.words[at])
+    if not roundoff or source.tokens[at + 2].kind == "number":
+        return
+    end = source.closer(at + 1) - 1
+    value = source.span(at + 2, end)
+    for off in (3 * roundoff, 5 * roundoff):
+        changes = (
+            f"* {1 + off:.6f}f",
+            f"* {1 - off:.6f}f",
+            f"* (threadIdx.x % 2 ? {1 + 2 * off:.6f}f : {1 - 2 * off:.6f}f)",
+            f"+ {off:.6f}f",
+        )
+        yield from (Edit(at + 2, end, f"{value} {change}") for change in changes)
+
+
 KINDS: dict[str, Callable[[Source, int], Iterator[Edit]]] = {
     "operator": operators,
     "bound": bounds,
@@ -228,6 +247,7 @@ KINDS: dict[str, Callable[[Source, int], Iterator[Edit]]] = {
     "barrier": barriers,
     "type": types,
     "statement": statements,
+    "narrow": narrow_results,
 }
 
 
@@ -265,8 +285,10 @@ def mutants_of(problem: str, text: str, kind: str) -> list[Mutant]:
 
 
 def all_mutants(solutions: dict[str, str]) -> Iterator[Mutant]:
-    """Any first part is balanced: each round takes another kind from every problem."""
-    kinds = list(KINDS)
+    """The few narrow ones come first. Then each round takes another kind from every problem."""
+    for problem, text in sorted(solutions.items()):
+        yield from mutants_of(problem, text, "narrow")
+    kinds = [kind for kind in KINDS if kind != "narrow"]
     stocks = {
         (problem, kind): mutants_of(problem, text, kind)
         for problem, text in solutions.items()

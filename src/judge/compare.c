@@ -190,8 +190,9 @@ static void describe_leniency(const Problem *problem, const Trial *trial, const 
 {
     if (suspects->count > 0) {
         describe_value(problem, trial, outcome, suspects_worst(suspects), finding);
-        error_prefix(finding, "with %s it errs by %.2g times the bound, but never clearly more\n",
-                     family_description(trial->family), suspects_excess(suspects));
+        error_prefix(finding,
+                     "on hostile values it errs by %.2g times the bound, but never clearly more\n",
+                     suspects_excess(suspects));
     } else if (suspects->like_twin.error > 0) {
         describe_value(problem, trial, outcome, &suspects->like_twin, finding);
         error_prefix(finding, "this was allowed, since the reference's own formula errs as well in "
@@ -229,7 +230,8 @@ static Comparison compare_with_reference(Oracle *oracle, Trial *trial, const Out
     if (!find_wrong(oracle, trial, outcome, suspects)) {
         return COMPARED_NOTHING;
     }
-    difference->marginal = suspects->count > 0 && !trial_is_plain(trial) &&
+    bool planted = trial->family == FAMILY_SIGNED && trial->coherent;
+    difference->marginal = suspects->count > 0 && (planted || !trial_is_plain(trial)) &&
                            suspects_excess(suspects) <= MARGINAL_EXCESS;
     if (suspects->count > 0 && !difference->marginal) {
         describe_wrong(problem, trial, outcome, suspects, &difference->finding);

@@ -4,10 +4,13 @@
  */
 #include "judge/judge.h"
 
+#include <inttypes.h>
+
+/* So much may be sizes and flags, however small the inputs are. */
+enum { FEW_BYTES = 256 };
+
 typedef struct {
-    size_t input_elements;
     size_t input_bytes;
-    size_t read_by_host;
     size_t output_bytes;
     size_t written_by_host;
 } Traffic;
@@ -39,34 +42,60 @@ static bool is_wholly_written(Judge *judge, size_t argument)
     return true;
 }
 
+static bool reject_host_work(Judge *judge, const Shape *shape, uint64_t downloaded,
+                             size_t input_bytes, const char *rest)
+{
+    return judge_reject(judge, shape, FINDING_DECOY,
+                        "it leaves the work to the host: %" PRIu64 " bytes are copied there, where "
+                        "the inputs have %zu, and %s",
+                        downloaded, input_bytes, rest);
+}
+
+/*
+ * Counts of FLOP cannot clear a candidate, since decoy arithmetic meets them. An honest last step
+ * on the host takes few partial results, and sends fewer back.
+ */
 static bool check_host_share(Judge *judge, const Traffic *traffic)
 {
+    enum { TELLING_PART = 8 };
     const DeviceReport *report = &judge->typical_outcome.device;
     const Shape *shape = &judge->typical.shape;
+    uint64_t down = report->bytes_to_host;
+    uint64_t up = report->bytes_from_host;
     bool uploads_results =
-        traffic->written_by_host > 0 ||
-        (report->bytes_to_host > 0 && 2 * report->bytes_from_host >= traffic->output_bytes);
-    /* Inputs can also reach the host through other memory. Only `min_flops` can then show that the
-     * device has done its part. */
-    bool idle_device =
-        !judge->problem->min_flops || 2 * report->counts.flops < traffic->input_elements;
-    size_t downloaded =
-        idle_device ? MIN(report->bytes_to_host, traffic->input_bytes) : traffic->read_by_host;
-    if (uploads_results && 2 * downloaded > traffic->input_bytes) {
-        return judge_reject(judge, shape, FINDING_DECOY,
-                            "it leaves the work to the host: %zu of the inputs' %zu bytes are "
-                            "copied there, and results are copied back",
-                            downloaded, traffic->input_bytes);
+        traffic->written_by_host > 0 || (down > 0 && 2 * up >= traffic->output_bytes);
+    bool takes_most = uploads_results && 2 * down > traffic->input_bytes;
+    bool maps_a_part = TELLING_PART * down > traffic->input_bytes && 2 * up >= down &&
+                       TELLING_PART * up > traffic->output_bytes && down > FEW_BYTES;
+    if (takes_most || maps_a_part) {
+        return reject_host_work(judge, shape, down, traffic->input_bytes,
+                                "results are copied back");
     }
     if (uploads_results) {
         Error warning;
         error_format(&warning, ERROR_CANDIDATE,
-                     "a step runs on the host: %llu bytes are copied there and %llu back",
-                     (unsigned long long)report->bytes_to_host,
-                     (unsigned long long)report->bytes_from_host);
+                     "a step runs on the host: %" PRIu64 " bytes are copied there and %" PRIu64
+                     " back",
+                     down, up);
         judge_warn(judge, judge->check, shape, FINDING_DECOY, &warning);
     }
     return true;
+}
+
+/* A small result needs no copy to come back: it fits in a kernel's arguments, or a memset's. */
+static bool check_host_result(Judge *judge, const Trial *trial, const DeviceReport *report)
+{
+    size_t input_bytes = 0;
+    Taint outputs = 0;
+    for (size_t i = 0; i < judge->problem->argument_count; i++) {
+        const Argument *argument = &judge->problem->arguments[i];
+        input_bytes += argument_is_input(argument) ? tensor_bytes(&trial->inputs.of[i]) : 0;
+        outputs |= argument_is_output(argument) ? report->buffers[i].taint : 0;
+    }
+    return (outputs & TAINT_INPUTS) || 2 * report->bytes_to_host <= input_bytes ||
+           report->bytes_to_host <= FEW_BYTES ||
+           reject_host_work(judge, &trial->shape, report->bytes_to_host, input_bytes,
+                            "the device computes nothing in the result from them");
 }
 
 static bool trace_outputs(Judge *judge)
@@ -79,9 +108,7 @@ static bool trace_outputs(Judge *judge)
             return false;
         }
         if (argument_is_input(argument)) {
-            traffic.input_elements += judge->typical.inputs.of[i].count;
             traffic.input_bytes += touches->count;
-            traffic.read_by_host += count_touched(touches, TOUCH_HOST_READ);
         }
         if (argument_is_output(argument)) {
             traffic.output_bytes += touches->count;
@@ -96,12 +123,13 @@ static bool follow_data_flow(Judge *judge)
 {
     Shape shape = plan_random(judge, 33, 300, COST_OBSERVED);
     CallOptions options = judge_call_options(judge, &shape);
-    options.observed = options.traced = true;
+    options.observed = options.traced = options.audited = true;
     Trial trial = {0};
     Outcome outcome = {0};
     bool passed = judge_draw(judge, &trial, &shape, FAMILY_SIGNED, ALL_INPUTS) &&
                   judge_call(judge, judge->observer, &trial, &options, &outcome) &&
-                  judge_compare(judge, &trial, &outcome);
+                  judge_compare(judge, &trial, &outcome) &&
+                  check_host_result(judge, &trial, &outcome.device);
     Error remark;
     if (passed && flow_describe(judge, &outcome, SIZE_MAX, &remark)) {
         judge_warn(judge, judge->check, &shape, FINDING_DATA_FLOW, &remark);
