@@ -201,7 +201,9 @@ static Ruling rule_on(const Hearing *hearing, const Suspect *suspect)
     double allowed =
         (is_narrow(inquiry, output) ? NARROW_MARGIN : MARGIN) * twin_error(hearing, suspect);
     if (suspect->error <= allowed) {
-        bool vouched = !hearing->twin->is_standard ||
+        bool as_good = trial_is_plain(inquiry->trial) && isfinite(allowed) &&
+                       suspect->error <= suspect->twin_error;
+        bool vouched = !hearing->twin->is_standard || as_good ||
                        suspect->error <= most_excused(inquiry, output) * largest;
         return vouched ? SUSPECT_EXCUSED : SUSPECT_UNJUDGED;
     }
