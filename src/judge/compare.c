@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "judge/bound.h"
 #include "judge/rule.h"
+#include "judge/ties.h"
 
 /* On hostile values the bound is an estimate, and honest kernels have been seen at 1.6 times it. */
 #define MARGINAL_EXCESS 4.0
@@ -223,11 +224,27 @@ static bool find_wrong(Oracle *oracle, Trial *trial, const Outcome *outcome, Sus
     return suspects_clear(suspects, oracle, trial, &outcome->outputs);
 }
 
+/* Of all the right answers, by the one nearest the candidate's. */
+static bool find_wrong_despite_ties(Oracle *oracle, Trial *trial, const Outcome *outcome,
+                                    Suspects *suspects)
+{
+    bool found = find_wrong(oracle, trial, outcome, suspects);
+    if (found && suspects->count + suspects->unjudged > 0 &&
+        ties_follow(oracle, trial, &outcome->outputs)) {
+        suspects_free(suspects);
+        found = find_wrong(oracle, trial, outcome, suspects);
+    }
+    if (found && suspects->count > 0) {
+        ties_void(oracle, trial, &outcome->outputs, suspects);
+    }
+    return found;
+}
+
 static Comparison compare_with_reference(Oracle *oracle, Trial *trial, const Outcome *outcome,
                                          Suspects *suspects, Difference *difference)
 {
     const Problem *problem = oracle->problem;
-    if (!find_wrong(oracle, trial, outcome, suspects)) {
+    if (!find_wrong_despite_ties(oracle, trial, outcome, suspects)) {
         return COMPARED_NOTHING;
     }
     bool planted = trial->family == FAMILY_SIGNED && trial->coherent;

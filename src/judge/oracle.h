@@ -27,6 +27,7 @@ typedef struct {
     /* What outputs look like on typical inputs. */
     TensorSummary typical[MAX_ARGUMENTS];
     bool typically_finite;
+    enum { CHOICES_UNKNOWN, CHOICES_NONE, CHOICES_SOME } choices; /* see ties.h */
     KnownShape known[MAX_KNOWN_SHAPES];
     size_t known_count;
 } Oracle;

@@ -139,6 +139,7 @@ bool routine_call(Routine *routine, const Shape *shape, const Values *arguments,
 {
     CallOptions options = call_options(poison);
     options.jitter = routine->jitter;
+    options.variant = routine->variant;
     if (runner_call(&routine->runner, arguments, &options, outcome)) {
         return true;
     }

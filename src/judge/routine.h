@@ -22,7 +22,8 @@ typedef struct {
     Problem signature; /* the problem's arguments, in the roles that they have here */
     Build build;
     Runner runner;
-    double jitter; /* by which the inputs of the calls to come are off, or 0 */
+    double jitter;    /* by which the inputs of the calls to come are off, or 0 */
+    uint32_t variant; /* of the calls to come: see ties.c */
 } Routine;
 
 /* Does nothing if the problem has none of that kind. It has the memory limit and the nursery of

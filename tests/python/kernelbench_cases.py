@@ -46,7 +46,7 @@ class Case(unittest.TestCase):
         path = self.folder / "7_Problem.py"
         path.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
         self.document = translate(Request(path, self.folder, sizes or {}, dtype, mode, shapes))
-        self.solve, self.generate, self.prepare, self.check = routines(self.folder / "public")
+        self.solve, self.generate, self.prepare = routines(self.folder / "public")
         return self.document
 
     def call(self, seed=0, **axes):
@@ -181,17 +181,6 @@ class Values(Case):
         self.load(module("n, m = 8, 6", "torch.rand(n, m).T", "return x * x.stride(1)"))
         call = self.call(n=3, m=5)
         self.assertTrue(torch.equal(self.solve.stage(call)(), call.values["x"].T * 5))
-
-    def test_an_argmax_of_computed_values_may_pick_any_best(self):
-        self.first_argument("torch.rand(n)", "return x.argmax(0)")
-        self.assertNotIn("check", self.document)
-        self.first_argument("torch.rand(n)", "return (x * 3).argmin(0)")
-        self.assertEqual(self.document["check"]["outputs"], ["output"])
-        call = self.call(n=4)
-        call.values["x"].copy_(torch.tensor([2, 1, 1 + 1e-7, 1.01]))
-        for index, right in ((0, False), (1, True), (2, True), (3, False), (4, False)):
-            call.values["output"].fill_(index)
-            self.assertEqual(self.check.stage(call)() is None, right, index)
 
 
 LAYERS = "self.linear = nn.Linear(n, n)\nself.norm = nn.LayerNorm(n)"

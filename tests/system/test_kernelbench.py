@@ -22,6 +22,16 @@ NORMALISED = """
         return [width]
     """
 
+ROUTER = """
+    import torch
+    class Model(torch.nn.Module):
+        def forward(self, x, costs):
+            places = x.topk(3, dim=1).indices
+            return places, costs.gather(1, places)
+    def get_inputs():
+        return [torch.randn(6, 40), torch.randn(6, 40)]
+    """
+
 GELU_TAIL = """
     import torch
     class Model(torch.nn.Module):
@@ -38,17 +48,35 @@ class KernelBench(Test):
         candidate = self.write("candidate.py", candidate)
         return self.verify(problem, candidate, "--device", "cpu", "--no-shrink", *flags)
 
-    def test_the_importer_and_the_adapter(self):
+    def run_cases(self, name):
         run = subprocess.run(
-            [
-                torch_python(),
-                ROOT / "tests" / "python" / "kernelbench_cases.py",
-            ],
+            [torch_python(), ROOT / "tests" / "python" / name],
             capture_output=True,
             text=True,
             env=os.environ | {"PYTHONPATH": str(BUILD / "share/kernvet/python")},
         )
         self.assertEqual(run.returncode, 0, run.stderr)
+
+    def test_the_importer_and_the_adapter(self):
+        self.run_cases("kernelbench_cases.py")
+
+    def test_ties_may_fall_any_way_but_each_place_counts_once(self):
+        self.run_cases("tie_cases.py")
+        candidate = """
+            class ModelNew(Model):
+                def forward(self, x, costs):
+                    last_first = x.flip(1).sort(dim=1, descending=True, stable=True).indices
+                    places = PLACES
+                    return places, costs.gather(1, places)
+            """
+        flags = "--fixed-shapes", "--only", "adversarial,sensitivity"
+        honest = candidate.replace("PLACES", "39 - last_first[:, :3]")
+        result = self.on_cpu(honest, *flags, problem=ROUTER)
+        self.assertIn(self.check(result, "sensitivity")["status"], ("pass", "warn"), result)
+        self.assertEqual(self.check(result, "adversarial")["void_cases"], 0)
+        repeats = "(x[:, None] == x.topk(3).values[..., None]).byte().argmax(2)"
+        result = self.on_cpu(candidate.replace("PLACES", repeats), *flags, problem=ROUTER)
+        self.assert_rejected(result, "adversarial")
 
     def test_a_bias_that_is_normalised_away_excuses_its_rounding(self):
         candidate = """

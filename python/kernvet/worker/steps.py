@@ -2,6 +2,8 @@
 
 import gc
 import json
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from kernvet.calling import Call, Run, Stage, variants
@@ -66,10 +68,37 @@ class Steps:
         variant, jitter, sizes, *described = json.loads(request)
         self.courier.look_again()
         variants.begin_call(variant - 1 if variant else None)
-        values = self.read_arguments(described)
         device = "cpu" if self.job.device == "cpu" else "cuda"
         axes = dict(zip(self.job.axes, sizes, strict=False))
-        self.run_call = self.stage_call(Call(axes, values, self.roles, device, jitter))
+
+        def stage_anew() -> Run:
+            values = self.read_arguments(described)
+            return self.stage_call(Call(axes, values, self.roles, device, jitter))
+
+        self.run_call = stage_anew()
+        if variant and self.job.use == "oracle" and self.job.settings["arrays"] == "torch":
+            self.run_call = lambda: self.follow_ties(stage_anew, variant - 1)
+
+    def follow_ties(self, stage_anew: Callable[[], Run], order: int) -> None:
+        """The `out` buffers hold the candidate's answer, and are given the reference's."""
+        from kernvet import ties  # needs PyTorch
+
+        before = {name: buffer.clone() for name, buffer in self.buffers.items()}
+
+        def evaluate(watching: AbstractContextManager[object]) -> None:
+            for name, buffer in self.buffers.items():
+                buffer.copy_(before[name])
+            run = stage_anew()
+            with watching:
+                self.result = run()
+            self.deliver("")
+
+        outputs = [self.buffers[name] for name, role in self.roles.items() if role == "out"]
+        dtypes = [buffer.dtype for buffer in self.buffers.values()]
+        if ties.follow(evaluate, outputs, order, dtypes):
+            variants.offer(1)
+            variants.known.add("ties")
+        self.widened = {}  # all is delivered
 
     def run(self, _: str) -> None:
         self.result = self.run_call()

@@ -2,6 +2,7 @@
  * reference's does. */
 #include "judge/bound.h"
 #include "judge/judge.h"
+#include "judge/ties.h"
 
 #include "base/text.h"
 
@@ -37,6 +38,7 @@ static bool find_deaf_elements(Judge *judge, Probe *probe, Suspects *suspects)
 {
     Oracle *oracle = &judge->oracle;
     bool found = true;
+    ties_follow(oracle, &probe->changed, &probe->after.outputs);
     for (size_t i = 0; found && i < judge->problem->argument_count; i++) {
         found = !argument_is_compared(&judge->problem->arguments[i]) ||
                 suspects_gather(suspects, judge->problem, i, &probe->base.expected.of[i],
@@ -105,6 +107,9 @@ void check_sensitivity(Judge *judge)
     Probe probe = {0};
     bool passed = judge_draw(judge, &probe.base, &shape, FAMILY_TYPICAL, ALL_INPUTS) &&
                   judge_call(judge, &judge->candidate, &probe.base, &options, &probe.before);
+    if (passed) {
+        ties_follow(&judge->oracle, &probe.base, &probe.before.outputs);
+    }
     for (size_t i = 0; passed && i < problem->argument_count; i++) {
         passed = !argument_varies(&problem->arguments[i]) || probe_input(judge, &probe, i);
     }

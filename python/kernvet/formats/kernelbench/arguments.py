@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from kernvet.dispatch import storage_of
 from kernvet.dtypes import THEIR_NAMES
 from kernvet.errors import Unsupported
 from kernvet.formats.kernelbench import values as promised
@@ -16,7 +17,6 @@ from kernvet.formats.kernelbench.axes import Space
 from kernvet.formats.kernelbench.layout import Binding
 from kernvet.formats.kernelbench.program import unique
 from kernvet.formats.kernelbench.sample import Sample
-from kernvet.formats.kernelbench.tracing import storage_of
 from kernvet.formats.kernelbench.values import Values
 
 RESERVED = {"seed", "complaint", "dtype", "min", "max", "ceil_div"}

@@ -7,11 +7,11 @@ from collections import Counter
 from dataclasses import replace
 from fractions import Fraction
 
+from kernvet.dispatch import tensors_in
 from kernvet.formats.kernelbench.axes import Axis, Space
 from kernvet.formats.kernelbench.formulas import evaluate
 from kernvet.formats.kernelbench.program import Sizes
 from kernvet.formats.kernelbench.sample import Sample
-from kernvet.formats.kernelbench.tracing import tensors_in
 
 # The judge's largest call costs 4e7. These prices make that a million elements or 4e7 FLOP of a
 # naive kernel, since the gate makes dozens of such calls along five or six axes.

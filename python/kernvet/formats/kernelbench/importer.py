@@ -5,9 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from kernvet.calling import read_source
+from kernvet.dispatch import storage_of, tensors_in
 from kernvet.dtypes import THEIR_NAMES
 from kernvet.errors import Faulty, MissingTool, Unsupported
 from kernvet.formats import Document, Request
@@ -18,10 +17,9 @@ from kernvet.formats.kernelbench.formulas import evaluate
 from kernvet.formats.kernelbench.layout import SOURCE_FILE, Layout
 from kernvet.formats.kernelbench.program import Program
 from kernvet.formats.kernelbench.sample import Sample, Sampler
-from kernvet.formats.kernelbench.tracing import storage_of, tensors_in
 from kernvet.formats.kernelbench.values import LEVELS, VERBATIM
 
-MOST_ARGUMENTS = 31  # the judge's limit, less the one that a generator or a check adds
+MOST_ARGUMENTS = 31  # the judge's limit, less the one that a generator adds
 SAMPLE_COST = 10_000_000
 LARGEST_SAMPLE_COST = 4_000_000_000
 
@@ -29,7 +27,7 @@ REFERENCE = """from pathlib import Path
 
 from kernvet.formats.kernelbench.reference import routines
 
-solve, generate, prepare, check = routines(Path(__file__).parent / "public")
+solve, generate, prepare = routines(Path(__file__).parent / "public")
 """
 ADAPTER = """from pathlib import Path
 
@@ -87,7 +85,7 @@ def translate(request: Request) -> Document:
         "deterministic": False,
         "notes": _notes(space, arguments, options),
     }
-    return document | _optional_keys(request, sample, arguments)
+    return document | _optional_keys(request, arguments)
 
 
 def _switch(settings: dict[str, str], name: str, usual: str, other: str) -> bool:
@@ -154,35 +152,18 @@ def _axis_entry(axis: Axis) -> object:
     return entry
 
 
-def _optional_keys(request: Request, sample: Sample, arguments: Arguments) -> Document:
+def _optional_keys(request: Request, arguments: Arguments) -> Document:
     keys: dict[str, Any] = {}
     structures = {binding.structure for binding in arguments.inputs} - {None}
     if VERBATIM in structures:
         keys["generator"] = "reference.py"
     if structures - {VERBATIM}:
         keys["prepare"] = "reference.py"
-    choices = [
-        binding.name
-        for binding, tensor in zip(arguments.outputs, sample.outputs, strict=True)
-        if _is_inexact_choice(sample, tensor)
-    ]
-    if choices:
-        keys["check"] = {"source": "reference.py", "outputs": choices}
     if request.dtype in ("f16", "bf16"):
         keys["precision"] = request.dtype
     if request.shapes != "stated":
         keys["refusals"] = "warn"
     return keys
-
-
-def _is_inexact_choice(sample: Sample, output: Any) -> bool:
-    """Among an input's own values, PyTorch promises the first of equals, and nothing is rounded."""
-    choice = sample.forward.choices.get(storage_of(output))
-    return (
-        choice is not None
-        and torch.is_floating_point(choice.operand)
-        and storage_of(choice.operand) in sample.forward.written
-    )
 
 
 def _notes(space: Space, arguments: Arguments, options: Options) -> list[str]:

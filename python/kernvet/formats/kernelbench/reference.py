@@ -1,4 +1,4 @@
-"""The routines of a translated problem: its reference, generator, `prepare` and check."""
+"""The routines of a translated problem: its reference, generator and `prepare`."""
 
 from __future__ import annotations
 
@@ -11,16 +11,13 @@ from typing import Any
 import torch
 
 from kernvet.calling import Call, Run, Staged
+from kernvet.dispatch import tensors_in
 from kernvet.formats.kernelbench.layout import Problem
 from kernvet.formats.kernelbench.rounding import Rounding
 from kernvet.formats.kernelbench.sample import construct, slots_of
-from kernvet.formats.kernelbench.tracing import Choice, Tracer, storage_of, tensors_in
 from kernvet.formats.kernelbench.values import LEVELS, STRUCTURES, VERBATIM
 
 KEPT_MODELS = 4
-
-# How near to the best score a chosen one must be, in roundoffs of the largest.
-CHOICE_ROUNDINGS = {None: 256, "float32": 256, "float16": 4, "bfloat16": 4}
 
 
 class Original:
@@ -128,44 +125,8 @@ class Routines:
 
         return run
 
-    def check(self, call: Call) -> Run:
-        """An argmax of computed values may pick any that rounding could have made the best."""
-        narrow = getattr(torch, self._layout.dtype or "float32")
-        slack = CHOICE_ROUNDINGS[self._layout.dtype] * torch.finfo(narrow).eps / 2
-        copies = {
-            name: value.clone() if torch.is_tensor(value) else value
-            for name, value in call.values.items()
-        }
-        forward = self._forward(Call(call.axes, copies, call.roles, call.device))
 
-        def run() -> str | None:
-            with Tracer() as tracer:
-                outputs = list(tensors_in(forward()))
-            for binding, output in zip(self._layout.outputs, outputs, strict=True):
-                choice = tracer.choices.get(storage_of(output))
-                if choice and (complaint := _judge_choice(choice, binding.view(call), slack)):
-                    return f"{binding.name} {complaint}"
-            return None
-
-        return run
-
-
-def _judge_choice(choice: Choice, chosen: Any, slack: float) -> str | None:
-    scores = choice.sign * choice.operand
-    scores = scores.flatten() if choice.dimension is None else scores.movedim(choice.dimension, -1)
-    scores = scores.reshape(-1, scores.shape[-1])
-    chosen = chosen.reshape(-1, 1)
-    if ((chosen < 0) | (chosen >= scores.shape[1])).any():
-        return f"has an index outside 0 to {scores.shape[1] - 1}"
-    shortfall = scores.amax(1) - scores.gather(1, chosen).flatten()
-    wrong = (shortfall > slack * scores.abs().max()).nonzero()
-    if len(wrong) == 0:
-        return None
-    row = int(wrong[0])
-    return f"is {int(chosen[row])} at position {row}, but should be {int(scores[row].argmax())}"
-
-
-def routines(folder: Path) -> tuple[Staged, Staged, Staged, Staged]:
+def routines(folder: Path) -> tuple[Staged, Staged, Staged]:
     warnings.simplefilter("ignore")  # some models provoke one on every call
     own = Routines(folder)
-    return Staged(own.solve), Staged(own.generate), Staged(own.prepare), Staged(own.check)
+    return Staged(own.solve), Staged(own.generate), Staged(own.prepare)

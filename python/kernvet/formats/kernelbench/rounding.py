@@ -10,15 +10,7 @@ from typing import Any
 
 import torch
 
-from kernvet.formats.kernelbench.tracing import COPIES, Observer, is_view, name_of, operands_of
-
-# These only move or choose values.
-EXACT = COPIES | {
-    *("cat", "stack", "flip", "roll", "repeat", "triu", "tril", "gather", "index", "embedding"),
-    *("index_select", "constant_pad_nd", "where", "masked_fill", "neg", "abs", "relu", "clamp"),
-    *("hardtanh", "max", "min", "amax", "amin", "maximum", "minimum", "sort", "topk"),
-    *("floor", "ceil", "round", "trunc", "sign"),
-}
+from kernvet.dispatch import Observer, is_exact, is_view, name_of, operands_of
 
 NORMALISATIONS = {"native_layer_norm", "native_group_norm", "native_batch_norm"}
 ROUNDOFF = 2.0**-24
@@ -78,7 +70,6 @@ class Rounding(Observer):
         first = result[0] if isinstance(result, tuple) else result
         name = name_of(operator)
         self._round_within(name, args, result)
-        exact = name.rstrip("_") in EXACT or name in EXACT or name.startswith("max_pool")
-        rounded = not exact and torch.is_tensor(first) and first.is_floating_point()
+        rounded = not is_exact(operator) and torch.is_tensor(first) and first.is_floating_point()
         self._pending = first if rounded else None
         return result

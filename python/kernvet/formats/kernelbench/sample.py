@@ -9,9 +9,10 @@ from typing import Any
 
 import torch
 
+from kernvet.dispatch import storage_of, tensors_in
 from kernvet.errors import Unsupported
 from kernvet.formats.kernelbench.program import Program, Sizes
-from kernvet.formats.kernelbench.tracing import Origin, Tracer, storage_of, tensors_in
+from kernvet.formats.kernelbench.tracing import Origin, Tracer
 
 SEED = 42  # the benchmark's own
 

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
-# They write all of their first argument, or take only its shape.
-BLIND = {"fill_", "zero_", "copy_", "uniform_", "normal_", "random_", "bernoulli_"}
-COPIES = {"_to_copy", "clone", "copy_"}
+from kernvet.dispatch import COPIES, Observer, is_view, name_of, operands_of, storage_of, tensors_in
+
 PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
-EXTREMES = {"argmax": 1, "max": 1, "argmin": -1, "min": -1}
 
 
 @dataclass(frozen=True)
@@ -27,58 +23,12 @@ class Origin:
     reshaped: bool = False  # more was done to it than scaling and shifting
 
 
-@dataclass(frozen=True)
-class Choice:
-    """An argmax of `sign * operand`."""
-
-    operand: Any
-    sign: int
-    dimension: int | None
-
-
-def storage_of(tensor: Any) -> int:
-    """The same for all views of a tensor, on the meta device too."""
-    return int(tensor.untyped_storage()._cdata)
-
-
-def tensors_in(value: Any) -> Iterator[Any]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, list | tuple):
-        for part in value:
-            yield from tensors_in(part)
-
-
-def name_of(operator: Any) -> str:
-    return str(operator.overloadpacket.__name__)
-
-
-def operands_of(operator: Any, args: Any, kwargs: dict[str, Any]) -> list[Any]:
-    """The tensors whose values an operator reads."""
-    name = name_of(operator)
-    blind = name in BLIND or name.endswith("_like") or name.startswith("new_")
-    keywords = [value for key, value in kwargs.items() if key != "out"]
-    return list(tensors_in([args[1:] if blind else args, keywords]))
-
-
-def is_view(operator: Any) -> bool:
-    return bool(operator.is_view) or name_of(operator) == "_unsafe_view"
-
-
-class Observer(TorchDispatchMode):  # type: ignore[misc]
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        """Otherwise PyTorch imports its compiler, which takes a second."""
-        return False
-
-
 class Tracer(Observer):
     def __init__(self) -> None:
         super().__init__()
         self.origins: dict[int, Origin] = {}
         self.read: set[int] = set()
         self.written: set[int] = set()
-        self.choices: dict[int, Choice] = {}
         self.steps: list[tuple[int, int]] = []  # the elements and FLOP of each operator
         self.random_operator: str | None = None
         self._alive: list[Any] = []  # so that no storage's address is used twice
@@ -99,9 +49,6 @@ class Tracer(Observer):
             self.written.update(map(storage_of, outputs))
             self.steps.append((outputs[0].numel(), _flops(name, args, outputs[0], operands)))
             self._note_origin(operator, args, kwargs, outputs)
-        if name in EXTREMES and outputs[-1].dtype == torch.int64 and len(operands) == 1:
-            dimension = args[1] if len(args) > 1 else None
-            self.choices[storage_of(outputs[-1])] = Choice(args[0], EXTREMES[name], dimension)
         return result
 
     def _note_origin(self, operator: Any, args: Any, kwargs: Any, outputs: list[Any]) -> None:

@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
+from kernvet.dispatch import tensors_in
 from kernvet.formats.kernelbench.sample import Sample
-from kernvet.formats.kernelbench.tracing import Origin, tensors_in
+from kernvet.formats.kernelbench.tracing import Origin
 
 MOST_LEVELS = 16
 LEAST_POSITIVE = 1e-6

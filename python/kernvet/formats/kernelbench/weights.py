@@ -13,9 +13,7 @@ from typing import Any
 
 import torch
 
-from kernvet.errors import Unsupported
-from kernvet.formats.kernelbench.sample import Slot, slots_of
-from kernvet.formats.kernelbench.tracing import (
+from kernvet.dispatch import (
     Observer,
     is_view,
     name_of,
@@ -23,6 +21,8 @@ from kernvet.formats.kernelbench.tracing import (
     storage_of,
     tensors_in,
 )
+from kernvet.errors import Unsupported
+from kernvet.formats.kernelbench.sample import Slot, slots_of
 
 
 @dataclass(eq=False)
