@@ -1,6 +1,7 @@
 #include "base/channel.h"
 
 #include "base/clock.h"
+#include "base/stopwatch.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -16,17 +17,20 @@ bool channel_create(int ends[2], Error *error)
 }
 
 /* Decides what follows a transfer that moved nothing: CHANNEL_OK means try again. */
-static ChannelStatus await(int channel, short event, ssize_t moved, double deadline)
+static ChannelStatus await(int channel, short event, ssize_t moved, double *deadline)
 {
     if (moved == 0 || (errno != EAGAIN && errno != EINTR)) {
         return CHANNEL_CLOSED;
     }
-    double left = deadline - clock_seconds();
+    double then = clock_seconds();
+    double left = *deadline - then;
     if (left <= 0) {
         return CHANNEL_TIMED_OUT;
     }
     struct pollfd watch = {.fd = channel, .events = event};
-    poll(&watch, 1, (int)(1000 * fmin(left, 3600)) + 1);
+    poll(&watch, 1, isinf(left) ? -1 : (int)(1000 * fmin(left, LONGEST_NAP_SECONDS)) + 1);
+    left -= seconds_awake_since(&then);
+    *deadline = then + left;
     return CHANNEL_OK;
 }
 
@@ -39,7 +43,7 @@ ChannelStatus channel_send(int channel, const void *bytes, size_t size, double d
         if (moved > 0) {
             done += (size_t)moved;
         } else {
-            status = await(channel, POLLOUT, moved, deadline);
+            status = await(channel, POLLOUT, moved, &deadline);
         }
     }
     return status;
@@ -53,7 +57,7 @@ ChannelStatus channel_receive(int channel, void *bytes, size_t size, double dead
         if (moved > 0) {
             done += (size_t)moved;
         } else {
-            status = await(channel, POLLIN, moved, deadline);
+            status = await(channel, POLLIN, moved, &deadline);
         }
     }
     return status;

@@ -2,6 +2,7 @@
 
 #include "base/channel.h"
 #include "base/clock.h"
+#include "base/stopwatch.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -186,22 +187,33 @@ void process_kill(Process *process)
     process->ended = true;
 }
 
+static bool has_ended(Process *process, bool blocks)
+{
+    if (process->ended) {
+        return true;
+    }
+    if (process->is_kept) {
+        return hear_keeper(process, blocks ? NO_DEADLINE : 0);
+    }
+    siginfo_t change = {0};
+    int flags = WEXITED | WNOWAIT | (blocks ? 0 : WNOHANG);
+    int result = waitid(P_PID, (id_t)process->id, &change, flags);
+    if (change.si_pid != 0 || (result < 0 && errno != EINTR)) {
+        process_kill(process);
+    }
+    return process->ended;
+}
+
 bool process_wait(Process *process, double deadline)
 {
-    if (process->is_kept) {
-        return process->ended || hear_keeper(process, deadline);
-    }
-    int flags = WEXITED | WNOWAIT | (isinf(deadline) ? 0 : WNOHANG);
-    while (!process->ended) {
-        siginfo_t change = {0};
-        int result = waitid(P_PID, (id_t)process->id, &change, flags);
-        if (change.si_pid != 0 || (result < 0 && errno != EINTR)) {
-            process_kill(process);
-        } else if (clock_seconds() > deadline) {
+    double limit = deadline - clock_seconds();
+    Stopwatch watch = stopwatch_start(process->id, 0);
+    while (!has_ended(process, isinf(deadline))) {
+        stopwatch_look(&watch);
+        if (watch.seconds >= limit || stopwatch_is_starved(&watch, limit)) {
             return false;
-        } else {
-            usleep(2000);
         }
+        usleep(2000);
     }
     return true;
 }

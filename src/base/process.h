@@ -43,7 +43,7 @@ bool process_start(Process *process, const ProcessOptions *options, Error *error
  */
 bool process_fork(Process *process, const ProcessOptions *options);
 
-/* False if it is still running at the deadline. */
+/* False if it is still running at the deadline, which load and pauses put off. */
 bool process_wait(Process *process, double deadline);
 
 /* -1 unless it has exited by itself. */

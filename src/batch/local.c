@@ -4,6 +4,7 @@
 #include "base/child.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "base/stopwatch.h"
 #include "base/text.h"
 #include "report/no_verdict.h"
 #include "runner/cache.h"
@@ -11,7 +12,6 @@
 #include "runner/target.h"
 #include "sandbox/scratch.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -147,12 +147,6 @@ static void close_local(Executor *executor)
     free(local);
 }
 
-static size_t count_cores(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
-}
-
 Executor *executor_open_local(size_t slots, Error *error)
 {
     Local *local = allocate_zeroed(sizeof *local);
@@ -162,7 +156,7 @@ Executor *executor_open_local(size_t slots, Error *error)
         return NULL;
     }
     scratch_sweep(local->cache);
-    slots = slots ? slots : count_cores();
+    slots = slots ? slots : processor_count();
     local->runs = ARENA_NEW(&local->arena, Run, slots);
     local->executor = (Executor){slots, target_count_gpus(), false, start, collect, close_local};
     return &local->executor;

@@ -1,6 +1,7 @@
 #include "runner/runner.h"
 
 #include "base/clock.h"
+#include "base/stopwatch.h"
 #include "base/text.h"
 #include "runner/exchange.h"
 #include "runner/launches.h"
@@ -88,6 +89,9 @@ static ControlRequest control_request(const Runner *runner, ControlCommand comma
 static bool hear_device(Runner *runner, const CallOptions *options, DeviceReport *report,
                         Finding *fault)
 {
+    if (fault->error.kind == ERROR_RESOURCES) {
+        return false; /* a worker that was ended from outside may have left it half a request */
+    }
     bool timed_out = runner->worker.timed_out;
     ChannelStatus status =
         virtual_end(&runner->gpu, report, options->lines,
@@ -95,12 +99,11 @@ static bool hear_device(Runner *runner, const CallOptions *options, DeviceReport
     if (status == CHANNEL_CLOSED) {
         fault->kind = FINDING_UNDECIDED;
         virtual_explain_loss(&runner->gpu, &fault->error);
-    } else if (status == CHANNEL_TIMED_OUT && !(timed_out && options->timeout_is_limit)) {
+    } else if (status == CHANNEL_TIMED_OUT && !timed_out) {
         fault->kind = FINDING_UNDECIDED;
-        error_format(
-            &fault->error, ERROR_LIMIT,
-            "the virtual GPU is still at work after %.0f s; a longer --timeout may settle it",
-            options->timeout);
+        error_format(&fault->error, ERROR_LIMIT,
+                     "the virtual GPU is still at work %d s after the call has ended",
+                     REPORT_SECONDS);
     } else if (report->fault.kind != FINDING_NONE) {
         *fault = report->fault;
     }
@@ -115,18 +118,29 @@ double runner_patience(const Runner *runner, double seconds)
                                                     : python->first_seconds);
 }
 
-bool runner_hear(Runner *runner, double timeout, WorkerReply *reply, Finding *fault)
+static FindingKind kind_of_failure(const Runner *runner, const WorkerReply *reply)
 {
-    if (worker_await(&runner->worker, timeout, reply)) {
+    if (reply->error.kind != ERROR_CANDIDATE && reply->error.kind != ERROR_INPUT) {
+        return FINDING_UNDECIDED;
+    }
+    if (runner->worker.timed_out) {
+        return FINDING_HANG;
+    }
+    return runner->python && reply->refused ? FINDING_REFUSED : FINDING_CRASH;
+}
+
+static bool hear_with(Runner *runner, Patience patience, WorkerReply *reply, Finding *fault)
+{
+    if (worker_await_with(&runner->worker, patience, reply)) {
         return true;
     }
-    bool its_fault = reply->error.kind == ERROR_CANDIDATE || reply->error.kind == ERROR_INPUT;
-    *fault = (Finding){!its_fault                         ? FINDING_UNDECIDED
-                       : runner->worker.timed_out         ? FINDING_HANG
-                       : runner->python && reply->refused ? FINDING_REFUSED
-                                                          : FINDING_CRASH,
-                       reply->error};
+    *fault = (Finding){kind_of_failure(runner, reply), reply->error};
     return false;
+}
+
+bool runner_hear(Runner *runner, double timeout, WorkerReply *reply, Finding *fault)
+{
+    return hear_with(runner, worker_patience(timeout), reply, fault);
 }
 
 /* For the steps around a call, in which the device is asked only after a failure. */
@@ -219,8 +233,8 @@ void runner_begin(PendingCall *call, Runner *runner, const Values *inputs,
     }
     if (is_virtual(runner)) {
         watch_buffers(call, &reply);
+        call->device_seconds = processor_seconds(runner->gpu.process.id);
     }
-    call->started = clock_seconds();
     worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_CALL});
 }
 
@@ -269,21 +283,44 @@ static bool collect_evidence(PendingCall *call)
     return true;
 }
 
+/* Python's time for compiling is the host's alone, so it is not multiplied for the device. */
+static Patience patience_for(const PendingCall *call)
+{
+    const Runner *runner = call->runner;
+    double timeout = call->options.timeout;
+    if (call->options.timeout_is_limit) {
+        timeout = runner->worker.has_returned ? timeout : runner_patience(runner, timeout);
+        return (Patience){timeout, timeout, true};
+    }
+    Patience patience = worker_patience(timeout);
+    return (Patience){.alone = runner_patience(runner, patience.alone),
+                      .in_all = runner_patience(runner, patience.in_all)};
+}
+
+/* Shapes and budgets are planned from this, so it must not grow with the machine's load. */
+static double seconds_of_work(const PendingCall *call, const WorkerReply *reply)
+{
+    const Runner *runner = call->runner;
+    if (runner->target.kind == DEVICE_CPU) {
+        return reply->processor_seconds;
+    }
+    if (!is_virtual(runner)) {
+        return reply->seconds;
+    }
+    double device = fmax(processor_seconds(runner->gpu.process.id) - call->device_seconds, 0);
+    return fmin(reply->seconds, reply->processor_seconds + device);
+}
+
 static bool await_return(PendingCall *call)
 {
     Runner *runner = call->runner;
     Outcome *outcome = call->outcome;
     WorkerReply reply;
-    double timeout = call->options.timeout;
-    timeout = call->options.timeout_is_limit && runner->worker.has_returned
-                  ? timeout
-                  : runner_patience(runner, timeout);
-    bool returned = runner_hear(runner, timeout, &reply, &outcome->fault);
+    bool returned = hear_with(runner, patience_for(call), &reply, &outcome->fault);
     runner->worker.has_returned |= returned;
     text_sanitize(reply.variants.chosen, sizeof reply.variants.chosen);
     outcome->variants = runner->variants = reply.variants;
-    outcome->judged_seconds = clock_seconds() - call->started;
-    outcome->claimed_seconds = reply.seconds;
+    outcome->claimed_seconds = seconds_of_work(call, &reply);
     if (!is_virtual(runner)) {
         return returned;
     }

@@ -56,8 +56,7 @@ typedef struct {
     Finding fault;
     Values outputs;
     CallOptions options;    /* that it was called with */
-    double claimed_seconds; /* by the worker */
-    double judged_seconds;  /* by our own clock, which includes the messages */
+    double claimed_seconds; /* by the worker; but for a real GPU's, processor time */
     Variants variants;
     /* From a virtual GPU. */
     DeviceReport device;
@@ -84,7 +83,7 @@ typedef struct {
     Outcome *outcome;
     WorkerRequest request;
     DigestKey key;
-    double started;
+    double device_seconds; /* a virtual GPU's processor time when the call began */
 } PendingCall;
 
 void runner_begin(PendingCall *call, Runner *runner, const Values *inputs,

@@ -1,6 +1,7 @@
 #include "runner/timed.h"
 
 #include "base/clock.h"
+#include "base/stopwatch.h"
 #include "base/text.h"
 #include "runner/exchange.h"
 #include "runner/launches.h"
@@ -34,11 +35,13 @@ static bool suspend(const Runner *runner, Finding *fault)
     sigaddset(&child, SIGCHLD);
     pthread_sigmask(SIG_BLOCK, &child, &previous);
     kill(-id, SIGSTOP);
-    double deadline = clock_seconds() + STOP_SECONDS;
+    double then = clock_seconds();
+    double waited = 0;
     bool stopped = false;
     while (!(stopped = has_changed(id, WSTOPPED)) && !has_changed(id, WEXITED | WNOWAIT) &&
-           clock_seconds() < deadline) {
+           waited < STOP_SECONDS) {
         sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = RECHECK_NANOSECONDS});
+        waited += seconds_awake_since(&then);
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return stopped || finding_set(fault, FINDING_CRASH, ERROR_CANDIDATE,
@@ -81,14 +84,8 @@ static Accounts read_accounts(const Runner *runner)
     Accounts accounts = {0};
     add_schedule("/proc/thread-self/schedstat", &accounts.waits);
     accounts.caller = add_schedule(path, &accounts.waits);
-    clockid_t clock = 0;
-    struct timespec used;
-    if (accounts.caller == 0 || clock_getcpuclockid(id, &clock) != 0 ||
-        clock_gettime(clock, &used) != 0) {
-        return (Accounts){0};
-    }
-    accounts.process = (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
-    return accounts;
+    accounts.process = processor_seconds(id);
+    return accounts.caller > 0 && accounts.process > 0 ? accounts : (Accounts){0};
 }
 
 /* A folder has two links of its own, and one for each folder in it. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/stopwatch.h"
 #include "base/text.h"
 #include "runner/cache.h"
 #include "runner/rights.h"
@@ -24,6 +25,8 @@ enum {
     PYTHON_MEASURE_MILLISECONDS = 200, /* it has more files to count */
     TIMED_MEASURE_MILLISECONDS = 1000, /* one takes about a ten-thousandth of this */
     MAX_THREADS = 2048,
+    DYING_SECONDS = 3,
+    VIRTUAL_SLOWNESS = 4, /* how many times a call's limit a virtual GPU may take over it */
     LONGEST_CALL_SECONDS = 1 << 24,
 };
 
@@ -161,6 +164,7 @@ bool worker_start(WorkerProcess *worker, const WorkerOptions *wanted, WorkerRepl
     *worker = (WorkerProcess){.channel = -1,
                               .exchange = shared_file_create("exchange", 0, &reply->error),
                               .device_file = wanted->gpu ? wanted->gpu->shared_file : -1,
+                              .device = wanted->gpu ? wanted->gpu->process.id : 0,
                               .allowance = allowance(wanted),
                               .python = wanted->python,
                               .is_ours = wanted->gpu && wanted->program};
@@ -196,7 +200,7 @@ static void explain_death(WorkerProcess *worker, Error *error)
 {
     char end[128];
     char output[400];
-    process_wait(&worker->process, clock_seconds() + 1);
+    process_wait(&worker->process, clock_seconds() + DYING_SECONDS);
     process_describe_end(&worker->process, end, sizeof end);
     process_output(&worker->process, true, output, sizeof output);
     if (process_was_killed(&worker->process)) {
@@ -252,17 +256,41 @@ bool worker_ready_for_timing(WorkerProcess *worker, Error *error)
     return within_limits(worker, error);
 }
 
-/* channel_receive, with an eye on the worker meanwhile: half a reply must not buy it time. */
-static bool receive(WorkerProcess *worker, double timeout, WorkerReply *reply, Error *error)
+static bool within_time(WorkerProcess *worker, Stopwatch *watch, Patience patience, Error *error)
 {
-    double deadline = clock_seconds() + timeout;
+    stopwatch_look(watch);
+    bool is_slow = watch->seconds > patience.in_all;
+    worker->timed_out = true;
+    if (watch->alone > patience.alone || (is_slow && patience.is_users_choice)) {
+        return error_set(error, ERROR_CANDIDATE,
+                         "it hangs: no return after %.3g s of its own time (see --timeout)",
+                         patience.alone);
+    }
+    if (is_slow) {
+        return error_set(error, ERROR_LIMIT,
+                         "the virtual GPU is still at work for it after %.0f s; a longer "
+                         "--timeout may settle it",
+                         patience.in_all);
+    }
+    if (stopwatch_is_starved(watch, worker->device ? patience.in_all : patience.alone)) {
+        return error_set(error, ERROR_RESOURCES,
+                         "the worker has had %.3g s of %.0f: it was stopped, or the machine is "
+                         "too busy",
+                         watch->seconds, watch->awake);
+    }
+    worker->timed_out = false;
+    return true;
+}
+
+/* channel_receive, with an eye on the worker meanwhile: half a reply must not buy it time. */
+static bool receive(WorkerProcess *worker, Patience patience, WorkerReply *reply, Error *error)
+{
+    Stopwatch watch = stopwatch_start(worker->process.id, worker->device);
     for (size_t done = 0; done < sizeof *reply;) {
         if (!within_limits(worker, error)) {
             return false;
         }
-        double left = MAX(1e3 * (deadline - clock_seconds()), MEASURE_MILLISECONDS);
-        poll(&(struct pollfd){worker->channel, POLLIN, 0}, 1,
-             (int)MIN(left, measuring_period(worker)));
+        poll(&(struct pollfd){worker->channel, POLLIN, 0}, 1, measuring_period(worker));
         ssize_t moved =
             recv(worker->channel, (char *)reply + done, sizeof *reply - done, MSG_DONTWAIT);
         if (moved > 0) {
@@ -270,10 +298,8 @@ static bool receive(WorkerProcess *worker, double timeout, WorkerReply *reply, E
         } else if (moved == 0 || (errno != EAGAIN && errno != EINTR)) {
             explain_death(worker, error);
             return false;
-        } else if (clock_seconds() > deadline) {
-            worker->timed_out = true;
-            return error_set(error, ERROR_CANDIDATE,
-                             "it hangs: no return within %.3g s (see --timeout)", timeout);
+        } else if (!within_time(worker, &watch, patience, error)) {
+            return false;
         }
     }
     return true;
@@ -297,6 +323,11 @@ static ErrorKind believed_kind(const WorkerProcess *worker, ErrorKind claimed)
     }
 }
 
+static bool is_possible_time(double seconds)
+{
+    return seconds >= 0 && seconds < LONGEST_CALL_SECONDS;
+}
+
 /* A worker knows no source lines, and one that it named would be read out of any file. */
 static void distrust(const WorkerProcess *worker, WorkerReply *reply)
 {
@@ -307,19 +338,29 @@ static void distrust(const WorkerProcess *worker, WorkerReply *reply)
                  claimed.message);
     text_sanitize(reply->device_name, sizeof reply->device_name);
     text_sanitize(reply->driver, sizeof reply->driver);
-    if (!(reply->seconds >= 0 && reply->seconds < LONGEST_CALL_SECONDS)) {
-        reply->seconds = 0;
+    if (!is_possible_time(reply->seconds) || !is_possible_time(reply->processor_seconds)) {
+        reply->seconds = reply->processor_seconds = 0;
         error_format(&reply->error, ERROR_CANDIDATE, "it forged a reply, with an impossible time");
     } else if (reply->crash_address) {
         explain_crash(reply);
     }
 }
 
+Patience worker_patience(double timeout)
+{
+    return (Patience){.alone = timeout, .in_all = VIRTUAL_SLOWNESS * timeout};
+}
+
 bool worker_await(WorkerProcess *worker, double timeout, WorkerReply *reply)
+{
+    return worker_await_with(worker, worker_patience(timeout), reply);
+}
+
+bool worker_await_with(WorkerProcess *worker, Patience patience, WorkerReply *reply)
 {
     Error error;
     worker->timed_out = false;
-    if (receive(worker, timeout, reply, &error)) {
+    if (receive(worker, patience, reply, &error)) {
         distrust(worker, reply);
     } else {
         *reply = (WorkerReply){.error = error};

@@ -12,11 +12,19 @@
 /* What its next reply answers, and so which errors it can honestly hold. */
 typedef enum { STAGE_OPENING, STAGE_LOADING, STAGE_SERVING } WorkerStage;
 
+/* How long a reply may take, in the seconds of a stopwatch: see base/stopwatch.h. */
+typedef struct {
+    double alone;         /* on end, with no work by a virtual GPU; beyond that, it hangs */
+    double in_all;        /* with a virtual GPU's work; beyond that, nothing is known */
+    bool is_users_choice; /* so that it is at fault beyond either */
+} Patience;
+
 /* All zeros is one that was never started. */
 typedef struct {
     Process process;
     int channel;
     int exchange;
+    pid_t device; /* the process of its virtual GPU, or 0 */
     bool timed_out;
     bool is_ours; /* it runs no code of the candidate's, so what it says is believed */
     bool is_timed;
@@ -55,6 +63,11 @@ void worker_stop(WorkerProcess *worker);
 
 /* Awaits the reply to the loading, or to a request. Death and silence become errors in it. */
 bool worker_await(WorkerProcess *worker, double timeout, WorkerReply *reply);
+bool worker_await_with(WorkerProcess *worker, Patience patience, WorkerReply *reply);
+
+/* For a step that should take no more than `timeout` on a real device. */
+Patience worker_patience(double timeout);
+
 void worker_send(WorkerProcess *worker, const WorkerRequest *request);
 
 /* Measures what it holds now, so that this is not done again within a call of under a second. */

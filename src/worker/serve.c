@@ -2,6 +2,7 @@
 
 #include "base/channel.h"
 #include "base/clock.h"
+#include "base/stopwatch.h"
 #include "base/symbols.h"
 #include "worker/backend.h"
 #include "worker/confine.h"
@@ -254,6 +255,18 @@ static bool call(Worker *worker, bool by_device_clock, WorkerReply *reply)
     return succeeded;
 }
 
+/* The calling thread may do a share of the work, or only wait for a pool that does it all. */
+static bool call_untimed(Worker *worker, WorkerReply *reply)
+{
+    double process = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    double thread = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    bool succeeded = call(worker, false, reply);
+    thread = clock_read(CLOCK_THREAD_CPUTIME_ID) - thread;
+    process = clock_read(CLOCK_PROCESS_CPUTIME_ID) - process;
+    reply->processor_seconds = fmin(reply->seconds, fmax(thread, process / processor_count()));
+    return succeeded;
+}
+
 static void bring_into_cache(const volatile char *bytes, size_t size)
 {
     enum { CACHE_LINE = 64 };
@@ -297,7 +310,7 @@ static bool obey(Worker *worker, const WorkerRequest *request, WorkerReply *repl
 {
     switch (request->command) {
     case WORKER_PREPARE: return prepare(worker, request, reply);
-    case WORKER_CALL: return call(worker, false, reply);
+    case WORKER_CALL: return call_untimed(worker, reply);
     case WORKER_TIMED_CALL: return call(worker, worker->backend->start_timer != NULL, reply);
     case WORKER_CALL_IN_PLACE: return call_in_place(worker, request, reply);
     case WORKER_MEASURE:

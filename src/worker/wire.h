@@ -116,6 +116,7 @@ typedef struct {
     Error error;
     uint64_t crash_address; /* when the error is a segmentation fault */
     double seconds;
+    double processor_seconds; /* of a WORKER_CALL: what it would take on an idle machine */
     uint64_t addresses[WIRE_MAX_ARGUMENTS];
     char device_name[256];
     int32_t architecture;
