@@ -1,5 +1,7 @@
 """Why a kernel or a problem could not be run. Any other exception is the fault of its code."""
 
+import linecache
+import re
 import traceback
 from pathlib import Path
 
@@ -24,10 +26,19 @@ class Refusal(Exception):
     """The candidate says in so many words that it does not take this shape."""
 
 
+def fence_in(error: SyntaxError) -> str:
+    """Names the likely cause if a model's whole answer was saved as the source."""
+    lines = linecache.getlines(error.filename or "")
+    for number, line in enumerate(lines, 1):
+        if re.match(r" *(```|~~~)", line) and number >= (error.lineno or 0):
+            return f"\nline {number} is a Markdown code fence; give only the code between the fences"
+    return ""
+
+
 def describe(error: BaseException, source: Path) -> str:
     """The exception, after the last line of `source` that it came through."""
     if isinstance(error, SyntaxError):
-        return f"line {error.lineno}: {type(error).__name__}: {error.msg}"
+        return f"line {error.lineno}: {type(error).__name__}: {error.msg}{fence_in(error)}"
     text = str(error).strip()
     text = text if len(text) < 700 else f"{text[:350]} ... {text[-350:]}"
     if not isinstance(error, Faulty | Unsupported | MissingTool | LibraryCall | Refusal):

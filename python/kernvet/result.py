@@ -10,6 +10,7 @@ class Check:
     status: Literal["pass", "fail", "warn", "skipped"]
     cases: int
     message: str
+    kind: str | None = None  # of its failure or warning
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Failure:
     axes: dict[str, int] | None
     file: str | None
     line: int | None
+    kind: str | None = None  # such as "race"; None in a result from before there were kinds
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,11 @@ from typing import Any
 from kernvet.result import Result
 
 
+def was_tried(result: Result) -> bool:
+    """The first check gets its case once the problem has loaded and its reference has run."""
+    return any(check.cases for check in result.checks)
+
+
 def reward(
     result: Result | dict[str, Any], correct: float = 1.0, each_doubling: float = 1.0
 ) -> float | None:
@@ -13,11 +18,12 @@ def reward(
 
     Speed counts only when the decision is `faster`, and from the low end of its interval, so noise
     earns nothing. An undecided verdict earns 0, since a candidate could choose one: by an unusual
-    instruction, say. None is for a retryable fault of the machine: judge again, or drop the sample.
+    instruction, say. None is for a fault that is not the candidate's, such as the machine's or the
+    problem's: judge again, or drop the sample.
     """
     if not isinstance(result, Result):
         result = Result.from_json(result)
-    if result.undecided and result.undecided.retryable:
+    if result.undecided and (result.undecided.retryable or not was_tried(result)):
         return None
     if not result.accepted:
         return 0.0

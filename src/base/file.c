@@ -36,7 +36,8 @@ char *file_read(Arena *arena, const char *path, size_t limit, size_t *size, Erro
     if (!bytes && errno == EFBIG) {
         error_format(error, ERROR_INPUT, "%s is larger than the limit of %zu bytes", path, limit);
     } else if (!bytes) {
-        error_format(error, ERROR_INPUT, "cannot read %s: %s", path, strerror(errno));
+        bool is_passing = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+        error_format(error, is_passing ? ERROR_RESOURCES : ERROR_INPUT, "cannot read %s: %s", path, strerror(errno));
     }
     if (descriptor >= 0) {
         close(descriptor);

@@ -2,6 +2,7 @@
 
 #include "base/channel.h"
 #include "base/clock.h"
+#include "base/signals.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
 
@@ -230,7 +231,8 @@ bool process_succeeded(const Process *process)
 
 bool process_was_killed(const Process *process)
 {
-    return process->ended && WIFSIGNALED(process->status) && WTERMSIG(process->status) == SIGKILL;
+    return process->ended && WIFSIGNALED(process->status) &&
+           !signal_is_own_doing(WTERMSIG(process->status));
 }
 
 void process_describe_end(const Process *process, char *text, size_t size)

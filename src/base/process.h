@@ -50,7 +50,7 @@ bool process_wait(Process *process, double deadline);
 int process_exit_code(const Process *process);
 bool process_succeeded(const Process *process);
 
-/* Whether SIGKILL ended it, as when the system runs out of memory. */
+/* Whether it was ended from outside, as when the system runs out of memory: see signals.h. */
 bool process_was_killed(const Process *process);
 
 /* "exited with status 1", "was killed by SIGSEGV (Segmentation fault)". */

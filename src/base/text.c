@@ -30,6 +30,13 @@ void text_append(char *buffer, size_t size, const char *format, ...)
     va_end(arguments);
 }
 
+/* These reorder or break the line around them, so that a terminal shows other text than there is. */
+static bool is_layout_control(unsigned code)
+{
+    return code == 0x61c || code == 0x200e || code == 0x200f ||
+           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
 /* The length of the printable UTF-8 character at `at`, or 0. */
 static size_t character_length(const unsigned char *at)
 {
@@ -47,7 +54,8 @@ static size_t character_length(const unsigned char *at)
     }
     bool surrogate = code >= 0xd800 && code < 0xe000;
     bool leads = at[0] >= 0xc0 && at[0] < 0xf8;
-    return leads && code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+    bool valid = leads && code >= smallest[length] && code <= 0x10ffff && !surrogate;
+    return valid && !is_layout_control(code) ? length : 0;
 }
 
 void text_sanitize(char *buffer, size_t size)
@@ -114,6 +122,47 @@ const char *text_nearest(const char *word, const char *const *names, size_t coun
         }
     }
     return nearest;
+}
+
+bool text_is_plain(const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (*at < 0x80 && !isalnum(*at) && !strchr("_-+=./ ", *at)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+const char *text_escape(Arena *arena, const char *text, const char *special)
+{
+    char *escaped = arena_allocate(arena, 2 * strlen(text) + 1);
+    for (char *at = escaped; *text; *at++ = *text++) {
+        if (strchr(special, *text)) {
+            *at++ = '\\';
+        }
+    }
+    return escaped;
+}
+
+/* As with -D, the value ends with its line. The empty line is for a backslash at its end. */
+const char *text_of_macro(Arena *arena, const char *setting)
+{
+    int length = (int)strcspn(setting, "=\r\n");
+    const char *value = setting[length] == '=' ? setting + length + 1 : "1";
+    return arena_format(arena, "#define %.*s %.*s\n\n", length, setting,
+                        (int)strcspn(value, "\r\n"), value);
+}
+
+const char *text_placed_in(Arena *arena, const char *text, const char *path)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    text += text_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    char *name = arena_format(arena, "%s", text_escape(arena, path, "\"\\"));
+    for (char *line_end = name; (line_end = strpbrk(line_end, "\r\n"));) {
+        *line_end = '?';
+    }
+    return arena_format(arena, "#line 1 \"%s\"\n%s\n", name, text);
 }
 
 const char *shell_quote(Arena *arena, const char *word)

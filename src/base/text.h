@@ -10,12 +10,25 @@ void text_copy(char *buffer, size_t size, const char *text);
 void text_format(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3);
 void text_append(char *buffer, size_t size, const char *format, ...) PRINTF_LIKE(3);
 
-/* Terminates the buffer, and replaces invalid UTF-8 and control characters but newline by '?'. */
+/* Terminates the buffer. Invalid UTF-8, bidirectional controls, and other control characters but
+ * newline become '?'. */
 void text_sanitize(char *buffer, size_t size);
 
 bool text_equal(const char *left, const char *right);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+
+/* Whether it has no punctuation that a shell, or a list of values, could take for its own. */
+bool text_is_plain(const char *text);
+
+/* With a backslash before each of the `special` characters. */
+const char *text_escape(Arena *arena, const char *text, const char *special);
+
+/* For a C compiler: the line that stands for -DNAME or -DNAME=VALUE. */
+const char *text_of_macro(Arena *arena, const char *setting);
+
+/* Likewise: a source's text, after a line that makes messages name `path`. */
+const char *text_placed_in(Arena *arena, const char *text, const char *path);
 
 /* As one word for a shell. */
 const char *shell_quote(Arena *arena, const char *word);

@@ -14,7 +14,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { PAUSE_MICROSECONDS = 5000, EXIT_WRONG_CALL = 2 };
@@ -82,12 +81,6 @@ static bool start(Executor *executor, size_t slot, const Job *job, const Words *
     return process_start(&run->process, &options, error);
 }
 
-static bool ended_from_outside(const Process *process)
-{
-    int number = WIFSIGNALED(process->status) ? WTERMSIG(process->status) : 0;
-    return number == SIGKILL || number == SIGTERM || number == SIGINT || number == SIGHUP;
-}
-
 static json_t *read_result(Run *run)
 {
     json_t *result = json_load_file(result_path(run), 0, NULL);
@@ -103,7 +96,7 @@ static json_t *read_result(Run *run)
         return result_without_verdict(mistake ? mistake : output, ERROR_INPUT);
     }
     return result_without_verdict(arena_format(&run->arena, "kernvet %s: %s", end, output),
-                                  ended_from_outside(&run->process) ? ERROR_RESOURCES
+                                  process_was_killed(&run->process) ? ERROR_RESOURCES
                                                                     : ERROR_LIMIT);
 }
 

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <jansson.h>
+#include <signal.h>
 #include <sodium.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -90,6 +91,7 @@ static void open_standard_streams(void)
 int main(int count, char **arguments)
 {
     open_standard_streams();
+    signal(SIGXFSZ, SIG_IGN); /* a write that fails can be reported */
     if (count < 2) {
         print_usage(stderr);
         return EXIT_WRONG_CALL;

@@ -8,6 +8,7 @@
 #include "report/terminal.h"
 #include "runner/build.h"
 #include "runner/virtual.h"
+#include "sandbox/limits.h"
 #include "vgpu/model.h"
 
 #include <stdlib.h>
@@ -152,7 +153,7 @@ static int build_and_run(Arena *arena, const Settings *settings, const Parsed *p
     Build build = {0};
     VirtualGpu gpu = {0};
     Error error;
-    bool ready = build_start_program(&build, parsed->words[0], settings->extras.items,
+    bool ready = limits_suffice(&error) && build_start_program(&build, parsed->words[0], settings->extras.items,
                                      &settings->target, &error) &&
                  build_finish(&build, &error) && virtual_start(&gpu, &device, true, &error);
     int code = ready ? run_on(&gpu, arena, build.binary, parsed->rest) : cli_fail(&error);
@@ -179,7 +180,7 @@ int command_run(Arena *arena, char **arguments)
                 "there is no source file %s; the program's own arguments go after --",
                 parsed.words[i]);
         }
-        add_extra(&settings.extras, "", parsed.words[i]);
+        add_extra(&settings.extras, "", path_join(arena, current_folder(arena), parsed.words[i]));
     }
     *ARENA_PUSH(arena, settings.extras.items, settings.extras.count) = NULL;
     return build_and_run(arena, &settings, &parsed);

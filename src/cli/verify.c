@@ -9,6 +9,7 @@
 #include "report/recorded.h"
 #include "report/terminal.h"
 #include "runner/revision.h"
+#include "sandbox/limits.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -294,10 +295,10 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
     settings.options.plan = plan;
     Nursery nursery = nursery_inherit();
     settings.options.nursery = &nursery;
-    Problem problem;
+    Problem problem = {0};
     Revision revision = {0};
     Error error;
-    int code = problem_load_with(&problem, parsed.words[0], &settings.overrides, &error) &&
+    int code = limits_suffice(&error) && problem_load_with(&problem, parsed.words[0], &settings.overrides, &error) &&
                        resolve_baseline(&revision, &settings.options, &problem, &error)
                    ? verify_and_report(arena, arguments, &settings, &problem, result)
                    : fail_to_load(arena, arguments, &settings, &problem, &error);

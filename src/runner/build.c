@@ -8,6 +8,7 @@
 #include "runner/command.h"
 #include "runner/complaint.h"
 #include "runner/entry.h"
+#include "runner/nvcc_words.h"
 #include "runner/opencl_build.h"
 #include "runner/python_build.h"
 #include "runner/rights.h"
@@ -93,28 +94,39 @@ static const char *scratch_path(Build *build, const char *name)
     return path_join(&build->arena, build->sandbox.scratch, name);
 }
 
-/* `stubs` is one more source, or NULL. */
-static bool run_compiler(Build *build, const char *stubs, Error *error)
+static bool start_command(Build *build, Process *process, Words command, Error *error)
 {
     Arena *arena = &build->arena;
+    if (build->language == LANGUAGE_CUDA &&
+        !nvcc_make_plain(arena, build->sandbox.scratch, &command, error)) {
+        return false;
+    }
+    /* ccache's store is shared, so a confined compiler may not write to it. */
+    const char *setting = build->recipe ? "CCACHE_DISABLE=1"
+                                        : arena_format(arena, "TMPDIR=%s", build->sandbox.scratch);
+    ProcessOptions options = {.arguments = words_finish(arena, &command),
+                              .environment = (const char *const[]){setting, "LC_ALL=C", NULL}};
+    return build->recipe ? sandbox_start(&build->sandbox, process, &options, error)
+                         : process_start(process, &options, error);
+}
+
+/* `stubs` is one more source, or NULL. */
+static bool run_compiler(Build *build, const char *source, const char *stubs, Error *error)
+{
     build->argument_count = build->flag_count;
     if (stubs) {
         ADD(build, stubs);
     } else if (build->cacheable) {
         ADD(build, "-MD", "-MF", scratch_path(build, "rule"));
     }
-    ADD(build, "-o", scratch_path(build, "binary"), build->compiled);
+    ADD(build, "-o", scratch_path(build, "binary"), source);
     if (!build->is_part) {
         command_add_linked(build);
     }
-    *ARENA_PUSH(arena, build->arguments, build->argument_count) = NULL;
-    /* ccache's store is shared, so a confined compiler may not write to it. */
-    const char *setting = build->recipe ? "CCACHE_DISABLE=1"
-                                        : arena_format(arena, "TMPDIR=%s", build->sandbox.scratch);
-    ProcessOptions options = {.arguments = build->arguments,
-                              .environment = (const char *const[]){setting, "LC_ALL=C", NULL}};
-    return build->recipe ? sandbox_start(&build->sandbox, &build->process, &options, error)
-                         : process_start(&build->process, &options, error);
+    Words command = {0};
+    words_add_all(&build->arena, &command, (Words){build->arguments, build->argument_count});
+    process_stop(&build->process);
+    return start_command(build, &build->process, command, error);
 }
 
 static bool start_compiler(Build *build, Error *error)
@@ -144,7 +156,7 @@ static bool start_compiler(Build *build, Error *error)
     }
     return (!build->entry ||
             file_write(build->compiled, build->entry, strlen(build->entry), error)) &&
-           run_compiler(build, NULL, error);
+           run_compiler(build, build->compiled, NULL, error);
 }
 
 /* Returns the source's text, or NULL. */
@@ -274,8 +286,7 @@ bool build_start_program(Build *build, const char *source, const char *const *ex
     const char *runtime = cuda_runtime_path(arena, DEVICE_VIRTUAL);
     build->target = *target;
     command_add_cuda_flags(build, target);
-    ADD(build, "-Xlinker",
-        arena_format(arena, "--no-as-needed,%s,-rpath,%s", runtime, path_folder(arena, runtime)));
+    command_add_shared_library(build, runtime);
     bool cacheable = true;
     for (; *extras; extras++) {
         if (text_equal(*extras, "-lcuda") || text_equal(*extras, "-lcudart") ||
@@ -289,22 +300,21 @@ bool build_start_program(Build *build, const char *source, const char *const *ex
     return find_or_compile(build, cacheable, error);
 }
 
+static bool await_compiler(Build *build, Error *error)
+{
+    return process_wait(&build->process, clock_seconds() + COMPILE_SECONDS) ||
+           error_set(error, ERROR_LIMIT, "the compiler has not finished in %d s", COMPILE_SECONDS);
+}
+
 /* Whether the same command, with the same rights, compiles a source that has nothing in it. */
 static bool toolchain_works(Build *build)
 {
-    Arena *arena = &build->arena;
-    const char *empty = path_join(arena, build->sandbox.scratch,
-                                  build->language == LANGUAGE_CUDA ? "empty.cu" : "empty.c");
-    for (size_t i = 0; build->arguments[i]; i++) {
-        build->arguments[i] = build->arguments[i] == build->compiled ? empty : build->arguments[i];
-    }
-    ProcessOptions options = {.arguments = build->arguments,
-                              .environment = (const char *const[]){"CCACHE_DISABLE=1", NULL}};
+    const char *empty =
+        scratch_path(build, build->language == LANGUAGE_CUDA ? "empty.cu" : "empty.c");
+    const char *text = build->recipe ? "\n" : "int main() {}\n";
     Error ignored;
-    process_stop(&build->process);
-    return file_write(empty, "\n", 1, &ignored) &&
-           sandbox_start(&build->sandbox, &build->process, &options, &ignored) &&
-           process_wait(&build->process, clock_seconds() + COMPILE_SECONDS) &&
+    return file_write(empty, text, strlen(text), &ignored) &&
+           run_compiler(build, empty, NULL, &ignored) && await_compiler(build, &ignored) &&
            process_succeeded(&build->process);
 }
 
@@ -334,14 +344,30 @@ static const char *read_log(Build *build)
     return log;
 }
 
+/* Either this source crashes the compiler, or something keeps ending it. */
+static bool explain_death(Build *build, const char *log, Error *error)
+{
+    char end[128];
+    process_describe_end(&build->process, end, sizeof end);
+    bool is_ours = process_was_killed(&build->process) || !toolchain_works(build);
+    return error_set(error, is_ours ? ERROR_RESOURCES : ERROR_LIMIT, "the compiler %s%s%.600s", end,
+                     *log ? ": " : "", log);
+}
+
+static bool has_died(const Build *build, const char *log)
+{
+    return process_exit_code(&build->process) < 0 || complaint_tells_of_death(log);
+}
+
 static bool explain_failure(Build *build, Error *error)
 {
     const char *log = read_log(build);
-    if (process_was_killed(&build->process)) {
-        return error_set(error, ERROR_RESOURCES, "the compiler was killed");
+    if (has_died(build, log)) {
+        return explain_death(build, log, error);
     }
     if (MENTIONS(log, "No space left on device", "Disk quota exceeded", "File too large",
-                 "Cannot allocate memory", "out of memory", "memory exhausted", "Killed")) {
+                 "Too many open files", "Resource temporarily unavailable",
+                 "Cannot allocate memory", "out of memory", "memory exhausted")) {
         return explain_exhaustion(build, log, error);
     }
     if (build->recipe && build->recipe->libs.count > 0 && MENTIONS(log, "cannot find -l")) {
@@ -350,12 +376,6 @@ static bool explain_failure(Build *build, Error *error)
     bool may_be_denied = MENTIONS(log, "Permission denied", "Function not implemented",
                                   "cannot execute", "cannot find", "not found", "shared libraries");
     return (build->recipe && may_be_denied ? explain_denial : explain_log)(build, log, error);
-}
-
-static bool await_compiler(Build *build, Error *error)
-{
-    return process_wait(&build->process, clock_seconds() + COMPILE_SECONDS) ||
-           error_set(error, ERROR_LIMIT, "the compiler has not finished in %d s", COMPILE_SECONDS);
 }
 
 /* Only the linker knows which of a vendor's functions are referred to, so this compiles again. */
@@ -375,9 +395,30 @@ static bool supply_stubs(Build *build, Error *error)
     }
     const char *text = stubs_text(arena, &symbols, forbidden);
     const char *path = scratch_path(build, "stubs.c");
-    process_stop(&build->process);
-    return file_write(path, text, strlen(text), error) && run_compiler(build, path, error) &&
-           await_compiler(build, error);
+    return file_write(path, text, strlen(text), error) &&
+           run_compiler(build, build->compiled, path, error) && await_compiler(build, error);
+}
+
+static bool complete(Build *build, Error *error)
+{
+    return await_compiler(build, error) && supply_stubs(build, error);
+}
+
+/*
+ * A step of the compiler that was ended from outside shows only in words, which vary, and which a
+ * source can imitate. So a failure that points at no line of a source counts only if it repeats.
+ */
+static bool complete_or_repeat(Build *build, Error *error)
+{
+    if (!complete(build, error)) {
+        return false;
+    }
+    const char *log = read_log(build);
+    if (process_succeeded(&build->process) || process_was_killed(&build->process) ||
+        (complaint_has_place(&build->arena, log) && !has_died(build, log))) {
+        return true;
+    }
+    return run_compiler(build, build->compiled, NULL, error) && complete(build, error);
 }
 
 bool build_finish(Build *build, Error *error)
@@ -388,7 +429,7 @@ bool build_finish(Build *build, Error *error)
     if (build->binary) {
         return true;
     }
-    if (!await_compiler(build, error) || !supply_stubs(build, error)) {
+    if (!complete_or_repeat(build, error)) {
         return false;
     }
     if (!process_succeeded(&build->process)) {

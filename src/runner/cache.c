@@ -11,9 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { MAX_MANIFEST_BYTES = 1 << 24, HASH_LENGTH = sizeof(Hash) - 1 };
+enum { MAX_MANIFEST_BYTES = 1 << 24, MAX_BINARY_BYTES = 1 << 30, HASH_LENGTH = sizeof(Hash) - 1 };
 
 /* What is in the folder gets loaded and run, so it must be ours. */
 static const char *usable(Arena *arena, const char *folder, Error *error)
@@ -27,6 +28,14 @@ static const char *usable(Arena *arena, const char *folder, Error *error)
         access(real, W_OK) != 0) {
         error_format(error, ERROR_RESOURCES,
                      "the cache folder %s is not ours to write; set KERNVET_CACHE", folder);
+        return NULL;
+    }
+    struct statvfs disk;
+    if (statvfs(real, &disk) == 0 && (disk.f_flag & ST_NOEXEC)) {
+        error_format(error, ERROR_RESOURCES,
+                     "the cache folder %s is mounted noexec, so no code can run from it; set "
+                     "KERNVET_CACHE",
+                     folder);
         return NULL;
     }
     return arena_format(arena, "%s", real);
@@ -132,13 +141,27 @@ static bool list_sources(FILE *manifest, const char *rule, const char *scratch,
     return count > 0;
 }
 
+/* For a scratch folder on another file system. */
+static bool copy_in(const char *binary, const char *stored)
+{
+    Arena arena = {0};
+    Error ignored;
+    size_t size = 0;
+    const char *bytes = file_read(&arena, binary, MAX_BINARY_BYTES, &size, &ignored);
+    const char *partial = arena_format(&arena, "%s.%d", stored, getpid());
+    bool copied = bytes && file_write(partial, bytes, size, &ignored) &&
+                  chmod(partial, S_IRWXU) == 0 && rename(partial, stored) == 0;
+    arena_free(&arena);
+    return copied;
+}
+
 /* A sound copy stays: a worker of another run may have been granted that very inode. */
 static bool move_in(const char *binary, const char *stored, const Hash *hash)
 {
     Hash present;
     return renameat2(AT_FDCWD, binary, AT_FDCWD, stored, RENAME_NOREPLACE) == 0 ||
            (hash_file(stored, &present, &(Error){0}) && text_equal(present.text, hash->text)) ||
-           rename(binary, stored) == 0;
+           rename(binary, stored) == 0 || (errno == EXDEV && copy_in(binary, stored));
 }
 
 const char *cache_store(Arena *arena, const char *folder, const Hash *key, const char *binary,

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/symbols.h"
+#include "runner/nvcc_words.h"
 #include "sandbox/includes.h"
 
 void command_add(Build *build, const char *const *arguments)
@@ -55,13 +56,8 @@ static void add_for_host(Build *build, const char *flag)
     ADD(build, flag);
 }
 
-/* nvcc takes a bare comma for the start of another value. */
 static void add_valued(Build *build, const char *flag, const char *value)
 {
-    for (const char *comma = NULL; build->language == LANGUAGE_CUDA && (comma = strchr(value, ','));
-         value = comma + 1) {
-        flag = arena_format(&build->arena, "%s%.*s\\,", flag, (int)(comma - value), value);
-    }
     ADD(build, arena_format(&build->arena, "%s%s", flag, value));
 }
 
@@ -108,11 +104,18 @@ void command_add_recipe(Build *build)
     }
 }
 
-/* As an input, nvcc would judge it by its suffix. Without the quotes, it splits at spaces. */
+/* As an input, nvcc would judge it by its suffix. */
 static void add_for_linker(Build *build, const char *word)
 {
-    ADD(build, "-Xlinker",
-        build->language == LANGUAGE_CUDA ? arena_format(&build->arena, "\"%s\"", word) : word);
+    ADD(build, build->language == LANGUAGE_CUDA ? NVCC_LINKER_WORD : "-Xlinker", word);
+}
+
+void command_add_shared_library(Build *build, const char *path)
+{
+    add_for_linker(build, "--no-as-needed");
+    add_for_linker(build, path);
+    add_for_linker(build,
+                   arena_format(&build->arena, "-rpath=%s", path_folder(&build->arena, path)));
 }
 
 static void add_library(Build *build, const char *library)
@@ -127,10 +130,7 @@ static void add_library(Build *build, const char *library)
         ADD(build, library);
     } else if (!text_starts_with(path_name(library), "lib") ||
                !is_vendor_name(path_name(library) + strlen("lib"))) {
-        add_for_linker(build, "--no-as-needed");
-        add_for_linker(build, library);
-        add_for_linker(
-            build, arena_format(&build->arena, "-rpath=%s", path_folder(&build->arena, library)));
+        command_add_shared_library(build, library);
     }
 }
 

@@ -13,6 +13,9 @@ void command_add_c_flags(Build *build, const char *text);
 /* The macros, header folders and flags of the build's recipe. */
 void command_add_recipe(Build *build);
 
+/* Links it, whether or not it is used, and records where it lies. */
+void command_add_shared_library(Build *build, const char *path);
+
 /* The objects of the build's parts, and its recipe's libraries. They follow the source. */
 void command_add_linked(Build *build);
 

@@ -1,10 +1,13 @@
 #include "runner/complaint.h"
 
+#include "base/file.h"
 #include "base/symbols.h"
 #include "runner/entry.h"
 
 #include <stdlib.h>
 #include <sys/statvfs.h>
+
+enum { MAX_SOURCE_BYTES = 1 << 26 };
 
 /* With less room than this, a complaint of a full disk is believed. */
 #define AMPLE_DISK_BYTES (1ULL << 28)
@@ -45,23 +48,26 @@ bool complaint_mentions(const char *log, const char *const *phrases)
 bool explain_exhaustion(const Build *build, const char *log, Error *error)
 {
     struct statvfs disk;
-    bool full = statvfs(build->cache, &disk) == 0 &&
+    bool full = statvfs(build->sandbox.scratch, &disk) == 0 &&
                 ((uint64_t)disk.f_bavail * disk.f_frsize < AMPLE_DISK_BYTES ||
                  (disk.f_files > 0 && disk.f_favail < 64));
     return error_set(error, full ? ERROR_RESOURCES : ERROR_LIMIT,
                      "the compiler ran out of disk, memory or time: %.600s", log);
 }
 
-bool explain_log(Build *build, const char *log, Error *error)
+/* In the words of nvcc, of gcc and its linker, of clang, and of the shell between them. */
+bool complaint_tells_of_death(const char *log)
+{
+    return MENTIONS(log, "died due to signal", "signal terminated program",
+                    "terminated with signal", "failed due to signal", "internal compiler error",
+                    "Killed", "Terminated");
+}
+
+static bool read_first_error(Arena *arena, const char *log, Error *error)
 {
     static const char *const markers[] = {
         ": error: ", ": fatal error: ", ": catastrophic error: ", ": error #"};
-    char *rest = arena_format(&build->arena, "%s", log);
-    char *symbol = strstr(rest, UNLINKED_MARKER);
-    if (symbol) {
-        symbol += strlen(UNLINKED_MARKER);
-        return explain_missing_symbol(strsep(&symbol, "'"), error);
-    }
+    char *rest = arena_format(arena, "%s", log);
     for (char *line = NULL; (line = strsep(&rest, "\n"));) {
         for (size_t i = 0; i < COUNT_OF(markers); i++) {
             char *marker = strstr(line, markers[i]);
@@ -70,14 +76,70 @@ bool explain_log(Build *build, const char *log, Error *error)
                 error_format(error, ERROR_CANDIDATE, "does not compile: %s",
                              marker + strlen(markers[i]));
                 locate_compile_error(line, error);
-                if (build->entry && text_equal(error->file, build->compiled)) {
-                    entry_blame_call(&build->recipe->call, error);
-                }
-                return false;
+                return true;
             }
         }
     }
-    bool blames_source = strstr(log, "rror") && !strstr(log, "nvcc fatal");
-    return error_set(error, blames_source ? ERROR_CANDIDATE : ERROR_TOOLCHAIN, "%s: %.600s",
+    return false;
+}
+
+bool complaint_has_place(Arena *arena, const char *log)
+{
+    Error error;
+    return read_first_error(arena, log, &error) && error.line > 0;
+}
+
+/* The number of the first line that opens a Markdown code block, or 0. */
+static int line_of_fence(const char *text)
+{
+    for (int number = 1; *text; number++) {
+        text += strspn(text, " \xef\xbb\xbf");
+        if (text_starts_with(text, "```") || text_starts_with(text, "~~~")) {
+            return number;
+        }
+        text += strcspn(text, "\n");
+        text += *text == '\n';
+    }
+    return 0;
+}
+
+/* Of a file that is no plain source, a compiler names only the first character that it trips on. */
+static void name_wrapping(Build *build, Error *error)
+{
+    size_t size = 0;
+    const char *text =
+        file_read(&build->arena, build->real_source, MAX_SOURCE_BYTES, &size, &(Error){0});
+    if (!text || size < 2) {
+        return;
+    }
+    int fence = line_of_fence(text);
+    if (text_starts_with(text, "\xff\xfe") || text_starts_with(text, "\xfe\xff") ||
+        strlen(text) < 2) {
+        error_format(error, ERROR_CANDIDATE,
+                     "does not compile: the file is UTF-16 or UTF-32, which compilers do not "
+                     "read; save it as UTF-8");
+        error_locate(error, build->source, 0, 0);
+    } else if (fence > 0 && error->line <= fence) {
+        text_append(error->message, sizeof error->message,
+                    "\nline %d is a Markdown code fence; give only the code between the fences",
+                    fence);
+    }
+}
+
+bool explain_log(Build *build, const char *log, Error *error)
+{
+    char *symbol = strstr(arena_format(&build->arena, "%s", log), UNLINKED_MARKER);
+    if (symbol) {
+        symbol += strlen(UNLINKED_MARKER);
+        return explain_missing_symbol(strsep(&symbol, "'"), error);
+    }
+    if (!read_first_error(&build->arena, log, error)) {
+        bool blames_source = strstr(log, "rror") && !strstr(log, "nvcc fatal");
+        error_format(error, blames_source ? ERROR_CANDIDATE : ERROR_TOOLCHAIN, "%s: %.600s",
                      blames_source ? "does not compile" : "the compiler fails", log);
+    } else if (build->entry && text_equal(error->file, build->compiled)) {
+        entry_blame_call(&build->recipe->call, error);
+    }
+    name_wrapping(build, error);
+    return false;
 }

@@ -7,6 +7,12 @@
 bool complaint_mentions(const char *log, const char *const *phrases);
 #define MENTIONS(log, ...) complaint_mentions(log, (const char *const[]){__VA_ARGS__, NULL})
 
+/* Whether it says that a step of the compiler was ended by a signal. */
+bool complaint_tells_of_death(const char *log);
+
+/* Whether its first error lies at a line of some file. */
+bool complaint_has_place(Arena *arena, const char *log);
+
 bool explain_exhaustion(const Build *build, const char *log, Error *error);
 
 /* The first error, at its line. */

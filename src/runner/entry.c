@@ -59,14 +59,24 @@ static const char *declare_stream(const Problem *problem, Language language)
                                      : "void *stream = 0; (void)stream;";
 }
 
+/* A header's name has no escapes, but there are two kinds of bracket. */
+const char *entry_inclusion(Arena *arena, const char *source)
+{
+    if (!strpbrk(source, "\"\r\n")) {
+        return arena_format(arena, "#include \"%s\"\n", source);
+    }
+    return strpbrk(source, ">\r\n") ? NULL : arena_format(arena, "#include <%s>\n", source);
+}
+
 const char *entry_text(Arena *arena, const char *source, const Recipe *recipe, Language language,
                        Error *error)
 {
-    if (strpbrk(source, "\"\n")) {
-        error_format(error, ERROR_INPUT, "no #include can name a path that has a quote in it");
+    const char *inclusion = entry_inclusion(arena, source);
+    if (!inclusion) {
+        error_format(error, ERROR_INPUT,
+                     "no #include can name a path that has a line break, or both \" and >");
         return NULL;
     }
-    const char *inclusion = arena_format(arena, "#include \"%s\"\n", source);
     if (!recipe->call.text) {
         return inclusion;
     }

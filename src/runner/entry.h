@@ -5,7 +5,8 @@
 #include "problem/recipe.h"
 #include "runner/toolchain.h"
 
-/* `source` is an absolute path. NULL if no #include can name it. */
+/* `source` is an absolute path. Both return NULL if no #include can name it. */
+const char *entry_inclusion(Arena *arena, const char *source);
 const char *entry_text(Arena *arena, const char *source, const Recipe *recipe, Language language,
                        Error *error);
 

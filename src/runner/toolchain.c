@@ -98,7 +98,10 @@ static const char *ask(Arena *arena, const char *const *arguments, Error *error)
     char *answer = arena_allocate(arena, MAX_IDENTITY_BYTES);
     process_output(&process, false, answer, MAX_IDENTITY_BYTES);
     if (!process_succeeded(&process)) {
-        error_format(error, ERROR_TOOLCHAIN, "%s does not work: %.300s", arguments[0], answer);
+        char end[128];
+        process_describe_end(&process, end, sizeof end);
+        error_format(error, process_exit_code(&process) < 0 ? ERROR_RESOURCES : ERROR_TOOLCHAIN,
+                     "%s does not work: %.300s", arguments[0], *answer ? answer : end);
         answer = NULL;
     }
     process_stop(&process);

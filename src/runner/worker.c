@@ -17,6 +17,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -195,7 +196,6 @@ void worker_send(WorkerProcess *worker, const WorkerRequest *request)
     channel_send(worker->channel, request, sizeof *request, clock_seconds() + 1);
 }
 
-/* The sandbox does not let a worker send itself SIGKILL. */
 static void explain_death(WorkerProcess *worker, Error *error)
 {
     char end[128];
@@ -206,6 +206,10 @@ static void explain_death(WorkerProcess *worker, Error *error)
     if (process_was_killed(&worker->process)) {
         error_format(error, ERROR_RESOURCES,
                      "the worker %s from outside, perhaps for lack of memory", end);
+    } else if (WIFSIGNALED(worker->process.status) && WTERMSIG(worker->process.status) == SIGSYS) {
+        error_format(error, ERROR_CANDIDATE,
+                     "the process sent itself a signal to end or stop, or made a system call of "
+                     "another architecture");
     } else {
         error_format(error, ERROR_CANDIDATE, "the process %s instead of %s%s%s", end,
                      worker->stage == STAGE_OPENING ? "opening the device" : "returning",

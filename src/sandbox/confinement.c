@@ -1,6 +1,7 @@
 #include "sandbox/confinement.h"
 
 #include "sandbox/filter.h"
+#include "sandbox/limits.h"
 
 #include <linux/capability.h>
 #include <signal.h>
@@ -9,9 +10,6 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-/* Bounds what can be printed, too. */
-#define MAX_FILE_BYTES (1ULL << 28)
 
 /* A thread's stack and heap take addresses long before they take memory. */
 #define ADDRESSES_PER_CORE (1ULL << 30)
@@ -37,7 +35,7 @@ static bool set_limits(const Confinement *confinement)
 {
     bool reserves = confinement->reserves_addresses;
     signal(SIGXFSZ, SIG_IGN);
-    return (reserves || lower_limit(RLIMIT_FSIZE, MAX_FILE_BYTES)) &&
+    return (reserves || lower_limit(RLIMIT_FSIZE, SANDBOX_FILE_BYTES)) &&
            (!confinement->cpu_seconds || lower_limit(RLIMIT_CPU, confinement->cpu_seconds)) &&
            (reserves || SANITIZED || !confinement->memory_limit ||
             limit_memory(confinement->memory_limit));

@@ -1,6 +1,7 @@
 #include "sandbox/filter.h"
 
 #include "base/error.h"
+#include "base/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -127,12 +128,15 @@ static void allow_files(Filter *filter)
     allow_if(filter, CALL(fallocate), is(1, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE));
 }
 
-/* Never SIGKILL, so that a process which dies of it is known to have been killed from outside. */
+/* A signal that must only ever come from outside ends its sender too, but by SIGSYS. */
 static void allow_signals_to_itself(Filter *filter)
 {
     uint64_t self = (uint64_t)getpid();
-    for (uint64_t bit = 1; bit < NSIG / 2 + 1; bit *= 2) {
-        allow_if_both(filter, CALL(tgkill), is(0, self), has(2, bit, ~(uint64_t)SIGKILL & bit));
+    for (int number = 0; number < NSIG; number++) {
+        bool allowed = signal_is_own_doing(number) || signal_is_harmless(number);
+        uint32_t action = allowed ? SCMP_ACT_ALLOW : SCMP_ACT_KILL_PROCESS;
+        add(filter, action, CALL(tgkill), 2, (Test[]){is(0, self), is(2, (uint64_t)number)});
+        add(filter, action, CALL(kill), 2, (Test[]){is(0, self), is(1, (uint64_t)number)});
     }
 }
 

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -25,8 +26,15 @@ static const char *own_prefix(Arena *arena)
     return arena_format(arena, "scratch-%.8s-", hash_bytes(place, strlen(place)).text);
 }
 
+/* nvcc hands the names of its temporary files to a shell. */
+static const char *plain_parent(const char *parent)
+{
+    return text_is_plain(parent) ? parent : "/tmp";
+}
+
 const char *scratch_create(Arena *arena, const char *parent, Error *error)
 {
+    parent = plain_parent(parent);
     char *folder = arena_format(arena, "%s/%s%d-XXXXXX", parent, own_prefix(arena), getpid());
     if (!mkdtemp(folder)) {
         error_format(error, ERROR_RESOURCES, "cannot create a folder in %s: %s", parent,
@@ -54,11 +62,15 @@ void scratch_sweep(const char *parent)
 {
     Arena arena = {0};
     const char *prefix = own_prefix(&arena);
+    parent = plain_parent(parent);
     DIR *listing = opendir(parent);
     for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));) {
         bool is_local = text_starts_with(entry->d_name, prefix);
         pid_t owner = is_local ? (pid_t)strtol(entry->d_name + strlen(prefix), NULL, 10) : 0;
-        if (owner > 0 && has_ended(owner)) {
+        struct stat status;
+        if (owner > 0 && has_ended(owner) &&
+            fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            status.st_uid == geteuid()) {
             folder_remove(path_join(&arena, parent, entry->d_name));
         }
     }

@@ -4,7 +4,8 @@
 
 #include "base/arena.h"
 
-/* The caller removes it. NULL after an error. */
+/* Its path is plain text, so it lies in /tmp if the parent's is not. The caller removes it. NULL
+ * after an error. */
 const char *scratch_create(Arena *arena, const char *parent, Error *error);
 
 /* Removes those whose owner, on this machine, has ended. */

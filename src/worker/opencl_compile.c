@@ -5,6 +5,7 @@
 #include "worker/opencl_api.h"
 #include "worker/opencl_kernels.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,11 +25,13 @@ typedef struct {
     void *program;
 } Job;
 
-static void add_macro(Job *job, const char *setting)
+/* A driver splits its options at spaces, and may know no quotes. The folder stays open. */
+static void add_folder(Job *job, const char *folder)
 {
-    int length = (int)strcspn(setting, "=");
-    job->macros = arena_format(&job->arena, "%s#define %.*s %s\n", job->macros, length, setting,
-                               setting[length] ? setting + length + 1 : "1");
+    if (strchr(folder, ' ') || !text_is_plain(folder)) {
+        folder = arena_format(&job->arena, "/proc/self/fd/%d", open(folder, O_PATH));
+    }
+    job->options = arena_format(&job->arena, "%s -I%s", job->options, folder);
 }
 
 static void read_arguments(Job *job, char **arguments)
@@ -38,8 +41,11 @@ static void read_arguments(Job *job, char **arguments)
         if (text_starts_with(word, OPENCL_COMPILE_FLAG)) {
             job->device = (int)strtol(word + strlen(OPENCL_COMPILE_FLAG), NULL, 10);
         } else if (text_starts_with(word, "-D")) {
-            add_macro(job, word + 2);
-        } else if (text_starts_with(word, "-I") || text_starts_with(word, "-cl-")) {
+            job->macros = arena_format(&job->arena, "%s%s", job->macros,
+                                       text_of_macro(&job->arena, word + 2));
+        } else if (text_starts_with(word, "-I")) {
+            add_folder(job, word + 2);
+        } else if (text_starts_with(word, "-cl-")) {
             job->options = arena_format(&job->arena, "%s %s", job->options, word);
         } else if (text_equal(word, "-o") && arguments[1]) {
             job->binary = *++arguments;
@@ -49,17 +55,6 @@ static void read_arguments(Job *job, char **arguments)
             job->source = word;
         }
     }
-}
-
-static const char *escape(Arena *arena, const char *text, const char *special)
-{
-    char *escaped = arena_allocate(arena, 2 * strlen(text) + 1);
-    for (char *at = escaped; *text; *at++ = *text++) {
-        if (strchr(special, *text)) {
-            *at++ = '\\';
-        }
-    }
-    return escaped;
 }
 
 /* Drivers built on clang write either "FILE:LINE:COLUMN: error: " or "error: FILE:LINE:COLUMN: ".
@@ -98,7 +93,6 @@ static void print_log(Job *job)
 /* A driver gets text and not a file, so headers are found from the working folder. */
 static bool compile(Job *job, Error *error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     Arena *arena = &job->arena;
     OpenclApi *api = &job->api;
     const char *text = file_read(arena, job->source, MAX_SOURCE_BYTES, NULL, error);
@@ -108,9 +102,7 @@ static bool compile(Job *job, Error *error)
     if (chdir(path_folder(arena, job->source)) != 0) {
         return error_set(error, ERROR_TOOLCHAIN, "cannot enter the folder of %s", job->source);
     }
-    text += text_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
-    text = arena_format(arena, "%s#line 1 \"%s\"\n%s\n", job->macros,
-                        escape(arena, job->source, "\"\\"), text);
+    text = arena_format(arena, "%s%s", job->macros, text_placed_in(arena, text, job->source));
     int status = 0;
     job->program = api->clCreateProgramWithSource(api->context, 1, &text, NULL, &status);
     status = status ? status
@@ -176,7 +168,7 @@ static bool write_rule(Job *job, Error *error)
         if (!list_headers(arena, files.paths[i], &files)) {
             return true;
         }
-        rule = arena_format(arena, "%s %s", rule, escape(arena, files.paths[i], " #"));
+        rule = arena_format(arena, "%s %s", rule, text_escape(arena, files.paths[i], " #"));
     }
     return file_write(job->rule, rule, strlen(rule), error);
 }

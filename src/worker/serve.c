@@ -2,6 +2,7 @@
 
 #include "base/channel.h"
 #include "base/clock.h"
+#include "base/signals.h"
 #include "base/stopwatch.h"
 #include "base/symbols.h"
 #include "worker/backend.h"
@@ -45,6 +46,9 @@ static bool send_reply(const WorkerReply *reply)
 
 static void report_crash(const char *message, const siginfo_t *information)
 {
+    if (signal_came_from_outside(information)) {
+        return;
+    }
     WorkerReply reply = {.error.kind = ERROR_CANDIDATE,
                          .crash_address = (uintptr_t)information->si_addr};
     memcpy(reply.error.message, message, strlen(message) + 1);
@@ -66,9 +70,33 @@ static void report_kernel_crash(int number, siginfo_t *information, void *contex
     report_crash("a kernel crashes with a segmentation fault", information);
 }
 
+static void die_if_own_doing(int number, siginfo_t *information, void *context)
+{
+    (void)context;
+    if (!signal_came_from_outside(information)) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+/* Python and drivers have handlers that would turn a signal from outside into an error. */
 static void catch_crashes(void (*report)(int, siginfo_t *, void *))
 {
-    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = report, .sa_flags = SA_SIGINFO}, NULL);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action = {0};
+        if (sigaction(number, NULL, &action) != 0 || action.sa_handler == SIG_IGN) {
+            continue;
+        }
+        /* PoCL steps over a division by zero, which OpenCL allows. */
+        bool is_handled = action.sa_handler != SIG_DFL;
+        if (number == SIGSEGV || (signal_is_own_doing(number) && !is_handled)) {
+            action = (struct sigaction){.sa_flags = SA_SIGINFO | SA_RESTART};
+            action.sa_sigaction = number == SIGSEGV ? report : die_if_own_doing;
+            sigaction(number, &action, NULL);
+        } else if (!signal_is_own_doing(number) && !signal_is_harmless(number)) {
+            signal(number, SIG_DFL);
+        }
+    }
 }
 
 /* A missing symbol may be in a library of the device's vendor, which gets one chance. */

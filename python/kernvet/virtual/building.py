@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from kernvet.errors import MissingTool
 from kernvet.virtual import thin_headers, toolchain, vendor_stubs
 from kernvet.virtual.complaints import Complaint
-from kernvet.virtual.sources import INCLUDE, Extension, Unit
+from kernvet.virtual.sources import INCLUDE, Extension, Unit, line_name
 
 if TYPE_CHECKING:
     from kernvet.virtual import Setting
@@ -36,6 +36,8 @@ DROPPED_FLAG = re.compile(r"-G|--device-debug|-lineinfo|--generate-line-info|--?
 ANSWERED_LIBRARY = re.compile(
     rf"-l(cuda|cudart\w*|c10_cuda|torch_cuda|{vendor_stubs.VENDOR_NAME.pattern})"
 )
+# As text_is_plain in src/base/text.h. nvcc hands paths to a shell: see src/runner/nvcc_words.h.
+PLAIN = re.compile(r"[-+=./ \w\x80-\U0010ffff]*")
 
 
 class NeedsStock(Exception):
@@ -43,6 +45,10 @@ class NeedsStock(Exception):
 
     def __init__(self, unit: Unit | None) -> None:
         self.unit = unit
+
+
+def is_plain(path: Path) -> bool:
+    return bool(PLAIN.fullmatch(f"{path}{path.resolve() if path.is_absolute() else ''}"))
 
 
 def without_target(flags: list[str]) -> Iterator[str]:
@@ -70,7 +76,29 @@ class Build:
             extension.is_python_module and all(map(thin_headers.cover, texts))
         )
         self.own_files = {str(unit.path) for unit in extension.units}
-        self.own_files.update(re.findall(r'^#line \d+ "(.*)"', "\n".join(texts), re.MULTILINE))
+        named = re.findall(r'^#line \d+ "(.*)"', "\n".join(texts), re.MULTILINE)
+        self.own_files.update(re.sub(r"\\(.)", r"\1", name) for name in named)
+
+    def write(self, name: str | Path, text: str) -> None:
+        (self.folder / name).write_text(text, encoding="utf-8", errors="surrogateescape")
+
+    def run_twice(self, command: list[str]) -> subprocess.CompletedProcess[str]:
+        """A failure at no line of a source counts only if it repeats: a step may have been ended."""
+        run = self.run(command)
+        if run.returncode != 0 and not Complaint.read(run.stderr + run.stdout).file:
+            run = self.run(command)
+        if run.returncode < 0:
+            raise MemoryError(f"the compiler was killed by signal {-run.returncode}")
+        return run
+
+    def past_the_shell(self, flags: list[str]) -> list[str]:
+        """Flags for nvcc's host compiler, which reads them from a file if they are not plain."""
+        if all(map(PLAIN.fullmatch, flags)) and not flags[0].startswith("-iquote"):
+            return flags
+        text = "\n".join(re.sub(r"""[\s'"\\]""", r"\\\g<0>", flag) for flag in flags)
+        name = hashlib.sha256(ascii(text).encode()).hexdigest()[:16] + ".rsp"
+        self.write(name, text)
+        return ["-Xcompiler", f"@{name}"]
 
     def run(self, command: list[str]) -> subprocess.CompletedProcess[str]:
         settings = os.environ | {"LC_ALL": "C", "TMPDIR": "."}
@@ -98,19 +126,21 @@ class Build:
         common = [
             f"-DTORCH_EXTENSION_NAME={extension.name}",
             *("-DTORCH_API_INCLUDE_EXTENSION_H", "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", "-w"),
-            *(f"-I{folder}" for folder in extension.include_folders),
-            *toolchain.compile_flags(),
+            toolchain.standard_flag(),
+            toolchain.abi_flag(),
         ]
+        folders = [f"-I{folder}" for folder in extension.include_folders] + toolchain.header_flags()
         if not unit.is_cuda:
             toolkit = (f"-idirafter{folder}" for folder in self.toolkit_headers())
             flags = (flag for flag in extension.host_flags if not DROPPED_FLAG.fullmatch(flag))
-            return [toolchain.host_compiler(), "-fPIC", *common, *toolkit, *flags]
+            return [toolchain.host_compiler(), "-fPIC", *common, *folders, *toolkit, *flags]
         if not self.setting.nvcc:
             raise MissingTool("nvcc was not found: put it on PATH, or set KERNVET_NVCC")
         number = self.setting.architecture
         target = f"compute_{number}{'a' if number == 90 else ''}"
         return [
             *(str(self.setting.nvcc), "-x", "cu", "-Xcompiler", "-fPIC", *common),
+            *self.past_the_shell(folders),
             *("-gencode", f"arch={target},code={target}", "-lineinfo", "--no-compress"),
             *PYTORCH_NVCC_FLAGS,
             *without_target(extension.cuda_flags),
@@ -135,13 +165,18 @@ class Build:
         return complaint.error(self.own_files)
 
     def compile(self, unit: Unit, stem: str) -> str:
-        if not unit.path.is_absolute():
-            (self.folder / unit.path).write_text(unit.text, encoding="utf-8")
         program, *flags = self.compiler(unit)
+        source = unit.path
+        if not source.is_absolute():
+            self.write(source, unit.text)
+        elif unit.is_cuda and not is_plain(source):
+            flags += self.past_the_shell([f"-iquote{source.parent}"])
+            source = Path(f"{stem}.cu")
+            self.write(source, f"#line 1 {line_name(unit.path)}\n{unit.text}")
         if self.route == THIN:
             thin_headers.write(self.folder / stem, self.extension.text_of(unit))
             flags.insert(0, f"-I{stem}")
-        run = self.run([program, *flags, "-c", str(unit.path), "-o", f"{stem}.o"])
+        run = self.run_twice([program, *flags, "-c", str(source), "-o", f"{stem}.o"])
         if run.returncode != 0:
             raise self.complain(run.stderr + run.stdout, unit)
         return f"{stem}.o"
@@ -165,7 +200,7 @@ class Build:
             *toolchain.link_flags(*libraries),
             *(flag for flag in self.extension.link_flags if not ANSWERED_LIBRARY.fullmatch(flag)),
         ]
-        run = self.run(command)
+        run = self.run_twice(command)
         if run.returncode != 0:
             raise self.complain(run.stderr, None)
         (self.folder / partial).replace(self.library)

@@ -19,7 +19,8 @@ LOCATED = re.compile(
 )
 UNLOCATED = re.compile(r"^.*(error|fatal|multiple definition|cannot find).*", re.MULTILINE)
 EXHAUSTION = re.compile(
-    r"^\S.*(No space left on device|memory exhausted|out of memory|Killed|File size limit)",
+    r"^\S.*(No space left on device|memory exhausted|out of memory|Killed|File size limit"
+    r"|Too many open files|died due to signal|signal terminated program|terminated with signal)",
     re.MULTILINE,
 )
 MISSING_FILE = re.compile(r"(\S+): No such file or directory")
@@ -79,7 +80,7 @@ class Complaint:
 
     def error(self, own_files: set[str]) -> Exception:
         if exhausted := EXHAUSTION.search(self.log):
-            return MemoryError(f"the compiler ran out of disk or memory: {exhausted[0]}")
+            return MemoryError(f"the compiler was ended, or ran out of disk or memory: {exhausted[0]}")
         missing = MISSING_FILE.match(self.message)
         if missing and TOOLKIT_HEADER.match(missing[1]):
             return MissingTool(f"it needs the header {missing[1]}, which is not installed")

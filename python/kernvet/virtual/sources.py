@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,6 +63,11 @@ def find_lines(lines: Sequence[str], origin: Sequence[str]) -> dict[int, int]:
     }
 
 
+def line_name(path: Path) -> str:
+    """As a #line directive spells it."""
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", re.sub(r"[\r\n]", "?", str(path))) + '"'
+
+
 def with_origin(text: str, origin: Path | None) -> str:
     """Adds #line directives, so that errors and faults name a line of the Python file."""
     if origin is None or 'R"' in text:  # a directive would become part of a raw string
@@ -73,7 +77,7 @@ def with_origin(text: str, origin: Path | None) -> str:
     if len(lines) == 1 and text:  # a short source shares its line with Python code
         places = [at for at, line in enumerate(origin_lines, 1) if text in line]
         numbers = {0: places[0]} if places else {}
-    name = json.dumps(str(origin), ensure_ascii=False)
+    name = line_name(origin)
     marked: list[str] = []
     expected = None
     for index, line in enumerate(lines):

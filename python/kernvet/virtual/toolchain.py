@@ -49,14 +49,18 @@ def standard_flag() -> str:
     return "-std=c++20" if "'-std=c++20'" in text else "-std=c++17"
 
 
-def compile_flags() -> list[str]:
+def abi_flag() -> str:
+    return f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"
+
+
+def header_flags() -> list[str]:
     headers = torch_headers()
     folders = [headers, headers / "torch/csrc/api/include", sysconfig.get_path("include")]
-    return [
-        standard_flag(),
-        f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
-        *(word for folder in folders for word in ("-isystem", str(folder))),
-    ]
+    return [word for folder in folders for word in ("-isystem", str(folder))]
+
+
+def compile_flags() -> list[str]:
+    return [standard_flag(), abi_flag(), *header_flags()]
 
 
 def link_flags(*libraries: str) -> list[str]:
