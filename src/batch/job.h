@@ -3,6 +3,7 @@
 #define KERNVET_BATCH_JOB_H
 
 #include "base/arena.h"
+#include "base/hash.h"
 #include "problem/recipe.h"
 
 #include <jansson.h>
@@ -19,6 +20,7 @@ typedef struct {
     const char *source; /* in place of a file, which `candidate` then only names */
     Words files;        /* more to send along to a cluster */
     Words flags;
+    Hash fingerprint; /* when it began */
     JobStage stage;
     int gpu;
     bool retried;

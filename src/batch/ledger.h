@@ -2,7 +2,7 @@
 #ifndef KERNVET_BATCH_LEDGER_H
 #define KERNVET_BATCH_LEDGER_H
 
-#include "base/error.h"
+#include "base/hash.h"
 
 #include <jansson.h>
 
@@ -26,13 +26,22 @@ typedef struct {
 typedef struct {
     const char *path;
     int file;
-    json_t *done; /* ids */
+    json_t *done; /* ids, with their fingerprints */
     Tally tally;
+    size_t replaced; /* lines that no longer stood for their jobs */
 } Ledger;
 
-/* Locks the file and reads what it has. Close it whether or not this succeeds. */
+/* Locks the file, whose path is absolute, and reads it. Close it whether or not this succeeds. */
 bool ledger_open(Ledger *ledger, const char *path, Error *error);
-bool ledger_add(Ledger *ledger, json_t *id, json_t *result, Error *error);
+bool ledger_add(Ledger *ledger, json_t *id, const Hash *fingerprint, json_t *result, Error *error);
+
+/* Whether the line that an id has is for the job with this fingerprint. */
+bool ledger_stands_for(const Ledger *ledger, const json_t *id, const Hash *fingerprint);
+
+/* Moves the lines of a set of ids to the end of a file whose name has this suffix. */
+#define REPLACED_SUFFIX ".replaced"
+bool ledger_set_aside(Ledger *ledger, const json_t *ids, Error *error);
+
 void ledger_close(Ledger *ledger);
 
 #endif

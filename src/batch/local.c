@@ -16,7 +16,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PAUSE_MICROSECONDS = 5000, EXIT_WRONG_CALL = 2 };
+enum { PAUSE_MICROSECONDS = 5000 };
 
 typedef struct {
     Arena arena;
@@ -74,9 +74,9 @@ static bool start(Executor *executor, size_t slot, const Job *job, const Words *
     bool is_one_of_many = job->stage == STAGE_GATE && !getenv("KERNVET_THREADS");
     open_nursery(local, job);
     ProcessOptions options = {.arguments = command.items};
-    const char *settings[4] = {"KERNVET_HISTORY=off"};
-    settings[1] = is_one_of_many ? "KERNVET_THREADS=1" : NULL;
-    settings[1 + is_one_of_many] = nursery_bequeath(&local->nursery, &run->arena, &options);
+    const char *settings[5] = {"KERNVET_HISTORY=off", child_news_setting(&run->arena, run->folder)};
+    settings[2] = is_one_of_many ? "KERNVET_THREADS=1" : NULL;
+    settings[2 + is_one_of_many] = nursery_bequeath(&local->nursery, &run->arena, &options);
     options.environment = settings;
     return process_start(&run->process, &options, error);
 }
@@ -91,9 +91,10 @@ static json_t *read_result(Run *run)
     char end[128];
     process_output(&run->process, true, output, sizeof output);
     process_describe_end(&run->process, end, sizeof end);
-    if (process_exit_code(&run->process) == EXIT_WRONG_CALL) {
-        const char *mistake = child_error(output);
-        return result_without_verdict(mistake ? mistake : output, ERROR_INPUT);
+    ChildNews news = child_news(run->folder);
+    if (news.error.kind != ERROR_NONE) {
+        return result_without_verdict(child_describe_error(&run->arena, &news.error),
+                                      news.error.kind);
     }
     return result_without_verdict(arena_format(&run->arena, "kernvet %s: %s", end, output),
                                   process_was_killed(&run->process) ? ERROR_RESOURCES

@@ -20,14 +20,14 @@ static Hash hash_id(const json_t *id)
     return hash;
 }
 
-bool id_set_has(const json_t *set, const json_t *id)
+json_t *id_set_get(const json_t *set, const json_t *id)
 {
-    return json_object_get(set, hash_id(id).text) != NULL;
+    return json_object_get(set, hash_id(id).text);
 }
 
-bool id_set_add(json_t *set, const json_t *id)
+bool id_set_add(json_t *set, const json_t *id, json_t *value)
 {
-    return !id_set_has(set, id) && json_object_set_new(set, hash_id(id).text, json_null()) == 0;
+    return !id_set_get(set, id) && json_object_set(set, hash_id(id).text, value) == 0;
 }
 
 /* As PowerShell saves it. */
@@ -130,7 +130,7 @@ static Job *read_job(Manifest *manifest)
 Job *manifest_next(Manifest *manifest)
 {
     for (Job *job = NULL; (job = read_job(manifest)); job_free(job)) {
-        if (!id_set_add(manifest->seen, job->id)) {
+        if (!id_set_add(manifest->seen, job->id, json_null())) {
             job_disown_id(job, manifest->line_number, "an earlier line has the same \"id\"");
         }
         if (manifest->job_number++ % manifest->shard_count == manifest->shard) {

@@ -24,9 +24,11 @@ Job *manifest_next(Manifest *manifest);
 void manifest_rewind(Manifest *manifest);
 void manifest_close(Manifest *manifest);
 
-/* Adds an id to a set, which is a JSON object. False if it was there. */
-bool id_set_add(json_t *set, const json_t *id);
-bool id_set_has(const json_t *set, const json_t *id);
+/* Adds an id, with a value, to a set, which is a JSON object. False if it was there. */
+bool id_set_add(json_t *set, const json_t *id, json_t *value);
+
+/* The id's value, or NULL if it is not there. */
+json_t *id_set_get(const json_t *set, const json_t *id);
 
 /* run_folder.c: writes a manifest's lines for a KernelBench run folder. */
 bool run_folder_list(FILE *lines, const char *folder, const char *problems, Error *error);

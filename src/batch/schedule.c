@@ -1,6 +1,7 @@
 #include "batch/schedule.h"
 
 #include "base/text.h"
+#include "batch/fingerprint.h"
 #include "report/fields.h"
 #include "report/no_verdict.h"
 
@@ -64,38 +65,45 @@ static bool start(Schedule *schedule, Job *job)
     return schedule->executor->start(schedule->executor, slot, job, &flags, schedule->error);
 }
 
-/* Takes both. */
+/* Takes both. If a file changed meanwhile, nobody knows which version the result is for. */
 static bool finish(Schedule *schedule, Job *job, json_t *result)
 {
-    bool written = ledger_add(schedule->batch->ledger, job->id, result, schedule->error);
+    bool has_changed = !text_equal(job_fingerprint(job).text, job->fingerprint.text);
+    bool written = ledger_add(schedule->batch->ledger, job->id,
+                              has_changed ? &(Hash){0} : &job->fingerprint, result, schedule->error);
     schedule->done++;
     json_decref(result);
     job_free(job);
     return written;
 }
 
-static Job *next_undone(const Batch *batch)
+/* With the flags that all jobs have before its own. */
+static Job *next_job(const Batch *batch)
 {
-    Job *job = NULL;
-    while ((job = manifest_next(batch->manifest)) && id_set_has(batch->ledger->done, job->id)) {
-        job_free(job);
+    Job *job = manifest_next(batch->manifest);
+    if (job) {
+        Words own = job->flags;
+        job->flags = (Words){0};
+        words_add_all(&job->arena, &job->flags, batch->flags);
+        words_add_all(&job->arena, &job->flags, own);
     }
     return job;
 }
 
 static bool start_next_gate(Schedule *schedule)
 {
-    const Words *common = &schedule->batch->flags;
-    Job *job = next_undone(schedule->batch);
-    schedule->is_read = !job;
-    if (!job || job->fault) {
-        return !job || finish(schedule, job, result_without_verdict(job->fault, ERROR_INPUT));
+    const Batch *batch = schedule->batch;
+    Job *job = NULL;
+    while ((job = next_job(batch)) && id_set_get(batch->ledger->done, job->id)) {
+        job_free(job);
     }
-    Words own = job->flags;
-    job->flags = (Words){0};
-    for (size_t i = 0; i < common->count + own.count; i++) {
-        words_add(&job->arena, &job->flags,
-                  i < common->count ? common->items[i] : own.items[i - common->count]);
+    schedule->is_read = !job;
+    if (!job) {
+        return true;
+    }
+    job->fingerprint = job_fingerprint(job);
+    if (job->fault) {
+        return finish(schedule, job, result_without_verdict(job->fault, ERROR_INPUT));
     }
     return start(schedule, job);
 }
@@ -206,14 +214,27 @@ static bool collect(Schedule *schedule)
     return advance(schedule, job, result);
 }
 
-static size_t count_undone(const Batch *batch)
+/* Counts the jobs to do, and takes out the lines of those that have changed. */
+static bool take_stock(Schedule *schedule)
 {
-    size_t count = 0;
-    for (Job *job = NULL; (job = next_undone(batch)); job_free(job)) {
-        count++;
+    const Batch *batch = schedule->batch;
+    json_t *changed = json_object();
+    for (Job *job = NULL; (job = next_job(batch)); job_free(job)) {
+        if (!id_set_get(batch->ledger->done, job->id)) {
+            schedule->total++;
+            continue;
+        }
+        Hash fingerprint = job_fingerprint(job);
+        if (!ledger_stands_for(batch->ledger, job->id, &fingerprint)) {
+            schedule->total++;
+            id_set_add(changed, job->id, json_null());
+        }
     }
     manifest_rewind(batch->manifest);
-    return count;
+    bool is_ready = json_object_size(changed) == 0 ||
+                    ledger_set_aside(batch->ledger, changed, schedule->error);
+    json_decref(changed);
+    return is_ready;
 }
 
 bool batch_run(const Batch *batch, Error *error)
@@ -224,9 +245,8 @@ bool batch_run(const Batch *batch, Error *error)
                          .executor = batch->executor,
                          .running = ARENA_NEW(&arena, Job *, slots),
                          .waiting = ARENA_NEW(&arena, Job *, WAITING_LIMIT + slots),
-                         .total = count_undone(batch),
                          .error = error};
-    bool going = true;
+    bool going = take_stock(&schedule);
     while (going && (!schedule.is_read || schedule.running_count + schedule.waiting_count > 0)) {
         going = fill_slots(&schedule) && collect(&schedule);
     }

@@ -55,7 +55,8 @@ static const Flag flags[] = {
 static const Syntax syntax = {
     "usage: kernvet batch MANIFEST.jsonl --out RESULTS.jsonl [flags] [-- flags of verify]\n\n"
     "Each line of MANIFEST is {\"id\": ..., \"problem\": ..., \"candidate\": ...}; or it is a\n"
-    "KernelBench run folder. The same command again goes on where it stopped.\n"
+    "KernelBench run folder. The same command again goes on where it stopped,\n"
+    "and runs a job anew if its candidate, problem or flags have changed.\n"
     "Exits 0 once every job has its line, whatever the verdicts.",
     flags, COUNT_OF(flags)};
 
@@ -128,7 +129,7 @@ static bool enter_folder(Arena *arena, const char *manifest, Error *error)
 static bool run(Arena *arena, Settings *settings, const char *manifest, Batch *batch, Error *error)
 {
     if (!manifest_open(batch->manifest, manifest, settings->problems, error) ||
-        !ledger_open(batch->ledger, settings->out, error) ||
+        !ledger_open(batch->ledger, path_join(arena, current_folder(arena), settings->out), error) ||
         !enter_folder(arena, manifest, error)) {
         return false;
     }
@@ -146,6 +147,12 @@ static bool run(Arena *arena, Settings *settings, const char *manifest, Batch *b
     batch->context = NULL;
     batch->executor->close(batch->executor);
     fputs(display.is_terminal ? "\r\033[K" : "", stderr);
+    if (batch->ledger->replaced > 0) {
+        fprintf(stderr,
+                "%zu lines were for another candidate, problem or flags; they are now in the "
+                "file that ends in " REPLACED_SUFFIX "\n",
+                batch->ledger->replaced);
+    }
     print_summary(&batch->ledger->tally);
     return finished;
 }

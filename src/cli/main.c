@@ -1,6 +1,7 @@
 /* kernvet: picks the command. */
 #include "cli/cli.h"
 
+#include "base/child.h"
 #include "base/text.h"
 #include "report/terminal.h"
 
@@ -37,6 +38,7 @@ int cli_fail(const Error *error)
 {
     Terminal terminal = terminal_open(stderr);
     terminal_error(&terminal, "error", error);
+    child_tell(&(ChildNews){.error = *error});
     return error->kind == ERROR_INPUT       ? EXIT_WRONG_CALL
            : error->kind == ERROR_CANDIDATE ? EXIT_REJECTED
                                             : EXIT_UNDECIDED;

@@ -1,6 +1,7 @@
 /* kernvet verify */
 #include "cli/cli.h"
 
+#include "base/child.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "history/history.h"
@@ -119,7 +120,7 @@ static const Flag flags[] = {
     {"--budget", "SECONDS", "how long timing may go on (default 10)", read_seconds, OPTION(budget)},
     {"--warm", NULL, "time with the inputs in the cache, and no flush of a GPU's L2", read_switch,
      OPTION(warm_cache)},
-    {"--timeout", "SECONDS", "the limit on one call (default: 15, and more for large shapes)",
+    {"--timeout", "SECONDS", "the limit on one call's own time (default: 15, and more for large shapes)",
      read_seconds, OPTION(timeout)},
     {"--memory", "SIZE", "the limit on the candidate's memory, such as 512M (default 8G)",
      read_bytes, OPTION(memory_limit)},
@@ -197,6 +198,12 @@ static bool check_save_folder(const char *folder, Error *error)
            error_set(error, ERROR_INPUT, "--save cannot write to %s", folder);
 }
 
+static void show_and_tell(void *terminal, const Result *result, CheckId check)
+{
+    terminal_progress(terminal).finished(terminal, result, check);
+    child_tell(&(ChildNews){.checks_done = 1});
+}
+
 static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
                              const Problem *problem, Result *result)
 {
@@ -209,6 +216,7 @@ static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
     terminal.again = command_again(arena, &invocation.arguments, options->seed);
     terminal.save_folder = options->save_folder;
     options->progress = terminal_progress(&terminal);
+    options->progress.finished = show_and_tell;
     options->lines = settings->counts ? ARENA_NEW(arena, LineCounts, MAX_LINES) : NULL;
     Error error;
     if (!check_output_path(arena, settings->json, problem, options, &error) ||

@@ -28,28 +28,9 @@ bool call_start(Call *call, char **verify_flags, Error *error)
     }
     words_add(arena, &command, NULL);
     call->reported_at = 0;
-    return process_start(&call->process, &(ProcessOptions){.arguments = command.items}, error);
-}
-
-/* The child prints a line as each check ends: a symbol, a space, and the check's name. */
-static size_t count_checks_done(const Call *call)
-{
-    char log[LOG_BYTES];
-    process_output(&call->process, true, log, sizeof log);
-    size_t done = call->checks_done;
-    char *rest = NULL;
-    for (char *line = strtok_r(log, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        size_t symbol = strcspn(line, " ");
-        if (symbol == 0 || symbol > strlen("✓") || !line[symbol]) {
-            continue;
-        }
-        char *name = line + symbol + 1;
-        name[strcspn(name, " ")] = '\0';
-        for (size_t check = done; check < CHECK_COUNT; check++) {
-            done = text_equal(name, check_name((CheckId)check)) ? check + 1 : done;
-        }
-    }
-    return done;
+    const char *settings[] = {child_news_setting(arena, call->folder), NULL};
+    ProcessOptions options = {.arguments = command.items, .environment = settings};
+    return process_start(&call->process, &options, error);
 }
 
 json_t *call_progress(Call *call)
@@ -59,7 +40,7 @@ json_t *call_progress(Call *call)
         return NULL;
     }
     bool counted = call->process.id != 0 && call->tool >= TOOL_VERIFY;
-    size_t done = counted ? count_checks_done(call) : 0;
+    size_t done = counted ? child_news(call->folder).checks_done : 0;
     if (done == call->checks_done && clock_seconds() < call->reported_at + HEARTBEAT_SECONDS) {
         return NULL;
     }
@@ -105,13 +86,15 @@ static char *without_folder(Call *call, const char *answer)
 
 static const char *explain_end(Call *call)
 {
+    ChildNews news = child_news(call->folder);
+    if (news.error.kind != ERROR_NONE) {
+        return child_describe_error(&call->arena, &news.error);
+    }
     char log[ERROR_BYTES];
-    process_output(&call->process, true, log, sizeof log);
-    const char *start = child_error(log);
     char end[128];
+    process_output(&call->process, true, log, sizeof log);
     process_describe_end(&call->process, end, sizeof end);
-    return start ? arena_format(&call->arena, "%s", start)
-                 : arena_format(&call->arena, "no verdict: kernvet %s\n%s", end, log);
+    return arena_format(&call->arena, "no verdict: kernvet %s\n%s", end, log);
 }
 
 json_t *call_result(Call *call)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "history/database.h"
 #include "history/record.h"
+#include "judge/result.h"
 #include "optimize/capture.h"
 #include "optimize/secrets.h"
 #include "sandbox/includes.h"
@@ -35,8 +36,9 @@ const char *verifier_shorten(const Verifier *verifier, const char *message)
 static bool run_child(Verifier *verifier, Words arguments, Captured *captured, Error *error)
 {
     words_add(verifier->arena, &arguments, NULL);
+    const char *news = child_news_setting(verifier->arena, verifier->folder);
     CaptureRequest request = {.arguments = arguments.items,
-                              .environment = (const char *const[]){HISTORY_VARIABLE "=off", NULL},
+                              .environment = (const char *const[]){HISTORY_VARIABLE "=off", news, NULL},
                               .input = "",
                               .deadline = NO_DEADLINE,
                               .limit = MAX_OUTPUT_BYTES,
@@ -44,14 +46,23 @@ static bool run_child(Verifier *verifier, Words arguments, Captured *captured, E
     return capture_program(verifier->arena, &request, &verifier->watch, captured, error);
 }
 
-/* The error among the lines that verify printed. */
 static const char *trouble_of(Verifier *verifier, const Captured *captured)
 {
-    const char *line = child_error(captured->message);
-    if (!line) {
+    Error error = child_news(verifier->folder).error;
+    if (error.kind == ERROR_NONE) {
         return arena_format(verifier->arena, "kernvet verify %s", captured->ending);
     }
-    return verifier_shorten(verifier, replace_every(verifier->arena, line, "kernvet: error: ", ""));
+    return verifier_shorten(verifier, *error.file ? child_describe_error(verifier->arena, &error)
+                                                  : error.message);
+}
+
+/* The baseline is checked when timing begins. A routine of the problem's names its own file. */
+static bool has_baseline_failed(const Verifier *verifier)
+{
+    ChildNews news = child_news(verifier->folder);
+    const char *file = news.error.file;
+    return news.error.kind == ERROR_INPUT && news.checks_done == CHECK_TIMED_OUTPUTS &&
+           (!*file || text_starts_with(file, verifier->folder) || path_is_header(file));
 }
 
 /* Without a baseline, it is the start, and nothing is timed. */
@@ -102,9 +113,7 @@ bool verifier_judge(Verifier *verifier, const char *candidate, const char *basel
         return false;
     }
     *judgement = read_judgement(verifier, &captured);
-    judgement->baseline_failed =
-        captured.status == STATUS_WRONG_CALL &&
-        strstr(captured.message, arena_format(arena, "error: the baseline %s fails ", theirs));
+    judgement->baseline_failed = has_baseline_failed(verifier);
     /* An agent with the user's rights may have made the problem fit its kernel. */
     if (text_equal(field_text(judgement->result, "verdict"), "accepted") &&
         !text_equal(verifier_fingerprint(arena, judgement->result), verifier->fingerprint)) {

@@ -52,4 +52,7 @@ bool export_kernelbench(Arena *arena, const Records *results, Export *export, Er
 bool export_flashinfer(Arena *arena, const Records *results, const char *workloads, Export *export,
                        Error *error);
 
+/* Where the workloads of a FlashInfer-Bench definition should be. */
+const char *export_workloads_of(Arena *arena, const char *definition);
+
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "contract/finding.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,6 +57,12 @@ static const char *find_workloads(Arena *arena, const char *definition, const ch
     return arena_format(arena, "%sl", path);
 }
 
+const char *export_workloads_of(Arena *arena, const char *definition)
+{
+    const char *name = read_name(arena, definition, &(Error){0});
+    return find_workloads(arena, definition, name ? name : "");
+}
+
 static const char *name_solution(Arena *arena, const json_t *result)
 {
     const char *path = locate(arena, result, "candidate");
@@ -107,27 +114,58 @@ static bool open_definition(Tracer *tracer, const char *workloads, Error *error)
         tracer, workloads ? workloads : find_workloads(arena, path, tracer->definition), error);
 }
 
-static const char *failure_status(const json_t *result)
+static const char *status_of_kind(const json_t *result)
+{
+    static const struct {
+        FindingKind kind;
+        const char *status;
+    } statuses[] = {
+        {FINDING_HANG, "TIMEOUT"},
+        {FINDING_WRONG_VALUE, "INCORRECT_NUMERICAL"},
+        {FINDING_IMPRECISE, "INCORRECT_NUMERICAL"},
+        {FINDING_UNWRITTEN, "INCORRECT_NUMERICAL"},
+    };
+    for (size_t i = 0; i < COUNT_OF(statuses); i++) {
+        if (field_is(result, "failure.kind", finding_kind_name(statuses[i].kind))) {
+            return statuses[i].status;
+        }
+    }
+    return "RUNTIME_ERROR";
+}
+
+/* A stored result may be from before there were kinds. */
+static const char *status_of_message(const json_t *result, bool has_kind)
 {
     static const struct {
         const char *words;
         const char *status;
+        bool is_kindless; /* even today */
     } signs[] = {
-        {"it hangs", "TIMEOUT"},
-        {"it returns the shape", "INCORRECT_SHAPE"},
-        {"it returns the dtype", "INCORRECT_DTYPE"},
-        {", but should be ", "INCORRECT_NUMERICAL"},
-        {" was never written", "INCORRECT_NUMERICAL"},
+        {"it returns the shape", "INCORRECT_SHAPE", true},
+        {"it returns the dtype", "INCORRECT_DTYPE", true},
+        {" hangs", "TIMEOUT", false},
+        {", but should be ", "INCORRECT_NUMERICAL", false},
+        {" was never written", "INCORRECT_NUMERICAL", false},
     };
-    if (text_equal(field_text(result, "failure.check"), "build")) {
-        return "COMPILE_ERROR";
-    }
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
-        if (strstr(field_text(result, "failure.message"), signs[i].words)) {
+        if ((signs[i].is_kindless || !has_kind) &&
+            strstr(field_text(result, "failure.message"), signs[i].words)) {
             return signs[i].status;
         }
     }
     return "RUNTIME_ERROR";
+}
+
+static const char *failure_status(const json_t *result)
+{
+    if (field_is(result, "failure.check", "build")) {
+        return "COMPILE_ERROR";
+    }
+    bool has_kind = field(result, "failure.kind") != NULL;
+    if (!has_kind || field_is(result, "failure.kind", finding_kind_name(FINDING_CRASH))) {
+        return status_of_message(result, has_kind);
+    }
+    return status_of_kind(result);
 }
 
 static json_t *evaluation_json(const Tracer *tracer, const char *status)

@@ -102,6 +102,16 @@ bool revision_open(Revision *revision, const char *name, const char *source, Err
     return false;
 }
 
+const char *revision_commit(Arena *arena, const char *name, const char *source)
+{
+    Revision revision = {.folder = "/nonexistent"};
+    const char *commit = GIT(&revision, path_folder(arena, source), &(Error){0}, "rev-parse",
+                             "--verify", "--end-of-options", name + strlen(REVISION_PREFIX));
+    commit = arena_format(arena, "%s", commit ? commit : "");
+    arena_free(&revision.arena);
+    return commit;
+}
+
 /* Today's folders are searched last, for what git does not hold: submodules, generated headers. */
 static void move_recipe(Revision *revision, const char *name, Recipe *recipe)
 {

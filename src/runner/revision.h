@@ -26,4 +26,7 @@ bool revision_open(Revision *revision, const char *name, const char *source, Err
 void revision_apply(Revision *revision, const char *name, const char *candidate, Problem *problem);
 void revision_close(Revision *revision);
 
+/* The commit that "git:REV" now stands for in the source's repository, or "". */
+const char *revision_commit(Arena *arena, const char *name, const char *source);
+
 #endif
