@@ -6,9 +6,9 @@ from typing import Any
 from kernvet.result import Result
 
 
-def was_tried(result: Result) -> bool:
+def never_began(result: Result) -> bool:
     """The first check gets its case once the problem has loaded and its reference has run."""
-    return any(check.cases for check in result.checks)
+    return "error" in result.json or (bool(result.checks) and result.checks[0].cases == 0)
 
 
 def reward(
@@ -23,7 +23,7 @@ def reward(
     """
     if not isinstance(result, Result):
         result = Result.from_json(result)
-    if result.undecided and (result.undecided.retryable or not was_tried(result)):
+    if result.undecided and (result.undecided.retryable or never_began(result)):
         return None
     if not result.accepted:
         return 0.0

@@ -108,7 +108,7 @@ static void say_gaps(char *answer, const json_t *gaps, const char *label)
 
 static bool was_to_be_timed(const json_t *result)
 {
-    const json_t *arguments = field(result, "arguments");
+    const json_t *arguments = field(result, "replay.arguments");
     for (size_t i = 0; i < json_array_size(arguments); i++) {
         if (field_is(json_array_get(arguments, i), "", "--no-time")) {
             return false;

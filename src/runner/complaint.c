@@ -126,6 +126,17 @@ static void name_wrapping(Build *build, Error *error)
     }
 }
 
+/* The log was made safe to show, so a name in it may no longer open the file. */
+static void restore_name(const Build *build, Error *error)
+{
+    char shown[sizeof error->file];
+    text_copy(shown, sizeof shown, build->real_source);
+    text_sanitize(shown, sizeof shown);
+    if (text_equal(error->file, shown)) {
+        error_locate(error, build->real_source, error->line, error->column);
+    }
+}
+
 bool explain_log(Build *build, const char *log, Error *error)
 {
     char *symbol = strstr(arena_format(&build->arena, "%s", log), UNLINKED_MARKER);
@@ -140,6 +151,7 @@ bool explain_log(Build *build, const char *log, Error *error)
     } else if (build->entry && text_equal(error->file, build->compiled)) {
         entry_blame_call(&build->recipe->call, error);
     }
+    restore_name(build, error);
     name_wrapping(build, error);
     return false;
 }

@@ -2,7 +2,7 @@
  * Preloaded into the judge, and not into what it starts, to make one thing fail:
  *   FAIL_ALLOCATION=N  the Nth allocation
  *   FAIL_WRITE=N       the Nth call that takes room on a disk or in a shared file, and all later
- * FINDING_COUNTS names a file that gets how many of each there were.
+ * FAULT_COUNTS names a file that gets how many of each there were.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -41,7 +41,7 @@ __attribute__((constructor)) static void begin(void)
 
 __attribute__((destructor)) static void end(void)
 {
-    const char *path = getenv("FINDING_COUNTS");
+    const char *path = getenv("FAULT_COUNTS");
     judge = 0;
     FILE *file = path ? fopen(path, "we") : NULL;
     if (file) {

@@ -104,6 +104,39 @@ class Local(Batch):
         self.assertEqual(self.verdicts(), dict.fromkeys(range(14), "rejected"))
         self.assertEqual(sorted(path.suffix for path in cache.iterdir()), [".bin", ".manifest"])
 
+    def test_a_line_is_reused_only_for_the_same_job(self):
+        (self.folder / "headers").mkdir()
+        self.write("headers/far.h", "#define FAR 1")
+        self.write("near.h", "#include <far.h>")
+        self.write("k.c", '#include "near.h"\n#error not yet')
+        self.write("longer.yaml", "extends: problem.yaml")
+        jobs = {
+            "text": job("text", "#error a"),
+            "file": {"id": "file", "problem": ".", "candidate": "k.c", "options": ["-Iheaders"]},
+            "extended": job("extended", "#error b", problem="longer.yaml"),
+        }
+
+        def run_anew(*flags):
+            """Lines that are kept still have the mark that they are given here."""
+            self.batch(self.manifest(jobs.values()), *QUICK, *flags)
+            lines = self.results()
+            self.assertEqual(lines.keys(), jobs.keys())
+            self.out.write_text("".join(json.dumps(x | {"old": 1}) + "\n" for x in lines.values()))
+            return {name for name, line in lines.items() if "old" not in line}
+
+        self.assertEqual(run_anew(), jobs.keys())
+        self.assertEqual(run_anew(), set())
+        jobs["text"]["source"] = "#error c"
+        self.assertEqual(run_anew(), {"text"})
+        self.write("headers/far.h", "#define FAR 2")
+        self.assertEqual(run_anew(), {"file"})
+        self.write("longer.yaml", "extends: problem.yaml\ndeterministic: false")
+        self.assertEqual(run_anew(), {"extended"})
+        self.write("reference.c", c_double("y[i] = x[i] + x[i];"))
+        self.assertEqual(run_anew(), jobs.keys())
+        self.assertEqual(run_anew("--thorough"), jobs.keys())
+        self.assertEqual(self.out.with_suffix(".jsonl.replaced").read_text().count("\n"), 9)
+
     def test_another_file_is_never_overwritten(self):
         manifest = self.manifest([job("a")])
         before = manifest.read_text()

@@ -151,6 +151,16 @@ class FlashInfer(Export):
             self.assertEqual(bool(evaluations[0]["correctness"]), "NUMERICAL" in status)
             self.assertIn(message, evaluations[0]["log"])
 
+    def test_the_kind_of_a_rejection_decides_its_status(self):
+        for kind, message, status in (
+            ("hang", "one block is still running", "TIMEOUT"),
+            ("imprecise", "too far off", "INCORRECT_NUMERICAL"),
+            ("crash", "it printed: it hangs, but should be quick", "RUNTIME_ERROR"),
+        ):
+            result = rejected("smoke", message)
+            result["failure"]["kind"] = kind
+            self.assertEqual(self.traces(result)[0]["evaluation"]["status"], status)
+
     def test_workloads_elsewhere(self):
         result = timed(4) | {"problem": str(self.write("definition.json", '{"name": "sol"}'))}
         self.assert_refused(self.export("flashinfer", result), "--workloads names the file")

@@ -27,6 +27,7 @@ class Failures(Test):
 
     def test_hangs(self):
         self.assert_rejected(self.c("--timeout", 0.5, before="for (;;) pause();"), "smoke", "hangs")
+        self.assert_rejected(self.c("--timeout", 0.3, before="for (;;) {}"), "smoke", "hangs")
         spin = "while (*(volatile float *)x != 12345) {}"
         self.assert_rejected(self.cuda(statement=spin), "smoke", "hangs")
 

@@ -6,10 +6,14 @@ import random
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
-from support import BUILD, DOUBLE, KERNVET, Test, c_double, cuda_double
+from support import BUILD, DOUBLE, KERNVET, ROOT, Test, c_double, cuda_double
+
+sys.path.insert(0, str(ROOT / "python"))
+from kernvet import reward  # noqa: E402
 
 SAMPLES = int(os.environ.get("KERNVET_FAULT_SAMPLES", 5))
 SMALL = DOUBLE.replace("timed: 4096, max: 20000", "timed: 64, max: 100")
@@ -99,20 +103,67 @@ class InjectedFaults(Test):
         self.assertEqual(run.returncode, 3)
         self.assertIn("No space left", run.stderr)
 
-    def test_the_compiler_meets_a_full_disk(self):
+    def assert_not_judged(self, before, message):
+        command = KERNVET, "verify", self.problem(), self.write("c.c", c_double()), "--json", "-"
+        run = subprocess.run([*before, *command], env=self.environment, capture_output=True)
+        result = json.loads(run.stdout) | {"exit": run.returncode}
+        self.assert_undecided(result, "resources", message)
+        self.assertIsNone(reward(result))
+
+    def with_cache_mounted(self, how):
         cache = self.folder / "cache"
         cache.mkdir()
-        mount = 'mount -t tmpfs -o size=8k none "$KERNVET_CACHE" && exec "$@"'
+        mount = f'mount -t tmpfs -o {how} none "$KERNVET_CACHE" && exec "$@"'
         inside = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
         self.environment["KERNVET_CACHE"] = str(cache)
         options = {"env": self.environment, "capture_output": True, "text": True}
         if not shutil.which("unshare") or subprocess.run([*inside, "true"], **options).returncode:
             self.skipTest("a private file system cannot be mounted here")
-        command = KERNVET, "verify", self.problem(), self.write("c.c", c_double()), "--json", "-"
-        run = subprocess.run([*inside, *command], **options)
-        result = json.loads(run.stdout) | {"exit": run.returncode}
-        self.assert_undecided(result, "resources", "No space left")
-        self.assertTrue(result["undecided"]["retryable"])
+        return inside
+
+    def test_the_compiler_meets_a_full_disk(self):
+        self.assert_not_judged(self.with_cache_mounted("size=8k"), "No space left")
+
+    def test_a_cache_from_which_nothing_may_run(self):
+        self.assert_not_judged(self.with_cache_mounted("noexec"), "noexec")
+
+    def test_limits_on_files(self):
+        for flag in ("-n", "-f"):
+            limited = ["sh", "-c", f'ulimit {flag} 12 && exec "$@"', "sh"]
+            self.assert_not_judged(limited, f"ulimit {flag}")
+
+    def test_a_problem_that_does_not_load_earns_no_reward(self):
+        self.environment["KERNVET_PYTHON"] = str(self.folder / "absent")
+        problem = self.write("problem.py", "import torch")
+        self.assertIsNone(reward(self.verify(problem, self.write("c.c", c_double()))))
+
+    def test_a_step_of_the_compiler_that_is_ended(self):
+        """gcc starts each step through a wrapper, which here dies once or always."""
+        self.environment["KERNVET_CACHE"] = str(self.folder / "cache")
+        self.environment["KERNVET_SANDBOX_READ"] = str(self.folder)
+        for number, once in enumerate(['&& mkdir "$TMPDIR/once" 2>/dev/null', ""]):
+            step = self.write(
+                "step",
+                f"""\
+                #!/bin/sh
+                [ "$ENDED" ] {once} && ulimit -s 1 2>/dev/null
+                exec "$@"
+                """,
+            )
+            compiler = self.write(
+                "cc",
+                f"""\
+                #!/bin/sh
+                case "$*" in *-DENDED*) export ENDED=1;; esac
+                exec gcc -wrapper "{step}" "$@"
+                """,
+            )
+            step.chmod(0o755)
+            compiler.chmod(0o755)
+            self.environment["CC"] = str(compiler)
+            candidate = self.write("c.c", c_double())
+            result = self.verify(self.problem(SMALL), candidate, f"-DENDED={number}")
+            self.assertEqual(reward(result), [1, None][number], result)
 
 
 class KilledProcesses(Test):
@@ -120,10 +171,11 @@ class KilledProcesses(Test):
     WAIT = 'prctl(PR_SET_NAME, "waiting"); for (;;) pause();'
     HEADERS = "#include <sys/prctl.h>\n#include <unistd.h>\n"
 
-    def start(self, name, source):
+    def start(self, name, source, timeout=600):
         self.environment["KERNVET_CACHE"] = str(self.folder / "cache")
         candidate = self.write(name, self.HEADERS + source)
-        command = [KERNVET, "verify", self.problem(), candidate, "--timeout=600", "--json", "-"]
+        command = [KERNVET, "verify", self.problem(), candidate, "--no-time", "--json", "-"]
+        command.append(f"--timeout={timeout}")
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         judge = self.enterContext(subprocess.Popen(command, env=self.environment, **pipes))
         self.addCleanup(judge.kill)
@@ -132,8 +184,8 @@ class KilledProcesses(Test):
             time.sleep(0.05)
         return judge, children
 
-    def kill(self, children, name):
-        os.kill(next(each for each in children if children[each] == name), signal.SIGKILL)
+    def kill(self, children, name, number=signal.SIGKILL):
+        os.kill(next(each for each in children if children[each] == name), number)
 
     def assert_retryable(self, judge, message):
         result = json.load(judge.stdout) | {"exit": judge.wait()}
@@ -141,10 +193,26 @@ class KilledProcesses(Test):
         self.assertTrue(result["undecided"]["retryable"])
 
     def test_a_killed_worker(self):
-        judge, children = self.start("c.c", c_double(before=self.WAIT))
-        self.kill(children, "waiting")
-        self.assert_retryable(judge, "the worker was killed by signal 9")
-        self.assertFalse(any(map(status_of, children)))
+        for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGUSR1):
+            judge, children = self.start("c.c", c_double(before=self.WAIT))
+            self.kill(children, "waiting", number)
+            self.assert_retryable(judge, f"the worker was killed by signal {number:d}")
+            self.assertFalse(any(map(status_of, children)))
+
+    def test_neither_a_pause_nor_a_stray_signal_is_a_fault(self):
+        """The first call returns after its limit has passed, but has taken none of it."""
+        wait = f'while (access("{self.folder}/go", F_OK)) prctl(PR_SET_NAME, "waiting"), usleep(999);'
+        judge, children = self.start("c.c", c_double(before=wait), timeout=2)
+        self.kill(children, "waiting", signal.SIGSEGV)
+        self.kill(children, "waiting", signal.SIGABRT)
+        judge.send_signal(signal.SIGSTOP)
+        time.sleep(2.5)
+        self.kill(children, "waiting", signal.SIGSTOP)  # as if other processes had the cores
+        judge.send_signal(signal.SIGCONT)
+        time.sleep(2.5)
+        self.write("go", "")
+        self.kill(children, "waiting", signal.SIGCONT)
+        self.assert_accepted(json.load(judge.stdout) | {"exit": judge.wait()})
 
     def test_a_killed_virtual_gpu(self):
         ask = 'prctl(PR_SET_NAME, "waiting"); void *p; while (!cudaMalloc(&p, 1) && !cudaFree(p))'

@@ -263,8 +263,9 @@ class Forgeries(Sandboxed):
             self.assert_rejected(self.smoke(self.forge(0, seconds)), "smoke", "impossible time")
 
     def test_a_candidate_cannot_pose_as_killed(self):
-        source = "#include <signal.h>\n" + c_double(before="raise(9); kill(getpid(), 9); abort();")
-        self.assert_rejected(self.smoke(source), "smoke", "Abort")
+        for call in ("raise(SIGKILL);", "kill(getpid(), SIGTERM);", "raise(SIGSTOP);"):
+            source = "#include <signal.h>\n" + c_double(before=call)
+            self.assert_rejected(self.smoke(source), "smoke", "sent itself a signal")
 
     def test_a_compile_error_cannot_pose_as_a_full_disk(self):
         result = self.smoke("#error No space left on device\n")
