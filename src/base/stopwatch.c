@@ -130,7 +130,9 @@ void stopwatch_look(Stopwatch *watch)
         unsigned busy = group.busy + server.busy;
         double taken = busy > 0 ? used / fmin(busy, processor_count()) : awake;
         watch->seconds += taken;
-        watch->alone = served > 0 || server.busy > 0 ? 0 : watch->alone + taken;
+        bool is_served = served > 0 || server.busy > 0;
+        watch->served += is_served ? taken : 0;
+        watch->alone = is_served ? 0 : watch->alone + taken;
     }
     watch->awake += awake;
     watch->has_looked = true;

@@ -27,6 +27,7 @@ typedef struct {
     pid_t leader;   /* watched with the group that it leads */
     pid_t server;   /* a process that works for the group, or 0 */
     double seconds; /* that they have taken */
+    double served;  /* of those, while the server was at work */
     double alone;   /* of those, since the server last did anything */
     double awake;   /* that have passed, but for pauses */
     /* As of the last look. */

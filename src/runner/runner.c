@@ -15,7 +15,7 @@ enum {
         25, /* for a worker to load or to move buffers; a real GPU's start gets more */
     GPU_START_SECONDS = 120,
     REPORT_SECONDS = 60,
-    IDLE_SECONDS = 2, /* a virtual GPU that has not answered by then is in a kernel */
+    GRACE_SECONDS = 15, /* after a call's time is up, for a kernel to use up its instructions */
 };
 
 bool values_copy(Values *copy, const Values *values, Error *error)
@@ -95,7 +95,7 @@ static bool hear_device(Runner *runner, const CallOptions *options, DeviceReport
     bool timed_out = runner->worker.timed_out;
     ChannelStatus status =
         virtual_end(&runner->gpu, report, options->lines,
-                    clock_seconds() + (timed_out ? IDLE_SECONDS : REPORT_SECONDS));
+                    clock_seconds() + (timed_out ? GRACE_SECONDS : REPORT_SECONDS));
     if (status == CHANNEL_CLOSED) {
         fault->kind = FINDING_UNDECIDED;
         virtual_explain_loss(&runner->gpu, &fault->error);
@@ -290,11 +290,11 @@ static Patience patience_for(const PendingCall *call)
     double timeout = call->options.timeout;
     if (call->options.timeout_is_limit) {
         timeout = runner->worker.has_returned ? timeout : runner_patience(runner, timeout);
-        return (Patience){timeout, timeout, true};
+        return (Patience){.alone = timeout, .served = timeout};
     }
     Patience patience = worker_patience(timeout);
-    return (Patience){.alone = runner_patience(runner, patience.alone),
-                      .in_all = runner_patience(runner, patience.in_all)};
+    patience.alone = runner_patience(runner, patience.alone);
+    return patience;
 }
 
 /* Shapes and budgets are planned from this, so it must not grow with the machine's load. */

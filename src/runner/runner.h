@@ -35,7 +35,7 @@ typedef struct {
 typedef struct {
     uint8_t poison; /* the byte that `out` buffers and guard bands hold */
     double timeout;
-    bool timeout_is_limit; /* the user's: even a busy virtual GPU is then at fault */
+    bool timeout_is_limit; /* the user's, which a virtual GPU and Python get no more than */
     bool cold;
     uint64_t placement; /* a seed for where buffers lie in their memory; 0 for at its start */
     double jitter;      /* of the inputs; a Python reference may add as much at each step */

@@ -27,7 +27,7 @@ enum {
     TIMED_MEASURE_MILLISECONDS = 1000, /* one takes about a ten-thousandth of this */
     MAX_THREADS = 2048,
     DYING_SECONDS = 3,
-    VIRTUAL_SLOWNESS = 4, /* how many times a call's limit a virtual GPU may take over it */
+    VIRTUAL_SLOWNESS = 3, /* how many times a call's limit a virtual GPU may take over it */
     LONGEST_CALL_SECONDS = 1 << 24,
 };
 
@@ -263,20 +263,20 @@ bool worker_ready_for_timing(WorkerProcess *worker, Error *error)
 static bool within_time(WorkerProcess *worker, Stopwatch *watch, Patience patience, Error *error)
 {
     stopwatch_look(watch);
-    bool is_slow = watch->seconds > patience.in_all;
+    double in_all = patience.alone + (worker->device ? patience.served : 0);
     worker->timed_out = true;
-    if (watch->alone > patience.alone || (is_slow && patience.is_users_choice)) {
+    if (watch->alone > patience.alone) {
         return error_set(error, ERROR_CANDIDATE,
                          "it hangs: no return after %.3g s of its own time (see --timeout)",
                          patience.alone);
     }
-    if (is_slow) {
+    if (watch->seconds > in_all || watch->served > patience.served) {
         return error_set(error, ERROR_LIMIT,
-                         "the virtual GPU is still at work for it after %.0f s; a longer "
+                         "the virtual GPU is still at work for it after %.3g s; a longer "
                          "--timeout may settle it",
-                         patience.in_all);
+                         watch->seconds);
     }
-    if (stopwatch_is_starved(watch, worker->device ? patience.in_all : patience.alone)) {
+    if (stopwatch_is_starved(watch, in_all)) {
         return error_set(error, ERROR_RESOURCES,
                          "the worker has had %.3g s of %.0f: it was stopped, or the machine is "
                          "too busy",
@@ -352,7 +352,7 @@ static void distrust(const WorkerProcess *worker, WorkerReply *reply)
 
 Patience worker_patience(double timeout)
 {
-    return (Patience){.alone = timeout, .in_all = VIRTUAL_SLOWNESS * timeout};
+    return (Patience){.alone = timeout, .served = VIRTUAL_SLOWNESS * timeout};
 }
 
 bool worker_await(WorkerProcess *worker, double timeout, WorkerReply *reply)

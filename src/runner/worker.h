@@ -14,9 +14,8 @@ typedef enum { STAGE_OPENING, STAGE_LOADING, STAGE_SERVING } WorkerStage;
 
 /* How long a reply may take, in the seconds of a stopwatch: see base/stopwatch.h. */
 typedef struct {
-    double alone;         /* on end, with no work by a virtual GPU; beyond that, it hangs */
-    double in_all;        /* with a virtual GPU's work; beyond that, nothing is known */
-    bool is_users_choice; /* so that it is at fault beyond either */
+    double alone;  /* on end, with no work by a virtual GPU; beyond that, it hangs */
+    double served; /* more, while a virtual GPU works for it; beyond that, nothing is known */
 } Patience;
 
 /* All zeros is one that was never started. */
