@@ -124,6 +124,11 @@ static void run_in_parallel(Launch *launch)
     }
 }
 
+typedef struct {
+    Cluster *cluster;
+    uint64_t rounds; /* for which it has been resident */
+} Resident;
+
 /* Blocks that may wait for each other, on one host thread so that the seed decides everything. */
 typedef struct {
     Launch *launch;
@@ -131,7 +136,7 @@ typedef struct {
     uint64_t position;
     uint8_t *started; /* a bit for each block */
     bool in_order;
-    Cluster **resident; /* those beyond `count` are spare storage */
+    Resident *resident; /* those beyond `count` are spare storage */
     size_t count;
     size_t capacity;
     uint64_t stalled; /* instructions since a block last ended */
@@ -157,7 +162,8 @@ static void admit_block(Scheduler *scheduler)
     if (scheduler->count == scheduler->capacity || !next_block(scheduler, &number)) {
         return;
     }
-    Cluster **storage = &scheduler->resident[scheduler->count];
+    scheduler->resident[scheduler->count].rounds = 0;
+    Cluster **storage = &scheduler->resident[scheduler->count].cluster;
     *storage = *storage ? *storage : cluster_create(scheduler->launch);
     if (!*storage) {
         report_no_memory(&scheduler->launch->fault);
@@ -191,25 +197,34 @@ static void note_waiting(Scheduler *scheduler, const Cluster *cluster)
     }
 }
 
-static void run_turn(Scheduler *scheduler, size_t index)
+/*
+ * While other blocks get to their ends, one that waits has ever fewer turns. A scan's block that
+ * came early would else poll through the whole launch, and each poll costs the checkers a search.
+ */
+static void run_turn(Scheduler *scheduler, size_t index, bool others_get_on)
 {
-    Cluster *cluster = scheduler->resident[index];
+    Resident *resident = &scheduler->resident[index];
+    resident->rounds++;
+    if (others_get_on && !powerof2(resident->rounds)) {
+        return;
+    }
+    Cluster *cluster = resident->cluster;
     BlockState state = cluster_run(cluster, &scheduler->launch->fault);
     if (state == BLOCK_WAITING) {
         note_waiting(scheduler, cluster);
     } else if (state == BLOCK_FINISHED) {
         scheduler->stalled = 0;
-        scheduler->resident[index] = scheduler->resident[--scheduler->count];
-        scheduler->resident[scheduler->count] = cluster;
+        *resident = scheduler->resident[--scheduler->count];
+        scheduler->resident[scheduler->count].cluster = cluster;
     }
 }
 
-/* Another block is admitted only when all that are resident have had a turn. */
+/* Another block is admitted only after a round of those that are resident. */
 static void run_in_turns(Launch *launch)
 {
     Scheduler scheduler = {.launch = launch, .order = order_create(launch)};
     scheduler.capacity = launch_capacity(launch) / volume(launch->cluster);
-    scheduler.resident = allocate_zeroed(scheduler.capacity * sizeof(Cluster *));
+    scheduler.resident = allocate_zeroed(scheduler.capacity * sizeof(Resident));
     scheduler.started = calloc(scheduler.order.blocks / NBBY + 1, 1);
     if (!scheduler.started) {
         report_no_memory(&launch->fault);
@@ -223,12 +238,12 @@ static void run_in_turns(Launch *launch)
             break;
         }
         for (size_t i = before; i-- > 0 && launch->fault.kind == FINDING_NONE;) {
-            run_turn(&scheduler, i);
+            run_turn(&scheduler, i, scheduler.count < before);
         }
         admissions = scheduler.count == before ? before : 1; /* twice as many if none ended */
     }
-    for (size_t i = 0; i < scheduler.capacity && scheduler.resident[i]; i++) {
-        cluster_destroy(scheduler.resident[i], &launch->counts);
+    for (size_t i = 0; i < scheduler.capacity && scheduler.resident[i].cluster; i++) {
+        cluster_destroy(scheduler.resident[i].cluster, &launch->counts);
     }
     free(scheduler.resident);
     free(scheduler.started);
