@@ -30,8 +30,8 @@ def fence_in(error: SyntaxError) -> str:
     """Names the likely cause if a model's whole answer was saved as the source."""
     lines = linecache.getlines(error.filename or "")
     for number, line in enumerate(lines, 1):
-        if re.match(r" *(```|~~~)", line) and number >= (error.lineno or 0):
-            return f"\nline {number} is a Markdown code fence; give only the code between the fences"
+        if re.match(r" *(```|~~~)", line) and (number == 1 or number >= (error.lineno or 0)):
+            return f"\nline {number} is a Markdown code fence; give only the code inside"
     return ""
 
 

@@ -37,7 +37,8 @@ char *file_read(Arena *arena, const char *path, size_t limit, size_t *size, Erro
         error_format(error, ERROR_INPUT, "%s is larger than the limit of %zu bytes", path, limit);
     } else if (!bytes) {
         bool is_passing = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
-        error_format(error, is_passing ? ERROR_RESOURCES : ERROR_INPUT, "cannot read %s: %s", path, strerror(errno));
+        error_format(error, is_passing ? ERROR_RESOURCES : ERROR_INPUT, "cannot read %s: %s", path,
+                     strerror(errno));
     }
     if (descriptor >= 0) {
         close(descriptor);
@@ -93,6 +94,18 @@ bool file_line(const char *path, int number, char *line, size_t size)
     }
     arena_free(&arena);
     return at != NULL;
+}
+
+bool file_is_utf16(const char *path)
+{
+    unsigned char start[2];
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) {
+        return false;
+    }
+    bool is_read = file_read_at(descriptor, start, sizeof start, 0);
+    close(descriptor);
+    return is_read && (!start[0] || !start[1] || (start[0] >= 0xfe && start[1] >= 0xfe));
 }
 
 bool file_read_at(int descriptor, void *bytes, size_t size, uint64_t offset)

@@ -15,6 +15,10 @@ bool file_write(const char *path, const void *bytes, size_t size, Error *error);
 /* Line `number`, made safe to show; false when there is none. */
 bool file_line(const char *path, int number, char *line, size_t size);
 
+/* By its first two bytes: a byte-order mark, or a zero. UTF-32 counts too. */
+bool file_is_utf16(const char *path);
+#define UTF16_COMPLAINT "the file is UTF-16, which compilers do not read; save it as UTF-8"
+
 /* Move all `size` bytes at an offset of an open file. */
 bool file_read_at(int descriptor, void *bytes, size_t size, uint64_t offset);
 bool file_write_at(int descriptor, const void *bytes, size_t size, uint64_t offset);

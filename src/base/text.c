@@ -30,7 +30,8 @@ void text_append(char *buffer, size_t size, const char *format, ...)
     va_end(arguments);
 }
 
-/* These reorder or break the line around them, so that a terminal shows other text than there is. */
+/* These reorder or break the line around them, so that a terminal shows other text than there is.
+ */
 static bool is_layout_control(unsigned code)
 {
     return code == 0x61c || code == 0x200e || code == 0x200f ||

@@ -48,8 +48,9 @@ static void add_package(Survey *survey, const char *folder)
     char path[PATH_MAX];
     text_format(path, sizeof path, "%s/__init__.py", folder);
     struct dirent **entries = NULL;
-    int count =
-        path_is_file(path) && is_new(survey, folder) ? scandir(folder, &entries, NULL, alphasort) : 0;
+    int count = path_is_file(path) && is_new(survey, folder)
+                    ? scandir(folder, &entries, NULL, alphasort)
+                    : 0;
     for (int i = 0; i < count; i++) {
         if (*entries[i]->d_name != '.') {
             text_format(path, sizeof path, "%s/%s", folder, entries[i]->d_name);

@@ -157,7 +157,8 @@ static bool sort_lines(Ledger *ledger, const json_t *ids, int kept, int aside)
     return sorted;
 }
 
-/* The new file is locked before it takes the name, and a kill leaves one file or the other whole. */
+/* The new file is locked before it takes the name, and a kill leaves one file or the other whole.
+ */
 bool ledger_set_aside(Ledger *ledger, const json_t *ids, Error *error)
 {
     char real[PATH_MAX];

@@ -69,8 +69,9 @@ static bool start(Schedule *schedule, Job *job)
 static bool finish(Schedule *schedule, Job *job, json_t *result)
 {
     bool has_changed = !text_equal(job_fingerprint(job).text, job->fingerprint.text);
-    bool written = ledger_add(schedule->batch->ledger, job->id,
-                              has_changed ? &(Hash){0} : &job->fingerprint, result, schedule->error);
+    bool written =
+        ledger_add(schedule->batch->ledger, job->id, has_changed ? &(Hash){0} : &job->fingerprint,
+                   result, schedule->error);
     schedule->done++;
     json_decref(result);
     job_free(job);
@@ -231,8 +232,8 @@ static bool take_stock(Schedule *schedule)
         }
     }
     manifest_rewind(batch->manifest);
-    bool is_ready = json_object_size(changed) == 0 ||
-                    ledger_set_aside(batch->ledger, changed, schedule->error);
+    bool is_ready =
+        json_object_size(changed) == 0 || ledger_set_aside(batch->ledger, changed, schedule->error);
     json_decref(changed);
     return is_ready;
 }

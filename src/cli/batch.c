@@ -129,7 +129,8 @@ static bool enter_folder(Arena *arena, const char *manifest, Error *error)
 static bool run(Arena *arena, Settings *settings, const char *manifest, Batch *batch, Error *error)
 {
     if (!manifest_open(batch->manifest, manifest, settings->problems, error) ||
-        !ledger_open(batch->ledger, path_join(arena, current_folder(arena), settings->out), error) ||
+        !ledger_open(batch->ledger, path_join(arena, current_folder(arena), settings->out),
+                     error) ||
         !enter_folder(arena, manifest, error)) {
         return false;
     }

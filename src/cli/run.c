@@ -153,7 +153,8 @@ static int build_and_run(Arena *arena, const Settings *settings, const Parsed *p
     Build build = {0};
     VirtualGpu gpu = {0};
     Error error;
-    bool ready = limits_suffice(&error) && build_start_program(&build, parsed->words[0], settings->extras.items,
+    bool ready = limits_suffice(&error) &&
+                 build_start_program(&build, parsed->words[0], settings->extras.items,
                                      &settings->target, &error) &&
                  build_finish(&build, &error) && virtual_start(&gpu, &device, true, &error);
     int code = ready ? run_on(&gpu, arena, build.binary, parsed->rest) : cli_fail(&error);

@@ -120,8 +120,9 @@ static const Flag flags[] = {
     {"--budget", "SECONDS", "how long timing may go on (default 10)", read_seconds, OPTION(budget)},
     {"--warm", NULL, "time with the inputs in the cache, and no flush of a GPU's L2", read_switch,
      OPTION(warm_cache)},
-    {"--timeout", "SECONDS", "the limit on one call's own time (default: 15, and more for large shapes)",
-     read_seconds, OPTION(timeout)},
+    {"--timeout", "SECONDS",
+     "the limit on one call's own time (default: 15, and more for large shapes)", read_seconds,
+     OPTION(timeout)},
     {"--memory", "SIZE", "the limit on the candidate's memory, such as 512M (default 8G)",
      read_bytes, OPTION(memory_limit)},
     {"--discard-build", NULL, "do not keep the candidate's build in the cache", read_switch,
@@ -306,7 +307,8 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
     Problem problem = {0};
     Revision revision = {0};
     Error error;
-    int code = limits_suffice(&error) && problem_load_with(&problem, parsed.words[0], &settings.overrides, &error) &&
+    int code = limits_suffice(&error) &&
+                       problem_load_with(&problem, parsed.words[0], &settings.overrides, &error) &&
                        resolve_baseline(&revision, &settings.options, &problem, &error)
                    ? verify_and_report(arena, arguments, &settings, &problem, result)
                    : fail_to_load(arena, arguments, &settings, &problem, &error);

@@ -38,7 +38,8 @@ static bool run_child(Verifier *verifier, Words arguments, Captured *captured, E
     words_add(verifier->arena, &arguments, NULL);
     const char *news = child_news_setting(verifier->arena, verifier->folder);
     CaptureRequest request = {.arguments = arguments.items,
-                              .environment = (const char *const[]){HISTORY_VARIABLE "=off", news, NULL},
+                              .environment =
+                                  (const char *const[]){HISTORY_VARIABLE "=off", news, NULL},
                               .input = "",
                               .deadline = NO_DEADLINE,
                               .limit = MAX_OUTPUT_BYTES,

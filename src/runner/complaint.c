@@ -106,20 +106,13 @@ static int line_of_fence(const char *text)
 /* Of a file that is no plain source, a compiler names only the first character that it trips on. */
 static void name_wrapping(Build *build, Error *error)
 {
-    size_t size = 0;
     const char *text =
-        file_read(&build->arena, build->real_source, MAX_SOURCE_BYTES, &size, &(Error){0});
-    if (!text || size < 2) {
-        return;
-    }
-    int fence = line_of_fence(text);
-    if (text_starts_with(text, "\xff\xfe") || text_starts_with(text, "\xfe\xff") ||
-        strlen(text) < 2) {
-        error_format(error, ERROR_CANDIDATE,
-                     "does not compile: the file is UTF-16 or UTF-32, which compilers do not "
-                     "read; save it as UTF-8");
+        file_read(&build->arena, build->real_source, MAX_SOURCE_BYTES, NULL, &(Error){0});
+    int fence = text ? line_of_fence(text) : 0;
+    if (file_is_utf16(build->real_source)) {
+        error_format(error, ERROR_CANDIDATE, "does not compile: " UTF16_COMPLAINT);
         error_locate(error, build->source, 0, 0);
-    } else if (fence > 0 && error->line <= fence) {
+    } else if (fence > 0) {
         text_append(error->message, sizeof error->message,
                     "\nline %d is a Markdown code fence; give only the code between the fences",
                     fence);

@@ -29,6 +29,10 @@ bool language_of(const char *path, Language *language, Error *error)
                 : text_ends_with(path, ".cl")                       ? LANGUAGE_OPENCL
                 : path_is_python(path)                              ? LANGUAGE_PYTHON
                                                                     : LANGUAGE_C;
+    /* Its launches are read from its comments, before any compiler sees it. */
+    if (*language == LANGUAGE_OPENCL && file_is_utf16(path)) {
+        return error_set(error, ERROR_INPUT, "%s: " UTF16_COMPLAINT, path);
+    }
     return *language != LANGUAGE_C || text_ends_with(path, ".c") || text_ends_with(path, ".h") ||
            error_set(error, ERROR_INPUT, "%s: expected a .cu, .cl, .c or .py file, or a header",
                      path);

@@ -31,6 +31,16 @@ class Failures(Test):
         spin = "while (*(volatile float *)x != 12345) {}"
         self.assert_rejected(self.cuda(statement=spin), "smoke", "hangs")
 
+    def test_work_for_the_virtual_gpu_is_no_hang_but_a_host_loop_is(self):
+        host = f'for (;;) if (!access("{self.folder}/launch", F_OK)) {LAUNCH}'
+        candidate = self.write("c.cu", "#include <unistd.h>\n" + cuda_double(host=host))
+        result = self.verify(self.problem(), candidate, "--timeout", 0.3)
+        self.assert_rejected(result, "smoke", "hangs")
+        self.assertEqual(result["failure"]["kind"], "hang")
+        self.write("launch", "")
+        result = self.verify(self.problem(), candidate, "--timeout", 0.3)
+        self.assert_undecided(result, "resources", "still at work")
+
     def test_what_the_virtual_gpu_lacks_is_undecided_by_name(self):
         result = self.cuda(statement='asm volatile("pmevent 1;");')
         self.assert_undecided(result, "unsupported", "pmevent")

@@ -34,6 +34,7 @@ class Api(Test):
         result = kernvet.verify(self.problem(), wrong, seed=7, no_shrink=True, keep_going=False)
         self.assertEqual((result.verdict, result.seed, bool(result)), ("rejected", 7, False))
         self.assertEqual(result.failure.check, "smoke")
+        self.assertIn(result.failure.kind, ("wrong_value", "imprecise"))
         self.assertEqual(result.speed.decision, "not_timed")
         self.assertIn("should be", result.report)
         loose = {"tolerance": {"rtol": 0.01}}

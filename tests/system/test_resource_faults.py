@@ -201,7 +201,9 @@ class KilledProcesses(Test):
 
     def test_neither_a_pause_nor_a_stray_signal_is_a_fault(self):
         """The first call returns after its limit has passed, but has taken none of it."""
-        wait = f'while (access("{self.folder}/go", F_OK)) prctl(PR_SET_NAME, "waiting"), usleep(999);'
+        wait = (
+            f'while (access("{self.folder}/go", F_OK)) prctl(PR_SET_NAME, "waiting"), usleep(999);'
+        )
         judge, children = self.start("c.c", c_double(before=wait), timeout=2)
         self.kill(children, "waiting", signal.SIGSEGV)
         self.kill(children, "waiting", signal.SIGABRT)

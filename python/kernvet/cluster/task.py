@@ -13,7 +13,7 @@ from kernvet.cluster.bundles import Bundle, unpack
 from kernvet.program import environment, find_program
 from kernvet.store import locked
 
-ENDED_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL, signal.SIGFPE)
 
 
 def keep_problem(bundle: Bundle) -> Path:
@@ -64,4 +64,4 @@ def verify(run: dict[str, Any], problem_files: Bundle, own_files: Bundle) -> dic
     if done.stdout:
         return {"result": json.loads(text)}
     text = text.strip() or f"kernvet ended with status {done.returncode}"
-    return {"error": text, "retryable": -done.returncode in ENDED_FROM_OUTSIDE}
+    return {"error": text, "retryable": done.returncode < 0 and -done.returncode not in CRASHES}

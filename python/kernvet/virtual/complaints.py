@@ -80,7 +80,9 @@ class Complaint:
 
     def error(self, own_files: set[str]) -> Exception:
         if exhausted := EXHAUSTION.search(self.log):
-            return MemoryError(f"the compiler was ended, or ran out of disk or memory: {exhausted[0]}")
+            return MemoryError(
+                f"the compiler was ended, or ran out of disk or memory: {exhausted[0]}"
+            )
         missing = MISSING_FILE.match(self.message)
         if missing and TOOLKIT_HEADER.match(missing[1]):
             return MissingTool(f"it needs the header {missing[1]}, which is not installed")
