@@ -83,7 +83,7 @@ class Build:
         (self.folder / name).write_text(text, encoding="utf-8", errors="surrogateescape")
 
     def run_twice(self, command: list[str]) -> subprocess.CompletedProcess[str]:
-        """A failure at no line of a source counts only if it repeats: a step may have been ended."""
+        """A failure at no line of a source counts only if it repeats: it may be a kill."""
         run = self.run(command)
         if run.returncode != 0 and not Complaint.read(run.stderr + run.stdout).file:
             run = self.run(command)
