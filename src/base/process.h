@@ -43,14 +43,14 @@ bool process_start(Process *process, const ProcessOptions *options, Error *error
  */
 bool process_fork(Process *process, const ProcessOptions *options);
 
-/* False if it is still running at the deadline. */
+/* False if it is still running at the deadline, which load and pauses put off. */
 bool process_wait(Process *process, double deadline);
 
 /* -1 unless it has exited by itself. */
 int process_exit_code(const Process *process);
 bool process_succeeded(const Process *process);
 
-/* Whether SIGKILL ended it, as when the system runs out of memory. */
+/* Whether it was ended from outside, as when the system runs out of memory: see signals.h. */
 bool process_was_killed(const Process *process);
 
 /* "exited with status 1", "was killed by SIGSEGV (Segmentation fault)". */

@@ -4,6 +4,7 @@
 #include "base/child.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "base/stopwatch.h"
 #include "base/text.h"
 #include "report/no_verdict.h"
 #include "runner/cache.h"
@@ -11,13 +12,11 @@
 #include "runner/target.h"
 #include "sandbox/scratch.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum { PAUSE_MICROSECONDS = 5000, EXIT_WRONG_CALL = 2 };
+enum { PAUSE_MICROSECONDS = 5000 };
 
 typedef struct {
     Arena arena;
@@ -75,17 +74,11 @@ static bool start(Executor *executor, size_t slot, const Job *job, const Words *
     bool is_one_of_many = job->stage == STAGE_GATE && !getenv("KERNVET_THREADS");
     open_nursery(local, job);
     ProcessOptions options = {.arguments = command.items};
-    const char *settings[4] = {"KERNVET_HISTORY=off"};
-    settings[1] = is_one_of_many ? "KERNVET_THREADS=1" : NULL;
-    settings[1 + is_one_of_many] = nursery_bequeath(&local->nursery, &run->arena, &options);
+    const char *settings[5] = {"KERNVET_HISTORY=off", child_news_setting(&run->arena, run->folder)};
+    settings[2] = is_one_of_many ? "KERNVET_THREADS=1" : NULL;
+    settings[2 + is_one_of_many] = nursery_bequeath(&local->nursery, &run->arena, &options);
     options.environment = settings;
     return process_start(&run->process, &options, error);
-}
-
-static bool ended_from_outside(const Process *process)
-{
-    int number = WIFSIGNALED(process->status) ? WTERMSIG(process->status) : 0;
-    return number == SIGKILL || number == SIGTERM || number == SIGINT || number == SIGHUP;
 }
 
 static json_t *read_result(Run *run)
@@ -98,12 +91,13 @@ static json_t *read_result(Run *run)
     char end[128];
     process_output(&run->process, true, output, sizeof output);
     process_describe_end(&run->process, end, sizeof end);
-    if (process_exit_code(&run->process) == EXIT_WRONG_CALL) {
-        const char *mistake = child_error(output);
-        return result_without_verdict(mistake ? mistake : output, ERROR_INPUT);
+    ChildNews news = child_news(run->folder);
+    if (news.error.kind != ERROR_NONE) {
+        return result_without_verdict(child_describe_error(&run->arena, &news.error),
+                                      news.error.kind);
     }
     return result_without_verdict(arena_format(&run->arena, "kernvet %s: %s", end, output),
-                                  ended_from_outside(&run->process) ? ERROR_RESOURCES
+                                  process_was_killed(&run->process) ? ERROR_RESOURCES
                                                                     : ERROR_LIMIT);
 }
 
@@ -147,12 +141,6 @@ static void close_local(Executor *executor)
     free(local);
 }
 
-static size_t count_cores(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
-}
-
 Executor *executor_open_local(size_t slots, Error *error)
 {
     Local *local = allocate_zeroed(sizeof *local);
@@ -162,7 +150,7 @@ Executor *executor_open_local(size_t slots, Error *error)
         return NULL;
     }
     scratch_sweep(local->cache);
-    slots = slots ? slots : count_cores();
+    slots = slots ? slots : processor_count();
     local->runs = ARENA_NEW(&local->arena, Run, slots);
     local->executor = (Executor){slots, target_count_gpus(), false, start, collect, close_local};
     return &local->executor;

@@ -1,11 +1,13 @@
 /* kernvet: picks the command. */
 #include "cli/cli.h"
 
+#include "base/child.h"
 #include "base/text.h"
 #include "report/terminal.h"
 
 #include <fcntl.h>
 #include <jansson.h>
+#include <signal.h>
 #include <sodium.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -36,6 +38,7 @@ int cli_fail(const Error *error)
 {
     Terminal terminal = terminal_open(stderr);
     terminal_error(&terminal, "error", error);
+    child_tell(&(ChildNews){.error = *error});
     return error->kind == ERROR_INPUT       ? EXIT_WRONG_CALL
            : error->kind == ERROR_CANDIDATE ? EXIT_REJECTED
                                             : EXIT_UNDECIDED;
@@ -90,6 +93,7 @@ static void open_standard_streams(void)
 int main(int count, char **arguments)
 {
     open_standard_streams();
+    signal(SIGXFSZ, SIG_IGN); /* a write that fails can be reported */
     if (count < 2) {
         print_usage(stderr);
         return EXIT_WRONG_CALL;

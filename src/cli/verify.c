@@ -1,6 +1,7 @@
 /* kernvet verify */
 #include "cli/cli.h"
 
+#include "base/child.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "history/history.h"
@@ -9,6 +10,7 @@
 #include "report/recorded.h"
 #include "report/terminal.h"
 #include "runner/revision.h"
+#include "sandbox/limits.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -118,8 +120,9 @@ static const Flag flags[] = {
     {"--budget", "SECONDS", "how long timing may go on (default 10)", read_seconds, OPTION(budget)},
     {"--warm", NULL, "time with the inputs in the cache, and no flush of a GPU's L2", read_switch,
      OPTION(warm_cache)},
-    {"--timeout", "SECONDS", "the limit on one call (default: 15, and more for large shapes)",
-     read_seconds, OPTION(timeout)},
+    {"--timeout", "SECONDS",
+     "the limit on one call's own time (default: 15, and more for large shapes)", read_seconds,
+     OPTION(timeout)},
     {"--memory", "SIZE", "the limit on the candidate's memory, such as 512M (default 8G)",
      read_bytes, OPTION(memory_limit)},
     {"--discard-build", NULL, "do not keep the candidate's build in the cache", read_switch,
@@ -196,6 +199,12 @@ static bool check_save_folder(const char *folder, Error *error)
            error_set(error, ERROR_INPUT, "--save cannot write to %s", folder);
 }
 
+static void show_and_tell(void *terminal, const Result *result, CheckId check)
+{
+    terminal_progress(terminal).finished(terminal, result, check);
+    child_tell(&(ChildNews){.checks_done = 1});
+}
+
 static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
                              const Problem *problem, Result *result)
 {
@@ -208,6 +217,7 @@ static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
     terminal.again = command_again(arena, &invocation.arguments, options->seed);
     terminal.save_folder = options->save_folder;
     options->progress = terminal_progress(&terminal);
+    options->progress.finished = show_and_tell;
     options->lines = settings->counts ? ARENA_NEW(arena, LineCounts, MAX_LINES) : NULL;
     Error error;
     if (!check_output_path(arena, settings->json, problem, options, &error) ||
@@ -294,10 +304,11 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
     settings.options.plan = plan;
     Nursery nursery = nursery_inherit();
     settings.options.nursery = &nursery;
-    Problem problem;
+    Problem problem = {0};
     Revision revision = {0};
     Error error;
-    int code = problem_load_with(&problem, parsed.words[0], &settings.overrides, &error) &&
+    int code = limits_suffice(&error) &&
+                       problem_load_with(&problem, parsed.words[0], &settings.overrides, &error) &&
                        resolve_baseline(&revision, &settings.options, &problem, &error)
                    ? verify_and_report(arena, arguments, &settings, &problem, result)
                    : fail_to_load(arena, arguments, &settings, &problem, &error);

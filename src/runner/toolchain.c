@@ -29,6 +29,10 @@ bool language_of(const char *path, Language *language, Error *error)
                 : text_ends_with(path, ".cl")                       ? LANGUAGE_OPENCL
                 : path_is_python(path)                              ? LANGUAGE_PYTHON
                                                                     : LANGUAGE_C;
+    /* Its launches are read from its comments, before any compiler sees it. */
+    if (*language == LANGUAGE_OPENCL && file_is_utf16(path)) {
+        return error_set(error, ERROR_INPUT, "%s: " UTF16_COMPLAINT, path);
+    }
     return *language != LANGUAGE_C || text_ends_with(path, ".c") || text_ends_with(path, ".h") ||
            error_set(error, ERROR_INPUT, "%s: expected a .cu, .cl, .c or .py file, or a header",
                      path);
@@ -98,7 +102,10 @@ static const char *ask(Arena *arena, const char *const *arguments, Error *error)
     char *answer = arena_allocate(arena, MAX_IDENTITY_BYTES);
     process_output(&process, false, answer, MAX_IDENTITY_BYTES);
     if (!process_succeeded(&process)) {
-        error_format(error, ERROR_TOOLCHAIN, "%s does not work: %.300s", arguments[0], answer);
+        char end[128];
+        process_describe_end(&process, end, sizeof end);
+        error_format(error, process_exit_code(&process) < 0 ? ERROR_RESOURCES : ERROR_TOOLCHAIN,
+                     "%s does not work: %.300s", arguments[0], *answer ? answer : end);
         answer = NULL;
     }
     process_stop(&process);
