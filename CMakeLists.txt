@@ -125,6 +125,9 @@ target_link_options(kernvet-python PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsy
 add_executable(kernvet-vgpu src/vgpu/main.c)
 target_link_libraries(kernvet-vgpu PRIVATE vgpu)
 
+add_executable(kernvet-assembler src/assembler/main.c src/assembler/ptxas.c)
+target_link_libraries(kernvet-assembler PRIVATE judge)
+
 # Its signatures are NVIDIA's, so many parameters go unused.
 file(GLOB cudart_sources CONFIGURE_DEPENDS src/cudart/*.c)
 add_library(cudart OBJECT ${cudart_sources})
@@ -133,9 +136,10 @@ target_compile_options(cudart PRIVATE -Wno-unused-parameter)
 add_library(kernvet-cudart SHARED $<TARGET_OBJECTS:cudart>)
 target_link_libraries(kernvet-cudart PRIVATE base Threads::Threads)
 
-set_target_properties(kernvet-worker kernvet-python kernvet-vgpu kernvet-cudart PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY libexec LIBRARY_OUTPUT_DIRECTORY libexec)
-add_dependencies(kernvet kernvet-worker kernvet-python kernvet-vgpu kernvet-cudart)
+set_target_properties(kernvet-worker kernvet-python kernvet-vgpu kernvet-assembler kernvet-cudart
+  PROPERTIES RUNTIME_OUTPUT_DIRECTORY libexec LIBRARY_OUTPUT_DIRECTORY libexec)
+add_dependencies(kernvet kernvet-worker kernvet-python kernvet-vgpu kernvet-assembler
+  kernvet-cudart)
 
 # A folder that goes beside the program, which then needs no checkout.
 function(add_shared_folder name folder)

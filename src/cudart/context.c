@@ -113,6 +113,13 @@ const GpuModel *context_model(void)
     return context.model ? context.model : gpu_model(DEFAULT_ARCHITECTURE);
 }
 
+int context_count_multiprocessors(bool for_program)
+{
+    uint64_t results[3];
+    RuntimeRequest request = {.call = CALL_COUNT_MULTIPROCESSORS, .arguments = {for_program}};
+    return exchange(&request, results) ? context_model()->multiprocessors : (int)results[0];
+}
+
 cudaError_t cudaPeekAtLastError(void)
 {
     return last_error;

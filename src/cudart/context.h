@@ -52,7 +52,11 @@ cudaError_t context_unsupported(const char *what);
 /* Maps pinned or managed memory here at the address that it has on the device. */
 cudaError_t context_map(uint64_t address, uint64_t size, uint64_t file_offset);
 
+/* Its multiprocessors are the usual card's. */
 const GpuModel *context_model(void);
+
+/* Those of this card. A program that asks is tried on the other cards too. */
+int context_count_multiprocessors(bool for_program);
 
 /* How much of the L2 cache may be set aside. Real GPUs differ in this, even by driver. */
 static inline int persisting_l2_bytes(void)

@@ -89,13 +89,11 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal)
 
 CUresult cuDeviceGetName(char *name, int size, CUdevice device)
 {
-    struct cudaDeviceProp properties;
     if (size <= 0) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    CUresult result = AS_DRIVER(cudaGetDeviceProperties(&properties, device));
-    text_copy(name, (size_t)size, properties.name);
-    return result;
+    text_format(name, (size_t)size, VGPU_NAME_PREFIX " sm_%d", context_model()->architecture);
+    return AS_DRIVER(cudaSetDevice(device));
 }
 
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
@@ -108,7 +106,9 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 {
     CUresult result =
         AS_DRIVER(cudaDeviceGetAttribute(value, (enum cudaDeviceAttr)attribute, device));
-    if (attribute == CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED) {
+    if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) {
+        *value = context_count_multiprocessors(true);
+    } else if (attribute == CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED) {
         *value = context_model()->architecture >= 90;
     } else if (attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED ||
                attribute == CU_DEVICE_ATTRIBUTE_GENERIC_COMPRESSION_SUPPORTED) {

@@ -10,7 +10,7 @@
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
-    return image ? AS_DRIVER(registry_load(image, module)) : CUDA_ERROR_INVALID_VALUE;
+    return cuModuleLoadDataEx(module, image, 0, NULL, NULL);
 }
 
 CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image)
@@ -18,7 +18,7 @@ CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image)
     return cuModuleLoadData(module, image);
 }
 
-/* Nothing is assembled, so the options for that mean nothing, and its logs are empty. */
+/* What ptxas has to say goes to the judge, so the logs are empty. */
 static void clear_logs(unsigned count, const CUjit_option *options, void **values)
 {
     for (unsigned i = 0; i < count; i++) {
@@ -32,8 +32,15 @@ static void clear_logs(unsigned count, const CUjit_option *options, void **value
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
                             CUjit_option *options, void **values)
 {
+    unsigned most_registers = 0;
+    for (unsigned i = 0; i < count; i++) {
+        if (options[i] == CU_JIT_MAX_REGISTERS) {
+            most_registers = (unsigned)(uintptr_t)values[i];
+        }
+    }
     clear_logs(count, options, values);
-    return cuModuleLoadData(module, image);
+    return image ? AS_DRIVER(registry_load(image, most_registers, module))
+                 : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuModuleLoad(CUmodule *module, const char *path)
@@ -167,7 +174,7 @@ CUresult cuOccupancyMaxPotentialBlockSize(int *grid, int *block, CUfunction func
             &blocks, function, threads, shared_for ? shared_for(threads) : shared);
         if (blocks * threads > most) {
             most = blocks * threads;
-            *grid = blocks * context_model()->multiprocessors;
+            *grid = blocks * context_count_multiprocessors(true);
             *block = threads;
         }
     }

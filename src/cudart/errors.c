@@ -23,6 +23,8 @@ static ErrorText error_text(cudaError_t error)
         ROW(cudaErrorInvalidPitchValue, "invalid pitch"),
         ROW(cudaErrorInvalidSymbol, "unknown device symbol"),
         ROW(cudaErrorInvalidDeviceFunction, "unknown kernel"),
+        ROW(cudaErrorInvalidPtx, "the device code does not assemble"),
+        ROW(cudaErrorLaunchOutOfResources, "too many resources requested for launch"),
         ROW(cudaErrorNoDevice, "no virtual GPU is connected"),
         ROW(cudaErrorInvalidDevice, "no such device"),
         ROW(cudaErrorInvalidResourceHandle, "invalid stream or event"),

@@ -3,11 +3,9 @@
 
 #include <sys/param.h>
 
-enum { PORTABLE_CLUSTER_BLOCKS = 8 };
-
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *function)
 {
-    enum { NOMINAL_REGISTERS = 32 };
+    enum { NOMINAL_REGISTERS = 32 }; /* without ptxas */
     Kernel *kernel = NULL;
     cudaError_t error = registry_kernel(function, &kernel);
     if (!error) {
@@ -16,10 +14,14 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
             .sharedSizeBytes = description->static_shared_bytes,
             .localSizeBytes = description->local_bytes,
             .maxThreadsPerBlock = (int)description->max_threads,
-            .numRegs = NOMINAL_REGISTERS,
+            .numRegs = description->registers ? (int)description->registers : NOMINAL_REGISTERS,
             .ptxVersion = context_model()->architecture,
             .binaryVersion = context_model()->architecture,
             .maxDynamicSharedSizeBytes = (int)description->max_dynamic_shared_bytes,
+            .requiredClusterWidth = (int)kernel->cluster[0],
+            .requiredClusterHeight = (int)kernel->cluster[1],
+            .requiredClusterDepth = (int)kernel->cluster[2],
+            .nonPortableClusterSizeAllowed = kernel->allows_large_clusters,
         };
     }
     return error;
@@ -33,6 +35,10 @@ cudaError_t cudaFuncSetAttribute(const void *function, enum cudaFuncAttribute at
     if (!error && attribute >= cudaFuncAttributeRequiredClusterWidth &&
         attribute <= cudaFuncAttributeRequiredClusterDepth) {
         kernel->cluster[attribute - cudaFuncAttributeRequiredClusterWidth] = (uint32_t)value;
+    }
+    if (!error && attribute == cudaFuncAttributeNonPortableClusterSizeAllowed) {
+        kernel->allows_large_clusters = value != 0;
+        return CALL(CALL_ALLOW_CLUSTERS, 0, NULL, kernel->number, value != 0);
     }
     if (error || attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) {
         return error;
@@ -60,6 +66,7 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const voi
         bool fits = (uint64_t)threads <= description->max_threads &&
                     shared <= description->max_dynamic_shared_bytes;
         *blocks = fits ? gpu_blocks_per_multiprocessor(context_model(), (uint64_t)threads,
+                                                       description->registers,
                                                        shared + description->static_shared_bytes)
                        : 0;
     }
@@ -88,6 +95,14 @@ cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t *shared, const void
     return error;
 }
 
+static int largest_cluster(const Kernel *kernel)
+{
+    if (context_model()->architecture < 90) {
+        return 1;
+    }
+    return kernel->allows_large_clusters ? MAX_CLUSTER_BLOCKS : PORTABLE_CLUSTER_BLOCKS;
+}
+
 cudaError_t cudaOccupancyMaxActiveClusters(int *clusters, const void *function,
                                            const cudaLaunchConfig_t *config)
 {
@@ -104,7 +119,8 @@ cudaError_t cudaOccupancyMaxActiveClusters(int *clusters, const void *function,
     if (!error) {
         const uint32_t *cluster = work.launch.description->cluster;
         int size = (int)MAX(1, cluster[0] * cluster[1] * cluster[2]);
-        *clusters = blocks * context_model()->multiprocessors / size;
+        bool fits = size <= largest_cluster(work.launch.kernel);
+        *clusters = fits ? blocks * context_count_multiprocessors(true) / size : 0;
     }
     return error;
 }
@@ -113,8 +129,9 @@ cudaError_t cudaOccupancyMaxPotentialClusterSize(int *size, const void *function
                                                  const cudaLaunchConfig_t *config)
 {
     Kernel *kernel = NULL;
-    *size = context_model()->architecture >= 90 ? PORTABLE_CLUSTER_BLOCKS : 1;
-    return registry_kernel(function, &kernel);
+    cudaError_t error = registry_kernel(function, &kernel);
+    *size = error ? 0 : largest_cluster(kernel);
+    return error;
 }
 
 cudaError_t cudaGetFuncBySymbol(cudaFunction_t *handle, const void *function)

@@ -1,9 +1,9 @@
 /* What a program may ask about the device and the runtime. */
-#include "cudart/context.h"
+#include "cudart/registry.h"
 
 #include "base/text.h"
 
-enum { REGISTERS = 65536, CLOCK_KHZ = 1410000, MEMORY_BUS_BITS = 5120, TEXTURE_ALIGNMENT = 512 };
+enum { CLOCK_KHZ = 1410000, MEMORY_BUS_BITS = 5120, TEXTURE_ALIGNMENT = 512 };
 
 cudaError_t cudaGetDeviceCount(int *count)
 {
@@ -23,7 +23,8 @@ cudaError_t cudaSetDevice(int device)
     return context_note(device == 0 ? cudaSuccess : cudaErrorInvalidDevice);
 }
 
-cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device)
+/* All but the number of multiprocessors. */
+static void describe(struct cudaDeviceProp *properties)
 {
     const GpuModel *model = context_model();
     uint64_t results[3];
@@ -34,13 +35,13 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int devic
         .sharedMemPerBlockOptin =
             (size_t)(model->shared_per_multiprocessor - RESERVED_SHARED_BYTES),
         .sharedMemPerMultiprocessor = (size_t)model->shared_per_multiprocessor,
-        .reservedSharedMemPerBlock = RESERVED_SHARED_BYTES, .regsPerBlock = REGISTERS,
-        .regsPerMultiprocessor = REGISTERS, .warpSize = WARP_LANES, .memPitch = INT32_MAX,
-        .maxThreadsPerBlock = MAX_BLOCK_THREADS,
+        .reservedSharedMemPerBlock = RESERVED_SHARED_BYTES,
+        .regsPerBlock = MULTIPROCESSOR_REGISTERS, .regsPerMultiprocessor = MULTIPROCESSOR_REGISTERS,
+        .warpSize = WARP_LANES, .memPitch = INT32_MAX, .maxThreadsPerBlock = MAX_BLOCK_THREADS,
         .maxThreadsDim = {MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, MAX_BLOCK_Z},
         .maxGridSize = {MAX_GRID_X, MAX_GRID_YZ, MAX_GRID_YZ}, .totalConstMem = MAX_CONSTANT_BYTES,
         .major = model->architecture / 10, .minor = model->architecture % 10,
-        .textureAlignment = TEXTURE_ALIGNMENT, .multiProcessorCount = model->multiprocessors,
+        .textureAlignment = TEXTURE_ALIGNMENT,
         .maxThreadsPerMultiProcessor = model->threads_per_multiprocessor,
         .maxBlocksPerMultiProcessor = model->blocks_per_multiprocessor,
         .l2CacheSize = model->l2_bytes, .persistingL2CacheMaxSize = persisting_l2_bytes(),
@@ -56,6 +57,12 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int devic
     };
     text_format(properties->name, sizeof properties->name, VGPU_NAME_PREFIX " sm_%d",
                 model->architecture);
+}
+
+cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device)
+{
+    describe(properties);
+    properties->multiProcessorCount = context_count_multiprocessors(registry_has_modules());
     return cudaSetDevice(device);
 }
 
@@ -78,11 +85,12 @@ static size_t attribute_value(const struct cudaDeviceProp *properties,
     case cudaDevAttrMaxPitch: return properties->memPitch;
     case cudaDevAttrTextureAlignment: return properties->textureAlignment;
     case cudaDevAttrMaxRegistersPerBlock:
-    case cudaDevAttrMaxRegistersPerMultiprocessor: return REGISTERS;
+    case cudaDevAttrMaxRegistersPerMultiprocessor: return MULTIPROCESSOR_REGISTERS;
     case cudaDevAttrClockRate:
     case cudaDevAttrMemoryClockRate: return CLOCK_KHZ;
     case cudaDevAttrGlobalMemoryBusWidth: return MEMORY_BUS_BITS;
-    case cudaDevAttrMultiProcessorCount: return (size_t)properties->multiProcessorCount;
+    case cudaDevAttrMultiProcessorCount:
+        return (size_t)context_count_multiprocessors(registry_has_modules());
     case cudaDevAttrMaxThreadsPerMultiProcessor:
         return (size_t)properties->maxThreadsPerMultiProcessor;
     case cudaDevAttrMaxBlocksPerMultiprocessor:
@@ -113,9 +121,9 @@ static size_t attribute_value(const struct cudaDeviceProp *properties,
 cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, int device)
 {
     struct cudaDeviceProp properties;
-    cudaError_t error = cudaGetDeviceProperties(&properties, device);
+    describe(&properties);
     *value = (int)attribute_value(&properties, attribute);
-    return error;
+    return cudaSetDevice(device);
 }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest)

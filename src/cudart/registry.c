@@ -8,6 +8,8 @@
 struct CUmod_st {
     const char *ptx; /* NULL when the binary has none that can be read */
     size_t size;
+    const char *options; /* for ptxas */
+    size_t options_size;
     bool loaded;
     bool pinned; /* the host holds pointers to its managed variables, so it never loads again */
     uint64_t number;
@@ -25,6 +27,7 @@ static struct {
     Arena arena;
     Entry **entries;
     size_t count;
+    bool has_modules;
 } registry;
 
 /* The containers that nvcc embeds in a host object. */
@@ -46,7 +49,9 @@ typedef struct {
     uint16_t version;
     uint32_t header_size;
     uint64_t size;
-    uint8_t unused[12];
+    uint32_t packed_size;
+    uint32_t options_place; /* in the header: where their offset and size are, or 0 */
+    uint32_t language_version;
     uint32_t architecture;
     uint64_t unused_too;
     uint64_t flags;
@@ -54,6 +59,20 @@ typedef struct {
 
 #define CONTAINER_MAGIC 0xba55ed50U
 enum { WRAPPER_MAGIC = 0x466243b1, MEMBER_PTX = 1, MEMBER_COMPRESSED = 0x2000 | 0x8000 };
+
+/* nvcc leaves -maxrregcount and -Xptxas here, for the driver's assembler. */
+static void find_options(const char *header, const MemberHeader *member, Module *module)
+{
+    uint32_t place[2] = {0};
+    if (member->options_place &&
+        range_holds(member->header_size, member->options_place, sizeof place)) {
+        memcpy(place, header + member->options_place, sizeof place);
+    }
+    if (range_holds(member->header_size, place[0], place[1])) {
+        module->options = header + place[0];
+        module->options_size = place[1];
+    }
+}
 
 static void find_ptx(const char *bytes, Module *module)
 {
@@ -66,9 +85,25 @@ static void find_ptx(const char *bytes, Module *module)
         at += member.header_size;
         if (member.kind == MEMBER_PTX && !(member.flags & MEMBER_COMPRESSED)) {
             *module = (Module){.ptx = at, .size = strnlen(at, member.size)};
+            find_options(at - member.header_size, &member, module);
         }
         at += member.size;
     }
+}
+
+static bool can_be_staged(const Module *module)
+{
+    return module->ptx && module->size + module->options_size <= VGPU_STAGING_BYTES;
+}
+
+static cudaError_t send_module(const Module *module, RuntimeCall call, uint64_t results[3])
+{
+    if (!can_be_staged(module)) {
+        return context_unsupported("device code that is not uncompressed PTX of at most 64 MiB");
+    }
+    char *end = mempcpy(context_staging(), module->ptx, module->size);
+    memcpy(end, module->options ? module->options : "", module->options_size);
+    return CALL(call, 0, results, module->size, module->options_size);
 }
 
 static cudaError_t load(Module *module)
@@ -76,12 +111,8 @@ static cudaError_t load(Module *module)
     if (module->loaded) {
         return cudaSuccess;
     }
-    if (!module->ptx || module->size > VGPU_STAGING_BYTES) {
-        return context_unsupported("device code that is not uncompressed PTX of at most 64 MiB");
-    }
-    uint64_t results[3];
-    memcpy(context_staging(), module->ptx, module->size);
-    cudaError_t error = CALL(CALL_LOAD_MODULE, 0, results, module->size);
+    uint64_t results[3] = {0};
+    cudaError_t error = send_module(module, CALL_LOAD_MODULE, results);
     module->loaded = error == cudaSuccess;
     module->number = results[0];
     return error;
@@ -113,6 +144,7 @@ static cudaError_t describe_kernel(Entry *entry)
         size_t size = sizeof *staged + staged->parameter_count * sizeof(ParameterPlace);
         entry->kernel = ARENA_NEW(&registry.arena, Kernel, 1);
         entry->kernel->number = results[0];
+        memcpy(entry->kernel->cluster, staged->required_cluster, sizeof staged->required_cluster);
         entry->kernel->description = memcpy(arena_allocate(&registry.arena, size), staged, size);
     }
     return error;
@@ -167,15 +199,40 @@ static void read_image(const char *image, Module *module)
     }
 }
 
-cudaError_t registry_load(const void *image, Module **module)
+cudaError_t registry_load(const void *image, unsigned most_registers, Module **module)
 {
     context_lock();
     Module *added = *module = ARENA_NEW(&registry.arena, Module, 1);
     read_image(image, added);
     added->ptx = added->ptx ? arena_copy_text(&registry.arena, added->ptx, added->size) : NULL;
+    added->options =
+        arena_copy_text(&registry.arena, added->options ? added->options : "", added->options_size);
+    if (most_registers) {
+        added->options =
+            arena_format(&registry.arena, "%s -maxrregcount=%u", added->options, most_registers);
+    }
+    added->options_size = strlen(added->options);
+    registry.has_modules = true;
     cudaError_t error = load(added);
     context_unlock();
     return error;
+}
+
+cudaError_t kernvetTryModule(int *refused, const void *image)
+{
+    Module module = {0};
+    uint64_t results[3] = {0};
+    read_image(image, &module);
+    context_lock();
+    cudaError_t error = send_module(&module, CALL_TRY_MODULE, results);
+    context_unlock();
+    *refused = results[0] != 0;
+    return error;
+}
+
+bool registry_has_modules(void)
+{
+    return registry.has_modules;
 }
 
 const void *registry_handle(Module *module, const char *name)
@@ -212,16 +269,23 @@ EXPORTED void **__cudaRegisterFatBinary(void *wrapper)
 {
     context_lock();
     Module *module = ARENA_NEW(&registry.arena, Module, 1);
+    registry.has_modules = true;
     context_unlock();
     find_ptx(((const Wrapper *)wrapper)->container, module);
     return (void **)module;
 }
 
-/* Modules load on first use and stay until the process ends, so these have nothing to do. */
+/* Even a module that is never used must assemble, and its kernels count as never run. */
 EXPORTED void __cudaRegisterFatBinaryEnd(void **handle)
 {
+    context_lock();
+    if (can_be_staged((Module *)handle)) {
+        load((Module *)handle);
+    }
+    context_unlock();
 }
 
+/* Modules stay until the process ends, so these have nothing to do. */
 EXPORTED void __cudaUnregisterFatBinary(void **handle)
 {
 }

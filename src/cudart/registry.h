@@ -7,16 +7,23 @@
 typedef struct {
     uint64_t number;
     KernelDescription *description;
-    uint32_t cluster[3]; /* as required by cudaFuncSetAttribute, or zeros */
+    uint32_t cluster[3]; /* as required by its code or by cudaFuncSetAttribute, or zeros */
+    bool allows_large_clusters;
 } Kernel;
 
-/* Each loads its module on first use. A kernel lives as long as the process. */
+/* Each loads its module if need be. A kernel lives as long as the process. */
 cudaError_t registry_kernel(const void *host_function, Kernel **kernel);
 cudaError_t registry_variable(const void *host_variable, uint64_t *address, uint64_t *size);
 
 /* The driver's way in. An image is PTX text or a fat binary, and is not needed afterwards. */
 typedef struct CUmod_st Module;
-cudaError_t registry_load(const void *image, Module **module);
+cudaError_t registry_load(const void *image, unsigned most_registers, Module **module);
+
+/* For an autotuner: whether ptxas refuses an image. Unlike a load that fails, this is no fault. */
+EXPORTED cudaError_t kernvetTryModule(int *refused, const void *image);
+
+/* False while only the worker has used the runtime. */
+bool registry_has_modules(void);
 
 /* Yields a handle that stands in for the host address of the kernel or variable of that name. */
 const void *registry_handle(Module *module, const char *name);

@@ -13,9 +13,9 @@ typedef struct {
 #define DEFAULT_SETTINGS                                                                           \
     {                                                                                              \
         .limits = {                                                                                \
-            [cudaLimitStackSize] = 1024,                                                           \
+            [cudaLimitStackSize] = DEFAULT_STACK_BYTES,                                            \
             [cudaLimitPrintfFifoSize] = 1 << 20,                                                   \
-            [cudaLimitMallocHeapSize] = 8 << 20,                                                   \
+            [cudaLimitMallocHeapSize] = DEFAULT_HEAP_BYTES,                                        \
             [cudaLimitMaxL2FetchGranularity] = 64                                                  \
         }                                                                                          \
     }
@@ -27,6 +27,7 @@ cudaError_t cudaDeviceReset(void)
     cudaError_t error = cudaDeviceSynchronize();
     allocation_free_all();
     registry_reset();
+    CALL(CALL_SET_LIMIT, 0, NULL, LIMIT_RESET);
     settings = (Settings)DEFAULT_SETTINGS;
     return error;
 }
@@ -52,11 +53,15 @@ cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags)
                                                            : cudaSetDeviceFlags(device_flags);
 }
 
-/* The virtual GPU sizes stacks, heap and output by itself, so a limit is only remembered. */
+/* The other limits are only remembered. */
 cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value)
 {
     cudaError_t error =
         context_require(limit < COUNT_OF(settings.limits), cudaErrorUnsupportedLimit);
+    if (limit == cudaLimitStackSize || limit == cudaLimitMallocHeapSize) {
+        DeviceLimit which = limit == cudaLimitStackSize ? LIMIT_STACK : LIMIT_HEAP;
+        error = CALL(CALL_SET_LIMIT, 0, NULL, which, value);
+    }
     if (!error) {
         settings.limits[limit] = limit == cudaLimitPersistingL2CacheSize
                                      ? MIN(value, (size_t)persisting_l2_bytes())

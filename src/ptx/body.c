@@ -21,6 +21,7 @@ static bool parse_instruction(Parser *parser, PtxOperand *guard, const char *opc
     enum { LONGEST_SPELLING = 256 };
     Lexer *lexer = &parser->lexer;
     PtxInstruction instruction = {.spelling = opcode, .guard = guard, .scope = parser->scope};
+    instruction.text_line = lexer->line;
     instruction.location =
         parser->mark_count ? parser->marks[parser->mark_count - 1].resolved : NULL;
     while (lexer->kind == TOKEN_DIRECTIVE && strlen(instruction.spelling) < LONGEST_SPELLING) {

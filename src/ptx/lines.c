@@ -80,10 +80,11 @@ void lines_resolve(Parser *parser)
     PtxLocation last = {0};
     for (size_t i = 0; i < parser->mark_count; i++) {
         const LineMark *mark = &parser->marks[i];
+        last.is_borrowed = true;
         for (int which = 1; which >= 0; which--) {
             const char *file = user_file(parser, mark->file[which]);
             if (file && mark->line[which] > 0) {
-                last = (PtxLocation){file, (int)mark->line[which], (int)mark->column[which]};
+                last = (PtxLocation){file, (int)mark->line[which], (int)mark->column[which], false};
             }
         }
         *mark->resolved = last;

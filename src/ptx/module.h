@@ -128,6 +128,7 @@ typedef struct {
     const char *file; /* NULL when the module has no line information */
     int line;
     int column;
+    bool is_borrowed; /* by a library's code, from the user's line that was marked last */
 } PtxLocation;
 
 typedef struct {
@@ -139,6 +140,7 @@ typedef struct {
     size_t operand_count;
     const PtxLocation *location; /* in the user's code, if it was inlined from a toolkit header */
     size_t scope;
+    int text_line; /* in the PTX itself */
     uint32_t site; /* 0 as parsed; the virtual GPU numbers the stretches that run as a whole */
 } PtxInstruction;
 
@@ -163,6 +165,7 @@ struct PtxFunction {
     uint64_t max_threads;   /* .maxntid, or 0 */
     uint64_t required_block[3];   /* .reqntid, or zeros */
     uint64_t required_cluster[3]; /* .reqnctapercluster, or zeros */
+    uint64_t max_cluster;         /* .maxclusterrank, or 0 */
 };
 
 /* Owns everything above, in its arena. */

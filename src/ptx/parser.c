@@ -66,6 +66,8 @@ static bool parse_tuning(Parser *parser, PtxFunction *function)
         }
         if (lexer_is(&directive, ".maxntid")) {
             function->max_threads = sizes[0] * sizes[1] * sizes[2];
+        } else if (lexer_is(&directive, ".maxclusterrank")) {
+            function->max_cluster = sizes[0];
         }
     }
     return true;

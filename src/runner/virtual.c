@@ -1,9 +1,11 @@
 #include "runner/virtual.h"
 
+#include "assembler/wire.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "runner/toolchain.h"
 #include "sandbox/sandbox.h"
+#include "vgpu/model.h"
 
 #include <sys/param.h>
 #include <sys/wait.h>
@@ -12,19 +14,39 @@
 enum { BYTES_PER_DEVICE_BYTE = 64, EXIT_OUT_OF_MEMORY = 3 };
 #define SPARE_BYTES (4ULL << 30)
 
-static bool spawn(VirtualGpu *gpu, uint64_t device_bytes, bool foreground, Error *error)
+/* Yields the virtual GPU's end of its channel. */
+static bool start_assembler(VirtualGpu *gpu, int *channel, Error *error)
+{
+    int ends[2] = {-1, -1};
+    Arena arena = {0};
+    bool started = channel_create(ends, error);
+    ProcessOptions options = {
+        .arguments = (const char *const[]){component_path(&arena, "kernvet-assembler"), NULL},
+        .passed = {[ASSEMBLER_CHANNEL - PROCESS_FIRST_PASSED] = ends[1]},
+        .passed_count = 1};
+    started = started && process_start(&gpu->assembler, &options, error);
+    *channel = ends[0];
+    descriptor_close(&ends[1]);
+    arena_free(&arena);
+    return started;
+}
+
+/* `assembler` is a channel, or -1. */
+static bool spawn(VirtualGpu *gpu, uint64_t device_bytes, int assembler, bool foreground,
+                  Error *error)
 {
     int control[2] = {-1, -1};
     int runtime[2] = {-1, -1};
     Arena arena = {0};
     ProcessOptions options = {
         .arguments = (const char *const[]){component_path(&arena, "kernvet-vgpu"), NULL},
-        .passed_count = 3,
+        .passed_count = assembler >= 0 ? 4 : 3,
         .foreground = foreground};
     bool started = channel_create(control, error) && channel_create(runtime, error);
     options.passed[VGPU_CONTROL_CHANNEL - PROCESS_FIRST_PASSED] = control[1];
     options.passed[VGPU_RUNTIME_CHANNEL - PROCESS_FIRST_PASSED] = runtime[1];
     options.passed[VGPU_SHARED_FILE - PROCESS_FIRST_PASSED] = gpu->shared_file;
+    options.passed[VGPU_ASSEMBLER_CHANNEL - PROCESS_FIRST_PASSED] = assembler;
     Sandbox sandbox = {.arena = &arena,
                        .profile = &profile_virtual_gpu,
                        .memory_limit =
@@ -41,6 +63,7 @@ static bool spawn(VirtualGpu *gpu, uint64_t device_bytes, bool foreground, Error
 
 static void close_all(VirtualGpu *gpu)
 {
+    process_stop(&gpu->assembler);
     descriptor_close(&gpu->control);
     descriptor_close(&gpu->runtime_channel);
     descriptor_close(&gpu->shared_file);
@@ -48,15 +71,21 @@ static void close_all(VirtualGpu *gpu)
 
 bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, bool foreground, Error *error)
 {
-    *gpu = (VirtualGpu){.shared_file = shared_file_create("device", VGPU_SHARED_FILE_BYTES, error)};
-    if (gpu->shared_file < 0) {
-        return false;
-    }
-    if (!spawn(gpu, settings->memory_limit, foreground, error)) {
+    *gpu = (VirtualGpu){.control = -1,
+                        .runtime_channel = -1,
+                        .shared_file = shared_file_create("device", VGPU_SHARED_FILE_BYTES, error)};
+    ControlRequest request = *settings;
+    request.has_assembler = settings->card != CARD_BESIDE_REAL;
+    int assembler = -1;
+    bool started = gpu->shared_file >= 0 &&
+                   (!request.has_assembler || start_assembler(gpu, &assembler, error)) &&
+                   spawn(gpu, settings->memory_limit, assembler, foreground, error);
+    descriptor_close(&assembler);
+    if (!started) {
         close_all(gpu);
         return false;
     }
-    channel_send(gpu->control, settings, sizeof *settings, NO_DEADLINE);
+    channel_send(gpu->control, &request, sizeof request, NO_DEADLINE);
     return true;
 }
 
@@ -68,9 +97,27 @@ void virtual_stop(VirtualGpu *gpu)
     }
 }
 
-/* If the device is gone, virtual_end says so. */
+bool virtual_assemble(VirtualGpu *gpu, Finding *fault)
+{
+    ControlRequest request = {.command = CONTROL_ASSEMBLE};
+    double deadline = clock_seconds() + 2 * ASSEMBLY_SECONDS;
+    ChannelStatus status = channel_send(gpu->control, &request, sizeof request, deadline);
+    if (status == CHANNEL_OK) {
+        status = channel_receive(gpu->control, fault, sizeof *fault, deadline);
+    }
+    if (status != CHANNEL_OK) {
+        process_kill(&gpu->process); /* a late answer would be taken for the next one */
+        fault->kind = FINDING_UNDECIDED;
+        virtual_explain_loss(gpu, &fault->error);
+    }
+    error_sanitize(&fault->error);
+    return fault->kind == FINDING_NONE;
+}
+
+/* If the device is gone, or has found a fault, virtual_end says so. */
 void virtual_begin(VirtualGpu *gpu, const ControlRequest *settings)
 {
+    virtual_assemble(gpu, &(Finding){0});
     channel_send(gpu->control, settings, sizeof *settings, NO_DEADLINE);
 }
 

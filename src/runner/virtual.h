@@ -9,6 +9,7 @@
 /* All zeros is one that was never started. */
 typedef struct {
     Process process;
+    Process assembler; /* see assembler/wire.h */
     int control;
     /* For the program that will use it. */
     int runtime_channel;
@@ -20,6 +21,10 @@ typedef struct {
 bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, bool foreground, Error *error);
 void virtual_stop(VirtualGpu *gpu);
 
+/* Waits for ptxas to finish the modules loaded so far. False if the device has found a fault. */
+bool virtual_assemble(VirtualGpu *gpu, Finding *fault);
+
+/* It waits for ptxas first, so that no call's time limit has to cover that. */
 void virtual_begin(VirtualGpu *gpu, const ControlRequest *settings);
 
 /* Asks for the report. A device that is still busy at the deadline times out. `lines` may be NULL

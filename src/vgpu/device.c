@@ -2,6 +2,7 @@
 
 #include "base/symbols.h"
 #include "base/text.h"
+#include "vgpu/assembly.h"
 #include "vgpu/checkers/flow.h"
 
 #include <sched.h>
@@ -31,14 +32,22 @@ static int count_cores(void)
 
 bool device_init(Device *device, const ControlRequest *settings, int shared_file, Error *error)
 {
-    *device =
-        (Device){.model = gpu_model((int)settings->architecture), .host_threads = count_cores()};
+    const GpuModel *model = gpu_model((int)settings->architecture);
+    *device = (Device){.model = &device->card,
+                       .is_beside_real = settings->card == CARD_BESIDE_REAL,
+                       .heap.size = DEFAULT_HEAP_BYTES,
+                       .stack_limit = DEFAULT_STACK_BYTES,
+                       .has_assembler = settings->has_assembler,
+                       .host_threads = count_cores()};
     device->observer.timeline = &device->timeline;
     device->staging =
         mmap(NULL, VGPU_STAGING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, shared_file, 0);
-    if (!device->model || device->staging == MAP_FAILED) {
+    if (!model || device->staging == MAP_FAILED) {
         return error_set(error, ERROR_RESOURCES, "the virtual GPU cannot start");
     }
+    const GpuCard *other = gpu_other_card(model->architecture, (int)settings->card);
+    device->card = *model;
+    device->card.multiprocessors = other ? other->multiprocessors : model->multiprocessors;
     memory_init(&device->memory, settings->memory_limit, shared_file, VGPU_STAGING_BYTES);
     apply_settings(device, settings);
     return true;
@@ -51,6 +60,7 @@ void device_destroy(Device *device)
     }
     for (size_t i = 0; i < device->module_count; i++) {
         ptx_free(&device->modules[i]->ptx);
+        arena_free(&device->modules[i]->arena);
     }
     mapped_forget(&device->mapped);
     spoil_forget(&device->spoiler);
@@ -115,6 +125,16 @@ void device_begin(Device *device, const ControlRequest *settings)
 void device_end(Device *device)
 {
     DeviceReport *report = &device->report;
+    assembly_finish(device);
+    if (device->lacks_assembly) {
+        unchecked_add(&report->unchecked, UNCHECKED_ASSEMBLY);
+    }
+    for (size_t i = 0; i < device->module_count; i++) {
+        if (device->modules[i]->failure.kind != ERROR_NONE) {
+            unchecked_add(&report->unchecked, UNCHECKED_KERNELS);
+        }
+    }
+    report->counts_multiprocessors = device->counts_multiprocessors;
     report->warning = device->observer.warning;
     report->unchecked |= device->observer.unchecked;
     report->flow = device->observer.flow;
@@ -166,6 +186,13 @@ static RuntimeStatus call_describe_device(const Call *call)
     call->results[0] = (uint64_t)device->model->architecture;
     call->results[1] = device->memory.limit;
     call->results[2] = device->memory.limit - device->memory.used;
+    return STATUS_SUCCESS;
+}
+
+static RuntimeStatus call_count_multiprocessors(const Call *call)
+{
+    call->device->counts_multiprocessors |= call->arguments[0] != 0;
+    call->results[0] = (uint64_t)call->device->model->multiprocessors;
     return STATUS_SUCCESS;
 }
 
@@ -251,10 +278,14 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
 {
     static RuntimeStatus (*const calls[CALL_COUNT])(const Call *) = {
         [CALL_DESCRIBE_DEVICE] = call_describe_device,
+        [CALL_COUNT_MULTIPROCESSORS] = call_count_multiprocessors,
+        [CALL_SET_LIMIT] = call_set_limit,
         [CALL_LOAD_MODULE] = call_load_module,
+        [CALL_TRY_MODULE] = call_try_module,
         [CALL_FIND_VARIABLE] = call_find_variable,
         [CALL_FIND_KERNEL] = call_find_kernel,
         [CALL_ALLOW_SHARED] = call_allow_shared,
+        [CALL_ALLOW_CLUSTERS] = call_allow_clusters,
         [CALL_LAUNCH] = call_launch,
         [CALL_ALLOCATE] = call_allocate,
         [CALL_FREE] = call_free,

@@ -11,16 +11,31 @@
 typedef struct {
     PtxModule ptx;
     uint64_t *addresses; /* of its global and constant variables, by index */
+    Error failure;       /* why it cannot be used; of kind ERROR_NONE if it can */
+    const Needs *needs;  /* of its functions; NULL unless ptxas has said */
+    /* Until it is assembled. */
+    Arena arena;
+    const char *text;
+    const char *options;
 } LoadedModule;
 
 typedef struct {
     const GpuModel *model;
+    GpuModel card;       /* that `model` points to */
+    bool is_beside_real; /* see CARD_BESIDE_REAL */
+    bool counts_multiprocessors;
     Memory memory;
+    Heap heap;
+    uint64_t stack_limit;
     char *staging;
     int host_threads;
     Arena arena;
     LoadedModule **modules;
     size_t module_count;
+    bool has_assembler;
+    size_t assembled_count; /* the first so many modules have their answers */
+    bool is_assembling;     /* the next one has been sent */
+    bool lacks_assembly;    /* for some module there was no ptxas */
     Program **kernels;
     size_t kernel_count;
     VectorClock *events;
@@ -71,11 +86,23 @@ typedef struct {
 RuntimeStatus device_fault(Device *device, FindingKind kind, const Error *error,
                            RuntimeStatus status);
 
+/* The kernel that a call's first argument names, or NULL. */
+static inline Program *call_program(const Call *call)
+{
+    const Device *device = call->device;
+    return call->arguments[0] < device->kernel_count ? device->kernels[call->arguments[0]] : NULL;
+}
+
 /* modules.c */
 RuntimeStatus call_load_module(const Call *call);
+RuntimeStatus call_try_module(const Call *call);
 RuntimeStatus call_find_variable(const Call *call);
 RuntimeStatus call_find_kernel(const Call *call);
 RuntimeStatus call_allow_shared(const Call *call);
+RuntimeStatus call_allow_clusters(const Call *call);
+
+/* launching.c */
+RuntimeStatus call_set_limit(const Call *call);
 RuntimeStatus call_launch(const Call *call);
 
 /* transfers.c: runs a call, and counts what it shows to have moved through mapped memory. */

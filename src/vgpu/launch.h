@@ -2,8 +2,9 @@
 #ifndef KERNVET_VGPU_LAUNCH_H
 #define KERNVET_VGPU_LAUNCH_H
 
-#include "vgpu/findings.h"
+#include "vgpu/heap.h"
 #include "vgpu/program.h"
+#include "vgpu/protocol.h"
 
 typedef struct Observer Observer;
 
@@ -11,10 +12,13 @@ typedef struct {
     const GpuModel *model;
     const Program *program;
     Memory *memory;
-    Observer *observer; /* NULL when only bounds are checked */
+    Heap *heap;
+    uint64_t stack_limit; /* of a thread on a GPU */
+    Observer *observer;   /* NULL when only bounds are checked */
     uint32_t grid[3];
     uint32_t block[3];
     uint32_t cluster[3];
+    bool has_clusters;  /* the GPU does */
     uint64_t workspace; /* for the barrier of a cooperative launch; else 0 */
     bool programmatic;  /* may start before the stream's last kernel has ended */
     uint64_t dynamic_shared_bytes;
@@ -27,8 +31,11 @@ typedef struct {
     Finding fault;
 } Launch;
 
-/* Whether a GPU would start it. */
-bool launch_is_valid(const Launch *launch, Error *error);
+/* STATUS_SUCCESS if a GPU would start it. */
+RuntimeStatus launch_check(const Launch *launch, Error *error);
+
+/* The largest block that the kernel's bounds and registers allow. */
+uint64_t launch_most_threads(const Program *program);
 
 /* How many blocks can run at once. */
 uint64_t launch_capacity(const Launch *launch);
@@ -39,6 +46,11 @@ void launch_run(Launch *launch);
 static inline uint64_t volume(const uint32_t size[3])
 {
     return (uint64_t)size[0] * size[1] * size[2];
+}
+
+static inline uint64_t launch_block_warps(const Launch *launch)
+{
+    return howmany(volume(launch->block), WARP_LANES);
 }
 
 /* One of the x, y and z of the n-th block or thread. */

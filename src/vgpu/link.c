@@ -6,8 +6,7 @@
 #include <sys/param.h>
 
 enum {
-    MAX_LOCAL_BYTES = 512 * 1024,
-    RECURSION_BYTES = 16 * 1024, /* of stack for each thread; a GPU's default is 1024 */
+    STACK_GROWTH = 16, /* a call saves every PTX register, where a GPU saves a few of its own */
     MAX_FRAME_BYTES = 1 << 28,
     STACK_ALIGNMENT = 16,
 };
@@ -15,6 +14,7 @@ enum {
 typedef struct {
     Program *program;
     const PtxModule *module;
+    const Needs *needs;
     Routine **order; /* callees before their callers */
     size_t count;
     bool *open;   /* by function: being visited */
@@ -82,6 +82,7 @@ static void visit_function(Linker *linker, const PtxFunction *function)
     }
     Routine *routine = ARENA_NEW(&program->arena, Routine, 1);
     routine->function = function;
+    routine->real_frame_bytes = linker->needs ? linker->needs[function->index].frame_bytes : 0;
     program->routines[function->index] = routine;
     linker->open[function->index] = true;
     for (size_t i = 0; i < function->instruction_count; i++) {
@@ -165,7 +166,7 @@ static bool link_routines(Linker *linker, Error *error)
 {
     Program *program = linker->program;
     program->frame_pointer = slot_allocate(program, WIDTH_64);
-    uint64_t stack = linker->recursive ? RECURSION_BYTES : 0;
+    uint64_t stack = 0;
     for (size_t i = 0; i < linker->count; i++) {
         stack += place_routine(linker, linker->order[i]);
     }
@@ -175,7 +176,9 @@ static bool link_routines(Linker *linker, Error *error)
                          "thread and %d bytes of parameters",
                          program->name, MAX_LOCAL_BYTES, MAX_PARAMETER_BYTES);
     }
-    program->stack_bytes = (uint32_t)stack;
+    program->frames_bytes = (uint32_t)stack;
+    program->is_recursive = linker->recursive;
+    program_size_stack(program, DEFAULT_STACK_BYTES);
     program->code = allocate_zeroed(program->length * sizeof(Instruction));
     program->prologue = &program->code[program->routines[program->kernel->index]->entry];
     program->entry = program->prologue + program->kernel->prologue_length;
@@ -187,8 +190,14 @@ static bool link_routines(Linker *linker, Error *error)
            error_set(error, ERROR_UNSUPPORTED, "kernel %s has too many registers", program->name);
 }
 
-Program *program_link(const PtxModule *module, const uint64_t *addresses, const PtxFunction *kernel,
-                      Error *error)
+void program_size_stack(Program *program, uint64_t real_bytes)
+{
+    uint64_t spare = MIN(MAX(real_bytes, DEFAULT_STACK_BYTES) * STACK_GROWTH, MAX_LOCAL_BYTES);
+    program->stack_bytes = program->frames_bytes + (program->is_recursive ? (uint32_t)spare : 0);
+}
+
+Program *program_link(const PtxModule *module, const uint64_t *addresses, const Needs *needs,
+                      const PtxFunction *kernel, Error *error)
 {
     Program *program = allocate_zeroed(sizeof *program);
     Arena *arena = &program->arena;
@@ -201,6 +210,7 @@ Program *program_link(const PtxModule *module, const uint64_t *addresses, const 
     Linker linker = {
         .program = program,
         .module = module,
+        .needs = needs,
         .order = ARENA_NEW(arena, Routine *, module->function_count),
         .open = ARENA_NEW(arena, bool, module->function_count),
         .placed = ARENA_NEW(arena, bool, module->variables.count),
@@ -208,6 +218,10 @@ Program *program_link(const PtxModule *module, const uint64_t *addresses, const 
     };
     visit_function(&linker, kernel);
     place_dynamic_shared(&linker);
+    if (needs && needs[kernel->index].registers) {
+        program->needs = needs[kernel->index];
+        program->static_shared_bytes = program->needs.shared_bytes;
+    }
     program->max_dynamic_shared_bytes =
         DEFAULT_SHARED_BYTES - MIN(program->static_shared_bytes, DEFAULT_SHARED_BYTES);
     if (!link_routines(&linker, error)) {

@@ -1,7 +1,7 @@
 /* kernvet-vgpu: serves one program and one judge, until the judge hangs up. */
 #include "base/channel.h"
 #include "base/clock.h"
-#include "vgpu/device.h"
+#include "vgpu/assembly.h"
 
 #include <poll.h>
 #include <sodium.h>
@@ -51,6 +51,10 @@ static bool serve_judge(Device *device)
     }
     if (request.command == CONTROL_LIST_CODE) {
         return send_code(&device->reach);
+    }
+    if (request.command == CONTROL_ASSEMBLE) {
+        assembly_finish(device);
+        return send_control(&device->report.fault, sizeof device->report.fault);
     }
     device_begin(device, &request);
     return true;

@@ -36,6 +36,7 @@ typedef struct {
     bool watched; /* one of the judge's buffers, during a call */
     bool read_only;
     bool freed;
+    bool on_heap; /* from a kernel's malloc */
     RegionKind kind;
     struct {
         uint64_t address;

@@ -4,12 +4,14 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/param.h>
 
 enum {
     WARP_LANES = 32,
     MAX_BLOCK_THREADS = 1024,
     MAX_BLOCK_WARPS = MAX_BLOCK_THREADS / WARP_LANES,
     MAX_BLOCK_Z = 64,
+    PORTABLE_CLUSTER_BLOCKS = 8, /* more needs cudaFuncAttributeNonPortableClusterSizeAllowed */
     MAX_CLUSTER_BLOCKS = 16,
     MAX_GRID_X = INT32_MAX,
     MAX_GRID_YZ = 65535,
@@ -17,6 +19,10 @@ enum {
     RESERVED_SHARED_BYTES = 1024,     /* the system's share of each block */
     MAX_PARAMETER_BYTES = 32764,
     MAX_CONSTANT_BYTES = 64 * 1024,
+    MULTIPROCESSOR_REGISTERS = 65536,
+    DEFAULT_STACK_BYTES = 1024,   /* of each thread; see cudaLimitStackSize */
+    DEFAULT_HEAP_BYTES = 8 << 20, /* see cudaLimitMallocHeapSize */
+    MAX_LOCAL_BYTES = 512 * 1024,
     DEFAULT_ARCHITECTURE = 80,
 };
 
@@ -45,16 +51,51 @@ static inline const GpuModel *gpu_model(int architecture)
     return NULL;
 }
 
-/* Registers are not counted: only the assembler knows how many a kernel needs. */
-static inline int gpu_blocks_per_multiprocessor(const GpuModel *model, uint64_t threads,
-                                                uint64_t shared_bytes)
+/* Card 0 of an architecture is its model. These differ from that only in their multiprocessors. */
+typedef struct {
+    const char *name;
+    int architecture;
+    int multiprocessors;
+} GpuCard;
+
+/* The card of a virtual GPU that stands beside a real device, which enforces its own limits. */
+enum { CARD_BESIDE_REAL = 255 };
+
+/* NULL for card 0, and beyond the last. */
+static inline const GpuCard *gpu_other_card(int architecture, int card)
 {
-    uint64_t warps = threads ? (threads + WARP_LANES - 1) / WARP_LANES : 1;
-    uint64_t by_threads = (uint64_t)model->threads_per_multiprocessor / WARP_LANES / warps;
-    uint64_t by_shared =
-        (uint64_t)model->shared_per_multiprocessor / (shared_bytes + RESERVED_SHARED_BYTES);
-    int blocks = (int)(by_threads < by_shared ? by_threads : by_shared);
-    return blocks < model->blocks_per_multiprocessor ? blocks : model->blocks_per_multiprocessor;
+    static const GpuCard cards[] = {
+        {"A30", 80, 56}, {"L40S", 89, 142}, {"L4", 89, 58}, {"H100 PCIe", 90, 114}, {"H20", 90, 78},
+    };
+    for (size_t i = 0; i < sizeof cards / sizeof *cards; i++) {
+        if (cards[i].architecture == architecture && --card == 0) {
+            return &cards[i];
+        }
+    }
+    return NULL;
+}
+
+/*
+ * A multiprocessor has four quarters with a register file each, and a warp takes its registers
+ * from one of them, 256 at a time. `registers` is 0 where ptxas has not said.
+ */
+static inline uint64_t gpu_warps_by_registers(uint64_t registers)
+{
+    enum { QUARTERS = 4, GRANULE = 256 };
+    uint64_t granules = registers ? (registers * WARP_LANES + GRANULE - 1) / GRANULE : 1;
+    return MULTIPROCESSOR_REGISTERS / QUARTERS / GRANULE / granules * QUARTERS;
+}
+
+static inline int gpu_blocks_per_multiprocessor(const GpuModel *model, uint64_t threads,
+                                                uint64_t registers, uint64_t shared_bytes)
+{
+    enum { SHARED_ALLOCATION = 128 };
+    uint64_t warps = threads ? howmany(threads, WARP_LANES) : 1;
+    uint64_t most_warps = MIN((uint64_t)model->threads_per_multiprocessor / WARP_LANES,
+                              gpu_warps_by_registers(registers));
+    uint64_t by_shared = (uint64_t)model->shared_per_multiprocessor /
+                         roundup(shared_bytes + RESERVED_SHARED_BYTES, SHARED_ALLOCATION);
+    return MIN((int)MIN(most_warps / warps, by_shared), model->blocks_per_multiprocessor);
 }
 
 /*

@@ -1,9 +1,8 @@
-/* The runtime's calls that load modules and launch their kernels. */
+/* The runtime's calls that load modules and describe their kernels. */
 #include "base/text.h"
-#include "vgpu/device.h"
+#include "vgpu/assembly.h"
 #include "vgpu/ops/scalar.h"
 
-#include <stdio.h>
 #include <sys/param.h>
 
 enum { MAX_NAME_BYTES = 1 << 16 };
@@ -79,23 +78,43 @@ static bool load_variables(Device *device, LoadedModule *module, Error *error)
     return loaded;
 }
 
+static void read_staged(const Call *call, LoadedModule *module)
+{
+    const char *staging = call->device->staging;
+    size_t size = MIN(call->arguments[0], VGPU_STAGING_BYTES);
+    size_t options_size = MIN(call->arguments[1], VGPU_STAGING_BYTES - size);
+    module->text = arena_copy_text(&module->arena, staging, size);
+    module->options = arena_copy_text(&module->arena, staging + size, options_size);
+}
+
+/* What we cannot read matters only once it is used, and ptxas may have more to say of it. */
 RuntimeStatus call_load_module(const Call *call)
 {
     Device *device = call->device;
-    Arena scratch = {0};
-    size_t size = MIN(call->arguments[0], VGPU_STAGING_BYTES);
     LoadedModule *module = ARENA_NEW(&device->arena, LoadedModule, 1);
-    Error error;
-    bool loaded =
-        ptx_parse(&module->ptx, arena_copy_text(&scratch, device->staging, size), size, &error) &&
-        load_variables(device, module, &error);
-    arena_free(&scratch);
-    if (loaded) {
-        reach_add_module(&device->reach, &module->ptx);
-    }
+    read_staged(call, module);
     call->results[0] = device->module_count;
     *ARENA_PUSH(&device->arena, device->modules, device->module_count) = module;
-    return loaded ? STATUS_SUCCESS : refuse(device, &error);
+    assembly_start(device);
+    if (ptx_parse(&module->ptx, module->text, strlen(module->text), &module->failure) &&
+        load_variables(device, module, &module->failure)) {
+        reach_add_module(&device->reach, &module->ptx);
+    }
+    return STATUS_SUCCESS;
+}
+
+RuntimeStatus call_try_module(const Call *call)
+{
+    LoadedModule module = {0};
+    read_staged(call, &module);
+    call->results[0] = assembly_refuses(call->device, &module);
+    arena_free(&module.arena);
+    return call->device->sticky;
+}
+
+static RuntimeStatus refuse_module(Device *device, const LoadedModule *module)
+{
+    return assembly_finish(device) ? refuse(device, &module->failure) : device->sticky;
 }
 
 static const LoadedModule *find_module(const Call *call, char name[MAX_NAME_BYTES])
@@ -109,6 +128,9 @@ RuntimeStatus call_find_variable(const Call *call)
 {
     char name[MAX_NAME_BYTES];
     const LoadedModule *module = find_module(call, name);
+    if (module && module->failure.kind != ERROR_NONE) {
+        return refuse_module(call->device, module);
+    }
     for (size_t i = 0; module && i < module->ptx.variables.count; i++) {
         const PtxVariable *variable = module->ptx.variables.items[i];
         if (lives_in_memory(variable) && text_equal(variable->name, name)) {
@@ -128,11 +150,16 @@ static void describe_kernel(const Program *program, KernelDescription *descripti
     *description = (KernelDescription){
         .static_shared_bytes = program->static_shared_bytes,
         .max_dynamic_shared_bytes = program->max_dynamic_shared_bytes,
-        .local_bytes = program->stack_bytes,
-        .max_threads = kernel->max_threads ? kernel->max_threads : MAX_BLOCK_THREADS,
+        .local_bytes =
+            program->needs.registers ? program->needs.stack_bytes : program->frames_bytes,
+        .max_threads = launch_most_threads(program),
+        .registers = program->needs.registers,
         .parameter_bytes = program->parameter_bytes,
         .parameter_count = (uint32_t)MIN(kernel->parameters.count, MAX_PARAMETER_BYTES),
     };
+    for (int axis = 0; axis < 3; axis++) {
+        description->required_cluster[axis] = (uint32_t)kernel->required_cluster[axis];
+    }
     for (size_t i = 0; i < MIN(kernel->parameters.count, MAX_PARAMETER_BYTES); i++) {
         const PtxVariable *parameter = kernel->parameters.items[i];
         description->parameters[i] =
@@ -146,13 +173,19 @@ RuntimeStatus call_find_kernel(const Call *call)
     Device *device = call->device;
     char name[MAX_NAME_BYTES];
     const LoadedModule *module = find_module(call, name);
+    if (module && module->failure.kind != ERROR_NONE) {
+        return refuse_module(device, module);
+    }
+    if (!assembly_finish(device)) {
+        return device->sticky;
+    }
     const PtxFunction *kernel = module ? ptx_find_kernel(&module->ptx, name) : NULL;
     Error error;
     if (!kernel) {
         error_format(&error, ERROR_CANDIDATE, "the module has no kernel %.200s", name);
         return device_fault(device, FINDING_LAUNCH, &error, STATUS_INVALID_FUNCTION);
     }
-    Program *program = program_link(&module->ptx, module->addresses, kernel, &error);
+    Program *program = program_link(&module->ptx, module->addresses, module->needs, kernel, &error);
     if (!program) {
         return refuse(device, &error);
     }
@@ -163,16 +196,9 @@ RuntimeStatus call_find_kernel(const Call *call)
     return STATUS_SUCCESS;
 }
 
-static Program *find_program(const Call *call)
-{
-    return call->arguments[0] < call->device->kernel_count
-               ? call->device->kernels[call->arguments[0]]
-               : NULL;
-}
-
 RuntimeStatus call_allow_shared(const Call *call)
 {
-    Program *program = find_program(call);
+    Program *program = call_program(call);
     uint64_t limit =
         (uint64_t)call->device->model->shared_per_multiprocessor - RESERVED_SHARED_BYTES;
     if (!program || !range_holds(limit, program->static_shared_bytes, call->arguments[1])) {
@@ -182,82 +208,12 @@ RuntimeStatus call_allow_shared(const Call *call)
     return STATUS_SUCCESS;
 }
 
-static RuntimeStatus run_launch(Device *device, Launch *launch, uint64_t stream)
+RuntimeStatus call_allow_clusters(const Call *call)
 {
-    timeline_begin(&device->timeline, stream, launch->program);
-    const ControlRequest *settings = &device->settings;
-    if (settings->spoiling) {
-        spoil_before_launch(&device->spoiler, &device->memory, &settings->key);
-    }
-    launch_run(launch);
-    if (settings->spoiling) {
-        spoil_after_launch(&device->spoiler, &device->memory, &settings->key,
-                           (Spoiling)settings->spoiling);
-    }
-    observer_end_launch(&device->observer, launch->program);
-    fflush(stdout);
-    counts_add(&device->report.counts, &launch->counts);
-    counts_add(&device->report.kernels, &launch->counts);
-    device->report.launches++;
-    FindingKind kind = launch->fault.kind;
-    if (kind != FINDING_NONE) {
-        device->sticky = kind == FINDING_BOUNDS      ? STATUS_ILLEGAL_ADDRESS
-                         : kind == FINDING_ALIGNMENT ? STATUS_MISALIGNED_ADDRESS
-                         : kind == FINDING_ASSERTION ? STATUS_ASSERT
-                                                     : STATUS_LAUNCH_FAILURE;
-        device_fault(device, kind, &launch->fault.error, device->sticky);
-    }
-    return STATUS_SUCCESS; /* as on a GPU, it is the next call that fails */
-}
-
-/* Cooperative groups keep the grid's barrier here, and leave it ready for the next launch. */
-static uint64_t grid_workspace(Device *device)
-{
-    enum { WORKSPACE_BYTES = 8 };
-    if (!device->workspace) {
-        Region *region = memory_allocate(&device->memory, REGION_VARIABLE, WORKSPACE_BYTES,
-                                         "the grid's barrier");
-        if (region) {
-            memset(region->bytes, 0, WORKSPACE_BYTES);
-            device->workspace = region->address;
-        }
-    }
-    return device->workspace;
-}
-
-RuntimeStatus call_launch(const Call *call)
-{
-    Device *device = call->device;
-    const Program *program = find_program(call);
+    Program *program = call_program(call);
     if (!program) {
-        return STATUS_INVALID_FUNCTION;
+        return STATUS_INVALID_VALUE;
     }
-    const LaunchDescription *staged = (const LaunchDescription *)device->staging;
-    _Alignas(64) char parameters[MAX_PARAMETER_BYTES + MEMORY_PADDING];
-    memcpy(parameters, staged->parameters, program->parameter_bytes);
-    Launch launch = {
-        .model = device->model,
-        .program = program,
-        .memory = &device->memory,
-        .observer = device->settings.observed ? &device->observer : NULL,
-        .dynamic_shared_bytes = staged->dynamic_shared_bytes,
-        .programmatic = staged->programmatic != 0,
-        .parameters = parameters,
-        .schedule = random_bits(&device->schedules),
-        .budget = device->settings.budget,
-        .host_threads = device->host_threads,
-    };
-    memcpy(launch.grid, staged->grid, sizeof launch.grid);
-    memcpy(launch.block, staged->block, sizeof launch.block);
-    for (int axis = 0; axis < 3; axis++) {
-        uint64_t required = program->kernel->required_cluster[axis];
-        launch.cluster[axis] = required ? (uint32_t)required : MAX(staged->cluster[axis], 1);
-    }
-    launch.workspace = staged->cooperative ? grid_workspace(device) : 0;
-    Error error;
-    if (!launch_is_valid(&launch, &error)) {
-        error_locate_instruction(&error, program->entry);
-        return device_fault(device, FINDING_LAUNCH, &error, STATUS_INVALID_CONFIGURATION);
-    }
-    return run_launch(device, &launch, call->stream);
+    program->allows_large_clusters = call->arguments[1] != 0;
+    return STATUS_SUCCESS;
 }

@@ -10,6 +10,7 @@
 #include "base/narrow.h"
 #include "ptx/module.h"
 #include "vgpu/memory.h"
+#include "vgpu/needs.h"
 #include "vgpu/opcodes.h"
 
 typedef struct Warp Warp;
@@ -96,7 +97,8 @@ typedef struct {
     const PtxFunction *function;
     size_t entry;
     uint32_t frame_bytes;
-    bool reentrant; /* a call must save its registers */
+    uint32_t real_frame_bytes; /* on a GPU; 0 where ptxas has not said */
+    bool reentrant;            /* a call must save its registers */
     Slot *registers;
 } Routine;
 
@@ -137,15 +139,23 @@ typedef struct {
     size_t shared_count;
     uint64_t static_shared_bytes;
     uint64_t max_dynamic_shared_bytes;
+    Needs needs;           /* all zeros where ptxas has not said */
+    uint32_t frames_bytes; /* of the stack, what one activation of each function takes */
+    bool is_recursive;
+    bool allows_large_clusters;
     bool communicates; /* blocks may affect each other, so one host thread must run them all */
 } Program;
 
 /*
- * `addresses` has those of the module's global and constant variables. An instruction that cannot
- * be decoded becomes one that stops the run, as undecided, if it is ever reached.
+ * `addresses` has those of the module's global and constant variables; `needs` has its functions',
+ * or is NULL. An instruction that cannot be decoded becomes one that stops the run, as undecided,
+ * if it is ever reached.
  */
-Program *program_link(const PtxModule *module, const uint64_t *addresses, const PtxFunction *kernel,
-                      Error *error);
+Program *program_link(const PtxModule *module, const uint64_t *addresses, const Needs *needs,
+                      const PtxFunction *kernel, Error *error);
+
+/* Makes room for the recursion that fits a GPU's stack of that size. */
+void program_size_stack(Program *program, uint64_t real_bytes);
 void program_free(Program *program);
 
 static inline uint64_t function_address(const PtxFunction *function)

@@ -9,7 +9,7 @@
 #include "vgpu/findings.h"
 
 /* The descriptors that the virtual GPU starts with. */
-enum { VGPU_CONTROL_CHANNEL = 3, VGPU_RUNTIME_CHANNEL, VGPU_SHARED_FILE };
+enum { VGPU_CONTROL_CHANNEL = 3, VGPU_RUNTIME_CHANNEL, VGPU_SHARED_FILE, VGPU_ASSEMBLER_CHANNEL };
 
 /* Holds the runtime's channel and shared file, as "5,6", in the program's environment. */
 #define VGPU_DESCRIPTORS_VARIABLE "KERNVET_VGPU"
@@ -22,17 +22,21 @@ enum { VGPU_CONTROL_CHANNEL = 3, VGPU_RUNTIME_CHANNEL, VGPU_SHARED_FILE };
 
 /* Arguments; then results. "Staged" data lies at the start of the staging area. */
 typedef enum {
-    CALL_DESCRIBE_DEVICE,  /* ; architecture, bytes in all, bytes free */
-    CALL_LOAD_MODULE,      /* bytes of staged PTX; module */
-    CALL_FIND_VARIABLE,    /* module, staged name; address, size, offset in the shared file */
-    CALL_FIND_KERNEL,      /* module, staged name; kernel, staged KernelDescription */
-    CALL_ALLOW_SHARED,     /* kernel, bytes of dynamic shared memory */
-    CALL_LAUNCH,           /* kernel, staged LaunchDescription */
-    CALL_ALLOCATE,         /* RegionKind, size; address, offset in the shared file */
-    CALL_FREE,             /* address, whether it is a reserved range; size, RegionKind */
-    CALL_DESCRIBE_ADDRESS, /* address; RegionKind, start, size */
-    CALL_SET_WINDOW,       /* address, bytes: the part of a reserved range that is accessible */
-    CALL_WRITE,            /* address, staged bytes */
+    CALL_DESCRIBE_DEVICE,       /* ; architecture, bytes in all, bytes free */
+    CALL_COUNT_MULTIPROCESSORS, /* whether the program itself asks; their number */
+    CALL_SET_LIMIT,             /* DeviceLimit, bytes */
+    CALL_LOAD_MODULE,           /* bytes of staged PTX, and of ptxas's options after it; module */
+    CALL_TRY_MODULE,            /* the same; whether ptxas refuses it. Nothing is loaded */
+    CALL_FIND_VARIABLE,         /* module, staged name; address, size, offset in the shared file */
+    CALL_FIND_KERNEL,           /* module, staged name; kernel, staged KernelDescription */
+    CALL_ALLOW_SHARED,          /* kernel, bytes of dynamic shared memory */
+    CALL_ALLOW_CLUSTERS,        /* kernel, whether they may be larger than is portable */
+    CALL_LAUNCH,                /* kernel, staged LaunchDescription */
+    CALL_ALLOCATE,              /* RegionKind, size; address, offset in the shared file */
+    CALL_FREE,                  /* address, whether it is a reserved range; size, RegionKind */
+    CALL_DESCRIBE_ADDRESS,      /* address; RegionKind, start, size */
+    CALL_SET_WINDOW, /* address, bytes: the part of a reserved range that is accessible */
+    CALL_WRITE,      /* address, staged bytes */
     CALL_READ, /* address, bytes; staged data. 0 bytes: the host touches pinned memory there */
     CALL_COPY, /* to, from, bytes */
     CALL_FILL, /* address, a 4-byte pattern, bytes */
@@ -50,6 +54,9 @@ typedef enum {
     CALL_COUNT,
 } RuntimeCall;
 
+/* LIMIT_RESET gives both their defaults, and the heap no contents. */
+typedef enum { LIMIT_STACK, LIMIT_HEAP, LIMIT_RESET } DeviceLimit;
+
 typedef struct {
     uint64_t call;
     uint64_t stream; /* 0 is the default stream */
@@ -64,13 +71,16 @@ typedef enum {
     STATUS_INVALID_CONFIGURATION = 9,
     STATUS_INVALID_SYMBOL = 13,
     STATUS_INVALID_FUNCTION = 98,
+    STATUS_INVALID_PTX = 218,
     STATUS_INVALID_HANDLE = 400,
     STATUS_ILLEGAL_ADDRESS = 700,
+    STATUS_OUT_OF_RESOURCES = 701,
     STATUS_ASSERT = 710,
     STATUS_MISALIGNED_ADDRESS = 716,
     STATUS_LAUNCH_FAILURE = 719,
     STATUS_COOPERATIVE_TOO_LARGE = 720,
     STATUS_NOT_SUPPORTED = 801,
+    STATUS_INVALID_CLUSTER = 912,
 } RuntimeStatus;
 
 typedef struct {
@@ -88,6 +98,8 @@ typedef struct {
     uint64_t max_dynamic_shared_bytes;
     uint64_t local_bytes;
     uint64_t max_threads;
+    uint64_t registers; /* 0 where ptxas has not said */
+    uint32_t required_cluster[3];
     uint32_t parameter_bytes;
     uint32_t parameter_count;
     ParameterPlace parameters[];
@@ -125,6 +137,7 @@ typedef enum {
     CONTROL_END,       /* is answered by a DeviceReport, its LineCounts, then each observed buffer's
                           TOUCH_ flags */
     CONTROL_LIST_CODE, /* is answered by a count, as a uint64_t, and that many Statements */
+    CONTROL_ASSEMBLE,  /* is answered by the fault so far, a Finding, once ptxas is done */
 } ControlCommand;
 
 /* Which of the kernels' results are overwritten: see spoil.h. */
@@ -134,7 +147,8 @@ typedef struct {
     uint32_t command;
     /* CONTROL_CONFIGURE */
     uint32_t architecture;
-    uint32_t card; /* which of that architecture's; 0 for the usual one */
+    uint32_t card;          /* which of that architecture's; 0 for the usual one */
+    uint32_t has_assembler; /* at VGPU_ASSEMBLER_CHANNEL */
     uint64_t memory_limit;
     /* Both that and CONTROL_BEGIN */
     uint32_t observed; /* check for races, and record which bytes are touched */
@@ -162,6 +176,7 @@ typedef struct {
     Finding fault;
     Error warning; /* of kind ERROR_NONE when there is none */
     UncheckedSet unchecked;
+    uint32_t counts_multiprocessors; /* the program has asked for their number, at any time */
     FlowFindings flow;
     Reached reached;
     Counts counts; /* of kernels, copies, memsets and the library together */

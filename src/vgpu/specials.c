@@ -90,6 +90,16 @@ bool special_is_same_in_every_block(const char *name)
     return special_find(name) > SPECIAL_SM_ID;
 }
 
+bool specials_count_multiprocessors(const Program *program)
+{
+    bool counts = false;
+    for (size_t i = 0; i < program->special_count; i++) {
+        int which = program->specials[i].which;
+        counts |= which == SPECIAL_SM_COUNT || which == SPECIAL_SM_ID;
+    }
+    return counts;
+}
+
 static uint32_t block_value(const Warp *warp, int which)
 {
     const Launch *launch = warp->launch;

@@ -12,4 +12,7 @@ bool special_is_same_in_every_block(const char *name);
 /* Fills either those that change from block to block, or those that do not. */
 void specials_fill(Warp *warp, bool for_block);
 
+/* Whether a program can tell how many multiprocessors there are. */
+bool specials_count_multiprocessors(const Program *program);
+
 #endif

@@ -55,7 +55,7 @@ RuntimeStatus call_free(const Call *call)
     Device *device = call->device;
     uint64_t address = call->arguments[0];
     Region *region = memory_region(&device->memory, address);
-    if (!region || region->freed || region->watched ||
+    if (!region || region->freed || region->watched || region->on_heap ||
         (call->arguments[1] ? region->kind != REGION_RESERVED : region->kind > REGION_MANAGED) ||
         address != region->whole.address) {
         char place[256];

@@ -12,7 +12,7 @@ static void link_kernels(const PtxModule *module)
         const PtxFunction *function = module->functions[i];
         if (function->is_kernel && function->defined) {
             Error error = {0};
-            program_free(program_link(module, addresses, function, &error));
+            program_free(program_link(module, addresses, NULL, function, &error));
         }
     }
     free(addresses);

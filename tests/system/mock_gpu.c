@@ -64,6 +64,8 @@ VISIBLE cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attri
 {
     cudaError_t error = STAND_IN(cudaDeviceGetAttribute)(value, attribute, device);
     *value = attribute == cudaDevAttrMaxPersistingL2CacheSize ? L2_BYTES / 2 : *value;
+    *value = attribute == cudaDevAttrL2CacheSize ? L2_BYTES : *value;
+    *value = attribute == cudaDevAttrMultiProcessorCount ? MULTIPROCESSORS : *value;
     return error;
 }
 

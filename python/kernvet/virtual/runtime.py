@@ -15,6 +15,8 @@ NOT_READY = 600
 INFER_DIRECTION = 4
 
 PARAMETERS: dict[str, list[Any]] = {
+    "cuDeviceGetAttribute": [c_void_p, c_int, c_int],
+    "cuDeviceGetName": [c_void_p, c_int, c_int],
     "cudaDeviceGetAttribute": [c_void_p, c_int, c_int],
     "cudaDeviceSynchronize": [],
     "cudaEventCreateWithFlags": [c_void_p, c_uint],
@@ -23,7 +25,6 @@ PARAMETERS: dict[str, list[Any]] = {
     "cudaEventQuery": [c_void_p],
     "cudaEventRecord": [c_void_p, c_void_p],
     "cudaEventSynchronize": [c_void_p],
-    "cudaGetDeviceProperties": [c_void_p, c_int],
     "cudaMemGetInfo": [c_void_p, c_void_p],
     "cudaMemcpyAsync": [c_void_p, c_void_p, c_size_t, c_int, c_void_p],
     "cudaMemsetAsync": [c_void_p, c_int, c_size_t, c_void_p],

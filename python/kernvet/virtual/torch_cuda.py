@@ -24,7 +24,6 @@ ATTRIBUTES = {
     "shared_memory_per_block": 8,
     "warp_size": 10,
     "clock_rate": 13,
-    "multi_processor_count": 16,
     "is_integrated": 18,
     "memory_clock_rate": 36,
     "memory_bus_width": 37,
@@ -37,7 +36,8 @@ ATTRIBUTES = {
     "is_multi_gpu_board": 84,
     "shared_memory_per_block_optin": 97,
 }
-PROPERTIES_BYTES = 4096  # more than any cudaDeviceProp, whose first member is the name
+MULTIPROCESSOR_COUNT = 16
+NAME_BYTES = 256
 
 # There is no cache to manage or to count, and random numbers come from the CPU's generator.
 WITHOUT_EFFECT = ["empty_cache", "ipc_collect", "reset_peak_memory_stats", "_sleep"]
@@ -54,14 +54,20 @@ def memory_info(runtime: Runtime) -> tuple[int, int]:
 
 
 def properties(runtime: Runtime) -> types.SimpleNamespace:
-    record = ctypes.create_string_buffer(PROPERTIES_BYTES)
-    runtime.call("cudaGetDeviceProperties", record, 0)
+    class Properties(types.SimpleNamespace):
+        @functools.cached_property
+        def multi_processor_count(self) -> int:
+            """Asked for only when it is read, since the candidate is then tried on other cards."""
+            return int(runtime.ask(c_int, "cuDeviceGetAttribute", MULTIPROCESSOR_COUNT, 0))
+
+    record = ctypes.create_string_buffer(NAME_BYTES)
+    runtime.call("cuDeviceGetName", record, NAME_BYTES, 0)
     values = {
         name: runtime.ask(c_int, "cudaDeviceGetAttribute", number, 0)
         for name, number in ATTRIBUTES.items()
     }
     name = record.value.decode()
-    return types.SimpleNamespace(
+    return Properties(
         name=name, gcnArchName=name, total_memory=memory_info(runtime)[1], **values
     )
 

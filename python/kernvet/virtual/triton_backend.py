@@ -12,8 +12,9 @@ import triton.testing
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDABackend
 from triton.backends.nvidia.driver import CudaDriver
+from triton.runtime.autotuner import Autotuner
 
-from kernvet.virtual.triton_calls import WARP_LANES, DriverCalls
+from kernvet.virtual.triton_calls import WARP_LANES, DriverCalls, Refused
 from kernvet.virtual.triton_launcher import Launcher
 
 
@@ -63,12 +64,31 @@ def run_once(
     return [1.0] if quantiles is None and return_mode == "all" else 1.0
 
 
+def excuse_refusals_in_tuning(calls: DriverCalls) -> None:
+    run = Autotuner.run
+
+    def run_excused(tuner: Any, *arguments: Any, **keywords: Any) -> Any:
+        was_tuning, calls.is_tuning = calls.is_tuning, True
+        try:
+            return run(tuner, *arguments, **keywords)
+        except Refused as refusal:
+            # No configuration is left. The device holds a module that is loaded against the build.
+            calls.is_tuning = was_tuning
+            calls.load_module(refusal.ptx)
+            raise
+        finally:
+            calls.is_tuning = was_tuning
+
+    Autotuner.run = run_excused
+
+
 def attach(runtime: Path, architecture: int) -> None:
     triton.backends.backends["nvidia"] = triton.backends.Backend(PtxBackend, VirtualDriver)
     # As the default too, so that `reset_active` comes back to it.
     drivers = triton.runtime.driver
     drivers._default = VirtualDriver(runtime, architecture)
     drivers.reset_active()
+    excuse_refusals_in_tuning(drivers._default.utils)
     triton.testing.do_bench = lambda fn, *rest, **named: run_once(fn, *rest, **named)
     triton.testing.do_bench_cudagraph = lambda fn, *rest, **named: run_once(fn, 0, *rest, **named)
     # The stock key hashes 400 MB of Triton in every process. This cache sees only one Triton.

@@ -6,9 +6,11 @@ The methods that Triton calls have the names and results of those in its own C m
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from ctypes import byref, c_char_p, c_int, c_uint, c_uint64, c_void_p
 from pathlib import Path
+
+from triton.runtime.errors import PTXASError
 
 WARP_LANES = 32
 
@@ -26,6 +28,7 @@ FUNCTION_MAX_THREADS = 0
 FUNCTION_LOCAL_BYTES = 3
 FUNCTION_REGISTERS = 4
 FUNCTION_MAX_DYNAMIC_SHARED_BYTES = 8
+FUNCTION_LARGE_CLUSTERS = 14
 LAUNCH_COOPERATIVE = 2
 LAUNCH_CLUSTER_DIMENSION = 4
 L2_PROMOTION_128_BYTES = 2
@@ -58,9 +61,34 @@ class PointerAttributes(ctypes.Structure):
     )
 
 
+class Refused(PTXASError):  # type: ignore[misc]
+    def __init__(self, ptx: bytes) -> None:
+        super().__init__("ptxas refuses the kernel")
+        self.ptx = ptx
+
+
+class Properties(Mapping[str, int]):
+    """Asks for each when it is read, so the device knows who depends on its multiprocessors."""
+
+    def __init__(self, calls: DriverCalls, device: int) -> None:
+        self.calls = calls
+        self.device = device
+
+    def __getitem__(self, name: str) -> int:
+        return self.calls.ask("cuDeviceGetAttribute", DEVICE_ATTRIBUTES[name], self.device)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(DEVICE_ATTRIBUTES)
+
+    def __len__(self) -> int:
+        return len(DEVICE_ATTRIBUTES)
+
+
 class DriverCalls:
     def __init__(self, runtime: Path) -> None:
         self.library = ctypes.CDLL(str(runtime))
+        # An autotuner passes over what ptxas refuses. Anywhere else that is a fault of the build.
+        self.is_tuning = False
 
     def call(self, name: str, *arguments: object) -> None:
         status = getattr(self.library, name)(*arguments)
@@ -74,20 +102,24 @@ class DriverCalls:
         self.call(name, byref(answer), *arguments)
         return answer.value
 
-    def get_device_properties(self, device: int) -> dict[str, int]:
-        return {
-            name: self.ask("cuDeviceGetAttribute", attribute, device)
-            for name, attribute in DEVICE_ATTRIBUTES.items()
-        }
+    def get_device_properties(self, device: int) -> Mapping[str, int]:
+        return Properties(self, device)
+
+    def load_module(self, ptx: bytes) -> c_void_p:
+        if self.is_tuning and self.ask("kernvetTryModule", ptx):
+            raise Refused(ptx)
+        module = c_void_p()
+        self.call("cuModuleLoadData", byref(module), ptx)
+        return module
 
     def load_binary(
         self, name: str, ptx: bytes, shared_bytes: int, device: int
     ) -> tuple[int | None, int | None, int, int, int]:
         """The module, the function, its registers, its spilled words, and its most threads."""
-        module, function = c_void_p(), c_void_p()
-        self.call("cuModuleLoadData", byref(module), ptx)
+        module, function = self.load_module(ptx), c_void_p()
         self.call("cuModuleGetFunction", byref(function), module, name.encode())
         self.call("cuFuncSetAttribute", function, FUNCTION_MAX_DYNAMIC_SHARED_BYTES, shared_bytes)
+        self.call("cuFuncSetAttribute", function, FUNCTION_LARGE_CLUSTERS, 1)
         registers, local_bytes, threads = (
             self.ask("cuFuncGetAttribute", attribute, function)
             for attribute in (FUNCTION_REGISTERS, FUNCTION_LOCAL_BYTES, FUNCTION_MAX_THREADS)

@@ -1,4 +1,4 @@
-/* build: the candidate compiles and loads. The reference is made ready meanwhile. */
+/* build: the candidate compiles, loads and assembles. The reference is made ready meanwhile. */
 #include "judge/judge.h"
 
 #include "base/text.h"
@@ -22,8 +22,10 @@ static Runner make_runner(const Judge *judge, const Target *target, const Build 
 static Target virtual_twin(const Target *real)
 {
     int architecture = gpu_model(real->architecture) ? real->architecture : DEFAULT_ARCHITECTURE;
-    return (Target){
-        .kind = DEVICE_VIRTUAL, .architecture = architecture, .unconfined = real->unconfined};
+    return (Target){.kind = DEVICE_VIRTUAL,
+                    .card = CARD_BESIDE_REAL,
+                    .architecture = architecture,
+                    .unconfined = real->unconfined};
 }
 
 static bool start_candidate(Judge *judge, Error *error)
@@ -147,7 +149,9 @@ void check_build(Judge *judge)
     }
     judge->candidate = make_runner(judge, &judge->result->target, build);
     CallOptions options = judge_call_options(judge, &judge->repeated);
-    if (!runner_load(&judge->candidate, &options, &fault)) {
+    if (!runner_load(&judge->candidate, &options, &fault) ||
+        (judge->candidate.target.kind == DEVICE_VIRTUAL &&
+         !virtual_assemble(&judge->candidate.gpu, &fault))) {
         judge_fault(judge, NULL, &fault);
         return;
     }

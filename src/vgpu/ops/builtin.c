@@ -119,28 +119,40 @@ static uint64_t builtin_assert(const BuiltinCall *call)
     return 0;
 }
 
+static uint64_t number_in_grid(const Warp *warp)
+{
+    return warp->block->number * launch_block_warps(warp->launch) + warp->index;
+}
+
 static uint64_t builtin_malloc(const BuiltinCall *call)
 {
-    Region *region = memory_allocate(call->warp->launch->memory, REGION_DEVICE, call->arguments[0],
-                                     "memory from malloc");
+    const Launch *launch = call->warp->launch;
+    uint64_t size = call->arguments[0];
+    if (!heap_take(launch->heap, number_in_grid(call->warp), size)) {
+        return 0;
+    }
+    Region *region = memory_allocate(launch->memory, REGION_DEVICE, size, "memory from malloc");
     if (!region) {
         warp_fault(call->warp, call->instruction, call->lane, FINDING_UNDECIDED,
                    "the virtual GPU has no more memory for malloc");
+        return 0;
     }
-    return region ? region->address : 0;
+    region->on_heap = true;
+    return region->address;
 }
 
 static uint64_t builtin_free(const BuiltinCall *call)
 {
-    Memory *memory = call->warp->launch->memory;
+    const Launch *launch = call->warp->launch;
     uint64_t address = call->arguments[0];
-    Region *region = memory_region(memory, address);
-    if (region && !region->freed && !region->watched && region->kind == REGION_DEVICE &&
+    Region *region = memory_region(launch->memory, address);
+    if (region && !region->freed && !region->watched && region->on_heap &&
         address == region->whole.address) {
-        memory_release(memory, region);
+        heap_give_back(launch->heap, number_in_grid(call->warp), region->whole.size);
+        memory_release(launch->memory, region);
     } else if (address) {
         warp_fault(call->warp, call->instruction, call->lane, FINDING_BOUNDS,
-                   "free of an address that is not the start of a live allocation");
+                   "free of an address that is not the start of live memory from malloc");
     }
     return 0;
 }

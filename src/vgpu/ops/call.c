@@ -8,12 +8,14 @@
 #include "vgpu/ops/scalar.h"
 #include "vgpu/ops/sync.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 enum { STACK_ALIGNMENT = 16, CALL_COST = 64 };
 
 typedef struct {
-    uint64_t call; /* the index of the call instruction */
+    uint32_t call;       /* the index of the call instruction */
+    uint32_t real_bytes; /* of a GPU's stack, up to the end of the callee's frame */
     uint64_t caller_frame;
 } Link;
 
@@ -96,12 +98,32 @@ static void copy_held(const Activation *callee, const PtxVariableList *declared,
     }
 }
 
+/* The kernel's own frame is left out: the driver provides for that, whatever the limit. */
+static uint32_t real_bytes_in_use(const Routine *routine, const char *frame)
+{
+    Link link = {0};
+    if (!routine->function->is_kernel) {
+        memcpy(&link, frame - sizeof link, sizeof link);
+    }
+    return link.real_bytes;
+}
+
 static bool enter(Warp *warp, const Instruction *instruction, unsigned lane, const Routine *callee)
 {
     const Program *program = warp->launch->program;
     const CallSite *call = instruction->details;
-    Link link = {(uint64_t)(instruction - program->code),
-                 lane_read(warp, program->frame_pointer, lane)};
+    char *stack = lane_stack(warp, lane);
+    Link link = {.call = (uint32_t)(instruction - program->code),
+                 .caller_frame = lane_read(warp, program->frame_pointer, lane)};
+    link.real_bytes =
+        real_bytes_in_use(call->caller, stack + link.caller_frame) + callee->real_frame_bytes;
+    if (program->is_recursive && link.real_bytes > warp->launch->stack_limit) {
+        warp_fault(warp, instruction, lane, FINDING_BOUNDS,
+                   "a call overflows the thread's stack of %" PRIu64
+                   " bytes (see cudaLimitStackSize)",
+                   warp->launch->stack_limit);
+        return false;
+    }
     uint64_t saved = roundup(link.caller_frame + call->caller->frame_bytes, STACK_ALIGNMENT);
     uint64_t frame = saved + saved_bytes(callee) + sizeof link;
     if (frame + callee->frame_bytes > program->stack_bytes) {
@@ -109,7 +131,6 @@ static bool enter(Warp *warp, const Instruction *instruction, unsigned lane, con
                          program->stack_bytes);
         return false;
     }
-    char *stack = lane_stack(warp, lane);
     for (size_t i = 0; callee->reentrant && i < callee->function->register_count; i++) {
         ((uint64_t *)(stack + saved))[i] = lane_read(warp, callee->registers[i], lane);
     }
@@ -148,7 +169,7 @@ static const Instruction *run_return(Warp *warp, const Instruction *instruction)
     FOR_EACH_LANE (lane, warp->mask) {
         char *stack = lane_stack(warp, lane);
         uint64_t frame = lane_read(warp, program->frame_pointer, lane);
-        Link link = {UINT64_MAX, 0};
+        Link link = {.call = UINT32_MAX};
         if (frame >= saved_bytes(callee) + sizeof link &&
             frame + callee->frame_bytes <= program->stack_bytes) {
             memcpy(&link, stack + frame - sizeof link, sizeof link);
