@@ -58,7 +58,7 @@ static cudaError_t release(void *pointer, uint64_t stream)
     uint64_t results[3] = {0};
     cudaError_t error = CALL(CALL_FREE, stream, results, (uintptr_t)pointer);
     if (!error && results[1] != REGION_DEVICE) {
-        guard_lift();
+        guard_release();
         munmap(pointer, results[0]);
     }
     return error;
@@ -113,7 +113,7 @@ void allocation_drop(Allocation *allocation)
     if (--allocation->nodes == 0 && !allocation->pointer) {
         free(allocation);
     } else if (allocation->nodes == 0 && !allocation->live) {
-        CALL(CALL_HOST_WAITS_FOR_ALL, 0, NULL, 0);
+        host_wait(CALL_HOST_WAITS_FOR_ALL, 0, 0);
         free_in(allocation->pointer, 0);
     }
     context_unlock();
@@ -219,9 +219,8 @@ cudaError_t cudaFree(void *pointer)
     if (!pointer) {
         return CALL(CALL_DESCRIBE_DEVICE, 0, NULL, 0);
     }
-    guard_lift();
     cudaError_t error = capture_forbid(HAZARD_ALLOCATION);
-    error = error ? error : CALL(CALL_HOST_WAITS_FOR_ALL, 0, NULL, 0);
+    error = error ? error : host_wait(CALL_HOST_WAITS_FOR_ALL, 0, 0);
     return error ? error : free_in(pointer, 0);
 }
 

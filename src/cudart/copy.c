@@ -35,9 +35,11 @@ static cudaError_t copy_bytes(char *to, const char *from, size_t size, const Str
         memmove(to, from, size);
         return cudaSuccess;
     }
-    cudaError_t error = CALL(CALL_COPY, stream->number, NULL, (uintptr_t)to, (uintptr_t)from, size);
-    if (!error) {
-        guard_pending_copy(to, size);
+    uint64_t results[3] = {0};
+    cudaError_t error =
+        CALL(CALL_COPY, stream->number, results, (uintptr_t)to, (uintptr_t)from, size);
+    if (results[0]) {
+        guard_add((AddressRange){(uintptr_t)to, size});
     }
     return error;
 }

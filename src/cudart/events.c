@@ -1,7 +1,6 @@
 /* Events: marks in a stream on the device, or among the nodes of a capture. */
 #include "base/clock.h"
 #include "cudart/capture.h"
-#include "cudart/guard.h"
 
 #include <stdlib.h>
 
@@ -79,9 +78,8 @@ static cudaError_t check_on_device(cudaEvent_t event)
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
 {
-    guard_lift();
     cudaError_t error = check_on_device(event);
-    return error ? error : CALL(CALL_HOST_WAITS_FOR_EVENT, 0, NULL, event->number);
+    return error ? error : host_wait(CALL_HOST_WAITS_FOR_EVENT, 0, event->number);
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event)

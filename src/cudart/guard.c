@@ -8,36 +8,28 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* Further copies go unguarded. */
-enum { MAX_GUARDS = 64 };
-
 static struct {
-    struct {
-        uint64_t start;
-        uint64_t size;
-    } shut[MAX_GUARDS];
+    AddressRange shut[MAX_PINNED_USES];
     size_t count;
     Stream *host; /* stands for the host: it waits for nothing that the host has not */
     struct sigaction previous;
 } guards;
 
-void guard_lift(void)
+static bool protect(AddressRange range, int rights)
 {
-    context_lock();
-    for (; guards.count > 0; guards.count--) {
-        mprotect(as_pointer(guards.shut[guards.count - 1].start),
-                 guards.shut[guards.count - 1].size, PROT_READ | PROT_WRITE);
-    }
-    context_unlock();
+    uint64_t offset = range.address % (uint64_t)getpagesize();
+    return mprotect(as_pointer(range.address - offset), range.size + offset, rights) == 0;
 }
 
-static bool is_shut(uint64_t address)
+/* Where the processor does not say, a write is judged as a read would be. */
+static bool is_write(const ucontext_t *machine)
 {
-    bool shut = false;
-    for (size_t i = 0; i < guards.count; i++) {
-        shut |= address - guards.shut[i].start < guards.shut[i].size;
-    }
-    return shut;
+#ifdef __x86_64__
+    enum { FAULT_WRITES = 2 };
+    return machine->uc_mcontext.gregs[REG_ERR] & FAULT_WRITES;
+#else
+    return false;
+#endif
 }
 
 /* The fault comes from the program's own access, so it is safe to take the recursive lock. */
@@ -46,14 +38,10 @@ static void on_fault(int number, siginfo_t *information, void *machine)
     int saved = errno;
     uint64_t address = (uintptr_t)information->si_addr;
     context_lock();
-    /* Another thread may have opened the page since the fault. */
-    bool ours = information->si_code == SEGV_ACCERR && is_device_address(information->si_addr) &&
-                mprotect(as_pointer(address - address % (uint64_t)getpagesize()), 1,
-                         PROT_READ | PROT_WRITE) == 0;
-    if (is_shut(address)) {
-        CALL(CALL_READ, guards.host->number, NULL, address, 0);
-        stream_wait(guards.host);
-    } else if (!ours) {
+    if (information->si_code == SEGV_ACCERR && is_device_address(information->si_addr) &&
+        protect((AddressRange){address, 1}, PROT_READ | PROT_WRITE)) {
+        CALL(CALL_HOST_TOUCHES, guards.host->number, NULL, address, is_write(machine));
+    } else {
         sigaction(SIGSEGV, &guards.previous, NULL); /* the access is repeated, and goes there */
     }
     context_unlock();
@@ -67,22 +55,38 @@ static bool install_handler(void)
                            sigaction(SIGSEGV, &action, &guards.previous) == 0);
 }
 
-void guard_pending_copy(const void *target, size_t size)
+void guard_add(AddressRange range)
 {
-    uint64_t region[3];
-    if (CALL(CALL_DESCRIBE_ADDRESS, 0, region, (uintptr_t)target) || region[0] != REGION_PINNED) {
-        return;
-    }
-    /* A page is shut only if the program has no other bytes on it. */
-    uint64_t page = (uint64_t)getpagesize();
-    uint64_t start = roundup((uintptr_t)target, page);
-    uint64_t end = (uintptr_t)target + size;
-    end = end == region[1] + region[2] ? roundup(end, page) : end - end % page;
     context_lock();
-    if (start < end && guards.count < MAX_GUARDS && install_handler()) {
-        guards.shut[guards.count].start = start;
-        guards.shut[guards.count++].size = end - start;
-        mprotect(as_pointer(start), end - start, PROT_NONE);
+    if (guards.count == MAX_PINNED_USES) {
+        guard_renew(); /* the device's list has no repeats */
+    } else if (install_handler()) {
+        guards.shut[guards.count++] = range;
+        protect(range, PROT_NONE);
+    }
+    context_unlock();
+}
+
+void guard_renew(void)
+{
+    uint64_t results[3] = {0};
+    context_lock();
+    for (; guards.count > 0; guards.count--) {
+        protect(guards.shut[guards.count - 1], PROT_READ | PROT_WRITE);
+    }
+    CALL(CALL_LIST_SHARED, 0, results, 0);
+    const AddressRange *listed = context_staging();
+    for (size_t i = 0; i < MIN(results[0], MAX_PINNED_USES); i++) {
+        guard_add(listed[i]);
+    }
+    context_unlock();
+}
+
+void guard_release(void)
+{
+    context_lock();
+    if (guards.count > 0) {
+        guard_renew();
     }
     context_unlock();
 }

@@ -1,15 +1,19 @@
 /*
- * Shows a host that uses the target of an asynchronous copy without waiting for it. The pages that
- * the copy fills are shut, in the host's mapping only, until the host next waits for anything. A
- * fault on one is passed on to the device, which judges it, and the program goes on.
+ * Shows a host that touches pinned or managed memory without waiting for the work that uses it.
+ * Those pages are shut, in the host's mapping only, until it has waited. A fault on one is passed
+ * on to the device, which judges it; the page is opened, and the program goes on.
  */
 #ifndef KERNVET_CUDART_GUARD_H
 #define KERNVET_CUDART_GUARD_H
 
-#include <stddef.h>
+#include "cudart/context.h"
 
-/* Does nothing unless the bytes are pinned memory. */
-void guard_pending_copy(const void *target, size_t size);
-void guard_lift(void);
+void guard_add(AddressRange range);
+
+/* Shuts just what the device now lists. It uses the staging area. */
+void guard_renew(void);
+
+/* After a wait or a free, which can only end uses. */
+void guard_release(void);
 
 #endif

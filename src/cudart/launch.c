@@ -1,5 +1,7 @@
 #include "cudart/launch.h"
 
+#include "cudart/guard.h"
+
 #include <string.h>
 
 /* Arguments of a launch may themselves launch, so configurations nest. */
@@ -68,7 +70,11 @@ cudaError_t launch_run(const Work *work, const Stream *stream)
 {
     context_lock();
     memcpy(context_staging(), work->launch.description, work->launch.size);
-    cudaError_t error = CALL(CALL_LAUNCH, stream->number, NULL, work->launch.kernel->number);
+    uint64_t results[3] = {0};
+    cudaError_t error = CALL(CALL_LAUNCH, stream->number, results, work->launch.kernel->number);
+    if (results[0]) {
+        guard_renew();
+    }
     context_unlock();
     return error;
 }

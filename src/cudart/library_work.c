@@ -12,6 +12,7 @@ EXPORTED cudaError_t kernvetLibraryRead(void *host, const void *device, size_t b
 EXPORTED cudaError_t kernvetLibraryWrite(void *device, const void *host, size_t bytes,
                                          cudaStream_t handle);
 EXPORTED cudaError_t kernvetLibraryCall(const char *name, uint64_t flops);
+EXPORTED cudaError_t kernvetNoteTensor(const void *device, TensorEvent event, cudaStream_t handle);
 
 /* Pieces of this size stay in the processor's cache between the two copies. */
 enum { PIECE_BYTES = 1 << 20 };
@@ -63,4 +64,11 @@ cudaError_t kernvetLibraryCall(const char *name, uint64_t flops)
 {
     return name ? context_call_named(CALL_LIBRARY_OPERATOR, flops, name, NULL)
                 : context_note(cudaErrorInvalidValue);
+}
+
+cudaError_t kernvetNoteTensor(const void *device, TensorEvent event, cudaStream_t handle)
+{
+    Stream *stream = NULL;
+    cudaError_t error = stream_find(handle, &stream);
+    return error ? error : CALL(CALL_NOTE_TENSOR, stream->number, NULL, (uintptr_t)device, event);
 }

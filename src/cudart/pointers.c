@@ -1,10 +1,10 @@
 /* Questions about memory, and advice on where it should lie. */
 #include "cudart/work.h"
 
-/* Pinning only makes copies faster. Kernels cannot reach such memory here; see below. */
+/* Such memory stays out of the device's sight: its copies are not followed, and see below. */
 cudaError_t cudaHostRegister(void *pointer, size_t size, unsigned flags)
 {
-    return cudaSuccess;
+    return CALL(CALL_REGISTER_HOST, 0, NULL, 0);
 }
 
 cudaError_t cudaHostUnregister(void *pointer)

@@ -124,10 +124,16 @@ cudaError_t stream_record(const Stream *stream, uint64_t *event)
     return error;
 }
 
+cudaError_t host_wait(RuntimeCall call, uint64_t stream, uint64_t event)
+{
+    cudaError_t error = CALL(call, stream, NULL, event);
+    guard_release();
+    return error;
+}
+
 cudaError_t stream_wait(const Stream *stream)
 {
-    guard_lift();
-    return CALL(CALL_HOST_WAITS_FOR_STREAM, stream->number, NULL, 0);
+    return host_wait(CALL_HOST_WAITS_FOR_STREAM, stream->number, 0);
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t handle)
@@ -146,9 +152,8 @@ cudaError_t cudaStreamQuery(cudaStream_t handle)
 
 cudaError_t cudaDeviceSynchronize(void)
 {
-    guard_lift();
     cudaError_t error = capture_forbid(HAZARD_DEVICE_WAIT);
-    return error ? error : CALL(CALL_HOST_WAITS_FOR_ALL, 0, NULL, 0);
+    return error ? error : host_wait(CALL_HOST_WAITS_FOR_ALL, 0, 0);
 }
 
 cudaError_t cudaStreamAddCallback(cudaStream_t handle, cudaStreamCallback_t callback, void *data,

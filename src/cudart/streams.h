@@ -43,4 +43,7 @@ int stream_clamp_priority(int priority);
 /* Whether, in this thread, the null handle means the thread's own stream. */
 void stream_default_per_thread(bool per_thread);
 
+/* Any of the calls by which the host waits. */
+cudaError_t host_wait(RuntimeCall call, uint64_t stream, uint64_t event);
+
 #endif

@@ -40,6 +40,7 @@ bool device_init(Device *device, const ControlRequest *settings, int shared_file
                        .has_assembler = settings->has_assembler,
                        .host_threads = count_cores()};
     device->observer.timeline = &device->timeline;
+    device->pinned = (Pinned){.memory = &device->memory, .timeline = &device->timeline};
     device->staging =
         mmap(NULL, VGPU_STAGING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, shared_file, 0);
     if (!model || device->staging == MAP_FAILED) {
@@ -62,6 +63,8 @@ void device_destroy(Device *device)
         ptx_free(&device->modules[i]->ptx);
         arena_free(&device->modules[i]->arena);
     }
+    pinned_forget(&device->pinned);
+    recycling_forget(&device->recycling);
     mapped_forget(&device->mapped);
     spoil_forget(&device->spoiler);
     memory_destroy(&device->memory);
@@ -122,21 +125,33 @@ void device_begin(Device *device, const ControlRequest *settings)
     }
 }
 
+static UncheckedSet list_unchecked(const Device *device)
+{
+    UncheckedSet unchecked = device->observer.unchecked;
+    if (device->lacks_assembly) {
+        unchecked_add(&unchecked, UNCHECKED_ASSEMBLY);
+    }
+    for (size_t i = 0; i < device->module_count; i++) {
+        if (device->modules[i]->failure.kind != ERROR_NONE) {
+            unchecked_add(&unchecked, UNCHECKED_KERNELS);
+        }
+    }
+    if (device->settings.observed &&
+        (device->pinned.is_incomplete || device->timeline.is_incomplete ||
+         device->has_registered_memory)) {
+        unchecked_add(&unchecked, UNCHECKED_STREAM_ORDER);
+    }
+    return unchecked;
+}
+
 void device_end(Device *device)
 {
     DeviceReport *report = &device->report;
     assembly_finish(device);
-    if (device->lacks_assembly) {
-        unchecked_add(&report->unchecked, UNCHECKED_ASSEMBLY);
-    }
-    for (size_t i = 0; i < device->module_count; i++) {
-        if (device->modules[i]->failure.kind != ERROR_NONE) {
-            unchecked_add(&report->unchecked, UNCHECKED_KERNELS);
-        }
-    }
+    sharing_check_sources(device, ALL_ADDRESSES);
     report->counts_multiprocessors = device->counts_multiprocessors;
     report->warning = device->observer.warning;
-    report->unchecked |= device->observer.unchecked;
+    report->unchecked |= list_unchecked(device);
     report->flow = device->observer.flow;
     report->line_count = device->profile.line_count;
     reach_report(&device->reach, &report->reached);
@@ -169,6 +184,8 @@ void device_forget(Device *device)
     apply_settings(device, &(ControlRequest){.library = device->settings.library,
                                              .fill = device->settings.fill,
                                              .budget = device->settings.budget});
+    pinned_forget(&device->pinned);
+    recycling_forget(&device->recycling);
     mapped_forget(&device->mapped);
     spoil_forget(&device->spoiler);
     device->library_operands = device->library_results = 0;
@@ -177,6 +194,7 @@ void device_forget(Device *device)
     device->observer.flow = (FlowFindings){0};
     device->observer.warning = (Error){0};
     device->observer.unchecked = 0;
+    device->timeline.is_incomplete = false;
     device->report = (DeviceReport){0};
 }
 
@@ -198,8 +216,8 @@ static RuntimeStatus call_count_multiprocessors(const Call *call)
 
 static RuntimeStatus call_create_stream(const Call *call)
 {
-    call->results[0] = ++call->device->stream_count;
-    timeline_set_blocking(&call->device->timeline, call->results[0], call->arguments[0]);
+    timeline_add_stream(&call->device->timeline, call->arguments[0]);
+    call->results[0] = call->device->timeline.stream_count;
     return STATUS_SUCCESS;
 }
 
@@ -229,25 +247,32 @@ static RuntimeStatus call_stream_waits(const Call *call)
     return STATUS_SUCCESS;
 }
 
+static RuntimeStatus end_host_wait(Device *device)
+{
+    sharing_check_sources(device, ALL_ADDRESSES);
+    pinned_retire(&device->pinned);
+    return STATUS_SUCCESS;
+}
+
 static RuntimeStatus call_host_waits_for_event(const Call *call)
 {
     if (find_event(call)) {
         timeline_host_waits(&call->device->timeline, find_event(call));
     }
-    return STATUS_SUCCESS;
+    return end_host_wait(call->device);
 }
 
 static RuntimeStatus call_host_waits_for_stream(const Call *call)
 {
     VectorClock clock = timeline_record(&call->device->timeline, call->stream);
     timeline_host_waits(&call->device->timeline, &clock);
-    return STATUS_SUCCESS;
+    return end_host_wait(call->device);
 }
 
 static RuntimeStatus call_host_waits_for_all(const Call *call)
 {
     timeline_host_waits_for_all(&call->device->timeline);
-    return STATUS_SUCCESS;
+    return end_host_wait(call->device);
 }
 
 static RuntimeStatus call_unsupported(const Call *call)
@@ -295,6 +320,10 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
         [CALL_READ] = call_read,
         [CALL_COPY] = call_copy,
         [CALL_FILL] = call_fill,
+        [CALL_LIST_SHARED] = call_list_shared,
+        [CALL_HOST_TOUCHES] = call_host_touches,
+        [CALL_REGISTER_HOST] = call_register_host,
+        [CALL_NOTE_TENSOR] = call_note_tensor,
         [CALL_CREATE_STREAM] = call_create_stream,
         [CALL_RECORD_EVENT] = call_record_event,
         [CALL_STREAM_WAITS] = call_stream_waits,
@@ -307,7 +336,7 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
         [CALL_LIBRARY_OPERATOR] = call_library_operator,
     };
     RuntimeReply reply = {.status = device->sticky};
-    if (request->call >= CALL_COUNT || request->stream > device->stream_count) {
+    if (request->call >= CALL_COUNT || request->stream > device->timeline.stream_count) {
         reply.status = STATUS_INVALID_HANDLE;
     } else if (device->sticky == STATUS_SUCCESS) {
         Call call = {device, request->stream, request->arguments, reply.results};

@@ -4,6 +4,8 @@
 
 #include "vgpu/checkers/mapped.h"
 #include "vgpu/checkers/order.h"
+#include "vgpu/checkers/pinned.h"
+#include "vgpu/checkers/recycling.h"
 #include "vgpu/protocol.h"
 #include "vgpu/reach.h"
 #include "vgpu/spoil.h"
@@ -40,9 +42,11 @@ typedef struct {
     size_t kernel_count;
     VectorClock *events;
     size_t event_count;
-    uint64_t stream_count;
     uint64_t workspace;
     Reach reach;
+    Pinned pinned;
+    bool has_registered_memory;
+    Recycling recycling;
     MappedMemory mapped;
     uint64_t mapped_bytes_written; /* by kernels, and not yet counted as having gone to the host */
     Taint library_operands;        /* of what a library has read for its next operator */
@@ -108,6 +112,10 @@ RuntimeStatus call_launch(const Call *call);
 /* transfers.c: runs a call, and counts what it shows to have moved through mapped memory. */
 RuntimeStatus audit_call(const Call *call, RuntimeCall kind, RuntimeStatus (*run)(const Call *));
 
+/* Whether work that the call's stream does not wait for conflicts with an access to the region. */
+bool races_with_earlier_work(const Call *call, Region *region, uint64_t offset, uint64_t size,
+                             AccessKind kind);
+
 /* Between the staging area and an address, as the TOUCH_ flag says. False after a fault. */
 bool transfer_staged(const Call *call, uint8_t touch);
 
@@ -119,6 +127,20 @@ RuntimeStatus call_write(const Call *call);
 RuntimeStatus call_read(const Call *call);
 RuntimeStatus call_copy(const Call *call);
 RuntimeStatus call_fill(const Call *call);
+
+/* sharing.c: each notes a fault if there is one. The first is for sources of pending copies. */
+void sharing_check_sources(Device *device, AddressRange range);
+
+/* The current operation uses the region. `program` is NULL for a copy or a memset. */
+void sharing_use(Device *device, const Region *region, const Program *program);
+
+/* Whether the kernel is given memory that the host can touch. */
+bool sharing_begin_launch(Device *device, const Launch *launch);
+
+RuntimeStatus call_list_shared(const Call *call);
+RuntimeStatus call_host_touches(const Call *call);
+RuntimeStatus call_register_host(const Call *call);
+RuntimeStatus call_note_tensor(const Call *call);
 
 /* library.c */
 RuntimeStatus call_library_read(const Call *call);

@@ -58,10 +58,12 @@ static void take_fault(Device *device, Finding *fault)
     device_fault(device, fault->kind, &fault->error, device->sticky);
 }
 
-static RuntimeStatus run_launch(Device *device, Launch *launch, uint64_t stream)
+static RuntimeStatus run_launch(const Call *call, Launch *launch)
 {
-    timeline_begin(&device->timeline, stream, launch->program);
+    Device *device = call->device;
+    timeline_begin(&device->timeline, call->stream, launch->program);
     const ControlRequest *settings = &device->settings;
+    call->results[0] = settings->observed && sharing_begin_launch(device, launch);
     if (settings->spoiling) {
         spoil_before_launch(&device->spoiler, &device->memory, &settings->key);
     }
@@ -72,6 +74,7 @@ static RuntimeStatus run_launch(Device *device, Launch *launch, uint64_t stream)
         spoil_after_launch(&device->spoiler, &device->memory, &settings->key,
                            (Spoiling)settings->spoiling);
     }
+    pinned_refresh(&device->pinned, ALL_ADDRESSES);
     observer_end_launch(&device->observer, launch->program);
     fflush(stdout);
     counts_add(&device->report.counts, &launch->counts);
@@ -141,5 +144,5 @@ RuntimeStatus call_launch(const Call *call)
         error_locate_instruction(&error, program->entry);
         return device_fault(device, FINDING_LAUNCH, &error, status);
     }
-    return run_launch(device, &launch, call->stream);
+    return run_launch(call, &launch);
 }

@@ -206,6 +206,7 @@ Program *program_link(const PtxModule *module, const uint64_t *addresses, const 
     program->routine_count = module->function_count;
     program->routines = ARENA_NEW(arena, Routine *, module->function_count);
     program->addresses = ARENA_NEW(arena, uint64_t, module->variables.count);
+    program->address_count = module->variables.count;
     memcpy(program->addresses, addresses, module->variables.count * sizeof *addresses);
     Linker linker = {
         .program = program,

@@ -44,6 +44,11 @@ typedef struct {
         char *bytes;
         uint64_t file_offset; /* in the shared file, if the host can map it */
     } whole;
+    struct { /* in PyTorch's allocator: see checkers/recycling.h */
+        uint64_t stream;
+        uint64_t serial;   /* 0 if it can have replaced no other tensor */
+        uint64_t recorded; /* a bit for each stream's clock */
+    } cached;
     char name[64];
     _Atomic(const Instruction *) last_store;
     uint8_t *touches; /* TOUCH_ flags for each byte, or NULL */
@@ -83,6 +88,12 @@ static inline Region *memory_region(const Memory *memory, uint64_t address)
 {
     uint64_t slot = (address - DEVICE_ADDRESS_START) >> SLOT_SHIFT;
     return slot < SLOT_COUNT ? memory->slots[slot] : NULL;
+}
+
+/* Whether the host has it in its own address space. */
+static inline bool region_is_mapped(const Region *region)
+{
+    return region && (region->kind == REGION_PINNED || region->kind == REGION_MANAGED);
 }
 
 static inline bool range_holds(uint64_t range_size, uint64_t offset, uint64_t size)

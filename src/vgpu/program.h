@@ -127,6 +127,7 @@ typedef struct {
     Routine **routines; /* by the function's index in the module; NULL if not part of this */
     size_t routine_count;
     uint64_t *addresses; /* by the variable's index in the module */
+    size_t address_count;
     uint32_t frame_bytes;
     Slot frame_pointer;
     Constant *constants;

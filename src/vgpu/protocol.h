@@ -31,18 +31,22 @@ typedef enum {
     CALL_FIND_KERNEL,           /* module, staged name; kernel, staged KernelDescription */
     CALL_ALLOW_SHARED,          /* kernel, bytes of dynamic shared memory */
     CALL_ALLOW_CLUSTERS,        /* kernel, whether they may be larger than is portable */
-    CALL_LAUNCH,                /* kernel, staged LaunchDescription */
-    CALL_ALLOCATE,              /* RegionKind, size; address, offset in the shared file */
-    CALL_FREE,                  /* address, whether it is a reserved range; size, RegionKind */
-    CALL_DESCRIBE_ADDRESS,      /* address; RegionKind, start, size */
-    CALL_SET_WINDOW, /* address, bytes: the part of a reserved range that is accessible */
-    CALL_WRITE,      /* address, staged bytes */
-    CALL_READ, /* address, bytes; staged data. 0 bytes: the host touches pinned memory there */
-    CALL_COPY, /* to, from, bytes */
-    CALL_FILL, /* address, a 4-byte pattern, bytes */
-    CALL_CREATE_STREAM,        /* whether it is blocking; stream */
-    CALL_RECORD_EVENT,         /* event or 0 for a new one; event */
-    CALL_STREAM_WAITS,         /* event */
+    CALL_LAUNCH,           /* kernel, staged LaunchDescription; whether the host must keep off */
+    CALL_ALLOCATE,         /* RegionKind, size; address, offset in the shared file */
+    CALL_FREE,             /* address, whether it is a reserved range; size, RegionKind */
+    CALL_DESCRIBE_ADDRESS, /* address; RegionKind, start, size */
+    CALL_SET_WINDOW,       /* address, bytes: the part of a reserved range that is accessible */
+    CALL_WRITE,            /* address, staged bytes */
+    CALL_READ,             /* address, bytes; staged data */
+    CALL_COPY,             /* to, from, bytes; whether the host must keep off the target */
+    CALL_FILL,             /* address, a 4-byte pattern, bytes */
+    CALL_LIST_SHARED,      /* ; a count of staged AddressRanges that the host must keep off */
+    CALL_HOST_TOUCHES,     /* such an address, whether it writes */
+    CALL_REGISTER_HOST,    /* the program pins memory of its own, which the device cannot see */
+    CALL_NOTE_TENSOR,      /* address, TensorEvent */
+    CALL_CREATE_STREAM,    /* whether it is blocking; stream */
+    CALL_RECORD_EVENT,     /* event or 0 for a new one; event */
+    CALL_STREAM_WAITS,     /* event */
     CALL_HOST_WAITS_FOR_EVENT, /* event */
     CALL_HOST_WAITS_FOR_STREAM,
     CALL_HOST_WAITS_FOR_ALL,
@@ -53,6 +57,16 @@ typedef enum {
     CALL_LIBRARY_OPERATOR, /* FLOP, staged name */
     CALL_COUNT,
 } RuntimeCall;
+
+typedef struct {
+    uint64_t address;
+    uint64_t size;
+} AddressRange;
+
+enum { MAX_PINNED_USES = 4096 };
+
+/* What PyTorch's allocator does, in the call's stream. native/device.cpp has these numbers too. */
+typedef enum { TENSOR_ALLOCATED, TENSOR_RECORDED, TENSOR_FREED } TensorEvent;
 
 /* LIMIT_RESET gives both their defaults, and the heap no contents. */
 typedef enum { LIMIT_STACK, LIMIT_HEAP, LIMIT_RESET } DeviceLimit;

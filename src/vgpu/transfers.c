@@ -35,9 +35,8 @@ RuntimeStatus call_allocate(const Call *call)
     return STATUS_SUCCESS;
 }
 
-/* Whether work that the call's stream does not wait for conflicts with an access to the region. */
-static bool races_with_earlier_work(const Call *call, Region *region, uint64_t offset,
-                                    uint64_t size, AccessKind kind)
+bool races_with_earlier_work(const Call *call, Region *region, uint64_t offset, uint64_t size,
+                             AccessKind kind)
 {
     Device *device = call->device;
     Finding fault = {0};
@@ -76,6 +75,7 @@ RuntimeStatus call_free(const Call *call)
     call->results[0] = region->whole.size;
     call->results[1] = region->kind;
     memory_release(&device->memory, region);
+    pinned_retire(&device->pinned);
     return STATUS_SUCCESS;
 }
 
@@ -152,7 +152,7 @@ static char *reach(Device *device, uint64_t address, uint64_t size, uint8_t touc
     bool inside = region_holds(region, address, size) && !region->freed;
     Finding fault = {inside ? FINDING_READ_ONLY : FINDING_BOUNDS, {0}};
     /* With one stream an upload races with nothing, and inputs then need no shadow cells. */
-    bool lone_upload = touch == TOUCH_HOST_WRITE && device->stream_count == 0 && inside &&
+    bool lone_upload = touch == TOUCH_HOST_WRITE && device->timeline.stream_count == 0 && inside &&
                        region->kind == REGION_DEVICE;
     if (!inside || (kind == ACCESS_WRITE && region->read_only)) {
         char place[256];
@@ -164,6 +164,8 @@ static char *reach(Device *device, uint64_t address, uint64_t size, uint8_t touc
     } else if (!device->settings.observed || region->read_only || lone_upload ||
                races_check_copy(&device->timeline, region, address - region->address, size, kind,
                                 &fault)) {
+        sharing_use(device, region, NULL);
+        sharing_check_sources(device, (AddressRange){address, size});
         coverage_mark(region, address - region->address, size, touch);
         region->digested_in = kind == ACCESS_WRITE ? 0 : region->digested_in;
         return region->bytes + (address - region->address);
@@ -182,6 +184,7 @@ bool transfer_staged(const Call *call, uint8_t touch)
         size <= VGPU_STAGING_BYTES ? reach(device, call->arguments[0], size, touch) : NULL;
     if (bytes) {
         memcpy(to_device ? bytes : device->staging, to_device ? device->staging : bytes, size);
+        pinned_refresh(&device->pinned, (AddressRange){call->arguments[0], size});
     }
     return bytes != NULL;
 }
@@ -201,35 +204,14 @@ RuntimeStatus call_write(const Call *call)
     return transfer_for_host(call, true);
 }
 
-static RuntimeStatus check_host_access(const Call *call)
-{
-    Device *device = call->device;
-    uint64_t address = call->arguments[0];
-    Region *region = memory_region(&device->memory, address);
-    if (region_holds(region, address, 1) &&
-        races_with_earlier_work(call, region, address - region->address, 1, ACCESS_READ)) {
-        char place[256];
-        Error error;
-        memory_describe(&device->memory, address, place, sizeof place);
-        error_format(&error, ERROR_CANDIDATE,
-                     "the host makes an access %s, without waiting for the asynchronous copy that "
-                     "writes there; synchronize with its stream first",
-                     place);
-        device_fault(device, FINDING_RACE, &error, STATUS_SUCCESS);
-    }
-    return STATUS_SUCCESS;
-}
-
-/* A read of no bytes tells of an access that the host makes through its own mapping. */
 RuntimeStatus call_read(const Call *call)
 {
-    return call->arguments[1] ? transfer_for_host(call, false) : check_host_access(call);
+    return transfer_for_host(call, false);
 }
 
 static bool is_host_memory(const Device *device, uint64_t address)
 {
-    const Region *region = memory_region(&device->memory, address);
-    return region && (region->kind == REGION_PINNED || region->kind == REGION_MANAGED);
+    return region_is_mapped(memory_region(&device->memory, address));
 }
 
 RuntimeStatus call_copy(const Call *call)
@@ -248,6 +230,12 @@ RuntimeStatus call_copy(const Call *call)
         return STATUS_INVALID_VALUE;
     }
     memmove(to, from, size);
+    pinned_refresh(&device->pinned, (AddressRange){call->arguments[0], size});
+    /* A copy from host to host is done when it returns. */
+    if (device->settings.observed && to_host != from_host) {
+        pinned_add(&device->pinned, (AddressRange){call->arguments[from_host], size}, from_host);
+        call->results[0] = to_host;
+    }
     *(to_host ? &report->bytes_to_host : &report->counts.bytes_read) += size;
     *(from_host ? &report->bytes_from_host : &report->counts.bytes_written) += size;
     return STATUS_SUCCESS;
@@ -272,6 +260,8 @@ RuntimeStatus call_fill(const Call *call)
         return STATUS_INVALID_VALUE;
     }
     fill_with(bytes, (uint32_t)call->arguments[1], call->arguments[2]);
+    AddressRange filled = {call->arguments[0], call->arguments[2]};
+    pinned_refresh(&device->pinned, filled);
     device->report.counts.bytes_written += call->arguments[2];
     return STATUS_SUCCESS;
 }

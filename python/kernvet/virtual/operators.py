@@ -14,7 +14,7 @@ from kernvet.virtual.fallback import Fallback
 from kernvet.virtual.runtime import Runtime
 
 # In native/device.cpp.
-NATIVE = {"empty.memory_format", "empty_strided", "resize_"}
+NATIVE = {"empty.memory_format", "empty_strided", "record_stream", "resize_"}
 # Besides views, these touch no element, so the CPU's kernels serve as they are.
 METADATA = {"set_.source_Storage", "set_.source_Storage_storage_offset", "set_.source_Tensor"}
 METADATA |= {"is_set_to"}
@@ -39,15 +39,25 @@ class Copies:
         transfers.download(twin, tensor, self.runtime.copy)
         return twin
 
+    def end_copy(self, non_blocking: bool) -> None:
+        if not non_blocking:
+            self.runtime.call("cudaStreamSynchronize", self.runtime.stream())
+
     def copy(self, target: Any, source: Any, non_blocking: bool = False) -> Any:
         if not isinstance(source, torch.Tensor):
             return self.fill(target, source)
+        host = source if target.is_cuda else target
+        if not host.is_cuda and self.runtime.is_pinned(host.data_ptr()):
+            if is_plain_copy(target, source):
+                self.runtime.copy(target.data_ptr(), source.data_ptr(), target.nbytes)
+                self.end_copy(non_blocking)
+                return target
+            self.end_copy(non_blocking=False)  # the CPU converts it here, so it must be complete
         if not target.is_cuda:
             return target.copy_(self.to_host(source))
         if not source.is_cuda:
             transfers.upload(target, transfers.Twins().of(target).copy_(source), self.runtime.copy)
-            if not non_blocking:
-                self.runtime.call("cudaStreamSynchronize", self.runtime.stream())
+            self.end_copy(non_blocking)
         elif not is_plain_copy(target, source):
             self.library_copy(target, source)
         elif target.data_ptr() != source.data_ptr():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from ctypes import c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import TYPE_CHECKING, Any
 
 from kernvet.virtual import toolchain
@@ -37,6 +37,7 @@ PARAMETERS: dict[str, list[Any]] = {
     "kernvetLibraryCall": [c_char_p, c_uint64],
     "kernvetLibraryRead": [c_void_p, c_void_p, c_size_t, c_void_p],
     "kernvetLibraryWrite": [c_void_p, c_void_p, c_size_t, c_void_p],
+    "kernvetNoteTensor": [c_void_p, c_int, c_void_p],
 }
 
 
@@ -49,6 +50,9 @@ class Runtime:
         device = ctypes.CDLL(str(setting.prepared / toolchain.DEVICE_LIBRARY), ctypes.RTLD_GLOBAL)
         device.kernvet_current_stream.restype = c_size_t
         device.kernvet_set_stream.argtypes = [c_void_p]
+        device.kernvet_is_pinned.argtypes = [c_void_p]
+        device.kernvet_is_pinned.restype = c_bool
+        self.is_pinned = device.kernvet_is_pinned
         self.stream = device.kernvet_current_stream
         self.set_stream = device.kernvet_set_stream
 

@@ -14,6 +14,7 @@ from kernvet.virtual.runtime import Runtime
 # As in PyTorch, a side stream does not wait for the default one.
 NON_BLOCKING = 1
 WITHOUT_TIMING = 2
+TENSOR_RECORDED = 1
 
 
 class Stream:
@@ -108,6 +109,11 @@ def using(stream: Stream | None) -> Iterator[None]:
         yield
 
 
+def record_stream(tensor: Any, stream: Stream) -> None:
+    address = tensor.untyped_storage().data_ptr()
+    Stream.runtime.call("kernvetNoteTensor", address, TENSOR_RECORDED, stream.cuda_stream)
+
+
 def install(runtime: Runtime) -> None:
     Stream.runtime = Event.runtime = runtime
     cuda = torch.cuda
@@ -119,5 +125,5 @@ def install(runtime: Runtime) -> None:
     cuda.default_stream = lambda device=None: Stream(stream_id=0)
     cuda.ExternalStream = lambda stream_ptr, device=None: Stream(stream_id=stream_ptr)
     torch._C._cuda_getCurrentRawStream = lambda device: runtime.stream()
-    # The built-in method takes only PyTorch's own class. Memory is never reused here.
-    torch.Tensor.record_stream = lambda tensor, stream: None
+    # The built-in method takes only PyTorch's own class.
+    torch.Tensor.record_stream = record_stream

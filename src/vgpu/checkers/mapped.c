@@ -33,8 +33,7 @@ uint64_t mapped_look(MappedMemory *mapped, const Memory *memory)
     uint64_t changed = 0;
     for (size_t slot = 0; memory->has_mapped && slot < SLOT_COUNT; slot++) {
         const Region *region = memory->slots[slot];
-        if (region && !region->freed &&
-            (region->kind == REGION_PINNED || region->kind == REGION_MANAGED)) {
+        if (region_is_mapped(region) && !region->freed) {
             changed += update(find_snapshot(mapped, region), region);
         }
     }

@@ -17,11 +17,28 @@ static void merge(VectorClock *clock, const VectorClock *other)
     }
 }
 
+/* A clock passes cleanly to another stream once the host has waited for all that it knows of. */
+static void take_clock(Timeline *timeline, uint64_t stream)
+{
+    uint32_t index = clock_index(stream);
+    bool is_idle = true;
+    for (int i = 0; i < STREAM_CLOCKS; i++) {
+        is_idle &= timeline->streams[index].started[i] <= timeline->host.started[i];
+    }
+    bool blocking = stream > timeline->stream_count || timeline->is_blocking[stream - 1];
+    timeline->non_blocking[index] = !blocking && (is_idle || timeline->non_blocking[index]);
+    timeline->holders[index] = stream;
+    timeline->is_incomplete |= !is_idle;
+}
+
 /* The default stream and the blocking streams wait for each other. */
 static VectorClock *enqueue(Timeline *timeline, uint64_t stream)
 {
     uint32_t index = clock_index(stream);
     VectorClock *clock = &timeline->streams[index];
+    if (timeline->holders[index] != stream) {
+        take_clock(timeline, stream);
+    }
     merge(clock, &timeline->host);
     for (uint32_t other = 0; other < (index == 0 ? STREAM_CLOCKS : 1); other++) {
         if (!timeline->non_blocking[index] && !timeline->non_blocking[other]) {
@@ -31,27 +48,53 @@ static VectorClock *enqueue(Timeline *timeline, uint64_t stream)
     return clock;
 }
 
-void timeline_begin(Timeline *timeline, uint64_t stream, const Program *program)
+static void drop_older_half(Timeline *timeline)
 {
-    if (!timeline->pending) {
-        timeline->pending = ARENA_NEW(&timeline->arena, Operation, MAX_PENDING);
+    uint64_t busy = 0;
+    bool drops_unawaited = false;
+    for (size_t i = 0; i < MAX_PENDING; i++) {
+        if (!timeline_host_has_waited(timeline, &timeline->pending[i])) {
+            busy |= 1ULL << timeline->pending[i].stream;
+            drops_unawaited |= i < MAX_PENDING / 2;
+        }
     }
-    if (timeline->pending_count == MAX_PENDING) {
-        timeline->pending_count /= 2;
-        memcpy(timeline->pending, timeline->pending + MAX_PENDING / 2,
-               MAX_PENDING / 2 * sizeof(Operation));
-    }
-    VectorClock *clock = enqueue(timeline, stream);
-    timeline->ordered_before = timeline->start = ++timeline->now;
-    clock->started[clock_index(stream)] = timeline->start;
+    timeline->is_incomplete |= drops_unawaited && __builtin_popcountll(busy) > 1;
+    timeline->pending_count /= 2;
+    memcpy(timeline->pending, timeline->pending + MAX_PENDING / 2,
+           MAX_PENDING / 2 * sizeof(Operation));
+}
+
+static void find_first_unordered(Timeline *timeline)
+{
+    const VectorClock *clock = &timeline->streams[timeline_current(timeline)->stream];
+    timeline->ordered_before = timeline->start;
     for (size_t i = timeline->pending_count; i-- > 0;) {
         const Operation *earlier = &timeline->pending[i];
         if (earlier->start > clock->started[earlier->stream]) {
             timeline->ordered_before = earlier->start;
         }
     }
+}
+
+void timeline_begin(Timeline *timeline, uint64_t stream, const Program *program)
+{
+    if (!timeline->pending) {
+        timeline->pending = ARENA_NEW(&timeline->arena, Operation, MAX_PENDING);
+    }
+    if (timeline->pending_count == MAX_PENDING) {
+        drop_older_half(timeline);
+    }
+    VectorClock *clock = enqueue(timeline, stream);
+    timeline->start = ++timeline->now;
+    clock->started[clock_index(stream)] = timeline->start;
     timeline->pending[timeline->pending_count++] =
         (Operation){timeline->start, clock_index(stream), program};
+    find_first_unordered(timeline);
+}
+
+const Operation *timeline_current(const Timeline *timeline)
+{
+    return &timeline->pending[timeline->pending_count - 1];
 }
 
 const Operation *timeline_concurrent(const Timeline *timeline, uint32_t time)
@@ -59,7 +102,7 @@ const Operation *timeline_concurrent(const Timeline *timeline, uint32_t time)
     if (time < timeline->ordered_before) {
         return NULL;
     }
-    const Operation *current = &timeline->pending[timeline->pending_count - 1];
+    const Operation *current = timeline_current(timeline);
     const Operation *low = timeline->pending;
     for (const Operation *high = current; high - low > 1;) {
         const Operation *middle = low + (high - low) / 2;
@@ -68,11 +111,36 @@ const Operation *timeline_concurrent(const Timeline *timeline, uint32_t time)
     return low->start > timeline->streams[current->stream].started[low->stream] ? low : NULL;
 }
 
-void timeline_set_blocking(Timeline *timeline, uint64_t stream, bool blocking)
+bool timeline_host_has_waited(const Timeline *timeline, const Operation *operation)
 {
-    uint32_t index = clock_index(stream);
-    bool shared = stream >= STREAM_CLOCKS;
-    timeline->non_blocking[index] = !blocking && (!shared || timeline->non_blocking[index]);
+    return operation->start <= timeline->host.started[operation->stream];
+}
+
+uint64_t timeline_stream_bit(uint64_t stream)
+{
+    return 1ULL << clock_index(stream);
+}
+
+VectorClock timeline_work_so_far(const Timeline *timeline, uint64_t streams)
+{
+    VectorClock work = {0};
+    for (int i = 0; i < STREAM_CLOCKS; i++) {
+        if (streams >> i & 1) {
+            merge(&work, &timeline->streams[i]);
+        }
+    }
+    return work;
+}
+
+void timeline_assume(Timeline *timeline, const VectorClock *work)
+{
+    merge(&timeline->streams[timeline_current(timeline)->stream], work);
+    find_first_unordered(timeline);
+}
+
+void timeline_add_stream(Timeline *timeline, bool blocking)
+{
+    *ARENA_PUSH(&timeline->arena, timeline->is_blocking, timeline->stream_count) = blocking;
 }
 
 VectorClock timeline_record(Timeline *timeline, uint64_t stream)

@@ -4,22 +4,24 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/detail/CUDAHooksInterface.h>
-#include <c10/core/CPUAllocator.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/library.h>
 
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <vector>
 
 // Declared here, so that Triton's users need no CUDA toolkit. The stand-in runtime answers.
 extern "C" {
 int cudaMallocAsync(void **pointer, size_t size, void *stream);
+int cudaMallocHost(void **pointer, size_t size);
 int cudaFreeAsync(void *pointer, void *stream);
 int cudaMemcpyAsync(void *to, const void *from, size_t size, int kind, void *stream);
 int cudaStreamSynchronize(void *stream);
 int cudaDeviceSynchronize();
 const char *cudaGetErrorString(int error);
+int kernvetNoteTensor(const void *pointer, int event, void *stream);
 }
 
 namespace
@@ -27,6 +29,7 @@ namespace
 
 constexpr int OUT_OF_MEMORY = 2;
 constexpr int DEVICE_TO_DEVICE = 3;
+enum TensorEvent { ALLOCATED, RECORDED, FREED };
 const c10::Device DEVICE(c10::kCUDA, 0);
 const c10::DispatchKeySet KEYS(c10::DispatchKey::CUDA);
 
@@ -45,7 +48,8 @@ void check_device(c10::Device device)
 }
 
 // With side streams, no one stream is known to come after a tensor's last use. Waiting for all of
-// them would hide races, so memory is then held until the next call's buffers are wrapped.
+// them would hide races, so memory is then held until the next call's buffers are wrapped. The
+// device is told what PyTorch's own allocator would have done meanwhile.
 struct Held {
     std::atomic<bool> wanted = false;
     std::mutex lock;
@@ -78,6 +82,7 @@ struct Allocator final : c10::Allocator {
     {
         std::lock_guard guard(held.lock);
         if (held.wanted) {
+            kernvetNoteTensor(pointer, FREED, nullptr);
             held.pointers.push_back(pointer);
         } else {
             cudaFreeAsync(pointer, nullptr);
@@ -88,6 +93,9 @@ struct Allocator final : c10::Allocator {
     {
         void *pointer = nullptr;
         check(cudaMallocAsync(&pointer, size, current_stream));
+        if (held.wanted) {
+            check(kernvetNoteTensor(pointer, ALLOCATED, current_stream));
+        }
         return {pointer, pointer, release, DEVICE};
     }
 
@@ -99,6 +107,47 @@ struct Allocator final : c10::Allocator {
     void copy_data(void *to, const void *from, size_t size) const override
     {
         check(cudaMemcpyAsync(to, from, size, DEVICE_TO_DEVICE, current_stream));
+    }
+};
+
+// PyTorch's own keeps freed memory until its copies are done.
+struct PinnedAllocator final : c10::Allocator {
+    std::mutex lock;
+    std::map<const char *, size_t> sizes;
+
+    static PinnedAllocator &instance()
+    {
+        static PinnedAllocator &only = *new PinnedAllocator;
+        return only;
+    }
+
+    static void release(void *pointer)
+    {
+        std::scoped_lock guard(held.lock, instance().lock);
+        instance().sizes.erase(static_cast<char *>(pointer));
+        held.pointers.push_back(pointer);
+    }
+
+    c10::DataPtr allocate(size_t size) override
+    {
+        void *pointer = nullptr;
+        check(cudaMallocHost(&pointer, size));
+        std::lock_guard guard(lock);
+        sizes[static_cast<char *>(pointer)] = size;
+        return {pointer, pointer, release, c10::Device(c10::kCPU)};
+    }
+
+    void copy_data(void *to, const void *from, size_t size) const override
+    {
+        default_copy_data(to, from, size);
+    }
+
+    bool holds(const char *pointer)
+    {
+        std::lock_guard guard(lock);
+        auto after = sizes.upper_bound(pointer);
+        return after != sizes.begin() &&
+               pointer < std::prev(after)->first + std::prev(after)->second;
     }
 };
 
@@ -161,7 +210,7 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
     }
 };
 
-// Random numbers are drawn on the host, and nothing here gains from pinned memory.
+// Random numbers are drawn on the host.
 struct Hooks final : at::CUDAHooksInterface {
     void init() const override
     {
@@ -184,7 +233,12 @@ struct Hooks final : at::CUDAHooksInterface {
 
     c10::Allocator *getPinnedMemoryAllocator() const override
     {
-        return c10::GetCPUAllocator();
+        return &PinnedAllocator::instance();
+    }
+
+    bool isPinnedPtr(const void *pointer) const override
+    {
+        return PinnedAllocator::instance().holds(static_cast<const char *>(pointer));
     }
 
     at::Generator getNewGenerator(c10::DeviceIndex) const override
@@ -246,6 +300,12 @@ const at::Tensor &resize(const at::Tensor &self, c10::IntArrayRef size,
     return self;
 }
 
+void record_stream(at::Tensor &self, c10::Stream stream)
+{
+    check(
+        kernvetNoteTensor(self.storage().data(), RECORDED, reinterpret_cast<void *>(stream.id())));
+}
+
 at::Tensor wrap(int64_t address, c10::IntArrayRef size, c10::IntArrayRef stride,
                 c10::ScalarType type)
 {
@@ -266,6 +326,11 @@ extern "C" void *kernvet_current_stream()
     return current_stream;
 }
 
+extern "C" bool kernvet_is_pinned(const char *pointer)
+{
+    return PinnedAllocator::instance().holds(pointer);
+}
+
 extern "C" void kernvet_set_stream(void *stream)
 {
     set_stream(stream);
@@ -283,5 +348,6 @@ TORCH_LIBRARY_IMPL(aten, CUDA, library)
 {
     library.impl("empty.memory_format", empty);
     library.impl("empty_strided", empty_strided);
+    library.impl("record_stream", record_stream);
     library.impl("resize_", resize);
 }
