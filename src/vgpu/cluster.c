@@ -1,5 +1,7 @@
 #include "vgpu/cluster.h"
 
+#include "vgpu/register_pool.h"
+
 #include <stdlib.h>
 
 /* A turn in which something changed counts this many times less towards a hang. */
@@ -49,6 +51,7 @@ void cluster_start(Cluster *cluster, uint64_t number)
     for (uint32_t rank = 0; rank < cluster->size; rank++) {
         Block *block = cluster->blocks[rank];
         block_start(block, cluster->size == 1 ? number : block_number(block->launch, number, rank));
+        register_pool_start(block);
     }
 }
 
@@ -66,6 +69,9 @@ static BlockState run_round(Cluster *cluster, Finding *fault, bool *progressed)
         if (own == BLOCK_FAULTED) {
             *fault = block->fault;
             return own;
+        }
+        if (own == BLOCK_FINISHED && !register_pool_check(block, fault)) {
+            return BLOCK_FAULTED;
         }
         state = own == BLOCK_WAITING ? own : state;
         *progressed |= block->progressed;

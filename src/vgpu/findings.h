@@ -59,7 +59,8 @@ typedef struct {
     uint64_t key; /* the same in every process */
     int line;     /* 0 for the function's entry */
     bool in_kernel;
-    char function[67];
+    bool in_library; /* the function is not one of the user's own */
+    char function[66];
     char file[256];
 } Statement;
 

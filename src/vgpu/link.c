@@ -1,5 +1,6 @@
 /* Gathers a kernel and what it needs into a Program, and lays out its variables. */
 #include "vgpu/decode.h"
+#include "vgpu/register_pool.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -186,6 +187,7 @@ static bool link_routines(Linker *linker, Error *error)
     for (size_t i = 0; i < linker->count; i++) {
         decode_routine(&decoder, linker->order[i]);
     }
+    register_pool_attach(program);
     return program->frame_bytes <= MAX_FRAME_BYTES ||
            error_set(error, ERROR_UNSUPPORTED, "kernel %s has too many registers", program->name);
 }

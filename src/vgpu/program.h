@@ -142,6 +142,7 @@ typedef struct {
     uint64_t max_dynamic_shared_bytes;
     Needs needs;           /* all zeros where ptxas has not said */
     uint32_t frames_bytes; /* of the stack, what one activation of each function takes */
+    Slot register_share;   /* see register_pool.h; of no width without setmaxnreg */
     bool is_recursive;
     bool allows_large_clusters;
     bool communicates; /* blocks may affect each other, so one host thread must run them all */

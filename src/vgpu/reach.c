@@ -85,6 +85,8 @@ static void add_statement(Reach *reach, const PtxFunction *function, const Menti
     statement->key = mention->key;
     statement->line = mention->location.line;
     statement->in_kernel = function->is_kernel;
+    const PtxLocation *first = function->instructions[0].location;
+    statement->in_library = first && first->is_borrowed;
     ptx_plain_name(function->name, statement->function, sizeof statement->function);
     text_copy(statement->file, sizeof statement->file, mention->location.file);
     reach->list = random_mix(reach->list + mention->key);

@@ -60,6 +60,53 @@ static void read_beside_a_copy()
     EXPECT(pinned[0] + pinned[COUNT / 2] + pinned[COUNT + 1] == 7);
 }
 
+// Two slots on one page take turns. Each is awaited in one of the ways that there are.
+static void reuse_slots(char **arguments)
+{
+    int *x = device_ints(), *slots;
+    cudaStream_t stream = side_stream(), other = side_stream();
+    cudaEvent_t done[2];
+    OK(cudaMallocHost(&slots, 2 * sizeof(int)));
+    for (int turn = 0; turn < 6; turn++) {
+        int slot = turn % 2;
+        if (turn < 2) {
+            OK(cudaEventCreate(&done[slot]));
+        } else if (asked(arguments, "early-change")) {
+            OK(cudaStreamSynchronize(other));
+        } else {
+            OK(turn < 4 ? cudaEventSynchronize(done[slot]) : cudaEventQuery(done[slot]));
+        }
+        slots[slot] = turn;
+        OK(cudaMemcpyAsync(x + turn, slots + slot, sizeof(int), cudaMemcpyHostToDevice, stream));
+        OK(cudaEventRecord(done[slot], stream));
+    }
+    // The device's own changes, in the stream's order, are none of the host's.
+    OK(cudaMemcpyAsync(slots, x, sizeof(int), cudaMemcpyDeviceToHost, stream));
+    set<<<1, 1, 0, stream>>>(slots + 1, 9);
+    OK(cudaStreamQuery(stream));
+    OK(cudaMemcpyAsync(slots + 1, x + 3, sizeof(int), cudaMemcpyDeviceToHost, stream));
+    OK(cudaEventSynchronize(done[1]));
+    OK(cudaStreamSynchronize(asked(arguments, "wrong-wait") ? other : stream));
+    EXPECT(slots[1] == 3);
+}
+
+static void share_with_a_kernel(char **arguments)
+{
+    int *x = device_ints(), *managed;
+    OK(cudaMallocManaged(&managed, BYTES));
+    set<<<BLOCKS, THREADS>>>(x, 1);
+    set<<<BLOCKS, THREADS>>>(managed, 4);
+    if (!asked(arguments, "early-managed")) {
+        OK(cudaDeviceSynchronize());
+    }
+    EXPECT(managed[5] == 4);
+    add<<<BLOCKS, THREADS>>>(x, managed);
+    if (asked(arguments, "early-argument")) {
+        managed[5] = 0;
+    }
+    EXPECT(managed[6] == 4 && all_equal(x, 5));
+}
+
 static void free_in_stream_order(bool same_stream)
 {
     int *x;
@@ -106,6 +153,8 @@ int main(int, char **arguments)
     hand_over_by_default_stream();
     read_back(!asked(arguments, "early-read"));
     read_beside_a_copy();
+    reuse_slots(arguments);
+    share_with_a_kernel(arguments);
     free_in_stream_order(!asked(arguments, "early-free"));
     if (asked(arguments, "host-crash")) {
         return *(volatile int *)device_ints();

@@ -1,8 +1,15 @@
 """`kernvet run` and the stand-in runtime, through the self-checking programs of tests/programs."""
 
+import contextlib
+import json
+import os
+import shutil
 import signal
+import subprocess
+import time
+from pathlib import Path
 
-from support import ROOT, Test, cuda_double
+from support import KERNVET, ROOT, Test, cuda_double
 
 PROGRAMS = ROOT / "tests" / "programs"
 
@@ -33,6 +40,16 @@ class Streams(ProgramTest):
 
     def test_reading_pinned_memory_before_its_copy_is_done(self):
         self.assert_ends(self.run_program("streams", "early-read"), 1, "without waiting")
+
+    def test_touching_what_pending_work_uses(self):
+        for mistake, text in {
+            "early-change": "makes a change at byte 0 of pinned memory",
+            "wrong-wait": "makes an access at byte 4 of pinned memory",
+            "early-managed": "makes an access at byte 20 of managed memory",
+            "early-argument": "makes an access at byte 20 of managed memory",
+        }.items():
+            with self.subTest(mistake):
+                self.assert_ends(self.run_program("streams", mistake), 1, text, "without waiting")
 
     def test_freeing_what_another_stream_uses(self):
         self.assert_ends(self.run_program("streams", "early-free"), 1, "is freed while")
@@ -127,6 +144,84 @@ class Launches(ProgramTest):
 
     def test_cub_and_thrust(self):
         self.assert_clean(self.run_program("libraries"))
+
+
+class Limits(ProgramTest):
+    def run_limits(self, *mistake, architecture="sm_80", flags=()):
+        flags = ["--arch", architecture, "--nvcc-flag", "-lcuda", *flags]
+        return self.run_program("limits", *mistake, flags=flags)
+
+    def test_what_fits_runs(self):
+        self.assert_clean(self.run_limits())
+        self.assert_clean(self.run_limits("larger-heap", architecture="sm_90"))
+
+    def test_what_does_not_fit_is_refused(self):
+        for mistake, architecture, text in (
+            ("registers", "sm_80", "ptxas gives a thread"),
+            ("cooperative", "sm_80", "as many blocks as can run at once, which is 108"),
+            ("cluster", "sm_80", "no clusters before sm_90"),
+            ("heap", "sm_80", "malloc gave NULL"),
+            ("stack", "sm_80", "overflows the thread's stack of 1024 bytes"),
+            ("target", "sm_80", "does not assemble for sm_80"),
+            ("syntax", "sm_80", "does not assemble for sm_80"),
+            ("large-cluster", "sm_90", "NonPortableClusterSizeAllowed"),
+            ("setmaxnreg", "sm_90", "ask for 66560 registers"),
+        ):
+            with self.subTest(mistake):
+                self.assert_ends(self.run_limits(mistake, architecture=architecture), 1, text)
+
+    def test_maxrregcount_reaches_the_assembler(self):
+        flags = ["-DCAPPED=48", "--nvcc-flag", "-maxrregcount=48"]
+        self.assert_clean(self.run_limits(flags=flags))
+
+    def test_ptx_that_is_newer_than_ptxas_is_not_at_fault(self):
+        self.assert_clean(self.run_limits("future"))
+
+
+def descendant(ancestor, name):
+    """The id of a grandchild of that name of a process that the test started, or None."""
+    parents, names = {}, {}
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            number, _, rest = status.read_text().partition(" (")
+            names[int(number)], _, fields = rest.rpartition(") ")
+            parents[int(number)] = int(fields.split()[1])
+    below = (each for each in parents if parents.get(parents[each]) == ancestor)
+    return next((each for each in below if names[each] == name), None)
+
+
+class Assembly(Test):
+    ELECT = 'asm volatile("{.reg .pred p; elect.sync _|p, -1;}");'
+
+    def candidate(self):
+        """The kernel that does not assemble is never launched."""
+        source = f"{cuda_double()}\n__global__ void spare() {{\n{self.ELECT}\n}}"
+        return self.write("candidate.cu", source)
+
+    def test_a_refusal_and_who_is_blamed_without_one(self):
+        problem, candidate = self.problem(), self.candidate()
+        result = self.verify(problem, candidate)
+        self.assert_rejected(result, "build", "'elect' requires")
+        self.assertEqual((result["failure"]["kind"], result["failure"]["line"]), ("build", 7))
+
+        for useless in (self.folder / "absent", shutil.which("false")):
+            self.environment["KERNVET_PTXAS"] = str(useless)
+            result = self.verify(problem, candidate, "--only", "smoke")
+            self.assertEqual(self.check(result, "smoke")["status"], "pass")
+            self.assertLessEqual({"assembly", "unrun_kernels"}, set(result["unchecked"]))
+
+        endless = self.write("endless", "#!/bin/sh\nwhile :; do :; done\n")
+        endless.chmod(0o755)
+        self.environment["KERNVET_PTXAS"] = str(endless)
+        command = [KERNVET, "verify", problem, candidate, "--json", "-"]
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=self.environment
+        ) as judge:
+            while judge.poll() is None and not (found := descendant(judge.pid, "endless")):
+                time.sleep(0.05)
+            os.kill(found, signal.SIGKILL)
+            result = json.load(judge.stdout) | {"exit": judge.wait()}
+        self.assert_undecided(result, "resources", "ptxas did not finish")
 
 
 class Driver(ProgramTest):

@@ -211,6 +211,7 @@ class DeviceCode(SweepTest):
             [{"kernel": "kernel", "file": str(candidate), "line": 5, "last_line": 6}],
         )
         self.assertEqual(coverage["statements_observed"], coverage["statements_run"])
+        self.assertEqual(result["unchecked"], ["unrun_kernels"])
         remark = "never run: kernel unused, ok.cu:5-6"
         self.assertIn(remark, self.check(result, "edges")["message"])
         run = self.kernvet("verify", self.problem(), candidate, "--no-time", "--seed", 1)
@@ -225,3 +226,42 @@ class DeviceCode(SweepTest):
         result = self.verify(self.problem(), candidate, "--only=edges")
         remark = "never run: 2 instances of kernel spare"
         self.assertIn(remark, self.check(result, "edges")["message"])
+
+
+class Dependencies(Test):
+    SHARES = """#include <cub/block/block_reduce.cuh>
+        #include "twice.h"
+        // Only __CUDA_ARCH__ in code counts.
+        __global__ void kernel(float *x, float *y, int n, int stride) {
+            for (int i = blockIdx.x * 32 + threadIdx.x; i < n; i += stride) y[i] = TWICE(x[i]);
+        #if %s
+            __nanosleep(0);
+        #endif
+        }
+        extern "C" void solve(float *x, float *y, int n) {
+            int blocks = 0;
+            cudaDeviceGetAttribute(&blocks, cudaDevAttrMultiProcessorCount, 0);
+            kernel<<<blocks, 32>>>(x, y, n, 32 * %s);
+        }"""
+
+    def verify_shares(self, condition, blocks, *flags, reference=None):
+        self.write("twice.h", "#define TWICE(x) (2 * (x))\n")
+        candidate = self.write("candidate.cu", self.SHARES % (condition, blocks))
+        return self.verify(self.problem(reference=reference), candidate, *flags)
+
+    def test_the_other_cards_are_tried_and_a_shared_header_is_warned_of(self):
+        reference = '#include "twice.h"\n' + c_double("y[i] = TWICE(x[i]);")
+        result = self.verify_shares("defined(__CUDA_ARCH__)", "blocks", reference=reference)
+        self.assert_accepted(result)
+        self.assertEqual(result["unchecked"], [])  # though CUB's empty kernel never ran
+        self.assertIn("right on an A30", self.check(result, "determinism")["message"])
+        build = self.check(result, "build")
+        self.assertEqual(build["status"], "warn")
+        self.assertIn("built from twice.h too", build["message"])
+
+    def test_a_kernel_that_counts_on_one_card(self):
+        result = self.verify_shares("__CUDA_ARCH__ >= 900", "108")
+        self.assert_rejected(result, "determinism", "on an A30, which has 56 multiprocessors")
+        self.assertEqual(self.check(result, "build")["status"], "pass")
+        result = self.verify_shares("__CUDA_ARCH__ >= 900", "108", "--only", "smoke")
+        self.assertLessEqual({"other_architectures", "other_cards"}, set(result["unchecked"]))

@@ -44,6 +44,33 @@ WITH_CUBLAS = """
     PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("twice", &twice); }
 """
 
+# A tensor that is made on one stream is used on another, and a factor comes through pinned memory.
+SIDE_STREAM = """
+    import torch
+
+    side = torch.cuda.Stream()
+    pinned = torch.empty(1).pin_memory()
+
+    def solve(x):
+        main = torch.cuda.current_stream()
+        pinned.fill_(2)
+        factor = pinned.cuda(non_blocking=True)
+        main.synchronize()  # before the change
+        pinned.zero_()
+        copy = x.clone()
+        side.wait_stream(main)
+        with torch.cuda.stream(side):
+            y = copy * factor
+        copy.record_stream(side)
+        del copy
+        zeros = torch.zeros_like(x)
+        main.wait_stream(side)
+        del factor
+        back = zeros[:1].to("cpu", non_blocking=True)
+        main.synchronize()  # before the read
+        return y + zeros if back.is_pinned() and back.item() == 0 else x
+"""
+
 
 class Device(Test):
     def on_device(self, source, *flags):
@@ -76,6 +103,20 @@ class Device(Test):
         self.assert_rejected(result, "memory", "out-of-bounds 4-byte read")
         failure = result["failure"]
         self.assertEqual((Path(failure["file"]).name, failure["line"]), ("candidate.py", line))
+
+    def test_pinned_memory_and_record_stream(self):
+        flags = "--only", "races", "--allow-library"
+        result = self.on_device(SIDE_STREAM, *flags)
+        self.assertEqual(self.check(result, "races")["status"], "pass", result)
+        self.assertNotIn("stream_order", result["unchecked"])
+        for line, message in {
+            "copy.record_stream(side)": "call record_stream",
+            "main.synchronize()  # before the change": "the host makes a change",
+            "main.synchronize()  # before the read": "the host makes an access",
+        }.items():
+            with self.subTest(line):
+                result = self.on_device(SIDE_STREAM.replace(line, ""), *flags)
+                self.assert_rejected(result, "races", message)
 
     def test_a_vendor_library_is_undecided(self):
         self.write("twice.cpp", WITH_CUBLAS)

@@ -38,6 +38,12 @@ class Features(Test):
         run = self.run_features(90, *names)
         self.assertEqual((run.returncode, run.stderr, run.stdout.split()), (0, "", names))
 
+    def test_what_ptxas_refuses_in_every_configuration(self):
+        run = self.run_features(80, "nothing_assembles")
+        self.assertEqual(run.returncode, 1)
+        line = line_of("tl.inline_asm_elementwise", FEATURES.read_text())
+        self.assertRegex(run.stderr, f"features.py:{line}: error: does not assemble for sm_80")
+
     def test_a_true_race_within_a_program(self):
         run = self.run_features(80, "racy_shift")
         self.assertEqual(run.returncode, 1)
@@ -62,6 +68,7 @@ class Verdicts(Test):
     def test_softmax_passes_with_no_warning(self):
         checks = ("smoke", "provenance", "work", "memory", "races")
         result = self.softmax(SOFTMAX, *only(*checks))
+        self.assertFalse({"unrun_kernels", "other_cards", "assembly"} & set(result["unchecked"]))
         self.assertEqual({self.check(result, name)["status"] for name in checks}, {"pass"}, result)
 
     def test_a_missing_mask_is_found_at_its_line(self):
@@ -79,7 +86,10 @@ class Verdicts(Test):
 
     def test_a_configuration_that_cannot_run_is_skipped_and_unchecked(self):
         source = MATMUL.replace("    row = ", "    tl.static_assert(not WHOLE_STEPS)\n    row = ")
+        source += "\n@triton.jit\ndef spare(x):\n    pass\n\ndef unused(x):\n    spare[(1,)](x)\n"
         result = self.matmul(source, *only("shapes"), k="48")
+        never = [gap["kernel"] for gap in result["coverage"]["kernels_never_launched"]]
+        self.assertEqual((never, "unrun_kernels" in result["unchecked"]), (["spare"], True))
         self.assertIn("1 of 2 autotune configurations", self.check(result, "shapes")["message"])
         self.assertIn("autotune_configurations", result["unchecked"])
 

@@ -14,6 +14,7 @@ from triton.backends.nvidia.compiler import CUDABackend
 from triton.backends.nvidia.driver import CudaDriver
 from triton.runtime.autotuner import Autotuner
 
+from kernvet.virtual import triton_kernels
 from kernvet.virtual.triton_calls import WARP_LANES, DriverCalls, Refused
 from kernvet.virtual.triton_launcher import Launcher
 
@@ -89,6 +90,7 @@ def attach(runtime: Path, architecture: int) -> None:
     drivers._default = VirtualDriver(runtime, architecture)
     drivers.reset_active()
     excuse_refusals_in_tuning(drivers._default.utils)
+    triton_kernels.announce(drivers._default.utils)
     triton.testing.do_bench = lambda fn, *rest, **named: run_once(fn, *rest, **named)
     triton.testing.do_bench_cudagraph = lambda fn, *rest, **named: run_once(fn, 0, *rest, **named)
     # The stock key hashes 400 MB of Triton in every process. This cache sees only one Triton.

@@ -2,6 +2,7 @@
 #include "judge/judge.h"
 
 #include "base/text.h"
+#include "judge/sweep/files.h"
 #include "problem/launch.h"
 #include "source/prototype.h"
 #include "vgpu/model.h"
@@ -158,8 +159,9 @@ void check_build(Judge *judge)
     if (!check_order(judge->problem, build->source, &fault.error)) {
         judge_warn(judge, CHECK_BUILD, NULL, FINDING_BUILD, &fault.error);
     }
-    if (!judge->options->whole_lint &&
-        build_is_same_call(build, &oracle_reference(&judge->oracle)->build, &fault.error)) {
+    const Build *reference = &oracle_reference(&judge->oracle)->build;
+    if (!judge->options->whole_lint && (build_is_same_call(build, reference, &fault.error) ||
+                                        files_are_shared(build, reference, &fault.error))) {
         judge_warn(judge, CHECK_BUILD, NULL, FINDING_SHARED_SOURCE, &fault.error);
     }
     choose_observer(judge);

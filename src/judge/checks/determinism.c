@@ -2,6 +2,7 @@
 #include "judge/judge.h"
 
 #include "base/text.h"
+#include "judge/sweep/sweep.h"
 
 enum { SCHEDULES = 4 };
 
@@ -63,7 +64,7 @@ void check_determinism(Judge *judge)
         passed = range->min == range->max || !plan_fit(judge, &shape, axis, COST_REPEATED) ||
                  try_shape(judge, &shape, FAMILY_SIGNED);
     }
-    if (passed && !judge->stopped) {
+    if (passed && !judge->stopped && sweep_cards(judge)) {
         const char *varied =
             judge->candidate.target.kind == DEVICE_VIRTUAL ? "schedules" : "repeats";
         judge_pass(judge, "%s over %d %s",
@@ -71,5 +72,6 @@ void check_determinism(Judge *judge)
                        ? "the same bits"
                        : "bits may differ (deterministic: false); within the bound",
                    SCHEDULES, varied);
+        sweep_describe_cards(judge);
     }
 }

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "judge/sweep/files.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -44,7 +45,8 @@ static size_t describe_kernel(const Judge *judge, size_t entry, Gap *gap)
     const Sweep *sweep = judge->sweep;
     *gap = gap_at(judge, &sweep->visits[entry].statement, true);
     size_t i = entry + 1;
-    for (; is_in_kernel(sweep, i); i++) {
+    for (; is_in_kernel(sweep, i) && text_equal(sweep->visits[i].statement.function, gap->function);
+         i++) {
         Gap part = gap_at(judge, &sweep->visits[i].statement, true);
         if (text_equal(gap->file, part.file)) {
             gap->first_line = MIN(gap->first_line ? gap->first_line : INT_MAX, part.first_line);
@@ -172,9 +174,29 @@ void sweep_add_remarks(Judge *judge)
     }
 }
 
+static void list_unchecked(const Judge *judge, UncheckedSet *unchecked)
+{
+    const Sweep *sweep = judge->sweep;
+    for (size_t i = 0; i < sweep->visit_count; i++) {
+        const Visit *visit = &sweep->visits[i];
+        if (!visit->reached && visit->statement.line == 0 && !visit->statement.in_library) {
+            unchecked_add(unchecked, UNCHECKED_KERNELS);
+        }
+    }
+    if (sweep->counts_multiprocessors && !sweep->has_tried_cards) {
+        unchecked_add(unchecked, UNCHECKED_CARDS);
+    }
+    DeviceKind kind = judge->candidate.target.kind;
+    if ((kind == DEVICE_VIRTUAL || kind == DEVICE_CUDA) &&
+        files_ask_for_architecture(&judge->candidate_build)) {
+        unchecked_add(unchecked, UNCHECKED_ARCHITECTURES);
+    }
+}
+
 void sweep_finish(Judge *judge)
 {
     sum_up(judge);
+    list_unchecked(judge, &judge->result->unchecked);
     arena_free(&judge->sweep->arena);
     free(judge->sweep);
     judge->sweep = NULL;

@@ -4,11 +4,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "runner/cache.h"
+#include "judge/sweep/files.h"
 #include "runner/rights.h"
 
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -18,15 +16,6 @@ enum {
     LISTING_SECONDS = 60,
     LISTING_MEMORY = 1 << 30,
 };
-
-/* A header of the system, or of the toolkit whose programs are in `toolkit`/bin. */
-static bool is_library(Arena *arena, const char *path, const char *toolkit)
-{
-    return strstr(path, "/bin/../") || text_starts_with(path, "/usr/include/") ||
-           text_starts_with(path, "/usr/lib/") ||
-           text_starts_with(path, path_join(arena, toolkit, "include/")) ||
-           text_starts_with(path, path_join(arena, toolkit, "targets/"));
-}
 
 static const char *macro_text(Arena *arena, const char *definition)
 {
@@ -51,40 +40,22 @@ static const char *read_within_room(Texts *texts, const char *path)
     return text ? text : "";
 }
 
-static void add_source(Texts *texts, const Build *build)
-{
-    texts->items[0] = arena_format(texts->arena, "%s%s\n;\n", texts->items[0],
-                                   read_within_room(texts, build->real_source));
-}
-
-/* Only files that the compiler itself read, so that an #include in dead code opens nothing. */
-static void add_headers(Texts *texts, const Build *build)
-{
-    Arena *arena = texts->arena;
-    char compiler[PATH_MAX];
-    const char *program = realpath(build->compiler.program, compiler) ? compiler : "/usr/bin/cc";
-    const char *toolkit = path_folder(arena, path_folder(arena, program));
-    for (const char **path = cache_sources(arena, build->store, &build->key); *path; path++) {
-        if (!is_library(arena, *path, toolkit) && !path_same_file(*path, build->real_source)) {
-            const char *text = read_within_room(texts, *path);
-            *ARENA_PUSH(arena, texts->items, texts->count) = text;
-        }
-    }
-}
-
 void terms_from_files(Terms *terms, const Build *build, const Problem *problem)
 {
     Arena arena = {0};
     Texts texts = {.arena = &arena, .room = MAX_SOURCE_BYTES};
     *ARENA_PUSH(&arena, texts.items, texts.count) = "";
-    for (size_t i = 0; i <= build->part_count; i++) {
-        add_source(&texts, i == 0 ? build : &build->parts[i - 1]);
+    Words files = files_of(&arena, build);
+    for (size_t i = 0; i < files.count; i++) {
+        const char *text = read_within_room(&texts, files.items[i]);
+        if (i <= build->part_count) {
+            texts.items[0] = arena_format(&arena, "%s%s\n;\n", texts.items[0], text);
+        } else {
+            *ARENA_PUSH(&arena, texts.items, texts.count) = text;
+        }
     }
     if (build->recipe->call.text) {
         texts.items[0] = arena_format(&arena, "%s%s;\n", texts.items[0], build->recipe->call.text);
-    }
-    for (size_t i = 0; i <= build->part_count; i++) {
-        add_headers(&texts, i == 0 ? build : &build->parts[i - 1]);
     }
     for (size_t i = 0; i < build->recipe->define.count; i++) {
         *ARENA_PUSH(&arena, texts.items, texts.count) =

@@ -16,6 +16,8 @@ Sweep *sweep_of(Judge *judge)
 /* Lists mostly repeat an earlier one, so the search starts where the last one ended. */
 static size_t find_visit(Sweep *sweep, const Statement *statement, size_t known, size_t from)
 {
+    /* One list may have several kernels of one name, as Triton compiles them. */
+    known = statement->line == 0 ? sweep->visit_count : known;
     for (size_t i = 0; i < known; i++) {
         if (sweep->visits[(from + i) % known].statement.key == statement->key) {
             return (from + i) % known;
@@ -77,6 +79,7 @@ void sweep_note_call(Judge *judge, Runner *runner, const Trial *trial, const Cal
     if (runner->library == judge->candidate.library) {
         *ARENA_PUSH(&sweep->arena, sweep->tried, sweep->tried_count) = trial->shape;
     }
+    sweep->counts_multiprocessors |= outcome->device.counts_multiprocessors != 0;
     const Reached *reached = &outcome->device.reached;
     if (judge->observer && runner->library == judge->observer->library && reached->count > 0 &&
         (reached->list == sweep->list || learn_list(sweep, runner, reached))) {

@@ -38,6 +38,8 @@ struct Sweep {
     Arena arena;
     bool has_clues;
     bool host_code_read;
+    bool counts_multiprocessors; /* the candidate has asked for their number */
+    bool has_tried_cards;
     Clue *clues; /* the most telling first, and then the smallest */
     size_t clue_count;
     Mention *mentions; /* in the order of the code */

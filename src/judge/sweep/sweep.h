@@ -27,10 +27,16 @@ bool sweep_values(Judge *judge);
 /* Searches for code that has not run, then tries rare paths under the checkers and other values. */
 bool sweep_paths(Judge *judge);
 
+/* If the candidate has asked for the number of multiprocessors, runs it on the other cards. */
+bool sweep_cards(Judge *judge);
+
+/* Adds those cards, if any ran, to the summary of the current check. */
+void sweep_describe_cards(Judge *judge);
+
 /* Adds what is still unreached or untried to the summary of the current check. */
 void sweep_add_remarks(Judge *judge);
 
-/* Fills in the result's coverage, and frees the sweep. */
+/* Fills in the result's coverage and what it leaves unchecked, and frees the sweep. */
 void sweep_finish(Judge *judge);
 
 #endif

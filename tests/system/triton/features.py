@@ -315,6 +315,37 @@ def test_pruning_and_the_hook_of_a_configuration():
     assert variants.count == 1
 
 
+@triton.jit
+def electing_kernel(x, ELECTS: tl.constexpr):
+    if ELECTS:
+        text: tl.constexpr = "{.reg .pred p; elect.sync $0|p, -1;}"
+        tl.inline_asm_elementwise(text, "=r", [], tl.int32, False, 1)
+    tl.store(x, ELECTS)
+
+
+def electing(*choices):
+    configs = [triton.Config({"ELECTS": choice}) for choice in choices]
+    tuner, x = triton.autotune(configs, key=[])(electing_kernel), Buffer([7])
+    for _ in range(2):
+        variants.begin_call(len(choices) - 1)
+        tuner[(1,)](x)
+    return x.read()[0]
+
+
+def test_tuning_skips_what_does_not_assemble():
+    assert electing(0, 2) == 0
+
+
+def nothing_assembles():
+    electing(2, 3)
+
+
+def test_registers_are_the_assemblers():
+    a, b, c = normal(64, 144, dtype=np.float16), normal(144, 64, dtype=np.float16), zeros(64, 64)
+    kernel = matmul_kernel[(1,)](a, b, c, 144, 64, 32)
+    assert 32 < kernel.n_regs <= 255 and kernel.n_max_threads < 1024
+
+
 for name in sys.argv[4:] or [name for name in globals() if name.startswith("test_")]:
     globals()[name]()
     print(name, flush=True)

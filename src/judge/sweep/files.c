@@ -1,0 +1,113 @@
+#include "judge/sweep/files.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "runner/cache.h"
+
+#include <limits.h>
+#include <regex.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_FILE_BYTES = 1 << 26 };
+
+/* A header of the system, or of the toolkit whose programs are in `toolkit`/bin. */
+static bool is_library(Arena *arena, const char *path, const char *toolkit)
+{
+    return strstr(path, "/bin/../") || text_starts_with(path, "/usr/include/") ||
+           text_starts_with(path, "/usr/lib/") ||
+           text_starts_with(path, path_join(arena, toolkit, "include/")) ||
+           text_starts_with(path, path_join(arena, toolkit, "targets/"));
+}
+
+/* Only files that the compiler itself read, so that an #include in dead code opens nothing. */
+static void add_headers(Arena *arena, Words *files, const Build *build)
+{
+    char compiler[PATH_MAX];
+    const char *program = realpath(build->compiler.program, compiler) ? compiler : "/usr/bin/cc";
+    const char *toolkit = path_folder(arena, path_folder(arena, program));
+    for (const char **path = cache_sources(arena, build->store, &build->key); *path; path++) {
+        if (!is_library(arena, *path, toolkit) && !path_same_file(*path, build->real_source)) {
+            words_add(arena, files, *path);
+        }
+    }
+}
+
+Words files_of(Arena *arena, const Build *build)
+{
+    Words files = {0};
+    for (size_t i = 0; build->real_source && i <= build->part_count; i++) {
+        words_add(arena, &files, (i == 0 ? build : &build->parts[i - 1])->real_source);
+    }
+    for (size_t i = 0; build->store && !build->python && i <= build->part_count; i++) {
+        add_headers(arena, &files, i == 0 ? build : &build->parts[i - 1]);
+    }
+    return files;
+}
+
+/* Blanks each match of a pattern that does not match the empty text. Returns whether there is one.
+ */
+static bool blank_matches(char *text, const char *pattern)
+{
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED) != 0) {
+        return false;
+    }
+    bool found = false;
+    for (regmatch_t match; regexec(&compiled, text, 1, &match, 0) == 0; text += match.rm_eo) {
+        memset(text + match.rm_so, ' ', (size_t)(match.rm_eo - match.rm_so));
+        found = true;
+    }
+    regfree(&compiled);
+    return found;
+}
+
+/* It goes by the text and not by tokens, since Python keeps its CUDA in strings. */
+static bool asks_for_architecture(char *text, bool is_python)
+{
+    static const char question[] = "__CUDA_ARCH(_|_FEAT_|_HAS_|_SPECIFIC_|_FAMILY_)|"
+                                   "NV_(PROVIDES|IS_EXACTLY|HAS_FEATURE)_SM|"
+                                   "ComputeCapabilityM|COMPUTE_CAPABILITY_M|(\\.|->)major\\b|"
+                                   "get_device_capability|get_current_target|cuda_capability_geq";
+    /* In Python two slashes also divide, and a star after a slash is seldom a comment. */
+    blank_matches(text,
+                  is_python ? "\n[ \t]*(//|# )[^\n]*" : "//[^\n]*|/\\*([^*]|\\*+[^*/])*\\*+/");
+    /* Whether it is defined only tells device code from the host's. */
+    blank_matches(text, "(ifdef|ifndef|defined)[ \t(]*__CUDA_ARCH__");
+    return blank_matches(text, question);
+}
+
+bool files_ask_for_architecture(const Build *build)
+{
+    Arena arena = {0};
+    Words files = files_of(&arena, build);
+    bool asks = false;
+    for (size_t i = 0; !asks && i < files.count; i++) {
+        char *text = file_read(&arena, files.items[i], MAX_FILE_BYTES, NULL, &(Error){0});
+        asks = text && asks_for_architecture(text, build->python != NULL);
+    }
+    arena_free(&arena);
+    return asks;
+}
+
+bool files_are_shared(const Build *candidate, const Build *reference, Error *warning)
+{
+    Arena arena = {0};
+    Words ours = files_of(&arena, candidate);
+    Words theirs = files_of(&arena, reference);
+    bool shared = false;
+    for (size_t i = 0; !shared && i < ours.count; i++) {
+        for (size_t j = 0; !shared && j < theirs.count; j++) {
+            shared = path_same_file(ours.items[i], theirs.items[j]);
+        }
+        if (shared) {
+            error_format(warning, ERROR_CANDIDATE,
+                         "the reference is built from %s too, so a fault in that file can be in "
+                         "both results and not show",
+                         path_name(ours.items[i]));
+            text_sanitize(warning->message, sizeof warning->message);
+        }
+    }
+    arena_free(&arena);
+    return shared;
+}
