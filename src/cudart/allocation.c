@@ -113,7 +113,7 @@ void allocation_drop(Allocation *allocation)
     if (--allocation->nodes == 0 && !allocation->pointer) {
         free(allocation);
     } else if (allocation->nodes == 0 && !allocation->live) {
-        host_wait(CALL_HOST_WAITS_FOR_ALL, 0, 0);
+        host_wait(CALL_HOST_WAITS_FOR_ALL, 0, 0, false);
         free_in(allocation->pointer, 0);
     }
     context_unlock();
@@ -220,7 +220,7 @@ cudaError_t cudaFree(void *pointer)
         return CALL(CALL_DESCRIBE_DEVICE, 0, NULL, 0);
     }
     cudaError_t error = capture_forbid(HAZARD_ALLOCATION);
-    error = error ? error : host_wait(CALL_HOST_WAITS_FOR_ALL, 0, 0);
+    error = error ? error : host_wait(CALL_HOST_WAITS_FOR_ALL, 0, 0, false);
     return error ? error : free_in(pointer, 0);
 }
 

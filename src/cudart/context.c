@@ -55,7 +55,7 @@ void *context_staging(void)
 
 cudaError_t context_note(cudaError_t error)
 {
-    last_error = error == cudaSuccess ? last_error : error;
+    last_error = error == cudaSuccess || error == cudaErrorNotReady ? last_error : error;
     return error;
 }
 

@@ -33,7 +33,7 @@ cudaError_t context_call(RuntimeCall call, uint64_t stream, const uint64_t argum
 cudaError_t context_call_named(RuntimeCall call, uint64_t argument, const char *name,
                                uint64_t results[3]);
 
-/* Makes `error`, unless it is success, the thread's last error, and returns it. */
+/* Makes `error`, unless it is success or "not ready", the thread's last error, and returns it. */
 cudaError_t context_note(cudaError_t error);
 
 /* Notes `error` unless the condition holds. */

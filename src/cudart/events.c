@@ -79,18 +79,19 @@ static cudaError_t check_on_device(cudaEvent_t event)
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
 {
     cudaError_t error = check_on_device(event);
-    return error ? error : host_wait(CALL_HOST_WAITS_FOR_EVENT, 0, event->number);
+    return error ? error : host_wait(CALL_HOST_WAITS_FOR_EVENT, 0, event->number, false);
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event)
 {
-    return cudaEventSynchronize(event);
+    cudaError_t error = check_on_device(event);
+    return error ? error : host_wait(CALL_HOST_WAITS_FOR_EVENT, 0, event->number, true);
 }
 
 /* Success tells the host that the event is complete, as a query's does. */
 static cudaError_t check_timed(cudaEvent_t event)
 {
-    cudaError_t error = cudaEventQuery(event);
+    cudaError_t error = cudaEventSynchronize(event);
     return error ? error
                  : context_require(event->number && !(event->flags & cudaEventDisableTiming),
                                    cudaErrorInvalidResourceHandle);

@@ -124,36 +124,43 @@ cudaError_t stream_record(const Stream *stream, uint64_t *event)
     return error;
 }
 
-cudaError_t host_wait(RuntimeCall call, uint64_t stream, uint64_t event)
+cudaError_t host_wait(RuntimeCall call, uint64_t stream, uint64_t event, bool is_query)
 {
-    cudaError_t error = CALL(call, stream, NULL, event);
+    cudaError_t error = CALL(call, stream, NULL, event, is_query);
     guard_release();
     return error;
 }
 
 cudaError_t stream_wait(const Stream *stream)
 {
-    return host_wait(CALL_HOST_WAITS_FOR_STREAM, stream->number, 0);
+    return host_wait(CALL_HOST_WAITS_FOR_STREAM, stream->number, 0, false);
+}
+
+static cudaError_t wait_or_query(cudaStream_t handle, bool is_query)
+{
+    Stream *stream = NULL;
+    cudaError_t error = stream_use(handle, &stream);
+    if (error) {
+        return error;
+    }
+    return stream->capture ? capture_spoil(stream->capture, cudaErrorStreamCaptureUnsupported)
+                           : host_wait(CALL_HOST_WAITS_FOR_STREAM, stream->number, 0, is_query);
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t handle)
 {
-    Stream *stream = NULL;
-    cudaError_t error = stream_use(handle, &stream);
-    return error             ? error
-           : stream->capture ? capture_spoil(stream->capture, cudaErrorStreamCaptureUnsupported)
-                             : stream_wait(stream);
+    return wait_or_query(handle, false);
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t handle)
 {
-    return cudaStreamSynchronize(handle);
+    return wait_or_query(handle, true);
 }
 
 cudaError_t cudaDeviceSynchronize(void)
 {
     cudaError_t error = capture_forbid(HAZARD_DEVICE_WAIT);
-    return error ? error : host_wait(CALL_HOST_WAITS_FOR_ALL, 0, 0);
+    return error ? error : host_wait(CALL_HOST_WAITS_FOR_ALL, 0, 0, false);
 }
 
 cudaError_t cudaStreamAddCallback(cudaStream_t handle, cudaStreamCallback_t callback, void *data,

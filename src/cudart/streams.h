@@ -44,6 +44,6 @@ int stream_clamp_priority(int priority);
 void stream_default_per_thread(bool per_thread);
 
 /* Any of the calls by which the host waits. */
-cudaError_t host_wait(RuntimeCall call, uint64_t stream, uint64_t event);
+cudaError_t host_wait(RuntimeCall call, uint64_t stream, uint64_t event, bool is_query);
 
 #endif

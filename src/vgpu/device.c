@@ -195,6 +195,7 @@ void device_forget(Device *device)
     device->observer.warning = (Error){0};
     device->observer.unchecked = 0;
     device->timeline.is_incomplete = false;
+    device->was_not_ready = false;
     device->report = (DeviceReport){0};
 }
 
@@ -254,19 +255,31 @@ static RuntimeStatus end_host_wait(Device *device)
     return STATUS_SUCCESS;
 }
 
+/* Every other query finds the work still pending, so code that ignores the answer has not waited.
+ */
+static RuntimeStatus host_waits_for(const Call *call, const VectorClock *work)
+{
+    Device *device = call->device;
+    if (call->arguments[1] && device->settings.observed &&
+        !timeline_is_awaited(&device->timeline, work)) {
+        device->was_not_ready = !device->was_not_ready;
+        if (device->was_not_ready) {
+            return STATUS_NOT_READY;
+        }
+    }
+    timeline_host_waits(&device->timeline, work);
+    return end_host_wait(device);
+}
+
 static RuntimeStatus call_host_waits_for_event(const Call *call)
 {
-    if (find_event(call)) {
-        timeline_host_waits(&call->device->timeline, find_event(call));
-    }
-    return end_host_wait(call->device);
+    return find_event(call) ? host_waits_for(call, find_event(call)) : STATUS_SUCCESS;
 }
 
 static RuntimeStatus call_host_waits_for_stream(const Call *call)
 {
     VectorClock clock = timeline_record(&call->device->timeline, call->stream);
-    timeline_host_waits(&call->device->timeline, &clock);
-    return end_host_wait(call->device);
+    return host_waits_for(call, &clock);
 }
 
 static RuntimeStatus call_host_waits_for_all(const Call *call)

@@ -42,6 +42,7 @@ typedef struct {
     size_t kernel_count;
     VectorClock *events;
     size_t event_count;
+    bool was_not_ready; /* at the last query of pending work */
     uint64_t workspace;
     Reach reach;
     Pinned pinned;

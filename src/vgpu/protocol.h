@@ -47,8 +47,8 @@ typedef enum {
     CALL_CREATE_STREAM,    /* whether it is blocking; stream */
     CALL_RECORD_EVENT,     /* event or 0 for a new one; event */
     CALL_STREAM_WAITS,     /* event */
-    CALL_HOST_WAITS_FOR_EVENT, /* event */
-    CALL_HOST_WAITS_FOR_STREAM,
+    CALL_HOST_WAITS_FOR_EVENT,  /* event, whether it is only a query */
+    CALL_HOST_WAITS_FOR_STREAM, /* 0, the same */
     CALL_HOST_WAITS_FOR_ALL,
     CALL_UNSUPPORTED, /* staged name of what the program asked for; whether it is a library's */
     /* Unless the judge allows a library, these are a CALL_READ, a CALL_WRITE and nothing. */
@@ -87,6 +87,7 @@ typedef enum {
     STATUS_INVALID_FUNCTION = 98,
     STATUS_INVALID_PTX = 218,
     STATUS_INVALID_HANDLE = 400,
+    STATUS_NOT_READY = 600,
     STATUS_ILLEGAL_ADDRESS = 700,
     STATUS_OUT_OF_RESOURCES = 701,
     STATUS_ASSERT = 710,

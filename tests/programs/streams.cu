@@ -73,8 +73,11 @@ static void reuse_slots(char **arguments)
             OK(cudaEventCreate(&done[slot]));
         } else if (asked(arguments, "early-change")) {
             OK(cudaStreamSynchronize(other));
+        } else if (turn < 4) {
+            OK(cudaEventSynchronize(done[slot]));
         } else {
-            OK(turn < 4 ? cudaEventSynchronize(done[slot]) : cudaEventQuery(done[slot]));
+            while (cudaEventQuery(done[slot]) && !asked(arguments, "ignored-query")) {
+            }
         }
         slots[slot] = turn;
         OK(cudaMemcpyAsync(x + turn, slots + slot, sizeof(int), cudaMemcpyHostToDevice, stream));
@@ -83,7 +86,9 @@ static void reuse_slots(char **arguments)
     // The device's own changes, in the stream's order, are none of the host's.
     OK(cudaMemcpyAsync(slots, x, sizeof(int), cudaMemcpyDeviceToHost, stream));
     set<<<1, 1, 0, stream>>>(slots + 1, 9);
-    OK(cudaStreamQuery(stream));
+    while (cudaStreamQuery(stream) == cudaErrorNotReady) {
+    }
+    OK(cudaGetLastError());
     OK(cudaMemcpyAsync(slots + 1, x + 3, sizeof(int), cudaMemcpyDeviceToHost, stream));
     OK(cudaEventSynchronize(done[1]));
     OK(cudaStreamSynchronize(asked(arguments, "wrong-wait") ? other : stream));

@@ -44,6 +44,7 @@ class Streams(ProgramTest):
     def test_touching_what_pending_work_uses(self):
         for mistake, text in {
             "early-change": "makes a change at byte 0 of pinned memory",
+            "ignored-query": "makes a change at byte 0 of pinned memory",
             "wrong-wait": "makes an access at byte 4 of pinned memory",
             "early-managed": "makes an access at byte 20 of managed memory",
             "early-argument": "makes an access at byte 20 of managed memory",

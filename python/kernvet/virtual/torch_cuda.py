@@ -67,9 +67,7 @@ def properties(runtime: Runtime) -> types.SimpleNamespace:
         for name, number in ATTRIBUTES.items()
     }
     name = record.value.decode()
-    return Properties(
-        name=name, gcnArchName=name, total_memory=memory_info(runtime)[1], **values
-    )
+    return Properties(name=name, gcnArchName=name, total_memory=memory_info(runtime)[1], **values)
 
 
 def refuse_graphs(*arguments: Any, **keywords: Any) -> None:

@@ -14,6 +14,7 @@ from triton.backends.nvidia.compiler import CUDABackend
 from triton.backends.nvidia.driver import CudaDriver
 from triton.runtime.autotuner import Autotuner
 
+from kernvet.calling import variants
 from kernvet.virtual import triton_kernels
 from kernvet.virtual.triton_calls import WARP_LANES, DriverCalls, Refused
 from kernvet.virtual.triton_launcher import Launcher
@@ -57,8 +58,10 @@ def run_once(
 ) -> float | list[float]:
     """Stands for `do_bench`. Emulation has no meaningful time, so everything takes 1 ms.
 
-    Code that tunes itself therefore makes the same choice in every process.
+    Code that tunes itself therefore makes the same choice in every process, and what else
+    it might have chosen stays unrun.
     """
+    variants.known.add("another choice by do_bench")
     function()
     if quantiles is not None and len(quantiles) > 1:
         return [1.0] * len(quantiles)

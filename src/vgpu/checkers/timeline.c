@@ -17,14 +17,20 @@ static void merge(VectorClock *clock, const VectorClock *other)
     }
 }
 
+bool timeline_is_awaited(const Timeline *timeline, const VectorClock *work)
+{
+    bool awaited = true;
+    for (int i = 0; i < STREAM_CLOCKS; i++) {
+        awaited &= work->started[i] <= timeline->host.started[i];
+    }
+    return awaited;
+}
+
 /* A clock passes cleanly to another stream once the host has waited for all that it knows of. */
 static void take_clock(Timeline *timeline, uint64_t stream)
 {
     uint32_t index = clock_index(stream);
-    bool is_idle = true;
-    for (int i = 0; i < STREAM_CLOCKS; i++) {
-        is_idle &= timeline->streams[index].started[i] <= timeline->host.started[i];
-    }
+    bool is_idle = timeline_is_awaited(timeline, &timeline->streams[index]);
     bool blocking = stream > timeline->stream_count || timeline->is_blocking[stream - 1];
     timeline->non_blocking[index] = !blocking && (is_idle || timeline->non_blocking[index]);
     timeline->holders[index] = stream;
@@ -141,6 +147,9 @@ void timeline_assume(Timeline *timeline, const VectorClock *work)
 void timeline_add_stream(Timeline *timeline, bool blocking)
 {
     *ARENA_PUSH(&timeline->arena, timeline->is_blocking, timeline->stream_count) = blocking;
+    if (timeline->stream_count < STREAM_CLOCKS) {
+        take_clock(timeline, timeline->stream_count);
+    }
 }
 
 VectorClock timeline_record(Timeline *timeline, uint64_t stream)

@@ -45,6 +45,7 @@ void timeline_begin(Timeline *timeline, uint64_t stream, const Program *program)
 const Operation *timeline_concurrent(const Timeline *timeline, uint32_t time);
 
 const Operation *timeline_current(const Timeline *timeline);
+bool timeline_is_awaited(const Timeline *timeline, const VectorClock *work);
 bool timeline_host_has_waited(const Timeline *timeline, const Operation *operation);
 
 /* A set of streams is these bits together. */

@@ -149,6 +149,7 @@ def test_do_bench_runs_once():
     x = normal(13)
     times = triton.testing.do_bench(lambda: double_kernel[(1,)](x, 13), quantiles=(0.5, 0.2))
     assert len(times) == 2
+    assert variants.known.pop() == "another choice by do_bench"
     close(x, 2 * x.host)
 
 
