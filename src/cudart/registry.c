@@ -74,16 +74,26 @@ static void find_options(const char *header, const MemberHeader *member, Module 
     }
 }
 
+/* The driver takes the newest PTX that the GPU can run. Failing that, ptxas will say what is wrong.
+ */
+static int preference_for(uint32_t architecture)
+{
+    return architecture <= (uint32_t)context_model()->architecture ? (int)architecture : 0;
+}
+
 static void find_ptx(const char *bytes, Module *module)
 {
     ContainerHeader container;
     memcpy(&container, bytes, sizeof container);
+    int best = 0;
     const char *at = bytes + container.header_size;
     for (const char *end = at + container.size; container.magic == CONTAINER_MAGIC && at < end;) {
         MemberHeader member;
         memcpy(&member, at, sizeof member);
         at += member.header_size;
-        if (member.kind == MEMBER_PTX && !(member.flags & MEMBER_COMPRESSED)) {
+        if (member.kind == MEMBER_PTX && !(member.flags & MEMBER_COMPRESSED) &&
+            preference_for(member.architecture) >= best) {
+            best = preference_for(member.architecture);
             *module = (Module){.ptx = at, .size = strnlen(at, member.size)};
             find_options(at - member.header_size, &member, module);
         }
