@@ -23,9 +23,7 @@ typedef struct {
 
 typedef struct {
     const GpuModel *model;
-    GpuModel card;       /* that `model` points to */
-    bool is_beside_real; /* see CARD_BESIDE_REAL */
-    bool counts_multiprocessors;
+    GpuModel card; /* that `model` points to */
     Memory memory;
     Heap heap;
     uint64_t stack_limit;
@@ -34,19 +32,14 @@ typedef struct {
     Arena arena;
     LoadedModule **modules;
     size_t module_count;
-    bool has_assembler;
     size_t assembled_count; /* the first so many modules have their answers */
-    bool is_assembling;     /* the next one has been sent */
-    bool lacks_assembly;    /* for some module there was no ptxas */
     Program **kernels;
     size_t kernel_count;
     VectorClock *events;
     size_t event_count;
-    bool was_not_ready; /* at the last query of pending work */
     uint64_t workspace;
     Reach reach;
     Pinned pinned;
-    bool has_registered_memory;
     Recycling recycling;
     MappedMemory mapped;
     uint64_t mapped_bytes_written; /* by kernels, and not yet counted as having gone to the host */
@@ -59,6 +52,13 @@ typedef struct {
     ControlRequest settings; /* the latest */
     Random schedules;
     RuntimeStatus sticky; /* as on a GPU, every call fails once a kernel has faulted */
+    bool is_beside_real;  /* see CARD_BESIDE_REAL */
+    bool counts_multiprocessors;
+    bool has_assembler;
+    bool is_assembling;  /* the first module without an answer has been sent */
+    bool lacks_assembly; /* for some module there was no ptxas */
+    bool was_not_ready;  /* at the last query of pending work */
+    bool has_registered_memory;
     DeviceReport report;
 } Device;
 
