@@ -55,7 +55,7 @@ void *context_staging(void)
 
 cudaError_t context_note(cudaError_t error)
 {
-    last_error = error == cudaSuccess ? last_error : error;
+    last_error = error == cudaSuccess || error == cudaErrorNotReady ? last_error : error;
     return error;
 }
 
@@ -111,6 +111,13 @@ const GpuModel *context_model(void)
         context.model = gpu_model((int)results[0]);
     }
     return context.model ? context.model : gpu_model(DEFAULT_ARCHITECTURE);
+}
+
+int context_count_multiprocessors(bool for_program)
+{
+    uint64_t results[3];
+    RuntimeRequest request = {.call = CALL_COUNT_MULTIPROCESSORS, .arguments = {for_program}};
+    return exchange(&request, results) ? context_model()->multiprocessors : (int)results[0];
 }
 
 cudaError_t cudaPeekAtLastError(void)

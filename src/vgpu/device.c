@@ -2,6 +2,7 @@
 
 #include "base/symbols.h"
 #include "base/text.h"
+#include "vgpu/assembly.h"
 #include "vgpu/checkers/flow.h"
 
 #include <sched.h>
@@ -31,14 +32,23 @@ static int count_cores(void)
 
 bool device_init(Device *device, const ControlRequest *settings, int shared_file, Error *error)
 {
-    *device =
-        (Device){.model = gpu_model((int)settings->architecture), .host_threads = count_cores()};
+    const GpuModel *model = gpu_model((int)settings->architecture);
+    *device = (Device){.model = &device->card,
+                       .is_beside_real = settings->card == CARD_BESIDE_REAL,
+                       .heap.size = DEFAULT_HEAP_BYTES,
+                       .stack_limit = DEFAULT_STACK_BYTES,
+                       .has_assembler = settings->has_assembler,
+                       .host_threads = count_cores()};
     device->observer.timeline = &device->timeline;
+    device->pinned = (Pinned){.memory = &device->memory, .timeline = &device->timeline};
     device->staging =
         mmap(NULL, VGPU_STAGING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, shared_file, 0);
-    if (!device->model || device->staging == MAP_FAILED) {
+    if (!model || device->staging == MAP_FAILED) {
         return error_set(error, ERROR_RESOURCES, "the virtual GPU cannot start");
     }
+    const GpuCard *other = gpu_other_card(model->architecture, (int)settings->card);
+    device->card = *model;
+    device->card.multiprocessors = other ? other->multiprocessors : model->multiprocessors;
     memory_init(&device->memory, settings->memory_limit, shared_file, VGPU_STAGING_BYTES);
     apply_settings(device, settings);
     return true;
@@ -51,7 +61,10 @@ void device_destroy(Device *device)
     }
     for (size_t i = 0; i < device->module_count; i++) {
         ptx_free(&device->modules[i]->ptx);
+        arena_free(&device->modules[i]->arena);
     }
+    pinned_forget(&device->pinned);
+    recycling_forget(&device->recycling);
     mapped_forget(&device->mapped);
     spoil_forget(&device->spoiler);
     memory_destroy(&device->memory);
@@ -112,11 +125,33 @@ void device_begin(Device *device, const ControlRequest *settings)
     }
 }
 
+static UncheckedSet list_unchecked(const Device *device)
+{
+    UncheckedSet unchecked = device->observer.unchecked;
+    if (device->lacks_assembly) {
+        unchecked_add(&unchecked, UNCHECKED_ASSEMBLY);
+    }
+    for (size_t i = 0; i < device->module_count; i++) {
+        if (device->modules[i]->failure.kind != ERROR_NONE) {
+            unchecked_add(&unchecked, UNCHECKED_KERNELS);
+        }
+    }
+    if (device->settings.observed &&
+        (device->pinned.is_incomplete || device->timeline.is_incomplete ||
+         device->has_registered_memory)) {
+        unchecked_add(&unchecked, UNCHECKED_STREAM_ORDER);
+    }
+    return unchecked;
+}
+
 void device_end(Device *device)
 {
     DeviceReport *report = &device->report;
+    assembly_finish(device);
+    sharing_check_sources(device, ALL_ADDRESSES);
+    report->counts_multiprocessors = device->counts_multiprocessors;
     report->warning = device->observer.warning;
-    report->unchecked |= device->observer.unchecked;
+    report->unchecked |= list_unchecked(device);
     report->flow = device->observer.flow;
     report->line_count = device->profile.line_count;
     reach_report(&device->reach, &report->reached);
@@ -149,6 +184,8 @@ void device_forget(Device *device)
     apply_settings(device, &(ControlRequest){.library = device->settings.library,
                                              .fill = device->settings.fill,
                                              .budget = device->settings.budget});
+    pinned_forget(&device->pinned);
+    recycling_forget(&device->recycling);
     mapped_forget(&device->mapped);
     spoil_forget(&device->spoiler);
     device->library_operands = device->library_results = 0;
@@ -157,6 +194,8 @@ void device_forget(Device *device)
     device->observer.flow = (FlowFindings){0};
     device->observer.warning = (Error){0};
     device->observer.unchecked = 0;
+    device->timeline.is_incomplete = false;
+    device->was_not_ready = false;
     device->report = (DeviceReport){0};
 }
 
@@ -169,10 +208,17 @@ static RuntimeStatus call_describe_device(const Call *call)
     return STATUS_SUCCESS;
 }
 
+static RuntimeStatus call_count_multiprocessors(const Call *call)
+{
+    call->device->counts_multiprocessors |= call->arguments[0] != 0;
+    call->results[0] = (uint64_t)call->device->model->multiprocessors;
+    return STATUS_SUCCESS;
+}
+
 static RuntimeStatus call_create_stream(const Call *call)
 {
-    call->results[0] = ++call->device->stream_count;
-    timeline_set_blocking(&call->device->timeline, call->results[0], call->arguments[0]);
+    timeline_add_stream(&call->device->timeline, call->arguments[0]);
+    call->results[0] = call->device->timeline.stream_count;
     return STATUS_SUCCESS;
 }
 
@@ -202,25 +248,44 @@ static RuntimeStatus call_stream_waits(const Call *call)
     return STATUS_SUCCESS;
 }
 
+static RuntimeStatus end_host_wait(Device *device)
+{
+    sharing_check_sources(device, ALL_ADDRESSES);
+    pinned_retire(&device->pinned);
+    return STATUS_SUCCESS;
+}
+
+/* Every other query finds the work still pending, so code that ignores the answer has not waited.
+ */
+static RuntimeStatus host_waits_for(const Call *call, const VectorClock *work)
+{
+    Device *device = call->device;
+    if (call->arguments[1] && device->settings.observed &&
+        !timeline_is_awaited(&device->timeline, work)) {
+        device->was_not_ready = !device->was_not_ready;
+        if (device->was_not_ready) {
+            return STATUS_NOT_READY;
+        }
+    }
+    timeline_host_waits(&device->timeline, work);
+    return end_host_wait(device);
+}
+
 static RuntimeStatus call_host_waits_for_event(const Call *call)
 {
-    if (find_event(call)) {
-        timeline_host_waits(&call->device->timeline, find_event(call));
-    }
-    return STATUS_SUCCESS;
+    return find_event(call) ? host_waits_for(call, find_event(call)) : STATUS_SUCCESS;
 }
 
 static RuntimeStatus call_host_waits_for_stream(const Call *call)
 {
     VectorClock clock = timeline_record(&call->device->timeline, call->stream);
-    timeline_host_waits(&call->device->timeline, &clock);
-    return STATUS_SUCCESS;
+    return host_waits_for(call, &clock);
 }
 
 static RuntimeStatus call_host_waits_for_all(const Call *call)
 {
     timeline_host_waits_for_all(&call->device->timeline);
-    return STATUS_SUCCESS;
+    return end_host_wait(call->device);
 }
 
 static RuntimeStatus call_unsupported(const Call *call)
@@ -251,10 +316,14 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
 {
     static RuntimeStatus (*const calls[CALL_COUNT])(const Call *) = {
         [CALL_DESCRIBE_DEVICE] = call_describe_device,
+        [CALL_COUNT_MULTIPROCESSORS] = call_count_multiprocessors,
+        [CALL_SET_LIMIT] = call_set_limit,
         [CALL_LOAD_MODULE] = call_load_module,
+        [CALL_TRY_MODULE] = call_try_module,
         [CALL_FIND_VARIABLE] = call_find_variable,
         [CALL_FIND_KERNEL] = call_find_kernel,
         [CALL_ALLOW_SHARED] = call_allow_shared,
+        [CALL_ALLOW_CLUSTERS] = call_allow_clusters,
         [CALL_LAUNCH] = call_launch,
         [CALL_ALLOCATE] = call_allocate,
         [CALL_FREE] = call_free,
@@ -264,6 +333,10 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
         [CALL_READ] = call_read,
         [CALL_COPY] = call_copy,
         [CALL_FILL] = call_fill,
+        [CALL_LIST_SHARED] = call_list_shared,
+        [CALL_HOST_TOUCHES] = call_host_touches,
+        [CALL_REGISTER_HOST] = call_register_host,
+        [CALL_NOTE_TENSOR] = call_note_tensor,
         [CALL_CREATE_STREAM] = call_create_stream,
         [CALL_RECORD_EVENT] = call_record_event,
         [CALL_STREAM_WAITS] = call_stream_waits,
@@ -276,7 +349,7 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
         [CALL_LIBRARY_OPERATOR] = call_library_operator,
     };
     RuntimeReply reply = {.status = device->sticky};
-    if (request->call >= CALL_COUNT || request->stream > device->stream_count) {
+    if (request->call >= CALL_COUNT || request->stream > device->timeline.stream_count) {
         reply.status = STATUS_INVALID_HANDLE;
     } else if (device->sticky == STATUS_SUCCESS) {
         Call call = {device, request->stream, request->arguments, reply.results};

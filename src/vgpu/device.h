@@ -4,6 +4,8 @@
 
 #include "vgpu/checkers/mapped.h"
 #include "vgpu/checkers/order.h"
+#include "vgpu/checkers/pinned.h"
+#include "vgpu/checkers/recycling.h"
 #include "vgpu/protocol.h"
 #include "vgpu/reach.h"
 #include "vgpu/spoil.h"
@@ -11,23 +13,34 @@
 typedef struct {
     PtxModule ptx;
     uint64_t *addresses; /* of its global and constant variables, by index */
+    Error failure;       /* why it cannot be used; of kind ERROR_NONE if it can */
+    const Needs *needs;  /* of its functions; NULL unless ptxas has said */
+    /* Until it is assembled. */
+    Arena arena;
+    const char *text;
+    const char *options;
 } LoadedModule;
 
 typedef struct {
     const GpuModel *model;
+    GpuModel card; /* that `model` points to */
     Memory memory;
+    Heap heap;
+    uint64_t stack_limit;
     char *staging;
     int host_threads;
     Arena arena;
     LoadedModule **modules;
     size_t module_count;
+    size_t assembled_count; /* the first so many modules have their answers */
     Program **kernels;
     size_t kernel_count;
     VectorClock *events;
     size_t event_count;
-    uint64_t stream_count;
     uint64_t workspace;
     Reach reach;
+    Pinned pinned;
+    Recycling recycling;
     MappedMemory mapped;
     uint64_t mapped_bytes_written; /* by kernels, and not yet counted as having gone to the host */
     Taint library_operands;        /* of what a library has read for its next operator */
@@ -39,6 +52,13 @@ typedef struct {
     ControlRequest settings; /* the latest */
     Random schedules;
     RuntimeStatus sticky; /* as on a GPU, every call fails once a kernel has faulted */
+    bool is_beside_real;  /* see CARD_BESIDE_REAL */
+    bool counts_multiprocessors;
+    bool has_assembler;
+    bool is_assembling;  /* the first module without an answer has been sent */
+    bool lacks_assembly; /* for some module there was no ptxas */
+    bool was_not_ready;  /* at the last query of pending work */
+    bool has_registered_memory;
     DeviceReport report;
 } Device;
 
@@ -71,15 +91,31 @@ typedef struct {
 RuntimeStatus device_fault(Device *device, FindingKind kind, const Error *error,
                            RuntimeStatus status);
 
+/* The kernel that a call's first argument names, or NULL. */
+static inline Program *call_program(const Call *call)
+{
+    const Device *device = call->device;
+    return call->arguments[0] < device->kernel_count ? device->kernels[call->arguments[0]] : NULL;
+}
+
 /* modules.c */
 RuntimeStatus call_load_module(const Call *call);
+RuntimeStatus call_try_module(const Call *call);
 RuntimeStatus call_find_variable(const Call *call);
 RuntimeStatus call_find_kernel(const Call *call);
 RuntimeStatus call_allow_shared(const Call *call);
+RuntimeStatus call_allow_clusters(const Call *call);
+
+/* launching.c */
+RuntimeStatus call_set_limit(const Call *call);
 RuntimeStatus call_launch(const Call *call);
 
 /* transfers.c: runs a call, and counts what it shows to have moved through mapped memory. */
 RuntimeStatus audit_call(const Call *call, RuntimeCall kind, RuntimeStatus (*run)(const Call *));
+
+/* Whether work that the call's stream does not wait for conflicts with an access to the region. */
+bool races_with_earlier_work(const Call *call, Region *region, uint64_t offset, uint64_t size,
+                             AccessKind kind);
 
 /* Between the staging area and an address, as the TOUCH_ flag says. False after a fault. */
 bool transfer_staged(const Call *call, uint8_t touch);
@@ -92,6 +128,20 @@ RuntimeStatus call_write(const Call *call);
 RuntimeStatus call_read(const Call *call);
 RuntimeStatus call_copy(const Call *call);
 RuntimeStatus call_fill(const Call *call);
+
+/* sharing.c: each notes a fault if there is one. The first is for sources of pending copies. */
+void sharing_check_sources(Device *device, AddressRange range);
+
+/* The current operation uses the region. `program` is NULL for a copy or a memset. */
+void sharing_use(Device *device, const Region *region, const Program *program);
+
+/* Whether the kernel is given memory that the host can touch. */
+bool sharing_begin_launch(Device *device, const Launch *launch);
+
+RuntimeStatus call_list_shared(const Call *call);
+RuntimeStatus call_host_touches(const Call *call);
+RuntimeStatus call_register_host(const Call *call);
+RuntimeStatus call_note_tensor(const Call *call);
 
 /* library.c */
 RuntimeStatus call_library_read(const Call *call);

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from ctypes import c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import TYPE_CHECKING, Any
 
 from kernvet.virtual import toolchain
@@ -15,6 +15,8 @@ NOT_READY = 600
 INFER_DIRECTION = 4
 
 PARAMETERS: dict[str, list[Any]] = {
+    "cuDeviceGetAttribute": [c_void_p, c_int, c_int],
+    "cuDeviceGetName": [c_void_p, c_int, c_int],
     "cudaDeviceGetAttribute": [c_void_p, c_int, c_int],
     "cudaDeviceSynchronize": [],
     "cudaEventCreateWithFlags": [c_void_p, c_uint],
@@ -23,7 +25,6 @@ PARAMETERS: dict[str, list[Any]] = {
     "cudaEventQuery": [c_void_p],
     "cudaEventRecord": [c_void_p, c_void_p],
     "cudaEventSynchronize": [c_void_p],
-    "cudaGetDeviceProperties": [c_void_p, c_int],
     "cudaMemGetInfo": [c_void_p, c_void_p],
     "cudaMemcpyAsync": [c_void_p, c_void_p, c_size_t, c_int, c_void_p],
     "cudaMemsetAsync": [c_void_p, c_int, c_size_t, c_void_p],
@@ -36,6 +37,7 @@ PARAMETERS: dict[str, list[Any]] = {
     "kernvetLibraryCall": [c_char_p, c_uint64],
     "kernvetLibraryRead": [c_void_p, c_void_p, c_size_t, c_void_p],
     "kernvetLibraryWrite": [c_void_p, c_void_p, c_size_t, c_void_p],
+    "kernvetNoteTensor": [c_void_p, c_int, c_void_p],
 }
 
 
@@ -48,6 +50,9 @@ class Runtime:
         device = ctypes.CDLL(str(setting.prepared / toolchain.DEVICE_LIBRARY), ctypes.RTLD_GLOBAL)
         device.kernvet_current_stream.restype = c_size_t
         device.kernvet_set_stream.argtypes = [c_void_p]
+        device.kernvet_is_pinned.argtypes = [c_void_p]
+        device.kernvet_is_pinned.restype = c_bool
+        self.is_pinned = device.kernvet_is_pinned
         self.stream = device.kernvet_current_stream
         self.set_stream = device.kernvet_set_stream
 

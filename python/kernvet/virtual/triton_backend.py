@@ -12,8 +12,11 @@ import triton.testing
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDABackend
 from triton.backends.nvidia.driver import CudaDriver
+from triton.runtime.autotuner import Autotuner
 
-from kernvet.virtual.triton_calls import WARP_LANES, DriverCalls
+from kernvet.calling import variants
+from kernvet.virtual import triton_kernels
+from kernvet.virtual.triton_calls import WARP_LANES, DriverCalls, Refused
 from kernvet.virtual.triton_launcher import Launcher
 
 
@@ -55,12 +58,32 @@ def run_once(
 ) -> float | list[float]:
     """Stands for `do_bench`. Emulation has no meaningful time, so everything takes 1 ms.
 
-    Code that tunes itself therefore makes the same choice in every process.
+    Code that tunes itself therefore makes the same choice in every process, and what else
+    it might have chosen stays unrun.
     """
+    variants.known.add("another choice by do_bench")
     function()
     if quantiles is not None and len(quantiles) > 1:
         return [1.0] * len(quantiles)
     return [1.0] if quantiles is None and return_mode == "all" else 1.0
+
+
+def excuse_refusals_in_tuning(calls: DriverCalls) -> None:
+    run = Autotuner.run
+
+    def run_excused(tuner: Any, *arguments: Any, **keywords: Any) -> Any:
+        was_tuning, calls.is_tuning = calls.is_tuning, True
+        try:
+            return run(tuner, *arguments, **keywords)
+        except Refused as refusal:
+            # No configuration is left. The device holds a module that is loaded against the build.
+            calls.is_tuning = was_tuning
+            calls.load_module(refusal.ptx)
+            raise
+        finally:
+            calls.is_tuning = was_tuning
+
+    Autotuner.run = run_excused
 
 
 def attach(runtime: Path, architecture: int) -> None:
@@ -69,6 +92,8 @@ def attach(runtime: Path, architecture: int) -> None:
     drivers = triton.runtime.driver
     drivers._default = VirtualDriver(runtime, architecture)
     drivers.reset_active()
+    excuse_refusals_in_tuning(drivers._default.utils)
+    triton_kernels.announce(drivers._default.utils)
     triton.testing.do_bench = lambda fn, *rest, **named: run_once(fn, *rest, **named)
     triton.testing.do_bench_cudagraph = lambda fn, *rest, **named: run_once(fn, 0, *rest, **named)
     # The stock key hashes 400 MB of Triton in every process. This cache sees only one Triton.
