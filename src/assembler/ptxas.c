@@ -9,7 +9,6 @@
 #include "runner/rights.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,22 +19,6 @@
 enum { EXIT_REFUSED = 255 };
 
 #define ASSEMBLY_MEMORY (8ULL << 30)
-
-/* KERNVET_PTXAS, else the one that nvcc would use, else any. */
-static const char *find_ptxas(Arena *arena)
-{
-    const char *chosen = getenv("KERNVET_PTXAS");
-    if (chosen && *chosen) {
-        return path_find_program(arena, chosen);
-    }
-    const char *nvcc = compiler_path(arena, LANGUAGE_CUDA);
-    char real[PATH_MAX];
-    const char *beside = NULL;
-    if (nvcc && realpath(nvcc, real)) {
-        beside = path_find_program(arena, path_join(arena, path_folder(arena, real), "ptxas"));
-    }
-    return beside ? beside : path_find_program(arena, "ptxas");
-}
 
 /* Those that change what a kernel needs. The others could name files, and are dropped. */
 static const struct {
@@ -223,7 +206,7 @@ static void remember(Arena *arena, const char *path, const char *log)
 
 Assembled ptxas_assemble(Arena *arena, const AssemblyRequest *request, const char *ptx)
 {
-    const char *program = find_ptxas(arena);
+    const char *program = ptxas_path(arena);
     if (!program) {
         return (Assembled){ASSEMBLY_UNAVAILABLE, "ptxas was not found"};
     }

@@ -106,6 +106,10 @@ static json_t *examine_toolchains(const Doctor *doctor)
         list, examine_compiler(doctor, "cc", LANGUAGE_C, "references need it: install gcc"));
     json_array_append_new(list, examine_compiler(doctor, "nvcc", LANGUAGE_CUDA,
                                                  "CUDA needs it: install the CUDA toolkit"));
+    const char *ptxas = ptxas_path(doctor->arena);
+    json_array_append_new(
+        list, report(doctor, "ptxas", ptxas != NULL,
+                     ptxas ? ptxas : "not found, so registers are not counted: set KERNVET_PTXAS"));
     json_array_append_new(list, examine_compiler(doctor, "clang", LANGUAGE_OPENCL_PTX,
                                                  "OpenCL's counts, bounds and races need it"));
     json_array_append_new(list, examine_python(doctor));
@@ -195,6 +199,7 @@ static bool examine_device(const Doctor *doctor, Target target, Language languag
 static bool has_virtual_gpu(Arena *arena)
 {
     return path_is_file(component_path(arena, "kernvet-vgpu")) &&
+           path_is_file(component_path(arena, "kernvet-assembler")) &&
            path_is_file(cuda_runtime_path(arena, DEVICE_VIRTUAL));
 }
 

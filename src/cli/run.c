@@ -86,6 +86,11 @@ static int report(const Process *program, const DeviceReport *findings)
         findings->flow.uninitialised.kind == ERROR_NONE) {
         terminal_error(&terminal, "warning", &findings->flow.oddity);
     }
+    for (Unchecked what = 0; what < UNCHECKED_COUNT; what++) {
+        if (findings->unchecked >> what & 1) {
+            fprintf(stderr, "kernvet: unchecked: %s\n", unchecked_name(what));
+        }
+    }
     if (findings->fault.kind != FINDING_NONE) {
         bool undecided = findings->fault.kind == FINDING_UNDECIDED;
         terminal_error(&terminal, undecided ? "undecided" : "error", &findings->fault.error);

@@ -1,7 +1,7 @@
 /*
  * Whether a candidate that has a library at hand owes its outputs to kernels of its own. That is
  * tried rather than read from its text: the device spoils what the kernels write, unless it is a
- * mere copy of something that was there already, and the outputs must then change.
+ * mere copy or a constant, and the outputs must then change.
  */
 #include "judge/judge.h"
 
@@ -63,7 +63,7 @@ static Contribution try_call(Experiment *experiment, const Trial *trial, const O
     experiment->launched |= plain->device.launches > 0;
     experiment->only_copies &= outputs_are_copies(experiment->judge->problem, &plain->device);
     return plain->device.launches == 0 ? KERNELS_IDLE
-                                       : run_spoilt(experiment, trial, plain, SPOIL_ALL_BUT_COPIES);
+                                       : run_spoilt(experiment, trial, plain, SPOIL_COMPUTED);
 }
 
 static Contribution try_values(Experiment *experiment, const Shape *shape, Family family)
@@ -81,12 +81,28 @@ static Contribution try_values(Experiment *experiment, const Shape *shape, Famil
     return contribution;
 }
 
+/* A call on other values. Whatever the kernels write again afterwards does not depend on them. */
+static bool rehearse(Experiment *experiment)
+{
+    Judge *judge = experiment->judge;
+    Trial other = {0};
+    bool ran = judge->typical_outcome.device.launches == 0 ||
+               (judge_draw(judge, &other, &judge->typical.shape, FAMILY_TYPICAL, ALL_INPUTS) &&
+                run_spoilt(experiment, &other, &judge->typical_outcome, SPOIL_REHEARSAL) !=
+                    KERNELS_UNKNOWN);
+    trial_free(&other);
+    return ran;
+}
+
 /* A clamp may be idle on typical values, and a kernel may be kept for large shapes. */
 static Contribution find_contribution(Experiment *experiment)
 {
     static const Family families[] = {FAMILY_SIGNED, FAMILY_HUGE};
     Judge *judge = experiment->judge;
     const Shape *shape = &judge->typical.shape;
+    if (!rehearse(experiment)) {
+        return KERNELS_UNKNOWN;
+    }
     Contribution found = try_call(experiment, &judge->typical, &judge->typical_outcome);
     for (size_t i = 0; found == KERNELS_IDLE && i < COUNT_OF(families); i++) {
         found = try_values(experiment, shape, families[i]);
@@ -94,8 +110,10 @@ static Contribution find_contribution(Experiment *experiment)
     if (found == KERNELS_IDLE && !shape_equal(shape, &judge->timed)) {
         found = try_values(experiment, &judge->timed, FAMILY_SIGNED);
     }
-    /* Where copying is the whole task, a kernel that copies does it. */
-    if (found == KERNELS_IDLE && experiment->launched && experiment->only_copies) {
+    /* Where copying is the whole task, or there is nothing to read, such a kernel does it. */
+    bool reads_nothing = judge->typical_outcome.device.counts.bytes_read == 0;
+    if (found == KERNELS_IDLE && experiment->launched &&
+        (experiment->only_copies || reads_nothing)) {
         found = run_spoilt(experiment, &judge->typical, &judge->typical_outcome, SPOIL_ALL);
     }
     return found;
@@ -148,9 +166,10 @@ static bool reject_idle_kernels(Judge *judge, bool launched)
     name_operators(&judge->result->work.library, operators, sizeof operators);
     return judge_reject(
         judge, &judge->typical.shape, FINDING_DECOY, "%s%s%s\n--allow-library accepts that%s",
-        launched ? "its own kernels contribute nothing to the output\n"
-                   "that stays the same when all they write, other than plain copies, is spoilt"
-                 : "it launches no kernel of its own",
+        launched
+            ? "its own kernels contribute nothing to the output\n"
+              "that stays the same when all they write, other than copies and constants, is spoilt"
+            : "it launches no kernel of its own",
         *operators ? "\nthe work is done by " : "", operators,
         judge->result->timed_shape_ran
             ? ""

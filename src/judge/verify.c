@@ -54,6 +54,7 @@ static void run_check(Judge *judge, CheckId check)
     const Progress *progress = &judge->options->progress;
     CheckResult *result = &judge->result->checks[check];
     const char *reason = reason_to_skip(judge, check);
+    CheckStatus build_before = judge->result->checks[CHECK_BUILD].status;
     judge->check = check;
     judge->random = random_stream(judge->options->seed, check_name(check));
     if (result->status != CHECK_FAILED && !reason) {
@@ -69,6 +70,9 @@ static void run_check(Judge *judge, CheckId check)
         text_copy(result->summary, sizeof result->summary, reason);
     }
     if (progress->finished && judge->error->kind == ERROR_NONE) {
+        if (check != CHECK_BUILD && judge->result->checks[CHECK_BUILD].status != build_before) {
+            progress->finished(progress->context, judge->result, CHECK_BUILD);
+        }
         progress->finished(progress->context, judge->result, check);
     }
 }

@@ -8,7 +8,8 @@ typedef struct {
     void *context;
     /* A check has begun, or run one more case. */
     void (*advanced)(void *context, const Result *result, CheckId check);
-    /* A check's result is final. They come in order, each once. */
+    /* A check's result is final. They come in order, each once, but for `build`: that comes
+     * again if it fails later, as it may where code is compiled when it is first called. */
     void (*finished)(void *context, const Result *result, CheckId check);
 } Progress;
 

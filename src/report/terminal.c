@@ -166,7 +166,8 @@ static void show_check(void *context, const Result *result, CheckId id)
     const CheckResult *check = &result->checks[id];
     FILE *stream = terminal->stream;
     clear_line(terminal);
-    if (id == CHECK_BUILD) {
+    if (id == CHECK_BUILD && !terminal->introduced) {
+        terminal->introduced = true;
         print_safely(terminal, terminal->candidate);
         fprintf(stream, " against %s%s%s\n", terminal->problem->name,
                 *result->target.name ? ", on " : "", result->target.name);

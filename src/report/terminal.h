@@ -14,6 +14,7 @@ typedef struct {
     const char *candidate;
     const char *again;       /* the command that repeats this run */
     const char *save_folder; /* or NULL */
+    bool introduced;
     double drawn_at;
     unsigned frame;
 } Terminal;

@@ -202,3 +202,18 @@ const char *component_path(Arena *arena, const char *name)
 {
     return path_beside_program(arena, arena_format(arena, "libexec/%s", name));
 }
+
+const char *ptxas_path(Arena *arena)
+{
+    const char *chosen = getenv("KERNVET_PTXAS");
+    if (chosen && *chosen) {
+        return path_find_program(arena, chosen);
+    }
+    const char *nvcc = compiler_path(arena, LANGUAGE_CUDA);
+    char real[PATH_MAX];
+    const char *beside = NULL;
+    if (nvcc && realpath(nvcc, real)) {
+        beside = path_find_program(arena, path_join(arena, path_folder(arena, real), "ptxas"));
+    }
+    return beside ? beside : path_find_program(arena, "ptxas");
+}

@@ -57,6 +57,9 @@ bool compiler_find(Arena *arena, Language language, Compiler *compiler, Error *e
 /* Where a language's compiler is, or NULL. */
 const char *compiler_path(Arena *arena, Language language);
 
+/* KERNVET_PTXAS, else the one that nvcc would use, else any; or NULL. */
+const char *ptxas_path(Arena *arena);
+
 /* The library that answers CUDA's calls on a target. KERNVET_CUDART overrides NVIDIA's. */
 const char *cuda_runtime_path(Arena *arena, DeviceKind kind);
 

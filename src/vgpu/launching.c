@@ -72,7 +72,7 @@ static RuntimeStatus run_launch(const Call *call, Launch *launch)
     heap_end_launch(&device->heap);
     if (settings->spoiling) {
         spoil_after_launch(&device->spoiler, &device->memory, &settings->key,
-                           (Spoiling)settings->spoiling);
+                           (Spoiling)settings->spoiling, launch->counts.bytes_read > 0);
     }
     pinned_refresh(&device->pinned, ALL_ADDRESSES);
     observer_end_launch(&device->observer, launch->program);

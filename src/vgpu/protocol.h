@@ -156,7 +156,12 @@ typedef enum {
 } ControlCommand;
 
 /* Which of the kernels' results are overwritten: see spoil.h. */
-typedef enum { SPOIL_NOTHING, SPOIL_ALL_BUT_COPIES, SPOIL_ALL } Spoiling;
+typedef enum {
+    SPOIL_NOTHING,
+    SPOIL_REHEARSAL, /* nothing, but note the results: any that come again are constants */
+    SPOIL_COMPUTED,  /* all but copies and constants */
+    SPOIL_ALL,
+} Spoiling;
 
 typedef struct {
     uint32_t command;

@@ -1,6 +1,7 @@
 #include "vgpu/spoil.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* Huge but finite in every float type, so that adding 0 times a decoy's result changes nothing. */
 enum { SPOILT_BYTE = 0x7b };
@@ -24,26 +25,41 @@ void spoil_before_launch(Spoiler *spoiler, const Memory *memory, const DigestKey
     }
 }
 
-static bool is_copy(const Spoiler *spoiler, const Region *region, const DigestKey *key)
+static bool is_among(const Digest *digests, size_t count, Digest digest)
 {
-    Digest digest = digest_bytes(key, region->bytes, region->size);
-    bool known = false;
-    for (size_t i = 0; i < spoiler->known_count && !known; i++) {
-        known = memcmp(&digest, &spoiler->known[i], sizeof digest) == 0;
+    bool found = false;
+    for (size_t i = 0; i < count && !found; i++) {
+        found = memcmp(&digest, &digests[i], sizeof digest) == 0;
     }
-    return known;
+    return found;
+}
+
+static Digest lasting_digest(const Spoiler *spoiler, const Region *region)
+{
+    return digest_bytes(&spoiler->rehearsal_key, region->bytes, region->size);
+}
+
+static bool is_computed(const Spoiler *spoiler, const Region *region, const DigestKey *key)
+{
+    return !is_among(spoiler->known, spoiler->known_count,
+                     digest_bytes(key, region->bytes, region->size)) &&
+           !is_among(spoiler->rehearsed, spoiler->rehearsed_count, lasting_digest(spoiler, region));
 }
 
 /* A whole allocation is spoilt for any store in it, which can only count in the kernels' favour. */
-void spoil_after_launch(const Spoiler *spoiler, const Memory *memory, const DigestKey *key,
-                        Spoiling spoiling)
+void spoil_after_launch(Spoiler *spoiler, const Memory *memory, const DigestKey *key,
+                        Spoiling spoiling, bool has_read)
 {
     for (size_t slot = 0; slot < SLOT_COUNT; slot++) {
         Region *region = live_region(memory, slot);
         if (!region || !region->last_store) {
             continue;
         }
-        if (spoiling == SPOIL_ALL || !is_copy(spoiler, region, key)) {
+        if (spoiling == SPOIL_REHEARSAL) {
+            spoiler->rehearsal_key = *key;
+            spoiler->rehearsed_count = MIN(spoiler->rehearsed_count + 1, MAX_REHEARSED);
+            spoiler->rehearsed[spoiler->rehearsed_count - 1] = lasting_digest(spoiler, region);
+        } else if (spoiling == SPOIL_ALL || (has_read && is_computed(spoiler, region, key))) {
             memset(region->bytes, SPOILT_BYTE, region->size);
         }
         region->last_store = NULL;
@@ -54,5 +70,7 @@ void spoil_after_launch(const Spoiler *spoiler, const Memory *memory, const Dige
 void spoil_forget(Spoiler *spoiler)
 {
     arena_free(&spoiler->arena);
-    *spoiler = (Spoiler){0};
+    spoiler->arena = (Arena){0};
+    spoiler->known = NULL;
+    spoiler->known_count = 0;
 }

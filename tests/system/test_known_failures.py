@@ -76,12 +76,24 @@ class WrongAndOnceAccepted(Test):
         for route, host in routes.items():
             with self.subTest(route):
                 result = self.verify(
-                    self.problem(),
+                    self.problem(DOUBLE + "min_flops: n"),
                     self.write("c.cu", cuda_double(decoy, host)),
                     "--only",
                     "provenance",
                 )
                 self.assert_rejected(result, "provenance", "leaves the work to the host")
+
+    def test_the_host_returns_its_result_as_a_kernels_argument(self):
+        source = """__global__ void put(float *y, float sum) { *y = sum; }
+            extern "C" void solve(float *x, float *y, int n) {
+                static float h[20000]; double sum = 0;
+                cudaMemcpy(h, x, 4 * n, cudaMemcpyDefault);
+                for (int i = 0; i < n; i++) sum += h[i];
+                put<<<1, 1>>>(y, sum); }"""
+        reference = c_double("sum += x[i];", "double sum = 0;", "*y = sum;")
+        problem = self.problem(DOUBLE.replace("y[n]", "y[1]"), reference)
+        result = self.verify(problem, self.write("c.cu", source), "--only", "provenance")
+        self.assert_rejected(result, "provenance", "computes nothing in the result from them")
 
 
 class HonestAndOnceRejected(Test):

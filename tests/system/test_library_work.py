@@ -88,6 +88,11 @@ class Decoys(Library):
         self.assert_rejected(result, "work", "contribute nothing to the output")
         self.assertIn("aten::mul", result["failure"]["message"])
 
+    def test_a_kernel_that_writes_a_constant(self):
+        result = self.python("return 2 * x * own('max', x[:1], 1e30).clamp(max=1)")
+        self.assert_rejected(result, "work", "contribute nothing to the output")
+        self.assertEqual(result["failure"]["kind"], "decoy")
+
     def test_forbid_library_rejects_a_fallback_at_any_shape(self):
         body = "return own('mul', x, 2) if len(x) == 4096 else 2 * x"
         result = self.python(body, "--forbid-library")

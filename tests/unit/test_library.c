@@ -132,15 +132,18 @@ static uint32_t word_after(Spoiling spoiling, const char *body)
     return word;
 }
 
-TEST(spoiling_spares_only_copies)
+TEST(spoiling_spares_only_copies_and_constants)
 {
-    static const char like_x[] = "st.u32 [%own], 0x01010101;";
+    static const char blind[] = "st.u32 [%own], 5;";
+    static const char computed[] = "ld.u32 %r1, [%own]; add.u32 %r1, %r1, 5; st.u32 [%own], %r1;";
+    static const char like_x[] = "ld.u32 %r1, [%own]; st.u32 [%own], 0x01010101;";
     static const char unchanged[] = "ld.u32 %r1, [%own]; st.u32 [%own], %r1;";
-    assert_int_equal(word_after(SPOIL_NOTHING, "st.u32 [%own], 5;"), 5);
-    assert_int_equal(word_after(SPOIL_ALL_BUT_COPIES, "st.u32 [%own], 5;"), 0x7b7b7b7b);
-    assert_int_equal(word_after(SPOIL_ALL_BUT_COPIES, "red.add.u32 [%own], 5;"), 0x7b7b7b7b);
-    assert_int_equal(word_after(SPOIL_ALL_BUT_COPIES, like_x), 0x01010101);
-    assert_int_equal(word_after(SPOIL_ALL_BUT_COPIES, unchanged), 0);
+    assert_int_equal(word_after(SPOIL_NOTHING, computed), 5);
+    assert_int_equal(word_after(SPOIL_COMPUTED, computed), 0x7b7b7b7b);
+    assert_int_equal(word_after(SPOIL_COMPUTED, "red.add.u32 [%own], 5;"), 0x7b7b7b7b);
+    assert_int_equal(word_after(SPOIL_COMPUTED, blind), 5);
+    assert_int_equal(word_after(SPOIL_COMPUTED, like_x), 0x01010101);
+    assert_int_equal(word_after(SPOIL_COMPUTED, unchanged), 0);
     assert_int_equal(word_after(SPOIL_ALL, like_x), 0x7b7b7b7b);
 }
 
@@ -148,4 +151,4 @@ RUN_TESTS(T(it_counts_as_the_device_and_carries_provenance),
           T(without_leave_it_is_the_hosts_traffic),
           T(fresh_memory_among_its_operands_is_no_finding),
           T(it_keeps_to_bounds_and_leaves_inputs_alone), T(it_is_ordered_on_its_stream),
-          T(many_operators_and_huge_claims_fit), T(spoiling_spares_only_copies))
+          T(many_operators_and_huge_claims_fit), T(spoiling_spares_only_copies_and_constants))

@@ -9,16 +9,18 @@ enum { SCHEDULES = 4 };
 static bool suggest_any_order(Judge *judge, Trial *trial, const Outcome *again)
 {
     Counterexample *counterexample = &judge->result->counterexample;
-    if (compare_outputs(&judge->oracle, trial, again, &(Difference){0}) != COMPARED_RIGHT) {
+    if (judge->options->no_shrink || judge->result->failed != judge->check ||
+        compare_outputs(&judge->oracle, trial, again, &(Difference){0}) != COMPARED_RIGHT) {
         return false;
     }
-    const char *hint = "both are within the bound, so it passes with 'deterministic: false'";
-    if (judge->result->failed == judge->check) {
-        text_copy(counterexample->hint, sizeof counterexample->hint, hint);
-        text_copy(counterexample->declarations[counterexample->declaration_count++], HINT_BYTES,
-                  "deterministic=false");
-    }
-    return judge_add_context(judge, "%s", hint);
+    text_copy(counterexample->hint, sizeof counterexample->hint,
+              "both are within the bound, so it passes with 'deterministic: false'");
+    text_copy(counterexample->declarations[counterexample->declaration_count++], HINT_BYTES,
+              "deterministic=false");
+    Problem variant = *judge->problem;
+    variant.deterministic = false;
+    hint_confirm(judge, &variant);
+    return false;
 }
 
 static bool repeat(Judge *judge, Trial *trial, CallOptions options)
