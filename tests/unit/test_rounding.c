@@ -171,6 +171,118 @@ TEST(floats_round_to_integers_in_every_mode)
     }
 }
 
+typedef struct {
+    const char *instruction;
+    double (*exact)(double, double);
+    double low; /* of the operands */
+    double high;
+    bool absolute;
+    double reached; /* the worst error must lie between these, in units of 2^-24 */
+    double allowed;
+} Approximation;
+
+#define EXACTLY(name, expression)                                                                  \
+    static double name(double a, __attribute__((unused)) double b)                                 \
+    {                                                                                              \
+        return expression;                                                                         \
+    }
+EXACTLY(exact_ex2, exp2(a))
+EXACTLY(exact_lg2, log2(a))
+EXACTLY(exact_sin, sin(a))
+EXACTLY(exact_cos, cos(a))
+EXACTLY(exact_tanh, tanh(a))
+EXACTLY(exact_rcp, 1 / a)
+EXACTLY(exact_sqrt, sqrt(a))
+EXACTLY(exact_rsqrt, 1 / sqrt(a))
+EXACTLY(exact_div, a / b)
+
+static double worst_error(const Approximation *approximation)
+{
+    Row rows[ROWS];
+    Random random = {1};
+    double span = approximation->high - approximation->low;
+    for (Row *row = rows; row < rows + ROWS; row++) {
+        row->in[0] = float_to_bits((float)(approximation->low + span * random_unit(&random)));
+        row->in[1] = float_to_bits((float)(approximation->low + span * random_unit(&random)));
+    }
+    run_rows(approximation->instruction, rows, ROWS);
+    double worst = 0;
+    for (const Row *row = rows; row < rows + ROWS; row++) {
+        double exact = approximation->exact(float_from_bits((uint32_t)row->in[0]),
+                                            float_from_bits((uint32_t)row->in[1]));
+        double error = fabs(float_from_bits((uint32_t)row->out) - exact);
+        assert_false(isnan(error));
+        worst = fmax(worst, approximation->absolute ? error : error / fabs(exact));
+    }
+    return worst * 0x1p24;
+}
+
+/* A correctly rounded result errs by at most 1. The upper limits are the PTX ISA's, or tighter. */
+TEST(approximations_err_as_much_as_a_gpu_and_no_more)
+{
+    static const Approximation approximations[] = {
+        {"ex2.approx.f32 %r0, %r1", exact_ex2, -20, 20, false, 2, 3},
+        {"ex2.approx.ftz.f32 %r0, %r1", exact_ex2, -1, 1, false, 2, 3},
+        {"lg2.approx.f32 %r0, %r1", exact_lg2, 0.5, 2, true, 2.5, 4},
+        {"lg2.approx.f32 %r0, %r1", exact_lg2, 2, 100, false, 1.5, 4},
+        {"sin.approx.f32 %r0, %r1", exact_sin, -2 * M_PI, 2 * M_PI, true, 6, 11.3},
+        {"cos.approx.f32 %r0, %r1", exact_cos, -2 * M_PI, 2 * M_PI, true, 6, 11.3},
+        {"sin.approx.f32 %r0, %r1", exact_sin, -100 * M_PI, 100 * M_PI, true, 300, 630},
+        {"tanh.approx.f32 %r0, %r1", exact_tanh, -9, 9, false, 120, 135},
+        {"rcp.approx.f32 %r0, %r1", exact_rcp, 1, 100, false, 1.1, 1.5},
+        {"sqrt.approx.f32 %r0, %r1", exact_sqrt, 1, 100, false, 1.1, 2},
+        {"rsqrt.approx.f32 %r0, %r1", exact_rsqrt, 1, 100, false, 1.5, 2.14},
+        {"div.approx.f32 %r0, %r1, %r2", exact_div, 1, 100, false, 1.5, 2.5},
+        {"div.full.f32 %r0, %r1, %r2", exact_div, 1e37, 3e38, false, 1.5, 2.5},
+        {"div.full.f32 %r0, %r1, %r2", exact_div, 1e-42, 1e-38, false, 1.5, 2.5},
+    };
+    for (size_t i = 0; i < COUNT_OF(approximations); i++) {
+        double worst = worst_error(&approximations[i]);
+        if (worst < approximations[i].reached || worst > approximations[i].allowed) {
+            fail_msg("%s errs by %g", approximations[i].instruction, worst);
+        }
+    }
+}
+
+TEST(approximations_keep_their_exact_points_and_truncate_narrow_results)
+{
+    static const struct {
+        const char *instruction;
+        uint64_t operand;
+        uint64_t result;
+    } points[] = {
+        {"ex2.approx.f32 %r0, %r1", 0x80000000, 0x3f800000},
+        {"ex2.approx.f32 %r0, %r1", 0xc0400000, 0x3e000000},
+        {"ex2.approx.f32 %r0, %r1", 0xff800000, 0},
+        {"lg2.approx.f32 %r0, %r1", 0x3f800000, 0},
+        {"lg2.approx.f32 %r0, %r1", 0x41800000, 0x40800000},
+        {"lg2.approx.f32 %r0, %r1", 0, 0xff800000},
+        {"sin.approx.f32 %r0, %r1", 0x80000000, 0x80000000},
+        {"sin.approx.f32 %r0, %r1", 0x7f800000, 0x7fffffff},
+        {"cos.approx.f32 %r0, %r1", 0, 0x3f800000},
+        {"tanh.approx.f32 %r0, %r1", 0xff800000, 0xbf800000},
+        {"tanh.approx.f32 %r0, %r1", 1, 1},
+        {"rcp.approx.f32 %r0, %r1", 0x40800000, 0x3e800000},
+        {"rcp.approx.f32 %r0, %r1", 0x80000000, 0xff800000},
+        {"rcp.approx.f32 %r0, %r1", 0xff800000, 0x80000000},
+        {"sqrt.approx.f32 %r0, %r1", 0x41100000, 0x40400000},
+        {"rsqrt.approx.f32 %r0, %r1", 0x40800000, 0x3f000000},
+        {"ex2.approx.f16 %h0, %h1", 0x3a00, 0x3eba},
+        {"ex2.approx.f16 %h0, %h1", 0x4c00, 0x7c00},
+        {"tanh.approx.bf16 %h0, %h1", 0x3f80, 0x3f42},
+        {"tanh.approx.f16x2 %r0, %r1", 0x4500fc00, 0x3bffbc00},
+        {"rcp.approx.ftz.f64 %d0, %d1", 0x40080000ffffffff, 0x3fd5555500000000},
+    };
+    for (size_t i = 0; i < COUNT_OF(points); i++) {
+        Row rows[ROWS] = {{.in = {points[i].operand}}};
+        run_rows(points[i].instruction, rows, ROWS);
+        if (rows[0].out != points[i].result) {
+            fail_msg("%s of %#lx gives %#lx", points[i].instruction, points[i].operand,
+                     rows[0].out);
+        }
+    }
+}
+
 TEST(ex2_is_within_its_documented_two_ulp)
 {
     Row rows[ROWS];
@@ -185,4 +297,6 @@ TEST(ex2_is_within_its_documented_two_ulp)
 }
 
 RUN_TESTS(T(arithmetic_is_correctly_rounded), T(conversions_are_correctly_rounded),
-          T(floats_round_to_integers_in_every_mode), T(ex2_is_within_its_documented_two_ulp))
+          T(floats_round_to_integers_in_every_mode), T(ex2_is_within_its_documented_two_ulp),
+          T(approximations_err_as_much_as_a_gpu_and_no_more),
+          T(approximations_keep_their_exact_points_and_truncate_narrow_results))

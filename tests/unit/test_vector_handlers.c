@@ -80,11 +80,11 @@ TEST(integers)
 TEST(floats)
 {
     check("add sub mul div.rn div.approx min max add.ftz sub.ftz mul.ftz div.rn.ftz div.approx.ftz "
-          "min.ftz max.ftz",
+          "div.full div.full.ftz min.ftz max.ftz",
           "f32", "%r0, %r1, %r2");
     check("fma.rn fma.rm fma.rn.ftz fma.rm.ftz", "f32", "%r0, %r1, %r2, %r3");
     check("rcp.rn sqrt.rn rsqrt.approx ex2.approx neg abs rcp.approx.ftz sqrt.approx.ftz "
-          "rsqrt.approx.ftz ex2.approx.ftz neg.ftz abs.ftz",
+          "rsqrt.approx.ftz ex2.approx.ftz rcp.approx sqrt.approx neg.ftz abs.ftz",
           "f32", "%r0, %r1");
     check("add sub mul div.rn", "f64", "%d0, %d1, %d2");
     check("fma.rn", "f64", "%d0, %d1, %d2, %d3");

@@ -1,6 +1,7 @@
 /* Floating-point arithmetic and conversions, a warp at a time. */
 #include "vgpu/fast/lanes.h"
 #include "vgpu/ops/approximate.h"
+#include "vgpu/ops/modes.h"
 
 #include <fenv.h>
 
@@ -120,7 +121,10 @@ SINGLE(divide, x / y)
 SINGLE(divide_approximately, approximate_divide(x, y))
 SINGLE(reciprocal, 1 / x)
 SINGLE(square_root, sqrtf(x))
-SINGLE(reciprocal_root, (float)(1 / sqrt((double)x)))
+SINGLE(divide_in_full_range, approximate_divide_full(x, y))
+SINGLE(rough_reciprocal, approximate_reciprocal(x))
+SINGLE(rough_root, approximate_root(x))
+SINGLE(reciprocal_root, approximate_reciprocal_root(x))
 SINGLE(power_of_two, approximate_exp2(x))
 SINGLE(minimum, least(x, y))
 SINGLE(maximum, greatest(x, y))
@@ -190,6 +194,11 @@ LANEWISE(f32_to_bf16_pair, 32, u32, 32, to_bf16(a->f32[i]) << 16 | to_bf16(b->f3
     {                                                                                              \
         name##_ftz, opcode, PTX_F32, .flags = FLAG_FTZ                                             \
     }
+#define APPROXIMATE_ROWS(name, opcode, kind)                                                       \
+    {name, opcode, PTX_F32, .mode = (kind), .flags = FLAG_APPROXIMATE},                            \
+    {                                                                                              \
+        name##_ftz, opcode, PTX_F32, .mode = (kind), .flags = FLAG_APPROXIMATE | FLAG_FTZ          \
+    }
 #define HALF_ROWS(name, opcode)                                                                    \
     {name, opcode, .type = PTX_F16},                                                               \
     {                                                                                              \
@@ -204,14 +213,16 @@ static const Spelling spellings[] = {
     SINGLE_ROWS(divide, OP_DIV),
     SINGLE_ROWS(reciprocal, OP_RCP),
     SINGLE_ROWS(square_root, OP_SQRT),
-    SINGLE_ROWS(reciprocal_root, OP_RSQRT),
-    SINGLE_ROWS(power_of_two, OP_EX2),
     SINGLE_ROWS(minimum, OP_MIN),
     SINGLE_ROWS(maximum, OP_MAX),
     SINGLE_ROWS(negate, OP_NEG),
     SINGLE_ROWS(absolute, OP_ABS),
-    {divide_approximately, OP_DIV, PTX_F32, .flags = FLAG_APPROXIMATE},
-    {divide_approximately_ftz, OP_DIV, PTX_F32, .flags = FLAG_APPROXIMATE | FLAG_FTZ},
+    APPROXIMATE_ROWS(divide_approximately, OP_DIV, APPROXIMATION_FAST),
+    APPROXIMATE_ROWS(divide_in_full_range, OP_DIV, APPROXIMATION_FULL),
+    APPROXIMATE_ROWS(rough_reciprocal, OP_RCP, APPROXIMATION_FAST),
+    APPROXIMATE_ROWS(rough_root, OP_SQRT, APPROXIMATION_FAST),
+    APPROXIMATE_ROWS(reciprocal_root, OP_RSQRT, APPROXIMATION_FAST),
+    APPROXIMATE_ROWS(power_of_two, OP_EX2, APPROXIMATION_FAST),
     {multiply_add_down, OP_FMA, PTX_F32, .rounding = ROUND_DOWN},
     {multiply_add_down, OP_FMA, PTX_F32, .rounding = ROUND_DOWN, .flags = FLAG_FTZ},
     {add_f64, OP_ADD, .type = PTX_F64},

@@ -1,4 +1,13 @@
-/* Approximate instructions that both kinds of handler share, so that their bits agree. */
+/*
+ * The approximate instructions, which a GPU answers from tables by interpolation. The tables are
+ * not public, so results here are not a GPU's bit for bit, but they err in the same ways and by as
+ * much. An argument loses the bits that the hardware drops, and the interpolation's own error is a
+ * ripple over the mantissa, as high as the worst that was measured on a GB300 (by the probes of
+ * meta-pytorch/ptxv) and never beyond what the PTX ISA allows. Each result depends on its operand
+ * alone, and is exact where the hardware's is.
+ *
+ * The inline functions are shared with the vector handlers, and have no branch.
+ */
 #ifndef KERNVET_VGPU_OPS_APPROXIMATE_H
 #define KERNVET_VGPU_OPS_APPROXIMATE_H
 
@@ -6,14 +15,33 @@
 
 #include <math.h>
 
-/* Within one unit in the last place; ex2.approx may be off by two. Has no branch, so it vectorises.
- */
+/* A triangle wave between -1 and 1, which rises through 0 at phase 0. A period is 2^32. */
+static inline float triangle_wave(uint32_t phase)
+{
+    return fabsf((float)(int32_t)(phase + 0x40000000U)) * 0x1p-30F - 1;
+}
+
+/* About a period for each segment of a table; an odd number, so that short mantissas err too. */
+static inline uint32_t ripple_phase(float x)
+{
+    enum { PERIODS = 131, BITS_ABOVE_MANTISSA = 9 };
+    return (float_to_bits(x) << BITS_ABOVE_MANTISSA) * PERIODS;
+}
+
+/* 0 at the powers of two, and too gentle to change the order of neighbouring results. */
+static inline float ripple(float x)
+{
+    return triangle_wave(ripple_phase(x));
+}
+
 static inline float approximate_exp2(float x)
 {
     float bounded = x > -152.0F ? x : -152.0F;
     bounded = bounded < 129.0F ? bounded : 129.0F;
+    /* The unit takes 23 bits of fraction, and negates them by their one's complement. */
     float whole = rintf(bounded);
-    float f = bounded - whole;
+    float f = truncf(bounded * 0x1p23F) * 0x1p-23F - whole;
+    f -= (bounded < 0) & (f != 0) ? 0x1p-23F : 0;
     float power = 0x1.ffcbfcp-17F; /* the series of 2^f, whose terms are (f ln 2)^k / k! */
     power = fmaf(power, f, 0x1.430912p-13F);
     power = fmaf(power, f, 0x1.5d87fep-10F);
@@ -30,12 +58,43 @@ static inline float approximate_exp2(float x)
     return x == x ? power : x;
 }
 
+static inline float approximate_reciprocal(float x)
+{
+    float nearest = 1 / x;
+    float lacking = fmaf(-nearest, x, 1); /* relative; not finite if either of them is not */
+    float result = fmaf(nearest, fmaf(ripple(x), 0.475F * 0x1p-24F, lacking), nearest);
+    return fabsf(lacking) < 1 ? result : nearest;
+}
+
+static inline float approximate_root(float x)
+{
+    return (float)(sqrt((double)x) * (1 + ripple(x) * (0.444 * 0x1p-24)));
+}
+
+static inline float approximate_reciprocal_root(float x)
+{
+    return (float)((1 + ripple(x) * 0x1p-24) / sqrt((double)x));
+}
+
+/* div.full scales both operands when the divisor's reciprocal would be out of range. */
+static inline float approximate_divide_full(float dividend, float divisor)
+{
+    float scale = fabsf(divisor) < 0x1p-126F ? 0x1p24F : 1;
+    scale = fabsf(divisor) > 0x1p126F ? 0.25F : scale;
+    return dividend * scale * approximate_reciprocal(divisor * scale);
+}
+
 /* div.approx multiplies by a reciprocal that it flushes to zero. */
 static inline float approximate_divide(float dividend, float divisor)
 {
-    float quotient = dividend / divisor;
+    float quotient = approximate_divide_full(dividend, divisor);
     float flushed = dividend * copysignf(0, divisor);
     return fabsf(divisor) > 0x1p126F ? flushed : quotient;
 }
+
+float approximate_log2(float x);
+float approximate_sine(float x);
+float approximate_cosine(float x);
+float approximate_tanh(float x);
 
 #endif

@@ -1,5 +1,6 @@
 /* Floating-point arithmetic in every type and rounding mode. */
 #include "vgpu/ops/approximate.h"
+#include "vgpu/ops/modes.h"
 #include "vgpu/ops/scalar.h"
 
 #include <fenv.h>
@@ -20,7 +21,7 @@ static double least_or_greatest(const Instruction *instruction, double a, double
     return a_is_less == (instruction->opcode == OP_MIN) ? a : b;
 }
 
-/* Exact, or allowed an error far above a double's. */
+/* Exact, but for rsqrt.approx.f64, which a GPU refines until it nearly is. */
 static double compute_without_rounding(const Instruction *instruction, double a, double b)
 {
     switch (instruction->opcode) {
@@ -28,11 +29,6 @@ static double compute_without_rounding(const Instruction *instruction, double a,
     case OP_NEG: return -a;
     case OP_COPYSIGN: return copysign(b, a);
     case OP_RSQRT: return 1 / sqrt(a);
-    case OP_SIN: return sin(a);
-    case OP_COS: return cos(a);
-    case OP_LG2: return log2(a);
-    case OP_EX2: return approximate_exp2((float)a);
-    case OP_TANH: return tanh(a);
     default: return least_or_greatest(instruction, a, b);
     }
 }
@@ -51,9 +47,7 @@ static double compute_narrow(const Instruction *instruction, double a, double b,
     case OP_SUB: return sum_to_odd(a, -b, instruction->rounding);
     case OP_MUL: return a * b;
     case OP_FMA: return sum_to_odd(a * b, c, instruction->rounding);
-    case OP_DIV:
-        return instruction->flags & FLAG_APPROXIMATE ? approximate_divide((float)a, (float)b)
-                                                     : quotient_to_odd(a, b);
+    case OP_DIV: return quotient_to_odd(a, b);
     case OP_RCP: return quotient_to_odd(1, a);
     case OP_SQRT: return round_to_odd(sqrt(a), fma(-sqrt(a), sqrt(a), a));
     default: return compute_without_rounding(instruction, a, b);
@@ -97,6 +91,64 @@ static uint64_t compute_float(const Instruction *instruction, const uint64_t in[
     return float_result(instruction, result);
 }
 
+static float approximate(const Instruction *instruction, float a, float b)
+{
+    switch (instruction->opcode) {
+    case OP_RCP: return approximate_reciprocal(a);
+    case OP_SQRT: return approximate_root(a);
+    case OP_RSQRT: return approximate_reciprocal_root(a);
+    case OP_SIN: return approximate_sine(a);
+    case OP_COS: return approximate_cosine(a);
+    case OP_LG2: return approximate_log2(a);
+    case OP_EX2: return approximate_exp2(a);
+    case OP_TANH: return approximate_tanh(a);
+    default:
+        return instruction->mode == APPROXIMATION_FULL ? approximate_divide_full(a, b)
+                                                       : approximate_divide(a, b);
+    }
+}
+
+/* The 16-bit forms truncate the f32 result, but still overflow to infinity. */
+static uint64_t compute_approximate(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
+{
+    float a = (float)float_value(in[0], instruction->type, instruction->flags);
+    float b = (float)float_value(in[1], instruction->type, instruction->flags);
+    float result = approximate(instruction, a, b);
+    bool overflows = instruction->type == PTX_F16 && result >= 0x1p16F;
+    Instruction truncating = {
+        .type = instruction->type, .flags = instruction->flags, .rounding = ROUND_TO_ZERO};
+    return float_result(&truncating, overflows ? INFINITY : result);
+}
+
+/* rcp.approx.ftz.f64 and rsqrt.approx.ftz.f64 read and write only the upper word. */
+static uint64_t compute_upper_word(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
+{
+    const uint64_t upper = 0xffffffff00000000U;
+    double a = float_value(in[0] & upper, PTX_F64, instruction->flags);
+    double result = compute_double(instruction, a, 0, 0);
+    return (isnan(result) || isnan(double_from_bits(in[0])) ? INT64_MAX
+                                                            : float_result(instruction, result)) &
+           upper;
+}
+
+static Semantics take_approximation(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    int choice = TAKE_CHOICE(decoder, "approx", "full");
+    if (choice < 0) {
+        Opcode opcode = instruction->opcode;
+        require(decoder, opcode != OP_SIN && opcode != OP_COS && opcode != OP_LG2 &&
+                             opcode != OP_EX2 && opcode != OP_TANH);
+        return compute_float;
+    }
+    instruction->flags |= FLAG_APPROXIMATE;
+    instruction->mode = (uint8_t)choice;
+    if (instruction->type != PTX_F64) {
+        return compute_approximate;
+    }
+    return instruction->flags & FLAG_FTZ ? compute_upper_word : compute_float;
+}
+
 static int source_count(Opcode opcode)
 {
     switch (opcode) {
@@ -127,14 +179,11 @@ void decode_float(Decoder *decoder)
     if (take(decoder, "xorsign") && take(decoder, "abs")) {
         instruction->flags |= FLAG_XORSIGN;
     }
-    /* Other approximations are computed exactly, which is within their allowance. */
-    if (TAKE_CHOICE(decoder, "approx", "full") == 0 && opcode == OP_DIV) {
-        instruction->flags |= FLAG_APPROXIMATE;
-    }
+    Semantics compute = take_approximation(decoder);
     bool moves_sign = opcode == OP_ABS || opcode == OP_NEG || opcode == OP_COPYSIGN;
     instruction->flops = (moves_sign         ? 0
                           : opcode == OP_FMA ? 2
                                              : 1)
                          << !!(instruction->flags & FLAG_PACKED);
-    decode_uniform_types(decoder, compute_float, type, source_count(opcode));
+    decode_uniform_types(decoder, compute, type, source_count(opcode));
 }

@@ -7,6 +7,8 @@
 
 typedef enum { PRODUCT_LOW, PRODUCT_HIGH, PRODUCT_WIDE } ProductPart;
 
+typedef enum { APPROXIMATION_FAST, APPROXIMATION_FULL } Approximation;
+
 /* A comparison is the set of outcomes for which it holds. */
 typedef enum { IF_LESS = 1, IF_EQUAL = 2, IF_GREATER = 4, IF_UNORDERED = 8 } Outcome;
 
