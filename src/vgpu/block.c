@@ -1,7 +1,7 @@
 #include "vgpu/block.h"
 
 #include "vgpu/checkers/observer.h"
-#include "vgpu/ops/async.h"
+#include "vgpu/ops/deferred.h"
 #include "vgpu/specials.h"
 
 #include <inttypes.h>
@@ -77,7 +77,7 @@ void block_destroy(Block *block, Counts *counts)
         free(block->warps[i].frame);
     }
     observe_block_destroy(block);
-    transit_free(block);
+    deferred_free(block);
     free(block->warps);
     free(block->granules);
     free(block->shared);
@@ -101,7 +101,7 @@ static void start_warp(Warp *warp, uint64_t threads)
 void block_start(Block *block, uint64_t number)
 {
     const Launch *launch = block->launch;
-    transit_free(block);
+    deferred_free(block);
     block->number = number;
     for (int axis = 0; axis < 3; axis++) {
         block->position[axis] = coordinate(launch->grid, number, axis);
@@ -190,6 +190,8 @@ BlockState block_run(Block *block)
             report_deadlock(block);
         } else if (block->turn_instructions > block->launch->budget) {
             block_report_hang(block, "one block is still running");
+        } else if (block->launch->observer) {
+            observe_round(block);
         }
     }
     return block->fault.kind == FINDING_NONE ? BLOCK_FINISHED : BLOCK_FAULTED;

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "vgpu/fast/select.h"
+#include "vgpu/ops/modes.h"
 #include "vgpu/warp.h"
 
 enum { MAX_WORDS = 63 };
@@ -76,9 +77,9 @@ void take_memory_order(Decoder *decoder)
     take(decoder, "weak");
     take_flag(decoder, "volatile", FLAG_STRONG | FLAG_VOLATILE);
     take_flag(decoder, "relaxed", FLAG_STRONG);
-    take_flag(decoder, "acquire", FLAG_STRONG);
+    take_flag(decoder, "acquire", FLAG_STRONG | FLAG_ACQUIRE);
     take_flag(decoder, "release", FLAG_STRONG | FLAG_RELEASE);
-    take_flag(decoder, "acq_rel", FLAG_STRONG | FLAG_RELEASE);
+    take_flag(decoder, "acq_rel", FLAG_STRONG | FLAG_ACQUIRE | FLAG_RELEASE);
     take_flag(decoder, "cta", FLAG_BLOCK_SCOPE);
     TAKE_CHOICE(decoder, "cluster", "gpu", "sys");
 }

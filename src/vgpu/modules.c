@@ -189,7 +189,7 @@ static RuntimeStatus run_launch(Device *device, Launch *launch, uint64_t stream)
     if (settings->spoiling) {
         spoil_before_launch(&device->spoiler, &device->memory, &settings->key);
     }
-    launch_run(launch);
+    observe_launch(launch);
     if (settings->spoiling) {
         spoil_after_launch(&device->spoiler, &device->memory, &settings->key,
                            (Spoiling)settings->spoiling);

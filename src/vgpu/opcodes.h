@@ -116,7 +116,7 @@
     X(OP_MBARRIER, "mbarrier", decode_mbarrier, "a barrier object in shared memory")               \
     X(OP_MAPA, "mapa", decode_mapa, "a shared address in another block of the cluster")            \
     X(OP_GETCTARANK, "getctarank", decode_mapa, "the block that a shared address is in")           \
-    X(OP_GRIDDEPCONTROL, "griddepcontrol", decode_hint, "no effect, since launches never overlap") \
+    X(OP_GRIDDEPCONTROL, "griddepcontrol", decode_griddepcontrol, "order a dependent launch")      \
     X(OP_NANOSLEEP, "nanosleep", decode_nanosleep, "let other threads run")
 
 typedef enum {

@@ -65,6 +65,11 @@ static void visit_operand(Allocator *allocator, const PtxOperand *operand, bool 
     }
 }
 
+static bool is_wgmma(const PtxInstruction *instruction)
+{
+    return text_equal(instruction->words[0], "wgmma");
+}
+
 /* Sources first. A guarded instruction may leave its target as it was, which is a read. */
 static void visit_registers(Allocator *allocator, Visitor visit)
 {
@@ -72,9 +77,8 @@ static void visit_registers(Allocator *allocator, Visitor visit)
     if (instruction->guard) {
         visit_operand(allocator, instruction->guard, false, visit);
     }
-    bool overwrites = !instruction->guard && !text_equal(instruction->words[0], "wgmma");
     for (size_t i = instruction->operand_count; i-- > 0;) {
-        visit_operand(allocator, &instruction->operands[i], i == 0 && overwrites, visit);
+        visit_operand(allocator, &instruction->operands[i], i == 0 && !instruction->guard, visit);
     }
 }
 
@@ -85,6 +89,8 @@ static void note_use(Allocator *allocator, size_t index, bool written)
         *life = (Life){.seen = true, .temporary = written, .block = allocator->block};
     }
     life->temporary &= life->block == allocator->block;
+    /* A wgmma holds its registers until a later wait, and the checkers follow them there. */
+    life->temporary &= !is_wgmma(&allocator->function->instructions[allocator->position]);
     life->last_use = allocator->position;
 }
 

@@ -65,13 +65,13 @@ static const Instruction *resume_group(Warp *warp)
 uint64_t warp_run(Warp *warp)
 {
     const Instruction *at = NULL;
-    bool traced = warp->launch->observer && warp->launch->observer->traces;
+    bool stepped = warp->launch->observer && warp->launch->observer->stepped;
     warp->fuel = TURN_INSTRUCTIONS;
     warp->polls = 0;
     warp->turn_over = false;
     while (warp->ready.count > 0 && !warp->turn_over) {
         at = resume_group(warp);
-        at = traced ? observe_instructions(warp, at) : at;
+        at = stepped ? observe_instructions(warp, at) : at;
         while (at < warp->limit) {
             at = __atomic_load_n(&at->run, __ATOMIC_RELAXED)(warp, at); /* probes change it */
         }
@@ -103,16 +103,21 @@ void error_locate_instruction(Error *error, const Instruction *instruction)
     }
 }
 
+void warp_stop(Warp *warp, const Finding *fault)
+{
+    if (warp->block->fault.kind == FINDING_NONE) {
+        warp->block->fault = *fault;
+    }
+    warp->limit = warp->launch->program->code;
+}
+
 static const Instruction *stop(Warp *warp, const Instruction *instruction, FindingKind kind,
                                ErrorKind blame, const char *message)
 {
-    Finding *fault = &warp->block->fault;
-    if (fault->kind == FINDING_NONE) {
-        fault->kind = kind;
-        error_format(&fault->error, blame, "%s", message);
-        error_locate_instruction(&fault->error, instruction);
-    }
-    warp->limit = warp->launch->program->code;
+    Finding fault = {.kind = kind};
+    error_format(&fault.error, blame, "%s", message);
+    error_locate_instruction(&fault.error, instruction);
+    warp_stop(warp, &fault);
     return warp->end;
 }
 

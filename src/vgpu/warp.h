@@ -34,9 +34,11 @@ typedef struct {
 
 typedef struct Block Block;
 typedef struct Cluster Cluster;
-typedef struct Transit Transit;
+typedef struct DeferredWork DeferredWork;
 typedef struct BlockOrder BlockOrder;
 typedef struct BlockFlow BlockFlow;
+typedef struct Origins Origins;
+typedef struct Accumulators Accumulators;
 
 struct Warp {
     char *frame;
@@ -89,10 +91,12 @@ struct Block {
     uint32_t global_polls; /* signs, in this turn, of waiting for another block */
     Finding fault;
     bool progressed; /* in this turn it changed something that others may be waiting for */
-    Transit *transit;
+    DeferredWork *deferred;
     /* The checkers' own. */
     BlockOrder *order;
     BlockFlow *flow;
+    Origins *origins;
+    Accumulators *accumulators;
 };
 
 static inline void *slot_address(const Warp *warp, Slot slot)
@@ -205,6 +209,9 @@ const Instruction *warp_fault(Warp *warp, const Instruction *instruction, unsign
                               FindingKind kind, const char *format, ...) PRINTF_LIKE(5);
 const Instruction *warp_unsupported(Warp *warp, const Instruction *instruction, const char *format,
                                     ...) PRINTF_LIKE(3);
+
+/* The same for a fault that is worded already. */
+void warp_stop(Warp *warp, const Finding *fault);
 
 void error_locate_instruction(Error *error, const Instruction *instruction);
 

@@ -27,7 +27,7 @@ class Features(Test):
         run = self.run_features(80)
         self.assertEqual(run.returncode, 0, run.stderr)
         self.assertEqual(run.stdout.split(), re.findall(r"def (test_\w+)", FEATURES.read_text()))
-        self.assertIn("warning: harmless only if the reader is a spare thread", run.stderr)
+        self.assertIn("warning: the value that is read is never used", run.stderr)
 
     def test_wgmma_and_tma_on_sm_90(self):
         names = [

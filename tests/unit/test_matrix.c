@@ -154,7 +154,8 @@ TEST(accesses_are_checked)
 }
 
 #define PRODUCT_OF_TILE                                                                            \
-    "mov.u64 %d1, tile; shr.u64 %d1, %d1, 4;" WGMMA "{0, 0, 0, 0}, %d1, 0, 1, 1, 0;"               \
+    "mov.u64 %d1, tile; shr.u64 %d1, %d1, 4; wgmma.fence.sync.aligned;" WGMMA                      \
+    "{0, 0, 0, 0}, %d1, 0, 1, 1, 0;"                                                               \
     "wgmma.commit_group.sync.aligned;"
 #define OVERWRITE_TILE "setp.eq.u32 %p1, %t, 0; @%p1 st.shared.u32 [tile], 1;"
 

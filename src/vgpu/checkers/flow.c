@@ -24,6 +24,8 @@ typedef struct {
     Taints stack;   /* the inputs in its local memory, all taken together */
     Taints address; /* of the access being made */
     char *frame;
+    Taint
+        *locals; /* for each lane and byte of the kernel's own frame, whether it is uninitialised */
 } WarpFlow;
 
 struct BlockFlow {
@@ -55,6 +57,29 @@ Taint *flow_of_region(const Memory *memory, Region *region)
     return region->taints;
 }
 
+static uint32_t kernel_frame_bytes(const Program *program)
+{
+    return program->routines[program->kernel->index]->frame_bytes;
+}
+
+/* Calls fill in parameters unannounced, so only true local variables start uninitialised. */
+static Taint *fresh_locals(const Program *program, Taint *locals)
+{
+    size_t bytes = kernel_frame_bytes(program);
+    if (!locals && bytes > 0) {
+        locals = allocate_zeroed(WARP_LANES * bytes * sizeof(Taint));
+    }
+    const PtxVariableList *variables = &program->kernel->variables;
+    for (size_t i = 0; i < variables->count; i++) {
+        const PtxVariable *variable = variables->items[i];
+        for (size_t lane = 0; variable->space == SPACE_LOCAL && lane < WARP_LANES; lane++) {
+            taints_fill(locals + lane * bytes + program->addresses[variable->index], variable->size,
+                        TAINT_UNSET);
+        }
+    }
+    return locals;
+}
+
 void flow_block_start(Block *block)
 {
     size_t frame_bytes = block->launch->program->frame_bytes;
@@ -72,7 +97,8 @@ void flow_block_start(Block *block)
     for (uint32_t i = 0; i < block->warp_count; i++) {
         WarpFlow *flow = &block->flow->warps[i];
         *flow = (WarpFlow){.frame = flow->frame ? memset(flow->frame, 0, frame_bytes)
-                                                : allocate_zeroed(frame_bytes)};
+                                                : allocate_zeroed(frame_bytes),
+                           .locals = fresh_locals(program, flow->locals)};
     }
 }
 
@@ -80,6 +106,7 @@ void flow_block_destroy(Block *block)
 {
     for (uint32_t i = 0; block->flow && i < block->warp_count; i++) {
         free(block->flow->warps[i].frame);
+        free(block->flow->warps[i].locals);
     }
     if (block->flow) {
         free(block->flow->shared);
@@ -133,6 +160,15 @@ static void report_unset(const Warp *warp, const Instruction *instruction, const
                      warp->launch->program->name);
         error_locate_instruction(finding, instruction);
     }
+}
+
+/* Takes the mark off an uninitialised value that goes where it cannot be followed. */
+static Taint lose_unset(const Warp *warp, Taint taint)
+{
+    if (taint & TAINT_UNSET) {
+        unchecked_add(&warp->launch->observer->unchecked, UNCHECKED_INITIALISATION);
+    }
+    return taint & ~TAINT_UNSET;
 }
 
 static Taint narrowness(const Instruction *instruction)
@@ -296,7 +332,7 @@ static void follow_collective(Warp *warp, const Instruction *instruction, LaneMa
         note_narrowing(warp, instruction, TAINT_ELEVEN_BITS, all, "tf32");
         all |= TAINT_ELEVEN_BITS;
     }
-    warp->block->flow->carried |= all & ~TAINT_UNSET;
+    warp->block->flow->carried |= lose_unset(warp, all);
 }
 
 static bool is_plain_access(const Instruction *instruction)
@@ -462,9 +498,46 @@ WIDELY void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offs
         if (is_plain_access(touch->instruction)) {
             follow_write(touch, bytes, lane);
         } else if (touch->kind == ACCESS_READ) {
-            *carried |= load_taint(bytes, touch->size) & ~TAINT_UNSET;
+            *carried |= lose_unset(warp, load_taint(bytes, touch->size));
         } else {
             taints_fill(bytes, touch->size, *carried | flow_of(warp)->control[lane]);
+        }
+    }
+}
+
+/* What cannot be followed: arguments of calls, and the arrays of functions that were not inlined.
+ */
+static bool leaves_kernel_frame(const Touch *touch, uint64_t address)
+{
+    const PtxInstruction *source = touch->instruction->source;
+    const PtxOperand *place = &source->operands[touch->kind == ACCESS_READ];
+    bool is_argument = place->count == 1 && place->items->kind == OPERAND_VARIABLE &&
+                       place->items->variable->space == SPACE_PARAM;
+    if (!is_argument && address + touch->size > kernel_frame_bytes(touch->warp->launch->program)) {
+        lose_unset(touch->warp, TAINT_UNSET);
+        return true;
+    }
+    return is_argument;
+}
+
+void flow_local_access(const Touch *touch, unsigned lane, uint64_t address)
+{
+    const Instruction *instruction = touch->instruction;
+    const Warp *warp = touch->warp;
+    if (instruction->opcode != OP_LD && instruction->opcode != OP_ST) {
+        return;
+    }
+    bool followed = !leaves_kernel_frame(touch, address);
+    size_t size = touch->size / instruction->list_count;
+    size_t first = (size_t)lane * kernel_frame_bytes(warp->launch->program) + address;
+    for (size_t i = 0; i < instruction->list_count; i++) {
+        Taint *value = (Taint *)taints(warp, instruction->list[i]) + lane;
+        if (!followed) {
+            lose_unset(warp, *value);
+        } else if (instruction->opcode == OP_LD) {
+            *value |= load_taint(flow_of(warp)->locals + first + i * size, size);
+        } else {
+            store_taint(flow_of(warp)->locals + first + i * size, size, *value & TAINT_UNSET);
         }
     }
 }

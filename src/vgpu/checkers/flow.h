@@ -14,6 +14,8 @@ void flow_after(Warp *warp, const Instruction *instruction, LaneMask lanes);
 /* What an access during it does. `offsets` has one for each of `lanes`. */
 void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets);
 
+void flow_local_access(const Touch *touch, unsigned lane, uint64_t address);
+
 void flow_block_start(Block *block);
 void flow_block_destroy(Block *block);
 

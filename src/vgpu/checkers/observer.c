@@ -1,7 +1,54 @@
 /* Hands events to each checker. Those that only create order go straight to order.c. */
+#include "base/text.h"
+#include "vgpu/checkers/accumulators.h"
 #include "vgpu/checkers/coverage.h"
 #include "vgpu/checkers/flow.h"
+#include "vgpu/checkers/locals.h"
+#include "vgpu/checkers/proxy.h"
 #include "vgpu/checkers/races.h"
+#include "vgpu/checkers/usage.h"
+#include "vgpu/ops/modes.h"
+
+#include <stdlib.h>
+
+/* printf, malloc and free reach beyond global memory, and results in registers are not followed. */
+static bool is_irreversible(const Instruction *instruction)
+{
+    if (instruction->opcode == OP_RET && instruction->details) {
+        const PtxVariableList *results =
+            &((const Routine *)instruction->details)->function->results;
+        return results->count > 0 && results->items[0]->held_in;
+    }
+    bool found = false;
+    for (size_t i = 0; instruction->opcode == OP_CALL && i < instruction->source->operand_count;
+         i++) {
+        const PtxOperand *operand = &instruction->source->operands[i];
+        found |= operand->kind == OPERAND_FUNCTION && !operand->function->defined &&
+                 !text_equal(operand->name, "__assertfail");
+    }
+    return found;
+}
+
+void observe_launch(Launch *launch)
+{
+    Observer *observer = launch->observer;
+    const Program *program = launch->program;
+    if (!observer) {
+        launch_run(launch);
+        return;
+    }
+    observer->has_wgmma = observer->irreversible = false;
+    for (size_t i = 0; i < program->length; i++) {
+        observer->has_wgmma |= program->code[i].opcode == OP_WGMMA;
+        observer->irreversible |= is_irreversible(&program->code[i]);
+    }
+    observer->stepped = observer->traces || observer->has_wgmma;
+    observer->unbounded = locals_find_unbounded(&observer->arena, program);
+    dependent_begin_launch(launch);
+    races_begin_launch(observer);
+    launch_run(launch);
+    suspects_settle(launch);
+}
 
 /* Data flow is followed in the first 4 GiB of an allocation. */
 static void follow(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
@@ -10,8 +57,23 @@ static void follow(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
     if (observer->traces) {
         flow_access(touch, lanes, offsets);
     }
+    if (observer->followed) {
+        usage_access(touch, lanes, offsets);
+    }
     if (observer->profile) {
         profile_access(observer->profile, touch, lanes, offsets);
+    }
+}
+
+static bool checks_races(const Touch *touch)
+{
+    return !(touch->region && touch->region->read_only) && !touch->warp->launch->observer->followed;
+}
+
+static void save_before_write(const Touch *touch, uint64_t offset)
+{
+    if (touch->region && touch->kind != ACCESS_READ && checks_races(touch)) {
+        suspects_save_memory(touch->warp->launch->observer, touch->region, offset, touch->size);
     }
 }
 
@@ -20,10 +82,11 @@ static bool observe_strong_access(const Touch *touch, unsigned lane, uint64_t of
     Warp *warp = touch->warp;
     uint32_t flags = touch->instruction->flags;
     const char *location = (touch->region ? touch->region->bytes : touch->owner->shared) + offset;
+    /* mbarriers are reached by instructions with no flags, and acquire by default. */
     if (touch->kind != ACCESS_WRITE) {
-        order_acquire(warp, location);
+        order_acquire(warp, location, (flags & FLAG_ACQUIRE) || !(flags & FLAG_STRONG));
     }
-    if (!races_check(touch, lane, offset)) {
+    if (checks_races(touch) && !races_check(touch, lane, offset)) {
         return false;
     }
     if (flags & FLAG_RELEASE) {
@@ -46,8 +109,33 @@ bool observe_access(const Touch *touch, unsigned lane, uint64_t offset)
                       (touch->kind != ACCESS_WRITE ? TOUCH_DEVICE_READ : 0) |
                           (touch->kind != ACCESS_READ ? TOUCH_DEVICE_WRITE : 0));
     }
-    return (region && region->read_only) ||
-           (touch->strong ? observe_strong_access : races_check)(touch, lane, offset);
+    save_before_write(touch, offset);
+    if (touch->strong && !(region && region->read_only)) {
+        return observe_strong_access(touch, lane, offset);
+    }
+    return !checks_races(touch) || races_check(touch, lane, offset);
+}
+
+void observe_local_access(const Touch *touch, unsigned lane, uint64_t address)
+{
+    const Launch *launch = touch->warp->launch;
+    Observer *observer = launch->observer;
+    if (observer->unbounded && observer->unbounded[touch->instruction - launch->program->code]) {
+        unchecked_add(&observer->unchecked, UNCHECKED_LOCAL_BOUNDS);
+    }
+    if (observer->traces) {
+        flow_local_access(touch, lane, address);
+    }
+}
+
+bool observe_possible_read(const Touch *touch, unsigned lane, uint64_t offset)
+{
+    return !checks_races(touch) || races_check(touch, lane, offset);
+}
+
+bool observe_proxy_read(const Touch *touch, unsigned lane, uint64_t offset)
+{
+    return !checks_races(touch) || proxy_check(touch, lane, offset);
 }
 
 bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
@@ -57,13 +145,16 @@ bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
     if (region && region->touches) {
         coverage_mark_reads(region, offsets, touch->warp->mask, touch->size);
     }
-    return (region && region->read_only) || races_check_reads(touch, offsets);
+    return !checks_races(touch) || races_check_reads(touch, offsets);
 }
 
 bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES])
 {
-    if (!races_try_writes(touch, offsets)) {
+    if (checks_races(touch) && !races_try_writes(touch, offsets)) {
         return false;
+    }
+    FOR_EACH_LANE (lane, touch->region ? touch->warp->mask : 0) {
+        save_before_write(touch, offsets[lane]);
     }
     follow(touch, touch->warp->mask, offsets);
     FOR_EACH_LANE (lane, touch->region && touch->region->touches ? touch->warp->mask : 0) {
@@ -82,9 +173,17 @@ const Instruction *observe_instructions(Warp *warp, const Instruction *at)
         if (observer->profile) {
             profile_before(observer->profile, warp);
         }
-        flow_before(warp, instruction, lanes);
+        if ((observer->has_wgmma && !accumulators_before(warp, instruction, lanes)) ||
+            (observer->followed && !usage_before(warp, instruction, lanes))) {
+            return warp->end;
+        }
+        if (observer->traces) {
+            flow_before(warp, instruction, lanes);
+        }
         at = at->run(warp, at);
-        flow_after(warp, instruction, lanes);
+        if (observer->traces) {
+            flow_after(warp, instruction, lanes);
+        }
         if (observer->profile) {
             profile_after(observer->profile, warp, instruction, group, lanes);
         }
@@ -104,9 +203,16 @@ void observe_oddity(const Warp *warp, const Instruction *instruction, const char
 
 void observe_block_start(Block *block)
 {
+    const Observer *observer = block->launch->observer;
     order_block_start(block);
-    if (block->launch->observer->traces) {
+    if (observer->traces) {
         flow_block_start(block);
+    }
+    if (observer->has_wgmma) {
+        accumulators_block_start(block);
+    }
+    if (observer->followed) {
+        usage_block_start(block);
     }
 }
 
@@ -114,6 +220,8 @@ void observe_block_destroy(Block *block)
 {
     order_block_destroy(block);
     flow_block_destroy(block);
+    free(block->accumulators);
+    free(block->origins);
 }
 
 void observer_end_launch(Observer *observer, const Program *program)

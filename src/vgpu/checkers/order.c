@@ -9,44 +9,20 @@ struct Knowledge {
     uint64_t block;
     uint32_t made; /* it can tell of no access from this time on */
     bool block_scope;
-    uint32_t *visited; /* the generation of the search that last came by */
+    uint32_t warp; /* that fenced */
+    LaneMask
+        lanes; /* of that warp; of its other lanes, only accesses before `synced` are promised */
+    uint32_t synced;
+    uint32_t *visited; /* for each kind of search, the generation that last came by */
 };
 
 typedef struct {
     uint32_t generation;
     uint32_t times[MAX_BLOCK_WARPS];
+    const Knowledge *newest[MAX_BLOCK_WARPS]; /* each warp's own last fence */
 } Found;
 
-static MapEntry *map_probe(const Map *map, uint64_t key)
-{
-    size_t index = random_mix(key) & (map->capacity - 1);
-    while (map->entries[index].key && map->entries[index].key != key) {
-        index = (index + 1) & (map->capacity - 1);
-    }
-    return &map->entries[index];
-}
-
-static void *map_get(const Map *map, uint64_t key)
-{
-    return map->count ? map_probe(map, key)->value : NULL;
-}
-
-static void map_put(Arena *arena, Map *map, uint64_t key, void *value)
-{
-    if (2 * map->count >= map->capacity) {
-        Map grown = {.capacity = MAX(64, 2 * map->capacity), .count = map->count};
-        grown.entries = ARENA_NEW(arena, MapEntry, grown.capacity);
-        for (size_t i = 0; i < map->capacity; i++) {
-            if (map->entries[i].key) {
-                *map_probe(&grown, map->entries[i].key) = map->entries[i];
-            }
-        }
-        *map = grown;
-    }
-    MapEntry *entry = map_probe(map, key);
-    map->count += !entry->key;
-    *entry = (MapEntry){key, value};
-}
+typedef enum { SEARCH_ACQUIRED, SEARCH_PROMISED, SEARCH_KINDS } SearchKind;
 
 static Knowledge *knowledge_create(Observer *observer, const Knowledge *first,
                                    const Knowledge *second)
@@ -54,7 +30,7 @@ static Knowledge *knowledge_create(Observer *observer, const Knowledge *first,
     Knowledge *knowledge = ARENA_NEW(&observer->arena, Knowledge, 1);
     *knowledge = (Knowledge){.parts = {first, second},
                              .made = MAX(first ? first->made : 0, second ? second->made : 0),
-                             .visited = ARENA_NEW(&observer->arena, uint32_t, 1)};
+                             .visited = ARENA_NEW(&observer->arena, uint32_t, SEARCH_KINDS)};
     return knowledge;
 }
 
@@ -71,30 +47,24 @@ static const Knowledge *join(Observer *observer, const Knowledge *older, const K
                                     : knowledge_create(observer, older, newer);
 }
 
-static uint32_t tick(const Block *block)
-{
-    return ++block->launch->observer->timeline->now;
-}
-
-static WarpOrder *order_of(const Warp *warp)
-{
-    return &warp->block->order->warps[warp->index];
-}
-
 void order_end_launch(Observer *observer)
 {
     arena_free(&observer->arena);
     observer->locations = (Map){0};
-    observer->search = (Search){0};
+    memset(observer->searches, 0, sizeof observer->searches);
+    observer->suspects = (Suspects){0};
 }
 
 /* What an earlier block left in this storage is older than the start, and so means nothing. */
 void order_block_start(Block *block)
 {
     block->order = block->order ? block->order : allocate_zeroed(sizeof *block->order);
-    block->order->start = block->order->barrier = tick(block);
+    block->order->start = block->order->barrier = order_tick(block);
+    block->order->triggered = false;
     for (uint32_t i = 0; i < block->warp_count; i++) {
-        block->order->warps[i].acquired = block->order->warps[i].released = NULL;
+        WarpOrder *order = &block->order->warps[i];
+        order->acquired = order->promised = order->released = NULL;
+        order->waited = 0;
     }
 }
 
@@ -115,27 +85,41 @@ static void merge_times(uint32_t *times, const uint32_t *other)
 
 void observe_barrier_arrival(Warp *warp)
 {
-    order_of(warp)->arrival = tick(warp->block);
+    order_of(warp)->arrival = order_tick(warp->block);
 }
 
-void observe_barrier(Block *block, uint32_t arrived, uint32_t waited)
+/* Acquiring and promising nearly always agree, and then share their Knowledge. */
+static void learn(Observer *observer, WarpOrder *order, const Knowledge *acquired,
+                  const Knowledge *promised)
+{
+    bool agree = order->acquired == order->promised && acquired == promised;
+    order->acquired = join(observer, order->acquired, acquired);
+    order->promised = agree ? order->acquired : join(observer, order->promised, promised);
+}
+
+void observe_barrier(Block *block, uint32_t counted, uint32_t waited, uint32_t passed)
 {
     Observer *observer = block->launch->observer;
     WarpOrder *warps = block->order->warps;
-    uint32_t now = tick(block);
-    bool whole = (block->live_warps & ~waited) == 0;
+    uint32_t now = order_tick(block);
+    bool whole = !passed && lane_count(counted) == block->warp_count;
     WarpOrder shared = {0};
-    FOR_EACH_LANE (index, arrived) {
-        shared.acquired = join(observer, shared.acquired, warps[index].acquired);
+    FOR_EACH_LANE (index, counted) {
+        learn(observer, &shared, warps[index].acquired, warps[index].promised);
         shared.released = join(observer, shared.released, warps[index].released);
         if (!whole) {
             merge_times(shared.known, warps[index].known);
-            shared.known[index] = waited >> index & 1 ? now : warps[index].arrival;
         }
+    }
+    FOR_EACH_LANE (index, whole ? 0 : counted) {
+        shared.known[index] =
+            MAX(shared.known[index], passed >> index & 1 ? warps[index].arrival : now);
     }
     FOR_EACH_LANE (index, waited) {
         warps[index].acquired = shared.acquired;
+        warps[index].promised = shared.promised;
         warps[index].released = shared.released;
+        warps[index].synced = now;
         if (!whole) {
             merge_times(warps[index].known, shared.known);
         }
@@ -145,8 +129,14 @@ void observe_barrier(Block *block, uint32_t arrived, uint32_t waited)
 
 void observe_warp_sync(Warp *warp, LaneMask lanes)
 {
+    observe_exchange(warp, lanes);
+    order_of(warp)->synced = warp->launch->observer->timeline->now;
+}
+
+void observe_exchange(Warp *warp, LaneMask lanes)
+{
     WarpOrder *order = order_of(warp);
-    uint32_t now = tick(warp->block);
+    uint32_t now = order_tick(warp->block);
     if (lanes == warp->live) {
         order->known[warp->index] = now;
         return;
@@ -172,20 +162,27 @@ void observe_fence(Warp *warp, bool block_scope)
     Knowledge *knowledge = knowledge_create(observer, order->released, order->acquired);
     knowledge->block = warp->block->number;
     knowledge->block_scope = block_scope;
+    knowledge->warp = warp->index;
+    knowledge->lanes = warp->mask == warp->live ? ALL_LANES : warp->mask;
+    knowledge->synced = MAX(order->synced, warp->block->order->barrier);
     knowledge->times = ARENA_NEW(&observer->arena, uint32_t, MAX_BLOCK_WARPS);
     for (int i = 0; i < MAX_BLOCK_WARPS; i++) {
         knowledge->times[i] = MAX(order->known[i], warp->block->order->barrier);
     }
-    knowledge->made = knowledge->times[warp->index] = tick(warp->block);
+    knowledge->made = knowledge->times[warp->index] = order_tick(warp->block);
     order->released = knowledge;
 }
 
-void order_acquire(Warp *warp, const void *location)
+void observe_acquiring_fence(Warp *warp)
+{
+    order_of(warp)->promised = order_of(warp)->acquired;
+}
+
+void order_acquire(Warp *warp, const void *location, bool promised)
 {
     Observer *observer = warp->launch->observer;
-    WarpOrder *order = order_of(warp);
-    order->acquired =
-        join(observer, order->acquired, map_get(&observer->locations, (uintptr_t)location));
+    const Knowledge *published = map_get(&observer->locations, (uintptr_t)location);
+    learn(observer, order_of(warp), published, promised ? published : NULL);
 }
 
 void order_release(Warp *warp, const void *location, bool keeps_earlier)
@@ -199,13 +196,13 @@ void order_release(Warp *warp, const void *location, bool keeps_earlier)
     }
 }
 
-static void search_push(Observer *observer, const Knowledge *knowledge)
+static void search_push(Observer *observer, SearchKind kind, const Knowledge *knowledge)
 {
-    Search *search = &observer->search;
-    if (!knowledge || *knowledge->visited == search->generation) {
+    Search *search = &observer->searches[kind];
+    if (!knowledge || knowledge->visited[kind] == search->generation) {
         return;
     }
-    *knowledge->visited = search->generation;
+    knowledge->visited[kind] = search->generation;
     if (search->pending_count == search->pending_capacity) {
         *ARENA_PUSH(&observer->arena, search->pending, search->pending_capacity) = NULL;
     }
@@ -233,9 +230,8 @@ static const Knowledge *search_pop(Search *search)
     return newest;
 }
 
-static Found *found_for(Observer *observer, uint64_t block)
+static Found *found_for(Observer *observer, Search *search, uint64_t block)
 {
-    Search *search = &observer->search;
     Found *found = map_get(&search->blocks, block + 1);
     if (!found) {
         found = ARENA_NEW(&observer->arena, Found, 1);
@@ -247,27 +243,65 @@ static Found *found_for(Observer *observer, uint64_t block)
     return found;
 }
 
-bool order_is_acquired(const Warp *warp, Stamp earlier)
+static void take_in(Found *found, SearchKind kind, const Knowledge *fence)
+{
+    uint32_t own = found->times[fence->warp];
+    merge_times(found->times, fence->times);
+    if (kind == SEARCH_PROMISED && fence->lanes != ALL_LANES) {
+        found->times[fence->warp] = MAX(own, fence->synced);
+        found->newest[fence->warp] =
+            found->newest[fence->warp] ? found->newest[fence->warp] : fence;
+    }
+}
+
+static bool tells_of(const Found *found, Stamp earlier)
+{
+    uint32_t warp = earlier.thread % MAX_BLOCK_THREADS / WARP_LANES;
+    const Knowledge *fence = found->newest[warp];
+    return earlier.time < found->times[warp] || (fence && earlier.time < fence->made &&
+                                                 (fence->lanes >> earlier.thread % WARP_LANES & 1));
+}
+
+static bool search_for(const Warp *warp, SearchKind kind, const Knowledge *root, Stamp earlier)
 {
     Observer *observer = warp->launch->observer;
-    Search *search = &observer->search;
-    if (search->root != order_of(warp)->acquired || search->asker != warp->block->number) {
-        search->root = order_of(warp)->acquired;
+    Search *search = &observer->searches[kind];
+    if (search->root != root || search->asker != warp->block->number) {
+        search->root = root;
         search->asker = warp->block->number;
         search->generation++;
         search->pending_count = 0;
-        search_push(observer, search->root);
+        search_push(observer, kind, root);
     }
-    const uint32_t *time = &found_for(observer, earlier.thread / MAX_BLOCK_THREADS)
-                                ->times[earlier.thread % MAX_BLOCK_THREADS / WARP_LANES];
-    while (earlier.time >= *time && search->pending_count > 0 &&
+    const Found *found = found_for(observer, search, earlier.thread / MAX_BLOCK_THREADS);
+    while (!tells_of(found, earlier) && search->pending_count > 0 &&
            search->pending[0]->made > earlier.time) {
         const Knowledge *knowledge = search_pop(search);
         if (knowledge->times && (!knowledge->block_scope || knowledge->block == search->asker)) {
-            merge_times(found_for(observer, knowledge->block)->times, knowledge->times);
+            take_in(found_for(observer, search, knowledge->block), kind, knowledge);
         }
-        search_push(observer, knowledge->parts[0]);
-        search_push(observer, knowledge->parts[1]);
+        search_push(observer, kind, knowledge->parts[0]);
+        search_push(observer, kind, knowledge->parts[1]);
     }
-    return earlier.time < *time;
+    return tells_of(found, earlier);
+}
+
+bool order_knows(const Warp *warp, const Knowledge *knowledge, Stamp earlier)
+{
+    return search_for(warp, SEARCH_ACQUIRED, knowledge, earlier);
+}
+
+bool order_is_promised(const Warp *warp, unsigned lane, Stamp earlier)
+{
+    const WarpOrder *order = order_of(warp);
+    uint32_t thread = earlier.thread - (uint32_t)(warp->block->number * MAX_BLOCK_THREADS);
+    if (thread < MAX_BLOCK_THREADS) {
+        uint32_t met =
+            thread / WARP_LANES == warp->index ? order->synced : order->known[thread / WARP_LANES];
+        if (earlier.time < MAX(met, warp->block->order->barrier) ||
+            thread == thread_number(warp, lane)) {
+            return true;
+        }
+    }
+    return order->promised && search_for(warp, SEARCH_PROMISED, order->promised, earlier);
 }

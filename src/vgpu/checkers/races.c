@@ -1,11 +1,10 @@
 #include "vgpu/checkers/races.h"
 
-#include "base/file.h"
 #include "base/text.h"
+#include "vgpu/checkers/readers.h"
 #include "vgpu/cluster.h"
 #include "vgpu/ops/access.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -13,67 +12,68 @@
 typedef struct {
     const Touch *touch;
     const Timeline *timeline;
+    Shadow *shadow;
     unsigned lane;
-    uint64_t offset;
+    uint64_t offset; /* of the cell */
     Stamp stamp;
     uint32_t harmless_before; /* anything older precedes it */
+    uint32_t forget_before;   /* and everything still to come */
 } Check;
 
-static void describe_site(const Program *program, Stamp stamp, char *text, size_t size)
+/* Work on a stream may come later than this operation, and yet not wait for what this one does. */
+static uint32_t forgettable(const Timeline *timeline)
 {
-    const PtxLocation *location =
-        program ? program->code[stamp.site >> STAMP_FLAG_BITS].source->location : NULL;
-    if (location && location->file) {
-        text_append(text, size, " at %s:%d", path_name(location->file), location->line);
+    uint32_t before = timeline->ordered_before;
+    bool orders_all =
+        timeline->pending_count == 0 || timeline->pending[timeline->pending_count - 1].stream == 0;
+    for (int i = 0; i < STREAM_CLOCKS; i++) {
+        orders_all &= !timeline->non_blocking[i];
     }
+    for (size_t i = 0; i < timeline->pending_count && !orders_all; i++) {
+        const Operation *operation = &timeline->pending[i];
+        if (operation->start > timeline->host.started[operation->stream]) {
+            return MIN(before, operation->start);
+        }
+    }
+    return before;
 }
 
-static void describe_operation(const Operation *operation, Stamp stamp, char *text, size_t size)
+void races_begin_launch(Observer *observer)
 {
-    text_append(text, size, "%s%s", operation->program ? "kernel " : "a copy or memset",
-                operation->program ? operation->program->name : "");
-    describe_site(operation->program, stamp, text, size);
-    text_append(text, size, ", on another stream, with no wait between them");
+    observer->forget_before =
+        MIN(forgettable(observer->timeline), observer->dependents.current->overlap_from);
 }
 
-static void describe_race(const Check *check, Stamp earlier, bool earlier_writes, char *text,
-                          size_t size)
+static Race race_with(const Check *check, Stamp earlier, bool earlier_writes)
 {
     const Touch *touch = check->touch;
-    const Launch *launch = touch->warp->launch;
     const SharedVariable *variable =
         touch->region ? NULL : shared_variable(touch->owner, check->offset);
-    text_format(text, size, "this %s of byte %" PRIu64 " of %s%s races with a %s by ",
-                access_verb(touch->kind), check->offset - (variable ? variable->address : 0),
-                shared_prefix(variable), variable ? variable->name : touch->region->name,
-                earlier_writes ? "write" : "read");
-    if (earlier.time < check->timeline->start) {
-        describe_operation(timeline_concurrent(check->timeline, earlier.time), earlier, text, size);
-        return;
-    }
-    char thread[96];
-    launch_name_thread(launch, earlier.thread / MAX_BLOCK_THREADS,
-                       earlier.thread % MAX_BLOCK_THREADS, thread, sizeof thread);
-    text_append(text, size, "%s", thread);
-    describe_site(launch->program, earlier, text, size);
+    return (Race){.prefix = shared_prefix(variable),
+                  .name = variable ? variable->name : touch->region->name,
+                  .byte = check->offset - (variable ? variable->address : 0),
+                  .earlier = earlier,
+                  .later = check->stamp,
+                  .later_kind = touch->kind,
+                  .earlier_writes = earlier_writes};
 }
 
 static void warn(const Check *check, Stamp earlier, bool earlier_writes, const char *excuse)
 {
-    Error *warning = &check->touch->warp->launch->observer->warning;
-    if (warning->kind == ERROR_NONE) {
-        char race[512];
-        describe_race(check, earlier, earlier_writes, race, sizeof race);
-        error_format(warning, ERROR_CANDIDATE, "%s: %s", excuse, race);
-        error_locate_instruction(warning, check->touch->instruction);
-    }
+    Race race = race_with(check, earlier, earlier_writes);
+    race_warn(check->touch->warp->launch, &race, excuse);
+}
+
+static void leave_order_unchecked(const Check *check)
+{
+    unchecked_add(&check->touch->warp->launch->observer->unchecked, UNCHECKED_MEMORY_ORDER);
 }
 
 /* A value that is compared at once is a flag being polled; any other is data. */
 static bool is_polled(const Program *program, Stamp read)
 {
     enum { NEARBY = 4 };
-    const Instruction *load = &program->code[read.site >> STAMP_FLAG_BITS];
+    const Instruction *load = stamp_instruction(program, read);
     const Instruction *end = MIN(load + 1 + NEARBY, program->code + program->length);
     bool compared = false;
     for (const Instruction *next = load + 1; next < end; next++) {
@@ -84,23 +84,35 @@ static bool is_polled(const Program *program, Stamp read)
     return compared;
 }
 
+static bool is_followed_by_loop(const Program *program, Stamp read)
+{
+    enum { NEARBY = 8 };
+    const Instruction *load = stamp_instruction(program, read);
+    const Instruction *end = MIN(load + 1 + NEARBY, program->code + program->length);
+    bool loops = false;
+    for (const Instruction *next = load + 1; next < end; next++) {
+        loops |= next->opcode == OP_BRA && next->displacement < 0;
+    }
+    return loops;
+}
+
+/* Between warps, volatile shared memory is no substitute for a barrier, except for a flag. */
+static bool is_volatile_flag(const Check *check, Stamp read)
+{
+    const Program *program = check->touch->warp->launch->program;
+    bool polled = is_polled(program, read);
+    if (polled && !is_followed_by_loop(program, read)) {
+        leave_order_unchecked(check); /* data may be compared too */
+    }
+    return polled;
+}
+
 /* Triton fixes a kernel's block size, and its lines are those of a Python file. */
 static bool is_triton(const Touch *touch)
 {
     const PtxLocation *location = touch->instruction->source->location;
     return touch->warp->launch->program->kernel->required_block[0] > 0 && location &&
            location->file && text_ends_with(location->file, ".py");
-}
-
-/*
- * With more threads than elements, Triton has several threads load each element. They differ in
- * some bits of their numbers, and only the one in which those are 0 stores the result. What the
- * others load is mostly thrown away; where it is not, the order of warps shows in the values.
- */
-static bool may_be_spare_reader(const Touch *touch, uint32_t reader, uint32_t writer)
-{
-    return touch->region && (reader ^ writer) < MAX_BLOCK_THREADS && (reader & writer) == writer &&
-           is_triton(touch);
 }
 
 /* Two unordered accesses conflict. Returns whether that is tolerated. */
@@ -112,10 +124,9 @@ static bool tolerate(Check *check, Stamp earlier, bool earlier_writes)
     uint32_t either = earlier.site | check->stamp.site;
     bool same_launch = earlier.time >= check->timeline->start;
     uint32_t distance = same_launch ? earlier.thread ^ check->stamp.thread : UINT32_MAX;
-    /* Between warps, volatile shared memory is no substitute for a barrier. */
     bool passes_data = (both & STAMP_VOLATILE) && !touch->region && distance >= WARP_LANES &&
                        writes != earlier_writes &&
-                       !is_polled(touch->warp->launch->program, writes ? earlier : check->stamp);
+                       !is_volatile_flag(check, writes ? earlier : check->stamp);
     if ((both & STAMP_STRONG) && !passes_data &&
         (distance < MAX_BLOCK_THREADS || !(either & STAMP_BLOCK_SCOPE))) {
         if ((both & STAMP_VOLATILE) && distance < WARP_LANES) {
@@ -126,6 +137,7 @@ static bool tolerate(Check *check, Stamp earlier, bool earlier_writes)
     }
     /* A compare-and-swap loop begins with a plain read, whose staleness it corrects. */
     if (writes != earlier_writes && (either & STAMP_SWAPS)) {
+        leave_order_unchecked(check);
         return true;
     }
     if (writes ? touch->unchanged : earlier.site & STAMP_SAME_VALUE) {
@@ -136,58 +148,45 @@ static bool tolerate(Check *check, Stamp earlier, bool earlier_writes)
         }
         return true;
     }
-    uint32_t own = check->stamp.thread;
-    if (writes != earlier_writes && same_launch &&
-        may_be_spare_reader(touch, writes ? earlier.thread : own, writes ? own : earlier.thread)) {
-        warn(check, earlier, earlier_writes, "harmless only if the reader is a spare thread");
-        return true;
-    }
-    char race[512];
-    describe_race(check, earlier, earlier_writes, race, sizeof race);
-    warp_fault(touch->warp, touch->instruction, check->lane, FINDING_RACE, "%s", race);
     return false;
 }
 
-static inline bool is_concurrent(const Check *check, Stamp earlier)
+/* Returns false after faulting the block. A load may yet be excused, if it is `followable`. */
+static bool report(const Check *check, Stamp earlier, bool earlier_writes, bool followable)
 {
+    Warp *warp = check->touch->warp;
+    Race race = race_with(check, earlier, earlier_writes);
+    Stamp load = earlier_writes ? check->stamp : earlier;
+    if (followable && (load.site & STAMP_PLAIN_LOAD) && load.time >= check->timeline->start &&
+        suspects_add(warp, &race, check->offset)) {
+        return true;
+    }
+    Finding fault = {0};
+    race_fault(warp->launch, &race, &fault);
+    warp_stop(warp, &fault);
+    return false;
+}
+
+static inline bool is_concurrent(const Check *check, Stamp earlier, bool earlier_writes)
+{
+    const Warp *warp = check->touch->warp;
     if (earlier.time < check->harmless_before) {
         return false;
     }
-    return earlier.time < check->timeline->start
-               ? timeline_concurrent(check->timeline, earlier.time) != NULL
-               : !order_precedes(check->touch->warp, check->lane, earlier);
-}
-
-/* 0 for the same thread, then the same warp, the same block, and another block. */
-static inline int remoteness(uint32_t thread, uint32_t other)
-{
-    uint32_t difference = thread ^ other;
-    return (difference > 0) + (difference >= WARP_LANES) + (difference >= MAX_BLOCK_THREADS);
-}
-
-/* A later write must be ordered after every reader, so the one kept is the hardest to reach. */
-static inline void record_read(Cell *cell, Stamp stamp, uint32_t harmless_before,
-                               uint32_t launch_start)
-{
-    Stamp latest = cell->reads[0];
-    Stamp kept = cell->reads[1];
-    if (latest.time >= harmless_before &&
-        (kept.time < harmless_before || latest.time < launch_start ||
-         (kept.time >= launch_start &&
-          remoteness(latest.thread, stamp.thread) >= remoteness(kept.thread, stamp.thread)))) {
-        cell->reads[1] = latest;
+    if (earlier.time >= check->timeline->start) {
+        return !order_precedes(warp, check->lane, earlier);
     }
-    cell->reads[0] = stamp;
+    return timeline_concurrent(check->timeline, earlier.time) ||
+           dependent_overlaps(warp, check->lane, earlier, earlier_writes);
 }
 
 /* Enters the deferred reads that may still matter. False without memory. */
-static bool settle_reads(Shadow *shadow, uint64_t extent, uint32_t harmless_before,
-                         uint32_t launch_start)
+static bool settle_reads(Shadow *shadow, uint64_t extent, uint32_t forget_before)
 {
     size_t count = shadow->deferred_count;
     shadow->deferred_count = 0;
     for (const DeferredRead *read = shadow->deferred; count > 0; read++, count--) {
-        if (read->stamp.time < harmless_before) {
+        if (read->stamp.time < forget_before) {
             continue;
         }
         if (!shadow_prepare(shadow, extent, 0, read->size)) {
@@ -195,10 +194,9 @@ static bool settle_reads(Shadow *shadow, uint64_t extent, uint32_t harmless_befo
         }
         uint32_t cells = read->size >> shadow->shift;
         FOR_EACH_LANE (lane, read->lanes) {
-            Stamp stamp = {read->stamp.time, read->stamp.thread + lane, read->stamp.site};
             Cell *first = &shadow->cells[read->offsets[lane] >> shadow->shift];
             for (uint32_t i = 0; i < cells; i++) {
-                record_read(&first[i], stamp, harmless_before, launch_start);
+                readers_add(shadow, &first[i].readers, read->stamp, 1U << lane, forget_before);
             }
         }
     }
@@ -207,39 +205,101 @@ static bool settle_reads(Shadow *shadow, uint64_t extent, uint32_t harmless_befo
 
 /* Before an access that goes to the cells. False without memory. */
 static bool prepare_cells(Shadow *shadow, uint64_t extent, uint64_t offset, uint64_t size,
-                          AccessKind kind, const Timeline *timeline, uint32_t harmless_before)
+                          AccessKind kind, const Timeline *timeline, uint32_t forget_before)
 {
     shadow->last_write = kind == ACCESS_READ ? shadow->last_write : timeline->now;
-    return (!shadow->deferred_count ||
-            settle_reads(shadow, extent, harmless_before, timeline->start)) &&
+    shadow->launch_start = timeline->start;
+    return (!shadow->deferred_count || settle_reads(shadow, extent, forget_before)) &&
            shadow_prepare(shadow, extent, offset, size);
+}
+
+/* A write that precedes the access may do so by more than the PTX model promises. */
+static void check_promise(const Check *check, Stamp write)
+{
+    const Warp *warp = check->touch->warp;
+    const Launch *launch = warp->launch;
+    if (write.time >= MAX(check->harmless_before, check->timeline->start) &&
+        !(write.site & check->stamp.site & STAMP_STRONG) &&
+        !(launch->observer->unchecked >> UNCHECKED_MEMORY_ORDER & 1) &&
+        stamp_instruction(launch->program, write)->opcode != OP_CP &&
+        !order_is_promised(warp, check->lane, write)) {
+        leave_order_unchecked(check);
+    }
+}
+
+static bool check_link(Check *check, const Readers *link, bool followable)
+{
+    uint32_t own_warp = check->stamp.thread - check->lane;
+    FOR_EACH_LANE (lane, link->lanes) {
+        Stamp read = {link->stamp.time, link->stamp.thread + lane, link->stamp.site};
+        if (is_concurrent(check, read, false)) {
+            if (!tolerate(check, read, false) && !report(check, read, false, followable)) {
+                return false;
+            }
+        } else if (link->stamp.thread != own_warp) {
+            break; /* other warps are known as wholes */
+        }
+    }
+    return true;
+}
+
+/* Whether a write is tolerated beside all but the newest readers, so that none need be visited. */
+static bool tolerates_older_readers(const Check *check, const Readers *chain)
+{
+    return check->touch->unchanged || (check->stamp.site & STAMP_SWAPS) ||
+           (stamp_is_atomic(check->stamp) && !(chain->stamp.site & STAMP_MIXED));
+}
+
+static bool check_readers(Check *check, Readers *chain)
+{
+    if (chain->stamp.time < check->harmless_before) {
+        return true;
+    }
+    if (tolerates_older_readers(check, chain)) {
+        return check_link(check, chain, true);
+    }
+    bool complete = !(chain->stamp.site & STAMP_INCOMPLETE);
+    for (const Readers *link = chain; link; link = readers_next(check->shadow, link)) {
+        if (!check_link(check, link, complete)) {
+            return false;
+        }
+    }
+    if (!complete) {
+        leave_order_unchecked(check);
+    }
+    /* Whatever races with one of them from now on races with this write too. */
+    if (!check->touch->strong) {
+        readers_clear(check->shadow, chain);
+    }
+    return true;
 }
 
 static bool check_cell(Check *check, Cell *cell)
 {
-    if (is_concurrent(check, cell->write) && !tolerate(check, cell->write, true)) {
+    if (!is_concurrent(check, cell->write, true)) {
+        check_promise(check, cell->write);
+    } else if (!tolerate(check, cell->write, true) && !report(check, cell->write, true, true)) {
         return false;
     }
     if (check->touch->kind == ACCESS_READ) {
-        record_read(cell, check->stamp, check->harmless_before, check->timeline->start);
+        Stamp warp = {check->stamp.time, check->stamp.thread - check->lane, check->stamp.site};
+        readers_add(check->shadow, &cell->readers, warp, 1U << check->lane, check->harmless_before);
         return true;
     }
-    for (size_t i = 0; i < COUNT_OF(cell->reads); i++) {
-        if (is_concurrent(check, cell->reads[i]) && !tolerate(check, cell->reads[i], false)) {
-            return false;
-        }
+    if (!check_readers(check, &cell->readers)) {
+        return false;
     }
     cell->write = check->stamp;
     return true;
 }
 
-static uint32_t site_of(const Touch *touch)
+static uint32_t manner_of(const Touch *touch)
 {
     uint32_t flags = touch->instruction->flags;
-    return (uint32_t)(touch->instruction - touch->warp->launch->program->code) << STAMP_FLAG_BITS |
-           (touch->strong ? STAMP_STRONG : 0) | (flags & FLAG_VOLATILE ? STAMP_VOLATILE : 0) |
+    return (touch->strong ? STAMP_STRONG : 0) | (flags & FLAG_VOLATILE ? STAMP_VOLATILE : 0) |
            (flags & FLAG_SWAPS ? STAMP_SWAPS : 0) |
-           (flags & FLAG_BLOCK_SCOPE ? STAMP_BLOCK_SCOPE : 0);
+           (flags & FLAG_BLOCK_SCOPE ? STAMP_BLOCK_SCOPE : 0) |
+           (touch->instruction->opcode == OP_LD && !touch->strong ? STAMP_PLAIN_LOAD : 0);
 }
 
 /* Returns the shadow that the access goes to. The stamp is lane 0's. */
@@ -247,15 +307,24 @@ static inline Shadow *begin_check(Check *check, const Touch *touch)
 {
     const Warp *warp = touch->warp;
     const Block *owner = touch->owner;
-    const Timeline *timeline = warp->launch->observer->timeline;
-    /* A block's own barrier says nothing of what the other blocks of its cluster did there. */
-    uint32_t settled = owner->cluster->size > 1 ? owner->order->start : owner->order->barrier;
-    uint32_t thread = (uint32_t)(warp->block->number * MAX_BLOCK_THREADS) + thread_number(warp, 0);
+    const Observer *observer = warp->launch->observer;
     *check = (Check){.touch = touch,
-                     .timeline = timeline,
-                     .stamp = {timeline->now, thread, site_of(touch)},
-                     .harmless_before = touch->region ? timeline->ordered_before : settled};
-    return touch->region ? &touch->region->shadow : &owner->order->shared;
+                     .timeline = observer->timeline,
+                     .stamp = order_stamp(warp, touch->instruction, 0)};
+    check->stamp.site |= manner_of(touch);
+    if (touch->region) {
+        bool waited = (warp->mask & ~order_of(warp)->waited) == 0 && warp->mask;
+        uint32_t overlap_from = waited ? UINT32_MAX : observer->dependents.current->overlap_from;
+        check->shadow = &touch->region->shadow;
+        check->harmless_before = MIN(observer->timeline->ordered_before, overlap_from);
+        check->forget_before = observer->forget_before;
+    } else {
+        check->shadow = &owner->order->shared;
+        /* A block's own barrier says nothing of what the other blocks of its cluster did there. */
+        check->harmless_before = check->forget_before =
+            owner->cluster->size > 1 ? owner->order->start : owner->order->barrier;
+    }
+    return check->shadow;
 }
 
 static uint64_t extent_of(const Touch *touch)
@@ -268,7 +337,7 @@ static bool prepare_check(const Check *check, Shadow *shadow, uint64_t offset)
 {
     const Touch *touch = check->touch;
     bool prepared = prepare_cells(shadow, extent_of(touch), offset, touch->size, touch->kind,
-                                  check->timeline, check->harmless_before);
+                                  check->timeline, check->forget_before);
     if (!prepared) {
         warp_fault(touch->warp, touch->instruction, 0, FINDING_UNDECIDED,
                    "no memory for the race checker");
@@ -278,14 +347,11 @@ static bool prepare_check(const Check *check, Shadow *shadow, uint64_t offset)
 
 static inline bool check_lane(Check *check, const Shadow *shadow, unsigned lane, uint64_t offset)
 {
-    const Warp *warp = check->touch->warp;
+    check->stamp.thread += lane - check->lane;
     check->lane = lane;
-    check->offset = offset;
-    check->stamp.thread =
-        (uint32_t)(warp->block->number * MAX_BLOCK_THREADS) + thread_number(warp, lane);
-    Cell *end = &shadow->cells[(offset + check->touch->size) >> shadow->shift];
-    for (Cell *cell = &shadow->cells[offset >> shadow->shift]; cell < end; cell++) {
-        if (!check_cell(check, cell)) {
+    uint64_t end = offset + check->touch->size;
+    for (check->offset = offset; check->offset < end; check->offset += 1U << shadow->shift) {
+        if (!check_cell(check, &shadow->cells[check->offset >> shadow->shift])) {
             return false;
         }
     }
@@ -305,7 +371,7 @@ static bool defer_read(const Check *check, Shadow *shadow, const uint32_t offset
     enum { SMALLEST_LOG = 64, LOG_PER_BYTE = 6 };
     const Touch *touch = check->touch;
     if (shadow->deferred_count > 0 &&
-        shadow->deferred[shadow->deferred_count - 1].stamp.time < check->harmless_before) {
+        shadow->deferred[shadow->deferred_count - 1].stamp.time < check->forget_before) {
         shadow->deferred_count = 0;
     }
     if (shadow->deferred_count == shadow->deferred_capacity) {
@@ -365,6 +431,14 @@ bool races_check_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
     return passed;
 }
 
+static inline bool are_old_or_own(const Check *check, const Readers *chain, unsigned lane)
+{
+    return chain->stamp.time < check->harmless_before ||
+           (chain->stamp.thread == check->stamp.thread && chain->lanes == 1U << lane &&
+            chain->stamp.time >= check->timeline->start && !chain->next &&
+            !(chain->stamp.site & STAMP_INCOMPLETE));
+}
+
 bool races_try_writes(const Touch *touch, const uint32_t offsets[WARP_LANES])
 {
     Check check;
@@ -377,10 +451,10 @@ bool races_try_writes(const Touch *touch, const uint32_t offsets[WARP_LANES])
         Cell *cell = &shadow->cells[offsets[lane] >> shadow->shift];
         for (const Cell *end = cell + cells; cell < end; cell++) {
             if (!is_old_or_own(&check, cell->write, lane) ||
-                !is_old_or_own(&check, cell->reads[0], lane) ||
-                !is_old_or_own(&check, cell->reads[1], lane)) {
+                !are_old_or_own(&check, &cell->readers, lane)) {
                 return false;
             }
+            readers_clear(shadow, &cell->readers);
             cell->write = (Stamp){check.stamp.time, check.stamp.thread + lane, check.stamp.site};
         }
     }
@@ -396,28 +470,45 @@ static bool copy_is_ordered(const Timeline *timeline, const Region *region, Stam
         fault->kind = FINDING_RACE;
         error_format(&fault->error, ERROR_CANDIDATE, "a copy or memset of %s races with ",
                      region->name);
-        describe_operation(other, earlier, fault->error.message, sizeof fault->error.message);
+        race_describe_operation(other, earlier, fault->error.message, sizeof fault->error.message);
     }
     return !other;
+}
+
+static bool check_copied_cell(const Timeline *timeline, Region *region, Cell *cell, AccessKind kind,
+                              Finding *fault)
+{
+    if (!copy_is_ordered(timeline, region, cell->write, fault)) {
+        return false;
+    }
+    if (kind == ACCESS_READ) {
+        readers_add(&region->shadow, &cell->readers, (Stamp){.time = timeline->now}, 1,
+                    timeline->ordered_before);
+        return true;
+    }
+    for (const Readers *link = &cell->readers; link; link = readers_next(&region->shadow, link)) {
+        if (!copy_is_ordered(timeline, region, link->stamp, fault)) {
+            return false;
+        }
+    }
+    readers_clear(&region->shadow, &cell->readers);
+    cell->write = (Stamp){.time = timeline->now};
+    return true;
 }
 
 bool races_check_copy(const Timeline *timeline, Region *region, uint64_t offset, uint64_t size,
                       AccessKind kind, Finding *fault)
 {
     Shadow *shadow = &region->shadow;
-    if (!prepare_cells(shadow, region->size, offset, size, kind, timeline,
-                       timeline->ordered_before)) {
+    if (!prepare_cells(shadow, region->size, offset, size, kind, timeline, forgettable(timeline))) {
         fault->kind = FINDING_UNDECIDED;
         return error_set(&fault->error, ERROR_RESOURCES, "no memory for the race checker");
     }
     Cell *end = &shadow->cells[(offset + size) >> shadow->shift];
     for (Cell *cell = &shadow->cells[offset >> shadow->shift]; cell < end; cell++) {
-        if (!copy_is_ordered(timeline, region, cell->write, fault) ||
-            (kind != ACCESS_READ && (!copy_is_ordered(timeline, region, cell->reads[0], fault) ||
-                                     !copy_is_ordered(timeline, region, cell->reads[1], fault)))) {
+        if (!check_copied_cell(timeline, region, cell, kind, fault)) {
             return false;
         }
-        *(kind == ACCESS_READ ? &cell->reads[0] : &cell->write) = (Stamp){.time = timeline->now};
     }
     return true;
 }

@@ -4,6 +4,8 @@
 
 #include "vgpu/checkers/order.h"
 
+void races_begin_launch(Observer *observer);
+
 /* Returns false after faulting the block. */
 bool races_check(const Touch *touch, unsigned lane, uint64_t offset);
 

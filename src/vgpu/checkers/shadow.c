@@ -1,5 +1,7 @@
 #include "vgpu/checkers/shadow.h"
 
+#include "vgpu/checkers/readers.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,9 +15,13 @@ bool shadow_refine(Shadow *shadow, uint64_t extent, uint64_t offset, uint64_t si
     }
     for (uint64_t i = 0; shadow->cells && i < count; i++) {
         cells[i] = shadow->cells[i >> (shadow->shift - shift)];
+        if (i % (1U << (shadow->shift - shift)) != 0) {
+            readers_unshare(shadow, &cells[i].readers);
+        }
     }
     free(shadow->cells);
     shadow->cells = cells;
+    shadow->cell_count = count;
     shadow->shift = shift;
     return true;
 }
@@ -27,6 +33,7 @@ bool shadow_extend(Shadow *shadow, uint64_t old_extent, uint64_t extent)
         memcpy(cells, shadow->cells, (old_extent >> shadow->shift) * sizeof *cells);
         free(shadow->cells);
         shadow->cells = cells;
+        shadow->cell_count = (extent >> shadow->shift) + 1;
     }
     return cells == shadow->cells;
 }
@@ -34,6 +41,7 @@ bool shadow_extend(Shadow *shadow, uint64_t old_extent, uint64_t extent)
 void shadow_free(Shadow *shadow)
 {
     free(shadow->cells);
+    free(shadow->links.items);
     free(shadow->deferred);
     *shadow = (Shadow){0};
 }

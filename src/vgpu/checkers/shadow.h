@@ -12,9 +12,15 @@ typedef enum {
     STAMP_SWAPS = 4,
     STAMP_SAME_VALUE = 8, /* racing writers all wrote this one value */
     STAMP_BLOCK_SCOPE = 16,
+    STAMP_PLAIN_LOAD = 32, /* whose value can be followed; see suspects.h */
+    STAMP_MANNER = 63,
+    /* In the first link of a chain of readers, about the rest. */
+    STAMP_MIXED = 64, /* not all of them are atomic */
+    STAMP_INCOMPLETE = 128,
+    STAMP_SUMMARY = STAMP_MIXED | STAMP_INCOMPLETE,
 } StampFlag;
 
-enum { STAMP_FLAG_BITS = 5 };
+enum { STAMP_FLAG_BITS = 8 };
 
 /* One access. A time of 0 is none. */
 typedef struct {
@@ -23,9 +29,29 @@ typedef struct {
     uint32_t site;   /* the instruction's index, above the flags */
 } Stamp;
 
+/* Whether it can conflict with no other access of its kind. */
+static inline bool stamp_is_atomic(Stamp stamp)
+{
+    return (stamp.site & (STAMP_STRONG | STAMP_VOLATILE | STAMP_BLOCK_SCOPE)) == STAMP_STRONG;
+}
+
+/* Lanes of one warp that read together: a link of a chain; see readers.h. */
+typedef struct {
+    Stamp stamp; /* of lane 0 */
+    uint32_t lanes;
+    uint32_t next; /* among the shadow's links, from 1 */
+} Readers;
+
+typedef struct {
+    Readers *items;
+    uint32_t capacity;
+    uint32_t used;
+    uint32_t spare; /* the first of a chain of unused ones */
+} Links;
+
 typedef struct {
     Stamp write;
-    Stamp reads[2]; /* the latest, and one by a thread far from it */
+    Readers readers;
 } Cell;
 
 /* One instruction's reads, noted but not yet entered in the cells. */
@@ -44,7 +70,10 @@ typedef struct {
  */
 typedef struct {
     Cell *cells;
-    unsigned shift; /* of an offset, to its cell */
+    uint64_t cell_count;
+    Links links;
+    uint32_t launch_start; /* of the operation that is being recorded */
+    unsigned shift;        /* of an offset, to its cell */
     uint32_t last_write;
     DeferredRead *deferred;
     size_t deferred_count;

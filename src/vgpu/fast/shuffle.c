@@ -28,7 +28,7 @@ INLINE const Instruction *shuffle(Warp *warp, const Instruction *instruction, Sh
         predicate_write(warp, instruction->second_out, ALL_LANES, mask_of(&in_range));
     }
     if (warp->launch->observer) {
-        observe_warp_sync(warp, ALL_LANES);
+        observe_exchange(warp, ALL_LANES);
     }
     return instruction + 1;
 }

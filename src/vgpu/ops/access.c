@@ -131,6 +131,9 @@ static inline char *resolve(Warp *warp, const Instruction *instruction, unsigned
                             (uint64_t)(bytes - (region ? region->bytes : owner->shared)))) {
             return NULL;
         }
+    } else if (warp->launch->observer && access->space == SPACE_LOCAL) {
+        Touch touch = {warp, instruction, NULL, access->size, access->kind, NULL, strong, false};
+        observe_local_access(&touch, lane, access->address);
     }
     return bytes;
 }
@@ -144,6 +147,19 @@ char *access_resolve_strong(Warp *warp, const Instruction *instruction, unsigned
                             LaneAccess *access)
 {
     return resolve(warp, instruction, lane, access, true);
+}
+
+bool access_announce(Warp *warp, const Instruction *instruction, unsigned lane,
+                     const LaneAccess *access, ReadEvent event)
+{
+    Region *region = NULL;
+    const char *bytes = warp->launch->observer ? find_bytes(warp, lane, access, &region) : NULL;
+    if (!bytes) {
+        return true;
+    }
+    Block *owner = region ? warp->block : cluster_owner(warp->block, access->address);
+    Touch touch = {warp, instruction, region, access->size, ACCESS_READ, owner, false, false};
+    return event(&touch, lane, (uint64_t)(bytes - (region ? region->bytes : owner->shared)));
 }
 
 static LaneAccess main_access(const Warp *warp, const Instruction *instruction, unsigned lane,

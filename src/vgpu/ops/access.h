@@ -20,6 +20,15 @@ char *access_resolve(Warp *warp, const Instruction *instruction, unsigned lane, 
 char *access_resolve_strong(Warp *warp, const Instruction *instruction, unsigned lane,
                             LaneAccess *access);
 
+typedef bool (*ReadEvent)(const Touch *touch, unsigned lane, uint64_t offset);
+
+/*
+ * Tells the checkers, if there are any, of a read of global or shared memory that moves no data.
+ * A bad address is left for the real access to report. False after a fault.
+ */
+bool access_announce(Warp *warp, const Instruction *instruction, unsigned lane,
+                     const LaneAccess *access, ReadEvent event);
+
 /* Of an instruction's main address. */
 static inline uint64_t lane_address(const Warp *warp, const Instruction *instruction, unsigned lane)
 {

@@ -1,37 +1,22 @@
 /* cp.async: small copies from global to shared memory, in groups that each thread waits for. */
 #include "vgpu/ops/async.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
-Transit *transit_of(Block *block)
-{
-    block->transit = block->transit ? block->transit : allocate_zeroed(sizeof *block->transit);
-    return block->transit;
-}
+enum { MAX_SMALL_COPY = 16 };
 
-void transit_free(Block *block)
-{
-    if (block->transit) {
-        arena_free(&block->transit->arena);
-        free(block->transit);
-        block->transit = NULL;
-    }
-}
+/* One lane's cp.async, whose source has been read. */
+typedef struct {
+    Deferred deferred;
+    uint32_t address;
+    uint32_t size;
+    char data[MAX_SMALL_COPY];
+} SmallCopy;
 
-void transit_end_lanes(Warp *warp, LaneMask lanes)
-{
-    Transit *transit = warp->block->transit;
-    FOR_EACH_LANE (lane, lanes) {
-        transit->warps[warp->index].bulk_commits[lane]++;
-    }
-    bulk_land_stores(warp, lanes, 0);
-}
-
-static bool write_shared(Warp *warp, const SmallCopy *copy, const char *data)
+static bool write_shared(Warp *warp, unsigned lane, const SmallCopy *copy, const char *data)
 {
     LaneAccess access = {SPACE_SHARED, copy->address, copy->size, copy->size, ACCESS_WRITE, NULL};
-    char *bytes = access_resolve(warp, copy->instruction, copy->lane, &access);
+    char *bytes = access_resolve(warp, copy->deferred.instruction, lane, &access);
     if (bytes && data) {
         memcpy(bytes, data, copy->size);
     } else if (bytes) {
@@ -57,65 +42,33 @@ static bool issue(Warp *warp, const Instruction *instruction, unsigned lane, Sma
         }
         memcpy(copy->data, bytes, wanted);
     }
-    return write_shared(warp, copy, NULL);
+    return write_shared(warp, lane, copy, NULL);
+}
+
+static bool land(Warp *warp, unsigned lane, const Deferred *operation)
+{
+    const SmallCopy *copy = (const SmallCopy *)operation;
+    return write_shared(warp, lane, copy, copy->data);
 }
 
 static const Instruction *run_copy(Warp *warp, const Instruction *instruction)
 {
-    Transit *transit = transit_of(warp->block);
-    __auto_type own = &transit->warps[warp->index];
     FOR_EACH_LANE (lane, warp->mask) {
-        SmallCopy copy = {instruction,        (uint32_t)lane_address(warp, instruction, lane),
-                          own->commits[lane], (uint8_t)lane,
-                          instruction->mode,  {0}};
+        SmallCopy copy = {.deferred = {.complete = land, .instruction = instruction},
+                          .address = (uint32_t)lane_address(warp, instruction, lane),
+                          .size = instruction->mode};
         if (!issue(warp, instruction, lane, &copy)) {
             return warp->end;
         }
-        if (own->count == own->capacity) {
-            *ARENA_PUSH(&transit->arena, own->items, own->capacity) = copy;
-        }
-        own->items[own->count++] = copy;
+        deferred_add(warp, lane, DEFERRED_COPY, &copy.deferred, sizeof copy);
     }
     return instruction + 1;
-}
-
-static const Instruction *run_commit(Warp *warp, const Instruction *instruction)
-{
-    FOR_EACH_LANE (lane, warp->mask) {
-        transit_of(warp->block)->warps[warp->index].commits[lane]++;
-    }
-    return instruction + 1;
-}
-
-/* Lands the active lanes' copies, but for their last `groups_left` groups; -1 takes the open one
- * too. */
-static bool land(Warp *warp, int64_t groups_left)
-{
-    __auto_type own = &transit_of(warp->block)->warps[warp->index];
-    size_t kept = 0;
-    bool landed = true;
-    for (size_t i = 0; i < own->count; i++) {
-        const SmallCopy *copy = &own->items[i];
-        if ((warp->mask >> copy->lane & 1) &&
-            (int64_t)(own->commits[copy->lane] - copy->group) > groups_left) {
-            landed = landed && write_shared(warp, copy, copy->data);
-        } else {
-            own->items[kept++] = *copy;
-        }
-    }
-    own->count = kept;
-    return landed;
-}
-
-static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
-{
-    return land(warp, instruction->displacement) ? instruction + 1 : warp->end;
 }
 
 /* `mode` is 1 if the arrival counts against the barrier's expected number. */
 static const Instruction *run_arrive_when_landed(Warp *warp, const Instruction *instruction)
 {
-    if (!land(warp, -1)) {
+    if (!deferred_wait(warp, warp->mask, DEFERRED_COPY, DEFERRED_ALL)) {
         return warp->end;
     }
     if (warp->launch->observer) {
@@ -161,13 +114,16 @@ void decode_async_copy(Decoder *decoder)
     if (take(decoder, "bulk")) {
         decode_bulk_copy(decoder);
     } else if (take(decoder, "commit_group")) {
-        instruction->run = run_commit;
+        instruction->mode = DEFERRED_COPY;
+        instruction->run = run_commit_group;
     } else if (take(decoder, "wait_all")) {
-        instruction->displacement = -1;
-        instruction->run = run_wait;
+        instruction->displacement = DEFERRED_ALL;
+        instruction->mode = DEFERRED_COPY;
+        instruction->run = run_wait_group;
     } else if (take(decoder, "wait_group")) {
         instruction->displacement = (uint32_t)operand_at(decoder, 0)->value;
-        instruction->run = run_wait;
+        instruction->mode = DEFERRED_COPY;
+        instruction->run = run_wait_group;
     } else if (take(decoder, "mbarrier")) {
         require(decoder, take(decoder, "arrive") && take_type(decoder) == PTX_B64);
         instruction->mode = take(decoder, "noinc");

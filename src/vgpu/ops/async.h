@@ -1,65 +1,16 @@
 /*
- * Asynchronous copies land as late as the rules allow, and poison their destination when they are
- * issued. So a missing wait gives a wrong value or a race, however early or late the reader is.
+ * What asynchronous copies and mbarriers share. A copy fills its destination with garbage when it
+ * is issued, and lands when it is waited for; see deferred.h.
  */
 #ifndef KERNVET_VGPU_OPS_ASYNC_H
 #define KERNVET_VGPU_OPS_ASYNC_H
 
 #include "vgpu/decode.h"
 #include "vgpu/ops/access.h"
-#include "vgpu/tensor_map.h"
+#include "vgpu/ops/deferred.h"
 
-enum { MAX_SMALL_COPY = 16 };
-
-/* One lane's cp.async, whose source has been read. */
-typedef struct {
-    const Instruction *instruction;
-    uint32_t address;
-    uint32_t group;
-    uint8_t lane;
-    uint8_t size;
-    char data[MAX_SMALL_COPY];
-} SmallCopy;
-
-/* A cp.async.bulk. One that is not of a tensor has a map of rank 0. */
-typedef struct {
-    const Instruction *instruction;
-    uint32_t thread;
-    uint32_t group;   /* of a store to global memory */
-    uint32_t barrier; /* of a load into shared memory; else 0 */
-    uint32_t shared;
-    uint64_t other; /* the global or remote side, if not a tensor */
-    PtxSpace other_space;
-    uint32_t size;
-    TensorMap map;
-    int32_t corner[TENSOR_MAP_RANK];
-} BulkCopy;
-
-/* A block's copies in flight. */
-struct Transit {
-    Arena arena;
-    struct {
-        SmallCopy *items;
-        size_t count;
-        size_t capacity;
-        uint32_t commits[WARP_LANES];
-        uint32_t bulk_commits[WARP_LANES];
-    } warps[MAX_BLOCK_WARPS];
-    BulkCopy *bulk;
-    size_t bulk_count;
-    size_t bulk_capacity;
-};
-
-/* Made on first use. */
-Transit *transit_of(Block *block);
-void transit_free(Block *block);
-
-/* Stores to global memory still complete after their threads have ended. */
-void transit_end_lanes(Warp *warp, LaneMask lanes);
-
-/* These return false after faulting the block. */
-bool bulk_land_stores(Warp *warp, LaneMask lanes, uint32_t groups_left);
-bool bulk_land_loads(Warp *warp, unsigned lane, uint32_t barrier);
+/* Faults the block if one of the lanes, which are ending, has not waited for a bulk store. */
+void bulk_end_lanes(Warp *warp, LaneMask lanes);
 void decode_bulk_copy(Decoder *decoder);
 
 /* What an arrival or a copy does to an mbarrier at a shared address. */

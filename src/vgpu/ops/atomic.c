@@ -141,18 +141,39 @@ void decode_atomic(Decoder *decoder)
 
 static const Instruction *run_fence(Warp *warp, const Instruction *instruction)
 {
+    if (warp->launch->observer) {
+        observe_acquiring_fence(warp);
+    }
     if (warp->launch->observer && (instruction->flags & FLAG_RELEASE)) {
         observe_fence(warp, instruction->flags & FLAG_BLOCK_SCOPE);
     }
     return instruction + 1;
 }
 
+static const Instruction *run_proxy_fence(Warp *warp, const Instruction *instruction)
+{
+    if (warp->launch->observer) {
+        observe_proxy_fence(warp, instruction);
+    }
+    return instruction + 1;
+}
+
+/* The proxies of aliases and of tensor maps are always in order here. */
+static void decode_proxy_fence(Decoder *decoder)
+{
+    bool is_async = TAKE_CHOICE(decoder, "async", "async::generic") >= 0;
+    decoder->instruction->space = take_space(decoder);
+    decode_hint(decoder);
+    if (is_async) {
+        decoder->instruction->run = run_proxy_fence;
+    }
+}
+
 void decode_fence(Decoder *decoder)
 {
     Instruction *instruction = decoder->instruction;
-    /* A proxy fence orders one thread's own accesses, which are always in order here. */
     if (take(decoder, "proxy")) {
-        decode_hint(decoder);
+        decode_proxy_fence(decoder);
         return;
     }
     instruction->flags |= take(decoder, "acquire") ? 0 : FLAG_RELEASE;

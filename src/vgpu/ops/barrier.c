@@ -45,6 +45,13 @@ static void release_warp(Warp *warp, unsigned id, const Barrier *barrier)
     warp->arrived[id] = 0;
 }
 
+/* A barrier for the whole block counts the warps that have ended; one for fewer counts arrivals. */
+static uint32_t counted_warps(const Block *block, const Barrier *barrier)
+{
+    bool for_all = barrier->expected_warps == 0 || barrier->expected_warps == block->warp_count;
+    return for_all ? (uint32_t)((1ULL << block->warp_count) - 1) : barrier->warps;
+}
+
 static inline void release_if_complete(Block *block, unsigned id)
 {
     Barrier *barrier = &block->barriers[id];
@@ -54,7 +61,9 @@ static inline void release_if_complete(Block *block, unsigned id)
         return;
     }
     if (block->launch->observer) {
-        observe_barrier(block, barrier->warps, barrier->warps & ~barrier->passing_warps);
+        observe_barrier(block, counted_warps(block, barrier),
+                        barrier->warps & ~barrier->passing_warps,
+                        barrier->warps & barrier->passing_warps);
     }
     FOR_EACH_LANE (index, barrier->warps) {
         release_warp(&block->warps[index], id, barrier);
@@ -73,8 +82,8 @@ static void count_warp_if_complete(Warp *warp, unsigned id)
 void warp_exit_lanes(Warp *warp, LaneMask lanes)
 {
     Block *block = warp->block;
-    if (block->transit) {
-        transit_end_lanes(warp, lanes);
+    if (block->deferred) {
+        bulk_end_lanes(warp, lanes);
     }
     if (warp->at_barrier.count > 0 && warp->launch->observer) {
         observe_oddity(warp, warp->at_barrier.items[0].at,
@@ -99,6 +108,11 @@ static const Instruction *run_barrier(Warp *warp, const Instruction *instruction
         return warp_fault(
             warp, instruction, lane, FINDING_SYNC,
             "a barrier needs a number below 16, and a count of threads that is a multiple of 32");
+    }
+    if (threads / WARP_LANES > warp->block->warp_count) {
+        return warp_fault(warp, instruction, lane, FINDING_SYNC,
+                          "this barrier waits for %u threads, but the block has only %u",
+                          (unsigned)threads, (unsigned)volume(warp->launch->block));
     }
     if ((instruction->flags & FLAG_ALIGNED) && warp->at_barrier.count > 0 &&
         warp->at_barrier.items[0].at != instruction) {

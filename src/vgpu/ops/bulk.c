@@ -3,12 +3,26 @@
 #include "vgpu/ops/async.h"
 #include "vgpu/ops/atomic.h"
 #include "vgpu/ops/scalar.h"
+#include "vgpu/tensor_map.h"
 
 #include <sys/param.h>
 
 enum { CHUNK_BYTES = 16, TILE_ALIGNMENT = 128, SWIZZLE_ROW_SHIFT = 7, MAX_BULK_BYTES = 1 << 20 };
 
-typedef enum { MOVE_POISON, MOVE_IN, MOVE_OUT, MOVE_REDUCE } Direction;
+/* The first two are what happens when a load or a store is issued. */
+typedef enum { MOVE_POISON, MOVE_NOTHING, MOVE_IN, MOVE_OUT, MOVE_REDUCE } Direction;
+
+/* One that is not of a tensor has a map of rank 0. */
+typedef struct {
+    Deferred deferred;
+    uint32_t barrier; /* of a load into shared memory */
+    uint32_t shared;
+    uint64_t other; /* the global or remote side, if not a tensor */
+    PtxSpace other_space;
+    uint32_t size;
+    TensorMap map;
+    int32_t corner[TENSOR_MAP_RANK];
+} BulkCopy;
 
 typedef struct {
     bool loads; /* into the executing block's shared memory, or another's */
@@ -44,10 +58,12 @@ static bool reduce_piece(const Mover *mover, uint32_t shared, uint64_t global, u
     const BulkCopy *copy = mover->copy;
     LaneAccess near = {SPACE_SHARED, shared, size, 1, ACCESS_READ, NULL};
     LaneAccess far = {SPACE_GLOBAL, global, size, 1, ACCESS_UPDATE, NULL};
-    const char *from = access_resolve(mover->warp, copy->instruction, mover->lane, &near);
+    const char *from = access_resolve(mover->warp, copy->deferred.instruction, mover->lane, &near);
     char *to =
-        from ? access_resolve_strong(mover->warp, copy->instruction, mover->lane, &far) : NULL;
-    Instruction operation = {.mode = copy->instruction->mode, .type = element_type(&copy->map)};
+        from ? access_resolve_strong(mover->warp, copy->deferred.instruction, mover->lane, &far)
+             : NULL;
+    Instruction operation = {.mode = copy->deferred.instruction->mode,
+                             .type = element_type(&copy->map)};
     size_t element = bits_of(operation.type) / 8;
     for (size_t at = 0; to && at + element <= size; at += element) {
         uint64_t values[2] = {0};
@@ -58,6 +74,14 @@ static bool reduce_piece(const Mover *mover, uint32_t shared, uint64_t global, u
         mover->warp->counts.flops += is_float(operation.type);
     }
     return to != NULL;
+}
+
+/* A copy may read its source as soon as it is issued. */
+static bool announce_source(const Mover *mover, const LaneAccess *source)
+{
+    const Instruction *instruction = mover->copy->deferred.instruction;
+    return access_announce(mover->warp, instruction, mover->lane, source, observe_possible_read) &&
+           access_announce(mover->warp, instruction, mover->lane, source, observe_proxy_read);
 }
 
 /* Moves one piece. If it is outside the tensor, a load fills it and a store drops it. */
@@ -71,11 +95,18 @@ static bool move_piece(const Mover *mover, uint32_t shared, uint64_t other, uint
     bool stores = mover->direction == MOVE_OUT;
     LaneAccess near = {SPACE_SHARED, shared, size, 1, stores ? ACCESS_READ : ACCESS_WRITE, NULL};
     LaneAccess far = {copy->other_space, other, size, 1, stores ? ACCESS_WRITE : ACCESS_READ, NULL};
+    if (mover->direction == MOVE_NOTHING) {
+        return !present || announce_source(mover, &near);
+    }
+    if (mover->direction == MOVE_POISON && present && !announce_source(mover, &far)) {
+        return false;
+    }
     bool reaches_far = present && mover->direction != MOVE_POISON;
-    char *near_bytes = access_resolve(mover->warp, copy->instruction, mover->lane, &near);
-    char *far_bytes = near_bytes && reaches_far
-                          ? access_resolve(mover->warp, copy->instruction, mover->lane, &far)
-                          : NULL;
+    char *near_bytes = access_resolve(mover->warp, copy->deferred.instruction, mover->lane, &near);
+    char *far_bytes =
+        near_bytes && reaches_far
+            ? access_resolve(mover->warp, copy->deferred.instruction, mover->lane, &far)
+            : NULL;
     if (far_bytes) {
         memmove(stores ? far_bytes : near_bytes, stores ? near_bytes : far_bytes, size);
     } else if (near_bytes && !stores) {
@@ -159,7 +190,7 @@ static uint32_t tile_bytes(const TensorMap *map, int rank)
 
 static bool describe(Warp *warp, unsigned lane, BulkCopy *copy)
 {
-    const Instruction *instruction = copy->instruction;
+    const Instruction *instruction = copy->deferred.instruction;
     const BulkOperands *operands = instruction->details;
     copy->shared = shared_address(warp, operands->shared.base, operands->shared.displacement, lane);
     copy->other =
@@ -191,13 +222,31 @@ static bool describe(Warp *warp, unsigned lane, BulkCopy *copy)
     return warp->block->fault.kind == FINDING_NONE;
 }
 
-static void remember(Block *block, const BulkCopy *copy)
+static bool land_load(Warp *warp, unsigned lane, const Deferred *operation)
 {
-    Transit *transit = transit_of(block);
-    if (transit->bulk_count == transit->bulk_capacity) {
-        *ARENA_PUSH(&transit->arena, transit->bulk, transit->bulk_capacity) = *copy;
+    const BulkCopy *copy = (const BulkCopy *)operation;
+    uint64_t before = 0;
+    if (!move(&(Mover){warp, lane, copy, MOVE_IN})) {
+        return false;
     }
-    transit->bulk[transit->bulk_count++] = *copy;
+    if (warp->launch->observer) {
+        observe_fence(warp, false);
+    }
+    return mbarrier_change(warp, operation->instruction, lane, copy->barrier,
+                           (BarrierChange){.bytes = -(int32_t)copy->size}, &before);
+}
+
+static bool land_store(Warp *warp, unsigned lane, const Deferred *operation)
+{
+    const BulkOperands *operands = operation->instruction->details;
+    return move(&(Mover){warp, lane, (const BulkCopy *)operation,
+                         operands->reduces ? MOVE_REDUCE : MOVE_OUT});
+}
+
+static bool issue_store(Warp *warp, unsigned lane, BulkCopy *copy)
+{
+    deferred_add(warp, lane, DEFERRED_BULK_STORE, &copy->deferred, sizeof *copy);
+    return !warp->launch->observer || move(&(Mover){warp, lane, copy, MOVE_NOTHING});
 }
 
 /* It waits with the block that it goes to. Whoever lands it learns, through the barrier, what the
@@ -211,7 +260,8 @@ static bool issue_load(Warp *warp, unsigned lane, BulkCopy copy)
     if (warp->launch->observer) {
         observe_fence(warp, false);
     }
-    if (!mbarrier_change(warp, copy.instruction, lane, copy.barrier, (BarrierChange){0}, &before)) {
+    if (!mbarrier_change(warp, copy.deferred.instruction, lane, copy.barrier, (BarrierChange){0},
+                         &before)) {
         return false;
     }
     Block *owner = cluster_owner(warp->block, copy.barrier);
@@ -220,22 +270,20 @@ static bool issue_load(Warp *warp, unsigned lane, BulkCopy copy)
     }
     copy.barrier &= OWN_SHARED_MASK;
     copy.shared &= OWN_SHARED_MASK;
-    remember(owner, &copy);
+    deferred_add_at_barrier(owner, copy.barrier, &copy.deferred, sizeof copy);
     return true;
 }
 
 static bool issue(Warp *warp, const Instruction *instruction, unsigned lane)
 {
     const BulkOperands *operands = instruction->details;
-    BulkCopy copy = {.instruction = instruction,
-                     .thread = thread_number(warp, lane),
-                     .group = transit_of(warp->block)->warps[warp->index].bulk_commits[lane]};
+    BulkCopy copy = {.deferred = {.complete = operands->loads ? land_load : land_store,
+                                  .instruction = instruction}};
     if (!describe(warp, lane, &copy)) {
         return false;
     }
     if (!operands->loads) {
-        remember(warp->block, &copy);
-        return true;
+        return issue_store(warp, lane, &copy);
     }
     copy.barrier =
         shared_address(warp, operands->barrier.base, operands->barrier.displacement, lane);
@@ -261,68 +309,17 @@ static const Instruction *run_bulk_copy(Warp *warp, const Instruction *instructi
     return instruction + 1;
 }
 
-static bool land_load(Warp *warp, unsigned lane, const BulkCopy *copy)
+/* Only the thread that issued a store can wait for it, so nothing will keep the block from ending.
+ */
+void bulk_end_lanes(Warp *warp, LaneMask lanes)
 {
-    uint64_t before = 0;
-    if (!move(&(Mover){warp, lane, copy, MOVE_IN})) {
-        return false;
+    const Deferred *store = deferred_pending(warp, lanes, DEFERRED_BULK_STORE);
+    if (store) {
+        warp_fault(
+            warp, store->instruction, store->lane, FINDING_SYNC,
+            "the block may end, and give up its shared memory, before this bulk copy has read "
+            "it; the copy needs cp.async.bulk.commit_group and wait_group");
     }
-    if (warp->launch->observer) {
-        observe_fence(warp, false);
-    }
-    return mbarrier_change(warp, copy->instruction, lane, copy->barrier,
-                           (BarrierChange){.bytes = -(int32_t)copy->size}, &before);
-}
-
-bool bulk_land_loads(Warp *warp, unsigned lane, uint32_t barrier)
-{
-    Transit *transit = transit_of(warp->block);
-    size_t kept = 0;
-    bool landed = true;
-    for (size_t i = 0; i < transit->bulk_count; i++) {
-        if (transit->bulk[i].barrier == (barrier & OWN_SHARED_MASK)) {
-            landed = landed && land_load(warp, lane, &transit->bulk[i]);
-        } else {
-            transit->bulk[kept++] = transit->bulk[i];
-        }
-    }
-    transit->bulk_count = kept;
-    return landed;
-}
-
-bool bulk_land_stores(Warp *warp, LaneMask lanes, uint32_t groups_left)
-{
-    Transit *transit = transit_of(warp->block);
-    size_t kept = 0;
-    bool landed = true;
-    for (size_t i = 0; i < transit->bulk_count; i++) {
-        const BulkCopy *copy = &transit->bulk[i];
-        unsigned lane = copy->thread % WARP_LANES;
-        if (!copy->barrier && copy->thread / WARP_LANES == warp->index && (lanes >> lane & 1) &&
-            transit->warps[warp->index].bulk_commits[lane] - copy->group > groups_left) {
-            const BulkOperands *operands = copy->instruction->details;
-            Direction direction = operands->reduces ? MOVE_REDUCE : MOVE_OUT;
-            landed = landed && move(&(Mover){warp, lane, copy, direction});
-        } else {
-            transit->bulk[kept++] = *copy;
-        }
-    }
-    transit->bulk_count = kept;
-    return landed;
-}
-
-static const Instruction *run_commit(Warp *warp, const Instruction *instruction)
-{
-    FOR_EACH_LANE (lane, warp->mask) {
-        transit_of(warp->block)->warps[warp->index].bulk_commits[lane]++;
-    }
-    return instruction + 1;
-}
-
-static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
-{
-    return bulk_land_stores(warp, warp->mask, (uint32_t)instruction->displacement) ? instruction + 1
-                                                                                   : warp->end;
 }
 
 /* tensor: "[" map "," "{" coordinates "}" "]" */
@@ -384,11 +381,13 @@ void decode_bulk_copy(Decoder *decoder)
     if (take(decoder, "prefetch")) {
         decode_hint(decoder);
     } else if (take(decoder, "commit_group")) {
-        instruction->run = run_commit;
+        instruction->mode = DEFERRED_BULK_STORE;
+        instruction->run = run_commit_group;
     } else if (take(decoder, "wait_group")) {
         take(decoder, "read");
         instruction->displacement = (uint32_t)operand_at(decoder, 0)->value;
-        instruction->run = run_wait;
+        instruction->mode = DEFERRED_BULK_STORE;
+        instruction->run = run_wait_group;
     } else {
         decode_transfer(decoder);
     }

@@ -101,7 +101,7 @@ static void complete(Warp *warp, const Group *groups, int count, LaneMask presen
     }
     for (LaneMask left = present; left && warp->launch->observer;) {
         LaneMask together = warp->members[first_lane(left)] & present;
-        observe_warp_sync(warp, together);
+        (groups[0].at->out.width ? observe_exchange : observe_warp_sync)(warp, together);
         left &= ~together;
     }
 }

@@ -1,4 +1,5 @@
 /* Branches, and the ends of threads. */
+#include "vgpu/checkers/observer.h"
 #include "vgpu/ops/sync.h"
 
 static const Instruction *run_branch(Warp *warp, const Instruction *instruction)
@@ -110,4 +111,21 @@ void decode_nanosleep(Decoder *decoder)
     decoder->instruction->in[0] =
         decode_source(decoder, operand_at(decoder, 0), take_type(decoder));
     decoder->instruction->run = run_nanosleep;
+}
+
+/* Launches never overlap here, so only the race checker hears of these. `mode` is 1 for a wait. */
+static const Instruction *run_griddepcontrol(Warp *warp, const Instruction *instruction)
+{
+    if (warp->launch->observer && instruction->mode) {
+        observe_dependency_wait(warp, instruction);
+    } else if (warp->launch->observer) {
+        observe_dependency_trigger(warp);
+    }
+    return instruction + 1;
+}
+
+void decode_griddepcontrol(Decoder *decoder)
+{
+    decoder->instruction->mode = TAKE_REQUIRED(decoder, "launch_dependents", "wait");
+    decoder->instruction->run = run_griddepcontrol;
 }

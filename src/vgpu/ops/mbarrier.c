@@ -100,7 +100,8 @@ static const Instruction *run_test(Warp *warp, const Instruction *instruction)
         uint32_t address = (uint32_t)lane_address(warp, instruction, lane);
         uint64_t parity = lane_read(warp, instruction->in[1], lane) & 1;
         const Mbarrier *barrier = reach(warp, instruction, lane, address, ACCESS_READ);
-        if (!barrier || (barrier->phase == parity && !bulk_land_loads(warp, lane, address))) {
+        if (!barrier || (barrier->phase == parity &&
+                         !deferred_wait_at_barrier(warp, lane, address & OWN_SHARED_MASK))) {
             return warp->end;
         }
         lane_write(warp, instruction->out, lane, barrier->phase != parity);

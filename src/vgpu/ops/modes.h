@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* One more InstructionFlag: a strong read that the PTX model promises to acquire. */
+enum { FLAG_ACQUIRE = 1 << 30 };
+
 typedef enum { PRODUCT_LOW, PRODUCT_HIGH, PRODUCT_WIDE } ProductPart;
 
 typedef enum { APPROXIMATION_FAST, APPROXIMATION_FULL } Approximation;

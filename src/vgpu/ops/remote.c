@@ -52,7 +52,7 @@ static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
         return instruction;
     }
     if (warp->launch->observer) {
-        order_acquire(warp, meeting_place(cluster, warp->cluster_generation));
+        order_acquire(warp, meeting_place(cluster, warp->cluster_generation), true);
     }
     return instruction + 1;
 }

@@ -1,12 +1,17 @@
 /*
  * Hopper's matrix product of a warpgroup: four warps, each with 16 rows of A and D.
  *
- * A warp computes its rows as it issues the instruction. B's descriptor is in in[0], A's in in[1]
- * unless A is in registers, and in[2] says whether to add to D. D's registers are listed once,
- * although they are both read and written.
+ * The hardware may read shared operands at any time until the product is waited for. So a warp
+ * computes its rows as it issues the instruction, and reads the operands again at the wait, where
+ * they must be unchanged and race with nothing. checkers/accumulators.h guards the registers.
+ *
+ * B's descriptor is in in[0], A's in in[1] unless A is in registers, and in[2] says whether to add
+ * to D. D's registers are listed once, although they are both read and written.
  */
+#include "vgpu/checkers/accumulators.h"
 #include "vgpu/ops/access.h"
 #include "vgpu/ops/collective.h"
+#include "vgpu/ops/deferred.h"
 #include "vgpu/ops/matrix_access.h"
 #include "vgpu/ops/tensor_core.h"
 
@@ -55,37 +60,126 @@ static uint32_t chunk_address(const Descriptor *descriptor, bool transposed, uin
     return address ^ (((address >> 7) - descriptor->base_offset) & (width - 1)) * CHUNK_BYTES;
 }
 
-/* Reads the warp's rows of A, or all of B. Returns false after a fault. */
-static bool read_shared(Warp *warp, const Instruction *instruction, MatrixRole role, Matrix *matrix)
+/* A chunk of a shared operand, and where its elements go in the matrix. */
+typedef struct {
+    uint32_t address;
+    uint32_t cell;
+} Chunk;
+
+enum { MAX_CHUNKS = 256 * K_CHUNKS };
+
+typedef struct {
+    Chunk chunks[MAX_CHUNKS];
+    size_t count;
+    size_t step;     /* between the cells of a chunk's elements */
+    unsigned length; /* of a chunk, in elements */
+} Layout;
+
+/* A product that has not been waited for. The arrays are by role. */
+typedef struct {
+    Deferred deferred;
+    uint64_t descriptors[2];
+    uint64_t digests[2];
+} PendingProduct;
+
+static bool is_shared(const Instruction *instruction, MatrixRole role)
 {
-    const GroupProduct *group = instruction->details;
+    return role == ROLE_B || instruction->in[1].width;
+}
+
+/* Of the warp's rows of A, or of all of B. */
+static void lay_out(const Warp *warp, const PendingProduct *pending, MatrixRole role,
+                    Layout *layout)
+{
+    const GroupProduct *group = pending->deferred.instruction->details;
     TileShape shape = group->product.shape;
     bool is_a = role == ROLE_A;
     bool transposed = group->transposed[role];
-    PtxType type = is_a ? group->product.a.type : group->product.b.type;
-    Descriptor descriptor = descriptor_from(lane_read(warp, instruction->in[is_a], 0));
+    Descriptor descriptor = descriptor_from(pending->descriptors[role]);
     unsigned first = is_a ? warp->index % GROUP_WARPS * WARP_ROWS : 0;
-    unsigned length = shape.k / K_CHUNKS; /* of a chunk, in elements */
-    size_t outer_step = is_a ? shape.k : 1;
-    size_t k_step = is_a ? 1 : shape.n;
+    unsigned length = layout->length = shape.k / K_CHUNKS;
+    uint32_t outer_step = is_a ? shape.k : 1;
+    uint32_t k_step = is_a ? 1 : shape.n;
+    layout->step = transposed ? outer_step : k_step;
+    layout->count = 0;
     for (unsigned outer = 0; outer < (is_a ? shape.m : shape.n); outer += transposed ? length : 1) {
         for (unsigned k = 0; k < shape.k; k += transposed ? 1 : length) {
             uint32_t line = transposed ? k : first + outer;
             uint32_t chunk = (transposed ? first + outer : k) / length;
-            LaneAccess access = {.space = SPACE_SHARED,
-                                 .address = chunk_address(&descriptor, transposed, line, chunk),
-                                 .size = CHUNK_BYTES,
-                                 .alignment = CHUNK_BYTES,
-                                 .kind = ACCESS_READ};
-            const char *bytes = access_resolve(warp, instruction, 0, &access);
-            if (!bytes) {
-                return false;
-            }
-            matrix_unpack(matrix, outer * outer_step + k * k_step, transposed ? outer_step : k_step,
-                          bytes, length, type);
+            layout->chunks[layout->count++] =
+                (Chunk){chunk_address(&descriptor, transposed, line, chunk),
+                        outer * outer_step + k * k_step};
+        }
+    }
+}
+
+static LaneAccess chunk_access(const Chunk *chunk)
+{
+    return (LaneAccess){SPACE_SHARED, chunk->address, CHUNK_BYTES, CHUNK_BYTES, ACCESS_READ, NULL};
+}
+
+/* The chunks' addresses must have been checked. */
+static uint64_t digest_of(const Warp *warp, const Layout *layout)
+{
+    uint64_t digest = 0;
+    for (size_t i = 0; i < layout->count; i++) {
+        uint64_t halves[2];
+        memcpy(halves, warp->block->shared + layout->chunks[i].address, sizeof halves);
+        digest += random_mix(random_mix(halves[0] + i) + halves[1]);
+    }
+    return digest;
+}
+
+/* Returns false after a fault. */
+static bool read_shared(Warp *warp, PendingProduct *pending, MatrixRole role, Matrix *matrix)
+{
+    const Instruction *instruction = pending->deferred.instruction;
+    const Product *product = &((const GroupProduct *)instruction->details)->product;
+    pending->descriptors[role] = lane_read(warp, instruction->in[role == ROLE_A], 0);
+    Layout layout;
+    lay_out(warp, pending, role, &layout);
+    for (const Chunk *chunk = layout.chunks; chunk < layout.chunks + layout.count; chunk++) {
+        LaneAccess access = chunk_access(chunk);
+        const char *bytes = access_resolve(warp, instruction, 0, &access);
+        if (!bytes || !access_announce(warp, instruction, 0, &access, observe_proxy_read)) {
+            return false;
+        }
+        matrix_unpack(matrix, chunk->cell, layout.step, bytes, layout.length,
+                      role == ROLE_A ? product->a.type : product->b.type);
+    }
+    pending->digests[role] = digest_of(warp, &layout);
+    return true;
+}
+
+static bool read_again(Warp *warp, const PendingProduct *pending, MatrixRole role)
+{
+    const Instruction *instruction = pending->deferred.instruction;
+    Layout layout;
+    lay_out(warp, pending, role, &layout);
+    if (digest_of(warp, &layout) != pending->digests[role]) {
+        warp_fault(warp, instruction, 0, FINDING_RACE,
+                   "matrix %s of this wgmma is overwritten in shared memory before a "
+                   "wgmma.wait_group has waited for it",
+                   role == ROLE_A ? "A" : "B");
+        return false;
+    }
+    /* The four warps share B and leave their wait together, so one can speak for all. */
+    bool announces = warp->launch->observer && (role == ROLE_A || warp->index % GROUP_WARPS == 0);
+    for (size_t i = 0; announces && i < layout.count; i++) {
+        LaneAccess access = chunk_access(&layout.chunks[i]);
+        if (!access_announce(warp, instruction, 0, &access, observe_possible_read)) {
+            return false;
         }
     }
     return true;
+}
+
+static bool complete_product(Warp *warp, unsigned lane, const Deferred *operation)
+{
+    (void)lane;
+    const PendingProduct *pending = (const PendingProduct *)operation;
+    return (!is_shared(operation->instruction, ROLE_A) || read_again(warp, pending, ROLE_A)) &&
+           read_again(warp, pending, ROLE_B);
 }
 
 /* A bit for each warp of this one's warpgroup. */
@@ -104,13 +198,16 @@ static const Instruction *run_group_product(Warp *warp, const Instruction *instr
                           "wgmma needs a whole warpgroup of 128 threads");
     }
     const Product *product = &((const GroupProduct *)instruction->details)->product;
+    PendingProduct pending = {
+        .deferred = {.complete = complete_product, .instruction = instruction}};
     Matrix a;
     Matrix b;
     Matrix sums;
     matrix_order_lanes(warp);
     fragment_read(warp, instruction, &product->a, &a);
-    if ((instruction->in[1].width && !read_shared(warp, instruction, ROLE_A, &a)) ||
-        !read_shared(warp, instruction, ROLE_B, &b)) {
+    if (!accumulators_issue(warp, instruction) ||
+        (is_shared(instruction, ROLE_A) && !read_shared(warp, &pending, ROLE_A, &a)) ||
+        !read_shared(warp, &pending, ROLE_B, &b)) {
         return warp->end;
     }
     if (lane_read(warp, instruction->in[2], 0)) {
@@ -120,6 +217,7 @@ static const Instruction *run_group_product(Warp *warp, const Instruction *instr
     }
     tensor_core_run(warp, instruction, product, &a, &b, &sums);
     fragment_write(warp, instruction, &product->d, &sums);
+    deferred_add(warp, 0, DEFERRED_PRODUCT, &pending.deferred, sizeof pending);
     return instruction + 1;
 }
 
@@ -149,8 +247,16 @@ static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
             return warp->end;
         }
     }
+    FOR_EACH_LANE (index, warps) {
+        Warp *member = &block->warps[index];
+        int64_t groups_left = member->at_collective.items[0].at->displacement;
+        if (!deferred_wait(member, ALL_LANES, DEFERRED_PRODUCT, groups_left)) {
+            return warp->end;
+        }
+        accumulators_wait(member, (uint32_t)groups_left);
+    }
     if (block->launch->observer) {
-        observe_barrier(block, warps, warps);
+        observe_barrier(block, warps, warps, 0);
     }
     FOR_EACH_LANE (index, warps) {
         Warp *member = &block->warps[index];
@@ -158,6 +264,25 @@ static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
         warp_make_ready(member, member->at_collective.items[0].at + 1, ALL_LANES);
     }
     return warp->end;
+}
+
+static const Instruction *run_fence(Warp *warp, const Instruction *instruction)
+{
+    if (!warp_converge(warp, instruction)) {
+        return warp->end;
+    }
+    accumulators_fence(warp);
+    return instruction + 1;
+}
+
+static const Instruction *run_commit(Warp *warp, const Instruction *instruction)
+{
+    if (!warp_converge(warp, instruction)) {
+        return warp->end;
+    }
+    deferred_commit(warp, ALL_LANES, DEFERRED_PRODUCT);
+    accumulators_commit(warp);
+    return instruction + 1;
 }
 
 static const Instruction *run_converge(Warp *warp, const Instruction *instruction)
@@ -197,7 +322,8 @@ static void decode_group_product(Decoder *decoder)
     PtxType d = take_type(decoder);
     PtxType a = take_type(decoder);
     PtxType b = take_type(decoder);
-    require(decoder, shape.m == GROUP_WARPS * WARP_ROWS && shape.n % 8 == 0 && a != PTX_F64 &&
+    require(decoder, shape.m == GROUP_WARPS * WARP_ROWS && shape.n % 8 == 0 &&
+                         shape.n * K_CHUNKS <= MAX_CHUNKS && a != PTX_F64 &&
                          shape.k * bits_of(a) == K_CHUNKS * CHUNK_BYTES * 8);
     decode_converged(decoder, run_group_product);
     decode_product_types(decoder, d, a, b, d);
@@ -228,10 +354,11 @@ void decode_wgmma(Decoder *decoder)
     if (take(decoder, "mma_async")) {
         decode_group_product(decoder);
     } else if (take(decoder, "wait_group")) {
+        decoder->instruction->displacement = (uint32_t)operand_at(decoder, 0)->value;
         decode_converged(decoder, run_wait);
     } else {
-        TAKE_REQUIRED(decoder, "fence", "commit_group");
-        decode_converged(decoder, run_converge);
+        bool commits = TAKE_REQUIRED(decoder, "fence", "commit_group");
+        decode_converged(decoder, commits ? run_commit : run_fence);
     }
 }
 

@@ -132,11 +132,10 @@ def relay_kernel(cells, out, BARRIER: tl.constexpr):
     tl.store(out + program * 128 + tl.arange(0, 128), tl.load(cells + program))
 
 
-def test_a_race_that_is_only_warned_of_shows_in_the_values():
-    for barrier in (True, False):
-        out = zeros(16, 128)
-        relay_kernel[(16,)](zeros(16), out, barrier)
-        assert out.read().all() == barrier
+def test_a_barrier_orders_a_store_in_global_memory():
+    out = zeros(16, 128)
+    relay_kernel[(16,)](zeros(16), out, True)
+    assert out.read().all()
 
 
 def test_host_memory_is_refused():

@@ -1,0 +1,26 @@
+/*
+ * The registers of a wgmma belong to it until a wgmma.wait_group covers it, and it may take them
+ * from other instructions only after a wgmma.fence.
+ *
+ * PTX is not the final code, so the rules leave room for what compilers do to right programs. They
+ * copy registers that are in flight, and ptxas removes the copies; so a copy is in flight too, and
+ * only its use is a fault. They move arithmetic down past a fence; so a fence holds until the next
+ * wait.
+ */
+#ifndef KERNVET_VGPU_CHECKERS_ACCUMULATORS_H
+#define KERNVET_VGPU_CHECKERS_ACCUMULATORS_H
+
+#include "vgpu/checkers/observer.h"
+
+void accumulators_block_start(Block *block);
+
+/* Any instruction that is about to run. False after faulting the block. */
+bool accumulators_before(Warp *warp, const Instruction *instruction, LaneMask lanes);
+
+/* The wgmma instructions themselves, once the warp has gathered at them. */
+bool accumulators_issue(Warp *warp, const Instruction *instruction);
+void accumulators_fence(Warp *warp);
+void accumulators_commit(Warp *warp);
+void accumulators_wait(Warp *warp, uint32_t groups_left);
+
+#endif

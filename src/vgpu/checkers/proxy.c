@@ -1,0 +1,136 @@
+#include "vgpu/checkers/proxy.h"
+
+#include "vgpu/checkers/order.h"
+#include "vgpu/cluster.h"
+
+#include <sys/param.h>
+
+enum { KEPT_FENCES = 32 };
+
+typedef struct {
+    Stamp stamp; /* of its first lane */
+    LaneMask lanes;
+    uint32_t known[MAX_BLOCK_WARPS]; /* as in a WarpOrder, at the fence */
+    const Knowledge *acquired;
+} ProxyFence;
+
+/* A warp's latest fences for shared memory, in a ring. */
+struct ProxyFences {
+    size_t count;
+    ProxyFence ring[KEPT_FENCES];
+};
+
+void observe_proxy_fence(Warp *warp, const Instruction *instruction)
+{
+    Observer *observer = warp->launch->observer;
+    WarpOrder *order = order_of(warp);
+    order_tick(warp->block);
+    if (instruction->space != SPACE_SHARED) {
+        observer->global_proxy_fence = observer->timeline->now;
+    }
+    if (instruction->space == SPACE_GLOBAL) {
+        return;
+    }
+    if (!order->proxy_fences) {
+        order->proxy_fences = ARENA_NEW(&observer->arena, ProxyFences, 1);
+    }
+    ProxyFence *fence = &order->proxy_fences->ring[order->proxy_fences->count++ % KEPT_FENCES];
+    fence->stamp = order_stamp(warp, instruction, first_lane(warp->mask));
+    fence->lanes = warp->mask;
+    fence->acquired = order->acquired;
+    for (int i = 0; i < MAX_BLOCK_WARPS; i++) {
+        fence->known[i] = MAX(order->known[i], warp->block->order->barrier);
+    }
+    /* After a partial sync the lanes know more than the warp does. */
+    fence->known[warp->index] = MAX(fence->known[warp->index], order->synced);
+}
+
+static bool follows(const Warp *warp, const ProxyFence *fence, Stamp write)
+{
+    uint32_t thread = write.thread - (uint32_t)(warp->block->number * MAX_BLOCK_THREADS);
+    if (thread < MAX_BLOCK_THREADS) {
+        bool own = thread / WARP_LANES == warp->index && (fence->lanes >> thread % WARP_LANES & 1);
+        if (own || write.time < fence->known[thread / WARP_LANES]) {
+            return true;
+        }
+    }
+    return fence->acquired && order_knows(warp, fence->acquired, write);
+}
+
+static bool precedes(const ProxyFence *fence, const Warp *reader, unsigned lane)
+{
+    Stamp stamp = fence->stamp;
+    FOR_EACH_LANE (fenced, fence->lanes) {
+        stamp.thread = stamp.thread - stamp.thread % WARP_LANES + fenced;
+        if (order_precedes(reader, lane, stamp)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether a warp has a fence between a write and a lane's read, or had one that is forgotten. */
+static bool has_fence_between(const Warp *warp, Stamp write, const Warp *reader, unsigned lane)
+{
+    const ProxyFences *fences = order_of(warp)->proxy_fences;
+    for (size_t age = 1; fences && age <= MIN(fences->count, KEPT_FENCES); age++) {
+        const ProxyFence *fence = &fences->ring[(fences->count - age) % KEPT_FENCES];
+        if (fence->stamp.time <= write.time) {
+            break;
+        }
+        if (follows(warp, fence, write) && (age == KEPT_FENCES || precedes(fence, reader, lane))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_fenced_in_shared(const Warp *reader, unsigned lane, Stamp write)
+{
+    const Block *own = reader->block;
+    const Warp *likeliest = &own->warps[write.thread % MAX_BLOCK_THREADS / WARP_LANES];
+    bool fenced = has_fence_between(likeliest, write, reader, lane) ||
+                  has_fence_between(reader, write, reader, lane);
+    for (uint32_t rank = 0; rank < own->cluster->size && !fenced; rank++) {
+        const Block *block = own->cluster->blocks[rank];
+        for (uint32_t i = 0; i < block->warp_count && !fenced; i++) {
+            fenced = has_fence_between(&block->warps[i], write, reader, lane);
+        }
+    }
+    return fenced;
+}
+
+static bool is_visible(const Touch *touch, unsigned lane, Stamp write)
+{
+    const Launch *launch = touch->warp->launch;
+    uint32_t start = touch->region ? launch->observer->timeline->start : touch->owner->order->start;
+    if (write.time < start || stamp_instruction(launch->program, write)->opcode == OP_CP) {
+        return true;
+    }
+    /* Global memory may come from blocks that have ended, so any later fence is taken for it. */
+    return touch->region ? launch->observer->global_proxy_fence > write.time
+                         : is_fenced_in_shared(touch->warp, lane, write);
+}
+
+bool proxy_check(const Touch *touch, unsigned lane, uint64_t offset)
+{
+    const Shadow *shadow = touch->region ? &touch->region->shadow : &touch->owner->order->shared;
+    Stamp checked = {0};
+    for (uint64_t i = offset >> shadow->shift;
+         shadow->cells && i << shadow->shift < offset + touch->size; i++) {
+        Stamp write = shadow->cells[i].write;
+        if (memcmp(&write, &checked, sizeof write) != 0 && !is_visible(touch, lane, write)) {
+            char site[128] = "";
+            append_site(stamp_instruction(touch->warp->launch->program, write), site, sizeof site);
+            warp_fault(
+                touch->warp, touch->instruction, lane, FINDING_SYNC,
+                "no fence.proxy.async lies between a store to %s memory%s and this %s, which "
+                "may read the older value",
+                touch->region ? "global" : "shared", site,
+                touch->instruction->opcode == OP_WGMMA ? "wgmma" : "bulk copy");
+            return false;
+        }
+        checked = write;
+    }
+    return true;
+}

@@ -1,0 +1,188 @@
+#include "vgpu/checkers/usage.h"
+
+#include "vgpu/checkers/order.h"
+#include "vgpu/checkers/registers.h"
+#include "vgpu/ops/modes.h"
+#include "vgpu/ops/scalar.h"
+
+/* For one register: the race that each lane's value comes from. */
+struct Origins {
+    LaneMask lanes;
+    const Race *races[WARP_LANES];
+};
+
+static size_t slot_count(const Launch *launch)
+{
+    return launch->program->frame_bytes / SLOT_GRANULE;
+}
+
+void usage_block_start(Block *block)
+{
+    size_t count = block->warp_count * slot_count(block->launch);
+    if (!block->origins) {
+        block->origins = allocate_zeroed(count * sizeof *block->origins);
+    }
+    for (size_t i = 0; i < count; i++) {
+        block->origins[i].lanes = 0;
+    }
+}
+
+static Origins *origins_of(const Warp *warp, Slot slot)
+{
+    return &warp->block
+                ->origins[warp->index * slot_count(warp->launch) + slot.offset / SLOT_GRANULE];
+}
+
+static void inherit(Origins *result, const Origins *source, LaneMask lanes)
+{
+    FOR_EACH_LANE (lane, source->lanes & lanes) {
+        result->races[lane] = source->races[lane];
+    }
+    result->lanes |= source->lanes & lanes;
+}
+
+static void assign(const Warp *warp, Slot slot, const Origins *value, LaneMask lanes)
+{
+    if (slot.width) {
+        origins_of(warp, slot)->lanes &= ~lanes;
+        inherit(origins_of(warp, slot), value, lanes);
+    }
+}
+
+/* Returns false if any of the lanes has a racing value there. */
+static bool use(Warp *warp, const Instruction *instruction, Slot slot, LaneMask lanes)
+{
+    const Origins *origins = origins_of(warp, slot);
+    LaneMask racing = slot.width ? origins->lanes & lanes : 0;
+    if (racing) {
+        warp->launch->observer->used = origins->races[first_lane(racing)];
+        warp_fault(warp, instruction, first_lane(racing), FINDING_RACE, "a racing value is used");
+    }
+    return !racing;
+}
+
+/* The lanes in which one operand of `and` or `or` settles the result by itself. */
+static LaneMask deciding_lanes(const Warp *warp, const Instruction *instruction, Slot slot)
+{
+    uint64_t deciding = instruction->opcode == OP_AND ? 0 : UINT64_MAX;
+    unsigned bits = instruction->type == PTX_PRED ? 1 : bits_of(instruction->type);
+    LaneMask lanes = 0;
+    FOR_EACH_LANE (lane, ~origins_of(warp, slot)->lanes) {
+        lanes |= (LaneMask)(low_bits(lane_read(warp, slot, lane) ^ deciding, bits) == 0) << lane;
+    }
+    return lanes;
+}
+
+/* The lanes whose result may depend on a source. */
+static LaneMask heeding_lanes(const Warp *warp, const Instruction *instruction, int source)
+{
+    if (instruction->opcode == OP_SELP && source < 2) {
+        return predicate_read(warp, instruction->in[2]) ^ (source == 0 ? 0 : ALL_LANES);
+    }
+    if (instruction->opcode == OP_AND || instruction->opcode == OP_OR) {
+        return ~deciding_lanes(warp, instruction, instruction->in[1 - source]);
+    }
+    return ALL_LANES;
+}
+
+static void follow_arithmetic(Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    Origins result;
+    result.lanes = 0;
+    for (int i = 0; i < MAX_SOURCES; i++) {
+        const Origins *source = origins_of(warp, instruction->in[i]);
+        if (instruction->in[i].width && (source->lanes & lanes)) {
+            inherit(&result, source, heeding_lanes(warp, instruction, i));
+        }
+    }
+    assign(warp, instruction->out, &result, lanes);
+    assign(warp, instruction->second_out, &result, lanes);
+}
+
+/* Lanes that wait for others at a shuffle are not followed, and count as using their values. */
+static bool shuffles_at_once(const Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    LaneMask members = 0;
+    FOR_EACH_LANE (lane, lanes) {
+        members |= (LaneMask)lane_read(warp, instruction->in[3], lane);
+    }
+    return (members & warp->live & ~lanes) == 0;
+}
+
+static bool follow_shuffle(Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    for (int i = 1; i < MAX_SOURCES; i++) {
+        if (!use(warp, instruction, instruction->in[i], lanes)) {
+            return false;
+        }
+    }
+    const Origins *values = origins_of(warp, instruction->in[0]);
+    Origins result;
+    result.lanes = 0;
+    assign(warp, instruction->second_out, &result, lanes);
+    FOR_EACH_LANE (lane, values->lanes ? lanes : 0) {
+        bool in_range = false;
+        int source = shuffle_source(instruction->mode, (int)lane,
+                                    (uint32_t)lane_read(warp, instruction->in[1], lane),
+                                    (uint32_t)lane_read(warp, instruction->in[2], lane), &in_range);
+        result.lanes |= (values->lanes >> source & 1) << lane;
+        result.races[lane] = values->races[source];
+    }
+    assign(warp, instruction->out, &result, lanes);
+    return true;
+}
+
+/* A move of parts passes its values on; any other instruction uses them. */
+static bool follow_registers(Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    Registers registers;
+    registers_of(warp->launch->program, instruction, &registers);
+    Origins result;
+    result.lanes = 0;
+    for (unsigned i = 0; i < registers.read.count; i++) {
+        if (instruction->opcode == OP_MOV) {
+            inherit(&result, origins_of(warp, registers.read.slots[i]), lanes);
+        } else if (!use(warp, instruction, registers.read.slots[i], lanes)) {
+            return false;
+        }
+    }
+    for (unsigned i = 0; i < registers.written.count; i++) {
+        assign(warp, registers.written.slots[i], &result, lanes);
+    }
+    return true;
+}
+
+bool usage_before(Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    if (!use(warp, instruction, instruction->guard, warp->mask)) {
+        return false;
+    }
+    if (instruction->compute || instruction->opcode == OP_SETP) {
+        follow_arithmetic(warp, instruction, lanes);
+        return true;
+    }
+    if (instruction->opcode == OP_SHFL && shuffles_at_once(warp, instruction, lanes)) {
+        return follow_shuffle(warp, instruction, lanes);
+    }
+    return follow_registers(warp, instruction, lanes);
+}
+
+void usage_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
+{
+    const Instruction *instruction = touch->instruction;
+    const Observer *observer = touch->warp->launch->observer;
+    if (instruction->opcode != OP_LD) {
+        return;
+    }
+    uint32_t size = touch->size / instruction->list_count;
+    FOR_EACH_LANE (lane, lanes) {
+        Stamp load = order_stamp(touch->warp, instruction, lane);
+        for (uint32_t i = 0; i < instruction->list_count; i++) {
+            const Race *race =
+                suspects_find(observer->followed, load, offsets[lane] + (uint64_t)i * size, size);
+            Origins *origins = origins_of(touch->warp, instruction->list[i]);
+            origins->lanes |= (LaneMask)(race != NULL) << lane;
+            origins->races[lane] = race;
+        }
+    }
+}

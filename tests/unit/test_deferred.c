@@ -1,0 +1,177 @@
+/* What is issued now and happens later: wgmma, bulk copies and dependent launches. */
+#include "base/text.h"
+#include "rig.h"
+#include "testing.h"
+
+#define SHARED ".shared .align 128 .b8 tile[1024]; .shared .align 8 .b64 arrived;"
+
+/* With no message, there must be no fault. */
+static void expect(const char *body, const char *message)
+{
+    char kernel[2048];
+    text_format(kernel, sizeof kernel,
+                "mov.u32 %%r20, tile; mad.lo.u32 %%r21, %%t, 4, %%r20; mov.u64 %%d1, tile;"
+                "shr.u64 %%d1, %%d1, 4; setp.eq.u32 %%p1, %%t, 0; %s",
+                body);
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        Rig *rig = rig_create(4096, true, seed);
+        const Finding *fault = rig_run(rig, SHARED, kernel, 1, 128);
+        if (message ? !strstr(fault->error.message, message) : fault->kind != FINDING_NONE) {
+            fail_msg("%s gives '%s'", body, fault->error.message);
+        }
+        rig_destroy(rig);
+    }
+}
+
+#define FENCE "wgmma.fence.sync.aligned;"
+#define COMMIT "wgmma.commit_group.sync.aligned;"
+#define WAIT(groups) "wgmma.wait_group.sync.aligned " #groups ";"
+#define WGMMA "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 "
+#define PRODUCT WGMMA "{%r0, %r1, %r2, %r3}, {%r4, %r4, %r4, %r4}, %d1, 1, 1, 1, 0;"
+#define OTHER_PRODUCT WGMMA "{%r10, %r11, %r12, %r13}, %d1, %d1, 1, 1, 1, 0, 0;"
+#define FILL "st.shared.u32 [%r21], %t;"
+#define PROXY "fence.proxy.async.shared::cta;"
+#define MEET "bar.sync 0;"
+
+TEST(shared_operands_are_read_until_the_wait)
+{
+    expect(FENCE PRODUCT COMMIT WAIT(0) FILL, NULL);
+    expect(FENCE PRODUCT COMMIT MEET FILL MEET WAIT(0), "matrix B of this wgmma is overwritten");
+    expect(FENCE OTHER_PRODUCT COMMIT MEET FILL WAIT(0), "matrix A of this wgmma is overwritten");
+    expect(FENCE PRODUCT COMMIT WAIT(1) FILL WAIT(0), "is overwritten");
+    expect(FENCE PRODUCT WAIT(0) FILL COMMIT WAIT(0), "is overwritten");
+    expect(FENCE PRODUCT COMMIT COMMIT WAIT(1) FILL WAIT(0), NULL);
+}
+
+TEST(registers_belong_to_a_wgmma_until_the_wait)
+{
+    expect(FENCE PRODUCT COMMIT "st.u32 [%own], %r2;", "reads an accumulator");
+    expect(FENCE PRODUCT COMMIT "mov.b32 %r2, 0;" WAIT(0), "overwrites an accumulator");
+    expect(FENCE PRODUCT COMMIT "ld.u32 %r4, [%own];" WAIT(0), "overwrites a register of matrix A");
+    expect(FENCE PRODUCT COMMIT "mov.b32 %r5, %r2;" WAIT(0) "st.u32 [%own], %r5;", NULL);
+    expect(FENCE PRODUCT COMMIT "mov.b32 %r5, %r2; st.u32 [%own], %r5;", "reads an accumulator");
+    expect(FENCE PRODUCT COMMIT OTHER_PRODUCT COMMIT WAIT(1) "st.u32 [%own], %r2;", NULL);
+    expect(FENCE PRODUCT COMMIT OTHER_PRODUCT COMMIT WAIT(1) "st.u32 [%own], %r12;",
+           "reads an accumulator");
+}
+
+TEST(registers_come_to_a_wgmma_through_a_fence)
+{
+    expect(PRODUCT COMMIT WAIT(0), "first wgmma");
+    expect(FENCE PRODUCT COMMIT WAIT(0) PRODUCT COMMIT WAIT(0), NULL);
+    expect(FENCE PRODUCT COMMIT WAIT(0) "add.f32 %r1, %r1, %r1;" PRODUCT, "wgmma.fence is missing");
+    expect(FENCE PRODUCT COMMIT WAIT(0) "ld.u32 %r4, [%own];" PRODUCT, "wgmma.fence is missing");
+    expect(FENCE PRODUCT COMMIT WAIT(0) FENCE "add.f32 %r1, %r1, %r1;" PRODUCT, NULL);
+}
+
+#define STORE "@%p1 cp.async.bulk.global.shared::cta.bulk_group [%base], [tile], 512;"
+#define STORE_COMMIT "cp.async.bulk.commit_group;"
+#define STORE_WAIT(groups) "cp.async.bulk.wait_group.read " #groups ";"
+#define AWAITED_STORE STORE STORE_COMMIT STORE_WAIT(0)
+#define LOAD                                                                                       \
+    "@%p1 mbarrier.init.shared.b64 [arrived], 1;" MEET                                             \
+    "@%p1 mbarrier.arrive.expect_tx.shared.b64 _, [arrived], 512;"                                 \
+    "@%p1 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "                      \
+    "[tile], [%base], 512, [arrived];"
+#define LOAD_WAIT "wait: mbarrier.try_wait.parity.shared.b64 %p2, [arrived], 0; @!%p2 bra wait;"
+
+TEST(a_proxy_fence_must_lie_between_a_store_and_an_asynchronous_read)
+{
+    const char *missing = "no fence.proxy.async";
+    expect(FILL PROXY MEET AWAITED_STORE, NULL);
+    expect(FILL MEET "@%p1 " PROXY AWAITED_STORE, NULL);
+    expect(FILL MEET AWAITED_STORE, missing);
+    expect(PROXY FILL MEET AWAITED_STORE, missing);
+    expect(FILL "@%p1 " PROXY MEET AWAITED_STORE, missing);
+    expect(FILL MEET "@!%p1 " PROXY AWAITED_STORE, missing);
+    expect(FILL "fence.proxy.async.global;" MEET AWAITED_STORE, missing);
+    expect(FILL MEET STORE PROXY STORE_COMMIT STORE_WAIT(0), missing);
+    expect(FILL PROXY MEET FENCE PRODUCT COMMIT WAIT(0), NULL);
+    expect(FILL MEET FENCE PRODUCT COMMIT WAIT(0), missing);
+    expect("st.u32 [%own], %t; fence.proxy.async;" LOAD LOAD_WAIT, NULL);
+    expect("st.u32 [%own], %t;" PROXY LOAD LOAD_WAIT, missing);
+}
+
+TEST(what_a_copy_wrote_needs_no_proxy_fence)
+{
+    expect(LOAD LOAD_WAIT FENCE PRODUCT COMMIT WAIT(0), NULL);
+    expect("cp.async.ca.shared.global [%r21], [%own], 4; cp.async.wait_all;" MEET FENCE PRODUCT
+               COMMIT WAIT(0),
+           NULL);
+}
+
+TEST(a_thread_must_wait_for_its_bulk_store)
+{
+    expect(STORE STORE_COMMIT, "the block may end");
+    expect(STORE STORE_WAIT(0), "the block may end");
+    expect(STORE STORE_COMMIT STORE_WAIT(1), "the block may end");
+    expect(STORE STORE_COMMIT "@!%p1 " STORE_WAIT(0) MEET, "the block may end");
+}
+
+typedef struct {
+    const char *body;
+    bool programmatic;
+} Stage;
+
+/* Launches the kernels one after another, once each has run alone. */
+static bool has_race(const Stage *stages, size_t count)
+{
+    Rig *rig = rig_create(4096, true, 0);
+    for (size_t i = 0; i < count; i++) {
+        char body[1024];
+        text_format(body, sizeof body, "setp.eq.u32 %%p1, %%t, 0; %s", stages[i].body);
+        assert_int_equal(rig_run(rig, SHARED, body, 1, 64)->kind, FINDING_NONE);
+    }
+    device_call(&rig->device, &(RuntimeRequest){.call = CALL_HOST_WAITS_FOR_ALL});
+    for (size_t i = 0; i < count; i++) {
+        LaunchDescription *launch = (LaunchDescription *)rig->device.staging;
+        *launch = (LaunchDescription){
+            .grid = {1, 1, 1}, .block = {64, 1, 1}, .programmatic = stages[i].programmatic};
+        memcpy(launch->parameters, &rig->address, sizeof rig->address);
+        device_call(&rig->device, &(RuntimeRequest){CALL_LAUNCH, 0, {i}});
+    }
+    const Finding *fault = &rig->device.report.fault;
+    bool found = fault->kind == FINDING_RACE;
+    assert_true(found ? strstr(fault->error.message, "griddepcontrol.wait") != NULL
+                      : fault->kind == FINDING_NONE);
+    rig_destroy(rig);
+    return found;
+}
+
+#define HAS_RACE(...)                                                                              \
+    has_race((const Stage[]){__VA_ARGS__}, sizeof((const Stage[]){__VA_ARGS__}) / sizeof(Stage))
+#define TRIGGER "griddepcontrol.launch_dependents;"
+#define DEPEND "griddepcontrol.wait;"
+#define PRODUCE "st.u32 [%own], %t;"
+#define CONSUME "ld.u32 %r1, [%own]; st.u32 [%own+1024], %r1;"
+
+TEST(a_dependent_launch_must_wait_for_its_predecessor)
+{
+    const Stage first = {TRIGGER PRODUCE, false};
+    assert_false(HAS_RACE(first, {CONSUME, false}));
+    assert_true(HAS_RACE(first, {CONSUME, true}));
+    assert_true(HAS_RACE({PRODUCE, false}, {CONSUME, true}));
+    assert_false(HAS_RACE(first, {DEPEND CONSUME, true}));
+    assert_true(HAS_RACE(first, {CONSUME DEPEND, true}));
+    assert_false(HAS_RACE(first, {"@%p1 " DEPEND MEET CONSUME, true}));
+    assert_true(HAS_RACE(first, {"@%p1 " DEPEND CONSUME, true}));
+    assert_false(HAS_RACE(first, {"st.u32 [%own+2048], %t;", true}));
+    assert_true(HAS_RACE({TRIGGER CONSUME, false}, {"red.add.u32 [%own], 1;", true}));
+    assert_true(HAS_RACE(first, {LOAD DEPEND LOAD_WAIT, true}));
+    assert_false(HAS_RACE(first, {"@%p1 " DEPEND LOAD LOAD_WAIT, true}));
+}
+
+TEST(an_early_trigger_lets_a_third_kernel_overlap_the_first)
+{
+    const Stage first = {TRIGGER PRODUCE, false};
+    assert_true(HAS_RACE(first, {TRIGGER DEPEND, true}, {CONSUME, true}));
+    assert_false(HAS_RACE(first, {DEPEND TRIGGER, true}, {CONSUME, true}));
+    assert_false(HAS_RACE(first, {TRIGGER DEPEND, true}, {DEPEND CONSUME, true}));
+}
+
+RUN_TESTS(T(shared_operands_are_read_until_the_wait), T(registers_belong_to_a_wgmma_until_the_wait),
+          T(registers_come_to_a_wgmma_through_a_fence),
+          T(a_proxy_fence_must_lie_between_a_store_and_an_asynchronous_read),
+          T(what_a_copy_wrote_needs_no_proxy_fence), T(a_thread_must_wait_for_its_bulk_store),
+          T(a_dependent_launch_must_wait_for_its_predecessor),
+          T(an_early_trigger_lets_a_third_kernel_overlap_the_first))
