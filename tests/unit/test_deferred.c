@@ -102,6 +102,7 @@ TEST(what_a_copy_wrote_needs_no_proxy_fence)
 
 TEST(a_thread_must_wait_for_its_bulk_store)
 {
+    expect("setp.lt.u32 %p1, %t, 32;" AWAITED_STORE, NULL);
     expect(STORE STORE_COMMIT, "the block may end");
     expect(STORE STORE_WAIT(0), "the block may end");
     expect(STORE STORE_COMMIT STORE_WAIT(1), "the block may end");

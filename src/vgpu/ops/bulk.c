@@ -103,6 +103,7 @@ static bool move_piece(const Mover *mover, uint32_t shared, uint64_t other, uint
     }
     bool reaches_far = present && mover->direction != MOVE_POISON;
     char *near_bytes = access_resolve(mover->warp, copy->deferred.instruction, mover->lane, &near);
+    far.new_bytes = stores ? near_bytes : NULL;
     char *far_bytes =
         near_bytes && reaches_far
             ? access_resolve(mover->warp, copy->deferred.instruction, mover->lane, &far)
@@ -299,10 +300,29 @@ static bool issue(Warp *warp, const Instruction *instruction, unsigned lane)
     return issued;
 }
 
+static bool is_same_in_lanes(const Warp *warp, Slot slot, unsigned lane, unsigned other)
+{
+    return lane_read(warp, slot, lane) == lane_read(warp, slot, other);
+}
+
+/* CUTLASS has a whole warp issue each store. The first lane's stands for them all. */
+static bool repeats_first_store(const Warp *warp, const BulkOperands *operands, unsigned lane)
+{
+    unsigned first = first_lane(warp->mask);
+    bool repeats = lane != first && !operands->loads && !operands->reduces &&
+                   is_same_in_lanes(warp, operands->shared.base, lane, first) &&
+                   is_same_in_lanes(warp, operands->other.base, lane, first) &&
+                   is_same_in_lanes(warp, operands->size, lane, first);
+    for (int axis = 0; axis < operands->rank; axis++) {
+        repeats &= is_same_in_lanes(warp, operands->corner[axis], lane, first);
+    }
+    return repeats;
+}
+
 static const Instruction *run_bulk_copy(Warp *warp, const Instruction *instruction)
 {
     FOR_EACH_LANE (lane, warp->mask) {
-        if (!issue(warp, instruction, lane)) {
+        if (!repeats_first_store(warp, instruction->details, lane) && !issue(warp, instruction, lane)) {
             return warp->end;
         }
     }
