@@ -37,7 +37,7 @@ typedef struct Cluster Cluster;
 typedef struct DeferredWork DeferredWork;
 typedef struct BlockOrder BlockOrder;
 typedef struct BlockFlow BlockFlow;
-typedef struct Origins Origins;
+typedef struct Usage Usage;
 typedef struct Accumulators Accumulators;
 
 struct Warp {
@@ -95,7 +95,7 @@ struct Block {
     /* The checkers' own. */
     BlockOrder *order;
     BlockFlow *flow;
-    Origins *origins;
+    Usage *usage;
     Accumulators *accumulators;
 };
 

@@ -162,6 +162,9 @@ TEST(a_barrier_cannot_count_more_threads_than_the_block_has)
     rig_destroy(rig);
 }
 
+#define SKIPS_ARITHMETIC                                                                           \
+    "mov.u32 %r6, 0; setp.ne.u32 %p2, %r5, 7; @%p2 bra on; mov.u32 %r6, 1; on: "
+
 TEST(a_racing_load_is_a_fault_only_if_its_value_is_used)
 {
     /* Thread 0 overwrites what all have loaded, so only its own copy in %r5 is safe. */
@@ -181,6 +184,10 @@ TEST(a_racing_load_is_a_fault_only_if_its_value_is_used)
         {RACY, "mov.b64 %d1, {%t, %r5}; mov.b64 {%r6, %r3}, %d1;"},
         {WARNED, "shfl.sync.idx.b32 %r6, %r5, 0, 31, -1; @%p1 st.u32 [%own], %r6;"},
         {RACY, "shfl.sync.idx.b32 %r6, %r5, 1, 31, -1; @%p1 st.u32 [%own], %r6;"},
+        {WARNED, SKIPS_ARITHMETIC "@%p1 st.u32 [%own], %r6;"},
+        {RACY, SKIPS_ARITHMETIC "st.u32 [%own], %r6;"},
+        {RACY, "setp.ne.u32 %p2, %r5, 7; @%p2 bra on; st.u32 [%own], 1; on: ret;"},
+        {RACY, "setp.eq.u32 %p2, %r5, 7; spin: @%p2 bra spin;"},
         {RACY, "red.add.u32 [%base], %r5;"},
     };
     for (size_t i = 0; i < COUNT_OF(uses); i++) {

@@ -221,7 +221,7 @@ void observe_block_destroy(Block *block)
     order_block_destroy(block);
     flow_block_destroy(block);
     free(block->accumulators);
-    free(block->origins);
+    free(block->usage);
 }
 
 void observer_end_launch(Observer *observer, const Program *program)

@@ -5,32 +5,40 @@
 #include "vgpu/ops/modes.h"
 #include "vgpu/ops/scalar.h"
 
+#include <sys/param.h>
+
 /* For one register: the race that each lane's value comes from. */
-struct Origins {
+typedef struct {
     LaneMask lanes;
     const Race *races[WARP_LANES];
+} Origins;
+
+/* Of one warp. */
+struct Usage {
+    Origins steered; /* the lanes whose path a racing value has chosen, each until its `join` */
+    const Instruction *joins[WARP_LANES];
+    Origins registers[];
 };
 
-static size_t slot_count(const Launch *launch)
+static size_t warp_bytes(const Launch *launch)
 {
-    return launch->program->frame_bytes / SLOT_GRANULE;
+    return sizeof(Usage) + launch->program->frame_bytes / SLOT_GRANULE * sizeof(Origins);
 }
 
 void usage_block_start(Block *block)
 {
-    size_t count = block->warp_count * slot_count(block->launch);
-    if (!block->origins) {
-        block->origins = allocate_zeroed(count * sizeof *block->origins);
-    }
-    for (size_t i = 0; i < count; i++) {
-        block->origins[i].lanes = 0;
-    }
+    size_t bytes = block->warp_count * warp_bytes(block->launch);
+    block->usage = block->usage ? memset(block->usage, 0, bytes) : allocate_zeroed(bytes);
+}
+
+static Usage *usage_of(const Warp *warp)
+{
+    return (Usage *)((char *)warp->block->usage + warp->index * warp_bytes(warp->launch));
 }
 
 static Origins *origins_of(const Warp *warp, Slot slot)
 {
-    return &warp->block
-                ->origins[warp->index * slot_count(warp->launch) + slot.offset / SLOT_GRANULE];
+    return &usage_of(warp)->registers[slot.offset / SLOT_GRANULE];
 }
 
 static void inherit(Origins *result, const Origins *source, LaneMask lanes)
@@ -46,6 +54,7 @@ static void assign(const Warp *warp, Slot slot, const Origins *value, LaneMask l
     if (slot.width) {
         origins_of(warp, slot)->lanes &= ~lanes;
         inherit(origins_of(warp, slot), value, lanes);
+        inherit(origins_of(warp, slot), &usage_of(warp)->steered, lanes);
     }
 }
 
@@ -152,12 +161,58 @@ static bool follow_registers(Warp *warp, const Instruction *instruction, LaneMas
     return true;
 }
 
+static bool is_lanewise(const Instruction *instruction)
+{
+    return instruction->compute || instruction->opcode == OP_SETP;
+}
+
+/* Where the paths from a guarded instruction meet again, if only arithmetic lies between. */
+static const Instruction *find_join(const Warp *warp, const Instruction *instruction)
+{
+    const Instruction *join = instruction + 1;
+    for (const Instruction *at = instruction; at < join; at++) {
+        if (at->opcode == OP_BRA && at->displacement > 0) {
+            join = MAX(join, at + at->displacement);
+        } else if (!is_lanewise(at) && at->opcode != OP_MOV) {
+            return NULL;
+        }
+    }
+    return join < warp->end ? join : NULL;
+}
+
+static bool follow_guard(Warp *warp, const Instruction *instruction)
+{
+    Usage *usage = usage_of(warp);
+    FOR_EACH_LANE (lane, usage->steered.lanes & warp->mask) {
+        usage->steered.lanes &= ~((LaneMask)(instruction >= usage->joins[lane]) << lane);
+    }
+    const Origins *guard = origins_of(warp, instruction->guard);
+    LaneMask racing =
+        instruction->guard.width ? guard->lanes & warp->mask & ~usage->steered.lanes : 0;
+    const Instruction *join = racing ? find_join(warp, instruction) : NULL;
+    if (!join) {
+        return use(warp, instruction, instruction->guard, racing);
+    }
+    inherit(&usage->steered, guard, racing);
+    FOR_EACH_LANE (lane, racing) {
+        usage->joins[lane] = join;
+    }
+    for (const Instruction *at = instruction; at < join; at++) {
+        Registers registers;
+        registers_of(warp->launch->program, at, &registers);
+        for (unsigned i = 0; i < registers.written.count; i++) {
+            inherit(origins_of(warp, registers.written.slots[i]), &usage->steered, racing);
+        }
+    }
+    return true;
+}
+
 bool usage_before(Warp *warp, const Instruction *instruction, LaneMask lanes)
 {
-    if (!use(warp, instruction, instruction->guard, warp->mask)) {
+    if (!follow_guard(warp, instruction)) {
         return false;
     }
-    if (instruction->compute || instruction->opcode == OP_SETP) {
+    if (is_lanewise(instruction)) {
         follow_arithmetic(warp, instruction, lanes);
         return true;
     }

@@ -3,6 +3,9 @@
  * They pass through arithmetic, moves and shuffles, and die where a selection or a mask leaves them
  * out. Anything else that reads one uses it: a store, an address, a branch or a guard, a vote, a
  * tensor core. The first use ends the replay.
+ *
+ * A branch that only skips arithmetic, as those inside logf and tanhf do, is a selection by another
+ * name: all that the skipped stretch could write takes on the racing value.
  */
 #ifndef KERNVET_VGPU_CHECKERS_USAGE_H
 #define KERNVET_VGPU_CHECKERS_USAGE_H

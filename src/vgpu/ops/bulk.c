@@ -322,7 +322,8 @@ static bool repeats_first_store(const Warp *warp, const BulkOperands *operands, 
 static const Instruction *run_bulk_copy(Warp *warp, const Instruction *instruction)
 {
     FOR_EACH_LANE (lane, warp->mask) {
-        if (!repeats_first_store(warp, instruction->details, lane) && !issue(warp, instruction, lane)) {
+        if (!repeats_first_store(warp, instruction->details, lane) &&
+            !issue(warp, instruction, lane)) {
             return warp->end;
         }
     }
