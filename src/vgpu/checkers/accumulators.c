@@ -68,6 +68,14 @@ static bool refuse(Warp *warp, const Instruction *instruction, const RegisterSta
     return false;
 }
 
+/* Triton computes the next step's matrix A before it waits, and leaves the order to ptxas. */
+static bool may_overwrite(const Warp *warp, const RegisterState *state)
+{
+    return state->holding == HOLDS_COPY ||
+           (state->holding == HOLDS_OPERAND &&
+            comes_from_triton(warp->launch->program, state->product));
+}
+
 static bool is_copy(const Instruction *instruction, const Registers *registers)
 {
     return (instruction->opcode == OP_MOV || instruction->opcode == OP_SELP) &&
@@ -112,7 +120,7 @@ bool accumulators_before(Warp *warp, const Instruction *instruction, LaneMask la
     }
     for (unsigned i = 0; i < registers.written.count; i++) {
         RegisterState *state = state_of(own, registers.written.slots[i]);
-        if (is_in_flight(own, state) && state->holding != HOLDS_COPY) {
+        if (is_in_flight(own, state) && !may_overwrite(warp, state)) {
             return refuse(warp, instruction, state, "overwrites");
         }
         *state = (RegisterState){.touched = own->fences + 1};

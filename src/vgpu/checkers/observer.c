@@ -191,6 +191,14 @@ const Instruction *observe_instructions(Warp *warp, const Instruction *at)
     return at;
 }
 
+/* Triton fixes a kernel's block size, and its lines are those of a Python file. */
+bool comes_from_triton(const Program *program, const Instruction *instruction)
+{
+    const PtxLocation *location = instruction->source->location;
+    return program->kernel->required_block[0] > 0 && location && location->file &&
+           text_ends_with(location->file, ".py");
+}
+
 void observe_oddity(const Warp *warp, const Instruction *instruction, const char *what)
 {
     Error *oddity = &warp->launch->observer->flow.oddity;

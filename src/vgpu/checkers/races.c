@@ -1,6 +1,5 @@
 #include "vgpu/checkers/races.h"
 
-#include "base/text.h"
 #include "vgpu/checkers/readers.h"
 #include "vgpu/cluster.h"
 #include "vgpu/ops/access.h"
@@ -107,14 +106,6 @@ static bool is_volatile_flag(const Check *check, Stamp read)
     return polled;
 }
 
-/* Triton fixes a kernel's block size, and its lines are those of a Python file. */
-static bool is_triton(const Touch *touch)
-{
-    const PtxLocation *location = touch->instruction->source->location;
-    return touch->warp->launch->program->kernel->required_block[0] > 0 && location &&
-           location->file && text_ends_with(location->file, ".py");
-}
-
 /* Two unordered accesses conflict. Returns whether that is tolerated. */
 static bool tolerate(Check *check, Stamp earlier, bool earlier_writes)
 {
@@ -143,7 +134,7 @@ static bool tolerate(Check *check, Stamp earlier, bool earlier_writes)
     if (writes ? touch->unchanged : earlier.site & STAMP_SAME_VALUE) {
         check->stamp.site |= writes ? STAMP_SAME_VALUE : 0;
         /* Triton's compiler does this in shared memory, where its user has no say. */
-        if (touch->region || !is_triton(touch)) {
+        if (touch->region || !comes_from_triton(touch->warp->launch->program, touch->instruction)) {
             warn(check, earlier, earlier_writes, "threads write one and the same value");
         }
         return true;
