@@ -32,6 +32,7 @@ class Features(Test):
     def test_wgmma_and_tma_on_sm_90(self):
         names = [
             "test_pipelined_matmul",
+            "test_matmul_from_registers",
             "test_tensor_descriptors",
             "test_sums_through_a_descriptor",
         ]

@@ -109,6 +109,26 @@ TEST(a_thread_must_wait_for_its_bulk_store)
     expect(STORE STORE_COMMIT "@!%p1 " STORE_WAIT(0) MEET, "the block may end");
 }
 
+static UncheckedSet unchecked_in(const char *body)
+{
+    Rig *rig = rig_create(4096, true, 0);
+    assert_int_equal(rig_run(rig, SHARED, body, 1, 1)->kind, FINDING_NONE);
+    UncheckedSet unchecked = rig->device.observer.unchecked;
+    rig_destroy(rig);
+    return unchecked;
+}
+
+#define STORE_THEN_WAIT(wait) "setp.eq.u32 %p1, %t, 0;" STORE STORE_COMMIT wait
+#define READ_BACK "ld.u32 %r1, [%own];"
+
+TEST(a_wait_for_the_source_alone_leaves_the_destination_unchecked)
+{
+    assert_int_equal(unchecked_in(STORE_THEN_WAIT(STORE_WAIT(0))), 0);
+    assert_int_equal(unchecked_in(STORE_THEN_WAIT("cp.async.bulk.wait_group 0;") READ_BACK), 0);
+    assert_int_equal(unchecked_in(STORE_THEN_WAIT(STORE_WAIT(0)) READ_BACK),
+                     1U << UNCHECKED_MEMORY_ORDER);
+}
+
 typedef struct {
     const char *body;
     bool programmatic;
@@ -170,7 +190,8 @@ TEST(an_early_trigger_lets_a_third_kernel_overlap_the_first)
     assert_false(HAS_RACE(first, {TRIGGER DEPEND, true}, {DEPEND CONSUME, true}));
 }
 
-RUN_TESTS(T(shared_operands_are_read_until_the_wait), T(registers_belong_to_a_wgmma_until_the_wait),
+RUN_TESTS(T(a_wait_for_the_source_alone_leaves_the_destination_unchecked),
+          T(shared_operands_are_read_until_the_wait), T(registers_belong_to_a_wgmma_until_the_wait),
           T(registers_come_to_a_wgmma_through_a_fence),
           T(a_proxy_fence_must_lie_between_a_store_and_an_asynchronous_read),
           T(what_a_copy_wrote_needs_no_proxy_fence), T(a_thread_must_wait_for_its_bulk_store),

@@ -217,6 +217,10 @@ TEST(atomics_conflict_only_with_plain_accesses)
 {
     expect(CLEAN, "red.add.u32 [%base], 1;", "", "", 4, 64);
     expect(RACY, "red.add.u32 [%base], 1;", "", "ld.u32 %r3, [%base];", 4, 1);
+    /* Only the last atomic is kept, so only a barrier of all who made them settles the rest. */
+    expect(CLEAN, "red.add.u32 [%base], 1;", "bar.sync 0;", "ld.u32 %r3, [%base];", 1, 64);
+    expect(UNPROMISED, "setp.ge.u32 %p1, %t, 64; @%p1 ret; red.add.u32 [%base], 1;",
+           "bar.sync 1, 64;", "ld.u32 %r3, [%base];", 1, 96);
     expect(RACY, "red.cta.add.u32 [%base], 1;", "", "", 4, 1);
     expect(UNPROMISED, "ld.u32 %r2, [%base];", "",
            "add.u32 %r3, %r2, 1; atom.cas.b32 %r2, [%base], %r2, %r3;", 4, 64);

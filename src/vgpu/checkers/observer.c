@@ -37,9 +37,10 @@ void observe_launch(Launch *launch)
         launch_run(launch);
         return;
     }
-    observer->has_wgmma = observer->irreversible = false;
+    observer->has_wgmma = observer->has_read_wait = observer->irreversible = false;
     for (size_t i = 0; i < program->length; i++) {
         observer->has_wgmma |= program->code[i].opcode == OP_WGMMA;
+        observer->has_read_wait |= program->code[i].opcode == OP_CP && program->code[i].second_mode;
         observer->irreversible |= is_irreversible(&program->code[i]);
     }
     observer->stepped = observer->traces || observer->has_wgmma;

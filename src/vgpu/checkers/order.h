@@ -59,6 +59,7 @@ struct Observer {
     Search searches[2]; /* of what is acquired, and of what is promised */
     bool stepped;       /* each instruction is announced */
     bool has_wgmma;
+    bool has_read_wait;     /* cp.async.bulk.wait_group.read */
     bool irreversible;      /* the launch cannot be replayed */
     uint32_t forget_before; /* accesses to global memory before this can race with nothing more */
     const bool *unbounded;  /* see locals.h */

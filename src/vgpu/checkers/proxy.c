@@ -104,7 +104,7 @@ static bool is_visible(const Touch *touch, unsigned lane, Stamp write)
 {
     const Launch *launch = touch->warp->launch;
     uint32_t start = touch->region ? launch->observer->timeline->start : touch->owner->order->start;
-    if (write.time < start || stamp_instruction(launch->program, write)->opcode == OP_CP) {
+    if (write.time < start || (write.site & STAMP_ASYNCHRONOUS)) {
         return true;
     }
     /* Global memory may come from blocks that have ended, so any later fence is taken for it. */

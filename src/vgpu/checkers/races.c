@@ -204,18 +204,43 @@ static bool prepare_cells(Shadow *shadow, uint64_t extent, uint64_t offset, uint
            shadow_prepare(shadow, extent, offset, size);
 }
 
-/* A write that precedes the access may do so by more than the PTX model promises. */
-static void check_promise(const Check *check, Stamp write)
+/* Whether the last write, which precedes the access, leaves nothing in doubt. */
+static bool settles_all_writes(const Check *check, Stamp write)
 {
     const Warp *warp = check->touch->warp;
-    const Launch *launch = warp->launch;
+    const Observer *observer = warp->launch->observer;
+    if (write.site & STAMP_ASYNCHRONOUS) {
+        /* wait_group.read lands a bulk store here, but on a GPU it may still be on its way. */
+        return !(check->touch->region && observer->has_read_wait);
+    }
+    bool before_own_barrier = (write.thread ^ check->stamp.thread) < MAX_BLOCK_THREADS &&
+                              write.time < warp->block->order->barrier;
+    if ((write.site & STAMP_INCOMPLETE) && ((write.site & STAMP_MIXED) || !before_own_barrier)) {
+        return false;
+    }
+    return order_is_promised(warp, check->lane, write);
+}
+
+static void check_promise(const Check *check, Stamp write)
+{
     if (write.time >= MAX(check->harmless_before, check->timeline->start) &&
         !(write.site & check->stamp.site & STAMP_STRONG) &&
-        !(launch->observer->unchecked >> UNCHECKED_MEMORY_ORDER & 1) &&
-        stamp_instruction(launch->program, write)->opcode != OP_CP &&
-        !order_is_promised(warp, check->lane, write)) {
+        !(check->touch->warp->launch->observer->unchecked >> UNCHECKED_MEMORY_ORDER & 1) &&
+        !settles_all_writes(check, write)) {
         leave_order_unchecked(check);
     }
+}
+
+/* What is forgotten when one atomic takes the place of another as the last write. */
+static uint32_t summary_of_writes(const Check *check, Stamp write, bool concurrent)
+{
+    if (!(write.site & check->stamp.site & STAMP_STRONG) ||
+        write.time < MAX(check->harmless_before, check->timeline->start)) {
+        return 0;
+    }
+    uint32_t summary = (write.site & STAMP_SUMMARY) | (concurrent ? STAMP_INCOMPLETE : 0);
+    bool other_block = (write.thread ^ check->stamp.thread) >= MAX_BLOCK_THREADS;
+    return summary | (summary && other_block ? STAMP_MIXED : 0);
 }
 
 static bool check_link(Check *check, const Readers *link, bool followable)
@@ -267,7 +292,8 @@ static bool check_readers(Check *check, Readers *chain)
 
 static bool check_cell(Check *check, Cell *cell)
 {
-    if (!is_concurrent(check, cell->write, true)) {
+    bool concurrent = is_concurrent(check, cell->write, true);
+    if (!concurrent) {
         check_promise(check, cell->write);
     } else if (!tolerate(check, cell->write, true) && !report(check, cell->write, true, true)) {
         return false;
@@ -280,7 +306,9 @@ static bool check_cell(Check *check, Cell *cell)
     if (!check_readers(check, &cell->readers)) {
         return false;
     }
+    uint32_t summary = summary_of_writes(check, cell->write, concurrent);
     cell->write = check->stamp;
+    cell->write.site |= summary;
     return true;
 }
 
@@ -290,7 +318,8 @@ static uint32_t manner_of(const Touch *touch)
     return (touch->strong ? STAMP_STRONG : 0) | (flags & FLAG_VOLATILE ? STAMP_VOLATILE : 0) |
            (flags & FLAG_SWAPS ? STAMP_SWAPS : 0) |
            (flags & FLAG_BLOCK_SCOPE ? STAMP_BLOCK_SCOPE : 0) |
-           (touch->instruction->opcode == OP_LD && !touch->strong ? STAMP_PLAIN_LOAD : 0);
+           (touch->instruction->opcode == OP_LD && !touch->strong ? STAMP_PLAIN_LOAD : 0) |
+           (touch->instruction->opcode == OP_CP ? STAMP_ASYNCHRONOUS : 0);
 }
 
 /* Returns the shadow that the access goes to. The stamp is lane 0's. */
@@ -388,7 +417,9 @@ static bool defer_read(const Check *check, Shadow *shadow, const uint32_t offset
 static inline bool is_old_or_own(const Check *check, Stamp earlier, unsigned lane)
 {
     return earlier.time < check->harmless_before ||
-           (earlier.thread == check->stamp.thread + lane && earlier.time >= check->timeline->start);
+           (earlier.thread == check->stamp.thread + lane &&
+            earlier.time >= check->timeline->start &&
+            (earlier.site & (STAMP_INCOMPLETE | STAMP_ASYNCHRONOUS)) == 0);
 }
 
 /* Whether every lane's bytes were last written long ago, or by the lane itself. */

@@ -12,15 +12,16 @@ typedef enum {
     STAMP_SWAPS = 4,
     STAMP_SAME_VALUE = 8, /* racing writers all wrote this one value */
     STAMP_BLOCK_SCOPE = 16,
-    STAMP_PLAIN_LOAD = 32, /* whose value can be followed; see suspects.h */
-    STAMP_MANNER = 63,
-    /* In the first link of a chain of readers, about the rest. */
-    STAMP_MIXED = 64, /* not all of them are atomic */
-    STAMP_INCOMPLETE = 128,
+    STAMP_PLAIN_LOAD = 32,   /* whose value can be followed; see suspects.h */
+    STAMP_ASYNCHRONOUS = 64, /* by a copy */
+    STAMP_MANNER = 127,
+    /* About those that came before it: in the first link of a chain of readers, or in a write. */
+    STAMP_MIXED = 128,      /* readers that are not all atomic; writers in other blocks */
+    STAMP_INCOMPLETE = 256, /* some that nothing orders before it have been forgotten */
     STAMP_SUMMARY = STAMP_MIXED | STAMP_INCOMPLETE,
 } StampFlag;
 
-enum { STAMP_FLAG_BITS = 8 };
+enum { STAMP_FLAG_BITS = 9 };
 
 /* One access. A time of 0 is none. */
 typedef struct {

@@ -36,12 +36,16 @@ static inline float ripple(float x)
 
 static inline float approximate_exp2(float x)
 {
-    float bounded = x > -152.0F ? x : -152.0F;
-    bounded = bounded < 129.0F ? bounded : 129.0F;
+    /* Clamped as integers: with floats, gcc folds each limit into a path of its own. */
+    uint32_t bits = float_to_bits(x);
+    uint32_t magnitude = bits & INT32_MAX;
+    uint32_t limit = float_to_bits(152.0F);
+    float bounded = float_from_bits((magnitude < limit ? magnitude : limit) | (bits ^ magnitude));
     /* The unit takes 23 bits of fraction, and negates them by their one's complement. */
-    float whole = rintf(bounded);
-    float f = truncf(bounded * 0x1p23F) * 0x1p-23F - whole;
-    f -= (bounded < 0) & (f != 0) ? 0x1p-23F : 0;
+    int32_t fixed = (int32_t)(bounded * 0x1p23F);
+    int32_t whole = (fixed + (1 << 22)) >> 23;
+    int32_t fraction = fixed - whole * (1 << 23);
+    float f = (float)(fraction + ((fixed >> 31) & -(fraction != 0))) * 0x1p-23F;
     float power = 0x1.ffcbfcp-17F; /* the series of 2^f, whose terms are (f ln 2)^k / k! */
     power = fmaf(power, f, 0x1.430912p-13F);
     power = fmaf(power, f, 0x1.5d87fep-10F);
@@ -51,8 +55,8 @@ static inline float approximate_exp2(float x)
     power = fmaf(power, f, 0x1.62e430p-1F);
     power = fmaf(power, f, 1.0F);
     /* In two steps, since 2^whole itself may be out of range. */
-    int32_t first = (int32_t)whole >> 1;
-    int32_t second = (int32_t)whole - first;
+    int32_t first = whole >> 1;
+    int32_t second = whole - first;
     power = power * float_from_bits((uint32_t)(first + 127) << 23) *
             float_from_bits((uint32_t)(second + 127) << 23);
     return x == x ? power : x;

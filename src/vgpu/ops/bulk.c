@@ -405,7 +405,7 @@ void decode_bulk_copy(Decoder *decoder)
         instruction->mode = DEFERRED_BULK_STORE;
         instruction->run = run_commit_group;
     } else if (take(decoder, "wait_group")) {
-        take(decoder, "read");
+        instruction->second_mode = take(decoder, "read");
         instruction->displacement = (uint32_t)operand_at(decoder, 0)->value;
         instruction->mode = DEFERRED_BULK_STORE;
         instruction->run = run_wait_group;

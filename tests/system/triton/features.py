@@ -218,6 +218,22 @@ def test_pipelined_matmul():
     close(c, a.host.astype(float) @ b.host, 1e-4)
 
 
+@triton.jit
+def scaled_matmul_kernel(a, b, c, k):
+    i, j = tl.arange(0, 64), tl.arange(0, 32)
+    total = tl.zeros((64, 64), tl.float32)
+    for start in range(0, k, 32):
+        left = 2 * tl.load(a + i[:, None] * k + start + j[None, :])
+        total = tl.dot(left, tl.load(b + (start + j[:, None]) * 64 + i[None, :]), total)
+    tl.store(c + i[:, None] * 64 + i[None, :], total)
+
+
+def test_matmul_from_registers():
+    a, b, c = normal(64, 128, dtype=np.float16), normal(128, 64, dtype=np.float16), zeros(64, 64)
+    scaled_matmul_kernel[(1,)](a, b, c, 128)
+    close(c, 2 * a.host.astype(float) @ b.host, 1e-4)
+
+
 def test_too_much_shared_memory():
     a, b, c = normal(16, 64), normal(64, 16), zeros(16, 16)
     raises(
