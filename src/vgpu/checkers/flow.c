@@ -505,8 +505,7 @@ WIDELY void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offs
     }
 }
 
-/* What cannot be followed: arguments of calls, and the arrays of functions that were not inlined.
- */
+/* Arguments of calls are not followed, nor the arrays of functions that were not inlined. */
 static bool leaves_kernel_frame(const Touch *touch, uint64_t address)
 {
     const PtxInstruction *source = touch->instruction->source;

@@ -50,8 +50,7 @@ bool observe_possible_read(const Touch *touch, unsigned lane, uint64_t offset);
 /* A read through the async proxy is being issued; see proxy.h. */
 bool observe_proxy_read(const Touch *touch, unsigned lane, uint64_t offset);
 
-/* Triton's compiler emits a few things that the PTX ISA forbids, and its user has no say in them.
- */
+/* Triton's compiler emits a few things that the ISA forbids, where its user has no say. */
 bool comes_from_triton(const Program *program, const Instruction *instruction);
 
 /* Something that is harmless so far, but seldom meant. Only the first is kept. */

@@ -34,8 +34,7 @@ void readers_unshare(Shadow *shadow, Readers *chain);
 
 void readers_push(Shadow *shadow, Readers *chain, Stamp stamp, uint32_t lanes);
 
-/* `stamp` is that of lane 0. Reads before `forget_before` precede this one, which stands for them.
- */
+/* `stamp` is lane 0's. This read stands for those before `forget_before`, which precede it. */
 static inline void readers_add(Shadow *shadow, Readers *chain, Stamp stamp, uint32_t lanes,
                                uint32_t forget_before)
 {

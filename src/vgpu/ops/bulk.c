@@ -330,8 +330,7 @@ static const Instruction *run_bulk_copy(Warp *warp, const Instruction *instructi
     return instruction + 1;
 }
 
-/* Only the thread that issued a store can wait for it, so nothing will keep the block from ending.
- */
+/* Only the thread that issued a store can wait for it, and so keep the block from ending. */
 void bulk_end_lanes(Warp *warp, LaneMask lanes)
 {
     const Deferred *store = deferred_pending(warp, lanes, DEFERRED_BULK_STORE);
