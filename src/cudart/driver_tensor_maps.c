@@ -14,10 +14,10 @@ enum { MAP_ALIGNMENT = 64, DATA_ALIGNMENT = 16, MAX_BOX = 256, MAX_STEP = 8 };
 static const uint8_t element_bytes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
 static const uint8_t swizzle_bytes[] = {0, 32, 64, 128};
 
+/* CUTLASS encodes a null address for an operand that it will not use. */
 static bool is_valid_place(const CUtensorMap *map, const void *address)
 {
-    return map && (uintptr_t)map % MAP_ALIGNMENT == 0 && address &&
-           (uintptr_t)address % DATA_ALIGNMENT == 0;
+    return map && (uintptr_t)map % MAP_ALIGNMENT == 0 && (uintptr_t)address % DATA_ALIGNMENT == 0;
 }
 
 static bool set_dimensions(TensorMap *map, const cuuint64_t *sizes, const cuuint64_t *strides,

@@ -1,5 +1,6 @@
 /* The runtime's calls that launch kernels, and that set the limits under which they run. */
 #include "base/text.h"
+#include "vgpu/checkers/observer.h"
 #include "vgpu/device.h"
 #include "vgpu/specials.h"
 
@@ -68,7 +69,7 @@ static RuntimeStatus run_launch(const Call *call, Launch *launch)
         spoil_before_launch(&device->spoiler, &device->memory, &settings->key);
     }
     heap_begin_launch(&device->heap, launch_capacity(launch) * launch_block_warps(launch));
-    launch_run(launch);
+    observe_launch(launch);
     heap_end_launch(&device->heap);
     if (settings->spoiling) {
         spoil_after_launch(&device->spoiler, &device->memory, &settings->key,

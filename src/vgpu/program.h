@@ -55,6 +55,7 @@ typedef enum {
     FLAG_SWAPS = 1 << 16,    /* compare-and-swap */
     FLAG_REPLACES = 1 << 17, /* an atomic exchange */
     FLAG_CONTROL = 1 << 18,  /* may move lanes elsewhere or make them wait */
+    FLAG_ACQUIRE = 1 << 19,  /* a strong read that the PTX model promises to acquire */
 } InstructionFlag;
 
 struct Instruction {

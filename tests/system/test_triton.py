@@ -27,11 +27,12 @@ class Features(Test):
         run = self.run_features(80)
         self.assertEqual(run.returncode, 0, run.stderr)
         self.assertEqual(run.stdout.split(), re.findall(r"def (test_\w+)", FEATURES.read_text()))
-        self.assertIn("warning: harmless only if the reader is a spare thread", run.stderr)
+        self.assertIn("warning: the value that is read is never used", run.stderr)
 
     def test_wgmma_and_tma_on_sm_90(self):
         names = [
             "test_pipelined_matmul",
+            "test_matmul_from_registers",
             "test_tensor_descriptors",
             "test_sums_through_a_descriptor",
         ]

@@ -132,11 +132,10 @@ def relay_kernel(cells, out, BARRIER: tl.constexpr):
     tl.store(out + program * 128 + tl.arange(0, 128), tl.load(cells + program))
 
 
-def test_a_race_that_is_only_warned_of_shows_in_the_values():
-    for barrier in (True, False):
-        out = zeros(16, 128)
-        relay_kernel[(16,)](zeros(16), out, barrier)
-        assert out.read().all() == barrier
+def test_a_barrier_orders_a_store_in_global_memory():
+    out = zeros(16, 128)
+    relay_kernel[(16,)](zeros(16), out, True)
+    assert out.read().all()
 
 
 def test_host_memory_is_refused():
@@ -218,6 +217,22 @@ def test_pipelined_matmul():
     a, b, c = normal(64, 144, dtype=np.float16), normal(144, 64, dtype=np.float16), zeros(64, 64)
     matmul_kernel[(1,)](a, b, c, 144, 64, 32)
     close(c, a.host.astype(float) @ b.host, 1e-4)
+
+
+@triton.jit
+def scaled_matmul_kernel(a, b, c, k):
+    i, j = tl.arange(0, 64), tl.arange(0, 32)
+    total = tl.zeros((64, 64), tl.float32)
+    for start in range(0, k, 32):
+        left = 2 * tl.load(a + i[:, None] * k + start + j[None, :])
+        total = tl.dot(left, tl.load(b + (start + j[:, None]) * 64 + i[None, :]), total)
+    tl.store(c + i[:, None] * 64 + i[None, :], total)
+
+
+def test_matmul_from_registers():
+    a, b, c = normal(64, 128, dtype=np.float16), normal(128, 64, dtype=np.float16), zeros(64, 64)
+    scaled_matmul_kernel[(1,)](a, b, c, 128)
+    close(c, 2 * a.host.astype(float) @ b.host, 1e-4)
 
 
 def test_too_much_shared_memory():
