@@ -15,6 +15,7 @@
     X(UNCHECKED_CARDS, "other_cards")                                                              \
     X(UNCHECKED_STREAM_ORDER, "stream_order")                                                      \
     X(UNCHECKED_MEMORY_ORDER, "memory_order")                                                      \
+    X(UNCHECKED_FREED_MEMORY, "freed_memory")                                                      \
     X(UNCHECKED_LOCAL_BOUNDS, "local_bounds")                                                      \
     X(UNCHECKED_INITIALISATION, "initialisation")
 

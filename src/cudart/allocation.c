@@ -77,7 +77,7 @@ static cudaError_t free_in(void *pointer, uint64_t stream)
         free(record);
     }
     context_unlock();
-    return held ? cudaSuccess : release(pointer, stream);
+    return held ? allocation_note_kept() : release(pointer, stream);
 }
 
 cudaError_t allocation_describe(void **pointer, size_t size, Work *work)
@@ -119,9 +119,17 @@ void allocation_drop(Allocation *allocation)
     context_unlock();
 }
 
+cudaError_t allocation_note_kept(void)
+{
+    return CALL(CALL_NOTE_UNCHECKED, 0, NULL, UNCHECKED_FREED_MEMORY);
+}
+
 void allocation_set_live(Allocation *allocation, bool live)
 {
     allocation->live = live;
+    if (!live) {
+        allocation_note_kept();
+    }
 }
 
 void allocation_free_all(void)

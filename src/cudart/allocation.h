@@ -20,4 +20,7 @@ void allocation_set_live(Allocation *allocation, bool live);
 
 void allocation_free_all(void);
 
+/* Memory that the program has freed stays valid here, so a later use of it would not show. */
+cudaError_t allocation_note_kept(void);
+
 #endif

@@ -1,5 +1,6 @@
 /* The driver's contexts, streams and events. All contexts share the one device's memory. */
 #include "base/arena.h"
+#include "cudart/allocation.h"
 #include "cudart/driver.h"
 
 enum { MAX_PUSHED_CONTEXTS = 64 };
@@ -70,6 +71,7 @@ CUresult cuCtxDestroy(CUcontext context)
         return CUDA_ERROR_INVALID_CONTEXT;
     }
     context->destroyed = true;
+    allocation_note_kept();
     depth -= depth && pushed[depth - 1] == context;
     return cuCtxSynchronize();
 }

@@ -4,7 +4,7 @@
 /* Such memory stays out of the device's sight: its copies are not followed, and see below. */
 cudaError_t cudaHostRegister(void *pointer, size_t size, unsigned flags)
 {
-    return CALL(CALL_REGISTER_HOST, 0, NULL, 0);
+    return CALL(CALL_NOTE_UNCHECKED, 0, NULL, UNCHECKED_STREAM_ORDER);
 }
 
 cudaError_t cudaHostUnregister(void *pointer)

@@ -137,11 +137,10 @@ static UncheckedSet list_unchecked(const Device *device)
         }
     }
     if (device->settings.observed &&
-        (device->pinned.is_incomplete || device->timeline.is_incomplete ||
-         device->has_registered_memory)) {
+        (device->pinned.is_incomplete || device->timeline.is_incomplete)) {
         unchecked_add(&unchecked, UNCHECKED_STREAM_ORDER);
     }
-    return unchecked;
+    return unchecked | device->unseen;
 }
 
 void device_end(Device *device)
@@ -217,7 +216,11 @@ static RuntimeStatus call_count_multiprocessors(const Call *call)
 
 static RuntimeStatus call_create_stream(const Call *call)
 {
-    timeline_add_stream(&call->device->timeline, call->arguments[0]);
+    Timeline *timeline = &call->device->timeline;
+    bool blocking = call->arguments[0];
+    timeline->is_incomplete |=
+        !blocking && !timeline_is_awaited(timeline, &call->device->lone_uploads);
+    timeline_add_stream(timeline, blocking);
     call->results[0] = call->device->timeline.stream_count;
     return STATUS_SUCCESS;
 }
@@ -335,7 +338,7 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
         [CALL_FILL] = call_fill,
         [CALL_LIST_SHARED] = call_list_shared,
         [CALL_HOST_TOUCHES] = call_host_touches,
-        [CALL_REGISTER_HOST] = call_register_host,
+        [CALL_NOTE_UNCHECKED] = call_note_unchecked,
         [CALL_NOTE_TENSOR] = call_note_tensor,
         [CALL_CREATE_STREAM] = call_create_stream,
         [CALL_RECORD_EVENT] = call_record_event,

@@ -55,10 +55,11 @@ typedef struct {
     bool is_beside_real;  /* see CARD_BESIDE_REAL */
     bool counts_multiprocessors;
     bool has_assembler;
-    bool is_assembling;  /* the first module without an answer has been sent */
-    bool lacks_assembly; /* for some module there was no ptxas */
-    bool was_not_ready;  /* at the last query of pending work */
-    bool has_registered_memory;
+    bool is_assembling;       /* the first module without an answer has been sent */
+    bool lacks_assembly;      /* for some module there was no ptxas */
+    bool was_not_ready;       /* at the last query of pending work */
+    UncheckedSet unseen;      /* as the runtime has noted it, for the life of the program */
+    VectorClock lone_uploads; /* those made with one stream, which are not recorded */
     DeviceReport report;
 } Device;
 
@@ -140,7 +141,7 @@ bool sharing_begin_launch(Device *device, const Launch *launch);
 
 RuntimeStatus call_list_shared(const Call *call);
 RuntimeStatus call_host_touches(const Call *call);
-RuntimeStatus call_register_host(const Call *call);
+RuntimeStatus call_note_unchecked(const Call *call);
 RuntimeStatus call_note_tensor(const Call *call);
 
 /* library.c */

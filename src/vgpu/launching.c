@@ -69,7 +69,10 @@ static RuntimeStatus run_launch(const Call *call, Launch *launch)
         spoil_before_launch(&device->spoiler, &device->memory, &settings->key);
     }
     heap_begin_launch(&device->heap, launch_capacity(launch) * launch_block_warps(launch));
+    device->observer.touched_mapped = false;
     observe_launch(launch);
+    /* It found the address in other memory, so the host was not told to keep off. */
+    device->pinned.is_incomplete |= device->observer.touched_mapped && !call->results[0];
     heap_end_launch(&device->heap);
     if (settings->spoiling) {
         spoil_after_launch(&device->spoiler, &device->memory, &settings->key,

@@ -104,7 +104,7 @@
     X(OP_STMATRIX, "stmatrix", decode_square_access, "store 8 by 8 matrices")                      \
     X(OP_MOVMATRIX, "movmatrix", decode_movmatrix, "transpose an 8 by 8 matrix")                   \
     X(OP_WGMMA, "wgmma", decode_wgmma, "a warpgroup's matrix product, dense")                      \
-    X(OP_SETMAXNREG, "setmaxnreg", decode_setmaxnreg, "share out registers, with no effect")       \
+    X(OP_SETMAXNREG, "setmaxnreg", decode_setmaxnreg, "share out the registers of a block")        \
     X(OP_BRA, "bra", decode_branch, "branch")                                                      \
     X(OP_BRX, "brx", decode_indexed_branch, "branch through a table")                              \
     X(OP_CALL, "call", decode_call, "direct or indirect call; printf, assert, malloc and free")    \

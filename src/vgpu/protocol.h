@@ -42,7 +42,7 @@ typedef enum {
     CALL_FILL,             /* address, a 4-byte pattern, bytes */
     CALL_LIST_SHARED,      /* ; a count of staged AddressRanges that the host must keep off */
     CALL_HOST_TOUCHES,     /* such an address, whether it writes */
-    CALL_REGISTER_HOST,    /* the program pins memory of its own, which the device cannot see */
+    CALL_NOTE_UNCHECKED,   /* an Unchecked, for something that the device cannot see */
     CALL_NOTE_TENSOR,      /* address, TensorEvent */
     CALL_CREATE_STREAM,    /* whether it is blocking; stream */
     CALL_RECORD_EVENT,     /* event or 0 for a new one; event */

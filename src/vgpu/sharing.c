@@ -88,9 +88,11 @@ RuntimeStatus call_host_touches(const Call *call)
     return STATUS_SUCCESS;
 }
 
-RuntimeStatus call_register_host(const Call *call)
+RuntimeStatus call_note_unchecked(const Call *call)
 {
-    call->device->has_registered_memory = true;
+    if (call->arguments[0] < UNCHECKED_COUNT) {
+        unchecked_add(&call->device->unseen, (Unchecked)call->arguments[0]);
+    }
     return STATUS_SUCCESS;
 }
 

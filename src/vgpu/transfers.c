@@ -164,6 +164,9 @@ static char *reach(Device *device, uint64_t address, uint64_t size, uint8_t touc
     } else if (!device->settings.observed || region->read_only || lone_upload ||
                races_check_copy(&device->timeline, region, address - region->address, size, kind,
                                 &fault)) {
+        if (lone_upload) {
+            device->lone_uploads = device->timeline.streams[0];
+        }
         sharing_use(device, region, NULL);
         sharing_check_sources(device, (AddressRange){address, size});
         coverage_mark(region, address - region->address, size, touch);

@@ -121,6 +121,15 @@ static UncheckedSet unchecked_in(const char *body)
 #define STORE_THEN_WAIT(wait) "setp.eq.u32 %p1, %t, 0;" STORE STORE_COMMIT wait
 #define READ_BACK "ld.u32 %r1, [%own];"
 
+#define COPY_IN "cp.async.ca.shared.global [tile], [%own], 4; cp.async.wait_all;"
+#define STORE_TILE "setp.eq.u32 %p1, %t, 0;" STORE STORE_COMMIT "cp.async.bulk.wait_group 0;"
+
+TEST(a_copy_with_no_proxy_fence_is_allowed_but_named)
+{
+    assert_int_equal(unchecked_in(COPY_IN PROXY STORE_TILE), 0);
+    assert_int_equal(unchecked_in(COPY_IN STORE_TILE), 1U << UNCHECKED_MEMORY_ORDER);
+}
+
 TEST(a_wait_for_the_source_alone_leaves_the_destination_unchecked)
 {
     assert_int_equal(unchecked_in(STORE_THEN_WAIT(STORE_WAIT(0))), 0);
@@ -190,7 +199,8 @@ TEST(an_early_trigger_lets_a_third_kernel_overlap_the_first)
     assert_false(HAS_RACE(first, {TRIGGER DEPEND, true}, {DEPEND CONSUME, true}));
 }
 
-RUN_TESTS(T(a_wait_for_the_source_alone_leaves_the_destination_unchecked),
+RUN_TESTS(T(a_copy_with_no_proxy_fence_is_allowed_but_named),
+          T(a_wait_for_the_source_alone_leaves_the_destination_unchecked),
           T(shared_operands_are_read_until_the_wait), T(registers_belong_to_a_wgmma_until_the_wait),
           T(registers_come_to_a_wgmma_through_a_fence),
           T(a_proxy_fence_must_lie_between_a_store_and_an_asynchronous_read),

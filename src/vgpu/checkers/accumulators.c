@@ -1,5 +1,7 @@
 #include "vgpu/checkers/accumulators.h"
 
+#include "vgpu/checkers/order.h"
+
 #include "vgpu/checkers/race.h"
 #include "vgpu/checkers/registers.h"
 
@@ -71,9 +73,12 @@ static bool refuse(Warp *warp, const Instruction *instruction, const RegisterSta
 /* Triton computes the next step's matrix A before it waits, and leaves the order to ptxas. */
 static bool may_overwrite(const Warp *warp, const RegisterState *state)
 {
-    return state->holding == HOLDS_COPY ||
-           (state->holding == HOLDS_OPERAND &&
-            comes_from_triton(warp->launch->program, state->product));
+    bool tolerated =
+        state->holding == HOLDS_OPERAND && comes_from_triton(warp->launch->program, state->product);
+    if (tolerated) {
+        unchecked_add(&warp->launch->observer->unchecked, UNCHECKED_MEMORY_ORDER);
+    }
+    return tolerated || state->holding == HOLDS_COPY;
 }
 
 static bool is_copy(const Instruction *instruction, const Registers *registers)

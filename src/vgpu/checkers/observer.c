@@ -54,6 +54,9 @@ void observe_launch(Launch *launch)
 /* Data flow is followed in the first 4 GiB of an allocation. */
 static void follow(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
+    if (touch->region && region_is_mapped(touch->region)) {
+        touch->warp->launch->observer->touched_mapped = true;
+    }
     Observer *observer = touch->warp->launch->observer;
     if (observer->traces) {
         flow_access(touch, lanes, offsets);

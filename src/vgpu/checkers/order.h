@@ -70,6 +70,7 @@ struct Observer {
     const Race *used;         /* what a replay found */
     Error warning;            /* the first race that is only a warning */
     UncheckedSet unchecked;
+    bool touched_mapped; /* pinned or managed memory, in this launch */
 };
 
 void order_end_launch(Observer *observer);

@@ -1,5 +1,6 @@
 #include "vgpu/checkers/proxy.h"
 
+#include "base/text.h"
 #include "vgpu/checkers/order.h"
 #include "vgpu/cluster.h"
 
@@ -100,16 +101,34 @@ static bool is_fenced_in_shared(const Warp *reader, unsigned lane, Stamp write)
     return fenced;
 }
 
+static bool is_bulk_copy(const Instruction *instruction)
+{
+    return !instruction || text_starts_with(instruction->source->spelling, "cp.async.bulk") ||
+           text_starts_with(instruction->source->spelling, "cp.reduce");
+}
+
 static bool is_visible(const Touch *touch, unsigned lane, Stamp write)
 {
     const Launch *launch = touch->warp->launch;
-    uint32_t start = touch->region ? launch->observer->timeline->start : touch->owner->order->start;
-    if (write.time < start || (write.site & STAMP_ASYNCHRONOUS)) {
+    Observer *observer = launch->observer;
+    uint32_t start = touch->region ? observer->timeline->start : touch->owner->order->start;
+    if (write.time < start) {
         return true;
     }
-    /* Global memory may come from blocks that have ended, so any later fence is taken for it. */
-    return touch->region ? launch->observer->global_proxy_fence > write.time
-                         : is_fenced_in_shared(touch->warp, lane, write);
+    bool by_copy = write.site & STAMP_ASYNCHRONOUS;
+    if (by_copy && is_bulk_copy(stamp_instruction(launch->program, write))) {
+        return true;
+    }
+    if (!touch->region && is_fenced_in_shared(touch->warp, lane, write)) {
+        return true;
+    }
+    /* CUTLASS and Triton have no fence after cp.async. Global memory may come from blocks that
+     * have ended, so any later fence is taken for it. Neither is promised to work. */
+    bool tolerated = by_copy || (touch->region && observer->global_proxy_fence > write.time);
+    if (tolerated) {
+        unchecked_add(&observer->unchecked, UNCHECKED_MEMORY_ORDER);
+    }
+    return tolerated;
 }
 
 bool proxy_check(const Touch *touch, unsigned lane, uint64_t offset)
