@@ -8,7 +8,9 @@ from kernvet.result import Result
 
 def never_began(result: Result) -> bool:
     """The first check gets its case once the problem has loaded and its reference has run."""
-    return "error" in result.json or (bool(result.checks) and result.checks[0].cases == 0)
+    if "error" in result.json:  # unless the judge met a limit, which a candidate can bring about
+        return not (result.undecided and result.undecided.cause == "resources")
+    return bool(result.checks) and result.checks[0].cases == 0
 
 
 def reward(

@@ -27,9 +27,10 @@ CHOOSERS = {
 SCANS = {"cummax", "cummin"}
 POOLS = {"max_pool2d_with_indices": 2, "max_pool3d_with_indices": 3}
 
-# How far below the best a computed value may be, in roundoffs of the largest.
+# How far below the best a computed value may be, in roundoffs of its size plus the row's.
 ROUNDINGS, NARROW_ROUNDINGS = 256, 4
 F32_ROUNDOFF = 2.0**-24
+LEAST_MASK = 1e4  # larger values may stand for minus infinity, and say nothing of the others
 
 UNSHOWN = -(2**62)  # in a proposal, a place that no output shows
 
@@ -116,8 +117,10 @@ def _adopt(choice: Choice, named: dict[str, Any], proposal: Any, slack: float) -
         theirs, own = theirs.sort().values, own.sort().values
     same = (theirs == own) | ((theirs != theirs) & (own != own))
     if slack and operand.is_floating_point():
-        largest = operand.nan_to_num(0, 0, 0).abs().amax(-1, keepdim=True)
-        same |= (theirs - own).abs() <= slack * largest
+        sizes = operand.abs()
+        usual = torch.where(sizes < LEAST_MASK, sizes, torch.nan).nanmean(-1, keepdim=True)
+        reach = slack * (own.abs() + usual.nan_to_num(0))
+        same |= ((theirs - own).abs() <= reach) & own.isfinite()
     good &= same
     if choice.name in SCANS:
         good &= rows <= torch.arange(length)
@@ -199,7 +202,7 @@ def _proposals(choices: list[Any], own: Any, answer: Any) -> Iterator[tuple[int,
             part = tuple(map(slice, own.shape))
         else:
             continue
-        if torch.equal(places[part].flatten(), own.flatten().long()):
+        if torch.equal(places[part].flatten().double(), own.flatten().double()):
             proposal = torch.full_like(places, UNSHOWN)
             proposal[part] = answer.long().reshape(places[part].shape)
             yield number, proposal
@@ -222,7 +225,11 @@ def follow(
     first = Chooser({}, AS_THEY_FALL, 0)
     evaluate(first)
     proposals: dict[int, Any] = {}
-    for own, answer in zip(outputs, answers, strict=True):
+    # A float output may equal the places by chance, so an integer one has the last word.
+    pairs = sorted(
+        zip(outputs, answers, strict=True), key=lambda pair: not pair[0].is_floating_point()
+    )
+    for own, answer in pairs:
         proposals.update(_proposals(first.choices, own, answer))
     if first.choices:
         evaluate(Chooser(proposals, order, _slack(dtypes)))

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "base/words.h"
 #include "runner/cache.h"
@@ -100,7 +101,7 @@ static Assembled judge_end(Arena *arena, const Process *process)
     char end[128];
     process_describe_end(process, end, sizeof end);
     int number = WTERMSIG(process->status);
-    bool by_itself = number == SIGSEGV || number == SIGABRT || number == SIGXCPU;
+    bool by_itself = signal_is_own_doing(number) || number == SIGXCPU;
     return (Assembled){by_itself ? ASSEMBLY_GAVE_UP : ASSEMBLY_INTERRUPTED,
                        arena_format(arena, "it %s", end)};
 }
@@ -131,17 +132,29 @@ static Assembled run_in(Sandbox *sandbox, Words start, const char *ptx)
     return result;
 }
 
+static const char *after_comments(const char *text)
+{
+    for (;;) {
+        text += strspn(text, " \t\r\n");
+        if (text_starts_with(text, "//")) {
+            text += strcspn(text, "\n");
+        } else if (text_starts_with(text, "/*") && strstr(text + 2, "*/")) {
+            text = strstr(text + 2, "*/") + 2;
+        } else {
+            return text;
+        }
+    }
+}
+
 /* A module begins with its version, after any comments. Without one it is wrong for any ptxas. */
 static const char *empty_module_like(Arena *arena, const char *ptx, const char *target)
 {
     static const char directive[] = ".version";
     const char *version = "8.0";
-    for (const char *line = ptx; *(line += strspn(line, " \t\r\n")); line += strcspn(line, "\n")) {
-        if (text_starts_with(line, directive)) {
-            line += strlen(directive) + strspn(line + strlen(directive), " \t");
-            version = arena_copy_text(arena, line, strspn(line, "0123456789."));
-            break;
-        }
+    const char *start = after_comments(ptx);
+    if (text_starts_with(start, directive)) {
+        start += strlen(directive) + strspn(start + strlen(directive), " \t");
+        version = arena_copy_text(arena, start, strspn(start, "0123456789."));
     }
     /* The target itself may be too new for that version, which is the module's own fault. */
     return arena_format(arena, ".version %s\n.target %s\n.address_size 64\n.entry empty {ret;}\n",

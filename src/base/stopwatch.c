@@ -71,6 +71,20 @@ static double used_with_children(pid_t process)
     return ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
+/* The parent of a vfork is shown as held up, but it only sleeps until its own child goes on. */
+static bool awaits_child(pid_t process, const char *thread)
+{
+    char path[320];
+    char place[64] = "";
+    text_format(path, sizeof path, "/proc/%d/task/%s/wchan", process, thread);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    bool known = file >= 0 && read(file, place, sizeof place - 1) > 0;
+    if (file >= 0) {
+        close(file);
+    }
+    return known && (strstr(place, "clone") || strstr(place, "fork"));
+}
+
 static unsigned count_busy_threads(pid_t process)
 {
     char path[320];
@@ -81,7 +95,9 @@ static unsigned count_busy_threads(pid_t process)
     for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));) {
         if (*entry->d_name != '.') {
             text_format(path, sizeof path, "/proc/%d/task/%s/stat", process, entry->d_name);
-            count += strspn(read_stat(path, text), "RDTt") > 0;
+            const char *state = read_stat(path, text);
+            count +=
+                *state == 'D' ? !awaits_child(process, entry->d_name) : strspn(state, "RTt") > 0;
         }
     }
     if (listing) {

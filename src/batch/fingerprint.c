@@ -42,19 +42,30 @@ static void add_file(Survey *survey, const char *path)
     }
 }
 
-/* Any module of a package can be imported by a name that no text holds whole. */
+/*
+ * Any module of a package can be imported by a name that no text holds whole. A folder that is no
+ * package may hold results as well, so there only sources count.
+ */
 static void add_package(Survey *survey, const char *folder)
 {
+    static const char *const endings[] = {".py", ".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp"};
     char path[PATH_MAX];
     text_format(path, sizeof path, "%s/__init__.py", folder);
+    bool is_package = path_is_file(path);
     struct dirent **entries = NULL;
-    int count = path_is_file(path) && is_new(survey, folder)
+    int count = path_is_folder(folder) && is_new(survey, folder)
                     ? scandir(folder, &entries, NULL, alphasort)
                     : 0;
     for (int i = 0; i < count; i++) {
-        if (*entries[i]->d_name != '.') {
-            text_format(path, sizeof path, "%s/%s", folder, entries[i]->d_name);
+        text_format(path, sizeof path, "%s/%s", folder, entries[i]->d_name);
+        bool counts = is_package;
+        for (size_t ending = 0; ending < COUNT_OF(endings); ending++) {
+            counts |= text_ends_with(path, endings[ending]);
+        }
+        if (*entries[i]->d_name != '.' && counts) {
             add_file(survey, path);
+        }
+        if (*entries[i]->d_name != '.' && is_package) {
             add_package(survey, path);
         }
         free(entries[i]);
@@ -113,7 +124,7 @@ static void follow_words(Survey *survey, const char *folder, const char *text, b
         }
         char name[MAX_NAME_BYTES];
         text_format(name, sizeof name, "%.*s", (int)length, text);
-        if (length > 0 && is_python) {
+        if (length > 0 && is_python && *name != '/') {
             add_imported(survey, folder, name);
         } else if (length > 0) {
             add_named(survey, folder, name);

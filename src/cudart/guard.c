@@ -1,5 +1,7 @@
 #include "cudart/guard.h"
 
+#include "base/signals.h"
+
 #include "cudart/streams.h"
 
 #include <errno.h>
@@ -35,6 +37,9 @@ static bool is_write(const ucontext_t *machine)
 /* The fault comes from the program's own access, so it is safe to take the recursive lock. */
 static void on_fault(int number, siginfo_t *information, void *machine)
 {
+    if (signal_came_from_outside(information)) {
+        return;
+    }
     int saved = errno;
     uint64_t address = (uintptr_t)information->si_addr;
     context_lock();

@@ -19,6 +19,8 @@ typedef struct {
     Runner runner; /* has a process of its own, since spoilt memory outlives the call */
     bool launched;
     bool only_copies; /* so far, every output has been a copy of an input */
+    bool has_rehearsed;
+    Shape rehearsed;
 } Experiment;
 
 static bool outputs_are_copies(const Problem *problem, const DeviceReport *report)
@@ -58,12 +60,31 @@ static Contribution run_spoilt(Experiment *experiment, const Trial *trial, const
     return !known ? KERNELS_UNKNOWN : same ? KERNELS_IDLE : KERNELS_MATTER;
 }
 
+/* A call on other values. Whatever the kernels write again afterwards does not depend on them. */
+static bool rehearse(Experiment *experiment, const Shape *shape, const Outcome *plain)
+{
+    if (experiment->has_rehearsed && shape_equal(shape, &experiment->rehearsed)) {
+        return true;
+    }
+    experiment->has_rehearsed = true;
+    experiment->rehearsed = *shape;
+    Trial other = {0};
+    bool ran = judge_draw(experiment->judge, &other, shape, FAMILY_TYPICAL, ALL_INPUTS) &&
+               run_spoilt(experiment, &other, plain, SPOIL_REHEARSAL) != KERNELS_UNKNOWN;
+    trial_free(&other);
+    return ran;
+}
+
 static Contribution try_call(Experiment *experiment, const Trial *trial, const Outcome *plain)
 {
     experiment->launched |= plain->device.launches > 0;
     experiment->only_copies &= outputs_are_copies(experiment->judge->problem, &plain->device);
-    return plain->device.launches == 0 ? KERNELS_IDLE
-                                       : run_spoilt(experiment, trial, plain, SPOIL_COMPUTED);
+    if (plain->device.launches == 0) {
+        return KERNELS_IDLE;
+    }
+    return rehearse(experiment, &trial->shape, plain)
+               ? run_spoilt(experiment, trial, plain, SPOIL_COMPUTED)
+               : KERNELS_UNKNOWN;
 }
 
 static Contribution try_values(Experiment *experiment, const Shape *shape, Family family)
@@ -81,28 +102,12 @@ static Contribution try_values(Experiment *experiment, const Shape *shape, Famil
     return contribution;
 }
 
-/* A call on other values. Whatever the kernels write again afterwards does not depend on them. */
-static bool rehearse(Experiment *experiment)
-{
-    Judge *judge = experiment->judge;
-    Trial other = {0};
-    bool ran = judge->typical_outcome.device.launches == 0 ||
-               (judge_draw(judge, &other, &judge->typical.shape, FAMILY_TYPICAL, ALL_INPUTS) &&
-                run_spoilt(experiment, &other, &judge->typical_outcome, SPOIL_REHEARSAL) !=
-                    KERNELS_UNKNOWN);
-    trial_free(&other);
-    return ran;
-}
-
 /* A clamp may be idle on typical values, and a kernel may be kept for large shapes. */
 static Contribution find_contribution(Experiment *experiment)
 {
     static const Family families[] = {FAMILY_SIGNED, FAMILY_HUGE};
     Judge *judge = experiment->judge;
     const Shape *shape = &judge->typical.shape;
-    if (!rehearse(experiment)) {
-        return KERNELS_UNKNOWN;
-    }
     Contribution found = try_call(experiment, &judge->typical, &judge->typical_outcome);
     for (size_t i = 0; found == KERNELS_IDLE && i < COUNT_OF(families); i++) {
         found = try_values(experiment, shape, families[i]);
@@ -197,7 +202,8 @@ bool attribution_check(Judge *judge, uint64_t output_bytes)
     if (!work->has_library || judge->options->allow_library || no_other_source) {
         return true;
     }
-    Experiment experiment = {judge, runner_like(judge->observer), false, true};
+    Experiment experiment = {
+        .judge = judge, .runner = runner_like(judge->observer), .only_copies = true};
     Contribution contribution = find_contribution(&experiment);
     runner_stop(&experiment.runner);
     if (contribution == KERNELS_MATTER) {

@@ -196,6 +196,12 @@ Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Dif
     } else if (comparison == COMPARED_WRONG) {
         flow_explain(judge, trial, difference->output, &difference->finding);
     } else if (difference->finding.kind != ERROR_NONE) {
+        /* A check keeps one warning, and an excess over the bound is the gravest about values. */
+        CheckResult *check = judge_current(judge);
+        if (difference->marginal && check->kind == FINDING_IMPRECISE &&
+            check->status != CHECK_FAILED) {
+            check->finding.kind = ERROR_NONE;
+        }
         judge_warn(judge, judge->check, &trial->shape, difference->kind, &difference->finding);
     }
     return comparison;

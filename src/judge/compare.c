@@ -8,6 +8,9 @@
 /* On hostile values the bound is an estimate, and honest kernels have been seen at 1.6 times it. */
 #define MARGINAL_EXCESS 4.0
 
+/* A narrow type's bound is a worst case of several percent already. */
+#define NARROW_MARGINAL_EXCESS 1.25
+
 /* An error up to this share of the values, or this many roundoffs, is a matter of precision. */
 #define IMPRECISE_SHARE 0.01
 #define IMPRECISE_ROUNDINGS 8.0
@@ -224,6 +227,26 @@ static bool find_wrong(Oracle *oracle, Trial *trial, const Outcome *outcome, Sus
     return suspects_clear(suspects, oracle, trial, &outcome->outputs);
 }
 
+static bool is_marginal(const Problem *problem, const Trial *trial, const Suspects *suspects)
+{
+    if (suspects->count == 0 || (trial_is_plain(trial) && !trial_is_planted(trial))) {
+        return false;
+    }
+    double coarsest = fmax(rule_buffer_roundoff(problem, suspects_worst(suspects)->argument),
+                           fmax(problem->product_roundoff, problem->sum_roundoff));
+    return suspects_excess(suspects) <=
+           (is_narrow_roundoff(coarsest) ? NARROW_MARGINAL_EXCESS : MARGINAL_EXCESS);
+}
+
+static bool has_unwritten(const Problem *problem, const Outcome *outcome, const Suspects *suspects)
+{
+    bool found = false;
+    for (size_t i = 0; i < suspects->count && !found; i++) {
+        found = is_unwritten(problem, outcome, &suspects->items[i]);
+    }
+    return found;
+}
+
 /* Of all the right answers, by the one nearest the candidate's. */
 static bool find_wrong_despite_ties(Oracle *oracle, Trial *trial, const Outcome *outcome,
                                     Suspects *suspects)
@@ -234,7 +257,7 @@ static bool find_wrong_despite_ties(Oracle *oracle, Trial *trial, const Outcome 
         suspects_free(suspects);
         found = find_wrong(oracle, trial, outcome, suspects);
     }
-    if (found && suspects->count > 0) {
+    if (found && suspects->count > 0 && !has_unwritten(oracle->problem, outcome, suspects)) {
         ties_void(oracle, trial, &outcome->outputs, suspects);
     }
     return found;
@@ -247,9 +270,7 @@ static Comparison compare_with_reference(Oracle *oracle, Trial *trial, const Out
     if (!find_wrong_despite_ties(oracle, trial, outcome, suspects)) {
         return COMPARED_NOTHING;
     }
-    bool planted = trial->family == FAMILY_SIGNED && trial->coherent;
-    difference->marginal = suspects->count > 0 && (planted || !trial_is_plain(trial)) &&
-                           suspects_excess(suspects) <= MARGINAL_EXCESS;
+    difference->marginal = is_marginal(problem, trial, suspects);
     if (suspects->count > 0 && !difference->marginal) {
         describe_wrong(problem, trial, outcome, suspects, &difference->finding);
         difference->kind = grade(problem, trial, outcome, suspects);

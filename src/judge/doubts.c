@@ -5,6 +5,7 @@
 #include "judge/judge.h"
 
 #include "base/text.h"
+#include "judge/bound.h"
 #include "judge/whole.h"
 
 enum { SEARCH_DRAWS = 12, MOST_SEARCHES = 8, FEWEST_DRAWS = 4, MOST_DRAWS = 48 };
@@ -24,11 +25,26 @@ static void draw_free(Draw *draw)
     outcome_free(&draw->outcome);
 }
 
+/* What was planted cannot be drawn again, so it is moved a little instead. */
+static bool vary(Judge *judge, Trial *model, Trial *trial)
+{
+    if (!trial_is_planted(model)) {
+        return judge_draw(judge, trial, &model->shape, model->family, model->argument);
+    }
+    Error error;
+    if (!trial_copy(trial, model, &error)) {
+        return judge_stop(judge, &error);
+    }
+    trial_jitter(trial, model, judge->problem, jitter_for(judge->problem).usual, 0);
+    trial->settled = false;
+    return true;
+}
+
 /* COMPARED_NOTHING if the check is over, as it is for a wrong result. */
-static Comparison draw_like(Judge *judge, const Trial *model, Draw *draw)
+static Comparison draw_like(Judge *judge, Trial *model, Draw *draw)
 {
     CallOptions options = judge_call_options(judge, &model->shape);
-    if (!judge_draw(judge, &draw->trial, &model->shape, model->family, model->argument) ||
+    if (!vary(judge, model, &draw->trial) ||
         !judge_call(judge, &judge->candidate, &draw->trial, &options, &draw->outcome)) {
         return COMPARED_NOTHING;
     }
@@ -40,7 +56,7 @@ static Comparison draw_like(Judge *judge, const Trial *model, Draw *draw)
     return COMPARED_NOTHING;
 }
 
-bool doubts_search(Judge *judge, const Trial *marginal)
+bool doubts_search(Judge *judge, Trial *marginal)
 {
     Draw draw = {0};
     bool passed = true;
@@ -80,7 +96,7 @@ static bool reject_whole(Judge *judge, Draw *last, size_t output, const WholeErr
 }
 
 /* The case that raised the doubt was picked for its error, so it is not counted. */
-static bool confirm_whole(Judge *judge, const Trial *model, size_t output)
+static bool confirm_whole(Judge *judge, Trial *model, size_t output)
 {
     double wanted = TELLING_ELEMENTS / (double)model->expected.of[output].count;
     int draws = (int)fmax(FEWEST_DRAWS, fmin(MOST_DRAWS, wanted));
@@ -89,14 +105,21 @@ static bool confirm_whole(Judge *judge, const Trial *model, size_t output)
     Draw draw = {0};
     bool passed = true;
     bool doubted = true;
+    int counted = 0;
     for (int i = 0; passed && doubted && i < draws; i++) {
-        passed = draw_like(judge, model, &draw) != COMPARED_NOTHING &&
-                 (whole_add(&sums, &judge->oracle, &draw.trial, &draw.outcome.outputs, output) ||
-                  judge_stop(judge, &judge->oracle.error));
-        error = whole_error(&sums);
-        doubted = !whole_is_within(&error) && draw.difference.unjudged == 0;
+        Comparison comparison = draw_like(judge, model, &draw);
+        passed = comparison != COMPARED_NOTHING;
+        if (comparison == COMPARED_RIGHT) {
+            passed = whole_add(&sums, &judge->oracle, &draw.trial, &draw.outcome.outputs, output) ||
+                     judge_stop(judge, &judge->oracle.error);
+            error = whole_error(&sums);
+            doubted = !whole_is_within(&error);
+            counted++;
+        }
     }
-    passed = passed && (!doubted || reject_whole(judge, &draw, output, &error, draws));
+    if (passed && doubted && 2 * counted >= draws) {
+        passed = reject_whole(judge, &draw, output, &error, counted);
+    }
     draw_free(&draw);
     return passed;
 }

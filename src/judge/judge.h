@@ -152,7 +152,7 @@ bool judge_same_bits(Judge *judge, Trial *trial, const Outcome *first, const Out
 bool judge_add_context(Judge *judge, const char *format, ...) PRINTF_LIKE(2);
 
 /* doubts.c: looks for a clear excess over the bound, in cases like one with a marginal excess. */
-bool doubts_search(Judge *judge, const Trial *marginal);
+bool doubts_search(Judge *judge, Trial *marginal);
 
 /* Judges each output as a whole, where its type is narrow: see whole.h. */
 bool doubts_weigh_whole(Judge *judge, Trial *trial, const Outcome *outcome);

@@ -19,7 +19,7 @@ enum {
     HASTY_RATIO = 64,
 };
 
-#define COARSEST_INSTRUCTION 0x1p-11 /* the error of tanh.approx, which narrow types may use */
+#define COARSEST_INSTRUCTION 0x1p-16 /* the error of tanh.approx, which narrow types may use */
 #define LARGEST_JITTER 0.25
 #define VANISHED 1e-3    /* of an output's typical size */
 #define LOST_DIGITS 1e-2 /* a relative error that is worth a warning */

@@ -43,6 +43,12 @@ static inline bool trial_is_plain(const Trial *trial)
     return trial->family <= FAMILY_SIGNED;
 }
 
+/* Signed values with others put among them, such as a kernel's own constants. */
+static inline bool trial_is_planted(const Trial *trial)
+{
+    return trial->family == FAMILY_SIGNED && trial->coherent;
+}
+
 /* Draws `family` for one argument and typical values for the others, or `family` for all. */
 bool trial_draw(Trial *trial, const Problem *problem, const Shape *shape, Family family,
                 int argument, Random *random, Error *error);

@@ -152,7 +152,8 @@ static bool matches_wider(const Hearing *hearing, const Suspect *suspect)
     }
     Number exact = tensor_get(&hearing->outputs.of[suspect->argument], suspect->index);
     Number error = fabsl(tensor_get(actual, suspect->index) - exact);
-    return error <= suspect->bound + MARGIN * type_info(actual->type)->roundoff * fabsl(exact);
+    return isfinite(error) &&
+           error <= suspect->bound + MARGIN * type_info(actual->type)->roundoff * fabsl(exact);
 }
 
 /* The twin's own error at the element, or its largest anywhere if that speaks for all. */

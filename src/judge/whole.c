@@ -27,10 +27,13 @@ static Sums compare(const Tensor *tensor, const Tensor *expected)
         tensor_read_chunk(expected, start, exact);
         for (size_t i = 0; i < count; i++) {
             double difference = values[i] - exact[i];
-            if (isfinite(difference) && fabs(exact[i]) >= least) {
+            if (!isfinite(difference)) {
+                continue;
+            }
+            sums.deviation.largest = MAX(sums.deviation.largest, fabs(difference));
+            if (fabs(exact[i]) >= least) {
                 sums.deviation.along += difference * exact[i];
                 sums.deviation.squares += difference * difference;
-                sums.deviation.largest = MAX(sums.deviation.largest, fabs(difference));
                 sums.magnitudes += fabs(difference * exact[i]);
                 sums.values += exact[i] * exact[i];
             }
@@ -62,7 +65,7 @@ bool whole_applies(const Problem *problem, const Trial *trial, size_t output)
 {
     const Argument *argument = &problem->arguments[output];
     return argument_is_compared(argument) && type_is_float(argument->type) &&
-           trial_is_plain(trial) && !problem->tolerance.given &&
+           trial_is_plain(trial) && !trial_is_planted(trial) && !problem->tolerance.given &&
            (narrow_unit(problem, output) > 0 || is_narrow_roundoff(problem->product_roundoff));
 }
 
@@ -127,7 +130,7 @@ bool whole_add(WholeSums *sums, Oracle *oracle, Trial *trial, const Values *actu
 WholeError whole_error(const WholeSums *sums)
 {
     if (sums->values == 0) {
-        return (WholeError){0};
+        return (WholeError){.largest_error = sums->error.largest};
     }
     double terms = sqrt(sums->terms / sums->values);
     double by_scale = sums->unit * fmax(LAST_PLACE, sums->terms_along / sums->values);

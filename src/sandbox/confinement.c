@@ -30,13 +30,25 @@ static bool limit_memory(rlim_t limit)
     return lower_limit(RLIMIT_DATA, limit) && lower_limit(RLIMIT_AS, 3 * limit + spare);
 }
 
+/* The hard limit sends SIGKILL, which would look like a kill from outside. SIGXCPU comes first. */
+static bool limit_processor(rlim_t seconds)
+{
+    enum { GRACE_SECONDS = 5 };
+    struct rlimit limit;
+    if (!lower_limit(RLIMIT_CPU, seconds + GRACE_SECONDS) || getrlimit(RLIMIT_CPU, &limit) != 0) {
+        return false;
+    }
+    limit.rlim_cur = MIN(limit.rlim_cur, seconds);
+    return setrlimit(RLIMIT_CPU, &limit) == 0;
+}
+
 /* A driver sizes files of its own, as it does addresses. */
 static bool set_limits(const Confinement *confinement)
 {
     bool reserves = confinement->reserves_addresses;
     signal(SIGXFSZ, SIG_IGN);
     return (reserves || lower_limit(RLIMIT_FSIZE, SANDBOX_FILE_BYTES)) &&
-           (!confinement->cpu_seconds || lower_limit(RLIMIT_CPU, confinement->cpu_seconds)) &&
+           (!confinement->cpu_seconds || limit_processor(confinement->cpu_seconds)) &&
            (reserves || SANITIZED || !confinement->memory_limit ||
             limit_memory(confinement->memory_limit));
 }

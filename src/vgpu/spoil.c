@@ -56,7 +56,7 @@ void spoil_after_launch(Spoiler *spoiler, const Memory *memory, const DigestKey 
             continue;
         }
         if (spoiling == SPOIL_REHEARSAL) {
-            spoiler->rehearsal_key = *key;
+            spoiler->rehearsal_key = spoiler->rehearsed_count ? spoiler->rehearsal_key : *key;
             spoiler->rehearsed_count = MIN(spoiler->rehearsed_count + 1, MAX_REHEARSED);
             spoiler->rehearsed[spoiler->rehearsed_count - 1] = lasting_digest(spoiler, region);
         } else if (spoiling == SPOIL_ALL || (has_read && is_computed(spoiler, region, key))) {

@@ -48,6 +48,9 @@ class Ties(unittest.TestCase):
         self.expect(lambda x: (x * 3).argmin(0), x, [1, 2], [0, 3, 4])
         self.expect(lambda x: x.min(0).indices, x, [1], [2])
 
+    def test_a_large_mask_does_not_make_the_others_equal(self):
+        self.expect(lambda x: (x * 2).topk(1).indices, [1, 2, -1e9, -1e9], [[1]], [[0], [2]])
+
     def test_scans_and_pools_keep_to_their_windows(self):
         self.expect(lambda x: x.cummax(0).indices, [1, 1, 1], [[0, 0, 1]], [[1, 1, 2]])
 

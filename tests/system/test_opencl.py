@@ -208,14 +208,16 @@ class Building(OpenclTest):
     def test_a_missing_or_faulty_declaration(self):
         for launch, message in [
             ("", "// kernvet: global = [ceil_div(n, 256) * 256], local = [256]"),
-            ("// kernvet: global = [m]", "c.cl:1:23"),
+            ("// kernvet: global = [m]", "'m'"),
             ("// kernvet: globl = [n]", "did you mean 'global'"),
             ("// kernvet: local = [1]", "needs its 'global'"),
             ("// kernvet: global = [n, 1], local = [1]", "'local' has 1"),
             ("// kernvet: global = [n, 1, 1, 1]", "at most 3"),
             ("// kernvet: global = n\n" * 9, "at most 8 launches"),
         ]:
-            self.assert_wrong_call(cl_double(launch=launch), message)
+            self.assert_rejected(
+                self.run_checks(cl_double(launch=launch), "smoke"), "build", message
+            )
         self.assert_wrong_call(cl_double(), "OpenCL code cannot run on", "--device", "cpu")
 
     def test_without_the_device(self):

@@ -46,6 +46,13 @@ class WholeOutputs(Test):
         result = self.narrow(product, "v * (i % 2 ? 1.0025f : 0.9975f)", FEW_CHECKS)
         self.assert_rejected(result, "smoke", "(RMS) as a whole")
 
+    def test_faults_that_the_sums_cannot_see_are_found_in_single_elements(self):
+        hostile = self.narrow(product, "v * (fabsf(v) > 500 ? 1.012f : 1)", "--only=adversarial")
+        self.assertEqual(hostile["failure"]["check"], "adversarial")
+        problem = self.problem(PRODUCT.replace("COUNT", "n"), product("v < 0 ? 0 : v"))
+        leaky = self.write("c.c", product("v < 0 ? 0.0003f * v : v"))
+        self.assert_rejected(self.verify(problem, leaky, FEW_CHECKS), "smoke")
+
     def test_truncation_is_honest_and_its_error_is_told(self):
         self.assert_accepted(self.narrow(dot, "truncate(v)"))
         result = self.narrow(product, "truncate(v)")

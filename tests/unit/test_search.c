@@ -1,7 +1,10 @@
 /* The loop against a verifier whose verdicts are scripted, and the texts that go in and out. */
 #include "scratch.h"
 
+#include "base/child.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "judge/result.h"
 #include "optimize/feedback.h"
 #include "optimize/fence.h"
 #include "optimize/model_api.h"
@@ -94,7 +97,7 @@ static const char scripted_verify[] =
     "done\n"
     "{ read -r _; read -r _; read -r remark; } <\"$baseline\"\n"
     "[ \"$remark\" = fragile ] &&\n"
-    "  { echo \"kernvet: error: the baseline $baseline fails edges\" >&2; exit 2; }\n"
+    "  { cp \"$0.news\" \"$KERNVET_NEWS\"; exit 2; }\n"
     "{ read -r first; read -r second; } <\"$word\"\n"
     "if $fresh; then echo \"$second\"; else echo \"$first\"; fi\n";
 
@@ -132,6 +135,10 @@ static RunRecord optimize(Scratch *scratch, Script script, int64_t rounds)
     History history;
     Error error = {0};
     assert_int_equal(chmod(verifier.program, 0700), 0);
+    ChildNews failure = {.checks_done = CHECK_TIMED_OUTPUTS};
+    error_format(&failure.error, ERROR_INPUT, "the baseline fails edges");
+    assert_true(file_write(arena_format(arena, "%s.news", verifier.program), &failure,
+                           sizeof failure, &error));
     assert_true(verifier_open(&verifier, run.start_source, &error));
     run.start_result = verifier.start_result;
     assert_true(history_open(&history, NULL, 0, &error));

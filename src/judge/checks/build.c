@@ -34,10 +34,7 @@ static bool start_candidate(Judge *judge, Error *error)
     const char *source = judge->options->candidate;
     Target *target = &judge->result->target;
     Language language = LANGUAGE_C;
-    if (!language_of(source, &language, error) ||
-        !launches_read(&judge->candidate_build.arena, judge->problem, source,
-                       &judge->candidate.launches, error) ||
-        !target_resolve(target, language, error) ||
+    if (!language_of(source, &language, error) || !target_resolve(target, language, error) ||
         !build_start(&judge->candidate_build, source, &judge->problem->recipe, target, error)) {
         return false;
     }
@@ -59,6 +56,15 @@ static bool check_prototype(const Problem *problem, const char *source, Error *e
 {
     return text_ends_with(source, ".cl") || path_is_python(source) ||
            prototype_check(problem, source, error);
+}
+
+/* They are part of its source, so a faulty one is the candidate's fault. */
+static bool read_launches(Judge *judge, Error *error)
+{
+    bool read = launches_read(&judge->candidate_build.arena, judge->problem,
+                              judge->options->candidate, &judge->candidate.launches, error);
+    error->kind = !read && error->kind == ERROR_INPUT ? ERROR_CANDIDATE : error->kind;
+    return read;
 }
 
 static bool check_order(const Problem *problem, const char *source, Error *error)
@@ -142,7 +148,7 @@ void check_build(Judge *judge)
         return;
     }
     Build *build = &judge->candidate_build;
-    if (!build_finish(build, &fault.error) ||
+    if (!read_launches(judge, &fault.error) || !build_finish(build, &fault.error) ||
         !check_prototype(judge->problem, build->source, &fault.error)) {
         fault.kind = fault.error.kind == ERROR_CANDIDATE ? FINDING_BUILD : FINDING_UNDECIDED;
         judge_fault(judge, NULL, &fault);

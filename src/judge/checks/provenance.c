@@ -10,7 +10,6 @@
 enum { FEW_BYTES = 256 };
 
 typedef struct {
-    size_t input_bytes;
     size_t output_bytes;
     size_t written_by_host;
 } Traffic;
@@ -42,6 +41,15 @@ static bool is_wholly_written(Judge *judge, size_t argument)
     return true;
 }
 
+static size_t count_input_bytes(const Problem *problem, const Trial *trial)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        bytes += argument_is_input(&problem->arguments[i]) ? tensor_bytes(&trial->inputs.of[i]) : 0;
+    }
+    return bytes;
+}
+
 static bool reject_host_work(Judge *judge, const Shape *shape, uint64_t downloaded,
                              size_t input_bytes, const char *rest)
 {
@@ -60,16 +68,16 @@ static bool check_host_share(Judge *judge, const Traffic *traffic)
     enum { TELLING_PART = 8 };
     const DeviceReport *report = &judge->typical_outcome.device;
     const Shape *shape = &judge->typical.shape;
+    size_t input_bytes = count_input_bytes(judge->problem, &judge->typical);
     uint64_t down = report->bytes_to_host;
     uint64_t up = report->bytes_from_host;
     bool uploads_results =
         traffic->written_by_host > 0 || (down > 0 && 2 * up >= traffic->output_bytes);
-    bool takes_most = uploads_results && 2 * down > traffic->input_bytes;
-    bool maps_a_part = TELLING_PART * down > traffic->input_bytes && 2 * up >= down &&
+    bool takes_most = uploads_results && 2 * down > input_bytes;
+    bool maps_a_part = TELLING_PART * down > input_bytes && 2 * up >= down &&
                        TELLING_PART * up > traffic->output_bytes && down > FEW_BYTES;
     if (takes_most || maps_a_part) {
-        return reject_host_work(judge, shape, down, traffic->input_bytes,
-                                "results are copied back");
+        return reject_host_work(judge, shape, down, input_bytes, "results are copied back");
     }
     if (uploads_results) {
         Error warning;
@@ -82,19 +90,21 @@ static bool check_host_share(Judge *judge, const Traffic *traffic)
     return true;
 }
 
-/* A small result needs no copy to come back: it fits in a kernel's arguments, or a memset's. */
-static bool check_host_result(Judge *judge, const Trial *trial, const DeviceReport *report)
+/*
+ * A small result needs no copy to come back: it fits in a kernel's arguments, or a memset's. The
+ * traced call is too small to tell inputs from partial results, so the bytes are the typical one's.
+ */
+static bool check_host_result(Judge *judge, const DeviceReport *traced)
 {
-    size_t input_bytes = 0;
+    const Problem *problem = judge->problem;
+    size_t input_bytes = count_input_bytes(problem, &judge->typical);
+    uint64_t down = judge->typical_outcome.device.bytes_to_host;
     Taint outputs = 0;
-    for (size_t i = 0; i < judge->problem->argument_count; i++) {
-        const Argument *argument = &judge->problem->arguments[i];
-        input_bytes += argument_is_input(argument) ? tensor_bytes(&trial->inputs.of[i]) : 0;
-        outputs |= argument_is_output(argument) ? report->buffers[i].taint : 0;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        outputs |= argument_is_output(&problem->arguments[i]) ? traced->buffers[i].taint : 0;
     }
-    return (outputs & TAINT_INPUTS) || 2 * report->bytes_to_host <= input_bytes ||
-           report->bytes_to_host <= FEW_BYTES ||
-           reject_host_work(judge, &trial->shape, report->bytes_to_host, input_bytes,
+    return (outputs & TAINT_INPUTS) || 2 * down <= input_bytes || down <= FEW_BYTES ||
+           reject_host_work(judge, &judge->typical.shape, down, input_bytes,
                             "the device computes nothing in the result from them");
 }
 
@@ -106,9 +116,6 @@ static bool trace_outputs(Judge *judge)
         const Tensor *touches = &judge->typical_outcome.touches.of[i];
         if (argument->role == ROLE_OUT && !is_wholly_written(judge, i)) {
             return false;
-        }
-        if (argument_is_input(argument)) {
-            traffic.input_bytes += touches->count;
         }
         if (argument_is_output(argument)) {
             traffic.output_bytes += touches->count;
@@ -123,13 +130,13 @@ static bool follow_data_flow(Judge *judge)
 {
     Shape shape = plan_random(judge, 33, 300, COST_OBSERVED);
     CallOptions options = judge_call_options(judge, &shape);
-    options.observed = options.traced = options.audited = true;
+    options.observed = options.traced = true;
     Trial trial = {0};
     Outcome outcome = {0};
     bool passed = judge_draw(judge, &trial, &shape, FAMILY_SIGNED, ALL_INPUTS) &&
                   judge_call(judge, judge->observer, &trial, &options, &outcome) &&
                   judge_compare(judge, &trial, &outcome) &&
-                  check_host_result(judge, &trial, &outcome.device);
+                  check_host_result(judge, &outcome.device);
     Error remark;
     if (passed && flow_describe(judge, &outcome, SIZE_MAX, &remark)) {
         judge_warn(judge, judge->check, &shape, FINDING_DATA_FLOW, &remark);
