@@ -217,6 +217,21 @@ static void remember(Arena *arena, const char *path, const char *log)
     file_write(path, entry, strlen(entry), &(Error){0});
 }
 
+/* nvcc does not escape a quote in a source's name, and ptxas would stumble over it. */
+static const char *without_file_names(Arena *arena, const char *ptx)
+{
+    char *text = arena_copy_text(arena, ptx, strlen(ptx));
+    for (char *line = text; *(line += strspn(line, " \t\r\n")); line += strcspn(line, "\n")) {
+        size_t length = strcspn(line, "\n");
+        char *first = text_starts_with(line, ".file") ? memchr(line, '"', length) : NULL;
+        char *last = first ? memrchr(line, '"', length) : NULL;
+        if (last > first) {
+            memset(first + 1, '_', (size_t)(last - first - 1));
+        }
+    }
+    return text;
+}
+
 Assembled ptxas_assemble(Arena *arena, const AssemblyRequest *request, const char *ptx)
 {
     const char *program = ptxas_path(arena);
@@ -232,6 +247,7 @@ Assembled ptxas_assemble(Arena *arena, const AssemblyRequest *request, const cha
     const char *target = arena_format(arena, "sm_%u%s", request->architecture,
                                       request->architecture == 90 ? "a" : "");
     Words command = make_command(arena, program, target, request->options);
+    ptx = without_file_names(arena, ptx);
     const char *path = entry_path(arena, cache, command, ptx);
     const char *log = recall(arena, path);
     if (log) {

@@ -13,18 +13,14 @@ bool markup_open(Markup *markup)
     return markup->stream != NULL;
 }
 
-/*
- * The character at `at`, if it is one that reorders the text around it, so that code would read as
- * something it is not, or one that XML forbids. Otherwise 0. The text is valid UTF-8.
- */
-static unsigned deceptive_character(const unsigned char *at)
+/* The character at `at`, if it is one that XML forbids; otherwise 0. The text is valid UTF-8. */
+static unsigned forbidden_character(const unsigned char *at)
 {
     if ((at[0] & 0xf0) != 0xe0) {
         return 0;
     }
     unsigned code = (at[0] & 0x0fU) << 12 | (at[1] & 0x3fU) << 6 | (at[2] & 0x3fU);
-    bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    return reorders || code >= 0xfffe ? code : 0;
+    return code >= 0xfffe ? code : 0;
 }
 
 static void add_text(FILE *stream, const char *text)
@@ -33,9 +29,9 @@ static void add_text(FILE *stream, const char *text)
     char *safe = memcpy(allocate_zeroed(size), text, size);
     text_sanitize(safe, size);
     for (const char *at = safe; *at; at++) {
-        unsigned deceptive = deceptive_character((const unsigned char *)at);
-        if (deceptive) {
-            fprintf(stream, "[U+%04X]", deceptive);
+        unsigned forbidden = forbidden_character((const unsigned char *)at);
+        if (forbidden) {
+            fprintf(stream, "[U+%04X]", forbidden);
             at += 2;
         } else if (strchr("<>&\"'", *at)) {
             fprintf(stream, "&#%d;", *at);

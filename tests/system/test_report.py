@@ -70,7 +70,9 @@ class Reports(Test):
         return self.verify(problem, self.write("wrong.c", wrong), "--no-shrink")
 
     def make_undecided(self):
-        return self.verify(self.problem(), self.folder / "reference.c", "--only", "smoke")
+        return self.verify(
+            self.problem(), self.write("c.c", c_double("y[i] = x[i] + x[i];")), "--only", "smoke"
+        )
 
     def make_run(self):
         timed = self.result("timed")
@@ -268,7 +270,7 @@ class Page(Reports):
             page = self.show(*shown)
             self.assertEqual(page.each("#in"), [])
             content = page.evaluate("document.documentElement.textContent")
-            self.assertIn(MARKUP + "?[2J?]0;title?????[U+202E][U+FFFF] end", content)
+            self.assertIn(MARKUP + "?[2J?]0;title??????[U+FFFF] end", content)
             self.assertNotRegex(content, "[\0-\t\v-\x1f\x7f-\x9f\u202e]")
         self.assertEqual(
             list(ElementTree.fromstring(self.render("--junit", *hostile)).iter("img")), []

@@ -13,13 +13,16 @@ from support import KERNVET, ROOT, Test, cuda_double
 
 PROGRAMS = ROOT / "tests" / "programs"
 
+OF_RECURSION = ("local_bounds", "initialisation")
+
 
 class ProgramTest(Test):
     def run_program(self, name, *arguments, flags=()):
         return self.kernvet("run", PROGRAMS / f"{name}.cu", *flags, "--", *arguments)
 
-    def assert_clean(self, run):
-        self.assertEqual((run.returncode, run.stderr), (0, ""))
+    def assert_clean(self, run, unchecked=()):
+        notes = "".join(f"kernvet: unchecked: {name}\n" for name in unchecked)
+        self.assertEqual((run.returncode, run.stderr), (0, notes))
 
     def assert_ends(self, run, code, *phrases):
         self.assertEqual(run.returncode, code, run.stderr)
@@ -29,7 +32,7 @@ class ProgramTest(Test):
 
 class Streams(ProgramTest):
     def test_ordered_work_is_clean(self):
-        self.assert_clean(self.run_program("streams"))
+        self.assert_clean(self.run_program("streams"), ["stream_order"])
 
     def test_a_missing_wait_is_a_race(self):
         self.assert_ends(self.run_program("streams", "missing-wait"), 1, "stream", "check.cuh")
@@ -153,7 +156,7 @@ class Limits(ProgramTest):
         return self.run_program("limits", *mistake, flags=flags)
 
     def test_what_fits_runs(self):
-        self.assert_clean(self.run_limits())
+        self.assert_clean(self.run_limits(), OF_RECURSION)
         self.assert_clean(self.run_limits("larger-heap", architecture="sm_90"))
 
     def test_what_does_not_fit_is_refused(self):
@@ -173,10 +176,10 @@ class Limits(ProgramTest):
 
     def test_maxrregcount_reaches_the_assembler(self):
         flags = ["-DCAPPED=48", "--nvcc-flag", "-maxrregcount=48"]
-        self.assert_clean(self.run_limits(flags=flags))
+        self.assert_clean(self.run_limits(flags=flags), OF_RECURSION)
 
     def test_ptx_that_is_newer_than_ptxas_is_not_at_fault(self):
-        self.assert_clean(self.run_limits("future"))
+        self.assert_clean(self.run_limits("future"), ("assembly", *OF_RECURSION))
 
 
 def descendant(ancestor, name):

@@ -96,6 +96,7 @@ class Verdicts(Test):
 
     def test_a_plain_dot_passes_at_tf32(self):
         source = MATMUL.replace(', input_precision="ieee"', "")
+        source = source.replace('"WHOLE_STEPS": True', '"WHOLE_STEPS": False')
         result = self.matmul(source, k="48")
         self.assert_rejected(result, "smoke", "passes at 'precision: tf32'")
         self.assertIn(

@@ -201,6 +201,9 @@ static bool try_precisions(Lab *lab, Counterexample *counterexample)
            try_narrower(lab, counterexample, "accumulate", "f16");
 }
 
+/* A wider one would hardly tell right from wrong. */
+#define WIDEST_TOLERANCE 0.1
+
 /* Each witness that is still imprecise says how much wider the tolerance has to be. */
 static bool try_tolerance(Lab *lab, Counterexample *counterexample)
 {
@@ -211,7 +214,9 @@ static bool try_tolerance(Lab *lab, Counterexample *counterexample)
     if (result->checks[result->failed].kind != FINDING_IMPRECISE || variant.tolerance.given) {
         return false;
     }
-    for (int i = 0; i < MOST_WIDENINGS && wanted > variant.tolerance.absolute; i++) {
+    for (int i = 0;
+         i < MOST_WIDENINGS && wanted > variant.tolerance.absolute && wanted <= WIDEST_TOLERANCE;
+         i++) {
         variant.tolerance = (Tolerance){true, wanted, wanted};
         lab->tolerance = 0;
         if (passes_under(lab, &variant)) {
