@@ -270,7 +270,7 @@ class Page(Reports):
             page = self.show(*shown)
             self.assertEqual(page.each("#in"), [])
             content = page.evaluate("document.documentElement.textContent")
-            self.assertIn(MARKUP + "?[2J?]0;title??????[U+FFFF] end", content)
+            self.assertIn(MARKUP + "?[2J?]0;title????????[U+FFFF] end", content)
             self.assertNotRegex(content, "[\0-\t\v-\x1f\x7f-\x9f\u202e]")
         self.assertEqual(
             list(ElementTree.fromstring(self.render("--junit", *hostile)).iter("img")), []

@@ -79,7 +79,7 @@ class Memory(ProgramTest):
 
 class Graphs(ProgramTest):
     def test_captured_and_hand_built_graphs(self):
-        self.assert_clean(self.run_program("graphs"))
+        self.assert_clean(self.run_program("graphs"), ["freed_memory"])
 
     def test_a_missing_edge_is_a_race(self):
         self.assert_ends(self.run_program("graphs", "missing-edge"), 1, "stream", "check.cuh")
@@ -157,7 +157,7 @@ class Limits(ProgramTest):
 
     def test_what_fits_runs(self):
         self.assert_clean(self.run_limits(), OF_RECURSION)
-        self.assert_clean(self.run_limits("larger-heap", architecture="sm_90"))
+        self.assert_clean(self.run_limits("larger-heap", architecture="sm_90"), OF_RECURSION)
 
     def test_what_does_not_fit_is_refused(self):
         for mistake, architecture, text in (

@@ -37,7 +37,8 @@ class Features(Test):
             "test_sums_through_a_descriptor",
         ]
         run = self.run_features(90, *names)
-        self.assertEqual((run.returncode, run.stderr, run.stdout.split()), (0, "", names))
+        note = "kernvet: unchecked: memory_order\n"  # Triton has no proxy fence after cp.async
+        self.assertEqual((run.returncode, run.stderr, run.stdout.split()), (0, note, names))
 
     def test_what_ptxas_refuses_in_every_configuration(self):
         run = self.run_features(80, "nothing_assembles")

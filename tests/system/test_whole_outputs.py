@@ -47,7 +47,7 @@ class WholeOutputs(Test):
         self.assert_rejected(result, "smoke", "(RMS) as a whole")
 
     def test_faults_that_the_sums_cannot_see_are_found_in_single_elements(self):
-        hostile = self.narrow(product, "v * (fabsf(v) > 500 ? 1.012f : 1)", "--only=adversarial")
+        hostile = self.narrow(product, "v * (v > 500 ? 1.012f : 1)", "--only=adversarial")
         self.assertEqual(hostile["failure"]["check"], "adversarial")
         problem = self.problem(PRODUCT.replace("COUNT", "n"), product("v < 0 ? 0 : v"))
         leaky = self.write("c.c", product("v < 0 ? 0.0003f * v : v"))
