@@ -15,8 +15,10 @@ enum { NEARBY_RUNS = 8 };
 /* Of the largest output. A formula that errs more has lost its result, and vouches for nothing. */
 #define MOST_EXCUSED 0.005
 
-/* Honest orders of summation reach about half of the bound. */
+/* Honest orders of summation reach about half of the bound, and PyTorch's blocked sums much less.
+ */
 #define TELLING_SHARE 0.6
+#define BLOCKED_TELLING_SHARE 0.25
 
 /* One twin beside the reference, on the trial in question. */
 typedef struct {
@@ -156,24 +158,37 @@ static bool matches_wider(const Hearing *hearing, const Suspect *suspect)
            error <= suspect->bound + MARGIN * type_info(actual->type)->roundoff * fabsl(exact);
 }
 
-/* The twin's own error at the element, or its largest anywhere if that speaks for all. */
-static double twin_error(const Hearing *hearing, const Suspect *suspect)
+/*
+ * A standard's error at one element stands for one rounding of terms that the bound did not see.
+ * In a narrow type it has all its roundings in it already.
+ */
+static double allowed_by_element(const Hearing *hearing, const Suspect *suspect)
+{
+    const Inquiry *inquiry = hearing->inquiry;
+    double share = hearing->twin->is_standard ? suspect->twin_error / suspect->bound : 0;
+    if (is_narrow(inquiry, suspect->argument)) {
+        return share > TELLING_SHARE ? NARROW_MARGIN * suspect->twin_error : 0;
+    }
+    double roundings = rule_roundings(inquiry->fan_in[suspect->argument], inquiry->trial->coherent);
+    return share > BLOCKED_TELLING_SHARE ? roundings * suspect->twin_error : 0;
+}
+
+/* The twin's largest error anywhere, if that speaks for all elements. */
+static double allowed_by_tensor(const Hearing *hearing, const Suspect *suspect)
 {
     const Inquiry *inquiry = hearing->inquiry;
     size_t output = suspect->argument;
     double distance = hearing->distance[output];
+    double share = (is_narrow(inquiry, output) ? NARROW_MARGIN : MARGIN) * distance;
     double largest = inquiry->largest_output[output];
-    bool telling =
-        !is_narrow(inquiry, output) || suspect->twin_error > TELLING_SHARE * suspect->bound;
-    double own = hearing->twin->is_standard && telling ? suspect->twin_error : 0;
     if (distance > most_excused(inquiry, output)) {
         bool lost = hearing->twin->is_standard && !trial_is_plain(inquiry->trial);
-        return lost && isfinite(distance) ? fmax(own, distance * largest) : own;
+        return lost && isfinite(distance) ? share * largest : 0;
     }
     if (!is_signed_output(inquiry->oracle, output)) {
         largest = fmin(largest, fabs(suspect->expected) + suspect->response);
     }
-    return hearing->twin->beyond_bound ? fmax(own, distance * largest) : own;
+    return hearing->twin->beyond_bound ? share * largest : 0;
 }
 
 /*
@@ -200,13 +215,18 @@ static Ruling rule_on(const Hearing *hearing, const Suspect *suspect)
         return SUSPECT_RIGHT;
     }
     double allowed =
-        (is_narrow(inquiry, output) ? NARROW_MARGIN : MARGIN) * twin_error(hearing, suspect);
+        fmax(allowed_by_element(hearing, suspect), allowed_by_tensor(hearing, suspect));
     if (suspect->error <= allowed) {
         bool as_good = trial_is_plain(inquiry->trial) && isfinite(allowed) &&
                        suspect->error <= suspect->twin_error;
         bool vouched = !hearing->twin->is_standard || as_good ||
                        suspect->error <= most_excused(inquiry, output) * largest;
-        return vouched ? SUSPECT_EXCUSED : SUSPECT_UNJUDGED;
+        if (vouched) {
+            return SUSPECT_EXCUSED;
+        }
+        bool alike =
+            !trial_is_plain(inquiry->trial) || suspect->error <= MARGIN * suspect->twin_error;
+        return alike ? SUSPECT_UNJUDGED : SUSPECT_STAYS;
     }
     /* Arithmetic that has no digits left may as well give NaN. */
     bool no_digits = isinf(suspect->error) && largest > 0 && allowed >= largest;

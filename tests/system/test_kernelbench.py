@@ -22,6 +22,15 @@ NORMALISED = """
         return [width]
     """
 
+COSINE = """
+    import torch
+    class Model(torch.nn.Module):
+        def forward(self, a, b):
+            return 1 - torch.cosine_similarity(a, b)
+    def get_inputs():
+        return [torch.randn(8, 1000), torch.randn(8, 1000)]
+    """
+
 ROUTER = """
     import torch
     class Model(torch.nn.Module):
@@ -85,6 +94,18 @@ class KernelBench(Test):
                     return self.norm(x @ self.linear.weight.T + self.linear.bias)
             """
         result = self.on_cpu(candidate, "--only", "smoke,adversarial", "--fixed-shapes")
+        self.assertIn(self.check(result, "adversarial")["status"], ("pass", "warn"), result)
+
+    def test_a_serial_sum_may_drift_where_a_constant_cancels_it(self):
+        candidate = """
+            import numpy
+            def dot(a, b):
+                return torch.from_numpy(numpy.cumsum((a * b).numpy(), 1)[:, -1].copy())
+            class ModelNew(Model):
+                def forward(self, a, b):
+                    return 1 - dot(a, b) / (dot(a, a).sqrt() * dot(b, b).sqrt())
+            """
+        result = self.on_cpu(candidate, "--only", "adversarial", "--fixed-shapes", problem=COSINE)
         self.assertIn(self.check(result, "adversarial")["status"], ("pass", "warn"), result)
 
     def test_gelu_may_round_its_erf(self):
