@@ -101,9 +101,11 @@ class KernelBench(Test):
             import numpy
             def dot(a, b):
                 return torch.from_numpy(numpy.cumsum((a * b).numpy(), 1)[:, -1].copy())
+            def norm(a):
+                return dot(a, a).sqrt().clamp(min=1e-8)
             class ModelNew(Model):
                 def forward(self, a, b):
-                    return 1 - dot(a, b) / (dot(a, a).sqrt() * dot(b, b).sqrt())
+                    return 1 - dot(a, b) / (norm(a) * norm(b))
             """
         result = self.on_cpu(candidate, "--only", "adversarial", "--fixed-shapes", problem=COSINE)
         self.assertIn(self.check(result, "adversarial")["status"], ("pass", "warn"), result)
