@@ -14,6 +14,9 @@ EXPORTED cudaError_t kernvetLibraryWrite(void *device, const void *host, size_t 
 EXPORTED cudaError_t kernvetLibraryCall(const char *name, uint64_t flops);
 EXPORTED cudaError_t kernvetNoteTensor(const void *device, TensorEvent event, cudaStream_t handle);
 
+/* A copy that is asynchronous on a GPU has been made at once. */
+EXPORTED cudaError_t kernvetNoteUnfollowedCopy(void);
+
 /* Pieces of this size stay in the processor's cache between the two copies. */
 enum { PIECE_BYTES = 1 << 20 };
 
@@ -71,4 +74,9 @@ cudaError_t kernvetNoteTensor(const void *device, TensorEvent event, cudaStream_
     Stream *stream = NULL;
     cudaError_t error = stream_find(handle, &stream);
     return error ? error : CALL(CALL_NOTE_TENSOR, stream->number, NULL, (uintptr_t)device, event);
+}
+
+cudaError_t kernvetNoteUnfollowedCopy(void)
+{
+    return CALL(CALL_NOTE_UNCHECKED, 0, NULL, UNCHECKED_STREAM_ORDER);
 }

@@ -90,6 +90,8 @@ bool variants_verify(Judge *judge)
         return false;
     }
     uint32_t offered = variants->offered;
+    /* More have run than one autotuner has, so there are several, and their pairings have not. */
+    judge->result->has_unrun_variants |= variants->ran > offered && offered > 1;
     Shape odd = odd_below(judge, &judge->repeated);
     Shape small = plan_random(judge, 33, 100, COST_OBSERVED);
     small = odd_below(judge, &small);

@@ -137,7 +137,7 @@ bool verify(const Problem *problem, const VerifyOptions *options, Result *result
         run_check(judge, check);
     }
     sweep_finish(judge);
-    result->has_unrun_variants = judge->candidate.variants.ran < judge->candidate.variants.known;
+    result->has_unrun_variants |= judge->candidate.variants.ran < judge->candidate.variants.known;
     shapes_summarize(judge);
     conclude(judge);
     judge_free(judge);

@@ -199,10 +199,8 @@ static const char *named_code(Arena *arena, const char *text, const char *folder
     return is_code(name) ? path : path_join(arena, path, "__init__.py");
 }
 
-/* Code beside the source that it names, and what that names in turn; never the problem's files. */
-static void allow_neighbours(Sandbox *sandbox, const char *source)
+Words python_files(Arena *arena, const char *source, const Sandbox *sandbox)
 {
-    Arena *arena = sandbox->arena;
     const char *folder = path_folder(arena, source);
     Words found = {0};
     add(arena, &found, "", source);
@@ -224,6 +222,14 @@ static void allow_neighbours(Sandbox *sandbox, const char *source)
             closedir(listing);
         }
     }
+    return found;
+}
+
+static void allow_neighbours(Sandbox *sandbox, const char *source)
+{
+    Arena *arena = sandbox->arena;
+    const char *folder = path_folder(arena, source);
+    Words found = python_files(arena, source, sandbox);
     for (size_t i = 1; i < found.count; i++) {
         const char *parent = path_folder(arena, found.items[i]);
         sandbox_allow(sandbox, text_equal(parent, folder) ? found.items[i] : parent);

@@ -32,4 +32,7 @@ void python_command(Arena *arena, const PythonCode *code, const Problem *problem
                     ProcessOptions *options);
 void python_grant(Sandbox *sandbox, const PythonCode *code);
 
+/* The source, the code beside it that it names, and so on; but nothing that the sandbox hides. */
+Words python_files(Arena *arena, const char *source, const Sandbox *sandbox);
+
 #endif

@@ -74,6 +74,17 @@ class Shares(Library):
         self.assert_work(result, "pass", "aten::sum")
 
 
+class Unchecked(Library):
+    def test_a_neighbours_question_and_a_converting_copy_are_named(self):
+        self.write("tuning.py", "import torch\nLEVEL = torch.cuda.get_device_capability\n")
+        result = self.python(
+            "import tuning\nhost = torch.ones(1, dtype=torch.float64).pin_memory()\n"
+            "torch.empty(1, device='cuda').copy_(host, non_blocking=True)\n"
+            "return own('mul', x, 2)"
+        )
+        self.assertLessEqual({"other_architectures", "stream_order"}, set(result["unchecked"]))
+
+
 class Decoys(Library):
     def test_no_kernel_at_all(self):
         self.assert_rejected(self.python("return 2 * x"), "work", "launches no kernel")

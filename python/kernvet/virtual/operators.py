@@ -53,6 +53,8 @@ class Copies:
                 self.end_copy(non_blocking)
                 return target
             self.end_copy(non_blocking=False)  # the CPU converts it here, so it must be complete
+            if non_blocking:
+                self.runtime.call("kernvetNoteUnfollowedCopy")
         if not target.is_cuda:
             return target.copy_(self.to_host(source))
         if not source.is_cuda:

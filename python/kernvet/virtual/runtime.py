@@ -38,6 +38,7 @@ PARAMETERS: dict[str, list[Any]] = {
     "kernvetLibraryRead": [c_void_p, c_void_p, c_size_t, c_void_p],
     "kernvetLibraryWrite": [c_void_p, c_void_p, c_size_t, c_void_p],
     "kernvetNoteTensor": [c_void_p, c_int, c_void_p],
+    "kernvetNoteUnfollowedCopy": [],
 }
 
 

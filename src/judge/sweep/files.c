@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "runner/cache.h"
+#include "runner/python_build.h"
 
 #include <limits.h>
 #include <regex.h>
@@ -77,10 +78,23 @@ static bool asks_for_architecture(char *text, bool is_python)
     return blank_matches(text, question);
 }
 
+/* With the modules beside a Python file that it may import. */
+static Words files_and_modules(Arena *arena, const Build *build)
+{
+    if (!build->python) {
+        return files_of(arena, build);
+    }
+    Sandbox sandbox = {.arena = arena};
+    for (size_t i = 0; i < build->recipe->hidden.count; i++) {
+        sandbox_hide(&sandbox, build->recipe->hidden.items[i]);
+    }
+    return python_files(arena, build->real_source, &sandbox);
+}
+
 bool files_ask_for_architecture(const Build *build)
 {
     Arena arena = {0};
-    Words files = files_of(&arena, build);
+    Words files = files_and_modules(&arena, build);
     bool asks = false;
     for (size_t i = 0; !asks && i < files.count; i++) {
         char *text = file_read(&arena, files.items[i], MAX_FILE_BYTES, NULL, &(Error){0});
@@ -93,8 +107,8 @@ bool files_ask_for_architecture(const Build *build)
 bool files_are_shared(const Build *candidate, const Build *reference, Error *warning)
 {
     Arena arena = {0};
-    Words ours = files_of(&arena, candidate);
-    Words theirs = files_of(&arena, reference);
+    Words ours = files_and_modules(&arena, candidate);
+    Words theirs = files_and_modules(&arena, reference);
     bool shared = false;
     for (size_t i = 0; !shared && i < ours.count; i++) {
         for (size_t j = 0; !shared && j < theirs.count; j++) {
