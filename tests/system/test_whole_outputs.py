@@ -78,6 +78,8 @@ class SizesOfErrors(Test):
         self.assertEqual(failure["kind"], "imprecise")
         self.assertAlmostEqual(failure["worst_error"], 4.7e-4, delta=1e-5)
         self.assertIn("the worst error seen is 0.00047", failure["message"])
+        quick = self.elementwise(*sides, "--no-shrink")["failure"]
+        self.assertAlmostEqual(quick["worst_error"], 4.7e-4, delta=1e-5)
         declared = [f"--declare=tolerance.{k}={v}" for k, v in failure["tolerance"].items()]
         self.assert_accepted(self.elementwise(*sides, *declared))
 

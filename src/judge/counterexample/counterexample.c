@@ -12,7 +12,9 @@
 #define SHRINKING_EFFORT 3e7
 #define DIAGNOSING_EFFORT 2e7
 
-/* An error of this share of the values is plain to see. */
+/* Shrinking would end at the very edge of the bound, so a smaller case must keep this part of the
+ * first one's error, or of one that is plain to see. */
+#define KEPT_PART 4
 #define PLAIN_SEVERITY 0.04
 
 enum { MOST_SHOWN = 8 };
@@ -135,18 +137,10 @@ static void present_smallest(Lab *lab, Values *outputs)
     lab->outcome.outputs = (Values){0};
 }
 
-/*
- * The first failing case is often small, and shrinking would end at the very edge of the bound. So
- * the error is measured on a larger case too, and a smaller one must keep much of it.
- */
-static void survey_error(Lab *lab, Counterexample *counterexample)
+static void note_worse(Lab *lab, const Trial *model, Inaccuracy *worst, CheckResult *check)
 {
-    enum { KEPT_PART = 4 };
-    Inaccuracy *worst = &counterexample->worst;
-    CheckResult *check = &lab->judge->result->checks[lab->judge->result->failed];
     Trial large = {0};
-    if (check->kind == FINDING_IMPRECISE &&
-        lab_resize(lab, &large, &lab->best, &lab->judge->repeated, RESIZE_DRAW_ANEW) &&
+    if (lab_resize(lab, &large, model, &lab->judge->repeated, RESIZE_DRAW_ANEW) &&
         lab_try(lab, &large) == TRIED_FAILS && large.inaccuracy.error > worst->error) {
         double tolerance = fmax(worst->tolerance, large.inaccuracy.tolerance);
         *worst = large.inaccuracy;
@@ -154,7 +148,18 @@ static void survey_error(Lab *lab, Counterexample *counterexample)
         check->kind = lab->difference.kind;
     }
     trial_free(&large);
-    lab->least_severity = fmin(lab->first->trial.inaccuracy.severity, PLAIN_SEVERITY) / KEPT_PART;
+}
+
+/* The first failing case is often small and its values mild, so larger ones are measured too. */
+static void survey_error(Lab *lab, Counterexample *counterexample)
+{
+    const Trial both_signs = {.family = FAMILY_SIGNED, .argument = ALL_INPUTS};
+    const Trial *models[] = {&lab->best, &both_signs};
+    CheckResult *check = &lab->judge->result->checks[lab->judge->result->failed];
+    for (size_t i = 0; i < COUNT_OF(models) && check->kind == FINDING_IMPRECISE; i++) {
+        note_worse(lab, models[i], &counterexample->worst, check);
+    }
+    runner_stop(&lab->runner);
 }
 
 /* Leaves the smallest case in `failing`, if it is not the first. */
@@ -162,6 +167,10 @@ static void investigate(Lab *lab, FailingCase *failing, Counterexample *countere
 {
     Result *result = lab->judge->result;
     Error *finding = &result->checks[result->failed].finding;
+    survey_error(lab, counterexample);
+    if (lab->judge->options->no_shrink) {
+        return;
+    }
     if (lab_try(lab, &lab->best) != TRIED_FAILS) {
         add_line(finding,
                  lab->outcome.fault.kind == FINDING_NONE &&
@@ -171,7 +180,7 @@ static void investigate(Lab *lab, FailingCase *failing, Counterexample *countere
                      : "");
         return;
     }
-    survey_error(lab, counterexample);
+    lab->least_severity = fmin(failing->trial.inaccuracy.severity, PLAIN_SEVERITY) / KEPT_PART;
     lab->effort = SHRINKING_EFFORT;
     shrink_shape(lab);
     lab->effort = fmax(lab->effort, SHRINKING_EFFORT / 8);
@@ -274,7 +283,7 @@ void counterexample_conclude(Judge *judge)
     counterexample->map = failing->trial.wrong;
     counterexample->worst = failing->trial.inaccuracy;
     /* Every try of a kernel that hangs would cost the whole time limit. */
-    if (failing->runner.library && failing->fault != FINDING_HANG && !judge->options->no_shrink) {
+    if (failing->runner.library && failing->fault != FINDING_HANG) {
         shrink(judge);
     }
     CheckResult *check = &judge->result->checks[judge->result->failed];
