@@ -1,6 +1,9 @@
 """Faults that only a sweep which reads the kernel finds, their honest twins, and dead code."""
 
-from support import Test, c_double, cuda_double
+import shutil
+from pathlib import Path
+
+from support import ROOT, Test, c_double, cuda_double
 
 MATRIX = """
 axes:
@@ -258,6 +261,15 @@ class Dependencies(Test):
         build = self.check(result, "build")
         self.assertEqual(build["status"], "warn")
         self.assertIn("built from twice.h too", build["message"])
+
+    def test_the_toolkits_headers_are_known_when_nvcc_is_a_script(self):
+        nvcc = shutil.which("nvcc") or ROOT / ".toolchain/nvidia/cu13/bin/nvcc"
+        (self.folder / "bin").mkdir()
+        script = self.write("bin/nvcc", f'#!/bin/sh\nexec "{nvcc}" "$@"\n')
+        script.chmod(0o755)
+        self.environment["PATH"] = f"{script.parent}:{Path(nvcc).parent}:{self.environment['PATH']}"
+        result = self.verify_shares("defined(__CUDA_ARCH__)", "blocks", "--only", "smoke")
+        self.assertNotIn("other_architectures", result["unchecked"])
 
     def test_a_kernel_that_counts_on_one_card(self):
         result = self.verify_shares("__CUDA_ARCH__ >= 900", "108")

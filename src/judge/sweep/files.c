@@ -12,24 +12,37 @@
 
 enum { MAX_FILE_BYTES = 1 << 26 };
 
-/* A header of the system, or of the toolkit whose programs are in `toolkit`/bin. */
-static bool is_library(Arena *arena, const char *path, const char *toolkit)
+/*
+ * The toolkit's folder of headers, or NULL. nvcc reads cuda_runtime.h before any source. Where the
+ * program itself lies says nothing, since it may be a script that calls the real one.
+ */
+static const char *toolkit_headers(Arena *arena, const char **paths)
 {
-    return strstr(path, "/bin/../") || text_starts_with(path, "/usr/include/") ||
-           text_starts_with(path, "/usr/lib/") ||
-           text_starts_with(path, path_join(arena, toolkit, "include/")) ||
-           text_starts_with(path, path_join(arena, toolkit, "targets/"));
+    char real[PATH_MAX];
+    for (; *paths; paths++) {
+        if (text_equal(path_name(*paths), "cuda_runtime.h") && realpath(*paths, real)) {
+            return path_join(arena, path_folder(arena, real), "");
+        }
+    }
+    return NULL;
+}
+
+static bool is_library(const char *path, const char *toolkit)
+{
+    char real[PATH_MAX];
+    return realpath(path, real) &&
+           (text_starts_with(real, "/usr/include/") || text_starts_with(real, "/usr/lib/") ||
+            (toolkit && text_starts_with(real, toolkit)));
 }
 
 /* Only files that the compiler itself read, so that an #include in dead code opens nothing. */
 static void add_headers(Arena *arena, Words *files, const Build *build)
 {
-    char compiler[PATH_MAX];
-    const char *program = realpath(build->compiler.program, compiler) ? compiler : "/usr/bin/cc";
-    const char *toolkit = path_folder(arena, path_folder(arena, program));
-    for (const char **path = cache_sources(arena, build->store, &build->key); *path; path++) {
-        if (!is_library(arena, *path, toolkit) && !path_same_file(*path, build->real_source)) {
-            words_add(arena, files, *path);
+    const char **paths = cache_sources(arena, build->store, &build->key);
+    const char *toolkit = toolkit_headers(arena, paths);
+    for (; *paths; paths++) {
+        if (!is_library(*paths, toolkit) && !path_same_file(*paths, build->real_source)) {
+            words_add(arena, files, *paths);
         }
     }
 }
