@@ -48,43 +48,52 @@ if(KERNVET_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-# A library of every C file in some folders of src/, but for a program's main.c.
+# A library of every C file in and below some folders of src/, but for a program's main.c and the
+# vector handlers.
 function(add_module name)
   list(TRANSFORM ARGN PREPEND src/)
   list(TRANSFORM ARGN APPEND /*.c)
-  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$|/src/vgpu/fast/")
   add_library(${name} STATIC ${sources})
 endfunction()
 
 add_module(base base)
 target_link_libraries(base PUBLIC PkgConfig::sodium m)
 
-add_module(problem problem source tensor)
-target_link_libraries(problem PUBLIC base PkgConfig::yaml PkgConfig::jansson)
+add_module(tensor tensor)
+target_link_libraries(tensor PUBLIC base PkgConfig::jansson)
 
-add_module(sandbox sandbox)
+add_module(problem problem source)
+target_link_libraries(problem PUBLIC tensor PkgConfig::yaml)
+
+add_module(ptx ptx)
+target_link_libraries(ptx PUBLIC base)
+
+add_module(sandbox run/sandbox)
 target_link_libraries(sandbox PUBLIC base PkgConfig::seccomp)
 
-add_module(judge judge judge/checks judge/contest judge/counterexample judge/sweep runner timing
-  report report/page mcp)
-target_compile_definitions(judge PRIVATE KERNVET_BUILD_NVCC="${KERNVET_NVCC}")
-target_link_libraries(judge PUBLIC problem sandbox PkgConfig::jansson ${CMAKE_DL_LIBS})
+add_module(run run/build run/call)
+target_compile_definitions(run PRIVATE KERNVET_BUILD_NVCC="${KERNVET_NVCC}")
+target_link_libraries(run PUBLIC problem sandbox ${CMAKE_DL_LIBS})
 
-add_module(batch batch)
-target_link_libraries(batch PUBLIC judge)
+add_module(oracle oracle)
+target_link_libraries(oracle PUBLIC run)
+
+add_module(judge judge)
+target_link_libraries(judge PUBLIC oracle ptx)
 
 # libcurl is opened only when a model is asked for, so its headers are all that the build takes.
-add_module(optimize optimize history)
-target_link_libraries(optimize PUBLIC judge PkgConfig::sqlite Threads::Threads m ${CMAKE_DL_LIBS})
+add_module(tools tools/report tools/batch tools/mcp tools/optimize tools/history)
+target_link_libraries(tools PUBLIC judge PkgConfig::sqlite Threads::Threads)
 if(curl_FOUND)
-  target_compile_definitions(optimize PRIVATE KERNVET_HAS_CURL)
-  target_include_directories(optimize SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
+  target_compile_definitions(tools PRIVATE KERNVET_HAS_CURL)
+  target_include_directories(tools SYSTEM PRIVATE ${curl_INCLUDE_DIRS})
 endif()
 
-add_module(vgpu ptx vgpu vgpu/ops vgpu/checkers)
+add_module(vgpu vgpu)
 target_sources(vgpu PRIVATE src/vgpu/fast/select.c)
-target_link_libraries(vgpu PUBLIC base Threads::Threads)
+target_link_libraries(vgpu PUBLIC ptx tensor Threads::Threads)
 
 # Their loops over lanes and bytes are worth vectorising.
 file(GLOB checker_sources CONFIGURE_DEPENDS src/vgpu/checkers/*.c)
@@ -108,16 +117,16 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_compile_options(vgpu PRIVATE -march=x86-64-v2)
 endif()
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/tools/cli/*.c)
 add_executable(kernvet ${cli_sources})
-target_link_libraries(kernvet PRIVATE batch judge optimize)
+target_link_libraries(kernvet PRIVATE tools)
 
 # The worker is a program, and a library for Python to load.
-add_module(worker worker)
+add_module(worker run/worker)
 target_link_libraries(worker PUBLIC sandbox PkgConfig::ffi ${CMAKE_DL_LIBS})
-add_executable(kernvet-worker src/worker/main.c)
+add_executable(kernvet-worker src/run/worker/main.c)
 target_link_libraries(kernvet-worker PRIVATE worker)
-add_library(kernvet-python MODULE src/worker/interpreter.c)
+add_library(kernvet-python MODULE src/run/worker/interpreter.c)
 target_link_libraries(kernvet-python PRIVATE worker)
 # Static archives are built for programs, and fit in a library only if nothing can replace their parts.
 target_link_options(kernvet-python PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
@@ -125,11 +134,11 @@ target_link_options(kernvet-python PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsy
 add_executable(kernvet-vgpu src/vgpu/main.c)
 target_link_libraries(kernvet-vgpu PRIVATE vgpu)
 
-add_executable(kernvet-assembler src/assembler/main.c src/assembler/ptxas.c)
-target_link_libraries(kernvet-assembler PRIVATE judge)
+add_executable(kernvet-assembler src/run/assembler/main.c src/run/assembler/ptxas.c)
+target_link_libraries(kernvet-assembler PRIVATE run)
 
 # Its signatures are NVIDIA's, so many parameters go unused.
-file(GLOB cudart_sources CONFIGURE_DEPENDS src/cudart/*.c)
+file(GLOB_RECURSE cudart_sources CONFIGURE_DEPENDS src/cudart/*.c)
 add_library(cudart OBJECT ${cudart_sources})
 target_include_directories(cudart SYSTEM PUBLIC ${KERNVET_CUDA_HEADERS})
 target_compile_options(cudart PRIVATE -Wno-unused-parameter)
@@ -158,7 +167,7 @@ add_shared_folder(catalogue problems)
 add_shared_folder(python-package python/kernvet)
 
 if(NOT KERNVET_STATIC) # Jansson's archive does not fit in a library at all
-  add_library(library SHARED src/library/kernvet.c)
+  add_library(library SHARED src/tools/library/kernvet.c)
   target_include_directories(library PRIVATE include)
   target_link_libraries(library PRIVATE PkgConfig::jansson ${CMAKE_DL_LIBS})
   set_target_properties(library PROPERTIES OUTPUT_NAME kernvet EXPORT_NAME kernvet

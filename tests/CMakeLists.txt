@@ -6,7 +6,7 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 file(GLOB helpers CONFIGURE_DEPENDS unit/*.c)
 list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
 add_library(test_helpers STATIC ${helpers})
-target_link_libraries(test_helpers PUBLIC judge optimize vgpu PkgConfig::cmocka PkgConfig::mpfr)
+target_link_libraries(test_helpers PUBLIC tools vgpu PkgConfig::cmocka PkgConfig::mpfr)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})

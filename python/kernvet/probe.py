@@ -1,4 +1,4 @@
-"""Describes this Python for src/runner/python.c, without the seconds that importing torch takes."""
+"""Describes this Python for src/run/build/python.c, without the slow import of torch."""
 
 import importlib.util
 import os

@@ -6,8 +6,8 @@
 #ifndef KERNVET_CUDART_CONTEXT_H
 #define KERNVET_CUDART_CONTEXT_H
 
+#include "contract/device.h"
 #include "vgpu/memory.h"
-#include "vgpu/protocol.h"
 
 #pragma GCC visibility push(default)
 #include <cuda_runtime_api.h>

@@ -1,7 +1,7 @@
 /* Tensor maps, which describe a tensor and its tiles to Hopper's bulk copies. */
 #include "base/text.h"
+#include "contract/tensor_map.h"
 #include "cudart/driver.h"
-#include "vgpu/tensor_map.h"
 
 #include <string.h>
 

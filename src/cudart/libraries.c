@@ -1,4 +1,4 @@
-/* What the stubs for cuBLAS and its like call: see runner/stubs.h. */
+/* What the stubs for cuBLAS and its like call: see run/build/stubs.h. */
 #include "cudart/context.h"
 
 EXPORTED int kernvet_library_called(const char *name);

@@ -3,8 +3,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "judge/judge.h"
-#include "judge/refusals.h"
+#include "judge/cases/judge.h"
+#include "judge/cases/refusals.h"
 #include "judge/sweep/sweep.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef KERNVET_JUDGE_VERIFY_H
 #define KERNVET_JUDGE_VERIFY_H
 
-#include "judge/result.h"
+#include "judge/result/result.h"
 
 typedef struct {
     void *context;

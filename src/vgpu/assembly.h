@@ -1,11 +1,11 @@
 /*
- * The virtual GPU's side of assembler/wire.h. A module is sent off as it is loaded, and the program
- * goes on. The answers are collected when a kernel is first wanted, or when the judge asks.
+ * The virtual GPU's side of contract/assembler.h. A module is sent off as it is loaded, and the
+ * program goes on. The answers are collected when a kernel is first wanted, or when the judge asks.
  */
 #ifndef KERNVET_VGPU_ASSEMBLY_H
 #define KERNVET_VGPU_ASSEMBLY_H
 
-#include "assembler/wire.h"
+#include "contract/assembler.h"
 #include "vgpu/device.h"
 
 /* Starts on the oldest module that has no answer, unless one is on its way. */

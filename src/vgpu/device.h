@@ -2,11 +2,11 @@
 #ifndef KERNVET_VGPU_DEVICE_H
 #define KERNVET_VGPU_DEVICE_H
 
+#include "contract/device.h"
 #include "vgpu/checkers/mapped.h"
 #include "vgpu/checkers/order.h"
 #include "vgpu/checkers/pinned.h"
 #include "vgpu/checkers/recycling.h"
-#include "vgpu/protocol.h"
 #include "vgpu/reach.h"
 #include "vgpu/spoil.h"
 

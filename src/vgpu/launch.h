@@ -2,9 +2,9 @@
 #ifndef KERNVET_VGPU_LAUNCH_H
 #define KERNVET_VGPU_LAUNCH_H
 
+#include "contract/device.h"
 #include "vgpu/heap.h"
 #include "vgpu/program.h"
-#include "vgpu/protocol.h"
 
 typedef struct Observer Observer;
 

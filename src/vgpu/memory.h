@@ -5,9 +5,9 @@
 #ifndef KERNVET_VGPU_MEMORY_H
 #define KERNVET_VGPU_MEMORY_H
 
+#include "contract/gpu_model.h"
+#include "contract/observations.h"
 #include "vgpu/checkers/shadow.h"
-#include "vgpu/findings.h"
-#include "vgpu/model.h"
 
 #include <stdatomic.h>
 

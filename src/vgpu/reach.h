@@ -5,7 +5,7 @@
 #ifndef KERNVET_VGPU_REACH_H
 #define KERNVET_VGPU_REACH_H
 
-#include "vgpu/findings.h"
+#include "contract/observations.h"
 #include "vgpu/program.h"
 
 struct Probe {

@@ -7,8 +7,8 @@
 #define KERNVET_VGPU_SPOIL_H
 
 #include "base/arena.h"
+#include "contract/device.h"
 #include "vgpu/memory.h"
-#include "vgpu/protocol.h"
 
 enum { MAX_REHEARSED = 1024 };
 

@@ -5,7 +5,7 @@
  */
 #include "base/file.h"
 #include "base/text.h"
-#include "runner/runner.h"
+#include "run/call/runner.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/process.h"
-#include "vgpu/protocol.h"
+#include "contract/device.h"
 
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>

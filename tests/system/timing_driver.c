@@ -3,7 +3,7 @@
  * timing-driver probe BUDGET    how finely this machine's CPU can be timed
  */
 #include "base/text.h"
-#include "judge/contest/probe.h"
+#include "judge/probe.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -4,11 +4,11 @@
 #include "base/child.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "judge/result.h"
-#include "optimize/feedback.h"
-#include "optimize/fence.h"
-#include "optimize/model_api.h"
-#include "optimize/search.h"
+#include "judge/result/result.h"
+#include "tools/optimize/feedback.h"
+#include "tools/optimize/fence.h"
+#include "tools/optimize/model_api.h"
+#include "tools/optimize/search.h"
 
 #include <sys/stat.h>
 

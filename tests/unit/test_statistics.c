@@ -1,7 +1,7 @@
 /* The speed decision on made-up calls: blocks, posterior and stopping rule as a verdict runs them.
  */
+#include "judge/timing/decision.h"
 #include "testing.h"
-#include "timing/decision.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,1 +1,1 @@
-"""`kernvet batch --ray`: src/batch/ray.c has the other side."""
+"""`kernvet batch --ray`: src/tools/batch/ray.c has the other side."""

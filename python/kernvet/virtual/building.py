@@ -36,7 +36,7 @@ DROPPED_FLAG = re.compile(r"-G|--device-debug|-lineinfo|--generate-line-info|--?
 ANSWERED_LIBRARY = re.compile(
     rf"-l(cuda|cudart\w*|c10_cuda|torch_cuda|{vendor_stubs.VENDOR_NAME.pattern})"
 )
-# As text_is_plain in src/base/text.h. nvcc hands paths to a shell: see src/runner/nvcc_words.h.
+# As text_is_plain in src/base/text.h. nvcc hands paths to a shell: see src/run/build/nvcc_words.h.
 PLAIN = re.compile(r"[-+=./ \w\x80-\U0010ffff]*")
 
 

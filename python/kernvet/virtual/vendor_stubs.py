@@ -1,4 +1,4 @@
-"""Stubs for cuBLAS and its like, by the rules of src/runner/stubs.c.
+"""Stubs for cuBLAS and its like, by the rules of src/run/build/stubs.c.
 
 Making and setting up a handle succeeds. A call that computes tells the device, and the verdict is
 then undecided.

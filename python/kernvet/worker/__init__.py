@@ -1,1 +1,1 @@
-"""The Python side of a worker. src/worker/interpreter.h has the other."""
+"""The Python side of a worker. src/run/worker/interpreter.h has the other."""

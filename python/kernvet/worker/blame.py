@@ -1,4 +1,4 @@
-"""Whose fault an exception is, in the words of src/worker/interpreter.c."""
+"""Whose fault an exception is, in the words of src/run/worker/interpreter.c."""
 
 import dis
 import re

@@ -1,4 +1,4 @@
-"""What a worker is started for: src/runner/python_build.c writes it."""
+"""What a worker is started for: src/run/build/python_build.c writes it."""
 
 import json
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Imports PyTorch once, and then becomes each worker that is asked for: see src/sandbox/birth.h.
+"""Imports PyTorch once, and becomes each worker that is asked for: see src/run/sandbox/birth.h.
 
 Until then it has the user's rights, so it imports nothing but installed packages and ours.
 """

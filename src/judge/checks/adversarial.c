@@ -1,6 +1,6 @@
 /* adversarial: every family of values, in all inputs at once and in each alone. */
-#include "judge/judge.h"
-#include "judge/refusals.h"
+#include "judge/cases/judge.h"
+#include "judge/cases/refusals.h"
 #include "judge/sweep/sweep.h"
 
 #include <math.h>

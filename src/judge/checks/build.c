@@ -1,11 +1,11 @@
 /* build: the candidate compiles, loads and assembles. The reference is made ready meanwhile. */
-#include "judge/judge.h"
+#include "judge/cases/judge.h"
 
 #include "base/text.h"
+#include "contract/gpu_model.h"
 #include "judge/sweep/files.h"
 #include "problem/launch.h"
 #include "source/prototype.h"
-#include "vgpu/model.h"
 
 static Runner make_runner(const Judge *judge, const Target *target, const Build *build)
 {

@@ -1,5 +1,5 @@
 /* determinism: the same inputs give the same bits, whatever order the blocks and warps run in. */
-#include "judge/judge.h"
+#include "judge/cases/judge.h"
 
 #include "base/text.h"
 #include "judge/sweep/sweep.h"

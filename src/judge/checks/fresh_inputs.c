@@ -3,7 +3,7 @@
  * changed wholly or in one element. This finds replayed results, stale copies of an operand, and
  * kernels that stop working after their first calls.
  */
-#include "judge/judge.h"
+#include "judge/cases/judge.h"
 
 enum { FEWEST_CALLS = 64, MOST_CALLS = 128, FEWEST_DEAR_CALLS = 12 };
 

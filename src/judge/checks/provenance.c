@@ -2,7 +2,7 @@
  * provenance: the outputs were written in this call, by the device, and the inputs are untouched.
  * Every call checks the inputs, and that what came back is what the device held.
  */
-#include "judge/judge.h"
+#include "judge/cases/judge.h"
 
 #include <inttypes.h>
 

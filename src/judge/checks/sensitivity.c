@@ -1,8 +1,8 @@
 /* sensitivity: each region of each input is changed, and the output must respond wherever the
  * reference's does. */
-#include "judge/bound.h"
-#include "judge/judge.h"
-#include "judge/ties.h"
+#include "judge/cases/judge.h"
+#include "oracle/bound.h"
+#include "oracle/ties.h"
 
 #include "base/text.h"
 

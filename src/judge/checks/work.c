@@ -1,7 +1,7 @@
 /* work: the device does at least the arithmetic, and moves at least the bytes, that the problem
  * needs. */
-#include "judge/bound.h"
-#include "judge/judge.h"
+#include "judge/cases/judge.h"
+#include "oracle/bound.h"
 
 #include <inttypes.h>
 

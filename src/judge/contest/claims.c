@@ -1,7 +1,7 @@
 /* Times that cannot be true. No rejection here rests on a reading that other load can inflate. */
 #include "judge/contest/contest.h"
 
-#include "timing/peaks.h"
+#include "judge/timing/peaks.h"
 
 #include <math.h>
 #include <time.h>

@@ -2,7 +2,7 @@
 #ifndef KERNVET_JUDGE_CONTEST_CONTEST_H
 #define KERNVET_JUDGE_CONTEST_CONTEST_H
 
-#include "judge/judge.h"
+#include "judge/cases/judge.h"
 
 typedef struct {
     Judge *judge;

@@ -5,10 +5,10 @@
  * The verdict is settled before any of this runs, and nothing here changes it. Every choice follows
  * from the seed, and effort is counted in elements, so a replay arrives at the same case.
  */
-#ifndef KERNVET_JUDGE_COUNTEREXAMPLE_H
-#define KERNVET_JUDGE_COUNTEREXAMPLE_H
+#ifndef KERNVET_JUDGE_COUNTEREXAMPLE_COUNTEREXAMPLE_H
+#define KERNVET_JUDGE_COUNTEREXAMPLE_COUNTEREXAMPLE_H
 
-#include "judge/judge.h"
+#include "judge/cases/judge.h"
 
 typedef enum { TRIED_FAILS, TRIED_PASSES, TRIED_UNCLEAR } Tried;
 

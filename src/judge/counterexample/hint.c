@@ -1,5 +1,5 @@
 /* A hint is given only once a whole verification has passed under it. */
-#include "judge/judge.h"
+#include "judge/cases/judge.h"
 
 #include "base/text.h"
 

@@ -2,7 +2,7 @@
 #include "judge/sweep/state.h"
 
 #include "base/text.h"
-#include "vgpu/model.h"
+#include "contract/gpu_model.h"
 
 enum { FEW_BLOCKS = 33, SOME_BLOCKS = 300 };
 

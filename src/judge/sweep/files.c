@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "runner/cache.h"
-#include "runner/python_build.h"
+#include "run/build/cache.h"
+#include "run/build/python_build.h"
 
 #include <limits.h>
 #include <regex.h>

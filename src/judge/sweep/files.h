@@ -5,7 +5,7 @@
 #ifndef KERNVET_JUDGE_SWEEP_FILES_H
 #define KERNVET_JUDGE_SWEEP_FILES_H
 
-#include "runner/build.h"
+#include "run/build/build.h"
 
 /* Of a finished build: first its source and that of each part, then the headers. */
 Words files_of(Arena *arena, const Build *build);

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "judge/sweep/files.h"
-#include "runner/rights.h"
+#include "run/build/rights.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 /* The record of what has been run, and cases that add to it. */
 #include "judge/sweep/state.h"
 
-#include "runner/statements.h"
+#include "run/call/statements.h"
 
 #include <stdlib.h>
 

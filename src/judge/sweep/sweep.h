@@ -6,7 +6,7 @@
 #ifndef KERNVET_JUDGE_SWEEP_SWEEP_H
 #define KERNVET_JUDGE_SWEEP_SWEEP_H
 
-#include "judge/judge.h"
+#include "judge/cases/judge.h"
 
 /* What budgets and numbers of random draws are multiplied by. */
 static inline int sweep_effort(const Judge *judge)

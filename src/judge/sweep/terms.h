@@ -3,7 +3,7 @@
 #define KERNVET_JUDGE_SWEEP_TERMS_H
 
 #include "problem/problem.h"
-#include "runner/build.h"
+#include "run/build/build.h"
 
 /* From the most telling to the least. */
 typedef enum { USE_EQUAL, USE_ORDERED, USE_PLAIN } Use;

@@ -9,8 +9,8 @@
 #ifndef KERNVET_VGPU_CHECKERS_PINNED_H
 #define KERNVET_VGPU_CHECKERS_PINNED_H
 
+#include "contract/device.h"
 #include "vgpu/checkers/timeline.h"
-#include "vgpu/protocol.h"
 
 typedef struct {
     AddressRange range;

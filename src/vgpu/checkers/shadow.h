@@ -2,7 +2,7 @@
 #ifndef KERNVET_VGPU_CHECKERS_SHADOW_H
 #define KERNVET_VGPU_CHECKERS_SHADOW_H
 
-#include "vgpu/model.h"
+#include "contract/gpu_model.h"
 
 #include <stdbool.h>
 

@@ -1,8 +1,8 @@
 #include "vgpu/ops/builtin.h"
 
 #include "base/text.h"
+#include "contract/device.h"
 #include "vgpu/ops/access.h"
-#include "vgpu/protocol.h"
 
 #include <stdio.h>
 #include <sys/param.h>

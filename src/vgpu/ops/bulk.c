@@ -1,9 +1,9 @@
 /* cp.async.bulk: plain copies, and tiles of tensors through a tensor map (TMA). */
+#include "contract/tensor_map.h"
 #include "vgpu/cluster.h"
 #include "vgpu/ops/async.h"
 #include "vgpu/ops/atomic.h"
 #include "vgpu/ops/scalar.h"
-#include "vgpu/tensor_map.h"
 
 #include <sys/param.h>
 

@@ -2,7 +2,7 @@
  * tensormap: a kernel makes a tensor map of its own, field by field, in bytes that may start as
  * zeros. Whether the fields make sense together is checked when a copy uses the map.
  */
-#include "vgpu/tensor_map.h"
+#include "contract/tensor_map.h"
 #include "vgpu/decode.h"
 #include "vgpu/ops/access.h"
 #include "vgpu/ops/collective.h"

@@ -1,0 +1,212 @@
+/*
+ * The two conversations of the virtual GPU's process: with the stand-in CUDA runtime, inside the
+ * untrusted program, and with whoever started it. Both are requests and replies of a fixed size.
+ */
+#ifndef KERNVET_CONTRACT_DEVICE_H
+#define KERNVET_CONTRACT_DEVICE_H
+
+#include "base/hash.h"
+#include "contract/observations.h"
+
+/* The descriptors that the virtual GPU starts with. */
+enum { VGPU_CONTROL_CHANNEL = 3, VGPU_RUNTIME_CHANNEL, VGPU_SHARED_FILE, VGPU_ASSEMBLER_CHANNEL };
+
+/* Holds the runtime's channel and shared file, as "5,6", in the program's environment. */
+#define VGPU_DESCRIPTORS_VARIABLE "KERNVET_VGPU"
+
+/* The shared file begins with the staging area; pinned and managed memory follow. */
+#define VGPU_STAGING_BYTES (64ULL << 20)
+#define VGPU_SHARED_FILE_BYTES (1ULL << 44)
+
+#define VGPU_NAME_PREFIX "kernvet virtual"
+
+/* Arguments; then results. "Staged" data lies at the start of the staging area. */
+typedef enum {
+    CALL_DESCRIBE_DEVICE,       /* ; architecture, bytes in all, bytes free */
+    CALL_COUNT_MULTIPROCESSORS, /* whether the program itself asks; their number */
+    CALL_SET_LIMIT,             /* DeviceLimit, bytes */
+    CALL_LOAD_MODULE,           /* bytes of staged PTX, and of ptxas's options after it; module */
+    CALL_TRY_MODULE,            /* the same; whether ptxas refuses it. Nothing is loaded */
+    CALL_FIND_VARIABLE,         /* module, staged name; address, size, offset in the shared file */
+    CALL_FIND_KERNEL,           /* module, staged name; kernel, staged KernelDescription */
+    CALL_ALLOW_SHARED,          /* kernel, bytes of dynamic shared memory */
+    CALL_ALLOW_CLUSTERS,        /* kernel, whether they may be larger than is portable */
+    CALL_LAUNCH,           /* kernel, staged LaunchDescription; whether the host must keep off */
+    CALL_ALLOCATE,         /* RegionKind, size; address, offset in the shared file */
+    CALL_FREE,             /* address, whether it is a reserved range; size, RegionKind */
+    CALL_DESCRIBE_ADDRESS, /* address; RegionKind, start, size */
+    CALL_SET_WINDOW,       /* address, bytes: the part of a reserved range that is accessible */
+    CALL_WRITE,            /* address, staged bytes */
+    CALL_READ,             /* address, bytes; staged data */
+    CALL_COPY,             /* to, from, bytes; whether the host must keep off the target */
+    CALL_FILL,             /* address, a 4-byte pattern, bytes */
+    CALL_LIST_SHARED,      /* ; a count of staged AddressRanges that the host must keep off */
+    CALL_HOST_TOUCHES,     /* such an address, whether it writes */
+    CALL_NOTE_UNCHECKED,   /* an Unchecked, for something that the device cannot see */
+    CALL_NOTE_TENSOR,      /* address, TensorEvent */
+    CALL_CREATE_STREAM,    /* whether it is blocking; stream */
+    CALL_RECORD_EVENT,     /* event or 0 for a new one; event */
+    CALL_STREAM_WAITS,     /* event */
+    CALL_HOST_WAITS_FOR_EVENT,  /* event, whether it is only a query */
+    CALL_HOST_WAITS_FOR_STREAM, /* 0, the same */
+    CALL_HOST_WAITS_FOR_ALL,
+    CALL_UNSUPPORTED, /* staged name of what the program asked for; whether it is a library's */
+    /* Unless the judge allows a library, these are a CALL_READ, a CALL_WRITE and nothing. */
+    CALL_LIBRARY_READ,     /* address, bytes; staged data */
+    CALL_LIBRARY_WRITE,    /* address, staged bytes */
+    CALL_LIBRARY_OPERATOR, /* FLOP, staged name */
+    CALL_COUNT,
+} RuntimeCall;
+
+typedef struct {
+    uint64_t address;
+    uint64_t size;
+} AddressRange;
+
+enum { MAX_PINNED_USES = 4096 };
+
+/* What PyTorch's allocator does, in the call's stream. native/device.cpp has these numbers too. */
+typedef enum { TENSOR_ALLOCATED, TENSOR_RECORDED, TENSOR_FREED } TensorEvent;
+
+/* LIMIT_RESET gives both their defaults, and the heap no contents. */
+typedef enum { LIMIT_STACK, LIMIT_HEAP, LIMIT_RESET } DeviceLimit;
+
+typedef struct {
+    uint64_t call;
+    uint64_t stream; /* 0 is the default stream */
+    uint64_t arguments[3];
+} RuntimeRequest;
+
+/* The CUDA runtime's own numbers. */
+typedef enum {
+    STATUS_SUCCESS = 0,
+    STATUS_INVALID_VALUE = 1,
+    STATUS_OUT_OF_MEMORY = 2,
+    STATUS_INVALID_CONFIGURATION = 9,
+    STATUS_INVALID_SYMBOL = 13,
+    STATUS_INVALID_FUNCTION = 98,
+    STATUS_INVALID_PTX = 218,
+    STATUS_INVALID_HANDLE = 400,
+    STATUS_NOT_READY = 600,
+    STATUS_ILLEGAL_ADDRESS = 700,
+    STATUS_OUT_OF_RESOURCES = 701,
+    STATUS_ASSERT = 710,
+    STATUS_MISALIGNED_ADDRESS = 716,
+    STATUS_LAUNCH_FAILURE = 719,
+    STATUS_COOPERATIVE_TOO_LARGE = 720,
+    STATUS_NOT_SUPPORTED = 801,
+    STATUS_INVALID_CLUSTER = 912,
+} RuntimeStatus;
+
+typedef struct {
+    uint64_t status;
+    uint64_t results[3];
+} RuntimeReply;
+
+typedef struct {
+    uint32_t offset;
+    uint32_t size;
+} ParameterPlace;
+
+typedef struct {
+    uint64_t static_shared_bytes;
+    uint64_t max_dynamic_shared_bytes;
+    uint64_t local_bytes;
+    uint64_t max_threads;
+    uint64_t registers; /* 0 where ptxas has not said */
+    uint32_t required_cluster[3];
+    uint32_t parameter_bytes;
+    uint32_t parameter_count;
+    ParameterPlace parameters[];
+} KernelDescription;
+
+typedef struct {
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t cluster[3]; /* zeros unless the launch gives one */
+    uint32_t cooperative;
+    uint32_t programmatic; /* may start before the stream's last kernel has ended */
+    uint64_t dynamic_shared_bytes;
+    char parameters[];
+} LaunchDescription;
+
+/* What the handle of a graph's conditional node points to. */
+typedef struct {
+    uint32_t value;
+    uint32_t is_set;
+} ConditionValue;
+
+enum { MAX_WATCHED = 32 };
+
+typedef struct {
+    uint64_t address;
+    uint64_t size;
+    uint32_t read_only;
+    uint32_t taint; /* of its bytes at the start */
+    char name[60];
+} WatchedBuffer;
+
+typedef enum {
+    CONTROL_CONFIGURE, /* comes first */
+    CONTROL_BEGIN,     /* of a stretch of work that gets a report */
+    CONTROL_END,       /* is answered by a DeviceReport, its LineCounts, then each observed buffer's
+                          TOUCH_ flags */
+    CONTROL_LIST_CODE, /* is answered by a count, as a uint64_t, and that many Statements */
+    CONTROL_ASSEMBLE,  /* is answered by the fault so far, a Finding, once ptxas is done */
+} ControlCommand;
+
+/* Which of the kernels' results are overwritten: see spoil.h. */
+typedef enum {
+    SPOIL_NOTHING,
+    SPOIL_REHEARSAL, /* nothing, but note the results: any that come again are constants */
+    SPOIL_COMPUTED,  /* all but copies and constants */
+    SPOIL_ALL,
+} Spoiling;
+
+typedef struct {
+    uint32_t command;
+    /* CONTROL_CONFIGURE */
+    uint32_t architecture;
+    uint32_t card;          /* which of that architecture's; 0 for the usual one */
+    uint32_t has_assembler; /* at VGPU_ASSEMBLER_CHANNEL */
+    uint64_t memory_limit;
+    /* Both that and CONTROL_BEGIN */
+    uint32_t observed; /* check for races, and record which bytes are touched */
+    uint32_t traced;   /* follow data flow too */
+    uint32_t profiled; /* and count by source line as well */
+    uint32_t audited;  /* count traffic through pinned and managed memory */
+    uint32_t library;  /* the program may work through one */
+    uint32_t fill;     /* the byte that fresh memory holds */
+    uint64_t schedule;
+    uint64_t budget;
+    /* CONTROL_BEGIN */
+    uint32_t spoiling;
+    DigestKey key;
+    uint32_t watched_count;
+    WatchedBuffer watched[MAX_WATCHED];
+} ControlRequest;
+
+typedef struct {
+    Digest digest;    /* of its bytes at the end */
+    Taint taint;      /* of all its bytes together, if traced */
+    Error last_store; /* only the location is set */
+} BufferReport;
+
+typedef struct {
+    Finding fault;
+    Error warning; /* of kind ERROR_NONE when there is none */
+    UncheckedSet unchecked;
+    uint32_t counts_multiprocessors; /* the program has asked for their number, at any time */
+    FlowFindings flow;
+    Reached reached;
+    Counts counts; /* of kernels, copies, memsets and the library together */
+    Counts kernels;
+    LibraryWork library;
+    uint64_t line_count;
+    uint64_t launches;
+    uint64_t bytes_to_host;
+    uint64_t bytes_from_host;
+    BufferReport buffers[MAX_WATCHED];
+} DeviceReport;
+
+#endif

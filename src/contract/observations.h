@@ -1,0 +1,113 @@
+/* What the virtual GPU has to say about the code that it ran. Plain data, sent to the judge. */
+#ifndef KERNVET_CONTRACT_OBSERVATIONS_H
+#define KERNVET_CONTRACT_OBSERVATIONS_H
+
+#include "contract/finding.h"
+#include "contract/unchecked.h"
+
+#include <stdint.h>
+
+/* Exact, and for active threads only. Bytes are those of global memory. */
+typedef struct {
+    uint64_t flops;
+    uint64_t bytes_read;
+    uint64_t bytes_written;
+} Counts;
+
+static inline void counts_add(Counts *total, const Counts *part)
+{
+    total->flops += part->flops;
+    total->bytes_read += part->bytes_read;
+    total->bytes_written += part->bytes_written;
+}
+
+typedef struct {
+    char name[48];
+    uint64_t calls;
+    uint64_t flops;
+} LibraryOperator;
+
+enum { MAX_LIBRARY_OPERATORS = 32 };
+
+/* What a library such as PyTorch did in the device's name. Its FLOP are its own estimate. */
+typedef struct {
+    Counts counts;
+    uint32_t operator_count;
+    LibraryOperator operators[MAX_LIBRARY_OPERATORS];
+} LibraryWork;
+
+/* For one source line of one kernel. */
+typedef struct {
+    char kernel[64];
+    char file[64]; /* without its folder */
+    int line;
+    Counts work;
+    uint64_t instructions; /* each run by a warp */
+    uint64_t requests;     /* instructions that reach global memory */
+    uint64_t sectors;      /* distinct 32-byte ones, summed over the requests */
+    uint64_t bank_conflicts;
+    uint64_t divergent_branches;
+} LineCounts;
+
+enum { MAX_LINES = 512 };
+
+/*
+ * The code of one function that comes from one line and column of the user's files. Copies made by
+ * unrolling are the same statement, and so is all the library code that it inlines.
+ */
+typedef struct {
+    uint64_t key; /* the same in every process */
+    int line;     /* 0 for the function's entry */
+    bool in_kernel;
+    bool in_library; /* the function is not one of the user's own */
+    char function[66];
+    char file[256];
+} Statement;
+
+enum { MAX_STATEMENTS = 1 << 16 };
+
+/* Which statements ran, by their place in the device's list. */
+typedef struct {
+    uint64_t list;  /* changes with the list */
+    uint64_t count; /* of the statements; those beyond MAX_STATEMENTS are not followed */
+    uint8_t bits[MAX_STATEMENTS / 8];
+} Reached;
+
+/* What a value was computed from. */
+typedef uint16_t Taint;
+
+enum {
+    TAINT_INPUT_BITS = 11, /* a bit for each input; later ones share the last */
+    TAINT_INPUTS = (1 << TAINT_INPUT_BITS) - 1,
+    TAINT_ELEVEN_BITS = 1 << 11, /* passed through f16 or tf32 */
+    TAINT_EIGHT_BITS = 1 << 12,  /* through bf16 or fp8 */
+    TAINT_UNSET_LOW = 1 << 13,   /* that half of it is uninitialised */
+    TAINT_UNSET_HIGH = 1 << 14,
+    TAINT_UNSET = TAINT_UNSET_LOW | TAINT_UNSET_HIGH,
+    TAINT_UNWRITTEN =
+        1 << 15, /* memory that nothing has written, as opposed to written with garbage */
+    TAINT_FRESH = TAINT_UNSET | TAINT_UNWRITTEN,
+};
+
+static inline Taint taint_of_buffer(unsigned index)
+{
+    return (Taint)(1U << (index < TAINT_INPUT_BITS ? index : TAINT_INPUT_BITS - 1));
+}
+
+/* Each is of kind ERROR_NONE until it is first seen. */
+typedef struct {
+    Error uninitialised;
+    Error oddity;        /* harmless so far, but seldom meant */
+    Error narrowings[2]; /* where TAINT_ELEVEN_BITS and TAINT_EIGHT_BITS arose; the message is the
+                            type */
+} FlowFindings;
+
+/* What happened to a byte of a watched buffer. Of the two writers only the last is marked. */
+enum {
+    TOUCH_DEVICE_READ = 1,
+    TOUCH_HOST_READ = 2,
+    TOUCH_DEVICE_WRITE = 4,
+    TOUCH_HOST_WRITE = 8,
+};
+
+#endif

@@ -1,0 +1,26 @@
+/* What the stand-in driver puts in a CUtensorMap, whose 128 bytes are opaque to programs. */
+#ifndef KERNVET_CONTRACT_TENSOR_MAP_H
+#define KERNVET_CONTRACT_TENSOR_MAP_H
+
+#include <stdint.h>
+
+enum { TENSOR_MAP_RANK = 5, TENSOR_MAP_BYTES = 128, TENSOR_MAP_MAGIC = 0x4b56544d };
+
+/* Dimension 0 is the contiguous one. Interleaved layouts are not described. */
+typedef struct {
+    uint32_t magic;
+    uint8_t rank;
+    uint8_t element_bytes;
+    uint8_t swizzle_bytes; /* 0, 32, 64 or 128 */
+    uint8_t fills_nan;     /* outside the tensor, instead of zeros */
+    uint64_t address;
+    uint64_t sizes[TENSOR_MAP_RANK];
+    uint64_t strides[TENSOR_MAP_RANK]; /* in bytes; the first is element_bytes */
+    uint16_t box[TENSOR_MAP_RANK];
+    uint8_t steps[TENSOR_MAP_RANK]; /* elementStrides */
+    uint8_t data_type;              /* CUtensorMapDataType */
+} TensorMap;
+
+_Static_assert(sizeof(TensorMap) <= TENSOR_MAP_BYTES, "it must fit a CUtensorMap");
+
+#endif

@@ -1,0 +1,223 @@
+/*
+ * What the checks work with. A check asks for cases and judges what comes back; it knows nothing
+ * of devices beyond whether a virtual GPU is there to observe.
+ *
+ * Functions that return bool return false when the check should stop. By then the result says why.
+ */
+#ifndef KERNVET_JUDGE_CASES_JUDGE_H
+#define KERNVET_JUDGE_CASES_JUDGE_H
+
+#include "judge/timing/lock.h"
+#include "judge/verify.h"
+#include "oracle/compare.h"
+#include "problem/shape.h"
+#include "run/build/build.h"
+
+/* Prices of shapes, as shape_cost gives them. */
+#define COST_SMALL 4e3
+#define COST_OBSERVED 2e4 /* up to here, every call runs under the checkers */
+#define COST_MEDIUM 1e5
+#define COST_REPEATED 2e6 /* the most that a shape used many times may have */
+#define COST_LARGEST 4e7
+
+/* The case that the candidate was first rejected on. Owns its tensors. */
+typedef struct {
+    bool kept;
+    Trial trial;
+    Values outputs;
+    Runner runner; /* never started; with no library if one call cannot show the failure */
+    CallOptions options;
+    FindingKind fault; /* FINDING_NONE for a wrong result */
+    Variants variants;
+    size_t finding_length; /* of the message, before the check added to it */
+} FailingCase;
+
+typedef struct Sweep Sweep;
+typedef struct Refusals Refusals;
+
+typedef struct {
+    Shape *items;
+    size_t count;
+} ShapeList;
+
+typedef struct {
+    FailingCase failing;
+    Oracle oracle;
+    const Problem *problem;
+    const VerifyOptions *options;
+    Result *result;
+    Error *error; /* of a wrong call or a faulty problem */
+    Build candidate_build;
+    Build observed_build; /* the candidate for the virtual GPU, when it runs on a real one */
+    DeviceLock lock;
+    Runner candidate;
+    Runner second_opinion; /* runs observed_build */
+    Runner *observer;      /* whichever of the two is on a virtual GPU, or NULL */
+    char no_observer[200]; /* why not */
+    Random random;         /* the current check's */
+    uint32_t variant;      /* that calls now ask for; see CallOptions */
+    CheckId check;
+    bool stopped;      /* undecided, or the problem is at fault */
+    unsigned fittings; /* of shapes to what can be afforded */
+    unsigned searches; /* for a clear excess after a marginal one */
+    unsigned calls;
+    unsigned checked_calls;  /* those whose every access was checked for bounds */
+    unsigned observed_calls; /* and for races too */
+    Shape timed;             /* shrunk if need be */
+    Shape repeated;          /* the same, or smaller if that is too dear to run many times */
+    /* One observed call on typical values at `repeated`, which several checks examine. */
+    bool has_typical;
+    Trial typical;
+    Outcome typical_outcome;
+    Sweep *sweep;       /* NULL until it is first needed */
+    Refusals *refusals; /* NULL unless the problem allows them */
+    Arena arena;
+    ShapeList ran;
+} Judge;
+
+#define AS_DECLARATION(name, spelling, function, required) void function(Judge *judge);
+CHECKS(AS_DECLARATION)
+#undef AS_DECLARATION
+
+static inline CheckResult *judge_current(Judge *judge)
+{
+    return &judge->result->checks[judge->check];
+}
+
+static inline bool judge_runs(const Judge *judge, CheckId check)
+{
+    return !judge->options->only || check == CHECK_BUILD || (judge->options->only >> check & 1);
+}
+
+/* findings.c. `shape` may be NULL. */
+bool judge_fail(Judge *judge, CheckId check, const Shape *shape, FindingKind kind,
+                const Error *error);
+void judge_warn(Judge *judge, CheckId check, const Shape *shape, FindingKind kind,
+                const Error *error);
+bool judge_fault(Judge *judge, const Shape *shape, const Finding *fault);
+
+/* Ends the verification: as undecided, or for ERROR_INPUT with no verdict at all. */
+bool judge_stop(Judge *judge, const Error *error);
+
+/* Replaces the finding that the candidate was rejected for. */
+void judge_restate(Judge *judge, const Shape *shape, FindingKind kind, const Error *error);
+
+/* The current check fails. */
+bool judge_reject(Judge *judge, const Shape *shape, FindingKind kind, const char *format, ...)
+    PRINTF_LIKE(4);
+
+/* The current check ran to its end. */
+void judge_pass(Judge *judge, const char *format, ...) PRINTF_LIKE(2);
+void judge_skip(Judge *judge, const char *format, ...) PRINTF_LIKE(2);
+
+/* cases.c */
+bool judge_draw(Judge *judge, Trial *trial, const Shape *shape, Family family, int argument);
+
+/* Varied from call to call, and observed if the shape is small. */
+CallOptions judge_call_options(Judge *judge, const Shape *shape);
+
+/* Calls the candidate, and the reference if the trial lacks expected values. Counts a case. */
+bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *options,
+                Outcome *outcome);
+
+/* judge_call and judge_compare, with the usual runner and options. */
+bool judge_trial(Judge *judge, Trial *trial, Outcome *outcome);
+
+/* judge_draw and judge_trial. */
+bool judge_case(Judge *judge, const Shape *shape, Family family, int argument);
+
+/* A case of typical or signed values, on the observer and under its checkers. */
+bool judge_observed_case(Judge *judge, const Shape *shape, Family family);
+
+/* Makes judge->typical and its outcome, unless they are there. Skips the check if nothing observes.
+ */
+bool judge_observe_typical(Judge *judge);
+
+/* Element by element. COMPARED_NOTHING means that the judge has stopped. */
+Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome,
+                         Difference *difference);
+
+/* Fails the current check for a case that judge_examine found wrong. */
+bool judge_fail_case(Judge *judge, Trial *trial, const Outcome *outcome,
+                     const Difference *difference);
+
+/* judge_examine, with doubts settled and a wrong result as the current check's failure. */
+bool judge_compare(Judge *judge, Trial *trial, const Outcome *outcome);
+
+/* Fails the current check unless two calls gave the same bits; `when` ends the message. */
+bool judge_same_bits(Judge *judge, Trial *trial, const Outcome *first, const Outcome *second,
+                     const char *when);
+
+/* Adds a line to the finding of the current check, if that has just failed. Returns false. */
+bool judge_add_context(Judge *judge, const char *format, ...) PRINTF_LIKE(2);
+
+/* doubts.c: looks for a clear excess over the bound, in cases like one with a marginal excess. */
+bool doubts_search(Judge *judge, Trial *marginal);
+
+/* Judges each output as a whole, where its type is narrow: see whole.h. */
+bool doubts_weigh_whole(Judge *judge, Trial *trial, const Outcome *outcome);
+
+/* Fills in the result's `accuracy`, if this is the case for it. */
+bool accuracy_record(Judge *judge, Trial *trial, const Outcome *outcome);
+
+/* flow.c: says what is odd about how an output was computed in a traced call. False if nothing is.
+ */
+bool flow_describe(const Judge *judge, const Outcome *outcome, size_t output, Error *remark);
+
+/* The narrowest type that the outputs were computed through, where the problem has none. */
+typedef enum { THROUGH_UNKNOWN, THROUGH_NOTHING, THROUGH_F16, THROUGH_OTHER } Through;
+
+/* Runs a trial that went wrong again, traced, and adds what that shows to the finding. */
+Through flow_explain(Judge *judge, const Trial *trial, size_t output, Error *finding);
+
+/* attribution.c: the part of `work` for a candidate with a library, once the counts are in. */
+bool attribution_check(Judge *judge, uint64_t output_bytes);
+
+/* Fails `work` for a call that breaks --forbid-library. */
+bool attribution_allows_call(Judge *judge, const Shape *shape, const LibraryWork *library);
+
+/* "its own kernels do 12% of the FLOP and 40% of the traffic; the library runs mm" */
+void attribution_describe(const Work *work, char *text, size_t size);
+
+/* shapes_ran.c */
+bool shapes_have(const ShapeList *list, const Shape *shape);
+void shapes_add(Arena *arena, ShapeList *list, const Shape *shape); /* unless it is there */
+bool shape_is_stated(const Problem *problem, const Shape *shape);
+
+/* Fills in the result's `shapes_ran`. */
+void shapes_summarize(Judge *judge);
+
+/* lint.c: stops the verification if the problem cannot tell right from wrong. */
+bool lint_problem(Judge *judge);
+
+/* counterexample/: keeps a case just before it fails a check, unless one has failed already. */
+void counterexample_keep(Judge *judge, const Runner *runner, Trial *trial, const Outcome *outcome,
+                         const Error *finding);
+
+/* Shrinks, explains and saves the kept case, if there is one. */
+void counterexample_conclude(Judge *judge);
+void counterexample_free(FailingCase *failing);
+
+/* Verifies the candidate under what the counterexample's hint declares; drops the hint if it fails.
+ */
+bool hint_confirm(Judge *judge, const Problem *declared);
+
+/* variants.c: runs every configuration of the autotuners that the calls so far have met. */
+bool variants_verify(Judge *judge);
+
+/* Appends how many ran, if there are any. */
+void variants_describe(const Judge *judge, char *text, size_t size);
+
+/* plan.c: these give valid shapes that the reference and the device can afford. */
+bool plan_begin(Judge *judge);
+
+/* Each axis at a random size from `low` to `high`, as far as the problem and the cost allow. */
+Shape plan_random(Judge *judge, int64_t low, int64_t high, double max_cost);
+
+/* The nearest that can be had with axis `kept` as it is. False if there is none. */
+bool plan_fit(Judge *judge, Shape *shape, int kept, double max_cost);
+
+/* One axis at `size`, and the others small. */
+bool plan_along(Judge *judge, int axis, int64_t size, Shape *shape);
+
+#endif

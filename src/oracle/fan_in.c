@@ -1,0 +1,120 @@
+/*
+ * Fan-in, measured. Changing one input element changes some number of outputs; summed over all
+ * input elements and divided among the outputs, that is how many inputs each output has.
+ */
+#include "oracle/bound.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Three elements change at once and count as two, since the ends of a scan or a window reach less.
+ */
+static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double fan_in[MAX_ARGUMENTS])
+{
+    const Tensor *tensor = &trial->inputs.of[input];
+    Trial changed = {0};
+    bool probed = trial_copy(&changed, trial, &oracle->error);
+    if (probed) {
+        trial_change(&changed, input, 0, 1);
+        trial_change(&changed, input, random_below(&changed.random, tensor->count), 1);
+        trial_change(&changed, input, tensor->count - 1, 1);
+        probed = oracle_probe(oracle, &changed);
+    }
+    for (size_t i = 0; probed && i < MAX_ARGUMENTS; i++) {
+        const Tensor *output = &trial->expected.of[i];
+        if (output->data) {
+            double reached = (double)tensor_count_differences(output, &changed.expected.of[i]);
+            double fan_out = reached < (double)output->count ? fmax(reached / 2, 1) : reached;
+            fan_in[i] += fan_out * (double)tensor->count / (double)output->count;
+        }
+    }
+    trial_free(&changed);
+    return probed;
+}
+
+/* Bytes with an output element for each of them are a mask or an image, and not indices. */
+static bool may_route(const Trial *trial, size_t input)
+{
+    const Tensor *tensor = &trial->inputs.of[input];
+    bool reduces = false;
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        reduces |= trial->expected.of[i].data && trial->expected.of[i].count < tensor->count;
+    }
+    return !type_is_float(tensor->type) && (type_info(tensor->type)->size > 1 || reduces);
+}
+
+/* The most elements that share a value, or more; for rising ones, such as offsets, also the longest
+ * step. */
+static double most_alike(const Tensor *indices)
+{
+    enum { BUCKETS = 1 << 14 };
+    uint32_t counts[BUCKETS] = {0};
+    double most = 0;
+    Number longest_step = 0;
+    bool rising = true;
+    for (size_t i = 0; i < indices->count; i++) {
+        Number value = tensor_get(indices, i);
+        Number step = i > 0 ? value - tensor_get(indices, i - 1) : 0;
+        rising &= step >= 0;
+        longest_step = MAX(longest_step, step);
+        most = fmax(most, ++counts[random_mix((uint64_t)fabsl(value)) % BUCKETS]);
+    }
+    return rising && indices->rank == 1 ? fmax(most, (double)longest_step) : most;
+}
+
+/*
+ * Indices may send any number of terms to one output. Plain ones are taken at their word, so that a
+ * gather or a permutation is not given the bound of a long sum.
+ */
+static void add_routed(const Problem *problem, const Trial *trial, size_t input,
+                       double fan_in[MAX_ARGUMENTS])
+{
+    const Tensor *indices = &trial->inputs.of[input];
+    double count = (double)indices->count;
+    double alike = trial_is_plain(trial) ? most_alike(indices) : count;
+    bool are_offsets = problem->arguments[input].distribution == DISTRIBUTION_OFFSETS;
+    alike = are_offsets ? most_alike(indices) : fmin(alike, count);
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Tensor *output = &trial->expected.of[i];
+        if (output->data) {
+            fan_in[i] = fmax(fan_in[i], fmax(alike, count / (double)output->extent[0]));
+        }
+    }
+}
+
+/* On plain values: zeros and saturation would hide dependences. */
+static bool probe_inputs(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
+{
+    const Problem *problem = oracle->problem;
+    Trial plain = {0};
+    bool is_plain = trial_is_plain(trial);
+    bool measured = is_plain || (oracle_draw(oracle, &plain, &trial->shape, FAMILY_TYPICAL,
+                                             ALL_INPUTS, &trial->random) &&
+                                 oracle_expect(oracle, &plain));
+    for (size_t i = 0; measured && i < problem->argument_count; i++) {
+        if (argument_is_input(&problem->arguments[i]) && !may_route(trial, i)) {
+            measured = probe_input(oracle, is_plain ? trial : &plain, i, fan_in);
+        }
+    }
+    trial_free(&plain);
+    return measured;
+}
+
+bool measure_fan_in(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
+{
+    const Problem *problem = oracle->problem;
+    KnownShape unnoted = {0};
+    KnownShape *known = oracle_known(oracle, &trial->shape);
+    known = known ? known : &unnoted;
+    if (!known->knows_fan_in) {
+        memset(known->fan_in, 0, sizeof known->fan_in);
+        known->knows_fan_in = probe_inputs(oracle, trial, known->fan_in);
+    }
+    memcpy(fan_in, known->fan_in, sizeof known->fan_in);
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        if (argument_is_input(&problem->arguments[i]) && may_route(trial, i)) {
+            add_routed(problem, trial, i, fan_in);
+        }
+    }
+    return known->knows_fan_in;
+}

@@ -1,0 +1,145 @@
+#include "oracle/whole.h"
+
+#include "oracle/bound.h"
+#include "oracle/rule.h"
+
+/* Truncating where the reference rounds costs up to one place, which is two roundoffs. */
+enum { LAST_PLACE = 2, TWIN_MARGIN = 2 };
+
+/* The mean of |x| for a normal x is this share of its deviation. */
+#define MEAN_MAGNITUDE 0.7978845608
+
+typedef struct {
+    Deviation deviation;
+    double magnitudes; /* the sum of |d y| */
+    double values;
+} Sums;
+
+/* Subnormal values have lost digits, and may be flushed. */
+static Sums compare(const Tensor *tensor, const Tensor *expected)
+{
+    Sums sums = {0};
+    double least = type_info(expected->type)->smallest_normal;
+    double values[TENSOR_CHUNK];
+    double exact[TENSOR_CHUNK];
+    for (size_t start = 0; start < expected->count; start += TENSOR_CHUNK) {
+        size_t count = tensor_read_chunk(tensor, start, values);
+        tensor_read_chunk(expected, start, exact);
+        for (size_t i = 0; i < count; i++) {
+            double difference = values[i] - exact[i];
+            if (!isfinite(difference)) {
+                continue;
+            }
+            sums.deviation.largest = MAX(sums.deviation.largest, fabs(difference));
+            if (fabs(exact[i]) >= least) {
+                sums.deviation.along += difference * exact[i];
+                sums.deviation.squares += difference * difference;
+                sums.magnitudes += fabs(difference * exact[i]);
+                sums.values += exact[i] * exact[i];
+            }
+        }
+    }
+    return sums;
+}
+
+static void deviation_add(Deviation *total, Deviation part)
+{
+    total->along += part.along;
+    total->squares += part.squares;
+    total->largest = fmax(total->largest, part.largest);
+}
+
+static double narrow_unit(const Problem *problem, size_t output)
+{
+    double unit = rule_buffer_roundoff(problem, output);
+    return is_narrow_roundoff(unit) ? unit : 0;
+}
+
+static double other_slope(const Problem *problem, size_t output, double fan_in, bool coherent)
+{
+    Rule rule = rule_make(problem, output, fan_in, coherent);
+    return rule.slope - rule.buffer_slope;
+}
+
+bool whole_applies(const Problem *problem, const Trial *trial, size_t output)
+{
+    const Argument *argument = &problem->arguments[output];
+    return argument_is_compared(argument) && type_is_float(argument->type) &&
+           trial_is_plain(trial) && !trial_is_planted(trial) && !problem->tolerance.given &&
+           (narrow_unit(problem, output) > 0 || is_narrow_roundoff(problem->product_roundoff));
+}
+
+bool whole_is_plainly_right(const Problem *problem, const Trial *trial, const Values *actual,
+                            size_t output)
+{
+    Sums seen = compare(&actual->of[output], &trial->expected.of[output]);
+    WholeError error =
+        whole_error(&(WholeSums){.values = seen.values,
+                                 .error = seen.deviation,
+                                 .unit = narrow_unit(problem, output),
+                                 .other_slope = other_slope(problem, output, 1, false)});
+    return whole_is_within(&error);
+}
+
+static bool add_terms(WholeSums *sums, Oracle *oracle, Trial *trial, size_t output)
+{
+    double size = jitter_for(oracle->problem).usual;
+    Trial jittered = {0};
+    bool ran = trial_copy(&jittered, trial, &oracle->error) &&
+               jitter_probe(oracle, &jittered, trial, size);
+    if (ran) {
+        Sums response = compare(&jittered.expected.of[output], &trial->expected.of[output]);
+        sums->terms += response.deviation.squares / (size * size);
+        sums->terms_along += response.magnitudes / (size * MEAN_MAGNITUDE);
+    }
+    trial_free(&jittered);
+    return ran;
+}
+
+static void add_twin(WholeSums *sums, Oracle *oracle, const Trial *trial, size_t output)
+{
+    Twin *twin = &oracle->twins[TWIN_NARROWER];
+    Values outputs = {0};
+    if (sums->unit > 0 && oracle_reference(oracle)->build.python &&
+        oracle_open_twin(oracle, TWIN_NARROWER) && twin_evaluate(twin, &trial->inputs, &outputs)) {
+        deviation_add(&sums->twin,
+                      compare(&outputs.of[output], &trial->expected.of[output]).deviation);
+    }
+    values_free(&outputs);
+}
+
+bool whole_add(WholeSums *sums, Oracle *oracle, Trial *trial, const Values *actual, size_t output)
+{
+    double fan_in[MAX_ARGUMENTS];
+    if (!measure_fan_in(oracle, trial, fan_in) || !add_terms(sums, oracle, trial, output)) {
+        return false;
+    }
+    Sums seen = compare(&actual->of[output], &trial->expected.of[output]);
+    sums->values += seen.values;
+    deviation_add(&sums->error, seen.deviation);
+    sums->unit = narrow_unit(oracle->problem, output);
+    sums->other_slope = other_slope(oracle->problem, output, fan_in[output], trial->coherent);
+    add_twin(sums, oracle, trial, output);
+    return true;
+}
+
+/*
+ * Two things bias a whole tensor: truncation, and a constant that is rounded once for all its
+ * elements, which moves them as any other term would.
+ */
+WholeError whole_error(const WholeSums *sums)
+{
+    if (sums->values == 0) {
+        return (WholeError){.largest_error = sums->error.largest};
+    }
+    double terms = sqrt(sums->terms / sums->values);
+    double by_scale = sums->unit * fmax(LAST_PLACE, sums->terms_along / sums->values);
+    double by_rms = sums->unit * (LAST_PLACE + terms) + sums->other_slope * (1 + terms);
+    return (WholeError){
+        .scale = sums->error.along / sums->values,
+        .allowed_scale = by_scale + sums->other_slope + fabs(sums->twin.along) / sums->values,
+        .rms = sqrt(sums->error.squares / sums->values),
+        .allowed_rms = fmax(by_rms, TWIN_MARGIN * sqrt(sums->twin.squares / sums->values)),
+        .largest_error = sums->error.largest,
+    };
+}

@@ -1,0 +1,116 @@
+#include "run/build/entry.h"
+
+#include "base/file.h"
+#include "base/symbols.h"
+#include "base/text.h"
+#include "problem/problem.h"
+
+#include <string.h>
+
+enum { MAX_HEADER_BYTES = 1 << 26 };
+
+/* The headers that the arguments' types need, and no macro that would replace their names. */
+static const char *preamble(Arena *arena, const Problem *problem, Language language)
+{
+    const char *headers = "";
+    const char *names = "#undef stream\n";
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Argument *argument = &problem->arguments[i];
+        if (language == LANGUAGE_CUDA &&
+            (argument->type == TYPE_F16 || argument->type == TYPE_BF16)) {
+            headers = arena_format(arena, "%s#include <cuda_%s.h>\n", headers,
+                                   argument->type == TYPE_F16 ? "fp16" : "bf16");
+        }
+        names = arena_format(arena, "%s#undef %s\n", names, argument->name);
+    }
+    return arena_format(arena, "%s%s", headers, names);
+}
+
+/* As <stdint.h> has them: in C++, a pointer to long long is no pointer to int64_t. */
+static const char *spell_type(Type type, Language language)
+{
+    return type == TYPE_I64         ? "__INT64_TYPE__"
+           : type == TYPE_U64       ? "__UINT64_TYPE__"
+           : language == LANGUAGE_C ? type_info(type)->in_c
+                                    : type_info(type)->in_cuda;
+}
+
+/* No pointer is const, since many kernels omit it. A write to an input is caught when it runs. */
+static const char *parameters(Arena *arena, const Problem *problem, Language language)
+{
+    const char *list = "";
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Argument *argument = &problem->arguments[i];
+        list = arena_format(arena, "%s%s%s %s%s", list, i > 0 ? ", " : "",
+                            spell_type(argument->type, language),
+                            argument->role == ROLE_SCALAR ? "" : "*", argument->name);
+    }
+    return list;
+}
+
+static const char *declare_stream(const Problem *problem, Language language)
+{
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        if (text_equal(problem->arguments[i].name, "stream")) {
+            return "";
+        }
+    }
+    return language == LANGUAGE_CUDA ? "cudaStream_t stream = 0; (void)stream;"
+                                     : "void *stream = 0; (void)stream;";
+}
+
+/* A header's name has no escapes, but there are two kinds of bracket. */
+const char *entry_inclusion(Arena *arena, const char *source)
+{
+    if (!strpbrk(source, "\"\r\n")) {
+        return arena_format(arena, "#include \"%s\"\n", source);
+    }
+    return strpbrk(source, ">\r\n") ? NULL : arena_format(arena, "#include <%s>\n", source);
+}
+
+const char *entry_text(Arena *arena, const char *source, const Recipe *recipe, Language language,
+                       Error *error)
+{
+    const char *inclusion = entry_inclusion(arena, source);
+    if (!inclusion) {
+        error_format(error, ERROR_INPUT,
+                     "no #include can name a path that has a line break, or both \" and >");
+        return NULL;
+    }
+    if (!recipe->call.text) {
+        return inclusion;
+    }
+    const Problem *problem = recipe->signature;
+    return arena_format(arena,
+                        "%s%s%s__attribute__((visibility(\"default\"))) void " GENERATED_ENTRY
+                        "(%s)\n{\n%s\n{\n%s\n;}\n}\n",
+                        inclusion, preamble(arena, problem, language),
+                        language == LANGUAGE_CUDA ? "extern \"C\" " : "",
+                        parameters(arena, problem, language), declare_stream(problem, language),
+                        recipe->call.text);
+}
+
+void entry_blame_call(const EntryCall *call, Error *error)
+{
+    error_locate(error, call->line > 0 ? call->origin : "", call->line, 0);
+    if (call->text) {
+        error_prefix(error, "%s: ", call->line > 0 ? "the call" : call->origin);
+    }
+}
+
+bool header_is_cuda(const char *path)
+{
+    static const char *const signs[] = {"__global__", "__device__", "<<<",       "cudaStream_t",
+                                        "<cuda",      ".cuh\"",     "template<", "template <"};
+    if (!text_ends_with(path, ".h") && !text_ends_with(path, ".cpp")) {
+        return text_ends_with(path, ".cuh") || text_ends_with(path, ".hpp");
+    }
+    Arena arena = {0};
+    const char *text = file_read(&arena, path, MAX_HEADER_BYTES, NULL, &(Error){0});
+    bool found = false;
+    for (size_t i = 0; text && i < COUNT_OF(signs); i++) {
+        found |= strstr(text, signs[i]) != NULL;
+    }
+    arena_free(&arena);
+    return found;
+}

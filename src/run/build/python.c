@@ -1,0 +1,160 @@
+#include "run/build/python.h"
+
+#include "base/channel.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_ANSWER_BYTES = 1 << 16, ANSWER_SECONDS = 1800 };
+
+/* The exit codes of python/kernvet/answer.py. */
+enum { ANSWER_FAULTY = 10, ANSWER_UNSUPPORTED, ANSWER_MISSING_TOOL, ANSWER_RESOURCES };
+
+static void explain_failure(const Process *process, const char *program, const char *answer,
+                            Error *error)
+{
+    static const ErrorKind kinds[] = {ERROR_INPUT, ERROR_UNSUPPORTED, ERROR_TOOLCHAIN,
+                                      ERROR_RESOURCES};
+    int code = process_exit_code(process);
+    char output[600];
+    process_output(process, true, output, sizeof output);
+    if (code >= ANSWER_FAULTY && code <= ANSWER_RESOURCES) {
+        error_format(error, kinds[code - ANSWER_FAULTY], "%s", answer);
+    } else if (!process->ended || process_was_killed(process)) {
+        error_format(error, ERROR_RESOURCES, "%s was killed, or took too long", program);
+    } else {
+        error_format(error, ERROR_TOOLCHAIN, "%s does not work: %s", program, output);
+    }
+    error_sanitize(error);
+}
+
+const char *python_ask(Arena *arena, const Python *python, const char *module,
+                       const Words *arguments, Error *error)
+{
+    Words command = {0};
+    const char *start[] = {python->program, "-B",
+                           path_beside_program(arena, "share/kernvet/python/kernvet/answer.py"),
+                           module};
+    words_add_all(arena, &command, (Words){start, COUNT_OF(start)});
+    words_add_all(arena, &command, *arguments);
+    int file = shared_file_create("answer", 0, error);
+    ProcessOptions options = {
+        .arguments = words_finish(arena, &command), .passed = {file}, .passed_count = 1};
+    Process process = {0};
+    char *answer = NULL;
+    if (file >= 0 && process_start(&process, &options, error)) {
+        process_wait(&process, clock_seconds() + ANSWER_SECONDS);
+        answer = arena_allocate(arena, MAX_ANSWER_BYTES);
+        if (pread(file, answer, MAX_ANSWER_BYTES - 1, 0) < 0 || !process_succeeded(&process)) {
+            explain_failure(&process, python->program, answer, error);
+            answer = NULL;
+        }
+    }
+    process_stop(&process);
+    descriptor_close(&file);
+    return answer;
+}
+
+static bool probe(Arena *arena, const char *program, Python *python, Error *error)
+{
+    *python = (Python){.program = program};
+    const char *answer = python_ask(arena, python, "kernvet.probe", &(Words){0}, error);
+    char *rest = answer ? arena_format(arena, "%s", answer) : NULL;
+    const char **fields[] = {&python->program,     &python->version, &python->torch,
+                             &python->torch_build, &python->triton,  &python->numpy,
+                             &python->search_path};
+    for (size_t i = 0; rest && i < COUNT_OF(fields); i++) {
+        *fields[i] = strsep(&rest, "\n");
+    }
+    while (rest) {
+        words_add(arena, &python->folders, strsep(&rest, "\n"));
+    }
+    return python->folders.count > 0 ||
+           (answer && error_set(error, ERROR_TOOLCHAIN, "%s is not Python", program));
+}
+
+/* NULL if it does suit. */
+static const char *why_unsuited(Arena *arena, const Python *python, PythonNeed need)
+{
+    if (need == PYTHON_NUMPY) {
+        return *python->numpy ? NULL : "lacks NumPy";
+    }
+    if (!*python->torch) {
+        return "lacks PyTorch";
+    }
+    const char *wanted = need == PYTHON_CPU_BUILD ? "cpu" : "cuda";
+    if (need == PYTHON_TORCH || text_equal(python->torch_build, wanted)) {
+        return NULL;
+    }
+    return arena_format(arena, "has the %s build of PyTorch %s, and %s needs the %s build",
+                        python->torch_build, python->torch,
+                        need == PYTHON_CPU_BUILD ? "the virtual GPU" : "a real GPU", wanted);
+}
+
+const char *python_own_folder(Arena *arena)
+{
+    const char *data = getenv("XDG_DATA_HOME");
+    const char *home = getenv("HOME");
+    return data && *data == '/' ? path_join(arena, data, "kernvet/python")
+           : home && *home      ? path_join(arena, home, ".local/share/kernvet/python")
+                                : NULL;
+}
+
+/* The last is what `make test` installs in a checkout. */
+static char *list_choices(Arena *arena)
+{
+    const char *own = python_own_folder(arena);
+    const char *calling = getenv("KERNVET_CALLING_PYTHON");
+    return arena_format(arena, "%s:%s/bin/python:%s", calling && *calling ? calling : "python3",
+                        own ? own : "/nonexistent",
+                        path_beside_program(arena, "../.toolchain/torch/bin/python"));
+}
+
+bool python_find(Arena *arena, PythonNeed need, Python *python, Error *error)
+{
+    const char *chosen = getenv("KERNVET_PYTHON");
+    bool is_chosen = chosen && *chosen;
+    char *rest = is_chosen ? arena_format(arena, "%s", chosen) : list_choices(arena);
+    const char *reasons = "";
+    for (const char *name = NULL; (name = strsep(&rest, ":"));) {
+        const char *program = path_find_program(arena, name);
+        const char *reason = NULL;
+        if (!program || !path_is_file(program)) {
+            reason = is_chosen ? arena_format(arena, "%s does not exist", name) : NULL;
+        } else if (!probe(arena, program, python, error)) {
+            reason = arena_format(arena, "%.200s", error->message);
+        } else if ((reason = why_unsuited(arena, python, need))) {
+            reason = arena_format(arena, "%s %s", python->program, reason);
+        } else {
+            *error = (Error){0};
+            return true;
+        }
+        reasons = reason ? arena_format(arena, "%s; %s", reasons, reason) : reasons;
+    }
+    return error_set(error, ERROR_TOOLCHAIN, "no Python suits%s\n%s", reasons,
+                     need == PYTHON_CUDA_BUILD
+                         ? "name one in KERNVET_PYTHON, or use --device virtual"
+                         : "run 'kernvet setup-python', or name one in KERNVET_PYTHON");
+}
+
+bool python_has(PythonNeed need)
+{
+    Arena arena = {0};
+    bool found = python_find(&arena, need, &(Python){0}, &(Error){0});
+    arena_free(&arena);
+    return found;
+}
+
+const char *python_describe(Arena *arena, const Python *python)
+{
+    const char *text = arena_format(arena, "Python %s", python->version);
+    if (*python->torch) {
+        text = arena_format(arena, "%s, PyTorch %s (%s)", text, python->torch, python->torch_build);
+    }
+    return *python->triton ? arena_format(arena, "%s, Triton %s", text, python->triton) : text;
+}

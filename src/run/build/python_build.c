@@ -1,0 +1,266 @@
+#include "run/build/python_build.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "run/build/cache.h"
+#include "run/build/rights.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fnmatch.h>
+#include <jansson.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_SOURCE_BYTES = 1 << 26,
+    MAX_NEIGHBOURS = 256,
+    IMPORT_SECONDS = 90,
+    EXTENSION_SECONDS = 600, /* a build with all of PyTorch's headers takes minutes */
+    TRITON_SECONDS = 45,     /* it compiles again for new sizes */
+};
+
+static const char *absolute(Arena *arena, const char *path)
+{
+    char folder[PATH_MAX];
+    return realpath(path_folder(arena, path), folder) ? path_join(arena, folder, path_name(path))
+                                                      : path;
+}
+
+static PythonNeed need_of(const PythonCode *code, DeviceKind kind)
+{
+    return kind == DEVICE_VIRTUAL ? PYTHON_CPU_BUILD
+           : kind == DEVICE_CUDA  ? PYTHON_CUDA_BUILD
+           : code->wants_arrays   ? PYTHON_NUMPY
+                                  : PYTHON_TORCH;
+}
+
+/* Once for each Python. It is our own code, and no candidate may write to it. */
+static bool prepare_device(Build *build, PythonCode *code, Error *error)
+{
+    Arena *arena = &build->arena;
+    const char *nvcc = compiler_path(arena, LANGUAGE_CUDA);
+    const char *words[] = {build->cache, cuda_runtime_path(arena, DEVICE_VIRTUAL), nvcc};
+    code->prepared = python_ask(arena, &code->interpreter, "kernvet.device_cache",
+                                &(Words){words, nvcc ? 3 : 2}, error);
+    return code->prepared != NULL;
+}
+
+/* Code for a GPU may compile in any module that it imports, so its text cannot tell. */
+static void read_habits(PythonCode *code, const char *text, DeviceKind kind)
+{
+    bool compiles = kind != DEVICE_CPU;
+    code->wants_arrays = !compiles && !code->adapter && strstr(text, "numpy") &&
+                         !strstr(text, "torch") && !strstr(text, "triton");
+    code->must_start_anew = code->wants_arrays || strstr(text, "TRITON_");
+    code->first_seconds = compiles ? EXTENSION_SECONDS : IMPORT_SECONDS;
+    code->later_seconds = compiles ? TRITON_SECONDS : 0;
+}
+
+bool python_build(Build *build, const char *source, const Recipe *recipe, const Target *target,
+                  Error *error)
+{
+    Arena *arena = &build->arena;
+    size_t size = 0;
+    const char *text = file_read(arena, source, MAX_SOURCE_BYTES, &size, error);
+    build->cache = text ? cache_folder(arena, error) : NULL;
+    if (!build->cache) {
+        return false;
+    }
+    build->store = build->cache;
+    build->language = LANGUAGE_PYTHON;
+    build->source = arena_format(arena, "%s", source);
+    build->real_source = absolute(arena, build->source);
+    build->source_hash = hash_bytes(text, size);
+    build->recipe = memcpy(ARENA_NEW(arena, Recipe, 1), recipe, sizeof *recipe);
+    build->target = *target;
+    build->flags = "";
+    build->sandbox = (Sandbox){.arena = arena, .profile = &profile_python_worker};
+    PythonCode *code = ARENA_NEW(arena, PythonCode, 1);
+    const char *adapter = recipe->use == USE_KERNEL ? recipe->signature->adapter : NULL;
+    code->adapter = adapter ? absolute(arena, adapter) : NULL;
+    code->build = build;
+    read_habits(code, text, target->kind);
+    if (!python_find(arena, need_of(code, target->kind), &code->interpreter, error) ||
+        (target->kind == DEVICE_VIRTUAL && !prepare_device(build, code, error)) ||
+        !sandbox_make_scratch(&build->sandbox, build->cache, error)) {
+        return false;
+    }
+    code->work = absolute(arena, build->sandbox.scratch);
+    const char *version = python_describe(arena, &code->interpreter);
+    build->compiler = (Compiler){code->interpreter.program, version, version};
+    build->python = code;
+    build->binary = build->real_source;
+    return true;
+}
+
+/* A path need not be UTF-8, so it goes beside the JSON. */
+static const char *describe_problem(Arena *arena, const Problem *problem)
+{
+    json_t *axes = json_array();
+    json_t *arguments = json_array();
+    for (size_t i = 0; i < problem->axis_names.count; i++) {
+        json_array_append_new(axes, json_string(problem->axis_names.names[i]));
+    }
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Argument *argument = &problem->arguments[i];
+        json_array_append_new(arguments,
+                              json_pack("[s, s, s]", argument->name, role_name(argument->role),
+                                        type_info(argument->type)->name));
+    }
+    json_t *whole = json_pack("[o, o]", axes, arguments);
+    char *text = json_dumps(whole, JSON_COMPACT | JSON_ENSURE_ASCII);
+    const char *kept = arena_format(arena, "%s", text ? text : "");
+    free(text);
+    json_decref(whole);
+    return kept;
+}
+
+static void add(Arena *arena, Words *words, const char *name, const char *value)
+{
+    if (value) {
+        words_add(arena, words, arena_format(arena, "%s%s", name, value));
+    }
+}
+
+/* Idle threads spin, which costs more than small shapes gain from them. */
+const char *const *python_settings(Arena *arena, const Python *python, const char *const *given)
+{
+    Words settings = {0};
+    for (; *given; given++) {
+        add(arena, &settings, "", *given);
+    }
+    add(arena, &settings, "PYTHONPATH=", python->search_path);
+    add(arena, &settings, "PYTHONUTF8=", "1");
+    add(arena, &settings, "PYTHONHASHSEED=", "0");
+    add(arena, &settings, "OMP_NUM_THREADS=", getenv("OMP_NUM_THREADS") ? NULL : "1");
+    add(arena, &settings, "CCACHE_DISABLE=", "1");
+    add(arena, &settings, "USER=", "kernvet"); /* PyTorch asks, and cannot read /etc/passwd */
+    return words_finish(arena, &settings);
+}
+
+void python_command(Arena *arena, const PythonCode *code, const Problem *problem,
+                    ProcessOptions *options)
+{
+    static const char *const uses[] = {"kernel", "reference", "oracle"};
+    const Build *build = code->build;
+    const Target *target = &build->target;
+    Words words = {0};
+    add(arena, &words, "", code->interpreter.program);
+    add(arena, &words, "", "-sBm");
+    add(arena, &words, "", "kernvet.worker");
+    add(arena, &words, "library=", component_path(arena, "libkernvet-python.so"));
+    add(arena, &words, "source=", build->real_source);
+    add(arena, &words, "problem=", describe_problem(arena, problem));
+    add(arena, &words, "use=", uses[build->recipe->use]);
+    add(arena, &words, "call=", build->recipe->call.text);
+    add(arena, &words, "adapter=", code->adapter);
+    add(arena, &words, "arrays=", code->wants_arrays ? "numpy" : "torch");
+    add(arena, &words, "device=", device_kind_name(target->kind));
+    add(arena, &words, "index=", arena_format(arena, "%d", target->index));
+    add(arena, &words, "architecture=", arena_format(arena, "%d", target->architecture));
+    add(arena, &words, "work=", code->work);
+    add(arena, &words, "prepared=", code->prepared);
+    add(arena, &words, "runtime=", cuda_runtime_path(arena, target->kind));
+    add(arena, &words, "nvcc=", compiler_path(arena, LANGUAGE_CUDA));
+    options->arguments = words_finish(arena, &words);
+    options->environment = python_settings(arena, &code->interpreter, options->environment);
+}
+
+static bool is_code(const char *name)
+{
+    return fnmatch("*.@(py|cu|cuh|c|cc|cpp|h|hpp|ptx)", name, FNM_EXTMATCH | FNM_PERIOD) == 0;
+}
+
+static bool is_in_word(char letter)
+{
+    return isalnum((unsigned char)letter) || letter == '_';
+}
+
+static bool has_word(const char *text, const char *word)
+{
+    for (const char *at = text; *word && (at = strstr(at, word)); at++) {
+        if ((at == text || !is_in_word(at[-1])) && !is_in_word(at[strlen(word)])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A package's __init__.py, or else the file itself; NULL unless it is code that the text names. */
+static const char *named_code(Arena *arena, const char *text, const char *folder, const char *name)
+{
+    size_t suffix = text_ends_with(name, ".py") ? strlen(".py") : 0;
+    if (*name == '.' || !has_word(text, arena_copy_text(arena, name, strlen(name) - suffix))) {
+        return NULL;
+    }
+    const char *path = path_join(arena, folder, name);
+    return is_code(name) ? path : path_join(arena, path, "__init__.py");
+}
+
+Words python_files(Arena *arena, const char *source, const Sandbox *sandbox)
+{
+    const char *folder = path_folder(arena, source);
+    Words found = {0};
+    add(arena, &found, "", source);
+    for (size_t next = 0; next < found.count && next < MAX_NEIGHBOURS; next++) {
+        const char *text = file_read(arena, found.items[next], MAX_SOURCE_BYTES, NULL, &(Error){0});
+        DIR *listing = text ? opendir(folder) : NULL;
+        for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));) {
+            const char *path = named_code(arena, text, folder, entry->d_name);
+            if (!path) {
+                continue;
+            }
+            bool passed_over = !path_is_file(path) || sandbox_hides(sandbox, path);
+            for (size_t i = 0; i < found.count; i++) {
+                passed_over |= text_equal(found.items[i], path);
+            }
+            add(arena, &found, "", passed_over ? NULL : path);
+        }
+        if (listing) {
+            closedir(listing);
+        }
+    }
+    return found;
+}
+
+static void allow_neighbours(Sandbox *sandbox, const char *source)
+{
+    Arena *arena = sandbox->arena;
+    const char *folder = path_folder(arena, source);
+    Words found = python_files(arena, source, sandbox);
+    for (size_t i = 1; i < found.count; i++) {
+        const char *parent = path_folder(arena, found.items[i]);
+        sandbox_allow(sandbox, text_equal(parent, folder) ? found.items[i] : parent);
+    }
+}
+
+void python_grant(Sandbox *sandbox, const PythonCode *code)
+{
+    Arena *arena = sandbox->arena;
+    const Build *build = code->build;
+    for (size_t i = 0; i < code->interpreter.folders.count; i++) {
+        sandbox_allow(sandbox, code->interpreter.folders.items[i]);
+    }
+    sandbox_allow_writing(sandbox, code->work);
+    if (build->target.kind != DEVICE_CPU) {
+        rights_to_toolchain(sandbox, LANGUAGE_CUDA);
+    }
+    if (code->prepared) {
+        sandbox_allow_own(sandbox, code->prepared);
+    }
+    if (code->adapter) {
+        const char *folder = path_folder(arena, code->adapter);
+        sandbox_allow_own(sandbox,
+                          text_equal(path_name(folder), "public") ? folder : code->adapter);
+    }
+    for (size_t i = 0; i < build->recipe->include.count; i++) {
+        sandbox_allow(sandbox, build->recipe->include.items[i]);
+    }
+    if (build->recipe->use == USE_KERNEL) {
+        allow_neighbours(sandbox, build->real_source);
+    } else {
+        sandbox_allow_own(sandbox, path_folder(arena, build->real_source));
+    }
+}

@@ -1,0 +1,38 @@
+/* Making Python source ready for a worker. Whatever it compiles, it compiles there. */
+#ifndef KERNVET_RUN_BUILD_PYTHON_BUILD_H
+#define KERNVET_RUN_BUILD_PYTHON_BUILD_H
+
+#include "problem/problem.h"
+#include "run/build/build.h"
+#include "run/build/python.h"
+
+/* Lives in its build's arena. */
+typedef struct PythonCode {
+    Python interpreter;
+    const Build *build;
+    const char *adapter;  /* or NULL */
+    const char *work;     /* a folder that its workers share, so that a new one need not compile */
+    const char *prepared; /* PyTorch's virtual device, or NULL */
+    bool wants_arrays;    /* NumPy's, and not tensors */
+    bool must_start_anew; /* a nursery's imports are of no use to it, or would come too early */
+    /* What its time limits are widened by, before and after a call has returned. */
+    double first_seconds;
+    double later_seconds;
+} PythonCode;
+
+/* build_start for Python. Nothing is left for build_finish to do. */
+bool python_build(Build *build, const char *source, const Recipe *recipe, const Target *target,
+                  Error *error);
+
+/* `given`, and what else a worker's Python needs in its environment. */
+const char *const *python_settings(Arena *arena, const Python *python, const char *const *given);
+
+/* Makes a worker's options run Python instead. */
+void python_command(Arena *arena, const PythonCode *code, const Problem *problem,
+                    ProcessOptions *options);
+void python_grant(Sandbox *sandbox, const PythonCode *code);
+
+/* The source, the code beside it that it names, and so on; but nothing that the sandbox hides. */
+Words python_files(Arena *arena, const char *source, const Sandbox *sandbox);
+
+#endif

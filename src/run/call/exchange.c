@@ -1,0 +1,219 @@
+#include "run/call/exchange.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "tensor/strides.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { PIECE_BYTES = 1 << 16, PLACES = 256 };
+
+_Static_assert((int)WIRE_MAX_AXES == MAX_AXES && (int)WIRE_MAX_RANK == TENSOR_MAX_RANK,
+               "on the wire");
+
+static bool write_pattern(int file, uint8_t byte, uint64_t size, uint64_t offset)
+{
+    char piece[PIECE_BYTES];
+    memset(piece, byte, MIN(size, sizeof piece));
+    for (uint64_t done = 0; done < size; done += sizeof piece) {
+        if (!file_write_at(file, piece, MIN(size - done, sizeof piece), offset + done)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* `bytes` is NULL for a buffer that arrives as poison. */
+static bool write_guarded(int file, const WireArgument *wire, const void *bytes, uint8_t poison)
+{
+    if (!bytes) {
+        return write_pattern(file, poison, wire->bytes + 2ULL * GUARD_BYTES, wire->offset);
+    }
+    return write_pattern(file, poison, GUARD_BYTES, wire->offset) &&
+           file_write_at(file, bytes, wire->bytes, wire->offset + GUARD_BYTES) &&
+           write_pattern(file, poison, GUARD_BYTES, wire->offset + GUARD_BYTES + wire->bytes);
+}
+
+static bool write_buffer(const PendingCall *call, size_t index, Error *error)
+{
+    const Tensor *tensor = &call->inputs->of[index];
+    uint8_t poison = call->options.poison;
+    Tensor span = {0};
+    if (tensor->data && tensor_has_strides(tensor) &&
+        !strides_spread(&span, tensor, poison, error)) {
+        return false;
+    }
+    bool written =
+        write_guarded(call->runner->worker.exchange, &call->request.arguments[index],
+                      span.data ? span.data : tensor->data, poison) ||
+        error_set(error, ERROR_RESOURCES, "cannot pass the inputs on: %s", strerror(errno));
+    tensor_free(&span);
+    return written;
+}
+
+static WireArgument place_buffer(PendingCall *call, size_t index)
+{
+    const Runner *runner = call->runner;
+    const Tensor *tensor = &call->inputs->of[index];
+    size_t size = type_info(tensor->type)->size;
+    size_t place = random_mix(call->options.placement * (index + 1)) % PLACES;
+    WireArgument wire = {
+        .type = tensor->type,
+        .is_buffer = true,
+        /* A virtual GPU protects the inputs itself, and vouches for them. */
+        .fetched = argument_is_output(&runner->problem->arguments[index]) ||
+                   !(runner->trusted || runner->target.kind == DEVICE_VIRTUAL),
+        .shift = (uint32_t)(BUFFER_ALIGNMENT * place + tensor->offset * size),
+        .bytes = strides_span(tensor) * size,
+        .offset = roundup(call->request.exchange_bytes, BUFFER_ALIGNMENT),
+        .rank = (uint32_t)tensor->rank,
+    };
+    for (int i = 0; i < tensor->rank; i++) {
+        wire.extent[i] = tensor->extent[i];
+        wire.stride[i] = tensor->stride[i];
+    }
+    wire.offset += wire.shift; /* a timed call on a CPU works in the file itself */
+    call->request.exchange_bytes = wire.offset + wire.bytes + 2ULL * GUARD_BYTES;
+    return wire;
+}
+
+bool exchange_write(PendingCall *call, Finding *fault)
+{
+    const Runner *runner = call->runner;
+    WorkerRequest *request = &call->request;
+    *request = (WorkerRequest){.command = WORKER_PREPARE,
+                               .cold = call->options.cold,
+                               .variant = call->options.variant,
+                               .jitter = call->options.jitter,
+                               .argument_count = (uint32_t)runner->problem->argument_count};
+    for (size_t i = 0; i < runner->problem->axis_names.count; i++) {
+        request->axes[i] = (uint64_t)call->inputs->shape.size[i];
+    }
+    for (size_t i = 0; i < request->argument_count; i++) {
+        Role role = runner->problem->arguments[i].role;
+        const Tensor *tensor = &call->inputs->of[i];
+        WireArgument *wire = &request->arguments[i];
+        if (role == ROLE_NULL) {
+            *wire = (WireArgument){.type = TYPE_U64, .bytes = sizeof(uint64_t)};
+        } else if (role == ROLE_SCALAR) {
+            *wire = (WireArgument){.type = tensor->type, .bytes = tensor_bytes(tensor)};
+            bool negative = !type_is_float(tensor->type) && tensor_get(tensor, 0) < 0;
+            wire->scalar = negative ? UINT64_MAX : 0; /* extends the sign */
+            memcpy(&wire->scalar, tensor->data, wire->bytes);
+        } else {
+            *wire = place_buffer(call, i);
+        }
+        if (wire->is_buffer && !write_buffer(call, i, &fault->error)) {
+            fault->kind = FINDING_UNDECIDED;
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_guard_bands(const PendingCall *call, size_t index, Finding *fault)
+{
+    const WireArgument *wire = &call->request.arguments[index];
+    const long long starts[] = {-GUARD_BYTES, (long long)wire->bytes};
+    for (size_t side = 0; side < COUNT_OF(starts); side++) {
+        uint8_t band[GUARD_BYTES] = {0};
+        file_read_at(call->runner->worker.exchange, band, sizeof band,
+                     wire->offset + (uint64_t)(GUARD_BYTES + starts[side]));
+        for (int i = 0; i < GUARD_BYTES; i++) {
+            if (band[i] != call->options.poison) {
+                return finding_set(fault, FINDING_GUARD, ERROR_CANDIDATE,
+                                   "out-of-bounds write at byte %lld of %s, which has %lld bytes",
+                                   starts[side] + i, call->runner->problem->arguments[index].name,
+                                   starts[1]);
+            }
+        }
+    }
+    return true;
+}
+
+/* Gives data to `tensor`, which has its layout. */
+static bool read_bytes(const PendingCall *call, size_t index, Tensor *tensor, Finding *fault)
+{
+    const WireArgument *wire = &call->request.arguments[index];
+    if (!tensor_allocate(tensor, &fault->error)) {
+        fault->kind = FINDING_UNDECIDED;
+        return false;
+    }
+    return file_read_at(call->runner->worker.exchange, tensor->data, wire->bytes,
+                        wire->offset + GUARD_BYTES) ||
+           finding_set(fault, FINDING_FORGED, ERROR_CANDIDATE,
+                       "it damaged the file through which results return");
+}
+
+/* The gaps between strided elements may be someone else's data, so they are guard bands too. */
+static bool gather_elements(const PendingCall *call, size_t index, const Tensor *span,
+                            Tensor *tensor, Finding *fault)
+{
+    Tensor untouched = {0};
+    bool allocated = tensor_allocate(tensor, &fault->error);
+    if (allocated) {
+        strides_gather(tensor->data, span->data, tensor);
+    }
+    if (!allocated || !strides_spread(&untouched, tensor, call->options.poison, &fault->error)) {
+        fault->kind = FINDING_UNDECIDED;
+        return false;
+    }
+    size_t changed = tensor_next_difference(span, &untouched, 0);
+    tensor_free(&untouched);
+    return changed == span->count ||
+           finding_set(fault, FINDING_GUARD, ERROR_CANDIDATE,
+                       "it writes to %s + %zu, in a gap that the strides leave",
+                       call->runner->problem->arguments[index].name,
+                       changed / type_info(tensor->type)->size);
+}
+
+static bool read_buffer(const PendingCall *call, size_t index, Tensor *tensor, Finding *fault)
+{
+    *tensor = call->inputs->of[index];
+    tensor->data = NULL;
+    if (!tensor_has_strides(tensor)) {
+        return read_bytes(call, index, tensor, fault);
+    }
+    Tensor span = {.type = TYPE_U8, .rank = 1, .extent = {call->request.arguments[index].bytes}};
+    bool read =
+        read_bytes(call, index, &span, fault) && gather_elements(call, index, &span, tensor, fault);
+    tensor_free(&span);
+    return read;
+}
+
+static bool check_input(const PendingCall *call, size_t index, Finding *fault)
+{
+    const Tensor *given = &call->inputs->of[index];
+    Tensor returned;
+    bool read = read_buffer(call, index, &returned, fault);
+    size_t changed = read ? tensor_next_difference(given, &returned, 0) : given->count;
+    tensor_free(&returned);
+    if (changed == given->count) {
+        return read;
+    }
+    char element[256];
+    tensor_name_element(given, call->runner->problem->arguments[index].name, changed, element,
+                        sizeof element);
+    return finding_set(fault, FINDING_READ_ONLY, ERROR_CANDIDATE, "it overwrote its input %s",
+                       element);
+}
+
+bool exchange_read(const PendingCall *call, Finding *fault)
+{
+    const Runner *runner = call->runner;
+    for (size_t i = 0; i < call->request.argument_count; i++) {
+        if (!call->request.arguments[i].fetched) {
+            continue;
+        }
+        const Argument *argument = &runner->problem->arguments[i];
+        bool read = argument_is_output(argument)
+                        ? read_buffer(call, i, &call->outcome->outputs.of[i], fault)
+                        : argument->role == ROLE_SCRATCH || check_input(call, i, fault);
+        if (!read || !(runner->trusted || check_guard_bands(call, i, fault))) {
+            return false;
+        }
+    }
+    return true;
+}

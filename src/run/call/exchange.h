@@ -1,0 +1,16 @@
+/*
+ * The file through which a call's buffers go to a worker and come back, each between guard bands.
+ * The judge reads and writes it, and never maps it: a worker could shrink it, or change it later.
+ */
+#ifndef KERNVET_RUN_CALL_EXCHANGE_H
+#define KERNVET_RUN_CALL_EXCHANGE_H
+
+#include "run/call/runner.h"
+
+/* Lays out call->request and writes the inputs. */
+bool exchange_write(PendingCall *call, Finding *fault);
+
+/* Reads the outputs, and checks the inputs and the guard bands. */
+bool exchange_read(const PendingCall *call, Finding *fault);
+
+#endif

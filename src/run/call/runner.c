@@ -1,0 +1,392 @@
+#include "run/call/runner.h"
+
+#include "base/clock.h"
+#include "base/stopwatch.h"
+#include "base/text.h"
+#include "run/call/exchange.h"
+#include "run/call/launches.h"
+#include "tensor/strides.h"
+
+#include <sodium.h>
+#include <string.h>
+
+enum {
+    TRANSFER_SECONDS =
+        25, /* for a worker to load or to move buffers; a real GPU's start gets more */
+    GPU_START_SECONDS = 120,
+    REPORT_SECONDS = 60,
+    GRACE_SECONDS = 15, /* after a call's time is up, for a kernel to use up its instructions */
+};
+
+bool values_copy(Values *copy, const Values *values, Error *error)
+{
+    values_free(copy);
+    copy->shape = values->shape;
+    bool copied = true;
+    for (size_t i = 0; copied && i < MAX_ARGUMENTS; i++) {
+        if (values->of[i].data) {
+            copied = tensor_copy(&copy->of[i], &values->of[i], error);
+        } else {
+            copy->of[i] = values->of[i];
+        }
+    }
+    return copied;
+}
+
+void values_free(Values *values)
+{
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        tensor_free(&values->of[i]);
+    }
+}
+
+void outcome_free(Outcome *outcome)
+{
+    values_free(&outcome->outputs);
+    values_free(&outcome->touches);
+    *outcome = (Outcome){0};
+}
+
+Runner runner_like(const Runner *runner)
+{
+    Runner fresh = *runner;
+    fresh.worker = (WorkerProcess){0};
+    fresh.gpu = (VirtualGpu){0};
+    return fresh;
+}
+
+void runner_stop(Runner *runner)
+{
+    worker_stop(&runner->worker);
+    virtual_stop(&runner->gpu);
+}
+
+static bool is_virtual(const Runner *runner)
+{
+    return runner->target.kind == DEVICE_VIRTUAL;
+}
+
+static ControlRequest control_request(const Runner *runner, ControlCommand command,
+                                      const CallOptions *options)
+{
+    return (ControlRequest){.command = command,
+                            .architecture = (uint32_t)runner->target.architecture,
+                            .card = (uint32_t)runner->target.card,
+                            .memory_limit = runner->memory_limit,
+                            .observed = options->observed && command == CONTROL_BEGIN,
+                            .traced = options->traced,
+                            .audited = options->audited && command == CONTROL_BEGIN,
+                            .profiled = options->lines != NULL,
+                            .library = runner->python != NULL,
+                            .fill = options->fill,
+                            .spoiling = command == CONTROL_BEGIN ? options->spoiling : 0,
+                            .schedule = options->schedule,
+                            .budget = options->budget};
+}
+
+/* The device's account comes first: it is trusted, and the worker's trouble usually follows from
+ * it. */
+static bool hear_device(Runner *runner, const CallOptions *options, DeviceReport *report,
+                        Finding *fault)
+{
+    if (fault->error.kind == ERROR_RESOURCES) {
+        return false; /* a worker that was ended from outside may have left it half a request */
+    }
+    bool timed_out = runner->worker.timed_out;
+    ChannelStatus status =
+        virtual_end(&runner->gpu, report, options->lines,
+                    clock_seconds() + (timed_out ? GRACE_SECONDS : REPORT_SECONDS));
+    if (status == CHANNEL_CLOSED) {
+        fault->kind = FINDING_UNDECIDED;
+        virtual_explain_loss(&runner->gpu, &fault->error);
+    } else if (status == CHANNEL_TIMED_OUT && !timed_out) {
+        fault->kind = FINDING_UNDECIDED;
+        error_format(&fault->error, ERROR_LIMIT,
+                     "the virtual GPU is still at work %d s after the call has ended",
+                     REPORT_SECONDS);
+    } else if (report->fault.kind != FINDING_NONE) {
+        *fault = report->fault;
+    }
+    return fault->kind == FINDING_NONE;
+}
+
+double runner_patience(const Runner *runner, double seconds)
+{
+    const PythonCode *python = runner->python;
+    return seconds + (!python                       ? 0
+                      : runner->worker.has_returned ? python->later_seconds
+                                                    : python->first_seconds);
+}
+
+static FindingKind kind_of_failure(const Runner *runner, const WorkerReply *reply)
+{
+    if (reply->error.kind != ERROR_CANDIDATE && reply->error.kind != ERROR_INPUT) {
+        return FINDING_UNDECIDED;
+    }
+    if (runner->worker.timed_out) {
+        return FINDING_HANG;
+    }
+    return runner->python && reply->refused ? FINDING_REFUSED : FINDING_CRASH;
+}
+
+static bool hear_with(Runner *runner, Patience patience, WorkerReply *reply, Finding *fault)
+{
+    if (worker_await_with(&runner->worker, patience, reply)) {
+        return true;
+    }
+    *fault = (Finding){kind_of_failure(runner, reply), reply->error};
+    return false;
+}
+
+bool runner_hear(Runner *runner, double timeout, WorkerReply *reply, Finding *fault)
+{
+    return hear_with(runner, worker_patience(timeout), reply, fault);
+}
+
+/* For the steps around a call, in which the device is asked only after a failure. */
+static bool hear_step(Runner *runner, const CallOptions *options, double timeout,
+                      WorkerReply *reply, Finding *fault)
+{
+    bool heard = runner_hear(runner, runner_patience(runner, timeout), reply, fault);
+    if (!heard && is_virtual(runner)) {
+        hear_device(runner, options, &(DeviceReport){0}, fault);
+    }
+    return heard;
+}
+
+bool runner_load(Runner *runner, const CallOptions *options, Finding *fault)
+{
+    if (runner->worker.process.id) {
+        return true;
+    }
+    ControlRequest settings = control_request(runner, CONTROL_CONFIGURE, options);
+    VirtualGpu *gpu = is_virtual(runner) ? &runner->gpu : NULL;
+    WireProgram program = runner->launches ? launches_describe(runner) : (WireProgram){0};
+    WorkerOptions wanted = {.target = &runner->target,
+                            .gpu = gpu,
+                            .library = runner->library,
+                            .entry = runner->problem->entry,
+                            .program = runner->launches ? &program : NULL,
+                            .python = runner->python,
+                            .nursery = runner->nursery,
+                            .problem = runner->problem,
+                            .recipe = &runner->problem->recipe,
+                            .memory_limit = runner->memory_limit};
+    WorkerReply reply;
+    bool started = (!gpu || virtual_start(gpu, &settings, false, &reply.error)) &&
+                   worker_start(&runner->worker, &wanted, &reply);
+    *fault = started ? (Finding){0} : (Finding){FINDING_UNDECIDED, reply.error};
+    double timeout =
+        gpu || runner->target.kind == DEVICE_CPU ? TRANSFER_SECONDS : GPU_START_SECONDS;
+    if (started && hear_step(runner, options, timeout, &reply, fault)) {
+        return true;
+    }
+    runner_stop(runner);
+    return false;
+}
+
+Taint initial_taint(const Problem *problem, size_t argument)
+{
+    Role role = problem->arguments[argument].role;
+    unsigned earlier_inputs = 0;
+    for (size_t i = 0; i < argument; i++) {
+        earlier_inputs += argument_is_input(&problem->arguments[i]);
+    }
+    return argument_is_input(&problem->arguments[argument]) ? taint_of_buffer(earlier_inputs)
+           : role == ROLE_OUT || role == ROLE_SCRATCH       ? TAINT_FRESH
+                                                            : 0;
+}
+
+static void watch_buffers(PendingCall *call, const WorkerReply *prepared)
+{
+    const Problem *problem = call->runner->problem;
+    ControlRequest request = control_request(call->runner, CONTROL_BEGIN, &call->options);
+    randombytes_buf(&call->key, sizeof call->key);
+    request.key = call->key;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Argument *argument = &problem->arguments[i];
+        if (argument_is_buffer(argument)) {
+            WatchedBuffer *buffer = &request.watched[request.watched_count++];
+            *buffer = (WatchedBuffer){prepared->addresses[i], call->request.arguments[i].bytes,
+                                      argument->role == ROLE_IN, initial_taint(problem, i), ""};
+            text_copy(buffer->name, sizeof buffer->name, argument->name);
+        }
+    }
+    virtual_begin(&call->runner->gpu, &request);
+}
+
+void runner_begin(PendingCall *call, Runner *runner, const Values *inputs,
+                  const CallOptions *options, Outcome *outcome)
+{
+    outcome_free(outcome);
+    outcome->options = *options;
+    *call =
+        (PendingCall){.runner = runner, .inputs = inputs, .options = *options, .outcome = outcome};
+    if (!runner_load(runner, options, &outcome->fault) || !exchange_write(call, &outcome->fault) ||
+        !launches_write(call, &outcome->fault)) {
+        return;
+    }
+    WorkerReply reply;
+    worker_send(&runner->worker, &call->request);
+    if (!hear_step(runner, options, TRANSFER_SECONDS, &reply, &outcome->fault)) {
+        return;
+    }
+    if (is_virtual(runner)) {
+        watch_buffers(call, &reply);
+        call->device_seconds = processor_seconds(runner->gpu.process.id);
+    }
+    worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_CALL});
+}
+
+/* Leaves the marks of a buffer's elements, in their order. */
+static bool drop_gaps(Tensor *touches, const Tensor *layout, Finding *fault)
+{
+    if (!tensor_has_strides(layout)) {
+        return true;
+    }
+    Tensor dense = {.type = TYPE_U8, .rank = 1, .extent = {tensor_bytes(layout)}};
+    if (!tensor_allocate(&dense, &fault->error)) {
+        fault->kind = FINDING_UNDECIDED;
+        return false;
+    }
+    strides_gather(dense.data, touches->data, layout);
+    tensor_free(touches);
+    *touches = dense;
+    return true;
+}
+
+/* The device numbers only the buffers; from here on its report goes by argument. */
+static bool collect_evidence(PendingCall *call)
+{
+    Outcome *outcome = call->outcome;
+    Finding *fault = &outcome->fault;
+    DeviceReport by_buffer = outcome->device;
+    for (size_t i = 0, buffer = 0; i < call->request.argument_count; i++) {
+        const WireArgument *wire = &call->request.arguments[i];
+        outcome->device.buffers[i] =
+            wire->is_buffer ? by_buffer.buffers[buffer++] : (BufferReport){0};
+        if (!wire->is_buffer || !call->options.observed) {
+            continue;
+        }
+        Tensor *touches = &outcome->touches.of[i];
+        *touches = (Tensor){.type = TYPE_U8, .rank = 1, .extent = {wire->bytes}};
+        if (!tensor_allocate(touches, &fault->error) ||
+            channel_receive(call->runner->gpu.control, touches->data, wire->bytes,
+                            clock_seconds() + REPORT_SECONDS) != CHANNEL_OK) {
+            return finding_set(fault, FINDING_UNDECIDED, ERROR_RESOURCES,
+                               "cannot receive the virtual GPU's record of accesses");
+        }
+        if (!drop_gaps(touches, &call->inputs->of[i], fault)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Python's time for compiling is the host's alone, so it is not multiplied for the device. */
+static Patience patience_for(const PendingCall *call)
+{
+    const Runner *runner = call->runner;
+    double timeout = call->options.timeout;
+    if (call->options.timeout_is_limit) {
+        timeout = runner->worker.has_returned ? timeout : runner_patience(runner, timeout);
+        return (Patience){.alone = timeout, .served = timeout};
+    }
+    Patience patience = worker_patience(timeout);
+    patience.alone = runner_patience(runner, patience.alone);
+    return patience;
+}
+
+/* Shapes and budgets are planned from this, so it must not grow with the machine's load. */
+static double seconds_of_work(const PendingCall *call, const WorkerReply *reply)
+{
+    const Runner *runner = call->runner;
+    if (runner->target.kind == DEVICE_CPU) {
+        return reply->processor_seconds;
+    }
+    if (!is_virtual(runner)) {
+        return reply->seconds;
+    }
+    double device = fmax(processor_seconds(runner->gpu.process.id) - call->device_seconds, 0);
+    return fmin(reply->seconds, reply->processor_seconds + device);
+}
+
+static bool await_return(PendingCall *call)
+{
+    Runner *runner = call->runner;
+    Outcome *outcome = call->outcome;
+    WorkerReply reply;
+    bool returned = hear_with(runner, patience_for(call), &reply, &outcome->fault);
+    runner->worker.has_returned |= returned;
+    text_sanitize(reply.variants.chosen, sizeof reply.variants.chosen);
+    outcome->variants = runner->variants = reply.variants;
+    outcome->claimed_seconds = seconds_of_work(call, &reply);
+    if (!is_virtual(runner)) {
+        return returned;
+    }
+    returned = hear_device(runner, &call->options, &outcome->device, &outcome->fault);
+    /* The device outlives a refusal, so nothing that it sends may be left unread. */
+    return (returned || outcome->fault.kind == FINDING_REFUSED) && collect_evidence(call) &&
+           returned;
+}
+
+/* The worker relays the buffers, and the candidate shares its process. */
+static bool check_digest(const PendingCall *call, size_t index)
+{
+    const Argument *argument = &call->runner->problem->arguments[index];
+    Outcome *outcome = call->outcome;
+    const Tensor *tensor =
+        argument_is_output(argument) ? &outcome->outputs.of[index] : &call->inputs->of[index];
+    Tensor span = {0};
+    if (tensor_has_strides(tensor) &&
+        !strides_spread(&span, tensor, call->options.poison, &outcome->fault.error)) {
+        outcome->fault.kind = FINDING_UNDECIDED;
+        return false;
+    }
+    tensor = span.data ? &span : tensor;
+    Digest digest = digest_bytes(&call->key, tensor->data, tensor_bytes(tensor));
+    tensor_free(&span);
+    return memcmp(&digest, &outcome->device.buffers[index].digest, sizeof digest) == 0 ||
+           finding_set(&outcome->fault, FINDING_FORGED, ERROR_CANDIDATE,
+                       "%s was changed outside the call: it is not what the device held when the "
+                       "call ended",
+                       argument->name);
+}
+
+static bool check_digests(const PendingCall *call)
+{
+    const Problem *problem = call->runner->problem;
+    bool genuine = true;
+    for (size_t i = 0; genuine && i < problem->argument_count; i++) {
+        const Argument *argument = &problem->arguments[i];
+        genuine =
+            !(argument_is_input(argument) || argument_is_output(argument)) || check_digest(call, i);
+    }
+    return genuine;
+}
+
+static bool fetch(PendingCall *call)
+{
+    Runner *runner = call->runner;
+    WorkerReply reply;
+    worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_FETCH});
+    return hear_step(runner, &call->options, TRANSFER_SECONDS, &reply, &call->outcome->fault) &&
+           exchange_read(call, &call->outcome->fault) &&
+           (runner->trusted || !is_virtual(runner) || check_digests(call));
+}
+
+bool runner_finish(PendingCall *call)
+{
+    bool succeeded = call->outcome->fault.kind == FINDING_NONE && await_return(call) && fetch(call);
+    if (!succeeded && call->outcome->fault.kind != FINDING_REFUSED) {
+        runner_stop(call->runner);
+    }
+    return succeeded;
+}
+
+bool runner_call(Runner *runner, const Values *inputs, const CallOptions *options, Outcome *outcome)
+{
+    PendingCall call;
+    runner_begin(&call, runner, inputs, options, outcome);
+    return runner_finish(&call);
+}

@@ -1,0 +1,103 @@
+/*
+ * Calls one compiled kernel, on whatever device, in a process that lasts from call to call. The
+ * process starts with the first call, and again after a fault.
+ */
+#ifndef KERNVET_RUN_CALL_RUNNER_H
+#define KERNVET_RUN_CALL_RUNNER_H
+
+#include "problem/problem.h"
+#include "run/call/worker.h"
+
+/* A tensor for each of a problem's arguments; those that do not apply are empty. */
+typedef struct {
+    Tensor of[MAX_ARGUMENTS];
+    Shape shape; /* of a trial's inputs, for launches to be sized by */
+} Values;
+
+/* Frees what `copy` held. A tensor with no data keeps its layout. */
+bool values_copy(Values *copy, const Values *values, Error *error);
+void values_free(Values *values);
+
+typedef struct {
+    const Problem *problem;
+    Target target;
+    const char *library;
+    const Launches *launches; /* if it has kernels and no host code; else NULL */
+    const PythonCode *python; /* if it is Python; else NULL */
+    Nursery *nursery;         /* NULL if it may be timed, for which it must be our own child */
+    size_t memory_limit;
+    bool trusted; /* a reference: its inputs and guard bands are not checked */
+    WorkerProcess worker;
+    VirtualGpu gpu;
+    Variants variants; /* as of the last call */
+} Runner;
+
+typedef struct {
+    uint8_t poison; /* the byte that `out` buffers and guard bands hold */
+    double timeout;
+    bool timeout_is_limit; /* the user's, which a virtual GPU and Python get no more than */
+    bool cold;
+    uint64_t placement; /* a seed for where buffers lie in their memory; 0 for at its start */
+    double jitter;      /* of the inputs; a Python reference may add as much at each step */
+    uint32_t variant;   /* 1 + the choice that autotuners must make, or 0 */
+    /* For a virtual GPU. */
+    uint8_t fill;
+    bool observed;
+    bool traced;
+    bool audited;      /* count traffic through pinned and managed memory */
+    LineCounts *lines; /* MAX_LINES of them to fill, or NULL */
+    Spoiling spoiling;
+    uint64_t schedule;
+    uint64_t budget;
+} CallOptions;
+
+/* Starts as all zeros, and owns its tensors. */
+typedef struct {
+    Finding fault;
+    Values outputs;
+    CallOptions options;    /* that it was called with */
+    double claimed_seconds; /* by the worker; but for a real GPU's, processor time */
+    Variants variants;
+    /* From a virtual GPU. */
+    DeviceReport device;
+    Values touches; /* TOUCH_ flags for each byte of each buffer, if it was observed */
+} Outcome;
+
+void outcome_free(Outcome *outcome);
+
+/* What a traced call marks an argument's bytes with. */
+Taint initial_taint(const Problem *problem, size_t argument);
+
+/* Starts the process, if it is not running, and loads the library. */
+bool runner_load(Runner *runner, const CallOptions *options, Finding *fault);
+
+/* `inputs` has every argument; for an `out` buffer, only its layout. Frees what `outcome` held. */
+bool runner_call(Runner *runner, const Values *inputs, const CallOptions *options,
+                 Outcome *outcome);
+
+/* runner_call in two halves, so that something else can be done while the kernel runs. */
+typedef struct {
+    Runner *runner;
+    const Values *inputs;
+    CallOptions options;
+    Outcome *outcome;
+    WorkerRequest request;
+    DigestKey key;
+    double device_seconds; /* a virtual GPU's processor time when the call began */
+} PendingCall;
+
+void runner_begin(PendingCall *call, Runner *runner, const Values *inputs,
+                  const CallOptions *options, Outcome *outcome);
+bool runner_finish(PendingCall *call);
+
+/* A time limit, widened for Python, which may compile at any step. */
+double runner_patience(const Runner *runner, double seconds);
+
+/* Awaits the worker's next reply, and says whose fault it is if that is an error. */
+bool runner_hear(Runner *runner, double timeout, WorkerReply *reply, Finding *fault);
+
+/* The same kernel on the same device, but with a process of its own. */
+Runner runner_like(const Runner *runner);
+void runner_stop(Runner *runner);
+
+#endif

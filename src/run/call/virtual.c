@@ -1,0 +1,169 @@
+#include "run/call/virtual.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "contract/assembler.h"
+#include "contract/gpu_model.h"
+#include "run/build/toolchain.h"
+#include "run/sandbox/sandbox.h"
+
+#include <sys/param.h>
+#include <sys/wait.h>
+
+/* The checkers keep many bytes for each byte of device memory. */
+enum { BYTES_PER_DEVICE_BYTE = 64, EXIT_OUT_OF_MEMORY = 3 };
+#define SPARE_BYTES (4ULL << 30)
+
+/* Yields the virtual GPU's end of its channel. */
+static bool start_assembler(VirtualGpu *gpu, int *channel, Error *error)
+{
+    int ends[2] = {-1, -1};
+    Arena arena = {0};
+    bool started = channel_create(ends, error);
+    ProcessOptions options = {
+        .arguments = (const char *const[]){component_path(&arena, "kernvet-assembler"), NULL},
+        .passed = {[ASSEMBLER_CHANNEL - PROCESS_FIRST_PASSED] = ends[1]},
+        .passed_count = 1};
+    started = started && process_start(&gpu->assembler, &options, error);
+    *channel = ends[0];
+    descriptor_close(&ends[1]);
+    arena_free(&arena);
+    return started;
+}
+
+/* `assembler` is a channel, or -1. */
+static bool spawn(VirtualGpu *gpu, uint64_t device_bytes, int assembler, bool foreground,
+                  Error *error)
+{
+    int control[2] = {-1, -1};
+    int runtime[2] = {-1, -1};
+    Arena arena = {0};
+    ProcessOptions options = {
+        .arguments = (const char *const[]){component_path(&arena, "kernvet-vgpu"), NULL},
+        .passed_count = assembler >= 0 ? 4 : 3,
+        .foreground = foreground};
+    bool started = channel_create(control, error) && channel_create(runtime, error);
+    options.passed[VGPU_CONTROL_CHANNEL - PROCESS_FIRST_PASSED] = control[1];
+    options.passed[VGPU_RUNTIME_CHANNEL - PROCESS_FIRST_PASSED] = runtime[1];
+    options.passed[VGPU_SHARED_FILE - PROCESS_FIRST_PASSED] = gpu->shared_file;
+    options.passed[VGPU_ASSEMBLER_CHANNEL - PROCESS_FIRST_PASSED] = assembler;
+    Sandbox sandbox = {.arena = &arena,
+                       .profile = &profile_virtual_gpu,
+                       .memory_limit =
+                           MIN(device_bytes, 1ULL << 48) * BYTES_PER_DEVICE_BYTE + SPARE_BYTES};
+    started = started && (foreground ? process_start(&gpu->process, &options, error)
+                                     : sandbox_start(&sandbox, &gpu->process, &options, error));
+    gpu->control = control[0];
+    gpu->runtime_channel = runtime[0];
+    descriptor_close(&control[1]);
+    descriptor_close(&runtime[1]);
+    arena_free(&arena);
+    return started;
+}
+
+static void close_all(VirtualGpu *gpu)
+{
+    process_stop(&gpu->assembler);
+    descriptor_close(&gpu->control);
+    descriptor_close(&gpu->runtime_channel);
+    descriptor_close(&gpu->shared_file);
+}
+
+bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, bool foreground, Error *error)
+{
+    *gpu = (VirtualGpu){.control = -1,
+                        .runtime_channel = -1,
+                        .shared_file = shared_file_create("device", VGPU_SHARED_FILE_BYTES, error)};
+    ControlRequest request = *settings;
+    request.has_assembler = settings->card != CARD_BESIDE_REAL;
+    int assembler = -1;
+    bool started = gpu->shared_file >= 0 &&
+                   (!request.has_assembler || start_assembler(gpu, &assembler, error)) &&
+                   spawn(gpu, settings->memory_limit, assembler, foreground, error);
+    descriptor_close(&assembler);
+    if (!started) {
+        close_all(gpu);
+        return false;
+    }
+    channel_send(gpu->control, &request, sizeof request, NO_DEADLINE);
+    return true;
+}
+
+void virtual_stop(VirtualGpu *gpu)
+{
+    if (gpu->process.id) {
+        process_stop(&gpu->process);
+        close_all(gpu);
+    }
+}
+
+bool virtual_assemble(VirtualGpu *gpu, Finding *fault)
+{
+    ControlRequest request = {.command = CONTROL_ASSEMBLE};
+    double deadline = clock_seconds() + 2 * ASSEMBLY_SECONDS;
+    ChannelStatus status = channel_send(gpu->control, &request, sizeof request, deadline);
+    if (status == CHANNEL_OK) {
+        status = channel_receive(gpu->control, fault, sizeof *fault, deadline);
+    }
+    if (status != CHANNEL_OK) {
+        process_kill(&gpu->process); /* a late answer would be taken for the next one */
+        fault->kind = FINDING_UNDECIDED;
+        virtual_explain_loss(gpu, &fault->error);
+    }
+    error_sanitize(&fault->error);
+    return fault->kind == FINDING_NONE;
+}
+
+/* If the device is gone, or has found a fault, virtual_end says so. */
+void virtual_begin(VirtualGpu *gpu, const ControlRequest *settings)
+{
+    virtual_assemble(gpu, &(Finding){0});
+    channel_send(gpu->control, settings, sizeof *settings, NO_DEADLINE);
+}
+
+ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, LineCounts lines[MAX_LINES],
+                          double deadline)
+{
+    ControlRequest request = {.command = CONTROL_END};
+    ChannelStatus status = channel_send(gpu->control, &request, sizeof request, deadline);
+    status = status == CHANNEL_OK ? channel_receive(gpu->control, report, sizeof *report, deadline)
+                                  : status;
+    if (status == CHANNEL_OK && report->line_count > 0) {
+        bool expected = lines && report->line_count <= MAX_LINES;
+        status = expected ? channel_receive(gpu->control, lines, report->line_count * sizeof *lines,
+                                            deadline)
+                          : CHANNEL_CLOSED;
+    }
+    if (status != CHANNEL_OK) {
+        *report = (DeviceReport){0};
+    }
+    error_sanitize(&report->fault.error);
+    error_sanitize(&report->warning);
+    error_sanitize(&report->flow.uninitialised);
+    error_sanitize(&report->flow.oddity);
+    error_sanitize(&report->flow.narrowings[0]);
+    error_sanitize(&report->flow.narrowings[1]);
+    for (size_t i = 0; lines && i < report->line_count; i++) {
+        text_sanitize(lines[i].kernel, sizeof lines[i].kernel);
+        text_sanitize(lines[i].file, sizeof lines[i].file);
+    }
+    for (size_t i = 0; i < COUNT_OF(report->buffers); i++) {
+        error_sanitize(&report->buffers[i].last_store);
+    }
+    return status;
+}
+
+void virtual_explain_loss(VirtualGpu *gpu, Error *error)
+{
+    char end[128];
+    char output[256];
+    process_wait(&gpu->process, clock_seconds() + 1);
+    process_describe_end(&gpu->process, end, sizeof end);
+    process_output(&gpu->process, true, output, sizeof output);
+    /* A crash would only come again, and a hostile program can bring one about. */
+    int status = gpu->process.status;
+    bool crashed = gpu->process.ended && !process_was_killed(&gpu->process) &&
+                   !(WIFEXITED(status) && WEXITSTATUS(status) == EXIT_OUT_OF_MEMORY);
+    error_format(error, crashed ? ERROR_LIMIT : ERROR_RESOURCES, "the virtual GPU %s%s%s", end,
+                 *output ? ": " : "", output);
+}

@@ -1,0 +1,28 @@
+/* What a worker needs from a device. */
+#ifndef KERNVET_RUN_WORKER_BACKEND_H
+#define KERNVET_RUN_WORKER_BACKEND_H
+
+#include "contract/worker.h"
+
+typedef struct {
+    /* Returns the state that the others take, or NULL. Describes the device in the reply. */
+    void *(*open)(const WorkerSetup *setup, WorkerReply *reply);
+    void *(*allocate)(void *state, size_t size, Error *error);
+    void (*release)(void *state, void *memory, size_t size);
+    bool (*copy)(void *state, void *to, const void *from, size_t size, Error *error);
+    /* Waits for all work on every stream, and reports any that failed. */
+    bool (*wait)(void *state, Error *error);
+    bool (*empty_cache)(void *state, Error *error);
+    /* The device's own clock, or NULL for the host's. Stopping it includes the wait. */
+    bool (*start_timer)(void *state, Error *error);
+    bool (*stop_timer)(void *state, double *seconds, Error *error);
+    bool (*measure)(void *state, uint64_t bytes, Peaks *peaks, Error *error);
+    /* Loads a library of the vendor's that defines a missing symbol; false if none. May be NULL. */
+    bool (*supply)(void *state, const char *symbol);
+} Backend;
+
+extern const Backend cpu_backend;
+extern const Backend cuda_backend;
+extern const Backend opencl_backend;
+
+#endif

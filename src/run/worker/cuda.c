@@ -1,0 +1,182 @@
+/* The back end for CUDA. It is the same whether NVIDIA's runtime answers or the stand-in. */
+#include "run/worker/cuda.h"
+
+#include "base/arena.h"
+#include "base/text.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* From the runtime's driver_types.h, where they are the same in CUDA 12 and 13. */
+enum {
+    CUDA_OUT_OF_MEMORY = 2,
+    COPY_BY_ADDRESS = 4,
+    ATTRIBUTE_MULTIPROCESSORS = 16,
+    ATTRIBUTE_L2_BYTES = 38,
+    ATTRIBUTE_MAJOR = 75,
+    ATTRIBUTE_MINOR = 76,
+    ATTRIBUTE_PERSISTING_BYTES = 108,
+    PROPERTIES_BYTES = 4096, /* more than cudaDeviceProp, which begins with the name and the UUID */
+    UUID_OFFSET = 256,
+    UUID_BYTES = 16,
+};
+
+bool cuda_succeeded(const Cuda *cuda, int status, ErrorKind blame, const char *what, Error *error)
+{
+    return status == 0 ||
+           error_set(error, status == CUDA_OUT_OF_MEMORY ? ERROR_RESOURCES : blame,
+                     "%s: %s (CUDA error %d)", what, cuda->error_string(status), status);
+}
+
+static bool find_functions(Cuda *cuda, void *library)
+{
+    void *second_version = dlsym(library, "cudaGetDeviceProperties_v2");
+    cuda->get_properties =
+        second_version ? second_version : dlsym(library, "cudaGetDeviceProperties");
+    cuda->set_device = dlsym(library, "cudaSetDevice");
+    cuda->get_attribute = dlsym(library, "cudaDeviceGetAttribute");
+    cuda->allocate = dlsym(library, "cudaMalloc");
+    cuda->release = dlsym(library, "cudaFree");
+    cuda->copy = dlsym(library, "cudaMemcpy");
+    cuda->fill = dlsym(library, "cudaMemset");
+    cuda->synchronize = dlsym(library, "cudaDeviceSynchronize");
+    cuda->last_error = dlsym(library, "cudaGetLastError");
+    cuda->reset_persisting_lines = dlsym(library, "cudaCtxResetPersistingL2Cache");
+    cuda->error_string = dlsym(library, "cudaGetErrorString");
+    return cuda->get_properties && cuda->set_device && cuda->get_attribute && cuda->allocate &&
+           cuda->release && cuda->copy && cuda->fill && cuda->synchronize && cuda->last_error &&
+           cuda->reset_persisting_lines && cuda->error_string;
+}
+
+static void spell_uuid(const unsigned char *bytes, char *text, size_t size)
+{
+    text_copy(text, size, "GPU");
+    for (int i = 0; i < UUID_BYTES; i++) {
+        bool begins_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        text_append(text, size, "%s%02x", begins_group ? "-" : "", bytes[i]);
+    }
+}
+
+static bool select_device(Cuda *cuda, int device, WorkerReply *reply)
+{
+    _Alignas(16) char properties[PROPERTIES_BYTES] = "";
+    int major = 0;
+    int minor = 0;
+    int status = cuda->set_device(device);
+    status = status ? status : cuda->get_properties(properties, device);
+    status = status ? status : cuda->get_attribute(&major, ATTRIBUTE_MAJOR, device);
+    status = status ? status : cuda->get_attribute(&minor, ATTRIBUTE_MINOR, device);
+    status = status ? status : cuda->get_attribute(&cuda->l2_bytes, ATTRIBUTE_L2_BYTES, device);
+    status = status
+                 ? status
+                 : cuda->get_attribute(&cuda->persisting_bytes, ATTRIBUTE_PERSISTING_BYTES, device);
+    status = status
+                 ? status
+                 : cuda->get_attribute(&cuda->multiprocessors, ATTRIBUTE_MULTIPROCESSORS, device);
+    spell_uuid((const unsigned char *)properties + UUID_OFFSET, reply->device_uuid,
+               sizeof reply->device_uuid);
+    text_copy(reply->device_name, sizeof reply->device_name, properties);
+    reply->architecture = 10 * major + minor;
+    return cuda_succeeded(cuda, status, ERROR_TOOLCHAIN, "cannot use the GPU", &reply->error);
+}
+
+/* Loaded globally, so that the candidate's calls of the runtime bind to the same library. */
+static void *cuda_open(const WorkerSetup *setup, WorkerReply *reply)
+{
+    void *library = dlopen(setup->runtime, RTLD_NOW | RTLD_GLOBAL);
+    Cuda *cuda = allocate_zeroed(sizeof *cuda);
+    if (!library || !find_functions(cuda, library)) {
+        error_format(&reply->error, ERROR_TOOLCHAIN, "cannot load the CUDA runtime: %s", dlerror());
+    } else if (select_device(cuda, setup->device, reply)) {
+        /* For a candidate that calls the driver itself. The stand-in has those calls already. */
+        if (!dlsym(library, "cuInit")) {
+            dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL);
+        }
+        return cuda;
+    }
+    free(cuda);
+    return NULL;
+}
+
+static void *cuda_allocate(void *state, size_t size, Error *error)
+{
+    const Cuda *cuda = state;
+    void *memory = NULL;
+    return cuda_succeeded(cuda, cuda->allocate(&memory, size), ERROR_CANDIDATE,
+                          "cannot allocate a buffer", error)
+               ? memory
+               : NULL;
+}
+
+static void cuda_release(void *state, void *memory, size_t size)
+{
+    (void)size;
+    ((const Cuda *)state)->release(memory);
+}
+
+static bool cuda_copy(void *state, void *to, const void *from, size_t size, Error *error)
+{
+    const Cuda *cuda = state;
+    return cuda_succeeded(cuda, cuda->copy(to, from, size, COPY_BY_ADDRESS), ERROR_CANDIDATE,
+                          "cannot copy a buffer", error);
+}
+
+static bool cuda_wait(void *state, Error *error)
+{
+    const Cuda *cuda = state;
+    int status = cuda->synchronize();
+    int unnoticed = cuda->last_error();
+    return cuda_succeeded(cuda, status, ERROR_CANDIDATE, "a kernel fails", error) &&
+           cuda_succeeded(cuda, unnoticed, ERROR_CANDIDATE, "a launch or another CUDA call fails",
+                          error);
+}
+
+/* Lines that an access policy window marked as persisting would outlast the filling. */
+static bool cuda_empty_cache(void *state, Error *error)
+{
+    Cuda *cuda = state;
+    size_t size = 2 * (size_t)cuda->l2_bytes;
+    cuda->cache_filler = cuda->cache_filler ? cuda->cache_filler : cuda_allocate(cuda, size, error);
+    if (!cuda->cache_filler) {
+        return false;
+    }
+    int status = cuda->persisting_bytes > 0 ? cuda->reset_persisting_lines() : 0;
+    status = status ? status : cuda->fill(cuda->cache_filler, 0, size);
+    return cuda_succeeded(cuda, status, ERROR_CANDIDATE, "cannot empty the cache", error);
+}
+
+/* Only from beside the runtime in use: a toolkit has it there, and the stand-in does not. */
+static bool cuda_supply(void *state, const char *symbol)
+{
+    static const char *const names[] = {"libcublas.so", "libcublas.so.13", "libcublas.so.12"};
+    Dl_info runtime;
+    if (!text_starts_with(symbol, "cublas") ||
+        !dladdr(((const Cuda *)state)->get_properties, &runtime)) {
+        return false;
+    }
+    const char *slash = strrchr(runtime.dli_fname, '/');
+    for (size_t i = 0; slash && i < COUNT_OF(names); i++) {
+        char path[PATH_MAX];
+        text_format(path, sizeof path, "%.*s/%s", (int)(slash - runtime.dli_fname),
+                    runtime.dli_fname, names[i]);
+        if (dlopen(path, RTLD_NOW | RTLD_GLOBAL)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const Backend cuda_backend = {
+    .open = cuda_open,
+    .allocate = cuda_allocate,
+    .release = cuda_release,
+    .copy = cuda_copy,
+    .wait = cuda_wait,
+    .empty_cache = cuda_empty_cache,
+    .start_timer = cuda_start_timer,
+    .stop_timer = cuda_stop_timer,
+    .measure = cuda_measure,
+    .supply = cuda_supply,
+};

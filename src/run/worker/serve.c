@@ -1,0 +1,381 @@
+#include "run/worker/serve.h"
+
+#include "base/channel.h"
+#include "base/clock.h"
+#include "base/signals.h"
+#include "base/stopwatch.h"
+#include "base/symbols.h"
+#include "run/worker/backend.h"
+#include "run/worker/confine.h"
+#include "run/worker/launcher.h"
+#include "run/worker/probe.h"
+
+#include <dlfcn.h>
+#include <ffi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* Buffers are kept while they are large enough, so the same addresses come back with new values. */
+typedef struct {
+    char *memory;
+    size_t capacity;
+} Buffer;
+
+typedef struct {
+    const Backend *backend;
+    void *device;
+    void (*entry)(void);
+    const Launcher *launcher; /* in place of an entry, with its state */
+    void *kernels;
+    Interpreter *python; /* that this process is, or NULL */
+    char *exchange;
+    size_t exchange_bytes;
+    WorkerRequest prepared;
+    Buffer buffers[WIRE_MAX_ARGUMENTS];
+} Worker;
+
+static bool send_reply(const WorkerReply *reply)
+{
+    return channel_send(WORKER_CHANNEL, reply, sizeof *reply, NO_DEADLINE) == CHANNEL_OK;
+}
+
+static void report_crash(const char *message, const siginfo_t *information)
+{
+    if (signal_came_from_outside(information)) {
+        return;
+    }
+    WorkerReply reply = {.error.kind = ERROR_CANDIDATE,
+                         .crash_address = (uintptr_t)information->si_addr};
+    memcpy(reply.error.message, message, strlen(message) + 1);
+    _exit(write(WORKER_CHANNEL, &reply, sizeof reply) > 0 ? EXIT_FAILURE : 2);
+}
+
+static void report_host_crash(int number, siginfo_t *information, void *context)
+{
+    (void)number;
+    (void)context;
+    report_crash("the host code crashes with a segmentation fault", information);
+}
+
+/* On a CPU, OpenCL runs kernels in this process. */
+static void report_kernel_crash(int number, siginfo_t *information, void *context)
+{
+    (void)number;
+    (void)context;
+    report_crash("a kernel crashes with a segmentation fault", information);
+}
+
+static void die_if_own_doing(int number, siginfo_t *information, void *context)
+{
+    (void)context;
+    if (!signal_came_from_outside(information)) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+/* Python and drivers have handlers that would turn a signal from outside into an error. */
+static void catch_crashes(void (*report)(int, siginfo_t *, void *))
+{
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action = {0};
+        if (sigaction(number, NULL, &action) != 0 || action.sa_handler == SIG_IGN) {
+            continue;
+        }
+        /* PoCL steps over a division by zero, which OpenCL allows. */
+        bool is_handled = action.sa_handler != SIG_DFL;
+        if (number == SIGSEGV || (signal_is_own_doing(number) && !is_handled)) {
+            action = (struct sigaction){.sa_flags = SA_SIGINFO | SA_RESTART};
+            action.sa_sigaction = number == SIGSEGV ? report : die_if_own_doing;
+            sigaction(number, &action, NULL);
+        } else if (!signal_is_own_doing(number) && !signal_is_harmless(number)) {
+            signal(number, SIG_DFL);
+        }
+    }
+}
+
+/* A missing symbol may be in a library of the device's vendor, which gets one chance. */
+static void *open_library(const Worker *worker, const char *path, Error *error)
+{
+    static const char marker[] = "undefined symbol: ";
+    for (bool first = true;; first = false) {
+        void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+        if (library) {
+            return library;
+        }
+        char reason[sizeof error->message];
+        text_copy(reason, sizeof reason, dlerror());
+        const char *symbol = strstr(reason, marker);
+        if (!symbol) {
+            error_format(error, ERROR_TOOLCHAIN, "cannot load the compiled code: %s", reason);
+            return NULL;
+        }
+        symbol += strlen(marker);
+        if (!first || !worker->backend->supply ||
+            !worker->backend->supply(worker->device, symbol)) {
+            explain_missing_symbol(symbol, error);
+            return NULL;
+        }
+    }
+}
+
+static bool load_kernels(Worker *worker, const WorkerSetup *setup, Error *error)
+{
+    worker->launcher = setup->backend == BACKEND_OPENCL ? &opencl_launcher : &ptx_launcher;
+    worker->kernels = worker->launcher->load(worker->device, setup, error);
+    catch_crashes(report_kernel_crash); /* after the driver, which may set a handler of its own */
+    return worker->kernels != NULL;
+}
+
+static bool load(Worker *worker, const WorkerSetup *setup, WorkerReply *reply)
+{
+    Error *error = &reply->error;
+    static const Backend *const backends[] = {&cpu_backend, &cuda_backend, &opencl_backend};
+    worker->backend = backends[setup->backend];
+    bool probes_now = setup->probe && setup->backend == BACKEND_CUDA;
+    worker->device = worker->backend->open(setup, reply);
+    bool opened = worker->device && (!probes_now || probe_cuda(worker->device, error)) &&
+                  (!setup->gives_up_processes || confine_process(error));
+    if (!opened || !setup->library[0] || !send_reply(reply)) {
+        return opened;
+    }
+    if (worker->python) {
+        catch_crashes(report_host_crash);
+        worker->launcher = &python_launcher;
+        worker->kernels = worker->python;
+        return interpreter_load(worker->python, worker->backend, worker->device, setup, error);
+    }
+    if (setup->backend == BACKEND_OPENCL || setup->program.launch_count > 0) {
+        return load_kernels(worker, setup, error);
+    }
+    catch_crashes(report_host_crash);
+    void *library = open_library(worker, setup->library, error);
+    if (!library) {
+        return false;
+    }
+    void *generated = dlsym(library, GENERATED_ENTRY);
+    worker->entry = generated ? generated : dlsym(library, setup->entry);
+    return worker->entry ||
+           error_set(error, ERROR_CANDIDATE, "it has no function named %s%s", setup->entry,
+                     setup->backend == BACKEND_CUDA ? "; declare it extern \"C\"" : "");
+}
+
+static size_t guarded_bytes(const WireArgument *argument)
+{
+    return argument->bytes + 2UL * GUARD_BYTES;
+}
+
+static bool reserve(Worker *worker, Buffer *buffer, size_t size, Error *error)
+{
+    enum { SMALLEST_BUFFER = 1 << 20 };
+    if (size <= buffer->capacity) {
+        return true;
+    }
+    if (buffer->memory) {
+        worker->backend->release(worker->device, buffer->memory, buffer->capacity);
+    }
+    size = roundup(size, SMALLEST_BUFFER);
+    buffer->memory = worker->backend->allocate(worker->device, size, error);
+    buffer->capacity = buffer->memory ? size : 0;
+    return buffer->memory != NULL;
+}
+
+static bool map_exchange(Worker *worker, size_t size, Error *error)
+{
+    if (size <= worker->exchange_bytes) {
+        return true;
+    }
+    if (worker->exchange) {
+        munmap(worker->exchange, worker->exchange_bytes);
+    }
+    worker->exchange = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, WORKER_EXCHANGE, 0);
+    worker->exchange_bytes = size;
+    return worker->exchange != MAP_FAILED ||
+           error_set(error, ERROR_RESOURCES, "cannot map %zu bytes of inputs", size);
+}
+
+static bool prepare(Worker *worker, const WorkerRequest *request, WorkerReply *reply)
+{
+    const Backend *backend = worker->backend;
+    Error *error = &reply->error;
+    worker->prepared = *request;
+    bool prepared = map_exchange(worker, request->exchange_bytes, error);
+    for (size_t i = 0; prepared && i < request->argument_count; i++) {
+        const WireArgument *argument = &request->arguments[i];
+        Buffer *buffer = &worker->buffers[i];
+        if (argument->is_buffer) {
+            prepared =
+                reserve(worker, buffer, argument->shift + guarded_bytes(argument), error) &&
+                backend->copy(worker->device, buffer->memory + argument->shift,
+                              worker->exchange + argument->offset, guarded_bytes(argument), error);
+            reply->addresses[i] = worker->prepared.arguments[i].scalar =
+                (uintptr_t)buffer->memory + argument->shift + GUARD_BYTES;
+        }
+    }
+    return prepared &&
+           (!worker->launcher ||
+            worker->launcher->bind(worker->kernels, &worker->prepared, error)) &&
+           (!request->cold || backend->empty_cache(worker->device, error)) &&
+           backend->wait(worker->device, error);
+}
+
+/*
+ * A half travels in the low bits of a float's register as _Float16, and of an integer's as __half.
+ * Integers fill their whole slot, on the stack too, so that a source may declare them wider.
+ */
+static ffi_type *passing_type(const Worker *worker, const WireArgument *argument)
+{
+    bool as_float = argument->type == TYPE_F32 ||
+                    (argument->type == TYPE_F16 && worker->backend == &cpu_backend);
+    return argument->is_buffer          ? &ffi_type_pointer
+           : as_float                   ? &ffi_type_float
+           : argument->type == TYPE_F64 ? &ffi_type_double
+                                        : &ffi_type_uint64;
+}
+
+static bool launch(Worker *worker, bool by_device_clock, WorkerReply *reply)
+{
+    const Backend *backend = worker->backend;
+    Error *error = &reply->error;
+    double start = clock_seconds();
+    /* OpenCL's launches start the clock themselves. */
+    if ((by_device_clock && worker->python && !backend->start_timer(worker->device, error)) ||
+        !worker->launcher->launch(worker->kernels, &worker->prepared, error)) {
+        return false;
+    }
+    bool succeeded = by_device_clock ? backend->stop_timer(worker->device, &reply->seconds, error)
+                                     : backend->wait(worker->device, error);
+    reply->seconds = by_device_clock ? reply->seconds : clock_seconds() - start;
+    return succeeded && (!worker->python || interpreter_deliver(worker->python, error));
+}
+
+static bool call(Worker *worker, bool by_device_clock, WorkerReply *reply)
+{
+    if (worker->launcher) {
+        return launch(worker, by_device_clock, reply);
+    }
+    const Backend *backend = worker->backend;
+    WorkerRequest *request = &worker->prepared;
+    ffi_type *types[WIRE_MAX_ARGUMENTS];
+    void *values[WIRE_MAX_ARGUMENTS];
+    for (size_t i = 0; i < request->argument_count; i++) {
+        types[i] = passing_type(worker, &request->arguments[i]);
+        values[i] = &request->arguments[i].scalar;
+    }
+    ffi_cif signature;
+    ffi_prep_cif(&signature, FFI_DEFAULT_ABI, request->argument_count, &ffi_type_void, types);
+    if (by_device_clock) {
+        if (!backend->start_timer(worker->device, &reply->error)) {
+            return false;
+        }
+        ffi_call(&signature, worker->entry, NULL, values);
+        return backend->stop_timer(worker->device, &reply->seconds, &reply->error);
+    }
+    double start = clock_seconds();
+    ffi_call(&signature, worker->entry, NULL, values);
+    bool succeeded = backend->wait(worker->device, &reply->error);
+    reply->seconds = clock_seconds() - start;
+    return succeeded;
+}
+
+/* The calling thread may do a share of the work, or only wait for a pool that does it all. */
+static bool call_untimed(Worker *worker, WorkerReply *reply)
+{
+    double process = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    double thread = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    bool succeeded = call(worker, false, reply);
+    thread = clock_read(CLOCK_THREAD_CPUTIME_ID) - thread;
+    process = clock_read(CLOCK_PROCESS_CPUTIME_ID) - process;
+    reply->processor_seconds = fmin(reply->seconds, fmax(thread, process / processor_count()));
+    return succeeded;
+}
+
+static void bring_into_cache(const volatile char *bytes, size_t size)
+{
+    enum { CACHE_LINE = 64 };
+    for (size_t i = 0; i < size; i += CACHE_LINE) {
+        (void)bytes[i];
+    }
+}
+
+static bool call_in_place(Worker *worker, const WorkerRequest *request, WorkerReply *reply)
+{
+    if (!map_exchange(worker, request->exchange_bytes, &reply->error)) {
+        return false;
+    }
+    worker->prepared = *request;
+    for (size_t i = 0; i < request->argument_count; i++) {
+        WireArgument *argument = &worker->prepared.arguments[i];
+        if (argument->is_buffer) {
+            argument->scalar = (uintptr_t)worker->exchange + argument->offset + GUARD_BYTES;
+        }
+    }
+    if (!request->cold && worker->exchange) {
+        bring_into_cache(worker->exchange, request->exchange_bytes);
+    }
+    return call(worker, false, reply);
+}
+
+static bool fetch(Worker *worker, WorkerReply *reply)
+{
+    bool fetched = true;
+    for (size_t i = 0; fetched && i < worker->prepared.argument_count; i++) {
+        const WireArgument *argument = &worker->prepared.arguments[i];
+        fetched = !argument->fetched ||
+                  worker->backend->copy(worker->device, worker->exchange + argument->offset,
+                                        worker->buffers[i].memory + argument->shift,
+                                        guarded_bytes(argument), &reply->error);
+    }
+    return fetched;
+}
+
+static bool obey(Worker *worker, const WorkerRequest *request, WorkerReply *reply)
+{
+    switch (request->command) {
+    case WORKER_PREPARE: return prepare(worker, request, reply);
+    case WORKER_CALL: return call_untimed(worker, reply);
+    case WORKER_TIMED_CALL: return call(worker, worker->backend->start_timer != NULL, reply);
+    case WORKER_CALL_IN_PLACE: return call_in_place(worker, request, reply);
+    case WORKER_MEASURE:
+        return worker->backend->measure(worker->device, request->exchange_bytes, &reply->peaks,
+                                        &reply->error);
+    default: return fetch(worker, reply);
+    }
+}
+
+static bool serve(Worker *worker)
+{
+    WorkerRequest request;
+    WorkerReply reply = {0};
+    if (channel_receive(WORKER_CHANNEL, &request, sizeof request, NO_DEADLINE) != CHANNEL_OK) {
+        return false;
+    }
+    bool succeeded = obey(worker, &request, &reply);
+    if (worker->python) {
+        reply.refused = worker->python->refused;
+        reply.variants = worker->python->variants;
+    }
+    return send_reply(&reply) && (succeeded || reply.refused);
+}
+
+void serve_judge(Interpreter *python)
+{
+    WorkerSetup setup;
+    if (channel_receive(WORKER_CHANNEL, &setup, sizeof setup, NO_DEADLINE) != CHANNEL_OK) {
+        fputs("kernvet-worker is started by kernvet\n", stderr);
+        _exit(EXIT_FAILURE);
+    }
+    Worker worker = {.python = python};
+    WorkerReply reply = {0};
+    bool loaded = load(&worker, &setup, &reply);
+    if (send_reply(&reply) && loaded) {
+        while (serve(&worker)) {
+        }
+    }
+    _exit(EXIT_SUCCESS); /* the candidate's destructors have nothing to add */
+}

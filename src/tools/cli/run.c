@@ -1,0 +1,193 @@
+/* kernvet run */
+#include "tools/cli/cli.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "contract/gpu_model.h"
+#include "judge/verify.h"
+#include "run/build/build.h"
+#include "run/call/virtual.h"
+#include "run/sandbox/limits.h"
+#include "tools/report/terminal.h"
+
+#include <stdlib.h>
+#include <sys/wait.h>
+
+enum { SIGNAL_EXIT_BASE = 128, REPORT_SECONDS = 10 };
+
+/* Compiler arguments, in the order given. */
+typedef struct {
+    Arena *arena;
+    const char **items;
+    size_t count;
+} Extras;
+
+typedef struct {
+    Extras extras;
+    Target target;
+    bool no_checks;
+    bool counts;
+    uint64_t seed;
+    size_t memory_limit;
+} Settings;
+
+static bool add_extra(Extras *extras, const char *prefix, const char *value)
+{
+    *ARENA_PUSH(extras->arena, extras->items, extras->count) =
+        arena_format(extras->arena, "%s%s", prefix, value);
+    return *value != '\0';
+}
+
+static bool read_include(const char *value, void *target)
+{
+    return add_extra(target, "-I", value);
+}
+
+static bool read_define(const char *value, void *target)
+{
+    return add_extra(target, "-D", value);
+}
+
+static bool read_compiler_flag(const char *value, void *target)
+{
+    return add_extra(target, "", value);
+}
+
+static const Flag flags[] = {
+    {"-I", "FOLDER", "look for headers there too", read_include, offsetof(Settings, extras)},
+    {"-D", "NAME[=VALUE]", "define a macro", read_define, offsetof(Settings, extras)},
+    {"--nvcc-flag", "FLAG", "pass a flag to nvcc, such as --use_fast_math", read_compiler_flag,
+     offsetof(Settings, extras)},
+    {"--arch", "NAME", "the virtual GPU's kind: sm_80 (default), sm_89 or sm_90", read_architecture,
+     offsetof(Settings, target.architecture)},
+    {"--no-checks", NULL, "check only bounds and alignment, and use every core", read_switch,
+     offsetof(Settings, no_checks)},
+    {"--counts", NULL, "print FLOP, bytes, sectors, bank conflicts and divergence for each line",
+     read_switch, offsetof(Settings, counts)},
+    {"--seed", "N", "seeds the order of blocks and warps (default 0)", read_seed,
+     offsetof(Settings, seed)},
+    {"--memory", "SIZE", "the virtual GPU's memory (default 8G)", read_bytes,
+     offsetof(Settings, memory_limit)},
+};
+
+static const Syntax syntax = {
+    "usage: kernvet run FILE.cu [more sources] [flags] [-- ARGUMENTS]\n\n"
+    "Exits with the program's status, or 1 if a checker found something, or 3 if undecided.",
+    flags, COUNT_OF(flags)};
+
+static int report(const Process *program, const DeviceReport *findings)
+{
+    Terminal terminal = terminal_open(stderr);
+    if (findings->warning.kind != ERROR_NONE) {
+        terminal_error(&terminal, "warning", &findings->warning);
+    }
+    if (findings->flow.oddity.kind != ERROR_NONE &&
+        findings->flow.uninitialised.kind == ERROR_NONE) {
+        terminal_error(&terminal, "warning", &findings->flow.oddity);
+    }
+    for (Unchecked what = 0; what < UNCHECKED_COUNT; what++) {
+        if (findings->unchecked >> what & 1) {
+            fprintf(stderr, "kernvet: unchecked: %s\n", unchecked_name(what));
+        }
+    }
+    if (findings->fault.kind != FINDING_NONE) {
+        bool undecided = findings->fault.kind == FINDING_UNDECIDED;
+        terminal_error(&terminal, undecided ? "undecided" : "error", &findings->fault.error);
+        return undecided ? EXIT_UNDECIDED : EXIT_REJECTED;
+    }
+    if (findings->flow.uninitialised.kind != ERROR_NONE) {
+        terminal_error(&terminal, "error", &findings->flow.uninitialised);
+        return EXIT_REJECTED;
+    }
+    if (WIFSIGNALED(program->status)) {
+        char end[128];
+        process_describe_end(program, end, sizeof end);
+        fprintf(stderr, "kernvet: the program %s\n", end);
+        return SIGNAL_EXIT_BASE + WTERMSIG(program->status);
+    }
+    return WEXITSTATUS(program->status);
+}
+
+static int run_on(VirtualGpu *gpu, Arena *arena, const char *binary, char **arguments)
+{
+    Extras command = {.arena = arena};
+    add_extra(&command, "", binary);
+    for (; arguments && *arguments; arguments++) {
+        add_extra(&command, "", *arguments);
+    }
+    *ARENA_PUSH(arena, command.items, command.count) = NULL;
+    const char *setting = arena_format(arena, VGPU_DESCRIPTORS_VARIABLE "=%d,%d",
+                                       PROCESS_FIRST_PASSED, PROCESS_FIRST_PASSED + 1);
+    ProcessOptions options = {.arguments = command.items,
+                              .environment = (const char *const[]){setting, NULL},
+                              .passed = {gpu->runtime_channel, gpu->shared_file},
+                              .passed_count = 2,
+                              .foreground = true};
+    Process program;
+    Error error;
+    if (!process_start(&program, &options, &error)) {
+        return cli_fail(&error);
+    }
+    descriptor_close(&gpu->runtime_channel);
+    process_wait(&program, NO_DEADLINE);
+    DeviceReport *findings = ARENA_NEW(arena, DeviceReport, 1);
+    LineCounts *lines = ARENA_NEW(arena, LineCounts, MAX_LINES);
+    if (virtual_end(gpu, findings, lines, clock_seconds() + REPORT_SECONDS) != CHANNEL_OK) {
+        findings->fault.kind = FINDING_UNDECIDED;
+        virtual_explain_loss(gpu, &findings->fault.error);
+    }
+    terminal_counts(stderr, lines, findings->line_count);
+    int code = report(&program, findings);
+    process_stop(&program);
+    return code;
+}
+
+/* A program has no problem to scale a budget by, so only a deadlock counts as a hang. */
+static int build_and_run(Arena *arena, const Settings *settings, const Parsed *parsed)
+{
+    ControlRequest device = {.command = CONTROL_CONFIGURE,
+                             .architecture = (uint32_t)settings->target.architecture,
+                             .memory_limit = settings->memory_limit,
+                             .observed = !settings->no_checks || settings->counts,
+                             .traced = true,
+                             .profiled = settings->counts,
+                             .fill = 0xff,
+                             .schedule = settings->seed,
+                             .budget = UINT64_MAX};
+    Build build = {0};
+    VirtualGpu gpu = {0};
+    Error error;
+    bool ready = limits_suffice(&error) &&
+                 build_start_program(&build, parsed->words[0], settings->extras.items,
+                                     &settings->target, &error) &&
+                 build_finish(&build, &error) && virtual_start(&gpu, &device, true, &error);
+    int code = ready ? run_on(&gpu, arena, build.binary, parsed->rest) : cli_fail(&error);
+    virtual_stop(&gpu);
+    build_free(&build);
+    return code;
+}
+
+int command_run(Arena *arena, char **arguments)
+{
+    Settings settings = {.extras = {.arena = arena},
+                         .target = {.kind = DEVICE_VIRTUAL, .architecture = DEFAULT_ARCHITECTURE},
+                         .memory_limit = verify_defaults().memory_limit};
+    Parsed parsed;
+    if (!flags_parse(arena, &syntax, arguments, &settings, &parsed)) {
+        return parsed.exit_code;
+    }
+    if (parsed.word_count == 0) {
+        return cli_wrong_call("expected a program: kernvet run FILE.cu");
+    }
+    for (size_t i = 1; i < parsed.word_count; i++) {
+        if (!path_is_file(parsed.words[i])) {
+            return cli_wrong_call(
+                "there is no source file %s; the program's own arguments go after --",
+                parsed.words[i]);
+        }
+        add_extra(&settings.extras, "", path_join(arena, current_folder(arena), parsed.words[i]));
+    }
+    *ARENA_PUSH(arena, settings.extras.items, settings.extras.count) = NULL;
+    return build_and_run(arena, &settings, &parsed);
+}

@@ -1,0 +1,97 @@
+#include "tools/optimize/feedback.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "tools/history/record.h"
+#include "tools/optimize/secrets.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define DIGITS "0123456789"
+
+const char *feedback_without_sizes(Arena *arena, const char *message)
+{
+    char *kept = arena_allocate(arena, strlen(message) + 1);
+    char *end = kept;
+    for (const char *at = message; *at;) {
+        *end++ = *at++;
+        if (end[-1] == '=' && isdigit((unsigned char)*at)) {
+            *end++ = '?';
+            at += strspn(at, DIGITS);
+        }
+    }
+    return kept;
+}
+
+/* Not a part of "2.6e-06", "float4", "0xff" or "kernel.cu:17". */
+static bool is_whole_number(const char *message, const char *start, const char *end)
+{
+    unsigned char before = start > message ? (unsigned char)start[-1] : ' ';
+    bool is_exponent = (before == '-' || before == '+') && start - message > 1 && start[-2] == 'e';
+    bool goes_on = isalpha((unsigned char)*end) || (*end == '.' && isdigit((unsigned char)end[1]));
+    return !isalpha(before) && !strchr("._:", before) && !is_exponent && !goes_on;
+}
+
+/* In a case that was not shrunk, indices and counts of elements or bytes give its size away. */
+static const char *without_counts(Arena *arena, const char *message)
+{
+    char *kept = arena_allocate(arena, strlen(message) + 1);
+    char *end = kept;
+    for (const char *at = message; *at;) {
+        size_t digits = strspn(at, DIGITS);
+        size_t length = digits > 0 ? digits : 1;
+        bool hidden = digits > 0 && *at != '0' && is_whole_number(message, at, at + digits);
+        end = hidden ? mempcpy(end, "?", 1) : mempcpy(end, at, length);
+        at += length;
+    }
+    return kept;
+}
+
+/* Of "first seen at n=59 with large values in x", the kind of values is worth knowing. */
+static const char *without_first_case(Arena *arena, const char *message)
+{
+    const char *line = strstr(message, "\nfirst seen");
+    if (!line) {
+        return message;
+    }
+    size_t length = 1 + strcspn(line + 1, "\n");
+    const char *values = strstr(arena_copy_text(arena, line, length), " with ");
+    return arena_format(arena, "%.*s%s%s%s", (int)(line - message), message,
+                        values ? "\nfirst seen" : "", values ? without_counts(arena, values) : "",
+                        line + length);
+}
+
+static const char *describe_smallest(Arena *arena, const json_t *axes)
+{
+    const char *sizes = describe_axes(arena, axes);
+    return *sizes ? arena_format(arena, "\nsmallest case: %s", sizes) : "";
+}
+
+static const char *describe_failure(Arena *arena, const json_t *failure)
+{
+    const char *check = field_text(failure, "check");
+    const char *message = field_text(failure, "message");
+    bool shrunk = json_is_true(field(failure, "counterexample.shrunk"));
+    /* A compiler has seen no shape, and its message quotes code such as "x[0]" and "i=0". */
+    if (!text_equal(check, "build")) {
+        message = feedback_without_sizes(arena, without_first_case(arena, message));
+        message = shrunk ? message : without_counts(arena, message);
+    }
+    int line = (int)record_number(failure, "line");
+    const char *place =
+        line > 0 ? arena_format(arena, "\nat %s:%d", path_name(field_text(failure, "file")), line)
+                 : "";
+    return arena_format(arena, "by %s: %s%s%s", check, message, place,
+                        shrunk ? describe_smallest(arena, field(failure, "axes")) : "");
+}
+
+const char *feedback_on_result(Arena *arena, const json_t *result)
+{
+    const char *text = field_is(result, "verdict", "rejected")
+                           ? describe_failure(arena, field(result, "failure"))
+                           : feedback_without_sizes(arena, record_summary(arena, result));
+    text = field_is(result, "verdict", "undecided") ? without_counts(arena, text) : text;
+    const char *seed = field_text(result, "seed");
+    return *seed ? replace_every(arena, text, seed, "?") : text;
+}

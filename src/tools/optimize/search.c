@@ -1,0 +1,297 @@
+#include "tools/optimize/search.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "tools/optimize/feedback.h"
+#include "tools/optimize/fence.h"
+#include "tools/optimize/prompt.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { BYTES_PER_TOKEN = 4 };
+
+SearchCost search_cost(const RunRecord *run)
+{
+    SearchCost cost = {0};
+    for (size_t i = 0; i < run->attempt_count; i++) {
+        cost.tokens += run->attempts[i].input_tokens + run->attempts[i].output_tokens;
+        cost.estimated |= run->attempts[i].tokens_estimated;
+        cost.seconds += run->attempts[i].seconds;
+    }
+    return cost;
+}
+
+static bool settle(Search *search, size_t number, AttemptOutcome outcome, const char *note,
+                   Error *error)
+{
+    Attempt *attempt = &search->run->attempts[number - 1];
+    attempt->outcome = outcome;
+    attempt->note =
+        secrets_hide(search->arena, search->secrets, verifier_shorten(search->verifier, note));
+    attempt->speedup = outcome == ATTEMPT_REJECTED ? 0 : attempt->speedup;
+    if (!history_save_attempt(search->history, search->run, number, error)) {
+        return false;
+    }
+    if (search->judged) {
+        search->judged(search->watch.context, search->run, number);
+    }
+    return true;
+}
+
+static size_t length_without_trailing_space(const char *text)
+{
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1])) {
+        length--;
+    }
+    return length;
+}
+
+/* A code block ends in a newline whether or not the file did. */
+static bool is_same_source(const char *left, const char *right)
+{
+    size_t length = length_without_trailing_space(left);
+    return length == length_without_trailing_space(right) && memcmp(left, right, length) == 0;
+}
+
+/* Another try would only give the same code another chance to be lucky. */
+static bool find_repetition(const RunRecord *run, size_t number, size_t *original)
+{
+    for (*original = 0; *original < number; ++*original) {
+        AttemptOutcome outcome = *original ? run->attempts[*original - 1].outcome : ATTEMPT_KEPT;
+        bool has_verdict = outcome == ATTEMPT_KEPT || outcome == ATTEMPT_VERIFIED ||
+                           outcome == ATTEMPT_NOT_FASTER || outcome == ATTEMPT_REJECTED;
+        if (has_verdict &&
+            is_same_source(record_source(run, *original), record_source(run, number))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool settle_repetition(Search *search, size_t number, size_t original, Error *error)
+{
+    if (original == 0) {
+        return settle(search, number, ATTEMPT_NOT_FASTER, "the same code as the start", error);
+    }
+    const Attempt *earlier = &search->run->attempts[original - 1];
+    bool rejected = earlier->outcome == ATTEMPT_REJECTED;
+    const char *note = arena_format(search->arena, "the same code as attempt %zu%s%s", original,
+                                    rejected ? ", rejected " : "", rejected ? earlier->note : "");
+    return settle(search, number, rejected ? ATTEMPT_REJECTED : ATTEMPT_NOT_FASTER, note, error);
+}
+
+static AttemptOutcome outcome_of(const json_t *result)
+{
+    const char *verdict = field_text(result, "verdict");
+    const char *decision = field_text(result, "speed.decision");
+    return !result                             ? ATTEMPT_ERROR
+           : text_equal(verdict, "rejected")   ? ATTEMPT_REJECTED
+           : !text_equal(verdict, "accepted")  ? ATTEMPT_UNDECIDED
+           : text_equal(decision, "faster")    ? ATTEMPT_KEPT
+           : text_equal(decision, "not_timed") ? ATTEMPT_VERIFIED
+                                               : ATTEMPT_NOT_FASTER;
+}
+
+static const char *note_on(Search *search, const Judgement *judgement)
+{
+    return judgement->result ? feedback_on_result(search->arena, judgement->result)
+                             : feedback_without_sizes(search->arena, judgement->trouble);
+}
+
+/* The baseline meets the gate again on every new seed, and may fail one that it had not met. */
+static bool drop_baseline(Search *search, size_t leader, const Judgement *judgement, Error *error)
+{
+    if (leader == 0) {
+        return error_set(error, ERROR_INPUT, "the start is wrong on another seed: %s",
+                         judgement->trouble);
+    }
+    return settle(search, leader, ATTEMPT_REJECTED, "by the gate, on a later seed", error);
+}
+
+static bool judge_attempt(Search *search, size_t number, Error *error)
+{
+    RunRecord *run = search->run;
+    Attempt *attempt = &run->attempts[number - 1];
+    size_t original = 0;
+    if (find_repetition(run, number, &original)) {
+        return settle_repetition(search, number, original, error);
+    }
+    size_t leader = run_leader(run, run->attempt_count);
+    double began = clock_seconds();
+    Judgement judgement;
+    if (!verifier_judge(search->verifier, attempt->source, record_source(run, leader), false,
+                        &judgement, error)) {
+        return false;
+    }
+    attempt->seconds += clock_seconds() - began;
+    if (judgement.baseline_failed) {
+        return drop_baseline(search, leader, &judgement, error) &&
+               judge_attempt(search, number, error);
+    }
+    attempt->result = judgement.text;
+    attempt->speedup = record_number(judgement.result, "speed.speedup") *
+                       (leader ? run->attempts[leader - 1].speedup : 1);
+    AttemptOutcome outcome = outcome_of(judgement.result);
+    const char *note = note_on(search, &judgement);
+    json_decref(judgement.result);
+    return settle(search, number, outcome, note, error);
+}
+
+/* Through no fault of its own, as when the machine ran out of memory. */
+static bool went_unjudged(const Attempt *attempt)
+{
+    bool undecided = attempt->outcome == ATTEMPT_UNDECIDED && attempt->result;
+    json_t *result = undecided ? json_loads(attempt->result, 0, NULL) : NULL;
+    bool retryable = json_is_true(field(result, "undecided.retryable"));
+    json_decref(result);
+    return retryable || (attempt->outcome == ATTEMPT_ERROR && attempt->source);
+}
+
+/* The best is the last that was kept, so an attempt before it could not take its place. */
+static bool judge_what_is_left(Search *search, Error *error)
+{
+    const RunRecord *run = search->run;
+    for (size_t i = run_leader(run, run->attempt_count); i < run->attempt_count; i++) {
+        AttemptOutcome outcome = run->attempts[i].outcome;
+        bool is_due = outcome == ATTEMPT_PENDING || went_unjudged(&run->attempts[i]) ||
+                      (outcome == ATTEMPT_VERIFIED && search->verifier->can_time);
+        if (is_due && !judge_attempt(search, i + 1, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static Attempt attempt_from(Search *search, const Question *question, const Answer *answer)
+{
+    const char *reply = secrets_hide(search->arena, search->secrets, answer->text);
+    Attempt attempt = {.round = question->round,
+                       .note = "",
+                       .source = fence_last_block(search->arena, reply, answer->truncated),
+                       .reply = reply,
+                       .input_tokens = answer->input_tokens,
+                       .output_tokens = answer->output_tokens,
+                       .tokens_estimated = !answer->has_usage};
+    if (!answer->has_usage) {
+        attempt.input_tokens = (int64_t)strlen(question->prompt) / BYTES_PER_TOKEN;
+        attempt.output_tokens = (int64_t)strlen(answer->text) / BYTES_PER_TOKEN;
+    }
+    return attempt;
+}
+
+static bool take_answer(Search *search, const Question *question, const Answer *answer,
+                        double seconds, Error *error)
+{
+    RunRecord *run = search->run;
+    Attempt *attempt = ARENA_PUSH(search->arena, run->attempts, run->attempt_count);
+    *attempt = attempt_from(search, question, answer);
+    attempt->seconds = seconds;
+    size_t number = run->attempt_count;
+    if (attempt->source) {
+        return history_save_attempt(search->history, run, number, error) &&
+               judge_attempt(search, number, error);
+    }
+    if (answer->failure) {
+        return settle(search, number, ATTEMPT_ERROR, answer->failure, error);
+    }
+    return settle(search, number, ATTEMPT_NO_CODE,
+                  answer->truncated ? "the reply reached its limit of tokens before the code ended"
+                                    : "the reply has no fenced code block",
+                  error);
+}
+
+static Question next_question(const Search *search)
+{
+    const RunRecord *run = search->run;
+    int round = run->attempt_count ? run->attempts[run->attempt_count - 1].round : 1;
+    int asked = 0;
+    for (size_t i = run->attempt_count; i > 0 && run->attempts[i - 1].round == round; i--) {
+        asked++;
+    }
+    bool full = asked >= search->budget.proposals;
+    double left = search->budget.seconds - search_cost(run).seconds;
+    return (Question){.round = round + full,
+                      .proposal = full ? 1 : asked + 1,
+                      .deadline = search->budget.seconds > 0 ? clock_seconds() + left : NO_DEADLINE,
+                      .watch = search->watch};
+}
+
+/* False, with the reason in `end`, when there is to be no other. */
+static bool take_turn(Search *search, Arena *scratch, SearchEnd *end, Error *error)
+{
+    const SearchBudget *budget = &search->budget;
+    Question question = next_question(search);
+    double began = clock_seconds();
+    bool has_round = search->proposer && question.round <= budget->rounds;
+    bool has_time = began < question.deadline;
+    if (!has_round || !has_time ||
+        (budget->tokens > 0 && search_cost(search->run).tokens >= budget->tokens)) {
+        *end = !has_round  ? SEARCH_OUT_OF_ROUNDS
+               : !has_time ? SEARCH_OUT_OF_TIME
+                           : SEARCH_OUT_OF_TOKENS;
+        return false;
+    }
+    *end = SEARCH_BROKEN;
+    const char *prompt = prompt_for_round(scratch, search->run, question.round,
+                                          search->verifier->problem_text, search->advice);
+    if (!prompt) {
+        return error_set(error, ERROR_RESOURCES, "out of memory");
+    }
+    question.prompt = secrets_hide(scratch, search->secrets, prompt);
+    Answer answer;
+    if (!search->proposer->ask(search->proposer->state, search->arena, &question, &answer, error)) {
+        *end = clock_seconds() >= question.deadline ? SEARCH_OUT_OF_TIME : SEARCH_PROPOSER_FAILED;
+        return false;
+    }
+    return take_answer(search, &question, &answer, clock_seconds() - began, error);
+}
+
+SearchEnd search_rounds(Search *search, Error *error)
+{
+    SearchEnd end = SEARCH_BROKEN;
+    for (bool goes_on = judge_what_is_left(search, error); goes_on;) {
+        Arena scratch = {0};
+        goes_on = take_turn(search, &scratch, &end, error);
+        arena_free(&scratch);
+    }
+    return end;
+}
+
+/*
+ * The winner was picked for a high reading, so that reading flatters it, and only this one counts.
+ * A winner that proves wrong gives way to the one before it. One that is merely not faster does
+ * not: trying until something wins would bring the flattery back.
+ */
+bool search_confirm(Search *search, Error *error)
+{
+    RunRecord *run = search->run;
+    size_t leader = run_leader(run, run->attempt_count);
+    run->best = 0;
+    run->final_result = NULL;
+    if (leader == 0) {
+        return history_save_run(search->history, search->arena, run, error);
+    }
+    Judgement judgement;
+    if (!verifier_judge(search->verifier, record_source(run, leader), run->start_source, true,
+                        &judgement, error)) {
+        return false;
+    }
+    if (!judgement.result) {
+        return judgement.baseline_failed
+                   ? drop_baseline(search, 0, &judgement, error)
+                   : error_set(error, ERROR_RESOURCES, "the winner could not be verified again: %s",
+                               judgement.trouble);
+    }
+    AttemptOutcome outcome = outcome_of(judgement.result);
+    const char *note = note_on(search, &judgement);
+    json_decref(judgement.result);
+    if (outcome == ATTEMPT_REJECTED) {
+        run->attempts[leader - 1].result = judgement.text;
+        return settle(search, leader, outcome, note, error) && search_confirm(search, error);
+    }
+    run->best = outcome == ATTEMPT_KEPT ? leader : 0;
+    run->final_result = judgement.text;
+    return history_save_run(search->history, search->arena, run, error);
+}
