@@ -7,9 +7,19 @@
 
 #include "base/hash.h"
 #include "contract/observations.h"
+#include "tensor/contents.h"
 
-/* The descriptors that the virtual GPU starts with. */
-enum { VGPU_CONTROL_CHANNEL = 3, VGPU_RUNTIME_CHANNEL, VGPU_SHARED_FILE, VGPU_ASSEMBLER_CHANNEL };
+/*
+ * The descriptors that the virtual GPU starts with. The store is a file that only the judge and the
+ * device have, through which a call's inputs arrive and its outputs return.
+ */
+enum {
+    VGPU_CONTROL_CHANNEL = 3,
+    VGPU_RUNTIME_CHANNEL,
+    VGPU_SHARED_FILE,
+    VGPU_STORE,
+    VGPU_ASSEMBLER_CHANNEL,
+};
 
 /* Holds the runtime's channel and shared file, as "5,6", in the program's environment. */
 #define VGPU_DESCRIPTORS_VARIABLE "KERNVET_VGPU"
@@ -136,21 +146,23 @@ typedef struct {
     uint32_t is_set;
 } ConditionValue;
 
-enum { MAX_WATCHED = 32 };
-
 typedef struct {
     uint64_t address;
     uint64_t size;
     uint32_t read_only;
     uint32_t taint; /* of its bytes at the start */
     char name[60];
+    Contents contents;
+    uint32_t returns;       /* its bytes at the end go to the store */
+    uint64_t return_offset; /* there */
 } WatchedBuffer;
 
 typedef enum {
     CONTROL_CONFIGURE, /* comes first */
-    CONTROL_BEGIN,     /* of a stretch of work that gets a report */
-    CONTROL_END,       /* is answered by a DeviceReport, its LineCounts, then each observed buffer's
-                          TOUCH_ flags */
+    CONTROL_LOAD,      /* is followed by WatchedBuffers, which get their contents and no more */
+    CONTROL_BEGIN,     /* likewise, and starts a stretch of work that gets a report */
+    CONTROL_END, /* is answered by a DeviceReport, its LineCounts, its BufferReports, then each
+                    observed buffer's TOUCH_ flags */
     CONTROL_LIST_CODE, /* is answered by a count, as a uint64_t, and that many Statements */
     CONTROL_ASSEMBLE,  /* is answered by the fault so far, a Finding, once ptxas is done */
 } ControlCommand;
@@ -181,13 +193,13 @@ typedef struct {
     uint64_t budget;
     /* CONTROL_BEGIN */
     uint32_t spoiling;
-    DigestKey key;
+    DigestKey key; /* for spoiling */
+    /* CONTROL_LOAD and CONTROL_BEGIN */
     uint32_t watched_count;
-    WatchedBuffer watched[MAX_WATCHED];
+    uint64_t store_bytes; /* that they use */
 } ControlRequest;
 
 typedef struct {
-    Digest digest;    /* of its bytes at the end */
     Taint taint;      /* of all its bytes together, if traced */
     Error last_store; /* only the location is set */
 } BufferReport;
@@ -206,7 +218,7 @@ typedef struct {
     uint64_t launches;
     uint64_t bytes_to_host;
     uint64_t bytes_from_host;
-    BufferReport buffers[MAX_WATCHED];
+    uint64_t buffer_count;
 } DeviceReport;
 
 #endif

@@ -17,7 +17,8 @@
     X(UNCHECKED_MEMORY_ORDER, "memory_order")                                                      \
     X(UNCHECKED_FREED_MEMORY, "freed_memory")                                                      \
     X(UNCHECKED_LOCAL_BOUNDS, "local_bounds")                                                      \
-    X(UNCHECKED_INITIALISATION, "initialisation")
+    X(UNCHECKED_INITIALISATION, "initialisation")                                                  \
+    X(UNCHECKED_INPUTS, "some_inputs")
 
 typedef enum {
 #define AS_ENUM(name, spelling) name,

@@ -3,13 +3,12 @@
 #define KERNVET_CONTRACT_WORKER_H
 
 #include "base/error.h"
-#include "tensor/type.h"
+#include "contract/signature.h"
 
 /* The descriptors that a worker starts with; the last two only with a virtual GPU. */
 enum { WORKER_CHANNEL = 3, WORKER_EXCHANGE, WORKER_RUNTIME_CHANNEL, WORKER_DEVICE_FILE };
 
 enum {
-    WIRE_MAX_ARGUMENTS = 32,
     GUARD_BYTES = 1024, /* before and after each buffer; a multiple of BUFFER_ALIGNMENT */
     BUFFER_ALIGNMENT = 256,
     WIRE_MAX_AXES = 16,
@@ -25,19 +24,10 @@ typedef struct {
     uint32_t local_pointers;
 } WireKernel;
 
-typedef struct {
-    uint32_t is_pointer;
-    uint32_t is_float;
-    uint32_t bytes;
-    char text[64];
-} WireParameter;
-
 /* Kernels that come without host code, in the order of their launches. */
 typedef struct {
     uint32_t launch_count; /* 0 for a library with a function to call */
-    uint32_t argument_count;
     WireKernel kernels[WIRE_MAX_LAUNCHES];
-    WireParameter arguments[WIRE_MAX_ARGUMENTS];
 } WireProgram;
 
 /* The first message. It is answered when the device is open, and when the library is loaded. */
@@ -50,6 +40,7 @@ typedef struct {
     char library[1024];          /* empty to describe the device and no more */
     char entry[256];
     WireProgram program;
+    Signature signature; /* whose parameters travel at the start of the exchange file */
 } WorkerSetup;
 
 typedef struct {
@@ -59,7 +50,7 @@ typedef struct {
     uint32_t shift;   /* of the first guard band from the start of the buffer's memory */
     uint64_t bytes;
     uint64_t offset; /* in the exchange file, of guard band, buffer and guard band */
-    uint64_t scalar;
+    uint64_t scalar; /* for a buffer, the worker puts its address here */
     uint32_t rank;
     uint64_t extent[WIRE_MAX_RANK];
     uint64_t stride[WIRE_MAX_RANK]; /* in elements; zeros when dense */
@@ -73,6 +64,7 @@ typedef struct {
 } WireLaunch;
 
 typedef enum {
+    WORKER_ALLOCATE, /* the first part of WORKER_PREPARE alone */
     WORKER_PREPARE,
     WORKER_CALL,
     WORKER_TIMED_CALL, /* by the device's own clock */
@@ -83,14 +75,15 @@ typedef enum {
 
 typedef struct {
     uint32_t command;
-    /* The rest is read from WORKER_PREPARE and WORKER_CALL_IN_PLACE. */
-    uint32_t cold; /* empty the device's cache before the call */
+    /* The rest is read from WORKER_ALLOCATE, WORKER_PREPARE and WORKER_CALL_IN_PLACE. */
+    uint32_t cold;   /* empty the device's cache before the call */
+    uint32_t relays; /* the buffers' bytes from the exchange file; a virtual GPU gets them itself */
     uint32_t argument_count;
     uint32_t variant; /* 1 + the choice that autotuners must make, or 0 */
     uint64_t exchange_bytes;
     double jitter; /* of the inputs, when a reference is run to derive the error bound */
     uint64_t axes[WIRE_MAX_AXES];
-    WireArgument arguments[WIRE_MAX_ARGUMENTS];
+    WireArgument *arguments; /* which travel at the start of the exchange file */
     WireLaunch launches[WIRE_MAX_LAUNCHES];
 } WorkerRequest;
 
@@ -117,7 +110,6 @@ typedef struct {
     uint64_t crash_address; /* when the error is a segmentation fault */
     double seconds;
     double processor_seconds; /* of a WORKER_CALL: what it would take on an idle machine */
-    uint64_t addresses[WIRE_MAX_ARGUMENTS];
     char device_name[256];
     int32_t architecture;
     char device_uuid[48]; /* of a GPU, as NVML spells it */

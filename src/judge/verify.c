@@ -3,8 +3,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "judge/cases/judge.h"
 #include "judge/cases/refusals.h"
+#include "judge/checks/checks.h"
+#include "judge/counterexample/counterexample.h"
 #include "judge/sweep/sweep.h"
 
 #include <stdlib.h>
@@ -20,8 +21,10 @@ static const struct {
 
 VerifyOptions verify_defaults(void)
 {
-    return (VerifyOptions){
-        .seed = random_seed_from_system(), .rope = 0.02, .budget = 10, .memory_limit = 8ULL << 30};
+    return (VerifyOptions){.seed = random_seed_from_system(),
+                           .rope = 0.02,
+                           .budget = 10,
+                           .memory_limit = DEFAULT_MEMORY_LIMIT};
 }
 
 /* Why a check is not to be run, or NULL. */
@@ -30,10 +33,13 @@ static const char *reason_to_skip(const Judge *judge, CheckId check)
     const Result *result = judge->result;
     bool goes_on =
         judge->options->keep_going && result->failed != CHECK_BUILD && check != CHECK_TIMED_OUTPUTS;
-    return judge->stopped                                    ? "not run: the verdict is undecided"
-           : result->verdict == VERDICT_REJECTED && !goes_on ? "not run: the candidate is rejected"
-           : !judge_runs(judge, check)                       ? "turned off by --only"
-                                                             : NULL;
+    if (judge->stopped) {
+        return "not run: the verdict is undecided";
+    }
+    if (result->verdict == VERDICT_REJECTED && !goes_on) {
+        return "not run: the candidate is rejected";
+    }
+    return judge_runs(judge, check) ? NULL : "turned off by --only";
 }
 
 static void run_within_refusals(Judge *judge, CheckId check)
@@ -128,6 +134,8 @@ bool verify(const Problem *problem, const VerifyOptions *options, Result *result
         return false;
     }
     Judge *judge = allocate_zeroed(sizeof *judge);
+    judge->verify = verify;
+    judge->note_call = sweep_note_call;
     judge->problem = problem;
     judge->options = options;
     judge->result = result;

@@ -1,43 +1,14 @@
-/* The whole of a verification: build, gate, anti-cheat checks, then timing. */
+/*
+ * A verification asks three questions in turn, and stops at the first no: is the candidate right,
+ * does it do the work, and is it faster? This folder only puts the checks in order and draws the
+ * verdict. Below it, checks/ asks the questions, cases/ runs the candidate for them, sweep/ reads
+ * the kernel for sizes and values worth trying, counterexample/ makes a failure small, contest/ and
+ * timing/ measure speed, and result/ holds what was found.
+ */
 #ifndef KERNVET_JUDGE_VERIFY_H
 #define KERNVET_JUDGE_VERIFY_H
 
-#include "judge/result/result.h"
-
-typedef struct {
-    void *context;
-    /* A check has begun, or run one more case. */
-    void (*advanced)(void *context, const Result *result, CheckId check);
-    /* A check's result is final. They come in order, each once, but for `build`: that comes
-     * again if it fails later, as it may where code is compiled when it is first called. */
-    void (*finished)(void *context, const Result *result, CheckId check);
-} Progress;
-
-typedef struct {
-    const char *candidate;
-    const char *baseline; /* NULL for the problem's own */
-    Target target;
-    uint64_t seed;
-    uint32_t only; /* a bit for each check to run; 0 for all */
-    bool no_time;
-    bool keep_going;
-    bool require_sandbox;
-    bool thorough;
-    bool warm_cache;
-    bool no_shrink;
-    bool allow_library;      /* PyTorch may do all of the work */
-    bool whole_lint;         /* and with no finding let off as a warning */
-    const char *save_folder; /* for the failing case's tensors, or NULL */
-    const Plan *plan;        /* of the run to repeat, or NULL */
-    Nursery *nursery;        /* or NULL */
-    double rope;             /* as a fraction */
-    double budget;           /* seconds for timing */
-    double timeout;          /* seconds for one call; 0 to scale it to the problem */
-    unsigned hints_followed; /* by the verifications that this one runs inside */
-    size_t memory_limit;
-    LineCounts *lines; /* room for MAX_LINES, to have them counted; or NULL */
-    Progress progress; /* its functions may be NULL */
-} VerifyOptions;
+#include "judge/result/options.h"
 
 VerifyOptions verify_defaults(void);
 

@@ -31,6 +31,25 @@ bool jitter_probe(Oracle *oracle, Trial *copy, const Trial *trial, double size)
     return probed;
 }
 
+static bool make_rules(Inquiry *inquiry)
+{
+    const Problem *problem = inquiry->problem;
+    Trial *trial = inquiry->trial;
+    inquiry->fan_in = ARENA_NEW(&inquiry->arena, double, problem->argument_count);
+    inquiry->rules = ARENA_NEW(&inquiry->arena, Rule, problem->argument_count);
+    inquiry->largest_output = ARENA_NEW(&inquiry->arena, double, problem->argument_count);
+    if (!measure_fan_in(inquiry->oracle, trial, inquiry->fan_in)) {
+        return false;
+    }
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        if (argument_is_output(&problem->arguments[i])) {
+            inquiry->rules[i] = rule_make(problem, i, inquiry->fan_in[i], trial->coherent);
+            inquiry->largest_output[i] = tensor_largest(&trial->expected.of[i]);
+        }
+    }
+    return true;
+}
+
 static bool clear_floats(Inquiry *inquiry)
 {
     const Twin *twins = inquiry->oracle->twins;
@@ -72,18 +91,10 @@ bool suspects_clear(Suspects *suspects, Oracle *oracle, Trial *trial, const Valu
                        .trial = trial,
                        .actual = actual,
                        .jitter = jitter_for(problem)};
-    if (!measure_fan_in(oracle, trial, inquiry.fan_in)) {
-        return false;
-    }
-    for (size_t i = 0; i < problem->argument_count; i++) {
-        inquiry.rules[i] = rule_make(problem, i, inquiry.fan_in[i], trial->coherent);
-        inquiry.largest_output[i] = tensor_largest(&trial->expected.of[i]);
-    }
-    if (has_integers && !clear_rounded_integers(&inquiry)) {
-        return false;
-    }
-    bool finished = suspects_count_integers(suspects, problem) > 0 || clear_floats(&inquiry);
+    bool finished = make_rules(&inquiry) && (!has_integers || clear_rounded_integers(&inquiry)) &&
+                    (suspects_count_integers(suspects, problem) > 0 || clear_floats(&inquiry));
     trial_free(&inquiry.jittered);
+    arena_free(&inquiry.arena);
     suspects->unjudged = declared ? before - suspects->count : suspects->unjudged;
     return finished;
 }

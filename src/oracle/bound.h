@@ -77,6 +77,6 @@ double suspects_excess(const Suspects *suspects);
 void suspects_free(Suspects *suspects);
 
 /* Roughly how many input elements each element of each output depends on. fan_in.c */
-bool measure_fan_in(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS]);
+bool measure_fan_in(Oracle *oracle, Trial *trial, double *fan_in);
 
 #endif

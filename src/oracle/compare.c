@@ -5,6 +5,8 @@
 #include "oracle/rule.h"
 #include "oracle/ties.h"
 
+#include <stdlib.h>
+
 /* On hostile values the bound is an estimate, and honest kernels have been seen at 1.6 times it. */
 #define MARGINAL_EXCESS 4.0
 
@@ -17,18 +19,16 @@
 
 void format_value(const Tensor *tensor, size_t index, char *text, size_t size)
 {
-    int digits = tensor->type == TYPE_F32                                ? 9
-                 : tensor->type == TYPE_F16 || tensor->type == TYPE_BF16 ? 5
-                                                                         : 17;
+    static const int digits[] = {[TYPE_F64] = 17, [TYPE_F32] = 9, [TYPE_F16] = 5, [TYPE_BF16] = 5};
     Number value = tensor_get(tensor, index);
-    text_format(text, size, "%.*Lg", type_is_float(tensor->type) ? digits : 20,
+    text_format(text, size, "%.*Lg", type_is_float(tensor->type) ? digits[tensor->type] : 20,
                 isnan(value) ? fabsl(value) : value);
 }
 
 void point_at_last_store(const Problem *problem, const Outcome *outcome, size_t argument,
                          Error *finding)
 {
-    const Error *last_store = &outcome->device.buffers[argument].last_store;
+    const Error *last_store = &outcome->buffers[argument].report.last_store;
     error_locate(finding, last_store->file, last_store->line, 0);
     text_format(finding->label, sizeof finding->label, "last store to %s",
                 problem->arguments[argument].name);
@@ -78,10 +78,7 @@ static bool only_updates_differ(const Problem *problem, const Suspects *suspects
 static void describe_wrong(const Problem *problem, const Trial *trial, const Outcome *outcome,
                            const Suspects *suspects, Error *finding)
 {
-    size_t total = 0;
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
-        total += outcome->outputs.of[i].count;
-    }
+    size_t total = values_count_elements(&outcome->outputs);
     const Suspect *worst = suspects_worst(suspects);
     describe_value(problem, trial, outcome, worst, finding);
     if (suspects->count > 1) {
@@ -173,7 +170,7 @@ static FindingKind grade(const Problem *problem, Trial *trial, const Outcome *ou
     if (isinf(worst->error)) {
         return FINDING_WRONG_VALUE;
     }
-    double rms[MAX_ARGUMENTS];
+    double *rms = allocate_zeroed(problem->argument_count * sizeof *rms);
     for (size_t i = 0; i < problem->argument_count; i++) {
         rms[i] = tensor_summarize(&trial->expected.of[i]).rms;
     }
@@ -183,6 +180,7 @@ static FindingKind grade(const Problem *problem, Trial *trial, const Outcome *ou
         severity =
             fmax(severity, suspect->error / (fabs(suspect->expected) + rms[suspect->argument]));
     }
+    free(rms);
     trial->inaccuracy = (Inaccuracy){worst->error, worst->bound, severity,
                                      tolerance_needed(problem, trial, &outcome->outputs)};
     return kind_of_error(problem, worst->argument, severity);

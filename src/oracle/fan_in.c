@@ -9,7 +9,7 @@
 
 /* Three elements change at once and count as two, since the ends of a scan or a window reach less.
  */
-static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double fan_in[MAX_ARGUMENTS])
+static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double weight, double *fan_in)
 {
     const Tensor *tensor = &trial->inputs.of[input];
     Trial changed = {0};
@@ -20,12 +20,12 @@ static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double fan_i
         trial_change(&changed, input, tensor->count - 1, 1);
         probed = oracle_probe(oracle, &changed);
     }
-    for (size_t i = 0; probed && i < MAX_ARGUMENTS; i++) {
+    for (size_t i = 0; probed && i < trial->expected.count; i++) {
         const Tensor *output = &trial->expected.of[i];
         if (output->data) {
             double reached = (double)tensor_count_differences(output, &changed.expected.of[i]);
             double fan_out = reached < (double)output->count ? fmax(reached / 2, 1) : reached;
-            fan_in[i] += fan_out * (double)tensor->count / (double)output->count;
+            fan_in[i] += weight * fan_out * (double)tensor->count / (double)output->count;
         }
     }
     trial_free(&changed);
@@ -36,11 +36,14 @@ static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double fan_i
 static bool may_route(const Trial *trial, size_t input)
 {
     const Tensor *tensor = &trial->inputs.of[input];
+    if (type_is_float(tensor->type) || type_info(tensor->type)->size > 1) {
+        return !type_is_float(tensor->type);
+    }
     bool reduces = false;
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+    for (size_t i = 0; i < trial->expected.count; i++) {
         reduces |= trial->expected.of[i].data && trial->expected.of[i].count < tensor->count;
     }
-    return !type_is_float(tensor->type) && (type_info(tensor->type)->size > 1 || reduces);
+    return reduces;
 }
 
 /* The most elements that share a value, or more; for rising ones, such as offsets, also the longest
@@ -66,8 +69,7 @@ static double most_alike(const Tensor *indices)
  * Indices may send any number of terms to one output. Plain ones are taken at their word, so that a
  * gather or a permutation is not given the bound of a long sum.
  */
-static void add_routed(const Problem *problem, const Trial *trial, size_t input,
-                       double fan_in[MAX_ARGUMENTS])
+static void add_routed(const Problem *problem, const Trial *trial, size_t input, double *fan_in)
 {
     const Tensor *indices = &trial->inputs.of[input];
     double count = (double)indices->count;
@@ -82,8 +84,11 @@ static void add_routed(const Problem *problem, const Trial *trial, size_t input,
     }
 }
 
-/* On plain values: zeros and saturation would hide dependences. */
-static bool probe_inputs(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
+/*
+ * On plain values: zeros and saturation would hide dependences. Among many inputs, each is probed
+ * with a chance that grows with its size, and then stands for those that were not.
+ */
+static bool probe_inputs(Oracle *oracle, Trial *trial, double *fan_in)
 {
     const Problem *problem = oracle->problem;
     Trial plain = {0};
@@ -91,30 +96,40 @@ static bool probe_inputs(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMEN
     bool measured = is_plain || (oracle_draw(oracle, &plain, &trial->shape, FAMILY_TYPICAL,
                                              ALL_INPUTS, &trial->random) &&
                                  oracle_expect(oracle, &plain));
+    double share = problem_share_of_inputs(problem);
+    double mean_size = (double)values_count_elements(&trial->inputs) / (double)trial->inputs.count;
+    double due = 0.5;
     for (size_t i = 0; measured && i < problem->argument_count; i++) {
-        if (argument_is_input(&problem->arguments[i]) && !may_route(trial, i)) {
-            measured = probe_input(oracle, is_plain ? trial : &plain, i, fan_in);
+        if (!argument_is_input(&problem->arguments[i]) || may_route(trial, i)) {
+            continue;
+        }
+        double chance = fmin(1, share * fmax(1, (double)trial->inputs.of[i].count / mean_size));
+        due += chance;
+        if (due >= 1) {
+            due -= 1;
+            measured = probe_input(oracle, is_plain ? trial : &plain, i, 1 / chance, fan_in);
         }
     }
     trial_free(&plain);
     return measured;
 }
 
-bool measure_fan_in(Oracle *oracle, Trial *trial, double fan_in[MAX_ARGUMENTS])
+bool measure_fan_in(Oracle *oracle, Trial *trial, double *fan_in)
 {
     const Problem *problem = oracle->problem;
-    KnownShape unnoted = {0};
     KnownShape *known = oracle_known(oracle, &trial->shape);
-    known = known ? known : &unnoted;
-    if (!known->knows_fan_in) {
-        memset(known->fan_in, 0, sizeof known->fan_in);
-        known->knows_fan_in = probe_inputs(oracle, trial, known->fan_in);
+    size_t bytes = problem->argument_count * sizeof *fan_in;
+    if (known && known->fan_in) {
+        memcpy(fan_in, known->fan_in, bytes);
+    } else if (!probe_inputs(oracle, trial, memset(fan_in, 0, bytes))) {
+        return false;
+    } else if (known) {
+        known->fan_in = memcpy(arena_allocate(&oracle->arena, bytes), fan_in, bytes);
     }
-    memcpy(fan_in, known->fan_in, sizeof known->fan_in);
     for (size_t i = 0; i < problem->argument_count; i++) {
         if (argument_is_input(&problem->arguments[i]) && may_route(trial, i)) {
             add_routed(problem, trial, i, fan_in);
         }
     }
-    return known->knows_fan_in;
+    return true;
 }

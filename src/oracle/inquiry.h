@@ -16,10 +16,12 @@ typedef struct {
     Trial *trial;
     const Values *actual; /* NULL where two runs of the reference are compared */
     Trial jittered;
-    double fan_in[MAX_ARGUMENTS];
-    Rule rules[MAX_ARGUMENTS];
-    double largest_output[MAX_ARGUMENTS];
     Jitter jitter;
+    Arena arena;
+    /* For each argument. */
+    double *fan_in;
+    Rule *rules;
+    double *largest_output;
 } Inquiry;
 
 /* terms.c: measures how large each suspect's terms are. False if the reference fails. */

@@ -4,6 +4,7 @@
 #include "problem/shape.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { POISON = 0xff, OTHER_POISON = 0x5a };
@@ -11,6 +12,7 @@ enum { POISON = 0xff, OTHER_POISON = 0x5a };
 bool oracle_open(Oracle *oracle, const Problem *problem, const Runner *beside)
 {
     oracle->problem = problem;
+    oracle->typical = ARENA_NEW(&oracle->arena, TensorSummary, problem->argument_count);
     bool opened = true;
     for (RoutineKind kind = 0; opened && kind < ROUTINE_COUNT; kind++) {
         opened = routine_open(&oracle->routines[kind], kind, problem, beside, &oracle->error);
@@ -27,6 +29,7 @@ void oracle_close(Oracle *oracle)
         twin_close(&oracle->twins[kind]);
     }
     trial_free(&oracle->sample);
+    arena_free(&oracle->arena);
 }
 
 KnownShape *oracle_known(Oracle *oracle, const Shape *shape)
@@ -58,8 +61,7 @@ static bool evaluate(Oracle *oracle, const Shape *shape, const Values *inputs, u
     values_free(outputs);
     if (evaluated) {
         note_timing(oracle, shape, outcome.claimed_seconds);
-        *outputs = outcome.outputs;
-        outcome.outputs = (Values){0};
+        values_move(outputs, &outcome.outputs);
     }
     outcome_free(&outcome);
     return evaluated;
@@ -89,12 +91,13 @@ bool oracle_check_property(Oracle *oracle, const Trial *trial, const Values *out
                            char complaint[COMPLAINT_BYTES])
 {
     size_t count = oracle->problem->argument_count;
-    Values arguments = trial->inputs;
+    Routine *check = &oracle->routines[ROUTINE_CHECK];
+    Values arguments = values_borrow(&trial->inputs, check->signature.argument_count);
     for (size_t i = 0; i < count; i++) {
         arguments.of[i] =
             argument_is_output(&oracle->problem->arguments[i]) ? outputs->of[i] : arguments.of[i];
     }
-    for (size_t i = 0, next = count + 1; i < count && next < MAX_ARGUMENTS; i++) {
+    for (size_t i = 0, next = count + 1; i < count; i++) {
         if (oracle->problem->arguments[i].role == ROLE_INOUT) {
             arguments.of[next++] = trial->inputs.of[i];
         }
@@ -106,12 +109,12 @@ bool oracle_check_property(Oracle *oracle, const Trial *trial, const Values *out
                                    .count = COMPLAINT_BYTES,
                                    .data = complaint};
     Outcome outcome = {0};
-    bool ran = routine_call(&oracle->routines[ROUTINE_CHECK], &trial->shape, &arguments, POISON,
-                            &outcome, &oracle->error);
+    bool ran = routine_call(check, &trial->shape, &arguments, POISON, &outcome, &oracle->error);
     if (ran) {
         memcpy(complaint, outcome.outputs.of[count].data, COMPLAINT_BYTES);
         text_sanitize(complaint, COMPLAINT_BYTES);
     }
+    free(arguments.of);
     outcome_free(&outcome);
     return ran;
 }

@@ -1,4 +1,10 @@
-/* The reference, as the source of expected values and of knowledge about the problem. */
+/*
+ * The oracle answers one question: what may this output be? It runs the problem's reference on a
+ * trial, which is one set of inputs (trial.h), and so knows the exact answer. Honest kernels round,
+ * so it also derives how far from that answer each element may lie (bound.h), from the reference
+ * alone, by running it again on inputs that are slightly moved. compare.h puts the two together.
+ * The oracle knows nothing of checks or verdicts.
+ */
 #ifndef KERNVET_ORACLE_ORACLE_H
 #define KERNVET_ORACLE_ORACLE_H
 
@@ -9,14 +15,14 @@
 typedef struct {
     Shape shape;
     double seconds;
-    bool knows_fan_in;
-    double fan_in[MAX_ARGUMENTS];
+    double *fan_in; /* for each argument, or NULL until it is measured */
 } KnownShape;
 
 enum { MAX_KNOWN_SHAPES = 1024 };
 
 typedef struct {
     const Problem *problem;
+    Arena arena;
     Routine routines[ROUTINE_COUNT];
     Twin twins[TWIN_COUNT];
     Trial sample;       /* of typical values at a small shape */
@@ -25,7 +31,7 @@ typedef struct {
     bool needs_prepare; /* see oracle_probe */
     bool hasty;         /* a gross error is taken as wrong at once, where no verdict rests on it */
     /* What outputs look like on typical inputs. */
-    TensorSummary typical[MAX_ARGUMENTS];
+    TensorSummary *typical;
     bool typically_finite;
     enum { CHOICES_UNKNOWN, CHOICES_NONE, CHOICES_SOME } choices; /* see ties.h */
     KnownShape known[MAX_KNOWN_SHAPES];

@@ -29,8 +29,7 @@ static Role role_in(RoutineKind kind, const Argument *argument)
 /* A check that has no use for them simply does not declare them. */
 static void add_originals(Problem *signature, const Problem *problem)
 {
-    for (size_t i = 0; i < problem->argument_count && signature->argument_count < MAX_ARGUMENTS;
-         i++) {
+    for (size_t i = 0; i < problem->argument_count; i++) {
         if (problem->arguments[i].role == ROLE_INOUT) {
             signature->arguments[signature->argument_count++] = signature->arguments[i];
         }
@@ -41,6 +40,8 @@ static void make_signature(Routine *routine, const Problem *problem)
 {
     Problem *signature = &routine->signature;
     *signature = *problem;
+    problem_own_arguments(signature, &routine->arena,
+                          routine->kind == ROUTINE_CHECK ? problem->argument_count + 1 : 1);
     signature->recipe = routine->kind == ROUTINE_REFERENCE ? problem->reference_recipe
                                                            : problem_plain_recipe(problem);
     signature->recipe.signature = signature;
@@ -132,6 +133,7 @@ void routine_close(Routine *routine)
 {
     runner_stop(&routine->runner);
     build_free(&routine->build);
+    arena_free(&routine->arena);
 }
 
 bool routine_call(Routine *routine, const Shape *shape, const Values *arguments, uint8_t poison,

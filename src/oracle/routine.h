@@ -19,6 +19,7 @@ enum { COMPLAINT_BYTES = 256 };
 typedef struct {
     RoutineKind kind;
     const char *source;
+    Arena arena;
     Problem signature; /* the problem's arguments, in the roles that they have here */
     Build build;
     Runner runner;

@@ -9,20 +9,9 @@ double rule_roundings(double fan_in, bool coherent)
     return BASE_ROUNDINGS + 2 * sqrt(fan_in) + (coherent ? fan_in / 2 : 0);
 }
 
-static double input_roundoff(const Problem *problem)
-{
-    double coarsest = 0;
-    for (size_t i = 0; i < problem->argument_count; i++) {
-        if (argument_is_input(&problem->arguments[i])) {
-            coarsest = fmax(coarsest, type_info(problem->arguments[i].type)->roundoff);
-        }
-    }
-    return coarsest;
-}
-
 double rule_buffer_roundoff(const Problem *problem, size_t argument)
 {
-    return fmax(input_roundoff(problem), type_info(problem->arguments[argument].type)->roundoff);
+    return fmax(problem->input_roundoff, type_info(problem->arguments[argument].type)->roundoff);
 }
 
 Rule rule_make(const Problem *problem, size_t argument, double fan_in, bool coherent)
@@ -32,7 +21,7 @@ Rule rule_make(const Problem *problem, size_t argument, double fan_in, bool cohe
         return (Rule){0};
     }
     const TypeInfo *half = type_info(TYPE_F16);
-    double inputs = input_roundoff(problem);
+    double inputs = problem->input_roundoff;
     double sums = fmin(type_info(TYPE_F32)->roundoff, fmax(inputs, output->roundoff));
     sums = fmax(sums, problem->sum_roundoff);
     /* Operands of the inputs' own type are exact already. */

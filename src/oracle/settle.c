@@ -1,6 +1,8 @@
 /* From inputs drawn one by one to inputs that are consistent with each other. */
 #include "oracle/oracle.h"
 
+#include <stdlib.h>
+
 /* Replaces the trial's inputs by what a routine makes of them. */
 static bool rewrite_inputs(Oracle *oracle, RoutineKind kind, Trial *trial, bool *wrote_floats)
 {
@@ -8,7 +10,7 @@ static bool rewrite_inputs(Oracle *oracle, RoutineKind kind, Trial *trial, bool 
     if (!oracle->routines[kind].source) {
         return true;
     }
-    Values arguments = trial->inputs;
+    Values arguments = values_borrow(&trial->inputs, problem->argument_count + 1);
     arguments.of[problem->argument_count] =
         (Tensor){.type = TYPE_U64, .count = 1, .data = &trial->generator_seed};
     Outcome outcome = {0};
@@ -23,6 +25,7 @@ static bool rewrite_inputs(Oracle *oracle, RoutineKind kind, Trial *trial, bool 
             outcome.outputs.of[i] = old;
         }
     }
+    free(arguments.of);
     outcome_free(&outcome);
     return ran;
 }

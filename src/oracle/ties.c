@@ -1,6 +1,7 @@
 #include "oracle/ties.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* As a call's variant. Each also follows the choices that the outputs show. */
 enum { TIES_AS_THEY_FALL = 1, TIES_TO_FIRST, TIES_TO_LAST, TIES_AT_RANDOM, RANDOM_ORDERS = 8 };
@@ -9,7 +10,7 @@ enum { TIES_AS_THEY_FALL = 1, TIES_TO_FIRST, TIES_TO_LAST, TIES_AT_RANDOM, RANDO
 static bool evaluate(Oracle *oracle, const Trial *trial, const Values *actual, uint32_t order,
                      Outcome *outcome)
 {
-    Values arguments = trial->inputs;
+    Values arguments = values_borrow(&trial->inputs, trial->inputs.count);
     for (size_t i = 0; i < oracle->problem->argument_count; i++) {
         if (oracle->problem->arguments[i].role == ROLE_OUT) {
             arguments.of[i].data = actual->of[i].data;
@@ -20,6 +21,7 @@ static bool evaluate(Oracle *oracle, const Trial *trial, const Values *actual, u
     reference->variant = order;
     bool ran = routine_call(reference, &trial->shape, &arguments, 0xff, outcome, &(Error){0});
     reference->variant = 0;
+    free(arguments.of);
     return ran;
 }
 
@@ -40,7 +42,7 @@ static bool makes_choices(Oracle *oracle)
 static bool differs(const Values *left, const Values *right)
 {
     bool different = false;
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+    for (size_t i = 0; i < left->count; i++) {
         different |= left->of[i].data &&
                      tensor_next_difference(&left->of[i], &right->of[i], 0) < left->of[i].count;
     }
@@ -54,9 +56,7 @@ bool ties_follow(Oracle *oracle, Trial *trial, const Values *actual)
                    evaluate(oracle, trial, actual, TIES_AS_THEY_FALL, &outcome) &&
                    differs(&trial->expected, &outcome.outputs);
     if (changed) {
-        values_free(&trial->expected);
-        trial->expected = outcome.outputs;
-        outcome.outputs = (Values){0};
+        values_move(&trial->expected, &outcome.outputs);
     }
     outcome_free(&outcome);
     return changed;

@@ -1,6 +1,7 @@
 #include "oracle/trial.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool draw_argument(Trial *trial, const Argument *argument, size_t index, Family family,
@@ -43,6 +44,8 @@ bool trial_draw(Trial *trial, const Problem *problem, const Shape *shape, Family
     fresh.generator_seed = random_fork(&(Random){~fresh.random.state}).state;
     trial_free(trial);
     *trial = fresh;
+    trial->domains = allocate_zeroed(problem->argument_count * sizeof *trial->domains);
+    values_reset(&trial->inputs, problem->argument_count);
     bool drawn = true;
     for (size_t i = 0; drawn && i < problem->argument_count; i++) {
         bool chosen = argument == ALL_INPUTS || (size_t)argument == i;
@@ -57,6 +60,8 @@ bool trial_copy(Trial *copy, Trial *trial, Error *error)
     trial_free(copy);
     *copy = *trial;
     copy->inputs = copy->expected = (Values){0};
+    size_t bytes = trial->inputs.count * sizeof *trial->domains;
+    copy->domains = memcpy(allocate_zeroed(bytes), trial->domains, bytes);
     copy->random = random_fork(&trial->random);
     return values_copy(&copy->inputs, &trial->inputs, error);
 }
@@ -105,7 +110,7 @@ bool trial_plant(Trial *trial, const Problem *problem, double value)
 
 bool values_have_nonfinite(const Values *values)
 {
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+    for (size_t i = 0; i < values->count; i++) {
         const Tensor *tensor = &values->of[i];
         if (tensor->data && tensor->rank > 0 && tensor_summarize(tensor).nonfinite > 0) {
             return true;
@@ -116,11 +121,7 @@ bool values_have_nonfinite(const Values *values)
 
 bool trial_has_expected(const Trial *trial)
 {
-    bool has_expected = false;
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
-        has_expected |= trial->expected.of[i].data != NULL;
-    }
-    return has_expected;
+    return trial->expected.count > 0;
 }
 
 void trial_change(Trial *trial, size_t argument, size_t first, size_t count)
@@ -145,6 +146,8 @@ void trial_change(Trial *trial, size_t argument, size_t first, size_t count)
 
 void trial_free(Trial *trial)
 {
+    free(trial->domains);
+    trial->domains = NULL;
     values_free(&trial->inputs);
     values_free(&trial->expected);
 }

@@ -15,7 +15,7 @@ typedef struct {
 
 /* Starts as all zeros; owns its tensors. */
 typedef struct {
-    Domain domains[MAX_ARGUMENTS];
+    Domain *domains; /* for each argument */
     Shape shape;
     Family family;
     int argument;  /* that has the family's values, or ALL_INPUTS */

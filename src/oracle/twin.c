@@ -106,6 +106,7 @@ static void adapt_recipe(Arena *arena, TwinKind kind, const Build *reference, Re
 bool twin_evaluate(Twin *twin, const Values *inputs, Values *outputs)
 {
     Values converted = {.shape = inputs->shape};
+    values_reset(&converted, inputs->count);
     Outcome outcome = {0};
     Error error = {0};
     bool ran = true;
@@ -121,9 +122,7 @@ bool twin_evaluate(Twin *twin, const Values *inputs, Values *outputs)
     }
     ran = ran && routine_call(&twin->routine, &(Shape){0}, &converted, 0xff, &outcome, &error);
     twin->raised = !ran && error.kind == ERROR_INPUT;
-    values_free(outputs);
-    *outputs = outcome.outputs;
-    outcome.outputs = (Values){0};
+    values_move(outputs, &outcome.outputs);
     outcome_free(&outcome);
     values_free(&converted);
     return ran;
@@ -171,6 +170,7 @@ bool twin_open(Twin *twin, TwinKind kind, const Routine *reference, const Values
     }
     Problem *problem = &twin->problem;
     *problem = reference->signature;
+    problem_own_arguments(problem, &twin->arena, 0);
     bool has_f64 = false;
     bool has_narrow = false;
     for (size_t i = 0; i < problem->argument_count; i++) {
@@ -179,6 +179,7 @@ bool twin_open(Twin *twin, TwinKind kind, const Routine *reference, const Values
         has_narrow |= is_narrow_roundoff(type_info(*type)->roundoff);
         *type = kind == TWIN_WIDER && *type == TYPE_F32 ? TYPE_F64 : *type;
     }
+    problem_summarize_arguments(problem);
     const char *source =
         file_read(&twin->arena, reference->source, MAX_SOURCE_BYTES, NULL, &(Error){0});
     twin->has_exponential = source && calls_exponential(source);

@@ -26,7 +26,7 @@ typedef struct {
     TwinKind kind;
     Twin *twin;
     Values outputs;
-    double distance[MAX_ARGUMENTS]; /* the largest error, as a share of the largest output */
+    double *distance; /* for each output, the largest error as a share of the largest output */
     bool overflowed;
 } Hearing;
 
@@ -52,7 +52,7 @@ static bool is_hopeless(const Inquiry *inquiry)
 
 static void note_distances(Hearing *hearing, const Values *twin, const Values *expected)
 {
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+    for (size_t i = 0; i < expected->count; i++) {
         if (expected->of[i].data) {
             double distance = twin_distance(&twin->of[i], &expected->of[i]);
             hearing->distance[i] = fmax(hearing->distance[i], distance);
@@ -285,7 +285,10 @@ void clear_by_twins(Inquiry *inquiry, TwinPowers powers)
         if (inquiry->suspects->count > 0 && !is_hopeless(inquiry) &&
             oracle_open_twin(inquiry->oracle, kind)) {
             Hearing hearing = {
-                .inquiry = inquiry, .kind = kind, .twin = &inquiry->oracle->twins[kind]};
+                .inquiry = inquiry,
+                .kind = kind,
+                .twin = &inquiry->oracle->twins[kind],
+                .distance = ARENA_NEW(&inquiry->arena, double, inquiry->problem->argument_count)};
             hear_twin(&hearing, powers);
             values_free(&hearing.outputs);
         }

@@ -3,6 +3,8 @@
 #include "oracle/bound.h"
 #include "oracle/rule.h"
 
+#include <stdlib.h>
+
 /* Truncating where the reference rounds costs up to one place, which is two roundoffs. */
 enum { LAST_PLACE = 2, TWIN_MARGIN = 2 };
 
@@ -110,15 +112,18 @@ static void add_twin(WholeSums *sums, Oracle *oracle, const Trial *trial, size_t
 
 bool whole_add(WholeSums *sums, Oracle *oracle, Trial *trial, const Values *actual, size_t output)
 {
-    double fan_in[MAX_ARGUMENTS];
-    if (!measure_fan_in(oracle, trial, fan_in) || !add_terms(sums, oracle, trial, output)) {
+    double *fan_ins = allocate_zeroed(oracle->problem->argument_count * sizeof *fan_ins);
+    bool measured = measure_fan_in(oracle, trial, fan_ins);
+    double fan_in = fan_ins[output];
+    free(fan_ins);
+    if (!measured || !add_terms(sums, oracle, trial, output)) {
         return false;
     }
     Sums seen = compare(&actual->of[output], &trial->expected.of[output]);
     sums->values += seen.values;
     deviation_add(&sums->error, seen.deviation);
     sums->unit = narrow_unit(oracle->problem, output);
-    sums->other_slope = other_slope(oracle->problem, output, fan_in[output], trial->coherent);
+    sums->other_slope = other_slope(oracle->problem, output, fan_in, trial->coherent);
     add_twin(sums, oracle, trial, output);
     return true;
 }

@@ -7,11 +7,6 @@
 
 static const char *const role_names[] = {"in", "out", "zeroed", "inout", "scratch", "null"};
 
-const char *role_name(Role role)
-{
-    return role == ROLE_SCALAR ? "scalar" : role_names[role];
-}
-
 static Arithmetic arithmetic_of(const Argument *argument)
 {
     return type_is_float(argument->type) ? ARITHMETIC_REAL : ARITHMETIC_WHOLE;
@@ -57,7 +52,10 @@ static bool parse_name(const Problem *problem, Scanner *scanner, Argument *argum
     if (!argument->name) {
         return scanner_fail(scanner, "expected the argument's name");
     }
-    for (size_t i = 0; i < problem->argument_count; i++) {
+    if (strlen(argument->name) > MAX_ARGUMENT_NAME) {
+        return scanner_fail(scanner, "a name may have at most %d characters", MAX_ARGUMENT_NAME);
+    }
+    for (size_t i = 0; i + 1 < problem->argument_count; i++) {
         if (text_equal(argument->name, problem->arguments[i].name)) {
             scanner->at -= strlen(argument->name);
             return scanner_fail(scanner, "two arguments are named '%s'", argument->name);
@@ -231,7 +229,7 @@ static bool parse_argument(Problem *problem, Scanner *scanner)
     if (problem->argument_count == MAX_ARGUMENTS) {
         return scanner_fail(scanner, "a problem may have at most %d arguments", MAX_ARGUMENTS);
     }
-    Argument *argument = &problem->arguments[problem->argument_count];
+    Argument *argument = ARENA_PUSH(&problem->arena, problem->arguments, problem->argument_count);
     argument->text = scanner->text;
     if (!parse_role_and_type(problem, scanner, argument)) {
         return false;
@@ -245,7 +243,6 @@ static bool parse_argument(Problem *problem, Scanner *scanner)
     if (narrows(argument)) {
         note_declaration(problem, "%s", argument->text);
     }
-    problem->argument_count++;
     return true;
 }
 
@@ -263,5 +260,6 @@ bool read_arguments(Problem *problem, YamlNode *node)
         }
         has_output |= argument_is_output(&problem->arguments[i]);
     }
+    problem_summarize_arguments(problem);
     return has_output || scanner_fail(&node->scanner, "no argument is 'out', 'zeroed' or 'inout'");
 }

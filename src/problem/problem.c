@@ -38,9 +38,7 @@ static bool read_routine(Problem *problem, YamlNode *node, const char *key, cons
         return false;
     }
     add_to_hash(problem, hash.text, sizeof hash.text);
-    return (problem->argument_count < MAX_ARGUMENTS ||
-            scanner_fail(&node->scanner, "with '%s', a problem may have at most %d arguments", key,
-                         MAX_ARGUMENTS - 1));
+    return true;
 }
 
 static bool read_generator(Problem *problem, YamlNode *node)
@@ -363,7 +361,7 @@ bool problem_load(Problem *problem, const char *path, Error *error)
 
 void problem_free(Problem *problem)
 {
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+    for (size_t i = 0; i < problem->argument_count; i++) {
         if (problem->arguments[i].recording) {
             tensor_free(&problem->arguments[i].recording->values);
         }

@@ -1,13 +1,20 @@
-/* A problem: what a kernel takes, what it must compute, and over which shapes. */
+/*
+ * A problem says what a kernel takes, what it must compute, and over which shapes. Its axes are
+ * named sizes, each with a range; a shape is one size for each axis. Its arguments have extents
+ * that are expressions of the axes, so that at any shape they have a layout, and the inputs a
+ * domain of values. The reference is a plain function with the same arguments. This folder reads
+ * all that from a problem file, and finds the valid shapes (shape.h).
+ */
 #ifndef KERNVET_PROBLEM_PROBLEM_H
 #define KERNVET_PROBLEM_PROBLEM_H
 
 #include "base/hash.h"
+#include "contract/signature.h"
 #include "problem/expression.h"
 #include "problem/recipe.h"
 #include "tensor/generate.h"
 
-enum { MAX_ARGUMENTS = 32, MAX_TIMED_SHAPES = 16, MAX_AXIS_VALUES = 64 };
+enum { MAX_TIMED_SHAPES = 16, MAX_AXIS_VALUES = 64 };
 
 typedef struct {
     int64_t timed; /* in the first timed shape */
@@ -18,18 +25,6 @@ typedef struct {
     const int64_t *values;      /* the only sizes allowed, rising; or NULL */
     size_t value_count;
 } Axis;
-
-typedef enum {
-    ROLE_IN,
-    ROLE_OUT,
-    ROLE_ZEROED,
-    ROLE_INOUT,
-    ROLE_SCRATCH,
-    ROLE_NULL,
-    ROLE_SCALAR
-} Role;
-
-const char *role_name(Role role);
 
 typedef struct {
     const char *name;
@@ -69,8 +64,10 @@ typedef struct Problem {
     AxisNames axis_names;
     Axis axes[MAX_AXES];
     size_t timed_shapes;
-    Argument arguments[MAX_ARGUMENTS];
+    Argument *arguments;
     size_t argument_count;
+    double input_roundoff; /* of the coarsest type among the inputs */
+    size_t varying_count;  /* of those whose values are drawn */
     const Expression **constraints;
     size_t constraint_count;
     const char *reference;
@@ -125,6 +122,21 @@ bool problem_load(Problem *problem, const char *path, Error *error);
 bool problem_load_with(Problem *problem, const char *path, const Overrides *overrides,
                        Error *error);
 void problem_free(Problem *problem);
+
+/* A copy of a problem shares its arguments until this gives it its own, with room for `extra`. */
+void problem_own_arguments(Problem *copy, Arena *arena, size_t extra);
+
+/* Works out `input_roundoff` and `varying_count` from the arguments. */
+void problem_summarize_arguments(Problem *problem);
+
+Signature problem_signature(const Problem *problem, Arena *arena);
+
+/*
+ * Going input by input would cost the square of their number. So where they are many, each is
+ * tried only by chance, and this is that chance.
+ */
+double problem_share_of_inputs(const Problem *problem);
+bool problem_tries_input(const Problem *problem, Random *random);
 
 /* For a source of the problem's own that has its entry, to which `build` does not apply. */
 static inline Recipe problem_plain_recipe(const Problem *problem)

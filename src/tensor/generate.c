@@ -19,10 +19,19 @@ const char *family_description(Family family)
     return families[family].description;
 }
 
-/* One tensor being filled. A value is offset + scale * a standard draw, reshaped by the family. */
+/* Each thing that is drawn has a stream of its own, which its index alone decides. */
+typedef enum { STREAM_TENSOR, STREAM_ROW, STREAM_COLUMN, STREAM_CHUNK, STREAM_COUNT } Stream;
+
+static Random stream_of(const Draw *draw, Stream stream, size_t index)
+{
+    return (Random){random_mix(draw->key + random_mix(index * STREAM_COUNT + stream))};
+}
+
+/* One chunk being filled. A value is offset + scale * a standard draw, reshaped by the family. */
 typedef struct {
+    const Draw *draw;
     Family family;
-    Random *random;
+    Random *random; /* the chunk's */
     double low;
     double high;
     double huge; /* the largest scale at which honest arithmetic does not overflow */
@@ -30,7 +39,6 @@ typedef struct {
     double scale;
     double offset;
     size_t columns;
-    uint64_t column_key;
     size_t spike_column;
     double spike;
 } Filler;
@@ -54,7 +62,8 @@ static void use_typical(Filler *filler, const Domain *domain)
 
 static void choose_scale(Filler *filler, const Domain *domain)
 {
-    Random *random = filler->random;
+    Random stream = stream_of(filler->draw, STREAM_TENSOR, 0);
+    Random *random = &stream;
     switch (filler->family) {
     case FAMILY_TYPICAL:
     case FAMILY_COLLIDING: use_typical(filler, domain); break;
@@ -76,9 +85,10 @@ static void choose_scale(Filler *filler, const Domain *domain)
     }
 }
 
-static void begin_row(Filler *filler, bool only_row)
+static void begin_row(Filler *filler, size_t row, bool only_row)
 {
-    Random *random = filler->random;
+    Random stream = stream_of(filler->draw, STREAM_ROW, row);
+    Random *random = &stream;
     switch (filler->family) {
     case FAMILY_ROW_SCALES:
         filler->scale = log_uniform(random, 1e-3, filler->huge / 10);
@@ -113,7 +123,7 @@ static double reshape(Filler *filler, double draw, size_t column)
     case FAMILY_NEGATIVE: return -fabs(draw);
     case FAMILY_POSITIVE: return fabs(draw);
     case FAMILY_COLUMN_SCALES:
-        return ldexp(draw, (int)(random_mix(filler->column_key + column) % 16) - 9);
+        return ldexp(draw, (int)(stream_of(filler->draw, STREAM_COLUMN, column).state % 16) - 9);
     case FAMILY_HEAVY_TAILS: return draw / fmax(random_unit(filler->random), 4 / filler->huge);
     case FAMILY_SPARSE: return random_bits(filler->random) & 1 ? draw : 0;
     case FAMILY_TIES: return nearest_tie(1.5 * draw);
@@ -153,33 +163,71 @@ static void draw_standard(Filler *filler, double *values, size_t count)
     }
 }
 
-/* Returns how many values had to be brought inside the promise. */
-static size_t fill_floats(Tensor *tensor, Filler *filler)
+static Filler filler_for(const Draw *draw, const Tensor *layout, Random *random)
+{
+    Filler filler = {
+        .draw = draw,
+        .family = draw->family,
+        .random = random,
+        .low = (double)draw->domain.low,
+        .high = (double)draw->domain.high,
+        .huge = layout->type == TYPE_F16 ? 1e3 : 1e4,
+        .scale = 1,
+        .columns = layout->rank ? layout->extent[layout->rank - 1] : 1,
+        .spike_column = SIZE_MAX,
+    };
+    filler.spike = filler.huge;
+    choose_scale(&filler, &draw->domain);
+    return filler;
+}
+
+static size_t fill_floats(Filler *filler, const Tensor *layout, size_t start, Tensor *chunk)
 {
     bool plain = filler->family <= FAMILY_SIGNED;
     size_t strays = 0;
-    size_t column = 0;
+    size_t row = start / filler->columns;
+    size_t column = start % filler->columns;
     double values[TENSOR_CHUNK];
-    for (size_t start = 0; start < tensor->count; start += TENSOR_CHUNK) {
-        size_t count = tensor_chunk(tensor, start);
-        draw_standard(filler, values, count);
-        for (size_t i = 0; i < count; i++) {
-            if (!plain) {
-                if (column == 0) {
-                    begin_row(filler, filler->columns == tensor->count);
-                }
-                values[i] = reshape(filler, values[i], column);
-                column = column + 1 == filler->columns ? 0 : column + 1;
+    draw_standard(filler, values, chunk->count);
+    for (size_t i = 0; i < chunk->count; i++) {
+        if (!plain) {
+            if (i == 0 || column == 0) {
+                begin_row(filler, row++, filler->columns == layout->count);
             }
-            values[i] = filler->offset + filler->scale * values[i];
-            if (values[i] < filler->low || values[i] > filler->high) {
-                values[i] = confine(filler, values[i]);
-                strays++;
-            }
+            values[i] = reshape(filler, values[i], column);
+            column = column + 1 == filler->columns ? 0 : column + 1;
         }
-        tensor_write_chunk(tensor, start, values);
+        values[i] = filler->offset + filler->scale * values[i];
+        if (values[i] < filler->low || values[i] > filler->high) {
+            values[i] = confine(filler, values[i]);
+            strays++;
+        }
     }
+    tensor_write_chunk(chunk, 0, values);
     return strays;
+}
+
+Draw draw_choose(const Domain *domain, Family family, Random *random)
+{
+    Draw draw = {random_bits(random), family, *domain};
+    draw.domain.recording = NULL;
+    return draw;
+}
+
+size_t draw_chunk(const Draw *draw, const Tensor *layout, size_t start, void *elements)
+{
+    Tensor chunk = {.type = layout->type, .count = tensor_chunk(layout, start), .data = elements};
+    Random random = stream_of(draw, STREAM_CHUNK, start / TENSOR_CHUNK);
+    if (type_is_float(layout->type)) {
+        Filler filler = filler_for(draw, layout, &random);
+        return fill_floats(&filler, layout, start, &chunk);
+    }
+    IntegerDraw integers = {.domain = &draw->domain,
+                            .family = families[draw->family].integers,
+                            .count = layout->count,
+                            .tensor = stream_of(draw, STREAM_TENSOR, 0)};
+    generate_integers(&integers, start, &chunk, &random);
+    return 0;
 }
 
 bool generate(Tensor *tensor, const Domain *domain, Family family, Random *random)
@@ -188,24 +236,15 @@ bool generate(Tensor *tensor, const Domain *domain, Family family, Random *rando
         generate_recorded(tensor, domain, random);
         return true; /* nothing is known of them */
     }
+    Draw draw = draw_choose(domain, family, random);
+    size_t strays = 0;
+    for (size_t start = 0; start < tensor->count; start += TENSOR_CHUNK) {
+        strays += draw_chunk(&draw, tensor, start, tensor_element(tensor, start));
+    }
     if (!type_is_float(tensor->type)) {
-        generate_integers(tensor, domain, families[family].integers, random);
         return false;
     }
-    Filler filler = {
-        .family = family,
-        .random = random,
-        .low = (double)domain->low,
-        .high = (double)domain->high,
-        .huge = tensor->type == TYPE_F16 ? 1e3 : 1e4,
-        .scale = 1,
-        .columns = tensor->rank ? tensor->extent[tensor->rank - 1] : 1,
-        .column_key = random_bits(random),
-        .spike_column = SIZE_MAX,
-    };
-    filler.spike = filler.huge;
-    choose_scale(&filler, domain);
-    size_t strays = fill_floats(tensor, &filler);
+    Filler filler = filler_for(&draw, tensor, NULL);
     bool off_centre = fabs(filler.offset) > 8 * fabs(filler.scale);
     return families[family].coherent || off_centre ||
            (family != FAMILY_TYPICAL && strays > tensor->count / 16);

@@ -65,6 +65,21 @@ typedef enum {
 
 const char *family_description(Family family);
 
+/* All that decides a tensor's values. The domain's recording plays no part. */
+typedef struct {
+    uint64_t key;
+    Family family;
+    Domain domain;
+} Draw;
+
+Draw draw_choose(const Domain *domain, Family family, Random *random);
+
+/*
+ * Makes the chunk of a layout that begins at `start`, whatever has been made before. Returns how
+ * many of its values had to be brought inside the promise.
+ */
+size_t draw_chunk(const Draw *draw, const Tensor *layout, size_t start, void *elements);
+
 /* Fills a tensor. Returns whether rounding errors over these values may add up. */
 bool generate(Tensor *tensor, const Domain *domain, Family family, Random *random);
 

@@ -57,14 +57,16 @@ static uint64_t draw_distance(Drawer *drawer, IntegerFamily family, size_t index
     }
 }
 
-void generate_integers(Tensor *tensor, const Domain *domain, IntegerFamily family, Random *random)
+void generate_integers(const IntegerDraw *draw, size_t start, Tensor *chunk, Random *random)
 {
-    Drawer drawer = {domain, random, distance_of(domain, domain->high), {0}, tensor->count};
+    const Domain *domain = draw->domain;
+    Drawer drawer = {domain, random, distance_of(domain, domain->high), {0}, draw->count};
+    Random tensor = draw->tensor;
     for (size_t i = 0; i < COUNT_OF(drawer.favourites); i++) {
-        drawer.favourites[i] = any_distance(random, drawer.span);
+        drawer.favourites[i] = any_distance(&tensor, drawer.span);
     }
-    for (size_t i = 0; i < tensor->count; i++) {
-        tensor_set(tensor, i, domain->low + draw_distance(&drawer, family, i));
+    for (size_t i = 0; i < chunk->count; i++) {
+        tensor_set(chunk, i, domain->low + draw_distance(&drawer, draw->family, start + i));
     }
 }
 

@@ -19,7 +19,15 @@ typedef enum {
     INTEGERS_FALLING,
 } IntegerFamily;
 
-void generate_integers(Tensor *tensor, const Domain *domain, IntegerFamily family, Random *random);
+typedef struct {
+    const Domain *domain;
+    IntegerFamily family;
+    size_t count;  /* of the whole tensor's elements */
+    Random tensor; /* for what all its chunks share */
+} IntegerDraw;
+
+/* Fills the chunk that begins at `start`. */
+void generate_integers(const IntegerDraw *draw, size_t start, Tensor *chunk, Random *random);
 
 /* `old` itself only when the domain has no other value. */
 Number integer_other_than(Number old, const Domain *domain, Random *random);

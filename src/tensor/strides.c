@@ -58,3 +58,32 @@ void strides_gather(void *dense, const void *span, const Tensor *layout)
         memcpy((char *)dense + i * size, (const char *)span + place_of(layout, i) * size, size);
     }
 }
+
+/* The axes do not overlap, so each takes its share of the place, the longest stride first. */
+size_t strides_element_at(const Tensor *layout, size_t place)
+{
+    size_t position[TENSOR_MAX_RANK] = {0};
+    for (size_t above = SIZE_MAX;;) {
+        int next = -1;
+        for (int i = 0; i < layout->rank; i++) {
+            if (layout->extent[i] > 1 && layout->stride[i] < above &&
+                (next < 0 || layout->stride[i] > layout->stride[next])) {
+                next = i;
+            }
+        }
+        if (next < 0 || layout->stride[next] == 0) {
+            break;
+        }
+        above = layout->stride[next];
+        position[next] = place / above;
+        place %= above;
+    }
+    size_t index = 0;
+    for (int i = 0; i < layout->rank; i++) {
+        if (position[i] >= layout->extent[i]) {
+            return NO_ELEMENT;
+        }
+        index = index * layout->extent[i] + position[i];
+    }
+    return place == 0 ? index : NO_ELEMENT;
+}

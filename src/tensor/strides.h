@@ -22,4 +22,9 @@ bool strides_spread(Tensor *span, const Tensor *tensor, uint8_t gap, Error *erro
 /* Moves the elements' bytes together. `dense` may not overlap `span`. */
 void strides_gather(void *dense, const void *span, const Tensor *layout);
 
+#define NO_ELEMENT SIZE_MAX
+
+/* The element that lies at a place of the span, or NO_ELEMENT in a gap. */
+size_t strides_element_at(const Tensor *layout, size_t place);
+
 #endif

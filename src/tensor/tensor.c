@@ -90,6 +90,31 @@ void tensor_copy_window(Tensor *window, const Tensor *tensor, const size_t origi
     }
 }
 
+size_t tensor_place_in_tile(const Tensor *layout, const size_t tile_extent[TENSOR_MAX_RANK],
+                            size_t index, size_t *run)
+{
+    /* Trailing axes that the tile has whole are as one. */
+    int axis = layout->rank;
+    size_t step = 1;
+    while (axis > 0 && tile_extent[axis - 1] == layout->extent[axis - 1]) {
+        step *= layout->extent[--axis];
+    }
+    size_t place = index % step;
+    size_t rest = index / step;
+    *run = step - place;
+    for (bool innermost = true; axis-- > 0; innermost = false) {
+        size_t position = rest % layout->extent[axis];
+        size_t in_tile = position % tile_extent[axis];
+        if (innermost) {
+            *run += (MIN(tile_extent[axis] - in_tile, layout->extent[axis] - position) - 1) * step;
+        }
+        place += in_tile * step;
+        step *= tile_extent[axis];
+        rest /= layout->extent[axis];
+    }
+    return place;
+}
+
 size_t tensor_next_difference(const Tensor *left, const Tensor *right, size_t start)
 {
     size_t size = type_info(left->type)->size;

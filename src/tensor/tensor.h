@@ -1,4 +1,10 @@
-/* A dense, row-major array in the judge's memory. A scalar is a tensor of rank 0. */
+/*
+ * Everything that a kernel is given or gives back is a tensor: a typed array with up to eight
+ * extents, of which a scalar is the case with none. The judge keeps the values of a small case
+ * dense and in row-major order, whatever strides the kernel will see them with (strides.h). Values
+ * come from a key and an index (generate.h) or from a file (stored.h), and contents.h describes a
+ * buffer by those, so that a device can make just the pages that a kernel touches.
+ */
 #ifndef KERNVET_TENSOR_TENSOR_H
 #define KERNVET_TENSOR_TENSOR_H
 
@@ -59,6 +65,13 @@ void tensor_write_chunk(Tensor *tensor, size_t start, const double *values);
  * round at the far sides.
  */
 void tensor_copy_window(Tensor *window, const Tensor *tensor, const size_t origin[TENSOR_MAX_RANK]);
+
+/*
+ * Where element `index` of a layout is found in a dense tile that repeats to fill it. `run` gets
+ * how many elements from there on lie side by side in both.
+ */
+size_t tensor_place_in_tile(const Tensor *layout, const size_t tile_extent[TENSOR_MAX_RANK],
+                            size_t index, size_t *run);
 
 /* The first element from `start` on whose bits differ, or `count`. */
 size_t tensor_next_difference(const Tensor *left, const Tensor *right, size_t start);

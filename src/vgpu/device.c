@@ -30,13 +30,15 @@ static int count_cores(void)
     return (int)MAX(1, MIN(count, CPU_SETSIZE));
 }
 
-bool device_init(Device *device, const ControlRequest *settings, int shared_file, Error *error)
+bool device_init(Device *device, const ControlRequest *settings, int shared_file, int store,
+                 Error *error)
 {
     const GpuModel *model = gpu_model((int)settings->architecture);
     *device = (Device){.model = &device->card,
                        .is_beside_real = settings->card == CARD_BESIDE_REAL,
                        .heap.size = DEFAULT_HEAP_BYTES,
                        .stack_limit = DEFAULT_STACK_BYTES,
+                       .watch.store_file = store,
                        .has_assembler = settings->has_assembler,
                        .host_threads = count_cores()};
     device->observer.timeline = &device->timeline;
@@ -67,6 +69,7 @@ void device_destroy(Device *device)
     recycling_forget(&device->recycling);
     mapped_forget(&device->mapped);
     spoil_forget(&device->spoiler);
+    watch_destroy(device);
     memory_destroy(&device->memory);
     munmap(device->staging, VGPU_STAGING_BYTES);
     arena_free(&device->reach.arena);
@@ -83,46 +86,13 @@ RuntimeStatus device_fault(Device *device, FindingKind kind, const Error *error,
     return status;
 }
 
-Region *device_watched(const Device *device, size_t index)
-{
-    const WatchedBuffer *buffer = &device->settings.watched[index];
-    Region *region = memory_region(&device->memory, buffer->address);
-    return region && !region->freed && region->address == buffer->address &&
-                   region->size == buffer->size
-               ? region
-               : NULL;
-}
-
-static void watch(Device *device, const WatchedBuffer *buffer)
-{
-    Error error;
-    Region *region = memory_region(&device->memory, buffer->address);
-    if (!region || region->kind != REGION_DEVICE || region->watched ||
-        !region_narrow(region, buffer->address, buffer->size)) {
-        error_format(&error, ERROR_CANDIDATE, "the buffer %s is no longer in device memory",
-                     buffer->name);
-        device_fault(device, FINDING_BOUNDS, &error, STATUS_SUCCESS);
-        return;
-    }
-    text_copy(region->name, sizeof region->name, buffer->name);
-    region->watched = true;
-    region->read_only = buffer->read_only;
-    region->last_store = NULL;
-    region->touches = device->settings.observed ? allocate_zeroed(buffer->size) : NULL;
-    if (device->observer.traces) {
-        taints_fill(flow_of_region(&device->memory, region), region->size, (Taint)buffer->taint);
-    }
-}
-
-void device_begin(Device *device, const ControlRequest *settings)
+void device_begin(Device *device, const ControlRequest *settings, const WatchedBuffer *buffers)
 {
     apply_settings(device, settings);
     Finding earlier = device->report.fault;
     device->report = (DeviceReport){.fault = earlier};
     reach_reset(&device->reach);
-    for (size_t i = 0; i < settings->watched_count; i++) {
-        watch(device, &settings->watched[i]);
-    }
+    watch_begin(device, settings, buffers);
 }
 
 static UncheckedSet list_unchecked(const Device *device)
@@ -154,32 +124,12 @@ void device_end(Device *device)
     report->flow = device->observer.flow;
     report->line_count = device->profile.line_count;
     reach_report(&device->reach, &report->reached);
-    for (size_t i = 0; i < device->settings.watched_count; i++) {
-        const Region *region = device_watched(device, i);
-        const Instruction *last_store = region ? region->last_store : NULL;
-        if (region) {
-            report->buffers[i].digest =
-                digest_bytes(&device->settings.key, region->bytes, region->size);
-        }
-        for (uint64_t byte = 0;
-             region && region->taints && !region->read_only && byte < region->size; byte++) {
-            report->buffers[i].taint |= region->taints[byte];
-        }
-        if (last_store) {
-            error_locate_instruction(&report->buffers[i].last_store, last_store);
-        }
-    }
+    watch_end(device);
 }
 
 void device_forget(Device *device)
 {
-    for (size_t i = 0; i < device->settings.watched_count; i++) {
-        Region *region = device_watched(device, i);
-        if (region) {
-            region->watched = region->read_only = false;
-            region_narrow(region, region->whole.address, region->whole.size);
-        }
-    }
+    watch_forget(device);
     apply_settings(device, &(ControlRequest){.library = device->settings.library,
                                              .fill = device->settings.fill,
                                              .budget = device->settings.budget});

@@ -21,10 +21,22 @@ typedef struct {
     const char *options;
 } LoadedModule;
 
+/* The judge's buffers, during a call. */
+typedef struct {
+    int store_file;
+    char *store;
+    size_t store_bytes;
+    Arena arena;
+    WatchedBuffer *buffers;
+    BufferReport *reports;
+    size_t count;
+} Watch;
+
 typedef struct {
     const GpuModel *model;
     GpuModel card; /* that `model` points to */
     Memory memory;
+    Watch watch;
     Heap heap;
     uint64_t stack_limit;
     char *staging;
@@ -63,13 +75,25 @@ typedef struct {
     DeviceReport report;
 } Device;
 
-/* `settings` is the CONTROL_CONFIGURE request. Takes no ownership of the shared file. */
-bool device_init(Device *device, const ControlRequest *settings, int shared_file, Error *error);
+/* `settings` is the CONTROL_CONFIGURE request. Takes no ownership of the files. */
+bool device_init(Device *device, const ControlRequest *settings, int shared_file, int store,
+                 Error *error);
 void device_destroy(Device *device);
 
 /* The judge's side. */
-void device_begin(Device *device, const ControlRequest *settings);
+void device_begin(Device *device, const ControlRequest *settings, const WatchedBuffer *buffers);
 void device_end(Device *device);
+
+/* watch.c: gives the buffers their contents. */
+void watch_load(Device *device, const ControlRequest *settings, const WatchedBuffer *buffers);
+
+/* Likewise, and keeps accesses inside them until watch_forget. */
+void watch_begin(Device *device, const ControlRequest *settings, const WatchedBuffer *buffers);
+
+/* Fills in their reports, and puts those that return in the store. */
+void watch_end(Device *device);
+void watch_forget(Device *device);
+void watch_destroy(Device *device);
 
 /* The region of one of the buffers being watched; NULL if it is gone. */
 Region *device_watched(const Device *device, size_t index);

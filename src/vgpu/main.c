@@ -22,10 +22,12 @@ static bool receive_control(ControlRequest *request)
 static bool send_report(Device *device)
 {
     device_end(device);
-    bool sent = send_control(&device->report, sizeof device->report) &&
-                send_control(device->profile.lines, device->report.line_count * sizeof(LineCounts));
+    bool sent =
+        send_control(&device->report, sizeof device->report) &&
+        send_control(device->profile.lines, device->report.line_count * sizeof(LineCounts)) &&
+        send_control(device->watch.reports, device->watch.count * sizeof(BufferReport));
     bool has_touches = device->settings.observed && device->report.fault.kind == FINDING_NONE;
-    for (size_t i = 0; sent && has_touches && i < device->settings.watched_count; i++) {
+    for (size_t i = 0; sent && has_touches && i < device->watch.count; i++) {
         const Region *region = device_watched(device, i);
         sent = region && send_control(region->touches, region->size);
     }
@@ -38,6 +40,20 @@ static bool send_code(const Reach *reach)
     uint64_t count = reach->statement_count;
     return send_control(&count, sizeof count) &&
            send_control(reach->statements, count * sizeof(Statement));
+}
+
+static bool take_buffers(Device *device, const ControlRequest *request)
+{
+    size_t size = request->watched_count * sizeof(WatchedBuffer);
+    WatchedBuffer *buffers = allocate_zeroed(size);
+    bool received = channel_receive(VGPU_CONTROL_CHANNEL, buffers, size, NO_DEADLINE) == CHANNEL_OK;
+    if (received && request->command == CONTROL_LOAD) {
+        watch_load(device, request, buffers);
+    } else if (received) {
+        device_begin(device, request, buffers);
+    }
+    free(buffers);
+    return received;
 }
 
 static bool serve_judge(Device *device)
@@ -56,8 +72,7 @@ static bool serve_judge(Device *device)
         assembly_finish(device);
         return send_control(&device->report.fault, sizeof device->report.fault);
     }
-    device_begin(device, &request);
-    return true;
+    return take_buffers(device, &request);
 }
 
 static bool serve_runtime(Device *device)
@@ -97,7 +112,7 @@ int main(void)
     }
     Device *device = allocate_zeroed(sizeof *device);
     Error error;
-    bool started = device_init(device, &settings, VGPU_SHARED_FILE, &error);
+    bool started = device_init(device, &settings, VGPU_SHARED_FILE, VGPU_STORE, &error);
     if (started) {
         serve(device);
         device_destroy(device);

@@ -105,7 +105,7 @@ static void play_call(Runner *runner, Script script)
 {
     float numbers[ELEMENTS] = {1, 2, 3, 4, 5};
     Tensor layout = {.type = TYPE_F32, .rank = 1, .extent = {ELEMENTS}, .count = ELEMENTS};
-    Values inputs = {.of = {layout, layout}};
+    Values inputs = {.of = (Tensor[]){layout, layout}, .count = 2};
     inputs.of[1].stride[0] = (script.end - script.at) % 2 ? 3 : 0;
     inputs.of[0].data = (void *)numbers;
     Outcome outcome = {0};
@@ -120,21 +120,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const Problem problem = {
-        .arguments = {{.name = "x", .role = ROLE_IN}, {.name = "y", .role = ROLE_OUT}},
-        .argument_count = 2};
+    static Argument arguments[] = {{.name = "x", .role = ROLE_IN}, {.name = "y", .role = ROLE_OUT}};
+    static const Problem problem = {.arguments = arguments, .argument_count = COUNT_OF(arguments)};
     Error error;
     int channel[2];
     require(channel_create(channel, &error));
     Script script = {data, data + size};
     send_replies(channel[1], script);
     /* The process has already ended, so nothing is signalled or awaited. */
-    Runner runner = {.problem = &problem,
-                     .target = {.kind = DEVICE_CPU},
-                     .worker = {.process = {.id = getpid(), .ended = true, .log = -1},
-                                .channel = channel[0],
-                                .exchange = shared_file_create("exchange", 0, &error),
-                                .stage = STAGE_LOADING}};
+    Runner runner = {
+        .problem = &problem,
+        .target = {.kind = DEVICE_CPU},
+        .worker = {.process = {.id = getpid(), .ended = true, .log = -1},
+                   .channel = channel[0],
+                   .arguments = allocate_zeroed(COUNT_OF(arguments) * sizeof(WireArgument)),
+                   .exchange = shared_file_create("exchange", 0, &error),
+                   .stage = STAGE_LOADING}};
     WorkerReply reply;
     if (worker_await(&runner.worker, 1, &reply)) {
         play_call(&runner, script);

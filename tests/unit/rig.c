@@ -22,7 +22,7 @@ Rig *rig_create(size_t buffer_bytes, bool observed, uint64_t seed)
                                .schedule = seed,
                                .budget = 1000000};
     rig->shared_file = shared_file_create("rig", VGPU_SHARED_FILE_BYTES, &error);
-    assert_true(device_init(&rig->device, &settings, rig->shared_file, &error));
+    assert_true(device_init(&rig->device, &settings, rig->shared_file, -1, &error));
     rig->address = call(rig, CALL_ALLOCATE, REGION_DEVICE, buffer_bytes);
     rig->bytes = memset(memory_region(&rig->device.memory, rig->address)->bytes, 0, buffer_bytes);
     return rig;

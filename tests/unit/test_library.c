@@ -15,17 +15,17 @@ static RuntimeReply call(Rig *rig, RuntimeCall which, uint64_t stream, uint64_t 
 static uint64_t begin(Rig *rig, bool library, Spoiling spoiling)
 {
     uint64_t x = call(rig, CALL_ALLOCATE, 0, REGION_DEVICE, BYTES).results[0];
-    memset(memory_region(&rig->device.memory, x)->bytes, 1, BYTES);
     ControlRequest settings = {.observed = true,
                                .traced = true,
                                .library = library,
                                .spoiling = spoiling,
                                .budget = 1000000,
                                .key = {{7, 3, 9, 1, 4, 5, 2, 8}},
-                               .watched_count = 2,
-                               .watched = {{x, BYTES, true, taint_of_buffer(0), "x"},
-                                           {rig->address, BYTES, false, TAINT_FRESH, "y"}}};
-    device_begin(&rig->device, &settings);
+                               .watched_count = 2};
+    const WatchedBuffer buffers[] = {
+        {x, BYTES, true, taint_of_buffer(0), "x", .contents.fill = 1},
+        {rig->address, BYTES, false, TAINT_FRESH, "y", .contents.fill = 0}};
+    device_begin(&rig->device, &settings, buffers);
     return x;
 }
 
@@ -55,7 +55,7 @@ TEST(it_counts_as_the_device_and_carries_provenance)
     assert_string_equal(report->library.operators[0].name, "mul");
     assert_int_equal(device_watched(&rig->device, X)->touches[BYTES - 1], TOUCH_DEVICE_READ);
     assert_int_equal(device_watched(&rig->device, Y)->touches[BYTES - 1], TOUCH_DEVICE_WRITE);
-    assert_int_equal(report->buffers[Y].taint, taint_of_buffer(0));
+    assert_int_equal(rig->device.watch.reports[Y].taint, taint_of_buffer(0));
     rig_destroy(rig);
 }
 
@@ -78,7 +78,7 @@ TEST(fresh_memory_among_its_operands_is_no_finding)
     const DeviceReport *report =
         operate(rig, call(rig, CALL_ALLOCATE, 0, REGION_DEVICE, BYTES).results[0]);
     assert_int_equal(report->flow.uninitialised.kind, ERROR_NONE);
-    assert_int_equal(report->buffers[Y].taint, 0);
+    assert_int_equal(rig->device.watch.reports[Y].taint, 0);
     rig_destroy(rig);
 }
 

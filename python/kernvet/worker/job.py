@@ -1,7 +1,6 @@
 """What a worker is started for: src/run/build/python_build.c writes it."""
 
-import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,19 +18,17 @@ class Job:
     use: str  # kernel, reference or oracle
     device: str  # cpu, virtual or cuda
     axes: list[str]
-    arguments: list[Argument]
+    arguments: list[Argument] = field(default_factory=list)  # come with the step that loads
 
     @staticmethod
     def read(words: list[str]) -> "Job":
         settings = dict(word.split("=", 1) for word in words)
-        axes, arguments = json.loads(settings["problem"])
         return Job(
             settings,
             Path(settings["source"]),
             settings["use"],
             settings["device"],
-            axes,
-            [Argument(*argument) for argument in arguments],
+            settings["axes"].split(),
         )
 
     def path(self, name: str) -> Path | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from kernvet.calling import Call, Run, Stage, variants
 from kernvet.worker import memory, results
-from kernvet.worker.job import Job
+from kernvet.worker.job import Argument, Job
 from kernvet.worker.loading import load_stage
 
 WRITTEN = ("out", "zeroed", "inout")
@@ -33,12 +33,15 @@ class Steps:
     def __init__(self, job: Job, copy: results.Copy) -> None:
         self.job = job
         self.courier = results.Courier(copy)
-        self.roles = {argument.name: argument.role for argument in job.arguments}
+        self.roles: dict[str, str] = {}
         self.buffers: dict[str, Any] = {}
         self.widened: dict[str, Any] = {}
         self.result: object = None
 
-    def load(self, entry: str) -> None:
+    def load(self, request: str) -> None:
+        entry, *signature = json.loads(request)
+        self.job.arguments.extend(Argument(*argument) for argument in signature)
+        self.roles = {argument.name: argument.role for argument in self.job.arguments}
         self.is_check = entry == "check" and self.job.use == "oracle"
         # PyTorch's import makes a great many lasting objects, which every collection would visit.
         gc.disable()

@@ -23,17 +23,21 @@ typedef struct {
     Shape rehearsed;
 } Experiment;
 
-static bool outputs_are_copies(const Problem *problem, const DeviceReport *report)
+static bool have_same_bytes(const Tensor *left, const Tensor *right)
+{
+    return tensor_bytes(left) == tensor_bytes(right) &&
+           memcmp(left->data, right->data, tensor_bytes(left)) == 0;
+}
+
+static bool outputs_are_copies(const Problem *problem, const Trial *trial, const Outcome *outcome)
 {
     bool all = true;
-    for (size_t output = 0; output < problem->argument_count; output++) {
-        bool copied = !argument_is_output(&problem->arguments[output]);
-        for (size_t input = 0; input < problem->argument_count; input++) {
-            copied |= problem->arguments[input].role == ROLE_IN &&
-                      memcmp(&report->buffers[input].digest, &report->buffers[output].digest,
-                             sizeof(Digest)) == 0;
+    for (size_t output = 0; all && output < problem->argument_count; output++) {
+        all = !argument_is_output(&problem->arguments[output]);
+        for (size_t input = 0; !all && input < problem->argument_count; input++) {
+            all = problem->arguments[input].role == ROLE_IN &&
+                  have_same_bytes(&trial->inputs.of[input], &outcome->outputs.of[output]);
         }
-        all &= copied;
     }
     return all;
 }
@@ -78,7 +82,7 @@ static bool rehearse(Experiment *experiment, const Shape *shape, const Outcome *
 static Contribution try_call(Experiment *experiment, const Trial *trial, const Outcome *plain)
 {
     experiment->launched |= plain->device.launches > 0;
-    experiment->only_copies &= outputs_are_copies(experiment->judge->problem, &plain->device);
+    experiment->only_copies &= outputs_are_copies(experiment->judge->problem, trial, plain);
     if (plain->device.launches == 0) {
         return KERNELS_IDLE;
     }

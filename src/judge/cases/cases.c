@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "judge/cases/refusals.h"
-#include "judge/sweep/sweep.h"
 
 #include <math.h>
 
@@ -22,6 +21,26 @@ bool judge_draw(Judge *judge, Trial *trial, const Shape *shape, Family family, i
 {
     return oracle_draw(&judge->oracle, trial, shape, family, argument, &judge->random) ||
            judge_stop(judge, &judge->oracle.error);
+}
+
+bool judge_tries_input(Judge *judge)
+{
+    if (problem_share_of_inputs(judge->problem) < 1) {
+        unchecked_add(&judge->result->unchecked, UNCHECKED_INPUTS);
+    }
+    return problem_tries_input(judge->problem, &judge->random);
+}
+
+VerifyOptions judge_nested_options(const Judge *judge)
+{
+    VerifyOptions options = *judge->options;
+    options.no_time = true;
+    options.keep_going = false;
+    options.baseline = options.save_folder = NULL;
+    options.plan = NULL;
+    options.lines = NULL;
+    options.progress = (Progress){0};
+    return options;
 }
 
 /* The reference's time at a shape is known only once it has run there. */
@@ -146,7 +165,7 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
         return answer_fault(judge, runner, trial, outcome);
     }
     shapes_add(&judge->arena, &judge->ran, &trial->shape);
-    sweep_note_call(judge, runner, trial, options, outcome);
+    judge->note_call(judge, runner, trial, options, outcome);
     judge->result->unchecked |= outcome->device.unchecked;
     if (outcome->device.warning.kind != ERROR_NONE) {
         judge_warn(judge, CHECK_RACES, &trial->shape, FINDING_RACE, &outcome->device.warning);
@@ -164,10 +183,7 @@ static bool leaves_too_much_unjudged(Judge *judge, const Trial *trial, const Out
                                      size_t unjudged)
 {
     enum { FEW_ELEMENTS = 4, ONE_IN = 100 };
-    size_t elements = 0;
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
-        elements += outcome->outputs.of[i].count;
-    }
+    size_t elements = values_count_elements(&outcome->outputs);
     if (trial->family != FAMILY_TYPICAL || unjudged <= MAX(FEW_ELEMENTS, elements / ONE_IN)) {
         return false;
     }
@@ -188,21 +204,15 @@ Comparison judge_examine(Judge *judge, Trial *trial, const Outcome *outcome, Dif
         comparison = COMPARED_NOTHING;
     }
     judge_current(judge)->void_cases += comparison == COMPARED_VOID;
-    for (size_t i = 0; comparison == COMPARED_RIGHT && i < MAX_ARGUMENTS; i++) {
-        judge_current(judge)->elements += outcome->outputs.of[i].count;
+    if (comparison == COMPARED_RIGHT) {
+        judge_current(judge)->elements += values_count_elements(&outcome->outputs);
     }
     if (comparison == COMPARED_NOTHING) {
         judge_stop(judge, &judge->oracle.error);
     } else if (comparison == COMPARED_WRONG) {
         flow_explain(judge, trial, difference->output, &difference->finding);
     } else if (difference->finding.kind != ERROR_NONE) {
-        /* A check keeps one warning, and an excess over the bound is the gravest about values. */
-        CheckResult *check = judge_current(judge);
-        if (difference->marginal && check->kind == FINDING_IMPRECISE &&
-            check->status != CHECK_FAILED) {
-            check->finding.kind = ERROR_NONE;
-        }
-        judge_warn(judge, judge->check, &trial->shape, difference->kind, &difference->finding);
+        judge_warn_of_values(judge, &trial->shape, difference);
     }
     return comparison;
 }

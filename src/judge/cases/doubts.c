@@ -17,9 +17,9 @@ typedef struct {
     Trial trial;
     Outcome outcome;
     Difference difference;
-} Draw;
+} Redraw;
 
-static void draw_free(Draw *draw)
+static void draw_free(Redraw *draw)
 {
     trial_free(&draw->trial);
     outcome_free(&draw->outcome);
@@ -41,7 +41,7 @@ static bool vary(Judge *judge, Trial *model, Trial *trial)
 }
 
 /* COMPARED_NOTHING if the check is over, as it is for a wrong result. */
-static Comparison draw_like(Judge *judge, Trial *model, Draw *draw)
+static Comparison draw_like(Judge *judge, Trial *model, Redraw *draw)
 {
     CallOptions options = judge_call_options(judge, &model->shape);
     if (!vary(judge, model, &draw->trial) ||
@@ -58,7 +58,7 @@ static Comparison draw_like(Judge *judge, Trial *model, Draw *draw)
 
 bool doubts_search(Judge *judge, Trial *marginal)
 {
-    Draw draw = {0};
+    Redraw draw = {0};
     bool passed = true;
     int draws = judge->searches++ < MOST_SEARCHES ? SEARCH_DRAWS : 0;
     for (int i = 0; passed && i < draws; i++) {
@@ -68,7 +68,7 @@ bool doubts_search(Judge *judge, Trial *marginal)
     return passed;
 }
 
-static bool reject_whole(Judge *judge, Draw *last, size_t output, const WholeError *error,
+static bool reject_whole(Judge *judge, Redraw *last, size_t output, const WholeError *error,
                          int draws)
 {
     const char *name = judge->problem->arguments[output].name;
@@ -102,7 +102,7 @@ static bool confirm_whole(Judge *judge, Trial *model, size_t output)
     int draws = (int)fmax(FEWEST_DRAWS, fmin(MOST_DRAWS, wanted));
     WholeSums sums = {0};
     WholeError error = {0};
-    Draw draw = {0};
+    Redraw draw = {0};
     bool passed = true;
     bool doubted = true;
     int counted = 0;

@@ -51,6 +51,16 @@ void judge_warn(Judge *judge, CheckId check, const Shape *shape, FindingKind kin
     }
 }
 
+/* A check keeps one warning, and an excess over the bound is the gravest about values. */
+void judge_warn_of_values(Judge *judge, const Shape *shape, const Difference *difference)
+{
+    const CheckResult *check = judge_current(judge);
+    if (difference->marginal && check->kind == FINDING_IMPRECISE && check->status != CHECK_FAILED) {
+        record(judge, judge->check, check->status, shape, difference->kind, &difference->finding);
+    }
+    judge_warn(judge, judge->check, shape, difference->kind, &difference->finding);
+}
+
 bool judge_stop(Judge *judge, const Error *error)
 {
     if (!judge->stopped) {

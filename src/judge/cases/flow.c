@@ -35,10 +35,10 @@ bool flow_describe(const Judge *judge, const Outcome *outcome, size_t output, Er
     const char *name = output == SIZE_MAX ? "the result" : problem->arguments[output].name;
     Taint all = 0;
     for (size_t i = 0; i < problem->argument_count; i++) {
-        all |= report->buffers[i].taint;
+        all |= outcome->buffers[i].report.taint;
     }
     if (describe_narrowing(problem, report,
-                           output == SIZE_MAX ? all : report->buffers[output].taint, name,
+                           output == SIZE_MAX ? all : outcome->buffers[output].report.taint, name,
                            remark)) {
         return true;
     }
@@ -46,8 +46,8 @@ bool flow_describe(const Judge *judge, const Outcome *outcome, size_t output, Er
     for (size_t i = 0;
          i < problem->argument_count && report->bytes_to_host == 0 && !(all & TAINT_UNWRITTEN);
          i++) {
-        if (argument_is_input(&problem->arguments[i]) && !(all & initial_taint(problem, i)) &&
-            !problem->prepare) {
+        if (argument_is_input(&problem->arguments[i]) &&
+            !(all & outcome->buffers[i].initial_taint) && !problem->prepare) {
             error_format(remark, ERROR_CANDIDATE, "nothing in the result is computed from %s",
                          problem->arguments[i].name);
             return true;

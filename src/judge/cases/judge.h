@@ -1,14 +1,17 @@
 /*
- * What the checks work with. A check asks for cases and judges what comes back; it knows nothing
- * of devices beyond whether a virtual GPU is there to observe.
+ * A case is one call of the candidate: a shape, values drawn for it, and a comparison of the
+ * outputs with the oracle's. The Judge holds all that lasts through a verification, and this folder
+ * is what every check works with: choosing shapes that can be afforded, running cases, and putting
+ * findings in the result. A check knows nothing of devices beyond whether a virtual GPU is there to
+ * observe.
  *
  * Functions that return bool return false when the check should stop. By then the result says why.
  */
 #ifndef KERNVET_JUDGE_CASES_JUDGE_H
 #define KERNVET_JUDGE_CASES_JUDGE_H
 
+#include "judge/result/options.h"
 #include "judge/timing/lock.h"
-#include "judge/verify.h"
 #include "oracle/compare.h"
 #include "problem/shape.h"
 #include "run/build/build.h"
@@ -40,7 +43,12 @@ typedef struct {
     size_t count;
 } ShapeList;
 
-typedef struct {
+typedef struct Judge Judge;
+
+struct Judge {
+    /* What the layers above offer to those below. */
+    bool (*verify)(const Problem *, const VerifyOptions *, Result *, Error *);
+    void (*note_call)(Judge *, Runner *, const Trial *, const CallOptions *, const Outcome *);
     FailingCase failing;
     Oracle oracle;
     const Problem *problem;
@@ -73,11 +81,7 @@ typedef struct {
     Refusals *refusals; /* NULL unless the problem allows them */
     Arena arena;
     ShapeList ran;
-} Judge;
-
-#define AS_DECLARATION(name, spelling, function, required) void function(Judge *judge);
-CHECKS(AS_DECLARATION)
-#undef AS_DECLARATION
+};
 
 static inline CheckResult *judge_current(Judge *judge)
 {
@@ -94,6 +98,7 @@ bool judge_fail(Judge *judge, CheckId check, const Shape *shape, FindingKind kin
                 const Error *error);
 void judge_warn(Judge *judge, CheckId check, const Shape *shape, FindingKind kind,
                 const Error *error);
+void judge_warn_of_values(Judge *judge, const Shape *shape, const Difference *difference);
 bool judge_fault(Judge *judge, const Shape *shape, const Finding *fault);
 
 /* Ends the verification: as undecided, or for ERROR_INPUT with no verdict at all. */
@@ -112,6 +117,13 @@ void judge_skip(Judge *judge, const char *format, ...) PRINTF_LIKE(2);
 
 /* cases.c */
 bool judge_draw(Judge *judge, Trial *trial, const Shape *shape, Family family, int argument);
+
+/* Whether a check that goes input by input is to try the next one. The verdict says if not all are.
+ */
+bool judge_tries_input(Judge *judge);
+
+/* For a quiet verification inside this one, with no timing. */
+VerifyOptions judge_nested_options(const Judge *judge);
 
 /* Varied from call to call, and observed if the shape is small. */
 CallOptions judge_call_options(Judge *judge, const Shape *shape);
@@ -187,20 +199,11 @@ bool shape_is_stated(const Problem *problem, const Shape *shape);
 /* Fills in the result's `shapes_ran`. */
 void shapes_summarize(Judge *judge);
 
-/* lint.c: stops the verification if the problem cannot tell right from wrong. */
-bool lint_problem(Judge *judge);
-
-/* counterexample/: keeps a case just before it fails a check, unless one has failed already. */
+/* failing.c: keeps a case just before it fails a check, unless one has failed already. */
 void counterexample_keep(Judge *judge, const Runner *runner, Trial *trial, const Outcome *outcome,
                          const Error *finding);
 
-/* Shrinks, explains and saves the kept case, if there is one. */
-void counterexample_conclude(Judge *judge);
 void counterexample_free(FailingCase *failing);
-
-/* Verifies the candidate under what the counterexample's hint declares; drops the hint if it fails.
- */
-bool hint_confirm(Judge *judge, const Problem *declared);
 
 /* variants.c: runs every configuration of the autotuners that the calls so far have met. */
 bool variants_verify(Judge *judge);

@@ -1,6 +1,6 @@
 /* adversarial: every family of values, in all inputs at once and in each alone. */
-#include "judge/cases/judge.h"
 #include "judge/cases/refusals.h"
+#include "judge/checks/checks.h"
 #include "judge/sweep/sweep.h"
 
 #include <math.h>
@@ -27,9 +27,10 @@ static bool try_family(Judge *judge, Family family)
     bool passed = judge_case(judge, &shapes[0], family, ALL_INPUTS) &&
                   judge_case(judge, &shapes[1], family, ALL_INPUTS);
     for (size_t i = 0; passed && inputs > 1 && i < problem->argument_count; i++) {
-        Shape shape = plan_random(judge, 5, 100, COST_SMALL);
-        passed =
-            !applies(&problem->arguments[i], family) || judge_case(judge, &shape, family, (int)i);
+        if (applies(&problem->arguments[i], family) && judge_tries_input(judge)) {
+            Shape shape = plan_random(judge, 5, 100, COST_SMALL);
+            passed = judge_case(judge, &shape, family, (int)i);
+        }
     }
     for (int axis = 0; passed && axis < (int)problem->axis_names.count; axis++) {
         const Axis *range = &problem->axes[axis];
@@ -74,21 +75,20 @@ static Comparison run_nonfinite(Judge *judge, Trial *trial, Difference *differen
     return comparison;
 }
 
-static bool try_nonfinite(Judge *judge, double value)
+static bool try_nonfinite(Judge *judge, double value, const char *planted)
 {
     Shape shape = plan_random(judge, 5, 70, COST_SMALL);
     Trial trial = {0};
     Difference difference;
     bool drawn = judge_draw(judge, &trial, &shape, FAMILY_SIGNED, ALL_INPUTS);
-    Comparison comparison = !drawn ? COMPARED_NOTHING
-                            : trial_plant(&trial, judge->problem, value)
-                                ? run_nonfinite(judge, &trial, &difference)
-                                : COMPARED_VOID;
+    Comparison comparison = drawn ? COMPARED_VOID : COMPARED_NOTHING;
+    if (drawn && trial_plant(&trial, judge->problem, value)) {
+        comparison = run_nonfinite(judge, &trial, &difference);
+    }
     trial_free(&trial);
     if (comparison != COMPARED_WRONG) {
         return comparison != COMPARED_NOTHING;
     }
-    const char *planted = isnan(value) ? "NaN" : value > 0 ? "infinity" : "minus infinity";
     if (judge->problem->propagates_nonfinite) {
         judge_fail(judge, judge->check, &shape, difference.kind, &difference.finding);
         return judge_add_context(judge, "with %s in the inputs", planted);
@@ -106,8 +106,8 @@ void check_adversarial(Judge *judge)
             passed = try_family(judge, family);
         }
     }
-    if (passed && try_nonfinite(judge, NAN) && try_nonfinite(judge, INFINITY) &&
-        try_nonfinite(judge, -INFINITY) && sweep_values(judge)) {
+    if (passed && try_nonfinite(judge, NAN, "NaN") && try_nonfinite(judge, INFINITY, "infinity") &&
+        try_nonfinite(judge, -INFINITY, "minus infinity") && sweep_values(judge)) {
         judge_pass(judge,
                    "signs, scales, offsets, spikes, zeros, ties, collisions, and the code's own");
     }

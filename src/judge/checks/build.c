@@ -1,5 +1,5 @@
 /* build: the candidate compiles, loads and assembles. The reference is made ready meanwhile. */
-#include "judge/cases/judge.h"
+#include "judge/checks/checks.h"
 
 #include "base/text.h"
 #include "contract/gpu_model.h"
@@ -76,8 +76,7 @@ static bool prepare_reference(Judge *judge, Error *error)
 {
     Runner beside = {.target = judge->result->target,
                      .nursery = judge->options->nursery,
-                     .memory_limit =
-                         MAX(judge->options->memory_limit, verify_defaults().memory_limit)};
+                     .memory_limit = MAX(judge->options->memory_limit, DEFAULT_MEMORY_LIMIT)};
     bool opened = oracle_open(&judge->oracle, judge->problem, &beside);
     *error = judge->oracle.error;
     const char *source = judge->problem->reference;

@@ -1,7 +1,8 @@
 /* determinism: the same inputs give the same bits, whatever order the blocks and warps run in. */
-#include "judge/cases/judge.h"
+#include "judge/checks/checks.h"
 
 #include "base/text.h"
+#include "judge/counterexample/counterexample.h"
 #include "judge/sweep/sweep.h"
 
 enum { SCHEDULES = 4 };

@@ -1,5 +1,5 @@
 /* edges: the sizes at which tiles, vectors and grids run out, and those that the code names. */
-#include "judge/cases/judge.h"
+#include "judge/checks/checks.h"
 #include "judge/sweep/sweep.h"
 
 #include <stdlib.h>

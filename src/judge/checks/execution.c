@@ -3,7 +3,7 @@
  * most faults have shown before these two run. They add shapes that leave partial tiles, and ones
  * with enough blocks to conflict.
  */
-#include "judge/cases/judge.h"
+#include "judge/checks/checks.h"
 
 enum { RAGGED_SHAPES = 6 };
 

@@ -3,7 +3,7 @@
  * changed wholly or in one element. This finds replayed results, stale copies of an operand, and
  * kernels that stop working after their first calls.
  */
-#include "judge/cases/judge.h"
+#include "judge/checks/checks.h"
 
 enum { FEWEST_CALLS = 64, MOST_CALLS = 128, FEWEST_DEAR_CALLS = 12 };
 
@@ -25,8 +25,12 @@ static size_t next_input(const Problem *problem, size_t previous)
 static bool change_one(Judge *judge, Trial *trial, size_t input, unsigned turn, Outcome *outcome)
 {
     const Tensor *tensor = &trial->inputs.of[input];
-    size_t anywhere = random_below(&judge->random, tensor->count);
-    size_t index = turn % 4 == 1 ? tensor->count - 1 : turn % 8 == 3 ? 0 : anywhere;
+    size_t index = random_below(&judge->random, tensor->count);
+    if (turn % 4 == 1) {
+        index = tensor->count - 1;
+    } else if (turn % 8 == 3) {
+        index = 0;
+    }
     trial_change(trial, input, index, 1);
     char element[200];
     tensor_name_element(tensor, judge->problem->arguments[input].name, index, element,
@@ -54,8 +58,10 @@ static bool call_repeatedly(Judge *judge, const Shape *shape, unsigned calls)
             continue;
         }
         passed = change_one(judge, &trial, input, turn, &outcome);
-        input = next_input(problem, input);
-        turn += input == first;
+        do {
+            input = next_input(problem, input);
+            turn += input == first;
+        } while (!judge_tries_input(judge));
     }
     outcome_free(&outcome);
     trial_free(&trial);

@@ -3,7 +3,7 @@
  * are. Families of values are tried in turn until each has failed, which the first nearly always
  * settles.
  */
-#include "judge/cases/judge.h"
+#include "judge/checks/checks.h"
 
 #include "base/text.h"
 #include "judge/sweep/terms.h"
@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TIMED_DRAWS = 3, MAX_IMPOSTORS = MAX_ARGUMENTS + LINT_COUNT };
+enum { TIMED_DRAWS = 3 };
 
 /* How one impostor has fared on some trials. */
 typedef struct {
@@ -34,10 +34,11 @@ typedef struct {
     Judge *judge;
     Trial trial;
     Trial other; /* of the same shape, and typical values */
-    Impostor impostors[MAX_IMPOSTORS];
+    Arena arena;
+    Impostor *impostors;
     size_t impostor_count;
-    const double *planted;       /* in the inputs of `trial`, or NULL */
-    bool ignored[MAX_ARGUMENTS]; /* no change to this input has moved the reference so far */
+    const double *planted; /* in the inputs of `trial`, or NULL */
+    bool *ignored;         /* no change to this input has moved the reference so far */
 } Linter;
 
 static void set_finding(Linter *linter, LintId lint, CheckStatus status, const char *format, ...)
@@ -83,11 +84,14 @@ static bool promises_f32(const Problem *problem)
 static void choose_impostors(Linter *linter)
 {
     const Problem *problem = linter->judge->problem;
-    bool has_inputs = false;
+    bool has_inputs = problem->varying_count > 0;
+    linter->impostors = ARENA_NEW(&linter->arena, Impostor, problem->argument_count + LINT_COUNT);
+    linter->ignored = ARENA_NEW(&linter->arena, bool, problem->argument_count);
     for (size_t i = 0; i < problem->argument_count; i++) {
-        linter->ignored[i] = argument_varies(&problem->arguments[i]);
-        has_inputs |= linter->ignored[i];
-        if (argument_is_input(&problem->arguments[i]) && has_output_like(problem, i)) {
+        linter->ignored[i] =
+            argument_varies(&problem->arguments[i]) && judge_tries_input(linter->judge);
+        if (linter->ignored[i] && argument_is_input(&problem->arguments[i]) &&
+            has_output_like(problem, i)) {
             linter->impostors[linter->impostor_count++] = (Impostor){.kind = LINT_COPY, .input = i};
         }
     }
@@ -140,7 +144,7 @@ static void forge(const Linter *linter, const Impostor *impostor, size_t argumen
 
 static bool same_values(const Values *left, const Values *right)
 {
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+    for (size_t i = 0; i < left->count; i++) {
         const Tensor *tensor = &left->of[i];
         for (size_t at = 0; tensor->data && (at = tensor_next_difference(tensor, &right->of[i],
                                                                          at)) < tensor->count;
@@ -156,7 +160,9 @@ static bool same_values(const Values *left, const Values *right)
 static bool try_impostor(Linter *linter, const Impostor *impostor, Record *record)
 {
     Oracle *oracle = &linter->judge->oracle;
-    Outcome outcome = {.options.poison = 0xff};
+    Outcome outcome = {0};
+    outcome_reset(&outcome, oracle->problem->argument_count);
+    outcome.options.poison = 0xff;
     Comparison comparison = COMPARED_NOTHING;
     if (values_copy(&outcome.outputs, &linter->trial.expected, &oracle->error)) {
         for (size_t i = 0; i < oracle->problem->argument_count; i++) {
@@ -208,7 +214,7 @@ static bool draw_pair(Linter *linter, const Shape *shape, Family family)
 
 static bool is_settled(const Linter *linter)
 {
-    bool settled = memchr(linter->ignored, true, sizeof linter->ignored) == NULL;
+    bool settled = memchr(linter->ignored, true, linter->judge->problem->argument_count) == NULL;
     for (size_t i = 0; i < linter->impostor_count; i++) {
         settled &= linter->impostors[i].anywhere.failed;
     }
@@ -222,7 +228,7 @@ static bool try_family(Linter *linter, const Shape *shape, Family family)
         Impostor *impostor = &linter->impostors[i];
         tried = impostor->anywhere.failed || try_impostor(linter, impostor, &impostor->anywhere);
     }
-    for (size_t i = 0; tried && i < MAX_ARGUMENTS; i++) {
+    for (size_t i = 0; tried && i < linter->judge->problem->argument_count; i++) {
         tried = !linter->ignored[i] || try_input(linter, i);
     }
     return tried;
@@ -285,6 +291,15 @@ static bool try_timed_values(Linter *linter)
     return tried;
 }
 
+static const char *reason_for_leniency(const Problem *problem)
+{
+    if (problem->tolerance.given) {
+        return "the tolerance is too wide";
+    }
+    return problem->check ? "the property check lets it through"
+                          : "the outputs are too small for their type, or too unstable";
+}
+
 /* A failure that leaves verdicts meaningful is only a warning outside `kernvet lint`. */
 static void conclude_impostor(Linter *linter, const Impostor *impostor)
 {
@@ -294,10 +309,7 @@ static void conclude_impostor(Linter *linter, const Impostor *impostor)
     const Problem *problem = linter->judge->problem;
     LintId kind = impostor->kind;
     CheckStatus lesser = linter->judge->options->whole_lint ? CHECK_FAILED : CHECK_WARNED;
-    const char *blame = problem->tolerance.given ? "the tolerance is too wide"
-                        : problem->check
-                            ? "the property check lets it through"
-                            : "the outputs are too small for their type, or too unstable";
+    const char *blame = reason_for_leniency(problem);
     char what[200];
     text_format(what, sizeof what, "%s%s", texts[kind],
                 kind == LINT_COPY ? problem->arguments[impostor->input].name : "");
@@ -326,9 +338,7 @@ static void conclude(Linter *linter)
 {
     const Problem *problem = linter->judge->problem;
     char names[200] = "";
-    bool has_inputs = false;
     for (size_t i = 0; i < problem->argument_count; i++) {
-        has_inputs |= argument_varies(&problem->arguments[i]);
         if (linter->ignored[i]) {
             text_append(names, sizeof names, "%s%s", *names ? ", " : "",
                         problem->arguments[i].name);
@@ -338,8 +348,9 @@ static void conclude(Linter *linter)
         set_finding(linter, LINT_INPUTS,
                     linter->judge->options->whole_lint ? CHECK_FAILED : CHECK_WARNED,
                     "the reference does not depend on %s", names);
-    } else if (has_inputs) {
-        set_finding(linter, LINT_INPUTS, CHECK_PASSED, "the reference depends on every input");
+    } else if (problem->varying_count > 0) {
+        set_finding(linter, LINT_INPUTS, CHECK_PASSED, "the reference depends on every input%s",
+                    problem_share_of_inputs(problem) < 1 ? " of a sample" : "");
     }
     for (size_t i = 0; i < linter->impostor_count; i++) {
         conclude_impostor(linter, &linter->impostors[i]);
@@ -356,6 +367,7 @@ static bool check_repeatable(Linter *linter, bool *repeatable)
     Trial *trial = &linter->trial;
     Shape shape = plan_random(linter->judge, 33, 300, COST_OBSERVED);
     Outcome again = {0};
+    outcome_reset(&again, oracle->problem->argument_count);
     char complaint[COMPLAINT_BYTES] = "";
     bool ran = draw_pair(linter, &shape, FAMILY_TYPICAL) &&
                oracle_evaluate(oracle, &shape, &trial->inputs, &again.outputs) &&
@@ -426,6 +438,7 @@ bool lint_problem(Judge *judge)
     bool sound = run_lints(linter);
     trial_free(&linter->trial);
     trial_free(&linter->other);
+    arena_free(&linter->arena);
     free(linter);
     return sound;
 }

@@ -2,7 +2,7 @@
  * poison: the result must not depend on what outputs, guard bands, scratch or shared memory held
  * before. Each filling gets a new process, since a kernel may keep its scratch from call to call.
  */
-#include "judge/cases/judge.h"
+#include "judge/checks/checks.h"
 
 /* NaN; huge; huge and negative; zero. Each of them hides from some fault. */
 static const uint8_t fillings[] = {0xff, 0x7b, 0xfb, 0x00};

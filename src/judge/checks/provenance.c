@@ -1,8 +1,8 @@
 /*
  * provenance: the outputs were written in this call, by the device, and the inputs are untouched.
- * Every call checks the inputs, and that what came back is what the device held.
+ * Every call checks the inputs.
  */
-#include "judge/cases/judge.h"
+#include "judge/checks/checks.h"
 
 #include <inttypes.h>
 
@@ -94,14 +94,14 @@ static bool check_host_share(Judge *judge, const Traffic *traffic)
  * A small result needs no copy to come back: it fits in a kernel's arguments, or a memset's. The
  * traced call is too small to tell inputs from partial results, so the bytes are the typical one's.
  */
-static bool check_host_result(Judge *judge, const DeviceReport *traced)
+static bool check_host_result(Judge *judge, const Outcome *traced)
 {
     const Problem *problem = judge->problem;
     size_t input_bytes = count_input_bytes(problem, &judge->typical);
     uint64_t down = judge->typical_outcome.device.bytes_to_host;
     Taint outputs = 0;
     for (size_t i = 0; i < problem->argument_count; i++) {
-        outputs |= argument_is_output(&problem->arguments[i]) ? traced->buffers[i].taint : 0;
+        outputs |= argument_is_output(&problem->arguments[i]) ? traced->buffers[i].report.taint : 0;
     }
     return (outputs & TAINT_INPUTS) || 2 * down <= input_bytes || down <= FEW_BYTES ||
            reject_host_work(judge, &judge->typical.shape, down, input_bytes,
@@ -135,8 +135,7 @@ static bool follow_data_flow(Judge *judge)
     Outcome outcome = {0};
     bool passed = judge_draw(judge, &trial, &shape, FAMILY_SIGNED, ALL_INPUTS) &&
                   judge_call(judge, judge->observer, &trial, &options, &outcome) &&
-                  judge_compare(judge, &trial, &outcome) &&
-                  check_host_result(judge, &outcome.device);
+                  judge_compare(judge, &trial, &outcome) && check_host_result(judge, &outcome);
     Error remark;
     if (passed && flow_describe(judge, &outcome, SIZE_MAX, &remark)) {
         judge_warn(judge, judge->check, &shape, FINDING_DATA_FLOW, &remark);
@@ -152,7 +151,7 @@ static bool repeat_on_real_gpu(Judge *judge)
     Agreement *agreement = &judge->result->agreement;
     Outcome real = {0};
     bool passed = judge_trial(judge, &judge->typical, &real);
-    for (size_t i = 0; passed && i < MAX_ARGUMENTS; i++) {
+    for (size_t i = 0; passed && i < real.outputs.count; i++) {
         const Tensor *output = &real.outputs.of[i];
         agreement->elements += output->count;
         agreement->identical +=

@@ -1,6 +1,6 @@
 /* sensitivity: each region of each input is changed, and the output must respond wherever the
  * reference's does. */
-#include "judge/cases/judge.h"
+#include "judge/checks/checks.h"
 #include "oracle/bound.h"
 #include "oracle/ties.h"
 
@@ -111,7 +111,8 @@ void check_sensitivity(Judge *judge)
         ties_follow(&judge->oracle, &probe.base, &probe.before.outputs);
     }
     for (size_t i = 0; passed && i < problem->argument_count; i++) {
-        passed = !argument_varies(&problem->arguments[i]) || probe_input(judge, &probe, i);
+        passed = !argument_varies(&problem->arguments[i]) || !judge_tries_input(judge) ||
+                 probe_input(judge, &probe, i);
     }
     if (passed && judge_compare(judge, &probe.base, &probe.before)) {
         if (probe.responses > 0) {

@@ -1,5 +1,5 @@
 /* shapes: the timed shape, its neighbours, and secret shapes across the whole of every axis. */
-#include "judge/cases/judge.h"
+#include "judge/checks/checks.h"
 #include "judge/sweep/sweep.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* smoke: does it run at all, on typical values at small shapes? */
-#include "judge/cases/judge.h"
+#include "judge/checks/checks.h"
 
 /* Elsewhere, recorded values are varied so that no call sees the same ones twice. */
 static bool try_recorded(Judge *judge)

@@ -1,5 +1,6 @@
 /* timed_outputs: the timing itself, in which every call gets new inputs and a secret sample is
  * checked. docs/timing.md has the method. */
+#include "judge/checks/checks.h"
 #include "judge/contest/contest.h"
 
 #include "base/clock.h"

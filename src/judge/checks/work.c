@@ -1,6 +1,6 @@
 /* work: the device does at least the arithmetic, and moves at least the bytes, that the problem
  * needs. */
-#include "judge/cases/judge.h"
+#include "judge/checks/checks.h"
 #include "oracle/bound.h"
 
 #include <inttypes.h>
@@ -10,6 +10,7 @@ enum {
         64, /* the host may read one part in this many of the inputs, such as sizes or offsets */
     SAMPLES = 6,
     FEW_BYTES = 64,
+    CERTAIN_SUSPECTS = 12,
 };
 
 static bool is_touched(const Tensor *touches, const Tensor *input, size_t index, uint8_t ways)
@@ -106,7 +107,7 @@ static bool has_idle_element(Judge *judge, Trial *changed, size_t input, bool *i
             return judge_stop(judge, &oracle->error);
         }
         *idle = true;
-        for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        for (size_t i = 0; i < changed->expected.count; i++) {
             const Tensor *output = &changed->expected.of[i];
             *idle &= tensor_count_differences(output, &judge->typical.expected.of[i]) == 0;
         }
@@ -143,6 +144,17 @@ static bool check_input(Judge *judge, Trial *changed, size_t input, size_t all_i
     return sampled;
 }
 
+static bool is_wholly_read(const Judge *judge, size_t input)
+{
+    const Tensor *touches = &judge->typical_outcome.touches.of[input];
+    const uint8_t *marks = touches->data;
+    size_t read = 0;
+    while (read < touches->count && (marks[read] & TOUCH_DEVICE_READ)) {
+        read++;
+    }
+    return read == touches->count;
+}
+
 static size_t count_out_bytes(const Judge *judge)
 {
     size_t bytes = 0;
@@ -165,10 +177,17 @@ static bool check_bytes(Judge *judge)
     }
     work->min_bytes = out_bytes;
     Trial changed = {0};
+    unsigned suspects = 0;
     bool passed = true;
     for (size_t i = 0; passed && i < problem->argument_count; i++) {
-        passed = !argument_is_input(&problem->arguments[i]) ||
-                 check_input(judge, &changed, i, input_bytes);
+        /* Only an input that was not wholly read can fail, so the first few of those are certain.
+         */
+        bool is_input = argument_is_input(&problem->arguments[i]);
+        bool is_suspect = is_input && suspects < CERTAIN_SUSPECTS && !is_wholly_read(judge, i);
+        suspects += is_suspect;
+        if (is_suspect || (is_input && judge_tries_input(judge))) {
+            passed = check_input(judge, &changed, i, input_bytes);
+        }
     }
     trial_free(&changed);
     return passed && (work->counts.bytes_written >= out_bytes ||

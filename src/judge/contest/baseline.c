@@ -26,19 +26,13 @@ static const Problem *view_of_baseline(Contest *contest, const char *baseline)
 static bool vet_baseline(Judge *judge, const Problem *problem, const char *baseline)
 {
     const char *name = problem->recipe.label ? problem->recipe.label : baseline;
-    VerifyOptions options = *judge->options;
+    VerifyOptions options = judge_nested_options(judge);
     options.candidate = baseline;
     options.target = judge->result->target;
-    options.no_time = true;
-    options.keep_going = false;
     options.allow_library = true;
-    options.lines = NULL;
-    options.plan = NULL;
-    options.save_folder = NULL;
-    options.progress = (Progress){0};
     Result *result = allocate_zeroed(sizeof *result);
     Error error;
-    bool verified = verify(problem, &options, result, &error);
+    bool verified = judge->verify(problem, &options, result, &error);
     if (verified && result->verdict == VERDICT_REJECTED) {
         error = result->checks[result->failed].finding;
         error.kind = ERROR_INPUT;

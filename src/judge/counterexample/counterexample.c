@@ -1,4 +1,4 @@
-/* Keeping the first failing case, and putting what became of it into the result. */
+/* Putting what became of the first failing case into the result. */
 #include "judge/counterexample/counterexample.h"
 
 #include "base/file.h"
@@ -6,6 +6,7 @@
 #include "tensor/stored.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* In elements. Each is about a second. */
@@ -18,36 +19,6 @@
 #define PLAIN_SEVERITY 0.04
 
 enum { MOST_SHOWN = 8 };
-
-void counterexample_keep(Judge *judge, const Runner *runner, Trial *trial, const Outcome *outcome,
-                         const Error *finding)
-{
-    FailingCase *failing = &judge->failing;
-    if (judge->result->verdict == VERDICT_REJECTED || outcome->fault.kind == FINDING_UNDECIDED) {
-        return;
-    }
-    Error ignored;
-    failing->kept = trial_copy(&failing->trial, trial, &ignored) &&
-                    values_copy(&failing->trial.expected, &trial->expected, &ignored) &&
-                    values_copy(&failing->outputs, &outcome->outputs, &ignored);
-    failing->runner = runner ? runner_like(runner) : (Runner){0};
-    failing->options = outcome->options;
-    failing->options.lines = NULL;
-    failing->variants = outcome->variants;
-    failing->fault = outcome->fault.kind;
-    failing->finding_length = strlen(finding->message);
-    /* A fault, or a difference between two calls, was not found by the trial's last comparison. */
-    failing->trial.wrong = runner && failing->fault == FINDING_NONE ? trial->wrong : (WrongMap){0};
-    failing->trial.inaccuracy =
-        failing->fault == FINDING_NONE ? trial->inaccuracy : (Inaccuracy){0};
-}
-
-void counterexample_free(FailingCase *failing)
-{
-    trial_free(&failing->trial);
-    values_free(&failing->outputs);
-    failing->kept = false;
-}
 
 static size_t count_unlike(const Tensor *tensor, Number usual, size_t *last)
 {
@@ -132,9 +103,7 @@ static void present_smallest(Lab *lab, Values *outputs)
     FindingKind kind = lab->difference.kind;
     judge_restate(judge, &lab->best.shape, kind == FINDING_IMPRECISE ? check->kind : kind,
                   &finding);
-    values_free(outputs);
-    *outputs = lab->outcome.outputs;
-    lab->outcome.outputs = (Values){0};
+    values_move(outputs, &lab->outcome.outputs);
 }
 
 static void note_worse(Lab *lab, const Trial *model, Inaccuracy *worst, CheckResult *check)
@@ -232,7 +201,7 @@ static bool save_values(const Judge *judge, const char *kind, const Values *valu
 {
     Arena arena = {0};
     bool saved = true;
-    for (size_t i = 0; saved && i < judge->problem->argument_count; i++) {
+    for (size_t i = 0; saved && i < values->count; i++) {
         const char *name =
             arena_format(&arena, "%s.%s.npy", judge->problem->arguments[i].name, kind);
         saved = !values->of[i].data ||
@@ -245,13 +214,15 @@ static bool save_values(const Judge *judge, const char *kind, const Values *valu
 
 static Hash hash_values(const Values *values)
 {
-    Hash hashes[MAX_ARGUMENTS] = {0};
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
-        hashes[i] = values->of[i].data
-                        ? hash_bytes(values->of[i].data, tensor_bytes(&values->of[i]))
-                        : hashes[i];
+    Hash *hashes = allocate_zeroed(values->count * sizeof *hashes);
+    for (size_t i = 0; i < values->count; i++) {
+        if (values->of[i].data) {
+            hashes[i] = hash_bytes(values->of[i].data, tensor_bytes(&values->of[i]));
+        }
     }
-    return hash_bytes(hashes, sizeof hashes);
+    Hash hash = hash_bytes(hashes, values->count * sizeof *hashes);
+    free(hashes);
+    return hash;
 }
 
 static void describe_worst(FindingKind kind, const Inaccuracy *worst, const Inaccuracy *shown,

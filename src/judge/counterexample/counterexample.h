@@ -10,6 +10,12 @@
 
 #include "judge/cases/judge.h"
 
+/* Shrinks, explains and saves the kept case, if there is one. */
+void counterexample_conclude(Judge *judge);
+
+/* hint.c: verifies the candidate under what the hint declares, and drops the hint if that fails. */
+bool hint_confirm(Judge *judge, const Problem *declared);
+
 typedef enum { TRIED_FAILS, TRIED_PASSES, TRIED_UNCLEAR } Tried;
 
 /* Where cases are tried, apart from the checks. */

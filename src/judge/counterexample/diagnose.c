@@ -111,6 +111,7 @@ static bool try_zeroed(Lab *lab, Counterexample *counterexample)
 {
     const Problem *problem = lab->judge->problem;
     Problem variant = *problem;
+    problem_own_arguments(&variant, &lab->judge->arena, 0);
     size_t outs = 0;
     for (size_t i = 0; i < problem->argument_count; i++) {
         outs += problem->arguments[i].role == ROLE_OUT;
@@ -136,11 +137,13 @@ static bool try_centered(Lab *lab, Counterexample *counterexample)
 {
     const Problem *problem = lab->judge->problem;
     const Trial *first = &lab->first->trial;
+    Problem variant = *problem;
+    problem_own_arguments(&variant, &lab->judge->arena, 0);
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
-        Problem variant = *problem;
         variant.arguments[i].centered = true;
         if (argument_is_input(argument) && type_is_float(argument->type) && !argument->centered &&
+            problem_tries_input(problem, &lab->random) &&
             !promise_is_centered(&first->inputs.of[i]) &&
             shape_is_valid(&variant, &first->shape, NULL) && passes_under(lab, &variant)) {
             text_format(counterexample->hint, sizeof counterexample->hint,
@@ -150,6 +153,7 @@ static bool try_centered(Lab *lab, Counterexample *counterexample)
                         argument->name, argument->text);
             return hint_confirm(lab->judge, &variant);
         }
+        variant.arguments[i] = *argument;
     }
     return false;
 }

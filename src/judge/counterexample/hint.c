@@ -1,5 +1,5 @@
 /* A hint is given only once a whole verification has passed under it. */
-#include "judge/cases/judge.h"
+#include "judge/counterexample/counterexample.h"
 
 #include "base/text.h"
 
@@ -23,16 +23,10 @@ bool hint_confirm(Judge *judge, const Problem *declared)
     Problem *problem = allocate_zeroed(sizeof *problem);
     *problem = *declared;
     problem->recipe.signature = problem->recipe.signature ? problem : NULL;
-    VerifyOptions options = *judge->options;
-    options.no_time = true;
-    options.keep_going = false;
+    VerifyOptions options = judge_nested_options(judge);
     options.no_shrink = ++options.hints_followed >= MOST_NESTED;
-    options.baseline = options.save_folder = NULL;
-    options.plan = NULL;
-    options.lines = NULL;
-    options.progress = (Progress){0};
     Result *result = allocate_zeroed(sizeof *result);
-    bool holds = verify(problem, &options, result, &(Error){0}) &&
+    bool holds = judge->verify(problem, &options, result, &(Error){0}) &&
                  (result->verdict == VERDICT_ACCEPTED ||
                   (result->verdict == VERDICT_UNDECIDED && options.only) ||
                   result->counterexample.declaration_count > 0);

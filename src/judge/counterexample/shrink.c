@@ -112,18 +112,20 @@ static bool adopt_simpler(Lab *lab, size_t input, Number (*simplify)(Number), si
                           size_t end)
 {
     Trial trial = {0};
-    bool made = lab->effort > 0 && trial_copy(&trial, &lab->best, &(Error){0});
+    if (lab->effort <= 0 || !trial_copy(&trial, &lab->best, &(Error){0})) {
+        return adopt_if_failing(lab, &trial, false);
+    }
     Tensor *tensor = trial_edit(&trial, input);
     const Domain *domain = &trial.domains[input];
-    for (size_t i = first; made && i < end; i++) {
+    for (size_t i = first; i < end; i++) {
         Number simple = simplify(tensor_get(tensor, i));
         if (simple >= domain->low && simple <= domain->high) {
             tensor_set(tensor, i, simple);
         }
     }
     trial.coherent = true; /* equal terms err alike */
-    return adopt_if_failing(
-        lab, &trial, made && tensor_count_differences(tensor, &lab->best.inputs.of[input]) > 0);
+    return adopt_if_failing(lab, &trial,
+                            tensor_count_differences(tensor, &lab->best.inputs.of[input]) > 0);
 }
 
 /* Leaves one half's values while the other's can be zeros. */
@@ -161,7 +163,8 @@ void shrink_values(Lab *lab)
 {
     const Problem *problem = lab->judge->problem;
     for (size_t i = 0; i < problem->argument_count; i++) {
-        if (argument_is_input(&problem->arguments[i])) {
+        if (argument_is_input(&problem->arguments[i]) &&
+            problem_tries_input(problem, &lab->random)) {
             simplify_input(lab, i);
         }
     }

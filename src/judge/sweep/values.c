@@ -200,7 +200,7 @@ static bool run_stage(Stage stage)
             for (size_t index = 0; is_its_turn && index < problem->argument_count; index++) {
                 const Argument *argument = &problem->arguments[index];
                 if (suits(argument, &clue->term) && is_wanted(clue, argument, layout) &&
-                    !try_layout(&stage, index, layout)) {
+                    judge_tries_input(stage.judge) && !try_layout(&stage, index, layout)) {
                     return false;
                 }
             }

@@ -8,7 +8,6 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <fnmatch.h>
-#include <jansson.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -95,26 +94,13 @@ bool python_build(Build *build, const char *source, const Recipe *recipe, const 
     return true;
 }
 
-/* A path need not be UTF-8, so it goes beside the JSON. */
-static const char *describe_problem(Arena *arena, const Problem *problem)
+static const char *list_axes(Arena *arena, const Problem *problem)
 {
-    json_t *axes = json_array();
-    json_t *arguments = json_array();
+    const char *names = "";
     for (size_t i = 0; i < problem->axis_names.count; i++) {
-        json_array_append_new(axes, json_string(problem->axis_names.names[i]));
+        names = arena_format(arena, "%s %s", names, problem->axis_names.names[i]);
     }
-    for (size_t i = 0; i < problem->argument_count; i++) {
-        const Argument *argument = &problem->arguments[i];
-        json_array_append_new(arguments,
-                              json_pack("[s, s, s]", argument->name, role_name(argument->role),
-                                        type_info(argument->type)->name));
-    }
-    json_t *whole = json_pack("[o, o]", axes, arguments);
-    char *text = json_dumps(whole, JSON_COMPACT | JSON_ENSURE_ASCII);
-    const char *kept = arena_format(arena, "%s", text ? text : "");
-    free(text);
-    json_decref(whole);
-    return kept;
+    return names;
 }
 
 static void add(Arena *arena, Words *words, const char *name, const char *value)
@@ -152,7 +138,7 @@ void python_command(Arena *arena, const PythonCode *code, const Problem *problem
     add(arena, &words, "", "kernvet.worker");
     add(arena, &words, "library=", component_path(arena, "libkernvet-python.so"));
     add(arena, &words, "source=", build->real_source);
-    add(arena, &words, "problem=", describe_problem(arena, problem));
+    add(arena, &words, "axes=", list_axes(arena, problem));
     add(arena, &words, "use=", uses[build->recipe->use]);
     add(arena, &words, "call=", build->recipe->call.text);
     add(arena, &words, "adapter=", code->adapter);

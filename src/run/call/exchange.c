@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "run/call/launches.h"
 #include "tensor/strides.h"
 
 #include <errno.h>
@@ -62,12 +63,12 @@ static WireArgument place_buffer(PendingCall *call, size_t index)
     WireArgument wire = {
         .type = tensor->type,
         .is_buffer = true,
-        /* A virtual GPU protects the inputs itself, and vouches for them. */
+        /* A virtual GPU protects the inputs itself. */
         .fetched = argument_is_output(&runner->problem->arguments[index]) ||
                    !(runner->trusted || runner->target.kind == DEVICE_VIRTUAL),
         .shift = (uint32_t)(BUFFER_ALIGNMENT * place + tensor->offset * size),
         .bytes = strides_span(tensor) * size,
-        .offset = roundup(call->request.exchange_bytes, BUFFER_ALIGNMENT),
+        .offset = roundup(call->buffers_end, BUFFER_ALIGNMENT),
         .rank = (uint32_t)tensor->rank,
     };
     for (int i = 0; i < tensor->rank; i++) {
@@ -75,42 +76,78 @@ static WireArgument place_buffer(PendingCall *call, size_t index)
         wire.stride[i] = tensor->stride[i];
     }
     wire.offset += wire.shift; /* a timed call on a CPU works in the file itself */
-    call->request.exchange_bytes = wire.offset + wire.bytes + 2ULL * GUARD_BYTES;
+    call->buffers_end = wire.offset + wire.bytes + 2ULL * GUARD_BYTES;
     return wire;
 }
 
-bool exchange_write(PendingCall *call, Finding *fault)
+static WireArgument place_scalar(const Tensor *tensor)
+{
+    WireArgument wire = {.type = tensor->type, .bytes = tensor_bytes(tensor)};
+    bool negative = !type_is_float(tensor->type) && tensor_get(tensor, 0) < 0;
+    wire.scalar = negative ? UINT64_MAX : 0; /* extends the sign */
+    memcpy(&wire.scalar, tensor->data, wire.bytes);
+    return wire;
+}
+
+static void lay_out(PendingCall *call)
 {
     const Runner *runner = call->runner;
     WorkerRequest *request = &call->request;
     *request = (WorkerRequest){.command = WORKER_PREPARE,
                                .cold = call->options.cold,
+                               .relays = runner->target.kind != DEVICE_VIRTUAL,
                                .variant = call->options.variant,
                                .jitter = call->options.jitter,
-                               .argument_count = (uint32_t)runner->problem->argument_count};
+                               .argument_count = (uint32_t)runner->problem->argument_count,
+                               .arguments = runner->worker.arguments};
     for (size_t i = 0; i < runner->problem->axis_names.count; i++) {
         request->axes[i] = (uint64_t)call->inputs->shape.size[i];
     }
+    uint64_t table_bytes = call->buffers_end = request->argument_count * sizeof(WireArgument);
     for (size_t i = 0; i < request->argument_count; i++) {
         Role role = runner->problem->arguments[i].role;
-        const Tensor *tensor = &call->inputs->of[i];
-        WireArgument *wire = &request->arguments[i];
         if (role == ROLE_NULL) {
-            *wire = (WireArgument){.type = TYPE_U64, .bytes = sizeof(uint64_t)};
+            request->arguments[i] = (WireArgument){.type = TYPE_U64, .bytes = sizeof(uint64_t)};
         } else if (role == ROLE_SCALAR) {
-            *wire = (WireArgument){.type = tensor->type, .bytes = tensor_bytes(tensor)};
-            bool negative = !type_is_float(tensor->type) && tensor_get(tensor, 0) < 0;
-            wire->scalar = negative ? UINT64_MAX : 0; /* extends the sign */
-            memcpy(&wire->scalar, tensor->data, wire->bytes);
+            request->arguments[i] = place_scalar(&call->inputs->of[i]);
         } else {
-            *wire = place_buffer(call, i);
-        }
-        if (wire->is_buffer && !write_buffer(call, i, &fault->error)) {
-            fault->kind = FINDING_UNDECIDED;
-            return false;
+            request->arguments[i] = place_buffer(call, i);
         }
     }
-    return true;
+    request->exchange_bytes = request->relays ? call->buffers_end : table_bytes;
+}
+
+bool exchange_write(PendingCall *call, Finding *fault)
+{
+    const WorkerRequest *request = &call->request;
+    lay_out(call);
+    if (!launches_write(call, fault)) {
+        return false;
+    }
+    bool written = file_write_at(call->runner->worker.exchange, request->arguments,
+                                 request->argument_count * sizeof(WireArgument), 0) ||
+                   error_set(&fault->error, ERROR_RESOURCES, "cannot pass the arguments on: %s",
+                             strerror(errno));
+    for (size_t i = 0; written && request->relays && i < request->argument_count; i++) {
+        written = !request->arguments[i].is_buffer || write_buffer(call, i, &fault->error);
+    }
+    if (!written) {
+        fault->kind = FINDING_UNDECIDED;
+    }
+    return written;
+}
+
+static bool report_damage(Finding *fault)
+{
+    return finding_set(fault, FINDING_FORGED, ERROR_CANDIDATE,
+                       "it damaged the file through which results return");
+}
+
+bool exchange_read_table(const PendingCall *call, WireArgument *arguments, Finding *fault)
+{
+    return file_read_at(call->runner->worker.exchange, arguments,
+                        call->request.argument_count * sizeof *arguments, 0) ||
+           report_damage(fault);
 }
 
 static bool check_guard_bands(const PendingCall *call, size_t index, Finding *fault)
@@ -141,10 +178,9 @@ static bool read_bytes(const PendingCall *call, size_t index, Tensor *tensor, Fi
         fault->kind = FINDING_UNDECIDED;
         return false;
     }
-    return file_read_at(call->runner->worker.exchange, tensor->data, wire->bytes,
-                        wire->offset + GUARD_BYTES) ||
-           finding_set(fault, FINDING_FORGED, ERROR_CANDIDATE,
-                       "it damaged the file through which results return");
+    int file = call->request.relays ? call->runner->worker.exchange : call->runner->gpu.store;
+    return file_read_at(file, tensor->data, wire->bytes, wire->offset + GUARD_BYTES) ||
+           report_damage(fault);
 }
 
 /* The gaps between strided elements may be someone else's data, so they are guard bands too. */
@@ -211,7 +247,8 @@ bool exchange_read(const PendingCall *call, Finding *fault)
         bool read = argument_is_output(argument)
                         ? read_buffer(call, i, &call->outcome->outputs.of[i], fault)
                         : argument->role == ROLE_SCRATCH || check_input(call, i, fault);
-        if (!read || !(runner->trusted || check_guard_bands(call, i, fault))) {
+        bool is_guarded = call->request.relays && !runner->trusted;
+        if (!read || (is_guarded && !check_guard_bands(call, i, fault))) {
             return false;
         }
     }

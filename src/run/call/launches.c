@@ -16,22 +16,12 @@ _Static_assert((int)MAX_LAUNCHES == (int)WIRE_MAX_LAUNCHES &&
 
 WireProgram launches_describe(const Runner *runner)
 {
-    const Problem *problem = runner->problem;
-    WireProgram program = {.launch_count = (uint32_t)runner->launches->count,
-                           .argument_count = (uint32_t)problem->argument_count};
+    WireProgram program = {.launch_count = (uint32_t)runner->launches->count};
     for (size_t i = 0; i < program.launch_count; i++) {
         const KernelLaunch *launch = &runner->launches->items[i];
         WireKernel *kernel = &program.kernels[i];
         text_copy(kernel->name, sizeof kernel->name, launch->kernel ? launch->kernel : "");
         kernel->local_pointers = (uint32_t)launch->local_bytes.count;
-    }
-    for (size_t i = 0; i < program.argument_count; i++) {
-        const Argument *argument = &problem->arguments[i];
-        WireParameter *parameter = &program.arguments[i];
-        *parameter = (WireParameter){.is_pointer = argument->role != ROLE_SCALAR,
-                                     .is_float = type_is_float(argument->type),
-                                     .bytes = (uint32_t)type_info(argument->type)->size};
-        text_copy(parameter->text, sizeof parameter->text, argument->text ? argument->text : "");
     }
     return program;
 }

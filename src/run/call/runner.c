@@ -5,10 +5,10 @@
 #include "base/text.h"
 #include "run/call/exchange.h"
 #include "run/call/launches.h"
-#include "tensor/strides.h"
+#include "run/call/store.h"
 
 #include <sodium.h>
-#include <string.h>
+#include <stdlib.h>
 
 enum {
     TRANSFER_SECONDS =
@@ -18,32 +18,19 @@ enum {
     GRACE_SECONDS = 15, /* after a call's time is up, for a kernel to use up its instructions */
 };
 
-bool values_copy(Values *copy, const Values *values, Error *error)
+void outcome_reset(Outcome *outcome, size_t argument_count)
 {
-    values_free(copy);
-    copy->shape = values->shape;
-    bool copied = true;
-    for (size_t i = 0; copied && i < MAX_ARGUMENTS; i++) {
-        if (values->of[i].data) {
-            copied = tensor_copy(&copy->of[i], &values->of[i], error);
-        } else {
-            copy->of[i] = values->of[i];
-        }
-    }
-    return copied;
-}
-
-void values_free(Values *values)
-{
-    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
-        tensor_free(&values->of[i]);
-    }
+    outcome_free(outcome);
+    values_reset(&outcome->outputs, argument_count);
+    values_reset(&outcome->touches, argument_count);
+    outcome->buffers = allocate_zeroed(argument_count * sizeof *outcome->buffers);
 }
 
 void outcome_free(Outcome *outcome)
 {
     values_free(&outcome->outputs);
     values_free(&outcome->touches);
+    free(outcome->buffers);
     *outcome = (Outcome){0};
 }
 
@@ -113,9 +100,10 @@ static bool hear_device(Runner *runner, const CallOptions *options, DeviceReport
 double runner_patience(const Runner *runner, double seconds)
 {
     const PythonCode *python = runner->python;
-    return seconds + (!python                       ? 0
-                      : runner->worker.has_returned ? python->later_seconds
-                                                    : python->first_seconds);
+    if (!python) {
+        return seconds;
+    }
+    return seconds + (runner->worker.has_returned ? python->later_seconds : python->first_seconds);
 }
 
 static FindingKind kind_of_failure(const Runner *runner, const WorkerReply *reply)
@@ -185,102 +173,49 @@ bool runner_load(Runner *runner, const CallOptions *options, Finding *fault)
     return false;
 }
 
-Taint initial_taint(const Problem *problem, size_t argument)
+static bool take_step(PendingCall *call, WorkerCommand command)
 {
-    Role role = problem->arguments[argument].role;
-    unsigned earlier_inputs = 0;
-    for (size_t i = 0; i < argument; i++) {
-        earlier_inputs += argument_is_input(&problem->arguments[i]);
-    }
-    return argument_is_input(&problem->arguments[argument]) ? taint_of_buffer(earlier_inputs)
-           : role == ROLE_OUT || role == ROLE_SCRATCH       ? TAINT_FRESH
-                                                            : 0;
+    WorkerRequest request = call->request;
+    WorkerReply reply;
+    request.command = command;
+    worker_send(&call->runner->worker, &request);
+    return hear_step(call->runner, &call->options, TRANSFER_SECONDS, &reply, &call->outcome->fault);
 }
 
-static void watch_buffers(PendingCall *call, const WorkerReply *prepared)
+static bool announce(PendingCall *call, ControlCommand command)
 {
-    const Problem *problem = call->runner->problem;
-    ControlRequest request = control_request(call->runner, CONTROL_BEGIN, &call->options);
-    randombytes_buf(&call->key, sizeof call->key);
-    request.key = call->key;
-    for (size_t i = 0; i < problem->argument_count; i++) {
-        const Argument *argument = &problem->arguments[i];
-        if (argument_is_buffer(argument)) {
-            WatchedBuffer *buffer = &request.watched[request.watched_count++];
-            *buffer = (WatchedBuffer){prepared->addresses[i], call->request.arguments[i].bytes,
-                                      argument->role == ROLE_IN, initial_taint(problem, i), ""};
-            text_copy(buffer->name, sizeof buffer->name, argument->name);
-        }
+    ControlRequest request = control_request(call->runner, command, &call->options);
+    randombytes_buf(&request.key, sizeof request.key);
+    return store_announce(call, &request, &call->outcome->fault);
+}
+
+/*
+ * Python builds its model from the inputs before the call. The buffers get their contents again
+ * after that, so nothing that it writes there in advance counts.
+ */
+static bool prepare_virtual(PendingCall *call)
+{
+    Runner *runner = call->runner;
+    if (!store_write(call, &call->outcome->fault) ||
+        (runner->python && !(take_step(call, WORKER_ALLOCATE) && announce(call, CONTROL_LOAD))) ||
+        !take_step(call, WORKER_PREPARE) || !announce(call, CONTROL_BEGIN)) {
+        return false;
     }
-    virtual_begin(&call->runner->gpu, &request);
+    call->device_seconds = processor_seconds(runner->gpu.process.id);
+    return true;
 }
 
 void runner_begin(PendingCall *call, Runner *runner, const Values *inputs,
                   const CallOptions *options, Outcome *outcome)
 {
-    outcome_free(outcome);
+    outcome_reset(outcome, runner->problem->argument_count);
     outcome->options = *options;
     *call =
         (PendingCall){.runner = runner, .inputs = inputs, .options = *options, .outcome = outcome};
-    if (!runner_load(runner, options, &outcome->fault) || !exchange_write(call, &outcome->fault) ||
-        !launches_write(call, &outcome->fault)) {
-        return;
+    if (runner_load(runner, options, &outcome->fault) && exchange_write(call, &outcome->fault) &&
+        (is_virtual(runner) ? prepare_virtual(call) : take_step(call, WORKER_PREPARE))) {
+        worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_CALL});
     }
-    WorkerReply reply;
-    worker_send(&runner->worker, &call->request);
-    if (!hear_step(runner, options, TRANSFER_SECONDS, &reply, &outcome->fault)) {
-        return;
-    }
-    if (is_virtual(runner)) {
-        watch_buffers(call, &reply);
-        call->device_seconds = processor_seconds(runner->gpu.process.id);
-    }
-    worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_CALL});
-}
-
-/* Leaves the marks of a buffer's elements, in their order. */
-static bool drop_gaps(Tensor *touches, const Tensor *layout, Finding *fault)
-{
-    if (!tensor_has_strides(layout)) {
-        return true;
-    }
-    Tensor dense = {.type = TYPE_U8, .rank = 1, .extent = {tensor_bytes(layout)}};
-    if (!tensor_allocate(&dense, &fault->error)) {
-        fault->kind = FINDING_UNDECIDED;
-        return false;
-    }
-    strides_gather(dense.data, touches->data, layout);
-    tensor_free(touches);
-    *touches = dense;
-    return true;
-}
-
-/* The device numbers only the buffers; from here on its report goes by argument. */
-static bool collect_evidence(PendingCall *call)
-{
-    Outcome *outcome = call->outcome;
-    Finding *fault = &outcome->fault;
-    DeviceReport by_buffer = outcome->device;
-    for (size_t i = 0, buffer = 0; i < call->request.argument_count; i++) {
-        const WireArgument *wire = &call->request.arguments[i];
-        outcome->device.buffers[i] =
-            wire->is_buffer ? by_buffer.buffers[buffer++] : (BufferReport){0};
-        if (!wire->is_buffer || !call->options.observed) {
-            continue;
-        }
-        Tensor *touches = &outcome->touches.of[i];
-        *touches = (Tensor){.type = TYPE_U8, .rank = 1, .extent = {wire->bytes}};
-        if (!tensor_allocate(touches, &fault->error) ||
-            channel_receive(call->runner->gpu.control, touches->data, wire->bytes,
-                            clock_seconds() + REPORT_SECONDS) != CHANNEL_OK) {
-            return finding_set(fault, FINDING_UNDECIDED, ERROR_RESOURCES,
-                               "cannot receive the virtual GPU's record of accesses");
-        }
-        if (!drop_gaps(touches, &call->inputs->of[i], fault)) {
-            return false;
-        }
-    }
-    return true;
 }
 
 /* Python's time for compiling is the host's alone, so it is not multiplied for the device. */
@@ -326,53 +261,14 @@ static bool await_return(PendingCall *call)
     }
     returned = hear_device(runner, &call->options, &outcome->device, &outcome->fault);
     /* The device outlives a refusal, so nothing that it sends may be left unread. */
-    return (returned || outcome->fault.kind == FINDING_REFUSED) && collect_evidence(call) &&
+    return (returned || outcome->fault.kind == FINDING_REFUSED) && store_collect_evidence(call) &&
            returned;
-}
-
-/* The worker relays the buffers, and the candidate shares its process. */
-static bool check_digest(const PendingCall *call, size_t index)
-{
-    const Argument *argument = &call->runner->problem->arguments[index];
-    Outcome *outcome = call->outcome;
-    const Tensor *tensor =
-        argument_is_output(argument) ? &outcome->outputs.of[index] : &call->inputs->of[index];
-    Tensor span = {0};
-    if (tensor_has_strides(tensor) &&
-        !strides_spread(&span, tensor, call->options.poison, &outcome->fault.error)) {
-        outcome->fault.kind = FINDING_UNDECIDED;
-        return false;
-    }
-    tensor = span.data ? &span : tensor;
-    Digest digest = digest_bytes(&call->key, tensor->data, tensor_bytes(tensor));
-    tensor_free(&span);
-    return memcmp(&digest, &outcome->device.buffers[index].digest, sizeof digest) == 0 ||
-           finding_set(&outcome->fault, FINDING_FORGED, ERROR_CANDIDATE,
-                       "%s was changed outside the call: it is not what the device held when the "
-                       "call ended",
-                       argument->name);
-}
-
-static bool check_digests(const PendingCall *call)
-{
-    const Problem *problem = call->runner->problem;
-    bool genuine = true;
-    for (size_t i = 0; genuine && i < problem->argument_count; i++) {
-        const Argument *argument = &problem->arguments[i];
-        genuine =
-            !(argument_is_input(argument) || argument_is_output(argument)) || check_digest(call, i);
-    }
-    return genuine;
 }
 
 static bool fetch(PendingCall *call)
 {
-    Runner *runner = call->runner;
-    WorkerReply reply;
-    worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_FETCH});
-    return hear_step(runner, &call->options, TRANSFER_SECONDS, &reply, &call->outcome->fault) &&
-           exchange_read(call, &call->outcome->fault) &&
-           (runner->trusted || !is_virtual(runner) || check_digests(call));
+    return (is_virtual(call->runner) || take_step(call, WORKER_FETCH)) &&
+           exchange_read(call, &call->outcome->fault);
 }
 
 bool runner_finish(PendingCall *call)

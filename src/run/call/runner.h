@@ -1,22 +1,16 @@
 /*
- * Calls one compiled kernel, on whatever device, in a process that lasts from call to call. The
- * process starts with the first call, and again after a fault.
+ * The judge never loads a kernel. A runner calls one for it, on whatever device, in a worker: a
+ * process that starts with the first call, lasts from call to call, and starts again after a fault.
+ * A call has three steps. The inputs are put in the device's memory, through the worker
+ * (exchange.h) or, for a virtual GPU, around it (store.h); the worker calls the kernel; and the
+ * outputs come back the same way, as an Outcome. Nothing that a worker says is trusted.
  */
 #ifndef KERNVET_RUN_CALL_RUNNER_H
 #define KERNVET_RUN_CALL_RUNNER_H
 
 #include "problem/problem.h"
+#include "run/call/values.h"
 #include "run/call/worker.h"
-
-/* A tensor for each of a problem's arguments; those that do not apply are empty. */
-typedef struct {
-    Tensor of[MAX_ARGUMENTS];
-    Shape shape; /* of a trial's inputs, for launches to be sized by */
-} Values;
-
-/* Frees what `copy` held. A tensor with no data keeps its layout. */
-bool values_copy(Values *copy, const Values *values, Error *error);
-void values_free(Values *values);
 
 typedef struct {
     const Problem *problem;
@@ -51,6 +45,11 @@ typedef struct {
     uint64_t budget;
 } CallOptions;
 
+typedef struct {
+    Taint initial_taint; /* that a traced call marks the argument's bytes with */
+    BufferReport report;
+} BufferEvidence;
+
 /* Starts as all zeros, and owns its tensors. */
 typedef struct {
     Finding fault;
@@ -60,13 +59,13 @@ typedef struct {
     Variants variants;
     /* From a virtual GPU. */
     DeviceReport device;
-    Values touches; /* TOUCH_ flags for each byte of each buffer, if it was observed */
+    BufferEvidence *buffers; /* for each argument */
+    Values touches;          /* TOUCH_ flags for each byte of each buffer, if it was observed */
 } Outcome;
 
+/* Frees what it held, and gives it an empty place for each argument. */
+void outcome_reset(Outcome *outcome, size_t argument_count);
 void outcome_free(Outcome *outcome);
-
-/* What a traced call marks an argument's bytes with. */
-Taint initial_taint(const Problem *problem, size_t argument);
 
 /* Starts the process, if it is not running, and loads the library. */
 bool runner_load(Runner *runner, const CallOptions *options, Finding *fault);
@@ -82,7 +81,7 @@ typedef struct {
     CallOptions options;
     Outcome *outcome;
     WorkerRequest request;
-    DigestKey key;
+    uint64_t buffers_end;  /* in the exchange file or the store */
     double device_seconds; /* a virtual GPU's processor time when the call began */
 } PendingCall;
 

@@ -4,7 +4,6 @@
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "run/call/exchange.h"
-#include "run/call/launches.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -165,8 +164,7 @@ static bool run(PendingCall *call, CallTimes *times)
         fault->kind = FINDING_CRASH;
         return false;
     }
-    if (!exchange_write(call, fault) || !launches_write(call, fault) ||
-        !has_stayed_stopped(runner, fault)) {
+    if (!exchange_write(call, fault) || !has_stayed_stopped(runner, fault)) {
         return false;
     }
     /* Python has a step before the call that is not to be timed. */
@@ -179,7 +177,7 @@ static bool run(PendingCall *call, CallTimes *times)
 bool runner_timed_call(Runner *runner, const Values *inputs, const CallOptions *options,
                        Outcome *outcome, CallTimes *times)
 {
-    outcome_free(outcome);
+    outcome_reset(outcome, runner->problem->argument_count);
     outcome->options = *options;
     PendingCall call = {
         .runner = runner, .inputs = inputs, .options = *options, .outcome = outcome};

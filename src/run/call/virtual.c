@@ -7,6 +7,7 @@
 #include "run/build/toolchain.h"
 #include "run/sandbox/sandbox.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 
@@ -40,12 +41,13 @@ static bool spawn(VirtualGpu *gpu, uint64_t device_bytes, int assembler, bool fo
     Arena arena = {0};
     ProcessOptions options = {
         .arguments = (const char *const[]){component_path(&arena, "kernvet-vgpu"), NULL},
-        .passed_count = assembler >= 0 ? 4 : 3,
+        .passed_count = assembler >= 0 ? 5 : 4,
         .foreground = foreground};
     bool started = channel_create(control, error) && channel_create(runtime, error);
     options.passed[VGPU_CONTROL_CHANNEL - PROCESS_FIRST_PASSED] = control[1];
     options.passed[VGPU_RUNTIME_CHANNEL - PROCESS_FIRST_PASSED] = runtime[1];
     options.passed[VGPU_SHARED_FILE - PROCESS_FIRST_PASSED] = gpu->shared_file;
+    options.passed[VGPU_STORE - PROCESS_FIRST_PASSED] = gpu->store;
     options.passed[VGPU_ASSEMBLER_CHANNEL - PROCESS_FIRST_PASSED] = assembler;
     Sandbox sandbox = {.arena = &arena,
                        .profile = &profile_virtual_gpu,
@@ -67,17 +69,22 @@ static void close_all(VirtualGpu *gpu)
     descriptor_close(&gpu->control);
     descriptor_close(&gpu->runtime_channel);
     descriptor_close(&gpu->shared_file);
+    descriptor_close(&gpu->store);
+    free(gpu->reports);
+    gpu->reports = NULL;
+    gpu->report_count = 0;
 }
 
 bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, bool foreground, Error *error)
 {
     *gpu = (VirtualGpu){.control = -1,
                         .runtime_channel = -1,
+                        .store = shared_file_create("store", VGPU_SHARED_FILE_BYTES, error),
                         .shared_file = shared_file_create("device", VGPU_SHARED_FILE_BYTES, error)};
     ControlRequest request = *settings;
     request.has_assembler = settings->card != CARD_BESIDE_REAL;
     int assembler = -1;
-    bool started = gpu->shared_file >= 0 &&
+    bool started = gpu->shared_file >= 0 && gpu->store >= 0 &&
                    (!request.has_assembler || start_assembler(gpu, &assembler, error)) &&
                    spawn(gpu, settings->memory_limit, assembler, foreground, error);
     descriptor_close(&assembler);
@@ -114,11 +121,30 @@ bool virtual_assemble(VirtualGpu *gpu, Finding *fault)
     return fault->kind == FINDING_NONE;
 }
 
+void virtual_load(VirtualGpu *gpu, const ControlRequest *settings, const WatchedBuffer *buffers)
+{
+    channel_send(gpu->control, settings, sizeof *settings, NO_DEADLINE);
+    channel_send(gpu->control, buffers, settings->watched_count * sizeof *buffers, NO_DEADLINE);
+}
+
 /* If the device is gone, or has found a fault, virtual_end says so. */
-void virtual_begin(VirtualGpu *gpu, const ControlRequest *settings)
+void virtual_begin(VirtualGpu *gpu, const ControlRequest *settings, const WatchedBuffer *buffers)
 {
     virtual_assemble(gpu, &(Finding){0});
-    channel_send(gpu->control, settings, sizeof *settings, NO_DEADLINE);
+    virtual_load(gpu, settings, buffers);
+}
+
+static ChannelStatus receive_buffers(VirtualGpu *gpu, uint64_t count, double deadline)
+{
+    free(gpu->reports);
+    gpu->reports = allocate_zeroed(count * sizeof *gpu->reports);
+    gpu->report_count = count;
+    ChannelStatus status =
+        channel_receive(gpu->control, gpu->reports, count * sizeof *gpu->reports, deadline);
+    for (size_t i = 0; i < count; i++) {
+        error_sanitize(&gpu->reports[i].last_store);
+    }
+    return status;
 }
 
 ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, LineCounts lines[MAX_LINES],
@@ -134,6 +160,9 @@ ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, LineCounts line
                                             deadline)
                           : CHANNEL_CLOSED;
     }
+    if (status == CHANNEL_OK) {
+        status = receive_buffers(gpu, report->buffer_count, deadline);
+    }
     if (status != CHANNEL_OK) {
         *report = (DeviceReport){0};
     }
@@ -146,9 +175,6 @@ ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, LineCounts line
     for (size_t i = 0; lines && i < report->line_count; i++) {
         text_sanitize(lines[i].kernel, sizeof lines[i].kernel);
         text_sanitize(lines[i].file, sizeof lines[i].file);
-    }
-    for (size_t i = 0; i < COUNT_OF(report->buffers); i++) {
-        error_sanitize(&report->buffers[i].last_store);
     }
     return status;
 }

@@ -11,6 +11,9 @@ typedef struct {
     Process process;
     Process assembler; /* see contract/assembler.h */
     int control;
+    int store;
+    BufferReport *reports; /* that came with the last report */
+    size_t report_count;
     /* For the program that will use it. */
     int runtime_channel;
     int shared_file;
@@ -25,7 +28,10 @@ void virtual_stop(VirtualGpu *gpu);
 bool virtual_assemble(VirtualGpu *gpu, Finding *fault);
 
 /* It waits for ptxas first, so that no call's time limit has to cover that. */
-void virtual_begin(VirtualGpu *gpu, const ControlRequest *settings);
+void virtual_begin(VirtualGpu *gpu, const ControlRequest *settings, const WatchedBuffer *buffers);
+
+/* For CONTROL_LOAD. */
+void virtual_load(VirtualGpu *gpu, const ControlRequest *settings, const WatchedBuffer *buffers);
 
 /* Asks for the report. A device that is still busy at the deadline times out. `lines` may be NULL
  * unless it was asked to count them. */

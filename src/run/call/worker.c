@@ -42,9 +42,11 @@ static const Profile *choose_profile(const WorkerOptions *wanted)
     if (wanted->python) {
         return kind == DEVICE_CUDA ? &profile_python_cuda_worker : &profile_python_worker;
     }
-    return kind == DEVICE_CUDA     ? &profile_cuda_worker
-           : kind == DEVICE_OPENCL ? &profile_opencl_worker
-                                   : &profile_worker;
+    switch (kind) {
+    case DEVICE_CUDA: return &profile_cuda_worker;
+    case DEVICE_OPENCL: return &profile_opencl_worker;
+    default: return &profile_worker;
+    }
 }
 
 static uint64_t host_limit(const WorkerOptions *wanted)
@@ -118,13 +120,21 @@ static bool spawn(WorkerProcess *worker, Arena *arena, const WorkerOptions *want
     return started;
 }
 
-static void send_setup(const WorkerProcess *worker, Arena *arena, const WorkerOptions *wanted)
+static BackendKind backend_for(DeviceKind kind)
+{
+    switch (kind) {
+    case DEVICE_CPU: return BACKEND_CPU;
+    case DEVICE_OPENCL: return BACKEND_OPENCL;
+    default: return BACKEND_CUDA;
+    }
+}
+
+static bool send_setup(WorkerProcess *worker, Arena *arena, const WorkerOptions *wanted,
+                       Error *error)
 {
     const Target *target = wanted->target;
     bool compiles = wanted->python && target->kind != DEVICE_CPU;
-    WorkerSetup setup = {.backend = target->kind == DEVICE_CPU      ? BACKEND_CPU
-                                    : target->kind == DEVICE_OPENCL ? BACKEND_OPENCL
-                                                                    : BACKEND_CUDA,
+    WorkerSetup setup = {.backend = backend_for(target->kind),
                          .device = target->index,
                          .probe = wanted->probe,
                          .gives_up_processes =
@@ -135,7 +145,17 @@ static void send_setup(const WorkerProcess *worker, Arena *arena, const WorkerOp
     text_copy(setup.runtime, sizeof setup.runtime, cuda_runtime_path(arena, target->kind));
     text_copy(setup.library, sizeof setup.library, wanted->library ? wanted->library : "");
     text_copy(setup.entry, sizeof setup.entry, wanted->entry ? wanted->entry : "");
+    Signature signature =
+        wanted->problem ? problem_signature(wanted->problem, arena) : (Signature){0};
+    setup.signature.count = signature.count;
+    worker->arguments = allocate_zeroed(signature.count * sizeof *worker->arguments);
+    worker->exchange_bytes = signature.count * sizeof(SignatureEntry);
+    if (!file_write_at(worker->exchange, signature.parameters, worker->exchange_bytes, 0)) {
+        return error_set(error, ERROR_RESOURCES, "cannot pass the signature on: %s",
+                         strerror(errno));
+    }
     channel_send(worker->channel, &setup, sizeof setup, NO_DEADLINE);
+    return true;
 }
 
 static uint64_t allowance(const WorkerOptions *wanted)
@@ -157,6 +177,8 @@ static void release(WorkerProcess *worker)
     }
     free(worker->scratch);
     worker->scratch = NULL;
+    free(worker->arguments);
+    worker->arguments = NULL;
 }
 
 bool worker_start(WorkerProcess *worker, const WorkerOptions *wanted, WorkerReply *reply)
@@ -170,11 +192,9 @@ bool worker_start(WorkerProcess *worker, const WorkerOptions *wanted, WorkerRepl
                               .python = wanted->python,
                               .is_ours = wanted->gpu && wanted->program};
     Arena arena = {0};
-    bool opened = worker->exchange >= 0 && spawn(worker, &arena, wanted, &reply->error);
-    if (opened) {
-        send_setup(worker, &arena, wanted);
-        opened = worker_await(worker, OPEN_SECONDS, reply);
-    }
+    bool opened = worker->exchange >= 0 && spawn(worker, &arena, wanted, &reply->error) &&
+                  send_setup(worker, &arena, wanted, &reply->error) &&
+                  worker_await(worker, OPEN_SECONDS, reply);
     if (!opened) {
         release(worker);
     }
@@ -193,7 +213,9 @@ void worker_stop(WorkerProcess *worker)
 void worker_send(WorkerProcess *worker, const WorkerRequest *request)
 {
     worker->exchange_bytes = MAX(worker->exchange_bytes, request->exchange_bytes);
-    channel_send(worker->channel, request, sizeof *request, clock_seconds() + 1);
+    WorkerRequest sent = *request;
+    sent.arguments = NULL;
+    channel_send(worker->channel, &sent, sizeof sent, clock_seconds() + 1);
 }
 
 static void explain_death(WorkerProcess *worker, Error *error)

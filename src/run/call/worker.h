@@ -31,6 +31,7 @@ typedef struct {
     const PythonCode *python; /* or NULL */
     WorkerStage stage;
     char *scratch;
+    WireArgument *arguments; /* room for those of a call */
     /* What it holds is measured now and then, while we wait for it. */
     int device_file;    /* the virtual GPU's, or -1 */
     uint64_t allowance; /* in bytes, beside the exchange file; 0 for no limit */
@@ -45,9 +46,9 @@ typedef struct {
     const char *library;   /* without one, it only opens the device */
     const char *entry;
     const WireProgram *program; /* if the library has kernels and no host code */
-    const PythonCode *python;   /* if the library is Python source; then `problem` is needed too */
+    const PythonCode *python;   /* if the library is Python source */
     Nursery *nursery;           /* that may fork it, if it is Python */
-    const Problem *problem;
+    const Problem *problem;     /* whose signature it is called with */
     const Recipe *recipe;
     size_t memory_limit;
     bool probe; /* run a kernel of our own, which for OpenCL is in the library */

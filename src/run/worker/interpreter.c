@@ -5,9 +5,9 @@
 #include "run/worker/serve.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-
-enum { MAX_REQUEST_BYTES = 1 << 15 };
 
 static bool take_step(Interpreter *interpreter, const char *step, const char *request, Error *error)
 {
@@ -29,28 +29,56 @@ static bool take_step(Interpreter *interpreter, const char *step, const char *re
     return !*complaint || error_set(error, kind, "%s", message ? message + 1 : complaint);
 }
 
-static void append_numbers(char *text, const uint64_t *numbers, size_t count)
+/* A step's request, as JSON. */
+typedef struct {
+    FILE *stream;
+    char *text;
+    size_t size;
+} Request;
+
+static bool request_open(Request *request, Error *error)
 {
-    for (size_t i = 0; i < count; i++) {
-        text_append(text, MAX_REQUEST_BYTES, "%s%" PRIu64, i > 0 ? "," : "", numbers[i]);
-    }
+    *request = (Request){0};
+    request->stream = open_memstream(&request->text, &request->size);
+    return request->stream || error_set(error, ERROR_RESOURCES, "out of memory");
 }
 
-/* As JSON: [variant, jitter, axes, [address or a scalar's bits, extents, strides], ...] */
+static bool request_send(Request *request, Interpreter *interpreter, const char *step, Error *error)
+{
+    bool succeeded = fclose(request->stream) == 0
+                         ? take_step(interpreter, step, request->text, error)
+                         : error_set(error, ERROR_RESOURCES, "out of memory");
+    free(request->text);
+    return succeeded;
+}
+
+static void write_numbers(FILE *stream, const uint64_t *numbers, size_t count)
+{
+    fputs(",[", stream);
+    for (size_t i = 0; i < count; i++) {
+        fprintf(stream, "%s%" PRIu64, i > 0 ? "," : "", numbers[i]);
+    }
+    fputc(']', stream);
+}
+
+/* [variant, jitter, axes, [address or a scalar's bits, extents, strides], ...] */
 static bool stage(void *state, const WorkerRequest *prepared, Error *error)
 {
-    char text[MAX_REQUEST_BYTES];
-    text_format(text, sizeof text, "[%u,%.17g,[", prepared->variant, prepared->jitter);
-    append_numbers(text, prepared->axes, WIRE_MAX_AXES);
+    Request request;
+    if (!request_open(&request, error)) {
+        return false;
+    }
+    fprintf(request.stream, "[%u,%.17g", prepared->variant, prepared->jitter);
+    write_numbers(request.stream, prepared->axes, WIRE_MAX_AXES);
     for (size_t i = 0; i < prepared->argument_count; i++) {
         const WireArgument *argument = &prepared->arguments[i];
-        text_append(text, sizeof text, "%s,[%" PRIu64 ",[", i > 0 ? "]]" : "]", argument->scalar);
-        append_numbers(text, argument->extent, argument->rank);
-        text_append(text, sizeof text, "],[");
-        append_numbers(text, argument->stride, argument->rank);
+        fprintf(request.stream, ",[%" PRIu64, argument->scalar);
+        write_numbers(request.stream, argument->extent, argument->rank);
+        write_numbers(request.stream, argument->stride, argument->rank);
+        fputc(']', request.stream);
     }
-    text_append(text, sizeof text, "]]]");
-    return take_step(state, "stage", text, error);
+    fputc(']', request.stream);
+    return request_send(&request, state, "stage", error);
 }
 
 static bool run(void *state, const WorkerRequest *prepared, Error *error)
@@ -61,12 +89,24 @@ static bool run(void *state, const WorkerRequest *prepared, Error *error)
 
 const Launcher python_launcher = {.bind = stage, .launch = run};
 
+/* [entry, [name, role, type], ...], all of which are identifiers */
 bool interpreter_load(Interpreter *interpreter, const Backend *backend, void *device,
                       const WorkerSetup *setup, Error *error)
 {
     interpreter->backend = backend;
     interpreter->device = device;
-    return take_step(interpreter, "load", setup->entry, error);
+    Request request;
+    if (!request_open(&request, error)) {
+        return false;
+    }
+    fprintf(request.stream, "[\"%s\"", setup->entry);
+    for (size_t i = 0; i < setup->signature.count; i++) {
+        const SignatureEntry *parameter = &setup->signature.parameters[i];
+        fprintf(request.stream, ",[\"%s\",\"%s\",\"%s\"]", parameter->name,
+                role_name(parameter->role), type_info(parameter->type)->name);
+    }
+    fputc(']', request.stream);
+    return request_send(&request, interpreter, "load", error);
 }
 
 bool interpreter_deliver(Interpreter *interpreter, Error *error)

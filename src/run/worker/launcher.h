@@ -4,8 +4,6 @@
 
 #include "contract/worker.h"
 
-enum { MAX_PARAMETERS = WIRE_MAX_ARGUMENTS + WIRE_MAX_LOCAL_POINTERS };
-
 typedef struct {
     /* `device` is the back end's state. Returns the state that the others take, or NULL. */
     void *(*load)(void *device, const WorkerSetup *setup, Error *error);

@@ -39,6 +39,8 @@ static void *opencl_open(const WorkerSetup *setup, WorkerReply *reply)
         opencl->queue = api->clCreateCommandQueue(api->context, api->device,
                                                   CL_QUEUE_PROFILING_ENABLE, &status);
         if (opencl_succeeded(status, ERROR_TOOLCHAIN, "cannot make a queue", &reply->error)) {
+            opencl->memory_count = setup->signature.count + 1; /* and one to empty the cache with */
+            opencl->memories = allocate_zeroed(opencl->memory_count * sizeof *opencl->memories);
             return opencl;
         }
     }
@@ -69,7 +71,7 @@ bool opencl_load_program(Opencl *opencl, const char *path, Error *error)
 
 OpenclMemory *opencl_memory_at(Opencl *opencl, uintptr_t address)
 {
-    for (size_t i = 0; i < COUNT_OF(opencl->memories); i++) {
+    for (size_t i = 0; i < opencl->memory_count; i++) {
         OpenclMemory *memory = &opencl->memories[i];
         if (address - (uintptr_t)memory->start < memory->size) {
             return memory;

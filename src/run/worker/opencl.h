@@ -17,7 +17,8 @@ typedef struct {
     void *queue;
     void *program;
     bool is_cpu;
-    OpenclMemory memories[WIRE_MAX_ARGUMENTS + 1];
+    OpenclMemory *memories;
+    size_t memory_count;
     const OpenclMemory *cache_filler;
     void *events[WIRE_MAX_LAUNCHES]; /* of the launches since the last wait */
     unsigned event_count;

@@ -1,4 +1,5 @@
 /* A candidate's kernels on an OpenCL device: their parameters, arguments and launches. */
+#include "base/arena.h"
 #include "base/text.h"
 #include "run/worker/launcher.h"
 #include "run/worker/opencl.h"
@@ -12,22 +13,26 @@ enum { MAX_NAMES_BYTES = 1 << 16 };
 typedef struct {
     void *handle;
     unsigned parameter_count;
-    bool is_local[MAX_PARAMETERS];
-    size_t bytes[MAX_PARAMETERS]; /* of a scalar */
-    size_t required_group[3];     /* zeros unless the source has reqd_work_group_size */
+    bool *is_local;
+    size_t *bytes;            /* of a scalar */
+    size_t required_group[3]; /* zeros unless the source has reqd_work_group_size */
     uint64_t own_local_bytes;
 } Kernel;
 
 typedef struct {
     Opencl *opencl;
     const WireProgram *program;
+    const Signature *signature;
+    Arena arena;
     Kernel kernels[WIRE_MAX_LAUNCHES];
-    void *views[WIRE_MAX_ARGUMENTS]; /* of each buffer, between its guard bands */
+    void **views; /* of each buffer, between its guard bands */
 } Kernels;
 
 /* An integer may be declared wider than the problem's. A typedef is taken on trust. */
-static bool scalar_fits(const char *type, const WireParameter *argument, size_t *bytes)
+static bool scalar_fits(const char *type, const SignatureEntry *argument, size_t *bytes)
 {
+    bool is_float = type_is_float(argument->type);
+    size_t size = type_info(argument->type)->size;
     static const struct {
         const char *name;
         size_t bytes;
@@ -38,9 +43,7 @@ static bool scalar_fits(const char *type, const WireParameter *argument, size_t 
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         if (text_equal(type, known[i].name)) {
             *bytes = known[i].bytes;
-            return known[i].is_float || argument->is_float
-                       ? *bytes == argument->bytes && known[i].is_float == !!argument->is_float
-                       : *bytes >= argument->bytes;
+            return known[i].is_float == is_float && (is_float ? *bytes == size : *bytes >= size);
         }
     }
     return true;
@@ -57,16 +60,18 @@ static unsigned address_space(const OpenclApi *api, const Kernel *kernel, unsign
 }
 
 /* Where the driver does not say which they are, __local pointers are taken to come last. */
-static bool count_parameters(const Kernels *kernels, size_t launch, Kernel *kernel,
-                             const char *name, Error *error)
+static bool count_parameters(Kernels *kernels, size_t launch, Kernel *kernel, const char *name,
+                             Error *error)
 {
     const OpenclApi *api = &kernels->opencl->api;
-    unsigned arguments = kernels->program->argument_count;
+    unsigned arguments = (unsigned)kernels->signature->count;
     unsigned declared = kernels->program->kernels[launch].local_pointers;
     unsigned locals = 0;
     api->clGetKernelInfo(kernel->handle, CL_KERNEL_NUM_ARGS, sizeof kernel->parameter_count,
                          &kernel->parameter_count, NULL);
-    for (unsigned i = 0; i < kernel->parameter_count && i < MAX_PARAMETERS; i++) {
+    kernel->is_local = ARENA_NEW(&kernels->arena, bool, kernel->parameter_count);
+    kernel->bytes = ARENA_NEW(&kernels->arena, size_t, kernel->parameter_count);
+    for (unsigned i = 0; i < kernel->parameter_count; i++) {
         unsigned space = address_space(api, kernel, i);
         kernel->is_local[i] = space ? space == CL_KERNEL_ARG_ADDRESS_LOCAL : i >= arguments;
         locals += kernel->is_local[i];
@@ -86,7 +91,7 @@ static bool count_parameters(const Kernels *kernels, size_t launch, Kernel *kern
 static bool check_parameters(const Kernels *kernels, Kernel *kernel, const char *name, Error *error)
 {
     const OpenclApi *api = &kernels->opencl->api;
-    const WireParameter *argument = kernels->program->arguments;
+    const SignatureEntry *argument = kernels->signature->parameters;
     for (unsigned i = 0; i < kernel->parameter_count; i++) {
         if (kernel->is_local[i]) {
             continue;
@@ -95,9 +100,9 @@ static bool check_parameters(const Kernels *kernels, Kernel *kernel, const char 
         unsigned space = address_space(api, kernel, i);
         api->clGetKernelArgInfo(kernel->handle, i, CL_KERNEL_ARG_TYPE_NAME, sizeof type - 1, type,
                                 NULL);
-        kernel->bytes[i] = argument->bytes;
+        kernel->bytes[i] = type_info(argument->type)->size;
         bool is_scalar = space == CL_KERNEL_ARG_ADDRESS_PRIVATE;
-        if (space && (is_scalar == !!argument->is_pointer ||
+        if (space && (is_scalar != (argument->role == ROLE_SCALAR) ||
                       (is_scalar && !scalar_fits(type, argument, &kernel->bytes[i])))) {
             return error_set(error, ERROR_CANDIDATE,
                              "argument %u of %s is '%s', but the problem has '%s'", i + 1, name,
@@ -133,13 +138,16 @@ static void *load(void *device, const WorkerSetup *setup, Error *error)
         return NULL;
     }
     Kernels *kernels = allocate_zeroed(sizeof *kernels);
-    *kernels = (Kernels){.opencl = opencl, .program = &setup->program};
+    *kernels =
+        (Kernels){.opencl = opencl, .program = &setup->program, .signature = &setup->signature};
+    kernels->views = ARENA_NEW(&kernels->arena, void *, setup->signature.count);
     char *names = allocate_zeroed(MAX_NAMES_BYTES);
     opencl->api.clGetProgramInfo(opencl->program, CL_PROGRAM_KERNEL_NAMES, MAX_NAMES_BYTES - 1,
                                  names, NULL);
     for (size_t i = 0; kernels && i < setup->program.launch_count; i++) {
         const char *name = launcher_choose(setup, i, names, error);
         if (!name || !load_kernel(kernels, i, name, error)) {
+            arena_free(&kernels->arena);
             free(kernels);
             kernels = NULL;
         }
@@ -179,7 +187,7 @@ static bool set_arguments(const Kernels *kernels, size_t launch, const WorkerReq
         if (kernel->is_local[i]) {
             needed += *local_bytes;
             status = api->clSetKernelArg(kernel->handle, i, *local_bytes++, NULL);
-        } else if (kernels->program->arguments[next].is_pointer) {
+        } else if (kernels->signature->parameters[next].role != ROLE_SCALAR) {
             status = api->clSetKernelArg(kernel->handle, i, sizeof(void *),
                                          (const void *)&kernels->views[next++]);
         } else {

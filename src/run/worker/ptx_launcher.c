@@ -23,6 +23,8 @@ enum {
     ATTRIBUTE_SHARED_BYTES = 1,
 };
 
+enum { MAX_PARAMETERS = 40 };
+
 typedef struct {
     void *handle;
     unsigned parameter_count;
@@ -228,7 +230,7 @@ static bool set_arguments(Kernel *kernel, const WorkerRequest *prepared, size_t 
     kernel->shared_bytes = 0;
     for (size_t i = 0; i < kernel->parameter_count; i++) {
         if (!kernel->is_local[i]) {
-            kernel->values[i] = prepared->arguments[arguments++ % WIRE_MAX_ARGUMENTS].scalar;
+            kernel->values[i] = prepared->arguments[arguments++ % prepared->argument_count].scalar;
         } else {
             kernel->values[i] = roundup(kernel->shared_bytes, LOCAL_ALIGNMENT);
             kernel->shared_bytes =

@@ -2,6 +2,7 @@
 
 #include "base/channel.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/signals.h"
 #include "base/stopwatch.h"
 #include "base/symbols.h"
@@ -36,7 +37,13 @@ typedef struct {
     char *exchange;
     size_t exchange_bytes;
     WorkerRequest prepared;
-    Buffer buffers[WIRE_MAX_ARGUMENTS];
+    /* One of each for every parameter. */
+    Arena arena;
+    size_t count;
+    WireArgument *arguments;
+    Buffer *buffers;
+    ffi_type **types;
+    void **values;
 } Worker;
 
 static bool send_reply(const WorkerReply *reply)
@@ -172,14 +179,14 @@ static size_t guarded_bytes(const WireArgument *argument)
 
 static bool reserve(Worker *worker, Buffer *buffer, size_t size, Error *error)
 {
-    enum { SMALLEST_BUFFER = 1 << 20 };
+    enum { LARGEST_STEP = 1 << 20, STEPS_IN_ALL = 32 << 20, PAGE = 4096 };
     if (size <= buffer->capacity) {
         return true;
     }
     if (buffer->memory) {
         worker->backend->release(worker->device, buffer->memory, buffer->capacity);
     }
-    size = roundup(size, SMALLEST_BUFFER);
+    size = roundup(size, MIN(LARGEST_STEP, roundup(STEPS_IN_ALL / worker->count, PAGE)));
     buffer->memory = worker->backend->allocate(worker->device, size, error);
     buffer->capacity = buffer->memory ? size : 0;
     return buffer->memory != NULL;
@@ -199,23 +206,49 @@ static bool map_exchange(Worker *worker, size_t size, Error *error)
            error_set(error, ERROR_RESOURCES, "cannot map %zu bytes of inputs", size);
 }
 
+static bool take_request(Worker *worker, const WorkerRequest *request, Error *error)
+{
+    if (!map_exchange(worker, request->exchange_bytes, error)) {
+        return false;
+    }
+    worker->prepared = *request;
+    worker->prepared.arguments =
+        memcpy(worker->arguments, worker->exchange, worker->count * sizeof(WireArgument));
+    return true;
+}
+
+static bool allocate(Worker *worker, const WorkerRequest *request, Error *error)
+{
+    if (!take_request(worker, request, error)) {
+        return false;
+    }
+    WireArgument *told = (WireArgument *)worker->exchange;
+    for (size_t i = 0; i < worker->count; i++) {
+        WireArgument *argument = &worker->arguments[i];
+        Buffer *buffer = &worker->buffers[i];
+        if (!argument->is_buffer) {
+            continue;
+        }
+        if (!reserve(worker, buffer, argument->shift + guarded_bytes(argument), error)) {
+            return false;
+        }
+        told[i].scalar = argument->scalar =
+            (uintptr_t)buffer->memory + argument->shift + GUARD_BYTES;
+    }
+    return true;
+}
+
 static bool prepare(Worker *worker, const WorkerRequest *request, WorkerReply *reply)
 {
     const Backend *backend = worker->backend;
     Error *error = &reply->error;
-    worker->prepared = *request;
-    bool prepared = map_exchange(worker, request->exchange_bytes, error);
-    for (size_t i = 0; prepared && i < request->argument_count; i++) {
-        const WireArgument *argument = &request->arguments[i];
-        Buffer *buffer = &worker->buffers[i];
-        if (argument->is_buffer) {
-            prepared =
-                reserve(worker, buffer, argument->shift + guarded_bytes(argument), error) &&
-                backend->copy(worker->device, buffer->memory + argument->shift,
-                              worker->exchange + argument->offset, guarded_bytes(argument), error);
-            reply->addresses[i] = worker->prepared.arguments[i].scalar =
-                (uintptr_t)buffer->memory + argument->shift + GUARD_BYTES;
-        }
+    bool prepared = allocate(worker, request, error);
+    for (size_t i = 0; prepared && request->relays && i < worker->count; i++) {
+        const WireArgument *argument = &worker->arguments[i];
+        prepared =
+            !argument->is_buffer ||
+            backend->copy(worker->device, worker->buffers[i].memory + argument->shift,
+                          worker->exchange + argument->offset, guarded_bytes(argument), error);
     }
     return prepared &&
            (!worker->launcher ||
@@ -261,8 +294,8 @@ static bool call(Worker *worker, bool by_device_clock, WorkerReply *reply)
     }
     const Backend *backend = worker->backend;
     WorkerRequest *request = &worker->prepared;
-    ffi_type *types[WIRE_MAX_ARGUMENTS];
-    void *values[WIRE_MAX_ARGUMENTS];
+    ffi_type **types = worker->types;
+    void **values = worker->values;
     for (size_t i = 0; i < request->argument_count; i++) {
         types[i] = passing_type(worker, &request->arguments[i]);
         values[i] = &request->arguments[i].scalar;
@@ -305,10 +338,9 @@ static void bring_into_cache(const volatile char *bytes, size_t size)
 
 static bool call_in_place(Worker *worker, const WorkerRequest *request, WorkerReply *reply)
 {
-    if (!map_exchange(worker, request->exchange_bytes, &reply->error)) {
+    if (!take_request(worker, request, &reply->error)) {
         return false;
     }
-    worker->prepared = *request;
     for (size_t i = 0; i < request->argument_count; i++) {
         WireArgument *argument = &worker->prepared.arguments[i];
         if (argument->is_buffer) {
@@ -337,6 +369,7 @@ static bool fetch(Worker *worker, WorkerReply *reply)
 static bool obey(Worker *worker, const WorkerRequest *request, WorkerReply *reply)
 {
     switch (request->command) {
+    case WORKER_ALLOCATE: return allocate(worker, request, &reply->error);
     case WORKER_PREPARE: return prepare(worker, request, reply);
     case WORKER_CALL: return call_untimed(worker, reply);
     case WORKER_TIMED_CALL: return call(worker, worker->backend->start_timer != NULL, reply);
@@ -363,6 +396,20 @@ static bool serve(Worker *worker)
     return send_reply(&reply) && (succeeded || reply.refused);
 }
 
+static bool take_signature(Worker *worker, Signature *signature, Error *error)
+{
+    Arena *arena = &worker->arena;
+    size_t count = worker->count = signature->count;
+    worker->arguments = ARENA_NEW(arena, WireArgument, count);
+    worker->buffers = ARENA_NEW(arena, Buffer, count);
+    worker->types = ARENA_NEW(arena, ffi_type *, count);
+    worker->values = ARENA_NEW(arena, void *, count);
+    signature->parameters = ARENA_NEW(arena, SignatureEntry, count);
+    return file_read_at(WORKER_EXCHANGE, signature->parameters, count * sizeof(SignatureEntry),
+                        0) ||
+           error_set(error, ERROR_RESOURCES, "cannot read the problem's signature");
+}
+
 void serve_judge(Interpreter *python)
 {
     WorkerSetup setup;
@@ -372,7 +419,8 @@ void serve_judge(Interpreter *python)
     }
     Worker worker = {.python = python};
     WorkerReply reply = {0};
-    bool loaded = load(&worker, &setup, &reply);
+    bool loaded =
+        take_signature(&worker, &setup.signature, &reply.error) && load(&worker, &setup, &reply);
     if (send_reply(&reply) && loaded) {
         while (serve(&worker)) {
         }
