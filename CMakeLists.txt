@@ -97,7 +97,7 @@ target_link_libraries(vgpu PUBLIC ptx tensor Threads::Threads)
 
 # Their loops over lanes and bytes are worth vectorising.
 file(GLOB checker_sources CONFIGURE_DEPENDS src/vgpu/checkers/*.c)
-set_source_files_properties(${checker_sources} src/vgpu/warp.c src/tensor/tensor.c PROPERTIES
+set_source_files_properties(${checker_sources} src/vgpu/exec/warp.c src/tensor/tensor.c PROPERTIES
   COMPILE_OPTIONS $<$<NOT:$<BOOL:${KERNVET_SANITIZE}>>:-O3>)
 
 # The vector handlers, once for each instruction set.
@@ -131,7 +131,7 @@ target_link_libraries(kernvet-python PRIVATE worker)
 # Static archives are built for programs, and fit in a library only if nothing can replace their parts.
 target_link_options(kernvet-python PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
 
-add_executable(kernvet-vgpu src/vgpu/main.c)
+add_executable(kernvet-vgpu src/vgpu/device/main.c)
 target_link_libraries(kernvet-vgpu PRIVATE vgpu)
 
 add_executable(kernvet-assembler src/run/assembler/main.c src/run/assembler/ptxas.c)

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-OPCODES = Path(__file__).resolve().parent.parent / "src" / "vgpu" / "opcodes.h"
+OPCODES = Path(__file__).resolve().parent.parent / "src" / "vgpu" / "ir" / "opcodes.h"
 
 HEADING = """\
 # PTX instructions
@@ -17,7 +17,7 @@ verdict undecided if it is reached. `scripts/instruction_table.py` writes this p
 
 def main() -> None:
     text = OPCODES.read_text().replace("\\\n", " ")
-    rows = re.findall(r'X\(OP_\w+,\s*"([^"]+)",\s*\w+,\s*((?:"[^"]*"\s*)+)\)', text)
+    rows = re.findall(r'X\(OP_\w+,\s*"([^"]+)",\s*\w+,[^,]+,\s*((?:"[^"]*"\s*)+)\)', text)
     print(HEADING)
     for mnemonic, pieces in sorted(rows):
         meaning = "".join(re.findall(r'"([^"]*)"', pieces))

@@ -1,5 +1,5 @@
 /* A libFuzzer target: any text may be refused, but must not crash or hang the parser or linker. */
-#include "vgpu/program.h"
+#include "vgpu/ir/program.h"
 
 #include <stdlib.h>
 

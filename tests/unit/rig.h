@@ -2,7 +2,7 @@
 #ifndef KERNVET_TESTS_RIG_H
 #define KERNVET_TESTS_RIG_H
 
-#include "vgpu/device.h"
+#include "vgpu/device/device.h"
 
 typedef struct {
     Device device;

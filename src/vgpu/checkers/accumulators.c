@@ -3,7 +3,7 @@
 #include "vgpu/checkers/order.h"
 
 #include "vgpu/checkers/race.h"
-#include "vgpu/checkers/registers.h"
+#include "vgpu/ir/registers.h"
 
 #include <sys/param.h>
 

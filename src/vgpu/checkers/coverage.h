@@ -2,7 +2,7 @@
 #ifndef KERNVET_VGPU_CHECKERS_COVERAGE_H
 #define KERNVET_VGPU_CHECKERS_COVERAGE_H
 
-#include "vgpu/warp.h"
+#include "vgpu/exec/warp.h"
 
 /* `touch` is TOUCH_ flags. */
 static inline void coverage_mark(Region *region, uint64_t offset, uint64_t size, uint8_t touch)

@@ -9,7 +9,7 @@
 #define KERNVET_VGPU_CHECKERS_DEPENDENT_H
 
 #include "vgpu/checkers/observer.h"
-#include "vgpu/checkers/timeline.h"
+#include "vgpu/exec/timeline.h"
 
 /* What one launch means to a dependent that follows it. */
 typedef struct {

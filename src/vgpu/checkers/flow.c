@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "vgpu/checkers/order.h"
-#include "vgpu/ops/modes.h"
+#include "vgpu/ir/modes.h"
 #include "vgpu/ops/scalar.h"
 
 #include <stdlib.h>

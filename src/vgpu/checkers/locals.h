@@ -7,7 +7,7 @@
 #ifndef KERNVET_VGPU_CHECKERS_LOCALS_H
 #define KERNVET_VGPU_CHECKERS_LOCALS_H
 
-#include "vgpu/program.h"
+#include "vgpu/ir/program.h"
 
 /* For each instruction, whether a local access by it could stray unseen. NULL if none can. */
 const bool *locals_find_unbounded(Arena *arena, const Program *program);

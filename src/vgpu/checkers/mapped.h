@@ -6,7 +6,7 @@
 #define KERNVET_VGPU_CHECKERS_MAPPED_H
 
 #include "base/arena.h"
-#include "vgpu/memory.h"
+#include "vgpu/memory/memory.h"
 
 typedef struct {
     uint64_t address;

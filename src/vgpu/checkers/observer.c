@@ -7,7 +7,7 @@
 #include "vgpu/checkers/proxy.h"
 #include "vgpu/checkers/races.h"
 #include "vgpu/checkers/usage.h"
-#include "vgpu/ops/modes.h"
+#include "vgpu/ir/modes.h"
 
 #include <stdlib.h>
 

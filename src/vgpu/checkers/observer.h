@@ -5,7 +5,7 @@
 #ifndef KERNVET_VGPU_CHECKERS_OBSERVER_H
 #define KERNVET_VGPU_CHECKERS_OBSERVER_H
 
-#include "vgpu/warp.h"
+#include "vgpu/exec/warp.h"
 
 typedef enum { ACCESS_READ, ACCESS_WRITE, ACCESS_UPDATE } AccessKind;
 

@@ -10,7 +10,7 @@
 #define KERNVET_VGPU_CHECKERS_PINNED_H
 
 #include "contract/device.h"
-#include "vgpu/checkers/timeline.h"
+#include "vgpu/exec/timeline.h"
 
 typedef struct {
     AddressRange range;

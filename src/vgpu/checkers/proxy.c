@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "vgpu/checkers/order.h"
-#include "vgpu/cluster.h"
+#include "vgpu/exec/cluster.h"
 
 #include <sys/param.h>
 

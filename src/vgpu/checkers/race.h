@@ -3,7 +3,7 @@
 #define KERNVET_VGPU_CHECKERS_RACE_H
 
 #include "vgpu/checkers/observer.h"
-#include "vgpu/checkers/timeline.h"
+#include "vgpu/exec/timeline.h"
 
 /* Valid until its launch ends. */
 typedef struct {

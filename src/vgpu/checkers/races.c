@@ -1,7 +1,7 @@
 #include "vgpu/checkers/races.h"
 
 #include "vgpu/checkers/readers.h"
-#include "vgpu/cluster.h"
+#include "vgpu/exec/cluster.h"
 #include "vgpu/ops/access.h"
 
 #include <stdlib.h>

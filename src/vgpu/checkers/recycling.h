@@ -8,7 +8,7 @@
 #ifndef KERNVET_VGPU_CHECKERS_RECYCLING_H
 #define KERNVET_VGPU_CHECKERS_RECYCLING_H
 
-#include "vgpu/checkers/timeline.h"
+#include "vgpu/exec/timeline.h"
 
 typedef struct {
     uint64_t address;

@@ -1,8 +1,8 @@
 #include "vgpu/checkers/usage.h"
 
 #include "vgpu/checkers/order.h"
-#include "vgpu/checkers/registers.h"
-#include "vgpu/ops/modes.h"
+#include "vgpu/ir/registers.h"
+#include "vgpu/ir/modes.h"
 #include "vgpu/ops/scalar.h"
 
 #include <sys/param.h>

@@ -1,6 +1,6 @@
 /* setp and selp, a warp at a time. */
 #include "vgpu/fast/lanes.h"
-#include "vgpu/ops/modes.h"
+#include "vgpu/ir/modes.h"
 
 #include <math.h>
 #include <sys/param.h>

@@ -1,6 +1,6 @@
 /* Integer arithmetic, logic and moves, a warp at a time. */
 #include "vgpu/fast/lanes.h"
-#include "vgpu/ops/modes.h"
+#include "vgpu/ir/modes.h"
 
 #include <sys/param.h>
 

@@ -5,7 +5,7 @@
 #ifndef KERNVET_VGPU_FAST_LANES_H
 #define KERNVET_VGPU_FAST_LANES_H
 
-#include "vgpu/warp.h"
+#include "vgpu/exec/warp.h"
 
 #include <stdalign.h>
 #ifdef __AVX2__

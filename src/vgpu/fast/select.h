@@ -6,7 +6,7 @@
 #ifndef KERNVET_VGPU_FAST_SELECT_H
 #define KERNVET_VGPU_FAST_SELECT_H
 
-#include "vgpu/program.h"
+#include "vgpu/ir/program.h"
 
 /* NULL when the lane-by-lane handler must do. */
 Handler fast_select(const Instruction *instruction);

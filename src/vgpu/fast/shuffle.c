@@ -1,7 +1,7 @@
 /* shfl, when the whole warp is there. */
 #include "vgpu/checkers/observer.h"
 #include "vgpu/fast/lanes.h"
-#include "vgpu/ops/modes.h"
+#include "vgpu/ir/modes.h"
 #include "vgpu/ops/sync.h"
 
 INLINE const Instruction *shuffle(Warp *warp, const Instruction *instruction, ShuffleKind kind)

@@ -2,7 +2,7 @@
 #include "vgpu/ops/access.h"
 
 #include "base/text.h"
-#include "vgpu/cluster.h"
+#include "vgpu/exec/cluster.h"
 #include "vgpu/ops/scalar.h"
 
 #include <inttypes.h>

@@ -5,9 +5,9 @@
 #ifndef KERNVET_VGPU_OPS_ASYNC_H
 #define KERNVET_VGPU_OPS_ASYNC_H
 
-#include "vgpu/decode.h"
+#include "vgpu/ops/decode.h"
 #include "vgpu/ops/access.h"
-#include "vgpu/ops/deferred.h"
+#include "vgpu/exec/deferred.h"
 
 /* Faults the block if one of the lanes, which are ending, has not waited for a bulk store. */
 void bulk_end_lanes(Warp *warp, LaneMask lanes);

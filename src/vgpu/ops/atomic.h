@@ -2,7 +2,7 @@
 #ifndef KERNVET_VGPU_OPS_ATOMIC_H
 #define KERNVET_VGPU_OPS_ATOMIC_H
 
-#include "vgpu/decode.h"
+#include "vgpu/ops/decode.h"
 
 /* Takes the operation's name, such as "add", into instruction->mode. */
 void take_atomic_operation(Decoder *decoder);

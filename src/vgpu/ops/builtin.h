@@ -2,7 +2,7 @@
 #ifndef KERNVET_VGPU_OPS_BUILTIN_H
 #define KERNVET_VGPU_OPS_BUILTIN_H
 
-#include "vgpu/warp.h"
+#include "vgpu/exec/warp.h"
 
 enum { MAX_BUILTIN_ARGUMENTS = 5 };
 

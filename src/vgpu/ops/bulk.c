@@ -1,6 +1,6 @@
 /* cp.async.bulk: plain copies, and tiles of tensors through a tensor map (TMA). */
 #include "contract/tensor_map.h"
-#include "vgpu/cluster.h"
+#include "vgpu/exec/cluster.h"
 #include "vgpu/ops/async.h"
 #include "vgpu/ops/atomic.h"
 #include "vgpu/ops/scalar.h"

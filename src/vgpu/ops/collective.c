@@ -5,7 +5,7 @@
 #include "vgpu/ops/collective.h"
 
 #include "vgpu/checkers/observer.h"
-#include "vgpu/ops/modes.h"
+#include "vgpu/ir/modes.h"
 #include "vgpu/ops/scalar.h"
 #include "vgpu/ops/sync.h"
 

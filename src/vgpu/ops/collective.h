@@ -2,7 +2,7 @@
 #ifndef KERNVET_VGPU_OPS_COLLECTIVE_H
 #define KERNVET_VGPU_OPS_COLLECTIVE_H
 
-#include "vgpu/warp.h"
+#include "vgpu/exec/warp.h"
 
 /* Suspends the running lanes, in warp->at_collective. */
 void warp_wait_whole(Warp *warp, const Instruction *instruction);

@@ -1,5 +1,5 @@
 /* Comparison and selection. */
-#include "vgpu/ops/modes.h"
+#include "vgpu/ir/modes.h"
 #include "vgpu/ops/scalar.h"
 
 #include <math.h>

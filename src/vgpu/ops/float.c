@@ -1,6 +1,6 @@
 /* Floating-point arithmetic in every type and rounding mode. */
 #include "vgpu/ops/approximate.h"
-#include "vgpu/ops/modes.h"
+#include "vgpu/ir/modes.h"
 #include "vgpu/ops/scalar.h"
 
 #include <fenv.h>

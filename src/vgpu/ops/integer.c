@@ -1,5 +1,5 @@
 /* Integer arithmetic. */
-#include "vgpu/ops/modes.h"
+#include "vgpu/ir/modes.h"
 #include "vgpu/ops/scalar.h"
 
 static PtxType doubled(PtxType type)

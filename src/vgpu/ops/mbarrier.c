@@ -1,5 +1,5 @@
 /* Barriers that live in shared memory and count arrivals and bytes. */
-#include "vgpu/cluster.h"
+#include "vgpu/exec/cluster.h"
 #include "vgpu/ops/async.h"
 
 typedef union {

@@ -1,6 +1,6 @@
 /* Moves, and conversions between address spaces. */
 #include "base/text.h"
-#include "vgpu/ops/modes.h"
+#include "vgpu/ir/modes.h"
 #include "vgpu/ops/scalar.h"
 
 static uint64_t compute_sum(const Instruction *instruction, const uint64_t in[MAX_SOURCES])

@@ -1,6 +1,6 @@
 /* The instructions that span the blocks of a cluster. */
 #include "vgpu/checkers/order.h"
-#include "vgpu/cluster.h"
+#include "vgpu/exec/cluster.h"
 #include "vgpu/ops/async.h"
 #include "vgpu/ops/scalar.h"
 

@@ -5,8 +5,8 @@
 #ifndef KERNVET_VGPU_OPS_SCALAR_H
 #define KERNVET_VGPU_OPS_SCALAR_H
 
-#include "vgpu/decode.h"
-#include "vgpu/warp.h"
+#include "vgpu/ops/decode.h"
+#include "vgpu/exec/warp.h"
 
 static inline unsigned bits_of(PtxType type)
 {

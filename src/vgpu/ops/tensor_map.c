@@ -3,7 +3,7 @@
  * zeros. Whether the fields make sense together is checked when a copy uses the map.
  */
 #include "contract/tensor_map.h"
-#include "vgpu/decode.h"
+#include "vgpu/ops/decode.h"
 #include "vgpu/ops/access.h"
 #include "vgpu/ops/collective.h"
 

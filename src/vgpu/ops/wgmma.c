@@ -11,7 +11,7 @@
 #include "vgpu/checkers/accumulators.h"
 #include "vgpu/ops/access.h"
 #include "vgpu/ops/collective.h"
-#include "vgpu/ops/deferred.h"
+#include "vgpu/exec/deferred.h"
 #include "vgpu/ops/matrix_access.h"
 #include "vgpu/ops/tensor_core.h"
 

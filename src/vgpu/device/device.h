@@ -1,0 +1,176 @@
+/* The virtual GPU as a whole: its memory, modules and streams, and what it has found so far. */
+#ifndef KERNVET_VGPU_DEVICE_DEVICE_H
+#define KERNVET_VGPU_DEVICE_DEVICE_H
+
+#include "contract/device.h"
+#include "vgpu/checkers/mapped.h"
+#include "vgpu/checkers/order.h"
+#include "vgpu/checkers/pinned.h"
+#include "vgpu/checkers/recycling.h"
+#include "vgpu/exec/reach.h"
+#include "vgpu/checkers/spoil.h"
+
+typedef struct {
+    PtxModule ptx;
+    uint64_t *addresses; /* of its global and constant variables, by index */
+    Error failure;       /* why it cannot be used; of kind ERROR_NONE if it can */
+    const Needs *needs;  /* of its functions; NULL unless ptxas has said */
+    /* Until it is assembled. */
+    Arena arena;
+    const char *text;
+    const char *options;
+} LoadedModule;
+
+/* The judge's buffers, during a call. */
+typedef struct {
+    int store_file;
+    char *store;
+    size_t store_bytes;
+    Arena arena;
+    WatchedBuffer *buffers;
+    BufferReport *reports;
+    size_t count;
+} Watch;
+
+typedef struct {
+    const GpuModel *model;
+    GpuModel card; /* that `model` points to */
+    Memory memory;
+    Watch watch;
+    Heap heap;
+    uint64_t stack_limit;
+    char *staging;
+    int host_threads;
+    Arena arena;
+    LoadedModule **modules;
+    size_t module_count;
+    size_t assembled_count; /* the first so many modules have their answers */
+    Program **kernels;
+    size_t kernel_count;
+    VectorClock *events;
+    size_t event_count;
+    uint64_t workspace;
+    Reach reach;
+    Pinned pinned;
+    Recycling recycling;
+    MappedMemory mapped;
+    uint64_t mapped_bytes_written; /* by kernels, and not yet counted as having gone to the host */
+    Taint library_operands;        /* of what a library has read for its next operator */
+    Taint library_results;         /* and for its last one */
+    Spoiler spoiler;
+    Profile profile;
+    Timeline timeline;
+    Observer observer;
+    ControlRequest settings; /* the latest */
+    Random schedules;
+    RuntimeStatus sticky; /* as on a GPU, every call fails once a kernel has faulted */
+    bool is_beside_real;  /* see CARD_BESIDE_REAL */
+    bool counts_multiprocessors;
+    bool has_assembler;
+    bool is_assembling;       /* the first module without an answer has been sent */
+    bool lacks_assembly;      /* for some module there was no ptxas */
+    bool was_not_ready;       /* at the last query of pending work */
+    UncheckedSet unseen;      /* as the runtime has noted it, for the life of the program */
+    VectorClock lone_uploads; /* those made with one stream, which are not recorded */
+    DeviceReport report;
+} Device;
+
+/* `settings` is the CONTROL_CONFIGURE request. Takes no ownership of the files. */
+bool device_init(Device *device, const ControlRequest *settings, int shared_file, int store,
+                 Error *error);
+void device_destroy(Device *device);
+
+/* The judge's side. */
+void device_begin(Device *device, const ControlRequest *settings, const WatchedBuffer *buffers);
+void device_end(Device *device);
+
+/* watch.c: gives the buffers their contents. */
+void watch_load(Device *device, const ControlRequest *settings, const WatchedBuffer *buffers);
+
+/* Likewise, and keeps accesses inside them until watch_forget. */
+void watch_begin(Device *device, const ControlRequest *settings, const WatchedBuffer *buffers);
+
+/* Fills in their reports, and puts those that return in the store. */
+void watch_end(Device *device);
+void watch_forget(Device *device);
+void watch_destroy(Device *device);
+
+/* The region of one of the buffers being watched; NULL if it is gone. */
+Region *device_watched(const Device *device, size_t index);
+
+/* Stops watching and clears the report, once that has been sent. */
+void device_forget(Device *device);
+
+/* The runtime's side. Nothing in the request or the staging area is trusted. */
+RuntimeReply device_call(Device *device, const RuntimeRequest *request);
+
+/* The rest is for the files that implement the calls. */
+typedef struct {
+    Device *device;
+    uint64_t stream;
+    const uint64_t *arguments;
+    uint64_t *results;
+} Call;
+
+/* Keeps the first fault for the report, and returns `status`. */
+RuntimeStatus device_fault(Device *device, FindingKind kind, const Error *error,
+                           RuntimeStatus status);
+
+/* The kernel that a call's first argument names, or NULL. */
+static inline Program *call_program(const Call *call)
+{
+    const Device *device = call->device;
+    return call->arguments[0] < device->kernel_count ? device->kernels[call->arguments[0]] : NULL;
+}
+
+/* modules.c */
+RuntimeStatus call_load_module(const Call *call);
+RuntimeStatus call_try_module(const Call *call);
+RuntimeStatus call_find_variable(const Call *call);
+RuntimeStatus call_find_kernel(const Call *call);
+RuntimeStatus call_allow_shared(const Call *call);
+RuntimeStatus call_allow_clusters(const Call *call);
+
+/* launching.c */
+RuntimeStatus call_set_limit(const Call *call);
+RuntimeStatus call_launch(const Call *call);
+
+/* transfers.c: runs a call, and counts what it shows to have moved through mapped memory. */
+RuntimeStatus audit_call(const Call *call, RuntimeCall kind, RuntimeStatus (*run)(const Call *));
+
+/* Whether work that the call's stream does not wait for conflicts with an access to the region. */
+bool races_with_earlier_work(const Call *call, Region *region, uint64_t offset, uint64_t size,
+                             AccessKind kind);
+
+/* Between the staging area and an address, as the TOUCH_ flag says. False after a fault. */
+bool transfer_staged(const Call *call, uint8_t touch);
+
+RuntimeStatus call_allocate(const Call *call);
+RuntimeStatus call_free(const Call *call);
+RuntimeStatus call_describe_address(const Call *call);
+RuntimeStatus call_set_window(const Call *call);
+RuntimeStatus call_write(const Call *call);
+RuntimeStatus call_read(const Call *call);
+RuntimeStatus call_copy(const Call *call);
+RuntimeStatus call_fill(const Call *call);
+
+/* sharing.c: each notes a fault if there is one. The first is for sources of pending copies. */
+void sharing_check_sources(Device *device, AddressRange range);
+
+/* The current operation uses the region. `program` is NULL for a copy or a memset. */
+void sharing_use(Device *device, const Region *region, const Program *program);
+
+/* Whether the kernel is given memory that the host can touch. */
+bool sharing_begin_launch(Device *device, const Launch *launch);
+
+RuntimeStatus call_list_shared(const Call *call);
+RuntimeStatus call_host_touches(const Call *call);
+RuntimeStatus call_note_unchecked(const Call *call);
+RuntimeStatus call_note_tensor(const Call *call);
+
+/* library.c */
+RuntimeStatus call_library_read(const Call *call);
+RuntimeStatus call_library_write(const Call *call);
+RuntimeStatus call_library_operator(const Call *call);
+
+#endif

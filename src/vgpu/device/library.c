@@ -1,0 +1,84 @@
+/* Accounts for a library's operators, which the host computes in the device's name. */
+#include "base/text.h"
+#include "vgpu/checkers/flow.h"
+#include "vgpu/device/device.h"
+
+#include <sys/param.h>
+
+/* The count is the program's own claim. Sums that stop here cannot wrap around. */
+#define MOST_FLOPS (1ULL << 60)
+
+/* The last entry takes the operators for which there is no room. */
+static LibraryOperator *find_operator(LibraryWork *work, const char *name)
+{
+    for (uint32_t i = 0; i < work->operator_count; i++) {
+        if (text_equal(work->operators[i].name, name)) {
+            return &work->operators[i];
+        }
+    }
+    work->operator_count = MIN(work->operator_count + 1, MAX_LIBRARY_OPERATORS);
+    LibraryOperator *entry = &work->operators[work->operator_count - 1];
+    text_copy(entry->name, sizeof entry->name, entry->calls ? "others" : name);
+    return entry;
+}
+
+RuntimeStatus call_library_operator(const Call *call)
+{
+    Device *device = call->device;
+    LibraryWork *work = &device->report.library;
+    char name[sizeof work->operators[0].name];
+    memcpy(name, device->staging, sizeof name);
+    text_sanitize(name, sizeof name);
+    uint64_t flops = MIN(call->arguments[0], MOST_FLOPS - work->counts.flops);
+    LibraryOperator *entry = find_operator(work, name);
+    entry->calls++;
+    entry->flops += flops;
+    work->counts.flops += flops;
+    device->report.counts.flops += flops;
+    device->library_results = device->library_operands;
+    device->library_operands = 0;
+    return STATUS_SUCCESS;
+}
+
+/*
+ * Every result of an operator counts as computed from all that it read. Which of those bytes it
+ * used is not known, so uninitialised and narrow ones among them are not held against it.
+ */
+static void follow(Device *device, uint64_t address, uint64_t size, bool writes)
+{
+    Region *region = memory_region(&device->memory, address);
+    Taint *taints = flow_of_region(&device->memory, region) + (address - region->address);
+    if (writes) {
+        taints_fill(taints, size, device->library_results | device->library_operands);
+        return;
+    }
+    for (uint64_t i = 0; i < size; i++) {
+        device->library_operands |= taints[i] & TAINT_INPUTS;
+    }
+}
+
+static RuntimeStatus transfer(const Call *call, bool writes)
+{
+    Device *device = call->device;
+    uint64_t size = call->arguments[1];
+    if (!transfer_staged(call, writes ? TOUCH_DEVICE_WRITE : TOUCH_DEVICE_READ)) {
+        return STATUS_INVALID_VALUE;
+    }
+    Counts moved = {.bytes_read = writes ? 0 : size, .bytes_written = writes ? size : 0};
+    counts_add(&device->report.counts, &moved);
+    counts_add(&device->report.library.counts, &moved);
+    if (device->observer.traces) {
+        follow(device, call->arguments[0], size, writes);
+    }
+    return STATUS_SUCCESS;
+}
+
+RuntimeStatus call_library_read(const Call *call)
+{
+    return transfer(call, false);
+}
+
+RuntimeStatus call_library_write(const Call *call)
+{
+    return transfer(call, true);
+}

@@ -1,0 +1,124 @@
+/* kernvet-vgpu: serves one program and one judge, until the judge hangs up. */
+#include "base/channel.h"
+#include "base/clock.h"
+#include "vgpu/device/assembly.h"
+
+#include <poll.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool send_control(const void *bytes, size_t size)
+{
+    return channel_send(VGPU_CONTROL_CHANNEL, bytes, size, NO_DEADLINE) == CHANNEL_OK;
+}
+
+static bool receive_control(ControlRequest *request)
+{
+    return channel_receive(VGPU_CONTROL_CHANNEL, request, sizeof *request, NO_DEADLINE) ==
+           CHANNEL_OK;
+}
+
+static bool send_report(Device *device)
+{
+    device_end(device);
+    bool sent =
+        send_control(&device->report, sizeof device->report) &&
+        send_control(device->profile.lines, device->report.line_count * sizeof(LineCounts)) &&
+        send_control(device->watch.reports, device->watch.count * sizeof(BufferReport));
+    bool has_touches = device->settings.observed && device->report.fault.kind == FINDING_NONE;
+    for (size_t i = 0; sent && has_touches && i < device->watch.count; i++) {
+        const Region *region = device_watched(device, i);
+        sent = region && send_control(region->touches, region->size);
+    }
+    device_forget(device);
+    return sent;
+}
+
+static bool send_code(const Reach *reach)
+{
+    uint64_t count = reach->statement_count;
+    return send_control(&count, sizeof count) &&
+           send_control(reach->statements, count * sizeof(Statement));
+}
+
+static bool take_buffers(Device *device, const ControlRequest *request)
+{
+    size_t size = request->watched_count * sizeof(WatchedBuffer);
+    WatchedBuffer *buffers = allocate_zeroed(size);
+    bool received = channel_receive(VGPU_CONTROL_CHANNEL, buffers, size, NO_DEADLINE) == CHANNEL_OK;
+    if (received && request->command == CONTROL_LOAD) {
+        watch_load(device, request, buffers);
+    } else if (received) {
+        device_begin(device, request, buffers);
+    }
+    free(buffers);
+    return received;
+}
+
+static bool serve_judge(Device *device)
+{
+    ControlRequest request;
+    if (!receive_control(&request)) {
+        return false;
+    }
+    if (request.command == CONTROL_END) {
+        return send_report(device);
+    }
+    if (request.command == CONTROL_LIST_CODE) {
+        return send_code(&device->reach);
+    }
+    if (request.command == CONTROL_ASSEMBLE) {
+        assembly_finish(device);
+        return send_control(&device->report.fault, sizeof device->report.fault);
+    }
+    return take_buffers(device, &request);
+}
+
+static bool serve_runtime(Device *device)
+{
+    RuntimeRequest request;
+    if (channel_receive(VGPU_RUNTIME_CHANNEL, &request, sizeof request, NO_DEADLINE) !=
+        CHANNEL_OK) {
+        return false;
+    }
+    RuntimeReply reply = device_call(device, &request);
+    return channel_send(VGPU_RUNTIME_CHANNEL, &reply, sizeof reply, NO_DEADLINE) == CHANNEL_OK;
+}
+
+/* The judge is heard first, so what it sent before it let the program go on is in force. */
+static void serve(Device *device)
+{
+    struct pollfd channels[] = {{VGPU_CONTROL_CHANNEL, POLLIN, 0},
+                                {VGPU_RUNTIME_CHANNEL, POLLIN, 0}};
+    for (bool open = true; open;) {
+        if (poll(channels, COUNT_OF(channels), -1) <= 0) {
+            continue;
+        }
+        if (channels[0].revents || poll(channels, 1, 0) > 0) {
+            open = serve_judge(device);
+        } else if (!serve_runtime(device)) {
+            channels[1].fd = -1;
+        }
+    }
+}
+
+int main(void)
+{
+    ControlRequest settings;
+    if (sodium_init() < 0 || !receive_control(&settings)) {
+        fputs("kernvet-vgpu is started by kernvet\n", stderr);
+        return EXIT_FAILURE;
+    }
+    Device *device = allocate_zeroed(sizeof *device);
+    Error error;
+    bool started = device_init(device, &settings, VGPU_SHARED_FILE, VGPU_STORE, &error);
+    if (started) {
+        serve(device);
+        device_destroy(device);
+    } else {
+        fprintf(stderr, "%s\n", error.message);
+    }
+    free(device);
+    return started ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,150 @@
+#include "vgpu/exec/deferred.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Operations of different sizes, one after another, oldest first. */
+typedef struct {
+    char *bytes;
+    size_t used;
+    size_t capacity;
+} Queue;
+
+struct DeferredWork {
+    Arena arena;
+    Queue at_barriers;
+    struct {
+        Queue queue;
+        uint32_t commits[DEFERRED_KINDS][WARP_LANES];
+    } warps[MAX_BLOCK_WARPS];
+};
+
+/* What a wait is for. Without `commits`, it is for the mbarrier. */
+typedef struct {
+    LaneMask lanes;
+    DeferredKind kind;
+    const uint32_t *commits;
+    int64_t groups_left;
+    uint32_t barrier;
+} Wait;
+
+static DeferredWork *work_of(Block *block)
+{
+    if (!block->deferred) {
+        block->deferred = allocate_zeroed(sizeof *block->deferred);
+    }
+    return block->deferred;
+}
+
+void deferred_free(Block *block)
+{
+    if (block->deferred) {
+        arena_free(&block->deferred->arena);
+        free(block->deferred);
+        block->deferred = NULL;
+    }
+}
+
+static void append(Arena *arena, Queue *queue, Deferred *operation, size_t size)
+{
+    if (queue->used + size > queue->capacity) {
+        queue->capacity = 2 * (queue->used + size);
+        char *grown = arena_allocate(arena, queue->capacity);
+        queue->bytes = queue->used ? memcpy(grown, queue->bytes, queue->used) : grown;
+    }
+    operation->size = (uint16_t)size;
+    memcpy(queue->bytes + queue->used, operation, size);
+    queue->used += size;
+}
+
+void deferred_add(Warp *warp, unsigned lane, DeferredKind kind, Deferred *operation, size_t size)
+{
+    DeferredWork *work = work_of(warp->block);
+    operation->awaited_by = work->warps[warp->index].commits[kind][lane];
+    operation->kind = (uint8_t)kind;
+    operation->lane = (uint8_t)lane;
+    append(&work->arena, &work->warps[warp->index].queue, operation, size);
+}
+
+void deferred_add_at_barrier(Block *block, uint32_t barrier, Deferred *operation, size_t size)
+{
+    DeferredWork *work = work_of(block);
+    operation->awaited_by = barrier;
+    append(&work->arena, &work->at_barriers, operation, size);
+}
+
+void deferred_commit(Warp *warp, LaneMask lanes, DeferredKind kind)
+{
+    uint32_t *commits = work_of(warp->block)->warps[warp->index].commits[kind];
+    FOR_EACH_LANE (lane, lanes) {
+        commits[lane]++;
+    }
+}
+
+static bool is_due(const Wait *wait, const Deferred *operation)
+{
+    if (!wait->commits) {
+        return operation->awaited_by == wait->barrier;
+    }
+    return operation->kind == wait->kind && (wait->lanes >> operation->lane & 1) &&
+           (int64_t)(wait->commits[operation->lane] - operation->awaited_by) > wait->groups_left;
+}
+
+static bool complete_due(Warp *warp, Queue *queue, const Wait *wait)
+{
+    size_t kept = 0;
+    bool completed = true;
+    for (size_t at = 0, size = 0; at < queue->used; at += size) {
+        const Deferred *operation = (const Deferred *)(queue->bytes + at);
+        size = operation->size;
+        if (is_due(wait, operation)) {
+            unsigned lane = wait->commits ? operation->lane : first_lane(wait->lanes);
+            completed = completed && operation->complete(warp, lane, operation);
+        } else {
+            memmove(queue->bytes + kept, operation, size);
+            kept += size;
+        }
+    }
+    queue->used = kept;
+    return completed;
+}
+
+bool deferred_wait(Warp *warp, LaneMask lanes, DeferredKind kind, int64_t groups_left)
+{
+    __auto_type own = &work_of(warp->block)->warps[warp->index];
+    return complete_due(warp, &own->queue,
+                        &(Wait){lanes, kind, own->commits[kind], groups_left, 0});
+}
+
+bool deferred_wait_at_barrier(Warp *warp, unsigned lane, uint32_t barrier)
+{
+    return complete_due(warp, &work_of(warp->block)->at_barriers,
+                        &(Wait){.lanes = 1U << lane, .barrier = barrier});
+}
+
+const Deferred *deferred_pending(const Warp *warp, LaneMask lanes, DeferredKind kind)
+{
+    const DeferredWork *work = warp->block->deferred;
+    const Queue *queue = work ? &work->warps[warp->index].queue : NULL;
+    for (size_t at = 0; queue && at < queue->used;) {
+        const Deferred *operation = (const Deferred *)(queue->bytes + at);
+        if (operation->kind == kind && (lanes >> operation->lane & 1)) {
+            return operation;
+        }
+        at += operation->size;
+    }
+    return NULL;
+}
+
+const Instruction *run_commit_group(Warp *warp, const Instruction *instruction)
+{
+    deferred_commit(warp, warp->mask, instruction->mode);
+    return instruction + 1;
+}
+
+const Instruction *run_wait_group(Warp *warp, const Instruction *instruction)
+{
+    return deferred_wait(warp, warp->mask, instruction->mode, instruction->displacement)
+               ? instruction + 1
+               : warp->end;
+}

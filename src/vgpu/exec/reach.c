@@ -1,0 +1,222 @@
+#include "vgpu/exec/reach.h"
+
+#include "base/text.h"
+#include "vgpu/exec/warp.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_any(const PtxInstruction *instruction, const char *const *mnemonics)
+{
+    while (*mnemonics && !text_equal(instruction->words[0], *mnemonics)) {
+        mnemonics++;
+    }
+    return *mnemonics != NULL;
+}
+
+static bool ends_block(const PtxInstruction *instruction)
+{
+    return is_any(instruction, (const char *const[]){"bra", "brx", "ret", "exit", "trap", NULL});
+}
+
+static bool is_guarded_store(const PtxInstruction *instruction)
+{
+    return instruction->guard &&
+           is_any(instruction, (const char *const[]){"st", "atom", "red", "cp", NULL});
+}
+
+static void mark_targets(const PtxOperand *operands, size_t count, bool *begins_block)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (operands[i].kind == OPERAND_LABEL) {
+            begins_block[operands[i].index] = true;
+        }
+        mark_targets(operands[i].items, operands[i].count, begins_block);
+    }
+}
+
+static void number_sites(Reach *reach, PtxFunction *function, Arena *scratch)
+{
+    bool *begins_block = ARENA_NEW(scratch, bool, function->instruction_count + 1);
+    begins_block[0] = true;
+    for (size_t i = 0; i < function->instruction_count; i++) {
+        const PtxInstruction *instruction = &function->instructions[i];
+        begins_block[i + 1] |= ends_block(instruction);
+        mark_targets(instruction->operands, instruction->operand_count, begins_block);
+    }
+    uint32_t block = 0;
+    for (size_t i = 0; i < function->instruction_count; i++) {
+        PtxInstruction *instruction = &function->instructions[i];
+        block = begins_block[i] ? ++reach->site_count : block;
+        instruction->site = is_guarded_store(instruction) ? ++reach->site_count : block;
+    }
+}
+
+static uint64_t mix_text(uint64_t key, const char *text)
+{
+    for (; *text; text++) {
+        key = random_mix(key + (uint8_t)*text);
+    }
+    return key;
+}
+
+typedef struct {
+    uint64_t key;
+    size_t position; /* in the function */
+    PtxLocation location;
+} Mention;
+
+static int compare_mentions(const void *left, const void *right)
+{
+    const Mention *first = left;
+    const Mention *second = right;
+    return first->key != second->key
+               ? (first->key > second->key) - (first->key < second->key)
+               : (first->position > second->position) - (first->position < second->position);
+}
+
+static void add_statement(Reach *reach, const PtxFunction *function, const Mention *mention)
+{
+    if (reach->statement_count == MAX_STATEMENTS) {
+        reach->unlisted_count++;
+        return;
+    }
+    Statement *statement = ARENA_PUSH(&reach->arena, reach->statements, reach->statement_count);
+    statement->key = mention->key;
+    statement->line = mention->location.line;
+    statement->in_kernel = function->is_kernel;
+    const PtxLocation *first = function->instructions[0].location;
+    statement->in_library = first && first->is_borrowed;
+    ptx_plain_name(function->name, statement->function, sizeof statement->function);
+    text_copy(statement->file, sizeof statement->file, mention->location.file);
+    reach->list = random_mix(reach->list + mention->key);
+}
+
+static void add_member(Reach *reach, uint32_t site)
+{
+    SiteMember member = {site, (uint32_t)reach->statement_count - 1};
+    bool repeated = reach->member_count > 0 &&
+                    memcmp(&reach->members[reach->member_count - 1], &member, sizeof member) == 0;
+    if (!repeated && reach->unlisted_count == 0) {
+        *ARENA_PUSH(&reach->arena, reach->members, reach->member_count) = member;
+    }
+}
+
+/* A library's function has no lines of its own, and only inherits the one that was marked last. */
+static bool has_own_lines(const PtxFunction *function)
+{
+    const PtxLocation *first = function->instructions[0].location;
+    for (size_t i = 1; first && i < function->instruction_count; i++) {
+        const PtxLocation *other = function->instructions[i].location;
+        if (other && (other->line != first->line || other->column != first->column)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Branches are left out: the compiler adds its own, and marks them with the nearest brace. */
+static void list_statements(Reach *reach, const PtxFunction *function, Arena *scratch)
+{
+    uint64_t function_key = mix_text(0, function->name);
+    if (function->is_kernel) {
+        const PtxLocation *first = function->instructions[0].location;
+        Mention entry = {.key = function_key,
+                         .location.file = first && first->file ? first->file : ""};
+        add_statement(reach, function, &entry);
+        add_member(reach, function->instructions[0].site);
+    }
+    Mention *mentions = ARENA_NEW(scratch, Mention, function->instruction_count);
+    size_t count = 0;
+    for (size_t i = 0; i < function->instruction_count; i++) {
+        const PtxLocation *at = function->instructions[i].location;
+        if (at && at->file && !text_equal(function->instructions[i].words[0], "bra")) {
+            uint64_t place = (uint64_t)at->line << 32 | (uint32_t)at->column;
+            mentions[count++] = (Mention){mix_text(function_key ^ place, at->file), i, *at};
+        }
+    }
+    qsort(mentions, count, sizeof *mentions, compare_mentions);
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || mentions[i].key != mentions[i - 1].key) {
+            add_statement(reach, function, &mentions[i]);
+        }
+        add_member(reach, function->instructions[mentions[i].position].site);
+    }
+}
+
+void reach_add_module(Reach *reach, PtxModule *module)
+{
+    for (size_t i = 0; i < module->function_count; i++) {
+        PtxFunction *function = module->functions[i];
+        if (function->instruction_count > 0 && (function->is_kernel || has_own_lines(function))) {
+            Arena scratch = {0};
+            number_sites(reach, function, &scratch);
+            list_statements(reach, function, &scratch);
+            arena_free(&scratch);
+        }
+    }
+}
+
+/* Several host threads may be here at once; they all write the same values. */
+static const Instruction *run_probe(Warp *warp, const Instruction *instruction)
+{
+    const Program *program = warp->launch->program;
+    Probe *probe = &program->probes[instruction - program->code];
+    if (!probe->needs_guard || (warp->mask & predicate_read(warp, instruction->guard))) {
+        __atomic_store_n(&probe->reached, true, __ATOMIC_RELAXED);
+        __atomic_store_n(&probe->instruction->run, probe->run, __ATOMIC_RELAXED);
+    }
+    return probe->run(warp, instruction);
+}
+
+static void add_probe(Reach *reach, Program *program, Instruction *instruction, bool *probed)
+{
+    uint32_t site = instruction->source->site;
+    if (site && !probed[site]) {
+        probed[site] = true;
+        Probe *probe = &program->probes[instruction - program->code];
+        *probe =
+            (Probe){instruction, instruction->run, is_guarded_store(instruction->source), false};
+        *ARENA_PUSH(&reach->arena, reach->probes, reach->probe_count) = probe;
+        instruction->run = run_probe;
+    }
+}
+
+/* The prologue runs on every launch, so it stands only for blocks that were moved there whole. */
+void reach_add_program(Reach *reach, Program *program)
+{
+    program->probes = ARENA_NEW(&program->arena, Probe, program->length);
+    bool *probed = allocate_zeroed((size_t)reach->site_count + 1);
+    for (Instruction *at = program->code; at < program->code + program->length; at++) {
+        if (at < program->prologue || at >= program->entry) {
+            add_probe(reach, program, at, probed);
+        }
+    }
+    for (const Instruction *at = program->prologue; at < program->entry; at++) {
+        add_probe(reach, program, &program->code[at - program->code], probed);
+    }
+    free(probed);
+}
+
+void reach_reset(Reach *reach)
+{
+    for (size_t i = 0; i < reach->probe_count; i++) {
+        reach->probes[i]->reached = false;
+        reach->probes[i]->instruction->run = run_probe;
+    }
+}
+
+void reach_report(const Reach *reach, Reached *reached)
+{
+    bool *sites = allocate_zeroed((size_t)reach->site_count + 1);
+    for (size_t i = 0; i < reach->probe_count; i++) {
+        sites[reach->probes[i]->instruction->source->site] |= reach->probes[i]->reached;
+    }
+    *reached =
+        (Reached){.list = reach->list, .count = reach->statement_count + reach->unlisted_count};
+    for (size_t i = 0; i < reach->member_count; i++) {
+        SiteMember member = reach->members[i];
+        reached->bits[member.statement / 8] |= sites[member.site] << member.statement % 8;
+    }
+    free(sites);
+}

@@ -1,0 +1,34 @@
+/* The values of Instruction.mode that both the lane-by-lane and the vector handlers read. */
+#ifndef KERNVET_VGPU_IR_MODES_H
+#define KERNVET_VGPU_IR_MODES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum { PRODUCT_LOW, PRODUCT_HIGH, PRODUCT_WIDE } ProductPart;
+
+typedef enum { APPROXIMATION_FAST, APPROXIMATION_FULL } Approximation;
+
+/* A comparison is the set of outcomes for which it holds. */
+typedef enum { IF_LESS = 1, IF_EQUAL = 2, IF_GREATER = 4, IF_UNORDERED = 8 } Outcome;
+
+typedef enum { MOVE_COPY, MOVE_PACK, MOVE_UNPACK, MOVE_OTHER } MoveKind;
+
+typedef enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BUTTERFLY, SHUFFLE_INDEX } ShuffleKind;
+
+/* The lane whose value `lane` gets from a shfl with these operands. */
+static inline int shuffle_source(ShuffleKind kind, int lane, uint32_t operand, uint32_t control,
+                                 bool *in_range)
+{
+    int distance = (int)(operand & 31);
+    int segment = (int)(control >> 8 & 31);
+    int boundary = (lane & segment) | ((int)(control & 31) & ~segment);
+    int source = kind == SHUFFLE_UP          ? lane - distance
+                 : kind == SHUFFLE_DOWN      ? lane + distance
+                 : kind == SHUFFLE_BUTTERFLY ? lane ^ distance
+                                             : (lane & segment) | (distance & ~segment);
+    *in_range = kind == SHUFFLE_UP ? source >= boundary : source <= boundary;
+    return *in_range ? source : lane;
+}
+
+#endif

@@ -1,0 +1,169 @@
+/*
+ * A kernel and the functions that it calls, decoded once for execution.
+ *
+ * Every operand is a slot in the warp's frame that holds all 32 lanes side by side: registers,
+ * literals and special registers alike. So a handler never asks what kind of operand it has.
+ */
+#ifndef KERNVET_VGPU_IR_PROGRAM_H
+#define KERNVET_VGPU_IR_PROGRAM_H
+
+#include "base/narrow.h"
+#include "ptx/module.h"
+#include "vgpu/memory/memory.h"
+#include "vgpu/ir/needs.h"
+#include "vgpu/ir/opcodes.h"
+
+typedef struct Warp Warp;
+typedef struct Probe Probe;
+typedef uint32_t LaneMask;
+
+/* Bytes for each lane; a predicate is one LaneMask for them all. */
+typedef enum { WIDTH_NONE = 0, WIDTH_PREDICATE = 1, WIDTH_32 = 4, WIDTH_64 = 8 } SlotWidth;
+
+/* Types narrower than 32 bits have 32-bit lanes, whose upper bits mean nothing. */
+typedef struct {
+    uint32_t offset;
+    uint8_t width;
+    bool negated; /* of a predicate */
+} Slot;
+
+enum { MAX_SOURCES = 4 };
+
+/* Runs an instruction for the lanes in warp->mask, and returns the next one. */
+typedef const Instruction *(*Handler)(Warp *warp, const Instruction *instruction);
+
+/* What an instruction computes for one lane. */
+typedef uint64_t (*Semantics)(const Instruction *instruction, const uint64_t in[MAX_SOURCES]);
+
+typedef enum {
+    FLAG_FTZ = 1 << 0,
+    FLAG_SATURATE = 1 << 1,
+    FLAG_SATFINITE = 1 << 2,
+    FLAG_RELU = 1 << 3,
+    FLAG_NAN = 1 << 4,
+    FLAG_XORSIGN = 1 << 5,
+    FLAG_APPROXIMATE = 1 << 6,
+    FLAG_TO_INTEGRAL = 1 << 7,
+    FLAG_PACKED = 1 << 8, /* `type` is that of each half */
+    FLAG_CLAMP = 1 << 9,
+    FLAG_CARRY_OUT = 1 << 10,
+    FLAG_STRONG = 1 << 11, /* atomic, volatile or with a memory order */
+    FLAG_VOLATILE = 1 << 12,
+    FLAG_RELEASE = 1 << 13,
+    FLAG_BLOCK_SCOPE = 1 << 14,
+    FLAG_ALIGNED = 1 << 15,
+    FLAG_SWAPS = 1 << 16,    /* compare-and-swap */
+    FLAG_REPLACES = 1 << 17, /* an atomic exchange */
+    FLAG_CONTROL = 1 << 18,  /* may move lanes elsewhere or make them wait */
+    FLAG_ACQUIRE = 1 << 19,  /* a strong read that the PTX model promises to acquire */
+} InstructionFlag;
+
+struct Instruction {
+    /* The fast handlers need only this first cache line. */
+    Handler run;
+    Slot out;
+    Slot in[MAX_SOURCES]; /* an access has its address in in[0] */
+    int64_t displacement; /* added to an address; of a branch, in instructions */
+    Slot guard;
+    Slot second_out;
+    Slot *list; /* the elements of a vector operand */
+    Handler unguarded;
+    Semantics compute;
+    const void *details; /* belongs to the instruction's family */
+    const PtxInstruction *source;
+    uint32_t flags;
+    uint8_t list_count;
+    uint8_t opcode;      /* Opcode */
+    uint8_t type;        /* PtxType */
+    uint8_t source_type; /* PtxType */
+    uint8_t space;       /* PtxSpace */
+    uint8_t rounding;    /* Rounding */
+    uint8_t mode;        /* the family's own choice: a comparison, a kind of shuffle... */
+    uint8_t second_mode;
+    uint8_t flops; /* for each lane */
+};
+
+typedef struct {
+    Slot slot;
+    uint64_t value;
+} Constant;
+
+typedef struct {
+    Slot slot;
+    int which; /* see specials.h */
+} SpecialRegister;
+
+/* A function's place in a program. Offsets are from a lane's frame pointer in local memory. */
+typedef struct {
+    const PtxFunction *function;
+    size_t entry;
+    uint32_t frame_bytes;
+    uint32_t real_frame_bytes; /* on a GPU; 0 where ptxas has not said */
+    bool reentrant;            /* a call must save its registers */
+    Slot *registers;
+} Routine;
+
+/*
+ * Shared variables lie apart, each starting a new granule, so that an address leads to its
+ * variable and an overrun into the next is seen.
+ */
+enum { SHARED_GRANULE = 1024 };
+
+typedef struct {
+    uint32_t address;
+    uint32_t size;
+    const char *name;
+} SharedVariable;
+
+/* Owns what it points to, in its arena, but for the module. */
+typedef struct {
+    Arena arena;
+    const PtxFunction *kernel;
+    char name[128];
+    Instruction *code;
+    Probe *probes; /* by instruction; see reach.h */
+    size_t length;
+    const Instruction *prologue; /* runs up to the entry, once for each warp's storage */
+    const Instruction *entry;
+    Routine **routines; /* by the function's index in the module; NULL if not part of this */
+    size_t routine_count;
+    uint64_t *addresses; /* by the variable's index in the module */
+    size_t address_count;
+    uint32_t frame_bytes;
+    Slot frame_pointer;
+    Constant *constants;
+    size_t constant_count;
+    SpecialRegister *specials;
+    size_t special_count;
+    uint32_t parameter_bytes;
+    uint32_t stack_bytes;   /* local memory for each thread */
+    SharedVariable *shared; /* the last is the dynamic one, whose size each launch sets */
+    size_t shared_count;
+    uint64_t static_shared_bytes;
+    uint64_t max_dynamic_shared_bytes;
+    Needs needs;           /* all zeros where ptxas has not said */
+    uint32_t frames_bytes; /* of the stack, what one activation of each function takes */
+    Slot register_share;   /* see register_pool.h; of no width without setmaxnreg */
+    bool is_recursive;
+    bool allows_large_clusters;
+    bool communicates; /* blocks may affect each other, so one host thread must run them all */
+} Program;
+
+/*
+ * `addresses` has those of the module's global and constant variables; `needs` has its functions',
+ * or is NULL. An instruction that cannot be decoded becomes one that stops the run, as undecided,
+ * if it is ever reached.
+ */
+Program *program_link(const PtxModule *module, const uint64_t *addresses, const Needs *needs,
+                      const PtxFunction *kernel, Error *error);
+
+/* Makes room for the recursion that fits a GPU's stack of that size. */
+void program_size_stack(Program *program, uint64_t real_bytes);
+void program_free(Program *program);
+
+static inline uint64_t function_address(const PtxFunction *function)
+{
+    return FUNCTION_WINDOW + function->index;
+}
+
+#endif

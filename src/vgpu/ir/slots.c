@@ -1,0 +1,186 @@
+/*
+ * The layout of a warp's frame. PTX never reuses a register, so a frame with a slot for each would
+ * not fit the processor's first cache. Most live only inside one basic block, and those share.
+ */
+#include "vgpu/ops/decode.h"
+
+#include "base/text.h"
+
+enum { CACHE_LINE = 64 };
+
+SlotWidth width_of(PtxType type)
+{
+    return type == PTX_PRED ? WIDTH_PREDICATE : ptx_types[type].bits == 64 ? WIDTH_64 : WIDTH_32;
+}
+
+Slot slot_allocate(Program *program, SlotWidth width)
+{
+    Slot slot = {.offset = program->frame_bytes, .width = width};
+    program->frame_bytes += width == WIDTH_PREDICATE ? CACHE_LINE : width * WARP_LANES;
+    return slot;
+}
+
+Slot slot_constant(Program *program, SlotWidth width, uint64_t value)
+{
+    value = width == WIDTH_PREDICATE ? value != 0 : width == WIDTH_32 ? (uint32_t)value : value;
+    for (size_t i = 0; i < program->constant_count; i++) {
+        if (program->constants[i].value == value && program->constants[i].slot.width == width) {
+            return program->constants[i].slot;
+        }
+    }
+    Constant constant = {slot_allocate(program, width), value};
+    *ARENA_PUSH(&program->arena, program->constants, program->constant_count) = constant;
+    return constant.slot;
+}
+
+typedef struct {
+    bool seen;
+    bool temporary; /* written before it is read, and used in one basic block */
+    size_t block;
+    size_t last_use;
+} Life;
+
+typedef struct {
+    Program *program;
+    const PtxFunction *function;
+    Life *lives;
+    Slot *slots;
+    Slot *spare[WIDTH_64 + 1];
+    size_t spare_count[WIDTH_64 + 1];
+    size_t position;
+    size_t block;
+} Allocator;
+
+typedef void (*Visitor)(Allocator *allocator, size_t index, bool written);
+
+static void visit_operand(Allocator *allocator, const PtxOperand *operand, bool written,
+                          Visitor visit)
+{
+    if (operand->kind == OPERAND_REGISTER) {
+        visit(allocator, operand->index, written);
+    }
+    for (size_t i = 0; i < operand->count; i++) {
+        visit_operand(allocator, &operand->items[i], written && operand->kind != OPERAND_ADDRESS,
+                      visit);
+    }
+}
+
+static bool is_wgmma(const PtxInstruction *instruction)
+{
+    return text_equal(instruction->words[0], "wgmma");
+}
+
+/* Sources first. A guarded instruction may leave its target as it was, which is a read. */
+static void visit_registers(Allocator *allocator, Visitor visit)
+{
+    const PtxInstruction *instruction = &allocator->function->instructions[allocator->position];
+    if (instruction->guard) {
+        visit_operand(allocator, instruction->guard, false, visit);
+    }
+    for (size_t i = instruction->operand_count; i-- > 0;) {
+        visit_operand(allocator, &instruction->operands[i], i == 0 && !instruction->guard, visit);
+    }
+}
+
+static void note_use(Allocator *allocator, size_t index, bool written)
+{
+    Life *life = &allocator->lives[index];
+    if (!life->seen) {
+        *life = (Life){.seen = true, .temporary = written, .block = allocator->block};
+    }
+    life->temporary &= life->block == allocator->block;
+    /* A wgmma holds its registers until a later wait, and the checkers follow them there. */
+    life->temporary &= !is_wgmma(&allocator->function->instructions[allocator->position]);
+    life->last_use = allocator->position;
+}
+
+static void assign(Allocator *allocator, size_t index, bool written)
+{
+    (void)written;
+    SlotWidth width = width_of(allocator->function->registers[index]);
+    if (allocator->slots[index].width) {
+        return;
+    }
+    bool reuse = allocator->lives[index].temporary && allocator->spare_count[width] > 0;
+    allocator->slots[index] = reuse ? allocator->spare[width][--allocator->spare_count[width]]
+                                    : slot_allocate(allocator->program, width);
+}
+
+static void release(Allocator *allocator, size_t index, bool written)
+{
+    (void)written;
+    Life *life = &allocator->lives[index];
+    if (life->temporary && life->last_use == allocator->position) {
+        Slot slot = allocator->slots[index];
+        allocator->spare[slot.width][allocator->spare_count[slot.width]++] = slot;
+        life->temporary = false;
+    }
+}
+
+static void mark_labels(const PtxOperand *operands, size_t count, bool *is_target)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (operands[i].kind == OPERAND_LABEL) {
+            is_target[operands[i].index] = true;
+        }
+        mark_labels(operands[i].items, operands[i].count, is_target);
+    }
+}
+
+/* A block here ends only at a label: lanes that branch out of it need none of its temporaries. */
+static void find_lives(Allocator *allocator, Arena *scratch)
+{
+    const PtxFunction *function = allocator->function;
+    bool *is_target = ARENA_NEW(scratch, bool, function->instruction_count + 1);
+    is_target[function->prologue_length] = true;
+    for (size_t i = 0; i < function->instruction_count; i++) {
+        mark_labels(function->instructions[i].operands, function->instructions[i].operand_count,
+                    is_target);
+    }
+    for (size_t i = 0; i < function->instruction_count; i++) {
+        allocator->position = i;
+        allocator->block += is_target[i];
+        visit_registers(allocator, note_use);
+    }
+}
+
+static void keep(Allocator *allocator, size_t index, bool written)
+{
+    allocator->lives[index].temporary = false;
+    assign(allocator, index, written);
+}
+
+/* Calls and returns use these registers without naming them. */
+static void keep_parameters(Allocator *allocator, const PtxVariableList *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->items[i]->held_in) {
+            visit_operand(allocator, list->items[i]->held_in, false, keep);
+        }
+    }
+}
+
+Slot *slots_for_registers(Program *program, const PtxFunction *function)
+{
+    Arena scratch = {0};
+    size_t count = function->register_count;
+    Allocator allocator = {
+        .program = program,
+        .function = function,
+        .lives = ARENA_NEW(&scratch, Life, count),
+        .slots = ARENA_NEW(&program->arena, Slot, count),
+        .spare = {[WIDTH_PREDICATE] = ARENA_NEW(&scratch, Slot, count),
+                  [WIDTH_32] = ARENA_NEW(&scratch, Slot, count),
+                  [WIDTH_64] = ARENA_NEW(&scratch, Slot, count)},
+    };
+    find_lives(&allocator, &scratch);
+    keep_parameters(&allocator, &function->parameters);
+    keep_parameters(&allocator, &function->results);
+    for (allocator.position = 0; allocator.position < function->instruction_count;
+         allocator.position++) {
+        visit_registers(&allocator, assign);
+        visit_registers(&allocator, release);
+    }
+    arena_free(&scratch);
+    return allocator.slots;
+}

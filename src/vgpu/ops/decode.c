@@ -1,0 +1,165 @@
+/* The modifiers of an instruction, and the choice of its decoder. */
+#include "vgpu/ops/decode.h"
+
+#include "base/text.h"
+#include "vgpu/fast/select.h"
+#include "vgpu/ir/modes.h"
+#include "vgpu/exec/warp.h"
+
+enum { MAX_WORDS = 63 };
+
+static const struct {
+    const char *mnemonic;
+    void (*decode)(Decoder *);
+} opcodes[OP_COUNT] = {
+#define AS_ROW(name, mnemonic, decoder, meaning) {mnemonic, decoder},
+    OPCODES(AS_ROW)
+#undef AS_ROW
+};
+
+static const char *untaken_word(const Decoder *decoder, size_t position)
+{
+    return decoder->taken >> position & 1 ? "" : decoder->source->words[position];
+}
+
+bool take(Decoder *decoder, const char *modifier)
+{
+    for (size_t i = 1; i < decoder->source->word_count; i++) {
+        if (text_equal(untaken_word(decoder, i), modifier)) {
+            decoder->taken |= 1ULL << i;
+            return true;
+        }
+    }
+    return false;
+}
+
+int take_choice(Decoder *decoder, const char *const *modifiers)
+{
+    for (int i = 0; modifiers[i]; i++) {
+        if (take(decoder, modifiers[i])) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+uint8_t take_required(Decoder *decoder, const char *const *modifiers)
+{
+    int choice = take_choice(decoder, modifiers);
+    require(decoder, choice >= 0);
+    return choice < 0 ? 0 : (uint8_t)choice;
+}
+
+void take_flag(Decoder *decoder, const char *modifier, InstructionFlag flag)
+{
+    decoder->instruction->flags |= take(decoder, modifier) ? flag : 0;
+}
+
+void take_rounding(Decoder *decoder)
+{
+    int choice = TAKE_CHOICE(decoder, "rn", "rz", "rm", "rp", "rna");
+    decoder->instruction->rounding = choice < 0 ? ROUND_NEAREST : (uint8_t)choice;
+}
+
+void take_cache_hints(Decoder *decoder)
+{
+    TAKE_CHOICE(decoder, "ca", "cg", "cs", "lu", "cv", "wb", "wt");
+    for (size_t i = 1; i < decoder->source->word_count; i++) {
+        const char *word = untaken_word(decoder, i);
+        if (text_starts_with(word, "L1::") || text_starts_with(word, "L2::")) {
+            take(decoder, word);
+        }
+    }
+}
+
+void take_memory_order(Decoder *decoder)
+{
+    take(decoder, "weak");
+    take_flag(decoder, "volatile", FLAG_STRONG | FLAG_VOLATILE);
+    take_flag(decoder, "relaxed", FLAG_STRONG);
+    take_flag(decoder, "acquire", FLAG_STRONG | FLAG_ACQUIRE);
+    take_flag(decoder, "release", FLAG_STRONG | FLAG_RELEASE);
+    take_flag(decoder, "acq_rel", FLAG_STRONG | FLAG_ACQUIRE | FLAG_RELEASE);
+    take_flag(decoder, "cta", FLAG_BLOCK_SCOPE);
+    TAKE_CHOICE(decoder, "cluster", "gpu", "sys");
+}
+
+PtxSpace take_space(Decoder *decoder)
+{
+    for (size_t i = 1; i < decoder->source->word_count; i++) {
+        PtxSpace space = ptx_space_find(untaken_word(decoder, i));
+        if (space != SPACE_GENERIC) {
+            decoder->taken |= 1ULL << i;
+            return space;
+        }
+    }
+    return SPACE_GENERIC;
+}
+
+PtxType take_type(Decoder *decoder)
+{
+    for (size_t i = 1; i < decoder->source->word_count; i++) {
+        PtxType type = ptx_type_find(untaken_word(decoder, i));
+        if (type != PTX_NONE) {
+            decoder->taken |= 1ULL << i;
+            return type;
+        }
+    }
+    require(decoder, false);
+    return PTX_B32;
+}
+
+PtxType take_packable_type(Decoder *decoder)
+{
+    PtxType type = take_type(decoder);
+    PtxType half = ptx_types[type].half;
+    decoder->instruction->type = half ? half : type;
+    decoder->instruction->flags |= half ? FLAG_PACKED : 0;
+    return type;
+}
+
+void decode_arithmetic(Decoder *decoder)
+{
+    Decoder ahead = *decoder;
+    (ptx_types[take_type(&ahead)].class == CLASS_FLOAT ? decode_float : decode_integer)(decoder);
+}
+
+static const Instruction *run_unsupported(Warp *warp, const Instruction *instruction)
+{
+    return warp_unsupported(warp, instruction, "the instruction %s", instruction->source->spelling);
+}
+
+static void run_decoder(Decoder *decoder)
+{
+    const PtxInstruction *source = decoder->source;
+    Opcode opcode = 0;
+    while (opcode < OP_COUNT && !text_equal(source->words[0], opcodes[opcode].mnemonic)) {
+        opcode++;
+    }
+    if (opcode == OP_COUNT || source->word_count > MAX_WORDS) {
+        require(decoder, false);
+        return;
+    }
+    decoder->instruction->opcode = opcode;
+    opcodes[opcode].decode(decoder);
+    require(decoder, decoder->taken == (1ULL << source->word_count) - 1);
+}
+
+void decode_instruction(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    instruction->source = decoder->source;
+    decoder->taken = 1;
+    decoder->refused = decoder->irregular = false;
+    if (decoder->source->guard) {
+        instruction->guard = decode_source(decoder, decoder->source->guard, PTX_PRED);
+    }
+    run_decoder(decoder);
+    Handler fast = decoder->refused || decoder->irregular ? NULL : fast_select(instruction);
+    instruction->run = decoder->refused ? run_unsupported : fast ? fast : instruction->run;
+    bool guards_itself = instruction->opcode == OP_BRA && !decoder->refused;
+    if (instruction->guard.width && !guards_itself) {
+        instruction->unguarded = instruction->run;
+        instruction->run = instruction->flags & FLAG_CONTROL ? run_guarded_control : run_guarded;
+    }
+}
