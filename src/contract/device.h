@@ -68,10 +68,25 @@ typedef enum {
     CALL_COUNT,
 } RuntimeCall;
 
+typedef enum {
+    REGION_DEVICE,
+    REGION_PINNED,
+    REGION_MANAGED,
+    REGION_VARIABLE,
+    REGION_CONSTANT,
+    REGION_RESERVED, /* addresses only, until CALL_SET_WINDOW puts memory behind some */
+} RegionKind;
+
 typedef struct {
     uint64_t address;
     uint64_t size;
 } AddressRange;
+
+/* Whether `size` bytes at `offset` lie within a range. No sum here can wrap around. */
+static inline bool range_holds(uint64_t range_size, uint64_t offset, uint64_t size)
+{
+    return offset <= range_size && size <= range_size - offset;
+}
 
 enum { MAX_PINNED_USES = 4096 };
 
@@ -161,13 +176,12 @@ typedef enum {
     CONTROL_CONFIGURE, /* comes first */
     CONTROL_LOAD,      /* is followed by WatchedBuffers, which get their contents and no more */
     CONTROL_BEGIN,     /* likewise, and starts a stretch of work that gets a report */
-    CONTROL_END, /* is answered by a DeviceReport, its LineCounts, its BufferReports, then each
-                    observed buffer's TOUCH_ flags */
+    CONTROL_END,       /* is answered as DeviceReport says */
     CONTROL_LIST_CODE, /* is answered by a count, as a uint64_t, and that many Statements */
     CONTROL_ASSEMBLE,  /* is answered by the fault so far, a Finding, once ptxas is done */
 } ControlCommand;
 
-/* Which of the kernels' results are overwritten: see spoil.h. */
+/* Which of the kernels' results are overwritten: see vgpu/checkers/spoil.h. */
 typedef enum {
     SPOIL_NOTHING,
     SPOIL_REHEARSAL, /* nothing, but note the results: any that come again are constants */
@@ -182,6 +196,7 @@ typedef struct {
     uint32_t card;          /* which of that architecture's; 0 for the usual one */
     uint32_t has_assembler; /* at VGPU_ASSEMBLER_CHANNEL */
     uint64_t memory_limit;
+    uint32_t sparse; /* the limit is on the pages that are touched, not on what is allocated */
     /* Both that and CONTROL_BEGIN */
     uint32_t observed; /* check for races, and record which bytes are touched */
     uint32_t traced;   /* follow data flow too */
@@ -200,10 +215,19 @@ typedef struct {
 } ControlRequest;
 
 typedef struct {
-    Taint taint;      /* of all its bytes together, if traced */
-    Error last_store; /* only the location is set */
+    Taint taint;         /* of all its bytes together, if traced */
+    Error last_store;    /* only the location is set */
+    uint64_t part_count; /* see DeviceReport */
 } BufferReport;
 
+/*
+ * It is followed by its LineCounts and its BufferReports. Then, if the call was observed and had no
+ * fault, come the TOUCH_ flags of each buffer in turn.
+ *
+ * A sparse device has only those parts of a buffer that were touched. Only they go to the store,
+ * and only their flags are sent. Before each buffer's flags, observed or not, come its `part_count`
+ * parts, as AddressRanges that count from the start of the buffer.
+ */
 typedef struct {
     Finding fault;
     Error warning; /* of kind ERROR_NONE when there is none */

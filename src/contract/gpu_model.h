@@ -2,6 +2,7 @@
 #ifndef KERNVET_CONTRACT_GPU_MODEL_H
 #define KERNVET_CONTRACT_GPU_MODEL_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/param.h>
@@ -26,6 +27,15 @@ enum {
     DEFAULT_ARCHITECTURE = 80,
 };
 
+/* How tensor cores add 16-bit products. docs/conformance.md has the measurements. */
+typedef struct {
+    unsigned terms;         /* that are added at once */
+    int aligned_bits;       /* kept below the largest exponent */
+    int least_f32_exponent; /* that terms are ever aligned to */
+    int least_f16_exponent;
+    bool mma_widens_fp8; /* to f16, having no fp8 of its own */
+} TensorCoreModel;
+
 typedef struct {
     int architecture; /* 80 for sm_80 */
     int multiprocessors;
@@ -33,15 +43,18 @@ typedef struct {
     int blocks_per_multiprocessor;
     int shared_per_multiprocessor;
     int l2_bytes;
+    TensorCoreModel tensor_core;
+    bool has_clusters;
+    bool has_tensor_maps;
 } GpuModel;
 
 /* An A100, an RTX 4090 or an H100; NULL for any other architecture. */
 static inline const GpuModel *gpu_model(int architecture)
 {
     static const GpuModel models[] = {
-        {80, 108, 2048, 32, 164 * 1024, 40 << 20},
-        {89, 128, 1536, 24, 100 * 1024, 72 << 20},
-        {90, 132, 2048, 32, 228 * 1024, 50 << 20},
+        {80, 108, 2048, 32, 164 * 1024, 40 << 20, {8, 24, -132, -20, false}, false, false},
+        {89, 128, 1536, 24, 100 * 1024, 72 << 20, {8, 24, -132, -20, false}, false, false},
+        {90, 132, 2048, 32, 228 * 1024, 50 << 20, {16, 25, -133, -21, true}, true, true},
     };
     for (size_t i = 0; i < sizeof models / sizeof *models; i++) {
         if (models[i].architecture == architecture) {

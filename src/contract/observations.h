@@ -94,12 +94,21 @@ static inline Taint taint_of_buffer(unsigned index)
     return (Taint)(1U << (index < TAINT_INPUT_BITS ? index : TAINT_INPUT_BITS - 1));
 }
 
-/* Each is of kind ERROR_NONE until it is first seen. */
+typedef enum {
+    NARROWED_NOT,
+    NARROWED_TO_F16,
+    NARROWED_TO_TF32,
+    NARROWED_TO_BF16,
+    NARROWED_TO_FP8
+} NarrowedTo;
+
+/* Each Error is of kind ERROR_NONE until it is first seen. */
 typedef struct {
     Error uninitialised;
-    Error oddity;        /* harmless so far, but seldom meant */
-    Error narrowings[2]; /* where TAINT_ELEVEN_BITS and TAINT_EIGHT_BITS arose; the message is the
-                            type */
+    Error oddity; /* harmless so far, but seldom meant */
+    /* Where TAINT_ELEVEN_BITS and TAINT_EIGHT_BITS arose. A message is the name of the type. */
+    Error narrowings[2];
+    NarrowedTo narrowed_to[2];
 } FlowFindings;
 
 /* What happened to a byte of a watched buffer. Of the two writers only the last is marked. */

@@ -262,9 +262,10 @@ static void dissolve(Capture *capture)
 static cudaError_t finish(Capture *capture, cudaGraph_t *graph)
 {
     context_lock();
-    cudaError_t error = capture->spoiled     ? cudaErrorStreamCaptureInvalidated
-                        : is_joined(capture) ? cudaSuccess
-                                             : cudaErrorStreamCaptureUnjoined;
+    cudaError_t error = cudaErrorStreamCaptureInvalidated;
+    if (!capture->spoiled) {
+        error = is_joined(capture) ? cudaSuccess : cudaErrorStreamCaptureUnjoined;
+    }
     if (capture->owns_graph && (error || !graph)) {
         cudaGraphDestroy(capture->graph);
     } else if (!error && graph) {
@@ -293,9 +294,11 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t handle, enum cudaStreamCaptureSta
 {
     Stream *stream = NULL;
     cudaError_t error = stream_find(handle, &stream);
-    *status = !stream->capture           ? cudaStreamCaptureStatusNone
-              : stream->capture->spoiled ? cudaStreamCaptureStatusInvalidated
-                                         : cudaStreamCaptureStatusActive;
+    *status = cudaStreamCaptureStatusNone;
+    if (stream->capture) {
+        *status = stream->capture->spoiled ? cudaStreamCaptureStatusInvalidated
+                                           : cudaStreamCaptureStatusActive;
+    }
     return error;
 }
 

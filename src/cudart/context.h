@@ -7,7 +7,7 @@
 #define KERNVET_CUDART_CONTEXT_H
 
 #include "contract/device.h"
-#include "vgpu/memory/memory.h"
+#include "contract/gpu_model.h"
 
 #pragma GCC visibility push(default)
 #include <cuda_runtime_api.h>

@@ -205,9 +205,10 @@ static cudaError_t launch(const cudaLaunchConfig_t *config, CUfunction function,
     Work work;
     cudaError_t error = context_require(!arguments || !extra, cudaErrorInvalidValue);
     error = error ? error : launch_describe(function, config, &buffer, &work);
-    error = error   ? error
-            : extra ? set_packed_arguments(&work, extra)
-                    : launch_set_arguments(&work, arguments);
+    if (error) {
+        return error;
+    }
+    error = extra ? set_packed_arguments(&work, extra) : launch_set_arguments(&work, arguments);
     return error ? error : work_submit(&work, config->stream);
 }
 

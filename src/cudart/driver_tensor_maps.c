@@ -45,7 +45,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *result, CUtensorMapDataType type, c
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill)
 {
-    if (context_model()->architecture < 90) {
+    if (!context_model()->has_tensor_maps) {
         return AS_DRIVER(context_unsupported("tensor maps without --arch sm_90"));
     }
     if (interleave != CU_TENSOR_MAP_INTERLEAVE_NONE) {

@@ -12,9 +12,12 @@ cudaError_t fill_check(const struct cudaMemsetParams *fill)
 
 cudaError_t fill_run(const struct cudaMemsetParams *fill, const Stream *stream)
 {
-    uint32_t pattern = fill->elementSize == 1   ? (uint8_t)fill->value * 0x01010101U
-                       : fill->elementSize == 2 ? (uint16_t)fill->value * 0x00010001U
-                                                : fill->value;
+    uint32_t pattern = fill->value;
+    if (fill->elementSize == 1) {
+        pattern = (uint8_t)pattern * 0x01010101U;
+    } else if (fill->elementSize == 2) {
+        pattern = (uint16_t)pattern * 0x00010001U;
+    }
     cudaError_t error = cudaSuccess;
     for (size_t row = 0; row < fill->height && fill->width && !error; row++) {
         error = CALL(CALL_FILL, stream->number, NULL, (uintptr_t)fill->dst + row * fill->pitch,

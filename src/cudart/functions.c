@@ -97,7 +97,7 @@ cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t *shared, const void
 
 static int largest_cluster(const Kernel *kernel)
 {
-    if (context_model()->architecture < 90) {
+    if (!context_model()->has_clusters) {
         return 1;
     }
     return kernel->allows_large_clusters ? MAX_CLUSTER_BLOCKS : PORTABLE_CLUSTER_BLOCKS;

@@ -154,9 +154,11 @@ static enum cudaGraphExecUpdateResult compare_nodes(cudaGraphNode_t old, cudaGra
     for (size_t i = 0; same_edges && i < old->dependencies.count; i++) {
         same_edges = old->dependencies.items[i]->index == new->dependencies.items[i]->index;
     }
-    return !same_edges                        ? cudaGraphExecUpdateErrorTopologyChanged
-           : old->work.kind != new->work.kind ? cudaGraphExecUpdateErrorNodeTypeChanged
-                                              : cudaGraphExecUpdateSuccess;
+    if (!same_edges) {
+        return cudaGraphExecUpdateErrorTopologyChanged;
+    }
+    return old->work.kind != new->work.kind ? cudaGraphExecUpdateErrorNodeTypeChanged
+                                            : cudaGraphExecUpdateSuccess;
 }
 
 static cudaGraphExecUpdateResultInfo compare_graphs(cudaGraph_t old, cudaGraph_t new)

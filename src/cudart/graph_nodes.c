@@ -12,9 +12,11 @@ static cudaError_t describe(const struct cudaKernelNodeParams *parameters, Launc
     cudaLaunchConfig_t config = {
         parameters->gridDim, parameters->blockDim, parameters->sharedMemBytes, NULL, NULL, 0};
     cudaError_t error = launch_describe(parameters->func, &config, buffer, work);
-    return error               ? error
-           : parameters->extra ? context_unsupported("kernel nodes with packed parameters")
-                               : launch_set_arguments(work, parameters->kernelParams);
+    if (error) {
+        return error;
+    }
+    return parameters->extra ? context_unsupported("kernel nodes with packed parameters")
+                             : launch_set_arguments(work, parameters->kernelParams);
 }
 
 cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t *node, cudaGraph_t graph,

@@ -71,8 +71,10 @@ cudaError_t physical_restore(PhysicalMemory *memory, uint64_t address)
 
 cudaError_t physical_check_location(const CUmemLocation *location)
 {
-    return location->type == CU_MEM_LOCATION_TYPE_INVALID ? cudaErrorInvalidValue
-           : location->type == CU_MEM_LOCATION_TYPE_DEVICE
+    if (location->type == CU_MEM_LOCATION_TYPE_INVALID) {
+        return cudaErrorInvalidValue;
+    }
+    return location->type == CU_MEM_LOCATION_TYPE_DEVICE
                ? cudaSetDevice(location->id)
                : context_unsupported("virtual memory management for the host");
 }

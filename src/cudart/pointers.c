@@ -29,9 +29,11 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, c
                             ? CALL(CALL_DESCRIBE_ADDRESS, 0, results, (uintptr_t)pointer)
                             : cudaSuccess;
     if (results[2]) {
-        attributes->type = results[0] == REGION_PINNED    ? cudaMemoryTypeHost
-                           : results[0] == REGION_MANAGED ? cudaMemoryTypeManaged
-                                                          : cudaMemoryTypeDevice;
+        switch (results[0]) {
+        case REGION_PINNED: attributes->type = cudaMemoryTypeHost; break;
+        case REGION_MANAGED: attributes->type = cudaMemoryTypeManaged; break;
+        default: attributes->type = cudaMemoryTypeDevice; break;
+        }
         attributes->devicePointer = (void *)pointer;
         attributes->hostPointer = attributes->type == cudaMemoryTypeDevice ? NULL : (void *)pointer;
     }

@@ -49,7 +49,7 @@ static void describe(struct cudaDeviceProp *properties)
         .asyncEngineCount = 2, .canMapHostMemory = 1, .concurrentKernels = 1,
         .unifiedAddressing = 1, .managedMemory = 1, .concurrentManagedAccess = 1,
         .streamPrioritiesSupported = 1, .memoryPoolsSupported = 1, .cooperativeLaunch = 1,
-        .clusterLaunch = model->architecture >= 90, .globalL1CacheSupported = 1,
+        .clusterLaunch = model->has_clusters, .globalL1CacheSupported = 1,
         .localL1CacheSupported = 1, .hostRegisterSupported = 1,
 #if CUDART_VERSION < 13000
         .clockRate = CLOCK_KHZ, .memoryClockRate = CLOCK_KHZ, .deviceOverlap = 1,

@@ -164,9 +164,10 @@ cudaError_t registry_kernel(const void *host_function, Kernel **kernel)
 {
     context_lock();
     Entry *entry = find_entry(host_function);
-    cudaError_t error = !entry          ? cudaErrorInvalidDeviceFunction
-                        : entry->kernel ? cudaSuccess
-                                        : describe_kernel(entry);
+    cudaError_t error = cudaErrorInvalidDeviceFunction;
+    if (entry) {
+        error = entry->kernel ? cudaSuccess : describe_kernel(entry);
+    }
     context_unlock();
     *kernel = entry ? entry->kernel : NULL;
     context_note(error);

@@ -218,9 +218,11 @@ static cudaError_t change_access(Reservation *reservation, Range range, Change c
 {
     Range window;
     cudaError_t error = plan_window(reservation, range, change, &window);
-    return error                    ? error
-           : change == CHANGE_GRANT ? grant(reservation, range, window)
-                                    : withdraw(reservation, range, window, change);
+    if (error) {
+        return error;
+    }
+    return change == CHANGE_GRANT ? grant(reservation, range, window)
+                                  : withdraw(reservation, range, window, change);
 }
 
 static cudaError_t set_access(Range range, const CUmemAccessDesc *access)

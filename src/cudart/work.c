@@ -42,7 +42,10 @@ cudaError_t work_submit(const Work *work, cudaStream_t handle)
 {
     Stream *stream = NULL;
     cudaError_t error = stream_use(handle, &stream);
-    return error ? error : stream->capture ? capture_add(stream, work) : work_run(work, stream);
+    if (error) {
+        return error;
+    }
+    return stream->capture ? capture_add(stream, work) : work_run(work, stream);
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data)

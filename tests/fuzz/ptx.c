@@ -1,5 +1,5 @@
 /* A libFuzzer target: any text may be refused, but must not crash or hang the parser or linker. */
-#include "vgpu/ir/program.h"
+#include "vgpu/link/link.h"
 
 #include <stdlib.h>
 

@@ -11,21 +11,34 @@ static uint64_t call(Rig *rig, RuntimeCall which, uint64_t first, uint64_t secon
     return device_call(&rig->device, &(RuntimeRequest){which, 0, {first, second, 0}}).results[0];
 }
 
-Rig *rig_create(size_t buffer_bytes, bool observed, uint64_t seed)
+static Rig *create(uint64_t buffer_bytes, ControlRequest settings)
 {
     Rig *rig = allocate_zeroed(sizeof *rig);
     Error error;
-    ControlRequest settings = {.architecture = 90,
-                               .memory_limit = 1 << 28,
-                               .observed = observed,
-                               .fill = 0xff,
-                               .schedule = seed,
-                               .budget = 1000000};
+    settings.architecture = 90;
+    settings.fill = 0xff;
+    settings.budget = 1000000;
     rig->shared_file = shared_file_create("rig", VGPU_SHARED_FILE_BYTES, &error);
     assert_true(device_init(&rig->device, &settings, rig->shared_file, -1, &error));
     rig->address = call(rig, CALL_ALLOCATE, REGION_DEVICE, buffer_bytes);
-    rig->bytes = memset(memory_region(&rig->device.memory, rig->address)->bytes, 0, buffer_bytes);
+    rig->bytes = memory_region(&rig->device.memory, rig->address)->bytes;
     return rig;
+}
+
+Rig *rig_create(size_t buffer_bytes, bool observed, uint64_t seed)
+{
+    Rig *rig =
+        create(buffer_bytes,
+               (ControlRequest){.memory_limit = 1 << 28, .observed = observed, .schedule = seed});
+    assert_true(region_reach(memory_region(&rig->device.memory, rig->address), 0, buffer_bytes));
+    memset(rig->bytes, 0, buffer_bytes);
+    return rig;
+}
+
+Rig *rig_create_sparse(uint64_t buffer_bytes, bool observed, uint64_t limit)
+{
+    return create(buffer_bytes,
+                  (ControlRequest){.memory_limit = limit, .sparse = true, .observed = observed});
 }
 
 void rig_destroy(Rig *rig)

@@ -2,6 +2,7 @@
 #ifndef KERNVET_TESTS_RIG_H
 #define KERNVET_TESTS_RIG_H
 
+#include "vgpu/checkers/observer.h"
 #include "vgpu/device/device.h"
 
 typedef struct {
@@ -12,6 +13,9 @@ typedef struct {
 } Rig;
 
 Rig *rig_create(size_t buffer_bytes, bool observed, uint64_t seed);
+
+/* Its buffer has no bytes until they are touched, and at most `limit` of them may be. */
+Rig *rig_create_sparse(uint64_t buffer_bytes, bool observed, uint64_t limit);
 void rig_destroy(Rig *rig);
 
 /*

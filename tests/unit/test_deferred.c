@@ -113,7 +113,7 @@ static UncheckedSet unchecked_in(const char *body)
 {
     Rig *rig = rig_create(4096, true, 0);
     assert_int_equal(rig_run(rig, SHARED, body, 1, 1)->kind, FINDING_NONE);
-    UncheckedSet unchecked = rig->device.observer.unchecked;
+    UncheckedSet unchecked = rig->device.observer->unchecked;
     rig_destroy(rig);
     return unchecked;
 }

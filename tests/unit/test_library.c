@@ -29,6 +29,12 @@ static uint64_t begin(Rig *rig, bool library, Spoiling spoiling)
     return x;
 }
 
+static uint8_t touch_of(Rig *rig, size_t buffer, uint64_t byte)
+{
+    return *observer_touches(rig->device.observer, device_watched(&rig->device, buffer),
+                             (AddressRange){byte, 1});
+}
+
 static void name_operator(Rig *rig, const char *name, uint64_t flops)
 {
     text_copy(rig->device.staging, VGPU_STAGING_BYTES, name);
@@ -53,8 +59,8 @@ TEST(it_counts_as_the_device_and_carries_provenance)
     assert_memory_equal(&report->library.counts, &report->counts, sizeof(Counts));
     assert_int_equal(report->kernels.flops, 0);
     assert_string_equal(report->library.operators[0].name, "mul");
-    assert_int_equal(device_watched(&rig->device, X)->touches[BYTES - 1], TOUCH_DEVICE_READ);
-    assert_int_equal(device_watched(&rig->device, Y)->touches[BYTES - 1], TOUCH_DEVICE_WRITE);
+    assert_int_equal(touch_of(rig, X, BYTES - 1), TOUCH_DEVICE_READ);
+    assert_int_equal(touch_of(rig, Y, BYTES - 1), TOUCH_DEVICE_WRITE);
     assert_int_equal(rig->device.watch.reports[Y].taint, taint_of_buffer(0));
     rig_destroy(rig);
 }
@@ -66,8 +72,8 @@ TEST(without_leave_it_is_the_hosts_traffic)
     assert_int_equal(report->bytes_to_host, BYTES);
     assert_int_equal(report->bytes_from_host, BYTES);
     assert_memory_equal(&report->counts, &(Counts){0}, sizeof(Counts));
-    assert_int_equal(device_watched(&rig->device, X)->touches[0], TOUCH_HOST_READ);
-    assert_int_equal(device_watched(&rig->device, Y)->touches[0], TOUCH_HOST_WRITE);
+    assert_int_equal(touch_of(rig, X, 0), TOUCH_HOST_READ);
+    assert_int_equal(touch_of(rig, Y, 0), TOUCH_HOST_WRITE);
     rig_destroy(rig);
 }
 

@@ -9,7 +9,7 @@
 static Rig *trace(const char *body)
 {
     Rig *rig = rig_create(4096, true, 0);
-    rig->device.observer.traces = true;
+    rig->device.observer->traces = true;
     assert_int_equal(rig_run(rig, ".shared .align 16 .b8 tile[512];", body, 2, 32)->kind,
                      FINDING_NONE);
     return rig;
@@ -18,7 +18,7 @@ static Rig *trace(const char *body)
 static UncheckedSet unchecked_in(const char *body)
 {
     Rig *rig = trace(body);
-    UncheckedSet unchecked = rig->device.observer.unchecked;
+    UncheckedSet unchecked = rig->device.observer->unchecked;
     rig_destroy(rig);
     return unchecked;
 }
@@ -26,7 +26,7 @@ static UncheckedSet unchecked_in(const char *body)
 static bool uses_uninitialised(const char *body)
 {
     Rig *rig = trace(body);
-    bool found = rig->device.observer.flow.uninitialised.kind != ERROR_NONE;
+    bool found = rig->device.observer->flow.uninitialised.kind != ERROR_NONE;
     rig_destroy(rig);
     return found;
 }

@@ -10,10 +10,10 @@ static Expected outcome_of(const Rig *rig)
     if (rig->device.report.fault.kind == FINDING_RACE) {
         return RACY;
     }
-    if (rig->device.observer.warning.kind) {
+    if (rig->device.observer->warning.kind) {
         return WARNED;
     }
-    return rig->device.observer.unchecked == 1U << UNCHECKED_MEMORY_ORDER ? UNPROMISED : CLEAN;
+    return rig->device.observer->unchecked == 1U << UNCHECKED_MEMORY_ORDER ? UNPROMISED : CLEAN;
 }
 
 /* What is in %r3 at the end is used. */

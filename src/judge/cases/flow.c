@@ -65,7 +65,7 @@ static Through narrowed_through(const Problem *problem, const Outcome *outcome)
         return THROUGH_UNKNOWN;
     }
     if (narrowings[0].kind != ERROR_NONE || narrowings[1].kind != ERROR_NONE) {
-        return text_equal(narrowings[0].message, "f16") ? THROUGH_F16 : THROUGH_OTHER;
+        return report->flow.narrowed_to[0] == NARROWED_TO_F16 ? THROUGH_F16 : THROUGH_OTHER;
     }
     bool followed = report->library.counts.bytes_read == 0 && report->bytes_to_host == 0;
     return followed ? THROUGH_NOTHING : THROUGH_UNKNOWN;

@@ -3,6 +3,7 @@
 #include "vgpu/checkers/order.h"
 
 #include "vgpu/checkers/race.h"
+#include "vgpu/ir/modes.h"
 #include "vgpu/ir/registers.h"
 
 #include <sys/param.h>
@@ -83,8 +84,7 @@ static bool may_overwrite(const Warp *warp, const RegisterState *state)
 
 static bool is_copy(const Instruction *instruction, const Registers *registers)
 {
-    return (instruction->opcode == OP_MOV || instruction->opcode == OP_SELP) &&
-           registers->read.count > 0;
+    return (instruction->effects & EFFECT_COPIES) && registers->read.count > 0;
 }
 
 static void follow_copy(Accumulators *own, const Registers *registers)
@@ -105,8 +105,8 @@ static void follow_copy(Accumulators *own, const Registers *registers)
 
 bool accumulators_before(Warp *warp, const Instruction *instruction, LaneMask lanes)
 {
-    bool spills = instruction->opcode == OP_ST && instruction->space == SPACE_LOCAL;
-    if (!lanes || spills || instruction->opcode == OP_WGMMA) {
+    bool spills = instruction_only_stores(instruction) && instruction->space == SPACE_LOCAL;
+    if (!lanes || spills || (instruction->effects & EFFECT_ACCUMULATES)) {
         return true;
     }
     Accumulators *own = accumulators_of(warp);
@@ -133,12 +133,11 @@ bool accumulators_before(Warp *warp, const Instruction *instruction, LaneMask la
     return true;
 }
 
-bool accumulators_issue(Warp *warp, const Instruction *instruction)
+static bool issue(Accumulators *own, Warp *warp, const Instruction *instruction)
 {
-    Accumulators *own = accumulators_of(warp);
-    for (unsigned i = 0; own && i < instruction->list_count; i++) {
+    for (unsigned i = 0; i < instruction->list_count; i++) {
         RegisterState *state = state_of(own, instruction->list[i]);
-        Holding holding = i < instruction->second_mode ? HOLDS_SUM : HOLDS_OPERAND;
+        Holding holding = i < instruction->list_targets ? HOLDS_SUM : HOLDS_OPERAND;
         if (holding == HOLDS_OPERAND && is_unfinished_sum(own, state)) {
             return refuse(warp, instruction, state, "takes as matrix A");
         }
@@ -153,28 +152,28 @@ bool accumulators_issue(Warp *warp, const Instruction *instruction)
     return true;
 }
 
-void accumulators_fence(Warp *warp)
+static void wait_for_groups(Accumulators *own, uint32_t groups_left)
 {
-    Accumulators *own = accumulators_of(warp);
-    if (own) {
-        own->fences++;
-        own->fenced = true;
-    }
-}
-
-void accumulators_commit(Warp *warp)
-{
-    Accumulators *own = accumulators_of(warp);
-    if (own) {
-        own->commits++;
-    }
-}
-
-void accumulators_wait(Warp *warp, uint32_t groups_left)
-{
-    Accumulators *own = accumulators_of(warp);
-    if (own && own->commits - own->completed > groups_left) {
+    if (own->commits - own->completed > groups_left) {
         own->completed = own->commits - groups_left;
         own->fenced = false;
     }
+}
+
+bool observe_wgmma(Warp *warp, const Instruction *instruction)
+{
+    Accumulators *own = accumulators_of(warp);
+    if (!own) {
+        return true;
+    }
+    switch ((WgmmaKind)instruction->mode) {
+    case WGMMA_PRODUCT: return issue(own, warp, instruction);
+    case WGMMA_FENCE:
+        own->fences++;
+        own->fenced = true;
+        break;
+    case WGMMA_COMMIT: own->commits++; break;
+    case WGMMA_WAIT: wait_for_groups(own, (uint32_t)instruction->groups_left); break;
+    }
+    return true;
 }

@@ -10,17 +10,11 @@
 #ifndef KERNVET_VGPU_CHECKERS_ACCUMULATORS_H
 #define KERNVET_VGPU_CHECKERS_ACCUMULATORS_H
 
-#include "vgpu/checkers/observer.h"
+#include "vgpu/exec/events.h"
 
 void accumulators_block_start(Block *block);
 
 /* Any instruction that is about to run. False after faulting the block. */
 bool accumulators_before(Warp *warp, const Instruction *instruction, LaneMask lanes);
-
-/* The wgmma instructions themselves, once the warp has gathered at them. */
-bool accumulators_issue(Warp *warp, const Instruction *instruction);
-void accumulators_fence(Warp *warp);
-void accumulators_commit(Warp *warp);
-void accumulators_wait(Warp *warp, uint32_t groups_left);
 
 #endif

@@ -4,29 +4,38 @@
 
 #include "vgpu/exec/warp.h"
 
-/* `touch` is TOUCH_ flags. */
-static inline void coverage_mark(Region *region, uint64_t offset, uint64_t size, uint8_t touch)
+/* The flags that a touch, of TOUCH_ flags, leaves in place. */
+static inline uint8_t coverage_kept(uint8_t touch)
 {
     uint8_t writers = TOUCH_DEVICE_WRITE | TOUCH_HOST_WRITE;
-    uint8_t kept = touch & writers ? (uint8_t)~writers : UINT8_MAX;
-    uint8_t *marks = region->touches;
-    for (uint64_t i = offset; marks && i < offset + size; i++) {
+    return touch & writers ? (uint8_t)~writers : UINT8_MAX;
+}
+
+/* For one lane. `touches` is a Record's, and must have bytes. */
+static inline void coverage_mark(Pages *touches, uint64_t offset, uint64_t size, uint8_t touch)
+{
+    uint8_t kept = coverage_kept(touch);
+    uint8_t *marks = (uint8_t *)touches->bytes;
+    pages_reach(touches, offset, size);
+    for (uint64_t i = offset; i < offset + size; i++) {
         marks[i] = (marks[i] & kept) | touch;
     }
 }
 
-static inline void coverage_mark_reads(Region *region, const uint32_t offsets[WARP_LANES],
-                                       LaneMask lanes, uint32_t size)
+static inline void coverage_mark_reads(Pages *touches, uint64_t base,
+                                       const uint32_t offsets[WARP_LANES], LaneMask lanes,
+                                       uint32_t size)
 {
     const uint32_t word_read = TOUCH_DEVICE_READ * 0x01010101U;
-    uint8_t *marks = region->touches;
+    const char *marks = touches->bytes + base;
+    bool can_peek = size == sizeof word_read && pages_are_all_made(touches);
     FOR_EACH_LANE (lane, lanes) {
         uint32_t word = 0;
-        if (size == sizeof word) {
+        if (can_peek) {
             memcpy(&word, marks + offsets[lane], sizeof word);
         }
         if ((word & word_read) != word_read) {
-            coverage_mark(region, offsets[lane], size, TOUCH_DEVICE_READ);
+            coverage_mark(touches, base + offsets[lane], size, TOUCH_DEVICE_READ);
         }
     }
 }

@@ -8,7 +8,8 @@
 #ifndef KERNVET_VGPU_CHECKERS_DEPENDENT_H
 #define KERNVET_VGPU_CHECKERS_DEPENDENT_H
 
-#include "vgpu/checkers/observer.h"
+#include "vgpu/checkers/shadow.h"
+#include "vgpu/exec/events.h"
 #include "vgpu/exec/timeline.h"
 
 /* What one launch means to a dependent that follows it. */

@@ -44,17 +44,39 @@ static Taints *taints(const Warp *warp, Slot slot)
     return (Taints *)(flow_of(warp)->frame + slot.offset);
 }
 
-Taint *flow_of_region(const Memory *memory, Region *region)
+static uint32_t pattern_of(Taint taint)
 {
-    if (!region->taints || region->traced_in != memory->stretch) {
-        free(region->taints);
-        region->taints = allocate_zeroed(region->size * sizeof(Taint));
-        region->traced_in = memory->stretch;
+    return taint * 0x10001U;
+}
+
+static Pages *taints_of(const Ledger *ledger, const Region *region)
+{
+    Record *record = ledger_record(ledger, region);
+    uint64_t stretch = ledger->memory->stretch;
+    if (!record->taints.bytes || record->traced_in != stretch) {
         /* What happened to older memory was not followed, so it counts as initialised. */
-        bool fresh = region->kind == REGION_DEVICE && region->born_in == memory->stretch;
-        taints_fill(region->taints, fresh ? region->size : 0, TAINT_FRESH);
+        bool fresh = region->kind == REGION_DEVICE && region->born_in == stretch;
+        pages_destroy(&record->taints);
+        ledger_create_array(&record->taints, region, region->size * sizeof(Taint),
+                            pattern_of(fresh ? TAINT_FRESH : 0));
+        record->traced_in = stretch;
     }
-    return region->taints;
+    return &record->taints;
+}
+
+Taint *flow_of_bytes(const Ledger *ledger, const Region *region, uint64_t offset, uint64_t size)
+{
+    Pages *pages = taints_of(ledger, region);
+    pages_reach(pages, offset * sizeof(Taint), size * sizeof(Taint));
+    return (Taint *)pages->bytes + offset;
+}
+
+void flow_fill(const Ledger *ledger, const Region *region, uint64_t offset, uint64_t size,
+               Taint taint)
+{
+    pages_cover(taints_of(ledger, region), (Layer){.start = offset * sizeof taint,
+                                                   .size = size * sizeof taint,
+                                                   .pattern = pattern_of(taint)});
 }
 
 static uint32_t kernel_frame_bytes(const Program *program)
@@ -183,13 +205,25 @@ static Taint narrowness(const Instruction *instruction)
     }
 }
 
-static void note_narrowing(const Warp *warp, const Instruction *instruction, Taint narrow,
-                           Taint operands, const char *type)
+static NarrowedTo narrowed_to(PtxType type)
 {
-    Error *finding = &warp->launch->observer->flow.narrowings[narrow == TAINT_EIGHT_BITS];
-    if (finding->kind == ERROR_NONE && (operands & TAINT_INPUTS)) {
-        error_format(finding, ERROR_CANDIDATE, "%s", type);
-        error_locate_instruction(finding, instruction);
+    switch (type) {
+    case PTX_F16: return NARROWED_TO_F16;
+    case PTX_TF32: return NARROWED_TO_TF32;
+    case PTX_BF16: return NARROWED_TO_BF16;
+    default: return NARROWED_TO_FP8;
+    }
+}
+
+static void note_narrowing(const Warp *warp, const Instruction *instruction, Taint narrow,
+                           Taint operands, PtxType type)
+{
+    FlowFindings *findings = &warp->launch->observer->flow;
+    size_t which = narrow == TAINT_EIGHT_BITS;
+    if (findings->narrowed_to[which] == NARROWED_NOT && (operands & TAINT_INPUTS)) {
+        findings->narrowed_to[which] = narrowed_to(type);
+        error_format(&findings->narrowings[which], ERROR_CANDIDATE, "%s", ptx_types[type].spelling);
+        error_locate_instruction(&findings->narrowings[which], instruction);
     }
 }
 
@@ -204,7 +238,7 @@ static void follow_plain_arithmetic(const Warp *warp, const Instruction *instruc
         low |= source[0];
         high |= source[1];
     }
-    Taint smears = instruction->opcode == OP_MOV ? 0 : TAINT_UNSET;
+    Taint smears = instruction->effects & EFFECT_COPIES ? 0 : TAINT_UNSET;
     HalfTaints *target = (HalfTaints *)(frame + instruction->out.offset);
     target[0] = low | ((HalfTaints)((low & smears) != 0) & TAINT_UNSET);
     target[1] = high | ((HalfTaints)((high & smears) != 0) & TAINT_UNSET);
@@ -223,11 +257,10 @@ static void follow_arithmetic(Warp *warp, const Instruction *instruction, LaneMa
     }
     Taint narrow = narrowness(instruction);
     if (narrow) {
-        note_narrowing(warp, instruction, narrow, union_of(&result, lanes),
-                       ptx_types[instruction->type].spelling);
+        note_narrowing(warp, instruction, narrow, union_of(&result, lanes), instruction->type);
         result |= (Taints)((result & TAINT_INPUTS) != 0) & narrow;
     }
-    if (instruction->opcode != OP_MOV && !(instruction->flags & FLAG_PACKED)) {
+    if (!(instruction->effects & EFFECT_COPIES) && !(instruction->flags & FLAG_PACKED)) {
         smear(&result);
     }
     set_slot(warp, instruction->out, &result, lanes);
@@ -250,9 +283,10 @@ static void follow_parts(Warp *warp, const Instruction *instruction, LaneMask la
     Taints whole =
         instruction->mode == MOVE_UNPACK ? *taints(warp, instruction->in[0]) : (Taints){0};
     for (unsigned i = 0; i < instruction->list_count; i++) {
-        Taint other_half = instruction->list_count == 1      ? 0
-                           : 2 * i < instruction->list_count ? TAINT_UNSET_HIGH
-                                                             : TAINT_UNSET_LOW;
+        Taint other_half = 0;
+        if (instruction->list_count > 1) {
+            other_half = 2 * i < instruction->list_count ? TAINT_UNSET_HIGH : TAINT_UNSET_LOW;
+        }
         Taints part = instruction->mode == MOVE_UNPACK ? whole & (Taint)~other_half
                                                        : *taints(warp, instruction->list[i]);
         smear(&part);
@@ -300,9 +334,9 @@ static void follow_address(Warp *warp, const Instruction *instruction, LaneMask 
             may_be_local ? inputs | ((HalfTaints *)&flow->stack)[half] : inputs;
     }
     for (unsigned i = 0; i < instruction->list_count; i++) {
-        if (instruction->opcode == OP_LD) {
+        if (instruction_only_loads(instruction)) {
             set_slot(warp, instruction->list[i], &loaded, lanes);
-        } else if (instruction->opcode == OP_ST && may_be_local) {
+        } else if (instruction_only_stores(instruction) && may_be_local) {
             flow->stack |= *taints(warp, instruction->list[i]) & TAINT_INPUTS;
         }
     }
@@ -325,11 +359,12 @@ static void follow_predicate(Warp *warp, const Instruction *instruction, Slot pr
 static void follow_collective(Warp *warp, const Instruction *instruction, LaneMask lanes)
 {
     Taint all = instruction->in[0].width ? union_of(taints(warp, instruction->in[0]), lanes) : 0;
-    for (unsigned i = instruction->second_mode; i < instruction->list_count; i++) {
+    for (unsigned i = instruction->list_targets; i < instruction->list_count; i++) {
         all |= union_of(taints(warp, instruction->list[i]), lanes);
     }
-    if (instruction->list_count > 0 && strstr(instruction->source->spelling, "tf32")) {
-        note_narrowing(warp, instruction, TAINT_ELEVEN_BITS, all, "tf32");
+    bool has_tf32 = instruction->type == PTX_TF32 || instruction->source_type == PTX_TF32;
+    if (instruction->list_count > 0 && has_tf32) {
+        note_narrowing(warp, instruction, TAINT_ELEVEN_BITS, all, PTX_TF32);
         all |= TAINT_ELEVEN_BITS;
     }
     warp->block->flow->carried |= lose_unset(warp, all);
@@ -337,13 +372,12 @@ static void follow_collective(Warp *warp, const Instruction *instruction, LaneMa
 
 static bool is_plain_access(const Instruction *instruction)
 {
-    Opcode opcode = instruction->opcode;
-    return opcode == OP_LD || opcode == OP_ST || opcode == OP_ATOM || opcode == OP_RED;
+    return instruction->effects & EFFECT_OWN_ADDRESS;
 }
 
 static bool is_lanewise(const Instruction *instruction)
 {
-    return instruction->compute || instruction->opcode == OP_SETP;
+    return instruction->effects & EFFECT_LANEWISE;
 }
 
 WIDELY void flow_before(Warp *warp, const Instruction *instruction, LaneMask lanes)
@@ -357,7 +391,7 @@ WIDELY void flow_before(Warp *warp, const Instruction *instruction, LaneMask lan
         follow_arithmetic(warp, instruction, lanes);
     } else if (is_plain_access(instruction)) {
         follow_address(warp, instruction, lanes);
-    } else if (instruction->opcode == OP_MOV) {
+    } else if (instruction->effects & EFFECT_COPIES) {
         follow_parts(warp, instruction, lanes);
     } else if (instruction->opcode == OP_SHFL) {
         follow_shuffle(warp, instruction, lanes);
@@ -368,14 +402,14 @@ WIDELY void flow_before(Warp *warp, const Instruction *instruction, LaneMask lan
 
 void flow_after(Warp *warp, const Instruction *instruction, LaneMask lanes)
 {
-    if (is_lanewise(instruction) || is_plain_access(instruction) || instruction->opcode == OP_MOV ||
-        instruction->opcode == OP_SHFL) {
+    if (is_lanewise(instruction) || is_plain_access(instruction) ||
+        (instruction->effects & EFFECT_COPIES) || instruction->opcode == OP_SHFL) {
         return;
     }
     Taints carried = (Taints){0} + warp->block->flow->carried;
     set_slot(warp, instruction->out, &carried, lanes);
     set_slot(warp, instruction->second_out, &carried, lanes);
-    for (unsigned i = 0; i < instruction->second_mode && i < instruction->list_count; i++) {
+    for (unsigned i = 0; i < instruction->list_targets && i < instruction->list_count; i++) {
         set_slot(warp, instruction->list[i], &carried, lanes);
     }
 }
@@ -393,8 +427,8 @@ static inline Taint load_taint(const Taint *bytes, size_t size)
 static void store_taint(Taint *bytes, size_t size, Taint taint)
 {
     for (size_t i = 0; i < size; i++) {
-        bytes[i] = (taint & ~TAINT_UNSET) |
-                   (taint & (2 * i < size ? TAINT_UNSET_LOW : TAINT_UNSET_HIGH) ? TAINT_UNSET : 0);
+        Taint half = 2 * i < size ? TAINT_UNSET_LOW : TAINT_UNSET_HIGH;
+        bytes[i] = (taint & ~TAINT_UNSET) | (taint & half ? TAINT_UNSET : 0);
     }
 }
 
@@ -438,7 +472,8 @@ static bool follow_plain_store(const Touch *touch, Taint *memory, LaneMask lanes
 {
     const Instruction *instruction = touch->instruction;
     const WarpFlow *flow = flow_of(touch->warp);
-    if (instruction->opcode != OP_ST || touch->size != sizeof(uint32_t) * instruction->list_count) {
+    if (!instruction_only_stores(instruction) ||
+        touch->size != sizeof(uint32_t) * instruction->list_count) {
         return false;
     }
     for (size_t i = 0; i < instruction->list_count; i++, memory += sizeof(uint32_t)) {
@@ -459,7 +494,7 @@ static void follow_write(const Touch *touch, Taint *bytes, unsigned lane)
     const Instruction *instruction = touch->instruction;
     const WarpFlow *flow = flow_of(touch->warp);
     bool updates = touch->kind == ACCESS_UPDATE;
-    size_t count = updates ? instruction->second_mode : instruction->list_count;
+    size_t count = updates ? instruction->vector_length : instruction->list_count;
     size_t size = touch->size / count;
     for (size_t i = 0; i < count; i++, bytes += size) {
         Taint old = updates ? load_taint(bytes, size) : 0;
@@ -474,18 +509,30 @@ static void follow_write(const Touch *touch, Taint *bytes, unsigned lane)
                 "a value stored in global memory depends on memory that was never written");
         }
         store_taint(bytes, size, taint);
-        if (instruction->opcode == OP_ATOM) {
+        if (updates && (instruction->effects & EFFECT_RESULT)) {
             (*taints(touch->warp, instruction->list[count + i]))[lane] = old | flow->address[lane];
         }
     }
 }
 
+static Taint *taints_at_base(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
+{
+    if (!touch->region) {
+        return touch->owner->flow->shared + touch->base;
+    }
+    Pages *pages = taints_of(&touch->warp->launch->observer->ledger, touch->region);
+    FOR_EACH_LANE (lane, pages_are_all_made(pages) ? 0 : lanes) {
+        pages_make(pages, (touch->base + offsets[lane]) * sizeof(Taint),
+                   touch->size * sizeof(Taint));
+    }
+    return (Taint *)pages->bytes + touch->base;
+}
+
 WIDELY void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
     Warp *warp = touch->warp;
-    Taint *memory = touch->region ? flow_of_region(warp->launch->memory, touch->region)
-                                  : touch->owner->flow->shared;
-    if (touch->instruction->opcode == OP_LD) {
+    Taint *memory = taints_at_base(touch, lanes, offsets);
+    if (instruction_only_loads(touch->instruction)) {
         follow_load(touch, memory, lanes, offsets);
         return;
     }
@@ -519,11 +566,12 @@ static bool leaves_kernel_frame(const Touch *touch, uint64_t address)
     return is_argument;
 }
 
-void flow_local_access(const Touch *touch, unsigned lane, uint64_t address)
+void flow_local_access(const Touch *touch, unsigned lane)
 {
+    uint64_t address = touch->base;
     const Instruction *instruction = touch->instruction;
     const Warp *warp = touch->warp;
-    if (instruction->opcode != OP_LD && instruction->opcode != OP_ST) {
+    if (!instruction_only_loads(instruction) && !instruction_only_stores(instruction)) {
         return;
     }
     bool followed = !leaves_kernel_frame(touch, address);
@@ -533,7 +581,7 @@ void flow_local_access(const Touch *touch, unsigned lane, uint64_t address)
         Taint *value = (Taint *)taints(warp, instruction->list[i]) + lane;
         if (!followed) {
             lose_unset(warp, *value);
-        } else if (instruction->opcode == OP_LD) {
+        } else if (instruction_only_loads(instruction)) {
             *value |= load_taint(flow_of(warp)->locals + first + i * size, size);
         } else {
             store_taint(flow_of(warp)->locals + first + i * size, size, *value & TAINT_UNSET);
@@ -541,28 +589,37 @@ void flow_local_access(const Touch *touch, unsigned lane, uint64_t address)
     }
 }
 
-/* Copying memory that nothing wrote is harmless; results computed from it are not. */
-void flow_transfer(Observer *observer, const Memory *memory, Region *to, uint64_t to_address,
-                   Region *from, uint64_t from_address, uint64_t size)
+static void check_leaving(Observer *observer, const Region *from, uint64_t offset,
+                          const Taint *taints, uint64_t size)
 {
-    const Taint *source =
-        from ? flow_of_region(memory, from) + (from_address - from->address) : NULL;
-    Taint *target = to ? flow_of_region(memory, to) + (to_address - to->address) : NULL;
-    bool leaves = !to || to->watched || to->kind == REGION_PINNED;
-    for (uint64_t i = 0;
-         source && leaves && i < size && observer->flow.uninitialised.kind == ERROR_NONE; i++) {
-        if ((source[i] & TAINT_FRESH) == TAINT_UNSET) {
-            error_format(&observer->flow.uninitialised, ERROR_CANDIDATE,
+    Error *finding = &observer->flow.uninitialised;
+    for (uint64_t i = 0; i < size && finding->kind == ERROR_NONE; i++) {
+        if ((taints[i] & TAINT_FRESH) == TAINT_UNSET) {
+            error_format(finding, ERROR_CANDIDATE,
                          "a result at byte %llu of %s depends on memory that was never written",
-                         (unsigned long long)(from_address - from->address) + i, from->name);
+                         (unsigned long long)offset + i, from->name);
             if (from->last_store) {
-                error_locate_instruction(&observer->flow.uninitialised, from->last_store);
+                error_locate_instruction(finding, from->last_store);
             }
         }
     }
-    if (target && source && to->kind != REGION_PINNED) {
-        memmove(target, source, size * sizeof *target);
-    } else if (target) {
-        taints_fill(target, size, 0);
+}
+
+/* Copying memory that nothing wrote is harmless; results computed from it are not. */
+void flow_transfer(Observer *observer, uint64_t to_address, uint64_t from_address, uint64_t size)
+{
+    const Ledger *ledger = &observer->ledger;
+    const Region *to = memory_region(ledger->memory, to_address);
+    const Region *from = memory_region(ledger->memory, from_address);
+    const Taint *source =
+        from ? flow_of_bytes(ledger, from, from_address - from->address, size) : NULL;
+    if (source && (!to || to->watched || to->kind == REGION_PINNED)) {
+        check_leaving(observer, from, from_address - from->address, source, size);
+    }
+    if (to && source && to->kind != REGION_PINNED) {
+        memmove(flow_of_bytes(ledger, to, to_address - to->address, size), source,
+                size * sizeof *source);
+    } else if (to) {
+        flow_fill(ledger, to, to_address - to->address, size, 0);
     }
 }

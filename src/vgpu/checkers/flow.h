@@ -5,7 +5,8 @@
 #ifndef KERNVET_VGPU_CHECKERS_FLOW_H
 #define KERNVET_VGPU_CHECKERS_FLOW_H
 
-#include "vgpu/checkers/observer.h"
+#include "vgpu/checkers/ledger.h"
+#include "vgpu/exec/events.h"
 
 /* The instruction is about to run for `lanes`, or has just run. */
 void flow_before(Warp *warp, const Instruction *instruction, LaneMask lanes);
@@ -14,7 +15,7 @@ void flow_after(Warp *warp, const Instruction *instruction, LaneMask lanes);
 /* What an access during it does. `offsets` has one for each of `lanes`. */
 void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets);
 
-void flow_local_access(const Touch *touch, unsigned lane, uint64_t address);
+void flow_local_access(const Touch *touch, unsigned lane);
 
 void flow_block_start(Block *block);
 void flow_block_destroy(Block *block);
@@ -26,11 +27,13 @@ static inline void taints_fill(Taint *memory, uint64_t count, Taint taint)
     }
 }
 
-/* A copy or memset. `from` is NULL for values from the host, and `to` for values that go there. */
-void flow_transfer(Observer *observer, const Memory *memory, Region *to, uint64_t to_address,
-                   Region *from, uint64_t from_address, uint64_t size);
+/* A copy or memset. `from_address` is 0 for values from the host, and `to_address` for the reverse.
+ */
+void flow_transfer(Observer *observer, uint64_t to_address, uint64_t from_address, uint64_t size);
 
-/* A Taint for each byte of a region, made on first use. */
-Taint *flow_of_region(const Memory *memory, Region *region);
+/* A Taint for each of some bytes of a region. */
+Taint *flow_of_bytes(const Ledger *ledger, const Region *region, uint64_t offset, uint64_t size);
+void flow_fill(const Ledger *ledger, const Region *region, uint64_t offset, uint64_t size,
+               Taint taint);
 
 #endif

@@ -31,9 +31,9 @@ static uint64_t update(Snapshot *snapshot, const Region *region)
 uint64_t mapped_look(MappedMemory *mapped, const Memory *memory)
 {
     uint64_t changed = 0;
-    for (size_t slot = 0; memory->has_mapped && slot < SLOT_COUNT; slot++) {
-        const Region *region = memory->slots[slot];
-        if (region_is_mapped(region) && !region->freed) {
+    for (const Region *region = memory->newest; memory->has_mapped && region;
+         region = region->older) {
+        if (region_is_mapped(region)) {
             changed += update(find_snapshot(mapped, region), region);
         }
     }

@@ -1,4 +1,4 @@
-/* Hands events to each checker. Those that only create order go straight to order.c. */
+/* Hands a kernel's events to each checker. Those that only create order go straight to order.c. */
 #include "base/text.h"
 #include "vgpu/checkers/accumulators.h"
 #include "vgpu/checkers/coverage.h"
@@ -8,6 +8,7 @@
 #include "vgpu/checkers/races.h"
 #include "vgpu/checkers/usage.h"
 #include "vgpu/ir/modes.h"
+#include "vgpu/memory/spaces.h"
 
 #include <stdlib.h>
 
@@ -29,29 +30,37 @@ static bool is_irreversible(const Instruction *instruction)
     return found;
 }
 
-void observe_launch(Launch *launch)
+void observer_run(Observer *observer, Launch *launch)
 {
-    Observer *observer = launch->observer;
     const Program *program = launch->program;
-    if (!observer) {
-        launch_run(launch);
-        return;
-    }
     observer->has_wgmma = observer->has_read_wait = observer->irreversible = false;
     for (size_t i = 0; i < program->length; i++) {
-        observer->has_wgmma |= program->code[i].opcode == OP_WGMMA;
-        observer->has_read_wait |= program->code[i].opcode == OP_CP && program->code[i].second_mode;
+        observer->has_wgmma |= (program->code[i].effects & EFFECT_ACCUMULATES) != 0;
+        observer->has_read_wait |= (program->code[i].flags & FLAG_SOURCE_ONLY) != 0;
         observer->irreversible |= is_irreversible(&program->code[i]);
     }
-    observer->stepped = observer->traces || observer->has_wgmma;
+    launch->stepped = observer->traces || observer->has_wgmma;
     observer->unbounded = locals_find_unbounded(&observer->arena, program);
     dependent_begin_launch(launch);
     races_begin_launch(observer);
     launch_run(launch);
     suspects_settle(launch);
+    order_end_launch(observer);
+    if (observer->profile) {
+        profile_end_launch(observer->profile, program);
+    }
 }
 
-/* Data flow is followed in the first 4 GiB of an allocation. */
+/* NULL unless the touch is in a watched buffer. */
+static Pages *touches_of(const Touch *touch)
+{
+    if (!touch->region || !touch->region->watched) {
+        return NULL;
+    }
+    Pages *touches = &ledger_record(&touch->warp->launch->observer->ledger, touch->region)->touches;
+    return touches->bytes ? touches : NULL;
+}
+
 static void follow(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
     if (touch->region && region_is_mapped(touch->region)) {
@@ -81,16 +90,17 @@ static void save_before_write(const Touch *touch, uint64_t offset)
     }
 }
 
-static bool observe_strong_access(const Touch *touch, unsigned lane, uint64_t offset)
+static bool observe_strong_access(const Touch *touch, unsigned lane)
 {
     Warp *warp = touch->warp;
     uint32_t flags = touch->instruction->flags;
-    const char *location = (touch->region ? touch->region->bytes : touch->owner->shared) + offset;
-    /* mbarriers are reached by instructions with no flags, and acquire by default. */
+    const char *location =
+        (touch->region ? touch->region->bytes : touch->owner->shared) + touch->base;
     if (touch->kind != ACCESS_WRITE) {
-        order_acquire(warp, location, (flags & FLAG_ACQUIRE) || !(flags & FLAG_STRONG));
+        order_acquire(warp, location,
+                      (flags & FLAG_ACQUIRE) || (touch->instruction->effects & EFFECT_ACQUIRES));
     }
-    if (checks_races(touch) && !races_check(touch, lane, offset)) {
+    if (checks_races(touch) && !races_check(touch, lane)) {
         return false;
     }
     if (flags & FLAG_RELEASE) {
@@ -102,25 +112,7 @@ static bool observe_strong_access(const Touch *touch, unsigned lane, uint64_t of
     return true;
 }
 
-bool observe_access(const Touch *touch, unsigned lane, uint64_t offset)
-{
-    Region *region = touch->region;
-    uint32_t offsets[WARP_LANES];
-    offsets[lane] = (uint32_t)offset;
-    follow(touch, 1U << lane, offsets);
-    if (region) {
-        coverage_mark(region, offset, touch->size,
-                      (touch->kind != ACCESS_WRITE ? TOUCH_DEVICE_READ : 0) |
-                          (touch->kind != ACCESS_READ ? TOUCH_DEVICE_WRITE : 0));
-    }
-    save_before_write(touch, offset);
-    if (touch->strong && !(region && region->read_only)) {
-        return observe_strong_access(touch, lane, offset);
-    }
-    return !checks_races(touch) || races_check(touch, lane, offset);
-}
-
-void observe_local_access(const Touch *touch, unsigned lane, uint64_t address)
+static void observe_local_access(const Touch *touch, unsigned lane)
 {
     const Launch *launch = touch->warp->launch;
     Observer *observer = launch->observer;
@@ -128,26 +120,50 @@ void observe_local_access(const Touch *touch, unsigned lane, uint64_t address)
         unchecked_add(&observer->unchecked, UNCHECKED_LOCAL_BOUNDS);
     }
     if (observer->traces) {
-        flow_local_access(touch, lane, address);
+        flow_local_access(touch, lane);
     }
 }
 
-bool observe_possible_read(const Touch *touch, unsigned lane, uint64_t offset)
+bool observe_access(const Touch *touch, unsigned lane)
 {
-    return !checks_races(touch) || races_check(touch, lane, offset);
+    static const uint32_t at_base[WARP_LANES];
+    static const uint8_t marks[] = {[ACCESS_READ] = TOUCH_DEVICE_READ,
+                                    [ACCESS_WRITE] = TOUCH_DEVICE_WRITE,
+                                    [ACCESS_UPDATE] = TOUCH_DEVICE_READ | TOUCH_DEVICE_WRITE};
+    if (touch->space == SPACE_LOCAL) {
+        observe_local_access(touch, lane);
+    }
+    if (!spaces[touch->space].is_common) {
+        return true;
+    }
+    follow(touch, 1U << lane, at_base);
+    Pages *touches = touches_of(touch);
+    if (touches) {
+        coverage_mark(touches, touch->base, touch->size, marks[touch->kind]);
+    }
+    save_before_write(touch, touch->base);
+    if (touch->strong && !(touch->region && touch->region->read_only)) {
+        return observe_strong_access(touch, lane);
+    }
+    return !checks_races(touch) || races_check(touch, lane);
 }
 
-bool observe_proxy_read(const Touch *touch, unsigned lane, uint64_t offset)
+bool observe_possible_read(const Touch *touch, unsigned lane)
 {
-    return !checks_races(touch) || proxy_check(touch, lane, offset);
+    return !checks_races(touch) || races_check(touch, lane);
+}
+
+bool observe_proxy_read(const Touch *touch, unsigned lane)
+{
+    return !checks_races(touch) || proxy_check(touch, lane);
 }
 
 bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
 {
-    Region *region = touch->region;
+    Pages *touches = touches_of(touch);
     follow(touch, touch->warp->mask, offsets);
-    if (region && region->touches) {
-        coverage_mark_reads(region, offsets, touch->warp->mask, touch->size);
+    if (touches) {
+        coverage_mark_reads(touches, touch->base, offsets, touch->warp->mask, touch->size);
     }
     return !checks_races(touch) || races_check_reads(touch, offsets);
 }
@@ -158,11 +174,12 @@ bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES]
         return false;
     }
     FOR_EACH_LANE (lane, touch->region ? touch->warp->mask : 0) {
-        save_before_write(touch, offsets[lane]);
+        save_before_write(touch, touch->base + offsets[lane]);
     }
     follow(touch, touch->warp->mask, offsets);
-    FOR_EACH_LANE (lane, touch->region && touch->region->touches ? touch->warp->mask : 0) {
-        coverage_mark(touch->region, offsets[lane], touch->size, TOUCH_DEVICE_WRITE);
+    Pages *touches = touches_of(touch);
+    FOR_EACH_LANE (lane, touches ? touch->warp->mask : 0) {
+        coverage_mark(touches, touch->base + offsets[lane], touch->size, TOUCH_DEVICE_WRITE);
     }
     return true;
 }
@@ -234,12 +251,4 @@ void observe_block_destroy(Block *block)
     flow_block_destroy(block);
     free(block->accumulators);
     free(block->usage);
-}
-
-void observer_end_launch(Observer *observer, const Program *program)
-{
-    order_end_launch(observer);
-    if (observer->profile) {
-        profile_end_launch(observer->profile, program);
-    }
 }

@@ -1,91 +1,89 @@
-/*
- * The events that the executor announces when a launch is observed. Observed launches run on one
- * host thread, so the checkers need no locks, and one counter gives every event its time.
- */
+/* The state of all the checkers. Only the files of this folder look into it. */
 #ifndef KERNVET_VGPU_CHECKERS_OBSERVER_H
 #define KERNVET_VGPU_CHECKERS_OBSERVER_H
 
-#include "vgpu/exec/warp.h"
+#include "vgpu/checkers/checkers.h"
+#include "vgpu/checkers/dependent.h"
+#include "vgpu/checkers/ledger.h"
+#include "vgpu/checkers/mapped.h"
+#include "vgpu/checkers/pinned.h"
+#include "vgpu/checkers/profile.h"
+#include "vgpu/checkers/recycling.h"
+#include "vgpu/checkers/spoil.h"
+#include "vgpu/checkers/suspects.h"
 
-typedef enum { ACCESS_READ, ACCESS_WRITE, ACCESS_UPDATE } AccessKind;
+/* What a fence published, or the union of two such things. Never changed once made. */
+typedef struct Knowledge Knowledge;
 
-static inline const char *access_verb(AccessKind kind)
-{
-    return kind == ACCESS_READ ? "read" : kind == ACCESS_WRITE ? "write" : "atomic update";
-}
-
-/* What the lanes of one instruction do to memory. */
+/* A search through one Knowledge, kept so that the next question about it goes on from here. */
 typedef struct {
-    Warp *warp;
-    const Instruction *instruction;
-    Region *region; /* NULL for shared memory */
-    uint32_t size;
-    AccessKind kind;
-    Block *owner; /* of the shared memory */
-    bool strong;
-    bool unchanged; /* a write of the bytes that are there already */
-} Touch;
+    const Knowledge *root;
+    uint64_t asker;
+    uint32_t generation;
+    const Knowledge **pending; /* a heap, with the newest on top */
+    size_t pending_count;
+    size_t pending_capacity;
+    Map blocks;
+} Search;
 
-/* Runs a launch as launch_run does, and under the checkers if it has an observer. */
-void observe_launch(Launch *launch);
+typedef struct {
+    uint64_t number; /* in the grid */
+    uint32_t time;
+} BlockStart;
 
-/* Returns false after faulting the block. `offset` is in the region, or in shared memory. */
-bool observe_access(const Touch *touch, unsigned lane, uint64_t offset);
+struct Observer {
+    Timeline *timeline;
+    Ledger ledger;
+    bool observes;    /* races, and which bytes are touched */
+    bool traces;      /* data flow too */
+    Profile *profile; /* or NULL; needs `traces` */
 
-/* The same for a plain read by each active lane. */
-bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES]);
+    /* For one launch. */
+    Arena arena;
+    BlockStart *blocks; /* in the order of their tickets */
+    size_t block_count;
+    Map locations;      /* host address to the Knowledge that a strong read acquires there */
+    Search searches[2]; /* of what is acquired, and of what is promised */
+    bool has_wgmma;
+    bool has_read_wait;     /* cp.async.bulk.wait_group.read */
+    bool irreversible;      /* the launch cannot be replayed */
+    bool touched_mapped;    /* pinned or managed memory */
+    uint32_t forget_before; /* accesses to global memory before this can race with nothing more */
+    const bool *unbounded;  /* see locals.h */
+    uint32_t global_proxy_fence; /* the time of the last */
+    Dependents dependents;
+    Suspects suspects;
+    const Suspects *followed; /* in a replay, which checks nothing else */
+    const Race *used;         /* what a replay found */
 
-/* For a plain write by each active lane. False if it must be announced lane by lane instead. */
-bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES]);
+    /* For the host's calls. */
+    Pinned pinned;
+    Recycling recycling;
+    MappedMemory mapped;
+    Spoiler *spoiler;
+    Spoiling spoiling;
+    DigestKey key;          /* for spoiling */
+    VectorClock unrecorded; /* copies made with one stream, which have left no stamps */
+    Taint library_operands; /* of what a library has read for its next operator */
+    Taint library_results;  /* and for its last one */
 
-/* A lane's access to its local memory, at an address within it. */
-void observe_local_access(const Touch *touch, unsigned lane, uint64_t address);
+    /* What has been found. */
+    Finding *fault; /* the device's first */
+    Error warning;  /* the first race that is only a warning */
+    FlowFindings flow;
+    UncheckedSet unchecked;
+};
 
-/*
- * An asynchronous operation may read at any time from its issue to its completion. It moves its
- * data at one end of that time, and this announces the read at the other.
- */
-bool observe_possible_read(const Touch *touch, unsigned lane, uint64_t offset);
+/* Runs a launch that has this observer, and settles what it leaves in doubt. */
+void observer_run(Observer *observer, Launch *launch);
 
-/* A read through the async proxy is being issued; see proxy.h. */
-bool observe_proxy_read(const Touch *touch, unsigned lane, uint64_t offset);
+/* Keeps a race between the host's calls as the fault, unless there is one. */
+void observer_note_race(Observer *observer, const Error *error);
+
+/* Notes a race if the host has changed what a pending copy reads in the range. */
+void observer_check_sources(Observer *observer, AddressRange range);
 
 /* Triton's compiler emits a few things that the ISA forbids, where its user has no say. */
 bool comes_from_triton(const Program *program, const Instruction *instruction);
-
-/* Something that is harmless so far, but seldom meant. Only the first is kept. */
-void observe_oddity(const Warp *warp, const Instruction *instruction, const char *what);
-
-/* Runs a group as warp_run would, and announces each instruction. */
-const Instruction *observe_instructions(Warp *warp, const Instruction *at);
-
-void observer_end_launch(Observer *observer, const Program *program);
-void observe_block_start(Block *block);
-
-/* Each of its warps has had a turn. May fault the block. */
-void observe_round(Block *block);
-void observe_block_destroy(Block *block);
-
-/*
- * The masks have a bit for each warp: those that the barrier counts, and of them those that waited
- * and those that arrived without waiting. The rest of them have ended.
- */
-void observe_barrier(Block *block, uint32_t counted, uint32_t waited, uint32_t passed);
-
-/* A warp arrives at a barrier without waiting. */
-void observe_barrier_arrival(Warp *warp);
-void observe_warp_sync(Warp *warp, LaneMask lanes);
-
-/* A shuffle or a vote, which orders its lanes though the PTX model does not promise that. */
-void observe_exchange(Warp *warp, LaneMask lanes);
-void observe_fence(Warp *warp, bool block_scope);
-void observe_acquiring_fence(Warp *warp);
-
-/* fence.proxy.async, for the instruction's space; a generic one stands for both. */
-void observe_proxy_fence(Warp *warp, const Instruction *instruction);
-
-/* griddepcontrol.wait, and griddepcontrol.launch_dependents */
-void observe_dependency_wait(Warp *warp, const Instruction *instruction);
-void observe_dependency_trigger(Warp *warp);
 
 #endif

@@ -6,8 +6,8 @@
 struct Knowledge {
     const Knowledge *parts[2];
     uint32_t *times; /* for each warp of `block`; NULL in a mere union */
-    uint64_t block;
-    uint32_t made; /* it can tell of no access from this time on */
+    uint64_t block;  /* its ticket */
+    uint32_t made;   /* it can tell of no access from this time on */
     bool block_scope;
     uint32_t warp; /* that fenced */
     LaneMask
@@ -42,17 +42,41 @@ static bool includes(const Knowledge *whole, const Knowledge *part)
 
 static const Knowledge *join(Observer *observer, const Knowledge *older, const Knowledge *newer)
 {
-    return includes(older, newer)   ? older
-           : includes(newer, older) ? newer
-                                    : knowledge_create(observer, older, newer);
+    if (includes(older, newer)) {
+        return older;
+    }
+    return includes(newer, older) ? newer : knowledge_create(observer, older, newer);
 }
 
 void order_end_launch(Observer *observer)
 {
     arena_free(&observer->arena);
+    observer->blocks = NULL;
+    observer->block_count = 0;
     observer->locations = (Map){0};
     memset(observer->searches, 0, sizeof observer->searches);
     observer->suspects = (Suspects){0};
+}
+
+static void draw_ticket(Block *block)
+{
+    Observer *observer = block->launch->observer;
+    if (observer->block_count == TICKET_COUNT) {
+        unchecked_add(&observer->unchecked, UNCHECKED_MEMORY_ORDER);
+    }
+    block->order->ticket = observer->block_count % TICKET_COUNT;
+    *ARENA_PUSH(&observer->arena, observer->blocks, observer->block_count) =
+        (BlockStart){block->number, block->order->start};
+}
+
+uint64_t order_block_of(const Observer *observer, Stamp stamp)
+{
+    size_t index = stamp.thread / MAX_BLOCK_THREADS;
+    while (index + TICKET_COUNT < observer->block_count &&
+           observer->blocks[index + TICKET_COUNT].time <= stamp.time) {
+        index += TICKET_COUNT;
+    }
+    return observer->blocks[index].number;
 }
 
 /* What an earlier block left in this storage is older than the start, and so means nothing. */
@@ -61,6 +85,7 @@ void order_block_start(Block *block)
     block->order = block->order ? block->order : allocate_zeroed(sizeof *block->order);
     block->order->start = block->order->barrier = order_tick(block);
     block->order->triggered = false;
+    draw_ticket(block);
     for (uint32_t i = 0; i < block->warp_count; i++) {
         WarpOrder *order = &block->order->warps[i];
         order->acquired = order->promised = order->released = NULL;
@@ -160,7 +185,7 @@ void observe_fence(Warp *warp, bool block_scope)
     Observer *observer = warp->launch->observer;
     WarpOrder *order = order_of(warp);
     Knowledge *knowledge = knowledge_create(observer, order->released, order->acquired);
-    knowledge->block = warp->block->number;
+    knowledge->block = warp->block->order->ticket;
     knowledge->block_scope = block_scope;
     knowledge->warp = warp->index;
     knowledge->lanes = warp->mask == warp->live ? ALL_LANES : warp->mask;
@@ -183,6 +208,16 @@ void order_acquire(Warp *warp, const void *location, bool promised)
     Observer *observer = warp->launch->observer;
     const Knowledge *published = map_get(&observer->locations, (uintptr_t)location);
     learn(observer, order_of(warp), published, promised ? published : NULL);
+}
+
+void observe_signal_seen(Warp *warp, const void *place)
+{
+    order_acquire(warp, place, true);
+}
+
+void observe_signal(Warp *warp, const void *place)
+{
+    order_release(warp, place, true);
 }
 
 void order_release(Warp *warp, const void *location, bool keeps_earlier)
@@ -266,9 +301,9 @@ static bool search_for(const Warp *warp, SearchKind kind, const Knowledge *root,
 {
     Observer *observer = warp->launch->observer;
     Search *search = &observer->searches[kind];
-    if (search->root != root || search->asker != warp->block->number) {
+    if (search->root != root || search->asker != warp->block->order->ticket) {
         search->root = root;
-        search->asker = warp->block->number;
+        search->asker = warp->block->order->ticket;
         search->generation++;
         search->pending_count = 0;
         search_push(observer, kind, root);
@@ -294,7 +329,7 @@ bool order_knows(const Warp *warp, const Knowledge *knowledge, Stamp earlier)
 bool order_is_promised(const Warp *warp, unsigned lane, Stamp earlier)
 {
     const WarpOrder *order = order_of(warp);
-    uint32_t thread = earlier.thread - (uint32_t)(warp->block->number * MAX_BLOCK_THREADS);
+    uint32_t thread = earlier.thread - order_first_thread(warp->block);
     if (thread < MAX_BLOCK_THREADS) {
         uint32_t met =
             thread / WARP_LANES == warp->index ? order->synced : order->known[thread / WARP_LANES];

@@ -3,18 +3,13 @@
  * advances it, and records up to when its participants now know of each other's accesses.
  *
  * Where the PTX model and what GPUs do differ, the order here is the more generous: a false report
- * would reject an honest kernel. docs/virtual-gpu.md lists those places. What the model promises is
+ * would reject an honest kernel. The manual lists those places. What the model promises is
  * kept too, so that a kernel which relies on more is named as unchecked.
  */
 #ifndef KERNVET_VGPU_CHECKERS_ORDER_H
 #define KERNVET_VGPU_CHECKERS_ORDER_H
 
-#include "vgpu/checkers/dependent.h"
-#include "vgpu/checkers/profile.h"
-#include "vgpu/checkers/suspects.h"
-
-/* What a fence published, or the union of two such things. Never changed once made. */
-typedef struct Knowledge Knowledge;
+#include "vgpu/checkers/observer.h"
 
 typedef struct ProxyFences ProxyFences;
 
@@ -30,7 +25,15 @@ typedef struct {
     ProxyFences *proxy_fences;
 } WarpOrder;
 
+/*
+ * A stamp has room for only so many blocks, and a grid may have far more. So a block is known by a
+ * ticket, which it draws as it starts. If a launch runs more blocks than there are tickets, they
+ * are used again, and its order is named as unchecked.
+ */
+enum { TICKET_COUNT = (1ULL << 32) / MAX_BLOCK_THREADS };
+
 struct BlockOrder {
+    uint32_t ticket;
     uint32_t start;
     uint32_t barrier; /* the time of the last barrier of the whole block */
     bool triggered;   /* it has let dependent launches start */
@@ -38,44 +41,17 @@ struct BlockOrder {
     WarpOrder warps[MAX_BLOCK_WARPS];
 };
 
-/* A search through one Knowledge, kept so that the next question about it goes on from here. */
-typedef struct {
-    const Knowledge *root;
-    uint64_t asker;
-    uint32_t generation;
-    const Knowledge **pending; /* a heap, with the newest on top */
-    size_t pending_count;
-    size_t pending_capacity;
-    Map blocks;
-} Search;
-
-struct Observer {
-    bool traces;      /* follow data flow */
-    Profile *profile; /* or NULL; needs `traces` */
-    FlowFindings flow;
-    Timeline *timeline;
-    Arena arena;        /* of the launch */
-    Map locations;      /* host address to the Knowledge that a strong read acquires there */
-    Search searches[2]; /* of what is acquired, and of what is promised */
-    bool stepped;       /* each instruction is announced */
-    bool has_wgmma;
-    bool has_read_wait;     /* cp.async.bulk.wait_group.read */
-    bool irreversible;      /* the launch cannot be replayed */
-    uint32_t forget_before; /* accesses to global memory before this can race with nothing more */
-    const bool *unbounded;  /* see locals.h */
-    uint32_t global_proxy_fence; /* the time of the last */
-    Dependents dependents;
-    Suspects suspects;
-    const Suspects *followed; /* in a replay, which checks nothing else */
-    const Race *used;         /* what a replay found */
-    Error warning;            /* the first race that is only a warning */
-    UncheckedSet unchecked;
-    bool touched_mapped; /* pinned or managed memory, in this launch */
-};
-
 void order_end_launch(Observer *observer);
 void order_block_start(Block *block);
 void order_block_destroy(Block *block);
+
+/* The number in the grid of the block that made an access in this launch. */
+uint64_t order_block_of(const Observer *observer, Stamp stamp);
+
+static inline uint32_t order_first_thread(const Block *block)
+{
+    return block->order->ticket * MAX_BLOCK_THREADS;
+}
 
 static inline WarpOrder *order_of(const Warp *warp)
 {
@@ -91,7 +67,7 @@ static inline uint32_t order_tick(const Block *block)
 static inline Stamp order_stamp(const Warp *warp, const Instruction *instruction, unsigned lane)
 {
     return (Stamp){warp->launch->observer->timeline->now,
-                   (uint32_t)(warp->block->number * MAX_BLOCK_THREADS) + thread_number(warp, lane),
+                   order_first_thread(warp->block) + thread_number(warp, lane),
                    (uint32_t)(instruction - warp->launch->program->code) << STAMP_FLAG_BITS};
 }
 
@@ -106,7 +82,7 @@ static inline bool order_precedes(const Warp *warp, unsigned lane, Stamp earlier
 {
     const BlockOrder *block = warp->block->order;
     const WarpOrder *order = &block->warps[warp->index];
-    uint32_t thread = earlier.thread - (uint32_t)(warp->block->number * MAX_BLOCK_THREADS);
+    uint32_t thread = earlier.thread - order_first_thread(warp->block);
     if (thread < MAX_BLOCK_THREADS &&
         (earlier.time < block->barrier || thread == thread_number(warp, lane) ||
          earlier.time < order->known[thread / WARP_LANES] ||
@@ -120,5 +96,13 @@ static inline bool order_precedes(const Warp *warp, unsigned lane, Stamp earlier
 /* A strong read or write at a host address. A relaxed read is not `promised` to acquire. */
 void order_acquire(Warp *warp, const void *location, bool promised);
 void order_release(Warp *warp, const void *location, bool keeps_earlier);
+
+/* Of the memory that a touch is in, which must be global or shared. */
+static inline Shadow *order_shadow(const Touch *touch)
+{
+    return touch->region
+               ? &ledger_record(&touch->warp->launch->observer->ledger, touch->region)->shadow
+               : &touch->owner->order->shared;
+}
 
 #endif

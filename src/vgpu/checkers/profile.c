@@ -34,7 +34,7 @@ void profile_access(Profile *profile, const Touch *touch, LaneMask lanes, const 
     const Region *region = touch->region;
     uint64_t unit_bytes = region ? SECTOR_BYTES : BANK_BYTES;
     FOR_EACH_LANE (lane, lanes) {
-        uint64_t address = (region ? region->address : 0) + offsets[lane];
+        uint64_t address = (region ? region->address : 0) + touch->base + offsets[lane];
         for (uint64_t unit = address / unit_bytes; unit <= (address + touch->size - 1) / unit_bytes;
              unit++) {
             add_distinct(region ? profile->sectors : profile->words,

@@ -2,7 +2,7 @@
 #ifndef KERNVET_VGPU_CHECKERS_PROFILE_H
 #define KERNVET_VGPU_CHECKERS_PROFILE_H
 
-#include "vgpu/checkers/observer.h"
+#include "vgpu/exec/events.h"
 
 enum { MAX_REQUEST_UNITS = 1024 };
 

@@ -1,8 +1,8 @@
 #include "vgpu/checkers/proxy.h"
 
-#include "base/text.h"
 #include "vgpu/checkers/order.h"
 #include "vgpu/exec/cluster.h"
+#include "vgpu/memory/spaces.h"
 
 #include <sys/param.h>
 
@@ -48,7 +48,7 @@ void observe_proxy_fence(Warp *warp, const Instruction *instruction)
 
 static bool follows(const Warp *warp, const ProxyFence *fence, Stamp write)
 {
-    uint32_t thread = write.thread - (uint32_t)(warp->block->number * MAX_BLOCK_THREADS);
+    uint32_t thread = write.thread - order_first_thread(warp->block);
     if (thread < MAX_BLOCK_THREADS) {
         bool own = thread / WARP_LANES == warp->index && (fence->lanes >> thread % WARP_LANES & 1);
         if (own || write.time < fence->known[thread / WARP_LANES]) {
@@ -101,12 +101,6 @@ static bool is_fenced_in_shared(const Warp *reader, unsigned lane, Stamp write)
     return fenced;
 }
 
-static bool is_bulk_copy(const Instruction *instruction)
-{
-    return !instruction || text_starts_with(instruction->source->spelling, "cp.async.bulk") ||
-           text_starts_with(instruction->source->spelling, "cp.reduce");
-}
-
 static bool is_visible(const Touch *touch, unsigned lane, Stamp write)
 {
     const Launch *launch = touch->warp->launch;
@@ -116,7 +110,7 @@ static bool is_visible(const Touch *touch, unsigned lane, Stamp write)
         return true;
     }
     bool by_copy = write.site & STAMP_ASYNCHRONOUS;
-    if (by_copy && is_bulk_copy(stamp_instruction(launch->program, write))) {
+    if (by_copy && (stamp_instruction(launch->program, write)->flags & FLAG_BULK)) {
         return true;
     }
     if (!touch->region && is_fenced_in_shared(touch->warp, lane, write)) {
@@ -131,9 +125,10 @@ static bool is_visible(const Touch *touch, unsigned lane, Stamp write)
     return tolerated;
 }
 
-bool proxy_check(const Touch *touch, unsigned lane, uint64_t offset)
+bool proxy_check(const Touch *touch, unsigned lane)
 {
-    const Shadow *shadow = touch->region ? &touch->region->shadow : &touch->owner->order->shared;
+    uint64_t offset = touch->base;
+    const Shadow *shadow = order_shadow(touch);
     Stamp checked = {0};
     for (uint64_t i = offset >> shadow->shift;
          shadow->cells && i << shadow->shift < offset + touch->size; i++) {
@@ -145,8 +140,8 @@ bool proxy_check(const Touch *touch, unsigned lane, uint64_t offset)
                 touch->warp, touch->instruction, lane, FINDING_SYNC,
                 "no fence.proxy.async lies between a store to %s memory%s and this %s, which "
                 "may read the older value",
-                touch->region ? "global" : "shared", site,
-                touch->instruction->opcode == OP_WGMMA ? "wgmma" : "bulk copy");
+                spaces[touch->space].name, site,
+                touch->instruction->flags & FLAG_BULK ? "bulk copy" : "wgmma");
             return false;
         }
         checked = write;

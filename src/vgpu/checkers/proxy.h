@@ -7,9 +7,9 @@
 #ifndef KERNVET_VGPU_CHECKERS_PROXY_H
 #define KERNVET_VGPU_CHECKERS_PROXY_H
 
-#include "vgpu/checkers/observer.h"
+#include "vgpu/exec/events.h"
 
 /* For a read through the async proxy that is being issued. False after faulting the block. */
-bool proxy_check(const Touch *touch, unsigned lane, uint64_t offset);
+bool proxy_check(const Touch *touch, unsigned lane);
 
 #endif

@@ -33,8 +33,8 @@ void race_describe_operation(const Operation *operation, Stamp stamp, char *text
 static void append_thread(const Launch *launch, Stamp stamp, char *text, size_t size)
 {
     char thread[96];
-    launch_name_thread(launch, stamp.thread / MAX_BLOCK_THREADS, stamp.thread % MAX_BLOCK_THREADS,
-                       thread, sizeof thread);
+    launch_name_thread(launch, order_block_of(launch->observer, stamp),
+                       stamp.thread % MAX_BLOCK_THREADS, thread, sizeof thread);
     text_append(text, size, "%s", thread);
 }
 

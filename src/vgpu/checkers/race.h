@@ -2,7 +2,8 @@
 #ifndef KERNVET_VGPU_CHECKERS_RACE_H
 #define KERNVET_VGPU_CHECKERS_RACE_H
 
-#include "vgpu/checkers/observer.h"
+#include "vgpu/checkers/shadow.h"
+#include "vgpu/exec/events.h"
 #include "vgpu/exec/timeline.h"
 
 /* Valid until its launch ends. */

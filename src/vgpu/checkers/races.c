@@ -68,42 +68,41 @@ static void leave_order_unchecked(const Check *check)
     unchecked_add(&check->touch->warp->launch->observer->unchecked, UNCHECKED_MEMORY_ORDER);
 }
 
-/* A value that is compared at once is a flag being polled; any other is data. */
-static bool is_polled(const Program *program, Stamp read)
+/* What the instructions just after a load do with its value. */
+typedef struct {
+    bool compares; /* at once, as for a flag; any other value is data */
+    bool loops;
+} Sequel;
+
+static bool compares_integer(const Instruction *next, Slot value)
 {
-    enum { NEARBY = 4 };
-    const Instruction *load = stamp_instruction(program, read);
-    const Instruction *end = MIN(load + 1 + NEARBY, program->code + program->length);
-    bool compared = false;
-    for (const Instruction *next = load + 1; next < end; next++) {
-        compared |= next->opcode == OP_SETP && ptx_types[next->type].class != CLASS_FLOAT &&
-                    (next->in[0].offset == load->out.offset ||
-                     next->in[1].offset == load->out.offset || next[-1].opcode == OP_AND);
-    }
-    return compared;
+    return next->opcode == OP_SETP && ptx_types[next->type].class != CLASS_FLOAT &&
+           (next->in[0].offset == value.offset || next->in[1].offset == value.offset ||
+            next[-1].opcode == OP_AND);
 }
 
-static bool is_followed_by_loop(const Program *program, Stamp read)
+/* A polling loop is a load, a comparison in the first half of this window, and a branch back. */
+static Sequel sequel_of(const Program *program, Stamp read)
 {
-    enum { NEARBY = 8 };
+    enum { WINDOW = 8 };
     const Instruction *load = stamp_instruction(program, read);
-    const Instruction *end = MIN(load + 1 + NEARBY, program->code + program->length);
-    bool loops = false;
+    const Instruction *end = MIN(load + 1 + WINDOW, program->code + program->length);
+    Sequel sequel = {0};
     for (const Instruction *next = load + 1; next < end; next++) {
-        loops |= next->opcode == OP_BRA && next->displacement < 0;
+        sequel.compares |= next - load <= WINDOW / 2 && compares_integer(next, load->out);
+        sequel.loops |= next->opcode == OP_BRA && next->jump < 0;
     }
-    return loops;
+    return sequel;
 }
 
 /* Between warps, volatile shared memory is no substitute for a barrier, except for a flag. */
 static bool is_volatile_flag(const Check *check, Stamp read)
 {
-    const Program *program = check->touch->warp->launch->program;
-    bool polled = is_polled(program, read);
-    if (polled && !is_followed_by_loop(program, read)) {
+    Sequel sequel = sequel_of(check->touch->warp->launch->program, read);
+    if (sequel.compares && !sequel.loops) {
         leave_order_unchecked(check); /* data may be compared too */
     }
-    return polled;
+    return sequel.compares;
 }
 
 /* Two unordered accesses conflict. Returns whether that is tolerated. */
@@ -185,7 +184,7 @@ static bool settle_reads(Shadow *shadow, uint64_t extent, uint32_t forget_before
         }
         uint32_t cells = read->size >> shadow->shift;
         FOR_EACH_LANE (lane, read->lanes) {
-            Cell *first = &shadow->cells[read->offsets[lane] >> shadow->shift];
+            Cell *first = &shadow->cells[(read->base + read->offsets[lane]) >> shadow->shift];
             for (uint32_t i = 0; i < cells; i++) {
                 readers_add(shadow, &first[i].readers, read->stamp, 1U << lane, forget_before);
             }
@@ -314,12 +313,14 @@ static bool check_cell(Check *check, Cell *cell)
 
 static uint32_t manner_of(const Touch *touch)
 {
-    uint32_t flags = touch->instruction->flags;
-    return (touch->strong ? STAMP_STRONG : 0) | (flags & FLAG_VOLATILE ? STAMP_VOLATILE : 0) |
-           (flags & FLAG_SWAPS ? STAMP_SWAPS : 0) |
-           (flags & FLAG_BLOCK_SCOPE ? STAMP_BLOCK_SCOPE : 0) |
-           (touch->instruction->opcode == OP_LD && !touch->strong ? STAMP_PLAIN_LOAD : 0) |
-           (touch->instruction->opcode == OP_CP ? STAMP_ASYNCHRONOUS : 0);
+    const Instruction *instruction = touch->instruction;
+    uint32_t manner = touch->strong ? STAMP_STRONG : 0;
+    manner |= instruction->flags & FLAG_VOLATILE ? STAMP_VOLATILE : 0;
+    manner |= instruction->flags & FLAG_SWAPS ? STAMP_SWAPS : 0;
+    manner |= instruction->flags & FLAG_BLOCK_SCOPE ? STAMP_BLOCK_SCOPE : 0;
+    manner |= instruction_only_loads(instruction) && !touch->strong ? STAMP_PLAIN_LOAD : 0;
+    manner |= instruction->effects & EFFECT_LANDS_LATE ? STAMP_ASYNCHRONOUS : 0;
+    return manner;
 }
 
 /* Returns the shadow that the access goes to. The stamp is lane 0's. */
@@ -330,16 +331,15 @@ static inline Shadow *begin_check(Check *check, const Touch *touch)
     const Observer *observer = warp->launch->observer;
     *check = (Check){.touch = touch,
                      .timeline = observer->timeline,
+                     .shadow = order_shadow(touch),
                      .stamp = order_stamp(warp, touch->instruction, 0)};
     check->stamp.site |= manner_of(touch);
     if (touch->region) {
         bool waited = (warp->mask & ~order_of(warp)->waited) == 0 && warp->mask;
         uint32_t overlap_from = waited ? UINT32_MAX : observer->dependents.current->overlap_from;
-        check->shadow = &touch->region->shadow;
         check->harmless_before = MIN(observer->timeline->ordered_before, overlap_from);
         check->forget_before = observer->forget_before;
     } else {
-        check->shadow = &owner->order->shared;
         /* A block's own barrier says nothing of what the other blocks of its cluster did there. */
         check->harmless_before = check->forget_before =
             owner->cluster->size > 1 ? owner->order->start : owner->order->barrier;
@@ -378,17 +378,18 @@ static inline bool check_lane(Check *check, const Shadow *shadow, unsigned lane,
     return true;
 }
 
-bool races_check(const Touch *touch, unsigned lane, uint64_t offset)
+bool races_check(const Touch *touch, unsigned lane)
 {
     Check check;
     Shadow *shadow = begin_check(&check, touch);
-    return prepare_check(&check, shadow, offset) && check_lane(&check, shadow, lane, offset);
+    return prepare_check(&check, shadow, touch->base) &&
+           check_lane(&check, shadow, lane, touch->base);
 }
 
 /* The log may grow to a few times the memory that it is about. */
 static bool defer_read(const Check *check, Shadow *shadow, const uint32_t offsets[WARP_LANES])
 {
-    enum { SMALLEST_LOG = 64, LOG_PER_BYTE = 6 };
+    enum { SMALLEST_LOG = 64, LOG_PER_BYTE = 6, LARGEST_EXTENT = 1 << 28 };
     const Touch *touch = check->touch;
     if (shadow->deferred_count > 0 &&
         shadow->deferred[shadow->deferred_count - 1].stamp.time < check->forget_before) {
@@ -397,7 +398,7 @@ static bool defer_read(const Check *check, Shadow *shadow, const uint32_t offset
     if (shadow->deferred_count == shadow->deferred_capacity) {
         size_t capacity = MAX(SMALLEST_LOG, 2 * shadow->deferred_capacity);
         bool allowed = shadow->deferred_capacity * sizeof(DeferredRead) <
-                       MAX(LOG_PER_BYTE * extent_of(touch), 1U << 20);
+                       MAX(LOG_PER_BYTE * MIN(extent_of(touch), LARGEST_EXTENT), 1U << 20);
         DeferredRead *grown = allowed ? realloc(shadow->deferred, capacity * sizeof *grown) : NULL;
         if (!grown) {
             return false;
@@ -409,6 +410,7 @@ static bool defer_read(const Check *check, Shadow *shadow, const uint32_t offset
     read->stamp = check->stamp;
     read->lanes = touch->warp->mask;
     read->size = touch->size;
+    read->base = touch->base;
     memcpy(read->offsets, offsets, sizeof read->offsets);
     return true;
 }
@@ -429,7 +431,7 @@ static bool follows_its_writes(const Check *check, const Shadow *shadow,
     uint32_t cells = MAX(check->touch->size >> shadow->shift, 1);
     bool follows = true;
     FOR_EACH_LANE (lane, check->touch->warp->mask) {
-        const Cell *first = &shadow->cells[offsets[lane] >> shadow->shift];
+        const Cell *first = &shadow->cells[(check->touch->base + offsets[lane]) >> shadow->shift];
         for (uint32_t i = 0; i < cells; i++) {
             follows &= is_old_or_own(check, first[i].write, lane);
         }
@@ -448,7 +450,7 @@ bool races_check_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
     }
     bool passed = prepare_check(&check, shadow, 0);
     FOR_EACH_LANE (lane, touch->warp->mask) {
-        passed = passed && check_lane(&check, shadow, lane, offsets[lane]);
+        passed = passed && check_lane(&check, shadow, lane, touch->base + offsets[lane]);
     }
     return passed;
 }
@@ -470,7 +472,7 @@ bool races_try_writes(const Touch *touch, const uint32_t offsets[WARP_LANES])
     }
     uint32_t cells = touch->size >> shadow->shift;
     FOR_EACH_LANE (lane, touch->warp->mask) {
-        Cell *cell = &shadow->cells[offsets[lane] >> shadow->shift];
+        Cell *cell = &shadow->cells[(touch->base + offsets[lane]) >> shadow->shift];
         for (const Cell *end = cell + cells; cell < end; cell++) {
             if (!is_old_or_own(&check, cell->write, lane) ||
                 !are_old_or_own(&check, &cell->readers, lane)) {
@@ -497,38 +499,51 @@ static bool copy_is_ordered(const Timeline *timeline, const Region *region, Stam
     return !other;
 }
 
-static bool check_copied_cell(const Timeline *timeline, Region *region, Cell *cell, AccessKind kind,
+static bool check_copied_cell(const Timeline *timeline, Shadow *shadow, Cell *cell, AccessKind kind,
                               Finding *fault)
 {
+    const Region *region = shadow->region;
     if (!copy_is_ordered(timeline, region, cell->write, fault)) {
         return false;
     }
     if (kind == ACCESS_READ) {
-        readers_add(&region->shadow, &cell->readers, (Stamp){.time = timeline->now}, 1,
+        readers_add(shadow, &cell->readers, (Stamp){.time = timeline->now}, 1,
                     timeline->ordered_before);
         return true;
     }
-    for (const Readers *link = &cell->readers; link; link = readers_next(&region->shadow, link)) {
+    for (const Readers *link = &cell->readers; link; link = readers_next(shadow, link)) {
         if (!copy_is_ordered(timeline, region, link->stamp, fault)) {
             return false;
         }
     }
-    readers_clear(&region->shadow, &cell->readers);
+    readers_clear(shadow, &cell->readers);
     cell->write = (Stamp){.time = timeline->now};
     return true;
 }
 
-bool races_check_copy(const Timeline *timeline, Region *region, uint64_t offset, uint64_t size,
-                      AccessKind kind, Finding *fault)
+static bool check_copied_part(const Timeline *timeline, Shadow *shadow, uint64_t offset,
+                              uint64_t size, AccessKind kind, Finding *fault)
 {
-    Shadow *shadow = &region->shadow;
-    if (!prepare_cells(shadow, region->size, offset, size, kind, timeline, forgettable(timeline))) {
+    if (!prepare_cells(shadow, shadow->region->size, offset, size, kind, timeline,
+                       forgettable(timeline))) {
         fault->kind = FINDING_UNDECIDED;
         return error_set(&fault->error, ERROR_RESOURCES, "no memory for the race checker");
     }
     Cell *end = &shadow->cells[(offset + size) >> shadow->shift];
     for (Cell *cell = &shadow->cells[offset >> shadow->shift]; cell < end; cell++) {
-        if (!check_copied_cell(timeline, region, cell, kind, fault)) {
+        if (!check_copied_cell(timeline, shadow, cell, kind, fault)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool races_check_copy(const Timeline *timeline, Shadow *shadow, uint64_t offset, uint64_t size,
+                      AccessKind kind, Finding *fault)
+{
+    AddressRange range = {region_window(shadow->region).address + offset, size};
+    for (AddressRange part = {0}; pages_next_part(&shadow->region->pages, range, &part);) {
+        if (!check_copied_part(timeline, shadow, offset + part.address, part.size, kind, fault)) {
             return false;
         }
     }

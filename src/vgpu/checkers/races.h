@@ -7,7 +7,7 @@
 void races_begin_launch(Observer *observer);
 
 /* Returns false after faulting the block. */
-bool races_check(const Touch *touch, unsigned lane, uint64_t offset);
+bool races_check(const Touch *touch, unsigned lane);
 
 /* The same for a read of the same, aligned, size by each active lane. */
 bool races_check_reads(const Touch *touch, const uint32_t offsets[WARP_LANES]);
@@ -16,8 +16,11 @@ bool races_check_reads(const Touch *touch, const uint32_t offsets[WARP_LANES]);
  */
 bool races_try_writes(const Touch *touch, const uint32_t offsets[WARP_LANES]);
 
-/* As races_check, for a copy or a memset, which must be the timeline's current operation. */
-bool races_check_copy(const Timeline *timeline, Region *region, uint64_t offset, uint64_t size,
+/*
+ * As races_check, for a copy or a memset, which must be the timeline's current operation. It passes
+ * over pages that are not made, which no kernel has touched, and leaves no stamp there.
+ */
+bool races_check_copy(const Timeline *timeline, Shadow *shadow, uint64_t offset, uint64_t size,
                       AccessKind kind, Finding *fault);
 
 #endif

@@ -4,45 +4,47 @@
 
 #include <inttypes.h>
 
-void recycling_allocate(Recycling *recycling, Region *tensor, uint64_t stream)
+void recycling_allocate(Recycling *recycling, CachedTensor *tensor, uint64_t stream)
 {
-    tensor->cached.stream = stream;
-    tensor->cached.serial = ++recycling->serial;
+    tensor->stream = stream;
+    tensor->serial = ++recycling->serial;
 }
 
-void recycling_record(Region *tensor, uint64_t stream)
+void recycling_record(CachedTensor *tensor, uint64_t stream)
 {
-    tensor->cached.recorded |= timeline_stream_bit(stream);
+    tensor->recorded |= timeline_stream_bit(stream);
 }
 
-void recycling_free(Recycling *recycling, const Timeline *timeline, const Region *tensor)
+void recycling_free(Recycling *recycling, const Timeline *timeline, const Ledger *ledger,
+                    const Region *tensor)
 {
-    *ARENA_PUSH(&recycling->arena, recycling->freed, recycling->count) =
-        (FreedTensor){tensor->whole.address, recycling->serial,
-                      timeline_work_so_far(timeline, tensor->cached.recorded)};
+    *ARENA_PUSH(&recycling->arena, recycling->freed, recycling->count) = (FreedTensor){
+        tensor->whole.address, recycling->serial,
+        timeline_work_so_far(timeline, ledger_record(ledger, tensor)->cached.recorded)};
 }
 
-static bool is_still_used(const Timeline *timeline, const FreedTensor *freed, Region *tensor)
+static bool is_still_used(const Timeline *timeline, const FreedTensor *freed, Shadow *shadow)
 {
     Timeline waited = *timeline;
     Finding fault = {0};
     timeline_assume(&waited, &freed->awaited);
     return waited.ordered_before < waited.start &&
-           !races_check_copy(&waited, tensor, 0, tensor->size, ACCESS_WRITE, &fault) &&
+           !races_check_copy(&waited, shadow, 0, shadow->region->size, ACCESS_WRITE, &fault) &&
            fault.kind == FINDING_RACE;
 }
 
-bool recycling_check(Recycling *recycling, const Timeline *timeline, const Memory *memory,
+bool recycling_check(Recycling *recycling, const Timeline *timeline, const Ledger *ledger,
                      const Region *region, Error *error)
 {
+    const CachedTensor *cached = &ledger_record(ledger, region)->cached;
     for (size_t i = recycling->count; i-- > 0;) {
         FreedTensor *freed = &recycling->freed[i];
-        Region *tensor = memory_region(memory, freed->address);
-        if (!tensor || tensor->freed || freed->serial >= region->cached.serial ||
-            tensor->cached.stream != region->cached.stream) {
+        Region *tensor = memory_region(ledger->memory, freed->address);
+        if (!tensor || tensor->freed || freed->serial >= cached->serial ||
+            ledger_record(ledger, tensor)->cached.stream != cached->stream) {
             continue;
         }
-        bool is_spoiled = is_still_used(timeline, freed, tensor);
+        bool is_spoiled = is_still_used(timeline, freed, &ledger_record(ledger, tensor)->shadow);
         *freed = recycling->freed[--recycling->count];
         if (is_spoiled) {
             return error_set(error, ERROR_CANDIDATE,

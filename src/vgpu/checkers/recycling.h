@@ -8,6 +8,7 @@
 #ifndef KERNVET_VGPU_CHECKERS_RECYCLING_H
 #define KERNVET_VGPU_CHECKERS_RECYCLING_H
 
+#include "vgpu/checkers/ledger.h"
 #include "vgpu/exec/timeline.h"
 
 typedef struct {
@@ -24,12 +25,13 @@ typedef struct {
     uint64_t serial;
 } Recycling;
 
-void recycling_allocate(Recycling *recycling, Region *tensor, uint64_t stream);
-void recycling_record(Region *tensor, uint64_t stream);
-void recycling_free(Recycling *recycling, const Timeline *timeline, const Region *tensor);
+void recycling_allocate(Recycling *recycling, CachedTensor *tensor, uint64_t stream);
+void recycling_record(CachedTensor *tensor, uint64_t stream);
+void recycling_free(Recycling *recycling, const Timeline *timeline, const Ledger *ledger,
+                    const Region *tensor);
 
 /* The timeline's current operation uses the region. False if that may spoil other work. */
-bool recycling_check(Recycling *recycling, const Timeline *timeline, const Memory *memory,
+bool recycling_check(Recycling *recycling, const Timeline *timeline, const Ledger *ledger,
                      const Region *region, Error *error);
 void recycling_forget(Recycling *recycling);
 

@@ -2,7 +2,7 @@
 #ifndef KERNVET_VGPU_CHECKERS_SHADOW_H
 #define KERNVET_VGPU_CHECKERS_SHADOW_H
 
-#include "contract/gpu_model.h"
+#include "vgpu/memory/memory.h"
 
 #include <stdbool.h>
 
@@ -26,7 +26,7 @@ enum { STAMP_FLAG_BITS = 9 };
 /* One access. A time of 0 is none. */
 typedef struct {
     uint32_t time;
-    uint32_t thread; /* block * MAX_BLOCK_THREADS + thread */
+    uint32_t thread; /* the block's ticket (see order.h) * MAX_BLOCK_THREADS + thread */
     uint32_t site;   /* the instruction's index, above the flags */
 } Stamp;
 
@@ -60,6 +60,7 @@ typedef struct {
     Stamp stamp; /* of lane 0 */
     uint32_t lanes;
     uint32_t size;
+    uint64_t base; /* of the offsets */
     uint32_t offsets[WARP_LANES];
 } DeferredRead;
 
@@ -70,6 +71,7 @@ typedef struct {
  * reach the cells only if a write comes before they are ordered, and are otherwise dropped.
  */
 typedef struct {
+    const Region *region; /* NULL for shared memory. Only its made pages have cells in use */
     Cell *cells;
     uint64_t cell_count;
     Links links;

@@ -6,20 +6,21 @@
 /* Huge but finite in every float type, so that adding 0 times a decoy's result changes nothing. */
 enum { SPOILT_BYTE = 0x7b };
 
-static Region *live_region(const Memory *memory, size_t slot)
+/* A region that does not fit in memory gets a digest of zeros, which is_computed never asks for. */
+static Digest digest_of(Region *region, const DigestKey *key)
 {
-    Region *region = memory->slots[slot];
-    return region && !region->freed && region->size > 0 ? region : NULL;
+    return region_reach(region, 0, region->size) ? digest_bytes(key, region->bytes, region->size)
+                                                 : (Digest){0};
 }
 
-void spoil_before_launch(Spoiler *spoiler, const Memory *memory, const DigestKey *key)
+void spoil_before_launch(Spoiler *spoiler, const Ledger *ledger, const DigestKey *key)
 {
-    for (size_t slot = 0; slot < SLOT_COUNT; slot++) {
-        Region *region = live_region(memory, slot);
-        if (region && region->digested_in != memory->stretch) {
+    for (Region *region = ledger->memory->newest; region; region = region->older) {
+        Record *record = ledger_record(ledger, region);
+        if (region->size > 0 && record->digested_in != ledger->memory->stretch) {
             *ARENA_PUSH(&spoiler->arena, spoiler->known, spoiler->known_count) =
-                digest_bytes(key, region->bytes, region->size);
-            region->digested_in = memory->stretch;
+                digest_of(region, key);
+            record->digested_in = ledger->memory->stretch;
             region->last_store = NULL;
         }
     }
@@ -34,25 +35,26 @@ static bool is_among(const Digest *digests, size_t count, Digest digest)
     return found;
 }
 
-static Digest lasting_digest(const Spoiler *spoiler, const Region *region)
+static Digest lasting_digest(const Spoiler *spoiler, Region *region)
 {
-    return digest_bytes(&spoiler->rehearsal_key, region->bytes, region->size);
+    return digest_of(region, &spoiler->rehearsal_key);
 }
 
-static bool is_computed(const Spoiler *spoiler, const Region *region, const DigestKey *key)
+static bool is_computed(const Spoiler *spoiler, Region *region, const DigestKey *key)
 {
-    return !is_among(spoiler->known, spoiler->known_count,
-                     digest_bytes(key, region->bytes, region->size)) &&
+    if (!region_reach(region, 0, region->size)) {
+        return true;
+    }
+    return !is_among(spoiler->known, spoiler->known_count, digest_of(region, key)) &&
            !is_among(spoiler->rehearsed, spoiler->rehearsed_count, lasting_digest(spoiler, region));
 }
 
 /* A whole allocation is spoilt for any store in it, which can only count in the kernels' favour. */
-void spoil_after_launch(Spoiler *spoiler, const Memory *memory, const DigestKey *key,
+void spoil_after_launch(Spoiler *spoiler, const Ledger *ledger, const DigestKey *key,
                         Spoiling spoiling, bool has_read)
 {
-    for (size_t slot = 0; slot < SLOT_COUNT; slot++) {
-        Region *region = live_region(memory, slot);
-        if (!region || !region->last_store) {
+    for (Region *region = ledger->memory->newest; region; region = region->older) {
+        if (region->size == 0 || !region->last_store) {
             continue;
         }
         if (spoiling == SPOIL_REHEARSAL) {
@@ -60,10 +62,10 @@ void spoil_after_launch(Spoiler *spoiler, const Memory *memory, const DigestKey 
             spoiler->rehearsed_count = MIN(spoiler->rehearsed_count + 1, MAX_REHEARSED);
             spoiler->rehearsed[spoiler->rehearsed_count - 1] = lasting_digest(spoiler, region);
         } else if (spoiling == SPOIL_ALL || (has_read && is_computed(spoiler, region, key))) {
-            memset(region->bytes, SPOILT_BYTE, region->size);
+            region_fill(region, 0, region->size, SPOILT_BYTE * 0x01010101U);
         }
         region->last_store = NULL;
-        region->digested_in = 0;
+        ledger_record(ledger, region)->digested_in = 0;
     }
 }
 

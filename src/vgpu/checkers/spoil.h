@@ -8,7 +8,7 @@
 
 #include "base/arena.h"
 #include "contract/device.h"
-#include "vgpu/memory/memory.h"
+#include "vgpu/checkers/ledger.h"
 
 enum { MAX_REHEARSED = 1024 };
 
@@ -22,10 +22,10 @@ typedef struct {
     size_t rehearsed_count;
 } Spoiler;
 
-void spoil_before_launch(Spoiler *spoiler, const Memory *memory, const DigestKey *key);
+void spoil_before_launch(Spoiler *spoiler, const Ledger *ledger, const DigestKey *key);
 
 /* `has_read` says whether the launch read any global memory. */
-void spoil_after_launch(Spoiler *spoiler, const Memory *memory, const DigestKey *key,
+void spoil_after_launch(Spoiler *spoiler, const Ledger *ledger, const DigestKey *key,
                         Spoiling spoiling, bool has_read);
 void spoil_forget(Spoiler *spoiler);
 

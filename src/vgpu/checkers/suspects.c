@@ -18,7 +18,7 @@ typedef struct {
     char bytes[];
 } SavedPage;
 
-void suspects_save_memory(Observer *observer, const Region *region, uint64_t offset, uint64_t size)
+void suspects_save_memory(Observer *observer, Region *region, uint64_t offset, uint64_t size)
 {
     Suspects *suspects = &observer->suspects;
     for (uint64_t start = offset - offset % PAGE_BYTES; start < offset + size;
@@ -26,6 +26,11 @@ void suspects_save_memory(Observer *observer, const Region *region, uint64_t off
         char *place = region->bytes + start;
         if (place != suspects->recent && !map_get(&suspects->pages, (uintptr_t)place)) {
             size_t length = MIN(PAGE_BYTES, region->size - start);
+            /* These bytes may lie in a page that the write itself does not need. */
+            if (!region_reach(region, start, length)) {
+                observer->irreversible = true;
+                return;
+            }
             SavedPage *page = arena_allocate(&observer->arena, sizeof *page + length);
             page->place = place;
             page->size = length;
@@ -108,9 +113,11 @@ static const Race *replay(const Launch *launch)
     restore_memory(&first->suspects);
     Timeline timeline = *first->timeline;
     timeline.now = timeline.start;
-    Observer observer = {.timeline = &timeline, .stepped = true, .followed = &first->suspects};
+    Observer observer = {
+        .timeline = &timeline, .ledger = first->ledger, .followed = &first->suspects};
     Launch again = *launch;
     again.observer = &observer;
+    again.stepped = true;
     again.fault = (Finding){0};
     launch_run(&again);
     const Race *used = observer.used;
@@ -122,6 +129,12 @@ void suspects_settle(Launch *launch)
 {
     const Suspects *suspects = &launch->observer->suspects;
     if (!suspects->first) {
+        return;
+    }
+    if (launch->observer->irreversible) { /* it became so when memory ran out */
+        launch->fault.kind = FINDING_UNDECIDED;
+        error_format(&launch->fault.error, ERROR_LIMIT,
+                     "loads race here, and there is no memory to show that their values go unused");
         return;
     }
     const Race *used = replay(launch);

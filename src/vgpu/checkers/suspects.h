@@ -23,7 +23,7 @@ typedef struct {
 } Suspects;
 
 /* Before a write to global memory. */
-void suspects_save_memory(Observer *observer, const Region *region, uint64_t offset, uint64_t size);
+void suspects_save_memory(Observer *observer, Region *region, uint64_t offset, uint64_t size);
 
 /* Notes the race's load, of a byte at `offset`. False if the launch cannot be replayed. */
 bool suspects_add(Warp *warp, const Race *race, uint64_t offset);

@@ -1,8 +1,8 @@
 #include "vgpu/checkers/usage.h"
 
 #include "vgpu/checkers/order.h"
-#include "vgpu/ir/registers.h"
 #include "vgpu/ir/modes.h"
+#include "vgpu/ir/registers.h"
 #include "vgpu/ops/scalar.h"
 
 #include <sys/param.h>
@@ -149,7 +149,7 @@ static bool follow_registers(Warp *warp, const Instruction *instruction, LaneMas
     Origins result;
     result.lanes = 0;
     for (unsigned i = 0; i < registers.read.count; i++) {
-        if (instruction->opcode == OP_MOV) {
+        if (instruction->effects & EFFECT_COPIES) {
             inherit(&result, origins_of(warp, registers.read.slots[i]), lanes);
         } else if (!use(warp, instruction, registers.read.slots[i], lanes)) {
             return false;
@@ -161,19 +161,14 @@ static bool follow_registers(Warp *warp, const Instruction *instruction, LaneMas
     return true;
 }
 
-static bool is_lanewise(const Instruction *instruction)
-{
-    return instruction->compute || instruction->opcode == OP_SETP;
-}
-
 /* Where the paths from a guarded instruction meet again, if only arithmetic lies between. */
 static const Instruction *find_join(const Warp *warp, const Instruction *instruction)
 {
     const Instruction *join = instruction + 1;
     for (const Instruction *at = instruction; at < join; at++) {
-        if (at->opcode == OP_BRA && at->displacement > 0) {
-            join = MAX(join, at + at->displacement);
-        } else if (!is_lanewise(at) && at->opcode != OP_MOV) {
+        if (at->opcode == OP_BRA && at->jump > 0) {
+            join = MAX(join, at + at->jump);
+        } else if (!(at->effects & EFFECT_LANEWISE) && !(at->effects & EFFECT_COPIES)) {
             return NULL;
         }
     }
@@ -212,7 +207,7 @@ bool usage_before(Warp *warp, const Instruction *instruction, LaneMask lanes)
     if (!follow_guard(warp, instruction)) {
         return false;
     }
-    if (is_lanewise(instruction)) {
+    if (instruction->effects & EFFECT_LANEWISE) {
         follow_arithmetic(warp, instruction, lanes);
         return true;
     }
@@ -226,15 +221,15 @@ void usage_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
     const Instruction *instruction = touch->instruction;
     const Observer *observer = touch->warp->launch->observer;
-    if (instruction->opcode != OP_LD) {
+    if (!instruction_only_loads(instruction)) {
         return;
     }
     uint32_t size = touch->size / instruction->list_count;
     FOR_EACH_LANE (lane, lanes) {
         Stamp load = order_stamp(touch->warp, instruction, lane);
         for (uint32_t i = 0; i < instruction->list_count; i++) {
-            const Race *race =
-                suspects_find(observer->followed, load, offsets[lane] + (uint64_t)i * size, size);
+            const Race *race = suspects_find(
+                observer->followed, load, touch->base + offsets[lane] + (uint64_t)i * size, size);
             Origins *origins = origins_of(touch->warp, instruction->list[i]);
             origins->lanes |= (LaneMask)(race != NULL) << lane;
             origins->races[lane] = race;

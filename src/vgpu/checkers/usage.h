@@ -10,7 +10,7 @@
 #ifndef KERNVET_VGPU_CHECKERS_USAGE_H
 #define KERNVET_VGPU_CHECKERS_USAGE_H
 
-#include "vgpu/checkers/observer.h"
+#include "vgpu/exec/events.h"
 
 void usage_block_start(Block *block);
 

@@ -3,7 +3,7 @@
 #include "base/symbols.h"
 #include "base/text.h"
 #include "vgpu/device/assembly.h"
-#include "vgpu/checkers/flow.h"
+#include "vgpu/link/link.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -13,8 +13,7 @@
 static void apply_settings(Device *device, const ControlRequest *settings)
 {
     device->settings = *settings;
-    device->observer.traces = settings->observed && (settings->traced || settings->profiled);
-    device->observer.profile = settings->observed && settings->profiled ? &device->profile : NULL;
+    observer_configure(device->observer, settings);
     device->memory.stretch++;
     device->memory.fill = (uint8_t)settings->fill;
     device->schedules = (Random){settings->schedule};
@@ -24,9 +23,12 @@ static int count_cores(void)
 {
     const char *wanted = getenv("KERNVET_THREADS");
     cpu_set_t cores;
-    long count = wanted                                            ? strtol(wanted, NULL, 10)
-                 : sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
-                                                                   : 1;
+    long count = 1;
+    if (wanted) {
+        count = strtol(wanted, NULL, 10);
+    } else if (sched_getaffinity(0, sizeof cores, &cores) == 0) {
+        count = CPU_COUNT(&cores);
+    }
     return (int)MAX(1, MIN(count, CPU_SETSIZE));
 }
 
@@ -41,8 +43,6 @@ bool device_init(Device *device, const ControlRequest *settings, int shared_file
                        .watch.store_file = store,
                        .has_assembler = settings->has_assembler,
                        .host_threads = count_cores()};
-    device->observer.timeline = &device->timeline;
-    device->pinned = (Pinned){.memory = &device->memory, .timeline = &device->timeline};
     device->staging =
         mmap(NULL, VGPU_STAGING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, shared_file, 0);
     if (!model || device->staging == MAP_FAILED) {
@@ -51,7 +51,8 @@ bool device_init(Device *device, const ControlRequest *settings, int shared_file
     const GpuCard *other = gpu_other_card(model->architecture, (int)settings->card);
     device->card = *model;
     device->card.multiprocessors = other ? other->multiprocessors : model->multiprocessors;
-    memory_init(&device->memory, settings->memory_limit, shared_file, VGPU_STAGING_BYTES);
+    memory_init(&device->memory, settings->memory_limit, settings->sparse, shared_file);
+    device->observer = observer_create(&device->memory, &device->timeline, &device->report.fault);
     apply_settings(device, settings);
     return true;
 }
@@ -65,12 +66,9 @@ void device_destroy(Device *device)
         ptx_free(&device->modules[i]->ptx);
         arena_free(&device->modules[i]->arena);
     }
-    pinned_forget(&device->pinned);
-    recycling_forget(&device->recycling);
-    mapped_forget(&device->mapped);
-    spoil_forget(&device->spoiler);
     watch_destroy(device);
     memory_destroy(&device->memory);
+    observer_destroy(device->observer);
     munmap(device->staging, VGPU_STAGING_BYTES);
     arena_free(&device->reach.arena);
     arena_free(&device->timeline.arena);
@@ -97,7 +95,7 @@ void device_begin(Device *device, const ControlRequest *settings, const WatchedB
 
 static UncheckedSet list_unchecked(const Device *device)
 {
-    UncheckedSet unchecked = device->observer.unchecked;
+    UncheckedSet unchecked = device->unseen;
     if (device->lacks_assembly) {
         unchecked_add(&unchecked, UNCHECKED_ASSEMBLY);
     }
@@ -106,23 +104,16 @@ static UncheckedSet list_unchecked(const Device *device)
             unchecked_add(&unchecked, UNCHECKED_KERNELS);
         }
     }
-    if (device->settings.observed &&
-        (device->pinned.is_incomplete || device->timeline.is_incomplete)) {
-        unchecked_add(&unchecked, UNCHECKED_STREAM_ORDER);
-    }
-    return unchecked | device->unseen;
+    return unchecked;
 }
 
 void device_end(Device *device)
 {
     DeviceReport *report = &device->report;
     assembly_finish(device);
-    sharing_check_sources(device, ALL_ADDRESSES);
+    observer_report(device->observer, report);
     report->counts_multiprocessors = device->counts_multiprocessors;
-    report->warning = device->observer.warning;
     report->unchecked |= list_unchecked(device);
-    report->flow = device->observer.flow;
-    report->line_count = device->profile.line_count;
     reach_report(&device->reach, &report->reached);
     watch_end(device);
 }
@@ -130,20 +121,11 @@ void device_end(Device *device)
 void device_forget(Device *device)
 {
     watch_forget(device);
+    observer_forget(device->observer);
     apply_settings(device, &(ControlRequest){.library = device->settings.library,
                                              .fill = device->settings.fill,
                                              .budget = device->settings.budget});
-    pinned_forget(&device->pinned);
-    recycling_forget(&device->recycling);
-    mapped_forget(&device->mapped);
-    spoil_forget(&device->spoiler);
-    device->library_operands = device->library_results = 0;
     device->mapped_bytes_written = 0;
-    device->profile.line_count = 0;
-    device->observer.flow = (FlowFindings){0};
-    device->observer.warning = (Error){0};
-    device->observer.unchecked = 0;
-    device->timeline.is_incomplete = false;
     device->was_not_ready = false;
     device->report = (DeviceReport){0};
 }
@@ -152,8 +134,8 @@ static RuntimeStatus call_describe_device(const Call *call)
 {
     const Device *device = call->device;
     call->results[0] = (uint64_t)device->model->architecture;
-    call->results[1] = device->memory.limit;
-    call->results[2] = device->memory.limit - device->memory.used;
+    call->results[1] = device->memory.budget.limit;
+    call->results[2] = device->memory.budget.limit - device->memory.budget.used;
     return STATUS_SUCCESS;
 }
 
@@ -168,8 +150,7 @@ static RuntimeStatus call_create_stream(const Call *call)
 {
     Timeline *timeline = &call->device->timeline;
     bool blocking = call->arguments[0];
-    timeline->is_incomplete |=
-        !blocking && !timeline_is_awaited(timeline, &call->device->lone_uploads);
+    observe_new_stream(call->device->observer, blocking);
     timeline_add_stream(timeline, blocking);
     call->results[0] = call->device->timeline.stream_count;
     return STATUS_SUCCESS;
@@ -203,8 +184,7 @@ static RuntimeStatus call_stream_waits(const Call *call)
 
 static RuntimeStatus end_host_wait(Device *device)
 {
-    sharing_check_sources(device, ALL_ADDRESSES);
-    pinned_retire(&device->pinned);
+    observe_host_wait(device->observer);
     return STATUS_SUCCESS;
 }
 
@@ -252,19 +232,6 @@ static RuntimeStatus call_unsupported(const Call *call)
     return device_fault(call->device, FINDING_UNDECIDED, &error, STATUS_NOT_SUPPORTED);
 }
 
-static void follow_transfer(Device *device, const RuntimeRequest *request)
-{
-    const uint64_t *arguments = request->arguments;
-    RuntimeCall call = (RuntimeCall)request->call;
-    if (call < CALL_WRITE || call > CALL_FILL) {
-        return;
-    }
-    uint64_t to = call == CALL_READ ? 0 : arguments[0];
-    uint64_t from = call == CALL_READ ? arguments[0] : call == CALL_COPY ? arguments[1] : 0;
-    flow_transfer(&device->observer, &device->memory, memory_region(&device->memory, to), to,
-                  memory_region(&device->memory, from), from, arguments[call <= CALL_READ ? 1 : 2]);
-}
-
 static RuntimeReply answer(Device *device, const RuntimeRequest *request)
 {
     static RuntimeStatus (*const calls[CALL_COUNT])(const Call *) = {
@@ -309,9 +276,6 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
         reply.status = device->settings.audited
                            ? audit_call(&call, (RuntimeCall)request->call, calls[request->call])
                            : calls[request->call](&call);
-        if (reply.status == STATUS_SUCCESS && device->observer.traces) {
-            follow_transfer(device, request);
-        }
     }
     return reply;
 }

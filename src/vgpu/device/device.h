@@ -1,14 +1,15 @@
-/* The virtual GPU as a whole: its memory, modules and streams, and what it has found so far. */
+/*
+ * The virtual GPU as a process: its memory, modules and streams, and what it has found so far. It
+ * answers two parties (contract/device.h). The program under test, through the stand-in runtime,
+ * asks it to allocate, copy and launch; each such call is a function named call_ here. The judge
+ * tells it which buffers to watch and which checks to make, and collects a report.
+ */
 #ifndef KERNVET_VGPU_DEVICE_DEVICE_H
 #define KERNVET_VGPU_DEVICE_DEVICE_H
 
 #include "contract/device.h"
-#include "vgpu/checkers/mapped.h"
-#include "vgpu/checkers/order.h"
-#include "vgpu/checkers/pinned.h"
-#include "vgpu/checkers/recycling.h"
+#include "vgpu/checkers/checkers.h"
 #include "vgpu/exec/reach.h"
-#include "vgpu/checkers/spoil.h"
 
 typedef struct {
     PtxModule ptx;
@@ -51,27 +52,19 @@ typedef struct {
     size_t event_count;
     uint64_t workspace;
     Reach reach;
-    Pinned pinned;
-    Recycling recycling;
-    MappedMemory mapped;
     uint64_t mapped_bytes_written; /* by kernels, and not yet counted as having gone to the host */
-    Taint library_operands;        /* of what a library has read for its next operator */
-    Taint library_results;         /* and for its last one */
-    Spoiler spoiler;
-    Profile profile;
     Timeline timeline;
-    Observer observer;
+    Observer *observer;
     ControlRequest settings; /* the latest */
     Random schedules;
     RuntimeStatus sticky; /* as on a GPU, every call fails once a kernel has faulted */
     bool is_beside_real;  /* see CARD_BESIDE_REAL */
     bool counts_multiprocessors;
     bool has_assembler;
-    bool is_assembling;       /* the first module without an answer has been sent */
-    bool lacks_assembly;      /* for some module there was no ptxas */
-    bool was_not_ready;       /* at the last query of pending work */
-    UncheckedSet unseen;      /* as the runtime has noted it, for the life of the program */
-    VectorClock lone_uploads; /* those made with one stream, which are not recorded */
+    bool is_assembling;  /* the first module without an answer has been sent */
+    bool lacks_assembly; /* for some module there was no ptxas */
+    bool was_not_ready;  /* at the last query of pending work */
+    UncheckedSet unseen; /* as the runtime has noted it, for the life of the program */
     DeviceReport report;
 } Device;
 
@@ -97,6 +90,9 @@ void watch_destroy(Device *device);
 
 /* The region of one of the buffers being watched; NULL if it is gone. */
 Region *device_watched(const Device *device, size_t index);
+
+/* Steps through the parts of such a buffer that the judge gets, as pages_next_part does. */
+bool watch_next_part(const Region *region, AddressRange *part);
 
 /* Stops watching and clears the report, once that has been sent. */
 void device_forget(Device *device);
@@ -138,10 +134,6 @@ RuntimeStatus call_launch(const Call *call);
 /* transfers.c: runs a call, and counts what it shows to have moved through mapped memory. */
 RuntimeStatus audit_call(const Call *call, RuntimeCall kind, RuntimeStatus (*run)(const Call *));
 
-/* Whether work that the call's stream does not wait for conflicts with an access to the region. */
-bool races_with_earlier_work(const Call *call, Region *region, uint64_t offset, uint64_t size,
-                             AccessKind kind);
-
 /* Between the staging area and an address, as the TOUCH_ flag says. False after a fault. */
 bool transfer_staged(const Call *call, uint8_t touch);
 
@@ -154,15 +146,7 @@ RuntimeStatus call_read(const Call *call);
 RuntimeStatus call_copy(const Call *call);
 RuntimeStatus call_fill(const Call *call);
 
-/* sharing.c: each notes a fault if there is one. The first is for sources of pending copies. */
-void sharing_check_sources(Device *device, AddressRange range);
-
-/* The current operation uses the region. `program` is NULL for a copy or a memset. */
-void sharing_use(Device *device, const Region *region, const Program *program);
-
-/* Whether the kernel is given memory that the host can touch. */
-bool sharing_begin_launch(Device *device, const Launch *launch);
-
+/* sharing.c */
 RuntimeStatus call_list_shared(const Call *call);
 RuntimeStatus call_host_touches(const Call *call);
 RuntimeStatus call_note_unchecked(const Call *call);

@@ -1,8 +1,8 @@
 /* The runtime's calls that launch kernels, and that set the limits under which they run. */
 #include "base/text.h"
-#include "vgpu/checkers/observer.h"
 #include "vgpu/device/device.h"
 #include "vgpu/exec/specials.h"
+#include "vgpu/link/link.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,9 +10,10 @@
 
 static void reset_limits(Device *device)
 {
-    for (size_t slot = 0; device->heap.is_in_use && slot < SLOT_COUNT; slot++) {
-        Region *region = device->memory.slots[slot];
-        if (region && region->on_heap && !region->freed) {
+    Region *older = NULL;
+    for (Region *region = device->memory.newest; region; region = older) {
+        older = region->older;
+        if (region->on_heap) {
             memory_release(&device->memory, region);
         }
     }
@@ -63,23 +64,9 @@ static RuntimeStatus run_launch(const Call *call, Launch *launch)
 {
     Device *device = call->device;
     timeline_begin(&device->timeline, call->stream, launch->program);
-    const ControlRequest *settings = &device->settings;
-    call->results[0] = settings->observed && sharing_begin_launch(device, launch);
-    if (settings->spoiling) {
-        spoil_before_launch(&device->spoiler, &device->memory, &settings->key);
-    }
     heap_begin_launch(&device->heap, launch_capacity(launch) * launch_block_warps(launch));
-    device->observer.touched_mapped = false;
-    observe_launch(launch);
-    /* It found the address in other memory, so the host was not told to keep off. */
-    device->pinned.is_incomplete |= device->observer.touched_mapped && !call->results[0];
+    call->results[0] = observe_launch(device->observer, launch);
     heap_end_launch(&device->heap);
-    if (settings->spoiling) {
-        spoil_after_launch(&device->spoiler, &device->memory, &settings->key,
-                           (Spoiling)settings->spoiling, launch->counts.bytes_read > 0);
-    }
-    pinned_refresh(&device->pinned, ALL_ADDRESSES);
-    observer_end_launch(&device->observer, launch->program);
     fflush(stdout);
     counts_add(&device->report.counts, &launch->counts);
     counts_add(&device->report.kernels, &launch->counts);
@@ -98,7 +85,7 @@ static uint64_t grid_workspace(Device *device)
         Region *region = memory_allocate(&device->memory, REGION_VARIABLE, WORKSPACE_BYTES,
                                          "the grid's barrier");
         if (region) {
-            memset(region->bytes, 0, WORKSPACE_BYTES);
+            region_fill(region, 0, WORKSPACE_BYTES, 0);
             device->workspace = region->address;
         }
     }
@@ -125,8 +112,7 @@ RuntimeStatus call_launch(const Call *call)
         .memory = &device->memory,
         .heap = &device->heap,
         .stack_limit = device->stack_limit,
-        .observer = device->settings.observed ? &device->observer : NULL,
-        .has_clusters = device->model->architecture >= 90 || device->is_beside_real,
+        .has_clusters = device->model->has_clusters || device->is_beside_real,
         .dynamic_shared_bytes = staged->dynamic_shared_bytes,
         .programmatic = staged->programmatic != 0,
         .parameters = parameters,

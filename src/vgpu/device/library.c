@@ -1,6 +1,5 @@
 /* Accounts for a library's operators, which the host computes in the device's name. */
 #include "base/text.h"
-#include "vgpu/checkers/flow.h"
 #include "vgpu/device/device.h"
 
 #include <sys/param.h>
@@ -35,26 +34,8 @@ RuntimeStatus call_library_operator(const Call *call)
     entry->flops += flops;
     work->counts.flops += flops;
     device->report.counts.flops += flops;
-    device->library_results = device->library_operands;
-    device->library_operands = 0;
+    observe_library_operator(device->observer);
     return STATUS_SUCCESS;
-}
-
-/*
- * Every result of an operator counts as computed from all that it read. Which of those bytes it
- * used is not known, so uninitialised and narrow ones among them are not held against it.
- */
-static void follow(Device *device, uint64_t address, uint64_t size, bool writes)
-{
-    Region *region = memory_region(&device->memory, address);
-    Taint *taints = flow_of_region(&device->memory, region) + (address - region->address);
-    if (writes) {
-        taints_fill(taints, size, device->library_results | device->library_operands);
-        return;
-    }
-    for (uint64_t i = 0; i < size; i++) {
-        device->library_operands |= taints[i] & TAINT_INPUTS;
-    }
 }
 
 static RuntimeStatus transfer(const Call *call, bool writes)
@@ -67,9 +48,7 @@ static RuntimeStatus transfer(const Call *call, bool writes)
     Counts moved = {.bytes_read = writes ? 0 : size, .bytes_written = writes ? size : 0};
     counts_add(&device->report.counts, &moved);
     counts_add(&device->report.library.counts, &moved);
-    if (device->observer.traces) {
-        follow(device, call->arguments[0], size, writes);
-    }
+    observe_library_transfer(device->observer, (AddressRange){call->arguments[0], size}, writes);
     return STATUS_SUCCESS;
 }
 

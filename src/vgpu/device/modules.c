@@ -1,6 +1,7 @@
 /* The runtime's calls that load modules and describe their kernels. */
 #include "base/text.h"
 #include "vgpu/device/assembly.h"
+#include "vgpu/link/link.h"
 #include "vgpu/ops/scalar.h"
 
 #include <sys/param.h>
@@ -25,15 +26,16 @@ static bool allocate_variable(Device *device, const PtxVariable *variable, uint6
 {
     char name[64];
     ptx_plain_name(variable->name, name, sizeof name);
-    RegionKind kind = variable->managed                ? REGION_MANAGED
-                      : variable->space == SPACE_CONST ? REGION_CONSTANT
-                                                       : REGION_VARIABLE;
+    RegionKind kind = variable->space == SPACE_CONST ? REGION_CONSTANT : REGION_VARIABLE;
+    if (variable->managed) {
+        kind = REGION_MANAGED;
+    }
     if (kind == REGION_CONSTANT && variable->size > MAX_CONSTANT_BYTES) {
         return error_set(error, ERROR_CANDIDATE,
                          "%s is larger than a GPU's 64 KiB of constant memory", name);
     }
     Region *region = memory_allocate(&device->memory, kind, variable->size, name);
-    if (!region) {
+    if (!region || !region_reach(region, 0, region->size)) {
         return error_set(error, ERROR_LIMIT, "the virtual GPU has no memory for %s", name);
     }
     memset(region->bytes, 0, region->size);

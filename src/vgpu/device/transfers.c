@@ -1,8 +1,5 @@
 /* The runtime's calls that allocate, copy and fill memory. */
 #include "base/text.h"
-#include "vgpu/checkers/coverage.h"
-#include "vgpu/checkers/flow.h"
-#include "vgpu/checkers/races.h"
 #include "vgpu/device/device.h"
 
 #include <inttypes.h>
@@ -27,26 +24,12 @@ RuntimeStatus call_allocate(const Call *call)
         error_format(&error, ERROR_LIMIT,
                      "the virtual GPU cannot allocate %" PRIu64 " bytes, with %" PRIu64
                      " of its %" PRIu64 " in use (see --memory)",
-                     size, device->memory.used, device->memory.limit);
+                     size, (uint64_t)device->memory.budget.used, device->memory.budget.limit);
         return device_fault(device, FINDING_UNDECIDED, &error, STATUS_OUT_OF_MEMORY);
     }
     call->results[0] = region->address;
     call->results[1] = region->whole.file_offset;
     return STATUS_SUCCESS;
-}
-
-bool races_with_earlier_work(const Call *call, Region *region, uint64_t offset, uint64_t size,
-                             AccessKind kind)
-{
-    Device *device = call->device;
-    Finding fault = {0};
-    if (!device->settings.observed || device->timeline.pending_count == 0) {
-        return false;
-    }
-    timeline_begin(&device->timeline, call->stream, NULL);
-    return device->timeline.ordered_before < device->timeline.start &&
-           !races_check_copy(&device->timeline, region, offset, size, kind, &fault) &&
-           fault.kind == FINDING_RACE;
 }
 
 RuntimeStatus call_free(const Call *call)
@@ -64,7 +47,7 @@ RuntimeStatus call_free(const Call *call)
                      place);
         return device_fault(device, FINDING_BOUNDS, &error, STATUS_INVALID_VALUE);
     }
-    if (races_with_earlier_work(call, region, 0, region->size, ACCESS_WRITE)) {
+    if (observe_release(device->observer, call->stream, region)) {
         Error error;
         error_format(&error, ERROR_CANDIDATE,
                      "%s of %" PRIu64 " bytes is freed while work in another stream may still use "
@@ -75,7 +58,7 @@ RuntimeStatus call_free(const Call *call)
     call->results[0] = region->whole.size;
     call->results[1] = region->kind;
     memory_release(&device->memory, region);
-    pinned_retire(&device->pinned);
+    observe_free(device->observer);
     return STATUS_SUCCESS;
 }
 
@@ -91,21 +74,6 @@ RuntimeStatus call_describe_address(const Call *call)
     return STATUS_SUCCESS;
 }
 
-/* The taints of a new window: those that its bytes had in the old one, or fresh. */
-static Taint *carry_taints(Memory *memory, Region *region, uint64_t address, uint64_t size)
-{
-    Taint *taints = allocate_zeroed(size * sizeof *taints);
-    uint64_t start = MAX(address, region->address);
-    uint64_t end = MIN(address + size, region->address + region->size);
-    taints_fill(taints, size, TAINT_FRESH);
-    if (start < end) {
-        memcpy(taints + (start - address),
-               flow_of_region(memory, region) + (start - region->address),
-               (end - start) * sizeof *taints);
-    }
-    return taints;
-}
-
 /* Growth at the end keeps the record of accesses. Any other change must not need it. */
 RuntimeStatus call_set_window(const Call *call)
 {
@@ -119,62 +87,65 @@ RuntimeStatus call_set_window(const Call *call)
         !range_holds(region->whole.size, address - region->whole.address, size)) {
         return STATUS_INVALID_VALUE;
     }
-    uint64_t old_size = region->size;
-    bool grows = old_size == 0 || (address == region->address && size > old_size);
-    if (!grows && races_with_earlier_work(call, region, 0, old_size, ACCESS_WRITE)) {
+    AddressRange old = {region->address, region->size};
+    bool grows = old.size == 0 || (address == old.address && size > old.size);
+    if (!grows && observe_release(device->observer, call->stream, region)) {
         error_format(&error, ERROR_UNSUPPORTED,
                      "a reserved range shrinks or gets a new start while work may still use it");
         return device_fault(device, FINDING_UNDECIDED, &error, STATUS_NOT_SUPPORTED);
     }
-    bool traced = device->observer.traces && size <= device->memory.limit;
-    Taint *taints = traced ? carry_taints(&device->memory, region, address, size) : NULL;
-    Shadow shadow = grows ? region->shadow : (Shadow){0};
-    region->shadow = grows ? (Shadow){0} : region->shadow;
-    if (!shadow_extend(&shadow, old_size, size) ||
-        !memory_set_window(&device->memory, region, address, size)) {
-        free(taints);
-        shadow_free(&shadow);
+    if (!memory_set_window(&device->memory, region, address, size) ||
+        !observe_window(device->observer, region, old)) {
         error_format(&error, ERROR_LIMIT,
                      "the virtual GPU cannot map %" PRIu64 " bytes (see --memory)", size);
         return device_fault(device, FINDING_UNDECIDED, &error, STATUS_OUT_OF_MEMORY);
     }
-    region->shadow = shadow;
-    region->taints = taints;
-    region->traced_in = device->memory.stretch;
     return STATUS_SUCCESS;
 }
 
-/* The bytes that a transfer touches, checked and recorded. NULL after a fault. */
-static char *reach(Device *device, uint64_t address, uint64_t size, uint8_t touch)
+/* The region that a transfer may access. NULL after a fault. */
+static Region *find_region(Device *device, AddressRange range, uint8_t touch)
 {
     AccessKind kind = touch & (TOUCH_DEVICE_WRITE | TOUCH_HOST_WRITE) ? ACCESS_WRITE : ACCESS_READ;
-    Region *region = memory_region(&device->memory, address);
-    bool inside = region_holds(region, address, size) && !region->freed;
-    Finding fault = {inside ? FINDING_READ_ONLY : FINDING_BOUNDS, {0}};
-    /* With one stream an upload races with nothing, and inputs then need no shadow cells. */
-    bool lone_upload = touch == TOUCH_HOST_WRITE && device->timeline.stream_count == 0 && inside &&
-                       region->kind == REGION_DEVICE;
-    if (!inside || (kind == ACCESS_WRITE && region->read_only)) {
-        char place[256];
-        memory_describe(&device->memory, address, place, sizeof place);
-        error_format(&fault.error, ERROR_CANDIDATE, "%s makes %s %" PRIu64 "-byte %s %s%s",
-                     device->settings.library ? "a copy or library operator" : "a copy or memset",
-                     inside ? "a forbidden" : "an out-of-bounds", size, access_verb(kind), place,
-                     inside ? " and is read-only" : "");
-    } else if (!device->settings.observed || region->read_only || lone_upload ||
-               races_check_copy(&device->timeline, region, address - region->address, size, kind,
-                                &fault)) {
-        if (lone_upload) {
-            device->lone_uploads = device->timeline.streams[0];
-        }
-        sharing_use(device, region, NULL);
-        sharing_check_sources(device, (AddressRange){address, size});
-        coverage_mark(region, address - region->address, size, touch);
-        region->digested_in = kind == ACCESS_WRITE ? 0 : region->digested_in;
-        return region->bytes + (address - region->address);
+    Region *region = memory_region(&device->memory, range.address);
+    bool inside = region_holds(region, range.address, range.size) && !region->freed;
+    if (inside && (kind == ACCESS_READ || !region->read_only)) {
+        return region;
+    }
+    char place[256];
+    Error error;
+    const char *who = device->settings.library ? "a copy or library operator" : "a copy or memset";
+    const char *fault = inside ? "a forbidden" : "an out-of-bounds";
+    memory_describe(&device->memory, range.address, place, sizeof place);
+    error_format(&error, ERROR_CANDIDATE, "%s makes %s %" PRIu64 "-byte %s %s%s", who, fault,
+                 range.size, access_verb(kind), place, inside ? " and is read-only" : "");
+    device_fault(device, inside ? FINDING_READ_ONLY : FINDING_BOUNDS, &error, STATUS_INVALID_VALUE);
+    return NULL;
+}
+
+/* Checks and announces an access. Its pages are made if it `needs_bytes`. NULL after a fault. */
+static Region *begin_access(Device *device, AddressRange range, uint8_t touch, bool needs_bytes)
+{
+    Region *region = find_region(device, range, touch);
+    if (!region) {
+        return NULL;
+    }
+    Finding fault = {.kind = FINDING_UNDECIDED};
+    needs_bytes |= !pages_are_paged(&region->pages) || range.size < LARGE_RANGE;
+    if (needs_bytes && !region_reach(region, range.address - region->address, range.size)) {
+        memory_explain_full(&device->memory, region, &fault.error);
+    } else if (observe_transfer(device->observer, region, range, touch, &fault)) {
+        return region;
     }
     device_fault(device, fault.kind, &fault.error, STATUS_INVALID_VALUE);
     return NULL;
+}
+
+/* The bytes that a transfer touches. NULL after a fault. */
+static char *reach(Device *device, uint64_t address, uint64_t size, uint8_t touch)
+{
+    Region *region = begin_access(device, (AddressRange){address, size}, touch, true);
+    return region ? region->bytes + (address - region->address) : NULL;
 }
 
 bool transfer_staged(const Call *call, uint8_t touch)
@@ -187,7 +158,6 @@ bool transfer_staged(const Call *call, uint8_t touch)
         size <= VGPU_STAGING_BYTES ? reach(device, call->arguments[0], size, touch) : NULL;
     if (bytes) {
         memcpy(to_device ? bytes : device->staging, to_device ? device->staging : bytes, size);
-        pinned_refresh(&device->pinned, (AddressRange){call->arguments[0], size});
     }
     return bytes != NULL;
 }
@@ -198,6 +168,9 @@ static RuntimeStatus transfer_for_host(const Call *call, bool to_device)
     if (!transfer_staged(call, to_device ? TOUCH_HOST_WRITE : TOUCH_HOST_READ)) {
         return STATUS_INVALID_VALUE;
     }
+    uint64_t address = call->arguments[0];
+    observe_copied(call->device->observer, to_device ? address : 0, to_device ? 0 : address,
+                   call->arguments[1]);
     *(to_device ? &report->bytes_from_host : &report->bytes_to_host) += call->arguments[1];
     return STATUS_SUCCESS;
 }
@@ -233,24 +206,11 @@ RuntimeStatus call_copy(const Call *call)
         return STATUS_INVALID_VALUE;
     }
     memmove(to, from, size);
-    pinned_refresh(&device->pinned, (AddressRange){call->arguments[0], size});
-    /* A copy from host to host is done when it returns. */
-    if (device->settings.observed && to_host != from_host) {
-        pinned_add(&device->pinned, (AddressRange){call->arguments[from_host], size}, from_host);
-        call->results[0] = to_host;
-    }
+    observe_copied(device->observer, call->arguments[0], call->arguments[1], size);
+    call->results[0] = device->settings.observed && to_host && !from_host;
     *(to_host ? &report->bytes_to_host : &report->counts.bytes_read) += size;
     *(from_host ? &report->bytes_from_host : &report->counts.bytes_written) += size;
     return STATUS_SUCCESS;
-}
-
-static void fill_with(char *bytes, uint32_t pattern, uint64_t size)
-{
-    uint64_t done = 0;
-    for (; size - done >= sizeof pattern; done += sizeof pattern) {
-        memcpy(bytes + done, &pattern, sizeof pattern);
-    }
-    memcpy(bytes + done, &pattern, size - done);
 }
 
 /* The value is a pattern of four bytes, which repeats. */
@@ -258,13 +218,13 @@ RuntimeStatus call_fill(const Call *call)
 {
     Device *device = call->device;
     timeline_begin(&device->timeline, call->stream, NULL);
-    char *bytes = reach(device, call->arguments[0], call->arguments[2], TOUCH_DEVICE_WRITE);
-    if (!bytes) {
+    AddressRange range = {call->arguments[0], call->arguments[2]};
+    Region *region = begin_access(device, range, TOUCH_DEVICE_WRITE, false);
+    if (!region) {
         return STATUS_INVALID_VALUE;
     }
-    fill_with(bytes, (uint32_t)call->arguments[1], call->arguments[2]);
-    AddressRange filled = {call->arguments[0], call->arguments[2]};
-    pinned_refresh(&device->pinned, filled);
+    region_fill(region, range.address - region->address, range.size, (uint32_t)call->arguments[1]);
+    observe_copied(device->observer, range.address, 0, range.size);
     device->report.counts.bytes_written += call->arguments[2];
     return STATUS_SUCCESS;
 }
@@ -279,7 +239,7 @@ RuntimeStatus audit_call(const Call *call, RuntimeCall kind, RuntimeStatus (*run
     Device *device = call->device;
     DeviceReport *report = &device->report;
     uint64_t received = report->bytes_from_host;
-    uint64_t by_host = mapped_look(&device->mapped, &device->memory);
+    uint64_t by_host = observer_mapped_changes(device->observer);
     RuntimeStatus status = run(call);
     /* A copy counts its own bytes. */
     report->bytes_from_host = MAX(report->bytes_from_host, received + by_host);
@@ -287,7 +247,7 @@ RuntimeStatus audit_call(const Call *call, RuntimeCall kind, RuntimeStatus (*run
         report->bytes_to_host += device->mapped_bytes_written;
         device->mapped_bytes_written = 0;
     }
-    uint64_t by_device = mapped_look(&device->mapped, &device->memory);
+    uint64_t by_device = observer_mapped_changes(device->observer);
     device->mapped_bytes_written += kind == CALL_LAUNCH ? by_device : 0;
     return status;
 }

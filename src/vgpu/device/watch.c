@@ -2,7 +2,6 @@
 #include "vgpu/device/device.h"
 
 #include "base/text.h"
-#include "vgpu/checkers/flow.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -41,32 +40,50 @@ static void report_loss(Device *device, const WatchedBuffer *buffer)
     device_fault(device, FINDING_BOUNDS, &error, STATUS_SUCCESS);
 }
 
-/* The worker names the address, so it may be anything. Returns the region, narrowed; or NULL. */
-static Region *load(Device *device, const WatchedBuffer *buffer)
+static void widen(Device *device, Region *region)
+{
+    region->watched = region->read_only = false;
+    memory_narrow(&device->memory, region, region->whole.address, region->whole.size);
+}
+
+/*
+ * The worker names the address, so it may be anything. Returns the region, narrowed; or NULL.
+ * Pages that are not made `at_once` need the buffer and the store for as long as they are not
+ * reset.
+ */
+static Region *load(Device *device, const WatchedBuffer *buffer, bool at_once)
 {
     Region *region = memory_region(&device->memory, buffer->address);
     if (!region || region->kind != REGION_DEVICE || region->watched ||
-        !region_narrow(region, buffer->address, buffer->size)) {
+        !memory_narrow(&device->memory, region, buffer->address, buffer->size)) {
         report_loss(device, buffer);
         return NULL;
     }
-    contents_make(&buffer->contents, device->watch.store, 0, buffer->size, region->bytes);
+    if (pages_are_paged(&region->pages)) {
+        pages_reset(&region->pages); /* or what earlier calls touched would add up */
+    }
+    at_once |= !pages_are_paged(&region->pages);
+    if (at_once && !region_reach(region, 0, region->size)) {
+        Error error;
+        memory_explain_full(&device->memory, region, &error);
+        device_fault(device, FINDING_UNDECIDED, &error, STATUS_SUCCESS);
+        widen(device, region);
+        return NULL;
+    }
+    pages_cover(&region->pages, (Layer){.start = region_window(region).address,
+                                        .size = region->size,
+                                        .contents = &buffer->contents,
+                                        .store = device->watch.store});
     return region;
-}
-
-static void widen(Region *region)
-{
-    region->watched = region->read_only = false;
-    region_narrow(region, region->whole.address, region->whole.size);
 }
 
 void watch_load(Device *device, const ControlRequest *settings, const WatchedBuffer *buffers)
 {
     bool is_mapped = map_store(device, settings->store_bytes);
     for (size_t i = 0; is_mapped && i < settings->watched_count; i++) {
-        Region *region = load(device, &buffers[i]);
+        Region *region = load(device, &buffers[i], true);
         if (region) {
-            widen(region);
+            widen(device, region);
         }
     }
 }
@@ -77,10 +94,7 @@ static void start_watching(Device *device, Region *region, const WatchedBuffer *
     region->watched = true;
     region->read_only = buffer->read_only;
     region->last_store = NULL;
-    region->touches = device->settings.observed ? allocate_zeroed(buffer->size) : NULL;
-    if (device->observer.traces) {
-        taints_fill(flow_of_region(&device->memory, region), region->size, (Taint)buffer->taint);
-    }
+    observe_watch(device->observer, region, (Taint)buffer->taint);
 }
 
 void watch_begin(Device *device, const ControlRequest *settings, const WatchedBuffer *buffers)
@@ -91,7 +105,7 @@ void watch_begin(Device *device, const ControlRequest *settings, const WatchedBu
     watch->reports = ARENA_NEW(&watch->arena, BufferReport, watch->count);
     for (size_t i = 0; i < watch->count; i++) {
         watch->buffers[i] = buffers[i];
-        Region *region = load(device, &buffers[i]);
+        Region *region = load(device, &watch->buffers[i], false);
         if (region) {
             start_watching(device, region, &buffers[i]);
         }
@@ -107,10 +121,22 @@ Region *device_watched(const Device *device, size_t index)
     return is_intact ? region : NULL;
 }
 
-static void report_on(const Region *region, BufferReport *report)
+bool watch_next_part(const Region *region, AddressRange *part)
 {
-    for (uint64_t byte = 0; region->taints && !region->read_only && byte < region->size; byte++) {
-        report->taint |= region->taints[byte];
+    return pages_next_part(&region->pages, region_window(region), part);
+}
+
+static void report_on(Device *device, const WatchedBuffer *buffer, const Region *region,
+                      BufferReport *report)
+{
+    for (AddressRange part = {0}; watch_next_part(region, &part); report->part_count++) {
+        if (!region->read_only) {
+            report->taint |= observer_taint(device->observer, region, part);
+        }
+        if (buffer->returns) {
+            memcpy(device->watch.store + buffer->return_offset + part.address,
+                   region->bytes + part.address, part.size);
+        }
     }
     if (region->last_store) {
         error_locate_instruction(&report->last_store, region->last_store);
@@ -128,10 +154,7 @@ void watch_end(Device *device)
             report_loss(device, buffer);
             continue;
         }
-        report_on(region, &watch->reports[i]);
-        if (buffer->returns) {
-            memcpy(watch->store + buffer->return_offset, region->bytes, region->size);
-        }
+        report_on(device, buffer, region, &watch->reports[i]);
     }
 }
 
@@ -140,8 +163,11 @@ void watch_forget(Device *device)
     Watch *watch = &device->watch;
     for (size_t i = 0; i < watch->count; i++) {
         Region *region = device_watched(device, i);
+        if (region && pages_are_paged(&region->pages)) {
+            pages_reset(&region->pages);
+        }
         if (region) {
-            widen(region);
+            widen(device, region);
         }
     }
     arena_free(&watch->arena);

@@ -1,7 +1,7 @@
 #include "vgpu/exec/block.h"
 
-#include "vgpu/checkers/observer.h"
 #include "vgpu/exec/deferred.h"
+#include "vgpu/exec/events.h"
 #include "vgpu/exec/specials.h"
 
 #include <inttypes.h>
@@ -76,7 +76,9 @@ void block_destroy(Block *block, Counts *counts)
         counts_add(counts, &block->warps[i].counts);
         free(block->warps[i].frame);
     }
-    observe_block_destroy(block);
+    if (block->launch->observer) {
+        observe_block_destroy(block);
+    }
     deferred_free(block);
     free(block->warps);
     free(block->granules);

@@ -27,10 +27,11 @@ BlockState cluster_run(Cluster *cluster, Finding *fault);
 /* The block that a shared address is in; NULL if there is none, or it has ended. */
 static inline Block *cluster_owner(Block *block, uint64_t address)
 {
+    if (address <= OWN_SHARED_MASK) {
+        return block;
+    }
     uint64_t rank = (address >> CLUSTER_RANK_SHIFT) - 1;
-    Block *owner = address <= OWN_SHARED_MASK    ? block
-                   : rank < block->cluster->size ? block->cluster->blocks[rank]
-                                                 : NULL;
+    Block *owner = rank < block->cluster->size ? block->cluster->blocks[rank] : NULL;
     return owner == block || (owner && owner->live_warps) ? owner : NULL;
 }
 

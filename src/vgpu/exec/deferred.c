@@ -138,13 +138,13 @@ const Deferred *deferred_pending(const Warp *warp, LaneMask lanes, DeferredKind 
 
 const Instruction *run_commit_group(Warp *warp, const Instruction *instruction)
 {
-    deferred_commit(warp, warp->mask, instruction->mode);
+    deferred_commit(warp, warp->mask, instruction->deferred_kind);
     return instruction + 1;
 }
 
 const Instruction *run_wait_group(Warp *warp, const Instruction *instruction)
 {
-    return deferred_wait(warp, warp->mask, instruction->mode, instruction->displacement)
+    return deferred_wait(warp, warp->mask, instruction->deferred_kind, instruction->groups_left)
                ? instruction + 1
                : warp->end;
 }

@@ -45,8 +45,7 @@ const Deferred *deferred_pending(const Warp *warp, LaneMask lanes, DeferredKind 
 
 void deferred_free(Block *block);
 
-/* Handlers for commit_group and wait_group, with the kind in `mode` and the count of groups in
- * `displacement`. */
+/* Handlers for commit_group and wait_group. */
 const Instruction *run_commit_group(Warp *warp, const Instruction *instruction);
 const Instruction *run_wait_group(Warp *warp, const Instruction *instruction);
 

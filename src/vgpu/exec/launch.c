@@ -7,15 +7,16 @@
 
 static void name_position(const uint32_t size[3], uint64_t number, char *text, size_t capacity)
 {
-    int axes = size[2] > 1 ? 3 : size[1] > 1 ? 2 : 1;
-    for (int axis = 0; axis < axes; axis++) {
-        text_append(text, capacity, "%s%u",
-                    axis       ? ", "
-                    : axes > 1 ? "("
-                               : "",
-                    coordinate(size, number, axis));
+    if (size[1] == 1 && size[2] == 1) {
+        text_append(text, capacity, "%u", coordinate(size, number, 0));
+        return;
     }
-    text_append(text, capacity, "%s", axes > 1 ? ")" : "");
+    text_append(text, capacity, "(%u, %u", coordinate(size, number, 0),
+                coordinate(size, number, 1));
+    if (size[2] > 1) {
+        text_append(text, capacity, ", %u", coordinate(size, number, 2));
+    }
+    text_append(text, capacity, ")");
 }
 
 void launch_name_thread(const Launch *launch, uint64_t block, uint32_t thread, char *text,

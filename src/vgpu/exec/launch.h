@@ -1,10 +1,15 @@
-/* One launch of a kernel: its limits, and the order in which its blocks run. */
+/*
+ * Running a kernel. A launch is a grid of blocks, a block is some warps, and a warp is 32 lanes
+ * that run each instruction together. sequence.h decides which block comes next, block.h which
+ * warp, and warp.h which lanes, all from one seed. Nothing here judges a program: it announces what
+ * happens through events.h, and the checkers listen.
+ */
 #ifndef KERNVET_VGPU_EXEC_LAUNCH_H
 #define KERNVET_VGPU_EXEC_LAUNCH_H
 
 #include "contract/device.h"
-#include "vgpu/memory/heap.h"
 #include "vgpu/ir/program.h"
+#include "vgpu/memory/heap.h"
 
 typedef struct Observer Observer;
 
@@ -15,6 +20,7 @@ typedef struct {
     Heap *heap;
     uint64_t stack_limit; /* of a thread on a GPU */
     Observer *observer;   /* NULL when only bounds are checked */
+    bool stepped;         /* the observer wants to hear of every instruction */
     uint32_t grid[3];
     uint32_t block[3];
     uint32_t cluster[3];

@@ -6,23 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_any(const PtxInstruction *instruction, const char *const *mnemonics)
-{
-    while (*mnemonics && !text_equal(instruction->words[0], *mnemonics)) {
-        mnemonics++;
-    }
-    return *mnemonics != NULL;
-}
-
-static bool ends_block(const PtxInstruction *instruction)
-{
-    return is_any(instruction, (const char *const[]){"bra", "brx", "ret", "exit", "trap", NULL});
-}
-
 static bool is_guarded_store(const PtxInstruction *instruction)
 {
-    return instruction->guard &&
-           is_any(instruction, (const char *const[]){"st", "atom", "red", "cp", NULL});
+    Effects effects = instruction->guard ? effects_of(instruction) : 0;
+    return (effects & EFFECT_STORES) && (effects & (EFFECT_OWN_ADDRESS | EFFECT_LANDS_LATE));
 }
 
 static void mark_targets(const PtxOperand *operands, size_t count, bool *begins_block)
@@ -41,7 +28,7 @@ static void number_sites(Reach *reach, PtxFunction *function, Arena *scratch)
     begins_block[0] = true;
     for (size_t i = 0; i < function->instruction_count; i++) {
         const PtxInstruction *instruction = &function->instructions[i];
-        begins_block[i + 1] |= ends_block(instruction);
+        begins_block[i + 1] |= (effects_of(instruction) & EFFECT_JUMPS) != 0;
         mark_targets(instruction->operands, instruction->operand_count, begins_block);
     }
     uint32_t block = 0;
@@ -130,7 +117,7 @@ static void list_statements(Reach *reach, const PtxFunction *function, Arena *sc
     size_t count = 0;
     for (size_t i = 0; i < function->instruction_count; i++) {
         const PtxLocation *at = function->instructions[i].location;
-        if (at && at->file && !text_equal(function->instructions[i].words[0], "bra")) {
+        if (at && at->file && opcode_of(&function->instructions[i]) != OP_BRA) {
             uint64_t place = (uint64_t)at->line << 32 | (uint32_t)at->column;
             mentions[count++] = (Mention){mix_text(function_key ^ place, at->file), i, *at};
         }

@@ -1,29 +1,6 @@
 #include "vgpu/exec/register_pool.h"
 
-#include "vgpu/ops/decode.h"
-#include "vgpu/ops/collective.h"
-
 enum { REGISTER_GRANULE = 8 };
-
-static const Instruction *run_share(Warp *warp, const Instruction *instruction)
-{
-    slot_fill(warp, warp->launch->program->register_share, instruction->source->operands[0].value);
-    return warp_converge(warp, instruction) ? instruction + 1 : warp->end;
-}
-
-void register_pool_attach(Program *program)
-{
-    for (size_t i = 0; program->needs.shares_registers && i < program->length; i++) {
-        Instruction *instruction = &program->code[i];
-        if (instruction->opcode != OP_SETMAXNREG || instruction->source->operand_count != 1) {
-            continue;
-        }
-        if (!program->register_share.width) {
-            program->register_share = slot_allocate(program, WIDTH_32);
-        }
-        *(instruction->unguarded ? &instruction->unguarded : &instruction->run) = run_share;
-    }
-}
 
 /* A warp that never asks counts for nothing, since it may have left before the others asked. */
 void register_pool_start(Block *block)

@@ -8,9 +8,6 @@
 
 #include "vgpu/exec/warp.h"
 
-/* Makes a decoded program's setmaxnreg instructions note their shares. */
-void register_pool_attach(Program *program);
-
 void register_pool_start(Block *block);
 
 /* For a block that has finished. */

@@ -1,5 +1,6 @@
-/* The order in which a launch's blocks run, and the host threads that run them. */
+/* The host threads that run a launch's blocks, and the turns of blocks that wait. */
 #include "vgpu/exec/cluster.h"
+#include "vgpu/exec/sequence.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -8,48 +9,8 @@
 enum {
     MAX_HOST_THREADS = 256,
     THREADS_WORTH_SHARING = 2048, /* a smaller grid ends before another host thread has begun */
-    RUNS_PER_GRID = 1024,
-    ENDLESS_WAIT = 1000000000, /* instructions, for a launch that has no budget */
+    ENDLESS_WAIT = 1000000000,    /* instructions, for a launch that has no budget */
 };
-
-/*
- * A seeded order of the blocks that needs no table. Neighbouring blocks share data, so they stay
- * together in runs; the runs are permuted by an affine map, and each goes up or down.
- */
-typedef struct {
-    uint64_t blocks;
-    uint64_t run_length;
-    uint64_t runs;
-    uint64_t stride; /* coprime to `runs` */
-    uint64_t shift;
-} Order;
-
-static uint64_t greatest_common_divisor(uint64_t left, uint64_t right)
-{
-    return right ? greatest_common_divisor(right, left % right) : left;
-}
-
-static Order order_create(const Launch *launch)
-{
-    Random random = {launch->schedule};
-    Order order = {.blocks = volume(launch->grid) / volume(launch->cluster)};
-    order.run_length = howmany(order.blocks, RUNS_PER_GRID);
-    order.runs = howmany(order.blocks, order.run_length);
-    order.shift = random_below(&random, order.runs);
-    do {
-        order.stride = 1 + random_below(&random, order.runs);
-    } while (greatest_common_divisor(order.stride, order.runs) != 1);
-    return order;
-}
-
-/* The block that comes at a position; one beyond the grid means none. */
-static uint64_t order_block(const Order *order, uint64_t position)
-{
-    uint64_t run = (position / order->run_length * order->stride + order->shift) % order->runs;
-    uint64_t within = position % order->run_length;
-    bool downwards = random_mix(run + order->stride) & 1;
-    return run * order->run_length + (downwards ? order->run_length - 1 - within : within);
-}
 
 static void report_no_memory(Finding *fault)
 {
@@ -61,7 +22,7 @@ static void report_no_memory(Finding *fault)
 /* Independent blocks, on several host threads. */
 typedef struct {
     Launch *launch;
-    Order order;
+    Sequence sequence;
     atomic_uint_fast64_t next_run;
     atomic_uint_fast64_t faulted_run; /* the earliest fault is reported, whoever finds it first */
     pthread_mutex_t lock;
@@ -70,11 +31,11 @@ typedef struct {
 /* Returns the run in which it faulted, if it did. */
 static uint64_t run_independent_blocks(Crew *crew, Cluster *cluster, Finding *fault)
 {
-    const Order *order = &crew->order;
-    for (uint64_t run = 0; (run = crew->next_run++) < order->runs;) {
-        for (uint64_t i = 0; i < order->run_length && run < crew->faulted_run; i++) {
-            uint64_t number = order_block(order, run * order->run_length + i);
-            if (number >= order->blocks) {
+    const Sequence *sequence = &crew->sequence;
+    for (uint64_t run = 0; (run = crew->next_run++) < sequence->runs;) {
+        for (uint64_t i = 0; i < sequence->run_length && run < crew->faulted_run; i++) {
+            uint64_t number = sequence_block(sequence, run * sequence->run_length + i);
+            if (number >= sequence->blocks) {
                 continue;
             }
             cluster_start(cluster, number);
@@ -109,10 +70,10 @@ static void *crew_member(void *argument)
 
 static void run_in_parallel(Launch *launch)
 {
-    Crew crew = {launch, order_create(launch), 0, UINT64_MAX, PTHREAD_MUTEX_INITIALIZER};
-    bool small = crew.order.blocks < THREADS_WORTH_SHARING / volume(launch->block);
+    Crew crew = {launch, sequence_create(launch), 0, UINT64_MAX, PTHREAD_MUTEX_INITIALIZER};
+    bool small = crew.sequence.blocks < THREADS_WORTH_SHARING / volume(launch->block);
     uint64_t wanted =
-        small ? 1 : MIN(crew.order.runs, (uint64_t)MIN(launch->host_threads, MAX_HOST_THREADS));
+        small ? 1 : MIN(crew.sequence.runs, (uint64_t)MIN(launch->host_threads, MAX_HOST_THREADS));
     pthread_t helpers[MAX_HOST_THREADS];
     uint64_t count = 0;
     while (count + 1 < wanted && pthread_create(&helpers[count], NULL, crew_member, &crew) == 0) {
@@ -132,34 +93,17 @@ typedef struct {
 /* Blocks that may wait for each other, on one host thread so that the seed decides everything. */
 typedef struct {
     Launch *launch;
-    Order order;
-    uint64_t position;
-    uint8_t *started; /* a bit for each block */
-    bool in_order;
+    Walk walk;
     Resident *resident; /* those beyond `count` are spare storage */
     size_t count;
     size_t capacity;
     uint64_t stalled; /* instructions since a block last ended */
 } Scheduler;
 
-static bool next_block(Scheduler *scheduler, uint64_t *number)
-{
-    const Order *order = &scheduler->order;
-    while (scheduler->position < order->runs * order->run_length) {
-        uint64_t position = scheduler->position++;
-        *number = scheduler->in_order ? position : order_block(order, position);
-        if (*number < order->blocks && !isset(scheduler->started, *number)) {
-            setbit(scheduler->started, *number);
-            return true;
-        }
-    }
-    return false;
-}
-
 static void admit_block(Scheduler *scheduler)
 {
     uint64_t number = 0;
-    if (scheduler->count == scheduler->capacity || !next_block(scheduler, &number)) {
+    if (scheduler->count == scheduler->capacity || !walk_next(&scheduler->walk, &number)) {
         return;
     }
     scheduler->resident[scheduler->count].rounds = 0;
@@ -176,10 +120,7 @@ static void admit_block(Scheduler *scheduler)
 static void note_waiting(Scheduler *scheduler, const Cluster *cluster)
 {
     /* GPUs start blocks in order, and scans that look back at earlier blocks rely on it. */
-    if (!scheduler->in_order) {
-        scheduler->in_order = true;
-        scheduler->position = 0;
-    }
+    walk_in_order(&scheduler->walk);
     scheduler->stalled += cluster->idle_instructions;
     Launch *launch = scheduler->launch;
     if (launch->budget == UINT64_MAX && scheduler->stalled > ENDLESS_WAIT) {
@@ -222,15 +163,14 @@ static void run_turn(Scheduler *scheduler, size_t index, bool others_get_on)
 /* Another block is admitted only after a round of those that are resident. */
 static void run_in_turns(Launch *launch)
 {
-    Scheduler scheduler = {.launch = launch, .order = order_create(launch)};
+    Scheduler scheduler = {.launch = launch};
     scheduler.capacity = launch_capacity(launch) / volume(launch->cluster);
     scheduler.resident = allocate_zeroed(scheduler.capacity * sizeof(Resident));
-    scheduler.started = calloc(scheduler.order.blocks / NBBY + 1, 1);
-    if (!scheduler.started) {
+    if (!walk_begin(&scheduler.walk, launch)) {
         report_no_memory(&launch->fault);
     }
     for (size_t admissions = 1; launch->fault.kind == FINDING_NONE;) {
-        for (size_t i = 0; i < admissions && scheduler.started; i++) {
+        for (size_t i = 0; i < admissions; i++) {
             admit_block(&scheduler);
         }
         size_t before = scheduler.count;
@@ -246,7 +186,7 @@ static void run_in_turns(Launch *launch)
         cluster_destroy(scheduler.resident[i].cluster, &launch->counts);
     }
     free(scheduler.resident);
-    free(scheduler.started);
+    walk_end(&scheduler.walk);
 }
 
 void launch_run(Launch *launch)

@@ -1,7 +1,7 @@
 #include "vgpu/exec/warp.h"
 
 #include "base/text.h"
-#include "vgpu/checkers/order.h"
+#include "vgpu/exec/events.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -65,7 +65,7 @@ static const Instruction *resume_group(Warp *warp)
 uint64_t warp_run(Warp *warp)
 {
     const Instruction *at = NULL;
-    bool stepped = warp->launch->observer && warp->launch->observer->stepped;
+    bool stepped = warp->launch->stepped;
     warp->fuel = TURN_INSTRUCTIONS;
     warp->polls = 0;
     warp->turn_over = false;

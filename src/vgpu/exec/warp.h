@@ -92,7 +92,7 @@ struct Block {
     Finding fault;
     bool progressed; /* in this turn it changed something that others may be waiting for */
     DeferredWork *deferred;
-    /* The checkers' own. */
+    /* Each checker's own state for this block, which only that checker can look into. */
     BlockOrder *order;
     BlockFlow *flow;
     Usage *usage;

@@ -12,6 +12,7 @@ typedef struct {
     Lanes32 offsets;
     char *bytes;
     Region *region; /* NULL for shared memory */
+    uint64_t base;  /* of `bytes`, in the region */
 } Target;
 
 /*
@@ -49,7 +50,28 @@ INLINE bool locate_shared(const Warp *warp, const Instruction *instruction, uint
     const SharedVariable *variable = shared_variable(warp->block, first);
     target->bytes = warp->block->shared;
     target->region = NULL;
+    target->base = 0;
     return variable && settle(warp, target, variable->address, variable->size, size);
+}
+
+/* Offsets have 31 bits, so in a larger region they count from a gigabyte below the first lane. */
+INLINE uint64_t base_near(const Region *region, uint64_t address)
+{
+    enum { GIGABYTE = 1 << 30, ALIGNMENT = 256 };
+    if (__builtin_expect(region->size <= INT32_MAX, true)) {
+        return 0;
+    }
+    uint64_t offset = MIN(address - region->address, region->size);
+    return offset < GIGABYTE ? 0 : (offset - GIGABYTE) / ALIGNMENT * ALIGNMENT;
+}
+
+static __attribute__((noinline, cold)) bool make_pages(const Target *target, uint32_t size)
+{
+    bool made = true;
+    for (int lane = 0; made && lane < WARP_LANES; lane++) {
+        made = region_reach(target->region, target->base + target->offsets.u32[lane], size);
+    }
+    return made;
 }
 
 /* 64-bit addresses: global, generic, or shared as some compilers write them. */
@@ -63,9 +85,10 @@ INLINE bool locate_wide(const Warp *warp, const Instruction *instruction, uint32
     uint32_t extent = 0;
     Region *region =
         instruction->space == SPACE_SHARED ? NULL : memory_region(warp->launch->memory, first);
+    target->base = region ? base_near(region, first) : 0;
     if (region) {
-        origin = region->address;
-        extent = (uint32_t)MIN(region->size, INT32_MAX);
+        origin = region->address + target->base;
+        extent = (uint32_t)MIN(region->size - target->base, INT32_MAX);
     } else {
         const SharedVariable *variable = shared_variable(warp->block, first - origin);
         if (!variable || instruction->space == SPACE_GLOBAL) {
@@ -74,14 +97,15 @@ INLINE bool locate_wide(const Warp *warp, const Instruction *instruction, uint32
         start = variable->address;
         extent = variable->size;
     }
-    target->bytes = region ? region->bytes : warp->block->shared;
+    target->bytes = region ? region->bytes + target->base : warp->block->shared;
     target->region = region;
     uint64_t shift = (uint64_t)instruction->displacement - origin;
     EVERY_LANE (i) {
         uint64_t offset = base->u64[i] + shift;
         target->offsets.u32[i] = (uint32_t)offset | ((uint32_t)(offset >> 32) ? UINT32_MAX : 0);
     }
-    return origin % size == 0 && settle(warp, target, start, extent, size);
+    return origin % size == 0 && settle(warp, target, start, extent, size) &&
+           (!region || pages_are_all_made(&region->pages) || make_pages(target, size));
 }
 
 /* The commonest global access: the whole warp, each lane just after the one before. Else NULL. */
@@ -105,7 +129,8 @@ INLINE char *locate_contiguous(const Warp *warp, const Instruction *instruction,
                       instruction->space == SPACE_SHARED
                   ? NULL
                   : memory_region(warp->launch->memory, first);
-    return region_holds(*region, first, (uint64_t)size * WARP_LANES)
+    return region_holds(*region, first, (uint64_t)size * WARP_LANES) &&
+                   pages_are_all_made(&(*region)->pages)
                ? (*region)->bytes + (first - (*region)->address)
                : NULL;
 }
@@ -114,6 +139,33 @@ INLINE bool locate(const Warp *warp, const Instruction *instruction, uint32_t si
 {
     return instruction->in[0].width == WIDTH_32 ? locate_shared(warp, instruction, size, target)
                                                 : locate_wide(warp, instruction, size, target);
+}
+
+INLINE Touch touch_of(Warp *warp, const Instruction *instruction, const Target *target,
+                      uint32_t size, AccessKind kind)
+{
+    return (Touch){.warp = warp,
+                   .instruction = instruction,
+                   .region = target->region,
+                   .owner = warp->block,
+                   .base = target->base,
+                   .space = target->region ? SPACE_GLOBAL : SPACE_SHARED,
+                   .kind = kind,
+                   .size = size};
+}
+
+INLINE bool announce_reads(Warp *warp, const Instruction *instruction, const Target *target,
+                           uint32_t size)
+{
+    Touch touch = touch_of(warp, instruction, target, size, ACCESS_READ);
+    return observe_reads(&touch, target->offsets.u32);
+}
+
+INLINE bool announce_writes(Warp *warp, const Instruction *instruction, const Target *target,
+                            uint32_t size)
+{
+    Touch touch = touch_of(warp, instruction, target, size, ACCESS_WRITE);
+    return observe_plain_writes(&touch, target->offsets.u32);
 }
 
 INLINE void load_element(Warp *warp, Slot slot, const char *bytes, const Lanes32 *offsets,
@@ -159,9 +211,7 @@ INLINE const Instruction *load(Warp *warp, const Instruction *instruction, size_
     if (!locate(warp, instruction, size, &target)) {
         return run_load(warp, instruction);
     }
-    if (warp->launch->observer && !observe_reads(&(Touch){warp, instruction, target.region, size,
-                                                          ACCESS_READ, warp->block, false, false},
-                                                 target.offsets.u32)) {
+    if (warp->launch->observer && !announce_reads(warp, instruction, &target, size)) {
         return warp->end;
     }
     if (target.region) {
@@ -194,10 +244,7 @@ INLINE const Instruction *store(Warp *warp, const Instruction *instruction, size
     char *run = whole_lanes ? locate_contiguous(warp, instruction, size, &target.region) : NULL;
     if ((!run && !locate(warp, instruction, size, &target)) ||
         (target.region && (target.region->read_only || target.region->kind == REGION_CONSTANT)) ||
-        (!run && warp->launch->observer &&
-         !observe_plain_writes(&(Touch){warp, instruction, target.region, size, ACCESS_WRITE,
-                                        warp->block, false, false},
-                               target.offsets.u32))) {
+        (!run && warp->launch->observer && !announce_writes(warp, instruction, &target, size))) {
         return run_store(warp, instruction);
     }
     if (target.region) {
@@ -282,9 +329,10 @@ Handler VARIANT(select_access)(const Instruction *instruction)
     bool loads = instruction->opcode == OP_LD;
     if (instruction->space == SPACE_PARAM) {
         bool plain = loads && instruction->list_count == 1;
-        return plain && element == 4   ? load_parameter32
-               : plain && element == 8 ? load_parameter64
-                                       : NULL;
+        if (plain && element == 4) {
+            return load_parameter32;
+        }
+        return plain && element == 8 ? load_parameter64 : NULL;
     }
     bool extends_sign = loads && element < 4 && ptx_types[instruction->type].class == CLASS_SIGNED;
     bool narrow_address =

@@ -82,11 +82,17 @@ Handler VARIANT(select_compare)(const Instruction *instruction)
     };
     if (instruction->opcode == OP_SELP) {
         SlotWidth width = instruction->out.width;
-        return width == WIDTH_32 ? choose32 : width == WIDTH_64 ? choose64 : NULL;
+        if (width == WIDTH_32) {
+            return choose32;
+        }
+        return width == WIDTH_64 ? choose64 : NULL;
     }
-    if (instruction->second_mode || instruction->second_out.width) {
+    if (instruction->combination || instruction->second_out.width) {
         return NULL;
     }
     bool flushes = instruction->flags == FLAG_FTZ && instruction->type == PTX_F32;
-    return flushes ? compare_f32_ftz : instruction->flags ? NULL : comparisons[instruction->type];
+    if (flushes) {
+        return compare_f32_ftz;
+    }
+    return instruction->flags ? NULL : comparisons[instruction->type];
 }

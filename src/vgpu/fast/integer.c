@@ -104,11 +104,14 @@ static const Instruction *combine_predicates(Warp *warp, const Instruction *inst
     LaneMask a = predicate_read(warp, instruction->in[0]);
     LaneMask b = predicate_read(warp, instruction->in[1]);
     Opcode opcode = instruction->opcode;
-    LaneMask result = opcode == OP_OR    ? a | b
-                      : opcode == OP_AND ? a & b
-                      : opcode == OP_XOR ? a ^ b
-                      : opcode == OP_NOT ? ~a
-                                         : a;
+    LaneMask result = a;
+    switch (opcode) {
+    case OP_OR: result = a | b; break;
+    case OP_AND: result = a & b; break;
+    case OP_XOR: result = a ^ b; break;
+    case OP_NOT: result = ~a; break;
+    default: break;
+    }
     predicate_write(warp, instruction->out, warp->mask, result);
     return instruction + 1;
 }

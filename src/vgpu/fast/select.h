@@ -1,7 +1,9 @@
 /*
- * Vector handlers for the common instructions. The other files here are compiled once for each
- * instruction set, and the best that the processor has is chosen when a kernel is decoded.
- * KERNVET_SIMD=none|baseline|avx2|avx512 sets a ceiling, so that tests can compare them.
+ * Vector handlers for the common instructions. A handler in ops/ works a lane at a time; one here
+ * does the same for all 32 lanes in a few of the host's vector instructions, and hands any unusual
+ * case back. The other files here are compiled once for each instruction set, and the best that the
+ * processor has is chosen when a kernel is decoded. KERNVET_SIMD=none|baseline|avx2|avx512 sets a
+ * ceiling, so that tests can compare them.
  */
 #ifndef KERNVET_VGPU_FAST_SELECT_H
 #define KERNVET_VGPU_FAST_SELECT_H

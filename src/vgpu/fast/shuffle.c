@@ -1,5 +1,5 @@
 /* shfl, when the whole warp is there. */
-#include "vgpu/checkers/observer.h"
+#include "vgpu/exec/events.h"
 #include "vgpu/fast/lanes.h"
 #include "vgpu/ir/modes.h"
 #include "vgpu/ops/sync.h"

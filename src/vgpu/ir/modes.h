@@ -1,4 +1,4 @@
-/* The values of Instruction.mode that both the lane-by-lane and the vector handlers read. */
+/* The values of Instruction.mode that are read outside the file of their instruction. */
 #ifndef KERNVET_VGPU_IR_MODES_H
 #define KERNVET_VGPU_IR_MODES_H
 
@@ -14,6 +14,8 @@ typedef enum { IF_LESS = 1, IF_EQUAL = 2, IF_GREATER = 4, IF_UNORDERED = 8 } Out
 
 typedef enum { MOVE_COPY, MOVE_PACK, MOVE_UNPACK, MOVE_OTHER } MoveKind;
 
+typedef enum { WGMMA_PRODUCT, WGMMA_FENCE, WGMMA_COMMIT, WGMMA_WAIT } WgmmaKind;
+
 typedef enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BUTTERFLY, SHUFFLE_INDEX } ShuffleKind;
 
 /* The lane whose value `lane` gets from a shfl with these operands. */
@@ -23,10 +25,14 @@ static inline int shuffle_source(ShuffleKind kind, int lane, uint32_t operand, u
     int distance = (int)(operand & 31);
     int segment = (int)(control >> 8 & 31);
     int boundary = (lane & segment) | ((int)(control & 31) & ~segment);
-    int source = kind == SHUFFLE_UP          ? lane - distance
-                 : kind == SHUFFLE_DOWN      ? lane + distance
-                 : kind == SHUFFLE_BUTTERFLY ? lane ^ distance
-                                             : (lane & segment) | (distance & ~segment);
+    int source = (lane & segment) | (distance & ~segment);
+    if (kind == SHUFFLE_UP) {
+        source = lane - distance;
+    } else if (kind == SHUFFLE_DOWN) {
+        source = lane + distance;
+    } else if (kind == SHUFFLE_BUTTERFLY) {
+        source = lane ^ distance;
+    }
     *in_range = kind == SHUFFLE_UP ? source >= boundary : source <= boundary;
     return *in_range ? source : lane;
 }

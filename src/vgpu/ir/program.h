@@ -1,5 +1,8 @@
 /*
- * A kernel and the functions that it calls, decoded once for execution.
+ * The form in which a kernel is run. PTX is text, and slow to interpret, so a kernel and the
+ * functions that it calls are decoded once into a Program: an array of Instructions, each with a
+ * pointer to the function that runs it, its handler. opcodes.h lists the instructions and their
+ * effects. This folder only describes code; link/ builds a Program, and exec/ runs it.
  *
  * Every operand is a slot in the warp's frame that holds all 32 lanes side by side: registers,
  * literals and special registers alike. So a handler never asks what kind of operand it has.
@@ -9,9 +12,9 @@
 
 #include "base/narrow.h"
 #include "ptx/module.h"
-#include "vgpu/memory/memory.h"
 #include "vgpu/ir/needs.h"
 #include "vgpu/ir/opcodes.h"
+#include "vgpu/memory/memory.h"
 
 typedef struct Warp Warp;
 typedef struct Probe Probe;
@@ -52,10 +55,11 @@ typedef enum {
     FLAG_RELEASE = 1 << 13,
     FLAG_BLOCK_SCOPE = 1 << 14,
     FLAG_ALIGNED = 1 << 15,
-    FLAG_SWAPS = 1 << 16,    /* compare-and-swap */
-    FLAG_REPLACES = 1 << 17, /* an atomic exchange */
-    FLAG_CONTROL = 1 << 18,  /* may move lanes elsewhere or make them wait */
-    FLAG_ACQUIRE = 1 << 19,  /* a strong read that the PTX model promises to acquire */
+    FLAG_SWAPS = 1 << 16,       /* compare-and-swap */
+    FLAG_REPLACES = 1 << 17,    /* an atomic exchange */
+    FLAG_BULK = 1 << 18,        /* a copy through the async proxy */
+    FLAG_ACQUIRE = 1 << 19,     /* a strong read that the PTX model promises to acquire */
+    FLAG_SOURCE_ONLY = 1 << 20, /* a wait only until bulk stores have read their sources */
 } InstructionFlag;
 
 struct Instruction {
@@ -63,7 +67,12 @@ struct Instruction {
     Handler run;
     Slot out;
     Slot in[MAX_SOURCES]; /* an access has its address in in[0] */
-    int64_t displacement; /* added to an address; of a branch, in instructions */
+    union {
+        int64_t displacement; /* an access: added to its address */
+        int64_t jump;         /* bra: from here to its target, in instructions */
+        int64_t target_count; /* brx */
+        int64_t groups_left;  /* a wait: how many of the latest groups may stay pending */
+    };
     Slot guard;
     Slot second_out;
     Slot *list; /* the elements of a vector operand */
@@ -72,16 +81,39 @@ struct Instruction {
     const void *details; /* belongs to the instruction's family */
     const PtxInstruction *source;
     uint32_t flags;
+    Effects effects;
     uint8_t list_count;
     uint8_t opcode;      /* Opcode */
     uint8_t type;        /* PtxType */
     uint8_t source_type; /* PtxType */
     uint8_t space;       /* PtxSpace */
     uint8_t rounding;    /* Rounding */
-    uint8_t mode;        /* the family's own choice: a comparison, a kind of shuffle... */
-    uint8_t second_mode;
+    union {
+        uint8_t mode; /* which of its family's operations: a comparison, a kind of shuffle... */
+        uint8_t copy_bytes;    /* cp.async */
+        uint8_t arrivals;      /* cp.async.mbarrier.arrive: 1 if it counts against the barrier */
+        uint8_t deferred_kind; /* commit_group and wait_group: DeferredKind */
+        bool transposes;       /* ldmatrix and its like */
+    };
+    union {
+        uint8_t list_targets;  /* tiles and vector moves: so many of `list` are written, and come
+                                  first */
+        uint8_t vector_length; /* an atomic: `list` has so many operands, then any targets */
+        uint8_t combination;   /* setp and set: how the third source joins the comparison */
+    };
     uint8_t flops; /* for each lane */
 };
+
+/* An ld: each lane reads at its own address into `list`, and changes nothing there. */
+static inline bool instruction_only_loads(const Instruction *instruction)
+{
+    return (instruction->effects & (AS_LOAD | AS_STORE)) == AS_LOAD;
+}
+
+static inline bool instruction_only_stores(const Instruction *instruction)
+{
+    return (instruction->effects & (AS_LOAD | AS_STORE)) == AS_STORE;
+}
 
 typedef struct {
     Slot slot;
@@ -148,18 +180,6 @@ typedef struct {
     bool allows_large_clusters;
     bool communicates; /* blocks may affect each other, so one host thread must run them all */
 } Program;
-
-/*
- * `addresses` has those of the module's global and constant variables; `needs` has its functions',
- * or is NULL. An instruction that cannot be decoded becomes one that stops the run, as undecided,
- * if it is ever reached.
- */
-Program *program_link(const PtxModule *module, const uint64_t *addresses, const Needs *needs,
-                      const PtxFunction *kernel, Error *error);
-
-/* Makes room for the recursion that fits a GPU's stack of that size. */
-void program_size_stack(Program *program, uint64_t real_bytes);
-void program_free(Program *program);
 
 static inline uint64_t function_address(const PtxFunction *function)
 {

@@ -25,30 +25,18 @@ static void collect(const Routine *routine, const PtxOperand *operand, RegisterL
     }
 }
 
-static bool writes_first_operand(const Instruction *instruction)
-{
-    PtxOperandKind kind = instruction->source->operands[0].kind;
-    switch (instruction->opcode) {
-    case OP_BAR:
-    case OP_BARRIER: return instruction->out.width != WIDTH_NONE;
-    case OP_BRX:
-    case OP_NANOSLEEP: return false;
-    case OP_CALL: return kind == OPERAND_LIST;
-    default: return kind != OPERAND_ADDRESS;
-    }
-}
-
 void registers_of(const Program *program, const Instruction *instruction, Registers *registers)
 {
     const Routine *routine = routine_of(program, instruction);
     const PtxInstruction *source = instruction->source;
     registers->read.count = registers->written.count = 0;
     for (size_t i = 0; i < source->operand_count; i++) {
-        bool written = i == 0 && writes_first_operand(instruction);
+        bool written = i == 0 && (instruction->effects & EFFECT_RESULT) &&
+                       source->operands[0].kind != OPERAND_ADDRESS;
         if (written) {
             collect(routine, &source->operands[i], &registers->written);
         }
-        if (!written || instruction->opcode == OP_WGMMA) {
+        if (!written || (instruction->effects & EFFECT_ACCUMULATES)) {
             collect(routine, &source->operands[i], &registers->read);
         }
     }

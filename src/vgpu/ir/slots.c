@@ -2,15 +2,16 @@
  * The layout of a warp's frame. PTX never reuses a register, so a frame with a slot for each would
  * not fit the processor's first cache. Most live only inside one basic block, and those share.
  */
-#include "vgpu/ops/decode.h"
-
-#include "base/text.h"
+#include "vgpu/ir/slots.h"
 
 enum { CACHE_LINE = 64 };
 
 SlotWidth width_of(PtxType type)
 {
-    return type == PTX_PRED ? WIDTH_PREDICATE : ptx_types[type].bits == 64 ? WIDTH_64 : WIDTH_32;
+    if (type == PTX_PRED) {
+        return WIDTH_PREDICATE;
+    }
+    return ptx_types[type].bits == 64 ? WIDTH_64 : WIDTH_32;
 }
 
 Slot slot_allocate(Program *program, SlotWidth width)
@@ -22,7 +23,11 @@ Slot slot_allocate(Program *program, SlotWidth width)
 
 Slot slot_constant(Program *program, SlotWidth width, uint64_t value)
 {
-    value = width == WIDTH_PREDICATE ? value != 0 : width == WIDTH_32 ? (uint32_t)value : value;
+    if (width == WIDTH_PREDICATE) {
+        value = value != 0;
+    } else if (width == WIDTH_32) {
+        value = (uint32_t)value;
+    }
     for (size_t i = 0; i < program->constant_count; i++) {
         if (program->constants[i].value == value && program->constants[i].slot.width == width) {
             return program->constants[i].slot;
@@ -48,6 +53,7 @@ typedef struct {
     Slot *spare[WIDTH_64 + 1];
     size_t spare_count[WIDTH_64 + 1];
     size_t position;
+    Effects effects; /* of the instruction there, while lives are being found */
     size_t block;
 } Allocator;
 
@@ -63,11 +69,6 @@ static void visit_operand(Allocator *allocator, const PtxOperand *operand, bool 
         visit_operand(allocator, &operand->items[i], written && operand->kind != OPERAND_ADDRESS,
                       visit);
     }
-}
-
-static bool is_wgmma(const PtxInstruction *instruction)
-{
-    return text_equal(instruction->words[0], "wgmma");
 }
 
 /* Sources first. A guarded instruction may leave its target as it was, which is a read. */
@@ -90,7 +91,7 @@ static void note_use(Allocator *allocator, size_t index, bool written)
     }
     life->temporary &= life->block == allocator->block;
     /* A wgmma holds its registers until a later wait, and the checkers follow them there. */
-    life->temporary &= !is_wgmma(&allocator->function->instructions[allocator->position]);
+    life->temporary &= !(allocator->effects & EFFECT_ACCUMULATES);
     life->last_use = allocator->position;
 }
 
@@ -139,6 +140,7 @@ static void find_lives(Allocator *allocator, Arena *scratch)
     }
     for (size_t i = 0; i < function->instruction_count; i++) {
         allocator->position = i;
+        allocator->effects = effects_of(&function->instructions[i]);
         allocator->block += is_target[i];
         visit_registers(allocator, note_use);
     }

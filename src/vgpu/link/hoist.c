@@ -3,7 +3,7 @@
  * from the thread's number. Those instructions are moved to a prologue, which runs once for a
  * block's storage instead of once for each block. None of them counts as work or can fault.
  */
-#include "vgpu/ops/decode.h"
+#include "vgpu/link/hoist.h"
 
 #include "base/text.h"
 #include "vgpu/exec/specials.h"
@@ -57,14 +57,11 @@ static bool is_listed(const char *word, const char *const *list)
 /* Float arithmetic stays, since it is counted; so does any modifier that is not listed here. */
 static bool is_pure(const PtxInstruction *instruction)
 {
-    static const char *const moves[] = {"mov", "selp", "ld", NULL};
-    static const char *const arithmetic[] = {"add", "sub", "mul",  "mad",  "div", "rem", "min",
-                                             "max", "neg", "shl",  "shr",  "and", "or",  "xor",
-                                             "not", "cvt", "cvta", "setp", NULL};
     static const char *const modifiers[] = {"lo", "hi", "wide", "to", "global", "shared", "param",
                                             "eq", "ne", "lt",   "le", "gt",     "ge",     NULL};
-    bool is_move = is_listed(instruction->words[0], moves);
-    bool pure = is_move || is_listed(instruction->words[0], arithmetic);
+    Effects effects = effects_of(instruction);
+    bool is_move = effects & (EFFECT_COPIES | EFFECT_LOADS);
+    bool pure = effects & EFFECT_INDEXES;
     for (size_t i = 1; i < instruction->word_count; i++) {
         PtxClass class = ptx_types[ptx_type_find(instruction->words[i])].class;
         pure &= class == CLASS_NONE ? is_listed(instruction->words[i], modifiers)

@@ -1,6 +1,8 @@
 /* Gathers a kernel and what it needs into a Program, and lays out its variables. */
-#include "vgpu/ops/decode.h"
-#include "vgpu/exec/register_pool.h"
+#include "vgpu/link/link.h"
+
+#include "vgpu/link/hoist.h"
+#include "vgpu/link/translate.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,7 +62,7 @@ static bool is_indirect_call(const PtxInstruction *instruction)
     for (size_t i = 0; i < instruction->operand_count; i++) {
         through_register |= instruction->operands[i].kind == OPERAND_REGISTER;
     }
-    return through_register && strcmp(instruction->words[0], "call") == 0;
+    return through_register && (effects_of(instruction) & EFFECT_CALLS);
 }
 
 /* A pointer may lead to any function, this one included. */
@@ -159,7 +161,7 @@ static void decode_routine(Decoder *decoder, const Routine *routine)
         decoder->source =
             i < function->instruction_count ? &function->instructions[i] : &final_return;
         decoder->instruction = &decoder->program->code[routine->entry + i];
-        decode_instruction(decoder);
+        translate_instruction(decoder);
     }
 }
 
@@ -187,7 +189,6 @@ static bool link_routines(Linker *linker, Error *error)
     for (size_t i = 0; i < linker->count; i++) {
         decode_routine(&decoder, linker->order[i]);
     }
-    register_pool_attach(program);
     return program->frame_bytes <= MAX_FRAME_BYTES ||
            error_set(error, ERROR_UNSUPPORTED, "kernel %s has too many registers", program->name);
 }

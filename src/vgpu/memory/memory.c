@@ -12,16 +12,17 @@
 #include <unistd.h>
 
 /* Allocations start this far into their slot, so that an underrun is still attributed to them. */
-enum { SLOT_MARGIN = 1 << 24, ALLOCATION_ALIGNMENT = 256 };
+enum { SLOT_MARGIN = 1 << 24 };
 
-void memory_init(Memory *memory, uint64_t limit, int shared_file, uint64_t shared_file_used)
+void memory_init(Memory *memory, uint64_t limit, bool sparse, int shared_file)
 {
     *memory = (Memory){
         .slots = allocate_zeroed(SLOT_COUNT * sizeof(Region *)),
-        .limit = limit,
+        .budget.limit = limit,
+        .sparse = sparse,
         .fill = 0xff,
         .shared_file = shared_file,
-        .shared_file_used = shared_file_used,
+        .shared_file_used = VGPU_STAGING_BYTES,
     };
 }
 
@@ -37,8 +38,7 @@ static void clear_slot(Memory *memory, size_t slot)
     if (!region) {
         return;
     }
-    size_t first = (size_t)((region->whole.address - DEVICE_ADDRESS_START) >> SLOT_SHIFT);
-    memset(&memory->slots[first], 0, slots_for(region->whole.size) * sizeof(Region *));
+    memset(&memory->slots[region->slot], 0, slots_for(region->whole.size) * sizeof(Region *));
     free(region);
 }
 
@@ -73,71 +73,111 @@ static bool host_can_map(RegionKind kind)
     return kind == REGION_PINNED || kind == REGION_MANAGED;
 }
 
+static bool is_charged_by_page(const Memory *memory, RegionKind kind)
+{
+    return memory->sparse && kind == REGION_DEVICE;
+}
+
 static size_t mapped_size(uint64_t size)
 {
     return roundup(size + MEMORY_PADDING, (size_t)getpagesize());
 }
 
-static char *obtain_bytes(Memory *memory, RegionKind kind, uint64_t size)
+/* What the host can map, and a reserved range's window, are there from the start. */
+static bool obtain_bytes(Memory *memory, Region *region)
 {
-    if (kind == REGION_RESERVED) {
-        void *pages = mmap(NULL, mapped_size(size), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        return pages == MAP_FAILED ? NULL : pages;
+    uint64_t size = region->whole.size;
+    void *bytes = NULL;
+    if (region->kind == REGION_RESERVED) {
+        bytes = mmap(NULL, mapped_size(size), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    } else if (host_can_map(region->kind)) {
+        bytes = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE, MAP_SHARED,
+                     memory->shared_file, (off_t)memory->shared_file_used);
+        memory->shared_file_used += mapped_size(size);
+    } else {
+        bool by_page = is_charged_by_page(memory, region->kind);
+        return pages_create(&region->pages, size, by_page && size > LARGE_RANGE,
+                            memory->fill * 0x01010101U, by_page ? &memory->budget : NULL);
     }
-    if (!host_can_map(kind)) {
-        return aligned_alloc(ALLOCATION_ALIGNMENT,
-                             roundup(size + MEMORY_PADDING, ALLOCATION_ALIGNMENT));
+    if (bytes != MAP_FAILED && host_can_map(region->kind)) {
+        memset(bytes, memory->fill, size);
     }
-    void *bytes = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE, MAP_SHARED,
-                       memory->shared_file, (off_t)memory->shared_file_used);
-    memory->shared_file_used += mapped_size(size);
-    return bytes == MAP_FAILED ? NULL : bytes;
+    region->pages = (Pages){.bytes = bytes, .size = size};
+    return bytes != MAP_FAILED;
+}
+
+static void enter_region(Memory *memory, Region *region)
+{
+    for (size_t i = 0; i < slots_for(region->whole.size); i++) {
+        clear_slot(memory, region->slot + i);
+        memory->slots[region->slot + i] = region;
+    }
+    region->older = memory->newest;
+    if (memory->newest) {
+        memory->newest->newer = region;
+    }
+    memory->newest = region;
 }
 
 Region *memory_allocate(Memory *memory, RegionKind kind, uint64_t size, const char *name)
 {
     size_t first = 0;
-    uint64_t backed = kind == REGION_RESERVED ? 0 : size;
-    if (backed > memory->limit - memory->used || size > DEVICE_ADDRESS_END ||
+    uint64_t accessible = kind == REGION_RESERVED ? 0 : size;
+    uint64_t charged = is_charged_by_page(memory, kind) ? 0 : accessible;
+    if (charged > memory->budget.limit - memory->budget.used || size > DEVICE_ADDRESS_END ||
         !find_slots(memory, slots_for(size), &first)) {
         return NULL;
     }
-    uint64_t file_offset = memory->shared_file_used;
-    char *bytes = obtain_bytes(memory, kind, size);
-    if (!bytes) {
-        return NULL;
-    }
-    memset(bytes, memory->fill, backed);
-    memory->used += backed;
-    memory->has_mapped |= host_can_map(kind);
     uint64_t address = DEVICE_ADDRESS_START + ((uint64_t)first << SLOT_SHIFT) + SLOT_MARGIN;
     Region *region = allocate_zeroed(sizeof *region);
-    *region = (Region){
-        .kind = kind, .born_in = memory->stretch, .whole = {address, size, bytes, file_offset}};
-    text_copy(region->name, sizeof region->name, name);
-    region_narrow(region, address, backed);
-    for (size_t slot = first; slot < first + slots_for(size); slot++) {
-        clear_slot(memory, slot);
-        memory->slots[slot] = region;
+    *region = (Region){.address = address,
+                       .size = accessible,
+                       .kind = kind,
+                       .slot = (uint32_t)first,
+                       .born_in = memory->stretch,
+                       .whole = {address, size, memory->shared_file_used}};
+    if (!obtain_bytes(memory, region)) {
+        free(region);
+        return NULL;
     }
+    region->bytes = region->pages.bytes;
+    text_copy(region->name, sizeof region->name, name);
+    memory->budget.used += charged;
+    memory->has_mapped |= host_can_map(kind);
+    enter_region(memory, region);
     return region;
+}
+
+static void announce_change(const Memory *memory, const Region *region)
+{
+    if (memory->on_change) {
+        memory->on_change(memory->listener, region);
+    }
 }
 
 void memory_release(Memory *memory, Region *region)
 {
     if (host_can_map(region->kind)) {
         size_t size = mapped_size(region->whole.size);
-        munmap(region->whole.bytes, size);
+        munmap(region->pages.bytes, size);
         fallocate(memory->shared_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                   (off_t)region->whole.file_offset, (off_t)size);
     } else if (region->kind == REGION_RESERVED) {
-        munmap(region->whole.bytes, mapped_size(region->whole.size));
+        munmap(region->pages.bytes, mapped_size(region->whole.size));
     } else {
-        free(region->whole.bytes);
+        pages_destroy(&region->pages);
     }
-    memory->used -= region->kind == REGION_RESERVED ? region->size : region->whole.size;
-    region_narrow(region, region->whole.address, 0);
+    if (!is_charged_by_page(memory, region->kind)) {
+        memory->budget.used -= region->kind == REGION_RESERVED ? region->size : region->whole.size;
+    }
+    if (region->older) {
+        region->older->newer = region->newer;
+    }
+    *(region->newer ? &region->newer->older : &memory->newest) = region->older;
+    region->address = region->whole.address;
+    region->size = 0;
     region->freed = true;
+    announce_change(memory, region);
 }
 
 /* Fills, or else gives back, the pages of one window that are not in another. */
@@ -159,18 +199,21 @@ static void change_outside(const Memory *memory, char *start, char *end, char *o
 bool memory_set_window(Memory *memory, Region *region, uint64_t address, uint64_t size)
 {
     char *old = region->bytes;
-    char *new = region->whole.bytes + (address - region->whole.address);
-    if (size > memory->limit - memory->used + region->size ||
+    char *new = region->pages.bytes + (address - region->whole.address);
+    if (size > memory->budget.limit - memory->budget.used + region->size ||
         mprotect(new, size, PROT_READ | PROT_WRITE) != 0) {
         return false;
     }
     change_outside(memory, new, new + size, old, old + region->size, true);
     change_outside(memory, old, old + region->size, new, new + size, false);
-    memory->used += size - region->size;
-    return region_narrow(region, address, size);
+    memory->budget.used += size - region->size;
+    region->address = address;
+    region->size = size;
+    region->bytes = new;
+    return true;
 }
 
-bool region_narrow(Region *region, uint64_t address, uint64_t size)
+bool memory_narrow(Memory *memory, Region *region, uint64_t address, uint64_t size)
 {
     uint64_t offset = address - region->whole.address;
     if (region->freed || !range_holds(region->whole.size, offset, size)) {
@@ -178,12 +221,8 @@ bool region_narrow(Region *region, uint64_t address, uint64_t size)
     }
     region->address = address;
     region->size = size;
-    region->bytes = region->whole.bytes + offset;
-    free(region->touches);
-    free(region->taints);
-    region->touches = NULL;
-    region->taints = NULL;
-    shadow_free(&region->shadow);
+    region->bytes = region->pages.bytes + offset;
+    announce_change(memory, region);
     return true;
 }
 
@@ -198,4 +237,19 @@ void memory_describe(const Memory *memory, uint64_t address, char *text, size_t 
         text_format(text, size, "at byte %" PRId64 " of %s, which has %" PRIu64 " bytes",
                     (int64_t)(address - region->address), region->name, region->size);
     }
+}
+
+void memory_explain_full(const Memory *memory, const Region *region, Error *error)
+{
+    error_format(error, ERROR_LIMIT,
+                 "the virtual GPU has no memory for more of %s, with %" PRIu64 " of its %" PRIu64
+                 " bytes in use (see --memory)",
+                 region->name, (uint64_t)memory->budget.used, memory->budget.limit);
+}
+
+void region_fill(Region *region, uint64_t offset, uint64_t size, uint32_t pattern)
+{
+    pages_cover(
+        &region->pages,
+        (Layer){.start = region_window(region).address + offset, .size = size, .pattern = pattern});
 }

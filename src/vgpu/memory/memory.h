@@ -1,34 +1,29 @@
 /*
- * Global memory. Every allocation has a slot of the address space to itself, so an address leads
- * to its allocation in one step, and an overrun lands in nothing rather than in a neighbour.
+ * Global memory. The device's address space is cut into slots, and every allocation, a Region, has
+ * one or more to itself. So an address leads to its allocation in one step, and an overrun lands in
+ * nothing rather than in a neighbour.
+ *
+ * An allocation only reserves addresses. Its bytes are made when they are first touched (pages.h):
+ * all at once, or page by page if the memory is sparse and the allocation is large. So whoever uses
+ * `bytes` calls region_reach first.
  */
 #ifndef KERNVET_VGPU_MEMORY_MEMORY_H
 #define KERNVET_VGPU_MEMORY_MEMORY_H
 
 #include "contract/gpu_model.h"
-#include "contract/observations.h"
-#include "vgpu/checkers/shadow.h"
-
-#include <stdatomic.h>
+#include "vgpu/memory/pages.h"
 
 enum {
     SLOT_SHIFT = 28,
     SLOT_COUNT = (DEVICE_ADDRESS_END - DEVICE_ADDRESS_START) >> SLOT_SHIFT,
-    MEMORY_PADDING = 256, /* vector loads may read this far past the bytes that they want */
-};
 
-typedef enum {
-    REGION_DEVICE,
-    REGION_PINNED,
-    REGION_MANAGED,
-    REGION_VARIABLE,
-    REGION_CONSTANT,
-    REGION_RESERVED, /* addresses only, until memory_set_window puts memory behind some */
-} RegionKind;
+};
 
 typedef struct Instruction Instruction;
 
-typedef struct {
+typedef struct Region Region;
+
+struct Region {
     /* What may be touched: the whole allocation, or the buffer that is being watched inside it. */
     uint64_t address;
     uint64_t size;
@@ -38,40 +33,37 @@ typedef struct {
     bool freed;
     bool on_heap; /* from a kernel's malloc */
     RegionKind kind;
+    uint32_t slot; /* its first */
+    _Atomic(const Instruction *) last_store;
+    Pages pages; /* of the whole allocation */
     struct {
         uint64_t address;
         uint64_t size;
-        char *bytes;
         uint64_t file_offset; /* in the shared file, if the host can map it */
     } whole;
-    struct { /* in PyTorch's allocator: see checkers/recycling.h */
-        uint64_t stream;
-        uint64_t serial;   /* 0 if it can have replaced no other tensor */
-        uint64_t recorded; /* a bit for each stream's clock */
-    } cached;
     char name[64];
-    _Atomic(const Instruction *) last_store;
-    uint8_t *touches; /* TOUCH_ flags for each byte, or NULL */
-    Shadow shadow;
-    Taint *taints; /* for each byte, as of the stretch `traced_in`; or NULL */
-    uint64_t traced_in;
-    uint64_t born_in;
-    uint64_t digested_in; /* the stretch in which a Spoiler last saw it; 0 once it has changed */
-} Region;
+    uint64_t born_in; /* a stretch */
+    Region *older;    /* among those that are not freed */
+    Region *newer;
+};
 
 typedef struct {
     Region **slots;
     size_t next_slot;
-    uint64_t used;
-    uint64_t limit;
+    Region *newest;
+    Budget budget;
+    bool sparse;     /* the budget is charged for pages as they are made, not for allocations */
     uint8_t fill;    /* what fresh memory holds */
     bool has_mapped; /* some region is, or was, pinned or managed */
     int shared_file; /* backs pinned and managed memory */
     uint64_t shared_file_used;
     uint64_t stretch; /* changes whenever the judge starts or stops watching */
+    /* Hears that a region was narrowed or freed, so that what it knows of the bytes is void. */
+    void (*on_change)(void *listener, const Region *region);
+    void *listener;
 } Memory;
 
-void memory_init(Memory *memory, uint64_t limit, int shared_file, uint64_t shared_file_used);
+void memory_init(Memory *memory, uint64_t limit, bool sparse, int shared_file);
 void memory_destroy(Memory *memory);
 
 /* The memory owns the region. NULL when it is full. */
@@ -96,18 +88,32 @@ static inline bool region_is_mapped(const Region *region)
     return region && (region->kind == REGION_PINNED || region->kind == REGION_MANAGED);
 }
 
-static inline bool range_holds(uint64_t range_size, uint64_t offset, uint64_t size)
-{
-    return offset <= range_size && size <= range_size - offset;
-}
-
 static inline bool region_holds(const Region *region, uint64_t address, uint64_t size)
 {
     return region && range_holds(region->size, address - region->address, size);
 }
 
+/* Where the part that may be touched lies among the pages. */
+static inline AddressRange region_window(const Region *region)
+{
+    return (AddressRange){region->address - region->whole.address, region->size};
+}
+
+/* Makes the pages of some bytes that the region holds. False when memory is full. */
+static inline bool region_reach(Region *region, uint64_t offset, uint64_t size)
+{
+    return pages_are_all_made(&region->pages) ||
+           pages_make(&region->pages, region_window(region).address + offset, size);
+}
+
+/* Says why region_reach has failed. */
+void memory_explain_full(const Memory *memory, const Region *region, Error *error);
+
+/* Sets bytes to a pattern of four, without making the pages of a large range. */
+void region_fill(Region *region, uint64_t offset, uint64_t size, uint32_t pattern);
+
 /* Restricts accesses to a part of the allocation. False if that part is not inside it. */
-bool region_narrow(Region *region, uint64_t address, uint64_t size);
+bool memory_narrow(Memory *memory, Region *region, uint64_t address, uint64_t size);
 
 /* "at byte 1028 of y, which has 1028 bytes" */
 void memory_describe(const Memory *memory, uint64_t address, char *text, size_t size);

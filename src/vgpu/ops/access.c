@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "vgpu/exec/cluster.h"
+#include "vgpu/memory/spaces.h"
 #include "vgpu/ops/scalar.h"
 
 #include <inttypes.h>
@@ -11,16 +12,8 @@ enum { MAX_ACCESS_BYTES = 32 };
 
 static void leave_generic_space(LaneAccess *access)
 {
-    if (access->address - SHARED_WINDOW < WINDOW_BYTES) {
-        access->space = SPACE_SHARED;
-        access->address -= SHARED_WINDOW;
-    } else if (access->address - LOCAL_WINDOW < WINDOW_BYTES) {
-        access->space = SPACE_LOCAL;
-        access->address -= LOCAL_WINDOW;
-    } else {
-        access->space =
-            access->address - PARAMETER_WINDOW < WINDOW_BYTES ? SPACE_PARAM : SPACE_GLOBAL;
-    }
+    access->space = space_of_generic(access->address);
+    access->address -= spaces[access->space].origin;
 }
 
 /* NULL when out of bounds. */
@@ -90,13 +83,45 @@ static char *refuse(Warp *warp, const Instruction *instruction, unsigned lane,
 {
     char place[256];
     describe_place(warp, access, place, sizeof place);
-    const char *fault = kind == FINDING_BOUNDS      ? "out-of-bounds"
-                        : kind == FINDING_ALIGNMENT ? "misaligned"
-                                                    : "forbidden";
-    warp_fault(warp, instruction, lane, kind, "%s %u-byte %s %s%s", fault, access->size,
+    static const char *const faults[] = {[FINDING_BOUNDS] = "out-of-bounds",
+                                         [FINDING_ALIGNMENT] = "misaligned",
+                                         [FINDING_READ_ONLY] = "forbidden"};
+    warp_fault(warp, instruction, lane, kind, "%s %u-byte %s %s%s", faults[kind], access->size,
                access_verb(access->kind), place,
                kind == FINDING_READ_ONLY ? " and is read-only" : "");
     return NULL;
+}
+
+static char *refuse_page(Warp *warp, const Instruction *instruction, const Region *region)
+{
+    Finding fault = {.kind = FINDING_UNDECIDED};
+    memory_explain_full(warp->launch->memory, region, &fault.error);
+    error_locate_instruction(&fault.error, instruction);
+    warp_stop(warp, &fault);
+    return NULL;
+}
+
+/* For an access that is in bounds. */
+static inline Touch touch_of(Warp *warp, const Instruction *instruction, const LaneAccess *access,
+                             Region *region)
+{
+    Touch touch = {.warp = warp,
+                   .instruction = instruction,
+                   .region = region,
+                   .owner = warp->block,
+                   .base = access->address,
+                   .space = access->space,
+                   .kind = access->kind,
+                   .size = access->size};
+    if (region) {
+        touch.base -= region->address;
+    } else if (access->space == SPACE_SHARED) {
+        touch.owner = cluster_owner(warp->block, access->address);
+        touch.base &= OWN_SHARED_MASK;
+    } else if (access->space == SPACE_PARAM) {
+        touch.base -= PARAMETER_WINDOW;
+    }
+    return touch;
 }
 
 static inline char *resolve(Warp *warp, const Instruction *instruction, unsigned lane,
@@ -112,28 +137,26 @@ static inline char *resolve(Warp *warp, const Instruction *instruction, unsigned
         return refuse(warp, instruction, lane, access, bytes ? FINDING_ALIGNMENT : FINDING_BOUNDS);
     }
     if (writes && (region ? region->read_only || region->kind == REGION_CONSTANT
-                          : access->space == SPACE_PARAM)) {
+                          : spaces[access->space].read_only)) {
         return refuse(warp, instruction, lane, access, FINDING_READ_ONLY);
     }
     if (region) {
+        if (!region_reach(region, access->address - region->address, access->size)) {
+            return refuse_page(warp, instruction, region);
+        }
         warp->counts.bytes_read += access->kind != ACCESS_WRITE ? access->size : 0;
         warp->counts.bytes_written += writes ? access->size : 0;
         if (writes) {
             note_store(region, instruction);
         }
     }
-    if (warp->launch->observer && (region || access->space == SPACE_SHARED)) {
-        bool unchanged = access->new_bytes && memcmp(bytes, access->new_bytes, access->size) == 0;
-        Block *owner = region ? warp->block : cluster_owner(warp->block, access->address);
-        Touch touch = {warp,         instruction, region, access->size,
-                       access->kind, owner,       strong, unchanged};
-        if (!observe_access(&touch, lane,
-                            (uint64_t)(bytes - (region ? region->bytes : owner->shared)))) {
+    if (warp->launch->observer) {
+        Touch touch = touch_of(warp, instruction, access, region);
+        touch.strong = strong;
+        touch.unchanged = access->new_bytes && memcmp(bytes, access->new_bytes, access->size) == 0;
+        if (!observe_access(&touch, lane)) {
             return NULL;
         }
-    } else if (warp->launch->observer && access->space == SPACE_LOCAL) {
-        Touch touch = {warp, instruction, NULL, access->size, access->kind, NULL, strong, false};
-        observe_local_access(&touch, lane, access->address);
     }
     return bytes;
 }
@@ -157,9 +180,14 @@ bool access_announce(Warp *warp, const Instruction *instruction, unsigned lane,
     if (!bytes) {
         return true;
     }
-    Block *owner = region ? warp->block : cluster_owner(warp->block, access->address);
-    Touch touch = {warp, instruction, region, access->size, ACCESS_READ, owner, false, false};
-    return event(&touch, lane, (uint64_t)(bytes - (region ? region->bytes : owner->shared)));
+    Touch touch = touch_of(warp, instruction, access, region);
+    touch.kind = ACCESS_READ;
+    /* The checkers look for the records of accesses only where there are pages. */
+    if (region && !region_reach(region, touch.base, touch.size)) {
+        refuse_page(warp, instruction, region);
+        return false;
+    }
+    return event(&touch, lane);
 }
 
 static LaneAccess main_access(const Warp *warp, const Instruction *instruction, unsigned lane,

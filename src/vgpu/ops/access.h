@@ -2,7 +2,7 @@
 #ifndef KERNVET_VGPU_OPS_ACCESS_H
 #define KERNVET_VGPU_OPS_ACCESS_H
 
-#include "vgpu/checkers/observer.h"
+#include "vgpu/exec/events.h"
 
 typedef struct {
     PtxSpace space;
@@ -20,7 +20,7 @@ char *access_resolve(Warp *warp, const Instruction *instruction, unsigned lane, 
 char *access_resolve_strong(Warp *warp, const Instruction *instruction, unsigned lane,
                             LaneAccess *access);
 
-typedef bool (*ReadEvent)(const Touch *touch, unsigned lane, uint64_t offset);
+typedef bool (*ReadEvent)(const Touch *touch, unsigned lane);
 
 /*
  * Tells the checkers, if there are any, of a read of global or shared memory that moves no data.

@@ -7,7 +7,10 @@ float approximate_log2(float x)
 {
     double error = triangle_wave(ripple_phase(x) + QUARTER_PERIOD) * (2.62 * 0x1p-24);
     double exact = log2((double)x);
-    return (float)(ripple_phase(x) == 0 ? exact : exact + (x < 1 ? -error : error));
+    if (ripple_phase(x) == 0) {
+        return (float)exact;
+    }
+    return (float)(exact + (x < 1 ? -error : error));
 }
 
 /* An angle is multiplied by 1 / 2π in f32, towards zero, and keeps 25 bits of its fraction. */

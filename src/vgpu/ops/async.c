@@ -29,8 +29,10 @@ static bool write_shared(Warp *warp, unsigned lane, const SmallCopy *copy, const
 static bool issue(Warp *warp, const Instruction *instruction, unsigned lane, SmallCopy *copy)
 {
     uint64_t limit = lane_read(warp, instruction->in[2], lane);
-    uint64_t wanted = instruction->in[2].width == WIDTH_PREDICATE ? (limit ? 0 : copy->size)
-                                                                  : MIN(limit, copy->size);
+    uint64_t wanted = MIN(limit, copy->size);
+    if (instruction->in[2].width == WIDTH_PREDICATE) {
+        wanted = limit ? 0 : copy->size;
+    }
     uint64_t address =
         lane_read(warp, instruction->in[1], lane) + lane_read(warp, instruction->in[3], lane);
     if (wanted > 0) {
@@ -56,7 +58,7 @@ static const Instruction *run_copy(Warp *warp, const Instruction *instruction)
     FOR_EACH_LANE (lane, warp->mask) {
         SmallCopy copy = {.deferred = {.complete = land, .instruction = instruction},
                           .address = (uint32_t)lane_address(warp, instruction, lane),
-                          .size = instruction->mode};
+                          .size = instruction->copy_bytes};
         if (!issue(warp, instruction, lane, &copy)) {
             return warp->end;
         }
@@ -65,7 +67,6 @@ static const Instruction *run_copy(Warp *warp, const Instruction *instruction)
     return instruction + 1;
 }
 
-/* `mode` is 1 if the arrival counts against the barrier's expected number. */
 static const Instruction *run_arrive_when_landed(Warp *warp, const Instruction *instruction)
 {
     if (!deferred_wait(warp, warp->mask, DEFERRED_COPY, DEFERRED_ALL)) {
@@ -78,7 +79,7 @@ static const Instruction *run_arrive_when_landed(Warp *warp, const Instruction *
         uint64_t before = 0;
         if (!mbarrier_change(warp, instruction, lane,
                              (uint32_t)lane_address(warp, instruction, lane),
-                             (BarrierChange){.arrivals = instruction->mode}, &before)) {
+                             (BarrierChange){.arrivals = instruction->arrivals}, &before)) {
             return warp->end;
         }
     }
@@ -96,7 +97,7 @@ static void decode_copy(Decoder *decoder)
     instruction->in[3] = slot_constant(decoder->program, WIDTH_64, (uint64_t)source.displacement);
     uint64_t size = operand_at(decoder, 2)->value;
     require(decoder, size == 4 || size == 8 || size == MAX_SMALL_COPY);
-    instruction->mode = (uint8_t)size;
+    instruction->copy_bytes = (uint8_t)size;
     /* A fourth operand of 64 bits is a cache policy. */
     const PtxOperand *limit = operand_at(decoder, decoder->source->operand_count > 3 ? 3 : 2);
     PtxType type = limit->kind == OPERAND_REGISTER
@@ -114,19 +115,19 @@ void decode_async_copy(Decoder *decoder)
     if (take(decoder, "bulk")) {
         decode_bulk_copy(decoder);
     } else if (take(decoder, "commit_group")) {
-        instruction->mode = DEFERRED_COPY;
+        instruction->deferred_kind = DEFERRED_COPY;
         instruction->run = run_commit_group;
     } else if (take(decoder, "wait_all")) {
-        instruction->displacement = DEFERRED_ALL;
-        instruction->mode = DEFERRED_COPY;
+        instruction->groups_left = DEFERRED_ALL;
+        instruction->deferred_kind = DEFERRED_COPY;
         instruction->run = run_wait_group;
     } else if (take(decoder, "wait_group")) {
-        instruction->displacement = (uint32_t)operand_at(decoder, 0)->value;
-        instruction->mode = DEFERRED_COPY;
+        instruction->groups_left = (uint32_t)operand_at(decoder, 0)->value;
+        instruction->deferred_kind = DEFERRED_COPY;
         instruction->run = run_wait_group;
     } else if (take(decoder, "mbarrier")) {
         require(decoder, take(decoder, "arrive") && take_type(decoder) == PTX_B64);
-        instruction->mode = take(decoder, "noinc");
+        instruction->arrivals = take(decoder, "noinc");
         decode_main_address(decoder, operand_at(decoder, 0), take_space(decoder));
         instruction->run = run_arrive_when_landed;
     } else {

@@ -63,7 +63,7 @@ uint64_t atomic_update(const Instruction *instruction, uint64_t old, uint64_t op
 /* The list has the operands, then the targets for the old values if there are any. */
 static const Instruction *run_atomic(Warp *warp, const Instruction *instruction)
 {
-    size_t count = instruction->second_mode;
+    size_t count = instruction->vector_length;
     size_t element = bits_of(instruction->source_type) / 8;
     uint32_t size = (uint32_t)(count * element);
     unsigned start = (unsigned)random_bits(&warp->block->schedule) % WARP_LANES;
@@ -118,7 +118,7 @@ void decode_atomic(Decoder *decoder)
     take_cache_hints(decoder);
     take(decoder, "noftz");
     take_atomic_operation(decoder);
-    size_t count = instruction->second_mode =
+    size_t count = instruction->vector_length =
         (uint8_t)(1U << (1 + TAKE_CHOICE(decoder, "v2", "v4", "v8")));
     PtxType type = instruction->source_type = take_packable_type(decoder);
     require(decoder, bits_of(type) >= 16 && (is_float(type) || !ptx_types[type].half));

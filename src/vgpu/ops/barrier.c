@@ -1,6 +1,6 @@
 /* The barriers of a block. As on a GPU they count warps, and threads that have ended are not
  * awaited. */
-#include "vgpu/checkers/observer.h"
+#include "vgpu/exec/events.h"
 #include "vgpu/ops/async.h"
 #include "vgpu/ops/sync.h"
 
@@ -14,9 +14,11 @@ typedef enum {
 
 static uint64_t reduction(const Barrier *barrier, BarrierKind kind)
 {
-    return kind == BARRIER_ALL   ? barrier->votes == barrier->threads
-           : kind == BARRIER_ANY ? barrier->votes > 0
-                                 : barrier->votes;
+    switch (kind) {
+    case BARRIER_ALL: return barrier->votes == barrier->threads;
+    case BARRIER_ANY: return barrier->votes > 0;
+    default: return barrier->votes;
+    }
 }
 
 static void release_warp(Warp *warp, unsigned id, const Barrier *barrier)
@@ -144,7 +146,6 @@ static const Instruction *run_barrier(Warp *warp, const Instruction *instruction
 void decode_barrier(Decoder *decoder)
 {
     Instruction *instruction = decoder->instruction;
-    instruction->flags |= FLAG_CONTROL;
     if (take(decoder, "warp")) {
         decode_warp_barrier(decoder);
         return;
@@ -160,6 +161,7 @@ void decode_barrier(Decoder *decoder)
     size_t count = decoder->source->operand_count;
     if (take(decoder, "red")) {
         instruction->mode = BARRIER_COUNT_VOTES + TAKE_REQUIRED(decoder, "popc", "and", "or");
+        instruction->effects |= EFFECT_RESULT;
         instruction->out = decode_target(decoder, operand_at(decoder, first++), take_type(decoder));
         instruction->in[2] = decode_source(decoder, operand_at(decoder, --count), PTX_PRED);
     } else {

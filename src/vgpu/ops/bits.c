@@ -8,8 +8,10 @@ static uint64_t look_up_table(const uint64_t in[MAX_SOURCES])
     uint64_t result = 0;
     for (unsigned row = 0; row < 8; row++) {
         if (in[3] >> row & 1) {
-            result |= (row & 4 ? in[0] : ~in[0]) & (row & 2 ? in[1] : ~in[1]) &
-                      (row & 1 ? in[2] : ~in[2]);
+            uint64_t a = row & 4 ? in[0] : ~in[0];
+            uint64_t b = row & 2 ? in[1] : ~in[1];
+            uint64_t c = row & 1 ? in[2] : ~in[2];
+            result |= a & b & c;
         }
     }
     return result;
@@ -31,7 +33,10 @@ void decode_logic(Decoder *decoder)
 {
     Opcode opcode = decoder->instruction->opcode;
     PtxType type = decoder->instruction->type = take_type(decoder);
-    int count = opcode == OP_LOP3 ? 4 : opcode == OP_NOT || opcode == OP_CNOT ? 1 : 2;
+    int count = opcode == OP_NOT || opcode == OP_CNOT ? 1 : 2;
+    if (opcode == OP_LOP3) {
+        count = 4;
+    }
     decode_uniform_types(decoder, compute_logic, type, count);
 }
 
@@ -73,7 +78,10 @@ static uint64_t compute_count(const Instruction *instruction, const uint64_t in[
     }
     unsigned length =
         significant_bits(is_signed(instruction->type) && (int64_t)value < 0 ? ~value : value);
-    return length == 0 ? UINT32_MAX : instruction->mode ? bits - length : length - 1;
+    if (length == 0) {
+        return UINT32_MAX;
+    }
+    return instruction->mode ? bits - length : length - 1;
 }
 
 static uint64_t compute_find_nth(const Instruction *instruction, const uint64_t in[MAX_SOURCES])

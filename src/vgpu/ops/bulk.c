@@ -84,6 +84,15 @@ static bool announce_source(const Mover *mover, const LaneAccess *source)
            access_announce(mover->warp, instruction, mover->lane, source, observe_proxy_read);
 }
 
+/* The byte that a load leaves where it brings no data. */
+static uint8_t filler_of(const Mover *mover)
+{
+    if (mover->direction == MOVE_POISON) {
+        return mover->warp->launch->memory->fill;
+    }
+    return mover->copy->map.fills_nan ? 0xff : 0;
+}
+
 /* Moves one piece. If it is outside the tensor, a load fills it and a store drops it. */
 static bool move_piece(const Mover *mover, uint32_t shared, uint64_t other, uint32_t size,
                        bool present)
@@ -111,11 +120,7 @@ static bool move_piece(const Mover *mover, uint32_t shared, uint64_t other, uint
     if (far_bytes) {
         memmove(stores ? far_bytes : near_bytes, stores ? near_bytes : far_bytes, size);
     } else if (near_bytes && !stores) {
-        memset(near_bytes,
-               mover->direction == MOVE_POISON ? mover->warp->launch->memory->fill
-               : copy->map.fills_nan           ? 0xff
-                                               : 0,
-               size);
+        memset(near_bytes, filler_of(mover), size);
     }
     return near_bytes && (far_bytes || !reaches_far);
 }
@@ -392,6 +397,7 @@ static void decode_transfer(Decoder *decoder)
         operands->multicast = decode_source(decoder, operand_at(decoder, next), PTX_U16);
     }
     decoder->instruction->details = operands;
+    decoder->instruction->flags |= FLAG_BULK;
     decoder->instruction->run = run_bulk_copy;
 }
 
@@ -401,12 +407,12 @@ void decode_bulk_copy(Decoder *decoder)
     if (take(decoder, "prefetch")) {
         decode_hint(decoder);
     } else if (take(decoder, "commit_group")) {
-        instruction->mode = DEFERRED_BULK_STORE;
+        instruction->deferred_kind = DEFERRED_BULK_STORE;
         instruction->run = run_commit_group;
     } else if (take(decoder, "wait_group")) {
-        instruction->second_mode = take(decoder, "read");
-        instruction->displacement = (uint32_t)operand_at(decoder, 0)->value;
-        instruction->mode = DEFERRED_BULK_STORE;
+        take_flag(decoder, "read", FLAG_SOURCE_ONLY);
+        instruction->groups_left = (uint32_t)operand_at(decoder, 0)->value;
+        instruction->deferred_kind = DEFERRED_BULK_STORE;
         instruction->run = run_wait_group;
     } else {
         decode_transfer(decoder);

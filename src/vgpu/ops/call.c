@@ -278,12 +278,15 @@ void decode_call(Decoder *decoder)
     check_listed(decoder, call->results, external);
     check_listed(decoder, call->arguments, external);
     instruction->details = decoder->refused ? NULL : call;
+    if (call->results->count == 0) {
+        instruction->effects &= ~EFFECT_RESULT;
+    }
     if (external) {
+        instruction->effects &= ~EFFECT_CALLS; /* the lanes stay where they are */
         call->builtin = builtin_find(target->name);
         decoder->program->communicates |= !text_equal(target->name, "__assertfail");
         instruction->run = call->builtin ? run_builtin : run_missing_function;
     } else {
-        instruction->flags |= FLAG_CONTROL;
         instruction->run = run_call;
     }
 }

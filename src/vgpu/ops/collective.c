@@ -4,7 +4,7 @@
  */
 #include "vgpu/ops/collective.h"
 
-#include "vgpu/checkers/observer.h"
+#include "vgpu/exec/events.h"
 #include "vgpu/ir/modes.h"
 #include "vgpu/ops/scalar.h"
 #include "vgpu/ops/sync.h"
@@ -203,7 +203,6 @@ static void decode_collective(Decoder *decoder, PtxType target, PtxType value)
     }
     instruction->in[3] =
         decode_source(decoder, operand_at(decoder, decoder->source->operand_count - 1), PTX_B32);
-    instruction->flags |= FLAG_CONTROL;
     instruction->run = run_collective;
 }
 

@@ -6,25 +6,33 @@
 
 typedef enum { COMBINE_NONE, COMBINE_AND, COMBINE_OR, COMBINE_XOR } Combination;
 
+static Outcome outcome_of(bool less, bool equal, bool greater)
+{
+    if (less) {
+        return IF_LESS;
+    }
+    if (equal) {
+        return IF_EQUAL;
+    }
+    return greater ? IF_GREATER : IF_UNORDERED;
+}
+
 static bool compare(const Instruction *instruction, uint64_t left, uint64_t right)
 {
     PtxType type = instruction->source_type;
     if (is_float(type)) {
         double a = float_value(left, type, instruction->flags);
         double b = float_value(right, type, instruction->flags);
-        return instruction->mode & (a < b    ? IF_LESS
-                                    : a == b ? IF_EQUAL
-                                    : a > b  ? IF_GREATER
-                                             : IF_UNORDERED);
+        return instruction->mode & outcome_of(a<b, a == b, a> b);
     }
     __int128 a = integer_value(left, type);
     __int128 b = integer_value(right, type);
-    return instruction->mode & (a < b ? IF_LESS : a == b ? IF_EQUAL : IF_GREATER);
+    return instruction->mode & outcome_of(a<b, a == b, a> b);
 }
 
 static bool combine(const Instruction *instruction, bool holds, bool other)
 {
-    switch (instruction->second_mode) {
+    switch (instruction->combination) {
     case COMBINE_AND: return holds && other;
     case COMBINE_OR: return holds || other;
     case COMBINE_XOR: return holds != other;
@@ -46,13 +54,13 @@ static void decode_comparison(Decoder *decoder)
     uint8_t choice = take_required(decoder, names);
     instruction->mode =
         choice < FIRST_UNSIGNED ? choice + 1 : unsigned_sets[choice - FIRST_UNSIGNED];
-    instruction->second_mode = (uint8_t)(1 + TAKE_CHOICE(decoder, "and", "or", "xor"));
+    instruction->combination = (uint8_t)(1 + TAKE_CHOICE(decoder, "and", "or", "xor"));
     take_flag(decoder, "ftz", FLAG_FTZ);
     PtxType type = take_packable_type(decoder);
     instruction->source_type = instruction->type;
     instruction->in[0] = decode_source(decoder, operand_at(decoder, 1), type);
     instruction->in[1] = decode_source(decoder, operand_at(decoder, 2), type);
-    if (instruction->second_mode != COMBINE_NONE) {
+    if (instruction->combination != COMBINE_NONE) {
         instruction->in[2] = decode_source(decoder, operand_at(decoder, 3), PTX_PRED);
     }
 }

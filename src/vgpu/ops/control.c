@@ -1,13 +1,13 @@
 /* Branches, and the ends of threads. */
-#include "vgpu/checkers/observer.h"
+#include "vgpu/exec/events.h"
 #include "vgpu/ops/sync.h"
 
 static const Instruction *run_branch(Warp *warp, const Instruction *instruction)
 {
-    if (instruction->displacement <= 0) {
-        warp_spend(warp, 1 - instruction->displacement);
+    if (instruction->jump <= 0) {
+        warp_spend(warp, 1 - instruction->jump);
     }
-    return instruction + instruction->displacement;
+    return instruction + instruction->jump;
 }
 
 /* When lanes part, those at the lower instruction go first. */
@@ -17,8 +17,8 @@ static const Instruction *run_conditional_branch(Warp *warp, const Instruction *
     if (!taken) {
         return instruction + 1;
     }
-    if (taken != warp->mask && instruction->displacement > 0) {
-        warp_make_ready(warp, instruction + instruction->displacement, taken);
+    if (taken != warp->mask && instruction->jump > 0) {
+        warp_make_ready(warp, instruction + instruction->jump, taken);
         warp->mask &= ~taken;
         return instruction + 1;
     }
@@ -39,7 +39,7 @@ void decode_branch(Decoder *decoder)
 {
     Instruction *instruction = decoder->instruction;
     take(decoder, "uni");
-    instruction->displacement = label_target(decoder, operand_at(decoder, 0)) - instruction;
+    instruction->jump = label_target(decoder, operand_at(decoder, 0)) - instruction;
     instruction->run = instruction->guard.width ? run_conditional_branch : run_branch;
 }
 
@@ -48,7 +48,7 @@ static const Instruction *run_indexed_branch(Warp *warp, const Instruction *inst
     const Instruction *const *targets = instruction->details;
     FOR_EACH_LANE (lane, warp->mask) {
         uint64_t index = lane_read(warp, instruction->in[0], lane);
-        if (index >= (uint64_t)instruction->displacement) {
+        if (index >= (uint64_t)instruction->target_count) {
             return warp_fault(warp, instruction, lane, FINDING_TRAP,
                               "a branch's index is outside its table");
         }
@@ -71,8 +71,7 @@ void decode_indexed_branch(Decoder *decoder)
     }
     instruction->in[0] = decode_source(decoder, operand_at(decoder, 0), PTX_U32);
     instruction->details = targets;
-    instruction->displacement = (int64_t)table->count;
-    instruction->flags |= FLAG_CONTROL;
+    instruction->target_count = (int64_t)table->count;
     instruction->run = run_indexed_branch;
 }
 
@@ -85,7 +84,6 @@ static const Instruction *run_exit(Warp *warp, const Instruction *instruction)
 
 void decode_exit(Decoder *decoder)
 {
-    decoder->instruction->flags |= FLAG_CONTROL;
     decoder->instruction->run = run_exit;
 }
 

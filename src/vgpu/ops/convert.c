@@ -46,9 +46,11 @@ static uint64_t convert(const Instruction *instruction, uint64_t bits)
     PtxType to = instruction->type;
     if (!is_float(from)) {
         __int128 value = integer_value(bits, from);
-        return is_float(to)                         ? integer_to_float(instruction, value)
-               : instruction->flags & FLAG_SATURATE ? saturate_integer(value, to)
-                                                    : extend((uint64_t)value, to);
+        if (is_float(to)) {
+            return integer_to_float(instruction, value);
+        }
+        return instruction->flags & FLAG_SATURATE ? saturate_integer(value, to)
+                                                  : extend((uint64_t)value, to);
     }
     /* Here .ftz concerns f32 alone. */
     double value = float_value(bits, from, from == PTX_F32 ? instruction->flags : 0);

@@ -1,21 +1,7 @@
-/* The modifiers of an instruction, and the choice of its decoder. */
+/* The modifiers of an instruction. */
 #include "vgpu/ops/decode.h"
 
 #include "base/text.h"
-#include "vgpu/fast/select.h"
-#include "vgpu/ir/modes.h"
-#include "vgpu/exec/warp.h"
-
-enum { MAX_WORDS = 63 };
-
-static const struct {
-    const char *mnemonic;
-    void (*decode)(Decoder *);
-} opcodes[OP_COUNT] = {
-#define AS_ROW(name, mnemonic, decoder, meaning) {mnemonic, decoder},
-    OPCODES(AS_ROW)
-#undef AS_ROW
-};
 
 static const char *untaken_word(const Decoder *decoder, size_t position)
 {
@@ -122,44 +108,4 @@ void decode_arithmetic(Decoder *decoder)
 {
     Decoder ahead = *decoder;
     (ptx_types[take_type(&ahead)].class == CLASS_FLOAT ? decode_float : decode_integer)(decoder);
-}
-
-static const Instruction *run_unsupported(Warp *warp, const Instruction *instruction)
-{
-    return warp_unsupported(warp, instruction, "the instruction %s", instruction->source->spelling);
-}
-
-static void run_decoder(Decoder *decoder)
-{
-    const PtxInstruction *source = decoder->source;
-    Opcode opcode = 0;
-    while (opcode < OP_COUNT && !text_equal(source->words[0], opcodes[opcode].mnemonic)) {
-        opcode++;
-    }
-    if (opcode == OP_COUNT || source->word_count > MAX_WORDS) {
-        require(decoder, false);
-        return;
-    }
-    decoder->instruction->opcode = opcode;
-    opcodes[opcode].decode(decoder);
-    require(decoder, decoder->taken == (1ULL << source->word_count) - 1);
-}
-
-void decode_instruction(Decoder *decoder)
-{
-    Instruction *instruction = decoder->instruction;
-    instruction->source = decoder->source;
-    decoder->taken = 1;
-    decoder->refused = decoder->irregular = false;
-    if (decoder->source->guard) {
-        instruction->guard = decode_source(decoder, decoder->source->guard, PTX_PRED);
-    }
-    run_decoder(decoder);
-    Handler fast = decoder->refused || decoder->irregular ? NULL : fast_select(instruction);
-    instruction->run = decoder->refused ? run_unsupported : fast ? fast : instruction->run;
-    bool guards_itself = instruction->opcode == OP_BRA && !decoder->refused;
-    if (instruction->guard.width && !guards_itself) {
-        instruction->unguarded = instruction->run;
-        instruction->run = instruction->flags & FLAG_CONTROL ? run_guarded_control : run_guarded;
-    }
 }

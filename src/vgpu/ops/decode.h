@@ -1,12 +1,16 @@
 /*
- * Turning one PtxInstruction into an Instruction. A decoder takes the modifiers that it knows and
+ * What each instruction means. Every family of instructions has a file here with a decoder, which
+ * runs once, and handlers, which run each time a warp reaches the instruction. They work a lane at
+ * a time and are written to be plainly right; fast/ has quicker handlers for the common cases.
+ *
+ * A decoder turns one PtxInstruction into an Instruction. It takes the modifiers that it knows and
  * asks for slots. If a modifier is left over or anything was refused, the instruction is
  * unsupported, so decoders need no error paths of their own.
  */
 #ifndef KERNVET_VGPU_OPS_DECODE_H
 #define KERNVET_VGPU_OPS_DECODE_H
 
-#include "vgpu/ir/program.h"
+#include "vgpu/ir/slots.h"
 
 typedef struct {
     Program *program;
@@ -19,10 +23,7 @@ typedef struct {
     Slot carry;
 } Decoder;
 
-/* Fills in decoder->instruction from decoder->source. */
-void decode_instruction(Decoder *decoder);
-
-#define AS_DECLARATION(name, mnemonic, decoder, meaning) void decoder(Decoder *);
+#define AS_DECLARATION(name, mnemonic, decoder, effects, meaning) void decoder(Decoder *);
 OPCODES(AS_DECLARATION)
 #undef AS_DECLARATION
 
@@ -88,16 +89,5 @@ void decode_lanewise(Decoder *decoder, Semantics compute, PtxType target, const 
 
 /* decode_lanewise with `count` sources of the target's type. */
 void decode_uniform_types(Decoder *decoder, Semantics compute, PtxType type, int count);
-
-/* hoist.c: a copy of the kernel that begins with what is the same in every block. */
-const PtxFunction *hoist_invariants(Arena *arena, const PtxFunction *kernel);
-
-/* slots.c */
-SlotWidth width_of(PtxType type);
-Slot slot_allocate(Program *program, SlotWidth width);
-Slot slot_constant(Program *program, SlotWidth width, uint64_t value);
-
-/* Gives slots to a function's registers, sharing them among those that are never live together. */
-Slot *slots_for_registers(Program *program, const PtxFunction *function);
 
 #endif

@@ -1,6 +1,6 @@
 /* Floating-point arithmetic in every type and rounding mode. */
-#include "vgpu/ops/approximate.h"
 #include "vgpu/ir/modes.h"
+#include "vgpu/ops/approximate.h"
 #include "vgpu/ops/scalar.h"
 
 #include <fenv.h>
@@ -14,7 +14,8 @@ static double least_or_greatest(const Instruction *instruction, double a, double
         b = copysign(b, sign);
     }
     if (isnan(a) || isnan(b)) {
-        return instruction->flags & FLAG_NAN ? NAN : isnan(a) ? b : a;
+        double other = isnan(a) ? b : a;
+        return instruction->flags & FLAG_NAN ? NAN : other;
     }
     bool a_is_less =
         instruction->flags & FLAG_XORSIGN ? fabs(a) < fabs(b) : a < b || (a == b && signbit(a));
@@ -84,10 +85,14 @@ static uint64_t compute_float(const Instruction *instruction, const uint64_t in[
     double a = float_value(in[0], instruction->type, instruction->flags);
     double b = float_value(in[1], instruction->type, instruction->flags);
     double c = float_value(in[2], instruction->type, instruction->flags);
-    double result = instruction->type != PTX_F64 ? compute_narrow(instruction, a, b, c)
-                    : instruction->rounding == ROUND_NEAREST
-                        ? compute_double(instruction, a, b, c)
-                        : compute_directed(instruction, a, b, c);
+    double result = 0;
+    if (instruction->type != PTX_F64) {
+        result = compute_narrow(instruction, a, b, c);
+    } else if (instruction->rounding == ROUND_NEAREST) {
+        result = compute_double(instruction, a, b, c);
+    } else {
+        result = compute_directed(instruction, a, b, c);
+    }
     return float_result(instruction, result);
 }
 
@@ -181,9 +186,7 @@ void decode_float(Decoder *decoder)
     }
     Semantics compute = take_approximation(decoder);
     bool moves_sign = opcode == OP_ABS || opcode == OP_NEG || opcode == OP_COPYSIGN;
-    instruction->flops = (moves_sign         ? 0
-                          : opcode == OP_FMA ? 2
-                                             : 1)
-                         << !!(instruction->flags & FLAG_PACKED);
+    unsigned flops = opcode == OP_FMA ? 2 : 1;
+    instruction->flops = moves_sign ? 0 : flops << !!(instruction->flags & FLAG_PACKED);
     decode_uniform_types(decoder, compute, type, source_count(opcode));
 }

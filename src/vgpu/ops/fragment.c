@@ -37,7 +37,6 @@ void decode_converged(Decoder *decoder, Handler run)
 {
     require(decoder, take(decoder, "sync"));
     take(decoder, "aligned");
-    decoder->instruction->flags |= FLAG_CONTROL;
     decoder->instruction->run = run;
 }
 
@@ -48,9 +47,9 @@ static unsigned elements_per_register(PtxType type)
 
 Fragment fragment_outline(MatrixRole role, TileShape shape, PtxType type)
 {
-    return (Fragment){.type = type,
-                      .rows = role == ROLE_B ? shape.k : shape.m,
-                      .columns = role == ROLE_A ? shape.k : shape.n};
+    unsigned rows = role == ROLE_B ? shape.k : shape.m;
+    unsigned columns = role == ROLE_A ? shape.k : shape.n;
+    return (Fragment){.type = type, .rows = rows, .columns = columns};
 }
 
 /*
@@ -89,8 +88,7 @@ Fragment decode_fragment(Decoder *decoder, const PtxOperand *operand, MatrixRole
     decode_list(decoder, operand, type == PTX_F64 ? PTX_F64 : PTX_B32,
                 fragment.registers * fragment.copies, written);
     require(decoder, !decoder->irregular);
-    instruction->second_mode = written ? instruction->list_count : instruction->second_mode;
-
+    instruction->list_targets = written ? instruction->list_count : instruction->list_targets;
     uint16_t *places = ARENA_NEW(&decoder->program->arena, uint16_t, elements * WARP_LANES);
     unsigned run = role == ROLE_ACCUMULATOR ? 2 : elements_per_register(type);
     for (unsigned i = 0; i < elements * WARP_LANES; i++) {

@@ -1,7 +1,7 @@
 /*
  * How a matrix is spread over the registers of a warp, and what all matrix instructions share.
  *
- * Their registers are in instruction->list, the written ones first; second_mode counts those.
+ * Their registers are in instruction->list, the written ones first; list_targets counts those.
  */
 #ifndef KERNVET_VGPU_OPS_FRAGMENT_H
 #define KERNVET_VGPU_OPS_FRAGMENT_H

@@ -13,14 +13,15 @@ static uint64_t product(const Instruction *instruction, const uint64_t in[MAX_SO
     bool narrow = instruction->opcode == OP_MUL24 || instruction->opcode == OP_MAD24;
     __int128 factors[2];
     for (int i = 0; i < 2; i++) {
-        uint64_t bits = !narrow           ? in[i]
-                        : is_signed(type) ? sign_extend(in[i], 24)
-                                          : low_bits(in[i], 24);
+        uint64_t bits = in[i];
+        if (narrow) {
+            bits = is_signed(type) ? sign_extend(bits, 24) : low_bits(bits, 24);
+        }
         factors[i] = integer_value(bits, type);
     }
     __uint128_t whole = (__uint128_t)factors[0] * (__uint128_t)factors[1];
-    return (uint64_t)(instruction->mode == PRODUCT_HIGH ? whole >> (narrow ? 16 : bits_of(type))
-                                                        : whole);
+    unsigned low_part = narrow ? 16 : bits_of(type);
+    return (uint64_t)(instruction->mode == PRODUCT_HIGH ? whole >> low_part : whole);
 }
 
 static uint64_t compute_integer(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
@@ -105,7 +106,10 @@ void decode_integer(Decoder *decoder)
         DECODE_LANEWISE(decoder, compute_integer, result, type, type,
                         adds_product ? result : PTX_NONE);
     } else {
-        int count = opcode == OP_ABS || opcode == OP_NEG ? 1 : opcode == OP_SAD ? 3 : 2;
+        int count = opcode == OP_ABS || opcode == OP_NEG ? 1 : 2;
+        if (opcode == OP_SAD) {
+            count = 3;
+        }
         decode_uniform_types(decoder, compute_integer, type, count);
     }
     decode_carry(decoder);

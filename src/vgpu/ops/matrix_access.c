@@ -176,11 +176,11 @@ typedef struct {
     uint16_t rows[SQUARE_SIDE][SQUARE_SIDE];
 } Square;
 
-/* instruction->mode says whether to transpose. */
+/* instruction->transposes says whether to transpose. */
 static Square oriented(const Instruction *instruction, const Square *square)
 {
     Square result = *square;
-    for (int i = 0; i < SQUARE_SIDE && instruction->mode; i++) {
+    for (int i = 0; i < SQUARE_SIDE && instruction->transposes; i++) {
         for (int j = 0; j < SQUARE_SIDE; j++) {
             result.rows[i][j] = square->rows[j][i];
         }
@@ -249,7 +249,7 @@ static const Instruction *run_movmatrix(Warp *warp, const Instruction *instructi
 static void decode_squares(Decoder *decoder, Handler run)
 {
     decode_converged(decoder, run);
-    decoder->instruction->mode = take(decoder, "trans");
+    decoder->instruction->transposes = take(decoder, "trans");
     decoder->instruction->type = take_type(decoder);
     require(decoder, take(decoder, "m8n8") && decoder->instruction->type == PTX_B16);
 }
@@ -261,7 +261,7 @@ void decode_square_access(Decoder *decoder)
     size_t count = (size_t)1 << TAKE_REQUIRED(decoder, "x1", "x2", "x4");
     decode_main_address(decoder, operand_at(decoder, !stores), take_space(decoder));
     decode_list(decoder, operand_at(decoder, stores), PTX_B32, count, !stores);
-    decoder->instruction->second_mode = stores ? 0 : count;
+    decoder->instruction->list_targets = stores ? 0 : count;
     require(decoder, !decoder->irregular);
 }
 
@@ -270,6 +270,6 @@ void decode_movmatrix(Decoder *decoder)
     decode_squares(decoder, run_movmatrix);
     decode_list(decoder, operand_at(decoder, 0), PTX_B32, 1, true);
     decode_list(decoder, operand_at(decoder, 1), PTX_B32, 1, false);
-    decoder->instruction->second_mode = 1;
-    require(decoder, !decoder->irregular && decoder->instruction->mode);
+    decoder->instruction->list_targets = 1;
+    require(decoder, !decoder->irregular && decoder->instruction->transposes);
 }

@@ -1,6 +1,7 @@
 /* Moves, and conversions between address spaces. */
 #include "base/text.h"
 #include "vgpu/ir/modes.h"
+#include "vgpu/memory/spaces.h"
 #include "vgpu/ops/scalar.h"
 
 static uint64_t compute_sum(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
@@ -27,7 +28,9 @@ static void decode_as_offset(Decoder *decoder, PtxType type, uint64_t offset)
     }
     instruction->out = decode_target(decoder, operand_at(decoder, 0), type);
     instruction->opcode = offset ? OP_ADD : OP_MOV;
-    instruction->type = type == PTX_PRED ? type : width_of(type) == WIDTH_64 ? PTX_B64 : PTX_B32;
+    instruction->effects = opcode_effects(instruction->opcode);
+    PtxType plain = width_of(type) == WIDTH_64 ? PTX_B64 : PTX_B32;
+    instruction->type = type == PTX_PRED ? type : plain;
     instruction->compute = compute_sum;
     instruction->run = run_lanewise;
 }
@@ -59,10 +62,10 @@ static const Instruction *run_unpack(Warp *warp, const Instruction *instruction)
 
 enum { MAX_COMPONENTS = 8 };
 
-/* The list has the targets, which second_mode counts, and then the sources. */
+/* The list has the targets, which list_targets counts, and then the sources. */
 static const Instruction *run_copy_vector(Warp *warp, const Instruction *instruction)
 {
-    unsigned count = instruction->second_mode;
+    unsigned count = instruction->list_targets;
     FOR_EACH_LANE (lane, warp->mask) {
         uint64_t values[MAX_COMPONENTS];
         for (unsigned i = 0; i < count; i++) {
@@ -100,11 +103,12 @@ void decode_mov(Decoder *decoder)
     const PtxOperand *target = operand_at(decoder, 0);
     const PtxOperand *source = operand_at(decoder, 1);
     size_t components = (size_t)1 << (1 + TAKE_CHOICE(decoder, "v2", "v4", "v8"));
+    instruction->effects &= ~EFFECT_LANEWISE; /* only the last form below has just `in` and `out` */
     if (components > 1) {
         decode_list(decoder, target, type, components, true);
         decode_list(decoder, source, type, components, false);
         instruction->mode = MOVE_OTHER;
-        instruction->second_mode = components;
+        instruction->list_targets = components;
         instruction->run = run_copy_vector;
     } else if (source->kind == OPERAND_VECTOR || target->kind == OPERAND_VECTOR) {
         bool packs = source->kind == OPERAND_VECTOR;
@@ -124,15 +128,9 @@ void decode_mov(Decoder *decoder)
     }
 }
 
-/* Global, constant and kernel parameter addresses are generic ones already. */
-static uint64_t window_of(PtxSpace space)
-{
-    return space == SPACE_SHARED ? SHARED_WINDOW : space == SPACE_LOCAL ? LOCAL_WINDOW : 0;
-}
-
 void decode_cvta(Decoder *decoder)
 {
-    uint64_t window = window_of(take_space(decoder));
+    uint64_t window = spaces[take_space(decoder)].origin;
     bool from_generic = take(decoder, "to");
     decode_as_offset(decoder, take_type(decoder), from_generic ? 0 - window : window);
 }
@@ -142,9 +140,7 @@ static uint64_t compute_isspacep(const Instruction *instruction, const uint64_t 
     if (instruction->space == SPACE_GLOBAL) {
         return in[0] >= DEVICE_ADDRESS_START;
     }
-    uint64_t window =
-        instruction->space == SPACE_PARAM ? PARAMETER_WINDOW : window_of(instruction->space);
-    return in[0] - window < WINDOW_BYTES;
+    return in[0] - spaces[instruction->space].window < WINDOW_BYTES;
 }
 
 void decode_isspacep(Decoder *decoder)

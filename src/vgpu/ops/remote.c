@@ -1,6 +1,6 @@
 /* The instructions that span the blocks of a cluster. */
-#include "vgpu/checkers/order.h"
 #include "vgpu/exec/cluster.h"
+#include "vgpu/exec/events.h"
 #include "vgpu/ops/async.h"
 #include "vgpu/ops/scalar.h"
 
@@ -29,7 +29,7 @@ static const Instruction *run_arrive(Warp *warp, const Instruction *instruction)
     Cluster *cluster = warp->block->cluster;
     if (warp->launch->observer) {
         observe_fence(warp, false);
-        order_release(warp, meeting_place(cluster, cluster->generation), true);
+        observe_signal(warp, meeting_place(cluster, cluster->generation));
     }
     warp->cluster_generation = cluster->generation;
     warp->block->progressed = true;
@@ -52,7 +52,7 @@ static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
         return instruction;
     }
     if (warp->launch->observer) {
-        order_acquire(warp, meeting_place(cluster, warp->cluster_generation), true);
+        observe_signal_seen(warp, meeting_place(cluster, warp->cluster_generation));
     }
     return instruction + 1;
 }
@@ -72,10 +72,9 @@ static const Instruction *run_map(Warp *warp, const Instruction *instruction)
         uint64_t address = lane_read(warp, instruction->in[0], lane);
         uint32_t tag = (uint32_t)address >> CLUSTER_RANK_SHIFT;
         uint64_t new_tag = (lane_read(warp, instruction->in[1], lane) + 1) & UINT8_MAX;
-        lane_write(warp, instruction->out, lane,
-                   instruction->opcode == OP_MAPA ? address ^ (tag ^ new_tag) << CLUSTER_RANK_SHIFT
-                   : tag                          ? tag - 1
-                                                  : warp->block->rank);
+        uint64_t rank = tag ? tag - 1 : warp->block->rank;
+        uint64_t mapped = address ^ (tag ^ new_tag) << CLUSTER_RANK_SHIFT;
+        lane_write(warp, instruction->out, lane, instruction->opcode == OP_MAPA ? mapped : rank);
     }
     return instruction + 1;
 }

@@ -6,7 +6,10 @@ uint64_t saturate_integer(__int128 value, PtxType type)
 {
     __int128 highest = ((__int128)1 << (bits_of(type) - is_signed(type))) - 1;
     __int128 lowest = is_signed(type) ? -highest - 1 : 0;
-    return (uint64_t)(value < lowest ? lowest : value > highest ? highest : value);
+    if (value < lowest) {
+        return (uint64_t)lowest;
+    }
+    return (uint64_t)(value > highest ? highest : value);
 }
 
 NarrowFormat format_of(PtxType type)

@@ -47,15 +47,15 @@ void decode_product_types(Decoder *decoder, PtxType d, PtxType a, PtxType b, Ptx
     }
 }
 
-/* As measured on the hardware; docs/conformance.md has the table and its source. */
-static SumRule rule_of(const Product *product, bool hopper)
+/* A tf32 operand takes the room of two 16-bit ones. */
+static SumRule rule_of(const Product *product, const TensorCoreModel *core)
 {
-    SumRule rule = {.terms = (hopper ? 16 : 8) / (product->a.type == PTX_TF32 ? 2 : 1),
-                    .aligned_bits = hopper ? 25 : 24,
-                    .result_bits = 23,
-                    .least_exponent = (product->d.type == PTX_F16 ? -20 : -132) - hopper};
-    rule.terms = MIN(rule.terms, product->shape.k);
-    return rule;
+    unsigned terms = product->a.type == PTX_TF32 ? core->terms / 2 : core->terms;
+    return (SumRule){.terms = MIN(terms, product->shape.k),
+                     .aligned_bits = core->aligned_bits,
+                     .result_bits = 23,
+                     .least_exponent = product->d.type == PTX_F16 ? core->least_f16_exponent
+                                                                  : core->least_f32_exponent};
 }
 
 /* Moves the first two of every four along k to the front half, and the others to the back. */
@@ -74,7 +74,8 @@ static void deal_pairs(uint32_t *line, size_t step, unsigned length)
  * Hopper's mma has no fp8 of its own. Each half of a register is widened to f16 and multiplied in
  * a pass of its own, from zero; an ordinary addition then brings in C.
  */
-static void sum_fp8_as_halves(const Product *product, Matrix *a, Matrix *b, Matrix *sums)
+static void sum_fp8_as_halves(const Product *product, const TensorCoreModel *core, Matrix *a,
+                              Matrix *b, Matrix *sums)
 {
     TileShape shape = product->shape;
     for (unsigned i = 0; i < shape.m; i++) {
@@ -83,7 +84,7 @@ static void sum_fp8_as_halves(const Product *product, Matrix *a, Matrix *b, Matr
     for (unsigned j = 0; j < shape.n; j++) {
         deal_pairs(&b->bits[j], shape.n, shape.k);
     }
-    SumRule rule = rule_of(product, true);
+    SumRule rule = rule_of(product, core);
     rule.terms = shape.k / 2;
     Matrix dots;
     memset(&dots, 0, sizeof *dots.bits * shape.m * shape.n);
@@ -95,13 +96,13 @@ static void sum_fp8_as_halves(const Product *product, Matrix *a, Matrix *b, Matr
     }
 }
 
-static void sum_floats(const Instruction *instruction, const Product *product, bool hopper,
-                       Matrix *a, Matrix *b, Matrix *sums)
+static void sum_floats(const Instruction *instruction, const Product *product,
+                       const TensorCoreModel *core, Matrix *a, Matrix *b, Matrix *sums)
 {
-    SumRule rule = rule_of(product, hopper);
+    SumRule rule = rule_of(product, core);
     if (is_fp8(product->a.type)) {
-        if (hopper && instruction->opcode == OP_MMA) {
-            sum_fp8_as_halves(product, a, b, sums);
+        if (core->mma_widens_fp8 && instruction->opcode == OP_MMA) {
+            sum_fp8_as_halves(product, core, a, b, sums);
             return;
         }
         rule.terms = MIN(2 * rule.terms, product->shape.k);
@@ -168,5 +169,5 @@ void tensor_core_run(Warp *warp, const Instruction *instruction, const Product *
         fesetround(FE_TONEAREST);
         return;
     }
-    sum_floats(instruction, product, warp->launch->model->architecture >= 90, a, b, sums);
+    sum_floats(instruction, product, &warp->launch->model->tensor_core, a, b, sums);
 }

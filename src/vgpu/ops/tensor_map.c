@@ -3,9 +3,9 @@
  * zeros. Whether the fields make sense together is checked when a copy uses the map.
  */
 #include "contract/tensor_map.h"
-#include "vgpu/ops/decode.h"
 #include "vgpu/ops/access.h"
 #include "vgpu/ops/collective.h"
+#include "vgpu/ops/decode.h"
 
 typedef enum {
     FIELD_ADDRESS,
@@ -149,7 +149,7 @@ static void decode_publish(Decoder *decoder)
     *source = decode_address(decoder, operand_at(decoder, 1), SPACE_SHARED);
     decode_main_address(decoder, operand_at(decoder, 0), SPACE_GLOBAL);
     decoder->instruction->details = source;
-    decoder->instruction->flags |= FLAG_CONTROL;
+    decoder->instruction->effects |= EFFECT_WAITS;
     decoder->instruction->run = run_publish;
 }
 

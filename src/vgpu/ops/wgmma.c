@@ -8,10 +8,10 @@
  * B's descriptor is in in[0], A's in in[1] unless A is in registers, and in[2] says whether to add
  * to D. D's registers are listed once, although they are both read and written.
  */
-#include "vgpu/checkers/accumulators.h"
+#include "vgpu/exec/deferred.h"
+#include "vgpu/ir/modes.h"
 #include "vgpu/ops/access.h"
 #include "vgpu/ops/collective.h"
-#include "vgpu/exec/deferred.h"
 #include "vgpu/ops/matrix_access.h"
 #include "vgpu/ops/tensor_core.h"
 
@@ -182,6 +182,12 @@ static bool complete_product(Warp *warp, unsigned lane, const Deferred *operatio
            read_again(warp, pending, ROLE_B);
 }
 
+/* False after a fault, which only a product can have. */
+static bool announce(Warp *warp, const Instruction *instruction)
+{
+    return !warp->launch->observer || observe_wgmma(warp, instruction);
+}
+
 /* A bit for each warp of this one's warpgroup. */
 static uint32_t warpgroup_of(const Warp *warp)
 {
@@ -205,7 +211,7 @@ static const Instruction *run_group_product(Warp *warp, const Instruction *instr
     Matrix sums;
     matrix_order_lanes(warp);
     fragment_read(warp, instruction, &product->a, &a);
-    if (!accumulators_issue(warp, instruction) ||
+    if (!announce(warp, instruction) ||
         (is_shared(instruction, ROLE_A) && !read_shared(warp, &pending, ROLE_A, &a)) ||
         !read_shared(warp, &pending, ROLE_B, &b)) {
         return warp->end;
@@ -221,13 +227,11 @@ static const Instruction *run_group_product(Warp *warp, const Instruction *instr
     return instruction + 1;
 }
 
-static const Instruction *run_wait(Warp *warp, const Instruction *instruction);
-
 static bool is_waiting(const Warp *warp)
 {
     const Instruction *at = warp->at_collective.items[0].at;
     return warp->at_collective.count == 1 && warp->at_collective.items[0].lanes == ALL_LANES &&
-           (at->run == run_wait || at->unguarded == run_wait);
+           at->opcode == OP_WGMMA && at->mode == WGMMA_WAIT;
 }
 
 /*
@@ -249,11 +253,11 @@ static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
     }
     FOR_EACH_LANE (index, warps) {
         Warp *member = &block->warps[index];
-        int64_t groups_left = member->at_collective.items[0].at->displacement;
+        int64_t groups_left = member->at_collective.items[0].at->groups_left;
         if (!deferred_wait(member, ALL_LANES, DEFERRED_PRODUCT, groups_left)) {
             return warp->end;
         }
-        accumulators_wait(member, (uint32_t)groups_left);
+        announce(member, member->at_collective.items[0].at);
     }
     if (block->launch->observer) {
         observe_barrier(block, warps, warps, 0);
@@ -271,7 +275,7 @@ static const Instruction *run_fence(Warp *warp, const Instruction *instruction)
     if (!warp_converge(warp, instruction)) {
         return warp->end;
     }
-    accumulators_fence(warp);
+    announce(warp, instruction);
     return instruction + 1;
 }
 
@@ -281,12 +285,19 @@ static const Instruction *run_commit(Warp *warp, const Instruction *instruction)
         return warp->end;
     }
     deferred_commit(warp, ALL_LANES, DEFERRED_PRODUCT);
-    accumulators_commit(warp);
+    announce(warp, instruction);
     return instruction + 1;
 }
 
 static const Instruction *run_converge(Warp *warp, const Instruction *instruction)
 {
+    return warp_converge(warp, instruction) ? instruction + 1 : warp->end;
+}
+
+/* A setmaxnreg that ptxas honours: see exec/register_pool.h. */
+static const Instruction *run_share(Warp *warp, const Instruction *instruction)
+{
+    slot_fill(warp, warp->launch->program->register_share, instruction->source->operands[0].value);
     return warp_converge(warp, instruction) ? instruction + 1 : warp->end;
 }
 
@@ -354,10 +365,12 @@ void decode_wgmma(Decoder *decoder)
     if (take(decoder, "mma_async")) {
         decode_group_product(decoder);
     } else if (take(decoder, "wait_group")) {
-        decoder->instruction->displacement = (uint32_t)operand_at(decoder, 0)->value;
+        decoder->instruction->mode = WGMMA_WAIT;
+        decoder->instruction->groups_left = (uint32_t)operand_at(decoder, 0)->value;
         decode_converged(decoder, run_wait);
     } else {
         bool commits = TAKE_REQUIRED(decoder, "fence", "commit_group");
+        decoder->instruction->mode = commits ? WGMMA_COMMIT : WGMMA_FENCE;
         decode_converged(decoder, commits ? run_commit : run_fence);
     }
 }
@@ -366,5 +379,10 @@ void decode_setmaxnreg(Decoder *decoder)
 {
     TAKE_REQUIRED(decoder, "inc", "dec");
     require(decoder, take_type(decoder) == PTX_U32);
-    decode_converged(decoder, run_converge);
+    Program *program = decoder->program;
+    bool shares = program->needs.shares_registers && decoder->source->operand_count == 1;
+    if (shares && !program->register_share.width) {
+        program->register_share = slot_allocate(program, WIDTH_32);
+    }
+    decode_converged(decoder, shares ? run_share : run_converge);
 }

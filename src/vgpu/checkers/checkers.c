@@ -1,0 +1,110 @@
+/* The life of an Observer, and what it tells the judge. */
+#include "vgpu/checkers/flow.h"
+#include "vgpu/checkers/observer.h"
+
+#include <stdlib.h>
+
+Observer *observer_create(Memory *memory, Timeline *timeline, Finding *fault)
+{
+    Observer *observer = allocate_zeroed(sizeof *observer);
+    observer->timeline = timeline;
+    observer->fault = fault;
+    observer->pinned = (Pinned){.memory = memory, .timeline = timeline};
+    observer->spoiler = allocate_zeroed(sizeof *observer->spoiler);
+    ledger_init(&observer->ledger, memory);
+    return observer;
+}
+
+void observer_destroy(Observer *observer)
+{
+    observer_forget(observer);
+    ledger_destroy(&observer->ledger);
+    free(observer->spoiler);
+    free(observer);
+}
+
+void observer_configure(Observer *observer, const ControlRequest *settings)
+{
+    observer->observes = settings->observed;
+    observer->traces = settings->observed && (settings->traced || settings->profiled);
+    observer->spoiling = (Spoiling)settings->spoiling;
+    observer->key = settings->key;
+    free(observer->profile);
+    observer->profile =
+        settings->observed && settings->profiled ? allocate_zeroed(sizeof(Profile)) : NULL;
+}
+
+void observer_note_race(Observer *observer, const Error *error)
+{
+    if (observer->fault->kind == FINDING_NONE) {
+        *observer->fault = (Finding){FINDING_RACE, *error};
+    }
+}
+
+void observer_report(Observer *observer, DeviceReport *report)
+{
+    observer_check_sources(observer, ALL_ADDRESSES);
+    report->warning = observer->warning;
+    report->flow = observer->flow;
+    report->line_count = observer->profile ? observer->profile->line_count : 0;
+    report->unchecked |= observer->unchecked;
+    if (observer->observes &&
+        (observer->pinned.is_incomplete || observer->timeline->is_incomplete)) {
+        unchecked_add(&report->unchecked, UNCHECKED_STREAM_ORDER);
+    }
+}
+
+const LineCounts *observer_lines(const Observer *observer)
+{
+    return observer->profile ? observer->profile->lines : NULL;
+}
+
+void observer_forget(Observer *observer)
+{
+    observer_configure(observer, &(ControlRequest){0});
+    pinned_forget(&observer->pinned);
+    recycling_forget(&observer->recycling);
+    mapped_forget(&observer->mapped);
+    spoil_forget(observer->spoiler);
+    observer->library_operands = observer->library_results = 0;
+    observer->flow = (FlowFindings){0};
+    observer->warning = (Error){0};
+    observer->unchecked = 0;
+    observer->timeline->is_incomplete = false;
+}
+
+void observe_watch(Observer *observer, const Region *region, Taint taint)
+{
+    if (observer->observes) {
+        Pages *touches = &ledger_record(&observer->ledger, region)->touches;
+        ledger_create_array(touches, region, region->size, 0);
+    }
+    if (observer->traces) {
+        flow_fill(&observer->ledger, region, 0, region->size, taint);
+    }
+}
+
+const uint8_t *observer_touches(Observer *observer, const Region *region, AddressRange part)
+{
+    Pages *touches = &ledger_record(&observer->ledger, region)->touches;
+    pages_reach(touches, part.address, part.size);
+    return (const uint8_t *)touches->bytes + part.address;
+}
+
+Taint observer_taint(Observer *observer, const Region *region, AddressRange part)
+{
+    if (!observer->traces) {
+        return 0;
+    }
+    const Taint *taints = flow_of_bytes(&observer->ledger, region, part.address, part.size);
+    Taint all = 0;
+    for (uint64_t i = 0; i < part.size; i++) {
+        all |= taints[i];
+    }
+    return all;
+}
+
+uint64_t observer_mapped_changes(Observer *observer)
+{
+    return mapped_look(&observer->mapped, observer->ledger.memory);
+}

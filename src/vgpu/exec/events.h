@@ -1,0 +1,94 @@
+/*
+ * All that running code tells the checkers. A handler announces an event only if its launch has an
+ * observer, and that test is all that an unchecked launch pays. checkers/ defines these functions.
+ * Observed launches run on one host thread, so the checkers need no locks, and one counter gives
+ * every event its time.
+ */
+#ifndef KERNVET_VGPU_EXEC_EVENTS_H
+#define KERNVET_VGPU_EXEC_EVENTS_H
+
+#include "vgpu/exec/warp.h"
+
+typedef enum { ACCESS_READ, ACCESS_WRITE, ACCESS_UPDATE } AccessKind;
+
+static inline const char *access_verb(AccessKind kind)
+{
+    static const char *const verbs[] = {"read", "write", "atomic update"};
+    return verbs[kind];
+}
+
+/* What the lanes of one instruction do to memory. */
+typedef struct {
+    Warp *warp;
+    const Instruction *instruction;
+    Region *region; /* of global memory; else NULL */
+    Block *owner;   /* of shared memory */
+    uint64_t base;  /* an offset in the region, or else in the space */
+    PtxSpace space; /* never generic */
+    AccessKind kind;
+    uint32_t size;
+    bool strong;
+    bool unchanged; /* a write of the bytes that are there already */
+} Touch;
+
+/* One lane's access, at the touch's base. Returns false after faulting the block. */
+bool observe_access(const Touch *touch, unsigned lane);
+
+/* The same for a plain read by each active lane, at its offset from the base. */
+bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES]);
+
+/* For a plain write by each active lane. False if it must be announced lane by lane instead. */
+bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES]);
+
+/*
+ * An asynchronous operation may read at any time from its issue to its completion. It moves its
+ * data at one end of that time, and this announces the read at the other.
+ */
+bool observe_possible_read(const Touch *touch, unsigned lane);
+
+/* A read through the async proxy is being issued; see proxy.h. */
+bool observe_proxy_read(const Touch *touch, unsigned lane);
+
+/* Something that is harmless so far, but seldom meant. Only the first is kept. */
+void observe_oddity(const Warp *warp, const Instruction *instruction, const char *what);
+
+/* Runs a group as warp_run would, and announces each instruction. */
+const Instruction *observe_instructions(Warp *warp, const Instruction *at);
+
+void observe_block_start(Block *block);
+
+/* Each of its warps has had a turn. May fault the block. */
+void observe_round(Block *block);
+void observe_block_destroy(Block *block);
+
+/*
+ * The masks have a bit for each warp: those that the barrier counts, and of them those that waited
+ * and those that arrived without waiting. The rest of them have ended.
+ */
+void observe_barrier(Block *block, uint32_t counted, uint32_t waited, uint32_t passed);
+
+/* A warp arrives at a barrier without waiting. */
+void observe_barrier_arrival(Warp *warp);
+void observe_warp_sync(Warp *warp, LaneMask lanes);
+
+/* A shuffle or a vote, which orders its lanes though the PTX model does not promise that. */
+void observe_exchange(Warp *warp, LaneMask lanes);
+void observe_fence(Warp *warp, bool block_scope);
+void observe_acquiring_fence(Warp *warp);
+
+/* fence.proxy.async, for the instruction's space; a generic one stands for both. */
+void observe_proxy_fence(Warp *warp, const Instruction *instruction);
+
+/* griddepcontrol.wait, and griddepcontrol.launch_dependents */
+void observe_dependency_wait(Warp *warp, const Instruction *instruction);
+void observe_dependency_trigger(Warp *warp);
+
+/* A warp publishes what its last fence covered at a place that is not memory, or learns it there.
+ */
+void observe_signal(Warp *warp, const void *place);
+void observe_signal_seen(Warp *warp, const void *place);
+
+/* Any wgmma instruction, once the warp has gathered at it. False after faulting the block. */
+bool observe_wgmma(Warp *warp, const Instruction *instruction);
+
+#endif

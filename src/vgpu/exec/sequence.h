@@ -1,0 +1,46 @@
+/*
+ * Which blocks of a launch run, and in what order. Nothing else chooses a block: schedule.c takes
+ * them from here. A cluster starts as a whole, so in a launch that has clusters these are their
+ * numbers.
+ */
+#ifndef KERNVET_VGPU_EXEC_SEQUENCE_H
+#define KERNVET_VGPU_EXEC_SEQUENCE_H
+
+#include "vgpu/exec/launch.h"
+
+/*
+ * A seeded order of the blocks that needs no table. Neighbouring blocks share data, so they stay
+ * together in runs; the runs are permuted by an affine map, and each goes up or down.
+ */
+typedef struct {
+    uint64_t blocks;
+    uint64_t run_length;
+    uint64_t runs;
+    uint64_t stride; /* coprime to `runs` */
+    uint64_t shift;
+} Sequence;
+
+Sequence sequence_create(const Launch *launch);
+
+/* The block at a position below runs * run_length. A number beyond the grid means none. */
+uint64_t sequence_block(const Sequence *sequence, uint64_t position);
+
+/* A walk through a sequence, for blocks that may wait for each other. */
+typedef struct {
+    Sequence sequence;
+    uint64_t position;
+    uint8_t *started; /* a bit for each block */
+    bool in_order;
+} Walk;
+
+/* False without memory. */
+bool walk_begin(Walk *walk, const Launch *launch);
+void walk_end(Walk *walk);
+
+/* False when every block has been started. */
+bool walk_next(Walk *walk, uint64_t *number);
+
+/* From now on, the blocks that have not started come by rising number. */
+void walk_in_order(Walk *walk);
+
+#endif
