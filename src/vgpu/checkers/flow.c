@@ -49,17 +49,22 @@ static uint32_t pattern_of(Taint taint)
     return taint * 0x10001U;
 }
 
+static __attribute__((noinline)) void start_tracing(Record *record, const Region *region,
+                                                    uint64_t stretch)
+{
+    /* What happened to older memory was not followed, so it counts as initialised. */
+    bool fresh = region->kind == REGION_DEVICE && region->born_in == stretch;
+    pages_destroy(&record->taints);
+    ledger_create_array(&record->taints, region, region->size * sizeof(Taint),
+                        pattern_of(fresh ? TAINT_FRESH : 0));
+    record->traced_in = stretch;
+}
+
 static Pages *taints_of(const Ledger *ledger, const Region *region)
 {
     Record *record = ledger_record(ledger, region);
-    uint64_t stretch = ledger->memory->stretch;
-    if (!record->taints.bytes || record->traced_in != stretch) {
-        /* What happened to older memory was not followed, so it counts as initialised. */
-        bool fresh = region->kind == REGION_DEVICE && region->born_in == stretch;
-        pages_destroy(&record->taints);
-        ledger_create_array(&record->taints, region, region->size * sizeof(Taint),
-                            pattern_of(fresh ? TAINT_FRESH : 0));
-        record->traced_in = stretch;
+    if (!record->taints.bytes || record->traced_in != ledger->memory->stretch) {
+        start_tracing(record, region, ledger->memory->stretch);
     }
     return &record->taints;
 }

@@ -182,9 +182,11 @@ static bool settle_reads(Shadow *shadow, uint64_t extent, uint32_t forget_before
         if (!shadow_prepare(shadow, extent, 0, read->size)) {
             return false;
         }
-        uint32_t cells = read->size >> shadow->shift;
+        unsigned shift = shadow->shift;
+        uint32_t cells = read->size >> shift;
+        Cell *base = &shadow->cells[read->base >> shift];
         FOR_EACH_LANE (lane, read->lanes) {
-            Cell *first = &shadow->cells[(read->base + read->offsets[lane]) >> shadow->shift];
+            Cell *first = &base[read->offsets[lane] >> shift];
             for (uint32_t i = 0; i < cells; i++) {
                 readers_add(shadow, &first[i].readers, read->stamp, 1U << lane, forget_before);
             }
@@ -429,9 +431,10 @@ static bool follows_its_writes(const Check *check, const Shadow *shadow,
                                const uint32_t offsets[WARP_LANES])
 {
     uint32_t cells = MAX(check->touch->size >> shadow->shift, 1);
+    const Cell *base = &shadow->cells[check->touch->base >> shadow->shift];
     bool follows = true;
     FOR_EACH_LANE (lane, check->touch->warp->mask) {
-        const Cell *first = &shadow->cells[(check->touch->base + offsets[lane]) >> shadow->shift];
+        const Cell *first = &base[offsets[lane] >> shadow->shift];
         for (uint32_t i = 0; i < cells; i++) {
             follows &= is_old_or_own(check, first[i].write, lane);
         }
@@ -470,9 +473,11 @@ bool races_try_writes(const Touch *touch, const uint32_t offsets[WARP_LANES])
     if (!prepare_check(&check, shadow, 0)) {
         return false;
     }
-    uint32_t cells = touch->size >> shadow->shift;
+    unsigned shift = shadow->shift;
+    uint32_t cells = touch->size >> shift;
+    Cell *base = &shadow->cells[touch->base >> shift];
     FOR_EACH_LANE (lane, touch->warp->mask) {
-        Cell *cell = &shadow->cells[(touch->base + offsets[lane]) >> shadow->shift];
+        Cell *cell = &base[offsets[lane] >> shift];
         for (const Cell *end = cell + cells; cell < end; cell++) {
             if (!is_old_or_own(&check, cell->write, lane) ||
                 !are_old_or_own(&check, &cell->readers, lane)) {

@@ -34,7 +34,7 @@ typedef struct {
 /* One lane's access, at the touch's base. Returns false after faulting the block. */
 bool observe_access(const Touch *touch, unsigned lane);
 
-/* The same for a plain read by each active lane, at its offset from the base. */
+/* The same for a plain read by each active lane, at its offset from an aligned base. */
 bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES]);
 
 /* For a plain write by each active lane. False if it must be announced lane by lane instead. */

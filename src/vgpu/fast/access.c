@@ -58,9 +58,7 @@ INLINE bool locate_shared(const Warp *warp, const Instruction *instruction, uint
 INLINE uint64_t base_near(const Region *region, uint64_t address)
 {
     enum { GIGABYTE = 1 << 30, ALIGNMENT = 256 };
-    if (__builtin_expect(region->size <= INT32_MAX, true)) {
-        return 0;
-    }
+
     uint64_t offset = MIN(address - region->address, region->size);
     return offset < GIGABYTE ? 0 : (offset - GIGABYTE) / ALIGNMENT * ALIGNMENT;
 }
@@ -85,10 +83,16 @@ INLINE bool locate_wide(const Warp *warp, const Instruction *instruction, uint32
     uint32_t extent = 0;
     Region *region =
         instruction->space == SPACE_SHARED ? NULL : memory_region(warp->launch->memory, first);
-    target->base = region ? base_near(region, first) : 0;
-    if (region) {
+    target->base = 0;
+    if (region && __builtin_expect(region->size <= INT32_MAX, true)) {
+        origin = region->address;
+        extent = (uint32_t)region->size;
+        target->bytes = region->bytes;
+    } else if (region) {
+        target->base = base_near(region, first);
         origin = region->address + target->base;
         extent = (uint32_t)MIN(region->size - target->base, INT32_MAX);
+        target->bytes = region->bytes + target->base;
     } else {
         const SharedVariable *variable = shared_variable(warp->block, first - origin);
         if (!variable || instruction->space == SPACE_GLOBAL) {
@@ -96,8 +100,8 @@ INLINE bool locate_wide(const Warp *warp, const Instruction *instruction, uint32
         }
         start = variable->address;
         extent = variable->size;
+        target->bytes = warp->block->shared;
     }
-    target->bytes = region ? region->bytes + target->base : warp->block->shared;
     target->region = region;
     uint64_t shift = (uint64_t)instruction->displacement - origin;
     EVERY_LANE (i) {

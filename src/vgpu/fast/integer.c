@@ -105,12 +105,14 @@ static const Instruction *combine_predicates(Warp *warp, const Instruction *inst
     LaneMask b = predicate_read(warp, instruction->in[1]);
     Opcode opcode = instruction->opcode;
     LaneMask result = a;
-    switch (opcode) {
-    case OP_OR: result = a | b; break;
-    case OP_AND: result = a & b; break;
-    case OP_XOR: result = a ^ b; break;
-    case OP_NOT: result = ~a; break;
-    default: break;
+    if (opcode == OP_OR) {
+        result = a | b;
+    } else if (opcode == OP_AND) {
+        result = a & b;
+    } else if (opcode == OP_XOR) {
+        result = a ^ b;
+    } else if (opcode == OP_NOT) {
+        result = ~a;
     }
     predicate_write(warp, instruction->out, warp->mask, result);
     return instruction + 1;
