@@ -46,7 +46,7 @@ bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES]
  */
 bool observe_possible_read(const Touch *touch, unsigned lane);
 
-/* A read through the async proxy is being issued; see proxy.h. */
+/* A read through the async proxy is being issued; see checkers/proxy.h. */
 bool observe_proxy_read(const Touch *touch, unsigned lane);
 
 /* Something that is harmless so far, but seldom meant. Only the first is kept. */

@@ -122,7 +122,7 @@ typedef struct {
 
 typedef struct {
     Slot slot;
-    int which; /* see specials.h */
+    int which; /* see exec/specials.h */
 } SpecialRegister;
 
 /* A function's place in a program. Offsets are from a lane's frame pointer in local memory. */
@@ -153,7 +153,7 @@ typedef struct {
     const PtxFunction *kernel;
     char name[128];
     Instruction *code;
-    Probe *probes; /* by instruction; see reach.h */
+    Probe *probes; /* by instruction; see exec/reach.h */
     size_t length;
     const Instruction *prologue; /* runs up to the entry, once for each warp's storage */
     const Instruction *entry;
@@ -175,7 +175,7 @@ typedef struct {
     uint64_t max_dynamic_shared_bytes;
     Needs needs;           /* all zeros where ptxas has not said */
     uint32_t frames_bytes; /* of the stack, what one activation of each function takes */
-    Slot register_share;   /* see register_pool.h; of no width without setmaxnreg */
+    Slot register_share;   /* see exec/register_pool.h; of no width without setmaxnreg */
     bool is_recursive;
     bool allows_large_clusters;
     bool communicates; /* blocks may affect each other, so one host thread must run them all */

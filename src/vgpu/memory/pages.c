@@ -176,7 +176,7 @@ static uint64_t missing_bytes(const Pages *pages, uint64_t first, uint64_t last)
 
 static bool charge(Budget *budget, uint64_t bytes)
 {
-    if (budget && (budget->used += bytes) > budget->limit) {
+    if (budget && atomic_fetch_add(&budget->used, bytes) + bytes > budget->limit) {
         budget->used -= bytes;
         return false;
     }

@@ -1,13 +1,13 @@
 /*
  * What asynchronous copies and mbarriers share. A copy fills its destination with garbage when it
- * is issued, and lands when it is waited for; see deferred.h.
+ * is issued, and lands when it is waited for; see exec/deferred.h.
  */
 #ifndef KERNVET_VGPU_OPS_ASYNC_H
 #define KERNVET_VGPU_OPS_ASYNC_H
 
-#include "vgpu/ops/decode.h"
-#include "vgpu/ops/access.h"
 #include "vgpu/exec/deferred.h"
+#include "vgpu/ops/access.h"
+#include "vgpu/ops/decode.h"
 
 /* Faults the block if one of the lanes, which are ending, has not waited for a bulk store. */
 void bulk_end_lanes(Warp *warp, LaneMask lanes);
