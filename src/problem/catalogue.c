@@ -33,10 +33,12 @@ const char *catalogue_find(Arena *arena, const char *name, Error *error)
         }
     }
     const char *nearest = text_nearest(name, catalogue.names, catalogue.count);
-    const char *advice = nearest ? arena_format(arena, "did you mean '%s'?", nearest)
-                         : catalogue.count > 0
-                             ? "'kernvet problems' lists them"
-                             : arena_format(arena, "%s is missing or empty", catalogue.folder);
+    const char *advice = "'kernvet problems' lists them";
+    if (nearest) {
+        advice = arena_format(arena, "did you mean '%s'?", nearest);
+    } else if (catalogue.count == 0) {
+        advice = arena_format(arena, "%s is missing or empty", catalogue.folder);
+    }
     error_format(error, ERROR_INPUT, "there is no built-in problem '%s'; %s", name, advice);
     return NULL;
 }

@@ -90,10 +90,15 @@ static bool add_flags(Recipe *recipe, Scanner *place, const char *text)
             return scanner_fail(place, "write %s and its value as one word", word);
         }
         bool is_library = text_starts_with(word, "-l") && !IS_FLAG(word, "-lineinfo");
-        added = text_starts_with(word, "-I")   ? add_include(recipe, place, word + 2)
-                : text_starts_with(word, "-D") ? add_define(recipe, place, word + 2)
-                : is_library                   ? add_library(recipe, place, word)
-                                               : !*word || add_word(&recipe->flags, place, word);
+        if (text_starts_with(word, "-I")) {
+            added = add_include(recipe, place, word + 2);
+        } else if (text_starts_with(word, "-D")) {
+            added = add_define(recipe, place, word + 2);
+        } else if (is_library) {
+            added = add_library(recipe, place, word);
+        } else {
+            added = !*word || add_word(&recipe->flags, place, word);
+        }
     }
     return added;
 }
@@ -165,11 +170,12 @@ bool complete_recipes(Problem *problem, const Overrides *overrides, Error *error
         return false;
     }
     EntryCall flagged = {overrides->call, "--call", 0};
-    EntryCall baseline = overrides->baseline_call
-                             ? (EntryCall){overrides->baseline_call, "--baseline-call", 0}
-                         : problem->has_baseline_call ? problem->baseline_recipe.call
-                         : recipe->call.text          ? recipe->call
-                                                      : flagged;
+    EntryCall baseline = recipe->call.text ? recipe->call : flagged;
+    if (overrides->baseline_call) {
+        baseline = (EntryCall){overrides->baseline_call, "--baseline-call", 0};
+    } else if (problem->has_baseline_call) {
+        baseline = problem->baseline_recipe.call;
+    }
     problem->has_baseline_call |= overrides->baseline_call != NULL;
     problem->baseline_recipe = with_call(*recipe, baseline);
     problem->reference_recipe = problem->reference_recipe.call.text

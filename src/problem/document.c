@@ -1,11 +1,17 @@
 #include "problem/document.h"
 
 #include "base/text.h"
+#include "contract/signature.h"
 
 #include <string.h>
 #include <yaml.h>
 
-enum { MAX_DEPTH = 16, MAX_ITEMS = 1024, MAX_NODES = 16384, MAX_DIRECTIVES = 256 };
+enum {
+    MAX_DEPTH = 16,
+    MAX_ITEMS = 2 * MAX_ARGUMENTS,
+    MAX_NODES = 8 * MAX_ARGUMENTS,
+    MAX_DIRECTIVES = 256
+};
 
 typedef struct {
     const char *name;

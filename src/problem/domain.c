@@ -24,9 +24,10 @@ Tensor argument_layout(const Argument *argument, const Shape *shape)
 /* The nearest value of the type on the inner side, so that rounding cannot break a promise. */
 static Number round_inwards(Type type, Number end, Rounding inwards)
 {
-    NarrowFormat format = type == TYPE_F32   ? FORMAT_F32
-                          : type == TYPE_F16 ? FORMAT_F16
-                                             : FORMAT_BF16;
+    NarrowFormat format = FORMAT_F32;
+    if (type != TYPE_F32) {
+        format = type == TYPE_F16 ? FORMAT_F16 : FORMAT_BF16;
+    }
     if (type == TYPE_F64 || !type_is_float(type)) {
         return end;
     }

@@ -14,9 +14,10 @@ static const char *const keys[KEY_COUNT] = {"global", "local", "local_bytes", "k
 
 static Sizes *sizes_of(KernelLaunch *launch, Key key)
 {
-    return key == KEY_GLOBAL  ? &launch->global
-           : key == KEY_LOCAL ? &launch->local
-                              : &launch->local_bytes;
+    if (key == KEY_GLOBAL) {
+        return &launch->global;
+    }
+    return key == KEY_LOCAL ? &launch->local : &launch->local_bytes;
 }
 
 static bool add_size(Scanner *scanner, const AxisNames *axes, KernelLaunch *launch, Key key)

@@ -48,12 +48,21 @@ static void keep_to_timed_sizes(Problem *problem)
     note_declaration(problem, "only the timed shape");
 }
 
+/* One that was given, and that only a peer's format takes; or NULL. */
+static const char *flag_for_peers(const Overrides *overrides)
+{
+    if (overrides->sizes.count > 0) {
+        return "--set";
+    }
+    if (overrides->similar_shapes) {
+        return "--similar-shapes";
+    }
+    return overrides->mode ? "--mode" : NULL;
+}
+
 bool apply_shape_flags(Problem *problem, const Overrides *overrides, Error *error)
 {
-    const char *foreign = overrides->sizes.count > 0  ? "--set"
-                          : overrides->similar_shapes ? "--similar-shapes"
-                          : overrides->mode           ? "--mode"
-                                                      : NULL;
+    const char *foreign = flag_for_peers(overrides);
     if (overrides->fixed_shapes) {
         keep_to_timed_sizes(problem);
     }

@@ -195,10 +195,11 @@ static const char *const precisions[] = {"f32", "tf32", "f16", "bf16", "fp8"};
 double precision_roundoff(const char *name)
 {
     Type type = TYPE_F32;
+    if (type_find(name, &type)) {
+        return type_info(type)->roundoff;
+    }
     /* Tensor cores may truncate an operand to tf32 instead of rounding it. */
-    return type_find(name, &type)    ? type_info(type)->roundoff
-           : text_equal(name, "fp8") ? FP8_ROUNDOFF
-                                     : 0x1p-10;
+    return text_equal(name, "fp8") ? FP8_ROUNDOFF : 0x1p-10;
 }
 
 static bool read_roundoff(Problem *problem, YamlNode *node, const char *key, double *roundoff)

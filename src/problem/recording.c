@@ -11,7 +11,12 @@
 /* In single or double quotes, or else up to a comma or a parenthesis. */
 static const char *read_string(Scanner *scanner)
 {
-    const char *ends = scanner_take(scanner, "\"") ? "\"" : scanner_take(scanner, "'") ? "'" : ",)";
+    const char *ends = ",)";
+    if (scanner_take(scanner, "\"")) {
+        ends = "\"";
+    } else if (scanner_take(scanner, "'")) {
+        ends = "'";
+    }
     size_t length = strcspn(scanner->at, ends);
     const char *text = arena_copy_text(scanner->arena, scanner->at, length);
     scanner->at += length;

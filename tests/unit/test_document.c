@@ -102,7 +102,7 @@ TEST(limits_refuse_what_would_be_slow)
     assert_repeated_refused(PLAIN, "# padding\n", 110000, "larger than the limit");
     assert_repeated_refused("args: ", "[", 1000000, "16 levels");
     assert_repeated_refused("args:\n", "- ", 500000, "16 levels");
-    assert_repeated_refused("args:\n", "- x\n", 2000, "1024 items each");
+    assert_repeated_refused("args:\n", "- x\n", 9000, "8192 items each");
     assert_repeated_refused("args:\n", "- [&a 1,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a]\n",
                             1000, "items in all");
     assert_repeated_refused("", "%TAG !a! b\n", 1000, "directives");

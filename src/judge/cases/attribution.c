@@ -61,7 +61,10 @@ static Contribution run_spoilt(Experiment *experiment, const Trial *trial, const
                    spoilt.fault.error.message);
     }
     outcome_free(&spoilt);
-    return !known ? KERNELS_UNKNOWN : same ? KERNELS_IDLE : KERNELS_MATTER;
+    if (!known) {
+        return KERNELS_UNKNOWN;
+    }
+    return same ? KERNELS_IDLE : KERNELS_MATTER;
 }
 
 /* A call on other values. Whatever the kernels write again afterwards does not depend on them. */

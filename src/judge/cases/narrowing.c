@@ -39,14 +39,17 @@ static bool allows(const Axis *stated, const AxisRule *rule, int64_t size)
 static void list_sizes(Narrowing *narrowing, int index, const AxisRule *rule, Axis *axis)
 {
     const Axis *stated = &narrowing->stated->axes[index];
-    size_t count = rule->stated_only ? shape_timed_count(narrowing->stated)
-                   : stated->values  ? stated->value_count
-                                     : POWERS_OF_TWO;
+    size_t count = stated->values ? stated->value_count : POWERS_OF_TWO;
+    if (rule->stated_only) {
+        count = shape_timed_count(narrowing->stated);
+    }
     int64_t *sizes = ARENA_NEW(&narrowing->arena, int64_t, count);
     for (size_t i = 0; i < count; i++) {
-        sizes[i] = rule->stated_only ? stated_size(narrowing, index, i)
-                   : stated->values  ? stated->values[i]
-                                     : (int64_t)1 << i;
+        if (rule->stated_only) {
+            sizes[i] = stated_size(narrowing, index, i);
+        } else {
+            sizes[i] = stated->values ? stated->values[i] : (int64_t)1 << i;
+        }
     }
     qsort(sizes, count, sizeof *sizes, compare_sizes);
     size_t kept = 0;

@@ -48,15 +48,19 @@ static Answer ask(Judge *judge, const Shape *shape)
     }
     outcome_free(&outcome);
     trial_free(&trial);
-    return taken ? ANSWER_TAKES : refused ? ANSWER_REFUSES : ANSWER_UNKNOWN;
+    if (taken) {
+        return ANSWER_TAKES;
+    }
+    return refused ? ANSWER_REFUSES : ANSWER_UNKNOWN;
 }
 
 static Answer recall_or_ask(Judge *judge, const Shape *shape)
 {
     const Refusals *refusals = judge->refusals;
-    return shapes_have(&judge->ran, shape) || shapes_have(&refusals->taken, shape) ? ANSWER_TAKES
-           : shapes_have(&refusals->refused, shape)                                ? ANSWER_REFUSES
-                                                    : ask(judge, shape);
+    if (shapes_have(&judge->ran, shape) || shapes_have(&refusals->taken, shape)) {
+        return ANSWER_TAKES;
+    }
+    return shapes_have(&refusals->refused, shape) ? ANSWER_REFUSES : ask(judge, shape);
 }
 
 Answer refusals_probe(Judge *judge, const Shape *shape)

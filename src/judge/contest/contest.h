@@ -1,4 +1,10 @@
-/* The parts of timed_outputs. As in judge.h, false means that the result says why it stopped. */
+/*
+ * A contest times the candidate against a baseline. The two take turns in short blocks of calls, on
+ * the same inputs, so that whatever disturbs the machine disturbs both. The outputs of timed calls
+ * are checked like any others, and a time that the hardware could not achieve is a rejection.
+ * judge/timing turns the blocks into a decision. As in judge.h, false means that the result says
+ * why it stopped.
+ */
 #ifndef KERNVET_JUDGE_CONTEST_CONTEST_H
 #define KERNVET_JUDGE_CONTEST_CONTEST_H
 

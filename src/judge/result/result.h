@@ -1,4 +1,9 @@
-/* What a verification found. It owns no memory. */
+/*
+ * A result is all that a verification found: a status and a finding for each check, the smallest
+ * failing case, the speed, and the names of what was not checked. It is plain data that owns no
+ * memory, so the checks write into it and the reports read it, and neither knows the other. The
+ * list of checks is here too, since their order is the order of a result.
+ */
 #ifndef KERNVET_JUDGE_RESULT_RESULT_H
 #define KERNVET_JUDGE_RESULT_RESULT_H
 

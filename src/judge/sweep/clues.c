@@ -22,7 +22,13 @@ static int compare_meanings(const Term *first, const Term *second)
 
 static int rank_of(const Term *term)
 {
-    return term->use == USE_PLAIN ? 3 : term->compiled ? 0 : term->axis != NO_AXIS ? 1 : 2;
+    if (term->use == USE_PLAIN) {
+        return 3;
+    }
+    if (term->compiled) {
+        return 0;
+    }
+    return term->axis != NO_AXIS ? 1 : 2;
 }
 
 static int compare_terms(const void *left, const void *right)
@@ -50,9 +56,10 @@ static bool is_common_size(Number value)
 static bool is_distinctive(const Term *term)
 {
     Number size = fabsl(term->value);
-    return term->is_float  ? size != 0 && size != 1
-           : term->modulus ? !is_common_size((Number)term->modulus) || !is_common_size(size)
-                           : !is_common_size(size);
+    if (term->is_float) {
+        return size != 0 && size != 1;
+    }
+    return !is_common_size(size) || (term->modulus && !is_common_size((Number)term->modulus));
 }
 
 static void merge_terms(Sweep *sweep, const Terms *terms, Arena *scratch)

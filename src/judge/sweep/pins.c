@@ -65,10 +65,14 @@ static int64_t draw_free_size(Judge *judge, const Axis *axis, int64_t high, int6
                               int attempt)
 {
     Random *random = &judge->random;
-    int64_t size = attempt < COMPLETION_TRIES / 4 ? random_between(random, MAX(2, high / 4), high)
-                   : attempt % 3 == 0             ? pinned
-                   : attempt % 3 == 1             ? axis->min
-                                      : random_log_between(random, axis->min, axis->max);
+    int64_t size = pinned;
+    if (attempt < COMPLETION_TRIES / 4) {
+        size = random_between(random, MAX(2, high / 4), high);
+    } else if (attempt % 3 == 1) {
+        size = axis->min;
+    } else if (attempt % 3 == 2) {
+        size = random_log_between(random, axis->min, axis->max);
+    }
     return axis_snap(axis, size, true);
 }
 

@@ -14,7 +14,7 @@ static inline int sweep_effort(const Judge *judge)
     return judge->options->thorough ? 4 : 1;
 }
 
-/* Hears of every call that returned. */
+/* After a call that returned: notes which statements of device code it ran. */
 void sweep_note_call(Judge *judge, Runner *runner, const Trial *trial, const CallOptions *options,
                      const Outcome *outcome);
 

@@ -1,4 +1,10 @@
-/* All that timing found. It owns no memory. */
+/*
+ * One timing says little, since machines drift and spike. So speed is judged from many pairs of
+ * blocks (block.h): each pair gives a speedup, resampling those gives a distribution of the true
+ * one (statistics.h), and the decision is faster, slower or equivalent only when nearly all of that
+ * distribution lies above, below or within a band around 1 (decision.h). This header has what a
+ * result says of it.
+ */
 #ifndef KERNVET_JUDGE_TIMING_SPEED_H
 #define KERNVET_JUDGE_TIMING_SPEED_H
 

@@ -178,6 +178,17 @@ static void fill_plot(double draws[DRAWS], double edge, SpeedEstimate *estimate)
     }
 }
 
+static SpeedDecision decision_of(const SpeedEstimate *estimate)
+{
+    if (estimate->p_faster >= SHARE_TO_DIFFER) {
+        return SPEED_FASTER;
+    }
+    if (estimate->p_slower >= SHARE_TO_DIFFER) {
+        return SPEED_SLOWER;
+    }
+    return estimate->p_equivalent >= SHARE_TO_MATCH ? SPEED_EQUIVALENT : SPEED_INCONCLUSIVE;
+}
+
 SpeedEstimate speed_estimate(const double *log_speedups, size_t count, double rope, Random *random)
 {
     Trimmed trimmed;
@@ -202,10 +213,7 @@ SpeedEstimate speed_estimate(const double *log_speedups, size_t count, double ro
         .p_equivalent = (double)(DRAWS - faster - slower) / DRAWS,
         .p_slower = (double)slower / DRAWS,
     };
-    estimate.decision = estimate.p_faster >= SHARE_TO_DIFFER      ? SPEED_FASTER
-                        : estimate.p_slower >= SHARE_TO_DIFFER    ? SPEED_SLOWER
-                        : estimate.p_equivalent >= SHARE_TO_MATCH ? SPEED_EQUIVALENT
-                                                                  : SPEED_INCONCLUSIVE;
+    estimate.decision = decision_of(&estimate);
     fill_plot(draws, edge, &estimate);
     return estimate;
 }

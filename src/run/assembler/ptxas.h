@@ -1,6 +1,11 @@
 /*
- * One module's way through ptxas. A failure counts against the module only if the same command
- * takes an empty module of the same version; otherwise it is the toolchain that does not work.
+ * The virtual GPU runs PTX, but a real one runs what ptxas makes of it, and ptxas may refuse it or
+ * need more registers than a launch leaves. The assembler is a small program beside the virtual
+ * GPU, which may start none itself: it runs ptxas on each module and answers with the refusal, or
+ * with what each function needs.
+ *
+ * A failure counts against a module only if the same command takes an empty module of the same
+ * version; otherwise it is the toolchain that does not work.
  */
 #ifndef KERNVET_RUN_ASSEMBLER_PTXAS_H
 #define KERNVET_RUN_ASSEMBLER_PTXAS_H

@@ -1,4 +1,9 @@
-/* Compiling a kernel into a library that a worker can load. Several builds can run at once. */
+/*
+ * A build turns a source into something that a worker can load: a shared library for C and CUDA, a
+ * binary for OpenCL, and for Python only a note of how to start it. The compiler runs in the
+ * sandbox, since the source is not trusted, and what it makes is cached by the hash of all that it
+ * read. A build is started and finished in two steps, so that several can run at once.
+ */
 #ifndef KERNVET_RUN_BUILD_BUILD_H
 #define KERNVET_RUN_BUILD_BUILD_H
 

@@ -49,10 +49,12 @@ const char *cache_folder(Arena *arena, Error *error)
     }
     const char *caches = getenv("XDG_CACHE_HOME");
     const char *home = getenv("HOME");
-    const char *folder =
-        caches && *caches ? usable(arena, path_join(arena, caches, "kernvet"), error)
-        : home && *home   ? usable(arena, path_join(arena, home, ".cache/kernvet"), error)
-                          : NULL;
+    const char *folder = NULL;
+    if (caches && *caches) {
+        folder = usable(arena, path_join(arena, caches, "kernvet"), error);
+    } else if (home && *home) {
+        folder = usable(arena, path_join(arena, home, ".cache/kernvet"), error);
+    }
     return folder ? folder
                   : usable(arena, arena_format(arena, "/tmp/kernvet-%u", geteuid()), error);
 }

@@ -29,10 +29,10 @@ static const char *preamble(Arena *arena, const Problem *problem, Language langu
 /* As <stdint.h> has them: in C++, a pointer to long long is no pointer to int64_t. */
 static const char *spell_type(Type type, Language language)
 {
-    return type == TYPE_I64         ? "__INT64_TYPE__"
-           : type == TYPE_U64       ? "__UINT64_TYPE__"
-           : language == LANGUAGE_C ? type_info(type)->in_c
-                                    : type_info(type)->in_cuda;
+    if (type == TYPE_I64 || type == TYPE_U64) {
+        return type == TYPE_I64 ? "__INT64_TYPE__" : "__UINT64_TYPE__";
+    }
+    return language == LANGUAGE_C ? type_info(type)->in_c : type_info(type)->in_cuda;
 }
 
 /* No pointer is const, since many kernels omit it. A write to an input is caught when it runs. */

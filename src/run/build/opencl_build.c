@@ -14,10 +14,13 @@ static void add(Build *build, const char *argument)
 
 static const char *type_name(const TypeInfo *type)
 {
-    return type == type_info(TYPE_F16)    ? "half"
-           : type == type_info(TYPE_BF16) ? "ushort"
-           : type == type_info(TYPE_BOOL) ? "uchar"
-                                          : type->in_c;
+    if (type == type_info(TYPE_F16)) {
+        return "half";
+    }
+    if (type == type_info(TYPE_BF16)) {
+        return "ushort";
+    }
+    return type == type_info(TYPE_BOOL) ? "uchar" : type->in_c;
 }
 
 /* Without the `nvcl` system, PTX would not say which parameters point to __local memory. */

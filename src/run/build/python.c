@@ -100,9 +100,10 @@ const char *python_own_folder(Arena *arena)
 {
     const char *data = getenv("XDG_DATA_HOME");
     const char *home = getenv("HOME");
-    return data && *data == '/' ? path_join(arena, data, "kernvet/python")
-           : home && *home      ? path_join(arena, home, ".local/share/kernvet/python")
-                                : NULL;
+    if (data && *data == '/') {
+        return path_join(arena, data, "kernvet/python");
+    }
+    return home && *home ? path_join(arena, home, ".local/share/kernvet/python") : NULL;
 }
 
 /* The last is what `make test` installs in a checkout. */

@@ -29,10 +29,11 @@ static const char *absolute(Arena *arena, const char *path)
 
 static PythonNeed need_of(const PythonCode *code, DeviceKind kind)
 {
-    return kind == DEVICE_VIRTUAL ? PYTHON_CPU_BUILD
-           : kind == DEVICE_CUDA  ? PYTHON_CUDA_BUILD
-           : code->wants_arrays   ? PYTHON_NUMPY
-                                  : PYTHON_TORCH;
+    switch (kind) {
+    case DEVICE_VIRTUAL: return PYTHON_CPU_BUILD;
+    case DEVICE_CUDA: return PYTHON_CUDA_BUILD;
+    default: return code->wants_arrays ? PYTHON_NUMPY : PYTHON_TORCH;
+    }
 }
 
 /* Once for each Python. It is our own code, and no candidate may write to it. */

@@ -23,12 +23,20 @@ bool path_is_python(const char *path)
     return text_ends_with(path, ".py") || text_ends_with(path, ".json");
 }
 
+static Language language_by_name(const char *path)
+{
+    if (text_ends_with(path, ".cu") || header_is_cuda(path)) {
+        return LANGUAGE_CUDA;
+    }
+    if (text_ends_with(path, ".cl")) {
+        return LANGUAGE_OPENCL;
+    }
+    return path_is_python(path) ? LANGUAGE_PYTHON : LANGUAGE_C;
+}
+
 bool language_of(const char *path, Language *language, Error *error)
 {
-    *language = text_ends_with(path, ".cu") || header_is_cuda(path) ? LANGUAGE_CUDA
-                : text_ends_with(path, ".cl")                       ? LANGUAGE_OPENCL
-                : path_is_python(path)                              ? LANGUAGE_PYTHON
-                                                                    : LANGUAGE_C;
+    *language = language_by_name(path);
     /* Its launches are read from its comments, before any compiler sees it. */
     if (*language == LANGUAGE_OPENCL && file_is_utf16(path)) {
         return error_set(error, ERROR_INPUT, "%s: " UTF16_COMPLAINT, path);
@@ -40,19 +48,24 @@ bool language_of(const char *path, Language *language, Error *error)
 
 bool device_runs(DeviceKind kind, Language language)
 {
-    return language == LANGUAGE_C        ? kind == DEVICE_CPU
-           : language == LANGUAGE_CUDA   ? kind == DEVICE_CUDA || kind == DEVICE_VIRTUAL
-           : language == LANGUAGE_PYTHON ? kind != DEVICE_OPENCL && kind != DEVICE_AUTO
-                                         : kind == DEVICE_OPENCL;
+    switch (language) {
+    case LANGUAGE_C: return kind == DEVICE_CPU;
+    case LANGUAGE_CUDA: return kind == DEVICE_CUDA || kind == DEVICE_VIRTUAL;
+    case LANGUAGE_PYTHON: return kind != DEVICE_OPENCL && kind != DEVICE_AUTO;
+    default: return kind == DEVICE_OPENCL;
+    }
 }
 
 Language language_for(const char *path, const Target *target)
 {
-    return path_is_python(path)            ? LANGUAGE_PYTHON
-           : target->kind == DEVICE_CPU    ? LANGUAGE_C
-           : target->kind == DEVICE_OPENCL ? LANGUAGE_OPENCL
-           : text_ends_with(path, ".cl")   ? LANGUAGE_OPENCL_PTX
-                                           : LANGUAGE_CUDA;
+    if (path_is_python(path)) {
+        return LANGUAGE_PYTHON;
+    }
+    switch (target->kind) {
+    case DEVICE_CPU: return LANGUAGE_C;
+    case DEVICE_OPENCL: return LANGUAGE_OPENCL;
+    default: return text_ends_with(path, ".cl") ? LANGUAGE_OPENCL_PTX : LANGUAGE_CUDA;
+    }
 }
 
 const char *opencl_library_path(Arena *arena)

@@ -29,10 +29,8 @@ const char *translate_problem(Arena *arena, const char *path, const Overrides *o
     add_option(arena, &arguments, "cache", cache);
     add_option(arena, &arguments, "dtype", has_type ? type_info(type)->name : NULL);
     add_option(arena, &arguments, "mode", overrides->mode);
-    add_option(arena, &arguments, "shapes",
-               overrides->fixed_shapes     ? "stated"
-               : overrides->similar_shapes ? "similar"
-                                           : "any");
+    const char *loose = overrides->similar_shapes ? "similar" : "any";
+    add_option(arena, &arguments, "shapes", overrides->fixed_shapes ? "stated" : loose);
     for (size_t i = 0; i < overrides->sizes.count; i++) {
         add_option(arena, &arguments, "set", overrides->sizes.items[i]);
     }

@@ -161,9 +161,10 @@ static bool send_setup(WorkerProcess *worker, Arena *arena, const WorkerOptions 
 static uint64_t allowance(const WorkerOptions *wanted)
 {
     uint64_t limit = MIN(wanted->memory_limit, 1ULL << 56);
-    uint64_t device = wanted->gpu                          ? limit + VGPU_STAGING_BYTES
-                      : wanted->target->kind != DEVICE_CPU ? DRIVER_BYTES
-                                                           : 0;
+    uint64_t device = wanted->target->kind == DEVICE_CPU ? 0 : DRIVER_BYTES;
+    if (wanted->gpu) {
+        device = limit + VGPU_STAGING_BYTES;
+    }
     return limit && !wanted->target->unconfined ? host_limit(wanted) + device + WORKER_BYTES : 0;
 }
 
@@ -249,9 +250,10 @@ static void explain_crash(WorkerReply *reply)
 
 static int measuring_period(const WorkerProcess *worker)
 {
-    return worker->is_timed ? TIMED_MEASURE_MILLISECONDS
-           : worker->python ? PYTHON_MEASURE_MILLISECONDS
-                            : MEASURE_MILLISECONDS;
+    if (worker->is_timed) {
+        return TIMED_MEASURE_MILLISECONDS;
+    }
+    return worker->python ? PYTHON_MEASURE_MILLISECONDS : MEASURE_MILLISECONDS;
 }
 
 static bool within_limits(WorkerProcess *worker, Error *error)

@@ -1,5 +1,7 @@
 /*
- * Starts a program with the rights of a profile and no others: see docs/sandbox.md. What the system
+ * A candidate is code that nobody has read, so its compiler and its worker run confined. A profile
+ * (profile.h) lists the files, system calls and variables that one kind of process needs, and the
+ * program starts with those rights and no others: see docs/sandbox.md. What the system
  * lacks (status.h) is left out; any other failure to confine means that the program does not start.
  */
 #ifndef KERNVET_RUN_SANDBOX_SANDBOX_H

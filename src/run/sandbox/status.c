@@ -42,9 +42,10 @@ bool sandbox_is_whole(SandboxStatus status, Error *error)
         return error_set(error, ERROR_TOOLCHAIN, "with --no-sandbox, nothing protects: %s",
                          missing);
     }
-    const char *lacking = status.landlock  ? "seccomp"
-                          : status.seccomp ? "Landlock"
-                                           : "Landlock and seccomp";
+    const char *lacking = "seccomp";
+    if (!status.landlock) {
+        lacking = status.seccomp ? "Landlock" : "Landlock and seccomp";
+    }
     return !*missing ||
            error_set(error, ERROR_TOOLCHAIN,
                      "this system lacks %s, so the sandbox cannot protect: %s", lacking, missing);

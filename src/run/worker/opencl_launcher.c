@@ -222,9 +222,8 @@ static bool launch_all(void *state, const WorkerRequest *prepared, Error *error)
     for (size_t i = 0; launched && i < kernels->program->launch_count; i++) {
         const WireLaunch *sizes = &prepared->launches[i];
         const Kernel *kernel = &kernels->kernels[i];
-        const size_t *local = sizes->local[0]             ? sizes->local
-                              : kernel->required_group[0] ? kernel->required_group
-                                                          : NULL;
+        const size_t *required = kernel->required_group[0] ? kernel->required_group : NULL;
+        const size_t *local = sizes->local[0] ? sizes->local : required;
         launched = opencl_enqueue(kernels->opencl, kernel->handle, sizes->dimensions, sizes->global,
                                   local, error);
     }

@@ -265,10 +265,13 @@ static ffi_type *passing_type(const Worker *worker, const WireArgument *argument
 {
     bool as_float = argument->type == TYPE_F32 ||
                     (argument->type == TYPE_F16 && worker->backend == &cpu_backend);
-    return argument->is_buffer          ? &ffi_type_pointer
-           : as_float                   ? &ffi_type_float
-           : argument->type == TYPE_F64 ? &ffi_type_double
-                                        : &ffi_type_uint64;
+    if (argument->is_buffer) {
+        return &ffi_type_pointer;
+    }
+    if (as_float) {
+        return &ffi_type_float;
+    }
+    return argument->type == TYPE_F64 ? &ffi_type_double : &ffi_type_uint64;
 }
 
 static bool launch(Worker *worker, bool by_device_clock, WorkerReply *reply)
