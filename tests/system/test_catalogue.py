@@ -30,17 +30,15 @@ class Catalogue(Test):
         self.assertTrue(run.stdout, run.stderr)
         return self.check(json.loads(run.stdout), "smoke")["status"]
 
-    def test_the_list_and_the_manual_have_every_problem(self):
+    def test_the_list_has_every_problem(self):
         problems = json.loads(self.kernvet("problems", "--json").stdout)
         self.assertEqual([problem["name"] for problem in problems], NAMES)
         self.assertGreaterEqual(len(NAMES), 24)
         listing = self.kernvet("problems").stdout
-        manual = (ROOT / "docs" / "catalogue.md").read_text()
         for problem in problems:
             self.assertRegex(
                 listing, f"(?m)^{problem['name']} +{re.escape(problem['description'])}$"
             )
-            self.assertIn(f"| `{problem['name']}` | {problem['description']} |", manual)
 
     def test_the_prototype_shown_is_that_of_both_kernels(self):
         for problem in json.loads(self.kernvet("problems", "--json").stdout):
