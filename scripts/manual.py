@@ -40,8 +40,9 @@ def commands(kernvet: Path) -> str:
             else:
                 own.append(line)
         text = "\n".join(own)
-        also = f"\nAs for `verify`: {', '.join(shared)}.\n" if shared else ""
-        sections.append(f"## {command}\n\n```\n{text}\n```\n{also}")
+        sections.append(f"## {command}\n\n```\n{text}\n```\n")
+        if shared:
+            sections.append(f"As for `verify`: {', '.join(shared)}.\n")
     return "\n".join(sections)
 
 

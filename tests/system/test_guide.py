@@ -44,8 +44,8 @@ def gist(line):
         return "accepted and timed"
     if line.strip().startswith("last store"):
         return line.strip()
-    if re.match(r" +\d+ (accepted|rejected)", line):
-        return line.strip()
+    if count := re.match(r" +(\d+ (accepted|rejected))", line):
+        return count[1]
     return None if line.startswith(" ") else line
 
 
