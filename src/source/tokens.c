@@ -5,32 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { MAX_TOKENS = 1 << 21, MAX_MACROS = 2048, MAX_NESTING = 64, MAX_TEMPLATE_TOKENS = 256 };
-
-typedef struct {
-    const char *name;
-    Token *body;
-    size_t count;
-    bool expands; /* not once undefined, nor if it has parameters */
-    bool uncertain;
-    bool active;
-} Macro;
-
-typedef struct {
-    Arena *arena;
-    const char *at;
-    int line;
-    Token *tokens;
-    size_t count;
-    size_t steps;
-    Macro *macros;
-    size_t macro_count;
-    int depth;      /* of #if */
-    int dropped_at; /* the depth of the branch that is being dropped, or 0 */
-    bool awaits_else;
-    bool next_is_uncertain;
-    bool hides_linkage;
-} Lexer;
+enum { MAX_TEMPLATE_TOKENS = 256, MAX_RAW_DELIMITER = 16 };
 
 bool token_is(const Token *token, const char *text)
 {
@@ -83,28 +58,29 @@ bool tokens_are_certain(Tokens tokens)
     return true;
 }
 
-/* Joins continued lines. Their newlines follow the joined line, so that later lines keep count. */
-static const char *join_lines(Arena *arena, const char *text, size_t size)
+/* A backslash may continue a line anywhere, even within a word, so lines are joined first. */
+CLexer c_lexer_start(Arena *arena, const char *text, size_t size)
 {
     char *joined = arena_allocate(arena, size + 1);
+    CLexer lexer = {.arena = arena, .at = joined, .line = 1};
     char *out = joined;
-    size_t owed = 0;
     for (size_t i = text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0; i < size; i++) {
         size_t end = text[i] == '\\' ? i + 1 + strspn(text + i + 1, " \t") : i;
         if (text[end] != '\r' && text[end] != '\n') {
             *out++ = text[i] ? text[i] : ' ';
             continue;
         }
-        owed++;
-        for (; end == i && owed > 0; owed--) {
+        if (end == i) {
             *out++ = '\n';
+        } else {
+            *ARENA_PUSH(arena, lexer.joints, lexer.joint_count) = out;
         }
         i = end + text_starts_with(text + end, "\r\n");
     }
-    return joined;
+    return lexer;
 }
 
-static void advance_to(Lexer *lexer, const char *end)
+static void advance_to(CLexer *lexer, const char *end)
 {
     for (; lexer->at < end; lexer->at++) {
         lexer->line += *lexer->at == '\n';
@@ -117,7 +93,7 @@ static const char *after_text(const char *at, const char *text)
     return found ? found + strlen(text) : at + strlen(at);
 }
 
-static void skip_blanks(Lexer *lexer)
+static void skip_blanks(CLexer *lexer)
 {
     lexer->at += strspn(lexer->at, " \t\f\v");
     while (text_starts_with(lexer->at, "/*")) {
@@ -144,8 +120,9 @@ static const char *after_quoted(const char *at)
 
 static const char *after_number(const char *at)
 {
+    const char *exponents = at[0] == '0' && (at[1] == 'x' || at[1] == 'X') ? "pP" : "eE";
     while (is_word_character(*at) || *at == '.' || (*at == '\'' && is_word_character(at[1])) ||
-           ((*at == '+' || *at == '-') && strchr("eEpP", at[-1]))) {
+           ((*at == '+' || *at == '-') && strchr(exponents, at[-1]))) {
         at++;
     }
     return at;
@@ -162,8 +139,12 @@ static const char *after_word(const char *at, TokenKind *kind)
     if (*end != '"' || end[-1] != 'R' || at + strspn(at, "uUL8") != end - 1) {
         return end;
     }
-    char closing[24];
-    text_format(closing, sizeof closing, ")%.*s\"", (int)strcspn(end + 1, "(\n"), end + 1);
+    size_t delimiter = strcspn(end + 1, "()\" \n");
+    if (delimiter > MAX_RAW_DELIMITER || end[1 + delimiter] != '(') {
+        return end;
+    }
+    char closing[MAX_RAW_DELIMITER + sizeof ")\""];
+    text_format(closing, sizeof closing, ")%.*s\"", (int)delimiter, end + 1);
     *kind = TOKEN_STRING;
     return after_text(end, closing);
 }
@@ -174,188 +155,94 @@ static const char *after_symbol(const char *at)
                                           "<<",  ">>",  "<=",  ">=",  "==",  "!=", "&&", "||", "+=",
                                           "-=",  "*=",  "/=",  "%=",  "&=",  "|=", "^="};
     for (size_t i = 0; i < COUNT_OF(symbols); i++) {
-        if (text_starts_with(at, symbols[i])) {
+        if (*at == *symbols[i] && text_starts_with(at, symbols[i])) {
             return at + strlen(symbols[i]);
         }
     }
     return at + 1;
 }
 
-/* TOKEN_END at the end of the line. */
-static Token read_token(Lexer *lexer)
+static TokenKind skip_token(CLexer *lexer)
+{
+    const char *at = lexer->at;
+    TokenKind kind = TOKEN_SYMBOL;
+    if (!*at || *at == '\n') {
+        kind = TOKEN_END;
+    } else if (isdigit((unsigned char)at[*at == '.'])) {
+        kind = TOKEN_NUMBER;
+        advance_to(lexer, after_number(at));
+    } else if (is_word_character(*at)) {
+        advance_to(lexer, after_word(at, &kind));
+    } else if (*at == '"' || *at == '\'') {
+        kind = TOKEN_STRING;
+        advance_to(lexer, after_quoted(at));
+    } else {
+        advance_to(lexer, after_symbol(at));
+    }
+    return kind;
+}
+
+Token c_lexer_next(CLexer *lexer)
 {
     skip_blanks(lexer);
     const char *at = lexer->at;
-    Token token = {.text = "", .line = lexer->line};
-    if (!*at || *at == '\n') {
-        return token;
+    for (; lexer->joints_passed < lexer->joint_count && lexer->joints[lexer->joints_passed] <= at;
+         lexer->joints_passed++) {
+        lexer->line++;
     }
-    if (isdigit((unsigned char)at[*at == '.'])) {
-        token.kind = TOKEN_NUMBER;
-        advance_to(lexer, after_number(at));
-    } else if (is_word_character(*at)) {
-        advance_to(lexer, after_word(at, &token.kind));
-    } else if (*at == '"' || *at == '\'') {
-        token.kind = TOKEN_STRING;
-        advance_to(lexer, after_quoted(at));
-    } else {
-        token.kind = TOKEN_SYMBOL;
-        advance_to(lexer, after_symbol(at));
-    }
+    Token token = {.line = lexer->line};
+    token.kind = skip_token(lexer);
     token.text = arena_copy_text(lexer->arena, at, (size_t)(lexer->at - at));
     return token;
 }
 
-static Macro *find_macro(const Lexer *lexer, const Token *name)
+bool c_lexer_next_line(CLexer *lexer)
 {
-    for (size_t i = 0; name->kind == TOKEN_WORD && i < lexer->macro_count; i++) {
-        if (token_is(name, lexer->macros[i].name)) {
-            return &lexer->macros[i];
-        }
-    }
-    return NULL;
+    advance_to(lexer, lexer->at + (*lexer->at == '\n'));
+    return *lexer->at != '\0';
 }
 
-static void read_macro(Lexer *lexer, bool defines)
+static void add_margin(Arena *arena, Token **tokens, size_t *count)
 {
-    Token name = read_token(lexer);
-    Macro fresh = {.name = name.text, .expands = defines && *lexer->at != '('};
-    fresh.uncertain = lexer->depth > 0 || (defines && !fresh.expands);
-    for (Token token = read_token(lexer); token.kind != TOKEN_END; token = read_token(lexer)) {
-        lexer->hides_linkage |= token_is(&token, "extern");
-        *ARENA_PUSH(lexer->arena, fresh.body, fresh.count) = token;
-    }
-    Macro *macro = find_macro(lexer, &name);
-    if (macro && lexer->dropped_at) {
-        macro->uncertain = true;
-    } else {
-        *(macro ? macro : ARENA_PUSH(lexer->arena, lexer->macros, lexer->macro_count)) = fresh;
+    for (int i = 0; i < TOKEN_MARGIN; i++) {
+        ARENA_PUSH(arena, *tokens, *count)->text = "";
     }
 }
 
-/* The language's and the toolkit's own headers declare nothing of the user's. */
-static bool is_standard_header(Lexer *lexer)
+const Token *tokens_split(Arena *arena, const char *text)
 {
-    Token open = read_token(lexer);
-    Token name = read_token(lexer);
-    Token next = read_token(lexer);
-    return token_is(&open, "<") &&
-           (token_is(&next, ">") ||
-            token_in(&name, "assert float limits math stdbool stddef stdint stdio stdlib string "
-                            "cooperative_groups cuda cuda_bf16 cuda_fp16 cuda_runtime mma"));
-}
-
-static void read_condition(Lexer *lexer, const Token *directive)
-{
-    if (text_starts_with(directive->text, "if")) {
-        Token condition = read_token(lexer);
-        lexer->depth++;
-        if (!lexer->dropped_at && token_is(&condition, "0")) {
-            lexer->dropped_at = lexer->depth;
-            lexer->awaits_else = true;
-        }
-    } else if (token_is(directive, "endif")) {
-        lexer->dropped_at = lexer->dropped_at == lexer->depth ? 0 : lexer->dropped_at;
-        lexer->depth -= lexer->depth > 0;
-    } else if (!lexer->dropped_at || lexer->dropped_at == lexer->depth) {
-        lexer->dropped_at = lexer->dropped_at && lexer->awaits_else ? 0 : lexer->depth;
-        lexer->awaits_else = false;
-    }
-}
-
-static void read_directive(Lexer *lexer)
-{
-    Token directive = read_token(lexer);
-    if (token_in(&directive, "define undef")) {
-        read_macro(lexer, token_is(&directive, "define"));
-    } else if (token_in(&directive, "if ifdef ifndef elif elifdef elifndef else endif")) {
-        read_condition(lexer, &directive);
-        lexer->next_is_uncertain = true;
-    } else if (token_is(&directive, "include") && !is_standard_header(lexer)) {
-        lexer->hides_linkage = lexer->next_is_uncertain = true;
-    }
-    while (read_token(lexer).kind != TOKEN_END) {
-    }
-}
-
-static bool emit(Lexer *lexer, Token token, int nesting)
-{
-    Macro *macro = find_macro(lexer, &token);
-    token.uncertain |= lexer->depth > 0 || (macro && macro->uncertain);
-    if (++lexer->steps > MAX_TOKENS || nesting > MAX_NESTING || lexer->macro_count > MAX_MACROS) {
-        return false;
-    }
-    if (!macro || !macro->expands || macro->active) {
-        token.uncertain |= lexer->next_is_uncertain;
-        lexer->next_is_uncertain = false;
-        *ARENA_PUSH(lexer->arena, lexer->tokens, lexer->count) = token;
-        return true;
-    }
-    macro->active = true;
-    lexer->next_is_uncertain |= token.uncertain;
-    for (size_t i = 0; i < macro->count; i++) {
-        Token part = macro->body[i];
-        part.line = token.line;
-        part.uncertain = token.uncertain;
-        if (!emit(lexer, part, nesting + 1)) {
-            return false;
-        }
-    }
-    macro->active = false;
-    return true;
-}
-
-static bool read_line(Lexer *lexer)
-{
-    Token token = read_token(lexer);
-    if (token_is(&token, "#")) {
-        read_directive(lexer);
-        return lexer->macro_count <= MAX_MACROS;
-    }
-    for (; token.kind != TOKEN_END; token = read_token(lexer)) {
-        lexer->hides_linkage |= token_in(&token, "__BEGIN_DECLS __asm__ asm") ||
-                                (lexer->dropped_at && token_is(&token, "extern"));
-        if (!lexer->dropped_at && !emit(lexer, token, 0)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-/* Its limit on nesting also bounds the recursion of whatever reads the tokens. */
-static bool pair_brackets(Token *tokens, size_t count)
-{
-    static const char opening[] = "([{";
-    static const char closing[] = ")]}";
-    Token *open[MAX_NESTING];
-    size_t depth = 0;
-    for (Token *token = tokens; token < tokens + count; token++) {
-        if (token_in(token, "( [ {")) {
-            if (depth == MAX_NESTING) {
-                return false;
+    CLexer lexer = c_lexer_start(arena, text, strlen(text));
+    Token *tokens = NULL;
+    size_t count = 0;
+    add_margin(arena, &tokens, &count);
+    do {
+        bool in_directive = false;
+        for (Token token; (token = c_lexer_next(&lexer)).kind != TOKEN_END;) {
+            in_directive |= token_is(&token, "#");
+            if (token.kind != TOKEN_STRING) {
+                *ARENA_PUSH(arena, tokens, count) = token;
             }
-            open[depth++] = token;
-        } else if (token_in(token, ") ] }")) {
-            char wanted = opening[strchr(closing, *token->text) - closing];
-            if (depth == 0 || *open[--depth]->text != wanted) {
-                return false;
-            }
-            open[depth]->span = (size_t)(token - open[depth]);
         }
-    }
-    return depth == 0;
+        if (in_directive) {
+            *ARENA_PUSH(arena, tokens, count) =
+                (Token){.kind = TOKEN_SYMBOL, .text = ";", .line = lexer.line};
+        }
+    } while (c_lexer_next_line(&lexer));
+    add_margin(arena, &tokens, &count);
+    return tokens + TOKEN_MARGIN;
 }
 
-bool tokens_read(Arena *arena, const char *text, size_t size, Lexed *lexed)
+char *tokens_without_comments(Arena *arena, const char *text, size_t size)
 {
-    Lexer lexer = {.arena = arena, .at = join_lines(arena, text, size), .line = 1};
-    while (*lexer.at) {
-        if (!read_line(&lexer)) {
-            return false;
+    CLexer lexer = c_lexer_start(arena, text, size);
+    const char *joined = lexer.at;
+    char *blanked = arena_copy_text(arena, joined, strlen(joined));
+    do {
+        for (TokenKind kind = TOKEN_WORD; kind != TOKEN_END; kind = skip_token(&lexer)) {
+            const char *blanks = lexer.at;
+            skip_blanks(&lexer);
+            memset(blanked + (blanks - joined), ' ', (size_t)(lexer.at - blanks));
         }
-        advance_to(&lexer, lexer.at + (*lexer.at == '\n'));
-    }
-    *ARENA_PUSH(arena, lexer.tokens, lexer.count) = (Token){.text = "", .line = lexer.line};
-    *lexed = (Lexed){{lexer.tokens, lexer.tokens + lexer.count - 1}, lexer.hides_linkage};
-    return pair_brackets(lexer.tokens, lexer.count);
+    } while (c_lexer_next_line(&lexer));
+    return blanked;
 }

@@ -1,7 +1,4 @@
-/*
- * C or CUDA text as tokens, without a compiler. Headers are not read and conditions are not
- * evaluated: of each #if the first branch is kept, and marked. Macros without parameters expand.
- */
+/* The one lexer of C, C++ and CUDA, the views of a text that it gives, and ways to read tokens. */
 #ifndef KERNVET_SOURCE_TOKENS_H
 #define KERNVET_SOURCE_TOKENS_H
 
@@ -23,12 +20,46 @@ typedef struct {
     const Token *end;
 } Tokens;
 
+/* Reads a text line by line, passing over comments. All that it makes lives in the arena. */
+typedef struct {
+    Arena *arena;
+    const char *at; /* in a copy of the text whose continued lines are joined */
+    int line;       /* of the text as it was given */
+    const char **joints;
+    size_t joint_count;
+    size_t joints_passed;
+} CLexer;
+
+CLexer c_lexer_start(Arena *arena, const char *text, size_t size);
+
+/* TOKEN_END at the end of the line. */
+Token c_lexer_next(CLexer *lexer);
+
+/* From the end of a line. False if it was the last. */
+bool c_lexer_next_line(CLexer *lexer);
+
+enum { TOKEN_MARGIN = 4 };
+
+/*
+ * A text as written, however broken: every branch of an #if, no macro expanded, no brackets paired.
+ * Strings are left out, and a directive ends with a ";". TOKEN_MARGIN tokens of the kind TOKEN_END
+ * stand before the first and after the last.
+ */
+const Token *tokens_split(Arena *arena, const char *text);
+
+/* The text with its continued lines joined, and spaces in the place of its comments. */
+char *tokens_without_comments(Arena *arena, const char *text, size_t size);
+
 typedef struct {
     Tokens all;
     bool hides_linkage; /* a header, a macro or a dropped branch may declare something extern */
 } Lexed;
 
-/* False if the brackets do not pair up, or the macros expand beyond reason. */
+/*
+ * preprocess.c: a text nearly as a compiler sees it. Headers are not read and conditions are not
+ * evaluated: of each #if the first branch is kept, and marked. Macros without parameters expand.
+ * False if the brackets do not pair up, or the macros expand beyond reason.
+ */
 bool tokens_read(Arena *arena, const char *text, size_t size, Lexed *lexed);
 
 bool token_is(const Token *token, const char *text);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "run/build/cache.h"
 #include "run/build/python_build.h"
+#include "source/tokens.h"
 
 #include <limits.h>
 #include <regex.h>
@@ -59,8 +60,7 @@ Words files_of(Arena *arena, const Build *build)
     return files;
 }
 
-/* Blanks each match of a pattern that does not match the empty text. Returns whether there is one.
- */
+/* Blanks each match of a pattern that never matches nothing. Returns whether there is one. */
 static bool blank_matches(char *text, const char *pattern)
 {
     regex_t compiled;
@@ -76,16 +76,29 @@ static bool blank_matches(char *text, const char *pattern)
     return found;
 }
 
+/* A file's text with its comments blanked, or NULL. */
+static char *read_code(Arena *arena, const char *path, bool is_python)
+{
+    size_t size = 0;
+    char *text = file_read(arena, path, MAX_FILE_BYTES, &size, &(Error){0});
+    if (!text) {
+        return NULL;
+    }
+    if (!is_python) {
+        return tokens_without_comments(arena, text, size);
+    }
+    /* In Python two slashes also divide, and a star after a slash is seldom a comment. */
+    blank_matches(text, "\n[ \t]*(//|# )[^\n]*");
+    return text;
+}
+
 /* It goes by the text and not by tokens, since Python keeps its CUDA in strings. */
-static bool asks_for_architecture(char *text, bool is_python)
+static bool asks_for_architecture(char *text)
 {
     static const char question[] = "__CUDA_ARCH(_|_FEAT_|_HAS_|_SPECIFIC_|_FAMILY_)|"
                                    "NV_(PROVIDES|IS_EXACTLY|HAS_FEATURE)_SM|"
                                    "ComputeCapabilityM|COMPUTE_CAPABILITY_M|(\\.|->)major\\b|"
                                    "get_device_capability|get_current_target|cuda_capability_geq";
-    /* In Python two slashes also divide, and a star after a slash is seldom a comment. */
-    blank_matches(text,
-                  is_python ? "\n[ \t]*(//|# )[^\n]*" : "//[^\n]*|/\\*([^*]|\\*+[^*/])*\\*+/");
     /* Whether it is defined only tells device code from the host's. */
     blank_matches(text, "(ifdef|ifndef|defined)[ \t(]*__CUDA_ARCH__");
     return blank_matches(text, question);
@@ -110,8 +123,8 @@ bool files_ask_for_architecture(const Build *build)
     Words files = files_and_modules(&arena, build);
     bool asks = false;
     for (size_t i = 0; !asks && i < files.count; i++) {
-        char *text = file_read(&arena, files.items[i], MAX_FILE_BYTES, NULL, &(Error){0});
-        asks = text && asks_for_architecture(text, build->python != NULL);
+        char *text = read_code(&arena, files.items[i], build->python != NULL);
+        asks = text && asks_for_architecture(text);
     }
     arena_free(&arena);
     return asks;

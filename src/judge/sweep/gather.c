@@ -17,13 +17,6 @@ enum {
     LISTING_MEMORY = 1 << 30,
 };
 
-static const char *macro_text(Arena *arena, const char *definition)
-{
-    size_t length = strcspn(definition, "=");
-    return arena_format(arena, "#define %.*s %s\n", (int)length, definition,
-                        definition[length] ? definition + length + 1 : "1");
-}
-
 /* The first is all of the sources and the call; the others are headers. */
 typedef struct {
     Arena *arena;
@@ -59,7 +52,7 @@ void terms_from_files(Terms *terms, const Build *build, const Problem *problem)
     }
     for (size_t i = 0; i < build->recipe->define.count; i++) {
         *ARENA_PUSH(&arena, texts.items, texts.count) =
-            macro_text(&arena, build->recipe->define.items[i]);
+            text_of_macro(&arena, build->recipe->define.items[i]);
     }
     terms_from_source(terms, texts.items, texts.count, &problem->axis_names);
     arena_free(&arena);
