@@ -123,7 +123,7 @@ target_link_libraries(kernvet PRIVATE tools)
 
 # The worker is a program, and a library for Python to load.
 add_module(worker run/worker)
-target_link_libraries(worker PUBLIC sandbox PkgConfig::ffi ${CMAKE_DL_LIBS})
+target_link_libraries(worker PUBLIC sandbox ptx PkgConfig::ffi ${CMAKE_DL_LIBS})
 add_executable(kernvet-worker src/run/worker/main.c)
 target_link_libraries(kernvet-worker PRIVATE worker)
 add_library(kernvet-python MODULE src/run/worker/interpreter.c)

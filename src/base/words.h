@@ -4,6 +4,8 @@
 
 #include "base/arena.h"
 
+#include <string.h>
+
 /* Starts as all zeros. */
 typedef struct {
     const char **items;
@@ -20,6 +22,21 @@ static inline void words_add_all(Arena *arena, Words *words, Words more)
     for (size_t i = 0; i < more.count; i++) {
         words_add(arena, words, more.items[i]);
     }
+}
+
+/* As one text, with `separator` between them. */
+static inline char *words_join(Arena *arena, Words words, const char *separator)
+{
+    size_t size = 1;
+    for (size_t i = 0; i < words.count; i++) {
+        size += strlen(separator) + strlen(words.items[i]);
+    }
+    char *text = arena_allocate(arena, size);
+    char *end = text;
+    for (size_t i = 0; i < words.count; i++) {
+        end = stpcpy(stpcpy(end, i > 0 ? separator : ""), words.items[i]);
+    }
+    return text;
 }
 
 /* Ends it with NULL, as for a program's arguments. */

@@ -16,7 +16,8 @@ static void split_words(Parser *parser, PtxInstruction *instruction)
 }
 
 /* instruction: ["@" operand] opcode directive* [operand ("," operand)*] ";" */
-static bool parse_instruction(Parser *parser, PtxOperand *guard, const char *opcode)
+static bool parse_instruction(Parser *parser, PtxOperand *guard, const char *opcode,
+                              const char *begin)
 {
     enum { LONGEST_SPELLING = 256 };
     Lexer *lexer = &parser->lexer;
@@ -37,9 +38,13 @@ static bool parse_instruction(Parser *parser, PtxOperand *guard, const char *opc
             return false;
         }
     }
+    if (!parser_expect(parser, ";")) {
+        return false;
+    }
+    instruction.text = (PtxSpan){begin, lexer->text};
     PtxFunction *function = parser->function;
     *ARENA_PUSH(parser->arena, function->instructions, function->instruction_count) = instruction;
-    return parser_expect(parser, ";");
+    return true;
 }
 
 /* label: name ":" [".branchtargets" name ("," name)* ";" | ".callprototype" ... ";"] */
@@ -77,6 +82,7 @@ static bool parse_statement(Parser *parser)
     if (starts_variable(parser)) {
         return parse_variables(parser, false, &parser->function->variables);
     }
+    const char *begin = lexer->text;
     PtxOperand *guard = lexer_take(lexer, "@") ? ARENA_NEW(parser->arena, PtxOperand, 1) : NULL;
     if (guard && !parse_operand(parser, false, guard)) {
         return false;
@@ -86,7 +92,7 @@ static bool parse_statement(Parser *parser)
     }
     const char *word = parser_take_text(parser);
     return !guard && lexer_take(lexer, ":") ? parse_label(parser, word)
-                                            : parse_instruction(parser, guard, word);
+                                            : parse_instruction(parser, guard, word, begin);
 }
 
 /* Names are resolved last, since a branch may come before its label. */
@@ -114,7 +120,8 @@ bool parse_body(Parser *parser)
         } else if (lexer_take(&parser->lexer, "}")) {
             scope_close(parser);
             open--;
-        } else if (!parse_statement(parser)) {
+        } else if (!parse_statement(parser) &&
+                   !(parser->skips_unknown && parser_skip_statement(parser))) {
             return false;
         }
     } while (open > 0);

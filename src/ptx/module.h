@@ -1,6 +1,12 @@
 /*
- * A PTX module as written: variables, functions and instructions, with every name resolved.
- * What an instruction means is the virtual GPU's business; here it is words and operands.
+ * PTX is the assembly language that nvcc, Triton and clang compile a kernel to, and this folder is
+ * kernvet's reader of it. ptx_parse turns a module's text into a tree: the module has variables and
+ * functions, a function has instructions, and an instruction has words and operands. So
+ * `ld.global.f32 %f1, [%rd2+4];` becomes the words "ld", "global" and "f32", a register, and an
+ * address. Every name is resolved: a register to its index in the function, a label to the index of
+ * an instruction, a variable or a function to its node. What an instruction means is left to
+ * whoever walks the tree: the virtual GPU runs it, the sweep looks for the constants that it
+ * compares with, and the worker rewrites OpenCL's kernels by it.
  */
 #ifndef KERNVET_PTX_MODULE_H
 #define KERNVET_PTX_MODULE_H
@@ -79,6 +85,12 @@ typedef enum {
 /* SPACE_GENERIC when the word, without its dot, is no state space. */
 PtxSpace ptx_space_find(const char *word);
 
+/* A stretch of the text that was parsed, up to the next token. It is good as long as that text. */
+typedef struct {
+    const char *begin;
+    const char *end;
+} PtxSpan;
+
 typedef struct PtxVariable PtxVariable;
 typedef struct PtxFunction PtxFunction;
 
@@ -114,6 +126,8 @@ struct PtxVariable {
     const char *name;
     size_t index; /* in the module's list of all variables */
     PtxSpace space;
+    PtxSpace points_to; /* of a parameter with `.ptr` */
+    PtxSpan qualifiers; /* the directives before its name */
     PtxType type;
     uint64_t size; /* 0 for `.extern .shared x[]` */
     uint64_t alignment;
@@ -140,6 +154,7 @@ typedef struct {
     size_t operand_count;
     const PtxLocation *location; /* in the user's code, if it was inlined from a toolkit header */
     size_t scope;
+    PtxSpan text;
     int text_line; /* in the PTX itself */
     uint32_t site; /* 0 as parsed; the virtual GPU numbers the stretches that run as a whole */
 } PtxInstruction;
@@ -168,16 +183,28 @@ struct PtxFunction {
     uint64_t max_cluster;         /* .maxclusterrank, or 0 */
 };
 
+/* A function's prototype, or its definition. */
+typedef struct {
+    const PtxFunction *function;
+    PtxSpan text;
+} PtxDeclaration;
+
 /* Owns everything above, in its arena. */
 typedef struct {
     Arena arena;
     PtxVariableList variables;
     PtxFunction **functions;
     size_t function_count;
+    PtxDeclaration *declarations; /* in the order of the text */
+    size_t declaration_count;
 } PtxModule;
 
 /* What the parser does not know is ERROR_UNSUPPORTED. Call ptx_free whether or not it succeeds. */
 bool ptx_parse(PtxModule *module, const char *text, size_t size, Error *error);
+
+/* Leaves out each statement or function that it does not know. Such a tree is not fit to run. */
+void ptx_parse_readable(PtxModule *module, const char *text, size_t size);
+
 void ptx_free(PtxModule *module);
 
 const PtxFunction *ptx_find_kernel(const PtxModule *module, const char *name);

@@ -49,28 +49,29 @@ static bool parse_dimensions(Parser *parser, uint64_t sizes[3])
     return true;
 }
 
-/* tuning: (directive dimensions)*. Those that are only advice to the compiler are dropped. */
+/* tuning: directive dimensions. Those that are only advice to the compiler are dropped. */
 static bool parse_tuning(Parser *parser, PtxFunction *function)
 {
     Lexer *lexer = &parser->lexer;
-    while (lexer->kind == TOKEN_DIRECTIVE) {
-        Lexer directive = *lexer;
-        uint64_t sizes[3] = {0};
-        uint64_t *target = lexer_is(lexer, ".reqntid")             ? function->required_block
-                           : lexer_is(lexer, ".reqnctapercluster") ? function->required_cluster
-                                                                   : sizes;
-        lexer_advance(lexer);
-        if (lexer_is(&directive, ".pragma") ? !parser_skip_statement(parser)
-                                            : !parse_dimensions(parser, target)) {
-            return false;
-        }
-        if (lexer_is(&directive, ".maxntid")) {
-            function->max_threads = sizes[0] * sizes[1] * sizes[2];
-        } else if (lexer_is(&directive, ".maxclusterrank")) {
-            function->max_cluster = sizes[0];
-        }
+    if (lexer_take(lexer, ".pragma")) {
+        return parser_skip_statement(parser);
     }
-    return true;
+    if (lexer_take(lexer, ".reqntid")) {
+        return parse_dimensions(parser, function->required_block);
+    }
+    if (lexer_take(lexer, ".reqnctapercluster")) {
+        return parse_dimensions(parser, function->required_cluster);
+    }
+    Lexer directive = *lexer;
+    uint64_t sizes[3];
+    lexer_advance(lexer);
+    bool parsed = parse_dimensions(parser, sizes);
+    if (lexer_is(&directive, ".maxntid")) {
+        function->max_threads = sizes[0] * sizes[1] * sizes[2];
+    } else if (lexer_is(&directive, ".maxclusterrank")) {
+        function->max_cluster = sizes[0];
+    }
+    return parsed;
 }
 
 /* A definition fills in the function that an earlier declaration made. */
@@ -91,8 +92,8 @@ static PtxFunction *declare_function(Parser *parser, const char *name)
     return function;
 }
 
-/* function: (".entry" | ".func" [parameters]) name [parameters] tuning (";" | body) */
-static bool parse_function(Parser *parser, bool is_kernel)
+/* function: (".entry" | ".func" [parameters]) name [parameters] tuning* (";" | body) */
+static bool parse_function(Parser *parser, bool is_kernel, const char *begin)
 {
     PtxFunction parsed = {.is_kernel = is_kernel};
     parser->function = &parsed;
@@ -103,12 +104,20 @@ static bool parse_function(Parser *parser, bool is_kernel)
         parsed.name = parser_take_text(parser);
         PtxFunction *function = declare_function(parser, parsed.name);
         parsed.index = function->index;
-        parsed_well = parse_parameters(parser, &parsed.parameters) && parse_tuning(parser, &parsed);
+        parsed_well = parse_parameters(parser, &parsed.parameters);
+        while (parsed_well && parser->lexer.kind == TOKEN_DIRECTIVE) {
+            parsed_well = parse_tuning(parser, &parsed);
+        }
         parsed.defined = lexer_is(&parser->lexer, "{");
         parsed_well =
             parsed_well && (parsed.defined ? parse_body(parser) : parser_expect(parser, ";"));
         if (parsed.defined || !function->defined) {
             *function = parsed;
+        }
+        if (parsed_well) {
+            PtxModule *module = parser->module;
+            *ARENA_PUSH(parser->arena, module->declarations, module->declaration_count) =
+                (PtxDeclaration){function, {begin, parser->lexer.text}};
         }
     }
     scope_close(parser);
@@ -119,13 +128,14 @@ static bool parse_function(Parser *parser, bool is_kernel)
 static bool parse_declaration(Parser *parser)
 {
     Lexer *lexer = &parser->lexer;
+    const char *begin = lexer->text;
     bool external = lexer_take(lexer, ".extern");
     while (lexer_take(lexer, ".visible") || lexer_take(lexer, ".weak") ||
            lexer_take(lexer, ".common")) {
     }
     bool is_kernel = lexer_take(lexer, ".entry");
     if (is_kernel || lexer_take(lexer, ".func")) {
-        return parse_function(parser, is_kernel);
+        return parse_function(parser, is_kernel, begin);
     }
     return starts_variable(parser) ? parse_variables(parser, external, NULL)
                                    : parser_fail(parser, "a function or a variable");
@@ -155,7 +165,16 @@ static bool parse_top_level(Parser *parser)
     return parse_declaration(parser);
 }
 
-bool ptx_parse(PtxModule *module, const char *text, size_t size, Error *error)
+static void skip_to_next_function(Lexer *lexer)
+{
+    while (lexer->kind != TOKEN_END && !lexer_is(lexer, ".visible") && !lexer_is(lexer, ".entry") &&
+           !lexer_is(lexer, ".func")) {
+        lexer_advance(lexer);
+    }
+}
+
+static bool parse_module(PtxModule *module, const char *text, size_t size, bool skips_unknown,
+                         Error *error)
 {
     *module = (PtxModule){0};
     Parser parser = {
@@ -163,15 +182,31 @@ bool ptx_parse(PtxModule *module, const char *text, size_t size, Error *error)
         .module = module,
         .arena = &module->arena,
         .error = error,
+        .skips_unknown = skips_unknown,
         .bucket_count = 64 + size / 32,
     };
     parser.buckets = ARENA_NEW(parser.arena, Symbol *, parser.bucket_count);
     scope_open(&parser);
     while (parser.lexer.kind != TOKEN_END) {
-        if (!parse_top_level(&parser)) {
+        if (parse_top_level(&parser)) {
+            continue;
+        }
+        if (!skips_unknown) {
             return false;
         }
+        parser.scope = MODULE_SCOPE;
+        skip_to_next_function(&parser.lexer);
     }
     lines_resolve(&parser);
     return true;
+}
+
+bool ptx_parse(PtxModule *module, const char *text, size_t size, Error *error)
+{
+    return parse_module(module, text, size, false, error);
+}
+
+void ptx_parse_readable(PtxModule *module, const char *text, size_t size)
+{
+    parse_module(module, text, size, true, &(Error){0});
 }

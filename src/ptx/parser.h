@@ -35,6 +35,7 @@ typedef struct {
     PtxModule *module;
     Arena *arena;
     Error *error;
+    bool skips_unknown;
     int depth;
     PtxFunction *function; /* being parsed, or NULL */
     size_t scope;

@@ -47,6 +47,8 @@ static bool parse_qualifier(Parser *parser, PtxVariable *model, uint64_t *lanes)
         /* What follows describes the memory pointed to, not the parameter. */
         uint64_t ignored = 0;
         if (starts_variable(parser)) {
+            directive_word(lexer, word, sizeof word);
+            model->points_to = ptx_space_find(word);
             lexer_advance(lexer);
         }
         return !lexer_take(lexer, ".align") || parse_alignment(parser, &ignored);
@@ -73,11 +75,13 @@ static uint64_t element_bytes(PtxType type)
 static bool parse_qualifiers(Parser *parser, PtxVariable *model)
 {
     uint64_t lanes = 1;
+    model->qualifiers.begin = parser->lexer.text;
     while (parser->lexer.kind == TOKEN_DIRECTIVE) {
         if (!parse_qualifier(parser, model, &lanes)) {
             return false;
         }
     }
+    model->qualifiers.end = parser->lexer.text;
     model->size = lanes * element_bytes(model->type);
     model->alignment = MAX(model->alignment, model->size);
     return model->type != PTX_NONE || parser_fail(parser, "a type");

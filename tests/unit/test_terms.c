@@ -42,6 +42,7 @@ TEST(expressions_and_names_are_folded)
 {
     assert_source("N == 37 * 41 && (size_t)1 << 16 < m", "=1517@1 <65536@0");
     assert_source("#define A (B + \\\r\n 1)\n#define B 6\nif (k > A)", "7 7 6 6 <7");
+    assert_source("#if 0\nk == 3\n#else\nR\"\"\"\nk == 0xE+1\n#endif", "0 =3 =15");
     assert_source("x - 1 == 4; case 9:", "=1 =4 =9");
     assert_source("n % 97 == 13 || (m & 127) != 5", "%97=13@1 %128=5@0");
 }
@@ -56,21 +57,35 @@ TEST(broken_source_is_survived)
     assert_source("7 %", "7");
 }
 
+#define KERNEL(name) ".entry " name " {.reg .b32 %r<9>; .reg .f32 %f<4>; .reg .pred %p<4>;\n"
+
 TEST(comparisons_in_ptx_are_undone)
 {
     Terms terms = {0};
-    terms_from_ptx(&terms, "add.s32 \t%r2, %r1, -101;\n"
-                           "setp.lt.u32 \t%p1, %r2, 9;\n"
-                           "mul.lo.s32 %r4, %r3, 97;\n"
-                           "sub.s32 %r5, %r1, %r4;\n"
-                           "setp.ne.s32 %p2, %r5, 13;\n"
-                           "shr.u32 %r6, %r1, 7;\n"
-                           "setp.eq.s32 %p3, %r6, 37;\n"
-                           "mad.lo.s32 %r7, %r1, 3, 5;\n"
-                           "setp.eq.s32 %p3, %r7, 3716;\n"
-                           "mov.f32 %f2, 0f42B00000;\n"
-                           "min.f32 %f3, %f1, %f2;\n");
+    terms_from_ptx(&terms, KERNEL("k") "add.s32 \t%r2, %r1, -101;\n"
+                                       "setp.lt.u32 \t%p1, %r2, 9;\n"
+                                       "mul.lo.s32 %r4, %r3, 97;\n"
+                                       "sub.s32 %r5, %r1, %r4;\n"
+                                       "setp.ne.s32 %p2, %r5, 13;\n"
+                                       "shr.u32 %r6, %r1, 7;\n"
+                                       "setp.eq.s32 %p3, %r6, 37;\n"
+                                       "mad.lo.s32 %r7, %r1, 3, 5;\n"
+                                       "setp.eq.s32 %p3, %r7, 3716;\n"
+                                       "mov.f32 %f2, 0f42B00000;\n"
+                                       "min.f32 %f3, %f1, %f2;}\n");
     assert_terms(&terms, "<110 <101 %97=13 =4736 =1237 <88f");
+}
+
+TEST(ptx_that_the_virtual_gpu_cannot_read_hides_no_comparison)
+{
+    Terms terms = {0};
+    terms_from_ptx(
+        &terms, ".global .texref image;\n" KERNEL(
+                    "a") ".reg .b128 %wide; setp.eq.s32 %p1, %r1, 11; odd %r2, ??;\n"
+                         "setp.eq.s32 %p1, %r1, 12; mov.b32 %r3, 99;}\n"
+                         ".entry b(.param .b128 x) {ret;}\n" KERNEL(
+                             "c") "setp.eq.s32 %p1, %r3, 13;}\n" KERNEL("cut") "setp.eq.s32 %p1,");
+    assert_terms(&terms, "=11 =12 =13");
 }
 
 TEST(comparisons_in_a_listing_are_undone)
@@ -93,4 +108,5 @@ TEST(comparisons_in_a_listing_are_undone)
 
 RUN_TESTS(T(literals_are_read_in_every_spelling), T(expressions_and_names_are_folded),
           T(broken_source_is_survived), T(comparisons_in_ptx_are_undone),
+          T(ptx_that_the_virtual_gpu_cannot_read_hides_no_comparison),
           T(comparisons_in_a_listing_are_undone))

@@ -38,7 +38,7 @@ static inline void terms_add(Terms *terms, Term term)
 /* source.c. `texts` are C or C++, the main file first; each sees the others' definitions. */
 void terms_from_source(Terms *terms, const char *const *texts, size_t count, const AxisNames *axes);
 
-/* assembly.c. A listing is objdump's, in Intel syntax, of the ELF file `image`. */
+/* See assembly.h. A listing is objdump's, in Intel syntax, of the ELF file `image`. */
 void terms_from_ptx(Terms *terms, const char *ptx);
 void terms_from_listing(Terms *terms, const char *listing, const char *image, size_t size);
 

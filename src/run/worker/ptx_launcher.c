@@ -3,11 +3,11 @@
  * parameters and sizes, so whatever fails here is a limit of ours and never the candidate's fault.
  */
 #include "base/file.h"
-#include "base/text.h"
+#include "base/words.h"
 #include "run/worker/launcher.h"
+#include "run/worker/ptx_adapter.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -19,149 +19,83 @@ enum {
     MOST_THREADS_IN_Z = 64,
     MOST_BLOCKS_IN_Y_OR_Z = 65535,
     MOST_SHARED_BYTES = 48 * 1024,
-    LOCAL_ALIGNMENT = 128, /* of the widest vector */
     ATTRIBUTE_SHARED_BYTES = 1,
 };
 
 typedef struct {
     void *handle;
-    unsigned parameter_count;
-    bool is_local[MAX_PARAMETERS];
+    size_t parameter_count; /* the program's arguments, and its __local pointers */
+    bool *is_local;
     uint64_t required_group[3];
     int own_shared_bytes;
     /* For the next call. */
     unsigned grid[3];
     unsigned block[3];
     uint64_t shared_bytes;
-    uint64_t values[MAX_PARAMETERS];
+    uint64_t *values;
+    void **addresses; /* of the values */
 } Kernel;
 
 typedef struct {
     int (*launch)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                   void *, void **, void **);
+    Arena arena;
     const WireProgram *program;
     Kernel kernels[WIRE_MAX_LAUNCHES];
 } Kernels;
 
-static bool line_has(const char *line, const char *word)
+static const char *list_kernels(Arena *arena, const PtxModule *ptx)
 {
-    return memmem(line, strcspn(line, "\n"), word, strlen(word)) != NULL;
-}
-
-/* A parameter's declaration is the first place that has its name. */
-static bool is_local_parameter(const char *ptx, const char *name)
-{
-    const char *at = strstr(ptx, name);
-    while (at && at > ptx && at[-1] != '\n') {
-        at--;
-    }
-    return at && line_has(at, ".ptr .shared");
-}
-
-/*
- * CUDA passes no pointers to shared or constant memory. A __local pointer arrives as an offset
- * into dynamic shared memory, and where a __constant one is taken, all constants become global.
- */
-static void adapt_line(FILE *stream, const char *ptx, const char *line, bool has_constants)
-{
-    static const char constant[] = ".const";
-    const char *rest = line;
-    for (const char *at = NULL;
-         has_constants && !line_has(line, ".file") && (at = strstr(rest, constant));
-         rest = at + strlen(constant)) {
-        fprintf(stream, "%.*s.global", (int)(at - rest), rest);
-    }
-    fprintf(stream, "%s\n", rest);
-    char target[64];
-    char name[256];
-    if (text_starts_with(line, ".address_size")) {
-        fprintf(stream, ".extern .shared .align %d .b8 local_bytes[];\n", LOCAL_ALIGNMENT);
-    } else if (sscanf(line, " ld.param.%*[bu]64 %63[^,], [%255[^]]", target, name) == 2 &&
-               is_local_parameter(ptx, name)) {
-        fprintf(stream,
-                "{ .reg .b64 %%base; mov.u64 %%base, local_bytes; add.u64 %s, %s, %%base; }\n",
-                target, target);
-    }
-}
-
-/* Such copies remain of functions that were inlined, and would be reported as never run. */
-static bool begins_uncalled_function(Arena *arena, const char *ptx, const char *line)
-{
-    const char *header = strstr(line, ".func ");
-    if (!header || *line != '.') {
-        return false;
-    }
-    header += strlen(".func ");
-    header += strspn(header, " ");
-    header += *header == '(' ? strcspn(header, ")") : 0; /* what it returns */
-    header += strspn(header, ") ");
-    return !strstr(ptx, arena_format(arena, "\t%.*s,", (int)strcspn(header, "("), header));
-}
-
-/* Nothing refers to these, and clang puts some in the middle of a call. */
-static bool is_debug_label(const char *line)
-{
-    return text_starts_with(line, "Ltmp") || text_starts_with(line, "$L__tmp");
-}
-
-static bool load_module(Arena *arena, const char *ptx, void **module, Error *error)
-{
-    int (*load)(void **, const void *) = dlsym(RTLD_DEFAULT, "cuModuleLoadData");
-    char *adapted = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&adapted, &size);
-    bool has_constants = strstr(ptx, ".ptr .const") != NULL;
-    bool dropping = false;
-    for (char *rest = arena_format(arena, "%s", ptx); stream && rest;) {
-        const char *line = strsep(&rest, "\n");
-        if (dropping || begins_uncalled_function(arena, ptx, line)) {
-            dropping = !text_equal(line, "}") && !text_equal(line, ";");
-        } else if (!is_debug_label(line)) {
-            adapt_line(stream, ptx, line, has_constants);
+    Words names = {0};
+    for (size_t i = 0; i < ptx->function_count; i++) {
+        if (ptx->functions[i]->is_kernel) {
+            words_add(arena, &names, ptx->functions[i]->name);
         }
     }
-    bool loaded = stream && fclose(stream) == 0 && load(module, adapted) == 0;
-    free(adapted);
-    return loaded || error_set(error, ERROR_UNSUPPORTED, "the virtual GPU cannot load its PTX");
+    return words_join(arena, names, ";");
 }
 
-static const char *list_kernels(Arena *arena, const char *ptx)
+static void describe_kernel(Arena *arena, Kernel *kernel, const PtxFunction *function)
 {
-    static const char marker[] = ".entry ";
-    const char *names = "";
-    for (const char *at = ptx; (at = strstr(at, marker));) {
-        at += strlen(marker);
-        names =
-            arena_format(arena, "%s%s%.*s", names, *names ? ";" : "", (int)strcspn(at, "("), at);
+    size_t count = kernel->parameter_count = function->parameters.count;
+    kernel->is_local = ARENA_NEW(arena, bool, count);
+    kernel->values = ARENA_NEW(arena, uint64_t, count);
+    kernel->addresses = ARENA_NEW(arena, void *, count);
+    for (size_t i = 0; i < count; i++) {
+        kernel->is_local[i] = function->parameters.items[i]->points_to == SPACE_SHARED;
+        kernel->addresses[i] = &kernel->values[i];
     }
-    return names;
+    memcpy(kernel->required_group, function->required_block, sizeof kernel->required_group);
 }
 
-/* The header has a line for each parameter, and then the directives. */
-static void read_header(Kernel *kernel, const char *header)
-{
-    for (const char *line = header; (line = strchr(line, '\n')) && *++line != '{';) {
-        if (line_has(line, ".param") && kernel->parameter_count < MAX_PARAMETERS) {
-            kernel->is_local[kernel->parameter_count++] = line_has(line, ".ptr .shared");
-        } else if (text_starts_with(line, ".reqntid")) {
-            char *at = (char *)line + strlen(".reqntid");
-            for (size_t i = 0; i < 3; i++) {
-                kernel->required_group[i] = strtoull(at + (*at == ','), &at, 10);
-            }
-        }
-    }
-}
-
-static bool load_kernel(Kernel *kernel, void *module, const char *name, const char *header,
-                        Error *error)
+static bool find_kernel(Kernel *kernel, void *module, const char *name)
 {
     int (*find)(void **, void *, const char *) = dlsym(RTLD_DEFAULT, "cuModuleGetFunction");
     int (*get_attribute)(int *, int, void *) = dlsym(RTLD_DEFAULT, "cuFuncGetAttribute");
-    if (!header || find(&kernel->handle, module, name) != 0 ||
-        get_attribute(&kernel->own_shared_bytes, ATTRIBUTE_SHARED_BYTES, kernel->handle) != 0) {
-        return error_set(error, ERROR_UNSUPPORTED, "the virtual GPU cannot load %s", name);
+    return find(&kernel->handle, module, name) == 0 &&
+           get_attribute(&kernel->own_shared_bytes, ATTRIBUTE_SHARED_BYTES, kernel->handle) == 0;
+}
+
+static bool load_kernels(Kernels *kernels, const WorkerSetup *setup, const char *text,
+                         const PtxModule *ptx, Error *error)
+{
+    int (*load_module)(void **, const void *) = dlsym(RTLD_DEFAULT, "cuModuleLoadData");
+    void *module = NULL;
+    if (load_module(&module, text) != 0) {
+        return error_set(error, ERROR_UNSUPPORTED, "the virtual GPU cannot load its PTX");
     }
-    read_header(kernel, header);
+    const char *names = list_kernels(&kernels->arena, ptx);
+    for (size_t i = 0; i < setup->program.launch_count; i++) {
+        const char *name = launcher_choose(setup, i, names, error);
+        if (!name) {
+            return false;
+        }
+        const PtxFunction *function = ptx_find_kernel(ptx, name);
+        if (!find_kernel(&kernels->kernels[i], module, name) || !function) {
+            return error_set(error, ERROR_UNSUPPORTED, "the virtual GPU cannot load %s", name);
+        }
+        describe_kernel(&kernels->arena, &kernels->kernels[i], function);
+    }
     return true;
 }
 
@@ -171,21 +105,20 @@ static void *load(void *device, const WorkerSetup *setup, Error *error)
     Kernels *kernels = allocate_zeroed(sizeof *kernels);
     kernels->program = &setup->program;
     kernels->launch = dlsym(RTLD_DEFAULT, "cuLaunchKernel");
-    Arena arena = {0};
-    void *module = NULL;
-    const char *ptx = file_read(&arena, setup->library, MAX_PTX_BYTES, NULL, error);
-    bool loaded = ptx && load_module(&arena, ptx, &module, error);
-    for (size_t i = 0; loaded && i < setup->program.launch_count; i++) {
-        const char *name = launcher_choose(setup, i, list_kernels(&arena, ptx), error);
-        loaded = name && load_kernel(&kernels->kernels[i], module, name,
-                                     strstr(ptx, arena_format(&arena, ".entry %s(", name)), error);
-    }
-    arena_free(&arena);
+    Arena scratch = {0};
+    PtxModule ptx = {0};
+    char *text = file_read(&scratch, setup->library, MAX_PTX_BYTES, NULL, error);
+    bool loaded =
+        text && load_kernels(kernels, setup, ptx_adapt(&scratch, text, &ptx), &ptx, error);
+    ptx_free(&ptx);
+    arena_free(&scratch);
     if (!loaded) {
         error->kind = ERROR_UNSUPPORTED;
+        arena_free(&kernels->arena);
         free(kernels);
+        return NULL;
     }
-    return loaded ? kernels : NULL;
+    return kernels;
 }
 
 static uint64_t largest_divisor(uint64_t number, uint64_t most)
@@ -227,15 +160,14 @@ static bool set_arguments(Kernel *kernel, const WorkerRequest *prepared, size_t 
     size_t locals = 0;
     kernel->shared_bytes = 0;
     for (size_t i = 0; i < kernel->parameter_count; i++) {
-        if (!kernel->is_local[i]) {
-            kernel->values[i] = prepared->arguments[arguments++ % WIRE_MAX_ARGUMENTS].scalar;
-        } else {
+        if (!kernel->is_local[i] && arguments < prepared->argument_count) {
+            kernel->values[i] = prepared->arguments[arguments++].scalar;
+        } else if (kernel->is_local[i] && locals < WIRE_MAX_LOCAL_POINTERS) {
             kernel->values[i] = roundup(kernel->shared_bytes, LOCAL_ALIGNMENT);
-            kernel->shared_bytes =
-                kernel->values[i] + local_bytes[locals++ % WIRE_MAX_LOCAL_POINTERS];
+            kernel->shared_bytes = kernel->values[i] + local_bytes[locals++];
         }
     }
-    if (arguments != prepared->argument_count) {
+    if (arguments != prepared->argument_count || arguments + locals != kernel->parameter_count) {
         return error_set(error, ERROR_UNSUPPORTED, "as PTX, its kernel has other parameters");
     }
     return roundup((uint64_t)kernel->own_shared_bytes, LOCAL_ALIGNMENT) + kernel->shared_bytes <=
@@ -263,13 +195,9 @@ static bool launch_all(void *state, const WorkerRequest *prepared, Error *error)
     int status = 0;
     for (size_t i = 0; status == 0 && i < kernels->program->launch_count; i++) {
         Kernel *kernel = &kernels->kernels[i];
-        void *values[MAX_PARAMETERS];
-        for (size_t j = 0; j < MAX_PARAMETERS; j++) {
-            values[j] = &kernel->values[j];
-        }
         status = kernels->launch(kernel->handle, kernel->grid[0], kernel->grid[1], kernel->grid[2],
                                  kernel->block[0], kernel->block[1], kernel->block[2],
-                                 (unsigned)kernel->shared_bytes, NULL, values, NULL);
+                                 (unsigned)kernel->shared_bytes, NULL, kernel->addresses, NULL);
     }
     return status == 0 || error_set(error, ERROR_UNSUPPORTED,
                                     "the virtual GPU cannot launch it (CUDA error %d)", status);
