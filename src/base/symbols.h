@@ -30,19 +30,27 @@ static inline bool explain_library_call(const char *symbol, Error *error)
                      "it calls %.200s, and that library's work cannot be checked", symbol);
 }
 
+/* As cudaMalloc, __cudaRegisterVar or cuLaunchKernel. */
+static inline bool is_runtime_name(const char *name)
+{
+    name += strspn(name, "_");
+    size_t prefix = text_starts_with(name, "cuda") ? strlen("cuda") : strlen("cu");
+    return text_starts_with(name, "cu") && isupper((unsigned char)name[prefix]);
+}
+
 /* What the stand-in runtime lacks is our shortcoming, not the program's. Returns false. */
 static inline bool explain_missing_symbol(const char *symbol, Error *error)
 {
-    if (is_vendor_name(symbol)) {
+    /* NVIDIA's functions have C linkage, so a name with a list of parameters is none of them. */
+    bool is_c = !strchr(symbol, '(');
+    if (is_c && is_vendor_name(symbol)) {
         return explain_library_call(symbol, error);
     }
     if (text_starts_with(symbol, "__cudaRegisterLinkedBinary")) {
         return error_set(error, ERROR_UNSUPPORTED,
                          "separate compilation of device code (-rdc) is not supported");
     }
-    const char *plain = symbol + strspn(symbol, "_");
-    if (text_starts_with(plain, "cuda") ||
-        (text_starts_with(plain, "cu") && isupper((unsigned char)plain[2]))) {
+    if (is_c && is_runtime_name(symbol)) {
         return error_set(error, ERROR_UNSUPPORTED, "the CUDA runtime in use does not implement %s",
                          symbol);
     }

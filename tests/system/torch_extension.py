@@ -6,8 +6,9 @@ from pathlib import Path
 from unittest import mock
 
 import torch
-from kernvet.errors import Faulty, MissingTool
+from kernvet.errors import Faulty, MissingTool, Unsupported
 from kernvet.virtual import building, extension
+from kernvet.virtual.rules import Rules
 from torch.utils.cpp_extension import load_inline
 
 CUDA = r"""
@@ -128,3 +129,9 @@ def check_blame():
         fails(host("#include <torch/library.h>"), LookupError, "stock")
         no_nvcc = extension.Loader(dataclasses.replace(load_inline.__self__.setting, nvcc=None))
         fails(lambda: no_nvcc.load_inline("a", "", "int i;"), MissingTool, "nvcc was not found")
+
+    explain = Rules(load_inline.__self__.setting).explain_missing
+    for symbol in ("cuda_forward", "cudaForward(at::Tensor)", "cublas_product(float*)"):
+        assert isinstance(explain(symbol), Faulty), symbol
+    for symbol in ("cudaAbsent", "cuAbsent", "__cudaRegisterLinkedBinary_1"):
+        assert isinstance(explain(symbol), Unsupported), symbol

@@ -1,5 +1,13 @@
 """A `cuda:0` device for a CPU build of PyTorch, on the stand-in CUDA runtime.
 
+A candidate written for PyTorch expects a GPU, and this package lets it run unchanged on the virtual
+one. `activate` does four things. It registers a device whose tensors live in the virtual GPU's
+memory (runtime, torch_cuda, streams). It has PyTorch's own operators compute on the CPU, and tells
+the device what they read and wrote (operators, fallback, transfers). It replaces `load_inline` and
+`load`, so that an extension is compiled to PTX and calls the stand-in runtime (extension,
+building). And it gives Triton a driver that stops at PTX (the triton_ modules). The candidate's own
+kernels thus all reach the virtual GPU, where they are checked like those of a CUDA file.
+
 Importing this package does not import PyTorch. See docs/pytorch-device.md.
 """
 

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernvet.errors import MissingTool
-from kernvet.virtual import thin_headers, toolchain, vendor_stubs
+from kernvet.virtual import thin_headers, toolchain
 from kernvet.virtual.complaints import Complaint
+from kernvet.virtual.rules import Rules
 from kernvet.virtual.sources import INCLUDE, Extension, Unit, line_name
 
 if TYPE_CHECKING:
@@ -33,11 +34,7 @@ TARGET_FLAG = re.compile(
 )
 FORWARDING_FLAG = re.compile(r"-X[a-z]+|--[a-z]+-options")
 DROPPED_FLAG = re.compile(r"-G|--device-debug|-lineinfo|--generate-line-info|--?std=.*")
-ANSWERED_LIBRARY = re.compile(
-    rf"-l(cuda|cudart\w*|c10_cuda|torch_cuda|{vendor_stubs.VENDOR_NAME.pattern})"
-)
-# As text_is_plain in src/base/text.h. nvcc hands paths to a shell: see src/run/build/nvcc_words.h.
-PLAIN = re.compile(r"[-+=./ \w\x80-\U0010ffff]*")
+RUNTIME_LIBRARY = re.compile(r"cuda|cudart\w*|c10_cuda|torch_cuda")
 
 
 class NeedsStock(Exception):
@@ -45,10 +42,6 @@ class NeedsStock(Exception):
 
     def __init__(self, unit: Unit | None) -> None:
         self.unit = unit
-
-
-def is_plain(path: Path) -> bool:
-    return bool(PLAIN.fullmatch(f"{path}{path.resolve() if path.is_absolute() else ''}"))
 
 
 def without_target(flags: list[str]) -> Iterator[str]:
@@ -68,6 +61,7 @@ class Build:
 
     def __init__(self, setting: Setting, extension: Extension, route: str) -> None:
         self.setting, self.extension, self.route = setting, extension, route
+        self.rules = Rules(setting)
         texts = [extension.text_of(unit) for unit in extension.units]
         key = hashlib.sha256(ascii((extension, texts, setting.architecture)).encode()).hexdigest()
         self.folder = setting.work.absolute() / "extensions" / f"{key[:24]}-{route}"
@@ -93,7 +87,7 @@ class Build:
 
     def past_the_shell(self, flags: list[str]) -> list[str]:
         """Flags for nvcc's host compiler, which reads them from a file if they are not plain."""
-        if all(map(PLAIN.fullmatch, flags)) and not flags[0].startswith("-iquote"):
+        if all(map(self.rules.is_plain, flags)) and not flags[0].startswith("-iquote"):
             return flags
         text = "\n".join(re.sub(r"""[\s'"\\]""", r"\\\g<0>", flag) for flag in flags)
         name = hashlib.sha256(ascii(text).encode()).hexdigest()[:16] + ".rsp"
@@ -169,7 +163,7 @@ class Build:
         source = unit.path
         if not source.is_absolute():
             self.write(source, unit.text)
-        elif unit.is_cuda and not is_plain(source):
+        elif unit.is_cuda and not self.rules.is_plain(f"{source}{source.resolve()}"):
             flags += self.past_the_shell([f"-iquote{source.parent}"])
             source = Path(f"{stem}.cu")
             self.write(source, f"#line 1 {line_name(unit.path)}\n{unit.text}")
@@ -181,6 +175,13 @@ class Build:
             raise self.complain(run.stderr + run.stdout, unit)
         return f"{stem}.o"
 
+    def is_answered(self, flag: str) -> bool:
+        """Whether it names a library whose calls the stand-in runtime or the stubs answer."""
+        name = flag.removeprefix("-l")
+        return name != flag and (
+            bool(RUNTIME_LIBRARY.fullmatch(name)) or self.rules.is_vendor_library(name)
+        )
+
     def link(self, objects: list[str]) -> None:
         undefined = self.run(["nm", "--undefined-only", *objects]).stdout.split()
         if self.route == STOCK and any(
@@ -189,7 +190,7 @@ class Build:
             symbols = Unit(toolchain.NATIVE / "cuda_symbols.cpp", "")
             objects = [*objects, self.compile(symbols, "cuda_symbols")]
             undefined.append("cublasCreate_v2")
-        if stubs := vendor_stubs.text(undefined):
+        if stubs := self.rules.stubs(undefined):
             objects = [*objects, self.compile(Unit(Path("stubs.cpp"), stubs), "stubs")]
         libraries = ["c10", "torch_cpu", "torch", "torch_python"] if self.route == STOCK else []
         # Another worker may be building too, and must never load half a file.
@@ -198,7 +199,7 @@ class Build:
             # The thin headers' names are also those of symbols in PyTorch's libraries.
             *(toolchain.host_compiler(), "-shared", "-Wl,-Bsymbolic", "-o", partial, *objects),
             *toolchain.link_flags(*libraries),
-            *(flag for flag in self.extension.link_flags if not ANSWERED_LIBRARY.fullmatch(flag)),
+            *(flag for flag in self.extension.link_flags if not self.is_answered(flag)),
         ]
         run = self.run_twice(command)
         if run.returncode != 0:

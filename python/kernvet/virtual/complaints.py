@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernvet.errors import Faulty, MissingTool, Unsupported
+from kernvet.virtual.rules import Rules
 
 # nvcc writes FILE(LINE), and other compilers FILE:LINE:COLUMN.
 LOCATED = re.compile(
@@ -101,18 +102,14 @@ def demangle(symbol: str) -> str:
     return subprocess.run(["c++filt", symbol], capture_output=True, text=True).stdout.strip()
 
 
-def explain_loading(error: Exception) -> Exception:
-    """As explain_missing_symbol in src/base/symbols.h."""
+def explain_loading(error: Exception, rules: Rules) -> Exception:
+    """`error` has the words of Python's importer, or of the system's loader."""
     if "does not define module export function" in str(error):
         return Faulty("the extension has neither `functions` nor a PYBIND11_MODULE of its name")
     found = re.search(r"undefined symbol: (\w+)", str(error))
     if not found:
         return Unsupported(f"the extension cannot be loaded: {error}")
     symbol = demangle(found[1])
-    if symbol.startswith("__cudaRegisterLinkedBinary"):
-        return Unsupported("separate compilation of device code (-rdc) is not supported")
-    if re.fullmatch(r"_*cu(da)?[A-Z]\w+", symbol):
-        return Unsupported(f"the CUDA runtime in use does not implement {symbol}")
     if PYTORCH_SYMBOL.match(symbol) or symbol.startswith("_Z"):
         return Unsupported(f"it uses {symbol}, which the virtual device's PyTorch lacks")
-    return Faulty(f"it uses {symbol}, which is defined nowhere")
+    return rules.explain_missing(symbol)

@@ -56,7 +56,7 @@ def open_library(build: building.Build) -> Any:
         return module
     except (OSError, ImportError) as error:
         cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
-        raise complaints.explain_loading(cause) from None
+        raise complaints.explain_loading(cause, build.rules) from None
 
 
 class Loader:

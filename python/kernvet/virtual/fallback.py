@@ -158,4 +158,6 @@ class Fallback:
                 returns, result if len(returns) > 1 else [result], strict=False
             )
         ]
-        return tuple(values) if len(values) > 1 else values[0] if values else None
+        if len(values) > 1:
+            return tuple(values)
+        return values[0] if values else None

@@ -27,6 +27,15 @@ static void note_symbol(Arena *arena, Words *symbols, const char *at)
     words_add(arena, symbols, name);
 }
 
+Words stubs_among(Arena *arena, Words undefined)
+{
+    Words symbols = {0};
+    for (size_t i = 0; i < undefined.count; i++) {
+        note_symbol(arena, &symbols, undefined.items[i]);
+    }
+    return symbols;
+}
+
 typedef struct {
     const char *bytes; /* with a terminator after them */
     size_t size;
@@ -148,16 +157,18 @@ static const char *refusal_text(Arena *arena)
 
 const char *stubs_text(Arena *arena, const Words *symbols, bool forbidden)
 {
-    const char *text = arena_format(arena, "#include <stdlib.h>\n%s",
-                                    forbidden ? refusal_text(arena)
-                                              : "int kernvet_library_called(const char *name);\n"
-                                                "#define called kernvet_library_called\n");
+    static const char telling[] = "int kernvet_library_called(const char *name);\n"
+                                  "#define called kernvet_library_called\n";
+    Words pieces = {0};
+    words_add(arena, &pieces, "#include <stdlib.h>\n");
+    words_add(arena, &pieces, forbidden ? refusal_text(arena) : telling);
     for (size_t i = 0; i < symbols->count; i++) {
-        text = arena_format(
-            arena,
-            "%s__attribute__((visibility(\"hidden\"))) int %s(void *first, void *second) "
-            "{ (void)first; (void)second; %s }\n",
-            text, symbols->items[i], body_of(symbols->items[i]));
+        words_add(arena, &pieces,
+                  arena_format(arena,
+                               "__attribute__((visibility(\"hidden\"))) "
+                               "int %s(void *first, void *second) "
+                               "{ (void)first; (void)second; %s }\n",
+                               symbols->items[i], body_of(symbols->items[i])));
     }
-    return text;
+    return words_join(arena, pieces, "");
 }

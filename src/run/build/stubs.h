@@ -5,8 +5,10 @@
 #ifndef KERNVET_RUN_BUILD_STUBS_H
 #define KERNVET_RUN_BUILD_STUBS_H
 
-#include "base/arena.h"
-#include "problem/recipe.h"
+#include "base/words.h"
+
+/* Those of some undefined symbols that need one. */
+Words stubs_among(Arena *arena, Words undefined);
 
 /* Those that a shared library leaves undefined. */
 Words stubs_needed_by(Arena *arena, const char *binary);

@@ -1,0 +1,33 @@
+#include "run/build/for_python.h"
+
+#include "base/symbols.h"
+#include "run/build/stubs.h"
+
+bool kernvet_is_plain(const char *text)
+{
+    return text_is_plain(text);
+}
+
+bool kernvet_is_vendor_name(const char *name)
+{
+    return is_vendor_name(name);
+}
+
+size_t kernvet_stubs(const char **symbols, size_t count, char *text, size_t size)
+{
+    Arena arena = {0};
+    Words needed = stubs_among(&arena, (Words){symbols, count});
+    const char *stubs = needed.count > 0 ? stubs_text(&arena, &needed, false) : "";
+    size_t length = strlen(stubs);
+    text_format(text, size, "%s", stubs);
+    arena_free(&arena);
+    return length;
+}
+
+bool kernvet_explain_symbol(const char *symbol, char *message, size_t size)
+{
+    Error error;
+    explain_missing_symbol(symbol, &error);
+    text_copy(message, size, error.message);
+    return error.kind == ERROR_CANDIDATE;
+}
