@@ -17,9 +17,12 @@ typedef struct {
     Draft *draft;
     const Source *source;
     const Function *function;
-    const char *axis_of[MAX_ARGUMENTS];
-    Extents extents[MAX_ARGUMENTS];
-    Trace trace;
+    Names taken;
+    bool is_used[MAX_AXES]; /* as a size that some buffer was seen to have */
+    /* For each argument. */
+    const char **axis_of;
+    const Uses *uses;
+    Extents *extents;
 } Guesser;
 
 static bool is_named(const char *name, const char *words)
@@ -37,7 +40,7 @@ static void mark(DraftArgument *argument, const char *what)
                 what);
 }
 
-static const char *choose_name(const Guesser *guesser, size_t index)
+static const char *choose_name(Guesser *guesser, size_t index)
 {
     Arena *arena = guesser->source->arena;
     const char *name = guesser->function->parameters[index].name;
@@ -45,11 +48,14 @@ static const char *choose_name(const Guesser *guesser, size_t index)
         name = arena_format(arena, "argument%zu", index + 1);
     }
     name = token_in(&(Token){.text = name}, RESERVED) ? arena_format(arena, "%s_", name) : name;
-    for (size_t i = 0; i < index;) {
-        bool taken = text_equal(name, guesser->draft->arguments[i].name);
-        name = taken ? arena_format(arena, "%s_", name) : name;
-        i = taken ? 0 : i + 1;
+    const char *stem = name;
+    if (names_find(&guesser->taken, name) != NO_PLACE) {
+        name = arena_format(arena, "%s_", stem);
     }
+    for (size_t number = index + 1; names_find(&guesser->taken, name) != NO_PLACE; number++) {
+        name = arena_format(arena, "%s_%zu", stem, number);
+    }
+    names_set(arena, &guesser->taken, name, index);
     return name;
 }
 
@@ -138,9 +144,9 @@ static Role guess_role(Guesser *guesser, size_t index)
 {
     const Value *first = NULL;
     bool written = false;
-    for (size_t i = 0; i < guesser->trace.count; i++) {
-        const Value *element = guesser->trace.elements[i];
-        if (element->left->owner == &guesser->function->parameters[index] && element->use) {
+    for (size_t i = 0; i < guesser->uses[index].count; i++) {
+        const Value *element = guesser->uses[index].elements[i];
+        if (element->use) {
             first = !first || element->moment < first->moment ? element : first;
             written |= element->use != USE_READ;
             guesser->draft->has_float_atomics |=
@@ -213,39 +219,40 @@ static bool disagree(const Sizes *left, const Sizes *right)
            information(left) == information(right) && sizes_find(left, right->items[0]) < 0;
 }
 
-static Extents observe_extents(const Guesser *guesser, const Parameter *parameter)
+static Extents observe_extents(const Guesser *guesser, size_t index)
 {
-    Extents best = {.sizes = declared_sizes(guesser, parameter)};
+    const Uses *uses = &guesser->uses[index];
+    Extents best = {.sizes = declared_sizes(guesser, &guesser->function->parameters[index])};
     bool declared = best.sizes.count > 0;
     bool disputed = false;
-    for (size_t i = 0; !declared && i < guesser->trace.count; i++) {
-        const Value *pointer = guesser->trace.elements[i]->left;
-        if (pointer->owner == parameter) {
-            Extents extents = extents_of(guesser->source->arena, pointer);
-            const Parameter *indices = extents.indices ? extents.indices : best.indices;
-            disputed |= disagree(&extents.sizes, &best.sizes);
-            best = information(&extents.sizes) > information(&best.sizes) ? extents : best;
-            best.indices = indices;
-        }
+    for (size_t i = 0; !declared && i < uses->count; i++) {
+        Extents extents = extents_of(guesser->source->arena, uses->elements[i]->left);
+        const Parameter *indices = extents.indices ? extents.indices : best.indices;
+        disputed |= disagree(&extents.sizes, &best.sizes);
+        best = information(&extents.sizes) > information(&best.sizes) ? extents : best;
+        best.indices = indices;
     }
     best.sizes.items[0] = disputed && best.sizes.count == 1 ? NULL : best.sizes.items[0];
     return best;
 }
 
-static bool is_used(const Guesser *guesser, const char *axis)
+static void observe_all_extents(Guesser *guesser)
 {
-    bool used = false;
+    const AxisNames *axes = &guesser->draft->axes;
     for (size_t i = 0; i < guesser->draft->argument_count; i++) {
-        used |= sizes_find(&guesser->extents[i].sizes, axis) >= 0;
+        guesser->extents[i] = observe_extents(guesser, i);
+        for (size_t axis = 0; axis < axes->count; axis++) {
+            guesser->is_used[axis] |=
+                sizes_find(&guesser->extents[i].sizes, axes->names[axis]) >= 0;
+        }
     }
-    return used;
 }
 
 static size_t count_unused(const Guesser *guesser)
 {
     size_t count = 0;
     for (size_t i = 0; i < guesser->draft->axes.count; i++) {
-        count += !is_used(guesser, guesser->draft->axes.names[i]);
+        count += !guesser->is_used[i];
     }
     return count;
 }
@@ -256,22 +263,21 @@ static const char *spare_axis(const Guesser *guesser, const Sizes *sizes)
     const AxisNames *axes = &guesser->draft->axes;
     const char *spare = NULL;
     for (size_t i = 0; i < axes->count; i++) {
-        if (!is_used(guesser, axes->names[i])) {
+        if (!guesser->is_used[i]) {
             return axes->names[i];
         }
         spare = !spare && sizes_find(sizes, axes->names[i]) < 0 ? axes->names[i] : spare;
     }
-    return spare ? spare : axes->count ? axes->names[0] : "1024";
+    if (spare) {
+        return spare;
+    }
+    return axes->count ? axes->names[0] : "1024";
 }
 
 /* A matrix product's sizes if the axes are m, n and k; otherwise every axis. */
-static Sizes conventional_sizes(const Draft *draft, size_t index)
+static Sizes conventional_sizes(const Draft *draft, size_t position)
 {
     static const char *const product[][2] = {{"m", "k"}, {"k", "n"}, {"m", "n"}};
-    size_t position = 0;
-    for (size_t i = 0; i < index; i++) {
-        position += draft->arguments[i].role != ROLE_SCALAR;
-    }
     Sizes all = {0};
     Sizes matrix = {.count = 2};
     size_t letters = 0;
@@ -284,8 +290,10 @@ static Sizes conventional_sizes(const Draft *draft, size_t index)
             matrix.items[side] = matches ? axis : matrix.items[side];
         }
     }
-    bool is_product = letters == 3 && matrix.items[0] && matrix.items[1];
-    return is_product ? matrix : all.count ? all : (Sizes){{"1024"}, 1};
+    if (letters == 3 && matrix.items[0] && matrix.items[1]) {
+        return matrix;
+    }
+    return all.count ? all : (Sizes){{"1024"}, 1};
 }
 
 /* The timed shape has about as many elements whatever the number of dimensions. */
@@ -328,7 +336,8 @@ static void promise_indices(Guesser *guesser, const Parameter *indices, const ch
     }
 }
 
-static void guess_sizes(Guesser *guesser, size_t index)
+/* `position` counts the buffers before this one. */
+static void guess_sizes(Guesser *guesser, size_t index, size_t position)
 {
     DraftArgument *argument = &guesser->draft->arguments[index];
     const Extents *extents = &guesser->extents[index];
@@ -340,7 +349,7 @@ static void guess_sizes(Guesser *guesser, size_t index)
         sizes.count = sizes.count > 1 || extents->indices || spare ? sizes.count : 0;
     }
     argument->sizes =
-        sizes_are_valid(guesser, &sizes) ? sizes : conventional_sizes(guesser->draft, index);
+        sizes_are_valid(guesser, &sizes) ? sizes : conventional_sizes(guesser->draft, position);
     mark(argument, "sizes");
     if (extents->indices) {
         promise_indices(guesser, extents->indices, argument->sizes.items[0]);
@@ -363,13 +372,13 @@ static const Function *without_streams(Arena *arena, const Function *function)
 
 bool draft_guess(Draft *draft, const Source *source, const Function *function, Error *error)
 {
-    function = without_streams(source->arena, function);
+    Arena *arena = source->arena;
+    function = without_streams(arena, function);
     *draft = (Draft){.entry = function->name->text, .argument_count = function->parameter_count};
     Guesser guesser = {.draft = draft, .source = source, .function = function};
-    if (draft->argument_count > MAX_ARGUMENTS) {
-        return error_set(error, ERROR_INPUT, "%s has more than %d arguments", draft->entry,
-                         MAX_ARGUMENTS);
-    }
+    draft->arguments = ARENA_NEW(arena, DraftArgument, draft->argument_count);
+    guesser.axis_of = ARENA_NEW(arena, const char *, draft->argument_count);
+    guesser.extents = ARENA_NEW(arena, Extents, draft->argument_count);
     if (draft->entry[strspn(draft->entry, NAME_CHARACTERS)]) {
         return error_set(error, ERROR_INPUT, "an entry's name has only letters, digits and '_'");
     }
@@ -378,17 +387,15 @@ bool draft_guess(Draft *draft, const Source *source, const Function *function, E
             return false;
         }
     }
-    guesser.trace = trace_function(source, function, guesser.axis_of);
+    guesser.uses = trace_function(source, function, guesser.axis_of);
     if (!guess_roles(&guesser, error)) {
         return false;
     }
-    for (size_t i = 0; i < draft->argument_count; i++) {
-        guesser.extents[i] = observe_extents(&guesser, &function->parameters[i]);
-    }
+    observe_all_extents(&guesser);
     guess_axes(&guesser);
-    for (size_t i = 0; i < draft->argument_count; i++) {
+    for (size_t i = 0, buffers = 0; i < draft->argument_count; i++) {
         if (draft->arguments[i].role != ROLE_SCALAR) {
-            guess_sizes(&guesser, i);
+            guess_sizes(&guesser, i, buffers++);
         }
     }
     return true;

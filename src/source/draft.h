@@ -14,13 +14,13 @@ typedef struct {
     char guessed[64];   /* "role, sizes" */
 } DraftArgument;
 
-/* Its strings live in the source's arena. */
+/* Its arguments and strings live in the source's arena. */
 typedef struct {
     const char *entry;
     AxisNames axes;
     Shape timed;
     Shape largest;
-    DraftArgument arguments[MAX_ARGUMENTS];
+    DraftArgument *arguments;
     size_t argument_count;
     bool has_float_atomics;
     const char *call; /* NULL if the function is an entry as it stands */

@@ -70,21 +70,26 @@ static const char *qualified_name(const Source *source, const Function *function
 }
 
 /* The number is the width of the block that a launch is guessed to have, which it often means. */
+static const char *template_argument(Arena *arena, Tokens parameter, int width)
+{
+    if (is_type(parameter)) {
+        return "float";
+    }
+    return tokens_find(parameter, "bool") ? "false" : arena_format(arena, "%d", width);
+}
+
 static const char *template_arguments(Draft *draft, Arena *arena, const Function *function,
                                       int width)
 {
     Template list = read_template(function);
-    const char *text = "";
+    Words values = {0};
     for (size_t i = 0; i < list.required; i++) {
         Tokens parameter = list.items[i];
-        const char *value = is_type(parameter)               ? "float"
-                            : tokens_find(parameter, "bool") ? "false"
-                                                             : arena_format(arena, "%d", width);
-        text = arena_format(arena, "%s%s%s", text, i > 0 ? ", " : "<", value);
+        words_add(arena, &values, template_argument(arena, parameter, width));
         text_append(draft->call_guessed, sizeof draft->call_guessed, "%s%s", i > 0 ? ", " : "",
                     parameter.end[-1].text);
     }
-    return list.required > 0 ? arena_format(arena, "%s>", text) : "";
+    return list.required > 0 ? arena_format(arena, "<%s>", words_join(arena, values, ", ")) : "";
 }
 
 static bool mentions(const Function *function, const char *first, const char *then,
@@ -154,7 +159,7 @@ static const char *guard_of(const Draft *draft, const Function *function, const 
 
 /* Unless a guard says more: one thread for each element of the first output, or one block for each
  * of its rows. */
-static const char *launch(const Draft *draft, Arena *arena, const Function *function)
+static const char *grid_and_block(const Draft *draft, Arena *arena, const Function *function)
 {
     const DraftArgument *output = draft->arguments;
     while (output->role == ROLE_IN || output->role == ROLE_SCALAR) {
@@ -163,18 +168,23 @@ static const char *launch(const Draft *draft, Arena *arena, const Function *func
     const Sizes *sizes = &output->sizes;
     int last = sizes->count - 1;
     const char *rows = product(arena, sizes, 0, last > 0 ? last : 1);
-    const char *grid =
-        is_planar(function)
-            ? arena_format(arena, "dim3((%s + 15) / 16, (%s + 15) / 16), dim3(16, 16)",
-                           guard_of(draft, function, "x", product(arena, sizes, last, last + 1)),
-                           guard_of(draft, function, "y", rows))
-        : spreads_threads(function)
-            ? arena_format(arena, "(%s + 255) / 256, 256",
-                           guard_of(draft, function, "x", product(arena, sizes, 0, sizes->count)))
-            : arena_format(arena, "%s, 256", rows);
-    return arena_format(arena, "<<<%s, %s, stream>>>", grid,
-                        mentions(function, "extern", "__shared__", NULL) ? "256 * sizeof(float)"
-                                                                         : "0");
+    if (is_planar(function)) {
+        return arena_format(arena, "dim3((%s + 15) / 16, (%s + 15) / 16), dim3(16, 16)",
+                            guard_of(draft, function, "x", product(arena, sizes, last, last + 1)),
+                            guard_of(draft, function, "y", rows));
+    }
+    if (spreads_threads(function)) {
+        return arena_format(arena, "(%s + 255) / 256, 256",
+                            guard_of(draft, function, "x", product(arena, sizes, 0, sizes->count)));
+    }
+    return arena_format(arena, "%s, 256", rows);
+}
+
+static const char *launch(const Draft *draft, Arena *arena, const Function *function)
+{
+    bool has_shared = mentions(function, "extern", "__shared__", NULL);
+    return arena_format(arena, "<<<%s, %s, stream>>>", grid_and_block(draft, arena, function),
+                        has_shared ? "256 * sizeof(float)" : "0");
 }
 
 /* Where C++ tells apart types that a problem does not: float4 and float, long long and long. */
@@ -200,12 +210,12 @@ static const char *cast(Arena *arena, const Parameter *parameter)
 void draft_call(Draft *draft, const Source *source, const Function *function)
 {
     Arena *arena = source->arena;
-    const char *passed = "";
+    Words passed = {0};
     for (size_t i = 0, next = 0; i < function->parameter_count; i++) {
         const Parameter *parameter = &function->parameters[i];
-        passed =
-            arena_format(arena, "%s%s%s%s", passed, i > 0 ? ", " : "", cast(arena, parameter),
-                         parameter_is_stream(parameter) ? "stream" : draft->arguments[next++].name);
+        const char *name =
+            parameter_is_stream(parameter) ? "stream" : draft->arguments[next++].name;
+        words_add(arena, &passed, arena_format(arena, "%s%s", cast(arena, parameter), name));
     }
     const char *chosen = template_arguments(draft, arena, function, is_planar(function) ? 16 : 256);
     if (function->is_kernel) {
@@ -213,7 +223,8 @@ void draft_call(Draft *draft, const Source *source, const Function *function)
                     *draft->call_guessed ? ", " : "");
     }
     draft->call = arena_format(arena, "%s%s%s(%s)", qualified_name(source, function), chosen,
-                               function->is_kernel ? launch(draft, arena, function) : "", passed);
+                               function->is_kernel ? launch(draft, arena, function) : "",
+                               words_join(arena, passed, ", "));
 }
 
 const Function *draft_choose_kernel(const Source *source, const char *name, Error *error)

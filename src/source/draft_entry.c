@@ -41,13 +41,23 @@ static void report_choices(const Source *source, const char *name, Words names, 
     text_sanitize(error->message, sizeof error->message);
 }
 
+static const char *requirement(const Source *source, bool on_host)
+{
+    if (on_host) {
+        return "declared extern \"C\"";
+    }
+    return source->is_cuda ? "an extern \"C\" host function, neither static nor a template"
+                           : "a function that is not static";
+}
+
 const Function *draft_choose_entry(const Source *source, const char *name, Error *error)
 {
     Words names = list_candidates(source, true);
     names = names.count ? names : list_candidates(source, false);
-    const char *chosen = name                                               ? name
-                         : names.count != 1 || source_find(source, "solve") ? "solve"
-                                                                            : names.items[0];
+    const char *chosen = name;
+    if (!chosen) {
+        chosen = names.count != 1 || source_find(source, "solve") ? "solve" : names.items[0];
+    }
     for (size_t i = 0; i < source->function_count; i++) {
         const Function *function = &source->functions[i];
         if (token_is(function->name, chosen) && source_exports(source, function)) {
@@ -63,10 +73,7 @@ const Function *draft_choose_entry(const Source *source, const char *name, Error
     if (on_host && source->lexed.hides_linkage) {
         return function;
     }
-    error_format(error, ERROR_INPUT, "%s must be %s", chosen,
-                 on_host           ? "declared extern \"C\""
-                 : source->is_cuda ? "an extern \"C\" host function, neither static nor a template"
-                                   : "a function that is not static");
+    error_format(error, ERROR_INPUT, "%s must be %s", chosen, requirement(source, on_host));
     text_append(error->message, sizeof error->message, "; or give --kernel %s", chosen);
     error_locate(error, source->path, function->name->line, 0);
     return NULL;

@@ -1,6 +1,7 @@
 #include "source/extents.h"
 
 #include "base/text.h"
+#include "base/words.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -69,12 +70,12 @@ int sizes_varying(const Sizes *sizes)
 
 static const char *as_text(Arena *arena, const Sizes *sizes, bool enclosed)
 {
-    const char *text = "";
+    Words factors = {0};
     for (int i = 0; i < sizes->count; i++) {
         bool compound = sizes->count > 1 && strchr(sizes->items[i], ' ');
-        text = arena_format(arena, compound ? "%s%s(%s)" : "%s%s%s", text, i ? " * " : "",
-                            sizes->items[i]);
+        words_add(arena, &factors, arena_format(arena, compound ? "(%s)" : "%s", sizes->items[i]));
     }
+    const char *text = words_join(arena, factors, " * ");
     return enclosed && strchr(text, ' ') ? arena_format(arena, "(%s)", text) : text;
 }
 
@@ -171,9 +172,12 @@ static void collect_operation(Terms *terms, const Value *value, Sizes stride)
         collect(terms, value->right, stride);
         return;
     }
-    if (*value->text == '*' && left.count + right.count > 0) {
-        collect(terms, right.count ? value->left : value->right,
-                sizes_join(right.count ? right : left, &stride));
+    if (*value->text == '*' && right.count > 0) {
+        collect(terms, value->left, sizes_join(right, &stride));
+        return;
+    }
+    if (*value->text == '*' && left.count > 0) {
+        collect(terms, value->right, sizes_join(left, &stride));
         return;
     }
     if (*value->text == '%' && sizes_varying(&right)) {

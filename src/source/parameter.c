@@ -31,17 +31,17 @@ static const struct {
 
 static DeclaredType type_named(const Source *source, const Token *word)
 {
-    for (size_t i = source->alias_count; i-- > 0;) {
-        if (token_is(word, source->aliases[i].name)) {
-            return source->aliases[i].declared;
-        }
+    size_t alias = names_find(&source->alias_names, word->text);
+    if (alias != NO_PLACE) {
+        return source->aliases[alias];
     }
     /* In C, "half" is whatever a header made it. */
     for (Type type = 0; type < TYPE_COUNT && (source->is_cuda || !token_is(word, "half")); type++) {
-        if (token_in(word, spellings[type].plain) || token_in(word, spellings[type].vectors)) {
-            return (DeclaredType){.base = token_in(word, spellings[type].plain) ? BASE_PLAIN
-                                                                                : BASE_VECTOR,
-                                  .type = type};
+        if (token_in(word, spellings[type].plain)) {
+            return (DeclaredType){.base = BASE_PLAIN, .type = type};
+        }
+        if (token_in(word, spellings[type].vectors)) {
+            return (DeclaredType){.base = BASE_VECTOR, .type = type};
         }
     }
     return (DeclaredType){.base = token_is(word, "void") ? BASE_VOID : BASE_UNKNOWN};
@@ -49,13 +49,19 @@ static DeclaredType type_named(const Source *source, const Token *word)
 
 static DeclaredType integer_type(Tokens words)
 {
-    Type type = tokens_find(words, "char")    ? TYPE_I8
-                : tokens_find(words, "short") ? TYPE_I16
-                : tokens_find(words, "long")  ? TYPE_I64
-                                              : TYPE_I32;
+    Type type = TYPE_I32;
+    if (tokens_find(words, "char")) {
+        type = TYPE_I8;
+    } else if (tokens_find(words, "short")) {
+        type = TYPE_I16;
+    } else if (tokens_find(words, "long")) {
+        type = TYPE_I64;
+    }
+    if (tokens_find(words, "unsigned")) {
+        type = type - TYPE_I64 + TYPE_U64;
+    }
     return (DeclaredType){.base = tokens_find(words, "double") ? BASE_UNKNOWN : BASE_PLAIN,
-                          .type =
-                              tokens_find(words, "unsigned") ? type - TYPE_I64 + TYPE_U64 : type};
+                          .type = type};
 }
 
 static const Token *skip_qualifiers(const Token *at, const Token *end)

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { LISTED_CHARACTERS = 200 };
+
 typedef struct {
     const Problem *problem;
     Source source;
@@ -136,20 +138,29 @@ static const char *find_conflict(Arena *arena, const DeclaredType *declared,
                : NULL;
 }
 
+static const char *list_arguments(Arena *arena, const Problem *problem)
+{
+    Words names = {0};
+    for (size_t length = 0; names.count < problem->argument_count && length < LISTED_CHARACTERS;) {
+        const char *name = problem->arguments[names.count].name;
+        length += strlen(name) + strlen(", ");
+        words_add(arena, &names, name);
+    }
+    const char *listed = words_join(arena, names, ", ");
+    size_t more = problem->argument_count - names.count;
+    return more > 0 ? arena_format(arena, "%s and %zu more", listed, more) : listed;
+}
+
 static bool check_count(const Check *check)
 {
     const Problem *problem = check->problem;
     if (check->entry->parameter_count == problem->argument_count) {
         return true;
     }
-    char names[512] = "";
-    for (size_t i = 0; i < problem->argument_count; i++) {
-        text_append(names, sizeof names, "%s%s", i ? ", " : "", problem->arguments[i].name);
-    }
     return fail_at(check, check->entry->name,
                    "%s takes %zu argument%s, but the problem has %zu: %s", problem->entry,
                    check->entry->parameter_count, check->entry->parameter_count == 1 ? "" : "s",
-                   problem->argument_count, names);
+                   problem->argument_count, list_arguments(check->source.arena, problem));
 }
 
 static bool check_parameters(const Check *check)
@@ -181,18 +192,23 @@ static bool check_parameters(const Check *check)
     return true;
 }
 
-/* The place that the problem gives to the name of a parameter, or the number of arguments. */
-static size_t place_of(const Check *check, size_t parameter)
+/* For each parameter, the place that the problem gives to its name, or NO_PLACE. */
+static size_t *find_places(const Check *check)
 {
-    const char *name = check->entry->parameters[parameter].name;
-    size_t place = 0;
-    while (place < check->problem->argument_count &&
-           !(name && text_equal(name, check->problem->arguments[place].name))) {
-        place++;
+    Arena *arena = check->source.arena;
+    Names arguments = {0};
+    for (size_t i = 0; i < check->problem->argument_count; i++) {
+        names_set(arena, &arguments, check->problem->arguments[i].name, i);
     }
-    return place;
+    size_t *places = ARENA_NEW(arena, size_t, check->entry->parameter_count);
+    for (size_t i = 0; i < check->entry->parameter_count; i++) {
+        const char *name = check->entry->parameters[i].name;
+        places[i] = name ? names_find(&arguments, name) : NO_PLACE;
+    }
+    return places;
 }
 
+/* Names are out of order if going from each to its place leads round in a circle. */
 static bool check_order(const Check *check)
 {
     const Problem *problem = check->problem;
@@ -200,13 +216,18 @@ static bool check_order(const Check *check)
     if (check->entry->parameter_count != count || !source_exports(&check->source, check->entry)) {
         return true;
     }
+    const size_t *places = find_places(check);
+    bool *visited = ARENA_NEW(check->source.arena, bool, count);
     for (size_t i = 0; i < count; i++) {
-        size_t place = place_of(check, i);
-        size_t at = place;
-        for (size_t step = 0; step < count && at < count && at != i; step++) {
-            at = place_of(check, at);
+        size_t place = places[i];
+        if (visited[i] || place == i) {
+            continue;
         }
-        if (place != i && at == i) {
+        size_t at = i;
+        for (; at != NO_PLACE && !visited[at]; at = places[at]) {
+            visited[at] = true;
+        }
+        if (at == i) {
             return fail_at(check, check->entry->parameters[i].tokens.begin,
                            "%s has the problem's names in another order: argument %zu is named "
                            "'%s', but receives '%s'",

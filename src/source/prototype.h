@@ -14,8 +14,7 @@ bool prototype_check(const Problem *problem, const char *path, Error *error);
 /* False if parameters have one another's names. That is suspect, but proves nothing. */
 bool prototype_check_order(const Problem *problem, const char *path, Error *error);
 
-/* Whether a source exports the problem's entry, and defines nothing that the recipe's call names.
- */
+/* Whether a source exports the entry, and defines nothing that the recipe's call names. */
 bool prototype_replaces_call(const Problem *problem, const char *path);
 
 #endif

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum { MAX_SOURCE_BYTES = 4 << 20, MAX_DECLARATIONS = 4096 };
+enum { MAX_SOURCE_BYTES = 4 << 20, MAX_FUNCTIONS = 4096 };
 
 typedef struct {
     bool c_linkage;
@@ -72,6 +72,9 @@ static bool read_function(Source *source, Scope scope, Tokens head)
         .is_device = tokens_find(prefix, "__device__") && !tokens_find(prefix, "__host__"),
     };
     read_parameters(source, &function);
+    if (function.body.begin && !source_find(source, name->text)) {
+        names_set(source->arena, &source->definitions, name->text, source->function_count);
+    }
     *ARENA_PUSH(source->arena, source->functions, source->function_count) = function;
     return true;
 }
@@ -85,14 +88,16 @@ static void read_alias(Source *source, Scope scope, Tokens head)
         return;
     }
     Parameter read = parameter_read(source, (Tokens){head.begin + (is_using ? 3 : 1), head.end});
-    Alias alias = {is_using ? head.begin[1].text : read.name, read.declared};
+    const char *name = is_using ? head.begin[1].text : read.name;
+    DeclaredType alias = read.declared;
     /* An attribute may make a vector of it, and an array's name is no pointer. */
     if (read.opaque || read.extents.begin || tokens_find(head, "__attribute__")) {
-        alias.declared = (DeclaredType){0};
+        alias = (DeclaredType){0};
     }
-    alias.declared.uncertain |=
+    alias.uncertain |=
         scope.in_namespace || !tokens_are_certain((Tokens){head.begin + 1, head.end + 1});
-    if (alias.name) {
+    if (name) {
+        names_set(source->arena, &source->alias_names, name, source->alias_count);
         *ARENA_PUSH(source->arena, source->aliases, source->alias_count) = alias;
     }
 }
@@ -118,7 +123,7 @@ static void read_scope(Source *source, Scope scope, Tokens tokens)
     const Token *start = tokens.begin;
     for (const Token *at = start; at < tokens.end; at = token_after(at)) {
         Tokens head = {start, at};
-        if (source->function_count + source->alias_count > MAX_DECLARATIONS) {
+        if (source->function_count > MAX_FUNCTIONS) {
             return;
         }
         if (token_is(at, ";") && !read_function(source, scope, head)) {
@@ -145,19 +150,14 @@ bool source_read(Source *source, Arena *arena, const char *path, Error *error)
                          path);
     }
     read_scope(source, (Scope){.c_linkage = !source->is_cuda}, source->lexed.all);
-    return source->function_count + source->alias_count <= MAX_DECLARATIONS ||
-           error_set(error, ERROR_INPUT, "%s has more than %d declarations", path,
-                     MAX_DECLARATIONS);
+    return source->function_count <= MAX_FUNCTIONS ||
+           error_set(error, ERROR_INPUT, "%s has more than %d functions", path, MAX_FUNCTIONS);
 }
 
 const Function *source_find(const Source *source, const char *name)
 {
-    for (size_t i = 0; i < source->function_count; i++) {
-        if (source->functions[i].body.begin && token_is(source->functions[i].name, name)) {
-            return &source->functions[i];
-        }
-    }
-    return NULL;
+    size_t place = names_find(&source->definitions, name);
+    return place == NO_PLACE ? NULL : &source->functions[place];
 }
 
 bool source_exports(const Source *source, const Function *function)

@@ -1,7 +1,18 @@
-/* The functions of a C or CUDA file, as far as its own text shows them. All lives in an arena. */
+/*
+ * This folder reads C and CUDA without a compiler, for what a compiler would not tell. There are
+ * three steps. tokens.h splits a text into tokens and expands its simple macros. This header finds
+ * the functions among the tokens, each with its parameters and its body. On those, prototype.h
+ * checks that a candidate's entry takes the problem's arguments, and draft.h guesses a problem from
+ * a function for `kernvet init`, by tracing what the body does with each pointer. Apart from that,
+ * constants.h works out constant expressions for the sweep.
+ *
+ * Headers are not read, so the picture is incomplete. Tokens and types say when they are uncertain,
+ * and nothing that is uncertain may reject a candidate. All lives in the caller's arena.
+ */
 #ifndef KERNVET_SOURCE_SOURCE_H
 #define KERNVET_SOURCE_SOURCE_H
 
+#include "source/names.h"
 #include "source/tokens.h"
 #include "tensor/type.h"
 
@@ -44,19 +55,16 @@ typedef struct {
 } Function;
 
 typedef struct {
-    const char *name;
-    DeclaredType declared;
-} Alias;
-
-typedef struct {
     Arena *arena;
     const char *path;
     bool is_cuda;
     Lexed lexed;
     Function *functions;
     size_t function_count;
-    Alias *aliases;
+    Names definitions; /* the first function of each name that has a body */
+    DeclaredType *aliases;
     size_t alias_count;
+    Names alias_names;
 } Source;
 
 bool source_read(Source *source, Arena *arena, const char *path, Error *error);

@@ -6,20 +6,23 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MAX_WEIGHT = 200, MAX_DEPTH = 200, MAX_CALL_DEPTH = 6, MAX_STEPS = 100000, MAX_PASSED = 40 };
+enum { MAX_WEIGHT = 200, MAX_DEPTH = 200, MAX_CALL_DEPTH = 6, MAX_STEPS = 100000 };
+
+/* A function that has more parameters has more to do. */
+enum { STEPS_FOR_A_PARAMETER = 100 };
 
 #define TYPE_WORDS                                                                                 \
     "const volatile unsigned signed char short int long float double size_t ptrdiff_t int32_t "    \
     "uint32_t int64_t uint64_t half __half"
 
 typedef struct {
-    const char *name;
-    Value *value;
-} Binding;
+    Value **items;
+    size_t count;
+} Values;
 
 typedef struct {
-    Binding *bindings;
-    size_t count;
+    Names names; /* of the variables */
+    Values values;
     Value *grid;
     Value *result;
     int depth;
@@ -27,30 +30,33 @@ typedef struct {
 
 typedef struct {
     const Source *source;
-    Trace trace;
+    const Parameter *parameters; /* of the traced function */
+    Uses *uses;
+    Names file_constants; /* with the places of their numbers among the tokens */
     Frame *frame;
     Tokens rest;
     size_t steps;
+    size_t most_steps;
     int depth;
 } Tracer;
-
-typedef struct {
-    Value *items[MAX_PASSED];
-    size_t count;
-} Values;
 
 static Value *read_expression(Tracer *tracer);
 static Value *read_unary(Tracer *tracer);
 static void read_statements(Tracer *tracer, Tokens tokens);
 
+static int weight_of(const Value *value)
+{
+    return value ? value->weight : 0;
+}
+
 static Value *make(Tracer *tracer, ValueKind kind, const char *text, Value *left, Value *right)
 {
     Value *value = ARENA_NEW(tracer->source->arena, Value, 1);
-    int weight = 1 + (left ? left->weight : 0) + (right ? right->weight : 0);
-    *value =
-        weight > MAX_WEIGHT && kind != VALUE_ELEMENT
-            ? (Value){.weight = 1}
-            : (Value){.kind = kind, .text = text, .left = left, .right = right, .weight = weight};
+    int weight = 1 + weight_of(left) + weight_of(right);
+    *value = (Value){.kind = kind, .text = text, .left = left, .right = right, .weight = weight};
+    if (weight > MAX_WEIGHT && kind != VALUE_ELEMENT) {
+        *value = (Value){.weight = 1};
+    }
     const Value *pointer = left && left->owner ? left : right;
     if (pointer && kind != VALUE_ELEMENT) {
         value->owner = pointer->owner;
@@ -77,7 +83,8 @@ static Value *use_pointer(Tracer *tracer, Value *pointer, Use use)
     }
     Value *element = make(tracer, VALUE_ELEMENT, NULL, pointer, NULL);
     set_use(tracer, element, use);
-    *ARENA_PUSH(tracer->source->arena, tracer->trace.elements, tracer->trace.count) = element;
+    Uses *uses = &tracer->uses[pointer->owner - tracer->parameters];
+    *ARENA_PUSH(tracer->source->arena, uses->elements, uses->count) = element;
     return element;
 }
 
@@ -88,21 +95,23 @@ static Value *reshape(Tracer *tracer, Value *value)
     return value;
 }
 
+static void add_value(Tracer *tracer, Values *values, Value *value)
+{
+    *ARENA_PUSH(tracer->source->arena, values->items, values->count) = value;
+}
+
 static Value *define(Tracer *tracer, const char *name, Value *value)
 {
     Frame *frame = tracer->frame;
-    *ARENA_PUSH(tracer->source->arena, frame->bindings, frame->count) = (Binding){name, value};
+    names_set(tracer->source->arena, &frame->names, name, frame->values.count);
+    add_value(tracer, &frame->values, value);
     return value;
 }
 
 static Value *find_binding(const Frame *frame, const char *name)
 {
-    for (size_t i = frame->count; i-- > 0;) {
-        if (text_equal(frame->bindings[i].name, name)) {
-            return frame->bindings[i].value;
-        }
-    }
-    return NULL;
+    size_t place = names_find(&frame->names, name);
+    return place == NO_PLACE ? NULL : frame->values.items[place];
 }
 
 static Value *number(Tracer *tracer, const Token *token)
@@ -115,19 +124,31 @@ static Value *number(Tracer *tracer, const Token *token)
                       NULL, NULL);
 }
 
-/* A name that the function has not set may be a constant of the file: "const int N = 3;". */
+/* As in "const int N = 3;". The first of each name counts. */
+static Names find_file_constants(const Source *source)
+{
+    Names names = {0};
+    Tokens all = source->lexed.all;
+    for (const Token *at = all.begin; all.end - at > 3; at = token_after(at)) {
+        if (token_is(at + 1, "=") && at[2].kind == TOKEN_NUMBER && token_in(at + 3, ", ;") &&
+            names_find(&names, at->text) == NO_PLACE) {
+            names_set(source->arena, &names, at->text, (size_t)(at + 2 - all.begin));
+        }
+    }
+    return names;
+}
+
+/* A name that the function has not set may be a constant of the file. */
 static Value *look_up(Tracer *tracer, const Token *name)
 {
     Value *value = find_binding(tracer->frame, name->text);
-    Tokens all = tracer->source->lexed.all;
-    for (const Token *at = all.begin; !value && all.end - at > 3; at = token_after(at)) {
-        if (token_is(at, name->text) && token_is(at + 1, "=") && at[2].kind == TOKEN_NUMBER &&
-            token_in(at + 3, ", ;")) {
-            value = define(tracer, name->text, number(tracer, at + 2));
-        }
+    if (value) {
+        return value;
     }
-    return value ? value
-                 : define(tracer, name->text, make(tracer, VALUE_VARIABLE, NULL, NULL, NULL));
+    size_t place = names_find(&tracer->file_constants, name->text);
+    value = place == NO_PLACE ? make(tracer, VALUE_VARIABLE, NULL, NULL, NULL)
+                              : number(tracer, tracer->source->lexed.all.begin + place);
+    return define(tracer, name->text, value);
 }
 
 static const Token *peek(const Tracer *tracer, const char *words)
@@ -148,8 +169,8 @@ static Values read_list(Tracer *tracer, Tokens tokens)
 {
     Tokens outer = tracer->rest;
     Values values = {0};
-    for (tracer->rest = tokens; tracer->rest.begin < tokens.end && values.count < MAX_PASSED;) {
-        values.items[values.count++] = read_expression(tracer);
+    for (tracer->rest = tokens; tracer->rest.begin < tokens.end;) {
+        add_value(tracer, &values, read_expression(tracer));
         const Token *comma = tokens_find(tracer->rest, ",");
         tracer->rest.begin = comma ? comma + 1 : tokens.end;
     }
@@ -284,9 +305,12 @@ static Value *read_primary(Tracer *tracer)
         read_statements(tracer, token_inside(token));
     } else if (token < tracer->rest.end && token->kind != TOKEN_SYMBOL) {
         tracer->rest.begin++;
-        return token->kind == TOKEN_WORD     ? read_named(tracer, token)
-               : token->kind == TOKEN_NUMBER ? number(tracer, token)
-                                             : unknown(tracer);
+        if (token->kind == TOKEN_WORD) {
+            return read_named(tracer, token);
+        }
+        if (token->kind == TOKEN_NUMBER) {
+            return number(tracer, token);
+        }
     }
     return unknown(tracer);
 }
@@ -336,7 +360,7 @@ static Value *apply_prefix(Tracer *tracer, const Token *prefix, Value *value)
 
 static Value *read_unary(Tracer *tracer)
 {
-    if (tracer->depth > MAX_DEPTH || ++tracer->steps > MAX_STEPS) {
+    if (tracer->depth > MAX_DEPTH || ++tracer->steps > tracer->most_steps) {
         return unknown(tracer);
     }
     tracer->depth++;
@@ -448,7 +472,8 @@ static void read_grids(Tracer *tracer, const Token *type)
 static void read_statements(Tracer *tracer, Tokens tokens)
 {
     Tokens outer = tracer->rest;
-    for (tracer->rest = tokens; tracer->rest.begin < tokens.end && tracer->steps < MAX_STEPS;) {
+    for (tracer->rest = tokens;
+         tracer->rest.begin < tokens.end && tracer->steps < tracer->most_steps;) {
         const Token *token = tracer->rest.begin;
         if (take(tracer, "for if while switch") || take(tracer, "{")) {
             const Token *bracket = token->span ? token : take(tracer, "(");
@@ -465,17 +490,29 @@ static void read_statements(Tracer *tracer, Tokens tokens)
     tracer->rest = outer;
 }
 
-Trace trace_function(const Source *source, const Function *function, const char *const *names)
+static Value *make_argument(Tracer *tracer, const Parameter *parameter, const char *axis)
+{
+    if (parameter->declared.pointers == 0) {
+        return make(tracer, axis ? VALUE_AXIS : VALUE_UNKNOWN, axis, NULL, NULL);
+    }
+    Value *buffer = make(tracer, VALUE_BUFFER, NULL, NULL, NULL);
+    buffer->owner = parameter;
+    return buffer;
+}
+
+const Uses *trace_function(const Source *source, const Function *function, const char *const *names)
 {
     Frame frame = {0};
-    Tracer tracer = {.source = source, .frame = &frame};
-    Values passed = {.count = MIN(function->parameter_count, MAX_PASSED)};
-    for (size_t i = 0; i < passed.count; i++) {
-        bool is_buffer = function->parameters[i].declared.pointers > 0;
-        ValueKind kind = is_buffer ? VALUE_BUFFER : names[i] ? VALUE_AXIS : VALUE_UNKNOWN;
-        passed.items[i] = make(&tracer, kind, names[i], NULL, NULL);
-        passed.items[i]->owner = is_buffer ? &function->parameters[i] : NULL;
+    Tracer tracer = {.source = source,
+                     .parameters = function->parameters,
+                     .uses = ARENA_NEW(source->arena, Uses, function->parameter_count),
+                     .file_constants = find_file_constants(source),
+                     .frame = &frame,
+                     .most_steps = MAX_STEPS + STEPS_FOR_A_PARAMETER * function->parameter_count};
+    Values passed = {0};
+    for (size_t i = 0; i < function->parameter_count; i++) {
+        add_value(&tracer, &passed, make_argument(&tracer, &function->parameters[i], names[i]));
     }
     enter(&tracer, function, &passed, NULL);
-    return tracer.trace;
+    return tracer.uses;
 }

@@ -40,9 +40,13 @@ struct Value {
 typedef struct {
     Value **elements; /* each of the kind VALUE_ELEMENT */
     size_t count;
-} Trace;
+} Uses;
 
-/* `names` has the axis of each integer parameter, or NULL for one that is no axis. */
-Trace trace_function(const Source *source, const Function *function, const char *const *names);
+/*
+ * The uses of each parameter. `names` has the axis of each integer parameter, or NULL for one that
+ * is no axis.
+ */
+const Uses *trace_function(const Source *source, const Function *function,
+                           const char *const *names);
 
 #endif

@@ -26,5 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         link_kernels(&module);
     }
     ptx_free(&module);
+    ptx_parse_readable(&module, (const char *)data, size);
+    ptx_free(&module);
     return 0;
 }

@@ -1,5 +1,6 @@
 /* Prototypes that disagree with a problem are named, and no valid one is refused. */
 #include "scratch.h"
+#include "source/draft.h"
 #include "source/prototype.h"
 
 #define PARAMETERS "const float *x, half *y, int rows, int cols, float eps"
@@ -148,5 +149,63 @@ TEST(only_a_permutation_of_names_is_out_of_order)
     assert_contains(error.message, "argument 3 is named 'cols', but receives 'rows'");
 }
 
+/* `count` inputs, which a host function hands on to a kernel that adds them up. */
+static const char *source_of_a_sum(Arena *arena, size_t count)
+{
+    Words declared = {0};
+    Words passed = {0};
+    Words added = {0};
+    for (size_t i = 0; i < count; i++) {
+        words_add(arena, &declared, arena_format(arena, "const float *weights_of_layer_%zu", i));
+        words_add(arena, &passed, arena_format(arena, "weights_of_layer_%zu", i));
+        words_add(arena, &added, arena_format(arena, "y[i] += weights_of_layer_%zu[i];", i));
+    }
+    const char *list =
+        arena_format(arena, "%s, float *y, int m, int n", words_join(arena, declared, ", "));
+    return arena_format(arena,
+                        "__global__ void add(%s) { int i = threadIdx.x; if (i < n) {%s} }\n"
+                        "extern \"C\" void solve(%s) { add<<<1, 64>>>(%s, y, m, n); }",
+                        list, words_join(arena, added, "\n"), list,
+                        words_join(arena, passed, ", "));
+}
+
+static const char *draft_a_sum(Scratch *scratch, size_t count)
+{
+    const char *path = scratch_text(scratch, "sum.cu", source_of_a_sum(&scratch->arena, count));
+    Source source;
+    Draft draft;
+    Error error;
+    assert_true(source_read(&source, &scratch->arena, path, &error));
+    assert_true(draft_guess(&draft, &source, source_find(&source, "solve"), &error));
+    return draft_text(&scratch->arena, &draft, "sum", "sum.cu");
+}
+
+TEST(thousands_of_parameters_are_followed_into_a_kernel)
+{
+    Scratch scratch = scratch_open();
+    const char *text = draft_a_sum(&scratch, 4093);
+    assert_contains(text, "- in f32 weights_of_layer_4092[n] ");
+    assert_contains(text, "- inout f32 y[n] ");
+    scratch_close(&scratch);
+}
+
+TEST(a_long_list_of_arguments_is_cut_short)
+{
+    Scratch scratch = scratch_open();
+    Problem problem;
+    Error error;
+    scratch_text(&scratch, "problem.yaml", draft_a_sum(&scratch, 27));
+    assert_true(problem_load(&problem, scratch.folder, &error));
+    assert_true(prototype_check(&problem, problem.reference, &error));
+    assert_true(prototype_check_order(&problem, problem.reference, &error));
+    assert_false(prototype_check(&problem, scratch_text(&scratch, "a.cu", WRONG), &error));
+    assert_contains(error.message, "the problem has 30: weights_of_layer_0, ");
+    assert_contains(error.message, ", weights_of_layer_9 and 20 more");
+    problem_free(&problem);
+    scratch_close(&scratch);
+}
+
 RUN_TESTS(T(valid_sources_pass), T(mismatches_are_named_with_their_line),
-          T(only_a_permutation_of_names_is_out_of_order))
+          T(only_a_permutation_of_names_is_out_of_order),
+          T(thousands_of_parameters_are_followed_into_a_kernel),
+          T(a_long_list_of_arguments_is_cut_short))

@@ -3,6 +3,7 @@
 #include "testing.h"
 
 #include "base/text.h"
+#include "source/tokens.h"
 
 /* As in "=1237 <88f %97=13 5@0": a modulus, the use, the value, and an axis. */
 static void assert_terms(Terms *terms, const char *expected)
@@ -57,6 +58,15 @@ TEST(broken_source_is_survived)
     assert_source("7 %", "7");
 }
 
+TEST(comments_are_blanked_but_not_what_looks_like_one_in_a_string)
+{
+    static const char text[] = "a/*b*/\"/*\" c \"*/ //\"// d \\\ne\nf";
+    Arena arena = {0};
+    assert_string_equal(tokens_without_comments(&arena, text, strlen(text)),
+                        "a     \"/*\" c \"*/ //\"      \nf");
+    arena_free(&arena);
+}
+
 #define KERNEL(name) ".entry " name " {.reg .b32 %r<9>; .reg .f32 %f<4>; .reg .pred %p<4>;\n"
 
 TEST(comparisons_in_ptx_are_undone)
@@ -107,6 +117,8 @@ TEST(comparisons_in_a_listing_are_undone)
 }
 
 RUN_TESTS(T(literals_are_read_in_every_spelling), T(expressions_and_names_are_folded),
-          T(broken_source_is_survived), T(comparisons_in_ptx_are_undone),
+          T(broken_source_is_survived),
+          T(comments_are_blanked_but_not_what_looks_like_one_in_a_string),
+          T(comparisons_in_ptx_are_undone),
           T(ptx_that_the_virtual_gpu_cannot_read_hides_no_comparison),
           T(comparisons_in_a_listing_are_undone))
