@@ -123,10 +123,11 @@ target_link_libraries(kernvet PRIVATE tools)
 
 # The worker is a program, and a library for Python to load.
 add_module(worker run/worker)
-target_link_libraries(worker PUBLIC sandbox tensor PkgConfig::ffi ${CMAKE_DL_LIBS})
+target_link_libraries(worker PUBLIC sandbox tensor ptx PkgConfig::ffi ${CMAKE_DL_LIBS})
 add_executable(kernvet-worker src/run/worker/main.c)
 target_link_libraries(kernvet-worker PRIVATE worker)
-add_library(kernvet-python MODULE src/run/worker/interpreter.c)
+add_library(kernvet-python MODULE
+  src/run/worker/interpreter.c src/run/build/for_python.c src/run/build/stubs.c)
 target_link_libraries(kernvet-python PRIVATE worker)
 # Static archives are built for programs, and fit in a library only if nothing can replace their parts.
 target_link_options(kernvet-python PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
@@ -135,7 +136,7 @@ add_executable(kernvet-vgpu src/vgpu/main.c)
 target_link_libraries(kernvet-vgpu PRIVATE vgpu)
 
 add_executable(kernvet-assembler src/run/assembler/main.c src/run/assembler/ptxas.c)
-target_link_libraries(kernvet-assembler PRIVATE run)
+target_link_libraries(kernvet-assembler PRIVATE run ptx)
 
 # Its signatures are NVIDIA's, so many parameters go unused.
 file(GLOB_RECURSE cudart_sources CONFIGURE_DEPENDS src/cudart/*.c)
