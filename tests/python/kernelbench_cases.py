@@ -11,10 +11,10 @@ from kernvet.calling import Call, Candidate
 from kernvet.dtypes import THEIR_NAMES
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Request
-from kernvet.formats.kernelbench import translate
+from kernvet.formats.core.expressions import evaluate
 from kernvet.formats.kernelbench.adapter import loader
-from kernvet.formats.kernelbench.formulas import evaluate
-from kernvet.formats.kernelbench.reference import routines
+from kernvet.formats.kernelbench.importer import translate
+from kernvet.formats.kernelbench.reference import functions
 from kernvet.formats.kernelbench.rounding import Rounding
 from kernvet.worker.blame import kind_of
 
@@ -46,7 +46,7 @@ class Case(unittest.TestCase):
         path = self.folder / "7_Problem.py"
         path.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
         self.document = translate(Request(path, self.folder, sizes or {}, dtype, mode, shapes))
-        self.solve, self.generate, self.prepare = routines(self.folder / "public")
+        self.solve, self.generate, self.prepare = functions(str(self.folder / "shim")).values()
         return self.document
 
     def call(self, seed=0, **axes):
@@ -63,7 +63,7 @@ class Case(unittest.TestCase):
     def candidate(self, text, call=None):
         path = self.folder / "candidate.py"
         path.write_text(text)
-        return loader(self.folder / "public")(Candidate(path, "solve", call))
+        return loader(str(self.folder / "public/shim"))(Candidate(path, "solve", call))
 
     def agrees(self, stage, **axes):
         """On two calls with other values, in the output and in all that is updated."""
@@ -274,7 +274,7 @@ class Candidates(Case):
         self.assertTrue(
             self.agrees(self.candidate(model_class("ModelNew", "", "return x.sum() / n")), n=4)
         )
-        with self.assertRaisesRegex(Faulty, r"shape \[1\], but should have \[\]"):
+        with self.assertRaisesRegex(Faulty, r"shape \[1\] for output, not \[\]"):
             self.agrees(self.candidate(model_class("ModelNew", "", "return x.mean()[None]")), n=4)
 
 
@@ -299,19 +299,19 @@ class InnerRounding(unittest.TestCase):
         self.assertLess(self.spread(mish, -100.0), 1e-30)
 
     def test_a_normalisation_is_excused_the_rounding_of_its_mean(self):
-        functions = torch.nn.functional
+        layers = torch.nn.functional
         scale = torch.full((6,), 3, dtype=torch.float64)
         norms = [
-            lambda x: functions.layer_norm(x, (2,), scale[:2]),
-            lambda x: functions.group_norm(x, 3, scale),
-            lambda x: functions.group_norm(x.view(-1, 6, 1, 1, 2), 6, scale),
-            lambda x: functions.group_norm(x.view(-1, 6), 3, scale),
-            lambda x: functions.instance_norm(x, weight=scale),
+            lambda x: layers.layer_norm(x, (2,), scale[:2]),
+            lambda x: layers.group_norm(x, 3, scale),
+            lambda x: layers.group_norm(x.view(-1, 6, 1, 1, 2), 6, scale),
+            lambda x: layers.group_norm(x.view(-1, 6), 3, scale),
+            lambda x: layers.instance_norm(x, weight=scale),
         ]
         for norm in norms:
             self.assertAlmostEqual(self.spread(norm, [99.0, 101.0], (500, 6, 1)), 300, delta=15)
             self.assertEqual(self.spread(norm, [-1.0, 1.0], (500, 6, 1)), 0)
-        known = self.spread(lambda x: functions.batch_norm(x, scale, scale), [99.0], (5, 6))
+        known = self.spread(lambda x: layers.batch_norm(x, scale, scale), [99.0], (5, 6))
         self.assertEqual(known, 0)
 
 

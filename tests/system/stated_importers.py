@@ -9,9 +9,10 @@ from pathlib import Path
 import torch
 from kernvet.calling import Call, Candidate
 from kernvet.errors import Faulty, Refusal, Unsupported
-from kernvet.formats import Request, flashinfer, gpumode
+from kernvet.formats import Request
+from kernvet.formats.core.rewrite import default_dtype
 from kernvet.formats.flashinfer import structures
-from kernvet.formats.stated.rewrite import default_dtype
+from kernvet.formats.translation import run_importer
 from stated_problems import (
     BAGS,
     POOLING,
@@ -35,8 +36,7 @@ class Importer(unittest.TestCase):
 
     def translate(self, path, sizes=None, shapes="any"):
         self.made = Path(tempfile.mkdtemp())
-        importer = gpumode if path.suffix == ".yml" else flashinfer
-        return importer.translate(Request(path, self.made, sizes or {}, None, None, shapes))
+        return run_importer(Request(path, self.made, sizes or {}, None, None, shapes))
 
     def call(self, function, axes, **values):
         stage = runpy.run_path(str(self.made / "reference.py"))[function].stage
@@ -87,7 +87,7 @@ class GpuMode(Importer):
         self.assertEqual(
             problem["args"][:2],
             [
-                "in f32 data0[ceil_div(a, 16), b] strides [1, (ceil_div(a, 16))] ~ normal(0, 1)",
+                "in f32 data0[ceil_div(a, 16), b] strides [1, ceil_div(a, 16)] ~ normal(0, 1)",
                 "in i64 data1[2 * b + 1] within [0, a - 1]",
             ],
         )
@@ -170,7 +170,8 @@ class FlashInfer(Importer):
     }
 
     def sol(self, workloads=({"axes": {"n": 4}},), sizes=None, **keys):
-        return self.translate(write_sol(self.folder, self.DOUBLE | keys, workloads), sizes)
+        folder = write_sol(self.folder, self.DOUBLE | keys, workloads)
+        return self.translate(folder / "definition.json", sizes)
 
     def generate_bags(self, bags, picks, rows, seed):
         values = {"starts": torch.zeros(bags + 1), "row_indices": torch.zeros(picks)}

@@ -49,7 +49,7 @@ class Translations(unittest.TestCase):
 
     def test_sizes_and_ranges_come_from_the_cases_and_the_statement(self):
         made = self.made["steps"]
-        self.assertEqual(made["axes"]["n"], {"timed": 1_500_000_000, "min": 1, "max": 2 * 10**9})
+        self.assertEqual(made["axes"]["n"], {"timed": 1_500_000_000, "max": 2 * 10**9})
         self.assertEqual(
             made["args"],
             [
@@ -73,11 +73,11 @@ class Translations(unittest.TestCase):
     def test_only_what_the_reference_needs_constrains_the_shapes(self):
         made = self.made["lookup"]
         self.assertEqual(made["constraints"], ["n % group == 0"])
-        self.assertEqual(made["axes"]["size"], {"timed": 100, "min": 1, "max": 1000})
+        self.assertEqual(made["axes"]["size"], {"timed": 100, "max": 1000})
 
     def test_sizes_with_no_rule_keep_to_the_listed_cases(self):
         made = self.made["irregular"]
-        self.assertEqual(made["axes"], {"case": {"timed": [4], "values": [1, 2, 3, 4]}})
+        self.assertEqual(made["axes"], {"case": {"timed": 4, "values": [1, 2, 3, 4]}})
         self.assertIn("(case == 3) * 32 + (case == 4) * 1024]", made["args"][1])
         self.assertIn("case 3 is LeetGPU's n=5", made["notes"])
 
@@ -98,7 +98,7 @@ class Translations(unittest.TestCase):
         )
         self.assertEqual(made["constraints"], ["2 * (pad_plus_1 - 1) <= width"])
         self.assertEqual(made["axes"]["width"]["values"], [3, 5, 7])
-        self.assertIn("x is either of -1.0, 1.0", made["notes"])
+        self.assertIn("x is one of -1, 1", made["notes"])
 
     def test_the_smallest_shapes_are_probed(self):
         constraints = self.made["groups"]["constraints"]
@@ -115,7 +115,7 @@ class Translations(unittest.TestCase):
         self.assertIn("x is often key", self.made["count"]["notes"])
 
     def test_flags(self):
-        self.assertEqual(self.made["stated"]["axes"]["case"]["timed"], [5])
+        self.assertEqual(self.made["stated"]["axes"]["case"]["timed"], 5)
         self.assertEqual(self.made["similar"]["axes"]["n"]["multiple"], 64)
         self.assertEqual(self.made["set"]["axes"]["n"]["timed"], 77)
         self.assertEqual(self.made["unknown"], "Faulty: --set q: the sizes are k, n, m")

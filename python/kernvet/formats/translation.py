@@ -16,17 +16,17 @@ from kernvet.calling import read_source
 from kernvet.formats import Document, Request
 from kernvet.store import PACKAGE, fingerprint, locked
 
-# What marks a Python file as being in each format.
+# Each importer of Python files, and what marks a file as being in its format.
 MARKS = {
-    "kernelbench": r"^def get_inputs\b",
-    "leetgpu": r"\bChallengeBase\b|\bget_solve_signature\b",
-    "tensara": r"\bdef reference_solution\b",
+    "kernelbench.importer": r"^def get_inputs\b",
+    "sites.leetgpu": r"\bChallengeBase\b|\bget_solve_signature\b",
+    "sites.tensara": r"\bdef reference_solution\b",
 }
 
 
 def choose_importer(path: Path) -> str:
     if path.suffix != ".py":
-        return "flashinfer" if path.suffix == ".json" else "gpumode"
+        return "flashinfer.importer" if path.suffix == ".json" else "gpumode.importer"
     text = read_source(path)
     for name, mark in MARKS.items():
         if re.search(mark, text, re.MULTILINE):

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from kernvet.calling import Call, Candidate, Run, Stage, compile_call, find_function, load_module
+from kernvet.formats.core.arguments import as_buffer
+from kernvet.formats.core.document import read_plan
 from kernvet.formats.flashinfer.calls import inputs_of, outputs_of
 from kernvet.formats.flashinfer.solution import build_solution
-from kernvet.formats.stated.document import read_plan
-from kernvet.formats.stated.rankless import as_buffer
 
 
 def _needs_outputs(function: Any, input_count: int) -> bool:

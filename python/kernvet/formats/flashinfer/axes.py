@@ -7,8 +7,8 @@ import re
 from typing import Any
 
 from kernvet.errors import Faulty, Unsupported
+from kernvet.formats.core.expressions import Sizes
 from kernvet.formats.flashinfer.files import member
-from kernvet.formats.stated.document import Sizes, evaluate
 
 _OPERATORS: dict[type, str] = {
     ast.Add: "+",
@@ -143,8 +143,3 @@ class Axes:
 
     def formulas(self) -> dict[str, str]:
         return {name: self.text(name) for name in [*self.free, *self.constants, *self._formulas]}
-
-
-def holds(constraint: str, shapes: list[Sizes]) -> bool:
-    python = constraint.replace("&&", " and ").replace("||", " or ")
-    return all(evaluate(python, shape) for shape in shapes)

@@ -6,12 +6,12 @@ from typing import Any
 
 from kernvet.calling import Call
 from kernvet.errors import Faulty
-from kernvet.formats.stated.document import VARIANT
+from kernvet.formats.core.axes import variant_of
 
 
 def inputs_of(plan: dict[str, Any], call: Call) -> dict[str, Any]:
     """By the definition's names, and in its order."""
-    scalars = plan["variants"][call.axes.get(VARIANT, 1) - 1]
+    scalars = plan["variants"][variant_of(call.axes)]
     inputs = {
         name: call.values[argument] if argument else scalars[name]
         for name, argument in plan["inputs"].items()

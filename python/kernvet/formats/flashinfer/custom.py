@@ -9,8 +9,10 @@ from typing import Any
 import torch
 
 from kernvet.errors import Faulty, MissingTool, Unsupported
-from kernvet.formats.stated.origins import TooLarge, Watcher, describe_values
-from kernvet.formats.stated.rewrite import Source, default_dtype
+from kernvet.formats.core.probing import TooLarge
+from kernvet.formats.core.rewrite import Source, default_dtype
+from kernvet.formats.core.tracing import Tracer
+from kernvet.formats.core.values import Values, plain_values
 
 # More than the gate could afford at any shape.
 _BUDGET = 2**26
@@ -18,7 +20,7 @@ _BUDGET = 2**26
 
 @dataclass(frozen=True)
 class Custom:
-    values: dict[str, str | None]  # for each tensor, as describe_values gives them
+    values: dict[str, Values]  # of each tensor
     scalars: dict[str, list[Any]]  # in each run
 
 
@@ -34,7 +36,7 @@ def observe(source: Path, entry: str, runs: list[dict[str, Any]], names: list[st
     for settings in runs:
         try:
             module = Source(source).module()
-            with Watcher(_BUDGET) as watcher:
+            with Tracer(_BUDGET) as tracer:
                 made = make_custom(module, entry, settings)
             tensors = {name: made[name] for name in names if isinstance(made[name], torch.Tensor)}
         except TooLarge:
@@ -45,11 +47,11 @@ def observe(source: Path, entry: str, runs: list[dict[str, Any]], names: list[st
             raise MissingTool(f"the definition needs the Python package {error.name}") from None
         except Exception as error:
             raise Faulty(f"{entry} does not make the custom inputs: {error!r}") from error
-        found = watcher.origins(list(tensors.values()))
+        found = tracer.plain_origins(list(tensors.values()))
         for (name, tensor), origin in zip(tensors.items(), found, strict=True):
             # Whole numbers may be indices, whose range two runs need not reveal.
             is_plain = tensor.is_floating_point() and origin and origin.kind != "integers"
             origins.setdefault(name, []).append(origin if is_plain else None)
         for name in set(names) - tensors.keys():
             scalars.setdefault(name, []).append(made[name])
-    return Custom({name: describe_values(seen) for name, seen in origins.items()}, scalars)
+    return Custom({name: plain_values(seen) for name, seen in origins.items()}, scalars)

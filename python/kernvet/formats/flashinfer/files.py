@@ -11,6 +11,8 @@ from typing import Any
 from kernvet.calling import read_source
 from kernvet.errors import Faulty
 
+SOURCE = "definition.py"  # the copy of the reference, in a translated problem
+
 _INTEGER_CODES = {"I64": "q", "I32": "i", "I16": "h", "I8": "b", "U8": "B", "BOOL": "B"}
 
 

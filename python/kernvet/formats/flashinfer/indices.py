@@ -9,8 +9,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from kernvet.formats.flashinfer.axes import Axes, holds
-from kernvet.formats.stated.document import Sizes
+from kernvet.formats.core.expressions import Sizes, holds
+from kernvet.formats.core.values import Values
+from kernvet.formats.flashinfer.axes import Axes
 
 Rule = dict[str, Any]
 
@@ -75,10 +76,8 @@ class Indices:
         self.rules[name] = rule
 
 
-def describe_rule(rule: Rule) -> str:
-    """The end of the argument's line."""
+def describe_rule(rule: Rule) -> Values:
     if "offsets" in rule:
-        return f" ~ offsets({rule['offsets']})"
-    if "indices" in rule:
-        return f" within [0, {rule['indices']} - 1]"
-    return f" within [1, {rule['last_page']}]"
+        return Values(("offsets", rule["offsets"]), generated=True)
+    ends = (0, f"{rule['indices']} - 1") if "indices" in rule else (1, rule["last_page"])
+    return Values(within=ends, generated=True)

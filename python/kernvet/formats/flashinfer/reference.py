@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
-import functools
-import json
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from kernvet.calling import Call, Run, Staged
+from kernvet.formats.core.document import read_plan
+from kernvet.formats.core.expressions import evaluate
+from kernvet.formats.core.rewrite import Source
 from kernvet.formats.flashinfer import structures
-from kernvet.formats.flashinfer.arguments import SOURCE
 from kernvet.formats.flashinfer.calls import inputs_of, outputs_of
 from kernvet.formats.flashinfer.custom import make_custom
-from kernvet.formats.stated.document import evaluate, read_plan
-from kernvet.formats.stated.rewrite import Source
+from kernvet.formats.flashinfer.files import SOURCE
 
 
 class _Functions:
     def __init__(self, shim: str) -> None:
-        self._shim = Path(shim)
         self._plan = read_plan(shim)
-        self._source = Source(self._shim.with_name(SOURCE))
-
-    @functools.cached_property
-    def _recorded(self) -> Any:
-        return json.loads(self._shim.with_name("recorded.json").read_text())
+        self._source = Source(Path(shim).with_name(SOURCE))
 
     def solve(self, call: Call) -> Run:
         reference = self._source.module_for(call).run
@@ -62,7 +56,7 @@ class _Functions:
             inputs = inputs_of(self._plan, call)
             made = structures.make(self._plan["rules"], inputs, call.axes)
             made |= self._custom(call, inputs)
-            for shape, tensors in self._recorded:
+            for shape, tensors in self._plan["recorded"]:
                 if shape == call.axes:
                     made |= {name: torch.tensor(values) for name, values in tensors.items()}
             for name, values in made.items():

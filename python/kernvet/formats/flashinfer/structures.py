@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from kernvet.formats.stated.document import Sizes, evaluate
+from kernvet.formats.core.expressions import Sizes, evaluate
 
 
 def _offsets(rows: int, total: int, filled: bool) -> Any:

@@ -5,21 +5,22 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from kernvet.formats.stated.document import multiplies_tensors
+from kernvet.formats.core.cost import multiplies_tensors
+from kernvet.formats.core.values import Values
 
 _RANGES = (
-    (r"(rope_)?(cos|sin)|(cos|sin)_cached", "-1, 1", "-1, 1"),
-    (r"(\w*_)?(r?std|var|variance)\d*", "0.1, 2", "0.1, 1e3"),
-    (r"A_log", "-5, -1", "-5, -1"),
-    (r"g", "-5, 0", "-5, 0"),
+    (r"(rope_)?(cos|sin)|(cos|sin)_cached", (-1, 1), (-1, 1)),
+    (r"(\w*_)?(r?std|var|variance)\d*", (0.1, 2), (0.1, 1e3)),
+    (r"A_log", (-5, -1), (-5, -1)),
+    (r"g", (-5, 0), (-5, 0)),
 )
 _WEIGHTS = r"weight\d*|\w*_(weights?|projs?|weight_matrix)\d*"
 
 
-def plain_values(tensor: dict[str, Any], reference: str) -> str:
+def unnamed_values(tensor: dict[str, Any], reference: str) -> Values:
     """In attention, products of huge inputs leave f32 no digits for the softmax to tell apart."""
     is_attention = "softmax" in reference and multiplies_tensors(reference)
-    return " within [-8, 8]" if is_attention and len(tensor["shape"]) > 1 else ""
+    return Values(within=(-8, 8) if is_attention and len(tensor["shape"]) > 1 else None)
 
 
 def structure_of(name: str, tensor: dict[str, Any], extents: list[str]) -> str | None:
@@ -41,17 +42,17 @@ def structure_of(name: str, tensor: dict[str, Any], extents: list[str]) -> str |
     return None
 
 
-def values_of(name: str, sizes: list[int], reference: str) -> str:
-    """The end of the argument's line, given its sizes in the first workload."""
+def values_of(name: str, sizes: list[int], reference: str) -> Values | None:
+    """What an input's name says, given its sizes in the first workload."""
     # The site fills these with ones, which lets a kernel ignore them.
     if re.fullmatch(r"\w*norm\d*_weight", name):
-        return " ~ uniform(0.5, 1.5)"
+        return Values(("uniform", 0.5, 1.5))
     # It gives any A the range of a decay rate, which a matrix product has no use for.
     if name == "A" and "exp" in reference:
-        return " ~ uniform(-1, -0.001) within [-1, -0.001]"
+        return Values(("uniform", -1, -0.001), (-1, -0.001))
     for pattern, typical, promised in _RANGES:
         if re.fullmatch(pattern, name):
-            return f" ~ uniform({typical}) within [{promised}]"
+            return Values(("uniform", *typical), promised)
     if len(sizes) > 1 and re.fullmatch(_WEIGHTS, name):
-        return f" ~ normal(0, {sizes[-1] ** -0.5:.4g})"
-    return ""
+        return Values(("normal", 0, f"{sizes[-1] ** -0.5:.4g}"))
+    return None

@@ -11,10 +11,10 @@ import torch
 
 from kernvet.calling import Call, Candidate, Run, Stage, compile_call, find_function, load_module
 from kernvet.errors import Faulty, Unsupported
+from kernvet.formats.core.arguments import as_buffer
+from kernvet.formats.core.document import read_plan
 from kernvet.formats.gpumode.nest import build_data, leaves
 from kernvet.formats.gpumode.task import SOURCES
-from kernvet.formats.stated.document import read_plan
-from kernvet.formats.stated.rankless import as_buffer
 
 
 def _import(source: Path) -> Any:

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 
 from kernvet.errors import Unsupported
-from kernvet.formats.stated.document import VARIANT, evaluate
+from kernvet.formats.core.axes import variant_of
+from kernvet.formats.core.expressions import evaluate
 
 Place = tuple[Any, ...]  # the indices and keys that lead to a leaf
 
@@ -39,14 +40,6 @@ def rebuild(nesting: Any, values: Iterator[Any]) -> Any:
         return {key: rebuild(item, values) for key, item in nesting["dict"]}
     items = [rebuild(item, values) for item in nesting.get("tuple", nesting.get("list"))]
     return tuple(items) if "tuple" in nesting else items
-
-
-def dtype_name(tensor: Any) -> str:
-    return str(tensor.dtype).removeprefix("torch.")
-
-
-def variant_of(axes: dict[str, int]) -> int:
-    return axes.get(VARIANT, 1) - 1
 
 
 def _leaf_value(leaf: dict[str, Any], axes: dict[str, int], values: dict[str, Any]) -> Any:

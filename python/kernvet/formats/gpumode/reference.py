@@ -10,11 +10,12 @@ import torch
 
 from kernvet.calling import Call, Run, Staged
 from kernvet.errors import Unsupported
-from kernvet.formats.gpumode.nest import build_data, leaves, rebuild, variant_of
-from kernvet.formats.gpumode.probes import generate
+from kernvet.formats.core.axes import variant_of
+from kernvet.formats.core.document import read_plan
+from kernvet.formats.core.rewrite import Source, default_dtype
+from kernvet.formats.gpumode.nest import build_data, leaves, rebuild
+from kernvet.formats.gpumode.runs import generate
 from kernvet.formats.gpumode.task import SOURCES
-from kernvet.formats.stated.document import read_plan
-from kernvet.formats.stated.rewrite import Source, default_dtype
 
 # Some tasks add the seed to their values, which a large one would round away.
 _SEEDS = 2**16

@@ -9,7 +9,7 @@ from typing import Any
 from kernvet.calling import read_source
 from kernvet.errors import Faulty, MissingTool, Unsupported
 from kernvet.formats import Request
-from kernvet.formats.stated.document import read_setting
+from kernvet.formats.core.document import PUBLIC
 
 Case = dict[str, Any]
 
@@ -55,7 +55,7 @@ def _copy_files(files: list[dict[str, Any]], source: Path, folder: Path) -> None
             raise Faulty(f"the name '{name}' in 'files' of task.yml has a folder in it")
         if not path.is_file():
             raise Faulty(f"task.yml lists {file.get('source')}, but there is no {path}")
-        for place in [folder] if name == "reference.py" else [folder, folder / "public"]:
+        for place in [folder] if name == "reference.py" else [folder, folder / PUBLIC]:
             (place / SOURCES).mkdir(parents=True, exist_ok=True)
             (place / SOURCES / name).write_text(read_source(path), encoding="utf-8")
     if not (folder / SOURCES / "reference.py").is_file():
@@ -79,7 +79,7 @@ def read_task(request: Request) -> Task:
     keys = {key for case in tests + benchmarks for key in case}
     for name in request.sizes.keys() - (keys - {"seed"}):
         raise Faulty(f"--set {name}: the cases have only {', '.join(sorted(keys - {'seed'}))}")
-    settings = {name: read_setting(name, text) for name, text in request.sizes.items()}
+    settings = request.settings()
 
     def settle(cases: list[Case]) -> list[Case]:
         return [{key: case[key] for key in case if key != "seed"} | settings for case in cases]

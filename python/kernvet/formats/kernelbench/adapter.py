@@ -12,6 +12,7 @@ import torch
 
 from kernvet.calling import Call, Candidate, Run, Stage, compile_call, load_module, read_source
 from kernvet.errors import Faulty
+from kernvet.formats.core.arguments import as_buffer
 from kernvet.formats.kernelbench.layout import Problem
 from kernvet.formats.kernelbench.reference import Originals
 from kernvet.formats.kernelbench.sample import construct, slots_of
@@ -20,9 +21,9 @@ from kernvet.formats.kernelbench.weights import Injector, Route, find_routes
 KEPT_SHAPES = 256
 
 
-def loader(folder: Path) -> Callable[[Candidate], Stage]:
+def loader(shim: str) -> Callable[[Candidate], Stage]:
     def load(candidate: Candidate) -> Stage:
-        loaded = Loaded(Problem(folder), candidate.source)
+        loaded = Loaded(Problem(shim, Path(shim).parent), candidate.source)
         if candidate.call:
             return Expression(loaded, candidate.call).stage
         return Rewrite(loaded, loaded.model_class(candidate.entry)).stage
@@ -68,11 +69,8 @@ class Loaded:
         several = isinstance(result, list | tuple) and len(result) == len(bindings) > 1
         outputs = list(result) if several else [result]
         for place, binding in enumerate(bindings[: len(outputs)]):
-            if binding.order == [] and type(outputs[place]) is torch.Tensor:
-                if outputs[place].dim():
-                    shape = list(outputs[place].shape)
-                    raise Faulty(f"{binding.name} has the shape {shape}, but should have []")
-                outputs[place] = outputs[place].view(1)
+            if binding.order == []:
+                outputs[place] = as_buffer(outputs[place], binding.name)
         return tuple(outputs) if several else outputs[0]
 
 

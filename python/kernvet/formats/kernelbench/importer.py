@@ -2,39 +2,27 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict
 
 from kernvet.calling import read_source
 from kernvet.dispatch import storage_of, tensors_in
 from kernvet.dtypes import THEIR_NAMES
 from kernvet.errors import Faulty, MissingTool, Unsupported
 from kernvet.formats import Document, Request
+from kernvet.formats.core import structures
+from kernvet.formats.core.arguments import Argument
+from kernvet.formats.core.axes import Axis, Space
+from kernvet.formats.core.document import PUBLIC, Description, listing, write
+from kernvet.formats.core.expressions import evaluate, names_in
 from kernvet.formats.kernelbench import cost as costs
-from kernvet.formats.kernelbench.arguments import Arguments, Options, input_names
-from kernvet.formats.kernelbench.axes import Axis, Explorer, Space, with_followers
-from kernvet.formats.kernelbench.formulas import evaluate
+from kernvet.formats.kernelbench.bindings import Binder, Options, input_names
+from kernvet.formats.kernelbench.exploring import Explorer, Shapes
 from kernvet.formats.kernelbench.layout import SOURCE_FILE, Layout
 from kernvet.formats.kernelbench.program import Program
 from kernvet.formats.kernelbench.sample import Sample, Sampler
-from kernvet.formats.kernelbench.values import LEVELS, VERBATIM
 
-MOST_ARGUMENTS = 31  # the judge's limit, less the one that a generator adds
 SAMPLE_COST = 10_000_000
 LARGEST_SAMPLE_COST = 4_000_000_000
-
-REFERENCE = """from pathlib import Path
-
-from kernvet.formats.kernelbench.reference import routines
-
-solve, generate, prepare = routines(Path(__file__).parent / "public")
-"""
-ADAPTER = """from pathlib import Path
-
-from kernvet.formats.kernelbench.adapter import loader
-
-load = loader(Path(__file__).parent)
-"""
 
 
 def translate(request: Request) -> Document:
@@ -53,39 +41,43 @@ def translate(request: Request) -> Document:
     space = Explorer(sampler, stated).explore()
     cost = costs.estimate_cost(space, stated)
     sample = _small_sample(sampler, space, cost)
-    arguments = Arguments(sample, space, options)
-    if len(arguments.lines) > MOST_ARGUMENTS:
-        raise Unsupported(
-            f"the model has {len(arguments.lines)} inputs, parameters and outputs; "
-            f"a problem may have {MOST_ARGUMENTS}"
-        )
-    layout = Layout(
+    binder = Binder(sample, space, options)
+    allowed = Space(_choose_axes(request, space, stated, cost))
+    problem = Description(
+        name=request.path.stem,
+        space=allowed,
+        timed=[space.greatest()],
+        arguments=binder.signature.arguments,
+        cost=costs.discounted(cost, allowed.least()),
+        notes=_notes(space, binder.signature.arguments, options),
+        keys={
+            "mode": "train" if sampler.training else "eval",
+            "precision": request.dtype in ("f16", "bf16") and request.dtype,
+            "refusals": request.shapes != "stated" and "warn",
+        },
+    )
+    layout = _layout(sample, space, binder, settings, request)
+    document = write(problem, request.folder, __package__, asdict(layout))
+    (request.folder / PUBLIC / SOURCE_FILE).write_text(text, encoding="utf-8")
+    return document
+
+
+def _layout(
+    sample: Sample, space: Shapes, binder: Binder, settings: dict[str, str], request: Request
+) -> Layout:
+    return Layout(
         settings=settings,
-        followers=space.followers,
-        training=sampler.training,
+        derived=space.derived,
+        training=request.mode != "eval",
         dtype=THEIR_NAMES[request.dtype] if request.dtype else None,
         input_names=input_names(sample),
-        inputs=arguments.inputs,
-        state=arguments.state,
-        outputs=arguments.outputs,
+        inputs=binder.inputs,
+        state=binder.state,
+        outputs=binder.outputs,
         changes_inputs=any(
             storage_of(tensor) in sample.forward.written for tensor in tensors_in(sample.inputs)
         ),
     )
-    _write_files(request.folder, text, layout)
-    axes = _choose_axes(request, space, stated, cost)
-    document = {
-        "name": request.path.stem,
-        "axes": {name: _axis_entry(axis) for name, axis in axes.items()},
-        "args": arguments.lines,
-        "reference": "reference.py",
-        "adapter": "public/adapter.py",
-        "cost": costs.discounted(cost, {name: axis.least for name, axis in axes.items()}),
-        "mode": "train" if sampler.training else "eval",
-        "deterministic": False,
-        "notes": _notes(space, arguments, options),
-    }
-    return document | _optional_keys(request, arguments)
 
 
 def _switch(settings: dict[str, str], name: str, usual: str, other: str) -> bool:
@@ -102,10 +94,6 @@ def _take(sampler: Sampler, sizes: dict[str, int], device: str) -> Sample:
         raise
     except Exception as error:
         cause = f"{type(error).__name__}: {error}".split("\n")[0]
-        if device == "meta" and ("meta" in cause.lower() or type(error) is NotImplementedError):
-            raise Unsupported(
-                f"the model's shapes cannot be found without values: {cause}"
-            ) from error
         where = " ".join(f"{name}={size}" for name, size in sizes.items()) or "its stated sizes"
         raise Faulty(f"the model fails at {where}: {cause}") from error
 
@@ -119,73 +107,41 @@ def _refuse_randomness(sample: Sample, training: bool) -> None:
         )
 
 
-def _small_sample(sampler: Sampler, space: Space, cost: str) -> Sample:
-    sizes = costs.shrink(space.axes, cost, SAMPLE_COST)
+def _small_sample(sampler: Sampler, space: Shapes, cost: str) -> Sample:
+    sizes = space.greatest()
+    while evaluate(cost, sizes) > SAMPLE_COST and (smaller := space.halved(sizes)):
+        sizes = smaller
     if evaluate(cost, sizes) > LARGEST_SAMPLE_COST:
         raise Unsupported("the model has no shape that is small enough to check; try --set")
-    return _take(sampler, with_followers(sizes, space.followers), "cpu")
+    return _take(sampler, space.complete(sizes), "cpu")
 
 
-def _write_files(folder: Path, source: str, layout: Layout) -> None:
-    public = folder / "public"
-    public.mkdir(exist_ok=True)
-    (public / SOURCE_FILE).write_text(source, encoding="utf-8")
-    (public / "adapter.py").write_text(ADAPTER)
-    (folder / "reference.py").write_text(REFERENCE)
-    layout.save(public)
+def _choose_axes(request: Request, space: Shapes, stated: Sample, cost: str) -> dict[str, Axis]:
+    axes = costs.similar_axes(space, stated, cost) if request.shapes == "similar" else space.axes
+    return {
+        name: Axis.of([axis.high]) if request.shapes == "stated" or axis.low == axis.high else axis
+        for name, axis in axes.items()
+    }
 
 
-def _choose_axes(request: Request, space: Space, stated: Sample, cost: str) -> dict[str, Axis]:
-    if request.shapes == "stated":
-        return {name: Axis(size, size, 1) for name, size in space.stated().items()}
-    return costs.similar_axes(space, stated, cost) if request.shapes == "similar" else space.axes
-
-
-def _axis_entry(axis: Axis) -> object:
-    if axis.least == axis.stated:
-        return axis.stated
-    entry = {"timed": axis.stated, "max": axis.stated}
-    if axis.least > axis.multiple:
-        entry["min"] = axis.least
-    if axis.multiple > 1:
-        entry["multiple"] = axis.multiple
-    return entry
-
-
-def _optional_keys(request: Request, arguments: Arguments) -> Document:
-    keys: dict[str, Any] = {}
-    structures = {binding.structure for binding in arguments.inputs} - {None}
-    if VERBATIM in structures:
-        keys["generator"] = "reference.py"
-    if structures - {VERBATIM}:
-        keys["prepare"] = "reference.py"
-    if request.dtype in ("f16", "bf16"):
-        keys["precision"] = request.dtype
-    if request.shapes != "stated":
-        keys["refusals"] = "warn"
-    return keys
-
-
-def _notes(space: Space, arguments: Arguments, options: Options) -> list[str]:
+def _notes(space: Shapes, arguments: list[Argument], options: Options) -> list[str]:
     notes = [
-        f"{name} is always {leader if factor == 1 else f'{factor} * {leader}'}, as the model needs"
-        for name, (leader, factor) in space.followers.items()
-        if leader in space.axes
+        f"{name} is always {formula}, as the model needs"
+        for name, formula in space.derived.items()
+        if names_in(formula)[0] in space.axes
     ]
-    for binding in arguments.inputs:
-        if binding.structure == VERBATIM:
-            notes.append(f"{binding.name} only gets values that get_inputs makes")
-        elif binding.structure == LEVELS:
-            notes.append(f"{binding.name} is one of {', '.join(f'{x:g}' for x in binding.levels)}")
-        elif binding.structure:
-            notes.append(f"{binding.name} keeps its structure: {binding.structure}")
+    for argument in arguments:
+        notes += [structures.describe(argument.name, each) for each in argument.values.structures]
+        if argument.values.generated:
+            notes.append(f"{argument.name} only gets values that get_inputs makes")
+    updated = [argument.name for argument in arguments if argument.role == "inout"]
     if options.seeded:
         notes.append("parameters are what each constructor makes of the seed, as in KernelBench")
     elif options.ignores_statistics:
         notes.append("running statistics are not compared")
-    elif arguments.updated:
+    elif updated:
         notes.append(
-            f"{', '.join(arguments.updated)} must be updated too; KernelBench compares only the "
+            f"{listing(updated)} must be updated too; KernelBench compares only the "
             "output, as does --set running_statistics=ignored"
         )
     return notes

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from kernvet.calling import Call, read_source
-from kernvet.formats.kernelbench.axes import with_followers
-from kernvet.formats.kernelbench.program import Program, Sizes
+from kernvet.formats.core.axes import Space
+from kernvet.formats.core.document import read_plan
+from kernvet.formats.core.expressions import Sizes
+from kernvet.formats.core.values import Structure
+from kernvet.formats.kernelbench.program import Program
 
-LAYOUT_FILE = "layout.json"
 SOURCE_FILE = "model.py"
 
 
@@ -25,8 +26,8 @@ class Binding:
     place: int | str  # a position among the inputs or outputs, or a path in the model
     # The buffer's dimensions in the model's order. A single number has none; a scalar has None.
     order: list[int] | None = None
-    structure: str | None = None  # what get_inputs promises of its values
-    levels: list[float] = field(default_factory=list)  # the only values that it takes
+    structures: list[Structure] = field(default_factory=list)
+    generated: bool = False
 
     def view(self, call: Call) -> Any:
         value = call.values[self.name]
@@ -40,7 +41,7 @@ class Binding:
 @dataclass
 class Layout:
     settings: dict[str, str]
-    followers: dict[str, tuple[str, int]]
+    derived: dict[str, str]  # sizes that follow an axis
     training: bool
     dtype: str | None  # PyTorch's name for the type of --dtype
     input_names: list[str]
@@ -49,23 +50,20 @@ class Layout:
     outputs: list[Binding]
     changes_inputs: bool
 
-    def save(self, folder: Path) -> None:
-        (folder / LAYOUT_FILE).write_text(json.dumps(asdict(self), indent=1))
-
 
 class Problem:
     """A translated problem, as the worker finds it."""
 
-    def __init__(self, folder: Path) -> None:
-        fields = json.loads((folder / LAYOUT_FILE).read_text())
+    def __init__(self, shim: str, public: Path) -> None:
+        fields = read_plan(shim)
         for key in ("inputs", "state", "outputs"):
             fields[key] = [Binding(**binding) for binding in fields[key]]
         self.layout = Layout(**fields)
-        source = folder / SOURCE_FILE
+        source = public / SOURCE_FILE
         self.program = Program(read_source(source), str(source), self.layout.settings)
 
     def sizes(self, call: Call) -> Sizes:
-        return with_followers(dict(call.axes), self.layout.followers)
+        return Space(derived=self.layout.derived).complete(call.axes)
 
     def inputs(self, call: Call, namespace: dict[str, Any]) -> list[Any]:
         """The arguments of `forward`."""

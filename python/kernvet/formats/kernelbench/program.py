@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kernvet.errors import Faulty, MissingTool
-
-Sizes = dict[str, int]
+from kernvet.formats.core.expressions import Sizes
 
 SIZES = "__sizes__"
 FACTORIES = ("rand", "randn", "zeros", "ones", "empty")

@@ -12,10 +12,11 @@ import torch
 
 from kernvet.calling import Call, Run, Staged
 from kernvet.dispatch import tensors_in
+from kernvet.formats.core import structures
+from kernvet.formats.core.document import PUBLIC
 from kernvet.formats.kernelbench.layout import Problem
 from kernvet.formats.kernelbench.rounding import Rounding
 from kernvet.formats.kernelbench.sample import construct, slots_of
-from kernvet.formats.kernelbench.values import LEVELS, STRUCTURES, VERBATIM
 
 KEPT_MODELS = 4
 
@@ -74,8 +75,8 @@ def as_buffers(result: Any) -> Any:
 
 
 class Routines:
-    def __init__(self, folder: Path) -> None:
-        self._problem = Problem(folder)
+    def __init__(self, shim: str) -> None:
+        self._problem = Problem(shim, Path(shim).with_name(PUBLIC))
         self._layout = self._problem.layout
         self._originals = Originals(self._problem)
         self._noise = torch.Generator().manual_seed(0)
@@ -108,7 +109,7 @@ class Routines:
             torch.default_generator.manual_seed(call.values["seed"])
             made = namespace["get_inputs"]()
             for binding in self._layout.inputs:
-                if binding.structure == VERBATIM:
+                if binding.generated:
                     binding.view(call).copy_(made[binding.place])
 
         return run
@@ -116,17 +117,14 @@ class Routines:
     def prepare(self, call: Call) -> Run:
         def run() -> None:
             for binding in self._layout.inputs:
-                values = binding.view(call)
-                if binding.structure == LEVELS:
-                    levels = torch.tensor(binding.levels, dtype=values.dtype)
-                    values.copy_(levels[(values.unsqueeze(-1) - levels).abs().argmin(-1)])
-                elif binding.structure in STRUCTURES:
-                    values.copy_(STRUCTURES[binding.structure](values))
+                if binding.structures:
+                    values = binding.view(call)
+                    values.copy_(structures.impose(binding.structures, values, call.axes))
 
         return run
 
 
-def routines(folder: Path) -> tuple[Staged, Staged, Staged]:
+def functions(shim: str) -> dict[str, Staged]:
     warnings.simplefilter("ignore")  # some models provoke one on every call
-    own = Routines(folder)
-    return Staged(own.solve), Staged(own.generate), Staged(own.prepare)
+    own = Routines(shim)
+    return {name: Staged(getattr(own, name)) for name in ("solve", "generate", "prepare")}

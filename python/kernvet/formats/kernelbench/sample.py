@@ -9,10 +9,11 @@ from typing import Any
 
 import torch
 
-from kernvet.dispatch import storage_of, tensors_in
-from kernvet.errors import Unsupported
-from kernvet.formats.kernelbench.program import Program, Sizes
-from kernvet.formats.kernelbench.tracing import Origin, Tracer
+from kernvet.dispatch import tensors_in
+from kernvet.errors import Refusal, Unsupported
+from kernvet.formats.core.expressions import Sizes
+from kernvet.formats.core.tracing import Tracer
+from kernvet.formats.kernelbench.program import Program
 
 SEED = 42  # the benchmark's own
 
@@ -71,9 +72,6 @@ class Sample:
     making: Tracer  # of the constructor and get_inputs
     forward: Tracer
 
-    def origin(self, tensor: Any) -> Origin | None:
-        return self.making.origins.get(storage_of(tensor))
-
     def tensors(self) -> list[Any]:
         return [*tensors_in(self.inputs), *self.state.values(), *self.outputs]
 
@@ -82,7 +80,7 @@ class Sample:
         numbers: dict[tuple[int, int | str], int] = {}
         for index, tensor in enumerate(self.tensors()):
             numbers.update({(index, place): size for place, size in enumerate(tensor.shape)})
-            origin = self.origin(tensor)
+            origin = self.making.origin(tensor)
             if origin and origin.kind == "integers" and not origin.reshaped:
                 numbers[index, "low"] = int(origin.first)
                 numbers[index, "high"] = int(origin.second)
@@ -121,11 +119,14 @@ class Sampler:
         kinds = {slot.path: slot.kind for slot in slots}
         return Sample(model, inputs, state, kinds, outputs, making, forward)
 
-    def attempt(self, sizes: Sizes, like: Sample, device: str = "meta") -> Sample | None:
-        """None where the model does not take these sizes, or is no longer the same model."""
+    def take_like(self, stated: Sample, sizes: Sizes) -> Sample:
+        """Refuses sizes at which the model is no longer the same one."""
         try:
-            sample = self.take(sizes, device)
-        except Exception:  # the problem's code may refuse a size in any way
-            return None
-        empty = any(tensor.numel() == 0 for tensor in sample.tensors())
-        return None if empty or sample.form() != like.form() else sample
+            sample = self.take(sizes)
+        except Unsupported as error:
+            raise Refusal(str(error)) from error
+        if any(tensor.numel() == 0 for tensor in sample.tensors()):
+            raise Refusal("a tensor is empty")
+        if sample.form() != stated.form():
+            raise Refusal("its layers or tensors differ from the stated ones")
+        return sample

@@ -7,20 +7,15 @@ constructor that yields each parameter, and make that operator yield our values.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
-from kernvet.dispatch import (
-    Observer,
-    is_view,
-    name_of,
-    operands_of,
-    storage_of,
-    tensors_in,
-)
+from kernvet.dispatch import Observer, is_view, name_of, operands_of, storage_of, tensors_in
 from kernvet.errors import Unsupported
 from kernvet.formats.kernelbench.sample import Slot, slots_of
 
@@ -32,7 +27,8 @@ class Step:
     number: int
     values: Any
     random: bool
-    ancestors: set[Step]
+    parents: set[Step]
+    children: list[Step] = field(default_factory=list)
     read: bool = False
     holders: list[Slot] = field(default_factory=list)  # that have these values in the end
 
@@ -78,9 +74,10 @@ class Recorder(Observer):
         if written is not None:
             random = torch.Tag.nondeterministic_seeded in operator.tags
             random |= any(parent.random for parent in parents)
-            ancestors = parents.union(*(parent.ancestors for parent in parents))
             values = written.detach().to("cpu", copy=True)
-            self.steps.append(Step(len(self.steps), values, random, ancestors))
+            self.steps.append(Step(len(self.steps), values, random, parents))
+            for parent in parents:
+                parent.children.append(self.steps[-1])
             self.latest[storage_of(written)] = self.steps[-1]
             self._alive += tensors_in(result)
         return result
@@ -141,76 +138,113 @@ def _wanted(build: Callable[[], Any]) -> list[Wanted]:
 
 
 def _equal(wanted: Wanted, step: Step) -> bool:
-    return (
-        wanted.random == step.random
-        and wanted.values.numel() == step.values.numel()
-        and torch.equal(wanted.values.flatten().to(step.values.dtype), step.values.flatten())
-    )
+    return bool(torch.equal(wanted.values.flatten().to(step.values.dtype), step.values.flatten()))
 
 
-def _same_shape(wanted: Wanted, step: Step) -> bool:
-    return bool(wanted.values.squeeze().shape == step.values.squeeze().shape)
-
-
-def _same_path(wanted: Wanted, step: Step) -> bool:
-    return any(slot.path == wanted.path for slot in step.holders)
-
-
-def _same_kind(wanted: Wanted, step: Step) -> bool:
-    return any(slot.kind == wanted.kind for slot in step.holders)
-
-
-def _same_ending(wanted: Wanted, step: Step) -> bool:
-    return any(slot.name.endswith(wanted.path.rpartition(".")[2]) for slot in step.holders)
-
-
-def _is_random(wanted: Wanted, step: Step) -> bool:
-    return wanted.random and step.random
-
-
-def _is_parameter(wanted: Wanted, step: Step) -> bool:
-    return wanted.kind == "parameter" and _same_kind(wanted, step)
-
-
-# From the surest evidence to the weakest. Equal random values are proof, but ones and zeros are
-# everywhere. Among equally good steps the earliest wins, so order is kept.
+# What a tensor and a step must share, from the surest evidence to the weakest. Equal random values
+# are proof, but ones and zeros are everywhere. Among equally good steps the earliest wins, so order
+# is kept.
 RULES = (
-    (_is_random, _equal),
-    (_equal, _same_path),
-    (_equal, _same_ending),
-    (_same_shape, _same_path),
-    (_equal, _same_kind),
-    (_equal,),
-    (_same_shape, _is_random, _is_parameter),
-    (_same_shape, _is_parameter),
+    ("random", "values"),
+    ("values", "path"),
+    ("values", "ending"),
+    ("shape", "path"),
+    ("values", "kind"),
+    ("values",),
+    ("shape", "random", "parameter"),
+    ("shape", "parameter"),
 )
 
+# For each word in RULES, keys. Steps are looked up by these, since a network has thousands.
+Traits = dict[str, list[object]]
 
-def _match(wanted: list[Wanted], steps: list[Step]) -> dict[str, Step]:
-    matches: dict[str, Step] = {}
-    for rule in RULES:
-        for tensor in wanted:
-            fitting = (
-                step
-                for step in steps
-                if all(test(tensor, step) for test in rule)
-                and not any(_related(step, other) for other in matches.values())
-            )
-            if tensor.path not in matches and (step := next(fitting, None)):
-                matches[tensor.path] = _first_with_values(step)
-    return matches
+
+def _fingerprint(tensor: Any, random: bool, dtype: Any) -> object:
+    return random, dtype, tensor.numel(), *tensor.flatten()[:8].to(dtype).tolist()
+
+
+def _traits_wanted(wanted: Wanted, dtypes: set[Any]) -> Traits:
+    return {
+        "values": [_fingerprint(wanted.values, wanted.random, dtype) for dtype in dtypes],
+        "shape": [wanted.values.squeeze().shape],
+        "path": [wanted.path],
+        "ending": [wanted.path.rpartition(".")[2]],
+        "kind": [wanted.kind],
+        "random": [True] * wanted.random,
+        "parameter": [True] * (wanted.kind == "parameter"),
+    }
+
+
+def _traits_offered(step: Step) -> Traits:
+    return {
+        "values": [_fingerprint(step.values, step.random, step.values.dtype)],
+        "shape": [step.values.squeeze().shape],
+        "path": [slot.path for slot in step.holders],
+        "ending": [slot.name[start:] for slot in step.holders for start in range(len(slot.name))],
+        "kind": [slot.kind for slot in step.holders],
+        "random": [True] * step.random,
+        "parameter": [True for slot in step.holders if slot.kind == "parameter"],
+    }
+
+
+def _keys(traits: Traits, rule: tuple[str, ...]) -> set[object]:
+    return set(itertools.product(*(traits[word] for word in rule)))
+
+
+def _gather(start: Step, direction: str, seen: set[Step]) -> set[Step]:
+    """Adds to `seen` the steps that are reached through `parents` or through `children`."""
+    pending = [start]
+    while pending:
+        step = pending.pop()
+        if step not in seen:
+            seen.add(step)
+            pending += getattr(step, direction)
+    return seen
+
+
+class Matcher:
+    """A step stands for one tensor at most, and so do all that it was made from or went into."""
+
+    def __init__(self, wanted: list[Wanted], steps: list[Step]) -> None:
+        self.matches: dict[str, Step] = {}
+        self._before: set[Step] = set()
+        self._after: set[Step] = set()
+        dtypes = {step.values.dtype for step in steps}
+        asked = [(tensor, _traits_wanted(tensor, dtypes)) for tensor in wanted]
+        offered = [(step, _traits_offered(step)) for step in steps]
+        for rule in RULES:
+            index: dict[object, deque[Step]] = defaultdict(deque)
+            for step, traits in offered:
+                for key in _keys(traits, rule):
+                    index[key].append(step)
+            for tensor, traits in asked:
+                if tensor.path not in self.matches:
+                    self._match(tensor, [index[key] for key in _keys(traits, rule)], rule)
+
+    def is_taken(self, step: Step) -> bool:
+        return step in self._before or step in self._after
+
+    def _free(self, queue: deque[Step]) -> Iterator[Step]:
+        while queue and self.is_taken(queue[0]):
+            queue.popleft()
+        return itertools.filterfalse(self.is_taken, queue)
+
+    def _match(self, tensor: Wanted, queues: list[deque[Step]], rule: tuple[str, ...]) -> None:
+        def fits(step: Step) -> bool:
+            return "values" not in rule or _equal(tensor, step)
+
+        firsts = [next(filter(fits, self._free(queue)), None) for queue in queues]
+        if step := min(filter(None, firsts), key=lambda each: each.number, default=None):
+            self.matches[tensor.path] = step = _first_with_values(step)
+            _gather(step, "parents", self._before)
+            _gather(step, "children", self._after)
 
 
 def _first_with_values(step: Step) -> Step:
     """A parameter may be a copy, and other things be made from what it was copied from."""
-    originals = [
-        other for other in step.ancestors if torch.equal(other.values, step.values) and step.random
-    ]
+    ancestors = _gather(step, "parents", set()) if step.random else set()
+    originals = [other for other in ancestors if torch.equal(other.values, step.values)]
     return min([step, *originals], key=lambda other: other.number)
-
-
-def _related(first: Step, second: Step) -> bool:
-    return first is second or first in second.ancestors or second in first.ancestors
 
 
 def find_routes(
@@ -218,11 +252,12 @@ def find_routes(
 ) -> dict[str, Route]:
     """A parameter that the candidate simply lacks has no route; its output will show that."""
     model, recorder = _record(candidate)
-    matches = _match(_wanted(original), [step for step in recorder.steps if step.matters()])
+    matcher = Matcher(_wanted(original), [step for step in recorder.steps if step.matters()])
+    matches = matcher.matches
     missing = [path for path in paths if path not in matches]
     for slot in slots_of(model) if missing else ():
         step = recorder.latest.get(storage_of(slot.get()))
-        known = step and any(_related(step, other) for other in matches.values())
+        known = step and matcher.is_taken(step)
         if slot.kind == "parameter" and not known:
             raise Unsupported(
                 f"nothing in the candidate has the values, name or shape of the model's "

@@ -8,13 +8,16 @@ from typing import Any
 
 import torch
 
-from kernvet.dtypes import OUR_NAMES
 from kernvet.errors import Unsupported
-from kernvet.formats.sites import fitting, sizes
-from kernvet.formats.sites.cost import learn_cost
-from kernvet.formats.sites.model import Case, Layout, Site, Space, names_in, product
-from kernvet.formats.sites.probing import Probe, Prober, explain_failures, report_missing_package
-from kernvet.formats.sites.values import Evidence, Values, counts_nonzeros, learn_values
+from kernvet.formats.core.arguments import type_of
+from kernvet.formats.core.expressions import Numbers, product
+from kernvet.formats.core.probing import explain_failures, report_missing_package
+from kernvet.formats.core.values import Values
+from kernvet.formats.sites import layouts, sizes
+from kernvet.formats.sites.model import Case, Layout, Site, SiteSpace
+from kernvet.formats.sites.trials import Trial, Trials
+from kernvet.formats.sites.values import Evidence, counts_nonzeros, learn_values
+from kernvet.formats.sites.work import Work, learn_cost
 
 ROUNDS = 8
 MOST_LISTED = 32
@@ -28,9 +31,10 @@ class NoFit(Exception):
 class Lesson:
     site: Site
     cases: list[Case]  # the timed ones first
-    space: Space = field(default_factory=Space)
+    space: SiteSpace = field(default_factory=SiteSpace)
     values: dict[str, Values] = field(default_factory=dict)
     dtypes: dict[str, Any] = field(default_factory=dict)
+    types: dict[str, str] = field(default_factory=dict)  # our names for those
     cost: str = "0"
     multiplies: bool = False  # whether the reference has matrix products or convolutions
     samples: bool = False  # whether it looks a value up in a running sum of floats
@@ -49,14 +53,13 @@ class Lesson:
         return [name for name in self.names("out") if name not in self.cases[0].tensors]
 
     def note_type(self, name: str, tensor: Any) -> None:
-        if str(tensor.dtype).removeprefix("torch.") not in OUR_NAMES:
-            raise Unsupported(f"{name} holds {tensor.dtype}, which kernvet has no type for")
+        self.types[name] = type_of(tensor.dtype, name)
         self.dtypes[name] = tensor.dtype
 
 
 def _name_held_shape(lesson: Lesson) -> list[Layout]:
     """If a buffer holds a shape, its elements become sizes. Returns the layouts that they allow."""
-    found = fitting.find_shape_buffer(lesson.cases, lesson.names("in"))
+    found = layouts.find_shape_buffer(lesson.cases, lesson.names("in"))
     if not found:
         return []
     holder, rank = found
@@ -69,7 +72,7 @@ def _name_held_shape(lesson: Lesson) -> list[Layout]:
     lesson.space.constraints += [
         f"{name} < {rank}" for name in scalars if _below(lesson, name, rank)
     ]
-    return fitting.ranked_layouts(held, rank, scalars)
+    return layouts.ranked_layouts(held, rank, scalars)
 
 
 def _below(lesson: Lesson, name: str, limit: str) -> bool:
@@ -83,8 +86,8 @@ def _fit_passed_buffers(lesson: Lesson, ranked: list[Layout]) -> None:
         layout = None
         for shown in ([*cases, *variations], cases):
             shapes, examples = [c.shape(name) for c in shown], [c.numbers for c in shown]
-            layout = layout or fitting.first_that_fits(ranked, shapes, examples)
-            layout = layout or fitting.fit_layout(shapes, lesson.integers(), examples)
+            layout = layout or layouts.first_that_fits(ranked, shapes, examples)
+            layout = layout or layouts.fit_layout(shapes, lesson.integers(), examples)
         if not layout:
             raise NoFit(f"the size of {name} follows no rule that kernvet knows")
         lesson.space.layouts[name] = layout
@@ -94,7 +97,7 @@ def _learn_inputs(lesson: Lesson) -> None:
     space, timed = lesson.space, lesson.cases[0]
     lines, inputs = lesson.site.statement(), lesson.names("in", "inout")
     integers = [name for name in lesson.names("scalar") if name not in lesson.floats()]
-    in_extents = names_in(" ".join(e for layout in space.layouts.values() for e in layout.extents))
+    in_extents = space.in_extents()
     for name in inputs:
         if name in lesson.values:
             continue
@@ -107,21 +110,22 @@ def _learn_inputs(lesson: Lesson) -> None:
                 values.structures.append(["nonzero in as many places as", count])
                 elements, common = timed.tensors[name].numel(), timed.numbers[count]
                 divisor = math.gcd(elements, common)
-                share = f"{common // divisor} // {elements // divisor}"
+                share = f"{common // divisor} / {elements // divisor}"
                 space.derived[count] = f"{product(space.layouts[name].extents)} * {share}"
 
 
-def _fit_returned_buffers(lesson: Lesson, ranked: list[Layout], passed: list[Probe]) -> None:
-    examples = [probe.numbers for probe in passed]
+def _fit_returned_buffers(
+    lesson: Lesson, ranked: list[Layout], examples: list[Numbers], trials: list[Trial]
+) -> None:
     for name in lesson.returned():
-        shapes = [tuple(probe.outputs[name].shape) for probe in passed]
-        layout = fitting.first_that_fits(ranked, shapes, examples) or fitting.fit_layout(
-            shapes, list(lesson.space.sizes), examples
+        shapes = [tuple(trial.outputs[name].shape) for trial in trials]
+        layout = layouts.first_that_fits(ranked, shapes, examples) or layouts.fit_layout(
+            shapes, list(lesson.space.axes), examples
         )
         if not layout or not all(layout.exists(case.numbers) for case in lesson.cases):
             raise NoFit(f"the size of {name} follows no rule that kernvet knows")
         lesson.space.layouts[name] = layout
-        lesson.note_type(name, passed[0].outputs[name])
+        lesson.note_type(name, trials[0].outputs[name])
 
 
 def _avoid_ties(lesson: Lesson) -> None:
@@ -132,31 +136,33 @@ def _avoid_ties(lesson: Lesson) -> None:
                 values.structures.append(["without ties"])
 
 
+def _learn_from_work(lesson: Lesson, examples: list[Numbers], works: list[Work]) -> None:
+    lesson.cost = learn_cost(lesson.space, examples, works)
+    lesson.multiplies = any(work.products for work in works)
+    lesson.samples = any(work.scans and work.searches for work in works)
+    if any(work.ranks for work in works):
+        _avoid_ties(lesson)
+
+
 def _probe(lesson: Lesson, ranked: list[Layout]) -> None:
     """Narrows the shapes until the reference takes all that are tried."""
     space = lesson.space
-    prober = Prober(lesson.site, space, lesson.values, dict(lesson.dtypes))
-    passed: list[Probe] = []
+    trials = Trials(lesson.site, space, lesson.values, dict(lesson.dtypes))
+    passed: list[Numbers] = []
+    seen: list[Trial] = []
     for _ in range(ROUNDS):
-        probes = prober.round()
-        passed += [probe for probe in probes if not probe.failure]
+        probes = trials.round()
+        passed += [probe.numbers for probe in probes if probe.seen]
+        seen += [probe.seen for probe in probes if probe.seen]
         if passed:
-            _fit_returned_buffers(lesson, ranked, passed)
-        corners = prober.corners()
-        failed = [
-            probe for probe in probes + corners if probe.failure and prober.allows(probe.numbers)
-        ]
+            _fit_returned_buffers(lesson, ranked, passed, seen)
+        corners = trials.prober.corners(space)
+        failed = [each for each in probes + corners if each.failure and space.allows(each.numbers)]
         if passed and not failed:
-            works = [probe.work for probe in passed]
-            lesson.cost = learn_cost(space, [probe.numbers for probe in passed], works)
-            lesson.multiplies = any(work.products for work in works)
-            lesson.samples = any(work.scans and work.searches for work in works)
-            if any(work.ranks for work in works):
-                _avoid_ties(lesson)
-            return
-        fine = [probe for probe in corners if not probe.failure]
+            return _learn_from_work(lesson, passed, [trial.work for trial in seen])
+        fine = passed + [probe.numbers for probe in corners if probe.seen]
         guesses = sizes.possible_conditions(space, lesson.cases)
-        for condition in explain_failures(passed + failed + fine, guesses):
+        for condition in explain_failures(fine, [probe.numbers for probe in failed], guesses):
             sizes.add_condition(space, condition)
     reason = failed[0].failure if failed else "no small shape keeps its conditions"
     raise NoFit(f"the reference fails at other shapes than the site's ({reason})")

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import math
-import re
-import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-# Scalars, and sizes that no argument carries, by name.
-Numbers = dict[str, Any]
+from kernvet.formats.core.axes import Space
+from kernvet.formats.core.expressions import Numbers, evaluate, names_in
 
 
 @dataclass(frozen=True)
@@ -20,9 +17,10 @@ class Parameter:
     role: str  # in, out, inout or scalar
     type: str | None = None  # of a scalar; a buffer has that of the tensors that the site passes
 
-    @property
-    def is_input(self) -> bool:
-        return self.role in ("in", "inout")
+    def convert(self, value: Any) -> Any:
+        if self.type is None:
+            return value
+        return float(value) if self.type.startswith("f") else int(value)
 
 
 @dataclass
@@ -59,37 +57,6 @@ class Site(Protocol):
         """Runs the reference. Returns the outputs that it does not write in place."""
 
 
-_FUNCTIONS = {"__builtins__": {}, "min": min, "max": max, "ceil_div": lambda a, b: -(-a // b)}
-
-
-@functools.cache
-def _compile(expression: str) -> types.CodeType:
-    return compile(expression, "expression", "eval")
-
-
-def evaluate(expression: str, numbers: Numbers) -> Any:
-    """Expressions here are both Python and a problem file's. Dividing by zero gives 0."""
-    try:
-        return eval(_compile(expression), _FUNCTIONS, numbers)
-    except ZeroDivisionError:
-        return 0
-
-
-def always(condition: str, cases: list[Case]) -> bool:
-    return all(evaluate(condition, case.numbers) for case in cases)
-
-
-def names_in(expression: str) -> list[str]:
-    return [name for name in re.findall(r"\b[A-Za-z_]\w*", expression) if name not in _FUNCTIONS]
-
-
-def product(factors: list[str]) -> str:
-    kept = [factor for factor in factors if factor != "1"]
-    if len(kept) == 1:
-        return kept[0]
-    return " * ".join(f if re.fullmatch(r"\w+", f) else f"({f})" for f in kept) or "1"
-
-
 @dataclass(frozen=True)
 class Layout:
     """A buffer's extents. Python code sees only those whose condition holds; the rest are 1."""
@@ -113,30 +80,20 @@ class Layout:
 
 
 @dataclass
-class Size:
-    """The values of an integer that becomes an axis."""
+class SiteSpace(Space):
+    """An axis here may start at 0. Scalars that are neither axes nor derived are drawn."""
 
-    low: int
-    high: int
-    multiple: int = 1
-    values: list[int] | None = None
-
-    def every(self) -> Sequence[int]:
-        allowed = range(-(-self.low // self.multiple) * self.multiple, self.high + 1, self.multiple)
-        return [value for value in self.values if value in allowed] if self.values else allowed
-
-
-@dataclass
-class Space:
-    """The shapes and scalars that a problem allows."""
-
-    sizes: dict[str, Size] = field(default_factory=dict)
-    derived: dict[str, str] = field(default_factory=dict)  # scalars that follow from the sizes
-    drawn: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # the others, with their ends
-    constraints: list[str] = field(default_factory=list)
+    drawn: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # with their ends
     layouts: dict[str, Layout] = field(default_factory=dict)
     listed: list[Numbers] = field(default_factory=list)  # if any, the only shapes, smallest first
 
     def complete(self, sizes: Numbers) -> Numbers:
         fixed = {name: low for name, (low, high) in self.drawn.items() if low == high}
-        return sizes | fixed | {name: evaluate(text, sizes) for name, text in self.derived.items()}
+        return super().complete(sizes) | fixed
+
+    def allows(self, numbers: Numbers) -> bool:
+        layouts = self.layouts.values()
+        return super().allows(numbers) and all(layout.exists(numbers) for layout in layouts)
+
+    def in_extents(self) -> set[str]:
+        return {name for layout in self.layouts.values() for name in names_in(*layout.extents)}

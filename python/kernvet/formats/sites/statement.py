@@ -50,7 +50,7 @@ def plain(line: str) -> str:
 def _resolve(word: str, names: list[str]) -> str | None:
     similar = [name for name in names if name.lower() == word.lower().replace("_", "")]
     similar += [name for name in names if name.lower() == word.lower()]
-    return word if word in names else similar[0] if similar else None
+    return word if word in names else next(iter(similar), None)
 
 
 def mentioned(text: str, names: list[str]) -> list[str]:

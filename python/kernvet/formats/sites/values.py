@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from kernvet.formats.sites import statement, structures
-from kernvet.formats.sites.model import Case, Layout, Numbers, evaluate
-from kernvet.formats.sites.structures import Structure
+from kernvet.formats.core import structures
+from kernvet.formats.core.expressions import Numbers, evaluate
+from kernvet.formats.core.structures import LARGEST_POSITIVE, LEAST_POSITIVE
+from kernvet.formats.core.values import Structure, Values
+from kernvet.formats.sites import statement
+from kernvet.formats.sites.model import Case, Layout
 
 # With fewer distinct values, a structure could be chance or an author's habit.
 TELLING = 16
@@ -20,29 +22,16 @@ TELLING = 16
 LARGE_SAMPLE = 1 << 21
 
 # The gate's own smallest and largest scale.
-_SIGNS = {"positive": (1e-6, 1e4), "non-negative": (0.0, 1e4), "negative": (-1e4, -1e-6)}
+_SIGNS = {
+    "positive": (LEAST_POSITIVE, LARGEST_POSITIVE),
+    "non-negative": (0.0, LARGEST_POSITIVE),
+    "negative": (-LARGEST_POSITIVE, -LEAST_POSITIVE),
+}
 
 # For integers of which nothing is known.
 _SMALL = ("0", "100")
 
 _SQUARE_KINDS = ["lower triangular", "upper triangular", "symmetric", "zero on the diagonal"]
-
-
-@dataclass
-class Values:
-    typical: tuple[str, float, float] | None  # None is uniform over `within`
-    within: tuple[str, str] | None
-    structures: list[Structure]
-
-    def draw(self, shape: tuple[int, ...], dtype: Any, numbers: Numbers) -> Any:
-        low, high = (evaluate(end, numbers) for end in self.within or ("-1e9", "1e9"))
-        kind, first, second = self.typical or ("uniform", low, high)
-        tensor = torch.empty(shape, dtype=torch.float64)
-        tensor = getattr(tensor, f"{kind}_")(first, second).clamp(low, high)
-        tensor = tensor if dtype.is_floating_point else tensor.round()
-        for structure in self.structures:
-            tensor = structures.impose(structure, tensor, numbers)
-        return tensor.to(dtype)
 
 
 class Evidence:
@@ -68,7 +57,7 @@ class Evidence:
 
     def shows(self, structure: Structure) -> bool:
         pairs = zip(self.samples, self.cases, strict=True)
-        return all(structures.holds(structure, sample, case.numbers) for sample, case in pairs)
+        return all(structures.has(structure, sample, case.numbers) for sample, case in pairs)
 
     def richest(self) -> Any:
         """The timed case's values if they are known, and else those of the largest case."""
@@ -167,7 +156,7 @@ def _arrangements(evidence: Evidence, layout: Layout) -> Iterator[Structure]:
 def _levels(evidence: Evidence) -> Iterator[Structure]:
     if not evidence.is_float or not evidence.is_whole or evidence.low == evidence.high:
         return
-    two = ["either of", evidence.low, evidence.high]
+    two = ["one of", evidence.low, evidence.high]
     if sum(map(len, evidence.finite)) >= 2 * TELLING and evidence.shows(two):
         yield two
     elif len(evidence.richest()) >= 4 * TELLING and evidence.richest().std():
@@ -190,7 +179,7 @@ def learn_values(
     evidence: Evidence, layout: Layout, lines: list[str], buffers: list[str], sizes: list[str]
 ) -> Values:
     if not evidence.samples:
-        return Values(("normal", 0, 1), None, []) if evidence.is_float else Values(None, _SMALL, [])
+        return Values(("normal", 0, 1)) if evidence.is_float else Values(None, _SMALL)
     first = evidence.samples[0]
     is_fixed = len(evidence.samples) >= 3 and all(torch.equal(s, first) for s in evidence.samples)
     if is_fixed and 1 < first.numel() <= 64 and all(e.isdigit() for e in layout.extents):
@@ -199,7 +188,7 @@ def learn_values(
     found = [*_levels(evidence), *_arrangements(evidence, layout), *_pins(evidence, lines, sizes)]
     found += _sought(evidence, lines, sizes)
     ends = _stated_range(evidence, lines, buffers)
-    if not evidence.is_float or any(kind in ("whole", "either of") for kind, *_ in found):
+    if not evidence.is_float or any(kind in ("whole", "one of") for kind, *_ in found):
         if size := _indexed_size(evidence, sizes):
             return Values(None, ("0", f"{size} - 1"), found)
         just_missed_one = 1 < evidence.low < evidence.high / 1000

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import inspect
-import re
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from kernvet.dispatch import storage_of
-from kernvet.dtypes import THEIR_NAMES
-from kernvet.errors import Unsupported
-from kernvet.formats.kernelbench import values as promised
-from kernvet.formats.kernelbench.axes import Space
+from kernvet.formats.core.arguments import Argument, Signature, memory_order, type_of
+from kernvet.formats.core.values import Values
+from kernvet.formats.kernelbench.exploring import Shapes
 from kernvet.formats.kernelbench.layout import Binding
 from kernvet.formats.kernelbench.program import unique
 from kernvet.formats.kernelbench.sample import Sample
-from kernvet.formats.kernelbench.values import Values
+from kernvet.formats.kernelbench.values import describe_input, describe_state, promise_signs
 
 RESERVED = {"seed", "complaint", "dtype", "min", "max", "ceil_div"}
 
@@ -42,20 +40,20 @@ class Options:
     ignores_statistics: bool
 
 
-class Arguments:
-    """Made from a small sample with real values."""
+class Binder:
+    """Makes an argument of each of the model's tensors, from a small sample with real values."""
 
-    def __init__(self, sample: Sample, space: Space, options: Options) -> None:
-        self.lines: list[str] = []
-        self.updated: list[str] = []  # the names of `inout` arguments
+    def __init__(self, sample: Sample, space: Shapes, options: Options) -> None:
+        self.signature = Signature(RESERVED | set(space.axes), unique)
         self._sample = sample
         self._space = space
         self._dtype = options.dtype
-        self._taken = RESERVED | set(space.axes)
         self._index = 0  # among the sample's tensors
+        self._read: list[tuple[Any, Values]] = []  # those whose role is `in`
         self.inputs = self._add_inputs()
         self.state = self._add_state(options)
         self.outputs = self._add_outputs()
+        promise_signs(sample, self._read)
 
     def _add_inputs(self) -> list[Binding]:
         bindings = []
@@ -66,21 +64,21 @@ class Arguments:
                 ends = None
                 if (self._index, "low") in formulas:
                     ends = (formulas[self._index, "low"], formulas[self._index, "high"])
-                values = promised.describe_input(value, self._sample.origin(value), ends)
+                values = describe_input(value, self._sample.making.origin(value), ends)
                 bindings.append(self._add("in", name, place, value, values))
                 self._index += 1
             elif isinstance(value, float) and abs(value) < 1e6 and not value.is_integer():
                 # A whole one may be an exponent. Towards zero, a probability stays one.
-                bindings.append(Binding(self._claim(name), place))
-                low, high = sorted((value / 2, value))
-                self.lines.append(f"f32 {bindings[-1].name} ~ uniform({low}, {high})")
+                values = Values(("uniform", *sorted((value / 2, value))))
+                scalar = Argument("scalar", "f32", name, values=values)
+                bindings.append(Binding(self.signature.add(scalar), place))
         return bindings
 
     def _add_state(self, options: Options) -> list[Binding]:
         sample = self._sample
         bindings = []
         for path, tensor in sample.state.items():
-            origin = sample.origin(tensor)
+            origin = sample.making.origin(tensor)
             # Other buffers are tables and masks, which each constructor makes for itself.
             learned = origin or sample.kinds[path] == "parameter" or is_statistic(path)
             updated = sample.model.training and is_statistic(path)
@@ -88,9 +86,8 @@ class Arguments:
             used = storage_of(tensor) in sample.forward.read and tensor.is_floating_point()
             left_out = options.seeded or (updated and options.ignores_statistics)
             if learned and used and not left_out:
-                values = promised.describe_state(path, tensor, origin)
+                values = describe_state(path, tensor, origin)
                 bindings.append(self._add("inout" if updated else "in", path, path, tensor, values))
-                self.updated += [bindings[-1].name] if updated else []
             self._index += 1
         return bindings
 
@@ -105,27 +102,12 @@ class Arguments:
     def _add(self, role: str, name: str, place: int | str, tensor: Any, values: Values) -> Binding:
         dimensions = list(range(tensor.dim()))
         if role == "in" and isinstance(place, int) and not tensor.is_contiguous():
-            dimensions.sort(key=lambda dimension: -tensor.stride(dimension))
-        open_range = role == "in" and not values.within and values.structure != promised.VERBATIM
-        if open_range and promised.must_be_positive(self._sample, tensor):
-            values.within = (promised.LEAST_POSITIVE, promised.LARGEST_POSITIVE)
+            dimensions = memory_order(tensor)
+        if role == "in":
+            self._read.append((tensor, values))
         extents = [self._space.formulas[self._index, dimension] for dimension in dimensions]
-        name = self._claim(name)
-        self.lines.append(
-            f"{role} {self._type_of(tensor)} {name}[{', '.join(extents) or 1}]{values.text()}"
-        )
+        chosen = self._dtype if tensor.is_floating_point() else None
+        argument = Argument(role, chosen or type_of(tensor.dtype, name), name, extents, values)
         order = [dimensions.index(dimension) for dimension in range(tensor.dim())]
-        return Binding(name, place, order, values.structure, values.levels)
-
-    def _type_of(self, tensor: Any) -> str:
-        if self._dtype and tensor.is_floating_point():
-            return self._dtype
-        for ours, theirs in THEIR_NAMES.items():
-            if tensor.dtype == getattr(torch, theirs):
-                return ours
-        raise Unsupported(f"the problem has a tensor of type {tensor.dtype}")
-
-    def _claim(self, name: str) -> str:
-        name = unique(re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII), self._taken)
-        self._taken.add(name)
-        return name
+        name = self.signature.add(argument)
+        return Binding(name, place, order, values.structures, values.generated)

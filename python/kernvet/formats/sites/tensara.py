@@ -13,7 +13,7 @@ import torch
 from kernvet.calling import read_source
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Document, Request
-from kernvet.formats.sites import document, loading, sampling, statement
+from kernvet.formats.sites import importer, loading, sampling, statement
 from kernvet.formats.sites.model import Case, Parameter
 
 _SCALARS = {
@@ -78,14 +78,7 @@ class Tensara:
             passed = [each for each in self.parameters if each.role != "out"]
             if len(values) != len(passed):
                 raise Faulty(f"a case has {len(values)} values for {len(passed)} parameters")
-            return [
-                {
-                    each.name: (float if each.type[0] == "f" else int)(value)
-                    if each.type
-                    else value
-                    for each, value in zip(passed, values, strict=True)
-                }
-            ]
+            return [{p.name: p.convert(value) for p, value in zip(passed, values, strict=True)}]
 
         return sampling.make_cases(generate, timed, sampled=timed)
 
@@ -128,5 +121,5 @@ def translate(request: Request) -> Document:
     places = ["problem.py", "engine/problem.py"]
     base = loading.find_base(path, places, "def param_dtype", "tensara_base.py")
     sources = {"definition.py": path, "base.py": base}
-    translated = document.translate(Tensara(path, base), request, sources)
+    translated = importer.translate(Tensara(path, base), request, sources)
     return translated | {"build": {"flags": ["-std=c++20"]}}

@@ -1,4 +1,4 @@
-"""Structure that an input has in all of a site's cases, and so must have in ours."""
+"""Structure that an input has in all of a problem's own cases, and so must have in ours."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 
-from kernvet.formats.sites.model import Numbers, evaluate
+from kernvet.formats.core.expressions import Numbers, evaluate
+from kernvet.formats.core.values import Structure, Values
 
-# A kind, and what that kind needs to know. It is kept as JSON.
-Structure = list[Any]
+LEAST_POSITIVE = 1e-6
+LARGEST_POSITIVE = 1e4
 
 
 def _sorted(tensor: Any, numbers: Numbers) -> Any:
@@ -39,16 +40,28 @@ def _distinct(tensor: Any, numbers: Numbers) -> Any:
     return sizes.to(tensor.dtype).copysign(tensor)
 
 
-def _square(change: Callable[[Any], Any]) -> Callable[[Any, Numbers], Any]:
+def _probabilities(tensor: Any, numbers: Numbers) -> Any:
+    """None is so small that its logarithm would depend on how denormals are treated."""
+    weights = tensor.abs().clamp(min=LEAST_POSITIVE)
+    return weights / weights.sum(-1, keepdim=True)
+
+
+def _of_matrices(change: Callable[[Any], Any]) -> Callable[[Any, Numbers], Any]:
+    """The matrices are the last two dimensions. A flat buffer holds one square one."""
+
     def changed(tensor: Any, numbers: Numbers) -> Any:
+        if tensor.dim() > 1:
+            return change(tensor)
         side = math.isqrt(tensor.numel())
         return change(tensor.reshape(side, side)).reshape(tensor.shape)
 
     return changed
 
 
-def _two_valued(tensor: Any, numbers: Numbers, low: float, high: float) -> Any:
-    return torch.where(tensor > (low + high) / 2, high, low)
+def _nearest(tensor: Any, numbers: Numbers, *levels: float) -> Any:
+    choices = torch.tensor(levels, dtype=torch.float64)
+    places = torch.bucketize(tensor.double().contiguous(), (choices[1:] + choices[:-1]) / 2)
+    return choices[places].to(tensor.dtype)
 
 
 def _pinned(tensor: Any, numbers: Numbers, index: str, value: float) -> Any:
@@ -86,11 +99,13 @@ _KINDS: dict[str, Callable[..., Any]] = {
     "not negative": lambda tensor, numbers: tensor.abs(),
     "without ties": _distinct,
     "whole": lambda tensor, numbers: tensor.round(),
-    "either of": _two_valued,
-    "lower triangular": _square(torch.tril),
-    "upper triangular": _square(torch.triu),
-    "symmetric": _square(lambda matrix: matrix.triu() + matrix.triu(1).T),
-    "zero on the diagonal": _square(lambda matrix: matrix.clone().fill_diagonal_(0)),
+    "rows that sum to 1": _probabilities,
+    "one of": _nearest,
+    "diagonal": _of_matrices(lambda matrix: matrix.triu().tril()),
+    "lower triangular": _of_matrices(torch.tril),
+    "upper triangular": _of_matrices(torch.triu),
+    "symmetric": _of_matrices(lambda matrix: matrix.triu() + matrix.triu(1).mT),
+    "zero on the diagonal": _of_matrices(lambda matrix: matrix.triu(1) + matrix.tril(-1)),
     "fixed at": _pinned,
     "often": _often,
     "equal to": _listing,
@@ -98,20 +113,39 @@ _KINDS: dict[str, Callable[..., Any]] = {
 }
 
 
-def impose(structure: Structure, tensor: Any, numbers: Numbers) -> Any:
-    """A tensor that has the structure. One that has it already keeps its values."""
-    kind, *details = structure
-    return _KINDS[kind](tensor, numbers, *details)
+def impose(structures: list[Structure], tensor: Any, numbers: Numbers) -> Any:
+    """A tensor that has the structures. One that has them already keeps its values."""
+    for kind, *details in structures:
+        tensor = _KINDS[kind](tensor, numbers, *details)
+    return tensor
 
 
-def holds(structure: Structure, tensor: Any, numbers: Numbers) -> bool:
-    return bool(torch.allclose(impose(structure, tensor, numbers).double(), tensor, 1e-5, 0))
+def has(structure: Structure, tensor: Any, numbers: Numbers, tolerance: float = 1e-5) -> bool:
+    try:
+        imposed = impose([structure], tensor, numbers)
+    except (RuntimeError, IndexError):  # it has no such dimensions
+        return False
+    return bool(imposed.shape == tensor.shape and torch.allclose(imposed, tensor, tolerance, 0))
 
 
-def describe(structure: Structure) -> str:
+def draw(values: Values, shape: tuple[int, ...], dtype: Any, numbers: Numbers) -> Any:
+    """A tensor such as the judge would make."""
+    low, high = (evaluate(str(end), numbers) for end in values.within or (-1e9, 1e9))
+    kind, first, second = values.typical or ("uniform", low, high)
+    tensor = torch.empty(shape, dtype=torch.float64)
+    tensor = getattr(tensor, f"{kind}_")(first, second).clamp(low, high)
+    tensor = tensor if dtype.is_floating_point else tensor.round()
+    return impose(values.structures, tensor, numbers).to(dtype)
+
+
+def describe(name: str, structure: Structure) -> str:
+    """For a note."""
     kind, *details = structure
     if kind == "often":
-        return f"often {details[0]}"
+        return f"{name} is often {details[0]}"
     if kind == "fixed at":
-        return f"{details[1]:g} at [{details[0]}]"
-    return f"{kind} {', '.join(map(str, details))}".strip()
+        return f"{name} is {details[1]:g} at [{details[0]}]"
+    if kind == "rows that sum to 1":
+        return f"{name} has {kind}"
+    items = (f"{item:g}" if isinstance(item, float) else item for item in details)
+    return f"{name} is {kind} {', '.join(items)}".strip()

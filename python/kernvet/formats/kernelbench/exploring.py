@@ -8,13 +8,15 @@ import random
 import re
 from dataclasses import dataclass, field, replace
 
-from kernvet.formats.kernelbench import formulas
-from kernvet.formats.kernelbench.program import Sizes
+from kernvet.formats.core.axes import MAX_AXES, Axis, Space
+from kernvet.formats.core.expressions import Sizes, product
+from kernvet.formats.core.fitting import fit, slope_between
+from kernvet.formats.core.probing import Prober
 from kernvet.formats.kernelbench.sample import Sample, Sampler
 
-Key = tuple[int, int | str]
+Key = tuple[int, int | str]  # see Sample.numbers
+Point = tuple[Sizes, dict[Key, int]]
 
-MOST_AXES = 16
 FAR = 1 + 5040  # times the stated size: so far that a slope can be read off, whatever the stride
 RANDOM_POINTS = 10
 CORNER_STEPS = 8
@@ -25,58 +27,31 @@ HYPERPARAMETER = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Axis:
-    stated: int
-    least: int
-    multiple: int
-
-
 @dataclass
-class Space:
-    """The shapes that a problem can take."""
+class Shapes(Space):
+    """Each axis ends at its stated size."""
 
-    axes: dict[str, Axis] = field(default_factory=dict)
-    followers: dict[str, tuple[str, int]] = field(default_factory=dict)  # an axis, and a factor
     formulas: dict[Key, str] = field(default_factory=dict)
     doubled: dict[str, Sample] = field(default_factory=dict)  # with one axis twice as long
-
-    def stated(self) -> Sizes:
-        return {name: axis.stated for name, axis in self.axes.items()}
-
-    def least(self) -> Sizes:
-        return {name: axis.least for name, axis in self.axes.items()}
-
-
-def with_followers(sizes: Sizes, followers: dict[str, tuple[str, int]]) -> Sizes:
-    return sizes | {
-        name: sizes[leader] * factor
-        for name, (leader, factor) in followers.items()
-        if leader in sizes
-    }
 
 
 class Explorer:
     def __init__(self, sampler: Sampler, stated: Sample) -> None:
-        self.sampler = sampler
         self.stated = stated
         self.sizes = sampler.program.stated
-        self.space = Space()
-        self._samples: dict[object, Sample | None] = {}
+        self.space = Shapes()
+        self._numbers = stated.numbers()
+        self._prober = Prober(lambda sizes: sampler.take_like(stated, sizes))
 
-    def at(self, sizes: Sizes, device: str = "meta") -> Sample | None:
-        sizes = self.sizes | with_followers(sizes, self.space.followers)
-        key = (device, *sizes.values())
-        if key not in self._samples:
-            self._samples[key] = self.sampler.attempt(sizes, self.stated, device)
-        return self._samples[key]
+    def at(self, sizes: Sizes) -> Sample | None:
+        return self._prober.at(self.sizes | self.space.complete(sizes))
 
-    def explore(self) -> Space:
+    def explore(self) -> Shapes:
         names = [name for name in self.sizes if not HYPERPARAMETER.search(name)]
         stuck = [name for name in names if not self._try_axis(name)]
         self._tie(stuck)
         axes = self.space.axes
-        order = [name for name in self.sizes if name in axes][:MOST_AXES]
+        order = [name for name in self.sizes if name in axes][:MAX_AXES]
         self.space.axes = {name: axes[name] for name in order}
         while (culprit := self._fit()) is not None:
             del self.space.axes[culprit]
@@ -93,7 +68,7 @@ class Explorer:
             return True
         for step in _divisors(size)[:-1]:
             if self.at({name: size - step}) and self.at({name: size + step}):
-                self.space.axes[name] = Axis(size, self._least(name, step), step)
+                self.space.axes[name] = Axis(self._least(name, step), size, step)
                 self.space.doubled[name] = doubled
                 return True
         return False
@@ -103,21 +78,20 @@ class Explorer:
         stuck = sorted(stuck, key=self.sizes.__getitem__)
         groups = [group for count in (2, 3) for group in itertools.combinations(stuck, count)]
         for leader, *others in groups:
-            used = self.space.axes.keys() | self.space.followers.keys()
+            used = self.space.axes.keys() | self.space.derived.keys()
             size = self.sizes[leader]
             if used & {leader, *others} or any(self.sizes[name] % size for name in others):
                 continue
-            before = self.space.followers
-            self.space.followers = before | {
-                name: (leader, self.sizes[name] // size) for name in others
+            before = self.space.derived
+            self.space.derived = before | {
+                name: product([str(self.sizes[name] // size), leader]) for name in others
             }
             self._try_axis(leader)
             if leader not in self.space.axes:
-                self.space.followers = before
+                self.space.derived = before
 
     def _changes(self, sample: Sample) -> list[Key]:
-        stated = self.stated.numbers()
-        return [key for key, value in sample.numbers().items() if value != stated[key]]
+        return [key for key, value in sample.numbers().items() if value != self._numbers[key]]
 
     def _least(self, name: str, step: int) -> int:
         """Gallops up from one step, since the answer is nearly always small."""
@@ -136,33 +110,33 @@ class Explorer:
 
     def _fit(self) -> str | None:
         """Fits every formula, or names an axis that must be frozen first."""
-        far: dict[str, tuple[Sizes, Sample]] = {}
-        for name, axis in self.space.axes.items():
-            sizes = self.space.stated() | {name: axis.stated * FAR}
-            sample = self.at(sizes)
-            near = self.space.stated() | {name: 2 * axis.stated}
-            far[name] = (sizes, sample) if sample else (near, self.space.doubled[name])
+        stated = self.space.greatest()
+        far = {name: self._far_along(name) for name in stated}
         if not self._open_corner():
             return self._blame(self.space.least())
-        points = []
-        for sizes in self._points(far):
+        points = [(stated, self._numbers), *far.values()]
+        for sizes in self._shapes_to_check(far):
             sample = self.at(sizes)
             if sample is None:
                 return self._blame(sizes)
             points.append((sizes, sample.numbers()))
-        far_numbers = {name: (sizes, sample.numbers()) for name, (sizes, sample) in far.items()}
-        for key, value in self.stated.numbers().items():
-            matter = {
-                name: (sizes, numbers[key])
-                for name, (sizes, numbers) in far_numbers.items()
-                if numbers[key] != value
-            }
-            measured = [(sizes, numbers[key]) for sizes, numbers in points]
-            formula = formulas.fit((self.space.stated(), value), matter, measured)
+        examples = [sizes for sizes, _ in points]
+        fitted: dict[tuple[int, ...], str] = {}  # a network's tensors share a few extents
+        for key, value in self._numbers.items():
+            measured = tuple(numbers[key] for _, numbers in points)
+            matter = [name for name, (_, numbers) in far.items() if numbers[key] != value]
+            formula = fitted.get(measured) or fit(examples, measured, matter)
             if formula is None:
-                return list(matter or self.space.axes)[-1]
-            self.space.formulas[key] = formula
+                return (matter or list(stated))[-1]
+            self.space.formulas[key] = fitted[measured] = formula
         return None
+
+    def _far_along(self, name: str) -> Point:
+        stated = self.space.greatest()
+        sizes = stated | {name: stated[name] * FAR}
+        if sample := self.at(sizes):
+            return sizes, sample.numbers()
+        return stated | {name: 2 * stated[name]}, self.space.doubled[name].numbers()
 
     def _open_corner(self) -> bool:
         """Raises least sizes that do not work together: a batch norm needs two values."""
@@ -172,31 +146,26 @@ class Explorer:
         for steps in range(1, CORNER_STEPS + 1):
             for names in [*([name] for name in reversed(axes)), list(axes)]:
                 raised = {
-                    name: min(axes[name].least + steps * axes[name].multiple, axes[name].stated)
+                    name: min(axes[name].low + steps * axes[name].multiple, axes[name].high)
                     for name in names
                 }
                 if self.at(self.space.least() | raised):
-                    axes.update({name: replace(axes[name], least=raised[name]) for name in names})
+                    axes.update({name: replace(axes[name], low=raised[name]) for name in names})
                     return True
         return False
 
-    def _points(self, far: dict[str, tuple[Sizes, Sample]]) -> list[Sizes]:
+    def _shapes_to_check(self, far: dict[str, Point]) -> list[Sizes]:
         """The least shape, a whole period of every stride from there, and random shapes."""
-        stated = (self.space.stated(), self.stated.numbers())
-        period = max(
-            (
-                formulas.slope_between(
-                    name, (stated[0], stated[1][key]), (sizes, value)
-                ).denominator
-                for name, (sizes, sample) in far.items()
-                for key, value in sample.numbers().items()
-            ),
-            default=1,
+        slopes = (
+            slope_between(value - self._numbers[key], sizes[name] - self.sizes[name])
+            for name, (sizes, numbers) in far.items()
+            for key, value in numbers.items()
         )
+        period = max((slope.denominator for slope in slopes), default=1)
         axes = self.space.axes.items()
         generator = random.Random(0)
         return [
-            {name: min(axis.least + step * axis.multiple, axis.stated) for name, axis in axes}
+            {name: min(axis.low + step * axis.multiple, axis.high) for name, axis in axes}
             for step in range(period + 2)
         ] + [
             {name: _random_size(axis, generator) for name, axis in axes}
@@ -215,5 +184,5 @@ def _divisors(number: int) -> list[int]:
 
 
 def _random_size(axis: Axis, generator: random.Random) -> int:
-    size: float = axis.least * (axis.stated / axis.least) ** generator.random()
+    size: float = axis.low * (axis.high / axis.low) ** generator.random()
     return round(size / axis.multiple) * axis.multiple

@@ -12,7 +12,7 @@ import torch
 
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Document, Request
-from kernvet.formats.sites import document, loading, sampling, statement
+from kernvet.formats.sites import importer, loading, sampling, statement
 from kernvet.formats.sites.model import Case, Parameter
 
 
@@ -25,10 +25,10 @@ def _parameter(name: str, ctype: Any, direction: str) -> Parameter:
         raise Unsupported(f"{name} is a {kind}, and kernvet passes only buffers and numbers")
     if not isinstance(code, str):
         return Parameter(name, direction)
-    family = "f" if code in "fd" else "u" if code.isupper() else "i"
-    return Parameter(
-        name, "scalar", "bool" if code == "?" else f"{family}{8 * ctypes.sizeof(ctype)}"
-    )
+    if code == "?":
+        return Parameter(name, "scalar", "bool")
+    family = "u" if code.isupper() else "i"
+    return Parameter(name, "scalar", f"{'f' if code in 'fd' else family}{8 * ctypes.sizeof(ctype)}")
 
 
 def _materialise(value: Any) -> Any:
@@ -69,10 +69,7 @@ class LeetGPU:
         for parameter in self.parameters:
             if parameter.name not in test:
                 raise Faulty(f"a test case has no value for {parameter.name}")
-            value = _materialise(test[parameter.name])
-            if parameter.type:
-                value = float(value) if parameter.type.startswith("f") else int(value)
-            arguments[parameter.name] = value
+            arguments[parameter.name] = parameter.convert(_materialise(test[parameter.name]))
         return arguments
 
     def _cases_of(self, method: Callable[[], Any], timed: bool = False) -> list[Case]:
@@ -114,4 +111,4 @@ def translate(request: Request) -> Document:
         path, ["core/challenge_base.py"], "class ChallengeBase", "leetgpu_base.py"
     )
     sources = {"definition.py": path, "base.py": base}
-    return document.translate(LeetGPU(path, base), request, sources)
+    return importer.translate(LeetGPU(path, base), request, sources)

@@ -9,28 +9,28 @@ from typing import Any
 
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Request
+from kernvet.formats.core.arguments import Argument, Signature, type_of
+from kernvet.formats.core.axes import VARIANT
+from kernvet.formats.core.expressions import Sizes, evaluate
+from kernvet.formats.core.values import Values
 from kernvet.formats.flashinfer import files
 from kernvet.formats.flashinfer.axes import Axes
-from kernvet.formats.flashinfer.files import Workload
+from kernvet.formats.flashinfer.files import SOURCE, Workload
 from kernvet.formats.flashinfer.indices import Indices, describe_rule
-from kernvet.formats.flashinfer.values import plain_values, structure_of, values_of
-from kernvet.formats.stated.document import FLOATS, VARIANT, Sizes, evaluate, fresh_name, type_of
-from kernvet.formats.stated.rankless import sizes_text
-
-SOURCE = "definition.py"
+from kernvet.formats.flashinfer.values import structure_of, unnamed_values, values_of
 
 # The type of every input, where there are no workloads to give one.
 UNSTATED = "unstated"
 
 
-def _random_values(dtype: str) -> str:
+def _random_values(dtype: str) -> Values:
     if "float" in dtype:
-        return " ~ normal(0, 1)"
-    ranges = {"bool": "0, 1", "int8": "-128, 127", "uint8": "0, 255"}
-    return f" within [{ranges.get(dtype, '-1024, 1023')}]"
+        return Values(("normal", 0, 1))
+    ranges = {"bool": (0, 1), "int8": (-128, 127), "uint8": (0, 255)}
+    return Values(within=ranges.get(dtype, (-1024, 1023)))
 
 
-class Arguments:
+class Planner:
     """`workloads` and `shapes` go together, and `timed` are indices into them."""
 
     def __init__(
@@ -49,11 +49,10 @@ class Arguments:
         self._workloads = workloads
         self._shapes = shapes
         self._timed = timed
-        self._taken = {*axes.formulas(), VARIANT, "seed"}
-        self._custom_values: dict[str, str | None] = {}
+        self._custom_values: dict[str, Values] = {}
         self._custom_scalars: dict[str, str] = {}
         self.indices = Indices(definition, axes, shapes)
-        self.lines: list[str] = []
+        self.signature = Signature([*axes.formulas(), VARIANT, "seed"])
         self.inputs: dict[str, str | None] = {}  # each one's argument; None if the variant has it
         self.outputs: dict[str, str] = {}
         self.rules: dict[str, Any] = {}
@@ -64,7 +63,7 @@ class Arguments:
 
     def _type(self, name: str, tensor: dict[str, Any]) -> str:
         stated = type_of(tensor["dtype"], name)
-        changes = stated in FLOATS and tensor.get("shape") is not None
+        changes = "float" in tensor["dtype"] and tensor.get("shape") is not None
         return self._request.dtype if self._request.dtype and changes else stated
 
     def _observe_custom(self) -> None:
@@ -88,16 +87,18 @@ class Arguments:
             fixed = len(set(seen)) == 1
             self._custom_scalars[name] = repr(seen[0] + 0) if fixed else formulas[same[0]]
 
-    def _scalar(self, name: str) -> str | None:
-        """The end of its line; None if the workloads differ on it."""
+    def _scalar(self, name: str, kind: str) -> Argument | None:
+        """None if the workloads differ on it."""
         if name in self._custom_scalars:
-            return f" = {self._custom_scalars[name]}"
+            return Argument("scalar", kind, name, equals=self._custom_scalars[name])
         if self._workloads[0].kind(name) != "scalar":
-            return _random_values(self._definition["inputs"][name]["dtype"])
+            drawn = _random_values(self._definition["inputs"][name]["dtype"])
+            return Argument("scalar", kind, name, values=drawn)
         values = [workload.inputs[name]["value"] for workload in self._workloads]
         if name in self._axes.free and values == [shape[name] for shape in self._shapes]:
-            return f" = {name}"
-        return f" = {values[0] + 0!r}" if len(set(values)) == 1 else None
+            return Argument("scalar", kind, name, equals=name)
+        fixed = len(set(values)) == 1
+        return Argument("scalar", kind, name, equals=repr(values[0] + 0)) if fixed else None
 
     def _blob(self, name: str, index: int) -> Path | None:
         workload = self._workloads[index]
@@ -124,7 +125,7 @@ class Arguments:
         for tensors in self.recorded.values():
             tensors.pop(name, None)
 
-    def _integers(self, name: str, tensor: dict[str, Any]) -> str:
+    def _integers(self, name: str, tensor: dict[str, Any]) -> Values:
         is_recorded = self._workloads[0].kind(name) == "safetensors"
         found = is_recorded and self._record_integers(name)
         rule = self.indices.rules.get(name)
@@ -139,7 +140,7 @@ class Arguments:
         if found:
             self.only_recorded.append(name)
             values = [value for tensors in self.recorded.values() for value in tensors[name]]
-            return f" within [{min(values)}, {max(values)}]"
+            return Values(within=(min(values), max(values)), generated=True)
         if is_recorded or self._workloads[0].kind(name) == UNSTATED:
             raise Unsupported(
                 f"the recorded values of {name} were not found, and nothing says which are valid"
@@ -153,16 +154,17 @@ class Arguments:
             for value in self.recorded[index][name]
         )
 
-    def _floats(self, name: str, tensor: dict[str, Any]) -> str:
+    def _floats(self, name: str, tensor: dict[str, Any]) -> Values:
         first = self._workloads[self._timed[0]]
         blob = self._blob(name, self._timed[0])
         if blob:
-            copy = f"recorded{len(self.lines)}.safetensors"
+            copy = f"recorded{len(self.signature.arguments)}.safetensors"
             shutil.copyfile(blob, self._request.folder / copy)
-            return f' ~ file("{copy}", "{first.inputs[name].get("tensor_key", name)}")'
+            key = first.inputs[name].get("tensor_key", name)
+            return Values(("file", f'"{copy}"', f'"{key}"'))
         if first.kind(name) == "safetensors":
             self.notes.append(f"{name} is drawn, as its recording is absent")
-        plain = plain_values(tensor, self._definition["reference"])
+        plain = unnamed_values(tensor, self._definition["reference"])
         if self._path.name != "definition.json":
             return plain
         extents = self._axes.extents(name)
@@ -170,36 +172,33 @@ class Arguments:
         if structure:
             self.rules[name] = {"floats": structure, "dtype": tensor["dtype"]}
             self.notes.append(f"{name} has the site's structure: {structure}")
-            return ""
+            return Values(generated=True)
         sizes = [evaluate(extent, self._shapes[self._timed[0]]) for extent in extents]
         return values_of(name, sizes, self._definition["reference"]) or plain
 
-    def _values(self, name: str, tensor: dict[str, Any]) -> str:
+    def _values(self, name: str, tensor: dict[str, Any]) -> Values:
         if name in self._custom_values:
-            values = self._custom_values[name]
-            self.custom += [name] * (values is None)
-            return values or ""
+            self.custom += [name] * self._custom_values[name].generated
+            return self._custom_values[name]
         return (self._floats if "float" in tensor["dtype"] else self._integers)(name, tensor)
 
-    def _add_input(self, name: str, tensor: dict[str, Any]) -> None:
+    def _input(self, name: str, tensor: dict[str, Any]) -> Argument | None:
         kind = self._type(name, tensor)
-        is_scalar = tensor.get("shape") is None
-        ending = self._scalar(name) if is_scalar else self._values(name, tensor)
-        argument = self.inputs[name] = None if ending is None else fresh_name(name, self._taken)
-        if argument:
-            sizes = "" if is_scalar else sizes_text(self._axes.extents(name))
-            self.lines.append(f"{'' if is_scalar else 'in '}{kind} {argument}{sizes}{ending}")
+        if tensor.get("shape") is None:
+            return self._scalar(name, kind)
+        return Argument("in", kind, name, self._axes.extents(name), self._values(name, tensor))
 
     def add_all(self) -> None:
         self._observe_custom()
         for name, tensor in self._definition["inputs"].items():
-            self._add_input(name, tensor)
+            argument = self._input(name, tensor)
+            self.inputs[name] = self.signature.add(argument) if argument else None
         order = [*self.indices.rules, *self.rules]
         self.rules = {name: self.rules[name] for name in order if name in self.rules}
         for name, tensor in self._definition["outputs"].items():
-            argument = self.outputs[name] = fresh_name(name, self._taken)
-            sizes = sizes_text([self._axes.text(axis) for axis in tensor.get("shape") or []])
-            self.lines.append(f"out {self._type(name, tensor)} {argument}{sizes}")
+            extents = [self._axes.text(axis) for axis in tensor.get("shape") or []]
+            output = Argument("out", self._type(name, tensor), name, extents)
+            self.outputs[name] = self.signature.add(output)
 
 
 def definition_path(request: Request) -> Path:
