@@ -5,6 +5,7 @@ import tempfile
 import textwrap
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import torch
 from kernvet.calling import Call, Candidate
@@ -12,6 +13,8 @@ from kernvet.dtypes import THEIR_NAMES
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Request
 from kernvet.formats.core.expressions import evaluate
+from kernvet.formats.core.fitting import fit
+from kernvet.formats.kernelbench import weights
 from kernvet.formats.kernelbench.adapter import loader
 from kernvet.formats.kernelbench.importer import translate
 from kernvet.formats.kernelbench.reference import functions
@@ -135,6 +138,10 @@ class Axes(Case):
             self.load(CONVOLUTION, {"outer": "12"})
         with self.assertRaisesRegex(Unsupported, "without values"):
             self.load(module("n = 9", "torch.rand(n)", "return x[x > 0.5]"))
+        with self.assertRaisesRegex(Unsupported, "without values"):
+            self.load(module("n = 9", "torch.rand(n)", "return x * x.sum().item()"))
+        with self.assertRaisesRegex(Faulty, "fails at its stated sizes.*metadata"):
+            self.load(module("n = 9", "torch.rand(n)", "return x * self.metadata"))
 
     def test_dropout_needs_eval(self):
         text = module("n = 9", "torch.rand(n)", "return self.drop(x)", "self.drop = nn.Dropout()")
@@ -252,6 +259,63 @@ class Weights(Case):
         self.assertTrue(
             self.agrees(self.candidate(model_class("ModelNew", layers, forward)), m=3, n=4)
         )
+
+
+class Networks(Case):
+    """Work is counted and not timed."""
+
+    def network(self, depth, forward="return self.layers(x)"):
+        layers = (
+            f"blocks = [(nn.Linear(8, 8), nn.LayerNorm(8)) for _ in range({depth})]\n"
+            "self.layers = nn.Sequential(*sum(blocks, ()))"
+        )
+        self.load(module("m = 2", "torch.randn(m, 8)", forward, layers))
+        return model_class(
+            "ModelNew", layers.replace("self.layers", "self.own"), "return self.own(x)"
+        )
+
+    def test_a_deeper_model_is_run_no_more_often(self):
+        def runs(depth):
+            forward = torch.nn.Sequential.forward
+            with mock.patch(
+                "torch.nn.Sequential.forward", autospec=True, side_effect=forward
+            ) as spy:
+                self.network(depth)
+            return spy.call_count
+
+        self.assertEqual(runs(9), runs(12))
+
+    def test_each_of_many_parameters_is_placed_with_one_comparison(self):
+        rewrite = self.network(10)
+        self.assertEqual(len(self.document["args"]), 42)
+        with mock.patch.object(weights, "_equal", wraps=weights._equal) as spy:
+            self.assertTrue(self.agrees(self.candidate(rewrite), m=2))
+        self.assertEqual(spy.call_count, 40)
+
+    def test_one_parameter_among_many_must_be_positive(self):
+        self.network(10, "return self.layers(x) * self.layers[5].weight.sqrt()")
+        promised = [line for line in self.document["args"] if "within" in line]
+        self.assertEqual(
+            promised, ["in f32 layers_5_weight[8] ~ uniform(0.5, 1.5) within [1e-06, 10000]"]
+        )
+
+
+class Fitting(unittest.TestCase):
+    def test_each_family_of_formulas(self):
+        sizes = [(60, 7), (60_000, 7), (60, 7000), *((a, a % 5 + 2) for a in range(20, 40))]
+        examples = [{"a": a, "b": b} for a, b in sizes]
+        for formula in ("5", "3 * a * b", "2 * a - 7", "ceil_div(a, 16)", "2 * a + 3 * b + 1"):
+            measured = [evaluate(formula, each) for each in examples]
+            self.assertEqual(fit(examples, measured, ["a", "b"]), formula)
+        stairs = [5 * ((a + 2) // 6) - 1 for a, _ in sizes]
+        self.assertEqual(fit(examples, stairs, ["a"]), "5 * ((a + 2) / 6) - 1")
+
+    def test_a_size_that_has_no_effect_is_not_preferred(self):
+        examples = [{"a": a, "b": b} for a, b in ((64, 64), (128, 64), (192, 64), (64, 128))]
+        self.assertEqual(fit(examples, [1, 2, 3, 1], ["a", "b"]), "a / 64")
+
+    def test_two_points_do_not_bear_out_an_offset(self):
+        self.assertIsNone(fit([{"n": 3}, {"n": 4}], [8, 17], ["n"]))
 
 
 class Candidates(Case):

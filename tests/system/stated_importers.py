@@ -104,6 +104,17 @@ class GpuMode(Importer):
         problem = self.task("(x := torch.randn(n, n), x.diagonal().fill_(9))[:1]")
         self.assertIn("generator", problem)
 
+    def test_repeated_or_rounded_values_are_structure(self):
+        for data in (
+            "torch.randn(1, n).expand(n, n).clone(),",
+            "(torch.rand(n) * 9).int().float(),",
+        ):
+            self.assertIn("generator", self.task(data), data)
+
+    def test_a_hundred_tensors(self):
+        problem = self.task("[torch.randn(n) for _ in range(100)]")
+        self.assertEqual(problem["args"][99], "in f32 data99[n] ~ normal(0, 1)")
+
     def test_other_keys_are_variants(self):
         cases = [{"n": 4, "low": 1}, {"n": 8, "low": 5}, {"n": 8, "low": 1}]
         problem = self.task("torch.rand(n) + low,", cases=cases)

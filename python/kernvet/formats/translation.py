@@ -14,6 +14,7 @@ from typing import Any
 from kernvet import errors
 from kernvet.calling import read_source
 from kernvet.formats import Document, Request
+from kernvet.formats.core.probing import report_missing_package
 from kernvet.store import PACKAGE, fingerprint, locked
 
 # Each importer of Python files, and what marks a file as being in its format.
@@ -79,9 +80,8 @@ def run_importer(request: Request) -> Document:
         document: Document = importer.translate(request)
     except (errors.Faulty, errors.Unsupported, errors.MissingTool, MemoryError):
         raise
-    except ModuleNotFoundError as error:
-        raise errors.MissingTool(f"{request.path} needs the package {error.name}") from error
     except (Exception, SystemExit) as error:
+        report_missing_package(error)
         raise errors.Faulty(f"{request.path}: {errors.describe(error, request.path)}") from error
     return document
 

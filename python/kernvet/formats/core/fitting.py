@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
+from kernvet.formats.core.axes import distinct
 from kernvet.formats.core.expressions import Numbers, evaluate, names_in, product
 
 MAX_FACTORS = 4
@@ -36,16 +37,19 @@ def fit(
     examples: Sequence[Numbers], measured: Sequence[int], names: list[str], used: Sequence[str] = ()
 ) -> str | None:
     """Between equally good products, it avoids the names that other extents have `used`."""
-    guesses = itertools.chain(
-        _simplest_product(examples, list(measured), names, used),
-        [str(measured[0])],
-        _lines(examples, measured, names),
-        _slopes(examples, measured, names),
-    )
+    far = {name: _farthest_along(name, examples, names) for name in names}
+    # A size that moved alone to no effect is tried last, as it could well fit by chance.
+    active = [name for name, index in far.items() if not index or measured[index] != measured[0]]
     pairs = list(zip(examples, measured, strict=True))
-    for guess in guesses:
-        if all(evaluate(guess, numbers) == value for numbers, value in pairs):
-            return guess
+    for chosen in distinct([active, names]):
+        for guess in itertools.chain(
+            _simplest_product(examples, list(measured), chosen, used),
+            [str(measured[0])],
+            _lines(examples, measured, chosen),
+            _slopes(examples, measured, chosen),
+        ):
+            if all(evaluate(guess, numbers) == value for numbers, value in pairs):
+                return guess
     return None
 
 

@@ -32,7 +32,7 @@ class Probe(Generic[Seen]):
 def report_missing_package(error: BaseException | None) -> None:
     """Also if the problem's code has wrapped the error in one of its own."""
     while error:
-        if isinstance(error, ImportError):
+        if isinstance(error, ModuleNotFoundError):
             raise MissingTool(f"the problem needs the Python package {error.name}") from error
         error = error.__context__
 

@@ -68,20 +68,23 @@ def default_dtype(dtype: torch.dtype) -> Iterator[None]:
 
 
 class Source:
-    """A reference's file, as a module for each way in which it is run."""
+    """A reference's file, as a module for each way in which it is run. `changes` come first."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *changes: ast.NodeTransformer) -> None:
         # The public function does the same, after seconds spent on importing torch.compile.
         torch.use_deterministic_algorithms = torch._C._set_deterministic_algorithms
         self._path = path
+        self._changes = changes
         self._modules: dict[tuple[bool, bool], types.ModuleType] = {}
 
     def module(self, wide: bool = False, on_cpu: bool = True) -> types.ModuleType:
         if (wide, on_cpu) not in self._modules:
-            tree = ast.parse(read_source(self._path), self._path.name)
+            tree = ast.parse(read_source(self._path), str(self._path))
+            for change in self._changes:
+                tree = change.visit(tree)
             tree = _OnCpu().visit(tree) if on_cpu else tree
             tree = _InDouble().visit(tree) if wide else tree
-            module = types.ModuleType(f"stated_reference_{wide:d}{on_cpu:d}")
+            module = types.ModuleType(f"kernvet_reference_{wide:d}{on_cpu:d}")
             module.__file__ = str(self._path)
             sys.modules[module.__name__] = module
             with default_dtype(torch.float64 if wide else torch.float32):

@@ -43,7 +43,10 @@ class Values:
 
 
 def plain_values(seen: list[Origin | None]) -> Values:
-    """Of floats, from their origin in each run. A generator that is uniform promises its range."""
+    """From an input's origin in each run. A generator that is uniform promises its range.
+
+    Whole numbers are not plain here: they may be indices, whose range a few runs need not reveal.
+    """
     origins = [origin for origin in seen if origin]
     kinds = {origin.kind for origin in origins}
     if len(origins) == len(seen):

@@ -11,7 +11,7 @@ import torch
 from kernvet.errors import Unsupported
 from kernvet.formats.core.arguments import type_of
 from kernvet.formats.core.expressions import Numbers, product
-from kernvet.formats.core.probing import explain_failures, report_missing_package
+from kernvet.formats.core.probing import explain_failures
 from kernvet.formats.core.values import Values
 from kernvet.formats.sites import layouts, sizes
 from kernvet.formats.sites.model import Case, Layout, Site, SiteSpace
@@ -216,11 +216,7 @@ def _begin(site: Site, cases: list[Case]) -> tuple[Lesson, list[Layout]]:
 
 
 def learn(site: Site) -> Lesson:
-    try:
-        cases = site.cases()
-    except Exception as error:
-        report_missing_package(error)
-        raise
+    cases = site.cases()
     if not any(case.timed for case in cases):
         raise Unsupported("none of its timed cases can be made without gigabytes of memory")
     lesson, ranked = _begin(site, cases)

@@ -51,13 +51,13 @@ class LeetGPU:
     title = "LeetGPU"
     entry = "solve"
 
-    def __init__(self, path: Path, base: Path) -> None:
+    def __init__(self, path: Path, base: Path, wide: bool = False, device: str = "cpu") -> None:
         self.path = path
-        names = loading.run(loading.parse(path), path, "core.challenge_base", base)
+        names = loading.run(path, "core.challenge_base", base, wide, device)
         if "Challenge" not in names:
             raise Faulty("it has no class named Challenge")
         self.challenge = names["Challenge"]()
-        self.challenge.device = "cpu"
+        self.challenge.device = device
         self.name = str(getattr(self.challenge, "name", path.resolve().parent.name))
         signature = self.challenge.get_solve_signature()
         if not all(isinstance(each, tuple) and len(each) == 2 for each in signature.values()):
@@ -100,7 +100,6 @@ class LeetGPU:
         return None if atol is None or rtol is None else (atol, rtol)
 
     def evaluate(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        self.challenge.device = loading.target.device
         self.challenge.reference_impl(*(values[each.name] for each in self.parameters))
         return {}
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+from typing import Any
+
 import torch
 
 from kernvet.calling import Call, Run, Staged
 from kernvet.errors import Faulty
 from kernvet.formats.core import structures
-from kernvet.formats.sites import loading
+from kernvet.formats.core.rewrite import default_dtype
 from kernvet.formats.sites.adapter import Facts
 from kernvet.formats.sites.leetgpu import LeetGPU
-from kernvet.formats.sites.model import Site
 from kernvet.formats.sites.tensara import Tensara
 
 
@@ -26,16 +28,20 @@ def _leave_undefined(call: Call) -> None:
             call.values[name].fill_(torch.nan if call.values[name].is_floating_point() else 0)
 
 
-def _reference(facts: Facts, site: Site) -> Staged:
-    narrow = [name for name, kind in facts.data["types"].items() if kind in ("f32", "f16", "bf16")]
+def _reference(facts: Facts, kind: type[LeetGPU | Tensara]) -> Staged:
+    opened = functools.cache(
+        functools.partial(kind, facts.folder / "definition.py", facts.folder / "base.py")
+    )
+    narrow = [name for name, each in facts.data["types"].items() if each in ("f32", "f16", "bf16")]
 
     def stage(call: Call) -> Run:
         arguments = facts.arguments(call)
         wide = any(call.values[name].dtype == torch.float64 for name in narrow)
+        site: Any = opened(wide, call.device)
 
         def run() -> None:
             try:
-                with loading.targeting(call.device, wide):
+                with default_dtype(torch.float64 if wide else torch.float32):
                     returned = site.evaluate(arguments)
             except Exception as error:
                 if not isinstance(error, torch.linalg.LinAlgError) and not _has_nonfinite(call):
@@ -70,5 +76,4 @@ def _prepare(facts: Facts) -> Staged:
 def functions(shim: str) -> dict[str, Staged]:
     facts = Facts(shim)
     kind = LeetGPU if facts.data["site"] == LeetGPU.title else Tensara
-    site: Site = kind(facts.folder / "definition.py", facts.folder / "base.py")
-    return {site.entry: _reference(facts, site), "prepare": _prepare(facts)}
+    return {kind.entry: _reference(facts, kind), "prepare": _prepare(facts)}

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from kernvet.formats.core.probing import TooLarge
 from kernvet.formats.sites.model import Case
 
 LARGE = 1 << 18
@@ -27,10 +28,6 @@ _ARITHMETIC = {"add", "sub", "mul", "div", "__rsub__"}
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
 Generator = Callable[[], list[dict[str, Any]]]
-
-
-class _TooLarge(Exception):
-    pass
 
 
 def _size_of(name: str, args: Arguments, kwargs: Keywords) -> list[int]:
@@ -82,7 +79,7 @@ class _Factories(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if math.prod(size) <= (LARGEST_REAL if self.way == "real" else LARGE):
             return function(*args, **kwargs)
         if self.way == "real":
-            raise _TooLarge
+            raise TooLarge
         if self.way == "meta":
             usual = torch.int64 if name in ("randint", "randperm") else None
             return torch.empty(size, dtype=kwargs.get("dtype") or usual, device="meta")
@@ -130,7 +127,7 @@ def make_cases(generator: Generator, timed: bool = False, sampled: bool = True) 
     except RuntimeError:  # it looks at values
         try:
             made = _generate(generator, "real")
-        except _TooLarge:
+        except TooLarge:
             return []
     cases = []
     for values in made:

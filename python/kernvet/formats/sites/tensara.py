@@ -35,25 +35,25 @@ def _parameter(entry: dict[str, Any]) -> Parameter:
     return Parameter(entry["name"], "scalar", _SCALARS[entry["type"]])
 
 
-def _spread_tuples(tree: ast.Module) -> ast.Module:
+class _SpreadTuples(ast.NodeTransformer):
     """Turns (64, 64, 64) into (64, 66, 68) where the test cases are listed."""
-    for function in ast.walk(tree):
-        if isinstance(function, ast.FunctionDef) and function.name == "generate_test_cases":
-            for node in ast.walk(function):
-                for index, item in enumerate(node.elts if isinstance(node, ast.Tuple) else []):
-                    if isinstance(item, ast.Constant) and type(item.value) is int:
-                        item.value += 2 * index
-    return tree
+
+    def visit_FunctionDef(self, function: ast.FunctionDef) -> ast.AST:
+        for node in ast.walk(function) if function.name == "generate_test_cases" else []:
+            for index, item in enumerate(node.elts if isinstance(node, ast.Tuple) else []):
+                if isinstance(item, ast.Constant) and type(item.value) is int:
+                    item.value += 2 * index
+        return function
 
 
 class Tensara:
     title = "Tensara"
     entry = "solution"
 
-    def __init__(self, path: Path, base: Path) -> None:
+    def __init__(self, path: Path, base: Path, wide: bool = False, device: str = "cpu") -> None:
         self.path = path
         self.base = base
-        self.problem = self._instantiate(loading.parse(path))
+        self.problem = self._instantiate(wide, device)
         self.name = str(self.problem.name)
         if not getattr(self.problem, "parameters", None):
             raise Unsupported("it has no list of `parameters`; the site's current problems do")
@@ -65,8 +65,8 @@ class Tensara:
         self.inputs = self.parameters[: roles.index("out")]
         self.outputs = [each.name for each in self.parameters if each.role == "out"]
 
-    def _instantiate(self, tree: ast.Module) -> Any:
-        names = loading.run(tree, self.path, "problem", self.base)
+    def _instantiate(self, wide: bool, device: str, *changes: ast.NodeTransformer) -> Any:
+        names = loading.run(self.path, "problem", self.base, wide, device, *changes)
         for value in names.values():
             if isinstance(value, type) and "Problem" in [k.__name__ for k in value.__mro__[1:]]:
                 return value()
@@ -94,7 +94,7 @@ class Tensara:
     def variations(self) -> list[Case]:
         """The reference is given no sizes, so it cannot say which of two equal ones is meant."""
         try:
-            problem = self._instantiate(_spread_tuples(loading.parse(self.path)))
+            problem = self._instantiate(False, "cpu", _SpreadTuples())
             tests = problem.generate_test_cases()
             return [case for test in tests for case in self._cases_of(problem, test, False)]
         except Exception:  # the generator needs its numbers as they were

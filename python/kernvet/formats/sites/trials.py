@@ -15,7 +15,6 @@ from kernvet.formats.core.axes import Axis
 from kernvet.formats.core.expressions import Numbers
 from kernvet.formats.core.probing import FEWEST_PROBES, Probe, Prober
 from kernvet.formats.core.values import Values
-from kernvet.formats.sites import loading
 from kernvet.formats.sites.model import Site, SiteSpace
 from kernvet.formats.sites.sampling import ARBITRARY
 from kernvet.formats.sites.work import Meter, Work
@@ -72,7 +71,7 @@ class Trials:
         arguments, work = self.arguments(numbers), Work()
         state = torch.get_rng_state()
         try:
-            with loading.targeting("cpu", wide=False), Meter(work):
+            with Meter(work):
                 outputs = self.site.evaluate(arguments)
         finally:
             drawn = sum(layout.count(numbers) for layout in self.space.layouts.values())
