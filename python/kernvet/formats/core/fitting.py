@@ -183,4 +183,6 @@ def _times(term: str, factor: Fraction) -> str:
 
 
 def _shifted(formula: str, offset: int) -> str:
-    return f"{formula} {'+' if offset > 0 else '-'} {abs(offset)}" if offset else formula
+    if offset < 0:
+        return f"{formula} - {-offset}"
+    return f"{formula} + {offset}" if offset else formula
