@@ -13,7 +13,7 @@ import torch
 from kernvet.calling import read_source
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Document, Request
-from kernvet.formats.sites import document, loading, sampling, statement
+from kernvet.formats.sites import importer, loading, sampling, statement
 from kernvet.formats.sites.model import Case, Parameter
 
 _SCALARS = {
@@ -35,25 +35,25 @@ def _parameter(entry: dict[str, Any]) -> Parameter:
     return Parameter(entry["name"], "scalar", _SCALARS[entry["type"]])
 
 
-def _spread_tuples(tree: ast.Module) -> ast.Module:
+class _SpreadTuples(ast.NodeTransformer):
     """Turns (64, 64, 64) into (64, 66, 68) where the test cases are listed."""
-    for function in ast.walk(tree):
-        if isinstance(function, ast.FunctionDef) and function.name == "generate_test_cases":
-            for node in ast.walk(function):
-                for index, item in enumerate(node.elts if isinstance(node, ast.Tuple) else []):
-                    if isinstance(item, ast.Constant) and type(item.value) is int:
-                        item.value += 2 * index
-    return tree
+
+    def visit_FunctionDef(self, function: ast.FunctionDef) -> ast.AST:
+        for node in ast.walk(function) if function.name == "generate_test_cases" else []:
+            for index, item in enumerate(node.elts if isinstance(node, ast.Tuple) else []):
+                if isinstance(item, ast.Constant) and type(item.value) is int:
+                    item.value += 2 * index
+        return function
 
 
 class Tensara:
     title = "Tensara"
     entry = "solution"
 
-    def __init__(self, path: Path, base: Path) -> None:
+    def __init__(self, path: Path, base: Path, wide: bool = False, device: str = "cpu") -> None:
         self.path = path
         self.base = base
-        self.problem = self._instantiate(loading.parse(path))
+        self.problem = self._instantiate(wide, device)
         self.name = str(self.problem.name)
         if not getattr(self.problem, "parameters", None):
             raise Unsupported("it has no list of `parameters`; the site's current problems do")
@@ -65,8 +65,8 @@ class Tensara:
         self.inputs = self.parameters[: roles.index("out")]
         self.outputs = [each.name for each in self.parameters if each.role == "out"]
 
-    def _instantiate(self, tree: ast.Module) -> Any:
-        names = loading.run(tree, self.path, "problem", self.base)
+    def _instantiate(self, wide: bool, device: str, *changes: ast.NodeTransformer) -> Any:
+        names = loading.run(self.path, "problem", self.base, wide, device, *changes)
         for value in names.values():
             if isinstance(value, type) and "Problem" in [k.__name__ for k in value.__mro__[1:]]:
                 return value()
@@ -78,14 +78,7 @@ class Tensara:
             passed = [each for each in self.parameters if each.role != "out"]
             if len(values) != len(passed):
                 raise Faulty(f"a case has {len(values)} values for {len(passed)} parameters")
-            return [
-                {
-                    each.name: (float if each.type[0] == "f" else int)(value)
-                    if each.type
-                    else value
-                    for each, value in zip(passed, values, strict=True)
-                }
-            ]
+            return [{p.name: p.convert(value) for p, value in zip(passed, values, strict=True)}]
 
         return sampling.make_cases(generate, timed, sampled=timed)
 
@@ -101,7 +94,7 @@ class Tensara:
     def variations(self) -> list[Case]:
         """The reference is given no sizes, so it cannot say which of two equal ones is meant."""
         try:
-            problem = self._instantiate(_spread_tuples(loading.parse(self.path)))
+            problem = self._instantiate(False, "cpu", _SpreadTuples())
             tests = problem.generate_test_cases()
             return [case for test in tests for case in self._cases_of(problem, test, False)]
         except Exception:  # the generator needs its numbers as they were
@@ -128,5 +121,5 @@ def translate(request: Request) -> Document:
     places = ["problem.py", "engine/problem.py"]
     base = loading.find_base(path, places, "def param_dtype", "tensara_base.py")
     sources = {"definition.py": path, "base.py": base}
-    translated = document.translate(Tensara(path, base), request, sources)
+    translated = importer.translate(Tensara(path, base), request, sources)
     return translated | {"build": {"flags": ["-std=c++20"]}}
