@@ -1,12 +1,14 @@
 # A thin front for CMake. Each target installs what it lacks first, and says so.
 JOBS ?= $(shell nproc)
 CONFIGURE ?=
+CTEST = ctest --output-on-failure -j $(JOBS)
+FOLDER_LABEL = ^$(IN:/=)$$
 
-# $(call build,FOLDER,CMAKE OPTIONS)
+# $(call build,FOLDER,OPTIONS TO CONFIGURE,OPTIONS TO BUILD)
 build = cmake -S . -B $(1) $(2) $(CONFIGURE) --log-level=WARNING >/dev/null && \
-	MAKEFLAGS=-s cmake --build $(1) -j $(JOBS)
+	MAKEFLAGS=-s cmake --build $(1) -j $(JOBS) $(3)
 
-.PHONY: all demo test sanitize lint format gpu-check gpu-bundle clean
+.PHONY: all demo ready test check sanitize lint format gpu-check gpu-bundle clean
 
 all:
 	@scripts/setup build
@@ -15,20 +17,30 @@ all:
 demo: all
 	@scripts/demo
 
-test:
+# All that the tests need.
+ready:
 	@scripts/setup test
 	@$(call build,build,-DKERNVET_TESTS=ON)
-	@build/kernvet setup-python --into .toolchain/torch
-	cd build && ctest --output-on-failure -j $(JOBS)
+	@PATH="$$PATH:$$PWD/.toolchain/micromamba/bin" \
+		build/kernvet setup-python --into .toolchain/torch
+
+test: ready
+	cd build && $(CTEST)
+
+# The suites that tests/suites.txt gives for one folder, as in: make check IN=src/oracle
+check: ready
+	@cd build && ctest -N -L '$(FOLDER_LABEL)' | grep -q 'Test  *#' || \
+		{ echo "usage: make check IN=FOLDER, with a folder of tests/suites.txt" >&2; exit 2; }
+	cd build && $(CTEST) -L '$(FOLDER_LABEL)'
 
 sanitize:
-	@scripts/setup test
-	@$(call build,build-sanitize,-DKERNVET_TESTS=ON -DKERNVET_SANITIZE=ON)
-	cd build-sanitize && ctest --output-on-failure -j $(JOBS) -L unit
+	@scripts/setup unit
+	@$(call build,build-sanitize,-DKERNVET_TESTS=ON -DKERNVET_SANITIZE=ON,--target unit-tests)
+	cd build-sanitize && $(CTEST) -L '^unit$$'
 
 lint:
 	@scripts/setup lint
-	@cmake -S . -B build -DKERNVET_TESTS=ON --log-level=WARNING >/dev/null
+	@cmake -S . -B build-lint -DKERNVET_TESTS=ON --log-level=WARNING >/dev/null
 	@scripts/lint
 
 format:
@@ -48,4 +60,4 @@ gpu-check:
 	python3 scripts/gpu_check.py $$(test -x build-bundle/kernvet && echo build-bundle || echo build)/kernvet
 
 clean:
-	rm -rf build build-sanitize build-static build-bundle
+	rm -rf build build-lint build-sanitize build-static build-bundle

@@ -8,11 +8,13 @@ list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
 add_library(test_helpers STATIC ${helpers})
 target_link_libraries(test_helpers PUBLIC tools vgpu PkgConfig::cmocka PkgConfig::mpfr)
 
+add_custom_target(unit-tests)
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_helpers)
+  add_dependencies(unit-tests ${name})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES LABELS unit)
 endforeach()
@@ -43,6 +45,25 @@ foreach(source ${system_tests})
   set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 3000
     ENVIRONMENT "KERNVET_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+
+# Each suite is labelled with the folders that it covers, for `make check`.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS suites.txt)
+file(STRINGS suites.txt rows REGEX "^[a-z]")
+foreach(row ${rows})
+  separate_arguments(names UNIX_COMMAND ${row})
+  list(POP_FRONT names folder)
+  foreach(name ${names})
+    if(TEST test_${name}) # test_layout reports one that is not
+      set_property(TEST test_${name} APPEND PROPERTY LABELS ${folder})
+    endif()
+  endforeach()
+endforeach()
+
+# The longest start first, so that no core is left waiting for one at the end.
+set_tests_properties(test_labelled_cases test_catalogue_solutions test_torch_device
+  PROPERTIES COST 200)
+set_tests_properties(test_catalogue_baselines test_codebase test_counterexamples test_error_bound
+  test_packages test_real_gpu_path test_runtime_programs test_sweep PROPERTIES COST 100)
 
 # Fuzz targets. With KERNVET_FUZZ they are programs; otherwise they are only kept compiling.
 option(KERNVET_FUZZ "Build the fuzz targets with libFuzzer (needs clang)" OFF)
