@@ -44,6 +44,41 @@ WITH_CUBLAS = """
     PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("twice", &twice); }
 """
 
+# pybind.h has no thin stand-in. nvcc needs minutes for PyTorch's own headers, so only the host unit
+# includes them, and it leaves out the C++ front end that torch/extension.h would add.
+STOCK = '''
+    from torch.utils.cpp_extension import load_inline
+
+    HOST = """
+    #include <c10/cuda/CUDAStream.h>
+    #include <torch/csrc/utils/pybind.h>
+    void launch(const float *x, float *y, int n, cudaStream_t stream);
+    at::Tensor twice(at::Tensor x) {
+        auto y = x.new_empty(x.sizes());
+        auto stream = c10::cuda::getCurrentCUDAStream();
+        launch(x.data_ptr<float>(), y.data_ptr<float>(), x.numel(), stream);
+        return y;
+    }
+    """
+    CUDA = """
+    __global__ void kernel(const float *x, float *y, int n) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < n) y[i] = 2 * x[i];
+    }
+    void launch(const float *x, float *y, int n, cudaStream_t stream) {
+        kernel<<<(n + 127) / 128, 128, 0, stream>>>(x, y, n);
+    }
+    """
+    module = load_inline(
+        "twice", HOST, CUDA, functions="twice", no_implicit_headers=True,
+        with_pytorch_error_handling=False,
+    )
+    assert module.__file__.endswith("-stock/extension.so"), module.__file__
+
+    def solve(x):
+        return module.twice(x)
+'''
+
 # A tensor that is made on one stream is used on another, and a factor comes through pinned memory.
 SIDE_STREAM = """
     import torch
@@ -75,7 +110,7 @@ SIDE_STREAM = """
 class Device(Test):
     def on_device(self, source, *flags):
         candidate = self.write("candidate.py", source)
-        return self.verify(self.problem(), candidate, "--device", "virtual", "--no-shrink", *flags)
+        return self.verify(self.problem(), candidate, "--device", "virtual", *flags)
 
     def assert_checks_pass(self, module, *statements):
         """They run as the candidate is imported, in the worker and its sandbox."""
@@ -95,6 +130,11 @@ class Device(Test):
 
     def test_a_kernel_between_operators_is_accepted(self):
         self.assert_accepted(self.on_device(INLINE))
+
+    def test_an_extension_builds_with_pytorchs_own_headers(self):
+        result = self.on_device(STOCK, "--only", "smoke,work")
+        for name in ("smoke", "work"):
+            self.assertEqual(self.check(result, name)["status"], "pass", result)
 
     def test_an_overrun_names_the_line_of_the_python_file(self):
         source = INLINE.replace("i < n", "i <= n")
