@@ -81,10 +81,16 @@ class Test(unittest.TestCase):
             [KERNVET, *map(str, arguments)], capture_output=True, text=True, env=self.environment
         )
 
-    def verify(self, problem, candidate, *flags, timed=False):
-        """The JSON result, with the exit code as "exit"."""
-        flags = ("--seed", 1, *flags) if timed else ("--seed", 1, "--no-time", *flags)
-        run = self.kernvet("verify", problem, candidate, "--json", "-", *flags)
+    def verify(self, problem, candidate, *flags, timed=False, shrink=False):
+        """The JSON result, with the exit code as "exit".
+
+        A test asks for `shrink` if it looks at the smallest case or at a hint. Neither changes a
+        verdict, and a hint costs a whole further verification.
+        """
+        usual = ["--json", "-", "--seed", 1]
+        usual += [] if timed else ["--no-time"]
+        usual += [] if shrink else ["--no-shrink"]
+        run = self.kernvet("verify", problem, candidate, *usual, *flags)
         self.assertTrue(run.stdout, run.stderr)
         return json.loads(run.stdout) | {"exit": run.returncode}
 

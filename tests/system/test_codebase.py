@@ -8,7 +8,7 @@ from support import BUILD, DOUBLE, LAUNCH, ROOT, Test, c_double, cuda_double
 
 EXAMPLE = ROOT / "examples" / "codebase"
 HAS_LANDLOCK = ctypes.CDLL(None).syscall(444, 0, 0, 1) > 0
-SMOKE = ("--only", "smoke", "--no-shrink")
+SMOKE = ("--only", "smoke")
 
 SCALE = """static void scale(const float *x, float *y, int n, float factor) {
     for (int i = 0; i < n; i++) y[i] = factor * x[i];
@@ -46,10 +46,10 @@ class Example(Codebase):
     def test_a_fault_is_at_the_headers_own_line_with_a_hint(self):
         source = EXAMPLE / "include/tiny/transpose.cuh"
         loose = ("--declare", "axes.cols.multiple=8")
-        result = self.verify(EXAMPLE / "checks/transpose.yaml", source, *loose)
+        result = self.verify(EXAMPLE / "checks/transpose.yaml", source, *loose, shrink=True)
         self.assertEqual(result["verdict"], "rejected")
         self.assertIn("axes.cols.multiple=16", result["failure"]["counterexample"]["declare"])
-        small = ("--declare", "args.y=out f32 y[cols, rows - 1]", "--no-shrink")
+        small = ("--declare", "args.y=out f32 y[cols, rows - 1]")
         call = ("--declare", "reference_call=transpose(x, y, rows - 1, cols)")
         failure = self.verify(EXAMPLE / "checks/transpose.yaml", source, *small, *call)["failure"]
         self.assertEqual((failure["check"], failure["file"]), ("memory", str(source)))
@@ -86,7 +86,7 @@ class Calls(Codebase):
 
     def test_the_hint_knows_of_a_wider_tile_at_larger_sizes(self):
         call = "int tile = n >= 128 ? 128 : 64; scale(x, y, n / tile * tile, 2)"
-        result = self.verify(self.problem(), self.write("a.c", SCALE), "--call", call)
+        result = self.verify(self.problem(), self.write("a.c", SCALE), "--call", call, shrink=True)
         self.assertEqual(result["failure"]["counterexample"]["declare"], ["axes.n.multiple=128"])
 
     def test_a_call_is_replayed(self):

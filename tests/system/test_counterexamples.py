@@ -10,7 +10,12 @@ def last_float(path):
     return struct.unpack("<f", path.read_bytes()[-4:])[0]
 
 
-class Shrinking(Test):
+class WithShrinking(Test):
+    def verify(self, *arguments):
+        return super().verify(*arguments, shrink=True)
+
+
+class Shrinking(WithShrinking):
     def failure(self, statement, before=""):
         result = self.verify(self.problem(), self.write("c.c", c_double(statement, before)))
         self.assertEqual(result["exit"], 1)
@@ -50,7 +55,7 @@ class Shrinking(Test):
         self.assertEqual(saved, {"x.input.npy": 1, "y.expected.npy": 2, "y.actual.npy": 3})
 
 
-class Hints(Test):
+class Hints(WithShrinking):
     def assert_admitted_by(self, problem, candidate, *declarations):
         counterexample = self.verify(problem, candidate)["failure"]["counterexample"]
         self.assertEqual(counterexample["declare"], list(declarations))

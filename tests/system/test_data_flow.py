@@ -54,7 +54,7 @@ class DataFlow(Test):
             ("layernorm/bad_ignores_beta.cu", "nothing in the result is computed from beta"),
             ("sum_rows/bad_needs_zeroed_scratch.cu", "memory that was never written"),
         ]:
-            result = self.verify((CASES / name).parent, CASES / name)
+            result = self.verify((CASES / name).parent, CASES / name, "--only=smoke", shrink=True)
             self.assert_rejected(result, "smoke", explanation)
 
     def test_alone_a_narrow_type_is_a_warning(self):

@@ -4,19 +4,19 @@ from support import CASES, DOUBLE, Test, c_double, cuda_double
 
 
 class EachCheckAlone(Test):
-    def alone(self, check, problem, candidate, message, timed=False):
-        result = self.verify(problem, candidate, "--only", check, timed=timed)
+    def alone(self, check, problem, candidate, message, **options):
+        result = self.verify(problem, candidate, "--only", check, **options)
         self.assert_rejected(result, check, message)
         ran = {each["name"] for each in result["checks"] if each["status"] != "skipped"}
         self.assertEqual(ran, {"build", check})
         return result["failure"]
 
-    def case(self, check, name, message):
+    def case(self, check, name, message, shrink=False):
         path = CASES / name
-        return self.alone(check, path.parent, path, message)
+        return self.alone(check, path.parent, path, message, shrink=shrink)
 
     def in_c(self, check, source, message, timed=False):
-        return self.alone(check, self.problem(), self.write("c.c", source), message, timed)
+        return self.alone(check, self.problem(), self.write("c.c", source), message, timed=timed)
 
     def test_build(self):
         failure = self.case("build", "relu/bad_does_not_compile.cu", '"count" is undefined')
@@ -39,7 +39,9 @@ class EachCheckAlone(Test):
         self.in_c("adversarial", c_double("y[i] = x[i] == 0 ? 1 : 2 * x[i];"), "should be")
 
     def test_determinism(self):
-        self.case("determinism", "sum_rows/bad_float_atomics.cu", "deterministic: false")
+        self.case(
+            "determinism", "sum_rows/bad_float_atomics.cu", "deterministic: false", shrink=True
+        )
 
     def test_edges(self):
         for n in (1, 1023, 1025, 20000):

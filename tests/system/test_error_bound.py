@@ -151,19 +151,19 @@ class ErrorBound(Test):
 
         problem = self.problem(text, squares("x[i] * x[i]"))
         skips = self.write("c.c", squares("n > 2e6 && i % 200 == 0 ? 0 : x[i] * x[i]"))
-        self.assert_rejected(self.verify(problem, skips, "--only=shapes", "--no-shrink"), "shapes")
+        self.assert_rejected(self.verify(problem, skips, "--only=shapes"), "shapes")
 
-    def quantised(self, reference, candidate, *flags):
+    def quantised(self, reference, candidate, *flags, shrink=False):
         def kernel(expression):
             return c_double(f"y[i] = {expression};").replace("float *y", "int *y")
 
         text = DOUBLE.replace("x[n]", "x[n] within [-127, 127]").replace("out f32", "out i32")
         problem = self.problem(text.replace("20000", "200000"), kernel(reference))
-        return self.verify(problem, self.write("c.c", kernel(candidate)), *flags)
+        return self.verify(problem, self.write("c.c", kernel(candidate)), *flags, shrink=shrink)
 
     def test_an_integer_may_cross_a_boundary_only_where_that_is_declared(self):
         sides = "rint(x[i] * 100.3)", "rintf(x[i] * 100.3f)"
-        self.assertIn("integers=rounded", str(self.quantised(*sides)["failure"]))
+        self.assertIn("integers=rounded", str(self.quantised(*sides, shrink=True)["failure"]))
         result = self.quantised(*sides, "--declare", "integers=rounded")
         self.assert_accepted(result)
         self.assertIn("integers: rounded", result["declarations"])
@@ -173,7 +173,7 @@ class ErrorBound(Test):
         self.assert_rejected(self.elementwise("rint(v)", "roundf(v)"), "adversarial")
 
     def test_an_integer_that_rounding_cannot_explain_is_wrong(self):
-        flags = "--only=shapes", "--no-shrink", "--declare", "integers=rounded"
+        flags = "--only=shapes", "--declare", "integers=rounded"
         for wrong in ["rintf(x[i] * 100.3f + 0.004f)", "rintf(x[i] * 100.3f) + (i == 99)"]:
             self.assert_rejected(self.quantised("rint(x[i] * 100.3)", wrong, *flags), "shapes")
 

@@ -114,7 +114,11 @@ class Wheel(Package):
     def test_a_wheel_from_a_git_url(self):
         clone = self.commit_sources()
         pip = (sys.executable, "-m", "pip", "--no-cache-dir")
-        self.run_(*pip, "wheel", "--wheel-dir", "wheels", f"git+file://{clone}")
+        # What is tested is the packaging, and optimising would take most of the time.
+        launcher = self.write("unoptimised", '#!/bin/sh\nexec "$@" -O0 -g0\n')
+        launcher.chmod(0o755)
+        settings = os.environ | {"CMAKE_C_COMPILER_LAUNCHER": str(launcher)}
+        self.run_(*pip, "wheel", "--wheel-dir", "wheels", f"git+file://{clone}", env=settings)
         shutil.rmtree(clone)
         self.run_("/usr/bin/python3", "-m", "venv", "--without-pip", "venv")
         (wheel,) = (self.folder / "wheels").glob("kernvet-*-py3-none-linux_*.whl")

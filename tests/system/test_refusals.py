@@ -24,7 +24,7 @@ HUGE = LENIENT.replace("timed: 64, max: 128", "timed: 1048576").replace(
 REFERENCE = """void solve(const float *x, float *y, int rows, int cols) {
     for (long i = 0; i < (long)rows * cols; i++) y[i] = 2 * x[i];
 }"""
-SHAPES = ("--only", "smoke,shapes,edges", "--no-shrink")
+SHAPES = ("--only", "smoke,shapes,edges")
 
 
 class Refusing(Test):
@@ -33,8 +33,8 @@ class Refusing(Test):
         source += textwrap.indent(body, "    ") + "\n    return 2 * x\n"
         return self.problem(text, REFERENCE), self.write("candidate.py", source)
 
-    def run_with(self, body, *flags, text=LENIENT):
-        return self.verify(*self.files(body, text), "--device", "cpu", *flags)
+    def run_with(self, body, *flags, text=LENIENT, shrink=False):
+        return self.verify(*self.files(body, text), "--device", "cpu", *flags, shrink=shrink)
 
     def assert_limits(self, result, *limits):
         self.assertIsNone(result["failure"])
@@ -101,7 +101,7 @@ class Rejections(Refusing):
 
     def test_a_wrong_answer_among_the_shapes_left_is_rejected_and_replays(self):
         body = "assert cols % 8 == 0\nx = x + (cols > 400)"
-        result = self.run_with(body)
+        result = self.run_with(body, shrink=True)
         self.assert_rejected(result, "shapes")
         self.assertEqual(result["failure"]["axes"]["cols"], 408)
         saved = self.write("result.json", json.dumps(result))

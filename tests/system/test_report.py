@@ -62,7 +62,7 @@ class Reports(Test):
 
     def make_rejected(self):
         self.write("wrong.cu", cuda_double(f"if (i < n && i != 5) y[i] = 2 * x[i]; // {MARKUP}"))
-        return self.verify(self.problem(), self.folder / "wrong.cu")
+        return self.verify(self.problem(), self.folder / "wrong.cu", shrink=True)
 
     def make_mapped(self):
         problem = self.problem(GRID, c_grid("y[i] = 2 * x[i];"))

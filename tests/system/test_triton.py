@@ -54,18 +54,18 @@ class Features(Test):
 
 
 def only(*checks):
-    return "--only", ",".join(checks), "--no-shrink"
+    return "--only", ",".join(checks)
 
 
 class Verdicts(Test):
     def softmax(self, source, *flags):
         return self.verify("softmax", self.write("softmax.py", source), *flags)
 
-    def matmul(self, source, *flags, k="{timed: 64, max: 80}"):
+    def matmul(self, source, *flags, k="{timed: 64, max: 80}", shrink=False):
         """Each axis that varies triples the number of compilations."""
         problem = f"extends: {ROOT}/problems/matmul\naxes: {{m: 40, n: 40, k: {k}}}\n"
         candidate = self.write("matmul.py", source)
-        return self.verify(self.write("small.yaml", problem), candidate, *flags)
+        return self.verify(self.write("small.yaml", problem), candidate, *flags, shrink=shrink)
 
     def test_softmax_passes_with_no_warning(self):
         checks = ("smoke", "provenance", "work", "memory", "races")
@@ -98,7 +98,7 @@ class Verdicts(Test):
     def test_a_plain_dot_passes_at_tf32(self):
         source = MATMUL.replace(', input_precision="ieee"', "")
         source = source.replace('"WHOLE_STEPS": True', '"WHOLE_STEPS": False')
-        result = self.matmul(source, k="48")
+        result = self.matmul(source, k="48", shrink=True)
         self.assert_rejected(result, "smoke", "passes at 'precision: tf32'")
         self.assertIn(
             f"tf32, at matmul.py:{line_of('tl.dot', source)}", result["failure"]["message"]

@@ -64,28 +64,28 @@ class WholeOutputs(Test):
 
 
 class SizesOfErrors(Test):
-    def elementwise(self, reference, candidate, *flags):
+    def elementwise(self, reference, candidate, *flags, shrink=False):
         problem = self.problem(DOUBLE, c_double(f"double v = x[i]; y[i] = {reference};"))
         source = self.write("c.c", c_double(f"float v = x[i]; y[i] = {candidate};"))
-        return self.verify(problem, source, *flags)
+        return self.verify(problem, source, *flags, shrink=shrink)
 
     def test_an_approximation_is_imprecise_and_its_tolerance_passes(self):
         sides = (
             "0.5 * v * erfc(-v / sqrt(2))",
             "0.5f * v * (1 + tanhf(0.7978845608f * (v + 0.044715f * v * v * v)))",
         )
-        failure = self.elementwise(*sides)["failure"]
+        failure = self.elementwise(*sides, shrink=True)["failure"]
         self.assertEqual(failure["kind"], "imprecise")
         self.assertAlmostEqual(failure["worst_error"], 4.7e-4, delta=1e-5)
         self.assertIn("the worst error seen is 0.00047", failure["message"])
-        quick = self.elementwise(*sides, "--no-shrink")["failure"]
+        quick = self.elementwise(*sides)["failure"]
         self.assertAlmostEqual(quick["worst_error"], 4.7e-4, delta=1e-5)
         declared = [f"--declare=tolerance.{k}={v}" for k, v in failure["tolerance"].items()]
         self.assert_accepted(self.elementwise(*sides, *declared))
 
     def test_other_faults_have_other_kinds(self):
         for candidate, kind in [("3 * v", "wrong_value"), ("i ? 2 * v : y[i]", "unwritten")]:
-            failure = self.elementwise("2 * v", candidate)["failure"]
+            failure = self.elementwise("2 * v", candidate, shrink=True)["failure"]
             self.assertEqual(failure["kind"], kind)
             self.assertNotIn("tolerance", failure)
 
@@ -98,11 +98,12 @@ class SizesOfErrors(Test):
 
     def test_a_hint_that_would_not_pass_is_not_given(self):
         halves = "(float)(_Float16)v * 2"
-        declare = self.elementwise("2 * v", halves)["failure"]["counterexample"]["declare"]
+        failure = self.elementwise("2 * v", halves, shrink=True)["failure"]
+        declare = failure["counterexample"]["declare"]
         self.assert_accepted(
             self.elementwise("2 * v", halves, *(f"--declare={d}" for d in declare))
         )
-        also_wrong = self.elementwise("2 * v", f"n == 12345 ? 0 : {halves}")
+        also_wrong = self.elementwise("2 * v", f"n == 12345 ? 0 : {halves}", shrink=True)
         self.assertEqual(also_wrong["failure"]["counterexample"]["declare"], [])
 
 
