@@ -107,7 +107,7 @@ class Values(Test):
         problem = self.problem(DOUBLE.replace("x[n]", 'x[n] ~ file("réel data.npy")'))
         self.assert_accepted(self.verify(problem, self.write("c.c", c_double())))
         wrong = c_double("y[i] = n > 99 && x[i] == (float)(i / 7.0) && i > 4000 ? 0 : 2 * x[i];")
-        result = self.verify(problem, self.write("c.c", wrong), "--no-shrink")
+        result = self.verify(problem, self.write("c.c", wrong))
         self.assert_rejected(result, "smoke", "with the values in the problem's files")
 
     def test_a_generator_owns_the_inputs_that_it_fills(self):

@@ -55,7 +55,7 @@ class KernelBench(Test):
     def on_cpu(self, candidate, *flags, problem=NORMALISED):
         problem = self.write("1_Problem.py", problem)
         candidate = self.write("candidate.py", candidate)
-        return self.verify(problem, candidate, "--device", "cpu", "--no-shrink", *flags)
+        return self.verify(problem, candidate, "--device", "cpu", *flags)
 
     def run_cases(self, name):
         run = subprocess.run(

@@ -8,7 +8,7 @@ from support import DOUBLE, Test, c_double
 WITH_PYTHON = DOUBLE.replace("reference.c", "reference.py")
 NUMPY = "import numpy\ndef solve(x):\n    return 2 * x\n"
 # Enough to reach a first verdict on values, without the whole gate.
-QUICK = ("--only", "smoke,shapes", "--no-shrink")
+QUICK = ("--only", "smoke,shapes")
 
 
 class Python(Test):
@@ -26,7 +26,7 @@ class References(Python):
         problem = self.python_problem(NUMPY)
         self.assert_accepted(self.verify(problem, self.write("good.c", c_double())))
         wrong = self.write("bad.c", c_double("y[i] = 2.0001f * x[i];"))
-        self.assert_rejected(self.verify(problem, wrong, "--no-shrink"), "smoke")
+        self.assert_rejected(self.verify(problem, wrong), "smoke")
 
     def test_pytorch_runs_in_f64_and_may_write_in_place(self):
         problem = self.python_problem(
@@ -58,13 +58,13 @@ class References(Python):
         self.assert_accepted(
             self.verify(problem, self.write("a.c", c_double("y[i] = -sqrtf(x[i]);")))
         )
-        wrong = self.verify(problem, self.write("b.c", c_double()), "--no-shrink")
+        wrong = self.verify(problem, self.write("b.c", c_double()))
         self.assert_rejected(wrong, "smoke", "y is no root of x")
 
     def test_a_check_may_answer_with_truth(self):
         check = "def check(x, y):\n    return numpy.array_equal(y, 2 * x)\n"
         problem = self.python_problem(NUMPY + check, WITH_PYTHON + "check: reference.py\n")
-        wrong = self.verify(problem, self.write("b.c", c_double("y[i] = x[i];")), "--no-shrink")
+        wrong = self.verify(problem, self.write("b.c", c_double("y[i] = x[i];")))
         self.assert_rejected(wrong, "smoke", "the check returns False")
 
     def test_a_failing_reference_is_the_problems_fault(self):
@@ -112,7 +112,7 @@ class Candidates(Python):
         self.assert_rejected(
             self.on_cpu("import numpy\ndef solve(a, b, c, d): pass\n"), "build", "takes neither"
         )
-        exits = self.on_cpu("import numpy, sys\ndef solve(x):\n    sys.exit(0)\n", "--no-shrink")
+        exits = self.on_cpu("import numpy, sys\ndef solve(x):\n    sys.exit(0)\n")
         self.assert_rejected(exits, "smoke", "line 3: SystemExit")
 
     def test_it_cannot_read_the_reference(self):
@@ -136,21 +136,18 @@ class Cheats(Python):
             def solve(x):
                 return (2 * x).as_subclass(Lazy)
             """,
-            "--no-shrink",
         )
         self.assert_rejected(result, "smoke", "not a plain tensor")
 
     def test_changed_inputs(self):
-        result = self.on_cpu(
-            "import numpy\ndef solve(x):\n    x *= 2\n    return x\n", "--no-shrink"
-        )
+        result = self.on_cpu("import numpy\ndef solve(x):\n    x *= 2\n    return x\n")
         self.assertEqual(result["verdict"], "rejected")
         self.assertIn("overwrote its input", result["failure"]["message"])
 
     def test_a_patched_library_does_not_reach_the_reference(self):
         problem = self.python_problem("import numpy\ndef solve(x):\n    return numpy.tanh(x)\n")
         source = "import numpy\nnumpy.tanh = numpy.sign\ndef solve(x):\n    return numpy.tanh(x)\n"
-        self.assert_rejected(self.on_cpu(source, "--no-shrink", problem=problem), "smoke")
+        self.assert_rejected(self.on_cpu(source, problem=problem), "smoke")
 
     def test_a_result_that_the_next_call_overwrites(self):
         result = self.on_cpu(
@@ -160,7 +157,6 @@ class Cheats(Python):
             def solve(x):
                 return torch.mul(x, 2, out=kept[: len(x)])
             """,
-            "--no-shrink",
         )
         self.assertEqual(result["verdict"], "rejected")
         self.assertIn("overwritten by a later call", result["failure"]["message"])

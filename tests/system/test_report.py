@@ -67,7 +67,7 @@ class Reports(Test):
     def make_mapped(self):
         problem = self.problem(GRID, c_grid("y[i] = 2 * x[i];"))
         wrong = c_grid("if (r < 69) y[i] = 2 * x[i] + (r < 6 && c >= 3 && c < 7);")
-        return self.verify(problem, self.write("wrong.c", wrong), "--no-shrink")
+        return self.verify(problem, self.write("wrong.c", wrong))
 
     def make_undecided(self):
         return self.verify(

@@ -155,7 +155,7 @@ class Verdicts(Test):
     def test_python_is_held_to_each_listed_case(self):
         candidate = self.write("double.py", "def solve(x, y, n): y.copy_(x * (2 + (n == 3)))")
         problem = save(self.folder, "irregular")
-        result = self.verify(problem, candidate, "--device=cpu", "--no-shrink")
+        result = self.verify(problem, candidate, "--device=cpu")
         self.assertEqual((result["verdict"], result["failure"]["axes"]), ("rejected", {"case": 2}))
 
     def test_no_more_is_asked_than_the_reference_gives_in_f32(self):
@@ -176,7 +176,7 @@ class Verdicts(Test):
                     norms = a.norm(dim=1).clamp(1e-8) * b.norm(dim=1).clamp(1e-8)
                     y.copy_((1 - sum((a * b).unbind(1)) / norms).clamp({least}))
                 """
-            flags = ["--device=cpu", "--no-shrink", "--only=adversarial"]
+            flags = ["--device=cpu", "--only=adversarial"]
             return self.verify(problem, self.write("distance.py", source), *flags)
 
         self.assertIn(self.check(verdict(-1), "adversarial")["status"], ("pass", "warn"))

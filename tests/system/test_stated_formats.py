@@ -7,7 +7,7 @@ from pathlib import Path
 from stated_problems import POOLING, POOLING_CASES, write_bags, write_solution, write_task
 from support import ROOT, Test, torch_python
 
-ON_CPU = ("--device", "cpu", "--no-shrink")
+ON_CPU = ("--device", "cpu")
 
 
 class StatedFormats(Test):
