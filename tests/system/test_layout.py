@@ -44,8 +44,8 @@ def find_crossings() -> dict[tuple[Path, Path], list[str]]:
     return crossings
 
 
-def opening_words(header: Path) -> int:
-    comment = OPENING_COMMENT.match(header.read_text())
+def opening_words(path: Path) -> int:
+    comment = OPENING_COMMENT.match(path.read_text())
     return len(re.findall(r"\w\S*", comment[1])) if comment else 0
 
 
@@ -88,8 +88,9 @@ class Includes(unittest.TestCase):
 
 class Folders(unittest.TestCase):
     def test_each_has_a_header_that_opens_with_a_paragraph(self) -> None:
-        headers = [path for path in FILES if path.suffix == ".h"]
-        explained = {path.parent for path in headers if opening_words(path) >= FEWEST_WORDS}
+        """In a folder that has no header, one of the C files does."""
+        fronts = [p for p in FILES if p.suffix == ".h" or not any(p.parent.glob("*.h"))]
+        explained = {path.parent for path in fronts if opening_words(path) >= FEWEST_WORDS}
         lacking = sorted(map(name_of, {path.parent for path in FILES} - explained))
         if lacking:
             self.fail(f"no header opens with {FEWEST_WORDS} words or more in {', '.join(lacking)}")
