@@ -62,12 +62,12 @@ class Reports(Test):
 
     def make_rejected(self):
         self.write("wrong.cu", cuda_double(f"if (i < n && i != 5) y[i] = 2 * x[i]; // {MARKUP}"))
-        return self.verify(self.problem(), self.folder / "wrong.cu")
+        return self.verify(self.problem(), self.folder / "wrong.cu", shrink=True)
 
     def make_mapped(self):
         problem = self.problem(GRID, c_grid("y[i] = 2 * x[i];"))
         wrong = c_grid("if (r < 69) y[i] = 2 * x[i] + (r < 6 && c >= 3 && c < 7);")
-        return self.verify(problem, self.write("wrong.c", wrong), "--no-shrink")
+        return self.verify(problem, self.write("wrong.c", wrong))
 
     def make_undecided(self):
         return self.verify(
