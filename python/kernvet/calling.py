@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import sys
 import types
 from collections.abc import Callable
@@ -51,13 +52,17 @@ class Candidate:
 
 
 def read_source(path: Path) -> str:
-    """The text of a Python file, also if it was saved as UTF-16 or with a byte order mark."""
-    data = path.read_bytes()
+    """The text of a Python file, as Python itself decodes it."""
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("latin-1")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        return importlib.util.decode_source(path.read_bytes())
+    except (SyntaxError, UnicodeDecodeError) as error:
+        advice = "if it was saved as UTF-16 or in a Windows code page, save it as UTF-8"
+        raise Faulty(f"{path.name} is not UTF-8 text ({error}); {advice}") from None
+
+
+def read_text(path: Path) -> str:
+    """For C++ and prose, where a comment in another encoding does no harm."""
+    return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def load_module(path: Path, name: str, names: dict[str, Any] | None = None) -> types.ModuleType:

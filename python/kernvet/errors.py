@@ -10,6 +10,14 @@ class Faulty(Exception):
     """The problem, the command line, or the code that was being loaded is wrong."""
 
 
+class WrongShape(Faulty):
+    """The code returns a tensor of another shape than its output's."""
+
+
+class WrongDtype(Faulty):
+    """The code returns a tensor of another type than its output's."""
+
+
 class Unsupported(Exception):
     """It needs something that kernvet does not implement. The verdict is undecided."""
 

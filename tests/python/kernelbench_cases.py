@@ -316,28 +316,28 @@ class InnerRounding(unittest.TestCase):
 
 
 class Refusals(unittest.TestCase):
-    def test_a_check_in_an_extension_is_known_by_its_message(self):
-        text = """
-            #define TILE 16  // rows
-            #define WIDTH (4 * TILE)
-            TORCH_CHECK(x.size(1) % WIDTH == 0);
-            TORCH_CHECK(k == 3, "k=3 only");
-            """
+    def test_a_check_in_an_extension_is_known_by_the_call_that_raised(self):
+        check = "text".index  # a compiled function, here given to an extension
+        check.__module__ = "extension"
+        holder = torch.nn.Module()
+        holder.check = check
         kinds = {
-            "Expected x.size(1) % WIDTH == 0 to be true, but got false.": "refusal",
-            "Expected x.size(1) % (4 * 16) == 0 to be true, but got false.": "refusal",
-            "Expected x.size(1) % 8 == 0 to be true, but got false.": "fault",
-            "k=3 only": "refusal",
-            "k=4 is out of range": "fault",
+            "check('z')": "refusal",
+            "y = 1 + holder.check('z' if x.dim() else 't', x.size(0))": "refusal",
+            "print(x, holder.check(*['z']))": "refusal",
+            "holder.check(x.view(7))": "fault",
+            "holder.check('t') + torch.cat([x, x[None]])": "fault",
+            "torch.ops.aten.view(x, [7])": "fault",
+            "int('z')": "fault",
         }
-        with tempfile.TemporaryDirectory() as folder:
-            source = Path(folder) / "candidate.py"
-            source.write_text(text)
-            for message, kind in kinds.items():
-                try:
-                    raise RuntimeError(message)
-                except RuntimeError as error:
-                    self.assertEqual(kind_of(error, source), kind, message)
+        for text, kind in kinds.items():
+            names = {"check": check, "holder": holder, "x": torch.ones(2), "torch": torch}
+            try:
+                exec(compile(text, "candidate.py", "exec"), names)
+            except (RuntimeError, ValueError) as error:
+                self.assertEqual(kind_of(error, Path("candidate.py")), kind, text)
+            else:
+                self.fail(text)
 
 
 if __name__ == "__main__":

@@ -119,11 +119,14 @@ class Candidates(Python):
         source = f"import numpy\nopen({str(self.folder / 'reference.c')!r})\n"
         self.assert_rejected(self.on_cpu(source), "build", "PermissionError")
 
-    def test_utf16_and_windows_line_ends(self):
-        path = self.folder / "saved.py"
-        path.write_bytes(NUMPY.replace("\n", "\r\n").encode("utf-16"))
+    def test_files_are_decoded_as_python_does(self):
+        path, text = self.folder / "saved.py", NUMPY.replace("\n", "\r\n")
+        path.write_bytes(text.encode("utf-8-sig"))
         result = self.verify(self.problem(), path, "--device", "cpu", *QUICK)
         self.assertEqual(self.check(result, "shapes")["status"], "pass", result)
+        path.write_bytes(text.encode("utf-16"))
+        result = self.verify(self.problem(), path, "--device", "cpu", *QUICK)
+        self.assert_rejected(result, "build", "UTF-16")
 
 
 class Cheats(Python):

@@ -8,6 +8,7 @@ from unittest import mock
 import torch
 from kernvet.errors import Faulty, MissingTool
 from kernvet.virtual import building, extension
+from kernvet.worker.blame import kind_of
 from torch.utils.cpp_extension import load_inline
 
 CUDA = r"""
@@ -69,11 +70,12 @@ def build():
     return load_inline("features", HOST, CUDA, extra_cuda_cflags=flags, extra_ldflags=["-lcublas"])
 
 
-def fails(action, kind, message):
+def fails(action, kind, message, blame="fault"):
     try:
         action()
     except kind as error:
         assert message in str(error), error
+        assert kind is not RuntimeError or kind_of(error, Path(__file__)) == blame, error
     else:
         raise AssertionError(f"no error: {message}")
 
@@ -89,8 +91,13 @@ def check_extension(module):
     same(copy, torch.cat([torch.full((1, 8), 7).to(x), x.view(3, 8)[1:]])[None])
     same(torch.tensor(number), 2 * x.max().cpu() + 2)
     assert module.kind(3) == "int" and module.kind((x, bias))[1] is bias
-    fails(lambda: module.affine(bias), RuntimeError, "x must be a matrix, not [4]")
-    fails(lambda: module.affine(x.new_zeros(1, 1000)), RuntimeError, "Expected x.size(-1) < ")
+    fails(lambda: module.affine(bias), RuntimeError, "x must be a matrix, not [4]", "refusal")
+    fails(
+        lambda: module.affine(x.new_zeros(1, 1000)),
+        RuntimeError,
+        "Expected x.size(-1) < ",
+        "refusal",
+    )
     fails(lambda: module.affine(x, bias.half()), RuntimeError, "scalar type Float but found Half")
     fails(lambda: module.affine(x.int()), RuntimeError, "not implemented for 'Int'")
     fails(lambda: module.operators(x, [5]), RuntimeError, "invalid for input of size 24")

@@ -99,8 +99,9 @@ def as_list(value: Any, length: int | None = None) -> list[Any]:
     return items
 
 
-def failure(class_name: str, message: str) -> BaseException:
+def failure(class_name: str, message: str, on_purpose: bool) -> BaseException:
     error: BaseException = getattr(builtins, class_name)(message)
+    vars(error)["kernvet_on_purpose"] = on_purpose  # for worker/blame.py
     return error
 
 

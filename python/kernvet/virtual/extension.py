@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from kernvet.calling import read_source
+from kernvet.calling import read_text
 from kernvet.errors import Faulty, Unsupported
 from kernvet.imports import after_import
 from kernvet.virtual import bridge, building, complaints
@@ -140,7 +140,7 @@ def read_unit(path: Path) -> Unit:
     if origin and not path.is_file():
         path = origin.parent / path
     try:
-        return Unit(path.absolute(), read_source(path))
+        return Unit(path.absolute(), read_text(path))
     except OSError as error:
         raise Faulty(f"the source {path} cannot be read: {error.strerror}") from None
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernvet.calling import read_source
+from kernvet.calling import read_source, read_text
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)[>"]', re.MULTILINE)
 
@@ -46,7 +46,7 @@ class Extension:
                 places = (folder / name for folder in beside + self.include_folders)
                 header = next((place.resolve() for place in places if place.is_file()), None)
                 if header and header not in files:
-                    files[header] = read_source(header)
+                    files[header] = read_text(header)
                     pending.append(header)
         return "\n".join(files.values())
 

@@ -1,16 +1,18 @@
 """Whose fault an exception is, in the words of src/run/worker/interpreter.c."""
 
 import dis
-import re
 import sys
 import traceback
 from pathlib import Path
+from types import BuiltinFunctionType, TracebackType
 
 from kernvet import errors, virtual
-from kernvet.calling import read_source
+from kernvet.extraction import is_installed
 
 KINDS: dict[type[BaseException], str] = {
     errors.Refusal: "refusal",
+    errors.WrongShape: "wrong_shape",
+    errors.WrongDtype: "wrong_dtype",
     errors.Unsupported: "unsupported",
     errors.LibraryCall: "library",
     errors.MissingTool: "toolchain",
@@ -23,44 +25,70 @@ KNOWN_PACKAGES = {
     *("flash_attn", "flashinfer", "xformers", "torchvision", "tvm_ffi", "helion", "yaml"),
 }
 
-PLAIN_MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+(.{1,80})$", re.MULTILINE)
-MACRO_DEPTH = 3
+JUMPS = {*dis.hasjrel, *dis.hasjabs}
+OPERATORS = "torch._ops."  # then a namespace, as the module of a registered operator
 
 
-def is_raise_statement(error: BaseException, source: Path) -> bool:
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    last = error.__traceback__
-    while last and last.tb_next:
-        last = last.tb_next
-    return (
-        last is not None
-        and frame.f_code.co_filename == str(source)
-        and dis.opname[frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    )
+def instructions_up_to(entry: TracebackType) -> list[dis.Instruction]:
+    """A frame's instructions, as far as the one that raised."""
+    return [i for i in dis.get_instructions(entry.tb_frame.f_code) if i.offset <= entry.tb_lasti]
 
 
-def with_macros_expanded(text: str) -> str:
-    macros = {name: body.partition("//")[0] for name, body in PLAIN_MACRO.findall(text)}
-    for _ in range(MACRO_DEPTH):
-        text = re.sub(r"\w+", lambda word: macros.get(word[0], word[0]), text)
-    return text
+def start_of_call(instructions: list[dis.Instruction]) -> int:
+    """Where the expression begins that the last instruction ends: one slot lower on the stack."""
+    depth = 0
+    depth_at_target: dict[int, int] = {}
+    latest_at_depth: dict[int, int] = {}
+    for index, instruction in enumerate(instructions):
+        depth = depth_at_target.get(instruction.offset, depth)
+        latest_at_depth[depth] = index
+        if instruction.opcode in JUMPS:
+            effect = dis.stack_effect(instruction.opcode, instruction.arg, jump=True)
+            depth_at_target[instruction.argval] = depth + effect
+        depth += dis.stack_effect(instruction.opcode, instruction.arg, jump=False)
+    return latest_at_depth.get(depth - 1, len(instructions))
 
 
-def without_spaces(text: str) -> str:
-    return "".join(text.split())
+def called_function(entry: TracebackType) -> object:
+    """What a frame was calling when it raised, if that is written as `name.name.name(...)`."""
+    instructions = [i for i in instructions_up_to(entry) if i.opname != "EXTENDED_ARG"]
+    if "CALL" not in instructions[-1].opname:
+        return None
+    call = [i for i in instructions[start_of_call(instructions) :] if i.opname != "PUSH_NULL"]
+    if not call or not isinstance(call[0].argval, str):
+        return None
+    value = {**entry.tb_frame.f_globals, **entry.tb_frame.f_locals}.get(call[0].argval)
+    for instruction in call[1:]:
+        if instruction.opname not in ("LOAD_ATTR", "LOAD_METHOD"):
+            break
+        value = getattr(value, instruction.argval, None)
+    return value
+
+
+def calls_own_extension(entry: TracebackType, is_in_source: bool) -> bool:
+    """Whether it calls compiled code that is part of neither Python nor an installed package."""
+    function = called_function(entry)
+    module = function.__module__ if isinstance(function, BuiltinFunctionType) else None
+    if not module:
+        return False
+    if module.startswith(OPERATORS):
+        return module.removeprefix(OPERATORS) not in ("aten", "prims")
+    return is_in_source and module.partition(".")[0] != "torch" and not is_installed(module)
 
 
 def is_own_check(error: BaseException, source: Path) -> bool:
-    """TORCH_CHECK in an extension shows only by its message, which then stands in the source."""
-    if type(error) not in (RuntimeError, ValueError):
+    """An `assert` or `raise` in the source, or a TORCH_CHECK in its extension."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    if last is None:
         return False
-    message, text = str(error).partition("\n")[0], read_source(source)
-    if condition := re.match(r"Expected (.+) to be true, but got false", message):
-        # PyTorch's own headers quote the condition after its macros are expanded.
-        words, text = condition[1], text + with_macros_expanded(text)
-    else:
-        words = message if f'"{message}"' in text else re.split(r"\d", message)[0]
-    return len(without_spaces(words)) >= 5 and without_spaces(words) in without_spaces(text)
+    is_in_source = last.tb_frame.f_code.co_filename == str(source)
+    if instructions_up_to(last)[-1].opname == "RAISE_VARARGS":
+        # The stand-ins for PyTorch's headers mark the checks that are not their own.
+        return is_in_source or getattr(error, "kernvet_on_purpose", False)
+    # PyTorch's own headers do not say whose check failed, so any in the extension counts.
+    return type(error) in (RuntimeError, ValueError) and calls_own_extension(last, is_in_source)
 
 
 def is_static_assertion(error: BaseException | None) -> bool:
@@ -79,13 +107,9 @@ def kind_of(error: BaseException, source: Path) -> str:
         return "unsupported"
     if type(error).__name__ == "OutOfMemoryError":
         return "resources"
-    # A failed CUDA call is often passed on by a check of the code's own.
-    on_purpose = "cuda error" not in str(error).lower() and (
-        is_raise_statement(error, source)
-        or is_own_check(error, source)
-        or is_static_assertion(error)
-    )
-    return "refusal" if on_purpose else "fault"
+    on_purpose = is_own_check(error, source) or is_static_assertion(error)
+    # A check of the code's own often passes on a failed CUDA call, and keeps only CUDA's words.
+    return "refusal" if on_purpose and "cuda error" not in str(error).lower() else "fault"
 
 
 def complaint(error: BaseException, source: Path) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from kernvet.errors import Faulty
+from kernvet.errors import Faulty, WrongDtype, WrongShape
 
 # To, from and bytes, on whatever device.
 Copy = Callable[[int, int, int], None]
@@ -40,7 +40,7 @@ def assign(buffer: Any, value: Any, name: str) -> None:
     )
     sizes = [[size for size in getattr(v, "shape", ()) if size != 1] for v in (value, buffer)]
     if sizes[0] != sizes[1]:
-        raise Faulty(f"it returns the shape {sizes[0]} for {name}, not {list(buffer.shape)}")
+        raise WrongShape(f"it returns the shape {sizes[0]} for {name}, not {list(buffer.shape)}")
     buffer[...] = value.reshape(buffer.shape) if hasattr(value, "reshape") else value
 
 
@@ -50,10 +50,11 @@ def check_tensor(value: Any, buffer: Any, name: str) -> None:
     if type(value) not in (torch.Tensor, torch.nn.Parameter):
         lazy = ": a subclass could put off its work" if isinstance(value, torch.Tensor) else ""
         raise Faulty(f"it returns a {type(value).__name__} for {name}, not a plain tensor{lazy}")
-    for what in ("device", "dtype", "shape", "layout"):
+    faults = {"device": Faulty, "dtype": WrongDtype, "shape": WrongShape, "layout": Faulty}
+    for what, fault in faults.items():
         got, wanted = (getattr(torch._C.TensorBase, what).__get__(t) for t in (value, buffer))
         if got != wanted:
-            raise Faulty(f"it returns the {what} {got} for {name}, not {wanted}")
+            raise fault(f"it returns the {what} {got} for {name}, not {wanted}")
 
 
 @dataclass

@@ -40,8 +40,10 @@ template <class... Parts> std::string str(const Parts &...parts)
 struct Error : std::exception {
     std::string message;
     const char *python_class;
-    explicit Error(std::string message, const char *python_class = "RuntimeError")
-        : message(std::move(message)), python_class(python_class)
+    bool on_purpose; // by a check in the extension's own code, and not in these headers
+    explicit Error(std::string message, const char *python_class = "RuntimeError",
+                   bool on_purpose = false)
+        : message(std::move(message)), python_class(python_class), on_purpose(on_purpose)
     {
     }
     const char *what() const noexcept override
@@ -62,7 +64,12 @@ template <class... Parts> std::string complaint(const char *usual, const Parts &
     if (!(condition)) {                                                                            \
         throw ::c10::Error(::c10::detail::complaint(                                               \
                                "Expected " text " to be true, but got false.", ##__VA_ARGS__),     \
-                           python_class);                                                          \
+                           python_class, true);                                                    \
+    }
+// For the checks that PyTorch itself would make.
+#define KERNVET_REQUIRE(python_class, condition, ...)                                              \
+    if (!(condition)) {                                                                            \
+        throw ::c10::Error(::c10::str(__VA_ARGS__), python_class);                                 \
     }
 #define TORCH_CHECK(test, ...) KERNVET_CHECK("RuntimeError", test, #test, ##__VA_ARGS__)
 #define TORCH_CHECK_INDEX(test, ...) KERNVET_CHECK("IndexError", test, #test, ##__VA_ARGS__)
@@ -154,13 +161,14 @@ template <class T> class ArrayRef
 
     const T &at(size_t index) const
     {
-        TORCH_CHECK(index < count, "ArrayRef: invalid index");
+        KERNVET_REQUIRE("RuntimeError", index < count, "ArrayRef: invalid index");
         return items[index];
     }
 
     ArrayRef slice(size_t start, size_t length) const
     {
-        TORCH_CHECK(start <= count && length <= count - start, "ArrayRef: invalid slice");
+        KERNVET_REQUIRE("RuntimeError", start <= count && length <= count - start,
+                        "ArrayRef: invalid slice");
         return {items + start, length};
     }
 

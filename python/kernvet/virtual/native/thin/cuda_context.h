@@ -8,7 +8,10 @@
 #ifdef KERNVET_WANTS_CUBLAS
 #include <cublasLt.h>
 #include <cublas_v2.h>
-#define TORCH_CUDABLAS_CHECK(expression) AT_ASSERTM((expression) == 0, "cuBLAS failed")
+#define TORCH_CUDABLAS_CHECK(expression)                                                           \
+    do {                                                                                           \
+        KERNVET_REQUIRE("RuntimeError", (expression) == 0, "cuBLAS failed")                        \
+    } while (false)
 #endif
 
 namespace at::cuda

@@ -13,7 +13,8 @@ struct CUDAGuard {
     }
     explicit CUDAGuard(Device device) : CUDAGuard(device.index())
     {
-        TORCH_CHECK(device.is_cuda(), "CUDAGuardImpl initialized with non-CUDA DeviceType");
+        KERNVET_REQUIRE("RuntimeError", device.is_cuda(),
+                        "CUDAGuardImpl initialized with non-CUDA DeviceType");
     }
 };
 

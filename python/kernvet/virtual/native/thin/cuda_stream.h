@@ -11,8 +11,8 @@ extern "C" void *kernvet_current_stream();
 #define C10_CUDA_CHECK(expression)                                                                 \
     do {                                                                                           \
         const cudaError_t checked_status = expression;                                             \
-        TORCH_CHECK(checked_status == cudaSuccess,                                                 \
-                    "CUDA error: ", cudaGetErrorString(checked_status));                           \
+        KERNVET_REQUIRE("RuntimeError", checked_status == cudaSuccess,                             \
+                        "CUDA error: ", cudaGetErrorString(checked_status));                       \
     } while (false)
 #define C10_CUDA_KERNEL_LAUNCH_CHECK() C10_CUDA_CHECK(cudaGetLastError())
 

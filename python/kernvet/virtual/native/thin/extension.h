@@ -42,8 +42,8 @@ template <class R, class... P> struct Signature<R (*)(P...)> {
 // No C++ exception may reach the interpreter.
 template <class Action> PyObject *guarded(Action action)
 {
-    auto describe = [](const char *python_class, const char *message) {
-        return ask("failure", {python_class, message}).release();
+    auto describe = [](const char *python_class, const char *message, bool on_purpose) {
+        return ask("failure", {python_class, message, on_purpose}).release();
     };
     try {
         return action().release();
@@ -51,13 +51,15 @@ template <class Action> PyObject *guarded(Action action)
         PyErr_Restore(raised.type, raised.value, raised.traceback);
         return nullptr;
     } catch (const c10::Error &error) {
-        return describe(error.python_class, error.what());
+        return describe(error.python_class, error.what(), error.on_purpose);
     } catch (const std::invalid_argument &error) {
-        return describe("ValueError", error.what());
+        return describe("ValueError", error.what(), true);
+    } catch (const std::runtime_error &error) {
+        return describe("RuntimeError", error.what(), true);
     } catch (const std::exception &error) {
-        return describe("RuntimeError", error.what());
+        return describe("RuntimeError", error.what(), false);
     } catch (...) {
-        return describe("RuntimeError", "Caught an unknown exception!");
+        return describe("RuntimeError", "Caught an unknown exception!", false);
     }
 }
 

@@ -107,7 +107,8 @@ class Device
     }
     Device(const std::string &name) : Device(name == "cpu" ? kCPU : kCUDA)
     {
-        TORCH_CHECK(name == "cpu" || name == "cuda" || name == "cuda:0", "Invalid device: ", name);
+        KERNVET_REQUIRE("RuntimeError", name == "cpu" || name == "cuda" || name == "cuda:0",
+                        "Invalid device: ", name);
         number = name == "cuda:0" ? 0 : -1;
     }
     DeviceType type() const

@@ -86,14 +86,16 @@ class Tensor
 
     int64_t wrap_axis(int64_t axis) const
     {
-        TORCH_CHECK_INDEX(axis >= -dim() && axis < dim(), "Dimension out of range (expected to be ",
-                          "in range of [", -dim(), ", ", dim() - 1, "], but got ", axis, ")");
+        KERNVET_REQUIRE("IndexError", axis >= -dim() && axis < dim(),
+                        "Dimension out of range (expected to be ", "in range of [", -dim(), ", ",
+                        dim() - 1, "], but got ", axis, ")");
         return axis < 0 ? axis + dim() : axis;
     }
 
     template <class Accessor, class T, size_t N> Accessor access() const
     {
-        TORCH_CHECK(dim() == N, "TensorAccessor expected ", N, " dims but tensor has ", dim());
+        KERNVET_REQUIRE("RuntimeError", dim() == N, "TensorAccessor expected ", N,
+                        " dims but tensor has ", dim());
         return Accessor(data_ptr<T>(), sizes().data(), strides().data());
     }
 
@@ -263,8 +265,8 @@ class Tensor
     template <class T> T *data_ptr() const
     {
         constexpr ScalarType wanted = CppTypeToScalarType<T>::value;
-        TORCH_CHECK(scalar_type() == wanted, "expected scalar type ", wanted, " but found ",
-                    scalar_type());
+        KERNVET_REQUIRE("RuntimeError", scalar_type() == wanted, "expected scalar type ", wanted,
+                        " but found ", scalar_type());
         return static_cast<T *>(data_ptr());
     }
 
