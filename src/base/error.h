@@ -1,4 +1,13 @@
-/* A located message, and who is to blame. Functions that can fail return false and fill one in. */
+/*
+ * base/ holds what every other folder needs and what knows nothing of kernels: memory, text, files,
+ * child processes, clocks, hashes and random numbers. It includes no other folder.
+ *
+ * Two habits from here run through all of the code. Memory for bookkeeping comes from an Arena
+ * (arena.h), which is freed all at once, so few functions free anything. And a function that can
+ * fail returns false or NULL and fills in an Error: a message for a person, the place that it is
+ * about, and a kind that says who is to blame. Callers decide by the kind. Only a command prints an
+ * error or turns it into an exit code.
+ */
 #ifndef KERNVET_BASE_ERROR_H
 #define KERNVET_BASE_ERROR_H
 

@@ -18,8 +18,12 @@ static char *read_open_file(Arena *arena, int descriptor, size_t limit, size_t *
     if (fstat(descriptor, &status) != 0) {
         return NULL;
     }
-    if (!S_ISREG(status.st_mode) || (size_t)status.st_size > limit) {
-        errno = S_ISREG(status.st_mode) ? EFBIG : S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+    if (!S_ISREG(status.st_mode)) {
+        errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+        return NULL;
+    }
+    if ((size_t)status.st_size > limit) {
+        errno = EFBIG;
         return NULL;
     }
     *size = (size_t)status.st_size;
@@ -30,9 +34,9 @@ static char *read_open_file(Arena *arena, int descriptor, size_t limit, size_t *
 char *file_read(Arena *arena, const char *path, size_t limit, size_t *size, Error *error)
 {
     size_t unused = 0;
+    size = size ? size : &unused;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    char *bytes =
-        descriptor < 0 ? NULL : read_open_file(arena, descriptor, limit, size ? size : &unused);
+    char *bytes = descriptor < 0 ? NULL : read_open_file(arena, descriptor, limit, size);
     if (!bytes && errno == EFBIG) {
         error_format(error, ERROR_INPUT, "%s is larger than the limit of %zu bytes", path, limit);
     } else if (!bytes) {
@@ -44,6 +48,14 @@ char *file_read(Arena *arena, const char *path, size_t limit, size_t *size, Erro
         close(descriptor);
     }
     return bytes;
+}
+
+char *file_read_text(Arena *arena, const char *path, size_t limit, size_t *size, Error *error)
+{
+    size_t unused = 0;
+    size = size ? size : &unused;
+    const char *bytes = file_read(arena, path, limit, size, error);
+    return bytes ? text_decode(arena, bytes, size) : NULL;
 }
 
 static bool write_in_place(const char *path, const void *bytes, size_t size)
@@ -82,7 +94,7 @@ bool file_line(const char *path, int number, char *line, size_t size)
 {
     Arena arena = {0};
     Error ignored;
-    char *at = number > 0 ? file_read(&arena, path, 1U << 26, NULL, &ignored) : NULL;
+    char *at = number > 0 ? file_read_text(&arena, path, 1U << 26, NULL, &ignored) : NULL;
     for (int i = 1; at && i < number; i++) {
         at = strchr(at, '\n');
         at = at ? at + 1 : NULL;

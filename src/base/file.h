@@ -9,13 +9,16 @@
 /* The whole file with a terminator after it, or NULL. `size` may be NULL. */
 char *file_read(Arena *arena, const char *path, size_t limit, size_t *size, Error *error);
 
+/* The same through text_decode, for whatever parses or shows the file. A hash needs file_read. */
+char *file_read_text(Arena *arena, const char *path, size_t limit, size_t *size, Error *error);
+
 /* Replaces a file so that readers see the old contents or the new, never a part. */
 bool file_write(const char *path, const void *bytes, size_t size, Error *error);
 
 /* Line `number`, made safe to show; false when there is none. */
 bool file_line(const char *path, int number, char *line, size_t size);
 
-/* By its first two bytes: a byte-order mark, or a zero. UTF-32 counts too. */
+/* To explain a compiler's failure. It goes by the first two bytes, and UTF-32 counts too. */
 bool file_is_utf16(const char *path);
 #define UTF16_COMPLAINT "the file is UTF-16, which compilers do not read; save it as UTF-8"
 

@@ -1,7 +1,9 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <iconv.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -30,6 +32,44 @@ void text_append(char *buffer, size_t size, const char *format, ...)
     va_end(arguments);
 }
 
+/* NULL if it is not valid. Two bytes become at most three. */
+static char *from_utf16(Arena *arena, const char *bytes, size_t *size)
+{
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1) {
+        return NULL;
+    }
+    char *unread = (char *)bytes;
+    size_t left = *size;
+    size_t room = left + left / 2;
+    char *text = arena_allocate(arena, room + 1);
+    char *end = text;
+    bool valid = iconv(converter, &unread, &left, &end, &room) != (size_t)-1;
+    iconv_close(converter);
+    if (!valid) {
+        return NULL;
+    }
+    *size = (size_t)(end - text);
+    return text;
+}
+
+static bool has_mark(const char *bytes, size_t size, const char *mark)
+{
+    return size >= strlen(mark) && memcmp(bytes, mark, strlen(mark)) == 0;
+}
+
+char *text_decode(Arena *arena, const char *bytes, size_t *size)
+{
+    static const char utf8_mark[] = "\xef\xbb\xbf";
+    if (has_mark(bytes, *size, utf8_mark)) {
+        *size -= strlen(utf8_mark);
+        return (char *)bytes + strlen(utf8_mark);
+    }
+    bool is_utf16 = has_mark(bytes, *size, "\xff\xfe") || has_mark(bytes, *size, "\xfe\xff");
+    char *converted = is_utf16 ? from_utf16(arena, bytes, size) : NULL;
+    return converted ? converted : (char *)bytes;
+}
+
 /* These reorder or break the line around them, so that a terminal shows other text than there is.
  */
 static bool is_layout_control(unsigned code)
@@ -45,7 +85,7 @@ static size_t character_length(const unsigned char *at)
         return at[0] == '\n' || (at[0] >= ' ' && at[0] != 0x7f);
     }
     static const unsigned smallest[] = {0, 0, 0xa0, 0x800, 0x10000};
-    size_t length = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
+    size_t length = 2U + (at[0] >= 0xe0) + (at[0] >= 0xf0);
     unsigned code = at[0] & (0x7fU >> length);
     for (size_t i = 1; i < length; i++) {
         if ((at[i] & 0xc0) != 0x80) {
@@ -157,13 +197,38 @@ const char *text_of_macro(Arena *arena, const char *setting)
 
 const char *text_placed_in(Arena *arena, const char *text, const char *path)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    text += text_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
     char *name = arena_format(arena, "%s", text_escape(arena, path, "\"\\"));
     for (char *line_end = name; (line_end = strpbrk(line_end, "\r\n"));) {
         *line_end = '?';
     }
     return arena_format(arena, "#line 1 \"%s\"\n%s\n", name, text);
+}
+
+/* The last place up to `offset` that follows a newline or a space, or else starts a character. */
+static size_t place_to_cut(const char *text, size_t offset)
+{
+    size_t near = MIN(offset, 200);
+    const char *gap = memrchr(text + offset - near, '\n', near);
+    gap = gap ? gap : memrchr(text + offset - near, ' ', near);
+    if (gap) {
+        return (size_t)(gap + 1 - text);
+    }
+    while (offset > 0 && (text[offset] & 0xc0) == 0x80) {
+        offset--;
+    }
+    return offset;
+}
+
+const char *text_abridge(Arena *arena, const char *text, size_t limit)
+{
+    size_t length = strlen(text);
+    if (length <= limit) {
+        return text;
+    }
+    size_t head = place_to_cut(text, limit / 2);
+    size_t tail = place_to_cut(text, length - limit / 2);
+    return arena_format(arena, "%.*s\n[%zu bytes are left out here]\n%s", (int)head, text,
+                        tail - head, text + tail);
 }
 
 const char *shell_quote(Arena *arena, const char *word)
@@ -173,10 +238,12 @@ const char *shell_quote(Arena *arena, const char *word)
     if (*word && !word[strspn(word, safe)]) {
         return word;
     }
-    const char *quoted = "";
+    static const char escaped_quote[] = "'\\''";
+    char *quoted = arena_allocate(arena, strlen(word) * strlen(escaped_quote) + sizeof "''");
+    char *end = stpcpy(quoted, "'");
     for (; *word; word++) {
-        quoted = *word == '\'' ? arena_format(arena, "%s'\\''", quoted)
-                               : arena_format(arena, "%s%c", quoted, *word);
+        end = *word == '\'' ? stpcpy(end, escaped_quote) : mempcpy(end, word, 1);
     }
-    return arena_format(arena, "'%s'", quoted);
+    *end = '\'';
+    return quoted;
 }

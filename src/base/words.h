@@ -29,4 +29,9 @@ static inline const char *const *words_finish(Arena *arena, Words *words)
     return words->items;
 }
 
+const char *words_join(Arena *arena, Words words, const char *between);
+
+/* As a command line. */
+const char *words_for_shell(Arena *arena, Words words);
+
 #endif

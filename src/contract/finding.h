@@ -26,6 +26,8 @@
     /* From whoever runs the program. */                                                           \
     X(FINDING_CRASH, "crash")                                                                      \
     X(FINDING_REFUSED, "refused")                                                                  \
+    X(FINDING_WRONG_SHAPE, "wrong_shape")                                                          \
+    X(FINDING_WRONG_DTYPE, "wrong_dtype")                                                          \
     X(FINDING_GUARD, "overrun")                                                                    \
     X(FINDING_FORGED, "forged")                                                                    \
     /* From the judge. */                                                                          \

@@ -124,7 +124,8 @@ typedef struct {
     char driver[128];     /* of an OpenCL device */
     uint32_t alignment;   /* likewise: of a sub-buffer's start, in bytes */
     Peaks peaks;
-    uint32_t refused; /* the error was raised on purpose, and the worker goes on */
+    uint32_t
+        finding; /* the FindingKind of Python's error, or 0; after a refusal the worker goes on */
     Variants variants;
 } WorkerReply;
 

@@ -24,6 +24,8 @@ VerifyOptions verify_defaults(void)
         .seed = random_seed_from_system(), .rope = 0.02, .budget = 10, .memory_limit = 8ULL << 30};
 }
 
+static const char turned_off[] = "turned off by --only";
+
 /* Why a check is not to be run, or NULL. */
 static const char *reason_to_skip(const Judge *judge, CheckId check)
 {
@@ -32,7 +34,7 @@ static const char *reason_to_skip(const Judge *judge, CheckId check)
         judge->options->keep_going && result->failed != CHECK_BUILD && check != CHECK_TIMED_OUTPUTS;
     return judge->stopped                                    ? "not run: the verdict is undecided"
            : result->verdict == VERDICT_REJECTED && !goes_on ? "not run: the candidate is rejected"
-           : !judge_runs(judge, check)                       ? "turned off by --only"
+           : !judge_runs(judge, check)                       ? turned_off
                                                              : NULL;
 }
 
@@ -68,6 +70,7 @@ static void run_check(Judge *judge, CheckId check)
     }
     if (result->status == CHECK_SKIPPED && !result->summary[0]) {
         text_copy(result->summary, sizeof result->summary, reason);
+        result->cut_short = reason != turned_off;
     }
     if (progress->finished && judge->error->kind == ERROR_NONE) {
         if (check != CHECK_BUILD && judge->result->checks[CHECK_BUILD].status != build_before) {

@@ -180,7 +180,7 @@ bool twin_open(Twin *twin, TwinKind kind, const Routine *reference, const Values
         *type = kind == TWIN_WIDER && *type == TYPE_F32 ? TYPE_F64 : *type;
     }
     const char *source =
-        file_read(&twin->arena, reference->source, MAX_SOURCE_BYTES, NULL, &(Error){0});
+        file_read_text(&twin->arena, reference->source, MAX_SOURCE_BYTES, NULL, &(Error){0});
     twin->has_exponential = source && calls_exponential(source);
     twin->is_standard = reference->build.python && (problem->adapter || has_narrow);
     if (reference->build.python) { /* which is as wide as can be, unless told otherwise */

@@ -37,7 +37,7 @@ static bool is_indented_with(const char *line, char blank)
 /*
  * Undoes, with no change to lines or columns, what a web page, a chat or an editor does to YAML:
  * non-breaking spaces, a Markdown fence, and tabs, unless spaces indent too and leave their width
- * in doubt. UTF-16, which the parser reads by itself, is left alone.
+ * in doubt. A file with a NUL is left for the parser to refuse.
  */
 static char *tidy(Arena *arena, const char *bytes, size_t *size)
 {
@@ -46,7 +46,7 @@ static char *tidy(Arena *arena, const char *bytes, size_t *size)
         return text;
     }
     char *out = text;
-    for (const char *at = text + (text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0); *at; at++) {
+    for (const char *at = text; *at; at++) {
         bool unbreakable = text_starts_with(at, "\xc2\xa0");
         at += unbreakable;
         *out++ = unbreakable ? ' ' : *at;
@@ -71,8 +71,8 @@ static char *tidy(Arena *arena, const char *bytes, size_t *size)
 static size_t count_directives(const char *bytes, size_t size)
 {
     size_t count = 0;
-    for (size_t i = 0; i + 2 < size; i++) {
-        count += bytes[i] == '%' && bytes[bytes[i + 1] ? i + 1 : i + 2] == 'T';
+    for (size_t i = 0; i + 1 < size; i++) {
+        count += bytes[i] == '%' && bytes[i + 1] == 'T';
     }
     return count;
 }
@@ -232,6 +232,7 @@ static YamlNode *read_stream(Reader *reader)
 YamlNode *document_parse(Arena *arena, const char *file, const char *bytes, size_t size,
                          Error *error)
 {
+    bytes = text_decode(arena, bytes, &size);
     bytes = tidy(arena, bytes, &size);
     Reader reader = {.here = {.arena = arena, .error = error, .file = file, .text = ""},
                      .bytes = bytes};
@@ -245,6 +246,7 @@ YamlNode *document_parse(Arena *arena, const char *file, const char *bytes, size
         error_format(error, ERROR_RESOURCES, "out of memory");
         return NULL;
     }
+    yaml_parser_set_encoding(&reader.parser, YAML_UTF8_ENCODING);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)bytes, size);
     YamlNode *root = read_stream(&reader);
     yaml_event_delete(&reader.event);

@@ -152,16 +152,14 @@ static bool explain_absence(const Problem *problem, const char *source, Error *e
 bool launches_read(Arena *arena, const Problem *problem, const char *source,
                    const Launches **launches, Error *error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     *launches = NULL;
     if (!text_ends_with(source, ".cl")) {
         return true;
     }
-    char *rest = file_read(arena, source, MAX_SOURCE_BYTES, NULL, error);
+    char *rest = file_read_text(arena, source, MAX_SOURCE_BYTES, NULL, error);
     if (!rest) {
         return false;
     }
-    rest += text_starts_with(rest, byte_order_mark) ? strlen(byte_order_mark) : 0;
     Launches *declared = ARENA_NEW(arena, Launches, 1);
     for (int number = 1; rest; number++) {
         const char *line = strsep(&rest, "\n");

@@ -31,7 +31,7 @@ bool is_peer_format(Arena *arena, const char *path)
     if (!is_task && !text_ends_with(path, ".json")) {
         return text_ends_with(path, ".py") && path_is_file(path);
     }
-    const char *text = file_read(arena, path, MAX_DEFINITION_BYTES, NULL, &(Error){0});
+    const char *text = file_read_text(arena, path, MAX_DEFINITION_BYTES, NULL, &(Error){0});
     const char *ours[] = {is_task ? "\nargs:" : "\"args\"", is_task ? "extends:" : "\"extends\""};
     return text && !strstr(text, ours[0]) && !strstr(text, ours[1]);
 }

@@ -134,7 +134,7 @@ bool source_read(Source *source, Arena *arena, const char *path, Error *error)
 {
     *source = (Source){.arena = arena, .path = path, .is_cuda = !text_ends_with(path, ".c")};
     size_t size = 0;
-    const char *text = file_read(arena, path, MAX_SOURCE_BYTES, &size, error);
+    const char *text = file_read_text(arena, path, MAX_SOURCE_BYTES, &size, error);
     if (!text) {
         return false;
     }

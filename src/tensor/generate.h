@@ -5,6 +5,9 @@
 #include "base/random.h"
 #include "tensor/tensor.h"
 
+/* Goes up whenever a seed comes to draw other values. Results record it, for `replay`. */
+#define DRAWS_VERSION 2
+
 /* Offsets are a promise too: they begin at the domain's low end, never fall, and end at its high
  * end. */
 typedef enum { DISTRIBUTION_NORMAL, DISTRIBUTION_UNIFORM, DISTRIBUTION_OFFSETS } Distribution;

@@ -129,6 +129,16 @@ class Replay(Test):
         slow = json.loads(self.kernvet("replay", record, "--json", "-").stdout)
         self.assertFalse(slow["timed_shape_ran"])
 
+    def test_the_plan_of_other_draws_is_not_followed(self):
+        record = self.record("y[i] = n > 4000 ? 0 : 2 * x[i];", "--no-shrink")
+        result = json.loads(record.read_text())
+        result["draws"] += 1
+        result["replay"]["plan"] = [[fitting, 4] for fitting in range(1000)]
+        record.write_text(json.dumps(result))
+        run = self.kernvet("replay", record, "--json", "-")
+        self.assertTrue(json.loads(run.stdout)["timed_shape_ran"])
+        self.assertIn("draws other values", run.stderr)
+
     def test_a_mended_kernel_is_verified_anew(self):
         record = self.record("y[i] = x[i];")
         self.candidate.write_text(c_double())

@@ -3,7 +3,7 @@
 import json
 import statistics
 
-from support import DOUBLE, Test, c_double
+from support import CASES, DOUBLE, Test, c_double
 
 ACCEPTED = {
     "schema": 1,
@@ -96,7 +96,7 @@ class KernelBench(Export):
         self.assert_refused(self.export("csv", ACCEPTED), "kernelbench or flashinfer")
         torn = self.write("torn.jsonl", json.dumps(ACCEPTED) + '\n\n{"schema": ')
         call = ("export", torn, "--format", "kernelbench", "--out")
-        self.assert_refused(self.kernvet(*call, "-"), "torn.jsonl:3 is not valid JSON")
+        self.assert_refused(self.kernvet(*call, "-"), "torn.jsonl:3: not valid JSON")
         self.assert_refused(self.kernvet(*call, torn), "would overwrite")
 
 
@@ -136,25 +136,41 @@ class FlashInfer(Export):
         altered = [timed(8, flags=[flag, "x"]) for flag in ("--set", "--baseline", "--dtype")]
         self.assertEqual(self.traces(ACCEPTED, UNDECIDED, *altered), [])
 
-    def test_statuses_of_rejections(self):
-        for check, message, status in (
-            ("build", "does not compile", "COMPILE_ERROR"),
-            ("smoke", "y[0] is 1, but should be 2", "INCORRECT_NUMERICAL"),
-            ("smoke", "it returns the shape [1] for y", "INCORRECT_SHAPE"),
-            ("smoke", "it returns the dtype f64 for y", "INCORRECT_DTYPE"),
-            ("edges", "it hangs: no return", "TIMEOUT"),
-            ("races", "a data race", "RUNTIME_ERROR"),
+    def test_a_rejection_without_a_kind_has_the_status_that_its_fields_show(self):
+        for check, message, more, status in (
+            ("build", "does not compile", {}, "COMPILE_ERROR"),
+            ("smoke", "y[0] is 1", {"map": {"wrong": 1}}, "INCORRECT_NUMERICAL"),
+            ("smoke", "it printed: y[0] is 1, but should be 2", {}, "RUNTIME_ERROR"),
+            ("edges", "it hangs: no return", {}, "RUNTIME_ERROR"),
+            ("races", "a data race", {}, "RUNTIME_ERROR"),
         ):
-            evaluations = [t["evaluation"] for t in self.traces(rejected(check, message))]
+            result = rejected(check, message)
+            result["failure"] |= more
+            evaluations = [t["evaluation"] for t in self.traces(result)]
             self.assertEqual([e["status"] for e in evaluations], [status] * 3)
             self.assertIsNone(evaluations[0]["performance"])
             self.assertEqual(bool(evaluations[0]["correctness"]), "NUMERICAL" in status)
             self.assertIn(message, evaluations[0]["log"])
 
+    def test_a_real_hang_on_the_device_is_a_timeout(self):
+        folder = CASES / "sum_rows"
+        result = self.verify(folder, folder / "bad_hangs.cu", "--device", "virtual")
+        self.assertEqual(result["failure"]["kind"], "hang")
+        self.assertTrue(result["failure"]["file"].endswith("bad_hangs.cu"))
+        self.assertEqual(self.traces(result | self.paths)[0]["evaluation"]["status"], "TIMEOUT")
+
+    def test_a_real_result_of_the_wrong_shape(self):
+        candidate = self.write("long.py", "import numpy\ndef solve(x): return numpy.append(x, x)")
+        result = self.verify(self.problem(), candidate, "--device", "cpu", "--no-shrink")
+        status = self.traces(result | self.paths)[0]["evaluation"]["status"]
+        self.assertEqual((result["failure"]["kind"], status), ("wrong_shape", "INCORRECT_SHAPE"))
+
     def test_the_kind_of_a_rejection_decides_its_status(self):
         for kind, message, status in (
             ("hang", "one block is still running", "TIMEOUT"),
             ("imprecise", "too far off", "INCORRECT_NUMERICAL"),
+            ("wrong_dtype", "it returns another type", "INCORRECT_DTYPE"),
+            ("crash", "it printed: it returns the shape", "RUNTIME_ERROR"),
             ("crash", "it printed: it hangs, but should be quick", "RUNTIME_ERROR"),
         ):
             result = rejected("smoke", message)

@@ -144,7 +144,12 @@ class OpenAi(EitherApi, OptimizeTest):
 
     def test_a_local_server_needs_no_key_and_a_new_model_gets_the_new_field(self):
         del self.environment[self.variable]
-        refusal = self.error(400, "'max_tokens' is not supported. Use 'max_completion_tokens'.")
+        refusal = self.error(
+            400,
+            "'max_tokens' is not supported. Use 'max_completion_tokens'.",
+            param="max_tokens",
+            code="unsupported_parameter",
+        )
         reply = self.reply("Nothing at all.")
         del reply[1]["usage"]
         run = self.ask([refusal, reply], "--max-tokens", 50, "--retries", 0)

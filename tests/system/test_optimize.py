@@ -119,6 +119,14 @@ class Loop(OptimizeTest):
         self.assertEqual(self.outcomes(run), ["not_faster"])
         self.assertIn("solve(x, y, n)", self.prompt(1))
 
+    def test_a_start_that_fails_later_as_the_baseline_ends_the_run(self):
+        # Its header is spoilt after the start was verified, and the proposal does not use it.
+        self.write("limit.h", "#define LIMIT n")
+        self.start.write_text('#include "limit.h"\n' + kernel(limit="LIMIT"))
+        agent = self.agent(fenced(kernel())) + "; echo '#define LIMIT 0' > limit.h"
+        printed = self.optimize("--agent", agent, "--rounds", 1, status=2)["printed"]
+        self.assertRegex(printed, "the start is wrong on another seed: the baseline .* fails smoke")
+
     def test_an_agent_that_edits_the_reference_gains_nothing(self):
         fitted = kernel().replace("+ 1;", "+ 2;")
         self.write("fitted.c", fitted)

@@ -1,10 +1,8 @@
 /* The loop against a verifier whose verdicts are scripted, and the texts that go in and out. */
 #include "scratch.h"
 
-#include "base/child.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "judge/result/result.h"
 #include "tools/optimize/feedback.h"
 #include "tools/optimize/fence.h"
 #include "tools/optimize/model_api.h"
@@ -45,15 +43,29 @@ static const char *feedback(Arena *arena, const char *check, const char *message
     return text;
 }
 
+static const char *feedback_after(Arena *arena, const char *first_seen, const char *context)
+{
+    json_t *result = json_pack("{s:s, s:{s:s, s:s, s:{s:i}, s:{s:b, s:s, s:s}}}", "verdict",
+                               "rejected", "failure", "check", "edges", "message",
+                               arena_format(arena, "y[2] is 0\nx = 1\n%s\nhint", first_seen),
+                               "axes", "n", 3, "counterexample", "shrunk", true, "first_seen",
+                               first_seen, "first_context", context);
+    const char *text = feedback_on_result(arena, result);
+    json_decref(result);
+    return text;
+}
+
 TEST(feedback_has_only_the_shrunken_case)
 {
     Arena arena = {0};
     assert_string_equal(
-        feedback(&arena, "edges", "y[2] is 0\nx = 1\nfirst seen at m=7 n=5959 with zeros\nhint",
-                 true),
+        feedback_after(&arena, "first seen at m=7 n=5959 with zeros", "with zeros"),
         "by edges: y[2] is 0\nx = 1\nfirst seen with zeros\nhint\nsmallest case: n=3");
-    assert_string_equal(feedback(&arena, "smoke", "y[2] is 0\nfirst seen at n=5959", true),
-                        "by smoke: y[2] is 0\nsmallest case: n=3");
+    assert_string_equal(feedback_after(&arena, "first seen at n=5959", ""),
+                        "by edges: y[2] is 0\nx = 1\nhint\nsmallest case: n=3");
+    assert_string_equal(
+        feedback_after(&arena, "at n=5959 after x[5958] changed", "after x[5958] changed"),
+        "by edges: y[2] is 0\nx = 1\nfirst seen after x[?] changed\nhint\nsmallest case: n=3");
     assert_string_equal(feedback(&arena, "shapes", "y[6, 5958] at n=5959, 987654321", false),
                         "by shapes: y[?, ?] at n=?, ?");
     assert_string_equal(feedback(&arena, "poison", "59 of 5959 are 0, not 2.6e-16; a.cu:17", false),
@@ -97,7 +109,7 @@ static const char scripted_verify[] =
     "done\n"
     "{ read -r _; read -r _; read -r remark; } <\"$baseline\"\n"
     "[ \"$remark\" = fragile ] &&\n"
-    "  { cp \"$0.news\" \"$KERNVET_NEWS\"; exit 2; }\n"
+    "  { echo '{\"event\": \"baseline_rejected\"}' >\"$KERNVET_NEWS\"; exit 2; }\n"
     "{ read -r first; read -r second; } <\"$word\"\n"
     "if $fresh; then echo \"$second\"; else echo \"$first\"; fi\n";
 
@@ -135,10 +147,6 @@ static RunRecord optimize(Scratch *scratch, Script script, int64_t rounds)
     History history;
     Error error = {0};
     assert_int_equal(chmod(verifier.program, 0700), 0);
-    ChildNews failure = {.checks_done = CHECK_TIMED_OUTPUTS};
-    error_format(&failure.error, ERROR_INPUT, "the baseline fails edges");
-    assert_true(file_write(arena_format(arena, "%s.news", verifier.program), &failure,
-                           sizeof failure, &error));
     assert_true(verifier_open(&verifier, run.start_source, &error));
     run.start_result = verifier.start_result;
     assert_true(history_open(&history, NULL, 0, &error));

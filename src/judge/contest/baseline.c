@@ -40,6 +40,7 @@ static bool vet_baseline(Judge *judge, const Problem *problem, const char *basel
     Error error;
     bool verified = verify(problem, &options, result, &error);
     if (verified && result->verdict == VERDICT_REJECTED) {
+        judge->result->baseline_rejected = true;
         error = result->checks[result->failed].finding;
         error.kind = ERROR_INPUT;
         error_prefix(&error, "the baseline %s fails %s: ", name, check_name(result->failed));

@@ -101,12 +101,18 @@ static void describe_origin(const Lab *lab, const Error *original, Error *findin
     add_line(finding, line);
     char sizes[200];
     shape_describe(problem, &lab->first->trial.shape, sizes, sizeof sizes);
-    text_format(line, sizeof line, "first seen%s%s%s", *sizes ? " at " : "", sizes,
-                original->message + MIN(lab->first->finding_length, strlen(original->message)));
-    for (char *end = strchr(line, '\n'); end; end = strchr(end, '\n')) {
+    Counterexample *counterexample = &lab->judge->result->counterexample;
+    char *context = counterexample->first_context;
+    text_copy(context, sizeof counterexample->first_context,
+              original->message + MIN(lab->first->finding_length, strlen(original->message)));
+    for (char *end = strchr(context, '\n'); end; end = strchr(end, '\n')) {
         *end = ' ';
     }
+    text_format(line, sizeof line, "first seen%s%s%s", *sizes ? " at " : "", sizes, context);
+    size_t before = strlen(finding->message);
     add_line(finding, line);
+    const char *added = finding->message + before; /* as much of it as there was room for */
+    text_copy(counterexample->first_seen, sizeof counterexample->first_seen, added + (*added != 0));
 }
 
 /* By the whole bound, and in a new process, so that it owes nothing to the tries before it. */

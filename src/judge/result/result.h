@@ -46,6 +46,7 @@ typedef struct {
     unsigned void_cases; /* run, but the reference could not judge them */
     uint64_t elements;   /* of outputs that were found right */
     char summary[256];   /* what it did, or why it was skipped */
+    bool cut_short;      /* skipped because the verdict was settled before it could finish */
     Error finding;       /* the failure or the first warning */
     FindingKind kind;    /* of the finding */
     bool has_shape;
@@ -64,6 +65,10 @@ typedef struct {
     bool known;  /* false if the failure was not that of one case */
     bool shrunk; /* and so seen to fail alone, in a new process */
     Shape first_shape;
+    /* Of a shrunken case: the message's line on the first one, and what in that is not its shape.
+     */
+    char first_seen[512];
+    char first_context[512];
     WrongMap map;
     WrongMap first_map; /* none unless the case was shrunk */
     Hash inputs;
@@ -159,6 +164,7 @@ typedef struct {
     LintFinding lints[LINT_COUNT];
     Plan plan;
     Error undecided;
+    bool baseline_rejected; /* by its own checks, which makes the call a wrong one */
     bool timed_shape_ran;
     bool other_timed_shapes_shrunk; /* in the gate; timing runs them whole */
     bool has_other_dtypes;          /* the problem allows types that this run did not try */

@@ -110,7 +110,7 @@ bool files_ask_for_architecture(const Build *build)
     Words files = files_and_modules(&arena, build);
     bool asks = false;
     for (size_t i = 0; !asks && i < files.count; i++) {
-        char *text = file_read(&arena, files.items[i], MAX_FILE_BYTES, NULL, &(Error){0});
+        char *text = file_read_text(&arena, files.items[i], MAX_FILE_BYTES, NULL, &(Error){0});
         asks = text && asks_for_architecture(text, build->python != NULL);
     }
     arena_free(&arena);

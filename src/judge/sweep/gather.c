@@ -35,7 +35,7 @@ typedef struct {
 static const char *read_within_room(Texts *texts, const char *path)
 {
     size_t size = 0;
-    const char *text = file_read(texts->arena, path, texts->room, &size, &(Error){0});
+    const char *text = file_read_text(texts->arena, path, texts->room, &size, &(Error){0});
     texts->room -= text ? size : 0;
     return text ? text : "";
 }

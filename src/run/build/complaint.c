@@ -93,7 +93,7 @@ bool complaint_has_place(Arena *arena, const char *log)
 static int line_of_fence(const char *text)
 {
     for (int number = 1; *text; number++) {
-        text += strspn(text, " \xef\xbb\xbf");
+        text += strspn(text, " ");
         if (text_starts_with(text, "```") || text_starts_with(text, "~~~")) {
             return number;
         }
@@ -107,7 +107,7 @@ static int line_of_fence(const char *text)
 static void name_wrapping(Build *build, Error *error)
 {
     const char *text =
-        file_read(&build->arena, build->real_source, MAX_SOURCE_BYTES, NULL, &(Error){0});
+        file_read_text(&build->arena, build->real_source, MAX_SOURCE_BYTES, NULL, &(Error){0});
     int fence = text ? line_of_fence(text) : 0;
     if (file_is_utf16(build->real_source)) {
         error_format(error, ERROR_CANDIDATE, "does not compile: " UTF16_COMPLAINT);

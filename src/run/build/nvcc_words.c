@@ -73,7 +73,7 @@ static bool is_source(const char *word)
 static const char *copy_of_source(Rewrite *rewrite, const char *path)
 {
     Arena *arena = rewrite->arena;
-    const char *text = file_read(arena, path, MAX_SOURCE_BYTES, NULL, rewrite->error);
+    const char *text = file_read_text(arena, path, MAX_SOURCE_BYTES, NULL, rewrite->error);
     if (!text || !forward(rewrite, "-Xcompiler",
                           arena_format(arena, "-iquote%s", path_folder(arena, path)))) {
         return NULL;

@@ -126,7 +126,10 @@ static FindingKind kind_of_failure(const Runner *runner, const WorkerReply *repl
     if (runner->worker.timed_out) {
         return FINDING_HANG;
     }
-    return runner->python && reply->refused ? FINDING_REFUSED : FINDING_CRASH;
+    FindingKind claimed = reply->finding;
+    bool may_claim = claimed == FINDING_REFUSED || claimed == FINDING_WRONG_SHAPE ||
+                     claimed == FINDING_WRONG_DTYPE;
+    return runner->python && may_claim ? claimed : FINDING_CRASH;
 }
 
 static bool hear_with(Runner *runner, Patience patience, WorkerReply *reply, Finding *fault)

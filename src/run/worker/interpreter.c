@@ -9,6 +9,22 @@
 
 enum { MAX_REQUEST_BYTES = 1 << 15 };
 
+static FindingKind finding_named_in(const char *complaint)
+{
+    static const struct {
+        const char *word;
+        FindingKind kind;
+    } findings[] = {{"refusal ", FINDING_REFUSED},
+                    {"wrong_shape ", FINDING_WRONG_SHAPE},
+                    {"wrong_dtype ", FINDING_WRONG_DTYPE}};
+    for (size_t i = 0; i < COUNT_OF(findings); i++) {
+        if (text_starts_with(complaint, findings[i].word)) {
+            return findings[i].kind;
+        }
+    }
+    return FINDING_NONE;
+}
+
 static bool take_step(Interpreter *interpreter, const char *step, const char *request, Error *error)
 {
     static const struct {
@@ -20,7 +36,7 @@ static bool take_step(Interpreter *interpreter, const char *step, const char *re
                  {"resources ", ERROR_RESOURCES}};
     char complaint[sizeof error->message] = "";
     interpreter->step(interpreter, step, request, complaint, sizeof complaint);
-    interpreter->refused = text_starts_with(complaint, "refusal ");
+    interpreter->finding = finding_named_in(complaint);
     ErrorKind kind = ERROR_CANDIDATE;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         kind = text_starts_with(complaint, kinds[i].word) ? kinds[i].kind : kind;

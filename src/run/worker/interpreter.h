@@ -5,6 +5,7 @@
 #ifndef KERNVET_RUN_WORKER_INTERPRETER_H
 #define KERNVET_RUN_WORKER_INTERPRETER_H
 
+#include "contract/finding.h"
 #include "run/worker/backend.h"
 #include "run/worker/launcher.h"
 
@@ -21,7 +22,7 @@ struct Interpreter {
     PythonStep *step;
     const Backend *backend;
     void *device;
-    bool refused; /* the last step */
+    FindingKind finding; /* of the last step, if Python named one */
     Variants variants;
 };
 

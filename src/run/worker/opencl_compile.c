@@ -95,7 +95,7 @@ static bool compile(Job *job, Error *error)
 {
     Arena *arena = &job->arena;
     OpenclApi *api = &job->api;
-    const char *text = file_read(arena, job->source, MAX_SOURCE_BYTES, NULL, error);
+    const char *text = file_read_text(arena, job->source, MAX_SOURCE_BYTES, NULL, error);
     if (!text || !opencl_connect(api, job->device, error)) {
         return false;
     }
@@ -136,7 +136,7 @@ typedef struct {
 /* False if the file may include something other than a header that it names, and that is there. */
 static bool list_headers(Arena *arena, const char *path, Files *files)
 {
-    const char *at = file_read(arena, path, MAX_SOURCE_BYTES, NULL, &(Error){0});
+    const char *at = file_read_text(arena, path, MAX_SOURCE_BYTES, NULL, &(Error){0});
     if (!at) {
         return false;
     }

@@ -357,10 +357,10 @@ static bool serve(Worker *worker)
     }
     bool succeeded = obey(worker, &request, &reply);
     if (worker->python) {
-        reply.refused = worker->python->refused;
+        reply.finding = worker->python->finding;
         reply.variants = worker->python->variants;
     }
-    return send_reply(&reply) && (succeeded || reply.refused);
+    return send_reply(&reply) && (succeeded || reply.finding == FINDING_REFUSED);
 }
 
 void serve_judge(Interpreter *python)

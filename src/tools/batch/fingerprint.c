@@ -150,16 +150,7 @@ static void read_file(Survey *survey, const char *path)
     mix(survey, path_name(path));
     mix(survey, contents.text);
     Arena arena = {0};
-    size_t size = 0;
-    char *text = file_read(&arena, path, MAX_TEXT_BYTES, &size, &(Error){0});
-    if (text && text_ends_with(path, ".py")) {
-        /* Python may be UTF-16, in which names show once the zeros are gone. */
-        size_t kept = 0;
-        for (size_t i = 0; i <= size; i++) {
-            text[kept] = text[i];
-            kept += text[i] != '\0';
-        }
-    }
+    const char *text = file_read_text(&arena, path, MAX_TEXT_BYTES, NULL, &(Error){0});
     if (text) {
         follow(survey, path, text);
     }
@@ -203,14 +194,20 @@ static const char *leave_untranslated(Arena *arena, const char *path, const Over
     return NULL;
 }
 
+bool job_load_problem(Problem *problem, const Job *job)
+{
+    return problem_load_with(problem, job->problem, &(Overrides){.translate = leave_untranslated},
+                             &(Error){0});
+}
+
 /* One that does not load has listed the files up to the fault. */
-static void add_problem(Survey *survey, const char *name)
+static void add_problem(Survey *survey, const Job *job)
 {
     Problem problem;
-    problem_load_with(&problem, name, &(Overrides){.translate = leave_untranslated}, &(Error){0});
+    job_load_problem(&problem, job);
     const Recipe *recipe = &problem.recipe;
     const Words lists[] = {problem.files, recipe->sources, recipe->libs};
-    add_file(survey, problem.path ? problem.path : name);
+    add_file(survey, problem.path ? problem.path : job->problem);
     for (size_t list = 0; list < COUNT_OF(lists); list++) {
         for (size_t i = 0; i < lists[list].count; i++) {
             const char *path = lists[list].items[i];
@@ -241,7 +238,7 @@ static void add_job(Survey *survey, const Job *job)
     for (size_t i = 0; i < job->flags.count; i++) {
         add_flag(survey, job, job->flags.items[i]);
     }
-    add_problem(survey, job->problem);
+    add_problem(survey, job);
     for (size_t i = 0; i < job->files.count; i++) {
         mix_part(survey, job->files.items[i]);
     }
@@ -268,4 +265,17 @@ Hash job_fingerprint(const Job *job)
     json_decref(survey.seen);
     arena_free(&survey.arena);
     return survey.hash;
+}
+
+Words job_files(Arena *arena, const Job *job)
+{
+    Survey survey = {.seen = json_object()};
+    add_job(&survey, job);
+    Words files = {0};
+    for (size_t i = 0; i < survey.files.count; i++) {
+        words_add(arena, &files, arena_format(arena, "%s", survey.files.items[i]));
+    }
+    json_decref(survey.seen);
+    arena_free(&survey.arena);
+    return files;
 }

@@ -7,9 +7,16 @@
 #ifndef KERNVET_TOOLS_BATCH_FINGERPRINT_H
 #define KERNVET_TOOLS_BATCH_FINGERPRINT_H
 
+#include "problem/problem.h"
 #include "tools/batch/job.h"
 
 /* The job's flags must be complete. Paths start at the current folder. */
 Hash job_fingerprint(const Job *job);
+
+/* The files that go into it. */
+Words job_files(Arena *arena, const Job *job);
+
+/* Loads a problem without translating a peer's format. Free it whether or not this succeeds. */
+bool job_load_problem(Problem *problem, const Job *job);
 
 #endif

@@ -30,9 +30,12 @@ static void read_option(Job *job, const char *name, json_t *value)
     for (char *at = flag; (at = strchr(at, '_'));) {
         *at = '-';
     }
-    const char *spelt = text_equal(name, "include")  ? "-I"
-                        : text_equal(name, "define") ? "-D"
-                                                     : flag;
+    const char *spelt = flag;
+    if (text_equal(name, "include")) {
+        spelt = "-I";
+    } else if (text_equal(name, "define")) {
+        spelt = "-D";
+    }
     const char *key = NULL;
     json_t *item = NULL;
     if (json_is_true(value)) {
@@ -71,10 +74,14 @@ static const char *guess_name(const char *source)
     bool is_python = text_starts_with(source, "import ") || strstr(source, "\nimport ") ||
                      text_starts_with(source, "def ") || strstr(source, "\ndef ") ||
                      strstr(source, "\nclass ModelNew");
-    return is_python                                                        ? "candidate.py"
-           : strstr(source, "__global__") || strstr(source, "extern \"C\"") ? "candidate.cu"
-           : strstr(source, "__kernel") || strstr(source, "get_global_id")  ? "candidate.cl"
-                                                                            : "candidate.c";
+    if (is_python) {
+        return "candidate.py";
+    }
+    if (strstr(source, "__global__") || strstr(source, "extern \"C\"")) {
+        return "candidate.cu";
+    }
+    bool is_opencl = strstr(source, "__kernel") || strstr(source, "get_global_id");
+    return is_opencl ? "candidate.cl" : "candidate.c";
 }
 
 static const char *read_text(Job *job, const json_t *line, const char *key)
@@ -101,11 +108,16 @@ static const char *read_fields(Job *job, json_t *line)
     for (size_t i = 0; i < json_array_size(files); i++) {
         words_add(&job->arena, &job->files, spell(job, json_array_get(files, i)));
     }
-    return !job->problem     ? "it needs a \"problem\", as a string"
-           : !job->candidate ? "it needs a \"candidate\" or a \"source\", as a string"
-           : !read_options(job, json_object_get(line, "options"))
-               ? "\"options\" must be a list of flags, or an object"
-               : NULL;
+    if (!job->problem) {
+        return "it needs a \"problem\", as a string";
+    }
+    if (!job->candidate) {
+        return "it needs a \"candidate\" or a \"source\", as a string";
+    }
+    if (!read_options(job, json_object_get(line, "options"))) {
+        return "\"options\" must be a list of flags, or an object";
+    }
+    return NULL;
 }
 
 /* Jansson refuses integers from 2^63 on, and half of all seeds are such. */

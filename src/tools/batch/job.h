@@ -8,6 +8,9 @@
 
 #include <jansson.h>
 
+/* Of the flags that the schedule adds after a job's own. */
+#define FIRST_SCHEDULED_FLAG "--discard-build"
+
 typedef enum { STAGE_GATE, STAGE_TIMING_ON_GPU, STAGE_TIMING_ON_HOST } JobStage;
 
 /* Starts as all zeros. Its strings live in its arena, and it owns its JSON. */

@@ -3,7 +3,9 @@
 #include "base/channel.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "tools/batch/fingerprint.h"
 #include "tools/batch/manifest.h"
+#include "tools/batch/provenance.h"
 #include "tools/report/fields.h"
 
 #include <errno.h>
@@ -24,18 +26,24 @@ static void count_under(json_t *counts, const char *name)
                         json_integer(json_integer_value(json_object_get(counts, name)) + 1));
 }
 
-/* A line that kernvet wrote with no fingerprint matches no job. One of the user's matches any. */
-static json_t *fingerprint_of(const json_t *line)
+/* A new reference to its fingerprint, or else its provenance; or to true, for a line that the user
+ * wrote, which stands for any job. */
+static json_t *identity_of(const json_t *line)
 {
     json_t *fingerprint = json_object_get(line, "job_sha256");
-    return fingerprint ? fingerprint : json_boolean(!json_object_get(line, "schema"));
+    if (fingerprint) {
+        return json_incref(fingerprint);
+    }
+    return json_object_get(line, "schema") ? provenance_of(line) : json_true();
 }
 
 static void note(Ledger *ledger, const json_t *line)
 {
     static const double thresholds[] = FAST_THRESHOLDS;
     Tally *tally = &ledger->tally;
-    id_set_add(ledger->done, json_object_get(line, "id"), fingerprint_of(line));
+    json_t *identity = identity_of(line);
+    id_set_add(ledger->done, json_object_get(line, "id"), identity);
+    json_decref(identity);
     tally->lines++;
     if (field_is(line, "verdict", "rejected")) {
         count_under(tally->rejected, field_text(line, "failure.check"));
@@ -130,10 +138,14 @@ bool ledger_open(Ledger *ledger, const char *path, Error *error)
     return !path_is_file(path) || read_lines(ledger, error);
 }
 
-bool ledger_stands_for(const Ledger *ledger, const json_t *id, const Hash *fingerprint)
+bool ledger_stands_for(const Ledger *ledger, const Job *job)
 {
-    const json_t *recorded = id_set_get(ledger->done, id);
-    return json_is_true(recorded) || field_is(recorded, "", fingerprint->text);
+    const json_t *identity = id_set_get(ledger->done, job->id);
+    if (json_is_object(identity)) {
+        return provenance_matches(identity, job);
+    }
+    Hash fingerprint = job_fingerprint(job);
+    return json_is_true(identity) || field_is(identity, "", fingerprint.text);
 }
 
 static bool sort_lines(Ledger *ledger, const json_t *ids, int kept, int aside)

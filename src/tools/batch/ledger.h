@@ -2,7 +2,7 @@
 #ifndef KERNVET_TOOLS_BATCH_LEDGER_H
 #define KERNVET_TOOLS_BATCH_LEDGER_H
 
-#include "base/hash.h"
+#include "tools/batch/job.h"
 
 #include <jansson.h>
 
@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     const char *path;
     int file;
-    json_t *done; /* ids, with their fingerprints */
+    json_t *done; /* ids, each with what tells whether its line still stands */
     Tally tally;
     size_t replaced; /* lines that no longer stood for their jobs */
 } Ledger;
@@ -35,8 +35,8 @@ typedef struct {
 bool ledger_open(Ledger *ledger, const char *path, Error *error);
 bool ledger_add(Ledger *ledger, json_t *id, const Hash *fingerprint, json_t *result, Error *error);
 
-/* Whether the line that an id has is for the job with this fingerprint. */
-bool ledger_stands_for(const Ledger *ledger, const json_t *id, const Hash *fingerprint);
+/* Whether the line that has the job's id is for the job as it is now. */
+bool ledger_stands_for(const Ledger *ledger, const Job *job);
 
 /* Moves the lines of a set of ids to the end of a file whose name has this suffix. */
 #define REPLACED_SUFFIX ".replaced"

@@ -1,7 +1,6 @@
 /* Each run is a process of its own, so that a job cannot cost more than itself. */
 #include "tools/batch/executor.h"
 
-#include "base/child.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "base/stopwatch.h"
@@ -10,6 +9,7 @@
 #include "run/call/nursery.h"
 #include "run/call/target.h"
 #include "run/sandbox/scratch.h"
+#include "tools/child/child.h"
 #include "tools/report/no_verdict.h"
 
 #include <stdlib.h>

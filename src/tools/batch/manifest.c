@@ -5,9 +5,9 @@
 #include "base/text.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { PIECE_BYTES = 1 << 14 };
 
@@ -30,41 +30,11 @@ bool id_set_add(json_t *set, const json_t *id, json_t *value)
     return !id_set_get(set, id) && json_object_set(set, hash_id(id).text, value) == 0;
 }
 
-/* As PowerShell saves it. */
-static bool copy_utf16(FILE *to, FILE *from)
+static bool copy_stream(FILE *to, FILE *from)
 {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1) {
-        return false;
-    }
     char piece[PIECE_BYTES];
-    char converted[2 * PIECE_BYTES];
-    size_t left = 0;
-    bool valid = true;
-    for (size_t got = 0; valid && (got = fread(piece + left, 1, sizeof piece - left, from)) > 0;) {
-        char *in = piece;
-        char *out = converted;
-        size_t room = sizeof converted;
-        left += got;
-        valid = iconv(converter, &in, &left, &out, &room) != (size_t)-1 || errno == EINVAL;
-        fwrite(converted, 1, sizeof converted - room, to);
-        memmove(piece, in, left);
-    }
-    iconv_close(converter);
-    return valid;
-}
-
-static bool copy_text(FILE *to, FILE *from)
-{
-    int first = ungetc(getc(from), from);
-    if (first == 0xff || first == 0xfe) {
-        return copy_utf16(to, from);
-    }
-    /* Lines may end in CR, LF or both. */
-    for (int byte = 0, last = 0; (byte = getc_unlocked(from)) != EOF; last = byte) {
-        if (byte != '\n' || last != '\r') {
-            putc_unlocked(byte == '\r' ? '\n' : byte, to);
-        }
+    for (size_t size = 0; !ferror(to) && (size = fread(piece, 1, sizeof piece, from)) > 0;) {
+        fwrite(piece, 1, size, to);
     }
     return !ferror(from);
 }
@@ -72,12 +42,33 @@ static bool copy_text(FILE *to, FILE *from)
 static bool copy_file(FILE *to, const char *path, Error *error)
 {
     FILE *from = fopen(path, "re");
-    bool copied = (from && copy_text(to, from)) ||
+    bool copied = (from && copy_stream(to, from)) ||
                   error_set(error, ERROR_INPUT, "cannot read %s: %s", path, strerror(errno));
     if (from) {
         fclose(from);
     }
     return copied;
+}
+
+static bool map_copy(Manifest *manifest, FILE *copy)
+{
+    off_t size = fflush(copy) == 0 && !ferror(copy) ? ftello(copy) : -1;
+    if (size <= 0) {
+        return size == 0;
+    }
+    void *mapping = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, fileno(copy), 0);
+    if (mapping == MAP_FAILED) {
+        return false;
+    }
+    manifest->mapping = mapping;
+    manifest->size = manifest->mapped_size = (size_t)size;
+    manifest->text = text_decode(&manifest->arena, mapping, &manifest->size);
+    return true;
+}
+
+static bool cannot_copy(Error *error)
+{
+    return error_set(error, ERROR_RESOURCES, "cannot copy the manifest: %s", strerror(errno));
 }
 
 /* We work on a copy: it is read twice, and its owner may go on writing it. */
@@ -87,43 +78,56 @@ bool manifest_open(Manifest *manifest, const char *path, const char *problems, E
     if (is_folder != (problems != NULL)) {
         return error_set(error, ERROR_INPUT, "a KernelBench run folder and --problems go together");
     }
-    FILE *copy = manifest->file = tmpfile();
-    if (copy && !(is_folder ? run_folder_list(copy, path, problems, error)
-                            : copy_file(copy, path, error))) {
-        return false;
+    FILE *copy = tmpfile();
+    if (!copy) {
+        return cannot_copy(error);
     }
-    if (!copy || fflush(copy) != 0 || ferror(copy)) {
-        return error_set(error, ERROR_RESOURCES, "cannot copy the manifest: %s", strerror(errno));
-    }
+    bool copied =
+        is_folder ? run_folder_list(copy, path, problems, error) : copy_file(copy, path, error);
+    bool opened = copied && (map_copy(manifest, copy) || cannot_copy(error));
+    fclose(copy);
     manifest_rewind(manifest);
-    return true;
+    return opened;
 }
 
 void manifest_rewind(Manifest *manifest)
 {
-    rewind(manifest->file);
-    manifest->line_number = manifest->job_number = 0;
+    manifest->offset = manifest->line_number = manifest->job_number = 0;
     json_decref(manifest->seen);
     manifest->seen = json_object();
 }
 
+/* Lines may end in CR, LF or both. */
+static const char *next_line(Manifest *manifest, Arena *arena, size_t *length)
+{
+    const char *line = manifest->text + manifest->offset;
+    size_t left = manifest->size - manifest->offset;
+    *length = 0;
+    while (*length < left && line[*length] != '\n' && line[*length] != '\r') {
+        ++*length;
+    }
+    bool has_both = left - *length >= 2 && memcmp(line + *length, "\r\n", 2) == 0;
+    manifest->offset += *length + 1 + has_both;
+    manifest->line_number++;
+    return arena_copy_text(arena, line, *length);
+}
+
 static Job *read_job(Manifest *manifest)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    char *line = NULL;
-    size_t room = 0;
     Job *job = NULL;
-    for (ssize_t size = 0; !job && (size = getline(&line, &room, manifest->file)) >= 0;) {
-        manifest->line_number++;
-        size_t start = text_starts_with(line, byte_order_mark) ? strlen(byte_order_mark) : 0;
-        start += strspn(line + start, " \t\r\n");
+    while (!job && manifest->offset < manifest->size) {
+        Arena arena = {0};
+        size_t size = 0;
+        const char *line = next_line(manifest, &arena, &size);
+        line = text_decode(&arena, line, &size); /* files that were joined each bring a mark */
+        size_t start = strspn(line, " \t");
         bool is_remark = line[start] == '#' || text_starts_with(line + start, "//") ||
                          text_starts_with(line + start, "```");
-        if (start < (size_t)size && !is_remark) {
-            job = job_from_line(line + start, (size_t)size - start, manifest->line_number);
+        if (start < size && !is_remark) {
+            job = job_from_line(line + start, size - start, manifest->line_number);
         }
+        arena_free(&arena);
     }
-    free(line);
     return job;
 }
 
@@ -142,8 +146,9 @@ Job *manifest_next(Manifest *manifest)
 
 void manifest_close(Manifest *manifest)
 {
-    if (manifest->file) {
-        fclose(manifest->file);
+    if (manifest->mapping) {
+        munmap(manifest->mapping, manifest->mapped_size);
     }
+    arena_free(&manifest->arena);
     json_decref(manifest->seen);
 }

@@ -10,7 +10,12 @@
 typedef struct {
     size_t shard; /* every shard_count-th job is ours, from this one on */
     size_t shard_count;
-    FILE *file;
+    void *mapping; /* of a private copy, which the system pages in and out */
+    size_t mapped_size;
+    Arena arena;
+    const char *text; /* not terminated */
+    size_t size;
+    size_t offset; /* of the next line */
     size_t line_number;
     size_t job_number;
     json_t *seen; /* ids */

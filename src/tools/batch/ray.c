@@ -48,7 +48,7 @@ static json_t *receive(Cluster *cluster, Error *error)
     return message;
 }
 
-static json_t *words_json(const Words *words)
+static json_t *exact_words_json(const Words *words)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < words->count; i++) {
@@ -63,8 +63,8 @@ static bool start(Executor *executor, size_t slot, const Job *job, const Words *
     Cluster *cluster = (Cluster *)executor;
     json_t *run = json_pack("{s:I, s:s, s:s, s:s, s:s?, s:o, s:o}", "slot", (json_int_t)slot,
                             "stage", stages[job->stage], "problem", job->problem, "candidate",
-                            job->candidate, "source", job->source, "flags", words_json(flags),
-                            "files", words_json(&job->files));
+                            job->candidate, "source", job->source, "flags", exact_words_json(flags),
+                            "files", exact_words_json(&job->files));
     char *text = json_dumps(run, JSON_COMPACT);
     bool sent = text &&
                 channel_send(cluster->channel, text, strlen(text), NO_DEADLINE) == CHANNEL_OK &&
@@ -86,11 +86,12 @@ static bool collect(Executor *executor, size_t *slot, json_t **result, Error *er
     }
     const char *trouble = json_string_value(json_object_get(message, "error"));
     *slot = (size_t)json_integer_value(json_object_get(message, "slot"));
-    *result = trouble ? result_without_verdict(trouble,
-                                               json_is_true(json_object_get(message, "retryable"))
-                                                   ? ERROR_RESOURCES
-                                                   : ERROR_INPUT)
-                      : json_incref(json_object_get(message, "result"));
+    if (trouble) {
+        bool retryable = json_is_true(json_object_get(message, "retryable"));
+        *result = result_without_verdict(trouble, retryable ? ERROR_RESOURCES : ERROR_INPUT);
+    } else {
+        *result = json_incref(json_object_get(message, "result"));
+    }
     json_decref(message);
     return true;
 }

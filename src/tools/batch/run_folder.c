@@ -42,7 +42,10 @@ static const char *find_problem(Arena *arena, const char *problems, long level, 
     for (size_t i = 0; !found && i < COUNT_OF(folders); i++) {
         found = find_numbered(arena, folders[i], number);
     }
-    return found ? found : arena_format(arena, "%s/%ld_*.py", folders[level ? 1 : 2], number);
+    if (found) {
+        return found;
+    }
+    return arena_format(arena, "%s/%ld_*.py", folders[level ? 1 : 2], number);
 }
 
 static void list_one(FILE *lines, const char *folder, const char *name, const char *problems)

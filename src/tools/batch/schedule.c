@@ -1,4 +1,4 @@
-#include "tools/batch/schedule.h"
+#include "tools/batch/batch.h"
 
 #include "base/text.h"
 #include "tools/batch/fingerprint.h"
@@ -40,7 +40,7 @@ static Words flags_for_stage(const Schedule *schedule, Job *job)
     for (size_t i = 0; i < job->flags.count; i++) {
         words_add(&job->arena, &flags, job->flags.items[i]);
     }
-    words_add(&job->arena, &flags, "--discard-build");
+    words_add(&job->arena, &flags, FIRST_SCHEDULED_FLAG);
     if (job->stage == STAGE_GATE) {
         words_add(&job->arena, &flags, "--no-time");
     }
@@ -162,9 +162,10 @@ static JobStage next_stage(const Schedule *schedule, const Job *job, const json_
     if (is_ours_to_place(schedule, job)) {
         return is_timed || is_unsettled ? STAGE_TIMING_ON_GPU : STAGE_GATE;
     }
-    return !is_timed || field_is(result, "device.kind", "virtual") ? STAGE_GATE
-           : field_is(result, "device.kind", "cuda")               ? STAGE_TIMING_ON_GPU
-                                                                   : STAGE_TIMING_ON_HOST;
+    if (!is_timed || field_is(result, "device.kind", "virtual")) {
+        return STAGE_GATE;
+    }
+    return field_is(result, "device.kind", "cuda") ? STAGE_TIMING_ON_GPU : STAGE_TIMING_ON_HOST;
 }
 
 /* The GPU cannot take it, as when PyTorch is a CPU build, and the candidate had no say in that. */
@@ -223,10 +224,7 @@ static bool take_stock(Schedule *schedule)
     for (Job *job = NULL; (job = next_job(batch)); job_free(job)) {
         if (!id_set_get(batch->ledger->done, job->id)) {
             schedule->total++;
-            continue;
-        }
-        Hash fingerprint = job_fingerprint(job);
-        if (!ledger_stands_for(batch->ledger, job->id, &fingerprint)) {
+        } else if (!ledger_stands_for(batch->ledger, job)) {
             schedule->total++;
             id_set_add(changed, job->id, json_null());
         }

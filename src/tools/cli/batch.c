@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "tools/batch/schedule.h"
+#include "tools/batch/batch.h"
 
 #include <errno.h>
 #include <signal.h>

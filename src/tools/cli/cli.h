@@ -1,4 +1,11 @@
-/* The commands, and what they share. */
+/*
+ * The `kernvet` program. main.c picks the command, and each command has a file of its name, which
+ * reads its flags, calls the other folders, prints, and returns an exit code.
+ *
+ * A command declares its flags as a table of Flag, each with a function that reads the value into a
+ * field of the command's settings. The same table gives `--help`, and the suggestion for a misspelt
+ * flag. So a new flag is one row and one field, and a new command is a file and a row in main.c.
+ */
 #ifndef KERNVET_TOOLS_CLI_CLI_H
 #define KERNVET_TOOLS_CLI_CLI_H
 

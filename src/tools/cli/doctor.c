@@ -7,6 +7,7 @@
 #include "judge/timing/peaks.h"
 #include "run/build/cache.h"
 #include "run/build/python.h"
+#include "tools/report/fields.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -58,19 +59,12 @@ static void print_row(const Doctor *doctor, const char *mark, const char *name, 
     }
 }
 
-static json_t *text_json(Arena *arena, const char *text)
-{
-    char *copy = arena_format(arena, "%s", text);
-    text_sanitize(copy, strlen(copy) + 1);
-    return json_string(copy);
-}
-
 /* `text` says what was found, or else why not and what to do. */
 static json_t *report(const Doctor *doctor, const char *name, bool available, const char *text)
 {
     print_row(doctor, available ? "✓" : "✗", name, text);
     return json_pack("{s:s, s:b, s:o}", "name", name, "available", available,
-                     available ? "description" : "advice", text_json(doctor->arena, text));
+                     available ? "description" : "advice", text_json(text));
 }
 
 static json_t *examine_compiler(const Doctor *doctor, const char *name, Language language,
@@ -125,7 +119,7 @@ static json_t *examine_toolchains(const Doctor *doctor)
 static void report_unmeasured(const Doctor *doctor, json_t *device, const Error *error)
 {
     print_row(doctor, " ", "", arena_format(doctor->arena, "not measured: %s", error->message));
-    json_object_set_new(device, "unmeasured", text_json(doctor->arena, error->message));
+    json_object_set_new(device, "unmeasured", text_json(error->message));
 }
 
 static void add_peaks(const Doctor *doctor, const Target *target, json_t *device)

@@ -60,7 +60,7 @@ static bool convert(Arena *arena, const Settings *settings, const Parsed *parsed
     Records results = {0};
     bool read = true;
     for (size_t i = 0; read && i < parsed->word_count; i++) {
-        read = records_read(arena, parsed->words[i], &results, error);
+        read = records_read_input(arena, parsed->words[i], &results, error);
     }
     bool converted = read && records_check(&results, error) &&
                      (is_kernelbench(settings)

@@ -167,14 +167,17 @@ static bool show_attempt(Arena *arena, const RunRecord *run, const Settings *set
         return true;
     }
     const Attempt *attempt = &run->attempts[number - 1];
-    const char *text = settings->json     ? attempt->result
-                       : settings->source ? attempt->source
-                                          : attempt->reply;
+    const char *part = "reply";
+    const char *text = attempt->reply;
+    if (settings->json) {
+        part = "result";
+        text = attempt->result;
+    } else if (settings->source) {
+        part = "source";
+        text = attempt->source;
+    }
     if (!text) {
-        return error_set(error, ERROR_INPUT, "attempt %zu has no %s", number,
-                         settings->json     ? "result"
-                         : settings->source ? "source"
-                                            : "reply");
+        return error_set(error, ERROR_INPUT, "attempt %zu has no %s", number, part);
     }
     return settings->json ? write_output(settings->json, strdup(text), error)
                           : print_exactly(text, error);
@@ -201,12 +204,22 @@ static const char *read_words(const Parsed *parsed, Settings *settings)
         valid = read_positive_count(parsed->words[i], &settings->numbers[i]);
     }
     int actions = (settings->json != NULL) + settings->source + settings->reply + settings->remove;
-    return !valid        ? "expected numbers from 1 up: kernvet history [RUN [ATTEMPT]]"
-           : actions > 1 ? "give only one of --json, --source, --reply and --delete"
-           : settings->remove && count != 1 ? "--delete takes a whole run: kernvet history RUN"
-           : settings->source && count == 0 ? "--source needs a run: kernvet history RUN [ATTEMPT]"
-           : settings->reply && count != 2 ? "--reply needs an attempt: kernvet history RUN ATTEMPT"
-                                           : NULL;
+    if (!valid) {
+        return "expected numbers from 1 up: kernvet history [RUN [ATTEMPT]]";
+    }
+    if (actions > 1) {
+        return "give only one of --json, --source, --reply and --delete";
+    }
+    if (settings->remove && count != 1) {
+        return "--delete takes a whole run: kernvet history RUN";
+    }
+    if (settings->source && count == 0) {
+        return "--source needs a run: kernvet history RUN [ATTEMPT]";
+    }
+    if (settings->reply && count != 2) {
+        return "--reply needs an attempt: kernvet history RUN ATTEMPT";
+    }
+    return NULL;
 }
 
 int command_history(Arena *arena, char **arguments)

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "problem/shape.h"
-#include "tools/report/json.h"
+#include "tools/report/report.h"
 #include "tools/report/terminal.h"
 
 typedef struct {
@@ -75,9 +75,10 @@ static int lint(Arena *arena, Settings *settings, Problem *problem)
         !write_output(settings->json, report_lint_json(problem, result), &error)) {
         return cli_fail(&error);
     }
-    return result_has_lint(result, CHECK_FAILED) ? EXIT_WRONG_CALL
-           : result->verdict == VERDICT_ACCEPTED ? EXIT_ACCEPTED
-                                                 : EXIT_UNDECIDED;
+    if (result_has_lint(result, CHECK_FAILED)) {
+        return EXIT_WRONG_CALL;
+    }
+    return result->verdict == VERDICT_ACCEPTED ? EXIT_ACCEPTED : EXIT_UNDECIDED;
 }
 
 int command_lint(Arena *arena, char **arguments)

@@ -1,8 +1,8 @@
 /* kernvet: picks the command. */
 #include "tools/cli/cli.h"
 
-#include "base/child.h"
 #include "base/text.h"
+#include "tools/child/child.h"
 #include "tools/report/terminal.h"
 
 #include <fcntl.h>
@@ -38,10 +38,12 @@ int cli_fail(const Error *error)
 {
     Terminal terminal = terminal_open(stderr);
     terminal_error(&terminal, "error", error);
-    child_tell(&(ChildNews){.error = *error});
-    return error->kind == ERROR_INPUT       ? EXIT_WRONG_CALL
-           : error->kind == ERROR_CANDIDATE ? EXIT_REJECTED
-                                            : EXIT_UNDECIDED;
+    child_tell_error(error);
+    switch (error->kind) {
+    case ERROR_INPUT: return EXIT_WRONG_CALL;
+    case ERROR_CANDIDATE: return EXIT_REJECTED;
+    default: return EXIT_UNDECIDED;
+    }
 }
 
 int cli_wrong_call(const char *format, ...)

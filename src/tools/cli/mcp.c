@@ -1,7 +1,7 @@
 /* kernvet mcp */
 #include "tools/cli/cli.h"
 
-#include "tools/mcp/server.h"
+#include "tools/mcp/mcp.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -108,12 +108,7 @@ static bool open_verifier(Optimization *self, Watch watch, Error *error)
 
 static const char *quote_flags(Optimization *self)
 {
-    const Words *flags = &self->settings.verify_flags;
-    const char *text = "";
-    for (size_t i = 0; i < flags->count; i++) {
-        text = arena_format(self->arena, "%s%s%s", text, i ? " " : "",
-                            shell_quote(self->arena, flags->items[i]));
-    }
+    const char *text = words_for_shell(self->arena, self->settings.verify_flags);
     return secrets_hide(self->arena, &self->secrets, text);
 }
 
@@ -156,17 +151,25 @@ static void warn_of_another_problem(Optimization *self)
     json_decref(earlier);
 }
 
+/* What stands in the way, or NULL. */
+static const char *claim_run(History *history, const RunRecord *run, const RunRecord *now)
+{
+    if (!text_equal(run->command, now->command)) {
+        return "is a plain verification";
+    }
+    if (!text_equal(run->start_source, now->start_source)) {
+        return "began from a start with another text";
+    }
+    return history_claim(history, run->id) ? NULL : "is still going on";
+}
+
 static bool resume_run(Optimization *self, int64_t id, const RunRecord *now, Error *error)
 {
     RunRecord *run = &self->run;
     if (!history_load(&self->history, self->arena, id, run, error)) {
         return false;
     }
-    const char *obstacle = !text_equal(run->command, now->command) ? "is a plain verification"
-                           : !text_equal(run->start_source, now->start_source)
-                               ? "began from a start with another text"
-                           : !history_claim(&self->history, id) ? "is still going on"
-                                                                : NULL;
+    const char *obstacle = claim_run(&self->history, run, now);
     if (obstacle) {
         return error_set(error, ERROR_INPUT, "run %" PRId64 " %s", id, obstacle);
     }
@@ -260,6 +263,15 @@ static void show_attempt(void *context, const RunRecord *run, size_t number)
     fflush(display->terminal.stream);
 }
 
+static const char *describe_end(SearchEnd end)
+{
+    switch (end) {
+    case SEARCH_OUT_OF_TIME: return "; stopped by --time";
+    case SEARCH_OUT_OF_TOKENS: return "; stopped by --tokens";
+    default: return "";
+    }
+}
+
 static void show_ending(const Optimization *self, SearchEnd end)
 {
     FILE *stream = self->display.terminal.stream;
@@ -268,10 +280,7 @@ static void show_ending(const Optimization *self, SearchEnd end)
     optimize_clear_status(&self->display);
     fprintf(stream, "\n%zu attempt%s, %s%" PRId64 " tokens, %.0f s%s\n", run.attempt_count,
             run.attempt_count == 1 ? "" : "s", cost.estimated ? "about " : "", cost.tokens,
-            cost.seconds,
-            end == SEARCH_OUT_OF_TIME     ? "; stopped by --time"
-            : end == SEARCH_OUT_OF_TOKENS ? "; stopped by --tokens"
-                                          : "");
+            cost.seconds, describe_end(end));
     print_run_conclusion(stream, &run);
     fprintf(stream, "%s holds %s\n", self->settings.out, run.best ? "that attempt" : "the start");
     fflush(stream);

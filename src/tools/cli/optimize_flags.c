@@ -38,7 +38,12 @@ static bool read_duration(const char *value, void *target)
 {
     char *end = NULL;
     double number = strtod(value, &end);
-    double unit = text_equal(end, "h") ? 3600 : text_equal(end, "m") ? 60 : 1;
+    double unit = 1;
+    if (text_equal(end, "h")) {
+        unit = 3600;
+    } else if (text_equal(end, "m")) {
+        unit = 60;
+    }
     *(double *)target = number * unit;
     return number > 0 && isfinite(number) && (unit > 1 || !*end || text_equal(end, "s"));
 }
@@ -162,17 +167,28 @@ static const char *find_mistake(const OptimizeSettings *settings, const Parsed *
     const ProposerOptions *proposer = &settings->proposer;
     bool tunes_model =
         proposer->api || proposer->base_url || proposer->max_tokens || proposer->temperature >= 0;
-    return parsed->word_count != 2
-               ? "expected a problem and a start: kernvet optimize PROBLEM START --out BEST"
-           : !settings->out                      ? "--out must say where the best kernel goes"
-           : is_standard_output(settings->out)   ? "--out takes a file"
-           : proposer->model && proposer->agent  ? "give --model or --agent, not both"
-           : settings->fresh && settings->resume ? "give --fresh or --resume, not both"
-           : !proposer->model && !proposer->agent && !settings->resume
-               ? "expected --model NAME or --agent COMMAND"
-           : tunes_model && !proposer->model
-               ? "--api, --base-url, --max-tokens and --temperature need --model"
-               : NULL;
+    if (parsed->word_count != 2) {
+        return "expected a problem and a start: kernvet optimize PROBLEM START --out BEST";
+    }
+    if (!settings->out) {
+        return "--out must say where the best kernel goes";
+    }
+    if (is_standard_output(settings->out)) {
+        return "--out takes a file";
+    }
+    if (proposer->model && proposer->agent) {
+        return "give --model or --agent, not both";
+    }
+    if (settings->fresh && settings->resume) {
+        return "give --fresh or --resume, not both";
+    }
+    if (!proposer->model && !proposer->agent && !settings->resume) {
+        return "expected --model NAME or --agent COMMAND";
+    }
+    if (tunes_model && !proposer->model) {
+        return "--api, --base-url, --max-tokens and --temperature need --model";
+    }
+    return NULL;
 }
 
 bool optimize_read_flags(Arena *arena, char **arguments, OptimizeSettings *settings, int *code)

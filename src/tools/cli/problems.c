@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "problem/catalogue.h"
 #include "problem/shape.h"
+#include "tools/report/fields.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -32,32 +33,23 @@ static const Syntax syntax = {
 
 static const char *prototype(Arena *arena, const Problem *problem)
 {
-    const char *list = "";
+    Words parameters = {0};
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
-        list = arena_format(arena, "%s%s%s%s %s%s", list, i > 0 ? ", " : "",
-                            argument->role == ROLE_IN ? "const " : "",
-                            type_info(argument->type)->in_cuda,
-                            argument->role == ROLE_SCALAR ? "" : "*", argument->name);
+        const char *constant = argument->role == ROLE_IN ? "const " : "";
+        const char *pointer = argument->role == ROLE_SCALAR ? "" : "*";
+        words_add(arena, &parameters,
+                  arena_format(arena, "%s%s %s%s", constant, type_info(argument->type)->in_cuda,
+                               pointer, argument->name));
     }
-    return arena_format(arena, "extern \"C\" void %s(%s)", problem->entry, list);
+    return arena_format(arena, "extern \"C\" void %s(%s)", problem->entry,
+                        words_join(arena, parameters, ", "));
 }
 
 static const char *solution_path(Arena *arena, const Problem *problem)
 {
     const char *path = path_join(arena, path_folder(arena, problem->path), "solution.cu");
     return path_is_file(path) ? path : NULL;
-}
-
-/* A path need not be valid UTF-8. */
-static json_t *path_json(Arena *arena, const char *path)
-{
-    if (!path) {
-        return json_null();
-    }
-    char *copy = arena_format(arena, "%s", path);
-    text_sanitize(copy, strlen(copy) + 1);
-    return json_string(copy);
 }
 
 static json_t *typical_json(const Argument *argument, const Shape *shape)
@@ -94,10 +86,10 @@ static json_t *problem_json(Arena *arena, const Problem *problem)
     }
     return json_pack("{s:s, s:s?, s:o, s:s, s:o, s:o, s:o, s:o}", "name", problem->name,
                      "description", problem->description, "folder",
-                     path_json(arena, path_folder(arena, problem->path)), "prototype",
-                     prototype(arena, problem), "reference", path_json(arena, problem->reference),
-                     "baseline", path_json(arena, problem->baseline), "solution",
-                     path_json(arena, solution_path(arena, problem)), "arguments", arguments);
+                     text_json(path_folder(arena, problem->path)), "prototype",
+                     prototype(arena, problem), "reference", text_json(problem->reference),
+                     "baseline", text_json(problem->baseline), "solution",
+                     text_json(solution_path(arena, problem)), "arguments", arguments);
 }
 
 static bool print_json(Arena *arena, const Problem *problems, size_t count, bool as_list,
@@ -116,7 +108,7 @@ static bool print_json(Arena *arena, const Problem *problems, size_t count, bool
 
 static bool print_one(Arena *arena, const Problem *problem, Error *error)
 {
-    const char *text = file_read(arena, problem->document, MAX_SHOWN_BYTES, NULL, error);
+    const char *text = file_read_text(arena, problem->document, MAX_SHOWN_BYTES, NULL, error);
     if (text) {
         printf("# %s\n%s\nTo implement:\n    %s\n\n", problem->path, text,
                prototype(arena, problem));

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "tensor/generate.h"
 #include "tools/report/recorded.h"
 
 #include <stdio.h>
@@ -42,29 +43,64 @@ static void add_path_flag(Arena *arena, Words *arguments, const char *flag, cons
 
 static const char *find_change(const Recorded *recorded, const Provenance *now)
 {
-    return !text_equal(recorded->source_hash, now->source.text)         ? "the candidate"
-           : !text_equal(recorded->problem_hash, now->problem.text)     ? "the problem"
-           : !text_equal(recorded->reference_hash, now->reference.text) ? "the reference"
-           : !text_equal(recorded->version, KERNVET_VERSION)            ? "kernvet's version"
-           : !text_equal(recorded->compiler, now->compiler)             ? "the compiler"
-                                                                        : NULL;
+    const struct {
+        const char *name;
+        const char *then;
+        const char *now;
+    } parts[] = {{"the candidate", recorded->source_hash, now->source.text},
+                 {"the problem", recorded->problem_hash, now->problem.text},
+                 {"the reference", recorded->reference_hash, now->reference.text},
+                 {"kernvet's version", recorded->version, KERNVET_VERSION},
+                 {"the compiler", recorded->compiler, now->compiler}};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (!text_equal(parts[i].then, parts[i].now)) {
+            return parts[i].name;
+        }
+    }
+    return NULL;
 }
 
-static void compare_with_record(FILE *stream, const Recorded *recorded, const Result *result)
+static bool draws_alike(const Recorded *recorded)
 {
-    bool rejected = result->verdict == VERDICT_REJECTED;
-    bool same = rejected && text_equal(recorded->failed_check, check_name(result->failed)) &&
-                text_equal(recorded->inputs_hash, result->counterexample.inputs.text);
-    const char *change = find_change(recorded, &result->provenance);
+    return recorded->draws == DRAWS_VERSION;
+}
+
+static const char *compare_failures(Arena *arena, const Recorded *recorded, const Result *result)
+{
     if (!*recorded->failed_check) {
-        fputs("replay: the record has no failure", stream);
-    } else if (same) {
-        fprintf(stream, "replay: the same failure%s",
-                *recorded->inputs_hash ? ", on the same bytes" : "");
-    } else {
-        fprintf(stream, "replay: %s",
-                rejected ? "not the recorded failure" : "the recorded failure did not recur");
+        return "the record has no failure";
     }
+    if (result->verdict == VERDICT_UNDECIDED) {
+        return "undecided, so the recorded failure is neither confirmed nor ruled out";
+    }
+    if (result->verdict == VERDICT_ACCEPTED) {
+        return draws_alike(recorded)
+                   ? "the recorded failure did not recur"
+                   : "no check fails on these values, but the recorded case was not run";
+    }
+    const char *check = check_name(result->failed);
+    bool same_check = text_equal(recorded->failed_check, check);
+    if (!draws_alike(recorded)) {
+        return same_check ? arena_format(arena, "the same check fails, %s", check)
+                          : arena_format(arena, "%s fails, where the record has %s", check,
+                                         recorded->failed_check);
+    }
+    if (!same_check || !text_equal(recorded->inputs_hash, result->counterexample.inputs.text)) {
+        return "not the recorded failure";
+    }
+    return *recorded->inputs_hash ? "the same failure, on the same bytes" : "the same failure";
+}
+
+static void compare_with_record(Arena *arena, FILE *stream, const Recorded *recorded,
+                                const Result *result)
+{
+    if (!draws_alike(recorded)) {
+        fputs("replay: this version of kernvet draws other values from the seed, so the cases "
+              "are not the recorded ones\n",
+              stream);
+    }
+    const char *change = find_change(recorded, &result->provenance);
+    fprintf(stream, "replay: %s", compare_failures(arena, recorded, result));
     fprintf(stream, change ? "; %s has changed since\n" : "\n", change);
 }
 
@@ -111,9 +147,11 @@ int command_replay(Arena *arena, char **arguments)
                 recorded->folder);
     }
     Result *result = ARENA_NEW(arena, Result, 1);
-    int code = verify_as_called(arena, (char **)call.items, &recorded->plan, result);
+    /* A plan names shapes by the order in which they were drawn, so it fits only the same draws. */
+    const Plan *plan = draws_alike(recorded) ? &recorded->plan : NULL;
+    int code = verify_as_called(arena, (char **)call.items, plan, result);
     if (code != EXIT_WRONG_CALL) {
-        compare_with_record(stream, recorded, result);
+        compare_with_record(arena, stream, recorded, result);
     }
     return code;
 }

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "tools/report/documents.h"
+#include "tools/report/page/page.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,9 +50,12 @@ static bool check_path(const Settings *settings, Form form, const Parsed *parsed
 static bool write_form(Form form, const char *path, const json_t *documents, Error *error)
 {
     json_t *results = documents_results(documents);
-    char *text = form == FORM_PAGE    ? report_page(documents)
-                 : form == FORM_JUNIT ? report_junit(results)
-                                      : report_sarif(results);
+    char *text = NULL;
+    switch (form) {
+    case FORM_PAGE: text = report_page(documents); break;
+    case FORM_JUNIT: text = report_junit(results); break;
+    default: text = report_sarif(results); break;
+    }
     json_decref(results);
     if (!write_output(path, text, error)) {
         return false;

@@ -1,15 +1,15 @@
 /* kernvet verify */
 #include "tools/cli/cli.h"
 
-#include "base/child.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "problem/codebase.h"
 #include "run/build/revision.h"
 #include "run/sandbox/limits.h"
+#include "tools/child/child.h"
 #include "tools/history/history.h"
-#include "tools/report/json.h"
 #include "tools/report/recorded.h"
+#include "tools/report/report.h"
 #include "tools/report/terminal.h"
 
 #include <inttypes.h>
@@ -171,11 +171,8 @@ static Words recorded_arguments(Arena *arena, char **arguments)
 /* The same call with its seed, and without overwriting what it wrote. */
 static const char *command_again(Arena *arena, const Words *arguments, uint64_t seed)
 {
-    const char *command = "kernvet verify";
-    for (size_t i = 0; i < arguments->count; i++) {
-        command = arena_format(arena, "%s %s", command, shell_quote(arena, arguments->items[i]));
-    }
-    return arena_format(arena, "%s --seed %" PRIu64, command, seed);
+    return arena_format(arena, "kernvet verify %s --seed %" PRIu64,
+                        words_for_shell(arena, *arguments), seed);
 }
 
 static ExitCode exit_code(Requirement requirement, const Result *result, FILE *stream)
@@ -202,7 +199,7 @@ static bool check_save_folder(const char *folder, Error *error)
 static void show_and_tell(void *terminal, const Result *result, CheckId check)
 {
     terminal_progress(terminal).finished(terminal, result, check);
-    child_tell(&(ChildNews){.checks_done = 1});
+    child_tell_check_finished(check);
 }
 
 static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
@@ -223,6 +220,9 @@ static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
     if (!check_output_path(arena, settings->json, problem, options, &error) ||
         !check_save_folder(options->save_folder, &error) ||
         !verify(problem, options, result, &error)) {
+        if (result->baseline_rejected) {
+            child_tell_baseline_rejected();
+        }
         return cli_fail(&error);
     }
     terminal_counts(terminal.stream, result->work.lines, result->work.line_count);
@@ -274,6 +274,7 @@ static int fail_to_load(Arena *arena, char **arguments, const Settings *settings
     result->target = options->target;
     result->undecided = *error;
     for (CheckId check = 0; check < CHECK_COUNT; check++) {
+        result->checks[check].cut_short = true;
         text_copy(result->checks[check].summary, sizeof result->checks[check].summary,
                   "not run: the problem could not be loaded");
     }

@@ -88,11 +88,14 @@ bool history_query(History *history, Error *error, const HistoryQuery *query, ..
     va_list values;
     va_start(values, query);
     for (int i = 0; status == SQLITE_OK && query->types[i]; i++) {
-        char type = query->types[i];
-        status = type == 'i'   ? sqlite3_bind_int64(statement, i + 1, va_arg(values, int64_t))
-                 : type == 'd' ? sqlite3_bind_double(statement, i + 1, va_arg(values, double))
-                               : sqlite3_bind_text(statement, i + 1, va_arg(values, const char *),
-                                                   -1, SQLITE_STATIC);
+        switch (query->types[i]) {
+        case 'i': status = sqlite3_bind_int64(statement, i + 1, va_arg(values, int64_t)); break;
+        case 'd': status = sqlite3_bind_double(statement, i + 1, va_arg(values, double)); break;
+        default:
+            status = sqlite3_bind_text(statement, i + 1, va_arg(values, const char *), -1,
+                                       SQLITE_STATIC);
+            break;
+        }
     }
     va_end(values);
     bool read = true;

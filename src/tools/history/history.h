@@ -1,4 +1,13 @@
-/* Runs and their attempts in the history. Whatever has been saved survives a kill. */
+/*
+ * The history is one SQLite file that remembers what `verify` and `optimize` did, so that the user
+ * can look back and an interrupted search can go on. It holds runs. A run has a starting kernel and
+ * numbered attempts, each with its source and its result as JSON; a plain verification is a run of
+ * one attempt.
+ *
+ * record.h has those types, database.h has the file and its schema, and this header saves and loads
+ * runs. Whatever has been saved survives a kill. Many processes may share the file, so each claims
+ * the run that it works on.
+ */
 #ifndef KERNVET_TOOLS_HISTORY_HISTORY_H
 #define KERNVET_TOOLS_HISTORY_HISTORY_H
 

@@ -1,5 +1,5 @@
 #include "tools/history/record.h"
-#include "tools/report/json.h"
+#include "tools/report/report.h"
 
 #include "base/text.h"
 

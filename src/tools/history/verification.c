@@ -22,11 +22,14 @@ static const char *judged_source(Arena *arena, const json_t *result)
 
 static Attempt attempt_of(Arena *arena, const json_t *result)
 {
-    const char *verdict = field_text(result, "verdict");
+    AttemptOutcome outcome = ATTEMPT_UNDECIDED;
+    if (field_is(result, "verdict", "accepted")) {
+        outcome = ATTEMPT_VERIFIED;
+    } else if (field_is(result, "verdict", "rejected")) {
+        outcome = ATTEMPT_REJECTED;
+    }
     return (Attempt){.round = 1,
-                     .outcome = text_equal(verdict, "accepted")   ? ATTEMPT_VERIFIED
-                                : text_equal(verdict, "rejected") ? ATTEMPT_REJECTED
-                                                                  : ATTEMPT_UNDECIDED,
+                     .outcome = outcome,
                      .note = record_summary(arena, result),
                      .source = judged_source(arena, result)};
 }

@@ -93,6 +93,14 @@ static void run(kernvet_result *result, const char *const *arguments)
     close(report);
 }
 
+static kernvet_verdict verdict_named(const char *name)
+{
+    if (strcmp(name, "accepted") == 0) {
+        return KERNVET_ACCEPTED;
+    }
+    return strcmp(name, "rejected") == 0 ? KERNVET_REJECTED : KERNVET_UNDECIDED;
+}
+
 static void read_verdict(kernvet_result *result)
 {
     json_t *root = json_loads(kernvet_json(result), 0, NULL);
@@ -101,9 +109,7 @@ static void read_verdict(kernvet_result *result)
     double speedup = 0;
     if (json_unpack(root, "{s:s, s:{s:s, s?F}}", "verdict", &verdict, "speed", "decision",
                     &decision, "speedup", &speedup) == 0) {
-        result->verdict = strcmp(verdict, "accepted") == 0   ? KERNVET_ACCEPTED
-                          : strcmp(verdict, "rejected") == 0 ? KERNVET_REJECTED
-                                                             : KERNVET_UNDECIDED;
+        result->verdict = verdict_named(verdict);
         result->speedup = strcmp(decision, "faster") == 0 ? speedup : 0;
     }
     json_decref(root);

@@ -106,17 +106,6 @@ static void say_gaps(char *answer, const json_t *gaps, const char *label)
     }
 }
 
-static bool was_to_be_timed(const json_t *result)
-{
-    const json_t *arguments = field(result, "replay.arguments");
-    for (size_t i = 0; i < json_array_size(arguments); i++) {
-        if (field_is(json_array_get(arguments, i), "", "--no-time")) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static void say_acceptance(Arena *arena, char *answer, const json_t *result)
 {
     const json_t *checks = field(result, "checks");
@@ -126,7 +115,7 @@ static void say_acceptance(Arena *arena, char *answer, const json_t *result)
     for (size_t i = 0; i < json_array_size(checks); i++) {
         const json_t *check = json_array_get(checks, i);
         if (field_is(check, "name", "timed_outputs") && field_is(check, "status", "skipped") &&
-            was_to_be_timed(result)) {
+            !result_has_flag(result, "--no-time")) {
             SAY(answer, "\nnot timed: %s", field_text(check, "message"));
         }
     }

@@ -1,16 +1,17 @@
 #include "tools/mcp/call.h"
 
-#include "base/child.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "judge/result/result.h"
+#include "tools/child/child.h"
 #include "tools/report/fields.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { LOG_BYTES = 1 << 15, ERROR_BYTES = 2048 };
+/* A problem with thousands of arguments would fill a model's context, so listings are abridged. */
+enum { LOG_BYTES = 1 << 22, LISTING_BYTES = 1 << 15, ERROR_BYTES = 2048 };
 
 /* A client may take silence for a hang, and one check can run for minutes. */
 #define HEARTBEAT_SECONDS 5.0
@@ -33,6 +34,20 @@ bool call_start(Call *call, char **verify_flags, Error *error)
     return process_start(&call->process, &options, error);
 }
 
+static const char *describe_activity(const Call *call)
+{
+    if (call->process.id == 0) {
+        return "waiting for an earlier call";
+    }
+    if (call->tool < TOOL_VERIFY) {
+        return "running";
+    }
+    if (call->checks_done < CHECK_TIMED_OUTPUTS) {
+        return check_name((CheckId)call->checks_done);
+    }
+    return call->checks_done < CHECK_COUNT && call->tool == TOOL_COMPARE ? "timing" : "finishing";
+}
+
 json_t *call_progress(Call *call)
 {
     const json_t *token = field(call->request, "params._meta.progressToken");
@@ -50,26 +65,19 @@ json_t *call_progress(Call *call)
     /* It has to rise every time, yet stay short of the next check. */
     double progress = (double)done + call->reports / (call->reports + 10.0);
     call->reports++;
-    const char *message = call->process.id == 0        ? "waiting for an earlier call"
-                          : !counted                   ? "running"
-                          : done < CHECK_TIMED_OUTPUTS ? check_name((CheckId)done)
-                          : done < CHECK_COUNT && call->tool == TOOL_COMPARE ? "timing"
-                                                                             : "finishing";
     return json_pack("{s:O, s:f, s:i, s:s}", "progressToken", token, "progress", progress, "total",
-                     CHECK_COUNT + 1, "message", message);
+                     CHECK_COUNT + 1, "message", describe_activity(call));
 }
 
-static json_t *text_result(char *text, bool failed)
+static json_t *text_result(const char *text, bool failed)
 {
-    text_sanitize(text, strlen(text) + 1);
-    return json_pack("{s:[{s:s, s:s}], s:b}", "content", "type", "text", "text", text, "isError",
-                     failed);
+    return json_pack("{s:[{s:s, s:o}], s:b}", "content", "type", "text", "text", text_json(text),
+                     "isError", failed);
 }
 
 json_t *call_failure(const Error *error)
 {
-    Error copy = *error;
-    return text_result(copy.message, true);
+    return text_result(error->message, true);
 }
 
 /* The folder will be gone, and means nothing to the model. */
@@ -101,15 +109,20 @@ json_t *call_result(Call *call)
 {
     Arena *arena = &call->arena;
     if (call->tool == TOOL_PROBLEMS && process_succeeded(&call->process)) {
-        char listing[LOG_BYTES];
-        process_output(&call->process, false, listing, sizeof listing);
-        return text_result(listing, false);
+        char *listing = arena_allocate(arena, LOG_BYTES);
+        process_output(&call->process, false, listing, LOG_BYTES);
+        return text_result(text_abridge(arena, listing, LISTING_BYTES), false);
     }
     json_t *result = json_load_file(path_join(arena, call->folder, RESULT_FILE), 0, NULL);
     bool failed = !*field_text(result, "verdict");
-    const char *answer = failed                    ? explain_end(call)
-                         : call->tool == TOOL_LINT ? answer_lint(arena, result)
-                                                   : answer_verification(arena, result);
+    const char *answer = NULL;
+    if (failed) {
+        answer = explain_end(call);
+    } else if (call->tool == TOOL_LINT) {
+        answer = answer_lint(arena, result);
+    } else {
+        answer = answer_verification(arena, result);
+    }
     json_decref(result);
     return text_result(without_folder(call, answer), failed);
 }

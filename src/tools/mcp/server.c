@@ -1,5 +1,5 @@
 /* The transport: a message on each line, and one loop that waits for lines and for children. */
-#include "tools/mcp/server.h"
+#include "tools/mcp/mcp.h"
 
 #include "tools/mcp/session.h"
 

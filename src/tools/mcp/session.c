@@ -240,11 +240,9 @@ static void handle_message(Session *session, json_t *message)
     }
 }
 
-void session_receive(Session *session, const char *line, size_t length)
+static void handle_line(Session *session, const char *line, size_t length)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    size_t mark = strlen(byte_order_mark);
-    size_t start = length >= mark && memcmp(line, byte_order_mark, mark) == 0 ? mark : 0;
+    size_t start = 0;
     while (start < length && (line[start] == ' ' || line[start] == '\r')) {
         start++;
     }
@@ -260,6 +258,14 @@ void session_receive(Session *session, const char *line, size_t length)
         send_error(session, NULL, PARSE_ERROR, syntax.text, NULL);
     }
     json_decref(message);
+}
+
+void session_receive(Session *session, const char *line, size_t length)
+{
+    Arena arena = {0};
+    const char *text = text_decode(&arena, line, &length);
+    handle_line(session, text, length);
+    arena_free(&arena);
 }
 
 void session_refuse(Session *session, const char *reason)

@@ -106,6 +106,15 @@ json_t *tools_json(void)
     return list;
 }
 
+static bool is_of_kind(const json_t *value, Kind kind)
+{
+    switch (kind) {
+    case KIND_NUMBER: return json_is_number(value);
+    case KIND_SWITCH: return json_is_boolean(value);
+    default: return json_is_string(value);
+    }
+}
+
 static bool check_argument(Tool tool, const char *name, const json_t *value, Error *error)
 {
     char names[256] = "";
@@ -115,9 +124,7 @@ static bool check_argument(Tool tool, const char *name, const json_t *value, Err
         }
         if (text_equal(parameters[i].name, name)) {
             Kind kind = parameters[i].kind;
-            bool fits = kind == KIND_NUMBER   ? json_is_number(value)
-                        : kind == KIND_SWITCH ? json_is_boolean(value)
-                                              : json_is_string(value);
+            bool fits = is_of_kind(value, kind);
             bool whole = json_string_length(value) == strlen(field_text(value, ""));
             return ((fits && whole) || json_is_null(value)) ||
                    error_set(error, ERROR_INPUT, "%s must be a %s%s", name, kind_names[kind],

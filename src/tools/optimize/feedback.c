@@ -49,17 +49,19 @@ static const char *without_counts(Arena *arena, const char *message)
 }
 
 /* Of "first seen at n=59 with large values in x", the kind of values is worth knowing. */
-static const char *without_first_case(Arena *arena, const char *message)
+static const char *without_first_case(Arena *arena, const json_t *failure)
 {
-    const char *line = strstr(message, "\nfirst seen");
-    if (!line) {
+    const char *message = field_text(failure, "message");
+    const char *line = field_text(failure, "counterexample.first_seen");
+    const char *context = field_text(failure, "counterexample.first_context");
+    if (!*line) {
         return message;
     }
-    size_t length = 1 + strcspn(line + 1, "\n");
-    const char *values = strstr(arena_copy_text(arena, line, length), " with ");
-    return arena_format(arena, "%.*s%s%s%s", (int)(line - message), message,
-                        values ? "\nfirst seen" : "", values ? without_counts(arena, values) : "",
-                        line + length);
+    const char *kept = "";
+    if (*context) {
+        kept = arena_format(arena, "\nfirst seen %s", without_counts(arena, context));
+    }
+    return replace_every(arena, message, arena_format(arena, "\n%s", line), kept);
 }
 
 static const char *describe_smallest(Arena *arena, const json_t *axes)
@@ -75,7 +77,7 @@ static const char *describe_failure(Arena *arena, const json_t *failure)
     bool shrunk = json_is_true(field(failure, "counterexample.shrunk"));
     /* A compiler has seen no shape, and its message quotes code such as "x[0]" and "i=0". */
     if (!text_equal(check, "build")) {
-        message = feedback_without_sizes(arena, without_first_case(arena, message));
+        message = feedback_without_sizes(arena, without_first_case(arena, failure));
         message = shrunk ? message : without_counts(arena, message);
     }
     int line = (int)record_number(failure, "line");

@@ -60,8 +60,7 @@ static const char *unindent(Arena *arena, Block block)
 
 const char *fence_last_block(Arena *arena, const char *text, bool truncated)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    text += text_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    text = text_decode(arena, text, &(size_t){strlen(text)});
     Block last = {0};
     for (const char *line = text; *line; line = next_line(line)) {
         Fence opening = read_fence(line);

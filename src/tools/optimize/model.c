@@ -70,10 +70,12 @@ static void describe_failure(Arena *arena, const Model *model, const HttpRespons
 {
     long status = response->status;
     const char *said = model_error_message(body) ? model_error_message(body) : response->body;
-    const char *what = status == 0 ? "no answer from the model's server"
-                       : status < 300
-                           ? arena_format(arena, "not a reply of the %s API", model->api->name)
-                           : arena_format(arena, "the model's server says %ld", status);
+    const char *what = "no answer from the model's server";
+    if (status >= 300) {
+        what = arena_format(arena, "the model's server says %ld", status);
+    } else if (status != 0) {
+        what = arena_format(arena, "not a reply of the %s API", model->api->name);
+    }
     bool is_mistake =
         !is_transient(response, body) && status < 500 && status != 402 && status != 429;
     error_format(error, is_mistake ? ERROR_INPUT : ERROR_RESOURCES, "%s: %.500s", what,
@@ -90,10 +92,11 @@ static void describe_failure(Arena *arena, const Model *model, const HttpRespons
 }
 
 /* OpenAI's newer models refuse max_tokens, and some other servers ignore its successor. */
-static bool renames_limit(Model *model, const HttpResponse *response)
+static bool renames_limit(Model *model, const json_t *body)
 {
     static const char successor[] = "max_completion_tokens";
-    bool renames = response->status == 400 && strstr(response->body, successor) &&
+    bool renames = field_is(body, "error.code", "unsupported_parameter") &&
+                   field_is(body, "error.param", "max_tokens") &&
                    !text_equal(model->limit_field, successor);
     model->limit_field = renames ? successor : model->limit_field;
     return renames;
@@ -111,9 +114,10 @@ static TryOutcome try_once(Model *model, Arena *arena, const Question *question,
     TryOutcome outcome = TRY_ANSWERED;
     if (response->status / 100 != 2 || !model->api->read(arena, body, answer)) {
         describe_failure(arena, model, response, body, error);
-        outcome = renames_limit(model, response) ? TRY_ANOTHER_WAY
-                  : is_transient(response, body) ? TRY_AGAIN
-                                                 : TRY_NO_MORE;
+        outcome = is_transient(response, body) ? TRY_AGAIN : TRY_NO_MORE;
+        if (renames_limit(model, body)) {
+            outcome = TRY_ANOTHER_WAY;
+        }
     }
     json_decref(body);
     return outcome;

@@ -84,14 +84,19 @@ static bool settle_repetition(Search *search, size_t number, size_t original, Er
 
 static AttemptOutcome outcome_of(const json_t *result)
 {
-    const char *verdict = field_text(result, "verdict");
-    const char *decision = field_text(result, "speed.decision");
-    return !result                             ? ATTEMPT_ERROR
-           : text_equal(verdict, "rejected")   ? ATTEMPT_REJECTED
-           : !text_equal(verdict, "accepted")  ? ATTEMPT_UNDECIDED
-           : text_equal(decision, "faster")    ? ATTEMPT_KEPT
-           : text_equal(decision, "not_timed") ? ATTEMPT_VERIFIED
-                                               : ATTEMPT_NOT_FASTER;
+    if (!result) {
+        return ATTEMPT_ERROR;
+    }
+    if (field_is(result, "verdict", "rejected")) {
+        return ATTEMPT_REJECTED;
+    }
+    if (!field_is(result, "verdict", "accepted")) {
+        return ATTEMPT_UNDECIDED;
+    }
+    if (field_is(result, "speed.decision", "faster")) {
+        return ATTEMPT_KEPT;
+    }
+    return field_is(result, "speed.decision", "not_timed") ? ATTEMPT_VERIFIED : ATTEMPT_NOT_FASTER;
 }
 
 static const char *note_on(Search *search, const Judgement *judgement)
@@ -224,13 +229,16 @@ static bool take_turn(Search *search, Arena *scratch, SearchEnd *end, Error *err
     const SearchBudget *budget = &search->budget;
     Question question = next_question(search);
     double began = clock_seconds();
-    bool has_round = search->proposer && question.round <= budget->rounds;
-    bool has_time = began < question.deadline;
-    if (!has_round || !has_time ||
-        (budget->tokens > 0 && search_cost(search->run).tokens >= budget->tokens)) {
-        *end = !has_round  ? SEARCH_OUT_OF_ROUNDS
-               : !has_time ? SEARCH_OUT_OF_TIME
-                           : SEARCH_OUT_OF_TOKENS;
+    if (!search->proposer || question.round > budget->rounds) {
+        *end = SEARCH_OUT_OF_ROUNDS;
+        return false;
+    }
+    if (began >= question.deadline) {
+        *end = SEARCH_OUT_OF_TIME;
+        return false;
+    }
+    if (budget->tokens > 0 && search_cost(search->run).tokens >= budget->tokens) {
+        *end = SEARCH_OUT_OF_TOKENS;
         return false;
     }
     *end = SEARCH_BROKEN;

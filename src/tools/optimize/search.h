@@ -1,6 +1,13 @@
 /*
- * The loop: ask, judge, keep what is faster, and at the end confirm the winner against the start.
- * A reply is saved before it is judged and a verdict before it is shown, so a kill loses neither.
+ * `kernvet optimize` asks for rewrites of a kernel, and keeps only those that are verified and
+ * faster. In each round, prompt.h describes the best kernel so far and the latest attempts, a
+ * proposer (a model or a shell command, proposer.h) answers with code, and the verifier
+ * (verifier.h) judges that against the best. The model hears why it failed, but no seed or shape
+ * that it could fit its code to (feedback.h). The best of many noisy times flatters itself, so at
+ * the end the winner is timed again against the start, and only that figure is claimed.
+ *
+ * This header is the loop. A reply is saved before it is judged and a verdict before it is shown,
+ * so a kill loses neither.
  */
 #ifndef KERNVET_TOOLS_OPTIMIZE_SEARCH_H
 #define KERNVET_TOOLS_OPTIMIZE_SEARCH_H

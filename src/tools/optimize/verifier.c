@@ -1,11 +1,10 @@
 #include "tools/optimize/verifier.h"
 
-#include "base/child.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "judge/result/result.h"
 #include "run/sandbox/includes.h"
+#include "tools/child/child.h"
 #include "tools/history/database.h"
 #include "tools/history/record.h"
 #include "tools/optimize/capture.h"
@@ -15,6 +14,9 @@
 #include <string.h>
 
 enum { MAX_OUTPUT_BYTES = 1 << 28, MAX_PROBLEM_BYTES = 1 << 20, STATUS_WRONG_CALL = 2 };
+
+/* Of the problem's text. One with thousands of arguments would crowd out the kernel. */
+enum { MOST_PROMPT_BYTES = 1 << 15 };
 
 /* Written anew for each verdict, so nothing that an agent did to the folder meanwhile counts. */
 static const char *place(Verifier *verifier, const char *side, const char *source, Error *error)
@@ -55,15 +57,6 @@ static const char *trouble_of(Verifier *verifier, const Captured *captured)
     }
     return verifier_shorten(verifier, *error.file ? child_describe_error(verifier->arena, &error)
                                                   : error.message);
-}
-
-/* The baseline is checked when timing begins. A routine of the problem's names its own file. */
-static bool has_baseline_failed(const Verifier *verifier)
-{
-    ChildNews news = child_news(verifier->folder);
-    const char *file = news.error.file;
-    return news.error.kind == ERROR_INPUT && news.checks_done == CHECK_TIMED_OUTPUTS &&
-           (!*file || text_starts_with(file, verifier->folder) || path_is_header(file));
 }
 
 /* Without a baseline, it is the start, and nothing is timed. */
@@ -114,7 +107,7 @@ bool verifier_judge(Verifier *verifier, const char *candidate, const char *basel
         return false;
     }
     *judgement = read_judgement(verifier, &captured);
-    judgement->baseline_failed = has_baseline_failed(verifier);
+    judgement->baseline_failed = child_news(verifier->folder).baseline_rejected;
     /* An agent with the user's rights may have made the problem fit its kernel. */
     if (text_equal(field_text(judgement->result, "verdict"), "accepted") &&
         !text_equal(verifier_fingerprint(arena, judgement->result), verifier->fingerprint)) {
@@ -165,11 +158,12 @@ static bool fetch_problem_text(Verifier *verifier, const json_t *result, Error *
         return false;
     }
     /* The file as it stands will do for one that this command cannot show. */
-    verifier->problem_text = captured.status == 0
-                                 ? captured.output
-                                 : file_read(verifier->arena, field_text(result, "problem"),
-                                             MAX_PROBLEM_BYTES, NULL, error);
-    return verifier->problem_text != NULL;
+    const char *text = captured.status == 0
+                           ? captured.output
+                           : file_read_text(verifier->arena, field_text(result, "problem"),
+                                            MAX_PROBLEM_BYTES, NULL, error);
+    verifier->problem_text = text ? text_abridge(verifier->arena, text, MOST_PROMPT_BYTES) : NULL;
+    return text != NULL;
 }
 
 static bool can_time(const Verifier *verifier, const json_t *result)

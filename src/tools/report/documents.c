@@ -2,25 +2,21 @@
 
 #include "base/text.h"
 #include "tools/report/fields.h"
+#include "tools/report/records.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 char *text_for_display(Arena *arena, const char *bytes, size_t size)
 {
     enum { TAB_COLUMNS = 4 };
+    bytes = text_decode(arena, bytes, &size);
     size_t room = size + 1;
     for (size_t i = 0; i < size; i++) {
         room += bytes[i] == '\t' ? TAB_COLUMNS : 0;
     }
     char *text = arena_allocate(arena, room);
     char *end = text;
-    size_t start = text_starts_with(bytes, byte_order_mark) ? strlen(byte_order_mark) : 0;
-    for (size_t i = start; i < size; i++) {
+    for (size_t i = 0; i < size; i++) {
         if (bytes[i] == '\t') {
             end = (char *)memset(end, ' ', TAB_COLUMNS) + TAB_COLUMNS;
         } else if (bytes[i] != '\r' || i + 1 == size || bytes[i + 1] != '\n') {
@@ -87,68 +83,20 @@ static bool add_value(json_t *documents, json_t *value, Error *error)
     return added;
 }
 
-/* The parser draws one byte at a time, so that it stops at the end of each value. */
-typedef struct {
-    FILE *file;
-    int line;
-} Reader;
-
-static size_t read_byte(void *buffer, size_t size, void *context)
-{
-    (void)size;
-    Reader *reader = context;
-    int byte = getc_unlocked(reader->file);
-    reader->line += byte == '\n';
-    *(char *)buffer = (char)byte;
-    return byte != EOF;
-}
-
-/* Passes over white space, and the byte order marks of files that were joined. */
-static bool has_more(Reader *reader)
-{
-    char byte = 0;
-    while (read_byte(&byte, 1, reader)) {
-        if (!byte || !(strchr(" \t\r\n", byte) || strchr(byte_order_mark, byte))) {
-            ungetc((unsigned char)byte, reader->file);
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool read_value(json_t *documents, Reader *reader, const char *path, Error *error)
-{
-    int line = reader->line;
-    json_error_t syntax;
-    json_t *value =
-        json_load_callback(read_byte, reader, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, &syntax);
-    if (!value) {
-        text_sanitize(syntax.text, sizeof syntax.text);
-        error_format(error, ERROR_INPUT, "not valid JSON: %s", syntax.text);
-    }
-    bool added = value && add_value(documents, value, error);
-    if (!added) {
-        error_prefix(error, "%s:%d: ", path, value ? line : line + syntax.line - 1);
-    }
-    json_decref(value);
-    return added;
-}
-
 bool documents_read(json_t *documents, const char *path, Error *error)
 {
-    Reader reader = {fopen(path, "re"), 1};
-    if (!reader.file) {
-        return error_set(error, ERROR_INPUT, "cannot read %s: %s", path, strerror(errno));
-    }
+    Arena arena = {0};
+    Records records = {0};
     size_t before = json_array_size(documents);
-    bool read = true;
-    while (read && has_more(&reader)) {
-        read = read_value(documents, &reader, path, error);
+    bool read = records_read_input(&arena, path, &records, error);
+    for (size_t i = 0; read && i < records.count; i++) {
+        read = add_value(documents, records.items[i].json, error);
+        if (!read) {
+            error_prefix(error, "%s: ", records.items[i].place);
+        }
     }
-    if (ferror(reader.file)) {
-        read = error_set(error, ERROR_INPUT, "cannot read %s: %s", path, strerror(errno));
-    }
-    fclose(reader.file);
+    records_free(&records);
+    arena_free(&arena);
     return read && (json_array_size(documents) > before ||
                     error_set(error, ERROR_INPUT, "%s holds no result", path));
 }

@@ -21,7 +21,6 @@ json_t *documents_results(const json_t *documents);
 char *text_for_display(Arena *arena, const char *bytes, size_t size);
 
 /* The caller frees these. NULL when out of memory. */
-char *report_page(const json_t *documents);
 char *report_junit(const json_t *results);
 char *report_sarif(const json_t *results);
 

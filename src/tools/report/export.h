@@ -3,34 +3,13 @@
 #define KERNVET_TOOLS_REPORT_EXPORT_H
 
 #include "tools/report/fields.h"
-
-#include <jansson.h>
-#include <time.h>
-
-typedef struct {
-    json_t *json;
-    const char *place; /* FILE:LINE, for messages */
-    time_t written;    /* when its file last was, since a result has no date */
-} Record;
-
-/* Starts as all zeros. */
-typedef struct {
-    Record *items;
-    size_t count;
-} Records;
-
-/* Adds the JSON objects of a file, which has one or many. Call records_free even if it fails. */
-bool records_read(Arena *arena, const char *path, Records *records, Error *error);
-void records_free(Records *records);
+#include "tools/report/records.h"
 
 /* Fails unless each is a result of `verify` or a line of `batch`. */
 bool records_check(const Records *records, Error *error);
 
 bool result_has_verdict(const json_t *result, const char *verdict);
 bool result_passed_check(const json_t *result, const char *name);
-
-/* Whether verify was called with this flag. */
-bool result_has_flag(const json_t *result, const char *flag);
 
 /* The shapes at which an accepted candidate was timed on the problem as stated, or NULL. */
 const json_t *result_timings(const json_t *result);

@@ -121,6 +121,8 @@ static const char *status_of_kind(const json_t *result)
         const char *status;
     } statuses[] = {
         {FINDING_HANG, "TIMEOUT"},
+        {FINDING_WRONG_SHAPE, "INCORRECT_SHAPE"},
+        {FINDING_WRONG_DTYPE, "INCORRECT_DTYPE"},
         {FINDING_WRONG_VALUE, "INCORRECT_NUMERICAL"},
         {FINDING_IMPRECISE, "INCORRECT_NUMERICAL"},
         {FINDING_UNWRITTEN, "INCORRECT_NUMERICAL"},
@@ -133,39 +135,17 @@ static const char *status_of_kind(const json_t *result)
     return "RUNTIME_ERROR";
 }
 
-/* A stored result may be from before there were kinds. */
-static const char *status_of_message(const json_t *result, bool has_kind)
-{
-    static const struct {
-        const char *words;
-        const char *status;
-        bool is_kindless; /* even today */
-    } signs[] = {
-        {"it returns the shape", "INCORRECT_SHAPE", true},
-        {"it returns the dtype", "INCORRECT_DTYPE", true},
-        {" hangs", "TIMEOUT", false},
-        {", but should be ", "INCORRECT_NUMERICAL", false},
-        {" was never written", "INCORRECT_NUMERICAL", false},
-    };
-    for (size_t i = 0; i < COUNT_OF(signs); i++) {
-        if ((signs[i].is_kindless || !has_kind) &&
-            strstr(field_text(result, "failure.message"), signs[i].words)) {
-            return signs[i].status;
-        }
-    }
-    return "RUNTIME_ERROR";
-}
-
 static const char *failure_status(const json_t *result)
 {
     if (field_is(result, "failure.check", "build")) {
         return "COMPILE_ERROR";
     }
-    bool has_kind = field(result, "failure.kind") != NULL;
-    if (!has_kind || field_is(result, "failure.kind", finding_kind_name(FINDING_CRASH))) {
-        return status_of_message(result, has_kind);
+    if (field(result, "failure.kind")) {
+        return status_of_kind(result);
     }
-    return status_of_kind(result);
+    /* A stored result may have no kind. Any check can meet a crash or a hang, so only a map of
+     * wrong elements shows that values were compared. */
+    return field(result, "failure.map") ? "INCORRECT_NUMERICAL" : "RUNTIME_ERROR";
 }
 
 static json_t *evaluation_json(const Tracer *tracer, const char *status)

@@ -10,6 +10,28 @@
 /* Bounds the cost of a list, which is built by copying. */
 enum { MOST_LISTED = 256 };
 
+json_t *text_json(const char *text)
+{
+    if (!text) {
+        return json_null();
+    }
+    size_t size = strlen(text) + 1;
+    char *copy = memcpy(allocate_zeroed(size), text, size);
+    text_sanitize(copy, size);
+    json_t *string = json_string(copy);
+    free(copy);
+    return string;
+}
+
+json_t *words_json(const Words *words)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < words->count; i++) {
+        json_array_append_new(list, text_json(words->items[i]));
+    }
+    return list;
+}
+
 const json_t *field(const json_t *root, const char *path)
 {
     while (root && *path) {
@@ -45,7 +67,23 @@ const char *field_join(Arena *arena, const json_t *list, const char *between)
         text = arena_format(arena, "%s%s%s", text, i ? between : "",
                             field_text(json_array_get(list, i), ""));
     }
+    if (json_array_size(list) > MOST_LISTED) {
+        text = arena_format(arena, "%s%sand %zu more", text, between,
+                            json_array_size(list) - MOST_LISTED);
+    }
     return text;
+}
+
+bool result_has_flag(const json_t *result, const char *flag)
+{
+    const json_t *arguments = field(result, "replay.arguments");
+    for (size_t i = 0; i < json_array_size(arguments); i++) {
+        const char *argument = json_string_value(json_array_get(arguments, i));
+        if (argument && text_starts_with(argument, flag) && strchr("=", argument[strlen(flag)])) {
+            return true;
+        }
+    }
+    return false;
 }
 
 const char *describe_axes(Arena *arena, const json_t *axes)
@@ -91,13 +129,20 @@ const char *describe_speed(Arena *arena, const json_t *speed)
 
 const char *describe_doubt(Arena *arena, const json_t *speed)
 {
-    const char *cause = field_text(speed, "inconclusive.cause");
+    static const struct {
+        const char *cause;
+        const char *reason;
+    } reasons[] = {{"noise", "too noisy to tell"},
+                   {"rope_edge", "the speedup is near the ROPE's edge"},
+                   {"control", "the baseline differed from itself"},
+                   {"resolution", "below the clock's resolution"}};
+    const char *reason = field_text(speed, "inconclusive.cause");
+    for (size_t i = 0; i < COUNT_OF(reasons); i++) {
+        if (field_is(speed, "inconclusive.cause", reasons[i].cause)) {
+            reason = reasons[i].reason;
+        }
+    }
     double seconds = field_number(speed, "inconclusive.seconds_to_settle");
-    const char *reason = text_equal(cause, "noise")        ? "too noisy to tell"
-                         : text_equal(cause, "rope_edge")  ? "the speedup is near the ROPE's edge"
-                         : text_equal(cause, "control")    ? "the baseline differed from itself"
-                         : text_equal(cause, "resolution") ? "below the clock's resolution"
-                                                           : cause;
     return seconds > 0 ? arena_format(arena, "%s; about %.0f s more of budget should settle it",
                                       reason, ceil(seconds))
                        : reason;

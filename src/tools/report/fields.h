@@ -6,9 +6,14 @@
 #ifndef KERNVET_TOOLS_REPORT_FIELDS_H
 #define KERNVET_TOOLS_REPORT_FIELDS_H
 
-#include "base/arena.h"
+#include "base/words.h"
 
 #include <jansson.h>
+
+/* For writing. A path, or a message that was cut short, need not be valid UTF-8, so what is not
+ * safe to show is replaced. NULL becomes null. */
+json_t *text_json(const char *text);
+json_t *words_json(const Words *words);
 
 /* `path` has keys and indices with dots between, as in "speed.interval.0". NULL for null, too. */
 const json_t *field(const json_t *root, const char *path);
@@ -18,6 +23,9 @@ bool field_is(const json_t *root, const char *path, const char *text);
 
 /* A list of strings, with `between` between them. */
 const char *field_join(Arena *arena, const json_t *list, const char *between);
+
+/* Whether verify was called with this flag. */
+bool result_has_flag(const json_t *result, const char *flag);
 
 /* "rows=1 cols=33" */
 const char *describe_axes(Arena *arena, const json_t *axes);

@@ -1,8 +1,10 @@
-#include "tools/report/json.h"
+#include "tools/report/report.h"
 
 #include "base/text.h"
+#include "tensor/generate.h"
 #include "tools/report/coverage.h"
 #include "tools/report/failure_json.h"
+#include "tools/report/fields.h"
 #include "tools/report/no_verdict.h"
 #include "tools/report/recipe_json.h"
 #include "tools/report/speed.h"
@@ -11,17 +13,9 @@
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char *const statuses[] = {"skipped", "pass", "warn", "fail"};
-
-/* A path, or a message that was cut short, need not be valid UTF-8. */
-static json_t *text_json(const char *text)
-{
-    char copy[2048];
-    text_copy(copy, sizeof copy, text);
-    text_sanitize(copy, sizeof copy);
-    return json_string(copy);
-}
 
 static json_t *axes_json(const Problem *problem, const Shape *shape)
 {
@@ -46,6 +40,9 @@ static json_t *checks_json(const Result *result)
         if (check->status >= CHECK_WARNED) {
             json_object_set_new(entry, "kind", json_string(finding_kind_name(check->kind)));
         }
+        if (check->status == CHECK_SKIPPED) {
+            json_object_set_new(entry, "cut_short", json_boolean(check->cut_short));
+        }
         json_array_append_new(checks, entry);
     }
     return checks;
@@ -65,11 +62,13 @@ static json_t *counterexample_json(const Problem *problem, const Counterexample 
     for (size_t i = 0; i < counterexample->declaration_count; i++) {
         json_array_append_new(declare, text_json(counterexample->declarations[i]));
     }
-    return json_pack("{s:b, s:o, s:s, s:o, s:o, s:o}", "shrunk", counterexample->shrunk,
-                     "first_axes", axes_json(problem, &counterexample->first_shape),
-                     "inputs_sha256", counterexample->inputs.text, "shared",
-                     text_json(counterexample->shared), "hint", text_json(counterexample->hint),
-                     "declare", declare);
+    const char *context = counterexample->first_context;
+    return json_pack("{s:b, s:o, s:o, s:o, s:s, s:o, s:o, s:o}", "shrunk", counterexample->shrunk,
+                     "first_axes", axes_json(problem, &counterexample->first_shape), "first_seen",
+                     text_json(counterexample->first_seen), "first_context",
+                     text_json(context + strspn(context, " ")), "inputs_sha256",
+                     counterexample->inputs.text, "shared", text_json(counterexample->shared),
+                     "hint", text_json(counterexample->hint), "declare", declare);
 }
 
 static json_t *failure_json(const Problem *problem, const Result *result)
@@ -216,15 +215,6 @@ static json_t *provenance_json(const Problem *problem, const Provenance *provena
                      text_json(provenance->flags), "kernvet", KERNVET_VERSION);
 }
 
-static json_t *words_json(const Words *words)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < words->count; i++) {
-        json_array_append_new(list, text_json(words->items[i]));
-    }
-    return list;
-}
-
 static json_t *accuracy_json(const Problem *problem, const Accuracy *accuracy)
 {
     if (!accuracy->measured) {
@@ -307,9 +297,10 @@ char *report_dump(json_t *root)
 char *report_lint_json(const Problem *problem, const Result *result)
 {
     bool faulty = result_has_lint(result, CHECK_FAILED);
-    const char *verdict = faulty                                ? "faulty"
-                          : result->verdict == VERDICT_ACCEPTED ? "sound"
-                                                                : "undecided";
+    const char *verdict = result->verdict == VERDICT_ACCEPTED ? "sound" : "undecided";
+    if (faulty) {
+        verdict = "faulty";
+    }
     return report_dump(json_pack("{s:i, s:s, s:o, s:o, s:o, s:o, s:o}", "schema", 1, "verdict",
                                  verdict, "seed", seed_json(result->seed), "problem",
                                  text_json(problem->path), "declarations",
@@ -331,9 +322,10 @@ char *report_json(const Problem *problem, const Invocation *invocation, const Re
         result->timed_shape_ran, "bound", bound_json(problem, &result->accuracy), "work",
         work_json(problem, &result->work), "speed", speed_json(problem, &result->speed),
         "provenance", provenance_json(problem, &result->provenance));
+    json_object_set_new(root, "draws", json_integer(DRAWS_VERSION));
     json_object_set_new(root, "shapes_ran", shapes_ran_json(problem, &result->shapes_ran));
     json_object_set_new(root, "refusal", refusal_json(problem, &result->refusal));
-    json_object_set_new(root, "mode", problem->mode ? text_json(problem->mode) : json_null());
+    json_object_set_new(root, "mode", text_json(problem->mode));
     failure_json_illustrate(json_object_get(root, "failure"), problem, invocation->candidate,
                             result);
     json_object_set_new(root, "declarations", words_json(&problem->declarations));

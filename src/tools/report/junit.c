@@ -38,11 +38,10 @@ static void add_case(Markup *xml, const json_t *result)
     if (!field_is(result, "verdict", "accepted")) {
         bool rejected = field_is(result, "verdict", "rejected");
         const char *element = rejected ? "failure" : "error";
+        const char *cause = field_text(result, rejected ? "failure.check" : "undecided.cause");
         markup_add(xml, "      <%s type=\"%s\" message=\"%s\">%s</%s>\n", element,
-                   field(result, "error")
-                       ? "error"
-                       : field_text(result, rejected ? "failure.check" : "undecided.cause"),
-                   describe_verdict(arena, result), describe_cause(arena, result), element);
+                   field(result, "error") ? "error" : cause, describe_verdict(arena, result),
+                   describe_cause(arena, result), element);
     }
     add_output(xml, result);
     markup_add(xml, "    </testcase>\n");

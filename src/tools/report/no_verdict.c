@@ -4,10 +4,13 @@
 
 const char *undecided_cause(ErrorKind kind)
 {
-    return kind == ERROR_LIBRARY                            ? "library"
-           : kind == ERROR_TOOLCHAIN                        ? "toolchain"
-           : kind == ERROR_RESOURCES || kind == ERROR_LIMIT ? "resources"
-                                                            : "unsupported";
+    switch (kind) {
+    case ERROR_LIBRARY: return "library";
+    case ERROR_TOOLCHAIN: return "toolchain";
+    case ERROR_RESOURCES:
+    case ERROR_LIMIT: return "resources";
+    default: return "unsupported";
+    }
 }
 
 json_t *result_without_verdict(const char *message, ErrorKind kind)

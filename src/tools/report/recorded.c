@@ -71,6 +71,8 @@ static bool read_fields(Arena *arena, const json_t *root, Recorded *recorded)
     const json_t *provenance = json_object_get(root, "provenance");
     recorded->folder = member(arena, replay, "folder");
     recorded->seed = member(arena, root, "seed");
+    const json_t *draws = json_object_get(root, "draws");
+    recorded->draws = draws ? (int)json_integer_value(draws) : 1;
     recorded->failed_check = member(arena, failure, "check");
     recorded->inputs_hash =
         member(arena, json_object_get(failure, "counterexample"), "inputs_sha256");
@@ -85,14 +87,12 @@ static bool read_fields(Arena *arena, const json_t *root, Recorded *recorded)
 
 bool recorded_read(Arena *arena, const char *path, Recorded *recorded, Error *error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    const char *text = file_read(arena, path, MAX_RESULT_BYTES, NULL, error);
+    const char *text = file_read_text(arena, path, MAX_RESULT_BYTES, NULL, error);
     if (!text) {
         return false;
     }
     json_error_t syntax;
-    json_t *root = json_loads(
-        text + (text_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0), 0, &syntax);
+    json_t *root = json_loads(text, 0, &syntax);
     if (!root) {
         text_sanitize(syntax.text, sizeof syntax.text);
         error_format(error, ERROR_INPUT, "not valid JSON: %s", syntax.text);

@@ -9,6 +9,7 @@ typedef struct {
     const char *folder;
     Words arguments; /* of verify, without the seed and the places to write to */
     const char *seed;
+    int draws; /* the DRAWS_VERSION that the seed was for */
     Plan plan;
     const char *failed_check;
     const char *inputs_hash;

@@ -75,6 +75,17 @@ static const char *plain_message(Arena *arena, const char *text)
     return plain;
 }
 
+static const char *describe_rule(Arena *arena, const char *rule)
+{
+    if (text_equal(rule, "undecided")) {
+        return "The kernel could not be judged";
+    }
+    if (text_equal(rule, "unchecked")) {
+        return "The kernel was accepted without some checks";
+    }
+    return arena_format(arena, "A finding of the check '%s'", rule);
+}
+
 static size_t rule_index(Log *log, const char *rule)
 {
     size_t index = 0;
@@ -83,11 +94,7 @@ static size_t rule_index(Log *log, const char *rule)
         index++;
     }
     if (index == json_array_size(log->rules)) {
-        const char *description =
-            text_equal(rule, "undecided") ? "The kernel could not be judged"
-            : text_equal(rule, "unchecked")
-                ? "The kernel was accepted without some checks"
-                : arena_format(&log->arena, "A finding of the check '%s'", rule);
+        const char *description = describe_rule(&log->arena, rule);
         json_array_append_new(log->rules,
                               json_pack("{s:s, s:{s:s}}", "id", rule, "shortDescription", "text",
                                         plain_message(&log->arena, description)));

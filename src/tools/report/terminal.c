@@ -178,7 +178,7 @@ static void show_check(void *context, const Result *result, CheckId id)
             }
         }
     }
-    if (check->status == CHECK_SKIPPED && text_starts_with(check->summary, "not ")) {
+    if (check->status == CHECK_SKIPPED && check->cut_short) {
         return; /* the verdict's line says that the rest did not run */
     }
     print_heading(terminal, check->status, check_name(id));

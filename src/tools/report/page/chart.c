@@ -18,8 +18,14 @@ double scale_place(const Scale *scale, double value)
 
 static double round_step(double least)
 {
+    static const double steps[] = {1, 2, 5};
     double power = pow(10, floor(log10(least)));
-    return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        if (least <= steps[i] * power) {
+            return steps[i] * power;
+        }
+    }
+    return 10 * power;
 }
 
 /* Even steps over a narrow range, and powers over a wide one. */

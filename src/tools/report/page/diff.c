@@ -91,9 +91,11 @@ static void find_edits(Diff *diff)
         char sign = row < rows ? '-' : '+';
         if (common && row < rows && column < columns) {
             const uint16_t *cell = &common[row * (columns + 1) + column];
-            sign = same(diff, start + row, start + column) ? ' '
-                   : cell[columns + 1] >= cell[1]          ? '-'
-                                                           : '+';
+            if (same(diff, start + row, start + column)) {
+                sign = ' ';
+            } else if (cell[columns + 1] < cell[1]) {
+                sign = '+';
+            }
         }
         take(diff, sign);
         row += sign != '+';

@@ -18,13 +18,12 @@ static void add_list(Markup *page, const json_t *documents, const json_t *result
         accepted += field_is(json_array_get(results, i), "verdict", "accepted");
         rejected += field_is(json_array_get(results, i), "verdict", "rejected");
     }
+    const char *tone_otherwise = accepted == count ? "good" : "doubt";
     markup_add(page,
                "<header class=\"%s\"><p>%zu results</p>"
                "<h1>%zu accepted, %zu rejected, %zu not judged</h1></header>\n<section>\n",
-               rejected > 0        ? "bad"
-               : accepted == count ? "good"
-                                   : "doubt",
-               count, accepted, rejected, count - accepted - rejected);
+               rejected > 0 ? "bad" : tone_otherwise, count, accepted, rejected,
+               count - accepted - rejected);
     for (size_t i = 0; i < count; i++) {
         const json_t *result = json_array_get(results, i);
         markup_add(page,

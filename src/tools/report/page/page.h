@@ -1,9 +1,19 @@
-/* The parts of the HTML page. Each adds nothing if the JSON lacks what it shows. */
+/*
+ * `kernvet report` makes one HTML file from results or from a run of the optimiser. It has no
+ * scripts and loads nothing, so it can be mailed or kept by CI; its charts are inline SVG.
+ *
+ * Each file here draws one part of the page from the JSON alone, and adds nothing if the JSON lacks
+ * what it shows. All of them write through markup.h, which escapes every string, since a candidate
+ * chooses much of the text.
+ */
 #ifndef KERNVET_TOOLS_REPORT_PAGE_PAGE_H
 #define KERNVET_TOOLS_REPORT_PAGE_PAGE_H
 
 #include "tools/report/fields.h"
 #include "tools/report/markup.h"
+
+/* For what documents_read gave. The caller frees it. NULL when out of memory. */
+char *report_page(const json_t *documents);
 
 /* style.c */
 void page_style(Markup *page);

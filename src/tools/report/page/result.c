@@ -12,9 +12,10 @@ enum { MAX_SOURCE_BYTES = 1 << 22 };
 
 const char *verdict_tone(const json_t *result)
 {
-    return field_is(result, "verdict", "accepted")   ? "good"
-           : field_is(result, "verdict", "rejected") ? "bad"
-                                                     : "doubt";
+    if (field_is(result, "verdict", "accepted")) {
+        return "good";
+    }
+    return field_is(result, "verdict", "rejected") ? "bad" : "doubt";
 }
 
 static void add_excerpt(Markup *page, const json_t *failure)
@@ -68,11 +69,14 @@ static void add_check(Markup *page, const json_t *check, const char *name, const
         look++;
     }
     double cases = field_number(check, "cases");
-    markup_add(
-        page, "<tr><td class=\"%s\">%s %s<th>%s<td class=\"quiet\">%s<td class=\"%s\">%s</tr>\n",
-        looks[look].tone, looks[look].symbol, field_text(check, "status"), name,
-        cases > 0 ? arena_format(&page->arena, "%.0f case%s", cases, cases > 1 ? "s" : "") : "",
-        *looks[look].status ? "" : "quiet", message);
+    const char *count = "";
+    if (cases > 0) {
+        count = arena_format(&page->arena, "%.0f case%s", cases, cases > 1 ? "s" : "");
+    }
+    markup_add(page,
+               "<tr><td class=\"%s\">%s %s<th>%s<td class=\"quiet\">%s<td class=\"%s\">%s</tr>\n",
+               looks[look].tone, looks[look].symbol, field_text(check, "status"), name, count,
+               *looks[look].status ? "" : "quiet", message);
 }
 
 void page_checks(Markup *page, const json_t *result)

@@ -17,9 +17,12 @@ static void add_bars(Markup *page, const json_t *shares, const Scale *scale, dou
         double x = scale->from + (double)i * width;
         double height = json_number_value(json_array_get(shares, i)) / tallest *
                         (CHART_BOTTOM - CHART_TOP - HEADROOM);
-        const char *tone = x + width / 2 > scale_place(scale, 1 + rope)         ? "good"
-                           : x + width / 2 < scale_place(scale, 1 / (1 + rope)) ? "bad"
-                                                                                : "quiet";
+        const char *tone = "quiet";
+        if (x + width / 2 > scale_place(scale, 1 + rope)) {
+            tone = "good";
+        } else if (x + width / 2 < scale_place(scale, 1 / (1 + rope))) {
+            tone = "bad";
+        }
         if (height > 0) {
             markup_add(page,
                        "<rect class=\"bar %s\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" "
