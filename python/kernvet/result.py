@@ -1,4 +1,4 @@
-"""A verification's result, typed. docs/results.md has the meaning of each field."""
+"""A verification's result, typed. docs/reference/results.md has the meaning of each field."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-/* docs/results.md says what each word means. */
+/* docs/reference/results.md says what each word means. */
 #define UNCHECKED(X)                                                                               \
     X(UNCHECKED_ASSEMBLY, "assembly")                                                              \
     X(UNCHECKED_KERNELS, "unrun_kernels")                                                          \

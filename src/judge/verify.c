@@ -27,6 +27,8 @@ VerifyOptions verify_defaults(void)
                            .memory_limit = DEFAULT_MEMORY_LIMIT};
 }
 
+static const char turned_off[] = "turned off by --only";
+
 /* Why a check is not to be run, or NULL. */
 static const char *reason_to_skip(const Judge *judge, CheckId check)
 {
@@ -39,7 +41,7 @@ static const char *reason_to_skip(const Judge *judge, CheckId check)
     if (result->verdict == VERDICT_REJECTED && !goes_on) {
         return "not run: the candidate is rejected";
     }
-    return judge_runs(judge, check) ? NULL : "turned off by --only";
+    return judge_runs(judge, check) ? NULL : turned_off;
 }
 
 static void run_within_refusals(Judge *judge, CheckId check)
@@ -74,6 +76,7 @@ static void run_check(Judge *judge, CheckId check)
     }
     if (result->status == CHECK_SKIPPED && !result->summary[0]) {
         text_copy(result->summary, sizeof result->summary, reason);
+        result->cut_short = reason != turned_off;
     }
     if (progress->finished && judge->error->kind == ERROR_NONE) {
         if (check != CHECK_BUILD && judge->result->checks[CHECK_BUILD].status != build_before) {

@@ -3,7 +3,7 @@
  * alone. The model is this: an honest kernel computes the reference's formula in any order, and
  * rounds each term and partial result to the working type. So an element may be off by some
  * roundings of the size of its terms. That size is measured by jittering the inputs, and where
- * jitter cannot reach, by running the formula itself in the working type. docs/error-bound.md has
+ * jitter cannot reach, by running the formula itself in the working type. docs/internals/error-bound.md has
  * the figures.
  *
  * Each measurement costs runs of the reference, so elements that exceed the cheapest form of the

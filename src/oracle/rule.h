@@ -1,4 +1,4 @@
-/* The formula of the error bound, for one output. docs/error-bound.md has its reasons. */
+/* The formula of the error bound, for one output. docs/internals/error-bound.md has its reasons. */
 #ifndef KERNVET_ORACLE_RULE_H
 #define KERNVET_ORACLE_RULE_H
 

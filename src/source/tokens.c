@@ -64,7 +64,7 @@ CLexer c_lexer_start(Arena *arena, const char *text, size_t size)
     char *joined = arena_allocate(arena, size + 1);
     CLexer lexer = {.arena = arena, .at = joined, .line = 1};
     char *out = joined;
-    for (size_t i = text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0; i < size; i++) {
+    for (size_t i = 0; i < size; i++) {
         size_t end = text[i] == '\\' ? i + 1 + strspn(text + i + 1, " \t") : i;
         if (text[end] != '\r' && text[end] != '\n') {
             *out++ = text[i] ? text[i] : ' ';

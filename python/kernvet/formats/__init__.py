@@ -16,7 +16,7 @@ from typing import Any, Literal
 
 from kernvet.errors import Faulty
 
-# The keys of docs/problem-file.md.
+# The keys of docs/reference/problem-file.md.
 Document = dict[str, Any]
 
 

@@ -8,7 +8,7 @@ the device what they read and wrote (operators, fallback, transfers). It replace
 building). And it gives Triton a driver that stops at PTX (the triton_ modules). The candidate's own
 kernels thus all reach the virtual GPU, where they are checked like those of a CUDA file.
 
-Importing this package does not import PyTorch. See docs/pytorch-device.md.
+Importing this package does not import PyTorch. See docs/reference/python.md.
 """
 
 from __future__ import annotations

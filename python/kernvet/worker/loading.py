@@ -43,7 +43,8 @@ def choose_arguments(function: Callable[..., object], name: str, job: Job) -> li
     signature = inspect.signature(function)
     every = [argument.name for argument in job.arguments]
     given = [argument.name for argument in job.arguments if argument.role != "out"]
-    named = [name for name, p in signature.parameters.items() if name in every]
+    known = set(every)
+    named = [name for name in signature.parameters if name in known]
     parameters = list(signature.parameters)
     inputs = {argument.name for argument in job.arguments if argument.role in ("in", "inout")}
     # Further parameters, with defaults, may be settings of its own or ours under other names.

@@ -80,7 +80,7 @@ static bool blank_matches(char *text, const char *pattern)
 static char *read_code(Arena *arena, const char *path, bool is_python)
 {
     size_t size = 0;
-    char *text = file_read(arena, path, MAX_FILE_BYTES, &size, &(Error){0});
+    char *text = file_read_text(arena, path, MAX_FILE_BYTES, &size, &(Error){0});
     if (!text) {
         return NULL;
     }

@@ -1,7 +1,7 @@
 /*
  * A candidate is code that nobody has read, so its compiler and its worker run confined. A profile
  * (profile.h) lists the files, system calls and variables that one kind of process needs, and the
- * program starts with those rights and no others: see docs/sandbox.md. What the system
+ * program starts with those rights and no others: see docs/reference/sandbox.md. What the system
  * lacks (status.h) is left out; any other failure to confine means that the program does not start.
  */
 #ifndef KERNVET_RUN_SANDBOX_SANDBOX_H

@@ -61,7 +61,7 @@ const char *record_source(const RunRecord *run, size_t number);
 /* A JSON string in which bytes that are not UTF-8 are replaced; null for NULL. */
 json_t *record_text_json(const char *text);
 
-/* The run as docs/history.md describes it, for the caller to free; NULL without memory. */
+/* The run as docs/reference/history.md describes it, for the caller to free; NULL without memory. */
 char *record_dump(const RunRecord *run);
 
 /* As field_number, but 0 for what is absent. */

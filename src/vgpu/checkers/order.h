@@ -3,7 +3,7 @@
  * advances it, and records up to when its participants now know of each other's accesses.
  *
  * Where the PTX model and what GPUs do differ, the order here is the more generous: a false report
- * would reject an honest kernel. docs/virtual-gpu.md lists those places. What the model promises is
+ * would reject an honest kernel. docs/reference/virtual-gpu.md lists those places. What the model promises is
  * kept too, so that a kernel which relies on more is named as unchecked.
  */
 #ifndef KERNVET_VGPU_CHECKERS_ORDER_H

@@ -47,7 +47,7 @@ void decode_product_types(Decoder *decoder, PtxType d, PtxType a, PtxType b, Ptx
     }
 }
 
-/* As measured on the hardware; docs/conformance.md has the table and its source. */
+/* As measured on the hardware; docs/reference/virtual-gpu.md has the table and its source. */
 static SumRule rule_of(const Product *product, bool hopper)
 {
     SumRule rule = {.terms = (hopper ? 16 : 8) / (product->a.type == PTX_TF32 ? 2 : 1),

@@ -29,7 +29,7 @@ class Description:
     arguments: list[Argument]
     cost: str | None
     notes: list[str]
-    keys: Document = field(default_factory=dict)  # any others of docs/problem-file.md
+    keys: Document = field(default_factory=dict)  # any others of docs/reference/problem-file.md
     checked: bool = False  # the problem's own `check` judges the results
 
 

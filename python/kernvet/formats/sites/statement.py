@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernvet.calling import read_source
+from kernvet.calling import read_text
 
 _SPELLINGS = [
     (r"<sup>", "^"),
@@ -35,7 +35,7 @@ _OF_VALUES = r"\w\[|_\{|values|elements|entries|coordinates"
 
 def read_page(path: Path) -> str:
     try:
-        return read_source(path)
+        return read_text(path)
     except OSError:
         return ""
 
