@@ -24,21 +24,6 @@ static inline void words_add_all(Arena *arena, Words *words, Words more)
     }
 }
 
-/* As one text, with `separator` between them. */
-static inline char *words_join(Arena *arena, Words words, const char *separator)
-{
-    size_t size = 1;
-    for (size_t i = 0; i < words.count; i++) {
-        size += strlen(separator) + strlen(words.items[i]);
-    }
-    char *text = arena_allocate(arena, size);
-    char *end = text;
-    for (size_t i = 0; i < words.count; i++) {
-        end = stpcpy(stpcpy(end, i > 0 ? separator : ""), words.items[i]);
-    }
-    return text;
-}
-
 /* Ends it with NULL, as for a program's arguments. */
 static inline const char *const *words_finish(Arena *arena, Words *words)
 {

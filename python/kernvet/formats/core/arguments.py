@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kernvet.dtypes import OUR_NAMES
-from kernvet.errors import Faulty, Unsupported
+from kernvet.errors import Unsupported, WrongShape
 from kernvet.formats.core.values import Values
 
 
@@ -74,5 +74,5 @@ def as_buffer(returned: Any, name: str) -> Any:
     if type(returned) is not torch.Tensor:
         return returned
     if returned.dim() > 0:
-        raise Faulty(f"it returns the shape {list(returned.shape)} for {name}, not []")
+        raise WrongShape(f"it returns the shape {list(returned.shape)} for {name}, not []")
     return returned.view(1)
