@@ -84,7 +84,7 @@ add_module(judge judge)
 target_link_libraries(judge PUBLIC oracle ptx)
 
 # libcurl is opened only when a model is asked for, so its headers are all that the build takes.
-add_module(tools tools/report tools/batch tools/mcp tools/optimize tools/history)
+add_module(tools tools/report tools/child tools/batch tools/mcp tools/optimize tools/history)
 target_link_libraries(tools PUBLIC judge PkgConfig::sqlite Threads::Threads)
 if(curl_FOUND)
   target_compile_definitions(tools PRIVATE KERNVET_HAS_CURL)
@@ -124,10 +124,11 @@ target_link_libraries(kernvet PRIVATE tools)
 
 # The worker is a program, and a library for Python to load.
 add_module(worker run/worker)
-target_link_libraries(worker PUBLIC sandbox tensor PkgConfig::ffi ${CMAKE_DL_LIBS})
+target_link_libraries(worker PUBLIC sandbox tensor ptx PkgConfig::ffi ${CMAKE_DL_LIBS})
 add_executable(kernvet-worker src/run/worker/main.c)
 target_link_libraries(kernvet-worker PRIVATE worker)
-add_library(kernvet-python MODULE src/run/worker/interpreter.c)
+add_library(kernvet-python MODULE
+  src/run/worker/interpreter.c src/run/build/for_python.c src/run/build/stubs.c)
 target_link_libraries(kernvet-python PRIVATE worker)
 # Static archives are built for programs, and fit in a library only if nothing can replace their parts.
 target_link_options(kernvet-python PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
@@ -136,7 +137,7 @@ add_executable(kernvet-vgpu src/vgpu/device/main.c)
 target_link_libraries(kernvet-vgpu PRIVATE vgpu)
 
 add_executable(kernvet-assembler src/run/assembler/main.c src/run/assembler/ptxas.c)
-target_link_libraries(kernvet-assembler PRIVATE run)
+target_link_libraries(kernvet-assembler PRIVATE run ptx)
 
 # Its signatures are NVIDIA's, so many parameters go unused.
 file(GLOB_RECURSE cudart_sources CONFIGURE_DEPENDS src/cudart/*.c)

@@ -1,4 +1,4 @@
-"""Prints docs/instructions.md from the virtual GPU's list of opcodes."""
+"""Prints the virtual GPU's opcodes as a table, for scripts/manual.py."""
 
 import re
 from pathlib import Path

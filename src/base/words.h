@@ -4,6 +4,8 @@
 
 #include "base/arena.h"
 
+#include <string.h>
+
 /* Starts as all zeros. */
 typedef struct {
     const char **items;
@@ -28,5 +30,10 @@ static inline const char *const *words_finish(Arena *arena, Words *words)
     words_add(arena, words, NULL);
     return words->items;
 }
+
+const char *words_join(Arena *arena, Words words, const char *between);
+
+/* As a command line. */
+const char *words_for_shell(Arena *arena, Words words);
 
 #endif

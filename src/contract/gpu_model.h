@@ -27,7 +27,7 @@ enum {
     DEFAULT_ARCHITECTURE = 80,
 };
 
-/* How tensor cores add 16-bit products. docs/conformance.md has the measurements. */
+/* How tensor cores add 16-bit products. docs/reference/virtual-gpu.md has the figures. */
 typedef struct {
     unsigned terms;         /* that are added at once */
     int aligned_bits;       /* kept below the largest exponent */

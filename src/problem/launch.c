@@ -14,9 +14,10 @@ static const char *const keys[KEY_COUNT] = {"global", "local", "local_bytes", "k
 
 static Sizes *sizes_of(KernelLaunch *launch, Key key)
 {
-    return key == KEY_GLOBAL  ? &launch->global
-           : key == KEY_LOCAL ? &launch->local
-                              : &launch->local_bytes;
+    if (key == KEY_GLOBAL) {
+        return &launch->global;
+    }
+    return key == KEY_LOCAL ? &launch->local : &launch->local_bytes;
 }
 
 static bool add_size(Scanner *scanner, const AxisNames *axes, KernelLaunch *launch, Key key)
@@ -152,16 +153,14 @@ static bool explain_absence(const Problem *problem, const char *source, Error *e
 bool launches_read(Arena *arena, const Problem *problem, const char *source,
                    const Launches **launches, Error *error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     *launches = NULL;
     if (!text_ends_with(source, ".cl")) {
         return true;
     }
-    char *rest = file_read(arena, source, MAX_SOURCE_BYTES, NULL, error);
+    char *rest = file_read_text(arena, source, MAX_SOURCE_BYTES, NULL, error);
     if (!rest) {
         return false;
     }
-    rest += text_starts_with(rest, byte_order_mark) ? strlen(byte_order_mark) : 0;
     Launches *declared = ARENA_NEW(arena, Launches, 1);
     for (int number = 1; rest; number++) {
         const char *line = strsep(&rest, "\n");

@@ -5,16 +5,19 @@ import tempfile
 import textwrap
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import torch
 from kernvet.calling import Call, Candidate
 from kernvet.dtypes import THEIR_NAMES
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Request
-from kernvet.formats.kernelbench import translate
+from kernvet.formats.core.expressions import evaluate
+from kernvet.formats.core.fitting import fit
+from kernvet.formats.kernelbench import weights
 from kernvet.formats.kernelbench.adapter import loader
-from kernvet.formats.kernelbench.formulas import evaluate
-from kernvet.formats.kernelbench.reference import routines
+from kernvet.formats.kernelbench.importer import translate
+from kernvet.formats.kernelbench.reference import functions
 from kernvet.formats.kernelbench.rounding import Rounding
 from kernvet.worker.blame import kind_of
 
@@ -46,7 +49,7 @@ class Case(unittest.TestCase):
         path = self.folder / "7_Problem.py"
         path.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
         self.document = translate(Request(path, self.folder, sizes or {}, dtype, mode, shapes))
-        self.solve, self.generate, self.prepare = routines(self.folder / "public")
+        self.solve, self.generate, self.prepare = functions(str(self.folder / "shim")).values()
         return self.document
 
     def call(self, seed=0, **axes):
@@ -63,7 +66,7 @@ class Case(unittest.TestCase):
     def candidate(self, text, call=None):
         path = self.folder / "candidate.py"
         path.write_text(text)
-        return loader(self.folder / "public")(Candidate(path, "solve", call))
+        return loader(str(self.folder / "public/shim"))(Candidate(path, "solve", call))
 
     def agrees(self, stage, **axes):
         """On two calls with other values, in the output and in all that is updated."""
@@ -135,6 +138,10 @@ class Axes(Case):
             self.load(CONVOLUTION, {"outer": "12"})
         with self.assertRaisesRegex(Unsupported, "without values"):
             self.load(module("n = 9", "torch.rand(n)", "return x[x > 0.5]"))
+        with self.assertRaisesRegex(Unsupported, "without values"):
+            self.load(module("n = 9", "torch.rand(n)", "return x * x.sum().item()"))
+        with self.assertRaisesRegex(Faulty, "fails at its stated sizes.*metadata"):
+            self.load(module("n = 9", "torch.rand(n)", "return x * self.metadata"))
 
     def test_dropout_needs_eval(self):
         text = module("n = 9", "torch.rand(n)", "return self.drop(x)", "self.drop = nn.Dropout()")
@@ -254,6 +261,63 @@ class Weights(Case):
         )
 
 
+class Networks(Case):
+    """Work is counted and not timed."""
+
+    def network(self, depth, forward="return self.layers(x)"):
+        layers = (
+            f"blocks = [(nn.Linear(8, 8), nn.LayerNorm(8)) for _ in range({depth})]\n"
+            "self.layers = nn.Sequential(*sum(blocks, ()))"
+        )
+        self.load(module("m = 2", "torch.randn(m, 8)", forward, layers))
+        return model_class(
+            "ModelNew", layers.replace("self.layers", "self.own"), "return self.own(x)"
+        )
+
+    def test_a_deeper_model_is_run_no_more_often(self):
+        def runs(depth):
+            forward = torch.nn.Sequential.forward
+            with mock.patch(
+                "torch.nn.Sequential.forward", autospec=True, side_effect=forward
+            ) as spy:
+                self.network(depth)
+            return spy.call_count
+
+        self.assertEqual(runs(9), runs(12))
+
+    def test_each_of_many_parameters_is_placed_with_one_comparison(self):
+        rewrite = self.network(10)
+        self.assertEqual(len(self.document["args"]), 42)
+        with mock.patch.object(weights, "_equal", wraps=weights._equal) as spy:
+            self.assertTrue(self.agrees(self.candidate(rewrite), m=2))
+        self.assertEqual(spy.call_count, 40)
+
+    def test_one_parameter_among_many_must_be_positive(self):
+        self.network(10, "return self.layers(x) * self.layers[5].weight.sqrt()")
+        promised = [line for line in self.document["args"] if "within" in line]
+        self.assertEqual(
+            promised, ["in f32 layers_5_weight[8] ~ uniform(0.5, 1.5) within [1e-06, 10000]"]
+        )
+
+
+class Fitting(unittest.TestCase):
+    def test_each_family_of_formulas(self):
+        sizes = [(60, 7), (60_000, 7), (60, 7000), *((a, a % 5 + 2) for a in range(20, 40))]
+        examples = [{"a": a, "b": b} for a, b in sizes]
+        for formula in ("5", "3 * a * b", "2 * a - 7", "ceil_div(a, 16)", "2 * a + 3 * b + 1"):
+            measured = [evaluate(formula, each) for each in examples]
+            self.assertEqual(fit(examples, measured, ["a", "b"]), formula)
+        stairs = [5 * ((a + 2) // 6) - 1 for a, _ in sizes]
+        self.assertEqual(fit(examples, stairs, ["a"]), "5 * ((a + 2) / 6) - 1")
+
+    def test_a_size_that_has_no_effect_is_not_preferred(self):
+        examples = [{"a": a, "b": b} for a, b in ((64, 64), (128, 64), (192, 64), (64, 128))]
+        self.assertEqual(fit(examples, [1, 2, 3, 1], ["a", "b"]), "a / 64")
+
+    def test_two_points_do_not_bear_out_an_offset(self):
+        self.assertIsNone(fit([{"n": 3}, {"n": 4}], [8, 17], ["n"]))
+
+
 class Candidates(Case):
     def test_a_function_through_call(self):
         self.load(LAYERED)
@@ -274,7 +338,7 @@ class Candidates(Case):
         self.assertTrue(
             self.agrees(self.candidate(model_class("ModelNew", "", "return x.sum() / n")), n=4)
         )
-        with self.assertRaisesRegex(Faulty, r"shape \[1\], but should have \[\]"):
+        with self.assertRaisesRegex(Faulty, r"shape \[1\] for output, not \[\]"):
             self.agrees(self.candidate(model_class("ModelNew", "", "return x.mean()[None]")), n=4)
 
 
@@ -299,45 +363,45 @@ class InnerRounding(unittest.TestCase):
         self.assertLess(self.spread(mish, -100.0), 1e-30)
 
     def test_a_normalisation_is_excused_the_rounding_of_its_mean(self):
-        functions = torch.nn.functional
+        layers = torch.nn.functional
         scale = torch.full((6,), 3, dtype=torch.float64)
         norms = [
-            lambda x: functions.layer_norm(x, (2,), scale[:2]),
-            lambda x: functions.group_norm(x, 3, scale),
-            lambda x: functions.group_norm(x.view(-1, 6, 1, 1, 2), 6, scale),
-            lambda x: functions.group_norm(x.view(-1, 6), 3, scale),
-            lambda x: functions.instance_norm(x, weight=scale),
+            lambda x: layers.layer_norm(x, (2,), scale[:2]),
+            lambda x: layers.group_norm(x, 3, scale),
+            lambda x: layers.group_norm(x.view(-1, 6, 1, 1, 2), 6, scale),
+            lambda x: layers.group_norm(x.view(-1, 6), 3, scale),
+            lambda x: layers.instance_norm(x, weight=scale),
         ]
         for norm in norms:
             self.assertAlmostEqual(self.spread(norm, [99.0, 101.0], (500, 6, 1)), 300, delta=15)
             self.assertEqual(self.spread(norm, [-1.0, 1.0], (500, 6, 1)), 0)
-        known = self.spread(lambda x: functions.batch_norm(x, scale, scale), [99.0], (5, 6))
+        known = self.spread(lambda x: layers.batch_norm(x, scale, scale), [99.0], (5, 6))
         self.assertEqual(known, 0)
 
 
 class Refusals(unittest.TestCase):
-    def test_a_check_in_an_extension_is_known_by_its_message(self):
-        text = """
-            #define TILE 16  // rows
-            #define WIDTH (4 * TILE)
-            TORCH_CHECK(x.size(1) % WIDTH == 0);
-            TORCH_CHECK(k == 3, "k=3 only");
-            """
+    def test_a_check_in_an_extension_is_known_by_the_call_that_raised(self):
+        check = "text".index  # a compiled function, here given to an extension
+        check.__module__ = "extension"
+        holder = torch.nn.Module()
+        holder.check = check
         kinds = {
-            "Expected x.size(1) % WIDTH == 0 to be true, but got false.": "refusal",
-            "Expected x.size(1) % (4 * 16) == 0 to be true, but got false.": "refusal",
-            "Expected x.size(1) % 8 == 0 to be true, but got false.": "fault",
-            "k=3 only": "refusal",
-            "k=4 is out of range": "fault",
+            "check('z')": "refusal",
+            "y = 1 + holder.check('z' if x.dim() else 't', x.size(0))": "refusal",
+            "print(x, holder.check(*['z']))": "refusal",
+            "holder.check(x.view(7))": "fault",
+            "holder.check('t') + torch.cat([x, x[None]])": "fault",
+            "torch.ops.aten.view(x, [7])": "fault",
+            "int('z')": "fault",
         }
-        with tempfile.TemporaryDirectory() as folder:
-            source = Path(folder) / "candidate.py"
-            source.write_text(text)
-            for message, kind in kinds.items():
-                try:
-                    raise RuntimeError(message)
-                except RuntimeError as error:
-                    self.assertEqual(kind_of(error, source), kind, message)
+        for text, kind in kinds.items():
+            names = {"check": check, "holder": holder, "x": torch.ones(2), "torch": torch}
+            try:
+                exec(compile(text, "candidate.py", "exec"), names)
+            except (RuntimeError, ValueError) as error:
+                self.assertEqual(kind_of(error, Path("candidate.py")), kind, text)
+            else:
+                self.fail(text)
 
 
 if __name__ == "__main__":

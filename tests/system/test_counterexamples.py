@@ -10,7 +10,12 @@ def last_float(path):
     return struct.unpack("<f", path.read_bytes()[-4:])[0]
 
 
-class Shrinking(Test):
+class WithShrinking(Test):
+    def verify(self, *arguments):
+        return super().verify(*arguments, shrink=True)
+
+
+class Shrinking(WithShrinking):
     def failure(self, statement, before=""):
         result = self.verify(self.problem(), self.write("c.c", c_double(statement, before)))
         self.assertEqual(result["exit"], 1)
@@ -50,7 +55,7 @@ class Shrinking(Test):
         self.assertEqual(saved, {"x.input.npy": 1, "y.expected.npy": 2, "y.actual.npy": 3})
 
 
-class Hints(Test):
+class Hints(WithShrinking):
     def assert_admitted_by(self, problem, candidate, *declarations):
         counterexample = self.verify(problem, candidate)["failure"]["counterexample"]
         self.assertEqual(counterexample["declare"], list(declarations))
@@ -128,6 +133,16 @@ class Replay(Test):
         record.write_text(json.dumps(result))
         slow = json.loads(self.kernvet("replay", record, "--json", "-").stdout)
         self.assertFalse(slow["timed_shape_ran"])
+
+    def test_the_plan_of_other_draws_is_not_followed(self):
+        record = self.record("y[i] = n > 4000 ? 0 : 2 * x[i];", "--no-shrink")
+        result = json.loads(record.read_text())
+        result["draws"] += 1
+        result["replay"]["plan"] = [[fitting, 4] for fitting in range(1000)]
+        record.write_text(json.dumps(result))
+        run = self.kernvet("replay", record, "--json", "-")
+        self.assertTrue(json.loads(run.stdout)["timed_shape_ran"])
+        self.assertIn("draws other values", run.stderr)
 
     def test_a_mended_kernel_is_verified_anew(self):
         record = self.record("y[i] = x[i];")

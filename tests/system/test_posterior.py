@@ -21,7 +21,7 @@ OUR_DRAWS = 4000
 
 
 def posterior(values):
-    """As docs/timing.md defines it."""
+    """As docs/internals/timing.md defines it."""
     count = len(values)
     kept = len(stats.trimboth(values, 0.2))
     winsorised = np.asarray(stats.mstats.winsorize(values, (0.2, 0.2)))

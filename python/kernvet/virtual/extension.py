@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from kernvet.calling import read_source
+from kernvet.calling import read_text
 from kernvet.errors import Faulty, Unsupported
 from kernvet.imports import after_import
 from kernvet.virtual import bridge, building, complaints
@@ -56,7 +56,7 @@ def open_library(build: building.Build) -> Any:
         return module
     except (OSError, ImportError) as error:
         cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
-        raise complaints.explain_loading(cause) from None
+        raise complaints.explain_loading(cause, build.rules) from None
 
 
 class Loader:
@@ -140,7 +140,7 @@ def read_unit(path: Path) -> Unit:
     if origin and not path.is_file():
         path = origin.parent / path
     try:
-        return Unit(path.absolute(), read_source(path))
+        return Unit(path.absolute(), read_text(path))
     except OSError as error:
         raise Faulty(f"the source {path} cannot be read: {error.strerror}") from None
 

@@ -6,6 +6,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "base/words.h"
+#include "ptx/lexer.h"
 #include "run/build/cache.h"
 #include "run/build/rights.h"
 
@@ -132,29 +133,13 @@ static Assembled run_in(Sandbox *sandbox, Words start, const char *ptx)
     return result;
 }
 
-static const char *after_comments(const char *text)
-{
-    for (;;) {
-        text += strspn(text, " \t\r\n");
-        if (text_starts_with(text, "//")) {
-            text += strcspn(text, "\n");
-        } else if (text_starts_with(text, "/*") && strstr(text + 2, "*/")) {
-            text = strstr(text + 2, "*/") + 2;
-        } else {
-            return text;
-        }
-    }
-}
-
 /* A module begins with its version, after any comments. Without one it is wrong for any ptxas. */
 static const char *empty_module_like(Arena *arena, const char *ptx, const char *target)
 {
-    static const char directive[] = ".version";
     const char *version = "8.0";
-    const char *start = after_comments(ptx);
-    if (text_starts_with(start, directive)) {
-        start += strlen(directive) + strspn(start + strlen(directive), " \t");
-        version = arena_copy_text(arena, start, strspn(start, "0123456789."));
+    Lexer lexer = lexer_start(ptx, strlen(ptx));
+    if (lexer_take(&lexer, ".version") && lexer.kind == TOKEN_NUMBER) {
+        version = arena_copy_text(arena, lexer.text, lexer.length);
     }
     /* The target itself may be too new for that version, which is the module's own fault. */
     return arena_format(arena, ".version %s\n.target %s\n.address_size 64\n.entry empty {ret;}\n",

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernvet.calling import read_source
+from kernvet.calling import read_text
 
 _SPELLINGS = [
     (r"<sup>", "^"),
@@ -35,7 +35,7 @@ _OF_VALUES = r"\w\[|_\{|values|elements|entries|coordinates"
 
 def read_page(path: Path) -> str:
     try:
-        return read_source(path)
+        return read_text(path)
     except OSError:
         return ""
 
@@ -50,7 +50,7 @@ def plain(line: str) -> str:
 def _resolve(word: str, names: list[str]) -> str | None:
     similar = [name for name in names if name.lower() == word.lower().replace("_", "")]
     similar += [name for name in names if name.lower() == word.lower()]
-    return word if word in names else similar[0] if similar else None
+    return word if word in names else next(iter(similar), None)
 
 
 def mentioned(text: str, names: list[str]) -> list[str]:

@@ -1,0 +1,113 @@
+"""The problem's `args`: the inputs of `forward`, the model's own tensors, and the outputs."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from kernvet.dispatch import storage_of
+from kernvet.formats.core.arguments import Argument, Signature, memory_order, type_of
+from kernvet.formats.core.values import Values
+from kernvet.formats.kernelbench.exploring import Shapes
+from kernvet.formats.kernelbench.layout import Binding
+from kernvet.formats.kernelbench.program import unique
+from kernvet.formats.kernelbench.sample import Sample
+from kernvet.formats.kernelbench.values import describe_input, describe_state, promise_signs
+
+RESERVED = {"seed", "complaint", "dtype", "min", "max", "ceil_div"}
+
+
+def input_names(sample: Sample) -> list[str]:
+    parameters = inspect.signature(sample.model.forward).parameters.values()
+    names = [item.name for item in parameters if item.kind <= item.POSITIONAL_OR_KEYWORD]
+    return [
+        names[index] if index < len(names) else f"input_{index}"
+        for index in range(len(sample.inputs))
+    ]
+
+
+def is_statistic(path: str) -> bool:
+    return path.endswith(("running_mean", "running_var"))
+
+
+@dataclass(frozen=True)
+class Options:
+    dtype: str | None  # of all floats
+    seeded: bool  # the model's own tensors are no arguments
+    ignores_statistics: bool
+
+
+class Binder:
+    """Makes an argument of each of the model's tensors, from a small sample with real values."""
+
+    def __init__(self, sample: Sample, space: Shapes, options: Options) -> None:
+        self.signature = Signature(RESERVED | set(space.axes), unique)
+        self._sample = sample
+        self._space = space
+        self._dtype = options.dtype
+        self._index = 0  # among the sample's tensors
+        self._read: list[tuple[Any, Values]] = []  # those whose role is `in`
+        self.inputs = self._add_inputs()
+        self.state = self._add_state(options)
+        self.outputs = self._add_outputs()
+        promise_signs(sample, self._read)
+
+    def _add_inputs(self) -> list[Binding]:
+        bindings = []
+        for place, name in enumerate(input_names(self._sample)):
+            value = self._sample.inputs[place]
+            if torch.is_tensor(value):
+                formulas = self._space.formulas
+                ends = None
+                if (self._index, "low") in formulas:
+                    ends = (formulas[self._index, "low"], formulas[self._index, "high"])
+                values = describe_input(value, self._sample.making.origin(value), ends)
+                bindings.append(self._add("in", name, place, value, values))
+                self._index += 1
+            elif isinstance(value, float) and abs(value) < 1e6 and not value.is_integer():
+                # A whole one may be an exponent. Towards zero, a probability stays one.
+                values = Values(("uniform", *sorted((value / 2, value))))
+                scalar = Argument("scalar", "f32", name, values=values)
+                bindings.append(Binding(self.signature.add(scalar), place))
+        return bindings
+
+    def _add_state(self, options: Options) -> list[Binding]:
+        sample = self._sample
+        bindings = []
+        for path, tensor in sample.state.items():
+            origin = sample.making.origin(tensor)
+            # Other buffers are tables and masks, which each constructor makes for itself.
+            learned = origin or sample.kinds[path] == "parameter" or is_statistic(path)
+            updated = sample.model.training and is_statistic(path)
+            updated |= storage_of(tensor) in sample.forward.written
+            used = storage_of(tensor) in sample.forward.read and tensor.is_floating_point()
+            left_out = options.seeded or (updated and options.ignores_statistics)
+            if learned and used and not left_out:
+                values = describe_state(path, tensor, origin)
+                bindings.append(self._add("inout" if updated else "in", path, path, tensor, values))
+            self._index += 1
+        return bindings
+
+    def _add_outputs(self) -> list[Binding]:
+        bindings = []
+        for place, tensor in enumerate(self._sample.outputs):
+            name = "output" if len(self._sample.outputs) == 1 else f"output_{place}"
+            bindings.append(self._add("out", name, place, tensor, Values()))
+            self._index += 1
+        return bindings
+
+    def _add(self, role: str, name: str, place: int | str, tensor: Any, values: Values) -> Binding:
+        dimensions = list(range(tensor.dim()))
+        if role == "in" and isinstance(place, int) and not tensor.is_contiguous():
+            dimensions = memory_order(tensor)
+        if role == "in":
+            self._read.append((tensor, values))
+        extents = [self._space.formulas[self._index, dimension] for dimension in dimensions]
+        chosen = self._dtype if tensor.is_floating_point() else None
+        argument = Argument(role, chosen or type_of(tensor.dtype, name), name, extents, values)
+        order = [dimensions.index(dimension) for dimension in range(tensor.dim())]
+        name = self.signature.add(argument)
+        return Binding(name, place, order, values.structures, values.generated)
