@@ -7,14 +7,20 @@
 #include <math.h>
 #include <string.h>
 
-/* Three elements change at once and count as two, since the ends of a scan or a window reach less.
+/*
+ * Three elements change at once and count as two, since the ends of a scan or a window reach less.
+ * Where that could be all of them, even an elementwise output would change everywhere, so one does.
  */
 static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double weight, double *fan_in)
 {
     const Tensor *tensor = &trial->inputs.of[input];
     Trial changed = {0};
     bool probed = trial_copy(&changed, trial, &oracle->error);
-    if (probed) {
+    bool is_tiny = tensor->count <= 3;
+    if (probed && is_tiny) {
+        trial_change(&changed, input, tensor->count / 2, 1);
+        probed = oracle_probe(oracle, &changed);
+    } else if (probed) {
         trial_change(&changed, input, 0, 1);
         trial_change(&changed, input, random_below(&changed.random, tensor->count), 1);
         trial_change(&changed, input, tensor->count - 1, 1);
@@ -24,7 +30,8 @@ static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double weigh
         const Tensor *output = &trial->expected.of[i];
         if (output->data) {
             double reached = (double)tensor_count_differences(output, &changed.expected.of[i]);
-            double fan_out = reached < (double)output->count ? fmax(reached / 2, 1) : reached;
+            bool is_shared = !is_tiny && reached < (double)output->count;
+            double fan_out = fmax(is_shared ? reached / 2 : reached, 1);
             fan_in[i] += weight * fan_out * (double)tensor->count / (double)output->count;
         }
     }

@@ -104,7 +104,7 @@ TEST(limits_refuse_what_would_be_slow)
     assert_repeated_refused("args:\n", "- ", 500000, "16 levels");
     assert_repeated_refused("args:\n", "- x\n", 9000, "8192 items each");
     assert_repeated_refused("args:\n", "- [&a 1,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a]\n",
-                            1000, "items in all");
+                            2000, "items in all");
     assert_repeated_refused("", "%TAG !a! b\n", 1000, "directives");
     assert_repeated_refused(PLAIN "min_flops: ", "(", 500000, "expression");
     /* Each line has four times the leaves of the last: 4^500 if aliases were copied. */

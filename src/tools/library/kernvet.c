@@ -1,4 +1,9 @@
-/* libkernvet. It lives in other people's processes, so it uses nothing of ours that could exit. */
+/*
+ * libkernvet lets a C program verify a kernel with one call. It lives in other people's processes,
+ * which a verification's signals, limits and children would disturb. So it only starts the kernvet
+ * program, waits for it and reads its JSON, and it uses nothing of ours that could exit.
+ * include/kernvet.h is its interface.
+ */
 #include "kernvet.h"
 
 #include <dlfcn.h>
