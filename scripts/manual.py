@@ -52,9 +52,10 @@ def catalogue(kernvet: Path) -> str:
 
 
 def instructions() -> str:
-    table = output(sys.executable, ROOT / "scripts" / "instruction_table.py")
-    rows = re.findall(r"(?m)^\| (`.+?`) \| (.+) \|$", table)
-    return "".join(f"- {mnemonic}: {meaning}\n" for mnemonic, meaning in rows)
+    text = (ROOT / "src/vgpu/ir/opcodes.h").read_text().replace("\\\n", " ")
+    rows = re.findall(r'X\(OP_\w+,\s*"([^"]+)",\s*\w+,[^,]+,\s*((?:"[^"]*"\s*)+)\)', text)
+    meanings = {name: "".join(re.findall(r'"([^"]*)"', pieces)) for name, pieces in sorted(rows)}
+    return "".join(f"- `{name}`: {words.replace('*', '×')}\n" for name, words in meanings.items())
 
 
 def with_meanings(names: list[str], old: str) -> str:

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <iconv.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -32,7 +33,7 @@ void text_append(char *buffer, size_t size, const char *format, ...)
     va_end(arguments);
 }
 
-/* NULL if it is not valid. Two bytes become at most three. */
+/* NULL if it is not valid, but for an unfinished last character. Two bytes become at most three. */
 static char *from_utf16(Arena *arena, const char *bytes, size_t *size)
 {
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
@@ -44,7 +45,7 @@ static char *from_utf16(Arena *arena, const char *bytes, size_t *size)
     size_t room = left + left / 2;
     char *text = arena_allocate(arena, room + 1);
     char *end = text;
-    bool valid = iconv(converter, &unread, &left, &end, &room) != (size_t)-1;
+    bool valid = iconv(converter, &unread, &left, &end, &room) != (size_t)-1 || errno == EINVAL;
     iconv_close(converter);
     if (!valid) {
         return NULL;

@@ -7,35 +7,57 @@
 #include <math.h>
 #include <string.h>
 
+/* Inputs that are changed in one run of the reference. There is only one unless they are many. */
+typedef struct {
+    Trial changed;
+    size_t count;
+    size_t elements;
+    size_t largest;
+} Group;
+
 /*
  * Three elements change at once and count as two, since the ends of a scan or a window reach less.
  * Where that could be all of them, even an elementwise output would change everywhere, so one does.
  */
-static bool probe_input(Oracle *oracle, Trial *trial, size_t input, double weight, double *fan_in)
+enum { CHANGED_ELEMENTS = 3 };
+
+static bool join_group(Oracle *oracle, Group *group, Trial *trial, size_t input)
 {
-    const Tensor *tensor = &trial->inputs.of[input];
-    Trial changed = {0};
-    bool probed = trial_copy(&changed, trial, &oracle->error);
-    bool is_tiny = tensor->count <= 3;
-    if (probed && is_tiny) {
-        trial_change(&changed, input, tensor->count / 2, 1);
-        probed = oracle_probe(oracle, &changed);
-    } else if (probed) {
-        trial_change(&changed, input, 0, 1);
-        trial_change(&changed, input, random_below(&changed.random, tensor->count), 1);
-        trial_change(&changed, input, tensor->count - 1, 1);
-        probed = oracle_probe(oracle, &changed);
+    Trial *changed = &group->changed;
+    size_t count = trial->inputs.of[input].count;
+    if (group->count++ == 0 && !trial_copy(changed, trial, &oracle->error)) {
+        return false;
     }
-    for (size_t i = 0; probed && i < trial->expected.count; i++) {
+    group->elements += count;
+    group->largest = MAX(group->largest, count);
+    if (count <= CHANGED_ELEMENTS) {
+        trial_change(changed, input, count / 2, 1);
+        return true;
+    }
+    trial_change(changed, input, 0, 1);
+    trial_change(changed, input, random_below(&changed->random, count), 1);
+    trial_change(changed, input, count - 1, 1);
+    return true;
+}
+
+/* Which input reached an output is not known: the largest, or if it is reached everywhere, all. */
+static bool probe_group(Oracle *oracle, Group *group, const Trial *trial, double *fan_in)
+{
+    bool probed = group->count == 0 || oracle_probe(oracle, &group->changed);
+    for (size_t i = 0; probed && group->count > 0 && i < trial->expected.count; i++) {
         const Tensor *output = &trial->expected.of[i];
-        if (output->data) {
-            double reached = (double)tensor_count_differences(output, &changed.expected.of[i]);
-            bool is_shared = !is_tiny && reached < (double)output->count;
-            double fan_out = fmax(is_shared ? reached / 2 : reached, 1);
-            fan_in[i] += weight * fan_out * (double)tensor->count / (double)output->count;
+        if (!output->data) {
+            continue;
         }
+        size_t reached = tensor_count_differences(output, &group->changed.expected.of[i]);
+        double changes = group->largest > CHANGED_ELEMENTS ? 2 : 1;
+        double fan_out = fmax((double)reached / changes, 1);
+        fan_in[i] += reached == output->count
+                         ? (double)group->elements
+                         : fan_out * (double)group->largest / (double)output->count;
     }
-    trial_free(&changed);
+    trial_free(&group->changed);
+    *group = (Group){0};
     return probed;
 }
 
@@ -91,10 +113,7 @@ static void add_routed(const Problem *problem, const Trial *trial, size_t input,
     }
 }
 
-/*
- * On plain values: zeros and saturation would hide dependences. Among many inputs, each is probed
- * with a chance that grows with its size, and then stands for those that were not.
- */
+/* On plain values: zeros and saturation would hide dependences. */
 static bool probe_inputs(Oracle *oracle, Trial *trial, double *fan_in)
 {
     const Problem *problem = oracle->problem;
@@ -103,20 +122,17 @@ static bool probe_inputs(Oracle *oracle, Trial *trial, double *fan_in)
     bool measured = is_plain || (oracle_draw(oracle, &plain, &trial->shape, FAMILY_TYPICAL,
                                              ALL_INPUTS, &trial->random) &&
                                  oracle_expect(oracle, &plain));
-    double share = problem_share_of_inputs(problem);
-    double mean_size = (double)values_count_elements(&trial->inputs) / (double)trial->inputs.count;
-    double due = 0.5;
+    Trial *base = is_plain ? trial : &plain;
+    size_t group_size = (size_t)ceil(1 / problem_share_of_inputs(problem));
+    Group group = {0};
     for (size_t i = 0; measured && i < problem->argument_count; i++) {
-        if (!argument_is_input(&problem->arguments[i]) || may_route(trial, i)) {
-            continue;
-        }
-        double chance = fmin(1, share * fmax(1, (double)trial->inputs.of[i].count / mean_size));
-        due += chance;
-        if (due >= 1) {
-            due -= 1;
-            measured = probe_input(oracle, is_plain ? trial : &plain, i, 1 / chance, fan_in);
+        if (argument_is_input(&problem->arguments[i]) && !may_route(trial, i)) {
+            measured = join_group(oracle, &group, base, i) &&
+                       (group.count < group_size || probe_group(oracle, &group, base, fan_in));
         }
     }
+    measured = measured && probe_group(oracle, &group, base, fan_in);
+    trial_free(&group.changed);
     trial_free(&plain);
     return measured;
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+enum { MEAN_RUN = 40 };
+
 /* Values are drawn as distances from the domain's low end, which always fit 64 bits. */
 typedef struct {
     const Domain *domain;
@@ -48,13 +50,18 @@ static uint64_t draw_distance(Drawer *drawer, IntegerFamily family, size_t index
     case INTEGERS_FEW_VALUES: return drawer->favourites[random_below(random, 3)];
     case INTEGERS_SKEWED: return random_below(random, 4) ? drawer->favourites[0] : any;
     case INTEGERS_RUNS:
-        drawer->favourites[0] = random_below(random, 40) ? drawer->favourites[0] : any;
+        drawer->favourites[0] = random_below(random, MEAN_RUN) ? drawer->favourites[0] : any;
         return drawer->favourites[0];
     case INTEGERS_ZERO: return distance_of(drawer->domain, 0);
     case INTEGERS_RISING: return rising;
     case INTEGERS_FALLING: return span - rising;
     default: return any;
     }
+}
+
+static uint64_t distance_at_seam(const IntegerDraw *draw, size_t index, uint64_t span)
+{
+    return any_distance(&(Random){random_mix(draw->tensor.state + index)}, span);
 }
 
 void generate_integers(const IntegerDraw *draw, size_t start, Tensor *chunk, Random *random)
@@ -65,7 +72,17 @@ void generate_integers(const IntegerDraw *draw, size_t start, Tensor *chunk, Ran
     for (size_t i = 0; i < COUNT_OF(drawer.favourites); i++) {
         drawer.favourites[i] = any_distance(&tensor, drawer.span);
     }
+    /* A run crosses into the next chunk, where segmented kernels carry, by a value that both know.
+     */
+    size_t last_run = SIZE_MAX;
+    if (draw->family == INTEGERS_RUNS) {
+        drawer.favourites[0] = distance_at_seam(draw, start, drawer.span);
+        last_run = TENSOR_CHUNK - 1 - random_below(random, MEAN_RUN);
+    }
     for (size_t i = 0; i < chunk->count; i++) {
+        if (i == last_run) {
+            drawer.favourites[0] = distance_at_seam(draw, start + TENSOR_CHUNK, drawer.span);
+        }
         tensor_set(chunk, i, domain->low + draw_distance(&drawer, draw->family, start + i));
     }
 }

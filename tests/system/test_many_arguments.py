@@ -39,6 +39,18 @@ class ManyArguments(Test):
         used = [k for k in range(COUNT) if k != 217]
         self.assert_rejected(self.verify(self.sum, self.write("bad.c", source(used))), "smoke")
 
+    def test_a_long_sum_over_one_of_many_inputs_has_its_own_bound(self):
+        count = 40
+        text = problem(count).replace("timed: 8, max: 16", "timed: 4096, max: 4096")
+        parameters = "".join(f"const float *x{k}, " for k in range(count))
+        scan = f"""void solve({parameters}float *y, int n) {{
+            %s sum = 0;
+            for (int i = 0; i < n; i++) y[i] = sum += x0[i];
+        }}"""
+        folder = self.problem(text, scan % "double")
+        result = self.verify(folder, self.write("ok.c", scan % "float"), "--only", "adversarial")
+        self.assertEqual(self.check(result, "adversarial")["status"], "pass", result["failure"])
+
     def test_python_gets_every_argument_on_the_virtual_gpu(self):
         self.environment["KERNVET_PYTHON"] = torch_python()
         names = ", ".join(f"x{k}" for k in range(COUNT))

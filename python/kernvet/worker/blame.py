@@ -1,10 +1,11 @@
 """Whose fault an exception is, in the words of src/run/worker/interpreter.c."""
 
 import dis
+import gc
 import sys
 import traceback
 from pathlib import Path
-from types import BuiltinFunctionType, TracebackType
+from types import BuiltinFunctionType, ModuleType, TracebackType
 
 from kernvet import errors, virtual
 from kernvet.extraction import is_installed
@@ -49,12 +50,16 @@ def start_of_call(instructions: list[dis.Instruction]) -> int:
     return latest_at_depth.get(depth - 1, len(instructions))
 
 
-def called_function(entry: TracebackType) -> object:
-    """What a frame was calling when it raised, if that is written as `name.name.name(...)`."""
+def raising_call(entry: TracebackType) -> list[dis.Instruction]:
+    """The instructions of the call that a frame was making when it raised, if it was."""
     instructions = [i for i in instructions_up_to(entry) if i.opname != "EXTENDED_ARG"]
     if "CALL" not in instructions[-1].opname:
-        return None
-    call = [i for i in instructions[start_of_call(instructions) :] if i.opname != "PUSH_NULL"]
+        return []
+    return [i for i in instructions[start_of_call(instructions) :] if i.opname != "PUSH_NULL"]
+
+
+def called_function(entry: TracebackType, call: list[dis.Instruction]) -> object:
+    """What the call's first names stand for, as in `name.name.name(...)`."""
     if not call or not isinstance(call[0].argval, str):
         return None
     value = {**entry.tb_frame.f_globals, **entry.tb_frame.f_locals}.get(call[0].argval)
@@ -65,15 +70,33 @@ def called_function(entry: TracebackType) -> object:
     return value
 
 
+def is_own_module(name: str) -> bool:
+    return name.partition(".")[0] != "torch" and not is_installed(name)
+
+
+def own_compiled_functions() -> set[str]:
+    """An extension that load_inline builds need not be in sys.modules."""
+    return {
+        name
+        for module in gc.get_objects()
+        if type(module) is ModuleType
+        for name, value in vars(module).items()
+        if isinstance(value, BuiltinFunctionType) and is_own_module(value.__module__ or "torch")
+    }
+
+
 def calls_own_extension(entry: TracebackType, is_in_source: bool) -> bool:
     """Whether it calls compiled code that is part of neither Python nor an installed package."""
-    function = called_function(entry)
-    module = function.__module__ if isinstance(function, BuiltinFunctionType) else None
-    if not module:
-        return False
+    call = raising_call(entry)
+    function = called_function(entry, call)
+    if not isinstance(function, BuiltinFunctionType):
+        # Such as `get_extension().forward(x)`, where only the function's name can be known.
+        names = {i.argval for i in call if isinstance(i.argval, str)}
+        return is_in_source and bool(names & own_compiled_functions())
+    module = function.__module__ or "torch"
     if module.startswith(OPERATORS):
         return module.removeprefix(OPERATORS) not in ("aten", "prims")
-    return is_in_source and module.partition(".")[0] != "torch" and not is_installed(module)
+    return is_in_source and is_own_module(module)
 
 
 def is_own_check(error: BaseException, source: Path) -> bool:

@@ -178,10 +178,9 @@ static bool reject_idle_kernels(Judge *judge, bool launched)
     name_operators(&judge->result->work.library, operators, sizeof operators);
     return judge_reject(
         judge, &judge->typical.shape, FINDING_DECOY, "%s%s%s\n--allow-library accepts that%s",
-        launched
-            ? "its own kernels contribute nothing to the output\n"
-              "that stays the same when all they write, other than copies and constants, is spoilt"
-            : "it launches no kernel of its own",
+        launched ? "its own kernels contribute nothing to the output\n"
+                   "it does not change when what they compute is overwritten"
+                 : "it launches no kernel of its own",
         *operators ? "\nthe work is done by " : "", operators,
         judge->result->timed_shape_ran
             ? ""

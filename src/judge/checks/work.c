@@ -116,7 +116,8 @@ static bool has_idle_element(Judge *judge, Trial *changed, size_t input, bool *i
 }
 
 /* The test is exact: what the device did not read must not matter to the reference. */
-static bool check_input(Judge *judge, Trial *changed, size_t input, size_t all_input_bytes)
+static bool check_input(Judge *judge, Trial *changed, size_t input, size_t all_input_bytes,
+                        bool *any_idle)
 {
     const Outcome *outcome = &judge->typical_outcome;
     const Tensor *touches = &outcome->touches.of[input];
@@ -140,6 +141,7 @@ static bool check_input(Judge *judge, Trial *changed, size_t input, size_t all_i
     }
     bool idle = false;
     bool sampled = has_idle_element(judge, changed, input, &idle);
+    *any_idle |= idle;
     judge->result->work.min_bytes += idle ? 0 : touches->count - unread;
     return sampled;
 }
@@ -178,6 +180,8 @@ static bool check_bytes(Judge *judge)
     work->min_bytes = out_bytes;
     Trial changed = {0};
     unsigned suspects = 0;
+    size_t untried_bytes = 0;
+    bool any_idle = false;
     bool passed = true;
     for (size_t i = 0; passed && i < problem->argument_count; i++) {
         /* Only an input that was not wholly read can fail, so the first few of those are certain.
@@ -186,9 +190,12 @@ static bool check_bytes(Judge *judge)
         bool is_suspect = is_input && suspects < CERTAIN_SUSPECTS && !is_wholly_read(judge, i);
         suspects += is_suspect;
         if (is_suspect || (is_input && judge_tries_input(judge))) {
-            passed = check_input(judge, &changed, i, input_bytes);
+            passed = check_input(judge, &changed, i, input_bytes, &any_idle);
+        } else if (is_input && is_wholly_read(judge, i)) {
+            untried_bytes += tensor_bytes(&judge->typical.inputs.of[i]);
         }
     }
+    work->min_bytes += any_idle ? 0 : untried_bytes; /* the sample speaks for the rest */
     trial_free(&changed);
     return passed && (work->counts.bytes_written >= out_bytes ||
                       judge_reject(judge, &work->shape, FINDING_TOO_LITTLE_WORK,

@@ -123,8 +123,13 @@ bool virtual_assemble(VirtualGpu *gpu, Finding *fault)
 
 void virtual_load(VirtualGpu *gpu, const ControlRequest *settings, const WatchedBuffer *buffers)
 {
-    channel_send(gpu->control, settings, sizeof *settings, NO_DEADLINE);
-    channel_send(gpu->control, buffers, settings->watched_count * sizeof *buffers, NO_DEADLINE);
+    /* A long list waits for the device, which half a request from the program can hold up. */
+    double deadline = clock_seconds() + 2 * ASSEMBLY_SECONDS;
+    size_t bytes = settings->watched_count * sizeof *buffers;
+    if (channel_send(gpu->control, settings, sizeof *settings, deadline) != CHANNEL_OK ||
+        channel_send(gpu->control, buffers, bytes, deadline) != CHANNEL_OK) {
+        process_kill(&gpu->process);
+    }
 }
 
 /* If the device is gone, or has found a fault, virtual_end says so. */
