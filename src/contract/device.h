@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "contract/observations.h"
+#include "contract/sample.h"
 #include "tensor/contents.h"
 
 /*
@@ -65,6 +66,8 @@ typedef enum {
     CALL_LIBRARY_READ,     /* address, bytes; staged data */
     CALL_LIBRARY_WRITE,    /* address, staged bytes */
     CALL_LIBRARY_OPERATOR, /* FLOP, staged name */
+    CALL_LIBRARY_ASK,  /* address, bytes; whether calls are sampled, whether those are computed */
+    CALL_LIBRARY_SKIP, /* address, bytes: a result that a sampled call has not computed */
     CALL_COUNT,
 } RuntimeCall;
 
@@ -76,11 +79,6 @@ typedef enum {
     REGION_CONSTANT,
     REGION_RESERVED, /* addresses only, until CALL_SET_WINDOW puts memory behind some */
 } RegionKind;
-
-typedef struct {
-    uint64_t address;
-    uint64_t size;
-} AddressRange;
 
 /* Whether `size` bytes at `offset` lie within a range. No sum here can wrap around. */
 static inline bool range_holds(uint64_t range_size, uint64_t offset, uint64_t size)
@@ -206,6 +204,7 @@ typedef struct {
     uint32_t fill;     /* the byte that fresh memory holds */
     uint64_t schedule;
     uint64_t budget;
+    uint64_t effort; /* of a sampled call, on a sparse device: see sample.h; else 0 */
     /* CONTROL_BEGIN */
     uint32_t spoiling;
     DigestKey key; /* for spoiling */
@@ -215,18 +214,15 @@ typedef struct {
 } ControlRequest;
 
 typedef struct {
-    Taint taint;         /* of all its bytes together, if traced */
-    Error last_store;    /* only the location is set */
-    uint64_t part_count; /* see DeviceReport */
+    Taint taint;      /* of all its bytes together, if traced */
+    Error last_store; /* only the location is set */
+    SampledBuffer sampled;
 } BufferReport;
 
 /*
  * It is followed by its LineCounts and its BufferReports. Then, if the call was observed and had no
  * fault, come the TOUCH_ flags of each buffer in turn.
- *
- * A sparse device has only those parts of a buffer that were touched. Only they go to the store,
- * and only their flags are sent. Before each buffer's flags, observed or not, come its `part_count`
- * parts, as AddressRanges that count from the start of the buffer.
+ * A sparse device sends none of those.
  */
 typedef struct {
     Finding fault;
@@ -243,6 +239,7 @@ typedef struct {
     uint64_t bytes_to_host;
     uint64_t bytes_from_host;
     uint64_t buffer_count;
+    SampleReport sample;
 } DeviceReport;
 
 #endif

@@ -86,6 +86,17 @@ static void run_check(Judge *judge, CheckId check)
     }
 }
 
+static void explain_unreached(const Judge *judge, const StatedShape *stated)
+{
+    char sizes[256];
+    shape_describe(judge->problem, &stated->shape, sizes, sizeof sizes);
+    error_format(&judge->result->undecided, ERROR_LIMIT,
+                 "nothing failed at smaller shapes, but the stated shape %s could not be checked: "
+                 "%s\nstate a smaller one, or give --accept-unchecked timed_shape",
+                 sizes,
+                 *stated->obstacle ? stated->obstacle : judge->result->checks[CHECK_SCALE].summary);
+}
+
 /* A rejection stands whatever else could not be judged. */
 static void conclude(const Judge *judge)
 {
@@ -98,6 +109,12 @@ static void conclude(const Judge *judge)
             error_format(&result->undecided, ERROR_UNSUPPORTED,
                          "nothing failed, but acceptance needs %s, which was %s", check_name(check),
                          result->checks[check].summary);
+            return;
+        }
+    }
+    for (size_t i = 0; i < result->stated_count && !judge->options->accepts_unreached; i++) {
+        if (result->stated[i].how == REACHED_NONE) {
+            explain_unreached(judge, &result->stated[i]);
             return;
         }
     }

@@ -2,7 +2,8 @@
  * A verification asks three questions in turn, and stops at the first no: is the candidate right,
  * does it do the work, and is it faster? This folder only puts the checks in order and draws the
  * verdict. Below it, checks/ asks the questions, cases/ runs the candidate for them, sweep/ reads
- * the kernel for sizes and values worth trying, counterexample/ makes a failure small, contest/ and
+ * the kernel for sizes and values worth trying, scale/ reaches shapes too large to run whole,
+ * counterexample/ makes a failure small, contest/ and
  * timing/ measure speed, and result/ holds what was found.
  */
 #ifndef KERNVET_JUDGE_VERIFY_H

@@ -43,6 +43,8 @@ static bool make_rules(Inquiry *inquiry)
     }
     for (size_t i = 0; i < problem->argument_count; i++) {
         if (argument_is_output(&problem->arguments[i])) {
+            /* Repeated terms round alike, so their errors add up instead of cancelling. */
+            inquiry->fan_in[i] *= pow(fmax(trial->repeats, 1), trial->coherent ? 1 : 2);
             inquiry->rules[i] = rule_make(problem, i, inquiry->fan_in[i], trial->coherent);
             inquiry->largest_output[i] = tensor_largest(&trial->expected.of[i]);
         }

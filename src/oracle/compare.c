@@ -273,6 +273,7 @@ static Comparison compare_with_reference(Oracle *oracle, Trial *trial, const Out
         describe_wrong(problem, trial, outcome, suspects, &difference->finding);
         difference->kind = grade(problem, trial, outcome, suspects);
         difference->output = suspects_worst(suspects)->argument;
+        difference->index = suspects_worst(suspects)->index;
         map_wrong(problem, outcome, suspects, difference->output, &trial->wrong);
         return COMPARED_WRONG;
     }

@@ -13,6 +13,7 @@ typedef struct {
     bool marginal;    /* right, on hostile values, only by a little leniency */
     size_t unjudged;  /* elements at which the reference is unstable */
     size_t output;    /* the wrong one, or SIZE_MAX if that is not known */
+    size_t index;     /* in it, of the worst element */
 } Difference;
 
 /* By the error bound and the property check. The trial has its expected values. */

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from kernvet.errors import Unsupported
 from kernvet.virtual import flops, transfers
 from kernvet.virtual.runtime import Runtime
 
@@ -19,6 +20,10 @@ TAKES_HOST_TENSORS = {"indices", "batch_sizes", "lengths"}
 STATISTICS = {"running_mean", "running_var"}
 NARROW = (torch.float16, torch.bfloat16)
 NUMBERS = (bool, int, float, complex)
+
+# At a shape that is too large to run whole, a dearer operator is left out.
+MOST_ELEMENTS = 1 << 24
+MOST_FLOPS = 1 << 32
 
 
 def map_tensors(function: Callable[[Any], Any], value: Any) -> Any:
@@ -33,6 +38,15 @@ def tensors_in(value: Any) -> list[Any]:
     found: list[Any] = []
     map_tensors(found.append, value)
     return found
+
+
+def to_meta(value: Any) -> Any:
+    def outline(tensor: Any) -> Any:
+        if not tensor.is_cuda:
+            return tensor
+        return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+
+    return torch.device("meta") if isinstance(value, torch.device) else map_tensors(outline, value)
 
 
 class Fallback:
@@ -51,23 +65,63 @@ class Fallback:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         given = dict(zip(self.parameters, arguments, strict=False)) | keywords
+        if self.runtime.is_sampling and (outline := self.outline_if_left_out(given)):
+            return self.leave_out(given, *outline)
         twins = transfers.Twins()
         host = {name: self.to_host(name, given, twins) for name in given}
         values = list(host.values())
         inputs = tensors_in([host[name] for name in host if name not in self.unread])
         result = self.compute(host)
-        written = self.written | (STATISTICS & given.keys() if given.get("training") else set())
-        changed = [
-            pair
-            for name in written
-            for pair in zip(tensors_in(given[name]), tensors_in(host[name]), strict=True)
-        ]
+        changed = self.pair_written(given, host)
         outputs = tensors_in(result) + [twin for _, twin in changed]
         work = flops.estimate(self.name, values, inputs, outputs)
         self.runtime.call("kernvetLibraryCall", self.schema.name.encode(), work)
         for tensor, twin in changed:
             self.write_back(tensor, twin)
-        return self.results(result, given)
+        return self.results(result, given, self.to_device)
+
+    def pair_written(self, given: dict[str, Any], host: dict[str, Any]) -> list[tuple[Any, Any]]:
+        written = self.written | (STATISTICS & given.keys() if given.get("training") else set())
+        return [
+            pair
+            for name in written
+            for pair in zip(tensors_in(given[name]), tensors_in(host[name]), strict=True)
+        ]
+
+    def outline_if_left_out(self, given: dict[str, Any]) -> tuple[dict[str, Any], Any, int] | None:
+        """Its arguments and result with no values, and its FLOP; or None if it is to be computed."""
+        operands = tensors_in([given[name] for name in given if name not in self.unread])
+        elements = sum(tensor.numel() for tensor in tensors_in(list(given.values())))
+        shapes = {name: to_meta(value) for name, value in given.items()}
+        try:
+            result = self.invoke(shapes)
+        except (RuntimeError, TypeError) as error:  # as when its shape depends on the values
+            if elements > MOST_ELEMENTS:
+                raise Unsupported(f"{self.schema.name} is too large to compute here") from error
+            return None
+        outputs = tensors_in(result)
+        work = flops.estimate(self.name, list(shapes.values()), operands, outputs)
+        elements += sum(tensor.numel() for tensor in outputs)
+        known = all(self.runtime.is_computed(*transfers.span(t)) for t in operands if t.is_cuda)
+        is_cheap = elements <= MOST_ELEMENTS and work <= MOST_FLOPS
+        return None if known and is_cheap else (shapes, result, work)
+
+    def leave_out(
+        self, given: dict[str, Any], shapes: dict[str, Any], result: Any, work: int
+    ) -> Any:
+        def skip(tensor: Any) -> Any:
+            if tensor.numel():
+                self.runtime.call("kernvetLibrarySkip", *transfers.span(tensor))
+            return tensor
+
+        def make(value: Any) -> Any:
+            layout = value.shape, value.stride()
+            return skip(torch.empty_strided(*layout, dtype=value.dtype, device="cuda"))
+
+        self.runtime.call("kernvetLibraryCall", self.schema.name.encode(), work)
+        for tensor, outline in self.pair_written(given, shapes):
+            skip(tensor if tensor.shape == outline.shape else tensor.resize_(outline.shape))
+        return self.results(result, given, make)
 
     def to_host(self, name: str, given: dict[str, Any], twins: transfers.Twins) -> Any:
         value = given[name]
@@ -143,7 +197,7 @@ class Fallback:
         transfers.upload(tensor, value, self.runtime.library_write)
         return tensor
 
-    def results(self, result: Any, given: dict[str, Any]) -> Any:
+    def results(self, result: Any, given: dict[str, Any], to_device: Callable[[Any], Any]) -> Any:
         """A result that aliases an argument is that argument."""
         returns = self.schema.returns
         aliased = {
@@ -153,7 +207,7 @@ class Fallback:
         values = [
             aliased[frozenset(declared.alias_info.before_set)]
             if declared.alias_info
-            else map_tensors(self.to_device, value)
+            else map_tensors(to_device, value)
             for declared, value in zip(
                 returns, result if len(returns) > 1 else [result], strict=False
             )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import TYPE_CHECKING, Any
 
@@ -34,8 +35,10 @@ PARAMETERS: dict[str, list[Any]] = {
     "cudaStreamQuery": [c_void_p],
     "cudaStreamSynchronize": [c_void_p],
     "cudaStreamWaitEvent": [c_void_p, c_void_p, c_uint],
+    "kernvetLibraryAsk": [c_void_p, c_void_p, c_size_t],
     "kernvetLibraryCall": [c_char_p, c_uint64],
     "kernvetLibraryRead": [c_void_p, c_void_p, c_size_t, c_void_p],
+    "kernvetLibrarySkip": [c_void_p, c_size_t],
     "kernvetLibraryWrite": [c_void_p, c_void_p, c_size_t, c_void_p],
     "kernvetNoteTensor": [c_void_p, c_int, c_void_p],
     "kernvetNoteUnfollowedCopy": [],
@@ -83,6 +86,19 @@ class Runtime:
 
     def copy(self, to: int, source: int, size: int) -> None:
         self.call("cudaMemcpyAsync", to, source, size, INFER_DIRECTION, self.stream())
+
+    def ask_device(self, address: int, size: int) -> list[int]:
+        answers = (c_uint64 * 3)()
+        self.call("kernvetLibraryAsk", answers, address, size)
+        return list(answers)
+
+    @functools.cached_property
+    def is_sampling(self) -> bool:
+        """Whether the device runs only some blocks of each launch, at a shape too large to run."""
+        return bool(self.ask_device(0, 0)[0])
+
+    def is_computed(self, address: int, size: int) -> bool:
+        return bool(self.ask_device(address, size)[1])
 
     def library_read(self, host: int, device: int, size: int) -> None:
         self.call("kernvetLibraryRead", host, device, size, self.stream())

@@ -31,6 +31,12 @@ def pieces(tensor: Any) -> tuple[list[int], int]:
     return [sum(steps) for steps in itertools.product(*outer)], length
 
 
+def span(tensor: Any) -> tuple[int, int]:
+    """The address of its first element, and the bytes from there to the end of its last."""
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return tensor.data_ptr(), (last + 1) * tensor.element_size() if tensor.numel() else 0
+
+
 def is_dense(tensor: Any) -> bool:
     """Whether its elements fill one stretch of memory, each once, in any order."""
     expected = 1

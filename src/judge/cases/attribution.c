@@ -182,7 +182,7 @@ static bool reject_idle_kernels(Judge *judge, bool launched)
                    "it does not change when what they compute is overwritten"
                  : "it launches no kernel of its own",
         *operators ? "\nthe work is done by " : "", operators,
-        judge->result->timed_shape_ran
+        shapes_note_stated(judge)
             ? ""
             : "; if it keeps its kernels for larger shapes, state a smaller one with --set");
 }

@@ -36,6 +36,7 @@ VerifyOptions judge_nested_options(const Judge *judge)
     VerifyOptions options = *judge->options;
     options.no_time = true;
     options.keep_going = false;
+    options.accepts_unreached = true;
     options.baseline = options.save_folder = NULL;
     options.plan = NULL;
     options.lines = NULL;
@@ -87,18 +88,15 @@ static bool finish_call(Judge *judge, const Trial *trial, PendingCall *call)
 }
 
 /* For a call that was not refused. */
-static void count_call(Judge *judge, const Runner *runner, const Trial *trial,
-                       const CallOptions *options)
+static void count_call(Judge *judge, const Runner *runner, const CallOptions *options)
 {
     bool is_virtual = runner->target.kind == DEVICE_VIRTUAL;
-    Shape timed = shape_timed(judge->problem);
-    judge->result->timed_shape_ran |= shape_equal(&trial->shape, &timed);
     judge->calls += runner == &judge->candidate;
     judge->checked_calls += is_virtual;
     judge->observed_calls += is_virtual && options->observed;
 }
 
-static void count_case(Judge *judge)
+void judge_count_case(Judge *judge)
 {
     judge_current(judge)->cases++;
     const Progress *progress = &judge->options->progress;
@@ -147,7 +145,7 @@ static bool answer_fault(Judge *judge, Runner *runner, Trial *trial, Outcome *ou
 bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *options,
                 Outcome *outcome)
 {
-    count_case(judge);
+    judge_count_case(judge);
     if (!oracle_settle(&judge->oracle, trial)) {
         return judge_stop(judge, &judge->oracle.error);
     }
@@ -159,7 +157,7 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
     }
     bool returned = finish_call(judge, trial, &call);
     if (outcome->fault.kind != FINDING_REFUSED) {
-        count_call(judge, runner, trial, options);
+        count_call(judge, runner, options);
     }
     if (!returned) {
         return answer_fault(judge, runner, trial, outcome);

@@ -76,6 +76,7 @@ static CheckId owner_of(const Judge *judge, FindingKind kind)
     switch (kind) {
     case FINDING_BUILD: return CHECK_BUILD;
     case FINDING_BOUNDS:
+    case FINDING_WRAP:
     case FINDING_ALIGNMENT: return CHECK_MEMORY;
     case FINDING_RACE:
     case FINDING_SYNC: return CHECK_RACES;

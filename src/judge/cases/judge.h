@@ -128,6 +128,9 @@ VerifyOptions judge_nested_options(const Judge *judge);
 /* Varied from call to call, and observed if the shape is small. */
 CallOptions judge_call_options(Judge *judge, const Shape *shape);
 
+/* Counts a case of the current check, and shows that. */
+void judge_count_case(Judge *judge);
+
 /* Calls the candidate, and the reference if the trial lacks expected values. Counts a case. */
 bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *options,
                 Outcome *outcome);
@@ -196,6 +199,9 @@ bool shapes_have(const ShapeList *list, const Shape *shape);
 void shapes_add(Arena *arena, ShapeList *list, const Shape *shape); /* unless it is there */
 bool shape_is_stated(const Problem *problem, const Shape *shape);
 
+/* Lists the stated shapes in the result, as whole if they have run. Returns whether the first has. */
+bool shapes_note_stated(Judge *judge);
+
 /* Fills in the result's `shapes_ran`. */
 void shapes_summarize(Judge *judge);
 
@@ -219,6 +225,9 @@ Shape plan_random(Judge *judge, int64_t low, int64_t high, double max_cost);
 
 /* The nearest that can be had with axis `kept` as it is. False if there is none. */
 bool plan_fit(Judge *judge, Shape *shape, int kept, double max_cost);
+
+/* Whether the reference has the time for a shape that is valid in `problem`. */
+bool plan_affords(Judge *judge, const Problem *problem, const Shape *shape);
 
 /* One axis at `size`, and the others small. */
 bool plan_along(Judge *judge, int axis, int64_t size, Shape *shape);

@@ -108,6 +108,17 @@ bool plan_fit(Judge *judge, Shape *shape, int kept, double max_cost)
                       max_cost > COST_REPEATED ? LARGEST_SECONDS : REPEATED_SECONDS);
 }
 
+bool plan_affords(Judge *judge, const Problem *problem, const Shape *shape)
+{
+    const Problem *own = judge->problem;
+    Shape affordable = *shape;
+    judge->problem = problem;
+    bool affords = !judge->stopped && make_affordable(judge, &affordable, LARGEST_SECONDS) &&
+                   shape_equal(&affordable, shape);
+    judge->problem = own;
+    return affords;
+}
+
 static Shape random_sizes(Judge *judge, int64_t low, int64_t high)
 {
     Shape shape = {0};

@@ -28,6 +28,20 @@ bool shape_is_stated(const Problem *problem, const Shape *shape)
     return stated;
 }
 
+bool shapes_note_stated(Judge *judge)
+{
+    Result *result = judge->result;
+    result->stated_count = shape_timed_count(judge->problem);
+    for (size_t i = 0; i < result->stated_count; i++) {
+        StatedShape *stated = &result->stated[i];
+        stated->shape = shape_timed_at(judge->problem, i);
+        if (shapes_have(&judge->ran, &stated->shape)) {
+            stated->how = REACHED_WHOLE;
+        }
+    }
+    return result_ran_timed_shape(result);
+}
+
 void shapes_summarize(Judge *judge)
 {
     const Problem *problem = judge->problem;
@@ -35,6 +49,7 @@ void shapes_summarize(Judge *judge)
     for (size_t i = 0; i < speed->shape_count; i++) {
         shapes_add(&judge->arena, &judge->ran, &speed->shapes[i].shape);
     }
+    shapes_note_stated(judge);
     ShapesRan *ran = &judge->result->shapes_ran;
     ran->count = judge->ran.count;
     for (size_t i = 0; i < ran->count; i++) {

@@ -85,11 +85,8 @@ static bool try_largest(Judge *judge)
 
 static bool try_timed(Judge *judge, size_t index)
 {
-    const Shape wanted = shape_timed_at(judge->problem, index);
-    Shape shape = index == 0 ? judge->timed : wanted;
+    Shape shape = index == 0 ? judge->timed : shape_timed_at(judge->problem, index);
     bool fitted = index == 0 || plan_fit(judge, &shape, NO_AXIS, COST_LARGEST);
-    judge->result->other_timed_shapes_shrunk |=
-        index > 0 && (!fitted || !shape_equal(&shape, &wanted));
     return !fitted || (judge_case(judge, &shape, FAMILY_TYPICAL, ALL_INPUTS) &&
                        judge_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS));
 }
@@ -117,7 +114,7 @@ void check_shapes(Judge *judge)
         char sizes[128];
         shape_describe(judge->problem, &judge->timed, sizes, sizeof sizes);
         judge_pass(judge, "%s %s, its neighbours, and secret shapes%s",
-                   judge->result->timed_shape_ran ? "the timed shape" : "the timed shape shrunk to",
+                   shapes_note_stated(judge) ? "the timed shape" : "the timed shape shrunk to",
                    sizes, variants);
     }
 }

@@ -119,7 +119,6 @@ static void run_contest(Contest *contest)
     }
     contest->clock_reader = clocks_open(&judge->candidate.target);
     if (time_shapes(contest)) {
-        judge->result->timed_shape_ran = true;
         judge_pass(judge, "a secret %u of %u calls checked", judge_current(judge)->cases,
                    contest->candidate_calls);
     }

@@ -29,6 +29,7 @@ typedef struct {
     bool warm_cache;
     bool no_shrink;
     bool allow_library;      /* PyTorch may do all of the work */
+    bool accepts_unreached;  /* a stated shape that could not be checked at all */
     bool whole_lint;         /* and with no finding let off as a warning */
     const char *save_folder; /* for the failing case's tensors, or NULL */
     const Plan *plan;        /* of the run to repeat, or NULL */

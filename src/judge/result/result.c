@@ -42,18 +42,44 @@ bool result_has_lint(const Result *result, CheckStatus status)
     return found;
 }
 
-/* Timed outputs are not missing when nothing was timed. */
+const char *reach_name(ShapeReach reach)
+{
+    static const char *const names[] = {"none", "paths", "sampled", "whole"};
+    return names[reach];
+}
+
+ShapeReach result_least_reach(const Result *result)
+{
+    ShapeReach least = result->stated[0].how;
+    for (size_t i = 1; i < result->stated_count; i++) {
+        least = MIN(least, result->stated[i].how);
+    }
+    return least;
+}
+
+static bool has_reach(const Result *result, ShapeReach reach)
+{
+    bool found = result->stated[0].how == reach;
+    for (size_t i = 1; i < result->stated_count; i++) {
+        found |= result->stated[i].how == reach;
+    }
+    return found;
+}
+
+/* What `scale` misses has names of its own, and timed outputs are not missing if none were timed. */
 size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED])
 {
     size_t count = 0;
-    for (CheckId check = 0; check < CHECK_TIMED_OUTPUTS; check++) {
+    for (CheckId check = 0; check < CHECK_SCALE; check++) {
         if (result->checks[check].status == CHECK_SKIPPED) {
             names[count++] = check_name(check);
         }
     }
-    if (!result->timed_shape_ran ||
-        (result->other_timed_shapes_shrunk && result->speed.shape_count == 0)) {
+    if (has_reach(result, REACHED_NONE)) {
         names[count++] = "timed_shape";
+    }
+    if (has_reach(result, REACHED_PATHS)) {
+        names[count++] = "timed_shape_values";
     }
     if (result->shrunk_shapes > 0) {
         names[count++] = "largest_shapes";

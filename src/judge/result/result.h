@@ -32,6 +32,7 @@
     X(CHECK_SENSITIVITY, "sensitivity", check_sensitivity, true)                                   \
     X(CHECK_MEMORY, "memory", check_memory, false)                                                 \
     X(CHECK_RACES, "races", check_races, false)                                                    \
+    X(CHECK_SCALE, "scale", check_scale, false) \
     X(CHECK_TIMED_OUTPUTS, "timed_outputs", check_timed_outputs, false)
 
 typedef enum {
@@ -129,6 +130,17 @@ typedef struct {
     Shape greatest;
 } ShapesRan;
 
+/* How far a shape was checked: not at all, in its launches and addresses, in some values, in all. */
+typedef enum { REACHED_NONE, REACHED_PATHS, REACHED_SAMPLED, REACHED_WHOLE } ShapeReach;
+
+const char *reach_name(ShapeReach reach);
+
+typedef struct {
+    Shape shape;
+    ShapeReach how;
+    char obstacle[400]; /* that kept it from being checked further, or "" */
+} StatedShape;
+
 /* Under `refusals: warn`. */
 typedef struct {
     Error error; /* the first; of kind ERROR_NONE if no shape was refused */
@@ -170,8 +182,8 @@ typedef struct {
     Plan plan;
     Error undecided;
     bool baseline_rejected; /* by its own checks, which makes the call a wrong one */
-    bool timed_shape_ran;
-    bool other_timed_shapes_shrunk; /* in the gate; timing runs them whole */
+    StatedShape stated[MAX_TIMED_SHAPES];
+    size_t stated_count;
     bool has_other_dtypes;          /* the problem allows types that this run did not try */
     bool has_unrun_variants;        /* autotune configurations that are pruned or do not fit */
     unsigned shrunk_shapes;         /* allowed by the problem, but too large to run */
@@ -189,7 +201,15 @@ typedef struct {
 
 bool result_has_lint(const Result *result, CheckStatus status);
 
-enum { MAX_UNCHECKED = CHECK_COUNT + 6 + UNCHECKED_COUNT };
+/* Of the stated shape that was checked least. */
+ShapeReach result_least_reach(const Result *result);
+
+static inline bool result_ran_timed_shape(const Result *result)
+{
+    return result->stated[0].how == REACHED_WHOLE;
+}
+
+enum { MAX_UNCHECKED = CHECK_COUNT + 7 + UNCHECKED_COUNT };
 
 /* The names of what an acceptance does not cover. Returns how many. */
 size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED]);

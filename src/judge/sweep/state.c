@@ -87,6 +87,23 @@ void sweep_note_call(Judge *judge, Runner *runner, const Trial *trial, const Cal
     }
 }
 
+/* An entry is left out: Triton compiles a kernel anew for sizes that change none of its lines. */
+bool sweep_has_unseen(Judge *judge, Runner *runner, const Outcome *outcome)
+{
+    Sweep *sweep = sweep_of(judge);
+    const Reached *reached = &outcome->device.reached;
+    if (reached->count == 0 || (reached->list != sweep->list && !learn_list(sweep, runner, reached))) {
+        return false;
+    }
+    for (size_t i = 0; i < sweep->listed_count; i++) {
+        const Visit *visit = &sweep->visits[sweep->listed[i]];
+        if (reached->bits[i / 8] >> i % 8 & 1 && !visit->reached && visit->statement.line > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool run_on(Judge *judge, Runner *runner, Trial *trial, bool observed)
 {
     CallOptions options = judge_call_options(judge, &trial->shape);

@@ -18,6 +18,9 @@ static inline int sweep_effort(const Judge *judge)
 void sweep_note_call(Judge *judge, Runner *runner, const Trial *trial, const CallOptions *options,
                      const Outcome *outcome);
 
+/* Whether a call ran a statement that no call with compared values has. */
+bool sweep_has_unseen(Judge *judge, Runner *runner, const Outcome *outcome);
+
 /* The shapes that the constants suggest, but for those that have been run. */
 bool sweep_sizes(Judge *judge);
 

@@ -31,6 +31,7 @@ void outcome_free(Outcome *outcome)
     values_free(&outcome->outputs);
     values_free(&outcome->touches);
     free(outcome->buffers);
+    arena_free(&outcome->arena);
     *outcome = (Outcome){0};
 }
 
@@ -56,11 +57,15 @@ static bool is_virtual(const Runner *runner)
 static ControlRequest control_request(const Runner *runner, ControlCommand command,
                                       const CallOptions *options)
 {
+    const Sampling *sampling = options->sampling;
+    bool observed = sampling ? sampling->checks_races : options->observed;
     return (ControlRequest){.command = command,
+ .sparse = runner->is_sparse,
+ .effort = sampling ? sampling->effort : 0,
                             .architecture = (uint32_t)runner->target.architecture,
                             .card = (uint32_t)runner->target.card,
                             .memory_limit = runner->memory_limit,
-                            .observed = options->observed && command == CONTROL_BEGIN,
+                            .observed = observed && command == CONTROL_BEGIN,
                             .traced = options->traced,
                             .audited = options->audited && command == CONTROL_BEGIN,
                             .profiled = options->lines != NULL,
@@ -270,6 +275,9 @@ static bool await_return(PendingCall *call)
 
 static bool fetch(PendingCall *call)
 {
+    if (call->options.sampling) {
+        return store_read_pieces(call);
+    }
     return (is_virtual(call->runner) || take_step(call, WORKER_FETCH)) &&
            exchange_read(call, &call->outcome->fault);
 }

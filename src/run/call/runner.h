@@ -20,11 +20,20 @@ typedef struct {
     const PythonCode *python; /* if it is Python; else NULL */
     Nursery *nursery;         /* NULL if it may be timed, for which it must be our own child */
     size_t memory_limit;
+    bool is_sparse; /* its virtual GPU makes pages as they are touched, and its calls are sampled */
     bool trusted; /* a reference: its inputs and guard bands are not checked */
     WorkerProcess worker;
     VirtualGpu gpu;
     Variants variants; /* as of the last call */
 } Runner;
+
+/* For a sparse runner, whose inputs are only layouts: see contract/sample.h. */
+typedef struct {
+    const Contents *contents; /* for each argument */
+    const Values *tiles;      /* of those that are stored */
+    uint64_t effort;          /* in warp instructions */
+    bool checks_races;
+} Sampling;
 
 typedef struct {
     uint8_t poison; /* the byte that `out` buffers and guard bands hold */
@@ -43,11 +52,20 @@ typedef struct {
     Spoiling spoiling;
     uint64_t schedule;
     uint64_t budget;
+    const Sampling *sampling; /* or NULL */
 } CallOptions;
+
+/* The parts of an output that a sampled call has computed. */
+typedef struct {
+    AddressRange *ranges;
+    size_t count;
+    char *bytes; /* of one range after the other */
+} Pieces;
 
 typedef struct {
     Taint initial_taint; /* that a traced call marks the argument's bytes with */
     BufferReport report;
+    Pieces pieces;
 } BufferEvidence;
 
 /* Starts as all zeros, and owns its tensors. */
@@ -60,6 +78,7 @@ typedef struct {
     /* From a virtual GPU. */
     DeviceReport device;
     BufferEvidence *buffers; /* for each argument */
+    Arena arena;             /* of their pieces */
     Values touches;          /* TOUCH_ flags for each byte of each buffer, if it was observed */
 } Outcome;
 

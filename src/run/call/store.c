@@ -12,10 +12,23 @@
 
 enum { RECORD_SECONDS = 60 };
 
-/* Outputs return to where the exchange file would have them. The inputs' tiles follow those. */
+static uint64_t return_offset(const PendingCall *call, size_t index)
+{
+    return call->options.sampling ? index * PIECES_ROOM
+                                  : call->request.arguments[index].offset + GUARD_BYTES;
+}
+
+/* The inputs' tiles follow the places to which outputs return. */
 static uint64_t first_tile(const PendingCall *call)
 {
-    return roundup(call->buffers_end, BUFFER_ALIGNMENT);
+    return call->options.sampling ? return_offset(call, call->request.argument_count)
+                                  : roundup(call->buffers_end, BUFFER_ALIGNMENT);
+}
+
+/* In an ordinary call, each input is its own. */
+static const Tensor *tile_of(const PendingCall *call, size_t index)
+{
+    return &(call->options.sampling ? call->options.sampling->tiles : call->inputs)->of[index];
 }
 
 static uint64_t next_tile(uint64_t offset, const Tensor *tensor)
@@ -27,7 +40,7 @@ bool store_write(PendingCall *call, Finding *fault)
 {
     uint64_t offset = first_tile(call);
     for (size_t i = 0; i < call->request.argument_count; i++) {
-        const Tensor *tensor = &call->inputs->of[i];
+        const Tensor *tensor = tile_of(call, i);
         if (call->request.arguments[i].is_buffer && tensor->data &&
             !file_write_at(call->runner->gpu.store, tensor->data, tensor_bytes(tensor), offset)) {
             return finding_set(fault, FINDING_UNDECIDED, ERROR_RESOURCES,
@@ -40,6 +53,11 @@ bool store_write(PendingCall *call, Finding *fault)
 
 static Contents contents_of(const PendingCall *call, size_t index, uint64_t tile_offset)
 {
+    if (call->options.sampling) {
+        Contents given = call->options.sampling->contents[index];
+        given.tile_offset = tile_offset;
+        return given;
+    }
     const Tensor *tensor = &call->inputs->of[index];
     Contents contents = {.kind = tensor->data ? CONTENTS_STORED : CONTENTS_FILLED,
                          .layout = *tensor,
@@ -80,7 +98,7 @@ static WatchedBuffer describe_buffer(const PendingCall *call, size_t index, uint
                             .taint = call->outcome->buffers[index].initial_taint,
                             .contents = contents_of(call, index, tile_offset),
                             .returns = argument_is_output(argument),
-                            .return_offset = wire->offset + GUARD_BYTES};
+                            .return_offset = return_offset(call, index)};
     text_copy(buffer.name, sizeof buffer.name, argument->name);
     return buffer;
 }
@@ -98,7 +116,7 @@ bool store_announce(PendingCall *call, ControlRequest *request, Finding *fault)
             buffers[request->watched_count++] =
                 describe_buffer(call, i, placed[i].scalar, request->store_bytes);
         }
-        request->store_bytes = next_tile(request->store_bytes, &call->inputs->of[i]);
+        request->store_bytes = next_tile(request->store_bytes, tile_of(call, i));
     }
     if (is_placed && request->command == CONTROL_LOAD) {
         virtual_load(&call->runner->gpu, request, buffers);
@@ -153,6 +171,38 @@ bool store_collect_evidence(PendingCall *call)
         call->outcome->buffers[i].report = gpu->reports[buffer++];
         if (call->options.observed && !receive_touches(call, i)) {
             return false;
+        }
+    }
+    return true;
+}
+
+static bool read_pieces(PendingCall *call, size_t index)
+{
+    Arena *arena = &call->outcome->arena;
+    BufferEvidence *evidence = &call->outcome->buffers[index];
+    Pieces *pieces = &evidence->pieces;
+    int store = call->runner->gpu.store;
+    uint64_t offset = return_offset(call, index);
+    pieces->count = evidence->report.sampled.piece_count;
+    pieces->ranges = ARENA_NEW(arena, AddressRange, pieces->count);
+    if (!file_read_at(store, pieces->ranges, pieces->count * sizeof(AddressRange), offset)) {
+        return false;
+    }
+    size_t size = 0;
+    for (size_t i = 0; i < pieces->count; i++) {
+        size += pieces->ranges[i].size;
+    }
+    pieces->bytes = arena_allocate(arena, size);
+    return file_read_at(store, pieces->bytes, size, offset + MAX_PIECES * sizeof(AddressRange));
+}
+
+bool store_read_pieces(PendingCall *call)
+{
+    const Problem *problem = call->runner->problem;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        if (argument_is_output(&problem->arguments[i]) && !read_pieces(call, i)) {
+            return finding_set(&call->outcome->fault, FINDING_UNDECIDED, ERROR_RESOURCES,
+                               "cannot read the virtual GPU's outputs: %s", strerror(errno));
         }
     }
     return true;

@@ -20,4 +20,7 @@ bool store_announce(PendingCall *call, ControlRequest *request, Finding *fault);
 /* Puts the device's report on each buffer, and its record of accesses, in the outcome. */
 bool store_collect_evidence(PendingCall *call);
 
+/* The outputs of a sampled call. */
+bool store_read_pieces(PendingCall *call);
+
 #endif

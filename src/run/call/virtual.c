@@ -32,8 +32,15 @@ static bool start_assembler(VirtualGpu *gpu, int *channel, Error *error)
     return started;
 }
 
+/* A sparse device reserves far more addresses than it uses, and limits its own pages. */
+static uint64_t limit_for(const ControlRequest *settings)
+{
+    uint64_t device_bytes = MIN(settings->memory_limit, 1ULL << 48);
+    return settings->sparse ? 0 : device_bytes * BYTES_PER_DEVICE_BYTE + SPARE_BYTES;
+}
+
 /* `assembler` is a channel, or -1. */
-static bool spawn(VirtualGpu *gpu, uint64_t device_bytes, int assembler, bool foreground,
+static bool spawn(VirtualGpu *gpu, const ControlRequest *settings, int assembler, bool foreground,
                   Error *error)
 {
     int control[2] = {-1, -1};
@@ -49,10 +56,8 @@ static bool spawn(VirtualGpu *gpu, uint64_t device_bytes, int assembler, bool fo
     options.passed[VGPU_SHARED_FILE - PROCESS_FIRST_PASSED] = gpu->shared_file;
     options.passed[VGPU_STORE - PROCESS_FIRST_PASSED] = gpu->store;
     options.passed[VGPU_ASSEMBLER_CHANNEL - PROCESS_FIRST_PASSED] = assembler;
-    Sandbox sandbox = {.arena = &arena,
-                       .profile = &profile_virtual_gpu,
-                       .memory_limit =
-                           MIN(device_bytes, 1ULL << 48) * BYTES_PER_DEVICE_BYTE + SPARE_BYTES};
+    Sandbox sandbox = {
+        .arena = &arena, .profile = &profile_virtual_gpu, .memory_limit = limit_for(settings)};
     started = started && (foreground ? process_start(&gpu->process, &options, error)
                                      : sandbox_start(&sandbox, &gpu->process, &options, error));
     gpu->control = control[0];
@@ -86,7 +91,7 @@ bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, bool foregro
     int assembler = -1;
     bool started = gpu->shared_file >= 0 && gpu->store >= 0 &&
                    (!request.has_assembler || start_assembler(gpu, &assembler, error)) &&
-                   spawn(gpu, settings->memory_limit, assembler, foreground, error);
+                   spawn(gpu, settings, assembler, foreground, error);
     descriptor_close(&assembler);
     if (!started) {
         close_all(gpu);

@@ -74,7 +74,7 @@ static void print_help(const Syntax *syntax)
         char form[64];
         text_format(form, sizeof form, "%s %s", flag->name,
                     flag->value_name ? flag->value_name : "");
-        printf("  %-20s %s\n", form, flag->help);
+        printf("  %-23s %s\n", form, flag->help);
     }
 }
 

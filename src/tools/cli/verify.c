@@ -77,6 +77,12 @@ static bool read_checks(const char *value, void *target)
     return true;
 }
 
+/* No other name in `unchecked` keeps a candidate from being accepted. */
+static bool read_unchecked(const char *value, void *target)
+{
+    return text_equal(value, "timed_shape") && read_switch(value, target);
+}
+
 #define OPTION(member) offsetof(Settings, options.member)
 #define OVERRIDE(member) offsetof(Settings, overrides.member)
 
@@ -93,6 +99,9 @@ static const Flag flags[] = {
      read_switch, OVERRIDE(forbid_library)},
     {"--allow-library", NULL, "accept a Python candidate whose own kernels contribute nothing",
      read_switch, OPTION(allow_library)},
+    {"--accept-unchecked", "NAME",
+     "timed_shape: accept though a stated shape could not be checked", read_unchecked,
+     OPTION(accepts_unreached)},
     {"--device", "NAME", "auto, virtual, cuda[:N], opencl[:N] or cpu", read_device, OPTION(target)},
     {"--arch", "NAME", "the virtual GPU's kind: sm_80 (default), sm_89 or sm_90", read_architecture,
      OPTION(target.architecture)},

@@ -308,6 +308,17 @@ char *report_lint_json(const Problem *problem, const Result *result)
                                  "undecided", faulty ? json_null() : undecided_json(result)));
 }
 
+static json_t *stated_shapes_json(const Problem *problem, const Result *result)
+{
+    json_t *shapes = json_array();
+    for (size_t i = 0; i < result->stated_count; i++) {
+        const StatedShape *stated = &result->stated[i];
+        json_array_append_new(shapes, json_pack("{s:o, s:s}", "axes", axes_json(problem, &stated->shape),
+                                                "how", reach_name(stated->how)));
+    }
+    return shapes;
+}
+
 char *report_json(const Problem *problem, const Invocation *invocation, const Result *result)
 {
     static const char *const verdicts[] = {"accepted", "rejected", "undecided"};
@@ -319,10 +330,11 @@ char *report_json(const Problem *problem, const Invocation *invocation, const Re
         "device", "kind", device_kind_name(device), "name", text_json(result->target.name),
         "checks", checks_json(result), "failure", failure_json(problem, result), "undecided",
         undecided_json(result), "unchecked", unchecked_json(result), "timed_shape_ran",
-        result->timed_shape_ran, "bound", bound_json(problem, &result->accuracy), "work",
+        result_ran_timed_shape(result), "bound", bound_json(problem, &result->accuracy), "work",
         work_json(problem, &result->work), "speed", speed_json(problem, &result->speed),
         "provenance", provenance_json(problem, &result->provenance));
     json_object_set_new(root, "draws", json_integer(DRAWS_VERSION));
+    json_object_set_new(root, "stated_shapes", stated_shapes_json(problem, result));
     json_object_set_new(root, "shapes_ran", shapes_ran_json(problem, &result->shapes_ran));
     json_object_set_new(root, "refusal", refusal_json(problem, &result->refusal));
     json_object_set_new(root, "mode", text_json(problem->mode));

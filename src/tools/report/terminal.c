@@ -223,10 +223,16 @@ static void print_shapes(const Terminal *terminal, const Result *result)
         fprintf(stream, "%s%s%s", i ? "; " : "it refuses some shapes; checked where ",
                 refusal->limits[i], i + 1 == refusal->limit_count ? "\n" : "");
     }
-    if (!result->timed_shape_ran) {
-        Shape stated = shape_timed(problem);
-        shape_describe(problem, &stated, sizes, sizeof sizes);
-        fprintf(stream, "the stated shape did not run: %s\n", sizes);
+    static const char *const ways[] = {
+        [REACHED_NONE] = "the stated shape did not run",
+        [REACHED_PATHS] = "launches and addresses, but no values, were checked at the stated shape",
+        [REACHED_SAMPLED] = "a sample of the values was checked at the stated shape"};
+    for (size_t i = 0; i < result->stated_count; i++) {
+        const StatedShape *stated = &result->stated[i];
+        if (stated->how != REACHED_WHOLE) {
+            shape_describe(problem, &stated->shape, sizes, sizeof sizes);
+            fprintf(stream, "%s: %s\n", ways[stated->how], sizes);
+        }
     }
 }
 

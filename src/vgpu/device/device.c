@@ -3,6 +3,7 @@
 #include "base/symbols.h"
 #include "base/text.h"
 #include "vgpu/device/assembly.h"
+#include "vgpu/exec/sampler.h"
 #include "vgpu/link/link.h"
 
 #include <sched.h>
@@ -53,6 +54,10 @@ bool device_init(Device *device, const ControlRequest *settings, int shared_file
     device->card.multiprocessors = other ? other->multiprocessors : model->multiprocessors;
     memory_init(&device->memory, settings->memory_limit, settings->sparse, shared_file);
     device->observer = observer_create(&device->memory, &device->timeline, &device->report.fault);
+    if (settings->effort > 0) {
+        device->sampler = sampler_create(&device->memory);
+        sampler_begin_call(device->sampler, settings->effort, settings->schedule);
+    }
     apply_settings(device, settings);
     return true;
 }
@@ -69,6 +74,7 @@ void device_destroy(Device *device)
     watch_destroy(device);
     memory_destroy(&device->memory);
     observer_destroy(device->observer);
+    sampler_destroy(device->sampler);
     munmap(device->staging, VGPU_STAGING_BYTES);
     arena_free(&device->reach.arena);
     arena_free(&device->timeline.arena);
@@ -90,6 +96,9 @@ void device_begin(Device *device, const ControlRequest *settings, const WatchedB
     Finding earlier = device->report.fault;
     device->report = (DeviceReport){.fault = earlier};
     reach_reset(&device->reach);
+    if (device->sampler) {
+        sampler_begin_call(device->sampler, settings->effort, settings->schedule);
+    }
     watch_begin(device, settings, buffers);
 }
 
@@ -115,6 +124,11 @@ void device_end(Device *device)
     report->counts_multiprocessors = device->counts_multiprocessors;
     report->unchecked |= list_unchecked(device);
     reach_report(&device->reach, &report->reached);
+    if (device->sampler) {
+        report->sample = *sampler_report(device->sampler);
+        report->sample.most_flops =
+            estimate_add(report->sample.most_flops, report->library.counts.flops);
+    }
     watch_end(device);
 }
 
@@ -267,6 +281,8 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
         [CALL_LIBRARY_READ] = call_library_read,
         [CALL_LIBRARY_WRITE] = call_library_write,
         [CALL_LIBRARY_OPERATOR] = call_library_operator,
+        [CALL_LIBRARY_ASK] = call_library_ask,
+        [CALL_LIBRARY_SKIP] = call_library_skip,
     };
     RuntimeReply reply = {.status = device->sticky};
     if (request->call >= CALL_COUNT || request->stream > device->timeline.stream_count) {
@@ -287,6 +303,7 @@ RuntimeReply device_call(Device *device, const RuntimeRequest *request)
     switch (device->settings.library ? CALL_COUNT : request->call) {
     case CALL_LIBRARY_READ: plain.call = CALL_READ; break;
     case CALL_LIBRARY_WRITE: plain.call = CALL_WRITE; break;
+    case CALL_LIBRARY_SKIP:
     case CALL_LIBRARY_OPERATOR: return (RuntimeReply){.status = device->sticky};
     default: break;
     }

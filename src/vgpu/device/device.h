@@ -31,6 +31,7 @@ typedef struct {
     WatchedBuffer *buffers;
     BufferReport *reports;
     size_t count;
+    Arena loaded; /* buffers whose pages may yet be made, if no call followed their loading */
 } Watch;
 
 typedef struct {
@@ -55,6 +56,7 @@ typedef struct {
     uint64_t mapped_bytes_written; /* by kernels, and not yet counted as having gone to the host */
     Timeline timeline;
     Observer *observer;
+    Sampler *sampler;        /* NULL unless its calls are sampled */
     ControlRequest settings; /* the latest */
     Random schedules;
     RuntimeStatus sticky; /* as on a GPU, every call fails once a kernel has faulted */
@@ -90,9 +92,6 @@ void watch_destroy(Device *device);
 
 /* The region of one of the buffers being watched; NULL if it is gone. */
 Region *device_watched(const Device *device, size_t index);
-
-/* Steps through the parts of such a buffer that the judge gets, as pages_next_part does. */
-bool watch_next_part(const Region *region, AddressRange *part);
 
 /* Stops watching and clears the report, once that has been sent. */
 void device_forget(Device *device);
@@ -151,6 +150,24 @@ RuntimeStatus call_list_shared(const Call *call);
 RuntimeStatus call_host_touches(const Call *call);
 RuntimeStatus call_note_unchecked(const Call *call);
 RuntimeStatus call_note_tensor(const Call *call);
+
+/* The region that a transfer may access. NULL after a fault. */
+Region *transfer_find_region(Device *device, AddressRange range, uint8_t touch);
+
+/* sampling.c: the host or a library reads or writes a range. Does nothing without a sampler. */
+void sampling_note_transfer(Device *device, Region *region, AddressRange range, bool writes);
+
+/* A copy that is long, or of bytes that are not all computed, is made in pieces. */
+bool sampling_skips_copy(const Device *device, const Region *from, AddressRange range);
+
+/* False when memory is full. */
+bool sampling_copy(Device *device, Region *from, AddressRange source, Region *to, uint64_t address);
+
+/* Puts an output's pieces in the store. */
+void sampling_return(Device *device, const WatchedBuffer *buffer, Region *region,
+                     SampledBuffer *report);
+RuntimeStatus call_library_ask(const Call *call);
+RuntimeStatus call_library_skip(const Call *call);
 
 /* library.c */
 RuntimeStatus call_library_read(const Call *call);

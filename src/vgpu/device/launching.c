@@ -1,6 +1,7 @@
 /* The runtime's calls that launch kernels, and that set the limits under which they run. */
 #include "base/text.h"
 #include "vgpu/device/device.h"
+#include "vgpu/exec/sampler.h"
 #include "vgpu/exec/specials.h"
 #include "vgpu/link/link.h"
 
@@ -41,7 +42,8 @@ RuntimeStatus call_set_limit(const Call *call)
 static RuntimeStatus status_after(FindingKind kind)
 {
     switch (kind) {
-    case FINDING_BOUNDS: return STATUS_ILLEGAL_ADDRESS;
+    case FINDING_BOUNDS:
+    case FINDING_WRAP: return STATUS_ILLEGAL_ADDRESS;
     case FINDING_ALIGNMENT: return STATUS_MISALIGNED_ADDRESS;
     case FINDING_ASSERTION: return STATUS_ASSERT;
     default: return STATUS_LAUNCH_FAILURE;
@@ -65,7 +67,13 @@ static RuntimeStatus run_launch(const Call *call, Launch *launch)
     Device *device = call->device;
     timeline_begin(&device->timeline, call->stream, launch->program);
     heap_begin_launch(&device->heap, launch_capacity(launch) * launch_block_warps(launch));
+    if (device->sampler) {
+        sampler_begin_launch(device->sampler, launch);
+    }
     call->results[0] = observe_launch(device->observer, launch);
+    if (device->sampler) {
+        sampler_end_launch(device->sampler, launch);
+    }
     heap_end_launch(&device->heap);
     fflush(stdout);
     counts_add(&device->report.counts, &launch->counts);

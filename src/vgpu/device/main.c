@@ -19,20 +19,6 @@ static bool receive_control(ControlRequest *request)
            CHANNEL_OK;
 }
 
-static bool send_parts(Device *device, const Region *region)
-{
-    bool sent = true;
-    for (AddressRange part = {0};
-         sent && device->memory.sparse && watch_next_part(region, &part);) {
-        sent = send_control(&part, sizeof part);
-    }
-    for (AddressRange part = {0};
-         sent && device->settings.observed && watch_next_part(region, &part);) {
-        sent = send_control(observer_touches(device->observer, region, part), part.size);
-    }
-    return sent;
-}
-
 static bool send_report(Device *device)
 {
     device_end(device);
@@ -40,10 +26,13 @@ static bool send_report(Device *device)
                 send_control(observer_lines(device->observer),
                              device->report.line_count * sizeof(LineCounts)) &&
                 send_control(device->watch.reports, device->watch.count * sizeof(BufferReport));
-    bool has_parts = device->report.fault.kind == FINDING_NONE;
-    for (size_t i = 0; sent && has_parts && i < device->watch.count; i++) {
+    bool has_touches = device->settings.observed && !device->memory.sparse &&
+                       device->report.fault.kind == FINDING_NONE;
+    for (size_t i = 0; sent && has_touches && i < device->watch.count; i++) {
         const Region *region = device_watched(device, i);
-        sent = region && send_parts(device, region);
+        sent = region && send_control(observer_touches(device->observer, region,
+                                                       (AddressRange){0, region->size}),
+                                      region->size);
     }
     device_forget(device);
     return sent;

@@ -103,8 +103,7 @@ RuntimeStatus call_set_window(const Call *call)
     return STATUS_SUCCESS;
 }
 
-/* The region that a transfer may access. NULL after a fault. */
-static Region *find_region(Device *device, AddressRange range, uint8_t touch)
+Region *transfer_find_region(Device *device, AddressRange range, uint8_t touch)
 {
     AccessKind kind = touch & (TOUCH_DEVICE_WRITE | TOUCH_HOST_WRITE) ? ACCESS_WRITE : ACCESS_READ;
     Region *region = memory_region(&device->memory, range.address);
@@ -126,7 +125,7 @@ static Region *find_region(Device *device, AddressRange range, uint8_t touch)
 /* Checks and announces an access. Its pages are made if it `needs_bytes`. NULL after a fault. */
 static Region *begin_access(Device *device, AddressRange range, uint8_t touch, bool needs_bytes)
 {
-    Region *region = find_region(device, range, touch);
+    Region *region = transfer_find_region(device, range, touch);
     if (!region) {
         return NULL;
     }
@@ -135,6 +134,8 @@ static Region *begin_access(Device *device, AddressRange range, uint8_t touch, b
     if (needs_bytes && !region_reach(region, range.address - region->address, range.size)) {
         memory_explain_full(&device->memory, region, &fault.error);
     } else if (observe_transfer(device->observer, region, range, touch, &fault)) {
+        sampling_note_transfer(device, region, range,
+                               touch & (TOUCH_DEVICE_WRITE | TOUCH_HOST_WRITE));
         return region;
     }
     device_fault(device, fault.kind, &fault.error, STATUS_INVALID_VALUE);
@@ -190,11 +191,32 @@ static bool is_host_memory(const Device *device, uint64_t address)
     return region_is_mapped(memory_region(&device->memory, address));
 }
 
+static RuntimeStatus copy_in_pieces(Device *device, Region *from, AddressRange source,
+                                    uint64_t address)
+{
+    Region *to =
+        transfer_find_region(device, (AddressRange){address, source.size}, TOUCH_DEVICE_WRITE);
+    if (!to) {
+        return STATUS_INVALID_VALUE;
+    }
+    if (sampling_copy(device, from, source, to, address)) {
+        return STATUS_SUCCESS;
+    }
+    Error error;
+    memory_explain_full(&device->memory, to, &error);
+    return device_fault(device, FINDING_UNDECIDED, &error, STATUS_OUT_OF_MEMORY);
+}
+
 RuntimeStatus call_copy(const Call *call)
 {
     Device *device = call->device;
     DeviceReport *report = &device->report;
     uint64_t size = call->arguments[2];
+    AddressRange source = {call->arguments[1], size};
+    Region *region = memory_region(&device->memory, source.address);
+    if (region_holds(region, source.address, size) && sampling_skips_copy(device, region, source)) {
+        return copy_in_pieces(device, region, source, call->arguments[0]);
+    }
     bool to_host = is_host_memory(device, call->arguments[0]);
     bool from_host = is_host_memory(device, call->arguments[1]);
     timeline_begin(&device->timeline, call->stream, NULL);

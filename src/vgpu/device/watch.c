@@ -21,7 +21,9 @@ static bool map_store(Device *device, size_t size)
     if (size <= watch->store_bytes) {
         return true;
     }
-    unmap_store(watch);
+    if (!device->memory.sparse) { /* whose pages may still be described by the old mapping */
+        unmap_store(watch);
+    }
     char *store = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, watch->store_file, 0);
     if (store == MAP_FAILED) {
         return finding_set(&device->report.fault, FINDING_UNDECIDED, ERROR_RESOURCES,
@@ -48,10 +50,9 @@ static void widen(Device *device, Region *region)
 
 /*
  * The worker names the address, so it may be anything. Returns the region, narrowed; or NULL.
- * Pages that are not made `at_once` need the buffer and the store for as long as they are not
- * reset.
+ * Pages that are not made at once need the buffer and the store until they are reset.
  */
-static Region *load(Device *device, const WatchedBuffer *buffer, bool at_once)
+static Region *load(Device *device, const WatchedBuffer *buffer)
 {
     Region *region = memory_region(&device->memory, buffer->address);
     if (!region || region->kind != REGION_DEVICE || region->watched ||
@@ -62,8 +63,8 @@ static Region *load(Device *device, const WatchedBuffer *buffer, bool at_once)
     if (pages_are_paged(&region->pages)) {
         pages_reset(&region->pages); /* or what earlier calls touched would add up */
     }
-    at_once |= !pages_are_paged(&region->pages);
-    if (at_once && !region_reach(region, 0, region->size)) {
+    computed_reset(&region->computed);
+    if (!pages_are_paged(&region->pages) && !region_reach(region, 0, region->size)) {
         Error error;
         memory_explain_full(&device->memory, region, &error);
         device_fault(device, FINDING_UNDECIDED, &error, STATUS_SUCCESS);
@@ -81,7 +82,12 @@ void watch_load(Device *device, const ControlRequest *settings, const WatchedBuf
 {
     bool is_mapped = map_store(device, settings->store_bytes);
     for (size_t i = 0; is_mapped && i < settings->watched_count; i++) {
-        Region *region = load(device, &buffers[i], true);
+        const WatchedBuffer *buffer = &buffers[i];
+        if (device->memory.sparse) {
+            buffer =
+                memcpy(ARENA_NEW(&device->watch.loaded, WatchedBuffer, 1), buffer, sizeof *buffer);
+        }
+        Region *region = load(device, buffer);
         if (region) {
             widen(device, region);
         }
@@ -105,7 +111,7 @@ void watch_begin(Device *device, const ControlRequest *settings, const WatchedBu
     watch->reports = ARENA_NEW(&watch->arena, BufferReport, watch->count);
     for (size_t i = 0; i < watch->count; i++) {
         watch->buffers[i] = buffers[i];
-        Region *region = load(device, &watch->buffers[i], false);
+        Region *region = load(device, &watch->buffers[i]);
         if (region) {
             start_watching(device, region, &buffers[i]);
         }
@@ -121,22 +127,18 @@ Region *device_watched(const Device *device, size_t index)
     return is_intact ? region : NULL;
 }
 
-bool watch_next_part(const Region *region, AddressRange *part)
-{
-    return pages_next_part(&region->pages, region_window(region), part);
-}
-
-static void report_on(Device *device, const WatchedBuffer *buffer, const Region *region,
+static void report_on(Device *device, const WatchedBuffer *buffer, Region *region,
                       BufferReport *report)
 {
-    for (AddressRange part = {0}; watch_next_part(region, &part); report->part_count++) {
-        if (!region->read_only) {
-            report->taint |= observer_taint(device->observer, region, part);
-        }
-        if (buffer->returns) {
-            memcpy(device->watch.store + buffer->return_offset + part.address,
-                   region->bytes + part.address, part.size);
-        }
+    AddressRange window = region_window(region);
+    for (AddressRange part = {0};
+         !region->read_only && pages_next_part(&region->pages, window, &part);) {
+        report->taint |= observer_taint(device->observer, region, part);
+    }
+    if (buffer->returns && device->memory.sparse) {
+        sampling_return(device, buffer, region, &report->sampled);
+    } else if (buffer->returns) {
+        memcpy(device->watch.store + buffer->return_offset, region->bytes, region->size);
     }
     if (region->last_store) {
         error_locate_instruction(&report->last_store, region->last_store);
@@ -149,7 +151,7 @@ void watch_end(Device *device)
     device->report.buffer_count = watch->count;
     for (size_t i = 0; i < watch->count; i++) {
         const WatchedBuffer *buffer = &watch->buffers[i];
-        const Region *region = device_watched(device, i);
+        Region *region = device_watched(device, i);
         if (!region) {
             report_loss(device, buffer);
             continue;
@@ -178,5 +180,6 @@ void watch_forget(Device *device)
 void watch_destroy(Device *device)
 {
     arena_free(&device->watch.arena);
+    arena_free(&device->watch.loaded);
     unmap_store(&device->watch);
 }

@@ -12,6 +12,7 @@
 #include "vgpu/memory/heap.h"
 
 typedef struct Observer Observer;
+typedef struct Sampler Sampler;
 
 typedef struct {
     const GpuModel *model;
@@ -20,6 +21,7 @@ typedef struct {
     Heap *heap;
     uint64_t stack_limit; /* of a thread on a GPU */
     Observer *observer;   /* NULL when only bounds are checked */
+    Sampler *sampler;     /* NULL unless only some blocks are to run */
     bool stepped;         /* the observer wants to hear of every instruction */
     uint32_t grid[3];
     uint32_t block[3];

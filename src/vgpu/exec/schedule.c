@@ -1,5 +1,5 @@
 /* The host threads that run a launch's blocks, and the turns of blocks that wait. */
-#include "vgpu/exec/cluster.h"
+#include "vgpu/exec/sampler.h"
 #include "vgpu/exec/sequence.h"
 
 #include <pthread.h>
@@ -150,7 +150,9 @@ static void run_turn(Scheduler *scheduler, size_t index, bool others_get_on)
         return;
     }
     Cluster *cluster = resident->cluster;
-    BlockState state = cluster_run(cluster, &scheduler->launch->fault);
+    Launch *launch = scheduler->launch;
+    BlockState state = launch->sampler ? sampler_run(launch->sampler, cluster, &launch->fault)
+                                       : cluster_run(cluster, &launch->fault);
     if (state == BLOCK_WAITING) {
         note_waiting(scheduler, cluster);
     } else if (state == BLOCK_FINISHED) {
@@ -191,7 +193,8 @@ static void run_in_turns(Launch *launch)
 
 void launch_run(Launch *launch)
 {
-    if (launch->program->communicates || launch->observer || volume(launch->cluster) > 1) {
+    if (launch->program->communicates || launch->observer || launch->sampler ||
+        volume(launch->cluster) > 1) {
         run_in_turns(launch);
     } else {
         run_in_parallel(launch);

@@ -1,6 +1,7 @@
 #include "vgpu/exec/sequence.h"
 
 #include "base/random.h"
+#include "vgpu/exec/sampler.h"
 
 #include <sys/param.h>
 
@@ -35,6 +36,11 @@ uint64_t sequence_block(const Sequence *sequence, uint64_t position)
 
 bool walk_begin(Walk *walk, const Launch *launch)
 {
+    if (launch->sampler) {
+        *walk = (Walk){.sampler = launch->sampler};
+        sampler_rewind(walk->sampler);
+        return true;
+    }
     *walk = (Walk){.sequence = sequence_create(launch)};
     walk->started = zeros_reserve(walk->sequence.blocks / NBBY + 1);
     return walk->started != NULL;
@@ -47,6 +53,9 @@ void walk_end(Walk *walk)
 
 bool walk_next(Walk *walk, uint64_t *number)
 {
+    if (walk->sampler) {
+        return sampler_next(walk->sampler, number);
+    }
     const Sequence *sequence = &walk->sequence;
     while (walk->position < sequence->runs * sequence->run_length) {
         uint64_t position = walk->position++;

@@ -27,6 +27,7 @@ uint64_t sequence_block(const Sequence *sequence, uint64_t position);
 
 /* A walk through a sequence, for blocks that may wait for each other. */
 typedef struct {
+    Sampler *sampler; /* that chooses instead, or NULL */
     Sequence sequence;
     uint64_t position;
     uint8_t *started; /* a bit for each block */

@@ -3,6 +3,7 @@
  * Anything else, a fault included, goes to the lane-by-lane handler.
  */
 #include "vgpu/ops/access.h"
+#include "vgpu/exec/sampler.h"
 #include "vgpu/fast/lanes.h"
 
 #include <sys/param.h>
@@ -116,7 +117,8 @@ INLINE bool locate_wide(const Warp *warp, const Instruction *instruction, uint32
 INLINE char *locate_contiguous(const Warp *warp, const Instruction *instruction, uint32_t size,
                                Region **region)
 {
-    if (instruction->in[0].width != WIDTH_64 || warp->mask != ALL_LANES || warp->launch->observer) {
+    if (instruction->in[0].width != WIDTH_64 || warp->mask != ALL_LANES || warp->launch->observer ||
+        warp->launch->sampler) {
         return NULL;
     }
     const Lanes64 *base = lanes64(warp, instruction->in[0]);
@@ -172,6 +174,15 @@ INLINE bool announce_writes(Warp *warp, const Instruction *instruction, const Ta
     return observe_plain_writes(&touch, target->offsets.u32);
 }
 
+INLINE void tell_sampler(Warp *warp, const Target *target, uint32_t size, AccessKind kind)
+{
+    if (warp->launch->sampler) {
+        sampler_access(warp, target->region, target->region->address + target->base,
+                       target->offsets.u32, warp->mask, size, kind == ACCESS_READ,
+                       kind == ACCESS_WRITE);
+    }
+}
+
 INLINE void load_element(Warp *warp, Slot slot, const char *bytes, const Lanes32 *offsets,
                          size_t element)
 {
@@ -220,6 +231,7 @@ INLINE const Instruction *load(Warp *warp, const Instruction *instruction, size_
     }
     if (target.region) {
         warp->counts.bytes_read += (uint64_t)size * lane_count(warp->mask);
+        tell_sampler(warp, &target, size, ACCESS_READ);
     }
     for (size_t i = 0; i < count; i++) {
         load_element(warp, count == 1 ? instruction->out : instruction->list[i],
@@ -254,6 +266,9 @@ INLINE const Instruction *store(Warp *warp, const Instruction *instruction, size
     if (target.region) {
         warp->counts.bytes_written += (uint64_t)size * lane_count(warp->mask);
         note_store(target.region, instruction);
+        if (!run) {
+            tell_sampler(warp, &target, size, ACCESS_WRITE);
+        }
     }
     if (run || (whole_lanes && is_contiguous(warp, &target.offsets, size))) {
         copy_vectors(run ? run : target.bytes + target.offsets.u32[0],

@@ -26,9 +26,15 @@ void memory_init(Memory *memory, uint64_t limit, bool sparse, int shared_file)
     };
 }
 
+/* A signed index that wraps falls short of the start by no more than the size. */
+static uint64_t margin_before(uint64_t size)
+{
+    return SLOT_MARGIN + (size > INT32_MAX ? roundup(size, 1ULL << SLOT_SHIFT) : 0);
+}
+
 static size_t slots_for(uint64_t size)
 {
-    return (size_t)((size + 2ULL * SLOT_MARGIN) >> SLOT_SHIFT) + 1;
+    return (size_t)((margin_before(size) + size + SLOT_MARGIN) >> SLOT_SHIFT) + 1;
 }
 
 /* Forgets the freed region that occupies a slot. */
@@ -128,7 +134,7 @@ Region *memory_allocate(Memory *memory, RegionKind kind, uint64_t size, const ch
         !find_slots(memory, slots_for(size), &first)) {
         return NULL;
     }
-    uint64_t address = DEVICE_ADDRESS_START + ((uint64_t)first << SLOT_SHIFT) + SLOT_MARGIN;
+    uint64_t address = DEVICE_ADDRESS_START + ((uint64_t)first << SLOT_SHIFT) + margin_before(size);
     Region *region = allocate_zeroed(sizeof *region);
     *region = (Region){.address = address,
                        .size = accessible,
@@ -177,6 +183,7 @@ void memory_release(Memory *memory, Region *region)
     region->address = region->whole.address;
     region->size = 0;
     region->freed = true;
+    computed_reset(&region->computed);
     announce_change(memory, region);
 }
 
@@ -224,6 +231,12 @@ bool memory_narrow(Memory *memory, Region *region, uint64_t address, uint64_t si
     region->bytes = region->pages.bytes + offset;
     announce_change(memory, region);
     return true;
+}
+
+bool memory_is_wrap(const Memory *memory, uint64_t address)
+{
+    const Region *region = memory_region(memory, address);
+    return region && !region->freed && address + SLOT_MARGIN < region->whole.address;
 }
 
 void memory_describe(const Memory *memory, uint64_t address, char *text, size_t size)

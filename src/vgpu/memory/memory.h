@@ -11,6 +11,7 @@
 #define KERNVET_VGPU_MEMORY_MEMORY_H
 
 #include "contract/gpu_model.h"
+#include "vgpu/memory/computed.h"
 #include "vgpu/memory/pages.h"
 
 enum {
@@ -43,7 +44,8 @@ struct Region {
     } whole;
     char name[64];
     uint64_t born_in; /* a stretch */
-    Region *older;    /* among those that are not freed */
+    Computed computed;
+    Region *older; /* among those that are not freed */
     Region *newer;
 };
 
@@ -114,6 +116,9 @@ void region_fill(Region *region, uint64_t offset, uint64_t size, uint32_t patter
 
 /* Restricts accesses to a part of the allocation. False if that part is not inside it. */
 bool memory_narrow(Memory *memory, Region *region, uint64_t address, uint64_t size);
+
+/* Whether an address lies so far before a huge region as only a signed 32-bit wrap explains. */
+bool memory_is_wrap(const Memory *memory, uint64_t address);
 
 /* "at byte 1028 of y, which has 1028 bytes" */
 void memory_describe(const Memory *memory, uint64_t address, char *text, size_t size);

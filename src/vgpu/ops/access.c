@@ -2,7 +2,7 @@
 #include "vgpu/ops/access.h"
 
 #include "base/text.h"
-#include "vgpu/exec/cluster.h"
+#include "vgpu/exec/sampler.h"
 #include "vgpu/memory/spaces.h"
 #include "vgpu/ops/scalar.h"
 
@@ -83,7 +83,12 @@ static char *refuse(Warp *warp, const Instruction *instruction, unsigned lane,
 {
     char place[256];
     describe_place(warp, access, place, sizeof place);
+    if (kind == FINDING_BOUNDS && access->space == SPACE_GLOBAL &&
+        memory_is_wrap(warp->launch->memory, access->address)) {
+        kind = FINDING_WRAP;
+    }
     static const char *const faults[] = {[FINDING_BOUNDS] = "out-of-bounds",
+                                         [FINDING_WRAP] = "a 32-bit index wraps: out-of-bounds",
                                          [FINDING_ALIGNMENT] = "misaligned",
                                          [FINDING_READ_ONLY] = "forbidden"};
     warp_fault(warp, instruction, lane, kind, "%s %u-byte %s %s%s", faults[kind], access->size,
@@ -148,6 +153,10 @@ static inline char *resolve(Warp *warp, const Instruction *instruction, unsigned
         warp->counts.bytes_written += writes ? access->size : 0;
         if (writes) {
             note_store(region, instruction);
+        }
+        if (warp->launch->sampler) {
+            sampler_access(warp, region, access->address, &(uint32_t){0}, 1, access->size,
+                           access->kind != ACCESS_WRITE, writes);
         }
     }
     if (warp->launch->observer) {

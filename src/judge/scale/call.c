@@ -1,0 +1,166 @@
+/* The inputs of a call at a large shape, which are never made whole, and the call itself. */
+#include "judge/scale/scale.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Offsets must be sorted, so they cannot be drawn a page at a time. */
+enum { MOST_OFFSETS = 1 << 24 };
+
+/* A sample's work is bounded by its effort, so these are only for host code and slow machines. */
+#define SAMPLE_SECONDS 60.0
+
+static bool make_scalar(const Argument *argument, const Shape *shape, const Tensor *in_tile,
+                        Random *random, Tensor *scalar, Error *error)
+{
+    if (!tensor_allocate(scalar, error)) {
+        return false;
+    }
+    Domain domain = argument_domain(argument, shape);
+    if (argument->fixed) {
+        tensor_set(scalar, 0, expression_value(argument->fixed, shape));
+    } else if (in_tile) {
+        tensor_set(scalar, 0, tensor_get(in_tile, 0));
+    } else {
+        generate(scalar, &domain, FAMILY_TYPICAL, random);
+    }
+    return true;
+}
+
+static void store_tile(Contents *contents, const Tensor *tile)
+{
+    contents->kind = CONTENTS_STORED;
+    memcpy(contents->tile_extent, tile->extent, sizeof tile->extent);
+}
+
+/* Indices come from the whole of their range, whose far end is where 32 bits run out. */
+static bool draw_input(Scale *scale, LargeCall *call, size_t index, Error *error)
+{
+    const Argument *argument = &scale->problem->arguments[index];
+    Random *random = &scale->judge->random;
+    Contents *contents = &call->contents[index];
+    Domain domain = argument_domain(argument, &call->inputs.shape);
+    bool are_offsets = argument->distribution == DISTRIBUTION_OFFSETS;
+    if (are_offsets && contents->layout.count <= MOST_OFFSETS) {
+        Tensor *tile = &call->tiles.of[index];
+        *tile = contents->layout;
+        if (!tensor_allocate(tile, error)) {
+            return false;
+        }
+        generate(tile, &domain, FAMILY_SIGNED, random);
+        promise_structure(tile, &domain);
+        store_tile(contents, tile);
+        return true;
+    }
+    bool is_index = !type_is_float(argument->type) && argument->within[0];
+    contents->kind = CONTENTS_DRAWN;
+    contents->draw = draw_choose(&domain, is_index ? FAMILY_SIGNED : FAMILY_TYPICAL, random);
+    call->is_guess |= are_offsets;
+    return true;
+}
+
+static bool prepare_argument(Scale *scale, LargeCall *call, size_t index, const Tile *tile,
+                             Error *error)
+{
+    const Argument *argument = &scale->problem->arguments[index];
+    const Tensor *in_tile = tile ? &tile->trial.inputs.of[index] : NULL;
+    Tensor *layout = &call->inputs.of[index];
+    Contents *contents = &call->contents[index];
+    contents->layout = *layout = argument_layout(argument, &call->inputs.shape);
+    if (argument->role == ROLE_SCALAR) {
+        return make_scalar(argument, &call->inputs.shape, in_tile, &scale->judge->random, layout,
+                           error);
+    }
+    if (!argument_is_input(argument)) {
+        return true;
+    }
+    if (!in_tile) {
+        return draw_input(scale, call, index, error);
+    }
+    store_tile(contents, in_tile);
+    return tensor_copy(&call->tiles.of[index], in_tile, error);
+}
+
+bool large_prepare(Scale *scale, LargeCall *call, const Shape *shape, const Tile *tile)
+{
+    const Problem *problem = scale->problem;
+    large_free(call);
+    values_reset(&call->inputs, problem->argument_count);
+    values_reset(&call->tiles, problem->argument_count);
+    call->inputs.shape = *shape;
+    call->contents = allocate_zeroed(problem->argument_count * sizeof *call->contents);
+    call->is_guess = !tile && (problem->generator || problem->prepare);
+    Error error;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        if (!prepare_argument(scale, call, i, tile, &error)) {
+            return judge_stop(scale->judge, &error);
+        }
+    }
+    return true;
+}
+
+void large_free(LargeCall *call)
+{
+    values_free(&call->inputs);
+    values_free(&call->tiles);
+    free(call->contents);
+    outcome_free(&call->outcome);
+    *call = (LargeCall){0};
+}
+
+static CallOptions options_for(Scale *scale, LargeCall *call)
+{
+    CallOptions options = judge_call_options(scale->judge, &call->inputs.shape);
+    options.observed = false;
+    for (size_t i = 0; i < scale->problem->argument_count; i++) {
+        call->contents[i].fill =
+            scale->problem->arguments[i].role == ROLE_ZEROED ? 0 : options.poison;
+    }
+    judge_count_case(scale->judge);
+    return options;
+}
+
+bool large_run(Scale *scale, LargeCall *call, uint64_t effort, bool checks_races)
+{
+    CallOptions options = options_for(scale, call);
+    options.sampling = &(Sampling){call->contents, &call->tiles, effort, checks_races};
+    options.timeout = options.timeout_is_limit ? options.timeout : SAMPLE_SECONDS;
+    options.fill = 0; /* of what is not computed, which as an index is then most likely in range */
+    bool returned = runner_call(&scale->runner, &call->inputs, &options, &call->outcome);
+    call->outcome.options.sampling = NULL;
+    return returned;
+}
+
+static bool make_whole(const LargeCall *call, size_t index, Tensor *whole, Error *error)
+{
+    Contents dense = call->contents[index];
+    memset(dense.layout.stride, 0, sizeof dense.layout.stride);
+    if (!tensor_allocate(whole, error)) {
+        return false;
+    }
+    contents_make(&dense, call->tiles.of[index].data, 0, tensor_bytes(whole), whole->data);
+    return true;
+}
+
+/* In a process of its own, which gives the memory back. */
+bool large_run_whole(Scale *scale, LargeCall *call)
+{
+    CallOptions options = options_for(scale, call);
+    Values whole = {0};
+    Error error;
+    bool made = values_copy(&whole, &call->inputs, &error);
+    for (size_t i = 0; made && i < whole.count; i++) {
+        const Argument *argument = &scale->problem->arguments[i];
+        if (argument_is_input(argument) || argument->role == ROLE_ZEROED) {
+            made = make_whole(call, i, &whole.of[i], &error);
+        }
+    }
+    Runner runner = runner_like(&scale->judge->candidate);
+    bool returned = made && runner_call(&runner, &whole, &options, &call->outcome);
+    if (!made) {
+        call->outcome.fault = (Finding){FINDING_UNDECIDED, error};
+    }
+    runner_stop(&runner);
+    values_free(&whole);
+    return returned;
+}

@@ -1,0 +1,75 @@
+/*
+ * The shapes that users state are often far too large to run whole, and a kernel may be right at
+ * every small shape and wrong at those. Three things make them cheap to reach. Memory that is only
+ * reserved costs nothing, so the host code runs as it is. Inputs that repeat a small tile need the
+ * reference for that tile alone (tile.c). And a sample of each launch's blocks shows where they
+ * store and what (call.c, values.c). As in judge.h, false means that the check should stop.
+ */
+#ifndef KERNVET_JUDGE_SCALE_SCALE_H
+#define KERNVET_JUDGE_SCALE_SCALE_H
+
+#include "judge/cases/judge.h"
+
+/* How the reference answers inputs that repeat along one axis: see oracle/repetition.h. */
+typedef struct {
+    bool is_known;
+    bool is_separate; /* any period will do */
+    bool scales;      /* one that divides the size will */
+    double *powers;   /* then, for each argument */
+} AxisLaw;
+
+typedef struct {
+    Judge *judge;
+    const Problem *problem; /* as stated, whatever the candidate has refused */
+    Arena arena;
+    AxisLaw laws[MAX_AXES];
+    Runner runner; /* a sparse virtual GPU's, which lasts from shape to shape */
+} Scale;
+
+/* A small case whose repetition stands for a large one. */
+typedef struct {
+    Shape large;
+    Trial trial;
+    double *factors; /* from each of its outputs to the large one's */
+} Tile;
+
+/* tile.c: false if there is none that the reference can afford. Free its trial either way. */
+bool tile_find(Scale *scale, const Shape *large, Tile *tile);
+
+/* Tries the repetition again, from this very tile and as far towards the large shape as can be. */
+bool tile_confirm(Scale *scale, const Tile *tile);
+
+/* One call at a large shape. Starts as all zeros. */
+typedef struct {
+    Values inputs; /* layouts, and the scalars' values */
+    Values tiles;  /* of the buffers that are stored */
+    Contents *contents;
+    bool is_guess; /* the values may break a promise that only the problem's generator keeps */
+    Outcome outcome;
+} LargeCall;
+
+/* call.c: gives it inputs that repeat the tile, or with no tile, ones that are drawn page by page. */
+bool large_prepare(Scale *scale, LargeCall *call, const Shape *shape, const Tile *tile);
+void large_free(LargeCall *call);
+
+/* Runs so many warp instructions of it, roughly. False if it faults, which is not yet judged. */
+bool large_run(Scale *scale, LargeCall *call, uint64_t effort, bool checks_races);
+
+/* Runs all of it on the candidate's own device. Likewise. */
+bool large_run_whole(Scale *scale, LargeCall *call);
+
+typedef enum { VALUES_NONE, VALUES_SOME, VALUES_ALL } ValuesCompared;
+
+/* values.c: judges what the call has computed of each output. */
+bool values_judge(Scale *scale, Tile *tile, const LargeCall *call, ValuesCompared *compared);
+
+/* extent.c: judges whether the blocks that did not run could store and compute all the rest. */
+bool extent_judge(Scale *scale, const LargeCall *call);
+
+/* Adds to the finding of a 32-bit wrap the least shape at which there can be one. */
+bool extent_add_least_wrap(Scale *scale, const Shape *large);
+
+/* unseen.c: for code that has run only in this call, runs the cheapest shape that reaches it. */
+bool unseen_judge(Scale *scale, const LargeCall *call);
+
+#endif

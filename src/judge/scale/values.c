@@ -1,0 +1,177 @@
+/*
+ * Judging a large call's values. Every computed element belongs to one element of the tile. The one
+ * that is furthest from the expected value takes that place, and the oracle then judges the tile.
+ */
+#include "judge/scale/scale.h"
+
+#include "base/text.h"
+#include "tensor/strides.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* One output, being folded into its tile. */
+typedef struct {
+    const Tensor *layout; /* at the large shape */
+    const Tensor *expected;
+    Tensor *folded;
+    double factor;
+    uint8_t poison;
+    size_t *origins; /* for each element of the tile, the large index that it came from */
+    double *errors;
+    size_t count; /* of the elements seen */
+} Fold;
+
+static bool is_poison(const Fold *fold, const char *element)
+{
+    uint64_t filled = fold->poison * 0x0101010101010101U;
+    return memcmp(element, &filled, type_info(fold->layout->type)->size) == 0;
+}
+
+static void fold_element(Fold *fold, size_t index, size_t place, const char *element)
+{
+    size_t size = type_info(fold->layout->type)->size;
+    fold->count++;
+    if (fold->factor == 1 && memcmp(element, tensor_element(fold->expected, place), size) == 0) {
+        return;
+    }
+    Number value = type_load(fold->layout->type, element) / fold->factor;
+    double error = (double)fabsl(value - tensor_get(fold->expected, place));
+    error = isnan(error) ? INFINITY : error;
+    if (error <= fold->errors[place]) {
+        return;
+    }
+    fold->errors[place] = error;
+    fold->origins[place] = index;
+    if (fold->factor == 1 || is_poison(fold, element)) {
+        memcpy(tensor_element(fold->folded, place), element, size);
+    } else {
+        tensor_set(fold->folded, place, value);
+    }
+}
+
+/* `count` elements in their dense order. */
+static void fold_run(Fold *fold, size_t first, size_t count, const char *elements)
+{
+    size_t size = type_info(fold->layout->type)->size;
+    for (size_t done = 0, run = 0; done < count;) {
+        size_t place = tensor_place_in_tile(fold->layout, fold->expected->extent, first + done, &run);
+        for (size_t end = MIN(done + run, count); done < end; done++) {
+            fold_element(fold, first + done, place++, elements + done * size);
+        }
+    }
+}
+
+static void fold_piece(Fold *fold, AddressRange range, const char *bytes)
+{
+    size_t size = type_info(fold->layout->type)->size;
+    size_t first = howmany(range.address, size);
+    size_t end = MAX(first, (range.address + range.size) / size);
+    bytes += first * size - range.address;
+    if (!tensor_has_strides(fold->layout)) {
+        fold_run(fold, first, end - first, bytes);
+        return;
+    }
+    for (size_t place = first; place < end; place++) {
+        size_t index = strides_element_at(fold->layout, place);
+        if (index != NO_ELEMENT) {
+            fold_run(fold, index, 1, bytes + (place - first) * size);
+        }
+    }
+}
+
+static void fold_output(Fold *fold, const Outcome *outcome, size_t output)
+{
+    const Tensor *whole = &outcome->outputs.of[output];
+    const Pieces *pieces = &outcome->buffers[output].pieces;
+    if (whole->data) {
+        fold_run(fold, 0, whole->count, whole->data);
+    }
+    const char *bytes = pieces->bytes;
+    for (size_t i = 0; i < pieces->count; i++) {
+        fold_piece(fold, pieces->ranges[i], bytes);
+        bytes += pieces->ranges[i].size;
+    }
+}
+
+static bool reject(Scale *scale, const Tile *tile, const LargeCall *call, const Fold *fold,
+                   const Difference *difference)
+{
+    const Problem *problem = scale->problem;
+    size_t place = difference->index;
+    char element[256];
+    tensor_name_element(fold->layout, problem->arguments[difference->output].name,
+                        fold->origins[place], element, sizeof element);
+    Error finding;
+    if (difference->kind == FINDING_UNWRITTEN) {
+        error_format(&finding, ERROR_CANDIDATE, "%s was never written", element);
+    } else {
+        error_format(&finding, ERROR_CANDIDATE, "%s is %.9Lg, but should be %.9Lg", element,
+                     tensor_get(fold->folded, place) * fold->factor,
+                     tensor_get(fold->expected, place) * fold->factor);
+    }
+    if (tile->trial.inaccuracy.allowed > 0) {
+        text_append(finding.message, sizeof finding.message, " ± %.2g",
+                    tile->trial.inaccuracy.allowed * fold->factor);
+    }
+    point_at_last_store(problem, &call->outcome, difference->output, &finding);
+    judge_fail(scale->judge, CHECK_SCALE, &tile->large, difference->kind, &finding);
+    char sizes[200];
+    shape_describe(problem, &tile->trial.shape, sizes, sizeof sizes);
+    return judge_add_context(scale->judge, "with %s that repeat those of %s",
+                             family_description(tile->trial.family), sizes);
+}
+
+static ValuesCompared fold_outputs(Scale *scale, const Tile *tile, const LargeCall *call,
+                                   Arena *arena, Outcome *folded, Fold *folds)
+{
+    ValuesCompared compared = VALUES_ALL;
+    for (size_t i = 0; i < scale->problem->argument_count; i++) {
+        if (!argument_is_output(&scale->problem->arguments[i])) {
+            continue;
+        }
+        const Tensor *expected = &tile->trial.expected.of[i];
+        folds[i] = (Fold){.layout = &call->inputs.of[i],
+                          .expected = expected,
+                          .folded = &folded->outputs.of[i],
+                          .factor = tile->factors[i],
+                          .poison = call->outcome.options.poison,
+                          .origins = ARENA_NEW(arena, size_t, expected->count),
+                          .errors = ARENA_NEW(arena, double, expected->count)};
+        fold_output(&folds[i], &call->outcome, i);
+        judge_current(scale->judge)->elements += folds[i].count;
+        if (folds[i].count < folds[i].layout->count) {
+            compared = MIN(compared, folds[i].count > 0 ? VALUES_SOME : VALUES_NONE);
+        }
+    }
+    return compared;
+}
+
+/* What a block that was cut short has stored may be right, but cannot be held against it. */
+bool values_judge(Scale *scale, Tile *tile, const LargeCall *call, ValuesCompared *compared)
+{
+    Judge *judge = scale->judge;
+    Arena arena = {0};
+    Fold *folds = ARENA_NEW(&arena, Fold, scale->problem->argument_count);
+    Outcome folded = {0};
+    Difference difference;
+    Comparison comparison = COMPARED_NOTHING;
+    outcome_reset(&folded, scale->problem->argument_count);
+    folded.options = call->outcome.options;
+    if (values_copy(&folded.outputs, &tile->trial.expected, &judge->oracle.error)) {
+        *compared = fold_outputs(scale, tile, call, &arena, &folded, folds);
+        comparison = compare_outputs(&judge->oracle, &tile->trial, &folded, &difference);
+    }
+    bool passed = true;
+    if (comparison == COMPARED_WRONG && !call->outcome.device.sample.has_cut &&
+        tile_confirm(scale, tile)) {
+        passed = reject(scale, tile, call, &folds[difference.output], &difference);
+    }
+    if (comparison != COMPARED_RIGHT) {
+        *compared = VALUES_NONE;
+    }
+    outcome_free(&folded);
+    arena_free(&arena);
+    return passed;
+}

@@ -1,0 +1,372 @@
+#include "vgpu/exec/sampler.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    MOST_DRAWN = 2048,
+    CORNERS = 8,
+    ESTIMATING_BLOCKS = 12,  /* after these, it is decided whether the launch runs whole */
+    TELLING_BLOCKS = 32,     /* the busiest of so many stands for all */
+    FEWEST_EQUAL_BLOCKS = 4, /* or of so many, if they all did the same */
+    FLOPS_PER_EFFORT = 128,
+    BYTES_PER_EFFORT = 24, /* of pages, before a block is cut short */
+    EFFORT_PER_RANGE = 2,
+};
+
+/* The state of one launch. */
+typedef struct {
+    const Launch *launch;
+    uint64_t blocks; /* or clusters */
+    uint64_t drawn[CORNERS + MOST_DRAWN];
+    size_t drawn_count;
+    uint64_t *sorted;  /* the same, once the rest of the grid is wanted */
+    uint64_t position; /* among the drawn, and after those in the whole grid */
+    uint64_t started;
+    uint64_t finished;
+    uint64_t replayed;
+    unsigned passes;
+    bool is_whole;    /* it has been decided to run all blocks */
+    bool has_guessed; /* some block has */
+    bool block_guessed;
+    uint64_t spent;
+    uint64_t most_flops; /* of a block */
+    uint64_t memory_before;
+    Arena arena;
+    Region **regions; /* that its blocks have touched */
+    size_t region_count;
+} Run;
+
+struct Sampler {
+    Memory *memory;
+    uint64_t effort;
+    uint64_t left;
+    uint64_t key;
+    uint64_t launches;
+    SampleReport report;
+    Run run;
+};
+
+Sampler *sampler_create(Memory *memory)
+{
+    Sampler *sampler = allocate_zeroed(sizeof *sampler);
+    sampler->memory = memory;
+    return sampler;
+}
+
+void sampler_destroy(Sampler *sampler)
+{
+    free(sampler);
+}
+
+void sampler_begin_call(Sampler *sampler, uint64_t effort, uint64_t key)
+{
+    sampler->effort = sampler->left = effort;
+    sampler->key = key;
+    sampler->report = (SampleReport){0};
+}
+
+SampleReport *sampler_report(Sampler *sampler)
+{
+    return &sampler->report;
+}
+
+static bool is_drawn(const Run *run, uint64_t number)
+{
+    for (size_t i = 0; i < run->drawn_count; i++) {
+        if (run->drawn[i] == number) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void draw_block(Run *run, uint64_t number)
+{
+    if (number < run->blocks && !is_drawn(run, number)) {
+        run->drawn[run->drawn_count++] = number;
+    }
+}
+
+/* The last block comes first: it has the largest indices, and the ragged edges. */
+static uint64_t corner(const Launch *launch, int which)
+{
+    static const int far_sides[CORNERS] = {7, 0, 1, 6, 2, 5, 3, 4};
+    uint32_t grid[3];
+    cluster_grid(launch, grid);
+    uint64_t number = 0;
+    for (int axis = 2; axis >= 0; axis--) {
+        number = number * grid[axis] + (far_sides[which] >> axis & 1 ? grid[axis] - 1 : 0);
+    }
+    return number;
+}
+
+static void draw_blocks(Run *run, uint64_t key)
+{
+    Random random = {random_mix(key + run->blocks)};
+    for (int i = 0; i < CORNERS; i++) {
+        draw_block(run, corner(run->launch, i));
+    }
+    for (uint64_t i = 0; i < MIN(MOST_DRAWN / 2, run->blocks); i++) {
+        uint64_t number = random_below(&random, run->blocks);
+        draw_block(run, number);
+        draw_block(run, number + 1);
+    }
+}
+
+void sampler_begin_launch(Sampler *sampler, Launch *launch)
+{
+    Run *run = &sampler->run;
+    *run = (Run){.launch = launch,
+                 .blocks = volume(launch->grid) / volume(launch->cluster),
+                 .memory_before = sampler->memory->budget.used};
+    draw_blocks(run, sampler->key);
+    sampler->launches++;
+    launch->sampler = sampler;
+    launch->budget = sampler->left;
+}
+
+void sampler_rewind(Sampler *sampler)
+{
+    sampler->run.position = sampler->run.replayed = 0;
+    sampler->run.passes++;
+}
+
+static uint64_t memory_made(const Sampler *sampler)
+{
+    uint64_t used = sampler->memory->budget.used;
+    return used - MIN(used, sampler->run.memory_before);
+}
+
+/* A launch may have most of what is left if that finishes it, and else half. */
+static bool wants_more(Sampler *sampler)
+{
+    Run *run = &sampler->run;
+    if (memory_made(sampler) > sampler->effort * BYTES_PER_EFFORT / 2) {
+        return false;
+    }
+    if (run->finished > 0 && run->finished <= ESTIMATING_BLOCKS) {
+        double each = (double)run->spent / (double)run->finished;
+        run->is_whole = each * (double)run->blocks <= 0.75 * (double)sampler->left;
+    }
+    return run->is_whole ? run->spent < sampler->left
+                         : run->spent < sampler->left / 2 && run->position < run->drawn_count;
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    uint64_t first = *(const uint64_t *)left;
+    uint64_t second = *(const uint64_t *)right;
+    return (first > second) - (first < second);
+}
+
+/* After the drawn blocks come the others, by rising number. */
+static bool take_next(Run *run, uint64_t *number)
+{
+    if (run->position < run->drawn_count) {
+        *number = run->drawn[run->position++];
+        return true;
+    }
+    if (!run->sorted) {
+        run->sorted = memcpy(ARENA_NEW(&run->arena, uint64_t, run->drawn_count), run->drawn,
+                             run->drawn_count * sizeof *run->drawn);
+        qsort(run->sorted, run->drawn_count, sizeof *run->sorted, compare_numbers);
+    }
+    while ((*number = run->position++ - run->drawn_count) < run->blocks) {
+        if (!bsearch(number, run->sorted, run->drawn_count, sizeof *number, compare_numbers)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool sampler_next(Sampler *sampler, uint64_t *number)
+{
+    Run *run = &sampler->run;
+    if (run->passes > 1) {
+        return run->replayed++ < run->started && take_next(run, number);
+    }
+    bool has_next = wants_more(sampler) && take_next(run, number);
+    run->started += has_next;
+    return has_next;
+}
+
+static Computed *enlist(Sampler *sampler, Region *region)
+{
+    Run *run = &sampler->run;
+    Computed *computed = &region->computed;
+    if (computed->launch != sampler->launches) {
+        computed->launch = sampler->launches;
+        computed->is_loaded = false;
+        computed->most_block_bytes = computed->launch_bytes = 0;
+        *ARENA_PUSH(&run->arena, run->regions, run->region_count) = region;
+    }
+    return computed;
+}
+
+static void note_stores(Run *run, Computed *computed, uint64_t address, const uint32_t *offsets,
+                        LaneMask lanes, uint32_t size)
+{
+    size_t before = computed->pending.count;
+    FOR_EACH_LANE (lane, lanes) {
+        ranges_add(&computed->pending, (AddressRange){address + offsets[lane], size});
+        computed->stored_end = MAX(computed->stored_end, address + offsets[lane] + size);
+        computed->block_bytes += size;
+    }
+    run->spent += EFFORT_PER_RANGE * (computed->pending.count - before);
+}
+
+void sampler_access(Warp *warp, Region *region, uint64_t address, const uint32_t *offsets,
+                    LaneMask lanes, uint32_t size, bool loads, bool stores)
+{
+    Sampler *sampler = warp->launch->sampler;
+    Run *run = &sampler->run;
+    if (run->passes > 1) {
+        return;
+    }
+    Computed *computed = enlist(sampler, region);
+    computed->is_loaded |= loads;
+    FOR_EACH_LANE (lane, loads && computed->is_partial && !run->block_guessed ? lanes : 0) {
+        run->block_guessed |=
+            !computed_has(computed, (AddressRange){address + offsets[lane], size});
+    }
+    if (stores) {
+        note_stores(run, computed, address, offsets, lanes, size);
+    }
+    if (++run->spent > sampler->left || memory_made(sampler) > sampler->effort * BYTES_PER_EFFORT) {
+        warp_stop(warp, &(Finding){.kind = FINDING_HANG});
+    }
+}
+
+typedef struct {
+    uint64_t instructions;
+    uint64_t flops;
+} Done;
+
+static Done done_by(const Cluster *cluster)
+{
+    Done done = {0};
+    for (uint32_t rank = 0; rank < cluster->size; rank++) {
+        const Block *block = cluster->blocks[rank];
+        for (uint32_t i = 0; i < block->warp_count; i++) {
+            done.instructions += block->warps[i].clock;
+            done.flops += block->warps[i].counts.flops;
+        }
+    }
+    return done;
+}
+
+static void commit_stores(Run *run)
+{
+    for (size_t i = 0; i < run->region_count; i++) {
+        Computed *computed = &run->regions[i]->computed;
+        if (!run->block_guessed) {
+            ranges_take(&computed->clean, &computed->pending);
+        }
+        computed->pending.count = 0;
+        computed->most_block_bytes = MAX(computed->most_block_bytes, computed->block_bytes);
+        computed->launch_bytes += computed->block_bytes;
+        computed->block_bytes = 0;
+    }
+    run->has_guessed |= run->block_guessed;
+    run->block_guessed = false;
+}
+
+/* Only blocks that wait for each other take more than one turn, and those count only together. */
+BlockState sampler_run(Sampler *sampler, Cluster *cluster, Finding *fault)
+{
+    Run *run = &sampler->run;
+    Done before = done_by(cluster);
+    BlockState state = cluster_run(cluster, fault);
+    Done after = done_by(cluster);
+    if (run->passes > 1) {
+        return state;
+    }
+    uint64_t flops = after.flops - before.flops;
+    run->spent += after.instructions - before.instructions + flops / FLOPS_PER_EFFORT;
+    run->most_flops = MAX(run->most_flops, flops);
+    run->finished += state == BLOCK_FINISHED;
+    commit_stores(run);
+    if (state == BLOCK_WAITING && run->spent > sampler->left) {
+        *fault = (Finding){.kind = FINDING_HANG};
+        return BLOCK_FAULTED;
+    }
+    return state;
+}
+
+/* For the whole launch, from the sum and the most of its sampled blocks. */
+static uint64_t estimate(const Run *run, uint64_t sum, uint64_t most)
+{
+    if (run->has_guessed) {
+        return SAMPLE_UNBOUNDED;
+    }
+    if (run->finished == run->blocks) {
+        return sum;
+    }
+    bool are_equal = run->finished >= FEWEST_EQUAL_BLOCKS && most * run->finished == sum;
+    bool is_telling = run->finished == run->started && !run->launch->program->communicates &&
+                      most > 0 && (run->finished >= TELLING_BLOCKS || are_equal);
+    uint64_t all = 0;
+    return is_telling && !__builtin_mul_overflow(most, run->blocks, &all) ? all : SAMPLE_UNBOUNDED;
+}
+
+/* A block that did not run may store through a pointer that the sample had no use for. */
+static void enlist_arguments(Sampler *sampler, const Launch *launch)
+{
+    uint64_t address = 0;
+    for (size_t at = 0; at + sizeof address <= launch->program->parameter_bytes;
+         at += sizeof address) {
+        memcpy(&address, launch->parameters + at, sizeof address);
+        Region *region = memory_region(sampler->memory, address);
+        if (region && !region->freed) {
+            enlist(sampler, region);
+        }
+    }
+}
+
+/* Where blocks affect each other, nothing that they store is right unless all ran on real values.
+ */
+static void settle_region(Sampler *sampler, Region *region, bool is_exact)
+{
+    const Run *run = &sampler->run;
+    Computed *computed = &region->computed;
+    bool may_store =
+        computed->launch_bytes > 0 || (!is_exact && !computed->is_loaded && !region->read_only);
+    if (!may_store || region->freed) {
+        return;
+    }
+    computed->most_stored = estimate_add(
+        computed->most_stored, estimate(run, computed->launch_bytes, computed->most_block_bytes));
+    if (!is_exact) {
+        computed_forget(computed);
+        sampler->report.host_guessed |= region_is_mapped(region);
+    }
+    if (computed->is_partial && (is_exact || !run->launch->program->communicates)) {
+        ranges_take(&computed->known, &computed->clean);
+        ranges_settle(&computed->known);
+    }
+    ranges_free(&computed->clean);
+}
+
+void sampler_end_launch(Sampler *sampler, Launch *launch)
+{
+    Run *run = &sampler->run;
+    SampleReport *report = &sampler->report;
+    bool is_complete = run->finished == run->blocks;
+    if (launch->fault.kind == FINDING_HANG) {
+        launch->fault = (Finding){0};
+        report->has_cut = true;
+    }
+    if (!is_complete || run->has_guessed) {
+        enlist_arguments(sampler, launch);
+    }
+    for (size_t i = 0; i < run->region_count; i++) {
+        settle_region(sampler, run->regions[i], is_complete && !run->has_guessed);
+    }
+    report->has_guessed |= run->has_guessed || (!run->is_whole && launch->program->communicates);
+    report->most_flops =
+        estimate_add(report->most_flops, estimate(run, launch->counts.flops, run->most_flops));
+    sampler->left -= MIN(sampler->left, run->spent);
+    arena_free(&run->arena);
+}
