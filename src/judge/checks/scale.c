@@ -160,12 +160,21 @@ static bool reach_corner(Scale *scale)
            judge_add_context(judge, "at the largest shape that the problem's axes allow");
 }
 
+static const char *first_obstacle(const Result *result)
+{
+    const StatedShape *stated = result->stated;
+    while (stated->how != REACHED_NONE) {
+        stated++;
+    }
+    return stated->obstacle;
+}
+
 static void pass_with_ways(Judge *judge)
 {
     const Result *result = judge->result;
     ShapeReach worst = result_least_reach(result);
     if (worst == REACHED_NONE) {
-        judge_skip(judge, "a stated shape could not be reached");
+        judge_skip(judge, "%s", first_obstacle(result));
         return;
     }
     static const char *const ways[] = {
