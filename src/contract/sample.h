@@ -20,6 +20,7 @@ typedef struct {
     uint32_t has_cut;      /* a block, so its stores may be unfinished */
     uint32_t has_guessed;  /* code has read bytes that were not computed, and gone on from there */
     uint32_t host_guessed; /* host code has, so even the launches may not be the real ones */
+    uint32_t has_skipped;  /* an operator of the library */
     uint64_t most_flops;   /* if every block did as much as the busiest of its launch's sample */
 } SampleReport;
 

@@ -27,7 +27,14 @@ VerifyOptions verify_defaults(void)
                            .memory_limit = DEFAULT_MEMORY_LIMIT};
 }
 
+bool verify_has_small_shape(const Problem *problem)
+{
+    Shape shape = shape_timed(problem);
+    return shape_fit(problem, &shape, NO_AXIS, COST_LARGEST, &(Random){0});
+}
+
 static const char turned_off[] = "turned off by --only";
+static const char too_large[] = "needs a smaller shape than --fixed-shapes allows";
 
 /* Why a check is not to be run, or NULL. */
 static const char *reason_to_skip(const Judge *judge, CheckId check)
@@ -40,6 +47,9 @@ static const char *reason_to_skip(const Judge *judge, CheckId check)
     }
     if (result->verdict == VERDICT_REJECTED && !goes_on) {
         return "not run: the candidate is rejected";
+    }
+    if (judge->options->only_stated && check > CHECK_BUILD && check < CHECK_SCALE) {
+        return too_large;
     }
     return judge_runs(judge, check) ? NULL : turned_off;
 }
@@ -76,7 +86,7 @@ static void run_check(Judge *judge, CheckId check)
     }
     if (result->status == CHECK_SKIPPED && !result->summary[0]) {
         text_copy(result->summary, sizeof result->summary, reason);
-        result->cut_short = reason != turned_off;
+        result->cut_short = reason != turned_off && reason != too_large;
     }
     if (progress->finished && judge->error->kind == ERROR_NONE) {
         if (check != CHECK_BUILD && judge->result->checks[CHECK_BUILD].status != build_before) {
@@ -97,11 +107,28 @@ static void explain_unreached(const Judge *judge, const StatedShape *stated)
                  *stated->obstacle ? stated->obstacle : judge->result->checks[CHECK_SCALE].summary);
 }
 
+/* With no small cases, everything rests on the values at the stated shape. */
+static void conclude_from_stated(Result *result)
+{
+    if (result_least_reach(result) >= REACHED_SAMPLED) {
+        result->verdict = VERDICT_ACCEPTED;
+        return;
+    }
+    error_format(&result->undecided, ERROR_LIMIT,
+                 "the stated shape is too large to run whole, and a sample does not settle it: %s\n"
+                 "state a smaller one, or leave out --fixed-shapes",
+                 result->checks[CHECK_SCALE].summary);
+}
+
 /* A rejection stands whatever else could not be judged. */
 static void conclude(const Judge *judge)
 {
     Result *result = judge->result;
     if (result->verdict == VERDICT_REJECTED || judge->stopped) {
+        return;
+    }
+    if (judge->options->only_stated) {
+        conclude_from_stated(result);
         return;
     }
     for (CheckId check = 0; check < CHECK_COUNT; check++) {

@@ -13,6 +13,9 @@
 
 VerifyOptions verify_defaults(void);
 
+/* Whether some shape is small enough to be run whole. If none is, see `only_stated`. */
+bool verify_has_small_shape(const Problem *problem);
+
 /* False only for a wrong call or a faulty problem; everything else is a verdict. */
 bool verify(const Problem *problem, const VerifyOptions *options, Result *result, Error *error);
 

@@ -81,6 +81,7 @@ struct Judge {
     Refusals *refusals; /* NULL unless the problem allows them */
     Arena arena;
     ShapeList ran;
+    ShapeList too_large; /* that the code's constants call for; `scale` tries them */
 };
 
 static inline CheckResult *judge_current(Judge *judge)

@@ -63,7 +63,7 @@ static bool prepare_argument(Scale *scale, LargeCall *call, size_t index, const 
                              Error *error)
 {
     const Argument *argument = &scale->problem->arguments[index];
-    const Tensor *in_tile = tile ? &tile->trial.inputs.of[index] : NULL;
+    const Tensor *in_tile = tile ? &tile->small.trial.inputs.of[index] : NULL;
     Tensor *layout = &call->inputs.of[index];
     Contents *contents = &call->contents[index];
     contents->layout = *layout = argument_layout(argument, &call->inputs.shape);
@@ -77,8 +77,9 @@ static bool prepare_argument(Scale *scale, LargeCall *call, size_t index, const 
     if (!in_tile) {
         return draw_input(scale, call, index, error);
     }
-    store_tile(contents, in_tile);
-    return tensor_copy(&call->tiles.of[index], in_tile, error);
+    bool made = repetition_unit(scale->problem, &tile->small, index, &call->tiles.of[index], error);
+    store_tile(contents, &call->tiles.of[index]);
+    return made;
 }
 
 bool large_prepare(Scale *scale, LargeCall *call, const Shape *shape, const Tile *tile)

@@ -9,11 +9,13 @@
 #define KERNVET_JUDGE_SCALE_SCALE_H
 
 #include "judge/cases/judge.h"
+#include "oracle/repetition.h"
 
 /* How the reference answers inputs that repeat along one axis: see oracle/repetition.h. */
 typedef struct {
     bool is_known;
     bool is_separate; /* any period will do */
+    int64_t stride;   /* if not 0, a multiple of this will, in a tile of several periods */
     bool scales;      /* one that divides the size will */
     double *powers;   /* then, for each argument */
 } AxisLaw;
@@ -29,12 +31,35 @@ typedef struct {
 /* A small case whose repetition stands for a large one. */
 typedef struct {
     Shape large;
-    Trial trial;
+    Repetition small;
     double *factors; /* from each of its outputs to the large one's */
 } Tile;
 
-/* tile.c: false if there is none that the reference can afford. Free its trial either way. */
+/* laws.c: learns it on small shapes, when it is first wanted. */
+const AxisLaw *law_of(Scale *scale, int axis);
+
+/* Signed values show more, but not where they take the reference out of its domain. */
+bool laws_draw(Scale *scale, Repetition *tile, const Shape *shape);
+bool laws_afford(Scale *scale, const Shape *shape, double max_cost);
+
+/* sizes.c: each changes one axis of a valid shape, unless no such shape is valid. */
+bool size_set(const Problem *problem, Shape *shape, int axis, int64_t size);
+
+/* From `from` to below `limit`, with an odd prime in it: no wrap at 2^32 is a multiple of that. */
+bool size_set_period(const Problem *problem, Shape *shape, int axis, int64_t from, int64_t limit);
+
+/* Over twice what it is, and no multiple of that. */
+bool size_set_ragged(const Problem *problem, Shape *shape, int axis);
+
+/* A divisor of what it is; a half if possible, so that its odd factors stay. */
+bool size_divide(const Problem *problem, Shape *shape, int axis);
+int64_t odd_prime_from(int64_t number);
+
+/* tile.c: false if there is none that the reference can afford. Free it either way. */
 bool tile_find(Scale *scale, const Shape *large, Tile *tile);
+
+/* Gives it other values. False if the reference cannot take them. */
+bool tile_redraw(Scale *scale, Tile *tile, Family family);
 
 /* Tries the repetition again, from this very tile and as far towards the large shape as can be. */
 bool tile_confirm(Scale *scale, const Tile *tile);

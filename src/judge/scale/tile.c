@@ -1,16 +1,12 @@
-/* Finding the axes along which inputs may repeat, and a period for each. */
+/* Choosing a period for each axis along which inputs may repeat. */
 #include "judge/scale/scale.h"
-
-#include "oracle/repetition.h"
-#include "oracle/rule.h"
 
 #include <math.h>
 
 enum {
-    LEARNING_PERIOD = 3,
-    PERIOD_TRIES = 6,
-    LARGEST_FACTOR = 64, /* that a constraint is expected to ask of a size */
     MOST_REPEATS = 4096, /* of a term in one sum; the bound grows with them */
+    FEWEST_STEPS = 4,    /* in a tile that has several periods */
+    MOST_STEPS = 4096,
 };
 
 #define COST_OF_CONFIRMING (3 * COST_LARGEST)
@@ -27,154 +23,6 @@ static const struct {
              {3, 1e7, false},          {3, 4e6, true},    {1, COST_LARGEST, false},
              {1, COST_LARGEST, true}};
 
-static int64_t odd_prime_from(int64_t number)
-{
-    int64_t prime = MAX(number, 3) | 1;
-    for (int64_t divisor = 3; divisor * divisor <= prime; divisor += 2) {
-        if (prime % divisor == 0) {
-            prime += 2;
-            divisor = 1;
-        }
-    }
-    return prime;
-}
-
-static bool try_size(const Problem *problem, Shape *shape, int axis, int64_t size)
-{
-    Shape changed = *shape;
-    changed.size[axis] = size;
-    bool is_valid = shape_is_valid(problem, &changed, NULL);
-    *shape = is_valid ? changed : *shape;
-    return is_valid;
-}
-
-/* A size below `limit` with an odd prime in it, so that no wrap at a power of two is a multiple. */
-static bool set_period(const Problem *problem, Shape *shape, int axis, int64_t from, int64_t limit)
-{
-    const Axis *range = &problem->axes[axis];
-    if (range->values || from == 1) {
-        return range->min < limit && try_size(problem, shape, axis, range->min);
-    }
-    for (int64_t step = range->multiple; step <= LARGEST_FACTOR * range->multiple; step *= 2) {
-        int64_t prime = odd_prime_from(howmany(MAX(from, range->min), step));
-        for (int i = 0; i < PERIOD_TRIES && prime * step < limit; i++) {
-            if (try_size(problem, shape, axis, prime * step)) {
-                return true;
-            }
-            prime = odd_prime_from(prime + 1);
-        }
-    }
-    return false;
-}
-
-/* Over twice the period, and no multiple of it. */
-static bool set_ragged(const Problem *problem, Shape *shape, int axis)
-{
-    const Axis *range = &problem->axes[axis];
-    int64_t period = shape->size[axis];
-    int64_t size = 2 * period;
-    for (int i = 0; i < LARGEST_FACTOR && size < range->max; i++) {
-        size = axis_snap(range, size + 1, true);
-        if ((size % period != 0 || period == 1) && try_size(problem, shape, axis, size)) {
-            return true;
-        }
-    }
-    return range->max > period && range->max % period != 0 &&
-           try_size(problem, shape, axis, range->max);
-}
-
-/* Signed values show more, but not where they take the reference out of its domain. */
-static bool draw_finite(Scale *scale, Trial *trial, const Shape *shape)
-{
-    static const Family families[] = {FAMILY_SIGNED, FAMILY_TYPICAL};
-    Oracle *oracle = &scale->judge->oracle;
-    for (size_t i = 0; i < COUNT_OF(families); i++) {
-        if (oracle_draw(oracle, trial, shape, families[i], ALL_INPUTS, &scale->judge->random) &&
-            oracle_expect(oracle, trial) && !values_have_nonfinite(&trial->expected)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool is_affordable(Scale *scale, const Shape *shape, double max_cost)
-{
-    return shape_cost(scale->problem, shape) <= max_cost &&
-           plan_affords(scale->judge, scale->problem, shape);
-}
-
-/*
- * An output that does not grow with an axis gathers along it. Repeats are then ties, among which an
- * index may choose, and many more roundings than the tile has.
- */
-static bool gathers_along(const Problem *problem, const Shape *small, const Shape *large)
-{
-    for (size_t i = 0; i < problem->argument_count; i++) {
-        const Argument *argument = &problem->arguments[i];
-        if (argument_is_output(argument) &&
-            argument_layout(argument, small).count == argument_layout(argument, large).count) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool may_gather(const Problem *problem)
-{
-    for (size_t i = 0; i < problem->argument_count; i++) {
-        if (argument_is_output(&problem->arguments[i]) &&
-            !type_is_float(problem->arguments[i].type)) {
-            return false;
-        }
-    }
-    return !is_narrow_roundoff(problem->sum_roundoff);
-}
-
-static void learn_law(Scale *scale, int axis, AxisLaw *law)
-{
-    const Problem *problem = scale->problem;
-    Oracle *oracle = &scale->judge->oracle;
-    Shape small = oracle->sample.shape;
-    Trial trial = {0};
-    law->is_known = true;
-    law->powers = ARENA_NEW(&scale->arena, double, problem->argument_count);
-    if (!set_period(problem, &small, axis, LEARNING_PERIOD, problem->axes[axis].max) ||
-        !is_affordable(scale, &small, COST_LARGEST / 3) || !draw_finite(scale, &trial, &small)) {
-        trial_free(&trial);
-        return;
-    }
-    Shape ragged = small;
-    law->is_separate = set_ragged(problem, &ragged, axis) &&
-                       (!gathers_along(problem, &small, &ragged) || may_gather(problem)) &&
-                       repetition_holds(oracle, &trial, &ragged, NULL);
-    Shape thrice = small;
-    law->scales = !law->is_separate && may_gather(problem) &&
-                  try_size(problem, &thrice, axis, 3 * small.size[axis]) &&
-                  repetition_find_powers(oracle, &trial, &thrice, 3, law->powers);
-    trial_free(&trial);
-}
-
-static const AxisLaw *law_of(Scale *scale, int axis)
-{
-    AxisLaw *law = &scale->laws[axis];
-    if (!law->is_known) {
-        learn_law(scale, axis, law);
-    }
-    return law;
-}
-
-/* By 2 if it can, so that what is left keeps its odd factors. */
-static bool divide_axis(const Problem *problem, Shape *shape, int axis)
-{
-    int64_t size = shape->size[axis];
-    for (int64_t divisor = 2; divisor <= MIN(size / 2, MOST_REPEATS); divisor++) {
-        if (size % divisor == 0 && try_size(problem, shape, axis, size / divisor)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool divide_longest(Scale *scale, Shape *shape)
 {
     Shape best = *shape;
@@ -182,7 +30,7 @@ static bool divide_longest(Scale *scale, Shape *shape)
     for (int axis = 0; axis < (int)scale->problem->axis_names.count; axis++) {
         Shape divided = *shape;
         if (shape->size[axis] > longest && law_of(scale, axis)->scales &&
-            divide_axis(scale->problem, &divided, axis)) {
+            size_divide(scale->problem, &divided, axis)) {
             longest = shape->size[axis];
             best = divided;
         }
@@ -202,26 +50,6 @@ static double count_repeats(const Scale *scale, const Shape *large, const Shape 
     return repeats;
 }
 
-static bool try_rung(Scale *scale, const Shape *large, size_t rung, Shape *shape)
-{
-    const Problem *problem = scale->problem;
-    *shape = *large;
-    for (int axis = 0; axis < (int)problem->axis_names.count; axis++) {
-        int64_t period = rungs[rung].period;
-        int64_t secret = random_between(&scale->judge->random, period, 2 * period - 1);
-        if (large->size[axis] > period && law_of(scale, axis)->is_separate) {
-            set_period(problem, shape, axis, period == 3 ? period : secret, large->size[axis]);
-        }
-    }
-    while (!is_affordable(scale, shape, rungs[rung].max_cost)) {
-        if (!rungs[rung].divides || !divide_longest(scale, shape) ||
-            count_repeats(scale, large, shape) > MOST_REPEATS) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static double *factors_between(Scale *scale, const Shape *small, const Shape *large)
 {
     const Problem *problem = scale->problem;
@@ -237,68 +65,146 @@ static double *factors_between(Scale *scale, const Shape *small, const Shape *la
     return factors;
 }
 
-/* A property check needs whole outputs that agree with each other, which a sample does not give. */
-bool tile_find(Scale *scale, const Shape *large, Tile *tile)
+static bool holds_at(Scale *scale, const Tile *tile, const Shape *larger)
 {
-    Shape shape;
-    size_t rung = scale->problem->check ? COUNT_OF(rungs) : 0;
-    while (rung < COUNT_OF(rungs) && !try_rung(scale, large, rung, &shape)) {
-        rung++;
+    return repetition_holds(&scale->judge->oracle, &tile->small, larger,
+                            factors_between(scale, &tile->small.trial.shape, larger));
+}
+
+static Shape choose_periods(Scale *scale, Tile *tile, int64_t period)
+{
+    Shape shape = tile->large;
+    tile->small.steps = (Shape){0};
+    for (int axis = 0; axis < (int)scale->problem->axis_names.count; axis++) {
+        int64_t size = tile->large.size[axis];
+        int64_t secret = period > 3 ? random_between(&scale->judge->random, period, 2 * period) : period;
+        const AxisLaw *law = size > period ? law_of(scale, axis) : &(AxisLaw){0};
+        int64_t step = law->stride * odd_prime_from(secret);
+        if (law->is_separate) {
+            size_set_period(scale->problem, &shape, axis, secret, size);
+        } else if (2 * FEWEST_STEPS * step < size) {
+            tile->small.steps.size[axis] = step;
+        }
     }
-    if (rung == COUNT_OF(rungs) || !draw_finite(scale, &tile->trial, &shape) ||
-        !repetition_is_within(scale->problem, &tile->trial, large)) {
-        return false;
+    return shape;
+}
+
+/* About `count` periods along each axis that has steps, and as many fewer than the large one has. */
+static Shape with_steps(const Tile *tile, Shape shape, int64_t count)
+{
+    for (size_t axis = 0; axis < MAX_AXES; axis++) {
+        int64_t step = tile->small.steps.size[axis];
+        int64_t size = tile->large.size[axis];
+        shape.size[axis] = step ? MIN(size, size % step + count * step) : shape.size[axis];
     }
-    tile->large = *large;
-    tile->factors = factors_between(scale, &shape, large);
-    tile->trial.repeats = count_repeats(scale, large, &shape);
+    return shape;
+}
+
+static bool make_affordable(Scale *scale, const Tile *tile, size_t rung, Shape *shape)
+{
+    while (!laws_afford(scale, shape, rungs[rung].max_cost)) {
+        if (!rungs[rung].divides || !divide_longest(scale, shape) ||
+            count_repeats(scale, &tile->large, shape) > MOST_REPEATS) {
+            return false;
+        }
+    }
     return true;
 }
 
-/* Along an axis that scales, the larger size must stay a multiple of the period. */
-static bool enlarge(Scale *scale, Shape *shape, int axis, int64_t limit)
+/* How far a stencil reaches depends on the other axes, so the tile grows until its middle repeats. */
+static bool try_rung(Scale *scale, Tile *tile, size_t rung)
 {
-    Shape larger = *shape;
-    bool exists = scale->laws[axis].scales
-                      ? try_size(scale->problem, &larger, axis, 2 * shape->size[axis])
-                      : set_ragged(scale->problem, &larger, axis);
-    if (!exists || larger.size[axis] > limit) {
-        exists = shape->size[axis] < limit && try_size(scale->problem, &larger, axis, limit);
+    if (rungs[rung].period == 1 && scale->judge->options->only_stated) {
+        return false; /* it hides a wrong index, and no small case would show that */
     }
-    if (!exists || shape_cost(scale->problem, &larger) > COST_OF_CONFIRMING) {
+    Shape periods = choose_periods(scale, tile, rungs[rung].period);
+    for (int64_t count = FEWEST_STEPS; count <= MOST_STEPS; count *= 2) {
+        Shape shape = with_steps(tile, periods, count);
+        if (!shape_is_valid(scale->problem, &shape, NULL)) {
+            continue;
+        }
+        if (!make_affordable(scale, tile, rung, &shape) || !laws_draw(scale, &tile->small, &shape)) {
+            return false;
+        }
+        Shape next = with_steps(tile, shape, count + 1);
+        if (shape_equal(&next, &shape) ||
+            (shape_is_valid(scale->problem, &next, NULL) && holds_at(scale, tile, &next))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A property check needs whole outputs that agree with each other, which a sample does not give. */
+bool tile_find(Scale *scale, const Shape *large, Tile *tile)
+{
+    Trial *trial = &tile->small.trial;
+    tile->large = *large;
+    size_t rung = scale->problem->check ? COUNT_OF(rungs) : 0;
+    while (rung < COUNT_OF(rungs) && !try_rung(scale, tile, rung)) {
+        rung++;
+    }
+    if (rung == COUNT_OF(rungs) || !repetition_is_within(scale->problem, &tile->small, large)) {
+        return false;
+    }
+    tile->factors = factors_between(scale, &trial->shape, large);
+    trial->repeats = count_repeats(scale, large, &trial->shape);
+    return true;
+}
+
+bool tile_redraw(Scale *scale, Tile *tile, Family family)
+{
+    Trial *trial = &tile->small.trial;
+    Shape shape = trial->shape;
+    bool drawn = repetition_draw(&scale->judge->oracle, &tile->small, &shape, family, &scale->judge->random);
+    trial->repeats = count_repeats(scale, &tile->large, &shape);
+    return drawn && !values_have_nonfinite(&trial->expected);
+}
+
+/* About twice as long, and a size at which the axis's law applies. */
+static bool enlarge(Scale *scale, const Tile *tile, Shape *shape, int axis)
+{
+    const Problem *problem = scale->problem;
+    int64_t size = shape->size[axis];
+    int64_t step = tile->small.steps.size[axis];
+    int64_t limit = tile->large.size[axis];
+    Shape larger = *shape;
+    bool exists = false;
+    if (scale->laws[axis].is_separate) {
+        exists = size_set_ragged(problem, &larger, axis);
+    } else {
+        exists = size_set(problem, &larger, axis, size + (step ? (size / step | 1) * step : size));
+    }
+    if (!exists || larger.size[axis] > limit) {
+        exists = size < limit && size_set(problem, &larger, axis, limit);
+    }
+    if (!exists || shape_cost(problem, &larger) > COST_OF_CONFIRMING) {
         return false;
     }
     *shape = larger;
     return true;
 }
 
-static bool holds_at(Scale *scale, const Tile *tile, const Shape *larger)
-{
-    return repetition_holds(&scale->judge->oracle, &tile->trial, larger,
-                            factors_between(scale, &tile->trial.shape, larger));
-}
-
 bool tile_confirm(Scale *scale, const Tile *tile)
 {
-    const Shape *small = &tile->trial.shape;
+    const Shape *small = &tile->small.trial.shape;
     Shape all = *small;
     for (int axis = 0; axis < (int)scale->problem->axis_names.count; axis++) {
-        int64_t limit = tile->large.size[axis];
         Shape far = *small;
-        if (small->size[axis] == limit) {
+        if (small->size[axis] == tile->large.size[axis]) {
             continue;
         }
-        if (!enlarge(scale, &far, axis, limit)) {
+        if (!enlarge(scale, tile, &far, axis)) {
             return false;
         }
         for (Shape next = far;
-             enlarge(scale, &next, axis, limit) && is_affordable(scale, &next, COST_LARGEST / 4);) {
+             enlarge(scale, tile, &next, axis) && laws_afford(scale, &next, COST_LARGEST / 4);) {
             far = next;
         }
         if (!holds_at(scale, tile, &far)) {
             return false;
         }
-        enlarge(scale, &all, axis, limit);
+        enlarge(scale, tile, &all, axis);
     }
-    return !is_affordable(scale, &all, COST_LARGEST) || holds_at(scale, tile, &all);
+    return !laws_afford(scale, &all, COST_LARGEST) || holds_at(scale, tile, &all);
 }

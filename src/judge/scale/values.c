@@ -16,6 +16,7 @@ typedef struct {
     const Tensor *layout; /* at the large shape */
     const Tensor *expected;
     Tensor *folded;
+    Periods periods;
     double factor;
     uint8_t poison;
     size_t *origins; /* for each element of the tile, the large index that it came from */
@@ -56,7 +57,7 @@ static void fold_run(Fold *fold, size_t first, size_t count, const char *element
 {
     size_t size = type_info(fold->layout->type)->size;
     for (size_t done = 0, run = 0; done < count;) {
-        size_t place = tensor_place_in_tile(fold->layout, fold->expected->extent, first + done, &run);
+        size_t place = repetition_place(fold->layout, fold->expected, &fold->periods, first + done, &run);
         for (size_t end = MIN(done + run, count); done < end; done++) {
             fold_element(fold, first + done, place++, elements + done * size);
         }
@@ -111,16 +112,16 @@ static bool reject(Scale *scale, const Tile *tile, const LargeCall *call, const 
                      tensor_get(fold->folded, place) * fold->factor,
                      tensor_get(fold->expected, place) * fold->factor);
     }
-    if (tile->trial.inaccuracy.allowed > 0) {
+    if (tile->small.trial.inaccuracy.allowed > 0) {
         text_append(finding.message, sizeof finding.message, " ± %.2g",
-                    tile->trial.inaccuracy.allowed * fold->factor);
+                    tile->small.trial.inaccuracy.allowed * fold->factor);
     }
     point_at_last_store(problem, &call->outcome, difference->output, &finding);
     judge_fail(scale->judge, CHECK_SCALE, &tile->large, difference->kind, &finding);
     char sizes[200];
-    shape_describe(problem, &tile->trial.shape, sizes, sizeof sizes);
+    shape_describe(problem, &tile->small.trial.shape, sizes, sizeof sizes);
     return judge_add_context(scale->judge, "with %s that repeat those of %s",
-                             family_description(tile->trial.family), sizes);
+                             family_description(tile->small.trial.family), sizes);
 }
 
 static ValuesCompared fold_outputs(Scale *scale, const Tile *tile, const LargeCall *call,
@@ -131,11 +132,12 @@ static ValuesCompared fold_outputs(Scale *scale, const Tile *tile, const LargeCa
         if (!argument_is_output(&scale->problem->arguments[i])) {
             continue;
         }
-        const Tensor *expected = &tile->trial.expected.of[i];
+        const Tensor *expected = &tile->small.trial.expected.of[i];
         folds[i] = (Fold){.layout = &call->inputs.of[i],
                           .expected = expected,
                           .folded = &folded->outputs.of[i],
-                          .factor = tile->factors[i],
+                          .periods = repetition_periods(scale->problem, &tile->small, i),
+ .factor = tile->factors[i],
                           .poison = call->outcome.options.poison,
                           .origins = ARENA_NEW(arena, size_t, expected->count),
                           .errors = ARENA_NEW(arena, double, expected->count)};
@@ -151,6 +153,9 @@ static ValuesCompared fold_outputs(Scale *scale, const Tile *tile, const LargeCa
 /* What a block that was cut short has stored may be right, but cannot be held against it. */
 bool values_judge(Scale *scale, Tile *tile, const LargeCall *call, ValuesCompared *compared)
 {
+    if (call->outcome.device.sample.host_guessed) {
+        return true; /* a later launch may have been given a wrong number, such as a norm */
+    }
     Judge *judge = scale->judge;
     Arena arena = {0};
     Fold *folds = ARENA_NEW(&arena, Fold, scale->problem->argument_count);
@@ -159,9 +164,9 @@ bool values_judge(Scale *scale, Tile *tile, const LargeCall *call, ValuesCompare
     Comparison comparison = COMPARED_NOTHING;
     outcome_reset(&folded, scale->problem->argument_count);
     folded.options = call->outcome.options;
-    if (values_copy(&folded.outputs, &tile->trial.expected, &judge->oracle.error)) {
+    if (values_copy(&folded.outputs, &tile->small.trial.expected, &judge->oracle.error)) {
         *compared = fold_outputs(scale, tile, call, &arena, &folded, folds);
-        comparison = compare_outputs(&judge->oracle, &tile->trial, &folded, &difference);
+        comparison = compare_outputs(&judge->oracle, &tile->small.trial, &folded, &difference);
     }
     bool passed = true;
     if (comparison == COMPARED_WRONG && !call->outcome.device.sample.has_cut &&

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { COMPLETION_TRIES = 48, SMALL_SIZE = 5, RESIDUE_TRIES = 4096 };
+enum { COMPLETION_TRIES = 48, SMALL_SIZE = 5, RESIDUE_TRIES = 4096, MOST_SAMPLED_SHAPES = 9 };
 
 /* So that a flood of shapes that turn out not to exist ends too. */
 #define PRICE_OF_PLANNING 0.1
@@ -16,11 +16,18 @@ Stage stage_begin(Judge *judge, double budget, bool essential)
                    .essential = essential};
 }
 
-bool stage_has_budget(Stage *stage)
+static void mark_untried(const Stage *stage)
 {
-    for (size_t i = 0; stage->budget <= 0 && i < COUNT_OF(stage->clues) && stage->clues[i]; i++) {
+    for (size_t i = 0; i < COUNT_OF(stage->clues) && stage->clues[i]; i++) {
         stage->clues[i]->untried = true;
         stage->clues[i]->untried_compared |= stage->essential;
+    }
+}
+
+bool stage_has_budget(Stage *stage)
+{
+    if (stage->budget <= 0) {
+        mark_untried(stage);
     }
     return stage->budget > 0;
 }
@@ -76,27 +83,39 @@ static int64_t draw_free_size(Judge *judge, const Axis *axis, int64_t high, int6
     return axis_snap(axis, size, true);
 }
 
-bool pins_complete(Judge *judge, const Shape *pins, int64_t high, Shape *shape)
+static int longest_pin(const Shape *pins)
+{
+    int longest = 0;
+    for (int i = 0; i < MAX_AXES; i++) {
+        longest = pins->size[i] > pins->size[longest] ? i : longest;
+    }
+    return longest;
+}
+
+/* After a failure, `shape` is the last that was tried. */
+static bool draw_valid(Judge *judge, const Shape *pins, int64_t high, double max_cost, Shape *shape)
 {
     const Problem *problem = judge->problem;
-    int kept = 0;
-    for (int i = 0; i < MAX_AXES; i++) {
-        kept = pins->size[i] > pins->size[kept] ? i : kept;
-    }
-    double max_cost = high > SMALL_SIZE ? COST_REPEATED : COST_LARGEST;
+    int64_t pinned = pins->size[longest_pin(pins)];
     for (int attempt = 0; attempt < COMPLETION_TRIES; attempt++) {
         *shape = *pins;
         for (size_t i = 0; i < problem->axis_names.count; i++) {
             if (!pins->size[i]) {
-                shape->size[i] =
-                    draw_free_size(judge, &problem->axes[i], high, pins->size[kept], attempt);
+                shape->size[i] = draw_free_size(judge, &problem->axes[i], high, pinned, attempt);
             }
         }
         if (shape_is_valid(problem, shape, NULL) && shape_cost(problem, shape) <= max_cost) {
-            break;
+            return true;
         }
     }
-    return plan_fit(judge, shape, kept, max_cost) && has_pins(shape, pins);
+    return false;
+}
+
+bool pins_complete(Judge *judge, const Shape *pins, int64_t high, Shape *shape)
+{
+    double max_cost = high > SMALL_SIZE ? COST_REPEATED : COST_LARGEST;
+    draw_valid(judge, pins, high, max_cost, shape);
+    return plan_fit(judge, shape, longest_pin(pins), max_cost) && has_pins(shape, pins);
 }
 
 static bool was_tried(const Sweep *sweep, const Shape *pins)
@@ -109,6 +128,26 @@ static bool was_tried(const Sweep *sweep, const Shape *pins)
     return false;
 }
 
+/* If a shape has these pins and is only too large, it is sampled later, or else named as untried. */
+static void leave_to_scale(Stage *stage, const Shape *pins)
+{
+    Judge *judge = stage->judge;
+    Shape shape;
+    if (!stage->essential || !draw_valid(judge, pins, SMALL_SIZE, INFINITY, &shape)) {
+        return;
+    }
+    for (size_t i = 0; i < judge->too_large.count; i++) {
+        if (has_pins(&judge->too_large.items[i], pins)) {
+            return;
+        }
+    }
+    if (judge->observer && judge->too_large.count < MOST_SAMPLED_SHAPES) {
+        shapes_add(&judge->arena, &judge->too_large, &shape);
+    } else {
+        mark_untried(stage);
+    }
+}
+
 bool pins_try(Stage *stage, const Shape *pins)
 {
     Judge *judge = stage->judge;
@@ -118,6 +157,7 @@ bool pins_try(Stage *stage, const Shape *pins)
     }
     if (!pins_complete(judge, pins, SMALL_SIZE, &shape)) {
         stage->budget -= PRICE_OF_PLANNING;
+        leave_to_scale(stage, pins);
         return !judge->stopped;
     }
     stage->budget -= sweep_price(judge, &shape);

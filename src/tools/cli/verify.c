@@ -293,6 +293,24 @@ static int fail_to_load(Arena *arena, char **arguments, const Settings *settings
     return code;
 }
 
+/* To say what a shape that is too large for it should give, the reference must be free to take others. */
+static bool load_problem(Problem *problem, const char *path, Settings *settings, Error *error)
+{
+    bool loaded = problem_load_with(problem, path, &settings->overrides, error);
+    if (!loaded || !settings->overrides.fixed_shapes || verify_has_small_shape(problem)) {
+        return loaded;
+    }
+    Overrides loose = settings->overrides;
+    size_t timed_shapes = problem->timed_shapes;
+    loose.fixed_shapes = false;
+    settings->options.only_stated = true;
+    problem_free(problem);
+    loaded = problem_load_with(problem, path, &loose, error);
+    problem->timed_shapes = MIN(problem->timed_shapes, timed_shapes);
+    note_declaration(problem, "only the timed shape");
+    return loaded;
+}
+
 int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *result)
 {
     Settings settings = {.options = verify_defaults(), .overrides.translate = translate_problem};
@@ -318,7 +336,7 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
     Revision revision = {0};
     Error error;
     int code = limits_suffice(&error) &&
-                       problem_load_with(&problem, parsed.words[0], &settings.overrides, &error) &&
+                       load_problem(&problem, parsed.words[0], &settings, &error) &&
                        resolve_baseline(&revision, &settings.options, &problem, &error)
                    ? verify_and_report(arena, arguments, &settings, &problem, result)
                    : fail_to_load(arena, arguments, &settings, &problem, &error);

@@ -84,6 +84,7 @@ RuntimeStatus call_library_skip(const Call *call)
     }
     computed_forget(&region->computed);
     region->computed.most_stored = SAMPLE_UNBOUNDED;
+    sampler_report(device->sampler)->has_skipped = true;
     return STATUS_SUCCESS;
 }
 
