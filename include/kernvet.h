@@ -43,7 +43,10 @@ double kernvet_proven_speedup(const kernvet_result *result);
 /* What the program would show on a terminal. The text lives as long as the result. */
 const char *kernvet_report(const kernvet_result *result);
 
-/* The whole result as JSON, or "" if there is none, as after a wrong call. */
+/*
+ * The whole result as JSON, or "" if there is none, as after a wrong call. Its `stated_shapes` and
+ * `unchecked` say how far an acceptance goes.
+ */
 const char *kernvet_json(const kernvet_result *result);
 
 void kernvet_free(kernvet_result *result);

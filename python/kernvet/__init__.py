@@ -2,7 +2,7 @@
 
 from kernvet.api import WrongCall, verify
 from kernvet.functions import verify_function
-from kernvet.result import Check, Failure, Result, Speed, Undecided
+from kernvet.result import Check, Failure, Result, Speed, StatedShape, Undecided
 from kernvet.rewards import reward
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Failure",
     "Result",
     "Speed",
+    "StatedShape",
     "Undecided",
     "WrongCall",
     "reward",

@@ -1,7 +1,11 @@
 """A verification's result, typed. docs/reference/results.md has the meaning of each field."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
+
+# How a stated shape was checked, from the least to the most.
+Reach = Literal["none", "paths", "sampled", "whole"]
+REACHES: tuple[Reach, ...] = get_args(Reach)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,12 @@ class Speed:
     interval: list[float] | None
 
 
+@dataclass(frozen=True)
+class StatedShape:
+    axes: dict[str, int]
+    how: Reach
+
+
 def pick(kind: Any, fields: dict[str, Any] | None) -> Any:
     """One of the classes above from its JSON, which has more fields than it."""
     return fields and kind(**{name: fields.get(name) for name in kind.__dataclass_fields__})
@@ -53,6 +63,7 @@ class Result:
     speed: Speed
     report: str = field(repr=False)  # as a terminal shows it
     json: dict[str, Any] = field(repr=False)
+    stated_shapes: tuple[StatedShape, ...] = ()  # none in a result from before there were any
 
     @staticmethod
     def from_json(json: dict[str, Any], report: str = "") -> "Result":
@@ -67,11 +78,25 @@ class Result:
             speed=pick(Speed, json["speed"]),
             report=report,
             json=json,
+            stated_shapes=tuple(pick(StatedShape, each) for each in json.get("stated_shapes", ())),
         )
 
     @property
     def accepted(self) -> bool:
         return self.verdict == "accepted"
+
+    @property
+    def reach(self) -> Reach:
+        """How the stated shape was checked; of several, the one that was checked least."""
+        if self.stated_shapes:
+            return min((shape.how for shape in self.stated_shapes), key=REACHES.index)
+        ran = self.json.get("timed_shape_ran") and "timed_shape" not in self.unchecked
+        return "whole" if ran else "none"
+
+    def reaches(self, least: Reach) -> bool:
+        if least not in REACHES:
+            raise ValueError(f"reach cannot be {least!r}; it is one of {', '.join(REACHES)}")
+        return REACHES.index(self.reach) >= REACHES.index(least)
 
     def __bool__(self) -> bool:
         """So that `assert kernvet.verify(...)` cannot pass on a rejection."""

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from kernvet.api import verify
 from kernvet.functions import verify_function
-from kernvet.result import Result
+from kernvet.result import Reach, Result
 
 Code = str | os.PathLike[str] | Callable[..., Any]
 
@@ -19,11 +19,13 @@ def assert_verified(
     example_inputs: Sequence[Any] | None = None,
     *,
     require: Literal["faster", "not-slower"] | None = None,
+    reach: Reach = "none",
     **options: object,
 ) -> Result:
     """Takes two paths, or two functions and example inputs. Undecided fails too.
 
-    Nothing is timed unless `require` asks for a speed.
+    Nothing is timed unless `require` asks for a speed. `reach` is the least way in which each
+    stated shape must have been checked: "sampled" demands that values were compared there.
     """
     __tracebackhide__ = True
     options = {"no_time": require is None, "require": require, **options}
@@ -35,4 +37,8 @@ def assert_verified(
         result = verify(problem, candidate, **options)
     if not result.accepted or (require and result.speed.decision not in ENOUGH[require]):
         raise AssertionError(f"kernvet does not pass the candidate:\n{result.report}")
+    if not result.reaches(reach):
+        raise AssertionError(
+            f"the stated shape's reach is {result.reach}, and not {reach}:\n{result.report}"
+        )
     return result

@@ -7,6 +7,7 @@
 #include "tools/batch/manifest.h"
 #include "tools/batch/provenance.h"
 #include "tools/report/fields.h"
+#include "tools/report/stated.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -51,6 +52,10 @@ static void note(Ledger *ledger, const json_t *line)
         count_under(tally->undecided,
                     field(line, "error") ? "error" : field_text(line, "undecided.cause"));
     } else {
+        ShapeReach least = REACHED_NONE;
+        if (stated_least_reach(line, &least)) {
+            tally->reached[least]++;
+        }
         tally->accepted++;
         tally->timed += field(line, "speed.speedup") != NULL;
         for (size_t i = 0; field_is(line, "speed.decision", "faster") && i < COUNT_OF(thresholds);

@@ -2,6 +2,7 @@
 #ifndef KERNVET_TOOLS_BATCH_LEDGER_H
 #define KERNVET_TOOLS_BATCH_LEDGER_H
 
+#include "judge/result/result.h"
 #include "tools/batch/job.h"
 
 #include <jansson.h>
@@ -18,8 +19,9 @@ typedef struct {
     size_t accepted;
     size_t timed;
     size_t fast[FAST_THRESHOLD_COUNT];
-    json_t *rejected;  /* counts by failing check */
-    json_t *undecided; /* and by cause */
+    size_t reached[REACHED_WHOLE + 1]; /* acceptances, by their least checked stated shape */
+    json_t *rejected;                  /* counts by failing check */
+    json_t *undecided;                 /* and by cause */
 } Tally;
 
 /* Starts as all zeros. */

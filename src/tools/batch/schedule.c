@@ -4,6 +4,7 @@
 #include "tools/batch/fingerprint.h"
 #include "tools/report/fields.h"
 #include "tools/report/no_verdict.h"
+#include "tools/report/stated.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -154,10 +155,14 @@ static bool fill_slots(Schedule *schedule)
     return started;
 }
 
-/* What follows the gate. A real GPU can also settle what the virtual one could not. */
+/*
+ * What follows the gate. A real GPU can also settle what the virtual one could not, and timing runs
+ * a stated shape that the gate could not reach.
+ */
 static JobStage next_stage(const Schedule *schedule, const Job *job, const json_t *result)
 {
-    bool is_timed = field_is(result, "verdict", "accepted") && !job_has_flag(job, "--no-time");
+    bool survives = field_is(result, "verdict", "accepted") || stated_is_all_that_lacks(result);
+    bool is_timed = survives && !job_has_flag(job, "--no-time");
     bool is_unsettled = field_is(result, "verdict", "undecided") && !field(result, "error");
     if (is_ours_to_place(schedule, job)) {
         return is_timed || is_unsettled ? STAGE_TIMING_ON_GPU : STAGE_GATE;

@@ -105,10 +105,23 @@ static void print_counts(const char *verdict, json_t *counts)
     printf("%8lld %s%s\n", total, verdict, parts);
 }
 
+static void print_accepted(const Tally *tally)
+{
+    const char *separator = "; stated shape: ";
+    printf("%8zu accepted: %zu timed", tally->accepted, tally->timed);
+    for (int reach = REACHED_WHOLE; reach >= REACHED_NONE; reach--) {
+        if (tally->reached[reach] > 0) {
+            printf("%s%s %zu", separator, reach_name((ShapeReach)reach), tally->reached[reach]);
+            separator = ", ";
+        }
+    }
+    putchar('\n');
+}
+
 static void print_summary(const Tally *tally)
 {
     static const double thresholds[] = FAST_THRESHOLDS;
-    printf("%8zu accepted: %zu timed\n", tally->accepted, tally->timed);
+    print_accepted(tally);
     print_counts("rejected", tally->rejected);
     print_counts("undecided", tally->undecided);
     for (size_t i = 0; tally->timed > 0 && i < COUNT_OF(thresholds); i++) {

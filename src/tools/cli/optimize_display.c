@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "tools/report/stated.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -121,6 +122,8 @@ void print_run_conclusion(FILE *stream, const RunRecord *run)
     } else {
         fputs("no speedup: nothing was shown to be faster than the start\n", stream);
     }
+    const char *stated = run->best ? stated_lines(&arena, final) : "";
+    fprintf(stream, "%s%s", stated, *stated ? "\n" : "");
     print_untimed(stream, run);
     json_decref(final);
     arena_free(&arena);

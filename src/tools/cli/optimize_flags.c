@@ -221,6 +221,8 @@ bool optimize_read_flags(Arena *arena, char **arguments, OptimizeSettings *setti
     if (library) {
         words_add(arena, &settings->start_flags, library->name);
     }
+    /* Nor is it timed, which may be the only way in which a stated shape runs. */
+    words_add(arena, &settings->start_flags, "--accept-unchecked=timed_shape");
     if (settings->proposer.timeout == 0) {
         settings->proposer.timeout = settings->proposer.agent ? AGENT_SECONDS : MODEL_SECONDS;
     }

@@ -22,6 +22,7 @@ typedef enum { REQUIRE_NOTHING, REQUIRE_FASTER, REQUIRE_NOT_SLOWER } Requirement
 typedef struct {
     VerifyOptions options;
     Overrides overrides;
+    Words only;
     const char *json;
     bool counts;
     Requirement requirement;
@@ -59,24 +60,6 @@ static bool read_requirement(const char *value, void *target)
     return text_equal(value, "faster") || text_equal(value, "not-slower");
 }
 
-static bool read_checks(const char *value, void *target)
-{
-    do {
-        size_t length = strcspn(value, ",");
-        CheckId check = 0;
-        while (check < CHECK_COUNT && (strlen(check_name(check)) != length ||
-                                       strncmp(value, check_name(check), length) != 0)) {
-            check++;
-        }
-        if (check == CHECK_COUNT) {
-            return false;
-        }
-        *(uint32_t *)target |= 1U << check;
-        value += length;
-    } while (*value++);
-    return true;
-}
-
 /* No other name in `unchecked` keeps a candidate from being accepted. */
 static bool read_unchecked(const char *value, void *target)
 {
@@ -99,9 +82,8 @@ static const Flag flags[] = {
      read_switch, OVERRIDE(forbid_library)},
     {"--allow-library", NULL, "accept a Python candidate whose own kernels contribute nothing",
      read_switch, OPTION(allow_library)},
-    {"--accept-unchecked", "NAME",
-     "timed_shape: accept though a stated shape could not be checked", read_unchecked,
-     OPTION(accepts_unreached)},
+    {"--accept-unchecked", "NAME", "timed_shape: accept though a stated shape could not be checked",
+     read_unchecked, OPTION(accepts_unreached)},
     {"--device", "NAME", "auto, virtual, cuda[:N], opencl[:N] or cpu", read_device, OPTION(target)},
     {"--arch", "NAME", "the virtual GPU's kind: sm_80 (default), sm_89 or sm_90", read_architecture,
      OPTION(target.architecture)},
@@ -118,8 +100,8 @@ static const Flag flags[] = {
      OPTION(save_folder)},
     {"--thorough", NULL, "try several times as many shapes and values", read_switch,
      OPTION(thorough)},
-    {"--only", "CHECKS", "run only these checks, named with commas between; never accepts",
-     read_checks, OPTION(only)},
+    {"--only", "CHECKS", "run only these checks, named with commas between; never accepts", NULL,
+     offsetof(Settings, only)},
     {"--counts", NULL, "count FLOP, bytes, sectors, bank conflicts and divergence for each line",
      read_switch, offsetof(Settings, counts)},
     {"--rope", "PERCENT", "speeds this close are equivalent (default 2)", read_percent,
@@ -152,6 +134,38 @@ static const Syntax syntax = {
 const Syntax *verify_syntax(void)
 {
     return &syntax;
+}
+
+static bool choose_check(const char *name, uint32_t *chosen, Error *error)
+{
+    char names[256] = "";
+    for (CheckId check = 0; check < CHECK_COUNT; check++) {
+        if (text_equal(name, check_name(check))) {
+            *chosen |= 1U << check;
+            return true;
+        }
+        text_append(names, sizeof names, "%s%s", check ? ", " : "", check_name(check));
+    }
+    return error_set(error, ERROR_INPUT, "--only cannot be '%.80s'; the checks are %s", name,
+                     names);
+}
+
+/* As flags_parse. */
+static bool read_settings(Arena *arena, char **arguments, Settings *settings, Parsed *parsed)
+{
+    if (!flags_parse(arena, &syntax, arguments, settings, parsed)) {
+        return false;
+    }
+    Error error;
+    for (size_t i = 0; i < settings->only.count; i++) {
+        for (char *rest = arena_format(arena, "%s", settings->only.items[i]); rest;) {
+            if (!choose_check(strsep(&rest, ","), &settings->options.only, &error)) {
+                parsed->exit_code = cli_fail(&error);
+                return false;
+            }
+        }
+    }
+    return true;
 }
 
 /* A record holds no control characters, and a call means the same with spaces. */
@@ -226,9 +240,11 @@ static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
     options->progress.finished = show_and_tell;
     options->lines = settings->counts ? ARENA_NEW(arena, LineCounts, MAX_LINES) : NULL;
     Error error;
-    if (!check_output_path(arena, settings->json, problem, options, &error) ||
-        !check_save_folder(options->save_folder, &error) ||
-        !verify(problem, options, result, &error)) {
+    bool has_verdict = check_output_path(arena, settings->json, problem, options, &error) &&
+                       check_save_folder(options->save_folder, &error) &&
+                       verify(problem, options, result, &error);
+    terminal_end_progress(&terminal);
+    if (!has_verdict) {
         if (result->baseline_rejected) {
             child_tell_baseline_rejected();
         }
@@ -297,7 +313,7 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
 {
     Settings settings = {.options = verify_defaults(), .overrides.translate = translate_problem};
     Parsed parsed;
-    if (!flags_parse(arena, &syntax, arguments, &settings, &parsed)) {
+    if (!read_settings(arena, arguments, &settings, &parsed)) {
         return parsed.exit_code;
     }
     for (char **word = parsed.rest; word && *word; word++) {
@@ -331,7 +347,7 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
 bool verify_takes_flags(Arena *arena, char **arguments)
 {
     Parsed parsed;
-    return flags_parse(arena, &syntax, arguments, &(Settings){0}, &parsed) &&
+    return read_settings(arena, arguments, &(Settings){0}, &parsed) &&
            (parsed.word_count == 0 || !cli_wrong_call("'%s' is not a flag", parsed.words[0]));
 }
 

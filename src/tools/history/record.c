@@ -2,6 +2,7 @@
 #include "tools/report/report.h"
 
 #include "base/text.h"
+#include "tools/report/stated.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,13 +57,14 @@ const char *record_summary(Arena *arena, const json_t *result)
         return arena_format(arena, "%s", field_text(result, "undecided.message"));
     }
     const json_t *interval = field(result, "speed.interval");
+    const char *remark = stated_remark(arena, result);
     if (!interval) {
-        return "accepted, not timed";
+        return arena_format(arena, "accepted, not timed%s", remark);
     }
     return arena_format(
-        arena, "accepted, %s: %.2fx (95%%: %.2f to %.2f)", field_text(result, "speed.decision"),
+        arena, "accepted, %s: %.2fx (95%%: %.2f to %.2f)%s", field_text(result, "speed.decision"),
         record_number(result, "speed.speedup"), json_number_value(json_array_get(interval, 0)),
-        json_number_value(json_array_get(interval, 1)));
+        json_number_value(json_array_get(interval, 1)), remark);
 }
 
 static json_t *result_json(const char *text)

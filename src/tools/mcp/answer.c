@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "tools/report/fields.h"
+#include "tools/report/stated.h"
 
 #include <string.h>
 
@@ -119,6 +120,8 @@ static void say_acceptance(Arena *arena, char *answer, const json_t *result)
             SAY(answer, "\nnot timed: %s", field_text(check, "message"));
         }
     }
+    const char *stated = stated_lines(arena, result);
+    SAY(answer, "%s%s", *stated ? "\n" : "", stated);
     say_gaps(answer, field(result, "coverage.kernels_never_launched"), "\nnever launched:");
     say_gaps(answer, field(result, "coverage.lines_never_run"), "\nnever ran:");
     say_work(arena, answer, field(result, "work"));

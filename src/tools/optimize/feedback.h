@@ -1,4 +1,4 @@
-/* A verdict as a model may hear it: with no seed, and no shape but a shrunken counterexample's. */
+/* A verdict as a model may hear it: with no seed, and no shape but a shrunken or a stated one. */
 #ifndef KERNVET_TOOLS_OPTIMIZE_FEEDBACK_H
 #define KERNVET_TOOLS_OPTIMIZE_FEEDBACK_H
 

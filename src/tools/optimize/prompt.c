@@ -15,8 +15,10 @@ static const char instructions[] =
     "Your rewrite will be checked on shapes and values that you cannot see, across everything "
     "that the problem allows: sizes of 1, sizes that are no multiple of anything, large and tiny "
     "values. It is rejected for a wrong or unwritten output, a write to an input, an access out of "
-    "bounds, a data race, or a result kept from an earlier call. Only a rewrite that passes is "
-    "timed, at the problem's timed sizes.\n\n"
+    "bounds, a data race, or a result kept from an earlier call. It is checked at the timed and "
+    "the "
+    "largest sizes too, where a 32-bit index or a grid's limit may not suffice. Only a rewrite "
+    "that passes is timed, at the problem's timed sizes.\n\n"
     "Answer with the whole file in one fenced code block, in the same language and with the same "
     "entry point. The last code block of your answer is the one that counts.\n";
 

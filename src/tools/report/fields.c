@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "tools/report/stated.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -152,9 +153,9 @@ const char *describe_verdict(Arena *arena, const json_t *result)
 {
     if (field_is(result, "verdict", "accepted")) {
         const char *unchecked = field_join(arena, field(result, "unchecked"), ", ");
-        return arena_format(arena, "accepted, %s%s%s",
-                            describe_speed(arena, field(result, "speed")),
-                            *unchecked ? "; unchecked: " : "", unchecked);
+        return arena_format(
+            arena, "accepted, %s%s%s%s", describe_speed(arena, field(result, "speed")),
+            stated_remark(arena, result), *unchecked ? "; unchecked: " : "", unchecked);
     }
     if (field_is(result, "verdict", "rejected")) {
         return arena_format(arena, "rejected by %s", field_text(result, "failure.check"));

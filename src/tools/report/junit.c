@@ -3,6 +3,7 @@
 
 #include "tools/report/fields.h"
 #include "tools/report/markup.h"
+#include "tools/report/stated.h"
 
 static size_t count_verdicts(const json_t *results, const char *verdict)
 {
@@ -16,6 +17,8 @@ static size_t count_verdicts(const json_t *results, const char *verdict)
 static void add_output(Markup *xml, const json_t *result)
 {
     markup_add(xml, "      <system-out>%s\n", describe_verdict(&xml->arena, result));
+    const char *stated = stated_lines(&xml->arena, result);
+    markup_add(xml, "%s%s", stated, *stated ? "\n" : "");
     const json_t *checks = field(result, "checks");
     for (size_t i = 0; i < json_array_size(checks); i++) {
         const json_t *check = json_array_get(checks, i);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "tools/report/fields.h"
+#include "tools/report/stated.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -127,8 +128,11 @@ static void add_result(Log *log, const json_t *result)
     } else if (!field_is(result, "verdict", "accepted")) {
         add_finding(log, result, field(result, "undecided"), "undecided", "error",
                     describe_cause(arena, result));
-    } else if (json_array_size(field(result, "unchecked")) > 0) {
-        add_finding(log, result, NULL, "unchecked", "note", describe_verdict(arena, result));
+    } else if (json_array_size(field(result, "unchecked")) > 0 || *stated_remark(arena, result)) {
+        const char *stated = stated_lines(arena, result);
+        add_finding(log, result, NULL, "unchecked", "note",
+                    arena_format(arena, "%s%s%s", describe_verdict(arena, result),
+                                 *stated ? "\n" : "", stated));
     }
     const json_t *checks = field(result, "checks");
     for (size_t i = 0; i < json_array_size(checks); i++) {

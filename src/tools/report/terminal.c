@@ -6,6 +6,7 @@
 #include "problem/shape.h"
 #include "run/sandbox/includes.h"
 #include "tools/report/speed.h"
+#include "tools/report/stated.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 enum { NAME_COLUMNS = 13, INDENT = NAME_COLUMNS + 3, HEADLINE_COLUMNS = 48 };
 
 #define REDRAW_SECONDS 0.08
+#define LONG_CASE_SECONDS 1.0
 
 typedef enum { PLAIN = 0, BOLD = 1, FAINT = 2, RED = 31, GREEN = 32, YELLOW = 33 } Style;
 
@@ -57,21 +59,53 @@ static void clear_line(const Terminal *terminal)
     }
 }
 
-static void show_progress(void *context, const Result *result, CheckId check)
+/* A case that has taken long shows for how long, so that it is not taken for a hang. */
+static void draw_progress(void *context)
 {
     static const char *const frames[] = {"⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"};
     Terminal *terminal = context;
-    unsigned cases = result->checks[check].cases;
-    if (!terminal->live || (cases > 0 && clock_seconds() - terminal->drawn_at < REDRAW_SECONDS)) {
+    FILE *stream = terminal->stream;
+    flockfile(stream);
+    double now = clock_seconds();
+    if (now - terminal->drawn_at >= REDRAW_SECONDS) {
+        terminal->drawn_at = now;
+        clear_line(terminal);
+        fprintf(stream, "%s %-*s", frames[terminal->frame++ % COUNT_OF(frames)], NAME_COLUMNS,
+                check_name(terminal->check));
+        if (terminal->cases > 0) {
+            fprintf(stream, " case %u", terminal->cases);
+        }
+        if (now - terminal->advanced_at >= LONG_CASE_SECONDS) {
+            fprintf(stream, " (%.0f s)", now - terminal->advanced_at);
+        }
+        fflush(stream);
+    }
+    funlockfile(stream);
+}
+
+/* Nothing ticks during timing, which it could disturb. */
+static void show_progress(void *context, const Result *result, CheckId check)
+{
+    Terminal *terminal = context;
+    if (!terminal->live) {
         return;
     }
-    terminal->drawn_at = clock_seconds();
-    clear_line(terminal);
-    fprintf(terminal->stream, "%s %-*s", frames[terminal->frame++ % COUNT_OF(frames)], NAME_COLUMNS,
-            check_name(check));
-    if (cases > 0) {
-        fprintf(terminal->stream, " case %u", cases);
+    flockfile(terminal->stream);
+    terminal->check = check;
+    terminal->cases = result->checks[check].cases;
+    terminal->advanced_at = clock_seconds();
+    draw_progress(terminal);
+    funlockfile(terminal->stream);
+    if (check != CHECK_TIMED_OUTPUTS) {
+        ticker_start(&terminal->ticker, draw_progress, terminal);
     }
+}
+
+void terminal_end_progress(Terminal *terminal)
+{
+    ticker_stop(&terminal->ticker);
+    terminal->drawn_at = 0;
+    clear_line(terminal);
     fflush(terminal->stream);
 }
 
@@ -165,7 +199,7 @@ static void show_check(void *context, const Result *result, CheckId id)
     Terminal *terminal = context;
     const CheckResult *check = &result->checks[id];
     FILE *stream = terminal->stream;
-    clear_line(terminal);
+    terminal_end_progress(terminal);
     if (id == CHECK_BUILD && !terminal->introduced) {
         terminal->introduced = true;
         print_safely(terminal, terminal->candidate);
@@ -223,15 +257,11 @@ static void print_shapes(const Terminal *terminal, const Result *result)
         fprintf(stream, "%s%s%s", i ? "; " : "it refuses some shapes; checked where ",
                 refusal->limits[i], i + 1 == refusal->limit_count ? "\n" : "");
     }
-    static const char *const ways[] = {
-        [REACHED_NONE] = "the stated shape did not run",
-        [REACHED_PATHS] = "launches and addresses, but no values, were checked at the stated shape",
-        [REACHED_SAMPLED] = "a sample of the values was checked at the stated shape"};
     for (size_t i = 0; i < result->stated_count; i++) {
         const StatedShape *stated = &result->stated[i];
         if (stated->how != REACHED_WHOLE) {
             shape_describe(problem, &stated->shape, sizes, sizeof sizes);
-            fprintf(stream, "%s: %s\n", ways[stated->how], sizes);
+            fprintf(stream, "%s: %s\n", reach_words(stated->how), sizes);
         }
     }
 }

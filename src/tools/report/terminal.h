@@ -3,6 +3,7 @@
 #define KERNVET_TOOLS_REPORT_TERMINAL_H
 
 #include "judge/verify.h"
+#include "tools/report/ticker.h"
 
 #include <stdio.h>
 
@@ -15,12 +16,21 @@ typedef struct {
     const char *again;       /* the command that repeats this run */
     const char *save_folder; /* or NULL */
     bool introduced;
+    /* The line of progress, which is shared with the ticker under the stream's lock. */
+    CheckId check;
+    unsigned cases;
+    double advanced_at;
     double drawn_at;
     unsigned frame;
+    Ticker ticker;
 } Terminal;
 
 Terminal terminal_open(FILE *stream);
+
+/* End it once the verification returns, and before anything else is printed. */
 Progress terminal_progress(Terminal *terminal);
+void terminal_end_progress(Terminal *terminal);
+
 void terminal_verdict(Terminal *terminal, const Result *result);
 void terminal_lint_verdict(Terminal *terminal, const Result *result);
 

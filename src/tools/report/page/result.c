@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "tools/report/documents.h"
+#include "tools/report/stated.h"
 
 #include <string.h>
 
@@ -195,6 +196,17 @@ static void add_change(Markup *page, const json_t *result)
     arena_free(&arena);
 }
 
+static void add_stated_shapes(Markup *page, const json_t *result)
+{
+    const char *tone = *stated_remark(&page->arena, result) ? "doubt" : "quiet";
+    for (const char *line = stated_lines(&page->arena, result); *line;) {
+        size_t length = strcspn(line, "\n");
+        markup_add(page, "<p class=\"%s\">%s</p>", tone,
+                   arena_copy_text(&page->arena, line, length));
+        line += length + (line[length] == '\n');
+    }
+}
+
 /* Only a gain shares the colour of an acceptance. */
 static void add_header(Markup *page, const json_t *result)
 {
@@ -212,6 +224,7 @@ static void add_header(Markup *page, const json_t *result)
                    field_is(result, "speed.decision", "faster") ? "good" : "quiet",
                    describe_speed(arena, field(result, "speed")), *unchecked ? "unchecked: " : "",
                    unchecked);
+        add_stated_shapes(page, result);
     } else {
         markup_add(page, "<h1>%s</h1>", describe_verdict(arena, result));
     }
