@@ -14,6 +14,7 @@ static uint64_t call(Rig *rig, RuntimeCall which, uint64_t first, uint64_t secon
 static Rig *create(uint64_t buffer_bytes, ControlRequest settings)
 {
     Rig *rig = allocate_zeroed(sizeof *rig);
+    rig->grid_y = rig->grid_z = 1;
     Error error;
     settings.architecture = 90;
     settings.fill = 0xff;
@@ -41,6 +42,13 @@ Rig *rig_create_sparse(uint64_t buffer_bytes, bool observed, uint64_t limit)
                   (ControlRequest){.memory_limit = limit, .sparse = true, .observed = observed});
 }
 
+Rig *rig_create_sampling(uint64_t buffer_bytes, uint64_t effort, uint64_t key)
+{
+    return create(buffer_bytes,
+                  (ControlRequest){
+                      .memory_limit = 1 << 28, .sparse = true, .effort = effort, .schedule = key});
+}
+
 void rig_destroy(Rig *rig)
 {
     device_destroy(&rig->device);
@@ -64,7 +72,8 @@ const Finding *rig_run(Rig *rig, const char *declarations, const char *body, uin
     text_copy(staging, VGPU_STAGING_BYTES, "test");
     uint64_t kernel = call(rig, CALL_FIND_KERNEL, module, 0);
     LaunchDescription *launch = (LaunchDescription *)staging;
-    *launch = (LaunchDescription){.grid = {blocks, 1, 1}, .block = {threads, 1, 1}};
+    *launch =
+        (LaunchDescription){.grid = {blocks, rig->grid_y, rig->grid_z}, .block = {threads, 1, 1}};
     memcpy(launch->parameters, &rig->address, sizeof rig->address);
     call(rig, CALL_LAUNCH, kernel, 0);
     return &rig->device.report.fault;

@@ -10,12 +10,17 @@ typedef struct {
     int shared_file;
     uint64_t address; /* of the one buffer, which a kernel finds in %base */
     void *bytes;
+    uint32_t grid_y; /* of each launch; 1 at first */
+    uint32_t grid_z;
 } Rig;
 
 Rig *rig_create(size_t buffer_bytes, bool observed, uint64_t seed);
 
 /* Its buffer has no bytes until they are touched, and at most `limit` of them may be. */
 Rig *rig_create_sparse(uint64_t buffer_bytes, bool observed, uint64_t limit);
+
+/* A sparse one that runs as many blocks as `effort` allows, drawn from `key`. */
+Rig *rig_create_sampling(uint64_t buffer_bytes, uint64_t effort, uint64_t key);
 void rig_destroy(Rig *rig);
 
 /*

@@ -78,6 +78,22 @@ TEST(feedback_has_only_the_shrunken_case)
     arena_free(&arena);
 }
 
+TEST(feedback_keeps_what_is_no_secret_of_a_large_shape)
+{
+    Arena arena = {0};
+    json_t *result = json_pack("{s:s, s:{s:s, s:s, s:{s:i}}, s:[{s:{s:i}}]}", "verdict", "rejected",
+                               "failure", "check", "scale", "message",
+                               "y[70000] is 0\nwith values that repeat those of n=1201", "axes",
+                               "n", 90000, "stated_shapes", "axes", "n", 90000);
+    assert_string_equal(feedback_on_result(&arena, result),
+                        "by scale: y[70000] is 0\nwith values that repeat those of n=?\n"
+                        "at the stated shape: n=90000");
+    assert_string_equal(feedback(&arena, "memory", "a 32-bit index, 2^31, byte 77", false),
+                        "by memory: a 32-bit index, 2^31, byte ?");
+    json_decref(result);
+    arena_free(&arena);
+}
+
 TEST(a_base_url_is_taken_as_people_write_it)
 {
     static const char *const cases[][3] = {
@@ -237,6 +253,7 @@ TEST(a_resumed_run_judges_what_went_unjudged)
 }
 
 RUN_TESTS(T(the_last_block_is_the_proposal), T(feedback_has_only_the_shrunken_case),
+          T(feedback_keeps_what_is_no_secret_of_a_large_shape),
           T(a_base_url_is_taken_as_people_write_it),
           T(two_hundred_copies_give_no_speedup_though_some_are_lucky),
           T(only_the_new_timing_is_reported), T(a_winner_that_proves_wrong_gives_way),
