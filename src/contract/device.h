@@ -66,8 +66,10 @@ typedef enum {
     CALL_LIBRARY_READ,     /* address, bytes; staged data */
     CALL_LIBRARY_WRITE,    /* address, staged bytes */
     CALL_LIBRARY_OPERATOR, /* FLOP, staged name */
-    CALL_LIBRARY_ASK,  /* address, bytes; whether calls are sampled, whether those are computed */
-    CALL_LIBRARY_SKIP, /* address, bytes: a result that a sampled call has not computed */
+    CALL_LIBRARY_ASK,      /* address, bytes; whether calls are sampled, whether those are computed,
+                              their period */
+    CALL_LIBRARY_SKIP,     /* address, bytes: a result that a sampled call has not computed */
+    CALL_LIBRARY_REPEAT,   /* address, bytes, period: a result whose first period is written */
     CALL_COUNT,
 } RuntimeCall;
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from kernvet.errors import Unsupported
-from kernvet.virtual import flops, transfers
+from kernvet.virtual import flops, rows, transfers
 from kernvet.virtual.runtime import Runtime
 
 # Names are without the underscores at either end.
@@ -24,6 +25,8 @@ NUMBERS = (bool, int, float, complex)
 # At a shape that is too large to run whole, a dearer operator is left out.
 MOST_ELEMENTS = 1 << 24
 MOST_FLOPS = 1 << 32
+# But of one whose rows repeat, a period is computed that may be this many times as dear.
+LEEWAY_FOR_ROWS = 4
 
 
 def map_tensors(function: Callable[[Any], Any], value: Any) -> Any:
@@ -106,22 +109,69 @@ class Fallback:
         is_cheap = elements <= MOST_ELEMENTS and work <= MOST_FLOPS
         return None if known and is_cheap else (shapes, result, work)
 
+    def repeating_rows(
+        self, given: dict[str, Any], outlines: list[Any], work: int
+    ) -> list[Any] | None:
+        """The first period of each result, if it is cheap and the others are the same."""
+        operands = tensors_in([given[name] for name in given if name not in self.unread])
+        known = all(self.runtime.is_computed(*transfers.span(t)) for t in operands if t.is_cuda)
+        if not (known and outlines and all(map(rows.has_whole_rows, outlines))):
+            return None
+        count = len(outlines[0])
+        for cut in rows.possible_cuts(self.runtime, operands, count):
+            share = cut.period / count
+            elements = sum(t.numel() * (share if id(t) in cut.operands else 1) for t in operands)
+            elements += sum(tensor.numel() * share for tensor in outlines)
+            dearness = max(elements / MOST_ELEMENTS, work * share / MOST_FLOPS)
+            compute = functools.partial(self.compute_rows, given, cut)
+            if (
+                share < 1
+                and dearness <= LEEWAY_FOR_ROWS
+                and (results := rows.compute_period(compute, cut.period, outlines))
+            ):
+                return results
+        return None
+
+    def compute_rows(self, given: dict[str, Any], cut: rows.Cut, length: int) -> list[Any]:
+        def twin(tensor: Any, is_read: bool) -> Any:
+            if not is_read:
+                return torch.empty((length, *tensor.shape[1:]), dtype=tensor.dtype)
+            wanted = length if id(tensor) in cut.operands else None
+            return rows.first_rows(self.runtime, tensor, wanted) if tensor.is_cuda else tensor
+
+        host = {
+            name: map_tensors(functools.partial(twin, is_read=name not in self.unread), value)
+            if tensors_in(value)
+            else self.to_host(name, given, transfers.Twins())
+            for name, value in given.items()
+        }
+        return tensors_in(self.compute(host))
+
     def leave_out(
         self, given: dict[str, Any], shapes: dict[str, Any], result: Any, work: int
     ) -> Any:
-        def skip(tensor: Any) -> Any:
-            if tensor.numel():
-                self.runtime.call("kernvetLibrarySkip", *transfers.span(tensor))
-            return tensor
+        periods = self.repeating_rows(given, tensors_in(result), work)
+        self.runtime.call("kernvetLibraryCall", self.schema.name.encode(), work)
+        written = self.pair_written(given, shapes)
+        for tensor, outline in written:
+            if tensor.shape != outline.shape:
+                tensor.resize_(outline.shape)
 
         def make(value: Any) -> Any:
             layout = value.shape, value.stride()
-            return skip(torch.empty_strided(*layout, dtype=value.dtype, device="cuda"))
+            return torch.empty_strided(*layout, dtype=value.dtype, device="cuda")
 
-        self.runtime.call("kernvetLibraryCall", self.schema.name.encode(), work)
-        for tensor, outline in self.pair_written(given, shapes):
-            skip(tensor if tensor.shape == outline.shape else tensor.resize_(outline.shape))
-        return self.results(result, given, make)
+        returned = self.results(result, given, make)
+        unfilled = {
+            id(tensor): tensor for tensor in tensors_in([returned, written]) if tensor.is_cuda
+        }
+        for tensor, first in zip(tensors_in(returned), periods or [], strict=False):
+            if rows.has_whole_rows(tensor):
+                rows.fill(self.runtime, unfilled.pop(id(tensor)), first)
+        for tensor in unfilled.values():
+            if tensor.numel():
+                self.runtime.call("kernvetLibrarySkip", *transfers.span(tensor))
+        return returned
 
     def to_host(self, name: str, given: dict[str, Any], twins: transfers.Twins) -> Any:
         value = given[name]

@@ -38,6 +38,7 @@ PARAMETERS: dict[str, list[Any]] = {
     "kernvetLibraryAsk": [c_void_p, c_void_p, c_size_t],
     "kernvetLibraryCall": [c_char_p, c_uint64],
     "kernvetLibraryRead": [c_void_p, c_void_p, c_size_t, c_void_p],
+    "kernvetLibraryRepeat": [c_void_p, c_size_t, c_size_t],
     "kernvetLibrarySkip": [c_void_p, c_size_t],
     "kernvetLibraryWrite": [c_void_p, c_void_p, c_size_t, c_void_p],
     "kernvetNoteTensor": [c_void_p, c_int, c_void_p],
@@ -99,6 +100,10 @@ class Runtime:
 
     def is_computed(self, address: int, size: int) -> bool:
         return bool(self.ask_device(address, size)[1])
+
+    def period(self, address: int) -> int:
+        """The bytes after which an allocation's contents are known to repeat, or 0."""
+        return self.ask_device(address, 0)[2]
 
     def library_read(self, host: int, device: int, size: int) -> None:
         self.call("kernvetLibraryRead", host, device, size, self.stream())

@@ -33,6 +33,7 @@ typedef struct {
     Shape large;
     Repetition small;
     double *factors; /* from each of its outputs to the large one's */
+    bool is_coarse;  /* some period is a power of two, such as 1, and so hides many a wrong index */
 } Tile;
 
 /* laws.c: learns it on small shapes, when it is first wanted. */
@@ -61,8 +62,10 @@ bool tile_find(Scale *scale, const Shape *large, Tile *tile);
 /* Gives it other values. False if the reference cannot take them. */
 bool tile_redraw(Scale *scale, Tile *tile, Family family);
 
+typedef enum { REPEATS, DOES_NOT_REPEAT, MAY_REPEAT } Confirmation;
+
 /* Tries the repetition again, from this very tile and as far towards the large shape as can be. */
-bool tile_confirm(Scale *scale, const Tile *tile);
+Confirmation tile_confirm(Scale *scale, const Tile *tile);
 
 /* One call at a large shape. Starts as all zeros. */
 typedef struct {
@@ -73,7 +76,8 @@ typedef struct {
     Outcome outcome;
 } LargeCall;
 
-/* call.c: gives it inputs that repeat the tile, or with no tile, ones that are drawn page by page. */
+/* call.c: gives it inputs that repeat the tile, or with no tile, ones that are drawn page by page.
+ */
 bool large_prepare(Scale *scale, LargeCall *call, const Shape *shape, const Tile *tile);
 void large_free(LargeCall *call);
 
@@ -83,18 +87,33 @@ bool large_run(Scale *scale, LargeCall *call, uint64_t effort, bool checks_races
 /* Runs all of it on the candidate's own device. Likewise. */
 bool large_run_whole(Scale *scale, LargeCall *call);
 
-typedef enum { VALUES_NONE, VALUES_SOME, VALUES_ALL } ValuesCompared;
+typedef enum {
+    VALUES_UNFINISHED,  /* they look wrong, but their block was cut short */
+    VALUES_UNCONFIRMED, /* they look wrong, but the repetition is too dear to try again */
+    VALUES_NONE,
+    VALUES_SOME,
+    VALUES_ALL,
+} ValuesCompared;
 
 /* values.c: judges what the call has computed of each output. */
 bool values_judge(Scale *scale, Tile *tile, const LargeCall *call, ValuesCompared *compared);
 
 /* extent.c: judges whether the blocks that did not run could store and compute all the rest. */
-bool extent_judge(Scale *scale, const LargeCall *call);
+bool extent_judge(Scale *scale, const Tile *tile, const LargeCall *call);
+
+/* Whether some buffer has more bytes than a 32-bit offset reaches. */
+bool extent_exceeds_32_bits(const Problem *problem, const Shape *shape);
 
 /* Adds to the finding of a 32-bit wrap the least shape at which there can be one. */
 bool extent_add_least_wrap(Scale *scale, const Shape *large);
 
 /* unseen.c: for code that has run only in this call, runs the cheapest shape that reaches it. */
 bool unseen_judge(Scale *scale, const LargeCall *call);
+
+/* reach.c: fills in how it was reached. `effort` is as for large_run. */
+bool scale_reach(Scale *scale, StatedShape *stated, uint64_t effort);
+
+/* Of all the problem's buffers. */
+double scale_bytes_at(const Problem *problem, const Shape *shape);
 
 #endif

@@ -19,9 +19,9 @@ static const struct {
     int64_t period;
     double max_cost;
     bool divides;
-} rungs[] = {{1000, 2e5, false},       {100, 2e5, false}, {7, COST_REPEATED, false},
-             {3, 1e7, false},          {3, 4e6, true},    {1, COST_LARGEST, false},
-             {1, COST_LARGEST, true}};
+} rungs[] = {{1000, 2e5, false},       {100, 2e5, false},      {7, COST_REPEATED, false},
+             {3, 1e7, false},          {3, 4e6, true},         {3, COST_LARGEST, false},
+             {1, COST_LARGEST, false}, {1, COST_LARGEST, true}};
 
 static bool divide_longest(Scale *scale, Shape *shape)
 {
@@ -77,7 +77,8 @@ static Shape choose_periods(Scale *scale, Tile *tile, int64_t period)
     tile->small.steps = (Shape){0};
     for (int axis = 0; axis < (int)scale->problem->axis_names.count; axis++) {
         int64_t size = tile->large.size[axis];
-        int64_t secret = period > 3 ? random_between(&scale->judge->random, period, 2 * period) : period;
+        int64_t secret =
+            period > 3 ? random_between(&scale->judge->random, period, 2 * period) : period;
         const AxisLaw *law = size > period ? law_of(scale, axis) : &(AxisLaw){0};
         int64_t step = law->stride * odd_prime_from(secret);
         if (law->is_separate) {
@@ -89,7 +90,8 @@ static Shape choose_periods(Scale *scale, Tile *tile, int64_t period)
     return shape;
 }
 
-/* About `count` periods along each axis that has steps, and as many fewer than the large one has. */
+/* About `count` periods along each axis that has steps, and as many fewer than the large one has.
+ */
 static Shape with_steps(const Tile *tile, Shape shape, int64_t count)
 {
     for (size_t axis = 0; axis < MAX_AXES; axis++) {
@@ -111,7 +113,8 @@ static bool make_affordable(Scale *scale, const Tile *tile, size_t rung, Shape *
     return true;
 }
 
-/* How far a stencil reaches depends on the other axes, so the tile grows until its middle repeats. */
+/* How far a stencil reaches depends on the other axes, so the tile grows until its middle repeats.
+ */
 static bool try_rung(Scale *scale, Tile *tile, size_t rung)
 {
     if (rungs[rung].period == 1 && scale->judge->options->only_stated) {
@@ -123,7 +126,8 @@ static bool try_rung(Scale *scale, Tile *tile, size_t rung)
         if (!shape_is_valid(scale->problem, &shape, NULL)) {
             continue;
         }
-        if (!make_affordable(scale, tile, rung, &shape) || !laws_draw(scale, &tile->small, &shape)) {
+        if (!make_affordable(scale, tile, rung, &shape) ||
+            !laws_draw(scale, &tile->small, &shape)) {
             return false;
         }
         Shape next = with_steps(tile, shape, count + 1);
@@ -133,6 +137,16 @@ static bool try_rung(Scale *scale, Tile *tile, size_t rung)
         }
     }
     return false;
+}
+
+static bool is_coarse(const Tile *tile)
+{
+    bool found = false;
+    for (size_t axis = 0; axis < MAX_AXES; axis++) {
+        int64_t size = tile->small.trial.shape.size[axis];
+        found |= size < tile->large.size[axis] && !tile->small.steps.size[axis] && powerof2(size);
+    }
+    return found;
 }
 
 /* A property check needs whole outputs that agree with each other, which a sample does not give. */
@@ -147,6 +161,7 @@ bool tile_find(Scale *scale, const Shape *large, Tile *tile)
     if (rung == COUNT_OF(rungs) || !repetition_is_within(scale->problem, &tile->small, large)) {
         return false;
     }
+    tile->is_coarse = is_coarse(tile);
     tile->factors = factors_between(scale, &trial->shape, large);
     trial->repeats = count_repeats(scale, large, &trial->shape);
     return true;
@@ -156,7 +171,8 @@ bool tile_redraw(Scale *scale, Tile *tile, Family family)
 {
     Trial *trial = &tile->small.trial;
     Shape shape = trial->shape;
-    bool drawn = repetition_draw(&scale->judge->oracle, &tile->small, &shape, family, &scale->judge->random);
+    bool drawn =
+        repetition_draw(&scale->judge->oracle, &tile->small, &shape, family, &scale->judge->random);
     trial->repeats = count_repeats(scale, &tile->large, &shape);
     return drawn && !values_have_nonfinite(&trial->expected);
 }
@@ -185,7 +201,7 @@ static bool enlarge(Scale *scale, const Tile *tile, Shape *shape, int axis)
     return true;
 }
 
-bool tile_confirm(Scale *scale, const Tile *tile)
+Confirmation tile_confirm(Scale *scale, const Tile *tile)
 {
     const Shape *small = &tile->small.trial.shape;
     Shape all = *small;
@@ -195,16 +211,17 @@ bool tile_confirm(Scale *scale, const Tile *tile)
             continue;
         }
         if (!enlarge(scale, tile, &far, axis)) {
-            return false;
+            return MAY_REPEAT;
         }
         for (Shape next = far;
              enlarge(scale, tile, &next, axis) && laws_afford(scale, &next, COST_LARGEST / 4);) {
             far = next;
         }
         if (!holds_at(scale, tile, &far)) {
-            return false;
+            return DOES_NOT_REPEAT;
         }
         enlarge(scale, tile, &all, axis);
     }
-    return !laws_afford(scale, &all, COST_LARGEST) || holds_at(scale, tile, &all);
+    bool fails = laws_afford(scale, &all, COST_LARGEST) && !holds_at(scale, tile, &all);
+    return fails ? DOES_NOT_REPEAT : REPEATS;
 }

@@ -57,7 +57,8 @@ static void fold_run(Fold *fold, size_t first, size_t count, const char *element
 {
     size_t size = type_info(fold->layout->type)->size;
     for (size_t done = 0, run = 0; done < count;) {
-        size_t place = repetition_place(fold->layout, fold->expected, &fold->periods, first + done, &run);
+        size_t place =
+            repetition_place(fold->layout, fold->expected, &fold->periods, first + done, &run);
         for (size_t end = MIN(done + run, count); done < end; done++) {
             fold_element(fold, first + done, place++, elements + done * size);
         }
@@ -137,7 +138,7 @@ static ValuesCompared fold_outputs(Scale *scale, const Tile *tile, const LargeCa
                           .expected = expected,
                           .folded = &folded->outputs.of[i],
                           .periods = repetition_periods(scale->problem, &tile->small, i),
- .factor = tile->factors[i],
+                          .factor = tile->factors[i],
                           .poison = call->outcome.options.poison,
                           .origins = ARENA_NEW(arena, size_t, expected->count),
                           .errors = ARENA_NEW(arena, double, expected->count)};
@@ -150,7 +151,19 @@ static ValuesCompared fold_outputs(Scale *scale, const Tile *tile, const LargeCa
     return compared;
 }
 
-/* What a block that was cut short has stored may be right, but cannot be held against it. */
+/* Whether values that differ from the tile's are certainly wrong. */
+static bool holds_against(Scale *scale, const Tile *tile, const LargeCall *call,
+                          ValuesCompared *compared)
+{
+    Confirmation confirmation = tile_confirm(scale, tile);
+    if (confirmation == MAY_REPEAT) {
+        *compared = VALUES_UNCONFIRMED;
+    } else if (confirmation == REPEATS && call->outcome.device.sample.has_cut) {
+        *compared = VALUES_UNFINISHED;
+    }
+    return confirmation == REPEATS && *compared == VALUES_NONE;
+}
+
 bool values_judge(Scale *scale, Tile *tile, const LargeCall *call, ValuesCompared *compared)
 {
     if (call->outcome.device.sample.host_guessed) {
@@ -169,12 +182,11 @@ bool values_judge(Scale *scale, Tile *tile, const LargeCall *call, ValuesCompare
         comparison = compare_outputs(&judge->oracle, &tile->small.trial, &folded, &difference);
     }
     bool passed = true;
-    if (comparison == COMPARED_WRONG && !call->outcome.device.sample.has_cut &&
-        tile_confirm(scale, tile)) {
-        passed = reject(scale, tile, call, &folds[difference.output], &difference);
-    }
     if (comparison != COMPARED_RIGHT) {
         *compared = VALUES_NONE;
+    }
+    if (comparison == COMPARED_WRONG && holds_against(scale, tile, call, compared)) {
+        passed = reject(scale, tile, call, &folds[difference.output], &difference);
     }
     outcome_free(&folded);
     arena_free(&arena);

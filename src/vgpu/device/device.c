@@ -125,9 +125,7 @@ void device_end(Device *device)
     report->unchecked |= list_unchecked(device);
     reach_report(&device->reach, &report->reached);
     if (device->sampler) {
-        report->sample = *sampler_report(device->sampler);
-        report->sample.most_flops =
-            estimate_add(report->sample.most_flops, report->library.counts.flops);
+        sampling_conclude(device);
     }
     watch_end(device);
 }
@@ -283,6 +281,7 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
         [CALL_LIBRARY_OPERATOR] = call_library_operator,
         [CALL_LIBRARY_ASK] = call_library_ask,
         [CALL_LIBRARY_SKIP] = call_library_skip,
+        [CALL_LIBRARY_REPEAT] = call_library_repeat,
     };
     RuntimeReply reply = {.status = device->sticky};
     if (request->call >= CALL_COUNT || request->stream > device->timeline.stream_count) {
@@ -304,6 +303,7 @@ RuntimeReply device_call(Device *device, const RuntimeRequest *request)
     case CALL_LIBRARY_READ: plain.call = CALL_READ; break;
     case CALL_LIBRARY_WRITE: plain.call = CALL_WRITE; break;
     case CALL_LIBRARY_SKIP:
+    case CALL_LIBRARY_REPEAT:
     case CALL_LIBRARY_OPERATOR: return (RuntimeReply){.status = device->sticky};
     default: break;
     }

@@ -168,6 +168,13 @@ void sampling_return(Device *device, const WatchedBuffer *buffer, Region *region
                      SampledBuffer *report);
 RuntimeStatus call_library_ask(const Call *call);
 RuntimeStatus call_library_skip(const Call *call);
+RuntimeStatus call_library_repeat(const Call *call);
+
+/* A buffer of the judge's is about to be given these. */
+void sampling_note_contents(Region *region, const Contents *contents);
+
+/* Completes the report's `sample`. */
+void sampling_conclude(Device *device);
 
 /* library.c */
 RuntimeStatus call_library_read(const Call *call);

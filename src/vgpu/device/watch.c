@@ -63,7 +63,7 @@ static Region *load(Device *device, const WatchedBuffer *buffer)
     if (pages_are_paged(&region->pages)) {
         pages_reset(&region->pages); /* or what earlier calls touched would add up */
     }
-    computed_reset(&region->computed);
+    sampling_note_contents(region, &buffer->contents);
     if (!pages_are_paged(&region->pages) && !region_reach(region, 0, region->size)) {
         Error error;
         memory_explain_full(&device->memory, region, &error);

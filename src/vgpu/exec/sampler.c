@@ -13,6 +13,7 @@ enum {
     FLOPS_PER_EFFORT = 128,
     BYTES_PER_EFFORT = 24, /* of pages, before a block is cut short */
     EFFORT_PER_RANGE = 2,
+    RAGGED_SHARE = 64, /* an estimate may be one part in this many too high, for a ragged edge */
 };
 
 /* The state of one launch. */
@@ -32,6 +33,8 @@ typedef struct {
     bool block_guessed;
     uint64_t spent;
     uint64_t most_flops; /* of a block */
+    uint64_t most_read;
+    bool has_stored;
     uint64_t memory_before;
     Arena arena;
     Region **regions; /* that its blocks have touched */
@@ -209,6 +212,8 @@ static void note_stores(Run *run, Computed *computed, uint64_t address, const ui
                         LaneMask lanes, uint32_t size)
 {
     size_t before = computed->pending.count;
+    run->has_stored = true;
+    computed->period = 0;
     FOR_EACH_LANE (lane, lanes) {
         ranges_add(&computed->pending, (AddressRange){address + offsets[lane], size});
         computed->stored_end = MAX(computed->stored_end, address + offsets[lane] + size);
@@ -242,6 +247,7 @@ void sampler_access(Warp *warp, Region *region, uint64_t address, const uint32_t
 typedef struct {
     uint64_t instructions;
     uint64_t flops;
+    uint64_t bytes_read;
 } Done;
 
 static Done done_by(const Cluster *cluster)
@@ -252,16 +258,29 @@ static Done done_by(const Cluster *cluster)
         for (uint32_t i = 0; i < block->warp_count; i++) {
             done.instructions += block->warps[i].clock;
             done.flops += block->warps[i].counts.flops;
+            done.bytes_read += block->warps[i].counts.bytes_read;
         }
     }
     return done;
 }
 
-static void commit_stores(Run *run)
+/* The two that run first are the grid's last block and its first. */
+static void note_reach(const Run *run, Computed *computed)
+{
+    bool has_stored = computed->block_bytes > 0;
+    computed->storing_blocks += has_stored;
+    if (run->started <= 2 && (has_stored || computed->launch_bytes > 0)) {
+        computed->ends_reach = has_stored && computed->launch_bytes > 0 ? computed->stored_end : 0;
+    }
+}
+
+/* What a block has stored before it was cut short is kept only for lack of anything better. */
+static void commit_stores(Run *run, bool is_cut)
 {
     for (size_t i = 0; i < run->region_count; i++) {
         Computed *computed = &run->regions[i]->computed;
-        if (!run->block_guessed) {
+        note_reach(run, computed);
+        if (!run->block_guessed && (!is_cut || run->finished == 0)) {
             ranges_take(&computed->clean, &computed->pending);
         }
         computed->pending.count = 0;
@@ -287,7 +306,8 @@ BlockState sampler_run(Sampler *sampler, Cluster *cluster, Finding *fault)
     run->spent += after.instructions - before.instructions + flops / FLOPS_PER_EFFORT;
     run->most_flops = MAX(run->most_flops, flops);
     run->finished += state == BLOCK_FINISHED;
-    commit_stores(run);
+    run->most_read = MAX(run->most_read, after.bytes_read - before.bytes_read);
+    commit_stores(run, state == BLOCK_FAULTED);
     if (state == BLOCK_WAITING && run->spent > sampler->left) {
         *fault = (Finding){.kind = FINDING_HANG};
         return BLOCK_FAULTED;
@@ -325,23 +345,50 @@ static void enlist_arguments(Sampler *sampler, const Launch *launch)
     }
 }
 
+/* Pointers may also come from memory, and a sample that stored nothing shows none of them. */
+static void enlist_outputs(Sampler *sampler)
+{
+    for (Region *region = sampler->memory->newest; region; region = region->older) {
+        if (region->watched) {
+            enlist(sampler, region);
+        }
+    }
+}
+
+/* Whether blocks that did not run, or would have run on other values, may have stored to it. */
+static bool may_be_stored(const Run *run, const Region *region)
+{
+    bool is_only_loaded =
+        region->computed.is_loaded && run->has_stored && !run->has_guessed && !region->watched;
+    return !region->read_only && !is_only_loaded;
+}
+
+/* Launches that fill a buffer between them cannot overwrite each other, unless they leave a gap. */
+static bool adds_to_earlier(const Region *region, uint64_t stored)
+{
+    const Computed *computed = &region->computed;
+    return computed->is_partial && !computed->is_loaded && stored != SAMPLE_UNBOUNDED &&
+           computed->most_stored <= region->size + stored / RAGGED_SHARE;
+}
+
 /* Where blocks affect each other, nothing that they store is right unless all ran on real values.
  */
 static void settle_region(Sampler *sampler, Region *region, bool is_exact)
 {
     const Run *run = &sampler->run;
+    SampleReport *report = &sampler->report;
     Computed *computed = &region->computed;
-    bool may_store =
-        computed->launch_bytes > 0 || (!is_exact && !computed->is_loaded && !region->read_only);
-    if (!may_store || region->freed) {
+    if (region->freed ||
+        (computed->launch_bytes == 0 && (is_exact || !may_be_stored(run, region)))) {
         return;
     }
-    computed->most_stored = estimate_add(
-        computed->most_stored, estimate(run, computed->launch_bytes, computed->most_block_bytes));
-    if (!is_exact) {
+    uint64_t stored = estimate(run, computed->launch_bytes, computed->most_block_bytes);
+    computed->most_stored = estimate_add(computed->most_stored, stored);
+    if (!is_exact && !adds_to_earlier(region, stored)) {
+        report->has_dropped |= computed->known.count > 0 && !computed->is_loaded;
         computed_forget(computed);
-        sampler->report.host_guessed |= region_is_mapped(region);
     }
+    report->host_guessed |= !is_exact && region_is_mapped(region);
     if (computed->is_partial && (is_exact || !run->launch->program->communicates)) {
         ranges_take(&computed->known, &computed->clean);
         ranges_settle(&computed->known);
@@ -349,24 +396,35 @@ static void settle_region(Sampler *sampler, Region *region, bool is_exact)
     ranges_free(&computed->clean);
 }
 
-void sampler_end_launch(Sampler *sampler, Launch *launch)
+static void report_launch(SampleReport *report, const Run *run)
 {
-    Run *run = &sampler->run;
-    SampleReport *report = &sampler->report;
-    bool is_complete = run->finished == run->blocks;
-    if (launch->fault.kind == FINDING_HANG) {
-        launch->fault = (Finding){0};
-        report->has_cut = true;
-    }
-    if (!is_complete || run->has_guessed) {
-        enlist_arguments(sampler, launch);
-    }
-    for (size_t i = 0; i < run->region_count; i++) {
-        settle_region(sampler, run->regions[i], is_complete && !run->has_guessed);
-    }
+    const Launch *launch = run->launch;
+    report->has_partial |= run->finished < run->blocks;
     report->has_guessed |= run->has_guessed || (!run->is_whole && launch->program->communicates);
     report->most_flops =
         estimate_add(report->most_flops, estimate(run, launch->counts.flops, run->most_flops));
+    report->most_read =
+        estimate_add(report->most_read, estimate(run, launch->counts.bytes_read, run->most_read));
+}
+
+void sampler_end_launch(Sampler *sampler, Launch *launch)
+{
+    Run *run = &sampler->run;
+    bool is_exact = run->finished == run->blocks && !run->has_guessed;
+    if (launch->fault.kind == FINDING_HANG) {
+        launch->fault = (Finding){0};
+        sampler->report.has_cut |= run->finished == 0;
+    }
+    if (!is_exact) {
+        enlist_arguments(sampler, launch);
+    }
+    if (!is_exact && !run->has_stored) {
+        enlist_outputs(sampler);
+    }
+    for (size_t i = 0; i < run->region_count; i++) {
+        settle_region(sampler, run->regions[i], is_exact);
+    }
+    report_launch(&sampler->report, run);
     sampler->left -= MIN(sampler->left, run->spent);
     arena_free(&run->arena);
 }

@@ -106,6 +106,7 @@ bool computed_has(const Computed *computed, AddressRange range)
 
 void computed_add(Computed *computed, AddressRange range)
 {
+    computed->period = 0;
     computed->most_stored = estimate_add(computed->most_stored, range.size);
     computed->stored_end = MAX(computed->stored_end, end_of(range));
     if (!computed_has(computed, range)) {
@@ -117,6 +118,7 @@ void computed_add(Computed *computed, AddressRange range)
 void computed_forget(Computed *computed)
 {
     computed->is_partial = true;
+    computed->period = 0;
     computed->known.count = 0;
 }
 

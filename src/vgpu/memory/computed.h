@@ -35,6 +35,9 @@ typedef struct {
     Ranges known;         /* settled */
     uint64_t most_stored; /* see SampledBuffer */
     uint64_t stored_end;
+    uint64_t storing_blocks;
+    uint64_t ends_reach;
+    uint64_t period; /* if not 0, nothing was stored since its bytes were made to repeat by this */
     /* The sampler's, during one launch. */
     uint64_t launch;
     bool is_loaded;

@@ -103,6 +103,7 @@ void pages_destroy(Pages *pages)
     }
     zeros_release(pages->made, page_count(pages) + 1);
     free(pages->layers);
+    arena_free(&pages->repeated);
     *pages = (Pages){0};
 }
 
@@ -110,6 +111,7 @@ void pages_reset(Pages *pages)
 {
     unmake_all(pages);
     pages->layer_count = 1;
+    arena_free(&pages->repeated);
     if (pages_are_paged(pages)) {
         madvise(pages->bytes, pages->size, MADV_DONTNEED);
     }
@@ -223,6 +225,24 @@ static uint64_t find_page(const Pages *pages, uint64_t start, uint64_t end, bool
     const uint8_t *found =
         memchr(pages->made + first, made, ((end - 1) >> pages->shift) - first + 1);
     return found ? MAX(start, (uint64_t)(found - pages->made) << pages->shift) : end;
+}
+
+bool pages_repeat(Pages *pages, AddressRange range, uint64_t period)
+{
+    if (!pages_reach(pages, range.address, period)) {
+        return false;
+    }
+    Contents *contents = ARENA_NEW(&pages->repeated, Contents, 1);
+    *contents = (Contents){
+        .kind = CONTENTS_STORED,
+        .layout = {.type = TYPE_U8, .rank = 1, .extent = {range.size}, .count = range.size},
+        .tile_extent = {period}};
+    char *store =
+        memcpy(ARENA_NEW(&pages->repeated, char, period), pages->bytes + range.address, period);
+    pages_cover(
+        pages,
+        (Layer){.start = range.address, .size = range.size, .contents = contents, .store = store});
+    return true;
 }
 
 bool pages_next_part(const Pages *pages, AddressRange range, AddressRange *part)

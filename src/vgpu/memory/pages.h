@@ -7,6 +7,7 @@
 #ifndef KERNVET_VGPU_MEMORY_PAGES_H
 #define KERNVET_VGPU_MEMORY_PAGES_H
 
+#include "base/arena.h"
 #include "contract/device.h"
 
 #include <pthread.h>
@@ -42,6 +43,7 @@ typedef struct {
     uint8_t *made;  /* 1 for each page that is */
     Layer *layers;
     size_t layer_count;
+    Arena repeated;       /* what pages_repeat keeps */
     Budget *budget;       /* that is charged for each page; or NULL */
     pthread_mutex_t lock; /* blocks on several host threads may make pages at once */
 } Pages;
@@ -73,6 +75,9 @@ static inline bool pages_reach(Pages *pages, uint64_t offset, uint64_t size)
 
 /* Applies a layer. If it is large, the pages that are not made yet stay so. */
 void pages_cover(Pages *pages, Layer layer);
+
+/* Fills a range with its own first `period` bytes. False if those cannot be made. */
+bool pages_repeat(Pages *pages, AddressRange range, uint64_t period);
 
 /*
  * Steps `part`, which starts as all zeros, through the made stretches of a range. Its address
