@@ -1,4 +1,7 @@
-"""Is a rewrite of a kernel right, does it do the work, and is it faster? See docs/reference/python.md."""
+"""Is a rewrite of a kernel right, does it do the work, and is it faster?
+
+See docs/reference/python.md.
+"""
 
 from kernvet.api import WrongCall, verify
 from kernvet.functions import verify_function

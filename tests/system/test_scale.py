@@ -219,9 +219,8 @@ class Unreached(Test):
         self.assertEqual(result.stated_shapes, (kernvet.StatedShape({"n": 20000}, "none"),))
         self.assertIn("timed_shape", result.unchecked)
         self.assertIn("the stated shape did not run: n=20000", result.report)
-        with mock.patch("kernvet.testing.verify", return_value=result):
-            with self.assertRaisesRegex(AssertionError, "reach is none, and not paths"):
-                assert_verified(*self.files, reach="paths")
+        with self.assertRaisesRegex(AssertionError, "reach is none, and not paths"):
+            assert_verified(*self.files, reach="paths", **options)
         with self.assertRaisesRegex(kernvet.WrongCall, "timed_shape"):
             kernvet.verify(*self.files, accept_unchecked="races")
 

@@ -309,7 +309,8 @@ static int fail_to_load(Arena *arena, char **arguments, const Settings *settings
     return code;
 }
 
-/* To say what a shape that is too large for it should give, the reference must be free to take others. */
+/* To say what a shape that is too large for it should give, the reference must be free to take
+ * others. */
 static bool load_problem(Problem *problem, const char *path, Settings *settings, Error *error)
 {
     bool loaded = problem_load_with(problem, path, &settings->overrides, error);

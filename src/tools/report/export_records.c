@@ -52,8 +52,9 @@ json_t *result_summary(const json_t *result)
     return json_pack("{s:O, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?, s:O?}", "verdict",
                      field(result, "verdict"), "failure", field(result, "failure"), "undecided",
                      field(result, "undecided"), "unchecked", field(result, "unchecked"),
-                     "stated_shapes", field(result, "stated_shapes"), "timed_shape_ran", field(result, "timed_shape_ran"), "speed",
-                     field(result, "speed.decision"), "device", field(result, "device"), "seed",
-                     field(result, "seed"), "arguments", field(result, "replay.arguments"),
-                     "version", field(result, "provenance.kernvet"));
+                     "stated_shapes", field(result, "stated_shapes"), "timed_shape_ran",
+                     field(result, "timed_shape_ran"), "speed", field(result, "speed.decision"),
+                     "device", field(result, "device"), "seed", field(result, "seed"), "arguments",
+                     field(result, "replay.arguments"), "version",
+                     field(result, "provenance.kernvet"));
 }

@@ -313,8 +313,9 @@ static json_t *stated_shapes_json(const Problem *problem, const Result *result)
     json_t *shapes = json_array();
     for (size_t i = 0; i < result->stated_count; i++) {
         const StatedShape *stated = &result->stated[i];
-        json_array_append_new(shapes, json_pack("{s:o, s:s}", "axes", axes_json(problem, &stated->shape),
-                                                "how", reach_name(stated->how)));
+        json_array_append_new(shapes,
+                              json_pack("{s:o, s:s}", "axes", axes_json(problem, &stated->shape),
+                                        "how", reach_name(stated->how)));
     }
     return shapes;
 }
