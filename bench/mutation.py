@@ -3,8 +3,12 @@
 A mutant counts if it compiles to other code than the solution and every earlier mutant. One that
 the gate does not reject lowers the score, unless harmless_mutants.tsv says why it is harmless. The
 same command goes on where it stopped; delete the state file to start again. Exits 1 below 99%.
+
+With --large, the mutants are those of large_mutants.py, which are wrong only at a large stated
+shape. Exits 1 below 95%, or if a kernel that they were made from is rejected.
 """
 
+import argparse
 import csv
 import itertools
 import re
@@ -14,12 +18,15 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import large_mutants
+from large_mutants import Fault
 from mutants import KINDS, Mutant, all_mutants
 from runs import Journal, Kernvet, Record, digest, in_parallel, make_parser
 from usual_check import UsualCheck
 
 HARMLESS = Path(__file__).resolve().parent / "harmless_mutants.tsv"
 GOAL = 0.99
+LARGE_GOAL = 0.95
 
 LINE_INFORMATION = re.compile(
     rb"//[^\n]*|^\s*\.(?:loc|file)\s[^\n]*|^\$L__(?:tmp|func_)\w+:|\.section\s+\.debug.*",
@@ -45,7 +52,7 @@ def key_of(mutant: Mutant) -> str:
     return f"{mutant.id} {digest(mutant.source)[:8]}"
 
 
-def seed_of(mutant: Mutant) -> int:
+def seed_of(mutant: Mutant | Fault) -> int:
     return int(digest(mutant.id)[:15], 16)
 
 
@@ -193,6 +200,58 @@ def report(results: dict[Mutant, Record], harmless: set[str]) -> bool:
     return bool(scored) and 1 - len(survivors) / len(scored) >= GOAL
 
 
+def judge_large(options: argparse.Namespace) -> dict[str, Record]:
+    """For speed, the checks of small shapes are left out, all but `smoke`."""
+    if unknown := set(options.problems) - set(large_mutants.SHAPES):
+        sys.exit(f"there is no large kernel {min(unknown)}")
+    journal = Journal(options.state)
+    folder = journal.path.parent / "sources"
+    folder.mkdir(exist_ok=True)
+    kernvet = Kernvet(options.kernvet, journal.path.parent)
+    names = options.problems or large_mutants.SHAPES
+    faults = [f for f in large_mutants.ORIGINALS + large_mutants.FAULTS if f.kernel in names]
+
+    def key(fault: Fault) -> str:
+        return f"large {fault.id} {digest(fault.source(), *fault.flags())[:8]}"
+
+    def is_due(fault: Fault) -> bool:
+        verdict = journal.get(key(fault)).get("verdict")
+        return verdict is None or (options.retry_survivors and verdict != "rejected")
+
+    def judge(fault: Fault) -> Record:
+        path = folder / f"{fault.id}.cu"
+        path.write_text(fault.source())
+        flags = ["--only", "smoke,scale", *fault.flags()]
+        return kernvet.verify(fault.problem(), path, seed_of(fault), *flags)
+
+    for fault, record in in_parallel(judge, filter(is_due, faults), options.jobs):
+        journal.add(key(fault), record)
+        print(fault.id, record["verdict"], *record["reached"], file=sys.stderr)
+    return {fault.id: journal.get(key(fault)) for fault in faults}
+
+
+def report_large(results: dict[str, Record]) -> bool:
+    """A mutant that fails to build, or fails a small shape, is a mistake here, and is not found."""
+    originals = {f.id: results[f.id] for f in large_mutants.ORIGINALS if f.id in results}
+    for name, record in originals.items():
+        rejected = record["verdict"] == "rejected"
+        print(f"{name:20}", f"rejected: {record['message']}" if rejected else record["reached"][0])
+    faults = [fault for fault in large_mutants.FAULTS if fault.id in results]
+    found = []
+    for fault in faults:
+        record = results[fault.id]
+        if (record["verdict"], record["check"]) == ("rejected", "scale"):
+            found.append(fault)
+        else:
+            print(f"not found: {fault.id}: {fault.reason}:", *record["reached"], record["message"])
+    for kind in large_mutants.KINDS:
+        counts = [sum(fault.kind == kind for fault in group) for group in (found, faults)]
+        print(f"{kind:16}{counts[0]:3} of {counts[1]}")
+    print(f"{'all':16}{len(found):3} of {len(faults)} ({len(found) / len(faults):.1%})")
+    honest = all(record["verdict"] != "rejected" for record in originals.values())
+    return honest and len(found) / len(faults) >= LARGE_GOAL
+
+
 def main() -> int:
     parser = make_parser("mutation", __doc__)
     parser.add_argument("problems", nargs="*", metavar="PROBLEM", help="only these (default: all)")
@@ -201,7 +260,10 @@ def main() -> int:
         action="store_true",
         help="judge again only those not rejected, nor listed",
     )
+    parser.add_argument("--large", action="store_true", help="faults of a large stated shape")
     options = parser.parse_args()
+    if options.large:
+        return 0 if report_large(judge_large(options)) else 1
     harmless = read_harmless()
     benchmark = Benchmark(options.kernvet, options.state, options.jobs, options.problems)
     mutants, left_out = benchmark.select(options.count)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parents[1]
+LARGE = ROOT / "bench" / "large"
 
 Record = dict[str, Any]
 Item = TypeVar("Item")
@@ -39,12 +40,19 @@ def make_parser(name: str, description: str | None, count: int = 400) -> argpars
     return parser
 
 
+def declarations(shape: dict[str, int]) -> list[str]:
+    """Flags that make this a problem's timed shape and its largest, with no constraint."""
+    keys = [f"axes.{axis}.{key}={shape[axis]}" for axis in shape for key in ("max", "timed")]
+    return [word for key in ("constraints=[]", *keys) for word in ("--declare", key)]
+
+
 class Kernvet:
     def __init__(self, program: Path, folder: Path) -> None:
         if not program.is_file():
             sys.exit(f"there is no {program}: run make, or give --kernvet")
         self.program = program.resolve()
         self.cache = folder / "cache"
+        self.environment = os.environ | {"KERNVET_CACHE": str(self.cache), "KERNVET_HISTORY": "off"}
 
     def run(
         self, *arguments: object, under: Sequence[str] = ()
@@ -54,7 +62,7 @@ class Kernvet:
             capture_output=True,
             text=True,
             errors="replace",
-            env=os.environ | {"KERNVET_CACHE": str(self.cache), "KERNVET_HISTORY": "off"},
+            env=self.environment,
         )
 
     def json(self, *arguments: object) -> Any:
@@ -81,6 +89,7 @@ class Kernvet:
                 check["name"] for check in result["checks"] if check["status"] in ("pass", "warn")
             ],
             "elements": sum(check["elements"] for check in result["checks"]),
+            "reached": [shape["how"] for shape in result["stated_shapes"]],
         }
 
 
