@@ -1,4 +1,4 @@
-"""Faults that show only at a large shape, written by hand as edits of the kernels in large/.
+"""Faults that show only at a large shape, written as edits of the kernels in large/.
 
 Each is right at every shape of its problem at which no tensor has more than 4e7 elements, and wrong
 at the stated shape. Its reason says where it starts to be wrong.

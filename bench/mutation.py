@@ -221,7 +221,7 @@ def judge_large(options: argparse.Namespace) -> dict[str, Record]:
     def judge(fault: Fault) -> Record:
         path = folder / f"{fault.id}.cu"
         path.write_text(fault.source())
-        flags = ["--only", "smoke,scale", *fault.flags()]
+        flags = ["--only", "smoke,work,scale", *fault.flags()]
         return kernvet.verify(fault.problem(), path, seed_of(fault), *flags)
 
     for fault, record in in_parallel(judge, filter(is_due, faults), options.jobs):

@@ -23,8 +23,9 @@ typedef struct {
     uint32_t host_guessed; /* host code has, so even the launches may not be the real ones */
     uint32_t has_skipped;  /* an operator of the library */
     uint32_t has_dropped;  /* what a launch computed, unread, since a later one may overwrite it */
+    uint32_t has_exposed;  /* it to a later one, whose sample did not touch that allocation */
     uint64_t most_flops;   /* if every block did as much as the busiest of its launch's sample */
-    uint64_t most_read;    /* bytes, likewise */
+    uint64_t whole_effort; /* that all the blocks would take */
 } SampleReport;
 
 /*
@@ -36,7 +37,8 @@ enum { MAX_PIECES = 1 << 14, MAX_PIECE_BYTES = 8 << 20 };
 
 typedef struct {
     uint64_t piece_count;
-    uint64_t most_stored;    /* bytes, estimated as most_flops is */
+    uint64_t most_stored; /* bytes, estimated as most_flops is */
+    uint64_t most_loaded;
     uint64_t stored_end;     /* the furthest that any store reached */
     uint64_t storing_blocks; /* that ran */
     uint64_t ends_reach; /* stored_end, of the grid's first and last block; 0 if either was idle */

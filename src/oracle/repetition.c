@@ -44,8 +44,21 @@ Periods repetition_periods(const Problem *problem, const Repetition *tile, size_
     return periods;
 }
 
-bool repetition_unit(const Problem *problem, const Repetition *tile, size_t argument, Tensor *unit,
-                     Error *error)
+/* Every other one goes as far as it can. */
+static void spread_indices(Tensor *unit, const Domain *own, const Domain *wider)
+{
+    Random random = {0};
+    double period = (double)own->high + 1;
+    for (size_t i = 0; own->low == 0 && wider->high > own->high && i < unit->count; i++) {
+        Number index = tensor_get(unit, i);
+        uint64_t most = (uint64_t)((wider->high - index) / period);
+        tensor_set(unit, i,
+                   index + period * (Number)(i % 2 ? random_below(&random, most + 1) : most));
+    }
+}
+
+bool repetition_unit(const Problem *problem, const Repetition *tile, size_t argument,
+                     const Shape *shape, Tensor *unit, Error *error)
 {
     const Tensor *input = &tile->trial.inputs.of[argument];
     Periods periods = repetition_periods(problem, tile, argument);
@@ -57,6 +70,10 @@ bool repetition_unit(const Problem *problem, const Repetition *tile, size_t argu
         return false;
     }
     tensor_copy_window(unit, input, no_shift);
+    if (tile->spreads && !type_is_float(unit->type)) {
+        Domain wider = argument_domain(&problem->arguments[argument], shape);
+        spread_indices(unit, &tile->trial.domains[argument], &wider);
+    }
     return true;
 }
 
@@ -111,7 +128,7 @@ static bool run_repeated(Oracle *oracle, const Repetition *tile, Trial *repeated
         if (!argument_varies(&problem->arguments[i])) {
             continue;
         }
-        if (!repetition_unit(problem, tile, i, &unit, &oracle->error)) {
+        if (!repetition_unit(problem, tile, i, &repeated->shape, &unit, &oracle->error)) {
             return false;
         }
         tensor_copy_window(trial_edit(repeated, i), &unit, no_shift);
@@ -160,7 +177,8 @@ static bool is_scaled_tile(const Tensor *large, const Tensor *tile, Periods peri
         Number value = tensor_get(large, i);
         Number repeated = factor * value_in_tile(large, tile, &periods, i);
         identical += value == repeated;
-        if (value != repeated && !(fabsl(value - repeated) <= 2 * roundoff * fabsl(value) + noise)) {
+        if (value != repeated &&
+            !(fabsl(value - repeated) <= 2 * roundoff * fabsl(value) + noise)) {
             return false;
         }
     }
@@ -172,15 +190,16 @@ static bool outputs_repeat(const Problem *problem, const Repetition *tile, const
 {
     for (size_t i = 0; i < problem->argument_count; i++) {
         if (argument_is_output(&problem->arguments[i]) &&
-            !is_scaled_tile(&repeated->expected.of[i], &tile->trial.expected.of[i], repetition_periods(problem, tile, i),
-                            factors ? factors[i] : 1)) {
+            !is_scaled_tile(&repeated->expected.of[i], &tile->trial.expected.of[i],
+                            repetition_periods(problem, tile, i), factors ? factors[i] : 1)) {
             return false;
         }
     }
     return true;
 }
 
-bool repetition_holds(Oracle *oracle, const Repetition *tile, const Shape *larger, const double *factors)
+bool repetition_holds(Oracle *oracle, const Repetition *tile, const Shape *larger,
+                      const double *factors)
 {
     Trial repeated = {0};
     bool holds = run_larger(oracle, tile, larger, &repeated) &&
@@ -202,8 +221,8 @@ static double fit_power(const Tensor *large, const Tensor *tile, double repeats)
     return isfinite(power) ? power : 0;
 }
 
-bool repetition_find_powers(Oracle *oracle, const Repetition *tile, const Shape *larger, double repeats,
-                            double *powers)
+bool repetition_find_powers(Oracle *oracle, const Repetition *tile, const Shape *larger,
+                            double repeats, double *powers)
 {
     const Problem *problem = oracle->problem;
     double *factors = allocate_zeroed(problem->argument_count * sizeof *factors);

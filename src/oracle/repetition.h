@@ -2,7 +2,8 @@
  * What an output may be at a shape that the reference cannot afford. Let the inputs repeat along an
  * axis. Three kinds of reference then need to be run, and bounded, on one small tile alone:
  *
- * - Each slice of the output depends on the same slice of the inputs. The output repeats the tile's.
+ * - Each slice of the output depends on the same slice of the inputs. The output repeats the
+ * tile's.
  * - Each element depends on its neighbourhood, as in a stencil. In a tile of several periods the
  *   output's ends are those of the large one, and its middle repeats.
  * - The axis is summed or averaged over. A period that divides its size only scales the output, by
@@ -17,7 +18,8 @@
 
 typedef struct {
     Trial trial;
-    Shape steps; /* the period of each axis of the second kind; along the others the tile is one */
+    Shape steps;  /* the period of each axis of the second kind; along the others the tile is one */
+    bool spreads; /* indices move up by whole periods, over all that a larger shape allows */
 } Repetition;
 
 /* Draws the inputs, with the tile's steps as their periods, and runs the reference. */
@@ -31,9 +33,9 @@ typedef struct {
 
 Periods repetition_periods(const Problem *problem, const Repetition *tile, size_t argument);
 
-/* `unit` becomes the least part of one of the tile's inputs that repeats to fill any shape. */
-bool repetition_unit(const Problem *problem, const Repetition *tile, size_t argument, Tensor *unit,
-                     Error *error);
+/* `unit` becomes the least part of one of the tile's inputs that repeats to fill `shape`. */
+bool repetition_unit(const Problem *problem, const Repetition *tile, size_t argument,
+                     const Shape *shape, Tensor *unit, Error *error);
 
 /* As tensor_place_in_tile. */
 size_t repetition_place(const Tensor *large, const Tensor *tile, const Periods *periods,

@@ -77,7 +77,8 @@ static bool prepare_argument(Scale *scale, LargeCall *call, size_t index, const 
     if (!in_tile) {
         return draw_input(scale, call, index, error);
     }
-    bool made = repetition_unit(scale->problem, &tile->small, index, &call->tiles.of[index], error);
+    bool made = repetition_unit(scale->problem, &tile->small, index, &tile->large,
+                                &call->tiles.of[index], error);
     store_tile(contents, &call->tiles.of[index]);
     return made;
 }

@@ -10,9 +10,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { WIDEST_ACCESS = 16, TELLING_MISSES = 20 };
+enum { WIDEST_ACCESS = 16, TELLING_MISSES = 20, TELLING_CHANGES = 100 };
 
-#define LEAST_SHARE_READ 0.9
 #define UNSIGNED_RANGE (1ULL << 32)
 #define SIGNED_RANGE (1ULL << 31)
 
@@ -95,7 +94,8 @@ static bool judge_reach(Scale *scale, const LargeCall *call, size_t output)
     return true;
 }
 
-static bool judge_stores(Scale *scale, const LargeCall *call, size_t output)
+/* With a `tile`, that is the only sign that all of the output must be stored. */
+static bool judge_stores(Scale *scale, const Tile *tile, const LargeCall *call, size_t output)
 {
     const SampledBuffer *stores = &call->outcome.buffers[output].report.sampled;
     uint64_t bytes = tensor_bytes(&call->inputs.of[output]);
@@ -104,6 +104,9 @@ static bool judge_stores(Scale *scale, const LargeCall *call, size_t output)
     }
     if (stores->most_stored >= bytes) {
         return judge_reach(scale, call, output);
+    }
+    if (tile && tile_confirm(scale, tile) != REPEATS) {
+        return true;
     }
     Error finding;
     error_format(&finding, ERROR_CANDIDATE,
@@ -114,37 +117,53 @@ static bool judge_stores(Scale *scale, const LargeCall *call, size_t output)
     return judge_fail(scale->judge, CHECK_SCALE, &call->inputs.shape, FINDING_UNWRITTEN, &finding);
 }
 
-/* The bytes of its inputs, if all of them matter at a small shape and none is an index; else 0. */
-static double needed_bytes(const Scale *scale, const Shape *large)
+/* As `work` has found at a small shape. With indices, what matters depends on the values. */
+static bool needs_all_inputs(const Scale *scale)
 {
     const Problem *problem = scale->problem;
     const Work *work = &scale->judge->result->work;
-    double at_large = 0;
-    uint64_t at_small = 0;
+    uint64_t bytes = 0;
     for (size_t i = 0; work->measured && i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
-        Tensor small = argument_layout(argument, &work->shape);
-        Tensor layout = argument_layout(argument, large);
+        Tensor layout = argument_layout(argument, &work->shape);
         if (argument_is_input(argument) && !type_is_float(argument->type)) {
-            return 0;
+            return false;
         }
-        at_small +=
-            argument_is_input(argument) || argument->role == ROLE_OUT ? tensor_bytes(&small) : 0;
-        at_large += argument_is_input(argument) ? (double)tensor_bytes(&layout) : 0;
+        bytes +=
+            argument_is_input(argument) || argument->role == ROLE_OUT ? tensor_bytes(&layout) : 0;
     }
-    return work->min_bytes >= at_small ? at_large : 0;
+    return work->measured && work->min_bytes >= bytes;
 }
 
 /* Where a sum is taken over repeats, a part of it, scaled up, would give the right value. */
-static bool judge_reads(Scale *scale, const Tile *tile, const LargeCall *call)
+static bool judge_loads(Scale *scale, const Tile *tile, const LargeCall *call, size_t input)
 {
-    uint64_t most = call->outcome.device.sample.most_read;
-    double needed = tile && tile->small.trial.repeats > 1 ? needed_bytes(scale, &tile->large) : 0;
-    return (double)most >= LEAST_SHARE_READ * needed || tile_confirm(scale, tile) != REPEATS ||
-           judge_reject(scale->judge, &tile->large, FINDING_TOO_LITTLE_WORK,
-                        "all its blocks together read at most %" PRIu64
-                        " bytes, but the output depends on %.0f",
-                        most, needed);
+    const Trial *small = &tile->small.trial;
+    const DeviceReport *report = &call->outcome.device;
+    uint64_t most = call->outcome.buffers[input].report.sampled.most_loaded;
+    size_t bytes = tensor_bytes(&call->inputs.of[input]);
+    bool is_known =
+        report->library.operator_count == 0 && (most > 0 || !report->sample.has_partial);
+    bool is_summed = small->repeats > 1 && small->family <= FAMILY_SIGNED &&
+                     bytes > tensor_bytes(&small->inputs.of[input]);
+    return most >= bytes || !is_known || !is_summed || !needs_all_inputs(scale) ||
+           tile_confirm(scale, tile) != REPEATS ||
+           judge_reject(scale->judge, &tile->large, FINDING_IGNORED_INPUT,
+                        "part of %s is never read: it has %zu bytes, but all the blocks together "
+                        "load at most %" PRIu64,
+                        scale->problem->arguments[input].name, bytes, most);
+}
+
+/* An `inout` element need be stored only if it changes. */
+static bool must_be_stored(const Problem *problem, const Tile *tile, size_t argument)
+{
+    if (problem->arguments[argument].role != ROLE_INOUT || !tile) {
+        return problem->arguments[argument].role == ROLE_OUT;
+    }
+    const Trial *small = &tile->small.trial;
+    const Tensor *before = &small->inputs.of[argument];
+    return before->count >= TELLING_CHANGES &&
+           tensor_count_differences(before, &small->expected.of[argument]) == before->count;
 }
 
 bool extent_judge(Scale *scale, const Tile *tile, const LargeCall *call)
@@ -155,12 +174,13 @@ bool extent_judge(Scale *scale, const Tile *tile, const LargeCall *call)
         return true;
     }
     for (size_t i = 0; i < problem->argument_count; i++) {
-        if (problem->arguments[i].role == ROLE_OUT && !judge_stores(scale, call, i)) {
+        const Argument *argument = &problem->arguments[i];
+        bool is_short = must_be_stored(problem, tile, i) &&
+                        !judge_stores(scale, argument->role == ROLE_OUT ? NULL : tile, call, i);
+        if (is_short ||
+            (tile && argument_is_input(argument) && !judge_loads(scale, tile, call, i))) {
             return false;
         }
-    }
-    if (!judge_reads(scale, tile, call)) {
-        return false;
     }
     double least = shape_min_flops(problem, &call->inputs.shape);
     return (double)sample->most_flops >= least ||

@@ -8,7 +8,14 @@
 #include <math.h>
 
 /* In warp instructions. The race checkers are several times as dear. */
-enum { EFFORT_FOR_RACES = 2000000, EFFORT_FOR_ADDRESSES = 6000000, EFFORT_FOR_FAMILY = 3000000 };
+enum {
+    EFFORT_FOR_RACES = 2000000,
+    EFFORT_FOR_ADDRESSES = 6000000,
+    EFFORT_FOR_FAMILY = 2000000,
+    EFFORT_FOR_ALL = 160000000,
+};
+
+#define MOST_SPARSE_BYTES 1.2e9 /* of a shape that the virtual GPU runs whole after all */
 
 enum { FEW_BYTES = 4096 }; /* that the host may read, such as a count or a norm */
 
@@ -24,6 +31,11 @@ double scale_bytes_at(const Problem *problem, const Shape *shape)
         bytes += argument_is_buffer(&problem->arguments[i]) ? (double)tensor_bytes(&layout) : 0;
     }
     return bytes;
+}
+
+bool scale_fits_whole(const Problem *problem, const Shape *shape)
+{
+    return scale_bytes_at(problem, shape) <= MOST_SPARSE_BYTES;
 }
 
 /* Whether it would be a fault on a real GPU too, given that not all the values were the real ones.
@@ -114,7 +126,7 @@ static bool settle_without_values(Scale *scale, const LargeCall *call, StatedSha
     if (stated->how > REACHED_PATHS) {
         return true;
     }
-    if (!judge->options->only_stated && !unseen_judge(scale, call)) {
+    if (!unseen_judge(scale, call)) {
         return false;
     }
     bool is_suspect =
@@ -134,13 +146,35 @@ static bool settle_with_values(Scale *scale, const Tile *tile, const LargeCall *
     Judge *judge = scale->judge;
     const SampleReport *sample = &call->outcome.device.sample;
     stated->how = compared == VALUES_ALL && !tile->is_coarse ? REACHED_WHOLE : REACHED_SAMPLED;
+    if (!unseen_judge(scale, call)) {
+        return false;
+    }
     if (!judge->options->only_stated &&
         (tile->is_coarse || sample->has_dropped || sample->has_guessed)) {
-        return unseen_judge(scale, call);
+        return true;
     }
     const Trial large = {.shape = stated->shape, .family = tile->small.trial.family};
     judge->note_call(judge, &scale->runner, &large, &call->outcome.options, &call->outcome);
     return true;
+}
+
+/* Where a sample gives no values, or new code is to be tried, all the blocks may yet be affordable.
+ */
+static bool is_worth_all(const Scale *scale, const LargeCall *call, ValuesCompared compared)
+{
+    const SampleReport *sample = &call->outcome.device.sample;
+    bool is_wanted = scale->is_witness || (compared <= VALUES_NONE &&
+                                           shape_is_stated(scale->problem, &call->inputs.shape));
+    return is_wanted && sample->has_partial && sample->whole_effort <= EFFORT_FOR_ALL * 3ULL / 4 &&
+           scale_fits_whole(scale->problem, &call->inputs.shape);
+}
+
+static bool judge_sample(Scale *scale, Tile *tile, const LargeCall *call, ValuesCompared *compared)
+{
+    *compared = VALUES_NONE;
+    return attribution_allows_call(scale->judge, &call->inputs.shape,
+                                   &call->outcome.device.library) &&
+           extent_judge(scale, tile, call) && (!tile || values_judge(scale, tile, call, compared));
 }
 
 /* `tile` is NULL where only addresses are looked at. */
@@ -148,14 +182,17 @@ static bool run_sample(Scale *scale, Tile *tile, LargeCall *call, StatedShape *s
                        uint64_t effort)
 {
     Judge *judge = scale->judge;
-    if (!large_run(scale, call, effort, false)) {
-        return answer_fault(scale, call, stated);
-    }
     ValuesCompared compared = VALUES_NONE;
-    if (!attribution_allows_call(judge, &stated->shape, &call->outcome.device.library) ||
-        !extent_judge(scale, tile, call) || (tile && !values_judge(scale, tile, call, &compared))) {
-        return false;
-    }
+    do {
+        if (!large_run(scale, call, effort, false)) {
+            return answer_fault(scale, call, stated);
+        }
+        if (!judge_sample(scale, tile, call, &compared)) {
+            return false;
+        }
+        effort =
+            effort < EFFORT_FOR_ALL && tile && stated->how < REACHED_SAMPLED ? EFFORT_FOR_ALL : 0;
+    } while (effort > 0 && is_worth_all(scale, call, compared));
     if (judge->options->only_stated && may_delegate(judge, &call->outcome.device)) {
         note_obstacle(stated, "the host or PyTorch may be doing the work");
         return true;
@@ -179,32 +216,14 @@ static bool run_races(Scale *scale, LargeCall *call, StatedShape *stated)
            large_run(scale, call, EFFORT_FOR_RACES, true) || answer_fault(scale, call, stated);
 }
 
-/* In place of `adversarial`. A sum of repeats may overflow on huge values where the tile's does
- * not. */
-static bool run_families(Scale *scale, Tile *tile, LargeCall *call, const StatedShape *stated)
+/* With other values, at a shape whose reach is settled. */
+static bool run_again(Scale *scale, Tile *tile, LargeCall *call, StatedShape settled)
 {
-    bool passed = true;
-    for (Family family = 0; passed && family < FAMILY_COUNT; family++) {
-        bool is_huge = family == FAMILY_HUGE || family == FAMILY_OFFSET_HUGE;
-        StatedShape again = *stated;
-        passed = (is_huge && tile->small.trial.repeats > 1) || !tile_redraw(scale, tile, family) ||
-                 (large_prepare(scale, call, &stated->shape, tile) &&
-                  run_sample(scale, tile, call, &again, EFFORT_FOR_FAMILY));
-    }
-    return passed;
+    return large_prepare(scale, call, &settled.shape, tile) &&
+           run_sample(scale, tile, call, &settled, EFFORT_FOR_FAMILY);
 }
 
-static bool sample_values(Scale *scale, Tile *tile, LargeCall *call, StatedShape *stated,
-                          uint64_t effort)
-{
-    if (!run_sample(scale, tile, call, stated, effort) || !run_races(scale, call, stated)) {
-        return false;
-    }
-    return !scale->judge->options->only_stated || stated->how < REACHED_SAMPLED ||
-           run_families(scale, tile, call, stated);
-}
-
-/* A tile's indices are all small, so those of the large shape need a call of their own. */
+/* A tile's indices are all small. */
 static bool has_wider_indices(const Problem *problem, const Tile *tile)
 {
     for (size_t i = 0; i < problem->argument_count; i++) {
@@ -215,6 +234,55 @@ static bool has_wider_indices(const Problem *problem, const Tile *tile)
         }
     }
     return false;
+}
+
+static bool run_spread(Scale *scale, Tile *tile, LargeCall *call, const StatedShape *stated)
+{
+    tile->small.spreads = has_wider_indices(scale->problem, tile);
+    bool passed = !tile->small.spreads || tile_confirm(scale, tile) != REPEATS ||
+                  run_again(scale, tile, call, *stated);
+    tile->small.spreads = false;
+    return passed;
+}
+
+/*
+ * A guard against overflow may be dropped only when large. With no small cases, every family stands
+ * in for `adversarial`. But a sum of repeats may overflow on huge values where the tile's does not.
+ */
+static bool wants_family(const Scale *scale, const Tile *tile, Family family)
+{
+    const Trial *small = &tile->small.trial;
+    if (scale->judge->options->only_stated) {
+        return small->repeats <= 1 || (family != FAMILY_HUGE && family != FAMILY_OFFSET_HUGE);
+    }
+    Shape first = shape_timed(scale->problem);
+    return (family == FAMILY_OFFSET || family == FAMILY_WIDE) && small->repeats <= 1 &&
+           shape_equal(&tile->large, &first) &&
+           shape_cost(scale->problem, &small->shape) <= COST_REPEATED;
+}
+
+static bool sample_values(Scale *scale, Tile *tile, LargeCall *call, StatedShape *stated,
+                          uint64_t effort)
+{
+    bool passed = run_sample(scale, tile, call, stated, effort) && run_races(scale, call, stated);
+    if (!passed || stated->how < REACHED_SAMPLED) {
+        return passed;
+    }
+    passed = run_spread(scale, tile, call, stated);
+    for (Family family = 0; passed && family < FAMILY_COUNT; family++) {
+        passed = !wants_family(scale, tile, family) || !tile_redraw(scale, tile, family) ||
+                 run_again(scale, tile, call, *stated);
+    }
+    return passed;
+}
+
+/* A size that is summed over has a tile only if it has divisors. One close by tells nearly as much.
+ */
+static bool reach_round_neighbour(Scale *scale, const Shape *shape, uint64_t effort)
+{
+    StatedShape round = {.shape = tile_round_shape(scale, shape, false)};
+    return shape_equal(&round.shape, shape) || scale->judge->options->only_stated ||
+           scale_reach(scale, &round, MIN(effort, EFFORT_FOR_ADDRESSES));
 }
 
 bool scale_reach(Scale *scale, StatedShape *stated, uint64_t effort)
@@ -237,7 +305,8 @@ bool scale_reach(Scale *scale, StatedShape *stated, uint64_t effort)
     }
     if (passed && can_sample && (!has_tile || has_wider_indices(scale->problem, &tile))) {
         passed = large_prepare(scale, &call, shape, NULL) &&
-                 run_sample(scale, NULL, &call, stated, MIN(effort, EFFORT_FOR_ADDRESSES));
+                 run_sample(scale, NULL, &call, stated, MIN(effort, EFFORT_FOR_ADDRESSES)) &&
+                 (has_tile || reach_round_neighbour(scale, shape, effort));
     }
     large_free(&call);
     trial_free(&tile.small.trial);

@@ -25,7 +25,9 @@ typedef struct {
     const Problem *problem; /* as stated, whatever the candidate has refused */
     Arena arena;
     AxisLaw laws[MAX_AXES];
-    Runner runner; /* a sparse virtual GPU's, which lasts from shape to shape */
+    Runner runner;      /* a sparse virtual GPU's, which lasts from shape to shape */
+    unsigned witnesses; /* see unseen.c */
+    bool is_witness;
 } Scale;
 
 /* A small case whose repetition stands for a large one. */
@@ -59,6 +61,9 @@ int64_t odd_prime_from(int64_t number);
 /* tile.c: false if there is none that the reference can afford. Free it either way. */
 bool tile_find(Scale *scale, const Shape *large, Tile *tile);
 
+/* A shape close by at which each axis that is summed over can be divided many times. */
+Shape tile_round_shape(Scale *scale, const Shape *shape, bool upwards);
+
 /* Gives it other values. False if the reference cannot take them. */
 bool tile_redraw(Scale *scale, Tile *tile, Family family);
 
@@ -89,7 +94,7 @@ bool large_run_whole(Scale *scale, LargeCall *call);
 
 typedef enum {
     VALUES_UNFINISHED,  /* they look wrong, but their block was cut short */
-    VALUES_UNCONFIRMED, /* they look wrong, but the repetition is too dear to try again */
+    VALUES_UNCONFIRMED, /* they look wrong, but a later launch or the reference may differ */
     VALUES_NONE,
     VALUES_SOME,
     VALUES_ALL,
@@ -112,6 +117,9 @@ bool unseen_judge(Scale *scale, const LargeCall *call);
 
 /* reach.c: fills in how it was reached. `effort` is as for large_run. */
 bool scale_reach(Scale *scale, StatedShape *stated, uint64_t effort);
+
+/* Whether the virtual GPU has the memory to run it whole. */
+bool scale_fits_whole(const Problem *problem, const Shape *shape);
 
 /* Of all the problem's buffers. */
 double scale_bytes_at(const Problem *problem, const Shape *shape);

@@ -167,6 +167,19 @@ bool tile_find(Scale *scale, const Shape *large, Tile *tile)
     return true;
 }
 
+Shape tile_round_shape(Scale *scale, const Shape *shape, bool upwards)
+{
+    Shape round = *shape;
+    for (int axis = 0; axis < (int)scale->problem->axis_names.count; axis++) {
+        int64_t size = shape->size[axis];
+        if (size > (int64_t)MOST_REPEATS * MOST_REPEATS && size % MOST_REPEATS &&
+            law_of(scale, axis)->scales) {
+            size_set(scale->problem, &round, axis, (size / MOST_REPEATS + upwards) * MOST_REPEATS);
+        }
+    }
+    return round;
+}
+
 bool tile_redraw(Scale *scale, Tile *tile, Family family)
 {
     Trial *trial = &tile->small.trial;

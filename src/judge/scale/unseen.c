@@ -1,12 +1,19 @@
 /*
- * Code that only a large shape selects, where that shape's values cannot be compared. A call costs
- * little if few of its blocks run, so each axis in turn is made as short as still selects that code.
- * A switch at n = 2048 needs no large m or k, and the shape that is left can often be run whole.
+ * Code that only a large shape selects has been sampled at best, so a witness is sought. A call
+ * costs little if few of its blocks run, so each axis in turn is made as short as still selects
+ * that code. A switch at n = 2048 needs no large m or k, and the shape that is left can often be
+ * run whole.
  */
 #include "judge/scale/scale.h"
 #include "judge/sweep/sweep.h"
 
-enum { PROBING_EFFORT = 500000, MOST_PROBES = 24, MOST_HALVINGS = 40 };
+enum {
+    PROBING_EFFORT = 500000,
+    WITNESS_EFFORT = 4000000,
+    MOST_PROBES = 24,
+    MOST_HALVINGS = 40,
+    MOST_WITNESSES = 2
+};
 
 typedef struct {
     Scale *scale;
@@ -54,10 +61,24 @@ static bool can_run_whole(Judge *judge, const Shape *shape)
            plan_affords(judge, judge->problem, shape);
 }
 
+/* Too large for the reference, perhaps, but not for the virtual GPU on inputs that repeat. */
+static bool run_witness(Scale *scale, const Shape *shape)
+{
+    StatedShape witness = {.shape = tile_round_shape(scale, shape, true)};
+    if (!scale_fits_whole(scale->problem, &witness.shape) || scale->witnesses++ >= MOST_WITNESSES) {
+        return true;
+    }
+    scale->is_witness = true;
+    bool passed = scale_reach(scale, &witness, WITNESS_EFFORT);
+    scale->is_witness = false;
+    return passed;
+}
+
 bool unseen_judge(Scale *scale, const LargeCall *call)
 {
     Judge *judge = scale->judge;
-    if (!sweep_has_unseen(judge, &scale->runner, &call->outcome)) {
+    if (scale->is_witness || judge->options->only_stated ||
+        !sweep_has_unseen(judge, &scale->runner, &call->outcome)) {
         return true;
     }
     Search search = {scale, call->inputs.shape, 0};
@@ -66,9 +87,11 @@ bool unseen_judge(Scale *scale, const LargeCall *call)
          axis++) {
         shorten_axis(&search, axis);
     }
-    if (judge->stopped || !can_run_whole(judge, &search.shape)) {
-        return !judge->stopped;
+    if (judge->stopped) {
+        return false;
     }
-    return judge_case(judge, &search.shape, FAMILY_SIGNED, ALL_INPUTS) ||
-           judge_add_context(judge, "in code that smaller shapes did not select");
+    bool passed = can_run_whole(judge, &search.shape)
+                      ? judge_case(judge, &search.shape, FAMILY_SIGNED, ALL_INPUTS)
+                      : run_witness(scale, &search.shape);
+    return passed || judge_add_context(judge, "in code that smaller shapes did not select");
 }

@@ -156,9 +156,10 @@ static bool holds_against(Scale *scale, const Tile *tile, const LargeCall *call,
                           ValuesCompared *compared)
 {
     Confirmation confirmation = tile_confirm(scale, tile);
-    if (confirmation == MAY_REPEAT) {
+    const SampleReport *sample = &call->outcome.device.sample;
+    if (confirmation == MAY_REPEAT || (confirmation == REPEATS && sample->has_exposed)) {
         *compared = VALUES_UNCONFIRMED;
-    } else if (confirmation == REPEATS && call->outcome.device.sample.has_cut) {
+    } else if (confirmation == REPEATS && sample->has_cut) {
         *compared = VALUES_UNFINISHED;
     }
     return confirmation == REPEATS && *compared == VALUES_NONE;

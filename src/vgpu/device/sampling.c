@@ -16,7 +16,10 @@ void sampling_note_transfer(Device *device, Region *region, AddressRange range, 
     }
     if (writes) {
         computed_add(&region->computed, range);
-    } else if (!computed_has(&region->computed, range)) {
+        return;
+    }
+    region->computed.most_loaded = estimate_add(region->computed.most_loaded, range.size);
+    if (!computed_has(&region->computed, range)) {
         SampleReport *report = sampler_report(device->sampler);
         report->host_guessed = report->has_guessed = true;
     }
@@ -45,7 +48,7 @@ bool sampling_copy(Device *device, Region *from, AddressRange source, Region *to
     Ranges pieces = computed_choose(&from->computed, source, &device->schedules);
     carry_extent(from, source, &to->computed, shift);
     computed_forget(&to->computed);
-    sampler_report(device->sampler)->most_read = SAMPLE_UNBOUNDED;
+    from->computed.most_loaded = estimate_add(from->computed.most_loaded, source.size);
     bool copied = true;
     for (size_t i = 0; copied && i < pieces.count; i++) {
         AddressRange piece = pieces.items[i];
@@ -114,11 +117,6 @@ void sampling_conclude(Device *device)
     SampleReport *sample = &report->sample;
     *sample = *sampler_report(device->sampler);
     sample->most_flops = estimate_add(sample->most_flops, report->library.counts.flops);
-    uint64_t by_others =
-        report->counts.bytes_read - report->kernels.bytes_read + report->bytes_to_host;
-    sample->most_read = report->library.operator_count > 0
-                            ? SAMPLE_UNBOUNDED
-                            : estimate_add(sample->most_read, by_others);
 }
 
 RuntimeStatus call_library_skip(const Call *call)

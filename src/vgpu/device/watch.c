@@ -135,6 +135,7 @@ static void report_on(Device *device, const WatchedBuffer *buffer, Region *regio
          !region->read_only && pages_next_part(&region->pages, window, &part);) {
         report->taint |= observer_taint(device->observer, region, part);
     }
+    report->sampled.most_loaded = region->computed.most_loaded;
     if (buffer->returns && device->memory.sparse) {
         sampling_return(device, buffer, region, &report->sampled);
     } else if (buffer->returns) {

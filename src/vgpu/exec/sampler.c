@@ -1,5 +1,6 @@
 #include "vgpu/exec/sampler.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -15,6 +16,9 @@ enum {
     EFFORT_PER_RANGE = 2,
     RAGGED_SHARE = 64, /* an estimate may be one part in this many too high, for a ragged edge */
 };
+
+/* An estimate is too low with a chance of e to the minus this. */
+#define SURPRISE 25.0
 
 /* The state of one launch. */
 typedef struct {
@@ -32,8 +36,7 @@ typedef struct {
     bool has_guessed; /* some block has */
     bool block_guessed;
     uint64_t spent;
-    uint64_t most_flops; /* of a block */
-    uint64_t most_read;
+    Tally flops;
     bool has_stored;
     uint64_t memory_before;
     Arena arena;
@@ -201,8 +204,7 @@ static Computed *enlist(Sampler *sampler, Region *region)
     Computed *computed = &region->computed;
     if (computed->launch != sampler->launches) {
         computed->launch = sampler->launches;
-        computed->is_loaded = false;
-        computed->most_block_bytes = computed->launch_bytes = 0;
+        computed->loaded = computed->stored = (Tally){0};
         *ARENA_PUSH(&run->arena, run->regions, run->region_count) = region;
     }
     return computed;
@@ -214,10 +216,14 @@ static void note_stores(Run *run, Computed *computed, uint64_t address, const ui
     size_t before = computed->pending.count;
     run->has_stored = true;
     computed->period = 0;
+    /* A launch that runs whole, on real values, leaves nothing to tell apart. */
+    bool is_listed = !run->is_whole || run->has_guessed || computed->is_partial;
     FOR_EACH_LANE (lane, lanes) {
-        ranges_add(&computed->pending, (AddressRange){address + offsets[lane], size});
+        if (is_listed) {
+            ranges_add(&computed->pending, (AddressRange){address + offsets[lane], size});
+        }
         computed->stored_end = MAX(computed->stored_end, address + offsets[lane] + size);
-        computed->block_bytes += size;
+        computed->stored.block += size;
     }
     run->spent += EFFORT_PER_RANGE * (computed->pending.count - before);
 }
@@ -231,7 +237,7 @@ void sampler_access(Warp *warp, Region *region, uint64_t address, const uint32_t
         return;
     }
     Computed *computed = enlist(sampler, region);
-    computed->is_loaded |= loads;
+    computed->loaded.block += loads ? (uint64_t)__builtin_popcount(lanes) * size : 0;
     FOR_EACH_LANE (lane, loads && computed->is_partial && !run->block_guessed ? lanes : 0) {
         run->block_guessed |=
             !computed_has(computed, (AddressRange){address + offsets[lane], size});
@@ -247,7 +253,6 @@ void sampler_access(Warp *warp, Region *region, uint64_t address, const uint32_t
 typedef struct {
     uint64_t instructions;
     uint64_t flops;
-    uint64_t bytes_read;
 } Done;
 
 static Done done_by(const Cluster *cluster)
@@ -258,19 +263,23 @@ static Done done_by(const Cluster *cluster)
         for (uint32_t i = 0; i < block->warp_count; i++) {
             done.instructions += block->warps[i].clock;
             done.flops += block->warps[i].counts.flops;
-            done.bytes_read += block->warps[i].counts.bytes_read;
         }
     }
     return done;
 }
 
+static void tally_block(Tally *tally)
+{
+    *tally = (Tally){.most = MAX(tally->most, tally->block), .sum = tally->sum + tally->block};
+}
+
 /* The two that run first are the grid's last block and its first. */
 static void note_reach(const Run *run, Computed *computed)
 {
-    bool has_stored = computed->block_bytes > 0;
+    bool has_stored = computed->stored.block > 0;
     computed->storing_blocks += has_stored;
-    if (run->started <= 2 && (has_stored || computed->launch_bytes > 0)) {
-        computed->ends_reach = has_stored && computed->launch_bytes > 0 ? computed->stored_end : 0;
+    if (run->started <= 2 && (has_stored || computed->stored.sum > 0)) {
+        computed->ends_reach = has_stored && computed->stored.sum > 0 ? computed->stored_end : 0;
     }
 }
 
@@ -284,9 +293,8 @@ static void commit_stores(Run *run, bool is_cut)
             ranges_take(&computed->clean, &computed->pending);
         }
         computed->pending.count = 0;
-        computed->most_block_bytes = MAX(computed->most_block_bytes, computed->block_bytes);
-        computed->launch_bytes += computed->block_bytes;
-        computed->block_bytes = 0;
+        tally_block(&computed->loaded);
+        tally_block(&computed->stored);
     }
     run->has_guessed |= run->block_guessed;
     run->block_guessed = false;
@@ -304,9 +312,9 @@ BlockState sampler_run(Sampler *sampler, Cluster *cluster, Finding *fault)
     }
     uint64_t flops = after.flops - before.flops;
     run->spent += after.instructions - before.instructions + flops / FLOPS_PER_EFFORT;
-    run->most_flops = MAX(run->most_flops, flops);
+    run->flops.block = flops;
+    tally_block(&run->flops);
     run->finished += state == BLOCK_FINISHED;
-    run->most_read = MAX(run->most_read, after.bytes_read - before.bytes_read);
     commit_stores(run, state == BLOCK_FAULTED);
     if (state == BLOCK_WAITING && run->spent > sampler->left) {
         *fault = (Finding){.kind = FINDING_HANG};
@@ -315,20 +323,45 @@ BlockState sampler_run(Sampler *sampler, Cluster *cluster, Finding *fault)
     return state;
 }
 
-/* For the whole launch, from the sum and the most of its sampled blocks. */
-static uint64_t estimate(const Run *run, uint64_t sum, uint64_t most)
+/* The highest mean, as a share of the most, that so many draws leave credible, by Chernoff's bound.
+ */
+static double credible_share(double seen, double draws)
+{
+    double low = seen;
+    double high = 1;
+    while (high - low > 1e-6) {
+        double mean = (low + high) / 2;
+        double divergence = seen * log(seen / mean) + (1 - seen) * log((1 - seen) / (1 - mean));
+        *(draws * divergence > SURPRISE ? &high : &low) = mean;
+    }
+    return high;
+}
+
+/* The corners were not drawn, so they count as busy; and the others were drawn in pairs. */
+static uint64_t extrapolate(const Run *run, Tally tally)
+{
+    double count = (double)run->finished;
+    double seen = ((double)tally.sum / (double)tally.most + CORNERS) / count;
+    bool are_drawn = run->finished <= run->drawn_count;
+    double share = seen < 1 && are_drawn ? credible_share(seen, count / 2) : 1;
+    double all = ceil(share * (double)tally.most * (double)run->blocks);
+    return all < 0x1p53 ? (uint64_t)all : SAMPLE_UNBOUNDED;
+}
+
+/* No less than the whole launch would come to. */
+static uint64_t estimate(const Run *run, Tally tally)
 {
     if (run->has_guessed) {
         return SAMPLE_UNBOUNDED;
     }
     if (run->finished == run->blocks) {
-        return sum;
+        return tally.sum;
     }
-    bool are_equal = run->finished >= FEWEST_EQUAL_BLOCKS && most * run->finished == sum;
+    bool are_equal =
+        run->finished >= FEWEST_EQUAL_BLOCKS && tally.most * run->finished == tally.sum;
     bool is_telling = run->finished == run->started && !run->launch->program->communicates &&
-                      most > 0 && (run->finished >= TELLING_BLOCKS || are_equal);
-    uint64_t all = 0;
-    return is_telling && !__builtin_mul_overflow(most, run->blocks, &all) ? all : SAMPLE_UNBOUNDED;
+                      tally.most > 0 && (run->finished >= TELLING_BLOCKS || are_equal);
+    return is_telling ? extrapolate(run, tally) : SAMPLE_UNBOUNDED;
 }
 
 /* A block that did not run may store through a pointer that the sample had no use for. */
@@ -359,7 +392,7 @@ static void enlist_outputs(Sampler *sampler)
 static bool may_be_stored(const Run *run, const Region *region)
 {
     bool is_only_loaded =
-        region->computed.is_loaded && run->has_stored && !run->has_guessed && !region->watched;
+        region->computed.loaded.sum > 0 && run->has_stored && !run->has_guessed && !region->watched;
     return !region->read_only && !is_only_loaded;
 }
 
@@ -367,7 +400,7 @@ static bool may_be_stored(const Run *run, const Region *region)
 static bool adds_to_earlier(const Region *region, uint64_t stored)
 {
     const Computed *computed = &region->computed;
-    return computed->is_partial && !computed->is_loaded && stored != SAMPLE_UNBOUNDED &&
+    return computed->is_partial && computed->loaded.sum == 0 && stored != SAMPLE_UNBOUNDED &&
            computed->most_stored <= region->size + stored / RAGGED_SHARE;
 }
 
@@ -378,14 +411,17 @@ static void settle_region(Sampler *sampler, Region *region, bool is_exact)
     const Run *run = &sampler->run;
     SampleReport *report = &sampler->report;
     Computed *computed = &region->computed;
-    if (region->freed ||
-        (computed->launch_bytes == 0 && (is_exact || !may_be_stored(run, region)))) {
+    computed->most_loaded = estimate_add(computed->most_loaded, estimate(run, computed->loaded));
+    if (region->freed || (computed->stored.sum == 0 && (is_exact || !may_be_stored(run, region)))) {
         return;
     }
-    uint64_t stored = estimate(run, computed->launch_bytes, computed->most_block_bytes);
+    uint64_t stored = estimate(run, computed->stored);
     computed->most_stored = estimate_add(computed->most_stored, stored);
-    if (!is_exact && !adds_to_earlier(region, stored)) {
-        report->has_dropped |= computed->known.count > 0 && !computed->is_loaded;
+    if (computed->known.count > 0 && computed->stored.sum + computed->loaded.sum == 0 &&
+        !run->has_guessed) {
+        report->has_exposed = true; /* or an idle launch could hide any wrong value */
+    } else if (!is_exact && !adds_to_earlier(region, stored)) {
+        report->has_dropped |= computed->known.count > 0 && computed->loaded.sum == 0;
         computed_forget(computed);
     }
     report->host_guessed |= !is_exact && region_is_mapped(region);
@@ -401,10 +437,10 @@ static void report_launch(SampleReport *report, const Run *run)
     const Launch *launch = run->launch;
     report->has_partial |= run->finished < run->blocks;
     report->has_guessed |= run->has_guessed || (!run->is_whole && launch->program->communicates);
-    report->most_flops =
-        estimate_add(report->most_flops, estimate(run, launch->counts.flops, run->most_flops));
-    report->most_read =
-        estimate_add(report->most_read, estimate(run, launch->counts.bytes_read, run->most_read));
+    report->most_flops = estimate_add(report->most_flops, estimate(run, run->flops));
+    double effort = (double)run->spent / (double)run->finished * (double)run->blocks;
+    report->whole_effort =
+        estimate_add(report->whole_effort, effort < 0x1p53 ? (uint64_t)effort : SAMPLE_UNBOUNDED);
 }
 
 void sampler_end_launch(Sampler *sampler, Launch *launch)
@@ -413,7 +449,7 @@ void sampler_end_launch(Sampler *sampler, Launch *launch)
     bool is_exact = run->finished == run->blocks && !run->has_guessed;
     if (launch->fault.kind == FINDING_HANG) {
         launch->fault = (Finding){0};
-        sampler->report.has_cut |= run->finished == 0;
+        sampler->report.has_cut |= run->finished == 0 && run->has_stored;
     }
     if (!is_exact) {
         enlist_arguments(sampler, launch);

@@ -29,23 +29,29 @@ void ranges_take(Ranges *to, Ranges *from);
 void ranges_settle(Ranges *ranges);
 void ranges_free(Ranges *ranges);
 
+/* An amount that each block of a launch adds to. */
+typedef struct {
+    uint64_t block; /* of the one that is running */
+    uint64_t most;  /* of any before it */
+    uint64_t sum;
+} Tally;
+
 /* Of one allocation, by absolute address. Starts as all zeros. */
 typedef struct {
     bool is_partial;
     Ranges known;         /* settled */
     uint64_t most_stored; /* see SampledBuffer */
+    uint64_t most_loaded;
     uint64_t stored_end;
     uint64_t storing_blocks;
     uint64_t ends_reach;
     uint64_t period; /* if not 0, nothing was stored since its bytes were made to repeat by this */
     /* The sampler's, during one launch. */
     uint64_t launch;
-    bool is_loaded;
     Ranges pending; /* the stores of the block that is running */
     Ranges clean;   /* those of finished blocks that read only what was computed */
-    uint64_t block_bytes;
-    uint64_t most_block_bytes;
-    uint64_t launch_bytes;
+    Tally loaded;
+    Tally stored;
 } Computed;
 
 void computed_reset(Computed *computed);
