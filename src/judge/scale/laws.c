@@ -3,7 +3,7 @@
 
 #include "oracle/rule.h"
 
-enum { LEARNING_PERIOD = 3, LEARNING_STEP = 7, LEARNING_SIZE = 96 };
+enum { LEARNING_PERIOD = 3, LEARNING_STEP = 7, LEARNING_SIZE = 96, TENSOR_LIBRARY_GAIN = 64 };
 
 bool laws_draw(Scale *scale, Repetition *tile, const Shape *shape)
 {
@@ -18,10 +18,17 @@ bool laws_draw(Scale *scale, Repetition *tile, const Shape *shape)
     return false;
 }
 
+/* A shape's cost is mostly a kernel's, on the virtual GPU. Only the reference runs a tile. */
+double laws_cost(const Scale *scale, const Shape *shape)
+{
+    double elements = shape_elements(scale->problem, shape);
+    double work = shape_cost(scale->problem, shape) - elements;
+    return elements + work / (path_is_python(scale->problem->reference) ? TENSOR_LIBRARY_GAIN : 1);
+}
+
 bool laws_afford(Scale *scale, const Shape *shape, double max_cost)
 {
-    return shape_cost(scale->problem, shape) <= max_cost &&
-           plan_affords(scale->judge, scale->problem, shape);
+    return laws_cost(scale, shape) <= max_cost && plan_affords(scale->judge, scale->problem, shape);
 }
 
 /*
@@ -53,7 +60,8 @@ static bool may_gather(const Problem *problem)
 
 static bool repeats_at(Scale *scale, const Repetition *tile, const Shape *larger)
 {
-    return (!gathers_along(scale->problem, &tile->trial.shape, larger) || may_gather(scale->problem)) &&
+    return (!gathers_along(scale->problem, &tile->trial.shape, larger) ||
+            may_gather(scale->problem)) &&
            repetition_holds(&scale->judge->oracle, tile, larger, NULL);
 }
 
@@ -67,7 +75,8 @@ static void learn_from_one_period(Scale *scale, int axis, AxisLaw *law)
         laws_afford(scale, &small, COST_LARGEST / 3) && laws_draw(scale, &tile, &small)) {
         Shape ragged = small;
         Shape thrice = small;
-        law->is_separate = size_set_ragged(problem, &ragged, axis) && repeats_at(scale, &tile, &ragged);
+        law->is_separate =
+            size_set_ragged(problem, &ragged, axis) && repeats_at(scale, &tile, &ragged);
         law->scales = !law->is_separate && may_gather(problem) &&
                       size_set(problem, &thrice, axis, 3 * small.size[axis]) &&
                       repetition_find_powers(oracle, &tile, &thrice, 3, law->powers);
@@ -103,7 +112,8 @@ const AxisLaw *law_of(Scale *scale, int axis)
     law->is_known = true;
     law->powers = ARENA_NEW(&scale->arena, double, scale->problem->argument_count);
     learn_from_one_period(scale, axis, law);
-    for (size_t i = 0; i < COUNT_OF(strides) && !law->is_separate && !law->scales && !law->stride; i++) {
+    for (size_t i = 0; i < COUNT_OF(strides) && !law->is_separate && !law->scales && !law->stride;
+         i++) {
         int64_t stride = strides[i] * scale->problem->axes[axis].multiple;
         law->stride = is_local(scale, axis, stride) ? stride : 0;
     }

@@ -25,9 +25,9 @@ typedef struct {
     const Problem *problem; /* as stated, whatever the candidate has refused */
     Arena arena;
     AxisLaw laws[MAX_AXES];
-    Runner runner;      /* a sparse virtual GPU's, which lasts from shape to shape */
-    unsigned witnesses; /* see unseen.c */
-    bool is_witness;
+    Runner runner;     /* a sparse virtual GPU's, which lasts from shape to shape */
+    unsigned searches; /* see unseen.c */
+    bool is_witness;   /* the shape at hand is to be run whole, if it can be */
 } Scale;
 
 /* A small case whose repetition stands for a large one. */
@@ -35,6 +35,7 @@ typedef struct {
     Shape large;
     Repetition small;
     double *factors; /* from each of its outputs to the large one's */
+    bool is_refuted; /* the reference does not repeat it after all */
     bool is_coarse;  /* some period is a power of two, such as 1, and so hides many a wrong index */
 } Tile;
 
@@ -43,6 +44,7 @@ const AxisLaw *law_of(Scale *scale, int axis);
 
 /* Signed values show more, but not where they take the reference out of its domain. */
 bool laws_draw(Scale *scale, Repetition *tile, const Shape *shape);
+double laws_cost(const Scale *scale, const Shape *shape);
 bool laws_afford(Scale *scale, const Shape *shape, double max_cost);
 
 /* sizes.c: each changes one axis of a valid shape, unless no such shape is valid. */
@@ -115,13 +117,28 @@ bool extent_add_least_wrap(Scale *scale, const Shape *large);
 /* unseen.c: for code that has run only in this call, runs the cheapest shape that reaches it. */
 bool unseen_judge(Scale *scale, const LargeCall *call);
 
-/* reach.c: fills in how it was reached. `effort` is as for large_run. */
-bool scale_reach(Scale *scale, StatedShape *stated, uint64_t effort);
+/* What the virtual GPU runs whole after all, where a sample is not enough. */
+enum { EFFORT_FOR_ALL = 160000000 };
+#define MOST_WHOLE_EFFORT (0.75 * EFFORT_FOR_ALL) /* as estimated */
+#define MOST_SPARSE_BYTES 1.2e9
 
-/* Whether the virtual GPU has the memory to run it whole. */
-bool scale_fits_whole(const Problem *problem, const Shape *shape);
+#define NO_TILE "the reference is too slow there, and its outputs do not repeat"
+
+/* sample.c: runs and judges a prepared call. `tile` is NULL where only addresses are looked at. */
+bool sample_run(Scale *scale, Tile *tile, LargeCall *call, StatedShape *stated, uint64_t effort);
+
+/* Rejects for a call's fault if it is real, and else notes it as the obstacle. */
+bool sample_answer_fault(Scale *scale, const LargeCall *call, StatedShape *stated);
+void sample_note_obstacle(StatedShape *stated, const char *obstacle);
+bool sample_fits_whole(const Problem *problem, const Shape *shape);
 
 /* Of all the problem's buffers. */
 double scale_bytes_at(const Problem *problem, const Shape *shape);
+
+/* reach.c: fills in how it was reached. `effort` is as for large_run. */
+bool scale_reach(Scale *scale, StatedShape *stated, uint64_t effort);
+
+/* For a shape that is too large for the reference, but perhaps not for the virtual GPU. */
+bool scale_run_witness(Scale *scale, const Shape *shape);
 
 #endif

@@ -207,7 +207,7 @@ static bool enlarge(Scale *scale, const Tile *tile, Shape *shape, int axis)
     if (!exists || larger.size[axis] > limit) {
         exists = size < limit && size_set(problem, &larger, axis, limit);
     }
-    if (!exists || shape_cost(problem, &larger) > COST_OF_CONFIRMING) {
+    if (!exists || laws_cost(scale, &larger) > COST_OF_CONFIRMING) {
         return false;
     }
     *shape = larger;

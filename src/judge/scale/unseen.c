@@ -7,13 +7,7 @@
 #include "judge/scale/scale.h"
 #include "judge/sweep/sweep.h"
 
-enum {
-    PROBING_EFFORT = 500000,
-    WITNESS_EFFORT = 4000000,
-    MOST_PROBES = 24,
-    MOST_HALVINGS = 40,
-    MOST_WITNESSES = 2
-};
+enum { PROBING_EFFORT = 500000, MOST_PROBES = 24, MOST_HALVINGS = 40, MOST_SEARCHES = 3 };
 
 typedef struct {
     Scale *scale;
@@ -61,24 +55,12 @@ static bool can_run_whole(Judge *judge, const Shape *shape)
            plan_affords(judge, judge->problem, shape);
 }
 
-/* Too large for the reference, perhaps, but not for the virtual GPU on inputs that repeat. */
-static bool run_witness(Scale *scale, const Shape *shape)
-{
-    StatedShape witness = {.shape = tile_round_shape(scale, shape, true)};
-    if (!scale_fits_whole(scale->problem, &witness.shape) || scale->witnesses++ >= MOST_WITNESSES) {
-        return true;
-    }
-    scale->is_witness = true;
-    bool passed = scale_reach(scale, &witness, WITNESS_EFFORT);
-    scale->is_witness = false;
-    return passed;
-}
-
 bool unseen_judge(Scale *scale, const LargeCall *call)
 {
     Judge *judge = scale->judge;
     if (scale->is_witness || judge->options->only_stated ||
-        !sweep_has_unseen(judge, &scale->runner, &call->outcome)) {
+        !sweep_has_unseen(judge, &scale->runner, &call->outcome) ||
+        scale->searches++ >= MOST_SEARCHES) {
         return true;
     }
     Search search = {scale, call->inputs.shape, 0};
@@ -92,6 +74,6 @@ bool unseen_judge(Scale *scale, const LargeCall *call)
     }
     bool passed = can_run_whole(judge, &search.shape)
                       ? judge_case(judge, &search.shape, FAMILY_SIGNED, ALL_INPUTS)
-                      : run_witness(scale, &search.shape);
+                      : scale_run_witness(scale, &search.shape);
     return passed || judge_add_context(judge, "in code that smaller shapes did not select");
 }

@@ -152,11 +152,11 @@ static ValuesCompared fold_outputs(Scale *scale, const Tile *tile, const LargeCa
 }
 
 /* Whether values that differ from the tile's are certainly wrong. */
-static bool holds_against(Scale *scale, const Tile *tile, const LargeCall *call,
-                          ValuesCompared *compared)
+static bool holds_against(Scale *scale, Tile *tile, const LargeCall *call, ValuesCompared *compared)
 {
     Confirmation confirmation = tile_confirm(scale, tile);
     const SampleReport *sample = &call->outcome.device.sample;
+    tile->is_refuted = confirmation == DOES_NOT_REPEAT;
     if (confirmation == MAY_REPEAT || (confirmation == REPEATS && sample->has_exposed)) {
         *compared = VALUES_UNCONFIRMED;
     } else if (confirmation == REPEATS && sample->has_cut) {
