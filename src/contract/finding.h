@@ -14,7 +14,7 @@
     X(FINDING_SHARED_SOURCE, "shared_source")                                                      \
     /* From the device. */                                                                         \
     X(FINDING_BOUNDS, "out_of_bounds")                                                             \
-    X(FINDING_WRAP, "index_overflow") \
+    X(FINDING_WRAP, "index_overflow")                                                              \
     X(FINDING_ALIGNMENT, "misaligned")                                                             \
     X(FINDING_READ_ONLY, "input_written")                                                          \
     X(FINDING_RACE, "race")                                                                        \

@@ -18,9 +18,9 @@ typedef struct {
     Domain *domains; /* for each argument */
     Shape shape;
     Family family;
-    int argument;  /* that has the family's values, or ALL_INPUTS */
-    bool coherent; /* rounding errors may add up instead of cancelling */
-    bool settled;  /* see oracle_settle */
+    int argument;   /* that has the family's values, or ALL_INPUTS */
+    bool coherent;  /* rounding errors may add up instead of cancelling */
+    bool settled;   /* see oracle_settle */
     double repeats; /* of each term in a sum, where it stands for a larger case; else 0 or 1 */
     uint64_t generator_seed;
     /* The element that trial_change last changed, until the trial is settled. */

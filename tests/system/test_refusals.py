@@ -148,6 +148,7 @@ class ShapesRan(Test):
     def test_the_terminal_says_that_the_stated_shape_did_not(self):
         text = "axes:\n  n: {timed: 4096}\ncost: 1000000 * n\n"
         text += "args: ['in f32 x[n]', 'out f32 y[n]', i32 n]\nreference: reference.c\n"
-        run = self.kernvet("verify", self.problem(text), self.write("k.c", c_double()), "--no-time")
+        flags = "--no-time", "--accept-unchecked", "timed_shape"
+        run = self.kernvet("verify", self.problem(text), self.write("k.c", c_double()), *flags)
         self.assertRegex(run.stdout, r"\d+ shapes ran, the largest n=\d\d\n")
         self.assertIn("the stated shape did not run: n=4096", run.stdout)

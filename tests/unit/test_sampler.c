@@ -139,15 +139,15 @@ TEST(a_block_that_reads_what_is_not_computed_yields_nothing)
 }
 
 /* Only the even blocks do anything. */
-TEST(every_block_is_estimated_as_the_busiest)
+TEST(an_estimate_lies_between_the_truth_and_the_busiest_block)
 {
     Rig *rig = rig_create_sampling(BYTES, EFFORT, 1);
     run(rig,
         NUMBER "and.b32 %r2, %b, 1; setp.eq.u32 %p1, %r2, 1; @%p1 bra end; cvt.rn.f32.u32 %r3, %b;"
                "fma.rn.f32 %r3, %r3, %r3, %r3; st.f32 [%d1], %r3; end: ret;",
         BLOCKS);
-    assert_int_equal(computed_at(rig, rig->address)->most_stored, BYTES);
-    assert_int_equal(report_of(rig).most_flops, 2 * BLOCKS);
+    assert_in_range(computed_at(rig, rig->address)->most_stored, BYTES / 2, BYTES / 4 * 3);
+    assert_in_range(report_of(rig).most_flops, BLOCKS, BLOCKS / 2 * 3);
     rig_destroy(rig);
 }
 
@@ -267,7 +267,7 @@ TEST(a_choice_from_too_much_fits_its_room_and_has_both_ends)
 RUN_TESTS(T(the_corners_run_and_only_what_ran_is_computed), T(the_key_alone_decides_the_draw),
           T(a_cheap_launch_runs_each_block_once), T(a_fault_of_the_last_block_alone_is_found),
           T(a_block_that_reads_what_is_not_computed_yields_nothing),
-          T(every_block_is_estimated_as_the_busiest),
+          T(an_estimate_lies_between_the_truth_and_the_busiest_block),
           T(blocks_that_add_to_one_word_leave_it_not_computed),
           T(a_block_that_is_cut_short_is_no_hang_and_gives_no_estimate),
           T(ranges_agree_with_a_flag_for_each_byte),

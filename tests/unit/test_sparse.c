@@ -140,12 +140,12 @@ TEST(host_threads_make_pages_together_up_to_the_limit)
     }
 }
 
-TEST(a_stored_tile_repeats_and_touched_parts_return)
+TEST(a_stored_tile_repeats_and_both_ends_return)
 {
     enum { RETURNS_AT = 4096 };
     const uint32_t tile[] = {10, 20, 30};
     Error error;
-    Rig *rig = rig_create_sparse(BYTES, true, 1 << 20);
+    Rig *rig = rig_create_sparse(BYTES, true, 64 << 20);
     int store = rig->device.watch.store_file =
         shared_file_create("store", VGPU_SHARED_FILE_BYTES, &error);
     assert_int_equal(pwrite(store, tile, sizeof tile, 0), sizeof tile);
@@ -156,14 +156,16 @@ TEST(a_stored_tile_repeats_and_touched_parts_return)
                    {.type = TYPE_F32, .rank = 1, .extent = {BYTES / 4}, .count = BYTES / 4},
                    .tile_extent = {3}};
     ControlRequest settings = {
-        .budget = 1000000, .watched_count = 1, .store_bytes = RETURNS_AT + BYTES};
+        .budget = 1000000, .watched_count = 1, .store_bytes = RETURNS_AT + PIECES_ROOM};
     device_begin(&rig->device, &settings, &buffer);
     rig_run(rig, "", FAR "red.add.u32 [%d1], 1;", 3, 1);
     device_end(&rig->device);
-    uint32_t words[2];
-    assert_int_equal(pread(store, words, sizeof words, RETURNS_AT + 2 * STRIDE), sizeof words);
-    assert_int_equal(words[0], tile[2 * STRIDE / 4 % 3] + 1);
-    assert_int_equal(words[1], tile[(2 * STRIDE / 4 + 1) % 3]);
+    assert_int_equal(word_at(rig, 2 * STRIDE), tile[2 * STRIDE / 4 % 3] + 1);
+    assert_int_equal(word_at(rig, 2 * STRIDE + 4), tile[(2 * STRIDE / 4 + 1) % 3]);
+    const AddressRange *pieces = (const AddressRange *)(rig->device.watch.store + RETURNS_AT);
+    const AddressRange *last = &pieces[rig->device.watch.reports[0].sampled.piece_count - 1];
+    assert_int_equal(last->address + last->size, BYTES);
+    assert_memory_equal(pieces + MAX_PIECES, ((uint32_t[]){11, 20, 30, 10}), 16);
     rig_destroy(rig);
     descriptor_close(&store);
 }
@@ -207,5 +209,5 @@ RUN_TESTS(T(a_kernel_pays_only_for_the_pages_that_it_touches),
           T(a_huge_memset_makes_no_pages),
           T(a_huge_memset_beside_other_streams_is_not_passed_as_checked),
           T(host_threads_make_pages_together_up_to_the_limit),
-          T(a_stored_tile_repeats_and_touched_parts_return), T(thousands_of_buffers_can_be_watched),
+          T(a_stored_tile_repeats_and_both_ends_return), T(thousands_of_buffers_can_be_watched),
           T(a_block_of_a_huge_grid_is_named_by_its_own_number))

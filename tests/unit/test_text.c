@@ -20,7 +20,8 @@ TEST(marks_are_dropped_and_other_bytes_are_kept)
     assert_string_equal(decoded(&arena, "\xff\xfex\0\xac\x20", 6), "x\xe2\x82\xac");
     assert_string_equal(decoded(&arena, "\xfe\xff\0x\x20\xac", 6), "x\xe2\x82\xac");
     assert_string_equal(decoded(&arena, "caf\xe9", 4), "caf\xe9");
-    assert_string_equal(decoded(&arena, "\xff\xfex", 3), "\xff\xfex");
+    assert_string_equal(decoded(&arena, "\xff\xfex\0y", 5), "x"); /* cut inside a character */
+    assert_string_equal(decoded(&arena, "\xff\xfex\xdcyy", 6), "\xff\xfex\xdcyy");
     assert_string_equal(decoded(&arena, "", 0), "");
     arena_free(&arena);
 }

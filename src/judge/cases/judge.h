@@ -200,7 +200,8 @@ bool shapes_have(const ShapeList *list, const Shape *shape);
 void shapes_add(Arena *arena, ShapeList *list, const Shape *shape); /* unless it is there */
 bool shape_is_stated(const Problem *problem, const Shape *shape);
 
-/* Lists the stated shapes in the result, as whole if they have run. Returns whether the first has. */
+/* Lists the stated shapes in the result, as whole if they have run. Returns whether the first has.
+ */
 bool shapes_note_stated(Judge *judge);
 
 /* Fills in the result's `shapes_ran`. */

@@ -66,7 +66,8 @@ static bool has_reach(const Result *result, ShapeReach reach)
     return found;
 }
 
-/* What `scale` misses has names of its own, and timed outputs are not missing if none were timed. */
+/* What `scale` misses has names of its own, and timed outputs are not missing if none were timed.
+ */
 size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED])
 {
     size_t count = 0;

@@ -32,7 +32,7 @@
     X(CHECK_SENSITIVITY, "sensitivity", check_sensitivity, true)                                   \
     X(CHECK_MEMORY, "memory", check_memory, false)                                                 \
     X(CHECK_RACES, "races", check_races, false)                                                    \
-    X(CHECK_SCALE, "scale", check_scale, false) \
+    X(CHECK_SCALE, "scale", check_scale, false)                                                    \
     X(CHECK_TIMED_OUTPUTS, "timed_outputs", check_timed_outputs, false)
 
 typedef enum {
@@ -130,7 +130,8 @@ typedef struct {
     Shape greatest;
 } ShapesRan;
 
-/* How far a shape was checked: not at all, in its launches and addresses, in some values, in all. */
+/* How far a shape was checked: not at all, in its launches and addresses, in some values, in all.
+ */
 typedef enum { REACHED_NONE, REACHED_PATHS, REACHED_SAMPLED, REACHED_WHOLE } ShapeReach;
 
 const char *reach_name(ShapeReach reach);
@@ -184,9 +185,9 @@ typedef struct {
     bool baseline_rejected; /* by its own checks, which makes the call a wrong one */
     StatedShape stated[MAX_TIMED_SHAPES];
     size_t stated_count;
-    bool has_other_dtypes;          /* the problem allows types that this run did not try */
-    bool has_unrun_variants;        /* autotune configurations that are pruned or do not fit */
-    unsigned shrunk_shapes;         /* allowed by the problem, but too large to run */
+    bool has_other_dtypes;   /* the problem allows types that this run did not try */
+    bool has_unrun_variants; /* autotune configurations that are pruned or do not fit */
+    unsigned shrunk_shapes;  /* allowed by the problem, but too large to run */
     UncheckedSet unchecked;
     ShapesRan shapes_ran;
     Refusal refusal;

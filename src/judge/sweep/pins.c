@@ -128,7 +128,8 @@ static bool was_tried(const Sweep *sweep, const Shape *pins)
     return false;
 }
 
-/* If a shape has these pins and is only too large, it is sampled later, or else named as untried. */
+/* If a shape has these pins and is only too large, it is sampled later, or else named as untried.
+ */
 static void leave_to_scale(Stage *stage, const Shape *pins)
 {
     Judge *judge = stage->judge;

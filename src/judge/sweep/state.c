@@ -92,7 +92,8 @@ bool sweep_has_unseen(Judge *judge, Runner *runner, const Outcome *outcome)
 {
     Sweep *sweep = sweep_of(judge);
     const Reached *reached = &outcome->device.reached;
-    if (reached->count == 0 || (reached->list != sweep->list && !learn_list(sweep, runner, reached))) {
+    if (reached->count == 0 ||
+        (reached->list != sweep->list && !learn_list(sweep, runner, reached))) {
         return false;
     }
     for (size_t i = 0; i < sweep->listed_count; i++) {

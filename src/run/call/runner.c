@@ -60,8 +60,8 @@ static ControlRequest control_request(const Runner *runner, ControlCommand comma
     const Sampling *sampling = options->sampling;
     bool observed = sampling ? sampling->checks_races : options->observed;
     return (ControlRequest){.command = command,
- .sparse = runner->is_sparse,
- .effort = sampling ? sampling->effort : 0,
+                            .sparse = runner->is_sparse,
+                            .effort = sampling ? sampling->effort : 0,
                             .architecture = (uint32_t)runner->target.architecture,
                             .card = (uint32_t)runner->target.card,
                             .memory_limit = runner->memory_limit,

@@ -21,7 +21,7 @@ typedef struct {
     Nursery *nursery;         /* NULL if it may be timed, for which it must be our own child */
     size_t memory_limit;
     bool is_sparse; /* its virtual GPU makes pages as they are touched, and its calls are sampled */
-    bool trusted; /* a reference: its inputs and guard bands are not checked */
+    bool trusted;   /* a reference: its inputs and guard bands are not checked */
     WorkerProcess worker;
     VirtualGpu gpu;
     Variants variants; /* as of the last call */

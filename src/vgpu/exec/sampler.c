@@ -8,11 +8,12 @@
 enum {
     MOST_DRAWN = 2048,
     CORNERS = 8,
-    ESTIMATING_BLOCKS = 12,  /* after these, it is decided whether the launch runs whole */
-    TELLING_BLOCKS = 32,     /* the busiest of so many stands for all */
-    FEWEST_EQUAL_BLOCKS = 4, /* or of so many, if they all did the same */
+    ESTIMATING_BLOCKS = 12, /* after these, it is decided whether the launch runs whole */
+    TELLING_BLOCKS = 32,    /* the busiest of so many stands for all */
+    FEWEST_DRAWN = 2,       /* or of the corners and so many more, if they all did the same */
     FLOPS_PER_EFFORT = 128,
-    BYTES_PER_EFFORT = 24, /* of pages, before a block is cut short */
+    BYTES_PER_EFFORT = 24,  /* of pages, before a block is cut short */
+    BYTES_PER_SAMPLING = 3, /* before no more are drawn */
     EFFORT_PER_RANGE = 2,
     RAGGED_SHARE = 64, /* an estimate may be one part in this many too high, for a ragged edge */
 };
@@ -26,6 +27,7 @@ typedef struct {
     uint64_t blocks; /* or clusters */
     uint64_t drawn[CORNERS + MOST_DRAWN];
     size_t drawn_count;
+    size_t corner_count;
     uint64_t *sorted;  /* the same, once the rest of the grid is wanted */
     uint64_t position; /* among the drawn, and after those in the whole grid */
     uint64_t started;
@@ -114,6 +116,7 @@ static void draw_blocks(Run *run, uint64_t key)
     for (int i = 0; i < CORNERS; i++) {
         draw_block(run, corner(run->launch, i));
     }
+    run->corner_count = run->drawn_count;
     for (uint64_t i = 0; i < MIN(MOST_DRAWN / 2, run->blocks); i++) {
         uint64_t number = random_below(&random, run->blocks);
         draw_block(run, number);
@@ -156,8 +159,12 @@ static bool wants_more(Sampler *sampler)
         double each = (double)run->spent / (double)run->finished;
         run->is_whole = each * (double)run->blocks <= 0.75 * (double)sampler->left;
     }
-    return run->is_whole ? run->spent < sampler->left
-                         : run->spent < sampler->left / 2 && run->position < run->drawn_count;
+    if (run->is_whole) {
+        return run->spent < sampler->left;
+    }
+    bool has_room = run->finished < run->corner_count + FEWEST_DRAWN ||
+                    memory_made(sampler) < sampler->effort * BYTES_PER_SAMPLING;
+    return has_room && run->spent < sampler->left / 2 && run->position < run->drawn_count;
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -341,7 +348,7 @@ static double credible_share(double seen, double draws)
 static uint64_t extrapolate(const Run *run, Tally tally)
 {
     double count = (double)run->finished;
-    double seen = ((double)tally.sum / (double)tally.most + CORNERS) / count;
+    double seen = ((double)tally.sum / (double)tally.most + (double)run->corner_count) / count;
     bool are_drawn = run->finished <= run->drawn_count;
     double share = seen < 1 && are_drawn ? credible_share(seen, count / 2) : 1;
     double all = ceil(share * (double)tally.most * (double)run->blocks);
@@ -357,8 +364,8 @@ static uint64_t estimate(const Run *run, Tally tally)
     if (run->finished == run->blocks) {
         return tally.sum;
     }
-    bool are_equal =
-        run->finished >= FEWEST_EQUAL_BLOCKS && tally.most * run->finished == tally.sum;
+    bool are_equal = run->finished >= run->corner_count + FEWEST_DRAWN &&
+                     tally.most * run->finished == tally.sum;
     bool is_telling = run->finished == run->started && !run->launch->program->communicates &&
                       tally.most > 0 && (run->finished >= TELLING_BLOCKS || are_equal);
     return is_telling ? extrapolate(run, tally) : SAMPLE_UNBOUNDED;

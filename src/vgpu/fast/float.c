@@ -1,7 +1,7 @@
 /* Floating-point arithmetic and conversions, a warp at a time. */
 #include "vgpu/fast/lanes.h"
-#include "vgpu/ops/approximate.h"
 #include "vgpu/ir/modes.h"
+#include "vgpu/ops/approximate.h"
 
 #include <fenv.h>
 

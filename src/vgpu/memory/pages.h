@@ -14,7 +14,7 @@
 #include <stdatomic.h>
 
 enum {
-    PAGE_SHIFT = 14,
+    PAGE_SHIFT = 12,
     LARGE_RANGE = 1 << 20, /* anything smaller is not worth describing instead of making */
     MEMORY_PADDING = 256,  /* vector loads may read this far past the bytes that they want */
 };

@@ -2,8 +2,8 @@
 #include "vgpu/ops/decode.h"
 
 #include "base/text.h"
-#include "vgpu/ops/scalar.h"
 #include "vgpu/exec/specials.h"
+#include "vgpu/ops/scalar.h"
 
 const PtxOperand *operand_at(Decoder *decoder, size_t position)
 {

@@ -5,8 +5,8 @@
 #ifndef KERNVET_VGPU_OPS_SCALAR_H
 #define KERNVET_VGPU_OPS_SCALAR_H
 
-#include "vgpu/ops/decode.h"
 #include "vgpu/exec/warp.h"
+#include "vgpu/ops/decode.h"
 
 static inline unsigned bits_of(PtxType type)
 {

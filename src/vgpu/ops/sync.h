@@ -2,8 +2,8 @@
 #ifndef KERNVET_VGPU_OPS_SYNC_H
 #define KERNVET_VGPU_OPS_SYNC_H
 
-#include "vgpu/ops/decode.h"
 #include "vgpu/exec/warp.h"
+#include "vgpu/ops/decode.h"
 
 /* Ends the lanes. Whoever was waiting only for them goes on. */
 void warp_exit_lanes(Warp *warp, LaneMask lanes);
