@@ -1,7 +1,8 @@
 """What a large stated shape adds to the cost of the small ones, and how that grows with its size.
 
-Each kernel runs with `--only smoke` and with `--only smoke,scale`, at its stated shape and at ten
-times the elements. Exits 1 unless each is `sampled` within the limits of time, memory and growth.
+Each kernel runs at its stated shape and at ten times the elements. `--only smoke` against
+`--only smoke,scale` shows what the shape adds, and the whole gate shows how a verification grows.
+Exits 1 unless each is accepted as `sampled` within the limits of time, memory and growth.
 """
 
 import argparse
@@ -109,30 +110,28 @@ def compare(kernvet: Kernvet, name: str, shape: dict[str, int]) -> Cost:
     return large._replace(seconds=large.seconds - small.seconds)
 
 
-def meets_limits(kernvet: Kernvet, name: str) -> bool:
+def adds_little(kernvet: Kernvet, name: str) -> bool:
     case = CASES[name]
     measure(kernvet, name, case.stated, "--only", "smoke")  # fills the cache of builds
-    stated, tenfold = compare(kernvet, name, case.stated), compare(kernvet, name, case.tenfold)
-    growth = (tenfold.seconds / stated.seconds, tenfold.megabytes / stated.megabytes)
-    print(f"{name:10}adds {stated.seconds:.1f} s; time grows {growth[0]:.2f}x,", end=" ")
-    print(f"memory {growth[1]:.2f}x", flush=True)
-    return (
-        all(cost.how == "sampled" and not cost.result["failure"] for cost in (stated, tenfold))
-        and stated.seconds <= MOST_SECONDS
-        and stated.megabytes <= MOST_MEGABYTES
-        and max(growth) <= MOST_GROWTH
-    )
+    costs = [compare(kernvet, name, shape) for shape in (case.stated, case.tenfold)]
+    print(f"{name:10}adds {costs[0].seconds:.1f} s, and tenfold {costs[1].seconds:.1f} s")
+    return all(cost.seconds <= MOST_SECONDS for cost in costs)
 
 
-def passes_gate(kernvet: Kernvet, name: str) -> bool:
-    cost = measure(kernvet, name, CASES[name].stated)
-    verdict: str = cost.result["verdict"]
-    print(
-        f"{name:10}the whole gate {cost.seconds:5.1f} s {cost.megabytes:5.0f} MiB:",
-        f"{verdict}, {cost.how} {cost.reason}",
-        flush=True,
+def grows_little(kernvet: Kernvet, name: str) -> bool:
+    costs = [measure(kernvet, name, shape) for shape in (CASES[name].stated, CASES[name].tenfold)]
+    for cost in costs:
+        print(
+            f"{name:10}the whole gate {cost.seconds:5.1f} s {cost.megabytes:5.0f} MiB:",
+            f"{cost.result['verdict']}, {cost.how} {cost.reason}",
+        )
+    growth = (costs[1].seconds / costs[0].seconds, costs[1].megabytes / costs[0].megabytes)
+    print(f"{name:10}time grows {growth[0]:.2f}x, memory {growth[1]:.2f}x", flush=True)
+    return max(growth) <= MOST_GROWTH and all(
+        (cost.result["verdict"], cost.how) == ("accepted", "sampled")
+        and cost.megabytes <= MOST_MEGABYTES
+        for cost in costs
     )
-    return verdict == "accepted" and cost.how == "sampled"
 
 
 def main() -> int:
@@ -145,7 +144,7 @@ def main() -> int:
     names = options.names or list(CASES)
     with tempfile.TemporaryDirectory() as folder:
         kernvet = Kernvet(options.kernvet, Path(folder))
-        results = [check(kernvet, name) for check in (meets_limits, passes_gate) for name in names]
+        results = [check(kernvet, name) for check in (adds_little, grows_little) for name in names]
     return 0 if all(results) else 1
 
 

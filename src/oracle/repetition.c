@@ -182,7 +182,8 @@ static bool is_scaled_tile(const Tensor *large, const Tensor *tile, Periods peri
             return false;
         }
     }
-    return is_wide || (factor == 1 && (double)identical >= LEAST_IDENTICAL * (double)large->count);
+    return is_wide || roundoff == 0 ||
+           (factor == 1 && (double)identical >= LEAST_IDENTICAL * (double)large->count);
 }
 
 static bool outputs_repeat(const Problem *problem, const Repetition *tile, const Trial *repeated,

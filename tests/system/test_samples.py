@@ -197,6 +197,44 @@ class Passes(Scale):
         self.assert_undecided(result, "resources", "the host reads")
 
 
+COUNT = """
+__global__ void count(const int *x, int *y, int n)
+{
+    int found = 0;
+    for (int i = blockIdx.x * 256 + threadIdx.x; i < n; i += 256 * gridDim.x) found += x[i] & 1;
+    atomicAdd(y, found + (threadIdx.x + blockIdx.x == 0 && n > 1 << 24 ? EXTRA : 0));
+}
+extern "C" void solve(const int *x, int *y, int n)
+{
+    cudaMemset(y, 0, 4);
+    count<<<512, 256>>>(x, y, n);
+}
+"""
+COUNTED = """
+axes:
+  n: {timed: 25000000, max: 25000000}
+args: ["in i32 x[n]", "out i32 y[1]", "i32 n"]
+cost: 10 * n
+reference: reference.c
+"""
+COUNTED_REFERENCE = """
+void solve(const int *x, int *y, int n) {
+    *y = 0;
+    for (int i = 0; i < n; i++) *y += x[i] & 1;
+}
+"""
+
+
+class Counts(Scale):
+    def judge(self, extra):
+        source = self.write("count.cu", COUNT.replace("EXTRA", extra))
+        return self.verify(self.problem(COUNTED, COUNTED_REFERENCE), source, *ONLY)
+
+    def test_a_count_over_repeats_is_exact(self):
+        self.assert_reached(self.judge("0"), "whole")
+        self.assert_rejected(self.judge("1"), "scale", "but should be")
+
+
 MODEL = """
 import torch
 

@@ -151,6 +151,28 @@ TEST(an_estimate_lies_between_the_truth_and_the_busiest_block)
     rig_destroy(rig);
 }
 
+/* The last block is idle, so at first the whole launch seems cheap. */
+TEST(a_dear_block_among_idle_ones_is_computed)
+{
+    Rig *rig = rig_create_sampling(BYTES, 100 * EFFORT, 1);
+    run(rig,
+        "setp.ne.u32 %p1, %b, 0; @%p1 bra end; mov.u32 %r1, 0; again: add.u32 %r1, %r1, 1;"
+        "setp.lt.u32 %p1, %r1, 100000; @%p1 bra again; st.u32 [%base], %r1; end: ret;",
+        BLOCKS);
+    assert_true(computed_at(rig, rig->address)->is_partial);
+    assert_true(has_word(rig, rig->address, 0));
+    rig_destroy(rig);
+}
+
+TEST(a_fault_from_a_guessed_index_is_not_reported)
+{
+    Rig *rig = rig_create_sampling(BYTES, EFFORT, 1);
+    run(rig, STORE_NUMBER, BLOCKS);
+    run(rig, "ld.u32 %r1, [%base+2000004]; mad.wide.u32 %d1, %r1, 4, %base; st.u32 [%d1], %r1;", 1);
+    assert_true(report_of(rig).has_guessed);
+    rig_destroy(rig);
+}
+
 TEST(blocks_that_add_to_one_word_leave_it_not_computed)
 {
     Rig *rig = rig_create_sampling(BYTES, EFFORT, 1);
@@ -268,6 +290,8 @@ RUN_TESTS(T(the_corners_run_and_only_what_ran_is_computed), T(the_key_alone_deci
           T(a_cheap_launch_runs_each_block_once), T(a_fault_of_the_last_block_alone_is_found),
           T(a_block_that_reads_what_is_not_computed_yields_nothing),
           T(an_estimate_lies_between_the_truth_and_the_busiest_block),
+          T(a_dear_block_among_idle_ones_is_computed),
+          T(a_fault_from_a_guessed_index_is_not_reported),
           T(blocks_that_add_to_one_word_leave_it_not_computed),
           T(a_block_that_is_cut_short_is_no_hang_and_gives_no_estimate),
           T(ranges_agree_with_a_flag_for_each_byte),

@@ -47,11 +47,12 @@ static bool gathers_along(const Problem *problem, const Shape *small, const Shap
     return false;
 }
 
-static bool may_gather(const Problem *problem)
+/* A whole number that grows with the repeats is a count. Any other may be such an index. */
+static bool may_gather(const Problem *problem, const double *powers)
 {
     for (size_t i = 0; i < problem->argument_count; i++) {
         if (argument_is_output(&problem->arguments[i]) &&
-            !type_is_float(problem->arguments[i].type)) {
+            !type_is_float(problem->arguments[i].type) && !(powers && powers[i] == 1)) {
             return false;
         }
     }
@@ -61,7 +62,7 @@ static bool may_gather(const Problem *problem)
 static bool repeats_at(Scale *scale, const Repetition *tile, const Shape *larger)
 {
     return (!gathers_along(scale->problem, &tile->trial.shape, larger) ||
-            may_gather(scale->problem)) &&
+            may_gather(scale->problem, NULL)) &&
            repetition_holds(&scale->judge->oracle, tile, larger, NULL);
 }
 
@@ -77,9 +78,9 @@ static void learn_from_one_period(Scale *scale, int axis, AxisLaw *law)
         Shape thrice = small;
         law->is_separate =
             size_set_ragged(problem, &ragged, axis) && repeats_at(scale, &tile, &ragged);
-        law->scales = !law->is_separate && may_gather(problem) &&
-                      size_set(problem, &thrice, axis, 3 * small.size[axis]) &&
-                      repetition_find_powers(oracle, &tile, &thrice, 3, law->powers);
+        law->scales = !law->is_separate && size_set(problem, &thrice, axis, 3 * small.size[axis]) &&
+                      repetition_find_powers(oracle, &tile, &thrice, 3, law->powers) &&
+                      may_gather(problem, law->powers);
     }
     trial_free(&tile.trial);
 }

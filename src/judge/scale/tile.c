@@ -149,6 +149,22 @@ static bool is_coarse(const Tile *tile)
     return found;
 }
 
+/* A sum over all the repeats may overflow where the tile's does not. */
+static bool fits_outputs(const Problem *problem, const Tile *tile)
+{
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Tensor *expected = &tile->small.trial.expected.of[i];
+        bool grows = argument_is_output(&problem->arguments[i]) && tile->factors[i] > 1;
+        for (size_t j = 0; grows && j < expected->count; j++) {
+            if (fabsl(tensor_get(expected, j)) * tile->factors[i] >
+                type_info(expected->type)->highest) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
 /* A property check needs whole outputs that agree with each other, which a sample does not give. */
 bool tile_find(Scale *scale, const Shape *large, Tile *tile)
 {
@@ -164,7 +180,7 @@ bool tile_find(Scale *scale, const Shape *large, Tile *tile)
     tile->is_coarse = is_coarse(tile);
     tile->factors = factors_between(scale, &trial->shape, large);
     trial->repeats = count_repeats(scale, large, &trial->shape);
-    return true;
+    return fits_outputs(scale->problem, tile);
 }
 
 Shape tile_round_shape(Scale *scale, const Shape *shape, bool upwards)
@@ -187,7 +203,7 @@ bool tile_redraw(Scale *scale, Tile *tile, Family family)
     bool drawn =
         repetition_draw(&scale->judge->oracle, &tile->small, &shape, family, &scale->judge->random);
     trial->repeats = count_repeats(scale, &tile->large, &shape);
-    return drawn && !values_have_nonfinite(&trial->expected);
+    return drawn && fits_outputs(scale->problem, tile) && !values_have_nonfinite(&trial->expected);
 }
 
 /* About twice as long, and a size at which the axis's law applies. */

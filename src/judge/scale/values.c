@@ -48,7 +48,9 @@ static void fold_element(Fold *fold, size_t index, size_t place, const char *ele
     if (fold->factor == 1 || is_poison(fold, element)) {
         memcpy(tensor_element(fold->folded, place), element, size);
     } else {
-        tensor_set(fold->folded, place, value);
+        /* A count that is no multiple of the factor must not round to the right one. */
+        Number away = value > tensor_get(fold->expected, place) ? ceill(value) : floorl(value);
+        tensor_set(fold->folded, place, type_is_float(fold->layout->type) ? value : away);
     }
 }
 

@@ -224,7 +224,8 @@ static void note_stores(Run *run, Computed *computed, uint64_t address, const ui
     run->has_stored = true;
     computed->period = 0;
     /* A launch that runs whole, on real values, leaves nothing to tell apart. */
-    bool is_listed = !run->is_whole || run->has_guessed || computed->is_partial;
+    bool is_listed = !run->is_whole || run->finished < ESTIMATING_BLOCKS || run->has_guessed ||
+                     computed->is_partial;
     FOR_EACH_LANE (lane, lanes) {
         if (is_listed) {
             ranges_add(&computed->pending, (AddressRange){address + offsets[lane], size});
@@ -454,7 +455,10 @@ void sampler_end_launch(Sampler *sampler, Launch *launch)
 {
     Run *run = &sampler->run;
     bool is_exact = run->finished == run->blocks && !run->has_guessed;
-    if (launch->fault.kind == FINDING_HANG) {
+    /* A block that has guessed an index may well fault where a real one would not. */
+    FindingKind fault = launch->fault.kind;
+    if (fault == FINDING_HANG ||
+        (run->has_guessed && fault != FINDING_NONE && fault != FINDING_UNDECIDED)) {
         launch->fault = (Finding){0};
         sampler->report.has_cut |= run->finished == 0 && run->has_stored;
     }
