@@ -92,7 +92,7 @@ class Fallback:
         ]
 
     def outline_if_left_out(self, given: dict[str, Any]) -> tuple[dict[str, Any], Any, int] | None:
-        """Its arguments and result with no values, and its FLOP; or None if it is to be computed."""
+        """Its arguments and result with no values, and its FLOP; None if it is to be computed."""
         operands = tensors_in([given[name] for name in given if name not in self.unread])
         elements = sum(tensor.numel() for tensor in tensors_in(list(given.values())))
         shapes = {name: to_meta(value) for name, value in given.items()}
