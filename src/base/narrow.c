@@ -18,6 +18,9 @@ static uint32_t sign_bit(NarrowFormat format)
 /* The encoding just above the largest finite one: infinity, or NaN where there is none. */
 static uint32_t overflow_bits(NarrowFormat format)
 {
+    if (format.no_nan) {
+        return sign_bit(format);
+    }
     return sign_bit(format) - (format.no_infinity ? 1 : 1U << format.fraction_bits);
 }
 
@@ -42,10 +45,13 @@ uint32_t narrow_encode(NarrowFormat format, double value, Rounding rounding)
     if (isnan(value)) {
         return sign_bit(format) - 1;
     }
-    bool negative = signbit(value);
+    if (format.is_scale && fabs(value) <= power_of_two(-bias(format))) {
+        return 0;
+    }
+    bool negative = signbit(value) && !format.is_scale;
     uint32_t sign = negative ? sign_bit(format) : 0;
     if (isinf(value)) {
-        return sign | overflow_bits(format);
+        return sign | (overflow_bits(format) - format.no_nan);
     }
     uint64_t bits = double_to_bits(fabs(value));
     uint64_t hidden = 1ULL << DOUBLE_FRACTION_BITS;
@@ -58,7 +64,8 @@ uint32_t narrow_encode(NarrowFormat format, double value, Rounding rounding)
     /* The hidden bit, and a carry out of the fraction, add themselves to the exponent. */
     uint64_t magnitude = ((uint64_t)MAX(exponent - 1, 0) << format.fraction_bits) + kept;
     if (magnitude >= overflow_bits(format)) {
-        magnitude = overflow_bits(format) - !rounds_away(rounding, negative, true, 1, 1);
+        bool saturates = format.no_nan || !rounds_away(rounding, negative, true, 1, 1);
+        magnitude = overflow_bits(format) - saturates;
     }
     return sign | (uint32_t)magnitude;
 }
@@ -71,6 +78,8 @@ double narrow_decode(NarrowFormat format, uint32_t bits)
     double value = 0;
     if (magnitude >= overflow_bits(format)) {
         value = magnitude == overflow_bits(format) && !format.no_infinity ? INFINITY : NAN;
+    } else if (format.is_scale) {
+        value = power_of_two(exponent - bias(format));
     } else {
         uint32_t significand = (magnitude & (hidden - 1)) | (exponent ? hidden : 0);
         value = significand * power_of_two(MAX(exponent, 1) - bias(format) - format.fraction_bits);

@@ -12,14 +12,19 @@ typedef struct {
     uint8_t exponent_bits;
     uint8_t fraction_bits;
     bool no_infinity; /* the top exponent holds numbers, and only all ones is NaN */
+    bool no_nan;      /* nor is that: what overflows becomes the largest number */
+    bool is_scale;    /* there is no sign and no zero: all zeros is the least power of two */
 } NarrowFormat;
 
-#define FORMAT_F32 ((NarrowFormat){8, 23, false})
-#define FORMAT_TF32 ((NarrowFormat){8, 10, false})
-#define FORMAT_F16 ((NarrowFormat){5, 10, false})
-#define FORMAT_BF16 ((NarrowFormat){8, 7, false})
-#define FORMAT_E5M2 ((NarrowFormat){5, 2, false})
-#define FORMAT_E4M3 ((NarrowFormat){4, 3, true})
+#define FORMAT_IEEE(exponent, fraction) ((NarrowFormat){exponent, fraction, false, false, false})
+#define FORMAT_F32 FORMAT_IEEE(8, 23)
+#define FORMAT_TF32 FORMAT_IEEE(8, 10)
+#define FORMAT_F16 FORMAT_IEEE(5, 10)
+#define FORMAT_BF16 FORMAT_IEEE(8, 7)
+#define FORMAT_E5M2 FORMAT_IEEE(5, 2)
+#define FORMAT_E4M3 ((NarrowFormat){4, 3, .no_infinity = true})
+#define FORMAT_E2M1 ((NarrowFormat){2, 1, .no_infinity = true, .no_nan = true})
+#define FORMAT_E8M0 ((NarrowFormat){8, 0, .no_infinity = true, .is_scale = true})
 
 /* Any NaN becomes the positive one with every bit set, as on NVIDIA's GPUs. */
 uint32_t narrow_encode(NarrowFormat format, double value, Rounding rounding);

@@ -6,10 +6,12 @@
 
 Jitter jitter_for(const Problem *problem)
 {
-    Jitter jitter = {0};
+    /* A quantised input is moved just enough that about half of its elements change. */
+    Jitter jitter = {.least = problem->quantised_roundoff / 2};
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
-        if (argument_is_input(argument) || argument_is_compared(argument)) {
+        if ((argument_is_input(argument) || argument_is_compared(argument)) &&
+            !type_is_quantised(argument->type)) {
             jitter.least = fmax(jitter.least, 4 * type_info(argument->type)->roundoff);
         }
     }
@@ -22,13 +24,18 @@ Jitter jitter_for(const Problem *problem)
     return jitter;
 }
 
+bool jitter_run(Oracle *oracle, Trial *moved, double size)
+{
+    oracle_reference(oracle)->jitter = size;
+    bool probed = oracle_probe(oracle, moved);
+    oracle_reference(oracle)->jitter = 0;
+    return probed;
+}
+
 bool jitter_probe(Oracle *oracle, Trial *copy, const Trial *trial, double size)
 {
     trial_jitter(copy, trial, oracle->problem, size, jitter_for(oracle->problem).least_value);
-    oracle_reference(oracle)->jitter = size;
-    bool probed = oracle_probe(oracle, copy);
-    oracle_reference(oracle)->jitter = 0;
-    return probed;
+    return jitter_run(oracle, copy, size);
 }
 
 static bool make_rules(Inquiry *inquiry)
@@ -63,7 +70,7 @@ static bool clear_floats(Inquiry *inquiry)
     if (asks_twins && (twins[TWIN_WIDER].beyond_bound || twins[TWIN_NARROWER].beyond_bound)) {
         clear_by_twins(inquiry, TWINS_EXCUSE);
     }
-    if (!clear_by_terms(inquiry)) {
+    if (!clear_quantised(inquiry) || !clear_by_terms(inquiry)) {
         return false;
     }
     if (asks_twins) {

@@ -18,13 +18,15 @@ typedef struct {
     size_t index;
     double error; /* infinite where one side is not finite */
     double expected;
-    double squares;    /* of the responses to the jitter being measured */
-    double response;   /* s: the RMS change for each unit of relative jitter */
-    double bound;      /* the declared tolerance, or else `derived` */
-    double derived;    /* the widest that was found */
-    double twin_error; /* the most that the reference's formula errs here in the working type */
+    double squares;      /* of the responses to the jitter being measured */
+    double response;     /* s: the RMS change for each unit of relative jitter */
+    double bound;        /* the declared tolerance, or else `derived` */
+    double derived;      /* the widest that was found */
+    double twin_error;   /* the most that the reference's formula errs here in the working type */
+    double largest_move; /* of a quantised element, under jitter */
     uint32_t argument;
-    bool unstable; /* the reference is, at this element */
+    bool unwritten; /* the candidate's still holds the poison */
+    bool unstable;  /* the reference is, at this element */
 } Suspect;
 
 /* Starts as all zeros. */
@@ -36,6 +38,7 @@ typedef struct {
     /* Examples to warn of, where their error is not 0. */
     Suspect cancelled; /* cleared only by the allowance for cancellation */
     Suspect like_twin; /* cleared only because the reference's own formula errs as well */
+    Suspect tied;      /* cleared only because a tie may round either way */
 } Suspects;
 
 /* How inputs are moved to see the size of an output's terms. */
@@ -49,6 +52,9 @@ Jitter jitter_for(const Problem *problem);
 
 /* Gives `copy` the trial's inputs, jittered by `size`, and the reference's outputs for those. */
 bool jitter_probe(Oracle *oracle, Trial *copy, const Trial *trial, double size);
+
+/* The second half of that, for inputs that have been moved already. */
+bool jitter_run(Oracle *oracle, Trial *moved, double size);
 
 /* Signed outputs are differences, whose honest error does not shrink with them. */
 static inline bool is_signed_output(const Oracle *oracle, size_t argument)

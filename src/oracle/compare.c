@@ -19,9 +19,10 @@
 
 void format_value(const Tensor *tensor, size_t index, char *text, size_t size)
 {
-    static const int digits[] = {[TYPE_F64] = 17, [TYPE_F32] = 9, [TYPE_F16] = 5, [TYPE_BF16] = 5};
+    static const int digits[] = {[1] = 9, [2] = 5, [4] = 9, [8] = 17}; /* by a float's size */
     Number value = tensor_get(tensor, index);
-    text_format(text, size, "%.*Lg", type_is_float(tensor->type) ? digits[tensor->type] : 20,
+    text_format(text, size, "%.*Lg",
+                type_is_float(tensor->type) ? digits[type_info(tensor->type)->size] : 20,
                 isnan(value) ? fabsl(value) : value);
 }
 
@@ -34,11 +35,26 @@ void point_at_last_store(const Problem *problem, const Outcome *outcome, size_t 
                 problem->arguments[argument].name);
 }
 
-static bool is_unwritten(const Problem *problem, const Outcome *outcome, const Suspect *suspect)
+/*
+ * Poison is one of a quantised type's few values. There it means something only if no wrong element
+ * has another.
+ */
+static void mark_unwritten(const Problem *problem, const Outcome *outcome, Suspects *suspects)
 {
-    return problem->arguments[suspect->argument].role == ROLE_OUT &&
-           tensor_element_is_filled(&outcome->outputs.of[suspect->argument], suspect->index,
-                                    outcome->options.poison);
+    bool *has_other = allocate_zeroed(problem->argument_count * sizeof *has_other);
+    for (size_t i = 0; i < suspects->count; i++) {
+        Suspect *suspect = &suspects->items[i];
+        suspect->unwritten = problem->arguments[suspect->argument].role == ROLE_OUT &&
+                             tensor_element_is_filled(&outcome->outputs.of[suspect->argument],
+                                                      suspect->index, outcome->options.poison);
+        has_other[suspect->argument] |= !suspect->unwritten;
+    }
+    for (size_t i = 0; i < suspects->count; i++) {
+        size_t output = suspects->items[i].argument;
+        suspects->items[i].unwritten &=
+            !(type_is_quantised(problem->arguments[output].type) && has_other[output]);
+    }
+    free(has_other);
 }
 
 static void describe_value(const Problem *problem, const Trial *trial, const Outcome *outcome,
@@ -52,11 +68,11 @@ static void describe_value(const Problem *problem, const Trial *trial, const Out
     tensor_name_element(actual, argument->name, suspect->index, element, sizeof element);
     format_value(actual, suspect->index, got, sizeof got);
     format_value(&trial->expected.of[suspect->argument], suspect->index, wanted, sizeof wanted);
-    if (is_unwritten(problem, outcome, suspect)) {
+    if (suspect->unwritten) {
         error_format(finding, ERROR_CANDIDATE, "%s was never written", element);
     } else {
         error_format(finding, ERROR_CANDIDATE, "%s is %s, but should be %s", element, got, wanted);
-        if (isfinite(suspect->error)) {
+        if (isfinite(suspect->error) && !type_is_quantised(actual->type)) {
             text_append(finding->message, sizeof finding->message, " ± %.2g", suspect->bound);
         }
     }
@@ -91,15 +107,15 @@ static void describe_wrong(const Problem *problem, const Trial *trial, const Out
     }
 }
 
-static void map_wrong(const Problem *problem, const Outcome *outcome, const Suspects *suspects,
-                      size_t output, WrongMap *map)
+static void map_wrong(const Outcome *outcome, const Suspects *suspects, size_t output,
+                      WrongMap *map)
 {
     Survey survey;
     survey_begin(&survey, map, output, &outcome->outputs.of[output]);
     for (size_t i = 0; i < suspects->count; i++) {
         const Suspect *suspect = &suspects->items[i];
         if (suspect->argument == output) {
-            survey_add(&survey, suspect->index, is_unwritten(problem, outcome, suspect));
+            survey_add(&survey, suspect->index, suspect->unwritten);
         }
     }
     survey_finish(&survey);
@@ -112,13 +128,15 @@ static bool reference_overflowed(const Oracle *oracle, const Trial *trial)
            values_have_nonfinite(&trial->expected) && !values_have_nonfinite(&trial->inputs);
 }
 
-/* Whatever the reference did, an `out` element had to be written. */
+/* Whatever the reference did, an `out` element had to be written. But fp8 may saturate to poison.
+ */
 static void keep_unwritten(const Problem *problem, const Outcome *outcome, Suspects *suspects)
 {
+    mark_unwritten(problem, outcome, suspects);
     size_t kept = 0;
     for (size_t i = 0; i < suspects->count; i++) {
         const Suspect *suspect = &suspects->items[i];
-        if (is_unwritten(problem, outcome, suspect)) {
+        if (suspect->unwritten && !type_is_quantised(problem->arguments[suspect->argument].type)) {
             suspects->items[kept++] = *suspect;
         }
     }
@@ -164,7 +182,7 @@ static FindingKind grade(const Problem *problem, Trial *trial, const Outcome *ou
                          const Suspects *suspects)
 {
     const Suspect *worst = suspects_worst(suspects);
-    if (is_unwritten(problem, outcome, worst)) {
+    if (worst->unwritten) {
         return FINDING_UNWRITTEN;
     }
     if (isinf(worst->error)) {
@@ -195,6 +213,11 @@ static void describe_leniency(const Problem *problem, const Trial *trial, const 
         error_prefix(finding,
                      "on hostile values it errs by %.2g times the bound, but never clearly more\n",
                      suspects_excess(suspects));
+    } else if (suspects->tied.error > 0) {
+        describe_value(problem, trial, outcome, &suspects->tied, finding);
+        error_prefix(
+            finding,
+            "it rounds a tie the other way, which was allowed, since honest arithmetic may too\n");
     } else if (suspects->like_twin.error > 0) {
         describe_value(problem, trial, outcome, &suspects->like_twin, finding);
         error_prefix(finding, "this was allowed, since the reference's own formula errs as well in "
@@ -222,7 +245,9 @@ static bool find_wrong(Oracle *oracle, Trial *trial, const Outcome *outcome, Sus
         keep_unwritten(problem, outcome, suspects);
         suspects->unjudged = before - suspects->count;
     }
-    return suspects_clear(suspects, oracle, trial, &outcome->outputs);
+    bool cleared = suspects_clear(suspects, oracle, trial, &outcome->outputs);
+    mark_unwritten(problem, outcome, suspects);
+    return cleared;
 }
 
 static bool is_marginal(const Problem *problem, const Trial *trial, const Suspects *suspects)
@@ -236,11 +261,11 @@ static bool is_marginal(const Problem *problem, const Trial *trial, const Suspec
            (is_narrow_roundoff(coarsest) ? NARROW_MARGINAL_EXCESS : MARGINAL_EXCESS);
 }
 
-static bool has_unwritten(const Problem *problem, const Outcome *outcome, const Suspects *suspects)
+static bool has_unwritten(const Suspects *suspects)
 {
     bool found = false;
     for (size_t i = 0; i < suspects->count && !found; i++) {
-        found = is_unwritten(problem, outcome, &suspects->items[i]);
+        found = suspects->items[i].unwritten;
     }
     return found;
 }
@@ -255,7 +280,7 @@ static bool find_wrong_despite_ties(Oracle *oracle, Trial *trial, const Outcome 
         suspects_free(suspects);
         found = find_wrong(oracle, trial, outcome, suspects);
     }
-    if (found && suspects->count > 0 && !has_unwritten(oracle->problem, outcome, suspects)) {
+    if (found && suspects->count > 0 && !has_unwritten(suspects)) {
         ties_void(oracle, trial, &outcome->outputs, suspects);
     }
     return found;
@@ -274,7 +299,7 @@ static Comparison compare_with_reference(Oracle *oracle, Trial *trial, const Out
         difference->kind = grade(problem, trial, outcome, suspects);
         difference->output = suspects_worst(suspects)->argument;
         difference->index = suspects_worst(suspects)->index;
-        map_wrong(problem, outcome, suspects, difference->output, &trial->wrong);
+        map_wrong(outcome, suspects, difference->output, &trial->wrong);
         return COMPARED_WRONG;
     }
     describe_leniency(problem, trial, outcome, suspects, &difference->finding);
@@ -292,9 +317,9 @@ static bool find_stray_nonfinite(const Problem *problem, const Trial *trial, con
                               tensor_summarize(&trial->expected.of[i]).nonfinite == 0;
         for (size_t index = 0; must_be_finite && index < actual->count; index++) {
             if (!isfinite(tensor_get(actual, index))) {
-                describe_value(problem, trial, outcome,
-                               &(Suspect){.index = index, .error = INFINITY, .argument = i},
-                               &difference->finding);
+                Suspect stray = {.index = index, .error = INFINITY, .argument = i};
+                mark_unwritten(problem, outcome, &(Suspects){.items = &stray, .count = 1});
+                describe_value(problem, trial, outcome, &stray, &difference->finding);
                 difference->kind = FINDING_WRONG_VALUE;
                 difference->output = i;
                 return true;

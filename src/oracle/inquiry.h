@@ -33,6 +33,9 @@ typedef enum { TWINS_EXCUSE, TWINS_EXCUSE_OR_VOID } TwinPowers;
 /* twin_error.c: asks how the reference's own formula fares in the problem's types. */
 void clear_by_twins(Inquiry *inquiry, TwinPowers powers);
 
+/* quantised.c: finds the elements that lie beside a boundary between two values of their type. */
+bool clear_quantised(Inquiry *inquiry);
+
 /* rounded_integers.c */
 bool clear_rounded_integers(Inquiry *inquiry);
 

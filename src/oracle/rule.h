@@ -8,9 +8,10 @@
 
 enum { BASE_ROUNDINGS = 8 };
 
-/* bound = slope * (|y| + s) + last_place * |y| + floor */
+/* bound = slope * (|y| + s) + (drift + last_place) * |y| + floor */
 typedef struct {
     double slope;
+    double drift; /* of a sum whose terms are truncated */
     double last_place;
     double floor;
     double buffer_slope; /* the part of the slope that is owed to the buffers' narrow type */
@@ -19,7 +20,7 @@ typedef struct {
 double rule_roundings(double fan_in, bool coherent);
 Rule rule_make(const Problem *problem, size_t argument, double fan_in, bool coherent);
 
-/* The coarsest roundoff among an output's type and the inputs'. */
+/* The coarsest roundoff among an output's type and the inputs', but for quantised types. */
 double rule_buffer_roundoff(const Problem *problem, size_t argument);
 
 static inline bool is_narrow_roundoff(double roundoff)
@@ -29,8 +30,8 @@ static inline bool is_narrow_roundoff(double roundoff)
 
 static inline double rule_apply(const Rule *rule, double expected, double response)
 {
-    return rule->slope * (fabs(expected) + response) + rule->last_place * fabs(expected) +
-           rule->floor;
+    return rule->slope * (fabs(expected) + response) +
+           (rule->drift + rule->last_place) * fabs(expected) + rule->floor;
 }
 
 #endif

@@ -88,7 +88,9 @@ Tensor *trial_edit(Trial *trial, size_t argument)
 static bool may_hold(const Argument *argument, const Domain *domain, double value)
 {
     if (!isfinite(value)) {
-        return type_is_float(argument->type) && !argument->within[0];
+        Number held = type_round(argument->type, value, ROUND_NEAREST);
+        return type_is_float(argument->type) && !argument->within[0] &&
+               (isnan(value) ? isnan(held) : held == value);
     }
     return value >= domain->low && value <= domain->high &&
            (type_is_float(argument->type) || value == rint(value));

@@ -176,7 +176,7 @@ bool twin_open(Twin *twin, TwinKind kind, const Routine *reference, const Values
     for (size_t i = 0; i < problem->argument_count; i++) {
         Type *type = &problem->arguments[i].type;
         has_f64 |= *type == TYPE_F64;
-        has_narrow |= is_narrow_roundoff(type_info(*type)->roundoff);
+        has_narrow |= is_narrow_roundoff(type_info(*type)->roundoff) && !type_is_quantised(*type);
         *type = kind == TWIN_WIDER && *type == TYPE_F32 ? TYPE_F64 : *type;
     }
     problem_summarize_arguments(problem);

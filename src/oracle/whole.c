@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* Truncating where the reference rounds costs up to one place, which is two roundoffs. */
-enum { LAST_PLACE = 2, TWIN_MARGIN = 2 };
+enum { LAST_PLACE = 2, TWIN_MARGIN = 2, CHANCE_DEVIATIONS = 4 };
 
 /* The mean of |x| for a normal x is this share of its deviation. */
 #define MEAN_MAGNITUDE 0.7978845608
@@ -36,6 +36,7 @@ static Sums compare(const Tensor *tensor, const Tensor *expected)
             if (fabs(exact[i]) >= least) {
                 sums.deviation.along += difference * exact[i];
                 sums.deviation.squares += difference * difference;
+                sums.deviation.along_squares += difference * exact[i] * difference * exact[i];
                 sums.magnitudes += fabs(difference * exact[i]);
                 sums.values += exact[i] * exact[i];
             }
@@ -47,20 +48,35 @@ static Sums compare(const Tensor *tensor, const Tensor *expected)
 static void deviation_add(Deviation *total, Deviation part)
 {
     total->along += part.along;
+    total->along_squares += part.along_squares;
     total->squares += part.squares;
     total->largest = fmax(total->largest, part.largest);
 }
 
+static double quantised_place(const Problem *problem, size_t output)
+{
+    Type type = problem->arguments[output].type;
+    return type_is_quantised(type) ? LAST_PLACE * type_info(type)->roundoff : 0;
+}
+
+/*
+ * Before a quantised output is rounded, it may be as far off as an f16. From quantised inputs many
+ * values are exact ties, which may all fall one way, and it may be as far off as a bf16.
+ */
 static double narrow_unit(const Problem *problem, size_t output)
 {
     double unit = rule_buffer_roundoff(problem, output);
+    if (quantised_place(problem, output) > 0) {
+        unit =
+            fmax(unit, type_info(problem->quantised_roundoff > 0 ? TYPE_BF16 : TYPE_F16)->roundoff);
+    }
     return is_narrow_roundoff(unit) ? unit : 0;
 }
 
 static double other_slope(const Problem *problem, size_t output, double fan_in, bool coherent)
 {
     Rule rule = rule_make(problem, output, fan_in, coherent);
-    return rule.slope - rule.buffer_slope;
+    return rule.slope + rule.drift - rule.buffer_slope;
 }
 
 bool whole_applies(const Problem *problem, const Trial *trial, size_t output)
@@ -79,6 +95,7 @@ bool whole_is_plainly_right(const Problem *problem, const Trial *trial, const Va
         whole_error(&(WholeSums){.values = seen.values,
                                  .error = seen.deviation,
                                  .unit = narrow_unit(problem, output),
+                                 .place = quantised_place(problem, output),
                                  .other_slope = other_slope(problem, output, 1, false)});
     return whole_is_within(&error);
 }
@@ -123,6 +140,7 @@ bool whole_add(WholeSums *sums, Oracle *oracle, Trial *trial, const Values *actu
     sums->values += seen.values;
     deviation_add(&sums->error, seen.deviation);
     sums->unit = narrow_unit(oracle->problem, output);
+    sums->place = quantised_place(oracle->problem, output);
     sums->other_slope = other_slope(oracle->problem, output, fan_in, trial->coherent);
     add_twin(sums, oracle, trial, output);
     return true;
@@ -140,6 +158,10 @@ WholeError whole_error(const WholeSums *sums)
     double terms = sqrt(sums->terms / sums->values);
     double by_scale = sums->unit * fmax(LAST_PLACE, sums->terms_along / sums->values);
     double by_rms = sums->unit * (LAST_PLACE + terms) + sums->other_slope * (1 + terms);
+    if (sums->place > 0) { /* a small error shows as a whole place in a few elements */
+        by_scale += CHANCE_DEVIATIONS * sqrt(sums->error.along_squares) / sums->values;
+        by_rms += sums->place;
+    }
     return (WholeError){
         .scale = sums->error.along / sums->values,
         .allowed_scale = by_scale + sums->other_slope + fabs(sums->twin.along) / sums->values,

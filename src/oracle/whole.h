@@ -14,9 +14,10 @@
 
 /* With y the expected values, and d another tensor's differences from them. */
 typedef struct {
-    double along;   /* the sum of d y */
-    double squares; /* the sum of d d */
-    double largest; /* of |d| */
+    double along;         /* the sum of d y */
+    double squares;       /* the sum of d d */
+    double largest;       /* of |d| */
+    double along_squares; /* the sum of (d y)^2, which says how much of `along` may be chance */
 } Deviation;
 
 /* Starts as all zeros. */
@@ -28,6 +29,7 @@ typedef struct {
     double terms_along; /* the sum of s |y| */
     double unit;        /* the roundoff of narrow buffers, or 0 */
     double other_slope; /* what the element's bound allows for sums and declared types */
+    double place;       /* a quantised output's last place, as a share of its value; else 0 */
 } WholeSums;
 
 /* Shares of the output's RMS value, but for `largest_error`. */

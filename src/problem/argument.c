@@ -234,6 +234,10 @@ static bool parse_argument(Problem *problem, Scanner *scanner)
     if (!parse_role_and_type(problem, scanner, argument)) {
         return false;
     }
+    if (argument->role == ROLE_SCALAR && type_is_quantised(argument->type)) {
+        return scanner_fail(scanner, "only a buffer can be %s, and it needs a role, such as 'in'",
+                            type_info(argument->type)->name);
+    }
     Scanner at_name = *scanner;
     if (!parse_name(problem, scanner, argument) || !parse_extents(problem, scanner, argument) ||
         !parse_layout(problem, scanner, argument) || !parse_values(problem, scanner, argument) ||

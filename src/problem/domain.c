@@ -1,12 +1,13 @@
 /* What an argument's line means at one shape. */
 #include "problem/problem.h"
 
-#include "base/narrow.h"
-
 #include <math.h>
 
 /* Integers with no promise stay where sums and products of a few of them fit 32 bits. */
 enum { DEFAULT_INTEGER_REACH = 100 };
+
+/* Scales with no promise stay where products of a few of them are normal numbers in f32. */
+#define DEFAULT_SCALE_REACH 0x1p24
 
 Tensor argument_layout(const Argument *argument, const Shape *shape)
 {
@@ -21,19 +22,6 @@ Tensor argument_layout(const Argument *argument, const Shape *shape)
     return tensor;
 }
 
-/* The nearest value of the type on the inner side, so that rounding cannot break a promise. */
-static Number round_inwards(Type type, Number end, Rounding inwards)
-{
-    NarrowFormat format = FORMAT_F32;
-    if (type != TYPE_F32) {
-        format = type == TYPE_F16 ? FORMAT_F16 : FORMAT_BF16;
-    }
-    if (type == TYPE_F64 || !type_is_float(type)) {
-        return end;
-    }
-    return narrow_decode(format, narrow_encode(format, (double)end, inwards));
-}
-
 static void set_promise(Domain *domain, const Argument *argument, const Shape *shape)
 {
     Number low = -INFINITY;
@@ -44,6 +32,9 @@ static void set_promise(Domain *domain, const Argument *argument, const Shape *s
     } else if (argument->within[0]) {
         low = expression_value(argument->within[0], shape);
         high = expression_value(argument->within[1], shape);
+    } else if (argument->type == TYPE_E8M0) {
+        low = 1 / DEFAULT_SCALE_REACH;
+        high = DEFAULT_SCALE_REACH;
     } else if (!type_is_float(argument->type) && argument->recording) {
         low = argument->recording->least;
         high = argument->recording->greatest;
@@ -54,8 +45,12 @@ static void set_promise(Domain *domain, const Argument *argument, const Shape *s
         high = fmax(DEFAULT_INTEGER_REACH, ceil(domain->parameters[!normal] + spread));
     }
     const TypeInfo *info = type_info(argument->type);
-    domain->low = round_inwards(argument->type, MAX(info->lowest, low), ROUND_UP);
-    domain->high = round_inwards(argument->type, MIN(info->highest, high), ROUND_DOWN);
+    domain->low = MAX(info->lowest, low);
+    domain->high = MIN(info->highest, high);
+    if (domain->low <= domain->high) { /* inwards, so that rounding cannot break a promise */
+        domain->low = type_round(argument->type, domain->low, ROUND_UP);
+        domain->high = type_round(argument->type, domain->high, ROUND_DOWN);
+    }
 }
 
 Domain argument_domain(const Argument *argument, const Shape *shape)

@@ -66,8 +66,10 @@ typedef struct Problem {
     size_t timed_shapes;
     Argument *arguments;
     size_t argument_count;
-    double input_roundoff; /* of the coarsest type among the inputs */
-    size_t varying_count;  /* of those whose values are drawn */
+    double input_roundoff;     /* of the coarsest type in which inputs are computed with */
+    double quantised_roundoff; /* of the coarsest fp8 or fp4 input, or 0 */
+    bool has_fp8_input;
+    size_t varying_count; /* of those whose values are drawn */
     const Expression **constraints;
     size_t constraint_count;
     const char *reference;
@@ -126,7 +128,7 @@ void problem_free(Problem *problem);
 /* A copy of a problem shares its arguments until this gives it its own, with room for `extra`. */
 void problem_own_arguments(Problem *copy, Arena *arena, size_t extra);
 
-/* Works out `input_roundoff` and `varying_count` from the arguments. */
+/* Works out what the problem says of its inputs together, such as `input_roundoff`. */
 void problem_summarize_arguments(Problem *problem);
 
 Signature problem_signature(const Problem *problem, Arena *arena);

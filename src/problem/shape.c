@@ -112,6 +112,17 @@ static bool layout_is_valid(const Argument *argument, const Shape *shape, Error 
                    "and the other strides make elements overlap", error);
 }
 
+static bool packing_is_valid(const Argument *argument, const Shape *shape, Error *error)
+{
+    if (argument->rank == 0 || !type_is_packed(argument->type)) {
+        return true;
+    }
+    Tensor layout = argument_layout(argument, shape);
+    return require(strides_keep_pairs(&layout), argument->extent[argument->rank - 1],
+                   "must be even, as must any strides and offset: a byte holds two elements",
+                   error);
+}
+
 static bool offsets_are_valid(const Argument *argument, const Shape *shape, Error *error)
 {
     Number total = expression_value(argument->parameters[1], shape);
@@ -165,6 +176,7 @@ bool shape_is_valid(const Problem *problem, const Shape *shape, Error *error)
     for (size_t i = 0; i < problem->argument_count; i++) {
         if (!extents_are_valid(&problem->arguments[i], shape, error) ||
             !layout_is_valid(&problem->arguments[i], shape, error) ||
+            !packing_is_valid(&problem->arguments[i], shape, error) ||
             !values_are_valid(&problem->arguments[i], shape, error)) {
             return false;
         }

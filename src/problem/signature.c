@@ -14,14 +14,30 @@ void problem_own_arguments(Problem *copy, Arena *arena, size_t extra)
     copy->arguments = memcpy(own, copy->arguments, copy->argument_count * sizeof *own);
 }
 
+/* An fp8 or fp4 value is exact in f32, where arithmetic on it is done. A scale rounds nothing. */
+static void note_input(Problem *problem, Type type)
+{
+    if (type == TYPE_E8M0) {
+        return;
+    }
+    if (type_is_quantised(type)) {
+        problem->quantised_roundoff = MAX(problem->quantised_roundoff, type_info(type)->roundoff);
+        problem->has_fp8_input |= !type_is_packed(type);
+        type = TYPE_F32;
+    }
+    problem->input_roundoff = MAX(problem->input_roundoff, type_info(type)->roundoff);
+}
+
 void problem_summarize_arguments(Problem *problem)
 {
-    problem->input_roundoff = 0;
+    problem->input_roundoff = problem->quantised_roundoff = 0;
+    problem->has_fp8_input = false;
     problem->varying_count = 0;
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
-        double roundoff = argument_is_input(argument) ? type_info(argument->type)->roundoff : 0;
-        problem->input_roundoff = MAX(problem->input_roundoff, roundoff);
+        if (argument_is_input(argument)) {
+            note_input(problem, argument->type);
+        }
         problem->varying_count += argument_varies(argument);
     }
 }

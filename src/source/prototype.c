@@ -94,11 +94,18 @@ static bool is_understood(const Parameter *parameter)
            (declared->pointers > 0 || declared->base == BASE_PLAIN);
 }
 
+/* A problem may give fp8 values as plain bytes. */
+static bool float_fits(Type declared, Type wanted)
+{
+    bool is_byte = wanted == TYPE_U8 || wanted == TYPE_I8;
+    return declared == wanted || (type_is_quantised(declared) && is_byte);
+}
+
 /* Integers travel in whole registers, so any width receives a value that it can hold. */
 static bool scalar_fits(Type declared, Type wanted)
 {
     if (type_is_float(declared)) {
-        return declared == wanted;
+        return float_fits(declared, wanted);
     }
     return !type_is_float(wanted) ||
            (type_info(wanted)->size == 2 && type_info(declared)->size == 2);
@@ -110,7 +117,7 @@ static bool elements_fit(Type declared, Type wanted)
     size_t size = type_info(declared)->size;
     size_t wanted_size = type_info(wanted)->size;
     if (type_is_float(declared)) {
-        return declared == wanted;
+        return float_fits(declared, wanted);
     }
     bool raw = type_info(declared)->lowest == 0 && size >= wanted_size;
     if (type_is_float(wanted)) {

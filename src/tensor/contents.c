@@ -56,8 +56,8 @@ static void make_elements(Maker *maker, size_t first, size_t count, char *bytes)
     }
 }
 
-void contents_make(const Contents *contents, const char *store, uint64_t first, size_t size,
-                   char *bytes)
+void contents_make_unpacked(const Contents *contents, const char *store, uint64_t first,
+                            size_t size, char *bytes)
 {
     const Tensor *layout = &contents->layout;
     size_t element = type_info(layout->type)->size;
@@ -76,5 +76,20 @@ void contents_make(const Contents *contents, const char *store, uint64_t first, 
         if (index != NO_ELEMENT) {
             make_elements(&maker, index, 1, bytes + i * element);
         }
+    }
+}
+
+void contents_make(const Contents *contents, const char *store, uint64_t first, size_t size,
+                   char *bytes)
+{
+    if (!type_is_packed(contents->layout.type)) {
+        contents_make_unpacked(contents, store, first, size, bytes);
+        return;
+    }
+    char elements[4 * TENSOR_CHUNK];
+    for (size_t done = 0; done < size; done += sizeof elements / 2) {
+        size_t count = MIN(sizeof elements / 2, size - done);
+        contents_make_unpacked(contents, store, 2 * (first + done), 2 * count, elements);
+        type_pack(bytes + done, elements, count);
     }
 }

@@ -27,4 +27,8 @@ typedef struct {
 void contents_make(const Contents *contents, const char *store, uint64_t first, size_t size,
                    char *bytes);
 
+/* The same, but with the elements of a packed type as the judge holds them. */
+void contents_make_unpacked(const Contents *contents, const char *store, uint64_t first,
+                            size_t size, char *bytes);
+
 #endif

@@ -37,5 +37,8 @@ uint64_t stored_bytes(const StoredTensor *stored)
             return UINT64_MAX;
         }
     }
+    if (type_is_packed(stored->layout.type)) {
+        return bytes % 2 == 0 ? bytes / 2 : UINT64_MAX;
+    }
     return bytes;
 }

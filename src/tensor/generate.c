@@ -163,6 +163,12 @@ static void draw_standard(Filler *filler, double *values, size_t count)
     }
 }
 
+static double huge_in(Type type)
+{
+    double usual = type == TYPE_F16 || type == TYPE_F8E5M2 ? 1e3 : 1e4;
+    return fmin(usual, (double)type_info(type)->highest / 2);
+}
+
 static Filler filler_for(const Draw *draw, const Tensor *layout, Random *random)
 {
     Filler filler = {
@@ -171,7 +177,7 @@ static Filler filler_for(const Draw *draw, const Tensor *layout, Random *random)
         .random = random,
         .low = (double)draw->domain.low,
         .high = (double)draw->domain.high,
-        .huge = layout->type == TYPE_F16 ? 1e3 : 1e4,
+        .huge = huge_in(layout->type),
         .scale = 1,
         .columns = layout->rank ? layout->extent[layout->rank - 1] : 1,
         .spike_column = SIZE_MAX,

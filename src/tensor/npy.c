@@ -175,7 +175,7 @@ static size_t write_header(const Tensor *tensor, Type type, char *header, size_t
 
 bool tensor_save_npy(const Tensor *tensor, const char *path, Error *error)
 {
-    Type type = tensor->type == TYPE_BF16 ? TYPE_F32 : tensor->type;
+    Type type = type_codes[tensor->type] ? tensor->type : TYPE_F32; /* NumPy lacks some floats */
     char header[512] = "";
     size_t offset = write_header(tensor, type, header, sizeof header);
     size_t size = offset + tensor->count * type_info(type)->size;
@@ -188,8 +188,7 @@ bool tensor_save_npy(const Tensor *tensor, const char *path, Error *error)
         memcpy(bytes + offset, tensor->data, tensor_bytes(tensor));
     } else {
         for (size_t i = 0; i < tensor->count; i++) {
-            uint32_t bits = (uint32_t)((const uint16_t *)tensor->data)[i] << 16;
-            memcpy(bytes + offset + i * sizeof bits, &bits, sizeof bits);
+            type_store(type, bytes + offset + i * sizeof(float), tensor_get(tensor, i));
         }
     }
     bool written = file_write(path, bytes, size, error);

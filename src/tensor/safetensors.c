@@ -9,10 +9,12 @@
 enum { MAX_HEADER_BYTES = 100 * 1000 * 1000 /* the format's own limit */, NAMES_SHOWN = 8 };
 
 static const char *const type_names[TYPE_COUNT] = {
-    [TYPE_F64] = "F64",   [TYPE_F32] = "F32", [TYPE_F16] = "F16", [TYPE_BF16] = "BF16",
-    [TYPE_I64] = "I64",   [TYPE_I32] = "I32", [TYPE_I16] = "I16", [TYPE_I8] = "I8",
-    [TYPE_U64] = "U64",   [TYPE_U32] = "U32", [TYPE_U16] = "U16", [TYPE_U8] = "U8",
-    [TYPE_BOOL] = "BOOL",
+    [TYPE_F64] = "F64",   [TYPE_F32] = "F32",        [TYPE_F16] = "F16",
+    [TYPE_BF16] = "BF16", [TYPE_I64] = "I64",        [TYPE_I32] = "I32",
+    [TYPE_I16] = "I16",   [TYPE_I8] = "I8",          [TYPE_U64] = "U64",
+    [TYPE_U32] = "U32",   [TYPE_U16] = "U16",        [TYPE_U8] = "U8",
+    [TYPE_BOOL] = "BOOL", [TYPE_F8E4M3] = "F8_E4M3", [TYPE_F8E5M2] = "F8_E5M2",
+    [TYPE_F4E2M1] = "F4", [TYPE_E8M0] = "F8_E8M0",
 };
 
 static void report_choices(Arena *arena, json_t *header, const char *name, Error *error)

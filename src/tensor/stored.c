@@ -98,6 +98,9 @@ static bool read_elements(const StoredFile *file, const StoredTensor *stored, Te
     if (!file_read_at(file->descriptor, tensor->data, needed, stored->offset)) {
         return error_set(error, ERROR_INPUT, "cannot read the tensor: %s", strerror(errno));
     }
+    if (type_is_packed(tensor->type)) {
+        type_unpack(tensor->data, tensor->data, needed);
+    }
     if (stored->big_endian) {
         swap_bytes(tensor);
     }

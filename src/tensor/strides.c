@@ -28,8 +28,26 @@ bool strides_overlap(const Tensor *layout)
     return false;
 }
 
+bool strides_keep_pairs(const Tensor *layout)
+{
+    if (!tensor_has_strides(layout)) {
+        return layout->offset % 2 == 0 && layout->extent[layout->rank - 1] % 2 == 0;
+    }
+    bool has_pairs = false;
+    bool even = layout->offset % 2 == 0 && strides_span(layout) % 2 == 0;
+    for (int i = 0; i < layout->rank; i++) {
+        bool pairs_up = layout->stride[i] == 1 && layout->extent[i] % 2 == 0;
+        has_pairs |= pairs_up;
+        even &= pairs_up || layout->extent[i] == 1 || layout->stride[i] % 2 == 0;
+    }
+    return has_pairs && even;
+}
+
 static size_t place_of(const Tensor *layout, size_t index)
 {
+    if (!tensor_has_strides(layout)) {
+        return index;
+    }
     size_t place = 0;
     for (int i = layout->rank; i-- > 0; index /= layout->extent[i]) {
         place += index % layout->extent[i] * layout->stride[i];
@@ -48,14 +66,31 @@ bool strides_spread(Tensor *span, const Tensor *tensor, uint8_t gap, Error *erro
     for (size_t i = 0; i < tensor->count; i++) {
         memcpy(tensor_element(span, place_of(tensor, i) * size), tensor_element(tensor, i), size);
     }
+    if (type_is_packed(tensor->type)) {
+        span->count = span->extent[0] = span->count / 2;
+        type_pack(span->data, span->data, span->count);
+    }
     return true;
+}
+
+void strides_gather_marks(void *dense, const void *span, const Tensor *layout)
+{
+    size_t size = type_info(layout->type)->size;
+    size_t sharing = type_is_packed(layout->type) ? 2 : 1;
+    for (size_t i = 0; i < layout->count; i++) {
+        size_t byte = place_of(layout, i) * size / sharing;
+        memcpy((char *)dense + i * size, (const char *)span + byte, size);
+    }
 }
 
 void strides_gather(void *dense, const void *span, const Tensor *layout)
 {
-    size_t size = type_info(layout->type)->size;
-    for (size_t i = 0; i < layout->count; i++) {
-        memcpy((char *)dense + i * size, (const char *)span + place_of(layout, i) * size, size);
+    strides_gather_marks(dense, span, layout);
+    uint8_t *elements = dense;
+    for (size_t i = 0; type_is_packed(layout->type) && i < layout->count; i++) {
+        uint8_t halves[2];
+        type_unpack(halves, &elements[i], 1);
+        elements[i] = halves[place_of(layout, i) % 2];
     }
 }
 

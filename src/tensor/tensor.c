@@ -144,6 +144,11 @@ size_t tensor_count_differences(const Tensor *left, const Tensor *right)
 
 bool tensor_element_is_filled(const Tensor *tensor, size_t index, uint8_t byte)
 {
+    if (type_is_packed(tensor->type)) {
+        uint8_t halves[2];
+        type_unpack(halves, &byte, 1);
+        return memchr(halves, *(const uint8_t *)tensor_element(tensor, index), sizeof halves);
+    }
     uint64_t filled = byte * 0x0101010101010101U;
     return memcmp(tensor_element(tensor, index), &filled, type_info(tensor->type)->size) == 0;
 }

@@ -42,6 +42,12 @@ static inline size_t tensor_bytes(const Tensor *tensor)
     return tensor->count * type_info(tensor->type)->size;
 }
 
+/* For a kernel, and without the gaps that strides leave. */
+static inline size_t tensor_device_bytes(const Tensor *tensor)
+{
+    return type_device_bytes(tensor->type, tensor->count);
+}
+
 static inline void *tensor_element(const Tensor *tensor, size_t index)
 {
     return (char *)tensor->data + index * type_info(tensor->type)->size;
@@ -78,7 +84,7 @@ size_t tensor_next_difference(const Tensor *left, const Tensor *right, size_t st
 
 size_t tensor_count_differences(const Tensor *left, const Tensor *right);
 
-/* Whether every byte of an element is `byte`. */
+/* Whether an element is what memory full of `byte` would give. */
 bool tensor_element_is_filled(const Tensor *tensor, size_t index, uint8_t byte);
 
 /* The root mean square, least and greatest of the finite elements of a float tensor. */

@@ -158,7 +158,7 @@ class GpuMode(Importer):
 
     def test_what_cannot_be_read_is_named(self):
         for error, message, data, keys in (
-            (Unsupported, "float8_e5m2", "torch.randn(n).to(torch.float8_e5m2),", {}),
+            (Unsupported, "float8_e5m2fnuz", "torch.randn(n).to(torch.float8_e5m2fnuz),", {}),
             (Unsupported, "class Linear", "torch.randn(n), torch.nn.Linear(2, 2)", {}),
             (Unsupported, "no simple formula", "torch.randn(2**n),", {}),
             (Unsupported, "number of tensors", "[torch.randn(2) for _ in range(n)]", {}),

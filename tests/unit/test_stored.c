@@ -93,6 +93,32 @@ TEST(safetensors_by_name)
     scratch_close(&scratch);
 }
 
+TEST(safetensors_of_quantised_types)
+{
+    static const struct {
+        const char *header;
+        Tensor layout;
+        double values[MAX_VALUES];
+    } files[] = {
+        {"{" ENTRY("x", "F8_E4M3", "[2]", "[0,2]") "}",
+         {TYPE_F8E4M3, 1, .extent = {2}},
+         {352, -0x1p-9}},
+        {"{" ENTRY("x", "F8_E5M2", "[2]", "[0,2]") "}",
+         {TYPE_F8E5M2, 1, .extent = {2}},
+         {57344, -0x1p-16}},
+        {"{" ENTRY("x", "F8_E8M0", "[2]", "[0,2]") "}", {TYPE_E8M0, 1, .extent = {2}}, {0x1p-4, 4}},
+        {"{" ENTRY("x", "F4", "[4]", "[0,2]") "}",
+         {TYPE_F4E2M1, 1, .extent = {4}},
+         {-1.5, 6, 0.5, 0}},
+    };
+    Scratch scratch = scratch_open();
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        assert_loads(write_file(&scratch, SAFETENSORS, files[i].header, BYTES("\x7b\x81")), NULL,
+                     files[i].layout, files[i].values);
+    }
+    scratch_close(&scratch);
+}
+
 TEST(every_type_is_saved_exactly)
 {
     Scratch scratch = scratch_open();
@@ -104,7 +130,8 @@ TEST(every_type_is_saved_exactly)
         tensor_set(&tensor, 0, values[0]);
         tensor_set(&tensor, 1, values[1]);
         assert_true(tensor_save_npy(&tensor, path, &(Error){0}));
-        assert_loads(path, NULL, LAYOUT(type == TYPE_BF16 ? TYPE_F32 : type, 1, 2), values);
+        bool is_widened = type == TYPE_BF16 || type_is_quantised(type);
+        assert_loads(path, NULL, LAYOUT(is_widened ? TYPE_F32 : type, 1, 2), values);
         tensor_free(&tensor);
     }
     size_t size = 0;
@@ -136,7 +163,7 @@ TEST(faulty_headers_name_their_cause)
         {SAFETENSORS, "{}", "no tensor"},
         {SAFETENSORS, "{\"x\":", "not valid JSON"},
         {SAFETENSORS, "{\"x\":1}", "lacks a valid"},
-        {SAFETENSORS, "{" ENTRY("x", "F8_E4M3", "[4]", "[0,4]") "}", "'F8_E4M3' is not supported"},
+        {SAFETENSORS, "{" ENTRY("x", "F6_E2M3", "[4]", "[0,3]") "}", "'F6_E2M3' is not supported"},
         {SAFETENSORS, "{" ENTRY("x", "F32", "[2]", "[0,4]") "}", "do not fit"},
         {SAFETENSORS, "{" ENTRY("x", "F32", "[1]", "[4,8]") "}", "truncated"},
     };
@@ -167,5 +194,6 @@ TEST(other_files_are_named_for_what_they_are)
     scratch_close(&scratch);
 }
 
-RUN_TESTS(T(npy_in_every_version_and_order), T(safetensors_by_name), T(every_type_is_saved_exactly),
+RUN_TESTS(T(npy_in_every_version_and_order), T(safetensors_by_name),
+          T(safetensors_of_quantised_types), T(every_type_is_saved_exactly),
           T(faulty_headers_name_their_cause), T(other_files_are_named_for_what_they_are))

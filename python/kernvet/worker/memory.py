@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kernvet import autotune
-from kernvet.dtypes import THEIR_NAMES
+from kernvet.dtypes import PACKED, QUANTISED, THEIR_NAMES
 from kernvet.errors import Unsupported
 from kernvet.worker.job import Job
 
@@ -16,6 +16,7 @@ STRUCT_CODES = {
     **{"f64": "d", "f32": "f", "f16": "e", "bf16": "H", "bool": "?"},
     **{"i64": "q", "i32": "i", "i16": "h", "i8": "b"},
     **{"u64": "Q", "u32": "I", "u16": "H", "u8": "B"},
+    **dict.fromkeys(QUANTISED, "B"),
 }
 
 # From an address, extents, strides in elements, and a type.
@@ -32,8 +33,23 @@ def scalar(bits: int, kind: str) -> Any:
     return struct.unpack_from(STRUCT_CODES[kind], bits.to_bytes(8, "little"))[0]
 
 
-def full_strides(extent: list[int], stride: list[int]) -> list[int]:
-    return stride if any(stride) else [math.prod(extent[i + 1 :]) for i in range(len(extent))]
+def layout(extent: list[int], stride: list[int], kind: str) -> tuple[list[int], list[int]]:
+    """Extents and strides as PyTorch counts them: an element of its fp4 type is a pair."""
+    if not any(stride):
+        stride = [math.prod(extent[i + 1 :]) for i in range(len(extent))]
+    if kind != PACKED:
+        return extent, stride
+    pairs = list(zip(extent, stride, strict=True))
+    halved = [size // 2 if step == 1 and size > 1 else size for size, step in pairs]
+    return halved, [max(step // 2, 1) for step in stride]
+
+
+def torch_type(kind: str) -> Any:
+    import torch
+
+    if not hasattr(torch, THEIR_NAMES[kind]):
+        raise Unsupported(f"PyTorch {torch.__version__} has no {THEIR_NAMES[kind]}")
+    return getattr(torch, THEIR_NAMES[kind])
 
 
 def span_bytes(extent: list[int], stride: list[int], kind: str) -> int:
@@ -49,8 +65,8 @@ def open_numpy() -> Wrap:
     import numpy
 
     def wrap(address: int, extent: list[int], stride: list[int], kind: str) -> Any:
-        if kind == "bf16":
-            raise Unsupported("NumPy has no bf16; write the code with PyTorch")
+        if kind in ("bf16", *QUANTISED):
+            raise Unsupported(f"NumPy has no {kind}; write the code with PyTorch")
         memory = host_bytes(address, span_bytes(extent, stride, kind))
         steps = [step * element_bytes(kind) for step in stride]
         return numpy.ndarray(extent, THEIR_NAMES[kind], memory, strides=steps)
@@ -63,22 +79,20 @@ def open_host() -> Wrap:
 
     def wrap(address: int, extent: list[int], stride: list[int], kind: str) -> Any:
         memory = host_bytes(address, span_bytes(extent, stride, kind))
-        flat = torch.frombuffer(memory, dtype=getattr(torch, THEIR_NAMES[kind]))
+        flat = torch.frombuffer(memory, dtype=torch_type(kind))
         return flat.as_strided(extent, stride)
 
     return wrap
 
 
 def open_virtual(job: Job) -> Wrap:
-    import torch
-
     from kernvet import virtual
 
     prepared, work, runtime = (Path(job.settings[k]) for k in ("prepared", "work", "runtime"))
     architecture = int(job.settings["architecture"])
     virtual.activate(virtual.Setting(prepared, work, runtime, job.path("nvcc"), architecture))
     return lambda address, extent, stride, kind: virtual.wrap(
-        address, extent, stride, getattr(torch, THEIR_NAMES[kind])
+        address, extent, stride, torch_type(kind)
     )
 
 
@@ -103,7 +117,7 @@ def open_gpu(job: Job) -> Wrap:
 
     def wrap(address: int, extent: list[int], stride: list[int], kind: str) -> Any:
         memory = DeviceBytes(address, span_bytes(extent, stride, kind))
-        flat = torch.as_tensor(memory, device="cuda").view(getattr(torch, THEIR_NAMES[kind]))
+        flat = torch.as_tensor(memory, device="cuda").view(torch_type(kind))
         return flat.as_strided(extent, stride)
 
     return wrap

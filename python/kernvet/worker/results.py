@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from kernvet.dtypes import PACKED, THEIR_NAMES
 from kernvet.errors import Faulty, WrongDtype, WrongShape
 
 # To, from and bytes, on whatever device.
@@ -38,6 +39,10 @@ def assign(buffer: Any, value: Any, name: str) -> None:
         if hasattr(buffer, "new_tensor") and not hasattr(value, "detach")
         else value
     )
+    if str(getattr(value, "dtype", "")) == f"torch.{THEIR_NAMES[PACKED]}":
+        from kernvet import quantised  # needs PyTorch
+
+        value = quantised.decode(value, buffer.dtype)
     sizes = [[size for size in getattr(v, "shape", ()) if size != 1] for v in (value, buffer)]
     if sizes[0] != sizes[1]:
         raise WrongShape(f"it returns the shape {sizes[0]} for {name}, not {list(buffer.shape)}")

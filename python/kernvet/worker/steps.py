@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from kernvet.calling import Call, Run, Stage, variants
+from kernvet.dtypes import QUANTISED
 from kernvet.worker import memory, results
 from kernvet.worker.job import Argument, Job
 from kernvet.worker.loading import load_stage
@@ -16,6 +17,13 @@ WRITTEN = ("out", "zeroed", "inout")
 
 def widen(buffer: Any) -> Any:
     return buffer.double() if hasattr(buffer, "double") else buffer.astype("float64")
+
+
+def decode(buffer: Any, use: str) -> Any:
+    """Even in the problem's own types, a reference computes with quantised values in f32."""
+    from kernvet import quantised  # needs PyTorch
+
+    return quantised.decode(buffer, memory.torch_type("f64" if use == "oracle" else "f32"))
 
 
 def as_complaint(result: object) -> str:
@@ -36,6 +44,7 @@ class Steps:
         self.roles: dict[str, str] = {}
         self.buffers: dict[str, Any] = {}
         self.widened: dict[str, Any] = {}
+        self.decoded: dict[str, Any] = {}
         self.result: object = None
 
     def load(self, request: str) -> None:
@@ -52,7 +61,7 @@ class Steps:
 
     def read_arguments(self, described: list[Any]) -> dict[str, Any]:
         values: dict[str, Any] = {}
-        self.buffers, self.widened = {}, {}
+        self.buffers, self.widened, self.decoded = {}, {}, {}
         for (name, role, kind), (bits, extent, stride) in zip(
             self.job.arguments, described, strict=True
         ):
@@ -61,10 +70,12 @@ class Steps:
                 continue
             # A check is also given what `inout` buffers held before, under the same names.
             name = f"{name}_before" if name in values else name
-            buffer = self.wrap(bits, extent, memory.full_strides(extent, stride), kind)
+            buffer = self.wrap(bits, *memory.layout(extent, stride, kind), kind)
             values[name] = self.buffers[name] = buffer
             if self.job.use == "oracle" and kind in ("f32", "f16", "bf16"):
                 values[name] = self.widened[name] = widen(buffer)
+            elif self.job.use != "kernel" and kind in QUANTISED:
+                values[name] = self.decoded[name] = decode(buffer, self.job.use)
         return values
 
     def stage(self, request: str) -> None:
@@ -97,11 +108,11 @@ class Steps:
             self.deliver("")
 
         outputs = [self.buffers[name] for name, role in self.roles.items() if role == "out"]
-        dtypes = [buffer.dtype for buffer in self.buffers.values()]
+        dtypes = [each.dtype for name, each in self.buffers.items() if name not in self.decoded]
         if ties.follow(evaluate, outputs, order, dtypes):
             variants.offer(1)
             variants.known.add("ties")
-        self.widened = {}  # all is delivered
+        self.widened, self.decoded = {}, {}  # all is delivered
 
     def run(self, _: str) -> None:
         self.result = self.run_call()
@@ -121,4 +132,12 @@ class Steps:
             if is_strict:
                 self.courier.deliver(value, name, self.buffers)
             else:
-                results.assign(self.buffers[name], value, name)
+                results.assign(self.decoded.get(name, self.buffers[name]), value, name)
+        self.encode_outputs()
+
+    def encode_outputs(self) -> None:
+        for name, values in self.decoded.items():
+            if self.roles.get(name) in WRITTEN:
+                from kernvet import quantised  # needs PyTorch
+
+                quantised.store(self.buffers[name], values)

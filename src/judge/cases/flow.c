@@ -9,7 +9,7 @@ static bool declares_narrow_type(const Problem *problem)
     bool narrow =
         MAX(problem->product_roundoff, problem->sum_roundoff) > type_info(TYPE_F32)->roundoff;
     for (size_t i = 0; i < problem->argument_count; i++) {
-        narrow |= problem->arguments[i].type == TYPE_F16 || problem->arguments[i].type == TYPE_BF16;
+        narrow |= type_info(problem->arguments[i].type)->roundoff > type_info(TYPE_F32)->roundoff;
     }
     return narrow;
 }

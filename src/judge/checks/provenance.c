@@ -45,7 +45,9 @@ static size_t count_input_bytes(const Problem *problem, const Trial *trial)
 {
     size_t bytes = 0;
     for (size_t i = 0; i < problem->argument_count; i++) {
-        bytes += argument_is_input(&problem->arguments[i]) ? tensor_bytes(&trial->inputs.of[i]) : 0;
+        bytes += argument_is_input(&problem->arguments[i])
+                     ? tensor_device_bytes(&trial->inputs.of[i])
+                     : 0;
     }
     return bytes;
 }

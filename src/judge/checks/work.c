@@ -32,10 +32,10 @@ static size_t change_unread(Trial *changed, const Tensor *touches, size_t input,
     for (size_t i = 0; i < changed->inputs.of[input].count; i++) {
         if (!is_touched(touches, &changed->inputs.of[input], i, readers)) {
             generate_change(trial_edit(changed, input), &changed->domains[input], i, 1, &random);
-            unread += type_info(changed->inputs.of[input].type)->size;
+            unread++;
         }
     }
-    return unread;
+    return type_device_bytes(changed->inputs.of[input].type, unread);
 }
 
 /* Making inputs consistent may carry a change on to what the device did read. */
@@ -121,8 +121,9 @@ static bool check_input(Judge *judge, Trial *changed, size_t input, size_t all_i
 {
     const Outcome *outcome = &judge->typical_outcome;
     const Tensor *touches = &outcome->touches.of[input];
-    bool host_reads_little = outcome->device.bytes_to_host <= FEW_BYTES ||
-                             touches->count <= all_input_bytes / HOST_SHARE;
+    size_t bytes = tensor_device_bytes(&judge->typical.inputs.of[input]);
+    bool host_reads_little =
+        outcome->device.bytes_to_host <= FEW_BYTES || bytes <= all_input_bytes / HOST_SHARE;
     Error error;
     if (!trial_copy(changed, &judge->typical, &error)) {
         return judge_stop(judge, &error);
@@ -137,12 +138,12 @@ static bool check_input(Judge *judge, Trial *changed, size_t input, size_t all_i
         return judge_reject(
             judge, &changed->shape, FINDING_IGNORED_INPUT,
             "the device never reads %zu of the %zu bytes of %s, and the output depends on them",
-            unread, touches->count, judge->problem->arguments[input].name);
+            unread, bytes, judge->problem->arguments[input].name);
     }
     bool idle = false;
     bool sampled = has_idle_element(judge, changed, input, &idle);
     *any_idle |= idle;
-    judge->result->work.min_bytes += idle ? 0 : touches->count - unread;
+    judge->result->work.min_bytes += idle ? 0 : bytes - unread;
     return sampled;
 }
 
@@ -162,7 +163,7 @@ static size_t count_out_bytes(const Judge *judge)
     size_t bytes = 0;
     for (size_t i = 0; i < judge->problem->argument_count; i++) {
         bool is_out = judge->problem->arguments[i].role == ROLE_OUT;
-        bytes += is_out ? tensor_bytes(&judge->typical.inputs.of[i]) : 0;
+        bytes += is_out ? tensor_device_bytes(&judge->typical.inputs.of[i]) : 0;
     }
     return bytes;
 }
@@ -174,7 +175,7 @@ static bool check_bytes(Judge *judge)
     size_t input_bytes = 0;
     size_t out_bytes = count_out_bytes(judge);
     for (size_t i = 0; i < problem->argument_count; i++) {
-        size_t bytes = tensor_bytes(&judge->typical.inputs.of[i]);
+        size_t bytes = tensor_device_bytes(&judge->typical.inputs.of[i]);
         input_bytes += argument_is_input(&problem->arguments[i]) ? bytes : 0;
     }
     work->min_bytes = out_bytes;
@@ -192,7 +193,7 @@ static bool check_bytes(Judge *judge)
         if (is_suspect || (is_input && judge_tries_input(judge))) {
             passed = check_input(judge, &changed, i, input_bytes, &any_idle);
         } else if (is_input && is_wholly_read(judge, i)) {
-            untried_bytes += tensor_bytes(&judge->typical.inputs.of[i]);
+            untried_bytes += tensor_device_bytes(&judge->typical.inputs.of[i]);
         }
     }
     work->min_bytes += any_idle ? 0 : untried_bytes; /* the sample speaks for the rest */

@@ -37,7 +37,7 @@ static double buffer_bytes(const Problem *problem, const Shape *shape, Role role
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
         Tensor layout = argument_layout(argument, shape);
-        double size = (double)type_info(layout.type)->size;
+        double size = (double)type_device_bytes(layout.type, 2) / 2;
         for (int axis = 0; axis < layout.rank; axis++) {
             size *= (double)layout.extent[axis];
         }

@@ -140,7 +140,7 @@ static bool make_whole(const LargeCall *call, size_t index, Tensor *whole, Error
     if (!tensor_allocate(whole, error)) {
         return false;
     }
-    contents_make(&dense, call->tiles.of[index].data, 0, tensor_bytes(whole), whole->data);
+    contents_make_unpacked(&dense, call->tiles.of[index].data, 0, tensor_bytes(whole), whole->data);
     return true;
 }
 

@@ -31,8 +31,8 @@ bool extent_exceeds_32_bits(const Problem *problem, const Shape *shape)
     bool exceeds = false;
     for (size_t i = 0; i < problem->argument_count; i++) {
         Tensor layout = argument_layout(&problem->arguments[i], shape);
-        exceeds |=
-            argument_is_buffer(&problem->arguments[i]) && tensor_bytes(&layout) > UNSIGNED_RANGE;
+        exceeds |= argument_is_buffer(&problem->arguments[i]) &&
+                   tensor_device_bytes(&layout) > UNSIGNED_RANGE;
     }
     return exceeds;
 }
@@ -77,7 +77,7 @@ static bool judge_reach(Scale *scale, const LargeCall *call, size_t output)
 {
     const Tensor *layout = &call->inputs.of[output];
     const SampledBuffer *stores = &call->outcome.buffers[output].report.sampled;
-    uint64_t bytes = tensor_bytes(layout);
+    uint64_t bytes = tensor_device_bytes(layout);
     for (uint64_t width = 1; width <= WIDEST_ACCESS; width *= 2) {
         if (stays_below(stores, UNSIGNED_RANGE * width, bytes)) {
             Error finding;
@@ -98,7 +98,7 @@ static bool judge_reach(Scale *scale, const LargeCall *call, size_t output)
 static bool judge_stores(Scale *scale, const Tile *tile, const LargeCall *call, size_t output)
 {
     const SampledBuffer *stores = &call->outcome.buffers[output].report.sampled;
-    uint64_t bytes = tensor_bytes(&call->inputs.of[output]);
+    uint64_t bytes = tensor_device_bytes(&call->inputs.of[output]);
     if (stores->most_stored == SAMPLE_UNBOUNDED) {
         return true;
     }
@@ -129,8 +129,9 @@ static bool needs_all_inputs(const Scale *scale)
         if (argument_is_input(argument) && !type_is_float(argument->type)) {
             return false;
         }
-        bytes +=
-            argument_is_input(argument) || argument->role == ROLE_OUT ? tensor_bytes(&layout) : 0;
+        bytes += argument_is_input(argument) || argument->role == ROLE_OUT
+                     ? tensor_device_bytes(&layout)
+                     : 0;
     }
     return work->measured && work->min_bytes >= bytes;
 }
@@ -141,11 +142,11 @@ static bool judge_loads(Scale *scale, const Tile *tile, const LargeCall *call, s
     const Trial *small = &tile->small.trial;
     const DeviceReport *report = &call->outcome.device;
     uint64_t most = call->outcome.buffers[input].report.sampled.most_loaded;
-    size_t bytes = tensor_bytes(&call->inputs.of[input]);
+    size_t bytes = tensor_device_bytes(&call->inputs.of[input]);
     bool is_known =
         report->library.operator_count == 0 && (most > 0 || !report->sample.has_partial);
     bool is_summed = small->repeats > 1 && small->family <= FAMILY_SIGNED &&
-                     bytes > tensor_bytes(&small->inputs.of[input]);
+                     bytes > tensor_device_bytes(&small->inputs.of[input]);
     return most >= bytes || !is_known || !is_summed || !needs_all_inputs(scale) ||
            tile_confirm(scale, tile) != REPEATS ||
            judge_reject(scale->judge, &tile->large, FINDING_IGNORED_INPUT,

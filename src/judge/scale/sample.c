@@ -12,7 +12,8 @@ double scale_bytes_at(const Problem *problem, const Shape *shape)
     double bytes = 0;
     for (size_t i = 0; i < problem->argument_count; i++) {
         Tensor layout = argument_layout(&problem->arguments[i], shape);
-        bytes += argument_is_buffer(&problem->arguments[i]) ? (double)tensor_bytes(&layout) : 0;
+        bytes +=
+            argument_is_buffer(&problem->arguments[i]) ? (double)tensor_device_bytes(&layout) : 0;
     }
     return bytes;
 }

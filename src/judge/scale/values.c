@@ -85,6 +85,16 @@ static void fold_piece(Fold *fold, AddressRange range, const char *bytes)
     }
 }
 
+static void fold_packed_piece(Fold *fold, AddressRange range, const char *bytes)
+{
+    char elements[TENSOR_CHUNK];
+    for (size_t done = 0; done < range.size; done += sizeof elements / 2) {
+        size_t count = MIN(sizeof elements / 2, range.size - done);
+        type_unpack(elements, bytes + done, count);
+        fold_piece(fold, (AddressRange){2 * (range.address + done), 2 * count}, elements);
+    }
+}
+
 static void fold_output(Fold *fold, const Outcome *outcome, size_t output)
 {
     const Tensor *whole = &outcome->outputs.of[output];
@@ -94,7 +104,8 @@ static void fold_output(Fold *fold, const Outcome *outcome, size_t output)
     }
     const char *bytes = pieces->bytes;
     for (size_t i = 0; i < pieces->count; i++) {
-        fold_piece(fold, pieces->ranges[i], bytes);
+        (type_is_packed(fold->layout->type) ? fold_packed_piece
+                                            : fold_piece)(fold, pieces->ranges[i], bytes);
         bytes += pieces->ranges[i].size;
     }
 }

@@ -16,10 +16,9 @@ static const char *preamble(Arena *arena, const Problem *problem, Language langu
     const char *names = "#undef stream\n";
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
-        if (language == LANGUAGE_CUDA &&
-            (argument->type == TYPE_F16 || argument->type == TYPE_BF16)) {
-            headers = arena_format(arena, "%s#include <cuda_%s.h>\n", headers,
-                                   argument->type == TYPE_F16 ? "fp16" : "bf16");
+        const char *header = type_info(argument->type)->cuda_header;
+        if (language == LANGUAGE_CUDA && header) {
+            headers = arena_format(arena, "%s#include <%s>\n", headers, header);
         }
         names = arena_format(arena, "%s#undef %s\n", names, argument->name);
     }

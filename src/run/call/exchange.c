@@ -42,7 +42,7 @@ static bool write_buffer(const PendingCall *call, size_t index, Error *error)
     const Tensor *tensor = &call->inputs->of[index];
     uint8_t poison = call->options.poison;
     Tensor span = {0};
-    if (tensor->data && tensor_has_strides(tensor) &&
+    if (tensor->data && !strides_are_direct(tensor) &&
         !strides_spread(&span, tensor, poison, error)) {
         return false;
     }
@@ -58,7 +58,6 @@ static WireArgument place_buffer(PendingCall *call, size_t index)
 {
     const Runner *runner = call->runner;
     const Tensor *tensor = &call->inputs->of[index];
-    size_t size = type_info(tensor->type)->size;
     size_t place = random_mix(call->options.placement * (index + 1)) % PLACES;
     WireArgument wire = {
         .type = tensor->type,
@@ -66,8 +65,9 @@ static WireArgument place_buffer(PendingCall *call, size_t index)
         /* A virtual GPU protects the inputs itself. */
         .fetched = argument_is_output(&runner->problem->arguments[index]) ||
                    !(runner->trusted || runner->target.kind == DEVICE_VIRTUAL),
-        .shift = (uint32_t)(BUFFER_ALIGNMENT * place + tensor->offset * size),
-        .bytes = strides_span(tensor) * size,
+        .shift =
+            (uint32_t)(BUFFER_ALIGNMENT * place + type_device_bytes(tensor->type, tensor->offset)),
+        .bytes = type_device_bytes(tensor->type, strides_span(tensor)),
         .offset = roundup(call->buffers_end, BUFFER_ALIGNMENT),
         .rank = (uint32_t)tensor->rank,
     };
@@ -202,14 +202,14 @@ static bool gather_elements(const PendingCall *call, size_t index, const Tensor 
            finding_set(fault, FINDING_GUARD, ERROR_CANDIDATE,
                        "it writes to %s + %zu, in a gap that the strides leave",
                        call->runner->problem->arguments[index].name,
-                       changed / type_info(tensor->type)->size);
+                       2 * changed / type_device_bytes(tensor->type, 2));
 }
 
 static bool read_buffer(const PendingCall *call, size_t index, Tensor *tensor, Finding *fault)
 {
     *tensor = call->inputs->of[index];
     tensor->data = NULL;
-    if (!tensor_has_strides(tensor)) {
+    if (strides_are_direct(tensor)) {
         return read_bytes(call, index, tensor, fault);
     }
     Tensor span = {.type = TYPE_U8, .rank = 1, .extent = {call->request.arguments[index].bytes}};

@@ -71,7 +71,7 @@ static bool align_buffers(PendingCall *call, Finding *fault)
     for (size_t i = 0; i < call->request.argument_count; i++) {
         WireArgument *wire = &call->request.arguments[i];
         const Tensor *tensor = &call->inputs->of[i];
-        size_t offset = wire->is_buffer ? tensor->offset * type_info(tensor->type)->size : 0;
+        size_t offset = wire->is_buffer ? type_device_bytes(tensor->type, tensor->offset) : 0;
         if (offset % alignment != 0) {
             return finding_set(fault, FINDING_UNDECIDED, ERROR_UNSUPPORTED,
                                "the offset of %s is %zu bytes, but this OpenCL device starts "

@@ -131,7 +131,7 @@ bool store_announce(PendingCall *call, ControlRequest *request, Finding *fault)
 /* Leaves the marks of a buffer's elements, in their order. */
 static bool drop_gaps(Tensor *touches, const Tensor *layout, Finding *fault)
 {
-    if (!tensor_has_strides(layout)) {
+    if (strides_are_direct(layout)) {
         return true;
     }
     Tensor dense = {.type = TYPE_U8, .rank = 1, .extent = {tensor_bytes(layout)}};
@@ -139,7 +139,7 @@ static bool drop_gaps(Tensor *touches, const Tensor *layout, Finding *fault)
         fault->kind = FINDING_UNDECIDED;
         return false;
     }
-    strides_gather(dense.data, touches->data, layout);
+    strides_gather_marks(dense.data, touches->data, layout);
     tensor_free(touches);
     *touches = dense;
     return true;

@@ -107,7 +107,7 @@ void sampling_note_contents(Region *region, const Contents *contents)
     if (contents->kind == CONTENTS_STORED && layout->rank > 0 && layout->count > 0 &&
         !tensor_has_strides(layout)) {
         region->computed.period =
-            tensor_bytes(layout) / layout->extent[0] * contents->tile_extent[0];
+            tensor_device_bytes(layout) / layout->extent[0] * contents->tile_extent[0];
     }
 }
 

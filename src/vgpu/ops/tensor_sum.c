@@ -28,7 +28,7 @@ static float round_sum(const Product *product, const SumRule *rule, double sum)
         return copysignf(INFINITY, (float)sum); /* although the result is otherwise truncated */
     }
     bool to_half = product->d.type == PTX_F16;
-    NarrowFormat format = to_half ? FORMAT_F16 : (NarrowFormat){8, rule->result_bits, false};
+    NarrowFormat format = to_half ? FORMAT_F16 : FORMAT_IEEE(8, rule->result_bits);
     Rounding rounding = to_half ? ROUND_NEAREST : ROUND_TO_ZERO;
     return (float)narrow_decode(format, narrow_encode(format, sum, rounding));
 }
