@@ -73,7 +73,7 @@ Rule rule_make(const Problem *problem, size_t argument, double fan_in, bool cohe
         .buffer_slope = products <= rule_buffer_roundoff(problem, argument) ? product_slope : 0,
     };
     allow_for_storing(&rule, problem, type, sums);
-    if (problem->has_fp8_input && fan_in >= LEAST_SUM_FAN_IN) {
+    if (problem->has_fp8_operand && fan_in >= LEAST_SUM_FAN_IN) {
         allow_for_fp8_sums(&rule, fan_in, coherent);
     }
     return rule;

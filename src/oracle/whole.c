@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* Truncating where the reference rounds costs up to one place, which is two roundoffs. */
-enum { LAST_PLACE = 2, TWIN_MARGIN = 2, CHANCE_DEVIATIONS = 4 };
+enum { LAST_PLACE = 2, TWIN_MARGIN = 2, CHANCE_DEVIATIONS = 4, ONE_SIGNED_TERMS = 6 };
 
 /* The mean of |x| for a normal x is this share of its deviation. */
 #define MEAN_MAGNITUDE 0.7978845608
@@ -60,23 +60,30 @@ static double quantised_place(const Problem *problem, size_t output)
 }
 
 /*
- * Before a quantised output is rounded, it may be as far off as an f16. From quantised inputs many
- * values are exact ties, which may all fall one way, and it may be as far off as a bf16.
+ * Where values are quantised, the arithmetic between them may be as far off as f16's. From one such
+ * type to another, many values are exact ties that may all fall one way, so as far as bf16's.
  */
 static double narrow_unit(const Problem *problem, size_t output)
 {
     double unit = rule_buffer_roundoff(problem, output);
-    if (quantised_place(problem, output) > 0) {
-        unit =
-            fmax(unit, type_info(problem->quantised_roundoff > 0 ? TYPE_BF16 : TYPE_F16)->roundoff);
+    bool to_quantised = quantised_place(problem, output) > 0;
+    if (to_quantised || problem->has_fp8_operand) {
+        Type working = to_quantised && problem->quantised_roundoff > 0 ? TYPE_BF16 : TYPE_F16;
+        unit = fmax(unit, type_info(working)->roundoff);
     }
     return is_narrow_roundoff(unit) ? unit : 0;
 }
 
-static double other_slope(const Problem *problem, size_t output, double fan_in, bool coherent)
+/* In fp8 sums, errors that add up would hide any scale. On plain values only their drift does. */
+static void note_rule(WholeSums *sums, const Problem *problem, size_t output, double fan_in,
+                      bool coherent)
 {
-    Rule rule = rule_make(problem, output, fan_in, coherent);
-    return rule.slope + rule.drift - rule.buffer_slope;
+    Rule rule = rule_make(problem, output, fan_in, coherent && !problem->has_fp8_operand);
+    sums->unit = narrow_unit(problem, output);
+    sums->place = quantised_place(problem, output);
+    sums->other_slope = rule.slope - rule.buffer_slope;
+    sums->drift = rule.drift;
+    sums->fan_in = fan_in;
 }
 
 bool whole_applies(const Problem *problem, const Trial *trial, size_t output)
@@ -91,12 +98,9 @@ bool whole_is_plainly_right(const Problem *problem, const Trial *trial, const Va
                             size_t output)
 {
     Sums seen = compare(&actual->of[output], &trial->expected.of[output]);
-    WholeError error =
-        whole_error(&(WholeSums){.values = seen.values,
-                                 .error = seen.deviation,
-                                 .unit = narrow_unit(problem, output),
-                                 .place = quantised_place(problem, output),
-                                 .other_slope = other_slope(problem, output, 1, false)});
+    WholeSums sums = {.values = seen.values, .error = seen.deviation};
+    note_rule(&sums, problem, output, 1, false);
+    WholeError error = whole_error(&sums);
     return whole_is_within(&error);
 }
 
@@ -139,9 +143,7 @@ bool whole_add(WholeSums *sums, Oracle *oracle, Trial *trial, const Values *actu
     Sums seen = compare(&actual->of[output], &trial->expected.of[output]);
     sums->values += seen.values;
     deviation_add(&sums->error, seen.deviation);
-    sums->unit = narrow_unit(oracle->problem, output);
-    sums->place = quantised_place(oracle->problem, output);
-    sums->other_slope = other_slope(oracle->problem, output, fan_in, trial->coherent);
+    note_rule(sums, oracle->problem, output, fan_in, trial->coherent);
     add_twin(sums, oracle, trial, output);
     return true;
 }
@@ -158,6 +160,10 @@ WholeError whole_error(const WholeSums *sums)
     double terms = sqrt(sums->terms / sums->values);
     double by_scale = sums->unit * fmax(LAST_PLACE, sums->terms_along / sums->values);
     double by_rms = sums->unit * (LAST_PLACE + terms) + sums->other_slope * (1 + terms);
+    /* Where all terms have one sign, s / |y| is a small multiple of 1 / sqrt(fan-in). */
+    double drift = sums->drift * fmin(1, ONE_SIGNED_TERMS / (terms * sqrt(sums->fan_in)));
+    by_scale += drift;
+    by_rms += drift;
     if (sums->place > 0) { /* a small error shows as a whole place in a few elements */
         by_scale += CHANCE_DEVIATIONS * sqrt(sums->error.along_squares) / sums->values;
         by_rms += sums->place;

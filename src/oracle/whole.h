@@ -30,6 +30,8 @@ typedef struct {
     double unit;        /* the roundoff of narrow buffers, or 0 */
     double other_slope; /* what the element's bound allows for sums and declared types */
     double place;       /* a quantised output's last place, as a share of its value; else 0 */
+    double drift;       /* what it allows for truncated sums, were all their terms of one sign */
+    double fan_in;
 } WholeSums;
 
 /* Shares of the output's RMS value, but for `largest_error`. */

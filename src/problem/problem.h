@@ -68,8 +68,8 @@ typedef struct Problem {
     size_t argument_count;
     double input_roundoff;     /* of the coarsest type in which inputs are computed with */
     double quantised_roundoff; /* of the coarsest fp8 or fp4 input, or 0 */
-    bool has_fp8_input;
-    size_t varying_count; /* of those whose values are drawn */
+    bool has_fp8_operand;      /* which tensor cores may multiply */
+    size_t varying_count;      /* of those whose values are drawn */
     const Expression **constraints;
     size_t constraint_count;
     const char *reference;

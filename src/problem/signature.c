@@ -22,16 +22,25 @@ static void note_input(Problem *problem, Type type)
     }
     if (type_is_quantised(type)) {
         problem->quantised_roundoff = MAX(problem->quantised_roundoff, type_info(type)->roundoff);
-        problem->has_fp8_input |= !type_is_packed(type);
         type = TYPE_F32;
     }
     problem->input_roundoff = MAX(problem->input_roundoff, type_info(type)->roundoff);
 }
 
+/* Beside two operands in fp4, what is in fp8 is their block scales. */
+static bool has_fp8_operand(const Problem *problem)
+{
+    size_t inputs[TYPE_COUNT] = {0};
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        inputs[problem->arguments[i].type] += argument_is_input(&problem->arguments[i]);
+    }
+    return inputs[TYPE_F8E4M3] + inputs[TYPE_F8E5M2] > 0 && inputs[TYPE_F4E2M1] < 2;
+}
+
 void problem_summarize_arguments(Problem *problem)
 {
     problem->input_roundoff = problem->quantised_roundoff = 0;
-    problem->has_fp8_input = false;
+    problem->has_fp8_operand = has_fp8_operand(problem);
     problem->varying_count = 0;
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
