@@ -164,13 +164,13 @@ WholeError whole_error(const WholeSums *sums)
     double drift = sums->drift * fmin(1, ONE_SIGNED_TERMS / (terms * sqrt(sums->fan_in)));
     by_scale += drift;
     by_rms += drift;
-    if (sums->place > 0) { /* a small error shows as a whole place in a few elements */
-        by_scale += CHANCE_DEVIATIONS * sqrt(sums->error.along_squares) / sums->values;
-        by_rms += sums->place;
-    }
+    /* In a quantised output, a small error shows as a whole place in a few elements. */
+    double chance = sums->place > 0 ? sqrt(sums->error.along_squares) / sums->values : 0;
+    by_rms += sums->place;
     return (WholeError){
         .scale = sums->error.along / sums->values,
         .allowed_scale = by_scale + sums->other_slope + fabs(sums->twin.along) / sums->values,
+        .chance = CHANCE_DEVIATIONS * chance,
         .rms = sqrt(sums->error.squares / sums->values),
         .allowed_rms = fmax(by_rms, TWIN_MARGIN * sqrt(sums->twin.squares / sums->values)),
         .largest_error = sums->error.largest,

@@ -38,6 +38,7 @@ typedef struct {
 typedef struct {
     double scale; /* by how much the values are too large, together */
     double allowed_scale;
+    double chance; /* how much more a few quantised elements that fell one way may explain */
     double rms;
     double allowed_rms;
     double largest_error;
@@ -57,6 +58,13 @@ WholeError whole_error(const WholeSums *sums);
 static inline bool whole_is_within(const WholeError *error)
 {
     return fabs(error->scale) <= error->allowed_scale && error->rms <= error->allowed_rms;
+}
+
+/* Being outside may be chance, and calls for more draws. This is what rejects. */
+static inline bool whole_is_beyond_chance(const WholeError *error)
+{
+    return fabs(error->scale) > error->allowed_scale + error->chance ||
+           error->rms > error->allowed_rms;
 }
 
 #endif

@@ -117,7 +117,7 @@ static bool confirm_whole(Judge *judge, Trial *model, size_t output)
             counted++;
         }
     }
-    if (passed && doubted && 2 * counted >= draws) {
+    if (passed && whole_is_beyond_chance(&error) && 2 * counted >= draws) {
         passed = reject_whole(judge, &draw, output, &error, counted);
     }
     draw_free(&draw);
