@@ -23,3 +23,4 @@ THEIR_NAMES = {
 QUANTISED = ("f8e4m3", "f8e5m2", "f4e2m1", "e8m0")
 PACKED = "f4e2m1"
 OUR_NAMES = {theirs: ours for ours, theirs in THEIR_NAMES.items()}
+OUR_NAMES["float4_e2m1"] = PACKED  # FlashInfer-Bench's

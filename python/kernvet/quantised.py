@@ -1,5 +1,6 @@
 """Values in fp8, fp4 and e8m0 as ordinary tensors, and back. PyTorch converts all but fp4."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -32,27 +33,33 @@ def packed_axis(tensor: Any) -> int:
 
 
 def unpack_fp4(packed: Any, axis: int, dtype: Any) -> Any:
-    pairs = packed.view(torch.uint8).movedim(axis, -1).long()
-    codes = torch.stack([pairs & 15, pairs >> 4], -1).flatten(-2)
-    values = [*FP4_MAGNITUDES, *(-magnitude for magnitude in FP4_MAGNITUDES)]
-    return torch.tensor(values, dtype=dtype, device=packed.device)[codes].movedim(-1, axis)
+    signed = [*FP4_MAGNITUDES, *(-magnitude for magnitude in FP4_MAGNITUDES)]
+    pairs = [(low, high) for high in signed for low in signed]
+    table = torch.tensor(pairs, dtype=dtype, device=packed.device)
+    rows = packed.view(torch.uint8).movedim(axis, -1)
+    values = table.index_select(0, rows.flatten().int())
+    return values.view(*rows.shape[:-1], -1).movedim(-1, axis)
 
 
 def pack_fp4(values: Any, axis: int) -> Any:
     """As bytes. Rounds to nearest, ties to even, and saturates."""
     values = values.movedim(axis, -1)
-    size = values.abs()
-    codes = 8 * values.signbit().to(torch.uint8)
-    for code in range(1, len(FP4_MAGNITUDES)):
-        middle = (FP4_MAGNITUDES[code - 1] + FP4_MAGNITUDES[code]) / 2
-        codes += size > middle if code % 2 else size >= middle
+    size = values.abs().nan_to_num_()
+    # The bits rise by one for each 0.5 up to 2, for each 1 up to 4, and for each 2 beyond.
+    steps = (2 * size).clamp_(max=size + 2).clamp_(max=size / 2 + 4).clamp_(max=7).round_()
+    codes = steps.to(torch.uint8) | values.signbit().to(torch.uint8) << 3
     return (codes[..., ::2] | codes[..., 1::2] << 4).contiguous().movedim(-1, axis)
 
 
-def decode(tensor: Any, dtype: Any) -> Any:
-    """An element for each value, in a type that can be computed with."""
+def _halved_axis(packed: Any, shape: Sequence[int]) -> int:
+    halved = [axis for axis, size in enumerate(packed.shape[: len(shape)]) if size != shape[axis]]
+    return halved[0] if halved else packed.dim() - 1
+
+
+def decode(tensor: Any, dtype: Any, shape: Sequence[int]) -> Any:
+    """In a type that can be computed with. `shape` is the one that counts values, not pairs."""
     if is_packed(tensor.dtype):
-        return unpack_fp4(tensor, packed_axis(tensor), dtype)
+        return unpack_fp4(tensor, _halved_axis(tensor, shape), dtype)
     return tensor.to(dtype)
 
 
@@ -65,7 +72,7 @@ def encode(values: Any, dtype: Any) -> Any:
 
 def store(buffer: Any, values: Any) -> None:
     if is_packed(buffer.dtype):
-        buffer.view(torch.uint8).copy_(pack_fp4(values, packed_axis(buffer)))
+        buffer.view(torch.uint8).copy_(pack_fp4(values, _halved_axis(buffer, values.shape)))
     else:
         buffer.copy_(values)
 

@@ -15,6 +15,8 @@ from kernvet.formats.flashinfer import structures
 from kernvet.formats.translation import run_importer
 from stated_problems import (
     BAGS,
+    BLOCK_SCALED,
+    LINEAR,
     POOLING,
     POOLING_CASES,
     RECORDED,
@@ -156,6 +158,20 @@ class GpuMode(Importer):
         self.assertEqual(problem["axes"]["rows"]["values"], [3, 8, 16])
         self.assertIn("rows != 3 || width == 16 && window == 2", problem["constraints"])
 
+    def test_fp4_counts_values_and_is_multiplied_with_its_tiled_scales(self):
+        data = (
+            "torch.randint(256, (128, n // 2), dtype=torch.uint8).view(torch.float4_e2m1fn_x2), "
+            "torch.rand(8 * n).to(torch.float8_e4m3fn)"
+        )
+        product = "torch._scaled_mm(data[0], data[0].t(), data[1], data[1], out_dtype=torch.half)"
+        problem = self.task(data, product, [{"n": n} for n in (64, 128, 320)])
+        self.assertEqual(problem["args"][0], "in f4e2m1 data0[128, n]")
+        scales = torch.ones(512)
+        scales[1 * 16 + 2 * 4 + 3] = 2  # of row 2 * 32 + 1, for its last 16 values
+        values = {"data0": torch.full((128, 64), -1.5), "result": torch.zeros(128, 128)}
+        (result,) = self.call("solve", {"n": 64}, data1=scales, **values)
+        self.assertEqual((result[0, 0], result[0, 65]), (2.25 * 64, 2.25 * 80))
+
     def test_what_cannot_be_read_is_named(self):
         for error, message, data, keys in (
             (Unsupported, "float8_e5m2fnuz", "torch.randn(n).to(torch.float8_e5m2fnuz),", {}),
@@ -171,6 +187,55 @@ class GpuMode(Importer):
                 self.task(data, **keys)
 
 
+class Sites(Importer):
+    def block_scaled(self, name, parameters):
+        listed = [
+            {
+                "name": word.strip("*&"),
+                "type": "size_t",
+                "pointer": word[0] in "*&",
+                "const": word[0] == "&",
+            }
+            for word in parameters.split()
+        ]
+        (self.folder / "def.py").write_text(BLOCK_SCALED.format(name=name, parameters=listed))
+        return self.translate(self.folder / "def.py")
+
+    def test_an_mx_quantiser_takes_the_floor_and_saturates(self):
+        problem = self.block_scaled("mxfp4-quantize", "&a *q *scale m k")
+        self.assertEqual(problem["axes"]["k"], {"timed": 64, "max": 64, "multiple": 32})
+        a, q, scale = torch.ones(1, 32), torch.zeros(1, 32), torch.zeros(1, 1)
+        a[0, 0] = -15
+        self.call("solution", {}, a=a, q=q, scale=scale)
+        self.assertEqual((scale.item(), q[0, 0], q[0, 1]), (2, -6, 0.5))
+        with self.assertRaisesRegex(Unsupported, "not those that kernvet knows"):
+            self.block_scaled("mxfp4-quantize", "&a *scale *q m k")
+
+    def test_nvfp4_scales_are_tiled_and_come_back(self):
+        a = torch.zeros(130, 16).index_fill(1, torch.tensor(0), 0.75)
+        a[33, 0] = 0.375
+        values = {"q": torch.zeros(130, 16), "scale": torch.zeros(2, 1, 32, 4, 4), "sf_g": 2048}
+        self.block_scaled("nvfp4-quantize", "&a sf_g *q *scale m k")
+        self.call("solution", {}, a=a, **values)
+        self.assertEqual(values["scale"][0, 0, 1, :, 0].tolist(), [256, 128, 256, 256])
+        self.assertEqual(values["scale"].count_nonzero(), 130)
+        self.block_scaled("nvfp4-dequantize", "&q &scale sf_g *out m k")
+        self.call("solution", {}, out=(out := torch.zeros(130, 16)), **values)
+        self.assertTrue(torch.equal(out, a))
+
+    def test_a_linear_layer_is_taken_apart_and_put_together(self):
+        (self.folder / "challenge.py").write_text(LINEAR)
+        problem = self.translate(self.folder / "challenge.py")
+        self.assertIn("i32 layer_has_bias = (case == 1) * 0 + (case == 2) * 1", problem["args"])
+        (self.folder / "c.py").write_text("def run(x, layer, y): y.copy_(layer(x))")
+        stage = self.load(self.folder / "c.py")
+        for case, size, expected in ((1, 2, 2), (2, 3, 4)):
+            x, weight, y = torch.ones(size), torch.ones(size, size), torch.zeros(size)
+            values = {"x": x, "layer_weight": weight, "layer_bias": x, "layer_has_bias": case - 1}
+            stage(Call({"case": case}, values | {"y": y}, {}, "cpu"))()
+            self.assertEqual(y.tolist(), [expected] * size)
+
+
 class FlashInfer(Importer):
     AXES = {"n": {"type": "var"}, "d": {"type": "const", "value": 8}}
     DOUBLE = {
@@ -183,6 +248,14 @@ class FlashInfer(Importer):
     def sol(self, workloads=({"axes": {"n": 4}},), sizes=None, **keys):
         folder = write_sol(self.folder, self.DOUBLE | keys, workloads)
         return self.translate(folder / "definition.json", sizes)
+
+    def test_a_reference_gets_the_bits_of_quantised_inputs(self):
+        inputs = {"x": tensor("float8_e4m3fn", "n"), "q": tensor("float4_e2m1", "n")}
+        reference = "import torch\ndef run(x, q):\n    return x.float() * q.view(torch.uint8)\n"
+        problem = self.sol(inputs=inputs, reference=reference)
+        self.assertEqual(problem["args"][:2], ["in f8e4m3 x[n]", "in f4e2m1 q[2 * (n)]"])
+        values = {"x": torch.tensor([2.0]), "q": torch.tensor([0.5, 6]), "y": torch.zeros(1)}
+        self.assertEqual(self.call("run", {"n": 1}, **values)[0].tolist(), [2 * 0x71])
 
     def generate_bags(self, bags, picks, rows, seed):
         values = {"starts": torch.zeros(bags + 1), "row_indices": torch.zeros(picks)}
@@ -282,7 +355,7 @@ class FlashInfer(Importer):
             (Faulty, "not one of the axes", {"inputs": {"x": tensor("int8", "m")}}),
             (Faulty, "no function named run", {"reference": ""}),
             (Faulty, "breaks", {"constraints": ["n > d"]}),
-            (Unsupported, "float4_e2m1", {"inputs": {"x": tensor("float4_e2m1", "n")}}),
+            (Unsupported, "float6_e2m3", {"inputs": {"x": tensor("float6_e2m3", "n")}}),
             (Unsupported, "random", {"op_type": "sampling"}),
         ):
             with self.subTest(message), self.assertRaisesRegex(error, message):

@@ -28,6 +28,45 @@ POOLING_CASES = [
     {"rows": 16, "width": 64, "window": 4, "seed": 3},
 ]
 
+BLOCK_SCALED = """
+from problem import Problem
+
+class ours(Problem):
+    parameters = {parameters}
+
+    def __init__(self):
+        super().__init__(name="{name}")
+
+    def reference_solution(self):
+        import torchao
+
+    def generate_test_cases(self):
+        return [dict(dims=(256, 64))]
+"""
+
+LINEAR = """
+import torch
+from core.challenge_base import ChallengeBase
+
+def case(size, bias):
+    return dict(x=torch.randn(size), layer=torch.nn.Linear(size, size, bias), y=torch.empty(size))
+
+class Challenge(ChallengeBase):
+    def get_solve_signature(self):
+        return dict(x=(torch.Tensor, "in"), layer=(torch.nn.Module, "in"), y=(torch.Tensor, "out"))
+
+    def reference_impl(self, x, layer, y):
+        y.copy_(layer(x))
+
+    def generate_performance_test(self):
+        return case(3, True)
+
+    def generate_functional_test(self):
+        return [case(2, False)]
+
+    generate_example_test = generate_functional_test
+"""
+
 
 def write_task(folder, reference, cases, **keys):
     folder.mkdir(exist_ok=True)

@@ -196,7 +196,8 @@ class Quantised(Test):
                 y.copy_(sizes.where(codes < 8, -sizes).flatten(1) * scale.float()[:, None])
             """
         self.write("reference.py", "import torch\ndef solve(q, scale): return q * scale[:, None]")
-        problem = self.write("problem.yaml", PAIRS.replace("reference.c", "reference.py"))
+        dense = PAIRS.replace(" strides [k + 6, 1] offset 2", "")
+        problem = self.write("problem.yaml", dense.replace("reference.c", "reference.py"))
         self.assert_accepted(self.judge(problem, candidate, "c.py", "--device", "cpu"))
 
     def test_what_the_types_cannot_be_is_named(self):

@@ -42,7 +42,7 @@ def assign(buffer: Any, value: Any, name: str) -> None:
     if str(getattr(value, "dtype", "")) == f"torch.{THEIR_NAMES[PACKED]}":
         from kernvet import quantised  # needs PyTorch
 
-        value = quantised.decode(value, buffer.dtype)
+        value = quantised.decode(value, buffer.dtype, buffer.shape)
     sizes = [[size for size in getattr(v, "shape", ()) if size != 1] for v in (value, buffer)]
     if sizes[0] != sizes[1]:
         raise WrongShape(f"it returns the shape {sizes[0]} for {name}, not {list(buffer.shape)}")

@@ -19,11 +19,11 @@ def widen(buffer: Any) -> Any:
     return buffer.double() if hasattr(buffer, "double") else buffer.astype("float64")
 
 
-def decode(buffer: Any, use: str) -> Any:
+def decode(buffer: Any, extent: list[int], use: str) -> Any:
     """Even in the problem's own types, a reference computes with quantised values in f32."""
     from kernvet import quantised  # needs PyTorch
 
-    return quantised.decode(buffer, memory.torch_type("f64" if use == "oracle" else "f32"))
+    return quantised.decode(buffer, memory.torch_type("f64" if use == "oracle" else "f32"), extent)
 
 
 def as_complaint(result: object) -> str:
@@ -75,7 +75,7 @@ class Steps:
             if self.job.use == "oracle" and kind in ("f32", "f16", "bf16"):
                 values[name] = self.widened[name] = widen(buffer)
             elif self.job.use != "kernel" and kind in QUANTISED:
-                values[name] = self.decoded[name] = decode(buffer, self.job.use)
+                values[name] = self.decoded[name] = decode(buffer, extent, self.job.use)
         return values
 
     def stage(self, request: str) -> None:

@@ -6,6 +6,7 @@ import ast
 import ctypes
 from typing import Any
 
+from kernvet.dtypes import QUANTISED
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Document, Request
 from kernvet.formats.core.arguments import type_of
@@ -135,6 +136,9 @@ def _plan(definition: dict[str, Any], axes: Axes, planner: Planner) -> Plan:
         "custom_entry": definition.get("custom_inputs_entrypoint"),
         "rankless_inputs": [name for name, tensor in inputs if tensor.get("shape") == []],
         "rankless_outputs": [name for name, tensor in outputs if not tensor.get("shape")],
+        "quantised": {
+            name: kind for name, x in inputs if (kind := type_of(x["dtype"], name)) in QUANTISED
+        },
         "booleans": [name for name, tensor in inputs if tensor["dtype"] == "bool"],
     }
 

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from kernvet.dtypes import PACKED, QUANTISED
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Request
 from kernvet.formats.core.arguments import Argument, Signature, type_of
@@ -64,7 +65,15 @@ class Planner:
     def _type(self, name: str, tensor: dict[str, Any]) -> str:
         stated = type_of(tensor["dtype"], name)
         changes = "float" in tensor["dtype"] and tensor.get("shape") is not None
+        changes &= stated not in QUANTISED
         return self._request.dtype if self._request.dtype and changes else stated
+
+    def _buffer(self, role: str, name: str, tensor: dict[str, Any], extents: list[str]) -> Argument:
+        kind = self._type(name, tensor)
+        if kind == PACKED and extents:  # a definition counts pairs of values, as PyTorch does
+            extents = [*extents[:-1], f"2 * ({extents[-1]})"]
+        values = self._values(name, tensor) if role == "in" else Values()
+        return Argument(role, kind, name, extents, values)
 
     def _observe_custom(self) -> None:
         first = self._workloads[0]
@@ -183,10 +192,9 @@ class Planner:
         return (self._floats if "float" in tensor["dtype"] else self._integers)(name, tensor)
 
     def _input(self, name: str, tensor: dict[str, Any]) -> Argument | None:
-        kind = self._type(name, tensor)
         if tensor.get("shape") is None:
-            return self._scalar(name, kind)
-        return Argument("in", kind, name, self._axes.extents(name), self._values(name, tensor))
+            return self._scalar(name, self._type(name, tensor))
+        return self._buffer("in", name, tensor, self._axes.extents(name))
 
     def add_all(self) -> None:
         self._observe_custom()
@@ -197,8 +205,7 @@ class Planner:
         self.rules = {name: self.rules[name] for name in order if name in self.rules}
         for name, tensor in self._definition["outputs"].items():
             extents = [self._axes.text(axis) for axis in tensor.get("shape") or []]
-            output = Argument("out", self._type(name, tensor), name, extents)
-            self.outputs[name] = self.signature.add(output)
+            self.outputs[name] = self.signature.add(self._buffer("out", name, tensor, extents))
 
 
 def definition_path(request: Request) -> Path:

@@ -7,7 +7,9 @@ from typing import Any
 
 import torch
 
+from kernvet import quantised
 from kernvet.calling import Call, Run, Staged
+from kernvet.dtypes import THEIR_NAMES
 from kernvet.formats.core.document import read_plan
 from kernvet.formats.core.expressions import evaluate
 from kernvet.formats.core.rewrite import Source
@@ -17,6 +19,12 @@ from kernvet.formats.flashinfer.custom import make_custom
 from kernvet.formats.flashinfer.files import SOURCE
 
 
+def _as_values(output: Any, buffer: Any) -> Any:
+    if isinstance(output, torch.Tensor):
+        output = quantised.decode(output, buffer.dtype, buffer.shape)
+    return torch.as_tensor(output, dtype=buffer.dtype, device=buffer.device)
+
+
 class _Functions:
     def __init__(self, shim: str) -> None:
         self._plan = read_plan(shim)
@@ -24,10 +32,12 @@ class _Functions:
 
     def solve(self, call: Call) -> Run:
         reference = self._source.module_for(call).run
+        given = inputs_of(self._plan, call)
+        for name, kind in self._plan["quantised"].items():  # the worker has made them wide
+            given[name] = quantised.encode(given[name], getattr(torch, THEIR_NAMES[kind]))
         # Some references update a state in place as well as returning it.
         inputs = [
-            value.clone() if isinstance(value, torch.Tensor) else value
-            for value in inputs_of(self._plan, call).values()
+            value.clone() if isinstance(value, torch.Tensor) else value for value in given.values()
         ]
         buffers = [call.values[argument] for argument in self._plan["outputs"].values()]
 
@@ -35,8 +45,7 @@ class _Functions:
             with torch.no_grad():
                 outputs = outputs_of(self._plan, reference(*inputs))
             return tuple(
-                torch.as_tensor(output, dtype=buffer.dtype, device=buffer.device)
-                for output, buffer in zip(outputs, buffers, strict=True)
+                _as_values(output, buffer) for output, buffer in zip(outputs, buffers, strict=True)
             )
 
         return run
@@ -60,7 +69,7 @@ class _Functions:
                 if shape == call.axes:
                     made |= {name: torch.tensor(values) for name, values in tensors.items()}
             for name, values in made.items():
-                inputs[name].copy_(values.reshape(inputs[name].shape))
+                inputs[name].copy_(_as_values(values, inputs[name]).reshape(inputs[name].shape))
 
         return run
 

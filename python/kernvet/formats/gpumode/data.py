@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from kernvet import quantised
 from kernvet.errors import Unsupported
 from kernvet.formats.core.arguments import Argument, Signature, dtype_name, memory_order, type_of
 from kernvet.formats.core.axes import VARIANT
@@ -27,6 +28,16 @@ def unpacked_names(source: str) -> list[str]:
                 if isinstance(node, ast.Assign) and ast.unparse(node.value) in parameters:
                     return [ast.unparse(name) for name in getattr(node.targets[0], "elts", [])]
     return []
+
+
+def _by_value(tensor: Any) -> Any:
+    """A layout whose extents count values, where PyTorch's count pairs of them."""
+    if not quantised.is_packed(tensor.dtype):
+        return tensor
+    axis = quantised.packed_axis(tensor)
+    shape = [2 * size if i == axis else size for i, size in enumerate(tensor.shape)]
+    strides = [1 if i == axis else 2 * step for i, step in enumerate(tensor.stride())]
+    return torch.empty_strided(shape, strides, dtype=tensor.dtype, device="meta")
 
 
 class Flattener:
@@ -55,7 +66,9 @@ class Flattener:
         return extents
 
     def _strides(self, name: str, tensors: list[Any], extents: list[str]) -> list[str] | None:
-        if all(tensor.is_contiguous() for tensor in tensors):
+        # With no strides, the values that share a byte would be taken to lie along the last axis.
+        pairs_elsewhere = quantised.is_packed(tensors[0].dtype) and tensors[0].shape[-1] == 1
+        if all(tensor.is_contiguous() for tensor in tensors) and not pairs_elsewhere:
             return None
         order = memory_order(max(tensors, key=lambda tensor: min(tensor.shape)))
         if not all(tensor.permute(order).is_contiguous() for tensor in tensors):
@@ -91,7 +104,7 @@ class Flattener:
         return "inout" if written else "in", False
 
     def _add_tensor(self, index: int, name: str) -> None:
-        tensors = [run.leaves[index] for run in self._runs]
+        tensors = [_by_value(run.leaves[index]) for run in self._runs]
         floats = {dtype_name(tensor.dtype) for tensor in tensors if tensor.is_floating_point()}
         dtypes = floats or {dtype_name(tensor.dtype) for tensor in tensors}
         if len(dtypes) > 1:
@@ -145,7 +158,7 @@ class Flattener:
         floats = [first.leaves[i] for i in first.origins if first.leaves[i].is_floating_point()]
         for index, result in enumerate(first.results):
             name = f"result{index if len(first.results) > 1 else ''}"
-            extents = self._extents(name, runs, [run.results[index] for run in runs])
+            extents = self._extents(name, runs, [_by_value(run.results[index]) for run in runs])
             # A reference that answers in f64 for its own accuracy does not ask that of a kernel.
             widest = max(floats, key=lambda tensor: tensor.element_size(), default=result)
             dtype = dtype_name(widest.dtype if result.dtype == torch.float64 else result.dtype)

@@ -6,6 +6,7 @@ import itertools
 import sys
 from typing import Any
 
+from kernvet.dtypes import PACKED
 from kernvet.errors import Faulty, MissingTool, Unsupported
 from kernvet.formats import Document, Request
 from kernvet.formats.core.arguments import Argument, Signature
@@ -21,16 +22,16 @@ from kernvet.formats.core.cost import guess_from_source
 from kernvet.formats.core.document import Description, listing, write
 from kernvet.formats.core.expressions import Sizes, evaluate, holds
 from kernvet.formats.core.probing import explain_failures
-from kernvet.formats.core.rewrite import Source
 from kernvet.formats.gpumode.data import Flattener, unpacked_names
 from kernvet.formats.gpumode.runs import Run, Runner, without
+from kernvet.formats.gpumode.source import open_reference
 from kernvet.formats.gpumode.task import SOURCES, Case, Task, read_task
 
 
 def _load(request: Request) -> Any:
     sys.path.insert(0, str(request.folder / SOURCES))
     try:
-        module = Source(request.folder / SOURCES / "reference.py").module()
+        module = open_reference(request.folder / SOURCES).module()
     except ModuleNotFoundError as error:
         raise MissingTool(f"the task needs the Python package {error.name}") from None
     except Exception as error:
@@ -108,10 +109,12 @@ def translate(request: Request) -> Document:
     shapes = "stated" if request.shapes == "stated" else "similar"
     space = space_around(list(map(shape_of, task.cases)), timed, shapes)
     space.constraints += _relations(keys, task, runs, runner.prober.refused, arguments)
-    inputs = [argument.extents for argument in arguments if argument.role in ("in", "inout")]
+    inputs = [argument for argument in arguments if argument.role in ("in", "inout")]
+    # Block scales have the same axes as their fp4 operands, but in tiles, which look like others.
+    operands = [argument for argument in inputs if argument.type == PACKED] or inputs
     checked = runner.checks_properties()
     notes = _notes(variants, flattener.signature, checked)
-    cost = guess_from_source(source, inputs, timed[0])
+    cost = guess_from_source(source, [each.extents for each in operands], timed[0])
     problem = Description(
         task.name, space, timed, arguments, cost, notes, {"refusals": "warn"}, checked
     )

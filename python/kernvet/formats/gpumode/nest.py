@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from kernvet import quantised
 from kernvet.errors import Unsupported
 from kernvet.formats.core.axes import variant_of
 from kernvet.formats.core.expressions import evaluate
@@ -54,7 +55,8 @@ def _leaf_value(leaf: dict[str, Any], axes: dict[str, int], values: dict[str, An
     dtype = getattr(torch, leaf["dtypes"][variant_of(axes)])
     if tensor.is_floating_point() and not dtype.is_floating_point:
         return tensor.round().to(dtype)
-    return tensor
+    # The worker gives a reference quantised values in a wide type, but the task expects their bits.
+    return quantised.encode(tensor, dtype) if quantised.is_quantised(dtype) else tensor
 
 
 def build_data(plan: dict[str, Any], axes: dict[str, int], values: dict[str, Any]) -> Any:

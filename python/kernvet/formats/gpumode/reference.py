@@ -8,13 +8,15 @@ from typing import Any
 
 import torch
 
+from kernvet import quantised
 from kernvet.calling import Call, Run, Staged
 from kernvet.errors import Unsupported
 from kernvet.formats.core.axes import variant_of
 from kernvet.formats.core.document import read_plan
-from kernvet.formats.core.rewrite import Source, default_dtype
+from kernvet.formats.core.rewrite import default_dtype
 from kernvet.formats.gpumode.nest import build_data, leaves, rebuild
 from kernvet.formats.gpumode.runs import generate
+from kernvet.formats.gpumode.source import open_reference
 from kernvet.formats.gpumode.task import SOURCES
 
 # Some tasks add the seed to their values, which a large one would round away.
@@ -26,17 +28,18 @@ class _Functions:
         sources = Path(shim).with_name(SOURCES)
         sys.path.insert(0, str(sources))
         self._plan = read_plan(shim)
-        self._source = Source(sources / "reference.py")
+        self._source = open_reference(sources)
 
     def solve(self, call: Call) -> Run:
         reference = self._source.module_for(call).ref_kernel
         data = build_data(self._plan, call.axes, call.values)
-        dtypes = [call.values[result["argument"]].dtype for result in self._plan["results"]]
+        buffers = [call.values[result["argument"]] for result in self._plan["results"]]
 
         def run() -> object:
             with torch.no_grad():
                 results = leaves(reference(data))
-            return tuple(x.to(dtype) for (_, x), dtype in zip(results, dtypes, strict=True))
+            pairs = zip(results, buffers, strict=True)
+            return tuple(quantised.decode(x, like.dtype, like.shape) for (_, x), like in pairs)
 
         return run
 
@@ -49,13 +52,14 @@ class _Functions:
             with default_dtype(torch.float32):
                 data = generate(self._source.module(), case, plan["seeded"], seed)
             for leaf, (_, made) in zip(plan["leaves"], leaves(data), strict=True):
-                if (
-                    "argument" in leaf
-                    and (made.shape or (1,)) != call.values[leaf["argument"]].shape
-                ):
+                if "argument" not in leaf:
+                    continue
+                buffer = call.values[leaf["argument"]]
+                values = quantised.decode(made, buffer.dtype, buffer.shape)
+                if (values.shape or (1,)) != buffer.shape:
                     raise Unsupported(f"at {case}, {leaf['argument']} has an unforeseen shape")
-                if leaf.get("generated"):
-                    call.values[leaf["argument"]].copy_(made)
+                if leaf["generated"]:
+                    buffer.copy_(values)
 
         return run
 
@@ -63,11 +67,13 @@ class _Functions:
         plan = self._plan
         results = []
         for result in plan["results"]:
-            tensor = call.values[result["argument"]].to(getattr(torch, result["also"]))
+            tensor = quantised.encode(
+                call.values[result["argument"]], getattr(torch, result["also"])
+            )
             results.append(tensor.view(()) if result["rankless"] else tensor)
         values = {
-            leaf["argument"]: call.values[leaf["argument"]].to(
-                getattr(torch, leaf["dtypes"][variant_of(call.axes)])
+            leaf["argument"]: quantised.encode(
+                call.values[leaf["argument"]], getattr(torch, leaf["dtypes"][variant_of(call.axes)])
             )
             for leaf in plan["leaves"]
             if "argument" in leaf

@@ -6,11 +6,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from kernvet import calling
+import torch
+
+from kernvet import calling, quantised
 from kernvet.calling import Call, Candidate, Run, Stage
 from kernvet.formats.core.document import read_plan
 from kernvet.formats.core.expressions import Numbers
+from kernvet.formats.sites import modules
 from kernvet.formats.sites.model import Layout
+
+
+def _as_passed(tensor: Any) -> Any:
+    """The sites give quantised values as bytes."""
+    return tensor.view(torch.uint8) if quantised.is_quantised(tensor.dtype) else tensor
 
 
 class Facts:
@@ -28,7 +36,7 @@ class Facts:
         """With each tensor in the shape that the site gives it."""
         numbers = self.numbers(call)
         return call.values | {
-            name: call.values[name].view(layout.shape(numbers))
+            name: _as_passed(call.values[name]).view(layout.shape(numbers))
             for name, layout in self.layouts.items()
         }
 
@@ -42,7 +50,7 @@ def loader(shim: str) -> Callable[[Candidate], Stage]:
         entry: Any = None if spelt else calling.find_function(module, candidate.entry)
 
         def stage(call: Call) -> Run:
-            arguments = facts.arguments(call)
+            arguments = modules.assemble(facts.arguments(call), facts.data.get("modules", []))
 
             def run() -> None:  # the sites ignore what a solution returns
                 if spelt:

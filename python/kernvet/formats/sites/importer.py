@@ -136,7 +136,7 @@ def _notes(lesson: Lesson) -> list[str]:
 def _plans(lesson: Lesson) -> tuple[Plan, Plan]:
     """The first has only what a Python candidate needs to be called."""
     layouts = {name: dataclasses.asdict(each) for name, each in lesson.space.layouts.items()}
-    return {"layouts": layouts, "listed": lesson.space.listed}, {
+    return {"layouts": layouts, "listed": lesson.space.listed, "modules": lesson.site.modules}, {
         "site": lesson.site.title,
         "types": lesson.types,
         "structures": {n: each.structures for n, each in lesson.values.items() if each.structures},

@@ -12,13 +12,15 @@ import torch
 
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Document, Request
-from kernvet.formats.sites import importer, loading, sampling, statement
+from kernvet.formats.sites import importer, loading, modules, sampling, statement
 from kernvet.formats.sites.model import Case, Parameter
 
 
 def _parameter(name: str, ctype: Any, direction: str) -> Parameter:
     if direction not in ("in", "out", "inout"):
         raise Faulty(f"the direction of {name} is '{direction}', not in, out or inout")
+    if ctype is torch.Tensor:
+        return Parameter(name, direction)
     code = getattr(ctype, "_type_", None)
     if code is None:
         kind = getattr(ctype, "__name__", ctype)
@@ -62,10 +64,16 @@ class LeetGPU:
         signature = self.challenge.get_solve_signature()
         if not all(isinstance(each, tuple) and len(each) == 2 for each in signature.values()):
             raise Faulty("get_solve_signature must map each name to a type and a direction")
-        self.parameters = [_parameter(name, *each) for name, each in signature.items()]
+        self.modules = [name for name, each in signature.items() if each[0] is torch.nn.Module]
+        self.parameters: list[Parameter] = []
+        for name, each in signature.items():
+            is_module = name in self.modules
+            self.parameters += modules.parameters(name) if is_module else [_parameter(name, *each)]
 
     def _arguments(self, test: dict[str, Any]) -> dict[str, Any]:
         arguments = {}
+        for name in test.keys() & self.modules:
+            test = test | modules.take_apart(name, test[name])
         for parameter in self.parameters:
             if parameter.name not in test:
                 raise Faulty(f"a test case has no value for {parameter.name}")
@@ -100,7 +108,8 @@ class LeetGPU:
         return None if atol is None or rtol is None else (atol, rtol)
 
     def evaluate(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        self.challenge.reference_impl(*(values[each.name] for each in self.parameters))
+        ordered = {each.name: values[each.name] for each in self.parameters}
+        self.challenge.reference_impl(*modules.assemble(ordered, self.modules).values())
         return {}
 
 

@@ -41,6 +41,7 @@ class Site(Protocol):
     name: str
     entry: str
     parameters: list[Parameter]
+    modules: list[str]  # the layers that it passes, each as several of the parameters
 
     def cases(self) -> list[Case]: ...
 

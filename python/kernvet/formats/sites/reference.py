@@ -11,6 +11,7 @@ from kernvet.calling import Call, Run, Staged
 from kernvet.errors import Faulty
 from kernvet.formats.core import structures
 from kernvet.formats.core.rewrite import default_dtype
+from kernvet.formats.sites import block_scaled
 from kernvet.formats.sites.adapter import Facts
 from kernvet.formats.sites.leetgpu import LeetGPU
 from kernvet.formats.sites.tensara import Tensara
@@ -75,5 +76,7 @@ def _prepare(facts: Facts) -> Staged:
 
 def functions(shim: str) -> dict[str, Staged]:
     facts = Facts(shim)
+    if facts.data["site"] == block_scaled.TITLE:
+        return block_scaled.functions(facts.data["name"])
     kind = LeetGPU if facts.data["site"] == LeetGPU.title else Tensara
     return {kind.entry: _reference(facts, kind), "prepare": _prepare(facts)}

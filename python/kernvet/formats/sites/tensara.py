@@ -13,7 +13,7 @@ import torch
 from kernvet.calling import read_source
 from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Document, Request
-from kernvet.formats.sites import importer, loading, sampling, statement
+from kernvet.formats.sites import block_scaled, importer, loading, sampling, statement
 from kernvet.formats.sites.model import Case, Parameter
 
 _SCALARS = {
@@ -53,6 +53,7 @@ class Tensara:
     def __init__(self, path: Path, base: Path, wide: bool = False, device: str = "cpu") -> None:
         self.path = path
         self.base = base
+        self.modules: list[str] = []
         self.problem = self._instantiate(wide, device)
         self.name = str(self.problem.name)
         if not getattr(self.problem, "parameters", None):
@@ -120,6 +121,10 @@ def translate(request: Request) -> Document:
     path = request.path
     places = ["problem.py", "engine/problem.py"]
     base = loading.find_base(path, places, "def param_dtype", "tensara_base.py")
-    sources = {"definition.py": path, "base.py": base}
-    translated = importer.translate(Tensara(path, base), request, sources)
+    site = Tensara(path, base)
+    if block_scaled.is_known(site.name):
+        sizes = [test["dims"] for test in site.problem.generate_test_cases()]
+        translated = block_scaled.translate(site.name, site.parameters, sizes, request)
+    else:
+        translated = importer.translate(site, request, {"definition.py": path, "base.py": base})
     return translated | {"build": {"flags": ["-std=c++20"]}}
