@@ -167,9 +167,9 @@ typedef struct {
     uint32_t read_only;
     uint32_t taint; /* of its bytes at the start */
     char name[60];
-    Contents contents;
     uint32_t returns;       /* its bytes at the end go to the store */
     uint64_t return_offset; /* there */
+    Contents contents;
 } WatchedBuffer;
 
 typedef enum {

@@ -21,6 +21,7 @@ typedef struct {
     uint32_t has_cut;      /* a launch's first block, so its stores may be unfinished */
     uint32_t has_guessed;  /* code has read bytes that were not computed, and gone on from there */
     uint32_t host_guessed; /* host code has, so even the launches may not be the real ones */
+    uint32_t has_excused;  /* a fault, in a launch that has guessed */
     uint32_t has_skipped;  /* an operator of the library */
     uint32_t has_dropped;  /* what a launch computed, unread, since a later one may overwrite it */
     uint32_t has_exposed;  /* it to a later one, whose sample did not touch that allocation */

@@ -110,7 +110,7 @@ static void explain_unreached(const Judge *judge, const StatedShape *stated)
 /* With no small cases, everything rests on the values at the stated shape. */
 static void conclude_from_stated(Result *result)
 {
-    if (result_least_reach(result) >= REACHED_SAMPLED) {
+    if (result->checks[CHECK_SCALE].status != CHECK_SKIPPED) {
         result->verdict = VERDICT_ACCEPTED;
         return;
     }

@@ -111,7 +111,7 @@ static Value *define(Tracer *tracer, const char *name, Value *value)
 static Value *find_binding(const Frame *frame, const char *name)
 {
     size_t place = names_find(&frame->names, name);
-    return place == NO_PLACE ? NULL : frame->values.items[place];
+    return place < frame->values.count ? frame->values.items[place] : NULL;
 }
 
 static Value *number(Tracer *tracer, const Token *token)

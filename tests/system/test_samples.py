@@ -27,6 +27,15 @@ class Scale(Test):
         self.assertEqual([shape["how"] for shape in result["stated_shapes"]], [how])
 
 
+# These indices never repeat as a tile's would.
+DISTINCT = """
+void generate(float *table, int *idx, float *y, int tokens, int vocab, int dim, unsigned long seed)
+{
+    for (int t = 0; t < tokens; t++) idx[t] = (t + seed % vocab) % vocab;
+}
+"""
+
+
 class Mutants(Scale):
     """One for each way of finding a fault that the sampled values alone do not show."""
 
@@ -52,13 +61,23 @@ class Mutants(Scale):
     def test_a_guard_that_is_dropped(self):
         self.assert_rejected(self.judge("softmax-no-maximum"), "scale", "but should be")
 
+    def test_a_wrap_where_only_a_generator_makes_sound_inputs(self):
+        problem = (large_mutants.LARGE / "gather" / "problem.yaml").read_text()
+        reference = (large_mutants.LARGE / "gather" / "reference.c").read_text() + DISTINCT
+        fault = next(fault for fault in large_mutants.FAULTS if fault.id == "gather-int-row")
+        files = self.problem(problem + "generator: reference.c\n", reference)
+        result = self.verify(files, self.write("row.cu", fault.source()), *ONLY, *fault.flags())
+        self.assert_rejected(result, "scale", "a 32-bit index wraps")
+
     def test_a_sum_of_half_the_repeats(self):
         self.assert_rejected(self.judge("sum-estimate"), "scale", "part of x is never read")
 
 
 PLAIN, FIRST_HALF_WRONG, WRONG_THEN_IDLE, FROM_A_TABLE, SPARE_BLOCK, WRONG_NEAR_CONSTANT = range(6)
+ALL_BUT_LAST = 6
 LAUNCHES = """
-enum { PLAIN, FIRST_HALF_WRONG, WRONG_THEN_IDLE, FROM_A_TABLE, SPARE_BLOCK, WRONG_NEAR_CONSTANT };
+enum { PLAIN, FIRST_HALF_WRONG, WRONG_THEN_IDLE, FROM_A_TABLE, SPARE_BLOCK, WRONG_NEAR_CONSTANT,
+       ALL_BUT_LAST };
 
 __device__ void scale(const float *x, float *y, size_t n, float factor)
 {
@@ -85,7 +104,8 @@ extern "C" void solve(const float *x, float *y, int n, int way)
         indirect<<<blocks, 256>>>(x, n);
     } else {
         bool is_wrong = way == WRONG_NEAR_CONSTANT && n == 123456789;
-        direct<<<blocks + (way == SPARE_BLOCK), 256>>>(x, y, n, is_wrong ? 1 : 2);
+        direct<<<blocks + (way == SPARE_BLOCK), 256>>>(x, y, n - (way == ALL_BUT_LAST),
+                                                       is_wrong ? 1 : 2);
     }
 }
 """
@@ -135,6 +155,11 @@ class Launches(Scale):
         self.assertLessEqual({"smoke", "sensitivity"}, set(result["unchecked"]))
         self.assertEqual(result["shapes_ran"]["count"], 0)
         self.assert_rejected(self.judge(FIRST_HALF_WRONG, ["--fixed-shapes"]), "scale", "should be")
+
+    def test_at_a_fixed_shape_a_doubt_is_no_pass(self):
+        self.assert_undecided(
+            self.judge(ALL_BUT_LAST, ["--fixed-shapes"]), "resources", "last element"
+        )
 
 
 # The host reads a sum, which is not the real one unless every block has run.

@@ -54,8 +54,9 @@ def are_alike(first: Any, second: Any) -> bool:
     if first.shape != second.shape or not first.is_floating_point():
         return bool(torch.equal(first, second))
     slack = 64 * torch.finfo(first.dtype).eps if first.element_size() > 2 else 0.01
-    scale = float(first.abs().max())
-    return bool(torch.allclose(first, second, rtol=0, atol=slack * scale))
+    first, second = first.double(), second.double()
+    scale = float(first.nan_to_num(0, 0, 0).abs().max())
+    return bool(torch.allclose(first, second, rtol=0, atol=slack * scale, equal_nan=True))
 
 
 def compute_period(

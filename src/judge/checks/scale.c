@@ -53,7 +53,8 @@ static void pass_with_ways(Judge *judge)
     while (worst->how != result_least_reach(judge->result)) {
         worst++;
     }
-    switch (worst->how) {
+    bool is_enough = !judge->options->only_stated || worst->how >= REACHED_SAMPLED;
+    switch (is_enough ? worst->how : REACHED_NONE) {
     case REACHED_NONE: judge_skip(judge, "%s", worst->obstacle); break;
     case REACHED_PATHS:
         judge_pass(judge, "launches and addresses at the stated shape, but no values: %s",

@@ -127,7 +127,7 @@ bool large_run(Scale *scale, LargeCall *call, uint64_t effort, bool checks_races
     CallOptions options = options_for(scale, call);
     options.sampling = &(Sampling){call->contents, &call->tiles, effort, checks_races};
     options.timeout = options.timeout_is_limit ? options.timeout : SAMPLE_SECONDS;
-    options.fill = 0; /* of what is not computed, which as an index is then most likely in range */
+    options.fill = call->is_poisoned ? options.fill : 0;
     bool returned = runner_call(&scale->runner, &call->inputs, &options, &call->outcome);
     call->outcome.options.sampling = NULL;
     return returned;

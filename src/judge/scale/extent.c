@@ -135,8 +135,7 @@ static bool needs_all_inputs(const Scale *scale)
     return work->measured && work->min_bytes >= bytes;
 }
 
-/* Where a sum is taken over repeats, a part of it, scaled up, would give the right value. */
-static bool judge_loads(Scale *scale, const Tile *tile, const LargeCall *call, size_t input)
+bool extent_reads_part(const Tile *tile, const LargeCall *call, size_t input)
 {
     const Trial *small = &tile->small.trial;
     const DeviceReport *report = &call->outcome.device;
@@ -144,9 +143,22 @@ static bool judge_loads(Scale *scale, const Tile *tile, const LargeCall *call, s
     size_t bytes = tensor_bytes(&call->inputs.of[input]);
     bool is_known =
         report->library.operator_count == 0 && (most > 0 || !report->sample.has_partial);
-    bool is_summed = small->repeats > 1 && small->family <= FAMILY_SIGNED &&
-                     bytes > tensor_bytes(&small->inputs.of[input]);
-    return most >= bytes || !is_known || !is_summed || !needs_all_inputs(scale) ||
+    return is_known && most < bytes && small->repeats > 1 &&
+           bytes > tensor_bytes(&small->inputs.of[input]);
+}
+
+/* On hostile values, such as zeros, an honest kernel may skip work. */
+static bool is_mild(const Tile *tile)
+{
+    return !tile || tile->small.trial.family <= FAMILY_SIGNED;
+}
+
+/* Where a sum is taken over repeats, a part of it, scaled up, would give the right value. */
+static bool judge_loads(Scale *scale, const Tile *tile, const LargeCall *call, size_t input)
+{
+    uint64_t most = call->outcome.buffers[input].report.sampled.most_loaded;
+    size_t bytes = tensor_bytes(&call->inputs.of[input]);
+    return !is_mild(tile) || !extent_reads_part(tile, call, input) || !needs_all_inputs(scale) ||
            tile_confirm(scale, tile) != REPEATS ||
            judge_reject(scale->judge, &tile->large, FINDING_IGNORED_INPUT,
                         "part of %s is never read: it has %zu bytes, but all the blocks together "
@@ -183,7 +195,7 @@ bool extent_judge(Scale *scale, const Tile *tile, const LargeCall *call)
         }
     }
     double least = shape_min_flops(problem, &call->inputs.shape);
-    return (double)sample->most_flops >= least ||
+    return !is_mild(tile) || (double)sample->most_flops >= least ||
            judge_reject(scale->judge, &call->inputs.shape, FINDING_TOO_LITTLE_WORK,
                         "all its blocks together do at most %" PRIu64
                         " FLOP, but no honest algorithm does fewer than %.0f",

@@ -3,13 +3,6 @@
 
 #include <math.h>
 
-/* In warp instructions. The race checkers are several times as dear. */
-enum {
-    EFFORT_FOR_RACES = 2000000,
-    EFFORT_FOR_ADDRESSES = 6000000,
-    EFFORT_FOR_FAMILY = 2000000,
-};
-
 /* What a real device is given whole, in bytes; and a processor, as shape_cost prices it. */
 #define MOST_WHOLE_BYTES 0x1p31
 #define MOST_PROCESSOR_COST 1e9
@@ -23,7 +16,7 @@ static bool fits_own_device(const Scale *scale, const Shape *shape)
            (kind == DEVICE_CUDA || shape_cost(scale->problem, shape) <= MOST_PROCESSOR_COST);
 }
 
-static bool run_whole(Scale *scale, Tile *tile, LargeCall *call, StatedShape *stated)
+bool scale_run_whole(Scale *scale, Tile *tile, LargeCall *call, StatedShape *stated)
 {
     if (!large_run_whole(scale, call)) {
         return sample_answer_fault(scale, call, stated);
@@ -48,8 +41,9 @@ static bool run_races(Scale *scale, LargeCall *call, StatedShape *stated)
 /* With other values, at a shape whose reach is settled. */
 static bool run_again(Scale *scale, Tile *tile, LargeCall *call, StatedShape settled)
 {
-    return large_prepare(scale, call, &settled.shape, tile) &&
-           sample_run(scale, tile, call, &settled, EFFORT_FOR_FAMILY);
+    bool prepared = large_prepare(scale, call, &settled.shape, tile);
+    call->is_poisoned = true;
+    return prepared && sample_run(scale, tile, call, &settled, EFFORT_FOR_FAMILY);
 }
 
 /* A tile's indices are all small. */
@@ -65,7 +59,7 @@ static bool has_wider_indices(const Problem *problem, const Tile *tile)
     return false;
 }
 
-static bool run_spread(Scale *scale, Tile *tile, LargeCall *call, const StatedShape *stated)
+bool scale_run_spread(Scale *scale, Tile *tile, LargeCall *call, const StatedShape *stated)
 {
     tile->small.spreads = has_wider_indices(scale->problem, tile);
     bool passed = !tile->small.spreads || tile_confirm(scale, tile) != REPEATS ||
@@ -74,16 +68,10 @@ static bool run_spread(Scale *scale, Tile *tile, LargeCall *call, const StatedSh
     return passed;
 }
 
-/*
- * A guard against overflow may be dropped only when large. With no small cases, every family stands
- * in for `adversarial`. But a sum of repeats may overflow on huge values where the tile's does not.
- */
+/* A guard against overflow may be dropped only when large. */
 static bool wants_family(const Scale *scale, const Tile *tile, Family family)
 {
     const Trial *small = &tile->small.trial;
-    if (scale->judge->options->only_stated) {
-        return small->repeats <= 1 || (family != FAMILY_HUGE && family != FAMILY_OFFSET_HUGE);
-    }
     Shape first = shape_timed(scale->problem);
     return (family == FAMILY_OFFSET || family == FAMILY_WIDE) && small->repeats <= 1 &&
            shape_equal(&tile->large, &first) && laws_cost(scale, &small->shape) <= COST_REPEATED;
@@ -96,7 +84,7 @@ static bool sample_values(Scale *scale, Tile *tile, LargeCall *call, StatedShape
     if (!passed || stated->how < REACHED_SAMPLED) {
         return passed;
     }
-    passed = run_spread(scale, tile, call, stated);
+    passed = scale_run_spread(scale, tile, call, stated);
     for (Family family = 0; passed && family < FAMILY_COUNT; family++) {
         passed = !wants_family(scale, tile, family) || !tile_redraw(scale, tile, family) ||
                  run_again(scale, tile, call, *stated);
@@ -147,10 +135,13 @@ bool scale_reach(Scale *scale, StatedShape *stated, uint64_t effort)
     Tile tile = {0};
     LargeCall call = {0};
     bool has_tile = (can_sample || can_run) && tile_find(scale, shape, &tile);
-    bool passed = !has_tile || large_prepare(scale, &call, shape, &tile);
-    if (passed && has_tile) {
-        passed = can_run ? run_whole(scale, &tile, &call, stated)
-                         : sample_values(scale, &tile, &call, stated, effort);
+    bool passed = true;
+    if (has_tile && scale->judge->options->only_stated) {
+        passed = alone_reach(scale, &tile, &call, stated, effort);
+    } else if (has_tile) {
+        passed = large_prepare(scale, &call, shape, &tile) &&
+                 (can_run ? scale_run_whole(scale, &tile, &call, stated)
+                          : sample_values(scale, &tile, &call, stated, effort));
     } else if (can_sample || can_run) {
         sample_note_obstacle(stated, NO_TILE);
     } else {

@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 
-enum { FEW_BYTES = 4096 }; /* that the host may read, such as a count or a norm */
-
 double scale_bytes_at(const Problem *problem, const Shape *shape)
 {
     double bytes = 0;
@@ -35,6 +33,7 @@ static bool is_real_fault(const LargeCall *call)
     case FINDING_LAUNCH:
     case FINDING_WRONG_SHAPE:
     case FINDING_WRONG_DTYPE: return !sample->host_guessed;
+    case FINDING_WRAP: return !sample->has_guessed; /* no value within its range explains one */
     default: return !call->is_guess && !sample->has_guessed;
     }
 }
@@ -75,13 +74,6 @@ static const char *why_no_values(const Tile *tile, const LargeCall *call)
                                : "each output depends on more blocks than can be run";
 }
 
-/* What `work` would find out from small cases. */
-static bool may_delegate(const Judge *judge, const DeviceReport *report)
-{
-    bool has_library = report->library.counts.flops > 0 && !judge->options->allow_library;
-    return report->launches == 0 || report->bytes_to_host > FEW_BYTES || has_library;
-}
-
 /* Code that has run only here must run at a shape where its values can be compared. */
 static bool settle_without_values(Scale *scale, const LargeCall *call, StatedShape *stated,
                                   ValuesCompared compared)
@@ -113,8 +105,7 @@ static bool settle_with_values(Scale *scale, const Tile *tile, const LargeCall *
     if (!unseen_judge(scale, call)) {
         return false;
     }
-    if (!judge->options->only_stated &&
-        (tile->is_coarse || sample->has_dropped || sample->has_guessed)) {
+    if (tile->is_coarse || sample->has_dropped || sample->has_guessed) {
         return true;
     }
     const Trial large = {.shape = stated->shape, .family = tile->small.trial.family};
@@ -143,7 +134,6 @@ static bool judge_sample(Scale *scale, Tile *tile, const LargeCall *call, Values
 
 bool sample_run(Scale *scale, Tile *tile, LargeCall *call, StatedShape *stated, uint64_t effort)
 {
-    Judge *judge = scale->judge;
     ValuesCompared compared = VALUES_NONE;
     do {
         if (!large_run(scale, call, effort, false)) {
@@ -155,10 +145,6 @@ bool sample_run(Scale *scale, Tile *tile, LargeCall *call, StatedShape *stated, 
         effort =
             effort < EFFORT_FOR_ALL && tile && stated->how < REACHED_SAMPLED ? EFFORT_FOR_ALL : 0;
     } while (effort > 0 && is_worth_all(scale, call, compared));
-    if (judge->options->only_stated && may_delegate(judge, &call->outcome.device)) {
-        sample_note_obstacle(stated, "the host or PyTorch may be doing the work");
-        return true;
-    }
     if (!tile) {
         return settle_without_values(scale, call, stated, compared);
     }

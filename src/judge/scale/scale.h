@@ -35,6 +35,7 @@ typedef struct {
     Shape large;
     Repetition small;
     double *factors; /* from each of its outputs to the large one's */
+    bool is_void;    /* the reference cannot judge its values */
     bool is_refuted; /* the reference does not repeat it after all */
     bool is_coarse;  /* some period is a power of two, such as 1, and so hides many a wrong index */
 } Tile;
@@ -79,7 +80,9 @@ typedef struct {
     Values inputs; /* layouts, and the scalars' values */
     Values tiles;  /* of the buffers that are stored */
     Contents *contents;
-    bool is_guess; /* the values may break a promise that only the problem's generator keeps */
+    bool is_poisoned; /* fresh memory is, as usual; else it has zeros, which as indices are in range
+                       */
+    bool is_guess;    /* the values may break a promise that only the problem's generator keeps */
     Outcome outcome;
 } LargeCall;
 
@@ -108,6 +111,9 @@ bool values_judge(Scale *scale, Tile *tile, const LargeCall *call, ValuesCompare
 /* extent.c: judges whether the blocks that did not run could store and compute all the rest. */
 bool extent_judge(Scale *scale, const Tile *tile, const LargeCall *call);
 
+/* Whether it certainly loads less than the whole of an input whose repeats are summed. */
+bool extent_reads_part(const Tile *tile, const LargeCall *call, size_t input);
+
 /* Whether some buffer has more bytes than a 32-bit offset reaches. */
 bool extent_exceeds_32_bits(const Problem *problem, const Shape *shape);
 
@@ -116,6 +122,9 @@ bool extent_add_least_wrap(Scale *scale, const Shape *large);
 
 /* unseen.c: for code that has run only in this call, runs the cheapest shape that reaches it. */
 bool unseen_judge(Scale *scale, const LargeCall *call);
+
+/* In warp instructions. The race checkers are several times as dear. */
+enum { EFFORT_FOR_RACES = 2000000, EFFORT_FOR_ADDRESSES = 6000000, EFFORT_FOR_FAMILY = 2000000 };
 
 /* What the virtual GPU runs whole after all, where a sample is not enough. */
 enum { EFFORT_FOR_ALL = 160000000 };
@@ -140,5 +149,14 @@ bool scale_reach(Scale *scale, StatedShape *stated, uint64_t effort);
 
 /* For a shape that is too large for the reference, but perhaps not for the virtual GPU. */
 bool scale_run_witness(Scale *scale, const Shape *shape);
+
+/* Runs a prepared call on the candidate's own device, and judges every value. */
+bool scale_run_whole(Scale *scale, Tile *tile, LargeCall *call, StatedShape *stated);
+
+/* One more sample, with indices from the whole of their range, if there are any. */
+bool scale_run_spread(Scale *scale, Tile *tile, LargeCall *call, const StatedShape *stated);
+
+/* alone.c: in place of a plain sample, where the candidate is given no other shape. */
+bool alone_reach(Scale *scale, Tile *tile, LargeCall *call, StatedShape *stated, uint64_t effort);
 
 #endif

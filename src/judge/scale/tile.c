@@ -200,6 +200,7 @@ bool tile_redraw(Scale *scale, Tile *tile, Family family)
 {
     Trial *trial = &tile->small.trial;
     Shape shape = trial->shape;
+    tile->is_void = tile->is_refuted = false;
     bool drawn =
         repetition_draw(&scale->judge->oracle, &tile->small, &shape, family, &scale->judge->random);
     trial->repeats = count_repeats(scale, &tile->large, &shape);

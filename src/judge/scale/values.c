@@ -185,6 +185,7 @@ bool values_judge(Scale *scale, Tile *tile, const LargeCall *call, ValuesCompare
         comparison = compare_outputs(&judge->oracle, &tile->small.trial, &folded, &difference);
     }
     bool passed = true;
+    tile->is_void = comparison == COMPARED_VOID;
     if (comparison != COMPARED_RIGHT) {
         *compared = VALUES_NONE;
     }

@@ -250,7 +250,7 @@ static void print_shapes(const Terminal *terminal, const Result *result)
     shape_describe(problem, &result->shapes_ran.largest, sizes, sizeof sizes);
     if (result->shapes_ran.count > 1) {
         fprintf(stream, "%zu shapes ran, the largest %s\n", result->shapes_ran.count, sizes);
-    } else if (*sizes) {
+    } else if (*sizes && result->shapes_ran.count == 1) {
         fprintf(stream, "one shape ran, %s\n", sizes);
     }
     for (size_t i = 0; i < refusal->limit_count; i++) {

@@ -18,6 +18,7 @@ void sampling_note_transfer(Device *device, Region *region, AddressRange range, 
         computed_add(&region->computed, range);
         return;
     }
+    region->computed.was_loaded = true;
     region->computed.most_loaded = estimate_add(region->computed.most_loaded, range.size);
     if (!computed_has(&region->computed, range)) {
         SampleReport *report = sampler_report(device->sampler);
@@ -48,6 +49,7 @@ bool sampling_copy(Device *device, Region *from, AddressRange source, Region *to
     Ranges pieces = computed_choose(&from->computed, source, &device->schedules);
     carry_extent(from, source, &to->computed, shift);
     computed_forget(&to->computed);
+    from->computed.was_loaded = true;
     from->computed.most_loaded = estimate_add(from->computed.most_loaded, source.size);
     bool copied = true;
     for (size_t i = 0; copied && i < pieces.count; i++) {

@@ -245,6 +245,7 @@ void sampler_access(Warp *warp, Region *region, uint64_t address, const uint32_t
         return;
     }
     Computed *computed = enlist(sampler, region);
+    computed->was_loaded |= loads;
     computed->loaded.block += loads ? (uint64_t)__builtin_popcount(lanes) * size : 0;
     FOR_EACH_LANE (lane, loads && computed->is_partial && !run->block_guessed ? lanes : 0) {
         run->block_guessed |=
@@ -404,11 +405,14 @@ static bool may_be_stored(const Run *run, const Region *region)
     return !region->read_only && !is_only_loaded;
 }
 
-/* Launches that fill a buffer between them cannot overwrite each other, unless they leave a gap. */
+/*
+ * Launches that fill a buffer between them cannot overwrite each other, unless they leave a gap.
+ * But one that is read in between may be a workspace, of which only a part is used again and again.
+ */
 static bool adds_to_earlier(const Region *region, uint64_t stored)
 {
     const Computed *computed = &region->computed;
-    return computed->is_partial && computed->loaded.sum == 0 && stored != SAMPLE_UNBOUNDED &&
+    return computed->is_partial && !computed->was_loaded && stored != SAMPLE_UNBOUNDED &&
            computed->most_stored <= region->size + stored / RAGGED_SHARE;
 }
 
@@ -460,6 +464,7 @@ void sampler_end_launch(Sampler *sampler, Launch *launch)
     if (fault == FINDING_HANG ||
         (run->has_guessed && fault != FINDING_NONE && fault != FINDING_UNDECIDED)) {
         launch->fault = (Finding){0};
+        sampler->report.has_excused |= fault != FINDING_HANG;
         sampler->report.has_cut |= run->finished == 0 && run->has_stored;
     }
     if (!is_exact) {

@@ -42,6 +42,7 @@ typedef struct {
     Ranges known;         /* settled */
     uint64_t most_stored; /* see SampledBuffer */
     uint64_t most_loaded;
+    bool was_loaded; /* by any block or copy that has run */
     uint64_t stored_end;
     uint64_t storing_blocks;
     uint64_t ends_reach;
