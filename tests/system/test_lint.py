@@ -22,6 +22,11 @@ class Lint(Test):
     def test_a_sound_problem(self):
         self.assertEqual(self.lint("y[i] = 2 * x[i];"), [0])
 
+    def test_a_stated_shape_that_is_too_large_for_the_reference(self):
+        text = "axes:\n  n: {timed: 2000000000, max: 2000000000}\nreference: reference.c\n"
+        text += "args: ['in f32 x[n]', 'out f32 y[n]', i32 n]\n"
+        self.assertEqual(self.lint("y[i] = 2 * x[i];", text), [0])
+
     def test_flags_that_only_special_inputs_raise(self):
         text = DOUBLE.replace("f32 y[n]", "f32 y[1]")
         self.assertEqual(self.lint("*y *= !i || x[i] >= x[i - 1];", text, "*y = 1;")[0], 0)

@@ -56,7 +56,9 @@ static int lint(Arena *arena, Settings *settings, Problem *problem)
         settings->options.target.kind = DEVICE_CPU;
     }
     settings->options.whole_lint = settings->options.no_time = true;
-    settings->options.only = settings->quick ? 1U << CHECK_BUILD : 0;
+    /* The reference is never asked about a shape that is too large, so it need not take one. */
+    settings->options.only = settings->quick ? 1U << CHECK_BUILD : ~(1U << CHECK_SCALE);
+    settings->options.accepts_unreached = true;
     if (!check_output_path(arena, settings->json, problem, &settings->options, &error) ||
         (!verify(problem, &settings->options, result, &error) &&
          !result_has_lint(result, CHECK_FAILED))) {
