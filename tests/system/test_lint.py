@@ -23,7 +23,7 @@ class Lint(Test):
         self.assertEqual(self.lint("y[i] = 2 * x[i];"), [0])
 
     def test_a_stated_shape_that_is_too_large_for_the_reference(self):
-        text = "axes:\n  n: {timed: 2000000000, max: 2000000000}\nreference: reference.c\n"
+        text = "axes:\n  n: {timed: 20000, max: 20000}\ncost: 60000 * n\nreference: reference.c\n"
         text += "args: ['in f32 x[n]', 'out f32 y[n]', i32 n]\n"
         self.assertEqual(self.lint("y[i] = 2 * x[i];", text), [0])
 
