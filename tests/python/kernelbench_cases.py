@@ -1,8 +1,10 @@
 """The KernelBench importer and adapter, called directly. Needs PyTorch."""
 
+import os
 import re
 import tempfile
 import textwrap
+import threading
 import unittest
 from pathlib import Path
 from unittest import mock
@@ -10,15 +12,18 @@ from unittest import mock
 import torch
 from kernvet.calling import Call, Candidate
 from kernvet.dtypes import THEIR_NAMES
-from kernvet.errors import Faulty, Unsupported
-from kernvet.formats import Request
+from kernvet.errors import Faulty, MissingTool, Unsupported
+from kernvet.formats import Request, progress
+from kernvet.formats.core.deferred import Meter
 from kernvet.formats.core.expressions import evaluate
 from kernvet.formats.core.fitting import fit
-from kernvet.formats.kernelbench import weights
+from kernvet.formats.core.rewrite import default_dtype
+from kernvet.formats.kernelbench import learning, weights
 from kernvet.formats.kernelbench.adapter import loader
 from kernvet.formats.kernelbench.importer import translate
 from kernvet.formats.kernelbench.reference import functions
 from kernvet.formats.kernelbench.rounding import Rounding
+from kernvet.formats.kernelbench.sample import running_on
 from kernvet.worker.blame import kind_of
 
 
@@ -42,12 +47,14 @@ def module(sizes, inputs, forward, layers="", parameters="x"):
 
 
 class Case(unittest.TestCase):
-    def load(self, text, sizes=None, dtype=None, mode=None, shapes="any"):
+    def load(self, text, sizes=None, dtype=None, mode=None, shapes="any", sweep=None):
         scratch = tempfile.TemporaryDirectory()
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name)
         path = self.folder / "7_Problem.py"
         path.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+        if sweep:
+            (self.folder / "shapes.py").write_text(f"SHAPES = {sweep}")
         self.document = translate(Request(path, self.folder, sizes or {}, dtype, mode, shapes))
         self.solve, self.generate, self.prepare = functions(str(self.folder / "shim")).values()
         return self.document
@@ -136,10 +143,8 @@ class Axes(Case):
             self.load(CONVOLUTION, {"widht": "5"})
         with self.assertRaisesRegex(Faulty, "fails at its stated sizes"):
             self.load(CONVOLUTION, {"outer": "12"})
-        with self.assertRaisesRegex(Unsupported, "without values"):
+        with self.assertRaisesRegex(Unsupported, "depends on random values"):
             self.load(module("n = 9", "torch.rand(n)", "return x[x > 0.5]"))
-        with self.assertRaisesRegex(Unsupported, "without values"):
-            self.load(module("n = 9", "torch.rand(n)", "return x * x.sum().item()"))
         with self.assertRaisesRegex(Faulty, "fails at its stated sizes.*metadata"):
             self.load(module("n = 9", "torch.rand(n)", "return x * self.metadata"))
 
@@ -148,6 +153,111 @@ class Axes(Case):
         with self.assertRaisesRegex(Unsupported, "--mode eval"):
             self.load(text)
         self.assertEqual(self.load(text, mode="eval")["mode"], "eval")
+        with self.assertRaisesRegex(Unsupported, "the right one$"):
+            self.load(module("n = 9", "torch.rand(n)", "return x + torch.randn_like(x)"))
+
+    def test_a_missing_package_comes_with_its_command(self):
+        for text in (
+            module("import no_such_package.part", "torch.rand(3)", "return x"),
+            module("", "torch.rand(3)", "import no_such_package"),
+        ):
+            with self.assertRaisesRegex(MissingTool, " -m pip install no_such_package$"):
+                self.load(text)
+
+
+class Steps(Case):
+    """The ways in which shapes are learnt."""
+
+    def assert_noted(self, words):
+        self.assertIn(words, "\n".join(self.document["notes"]))
+
+    def test_only_the_values_that_steer_are_computed(self):
+        inputs = "torch.rand(m, n), torch.randint(1, 9, (m,))"
+        forward = "return torch.stack([x[i, : int(kept[i])].sum() for i in range(m)])"
+        self.load(module("m, n = 3, 2**36", inputs, forward, parameters="x, kept"))
+        self.assertEqual(list(self.document["axes"]), ["m", "n"])
+        self.assert_noted("the values that the model reads")
+
+    def test_deferred_values_follow_views_and_writes(self):
+        def work():
+            whole = torch.arange(12.0).view(3, 4)
+            before = whole.T * 2
+            whole[1:, ::2].add_(torch.tensor([10.0, 20.0]))
+            chosen = whole[whole > 7].sort(descending=True).values
+            return whole.tolist(), before.tolist(), chosen.tolist(), whole.max(1).indices.tolist()
+
+        with running_on("meta", Meter()):
+            deferred = work()
+        self.assertEqual(deferred, work())
+
+    def test_a_long_loop_is_learnt_at_a_small_size(self):
+        forward = "assert n % 3 == 0\nreturn torch.stack([x[i] * 2 for i in range(n)])[1:]"
+        with mock.patch.multiple(learning, QUICK_RUN=100, LONGEST_RUN=500):
+            axes = self.load(module("n = 3 * 2**14", "torch.rand(n)", forward))["axes"]
+        self.assertEqual(axes["n"], {"timed": 49152, "max": 49152, "multiple": 3})
+        self.assertEqual(self.document["args"][-1], "out f32 output[n - 1]")
+        self.assert_noted("learnt around n=")
+
+    def test_code_that_leaves_pytorch_is_learnt_on_the_cpu(self):
+        forward = "return torch.from_numpy(x.numpy().cumsum(1))"
+        self.load(module("m, n = 2**20, 2**20", "torch.rand(m, n)", forward))
+        self.assertEqual(self.document["args"][-1], "out f32 output[m, n]")
+        self.assert_noted("on the CPU")
+
+    def test_the_last_step_keeps_the_shape_and_varies_the_values(self):
+        with mock.patch.object(learning, "EXPLORING", 1):
+            self.load(LAYERED)
+        self.assertEqual(self.document["args"][0], "in f32 x[16, 8] ~ uniform(0, 1)")
+        self.assert_noted("only the model's own shape is checked: trying others takes too long")
+        self.assertTrue(self.agrees(self.candidate("class ModelNew(Model): pass")))
+
+    def test_a_model_with_no_small_shape_needs_no_memory(self):
+        layers = "self.linear = nn.Linear(2**18, 2**18)"
+        self.load(
+            module("m = 8", "torch.rand(m, 2**9, 2**9)", "return self.linear(x.flatten(1))", layers)
+        )
+        self.assertEqual(self.document["args"][-1], "out f32 output[m, 262144]")
+
+    def test_arithmetic_in_the_source_gives_a_formula(self):
+        text = module(
+            "m, n = 30, 50\npool = max(m * n // 4 + 3, 16)", "torch.rand(pool)", "return -x"
+        )
+        self.assertEqual(
+            self.load(text)["args"][0].split(" ~")[0], "in f32 x[max(((m * n) / 4) + 3, 16)]"
+        )
+
+    def test_a_gpu_that_the_code_names_is_not_needed(self):
+        forward = "return x.cuda() + torch.ones(n, device='cuda:0')"
+        self.load(module("n = 9", "torch.rand(n, device='cuda')", forward))
+        call = self.call(n=4)
+        self.assertTrue(torch.equal(self.solve.stage(call)(), call.values["x"] + 1))
+
+    def test_several_stated_shapes(self):
+        text = module(
+            "M, N, GROUPS = 1, 24, 4", "torch.rand(M, N)", "return x.view(M, GROUPS, -1).sum(2)"
+        )
+        sweep = [{"m": 5, "n": 48, "groups": 3}, {"m": 1, "n": 24}, {"m": 2, "eps": 0.1}]
+        axes = self.load(text, sweep=sweep)["axes"]
+        self.assertEqual([axis["timed"] for axis in axes.values()], [[1, 5], [24, 48], [4, 3]])
+        self.assert_noted("the stated shape m=2 eps=0.1 is not checked")
+        self.assertEqual(self.load(text, {"M": "7"}, sweep=sweep)["axes"]["M"]["timed"], 7)
+        first = self.load(text, {"stated_shapes": "first"}, sweep=sweep)
+        self.assertEqual(first["axes"]["N"]["timed"], 24)
+
+    def test_stated_shapes_that_no_axes_describe_are_named(self):
+        text = module("m, n, k = 2, 6, 5", "torch.rand(k, 12)", "return x.view(k, m, n)")
+        self.assertIn("k", self.load(text, sweep=[{"m": 4, "n": 3}])["axes"])
+        self.assert_noted("the stated shape m=4 n=3 is not checked")
+
+    def test_progress_is_written_while_a_run_lasts(self):
+        reader, writer = os.pipe()
+        with mock.patch.multiple(progress, DESCRIPTOR=writer, INTERVAL_SECONDS=0.01):
+            progress.Progress("slow.py").report("run 3")
+            with open(reader) as lines:
+                self.assertRegex(lines.readline(), r"^translating slow.py, \d+ s: run 3$")
+            for thread in set(threading.enumerate()) - {threading.main_thread()}:
+                thread.join()  # it ends once nobody listens
+        os.close(writer)
 
 
 class Values(Case):
@@ -183,6 +293,54 @@ class Values(Case):
         call = self.call(n=9)
         self.generate.stage(call)()
         self.assertEqual(sorted(call.values["x"].tolist()), list(range(9)))
+
+    def generated(self, seed, **axes):
+        call = self.call(seed, **axes)
+        self.generate.stage(call)()
+        return call.values
+
+    def test_code_that_seeds_itself_still_gives_fresh_values(self):
+        for inputs in (
+            "(torch.manual_seed(0), torch.randperm(n))[1]",
+            "torch.randperm(n, generator=torch.Generator().manual_seed(0))",
+        ):
+            self.first_argument(inputs)
+            first, again, other = (self.generated(seed, n=20)["x"].tolist() for seed in (1, 1, 2))
+            self.assertEqual(first, again)
+            self.assertNotEqual(first, other)
+
+    def test_inputs_that_follow_from_each_other_are_made_together(self):
+        inputs = "(x := torch.randn(n, n)), x.argmax(1), torch.rand(n)"
+        self.load(module("n = 9", inputs, "return x[:, 0] * best * free", "", "x, best, free"))
+        values = self.generated(3, n=8)
+        self.assertTrue(torch.equal(values["x"].argmax(1), values["best"]))
+        self.assertTrue(torch.equal(values["free"], self.call(3, n=8).values["free"]))
+
+    def test_constant_lengths_and_offsets_vary_where_the_model_allows(self):
+        parts = "return torch.stack([part.{}() for part in x.tensor_split(cuts[1:-1].tolist())])"
+        for sizes, cuts, forward, line in (
+            ("n", "torch.full((m,), n)", "return x[cuts - 1]", "cuts[m] within [1, n]"),
+            ("n", "torch.full((m,), n)", "return x.sum() / (cuts - 1)", "cuts[m]"),
+            ("m * n * 2", "torch.arange(m + 1) * n * 2", parts.format("sum"), "offsets(2 * m * n)"),
+            ("m * n * 2", "torch.arange(m + 1) * n * 2", parts.format("mean"), "cuts[m + 1]"),
+            ("m * n", "torch.arange(m + 1) * n", parts.format("sum"), "cuts[m + 1]"),
+        ):
+            self.load(module("m, n = 3, 7", f"torch.rand({sizes}), {cuts}", forward, "", "x, cuts"))
+            self.assertTrue(self.document["args"][1].endswith(line), self.document["args"])
+
+    def test_a_reference_that_casts_is_widened_but_its_twin_is_not(self):
+        forward = "return (x.to(torch.bfloat16) @ self.w.half().bfloat16()).float() * self.gain"
+        layers = "self.w = nn.Parameter(torch.randn(n, n))\nself.gain = torch.ones(n).half()"
+        self.load(module("n = 9", "torch.rand(n)", forward, layers))
+        self.assertEqual(self.document["precision"], "bf16")
+        call = self.call(n=6)
+        x, w = call.values["x"], call.values["w"]
+        self.assertTrue(
+            torch.equal(self.solve.stage(call)(), (x.bfloat16() @ w.half().bfloat16()).float())
+        )
+        call.values.update(x=x.double(), w=w.double())
+        with default_dtype(torch.float64):
+            self.assertTrue(torch.equal(self.solve.stage(call)(), x.double() @ w.double()))
 
     def test_a_transposed_input_keeps_its_strides(self):
         self.load(module("n, m = 8, 6", "torch.rand(n, m).T", "return x * x.stride(1)"))
@@ -259,6 +417,58 @@ class Weights(Case):
         self.assertTrue(
             self.agrees(self.candidate(model_class("ModelNew", layers, forward)), m=3, n=4)
         )
+
+
+PACKING = """
+    levels = torch.randint(0, 16, (2, n, 64)).to(torch.uint8)
+    self.register_buffer("packed", levels[0] | levels[1] << 4)
+    self.register_buffer("zeros", (torch.rand(n, 64) * 3 + 6).round().half())
+    self.register_buffer("scales", torch.randn(n, 64).abs().add(0.1).half())
+    self.register_buffer("order", torch.randperm(64))
+    """
+EMPTY = """
+    self.register_buffer("packed", torch.empty(n, 64, dtype=torch.uint8))
+    self.register_buffer("zeros", torch.empty(n, 64, dtype=torch.half))
+    self.register_buffer("scales", torch.ones(n, 64, dtype=torch.half))
+    self.register_buffer("order", torch.empty(64, dtype=torch.long))
+    """
+UNPACKING = "return x @ (({} - self.zeros) * self.scales)[:, self.order]"
+FIELDS = "(self.packed & 15) + (self.packed >> 4)"
+
+
+class Quantised(Case):
+    def setUp(self):
+        self.load(module("n = 16", "torch.rand(n).half()", UNPACKING.format(FIELDS), PACKING))
+
+    def rewrite(self, layers, fields, methods=""):
+        text = model_class("ModelNew", layers, UNPACKING.format(fields)) + methods
+        return self.agrees(self.candidate(text), n=4)
+
+    def test_weights_keep_what_a_kernel_may_rely_on(self):
+        packed, zeros, scales, _ = self.document["args"][1:5]
+        self.assertEqual(packed, "in u8 packed[n, 64] within [0, 255]")
+        self.assertTrue(zeros.endswith("within [0, 15]"), zeros)
+        self.assertIn("within [1e-06, ", scales)
+        call = self.call(n=4)
+        self.generate.stage(call)()
+        self.prepare.stage(call)()
+        self.assertEqual(sorted(call.values["order"].tolist()), list(range(64)))
+        self.assertTrue(torch.equal(call.values["zeros"], call.values["zeros"].round()))
+
+    def test_they_reach_a_constructor_that_repacks_them(self):
+        self.assertTrue(self.rewrite(PACKING + f"self.fields = {FIELDS}", "self.fields"))
+
+    def test_they_are_loaded_by_name_into_empty_buffers(self):
+        self.assertTrue(self.rewrite(EMPTY, FIELDS))
+        self.assertFalse(self.rewrite(EMPTY, "(self.packed >> 4) * 2"))
+
+    def test_a_candidate_may_repack_them_as_they_are_loaded(self):
+        method = (
+            "    def _load_from_state_dict(self, *details):\n"
+            "        super()._load_from_state_dict(*details)\n"
+            f"        self.fields = {FIELDS}\n"
+        )
+        self.assertTrue(self.rewrite(EMPTY, "self.fields", method))
 
 
 class Networks(Case):

@@ -10,6 +10,7 @@ files are out of reach. A candidate can read only the folder of the document's `
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -29,6 +30,7 @@ class Request:
     mode: Literal["train", "eval"] | None
     # Those that the format states; those that also keep their divisibility; or all.
     shapes: Literal["stated", "similar", "any"]
+    report: Callable[[str], None] = lambda doing: None  # for a user who waits
 
     def settings(self) -> dict[str, Any]:
         """What --set says, as numbers and words."""

@@ -15,6 +15,7 @@ from kernvet import errors
 from kernvet.calling import read_source
 from kernvet.formats import Document, Request
 from kernvet.formats.core.probing import report_missing_package
+from kernvet.formats.progress import Progress
 from kernvet.store import PACKAGE, fingerprint, locked
 
 # Each importer of Python files, and what marks a file as being in its format.
@@ -93,7 +94,8 @@ def translate(options: argparse.Namespace, path: Path, cache: Path) -> dict[str,
     sizes = dict(setting.split("=", 1) for setting in options.set)
     folder = Path(tempfile.mkdtemp(prefix="problem-", dir=cache))
     read = watch_reading([PACKAGE.parent, folder])
-    request = Request(path, folder, sizes, options.dtype, options.mode, options.shapes)
+    report = Progress(path.name).report
+    request = Request(path, folder, sizes, options.dtype, options.mode, options.shapes, report)
     try:
         text = as_yaml(run_importer(request))
     except BaseException:

@@ -43,8 +43,10 @@ const char *python_ask(Arena *arena, const Python *python, const char *module,
     words_add_all(arena, &command, (Words){start, COUNT_OF(start)});
     words_add_all(arena, &command, *arguments);
     int file = shared_file_create("answer", 0, error);
-    ProcessOptions options = {
-        .arguments = words_finish(arena, &command), .passed = {file}, .passed_count = 1};
+    /* What the user's code prints is kept back, so progress has a descriptor of its own. */
+    ProcessOptions options = {.arguments = words_finish(arena, &command),
+                              .passed = {file, STDERR_FILENO},
+                              .passed_count = 2};
     Process process = {0};
     char *answer = NULL;
     if (file >= 0 && process_start(&process, &options, error)) {

@@ -11,8 +11,9 @@ structures.py) and the cost (cost.py). The importer puts its `Axis` and `Argumen
 `Description`, and `write` makes the document and the files that it names (document.py).
 
 A step that cannot learn says so with data, and the importer decides what to do instead: `fit`
-returns None, a `Probe` has a `failure`, and code that needs values raises `NeedsValues`.
+returns None, and a `Probe` has a `failure`. Sizes that no machine could hold run on the meta
+device, where values are computed only if the code reads them (deferred.py).
 
-PyTorch takes seconds to import, so only tracing.py, structures.py and rewrite.py do so
-as they load. A format that states its shapes is translated without it.
+PyTorch takes seconds to import, so only tracing.py, deferred.py, structures.py and rewrite.py do
+so as they load. A format that states its shapes is translated without it.
 """

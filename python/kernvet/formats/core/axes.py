@@ -70,7 +70,9 @@ class Space:
             return None
         name = max(free, key=numbers.__getitem__)
         axis = self.axes[name]
-        return numbers | {name: max(axis.low, numbers[name] // 2 // axis.multiple * axis.multiple)}
+        half = numbers[name] // 2 // axis.multiple * axis.multiple
+        sizes = [size for size in axis.values or [half] if size <= half]
+        return numbers | {name: max([axis.low, *sizes])}
 
 
 def distinct(items: Iterable[Any]) -> list[Any]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import shlex
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -14,6 +16,15 @@ from kernvet.formats.core.expressions import Numbers, evaluate
 Seen = TypeVar("Seen")
 
 FEWEST_PROBES = 4
+
+# Packages that are installed under another name than they are imported by.
+DISTRIBUTIONS = {
+    "yaml": "PyYAML",
+    "sklearn": "scikit-learn",
+    "cv2": "opencv-python",
+    "PIL": "pillow",
+    "fla": "flash-linear-attention",
+}
 
 
 class TooLarge(BaseException):
@@ -32,8 +43,13 @@ class Probe(Generic[Seen]):
 def report_missing_package(error: BaseException | None) -> None:
     """Also if the problem's code has wrapped the error in one of its own."""
     while error:
-        if isinstance(error, ModuleNotFoundError):
-            raise MissingTool(f"the problem needs the Python package {error.name}") from error
+        if isinstance(error, ModuleNotFoundError) and error.name:
+            package = error.name.partition(".")[0]
+            words = [sys.executable, "-m", "pip", "install", DISTRIBUTIONS.get(package, package)]
+            raise MissingTool(
+                f"the problem needs the Python package {error.name}\n"
+                f"add it with: {shlex.join(words)}"
+            ) from error
         error = error.__context__
 
 
@@ -57,12 +73,18 @@ class Prober(Generic[Seen]):
             self.refused.append(numbers)
             return Probe(numbers, failure=f"{type(error).__name__}: {error}")
 
-    def at(self, numbers: Numbers) -> Seen | None:
-        """What was seen, with one run for each shape however often it is asked for."""
+    def recall(self, numbers: Numbers) -> Probe[Seen]:
+        """With one run for each shape, however often it is asked for."""
         key = frozenset(numbers.items())
         if key not in self._known:
             self._known[key] = self.probe(numbers)
-        return self._known[key].seen
+        return self._known[key]
+
+    def at(self, numbers: Numbers) -> Seen | None:
+        return self.recall(numbers).seen
+
+    def forget(self) -> None:
+        self._known.clear()
 
     def shrinking(self, numbers: Numbers, space: Space) -> Iterator[Probe[Seen]]:
         """At these sizes, and then at ever smaller ones."""

@@ -16,17 +16,12 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from kernvet.dispatch import COPIES, Observer, is_view, name_of, operands_of, storage_of, tensors_in
-from kernvet.errors import Unsupported
 from kernvet.formats.core.cost import multiplications
 from kernvet.formats.core.probing import TooLarge
 from kernvet.formats.core.values import Origin
 
 _FACTORIES = {"randn", "rand", "empty", "zeros", "ones", "full", "randint", "randperm"}
-_READS_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
-
-
-class NeedsValues(Unsupported):
-    """The code cannot run on the meta device, whose tensors have shapes alone."""
+_JOINS_BITS = {"bitwise_or", "bitwise_or_", "__or__", "__ior__"}
 
 
 class Tracer(Observer):
@@ -38,6 +33,7 @@ class Tracer(Observer):
         self.written: set[int] = set()
         self.steps: list[tuple[int, int]] = []  # the elements and FLOP of each operator
         self.random_operator: str | None = None
+        self.dtypes: set[Any] = set()  # of all that was read or written
         self._budget = self._largest = budget
         self._origins: dict[int, Origin] = {}
         self._blanks: dict[int, str] = {}
@@ -62,6 +58,18 @@ class Tracer(Observer):
             tied |= self._feeds_others
         return [origin if origin and origin.draw not in tied else None for origin in origins]
 
+    def are_related(self, tensors: list[Any]) -> list[bool]:
+        """Whether each shares its random numbers with another, as labels do with their scores."""
+        origins = [self.origin(tensor) for tensor in tensors]
+        counts = Counter(origin.draw for origin in origins if origin)
+        computed = [bool(origin and origin.reshaped) for origin in origins]
+        feeding = [bool(o and _if_plain(o) and o.draw in self._feeds_others) for o in origins]
+        mixed = any(computed) and any(feeding)
+        return [
+            bool(origin and counts[origin.draw] > 1) or (mixed and (is_computed or feeds))
+            for origin, is_computed, feeds in zip(origins, computed, feeding, strict=True)
+        ]
+
     def __torch_dispatch__(
         self, operator: Any, _types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
@@ -75,6 +83,7 @@ class Tracer(Observer):
             return result
         operands = operands_of(operator, args, kwargs)
         for tensor in outputs + operands:
+            self.dtypes.add(tensor.dtype)
             if storage_of(tensor) not in self._pins:
                 self._pins[storage_of(tensor)] = StorageWeakRef(tensor.untyped_storage())
         self.read.update(map(storage_of, operands))
@@ -92,16 +101,7 @@ class Tracer(Observer):
             self._budget -= math.prod(sizes)
             if self._budget < 0:
                 raise TooLarge
-        try:
-            return operator(*args, **kwargs)
-        except Exception as error:
-            on_meta = {tensor.is_meta for tensor in tensors_in(args) if tensor.dim()}
-            reads = isinstance(error, NotImplementedError) or _READS_VALUES & {*operator.tags}
-            if len(on_meta) > 1 or (reads and any(each.is_meta for each in tensors_in(args))):
-                raise NeedsValues(
-                    f"the model's shapes cannot be found without values: it uses {operator}"
-                ) from error
-            raise
+        return operator(*args, **kwargs)
 
     def _note_blanks(self, name: str, operands: list[Any], outputs: list[Any]) -> None:
         kind = self.blank(operands[0]) if name in COPIES else name.removeprefix("new_")
@@ -163,6 +163,7 @@ def _keeps_each_value(source: Any, output: Any, origin: Origin) -> bool:
 def _derived(name: str, args: Any, kwargs: Any, source: Any, origin: Origin) -> Origin:
     if name in COPIES:
         return origin
+    origin = replace(origin, packed=name in _JOINS_BITS)
     other = next((value for value in args[:2] if value is not source), None)
     name = name.rstrip("_")
     if name == "mul" and isinstance(other, torch.Tensor) and other.dim() == 0:

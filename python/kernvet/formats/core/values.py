@@ -21,6 +21,7 @@ class Origin:
     draw: int  # tells apart the tensors that were made afresh
     reshaped: bool = False  # more was done to it than scaling and shifting
     rescaled: bool = False  # by a number that is itself a tensor, so its ends are not known
+    packed: bool = False  # its bits were put together from several fields
 
     def moved(self, scale: float, shift: float) -> Origin:
         first = self.first * scale + shift

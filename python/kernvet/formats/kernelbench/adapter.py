@@ -16,7 +16,7 @@ from kernvet.formats.core.arguments import as_buffer
 from kernvet.formats.kernelbench.layout import Problem
 from kernvet.formats.kernelbench.reference import Originals
 from kernvet.formats.kernelbench.sample import construct, slots_of
-from kernvet.formats.kernelbench.weights import Injector, Route, find_routes
+from kernvet.formats.kernelbench.weights import Injector, Route, awaits_loading, find_routes
 
 KEPT_SHAPES = 256
 
@@ -139,13 +139,14 @@ class Rewrite:
             for holder in routes[str(binding.place)].holders[:1]
         ]
         # The constructor read these before the virtual GPU began to watch.
-        unseen = [buffers[path] for path, route in routes.items() if route.derived]
+        loads = awaits_loading(model)
+        unseen = [buffers[path] for path, route in routes.items() if route.derived or loads]
         unseen = unseen if call.device == "cuda" and not _has_real_gpu() else []
 
         def run() -> object:
             with torch.no_grad():
                 for buffer in unseen:
-                    buffer.sum()
+                    (buffer.view(torch.uint8) if buffer.element_size() == 1 else buffer).sum()
                 result = self._forward(model, inputs)
                 for buffer, slot in updated:
                     if slot.get().data_ptr() != buffer.data_ptr():
@@ -155,7 +156,8 @@ class Rewrite:
         return run
 
     def _model(self, routes: dict[str, Route], buffers: dict[str, Any], device: str) -> Any:
-        with Injector({route.step: buffers[path] for path, route in routes.items()}):
+        steps = {r.step: buffers[path] for path, r in routes.items() if r.step is not None}
+        with Injector(steps):
             model = self._build()
         if not isinstance(model, torch.nn.Module):
             raise Faulty(f"{type(model).__name__} is not a torch.nn.Module")
@@ -163,8 +165,9 @@ class Rewrite:
         for path, route in routes.items():
             for tensor in (slots[holder].get() for holder in route.holders):
                 tensor.data = buffers[path].view(tensor.shape)
-        dtype = getattr(torch, self._layout.dtype or "float32")
-        model.to(device=device, dtype=dtype)
+        model.to(device=device, dtype=self._layout.dtype and getattr(torch, self._layout.dtype))
+        if awaits_loading(model):
+            model.load_state_dict(model.state_dict(), strict=False)
         return model if self._layout.training else model.eval()
 
     def _forward(self, model: Any, inputs: list[Any]) -> Any:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from kernvet.dispatch import storage_of
+from kernvet.dispatch import storage_of, tensors_in
 from kernvet.formats.core.arguments import Argument, Signature, memory_order, type_of
+from kernvet.formats.core.probing import TooLarge
 from kernvet.formats.core.values import Values
 from kernvet.formats.kernelbench.exploring import Shapes
+from kernvet.formats.kernelbench.indices import describe_indices
 from kernvet.formats.kernelbench.layout import Binding
 from kernvet.formats.kernelbench.program import unique
 from kernvet.formats.kernelbench.sample import Sample
@@ -33,6 +36,13 @@ def is_statistic(path: str) -> bool:
     return path.endswith(("running_mean", "running_var"))
 
 
+def _unless_too_large(describe: Callable[[], Values]) -> Values:
+    try:
+        return describe()
+    except TooLarge:
+        return Values(generated=True)
+
+
 @dataclass(frozen=True)
 class Options:
     dtype: str | None  # of all floats
@@ -41,7 +51,7 @@ class Options:
 
 
 class Binder:
-    """Makes an argument of each of the model's tensors, from a small sample with real values."""
+    """Makes an argument of each of the model's tensors, from a sample that is real if it can be."""
 
     def __init__(self, sample: Sample, space: Shapes, options: Options) -> None:
         self.signature = Signature(RESERVED | set(space.axes), unique)
@@ -50,22 +60,34 @@ class Binder:
         self._dtype = options.dtype
         self._index = 0  # among the sample's tensors
         self._read: list[tuple[Any, Values]] = []  # those whose role is `in`
+        self._is_real = not sample.recipes
+        self._related = sample.making.are_related(list(tensors_in(sample.inputs)))
         self.inputs = self._add_inputs()
         self.state = self._add_state(options)
         self.outputs = self._add_outputs()
-        promise_signs(sample, self._read)
+        if self._is_real:
+            promise_signs(sample, self._read)
+
+    def _input_values(self) -> Values:
+        sample, index, formulas = self._sample, self._index, self._space.formulas
+        if self._related[index]:
+            return Values(generated=True)
+        if self._is_real and (indices := describe_indices(sample, index, self._space)):
+            return indices
+        ends = None
+        if (index, "low") in formulas:
+            ends = (formulas[index, "low"], formulas[index, "high"])
+        return _unless_too_large(lambda: describe_input(sample, index, ends))
+
+    def _state_values(self, path: str) -> Values:
+        return _unless_too_large(lambda: describe_state(self._sample, self._index, path))
 
     def _add_inputs(self) -> list[Binding]:
         bindings = []
         for place, name in enumerate(input_names(self._sample)):
             value = self._sample.inputs[place]
             if torch.is_tensor(value):
-                formulas = self._space.formulas
-                ends = None
-                if (self._index, "low") in formulas:
-                    ends = (formulas[self._index, "low"], formulas[self._index, "high"])
-                values = describe_input(value, self._sample.making.origin(value), ends)
-                bindings.append(self._add("in", name, place, value, values))
+                bindings.append(self._add("in", name, place, value, self._input_values()))
                 self._index += 1
             elif isinstance(value, float) and abs(value) < 1e6 and not value.is_integer():
                 # A whole one may be an exponent. Towards zero, a probability stays one.
@@ -83,10 +105,11 @@ class Binder:
             learned = origin or sample.kinds[path] == "parameter" or is_statistic(path)
             updated = sample.model.training and is_statistic(path)
             updated |= storage_of(tensor) in sample.forward.written
-            used = storage_of(tensor) in sample.forward.read and tensor.is_floating_point()
+            used = storage_of(tensor) in sample.forward.read
+            used &= tensor.is_floating_point() or origin is not None
             left_out = options.seeded or (updated and options.ignores_statistics)
             if learned and used and not left_out:
-                values = describe_state(path, tensor, origin)
+                values = self._state_values(path)
                 bindings.append(self._add("inout" if updated else "in", path, path, tensor, values))
             self._index += 1
         return bindings

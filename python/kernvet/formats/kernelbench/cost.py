@@ -29,14 +29,14 @@ def _prices(sample: Sample) -> list[int]:
     ]
 
 
-def estimate_cost(space: Shapes, stated: Sample) -> str:
-    """A part for each tensor and operator, with the powers that doubling each axis shows."""
-    sizes = space.greatest()
-    examples = [sizes, *(sizes | {name: 2 * size} for name, size in sizes.items())]
-    prices = [_prices(stated), *(_prices(space.doubled[name]) for name in sizes)]
-    if len(set(map(len, prices))) > 1:  # a loop over an axis
-        prices = [[sum(each)] for each in prices]
-    return estimate(zip(*prices, strict=True), examples, exact=0)
+def estimate_cost(space: Shapes) -> str:
+    """A part for each tensor and operator, with the powers that moving each axis shows."""
+    samples = [space.anchor, *(space.moved[name] for name in space.axes)]
+    prices = list(map(_prices, samples))
+    if len(set(map(len, prices))) > 1:  # a loop over an axis, whose operators are then one part
+        tensors = len(space.anchor.tensors())
+        prices = [[*each[:tensors], sum(each[tensors:])] for each in prices]
+    return estimate(zip(*prices, strict=True), list(map(space.sizes_of, samples)), exact=0)
 
 
 def discounted(cost: str, least: Sizes) -> str:
@@ -45,28 +45,28 @@ def discounted(cost: str, least: Sizes) -> str:
     return cost if discount == 1 else f"({cost}) / {discount}"
 
 
-def similar_axes(space: Shapes, stated: Sample, cost: str) -> dict[str, Axis]:
+def similar_axes(space: Shapes, timed: list[Sizes], cost: str) -> dict[str, Axis]:
     """Sizes that keep as many of the stated ones' factors of two as can be afforded.
 
     Kernels are mostly written around the model's own sizes, so those give way last.
     """
-    first_state = len(list(tensors_in(stated.inputs)))
-    state = range(first_state, first_state + len(stated.state))
+    first_state = len(list(tensors_in(space.anchor.inputs)))
+    state = range(first_state, first_state + len(space.anchor.state))
     of_model = set(names_in(*(text for key, text in space.formulas.items() if key[0] in state)))
+    ranges = {name: axis for name, axis in space.axes.items() if not axis.values}
+    common = {name: math.gcd(*(shape[name] for shape in timed)) for name in ranges}
     steps = {
-        name: axis.high
+        name: common[name]
         if name in of_model and axis.high <= LARGEST_TILE
-        else math.lcm(axis.multiple, math.gcd(axis.high, LARGEST_TILE))
-        for name, axis in space.axes.items()
+        else math.lcm(axis.multiple, math.gcd(common[name], LARGEST_TILE))
+        for name, axis in ranges.items()
     }
     while True:
-        axes = {
+        axes = space.axes | {
             name: replace(axis, multiple=steps[name], low=-(-axis.low // steps[name]) * steps[name])
-            for name, axis in space.axes.items()
+            for name, axis in ranges.items()
         }
-        loose = [
-            name for name, axis in space.axes.items() if steps[name] % (2 * axis.multiple) == 0
-        ]
+        loose = [name for name, axis in ranges.items() if steps[name] % (2 * axis.multiple) == 0]
         least = {name: axis.low for name, axis in axes.items()}
         if not loose or evaluate(cost, least) <= 4 * REPEATED_COST:
             return axes

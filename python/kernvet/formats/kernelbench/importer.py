@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+
+import torch
 
 from kernvet.calling import read_source
 from kernvet.dispatch import storage_of, tensors_in
 from kernvet.dtypes import THEIR_NAMES
-from kernvet.errors import Faulty, MissingTool, Unsupported
+from kernvet.errors import Faulty
 from kernvet.formats import Document, Request
 from kernvet.formats.core import structures
 from kernvet.formats.core.arguments import Argument
-from kernvet.formats.core.axes import Axis, Space
+from kernvet.formats.core.axes import MAX_TIMED, Axis, Space, space_around
+from kernvet.formats.core.deferred import Meter
 from kernvet.formats.core.document import PUBLIC, Description, listing, write
 from kernvet.formats.core.expressions import evaluate, names_in
+from kernvet.formats.core.probing import Prober
 from kernvet.formats.kernelbench import cost as costs
+from kernvet.formats.kernelbench import sweep as sweeps
 from kernvet.formats.kernelbench.bindings import Binder, Options, input_names
-from kernvet.formats.kernelbench.exploring import Explorer, Shapes
+from kernvet.formats.kernelbench.exploring import Shapes
 from kernvet.formats.kernelbench.layout import SOURCE_FILE, Layout
+from kernvet.formats.kernelbench.learning import Learner, Learnt, spelled
 from kernvet.formats.kernelbench.program import Program
-from kernvet.formats.kernelbench.sample import Sample, Sampler
+from kernvet.formats.kernelbench.sample import Sample, Sampler, running_on
 
 SAMPLE_COST = 10_000_000
 LARGEST_SAMPLE_COST = 4_000_000_000
@@ -35,41 +41,87 @@ def translate(request: Request) -> Document:
     if request.dtype not in (None, "f32", "f16", "bf16"):
         raise Faulty(f"--dtype for a KernelBench problem is f32, f16 or bf16, not {request.dtype}")
     text = read_source(request.path)
-    sampler = Sampler(Program(text, str(request.path), settings), request.mode != "eval")
-    stated = _take(sampler, {}, "meta")
-    _refuse_randomness(stated, sampler.training)
-    space = Explorer(sampler, stated).explore()
-    cost = costs.estimate_cost(space, stated)
-    sample = _small_sample(sampler, space, cost)
-    binder = Binder(sample, space, options)
-    allowed = Space(_choose_axes(request, space, stated, cost))
-    problem = Description(
-        name=request.path.stem,
-        space=allowed,
-        timed=[space.greatest()],
-        arguments=binder.signature.arguments,
-        cost=costs.discounted(cost, allowed.least()),
-        notes=_notes(space, binder.signature.arguments, options),
-        keys={
-            "mode": "train" if sampler.training else "eval",
-            "precision": request.dtype in ("f16", "bf16") and request.dtype,
-            "refusals": request.shapes != "stated" and "warn",
-        },
-    )
-    layout = _layout(sample, space, binder, settings, request)
+    sampler, learnt = _learn(request, text, settings, _read_sweep(request, text, settings))
+    cost = costs.estimate_cost(learnt.space)
+    sample = _small_sample(sampler, learnt.space, cost)
+    request.report("learning which values its tensors may hold")
+    binder = Binder(sample, learnt.space, options)
+    problem = _describe(request, learnt, cost, binder.signature.arguments, options)
+    layout = _layout(sample, learnt.space, binder, sampler, request)
     document = write(problem, request.folder, __package__, asdict(layout))
     (request.folder / PUBLIC / SOURCE_FILE).write_text(text, encoding="utf-8")
     return document
 
 
+def _read_sweep(request: Request, text: str, settings: dict[str, str]) -> sweeps.Sweep:
+    ignored = _switch(settings, "stated_shapes", "all", "first")
+    items = [] if ignored else sweeps.read_items(request.path)
+    if not items:
+        return sweeps.Sweep()
+    program = Program(text, str(request.path), settings)
+    with running_on("meta", Meter()):
+        own = {name: value for name, value in program.run({}).items() if name in program.known}
+    sweep = sweeps.arrange(items, own, set(settings))
+    return sweeps.Sweep(sweep.shapes[:MAX_TIMED], [*sweep.left_out, *sweep.shapes[MAX_TIMED:]])
+
+
+def _learn(
+    request: Request, text: str, settings: dict[str, str], sweep: sweeps.Sweep
+) -> tuple[Sampler, Learnt]:
+    """Sizes start at their largest stated values. If those do not go together, one shape stays."""
+    largest = {name: str(values[-1]) for name, values in sweep.values().items()}
+    program = Program(text, str(request.path), settings | largest)
+    sampler = Sampler(program, request.mode != "eval", sweep.values(), report=request.report)
+    learner = Learner(sampler, sweep.shapes)
+    learnt = learner.learn_all() if largest else learner.learn()
+    if learnt is None:
+        others = [*sweep.shapes[1:], *sweep.left_out]
+        return _learn(request, text, settings, sweeps.Sweep(left_out=others))
+    learnt.notes += [
+        f"the stated shape {spelled(item)} is not checked; --set states it"
+        for item in [*learnt.left_out, *sweep.left_out]
+    ]
+    return sampler, learnt
+
+
+def _describe(
+    request: Request, learnt: Learnt, cost: str, arguments: list[Argument], options: Options
+) -> Description:
+    allowed = _choose_space(request, learnt, cost)
+    return Description(
+        name=request.path.stem,
+        space=allowed,
+        timed=learnt.timed,
+        arguments=arguments,
+        cost=costs.discounted(cost, allowed.least()),
+        notes=learnt.notes + _notes(learnt.space, arguments, options),
+        keys={
+            "mode": "eval" if request.mode == "eval" else "train",
+            "precision": _precision(request, learnt.space.anchor),
+            "refusals": request.shapes != "stated" and "warn",
+        },
+    )
+
+
+def _precision(request: Request, sample: Sample) -> str | None:
+    """A kernel may round where the model does."""
+    if request.dtype in ("f16", "bf16"):
+        return request.dtype
+    used = sample.forward.dtypes
+    return next((k for k in ("bf16", "f16") if getattr(torch, THEIR_NAMES[k]) in used), None)
+
+
 def _layout(
-    sample: Sample, space: Shapes, binder: Binder, settings: dict[str, str], request: Request
+    sample: Sample, space: Shapes, binder: Binder, sampler: Sampler, request: Request
 ) -> Layout:
+    floats = {tensor.dtype for tensor in sample.tensors() if tensor.is_floating_point()}
+    dtype = request.dtype or ("f32" if floats <= {torch.float32} else None)
     return Layout(
-        settings=settings,
+        settings=sampler.program.settings,
         derived=space.derived,
-        training=request.mode != "eval",
-        dtype=THEIR_NAMES[request.dtype] if request.dtype else None,
+        training=sampler.training,
+        device=sampler.device,
+        dtype=THEIR_NAMES[dtype] if dtype else None,
         input_names=input_names(sample),
         inputs=binder.inputs,
         state=binder.state,
@@ -87,53 +139,39 @@ def _switch(settings: dict[str, str], name: str, usual: str, other: str) -> bool
     return value == other
 
 
-def _take(sampler: Sampler, sizes: dict[str, int], device: str) -> Sample:
-    try:
-        return sampler.take(sizes, device)
-    except (Faulty, MissingTool, Unsupported):
-        raise
-    except Exception as error:
-        cause = f"{type(error).__name__}: {error}".split("\n")[0]
-        where = " ".join(f"{name}={size}" for name, size in sizes.items()) or "its stated sizes"
-        raise Faulty(f"the model fails at {where}: {cause}") from error
-
-
-def _refuse_randomness(sample: Sample, training: bool) -> None:
-    if sample.forward.random_operator:
-        hint = "; --mode eval turns Dropout off" if training else ""
-        raise Unsupported(
-            f"the model draws random numbers ({sample.forward.random_operator}), "
-            f"so no output is the right one{hint}"
-        )
-
-
 def _small_sample(sampler: Sampler, space: Shapes, cost: str) -> Sample:
-    sizes = space.greatest()
+    """With real values, unless even the least shape is too large for that."""
+    sizes = space.sizes_of(space.anchor)
     while evaluate(cost, sizes) > SAMPLE_COST and (smaller := space.halved(sizes)):
         sizes = smaller
-    if evaluate(cost, sizes) > LARGEST_SAMPLE_COST:
-        raise Unsupported("the model has no shape that is small enough to check; try --set")
-    return _take(sampler, space.complete(sizes), "cpu")
+    if evaluate(cost, sizes) <= LARGEST_SAMPLE_COST:
+        sampler = replace(sampler, device="cpu")
+    probe = Prober(sampler.take).probe(space.complete(sizes))
+    if probe.seen is None:
+        cause = str(probe.failure).splitlines()[0]
+        raise Faulty(f"the model fails at {spelled(sizes) or 'its stated sizes'}: {cause}")
+    return probe.seen
 
 
-def _choose_axes(request: Request, space: Shapes, stated: Sample, cost: str) -> dict[str, Axis]:
-    axes = costs.similar_axes(space, stated, cost) if request.shapes == "similar" else space.axes
-    return {
-        name: Axis.of([axis.high]) if request.shapes == "stated" or axis.low == axis.high else axis
-        for name, axis in axes.items()
-    }
+def _choose_space(request: Request, learnt: Learnt, cost: str) -> Space:
+    if request.shapes == "stated":
+        return space_around(learnt.timed, learnt.timed, "stated")
+    axes = learnt.space.axes
+    if request.shapes == "similar":
+        axes = costs.similar_axes(learnt.space, learnt.timed, cost)
+    return Space({k: Axis.of([a.high]) if a.low == a.high else a for k, a in axes.items()})
 
 
 def _notes(space: Shapes, arguments: list[Argument], options: Options) -> list[str]:
     notes = [
         f"{name} is always {formula}, as the model needs"
         for name, formula in space.derived.items()
-        if names_in(formula)[0] in space.axes
+        if space.axes.keys() & names_in(formula)
     ]
     for argument in arguments:
         notes += [structures.describe(argument.name, each) for each in argument.values.structures]
         if argument.values.generated:
-            notes.append(f"{argument.name} only gets values that get_inputs makes")
+            notes.append(f"{argument.name} only gets values that the problem's own code makes")
     updated = [argument.name for argument in arguments if argument.role == "inout"]
     if options.seeded:
         notes.append("parameters are what each constructor makes of the seed, as in KernelBench")

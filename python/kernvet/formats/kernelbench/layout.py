@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from kernvet.calling import Call, read_source
 from kernvet.formats.core.axes import Space
+from kernvet.formats.core.deferred import Meter
 from kernvet.formats.core.document import read_plan
 from kernvet.formats.core.expressions import Sizes
 from kernvet.formats.core.values import Structure
 from kernvet.formats.kernelbench.program import Program
+from kernvet.formats.kernelbench.sample import running_on
 
 SOURCE_FILE = "model.py"
 
@@ -43,7 +43,8 @@ class Layout:
     settings: dict[str, str]
     derived: dict[str, str]  # sizes that follow an axis
     training: bool
-    dtype: str | None  # PyTorch's name for the type of --dtype
+    device: str  # meta, unless get_inputs or the model cannot run there
+    dtype: str | None  # PyTorch's name for the type of all floats, unless the model has its own
     input_names: list[str]
     inputs: list[Binding]
     state: list[Binding]
@@ -69,7 +70,7 @@ class Problem:
         """The arguments of `forward`."""
         inputs: list[Any] = [None] * len(self.layout.input_names)
         if len(self.layout.inputs) < len(inputs):
-            with torch.device("meta"):
+            with running_on(self.layout.device, Meter()):
                 inputs = list(namespace["get_inputs"]())
         for binding in self.layout.inputs:
             inputs[int(binding.place)] = binding.view(call)

@@ -8,8 +8,10 @@ import difflib
 from collections.abc import Iterator
 from typing import Any
 
-from kernvet.errors import Faulty, MissingTool
+from kernvet.errors import Faulty
 from kernvet.formats.core.expressions import Sizes
+from kernvet.formats.core.probing import report_missing_package
+from kernvet.formats.kernelbench.arithmetic import expressions_in
 
 SIZES = "__sizes__"
 FACTORIES = ("rand", "randn", "zeros", "ones", "empty")
@@ -20,6 +22,7 @@ class Program:
     """`stated` has every whole number that might be a size, under a name of its own."""
 
     def __init__(self, text: str, filename: str, settings: dict[str, str]) -> None:
+        self.settings = settings
         self.stated: Sizes = {}
         try:
             tree = ast.parse(text, filename)
@@ -27,16 +30,17 @@ class Program:
             raise Faulty(f"line {error.lineno}: {error.msg}") from error
         self._taken = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
         self._unused = dict(settings)
-        self._known: list[str] = []
+        self.known: list[str] = []  # what --set can name
         tree.body = self._rewrite_block(tree.body)
         for node in tree.body:
             if isinstance(node, ast.FunctionDef) and node.name == "get_inputs":
                 node.body = self._rewrite_block(node.body)
                 self._rewrite_literals(node)
         for name in self._unused:
-            close = difflib.get_close_matches(name, self._known, 1)
-            hint = f"did you mean '{close[0]}'?" if close else f"it has {', '.join(self._known)}"
+            close = difflib.get_close_matches(name, self.known, 1)
+            hint = f"did you mean '{close[0]}'?" if close else f"it has {', '.join(self.known)}"
             raise Faulty(f"--set {name}: the problem has no such size; {hint}")
+        self.arithmetic = expressions_in(tree, SIZES)
         self._code = compile(ast.fix_missing_locations(tree), filename, "exec")
 
     def run(self, sizes: Sizes) -> dict[str, Any]:
@@ -45,7 +49,8 @@ class Program:
         try:
             exec(self._code, namespace)
         except ModuleNotFoundError as error:
-            raise MissingTool(f"the problem needs the Python package {error.name}") from error
+            report_missing_package(error)
+            raise
         for name in REQUIRED:
             if name not in namespace:
                 raise Faulty(f"a KernelBench problem must define {name}")
@@ -79,7 +84,7 @@ class Program:
         return ast.copy_location(lookup, value)
 
     def _apply_setting(self, name: str, value: ast.expr) -> ast.expr:
-        self._known.append(name)
+        self.known.append(name)
         if name not in self._unused:
             return value
         text = self._unused.pop(name)

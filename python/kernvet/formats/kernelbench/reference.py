@@ -14,7 +14,9 @@ from kernvet.calling import Call, Run, Staged
 from kernvet.dispatch import tensors_in
 from kernvet.formats.core import structures
 from kernvet.formats.core.document import PUBLIC
+from kernvet.formats.core.rewrite import default_dtype
 from kernvet.formats.kernelbench.layout import Problem
+from kernvet.formats.kernelbench.overriding import InDouble, OnDevice, reseeded
 from kernvet.formats.kernelbench.rounding import Rounding
 from kernvet.formats.kernelbench.sample import construct, slots_of
 
@@ -22,12 +24,13 @@ KEPT_MODELS = 4
 
 
 class Original:
-    """The problem's own model at one shape, on one device and in one type."""
+    """The problem's own model at one shape, and on one device. Its floats take `dtype`, if any."""
 
     def __init__(self, problem: Problem, sizes: dict[str, int], device: str, dtype: Any) -> None:
         self.problem = problem
-        self.namespace = problem.program.run(sizes)
-        self.model = construct(self.namespace["Model"], self.namespace)
+        with OnDevice(device):
+            self.namespace = problem.program.run(sizes)
+            self.model = construct(self.namespace["Model"], self.namespace)
         self.model.train(problem.layout.training)
         self._slots = list(slots_of(self.model))
         paths = {slot.path: id(slot.get()) for slot in self._slots}
@@ -46,7 +49,7 @@ class Original:
 
 
 def _moved(tensor: Any, device: str, dtype: Any) -> Any:
-    return tensor.detach().to(device, dtype if tensor.is_floating_point() else tensor.dtype)
+    return tensor.detach().to(device, dtype if tensor.is_floating_point() else None)
 
 
 class Originals:
@@ -59,13 +62,14 @@ class Originals:
         )
 
     def at(self, call: Call) -> Original:
-        floats = (
-            value.dtype
-            for value in call.values.values()
-            if torch.is_tensor(value) and value.is_floating_point()
-        )
-        sizes = tuple(self._problem.sizes(call).items())
-        return self._build(sizes, call.device, next(floats, torch.get_default_dtype()))
+        own = self._problem.layout.dtype
+        dtype = torch.float64 if _is_wide() else own and getattr(torch, own)
+        return self._build(tuple(self._problem.sizes(call).items()), call.device, dtype)
+
+
+def _is_wide() -> bool:
+    """The worker widens a reference, but not its twin or a baseline."""
+    return bool(torch.get_default_dtype() == torch.float64)
 
 
 def as_buffers(result: Any) -> Any:
@@ -88,8 +92,12 @@ class Routines:
         if self._layout.changes_inputs:
             inputs = [value.clone() if torch.is_tensor(value) else value for value in inputs]
 
+        # A baseline on a GPU is timed, so it runs as it is.
+        placed = OnDevice("cpu") if call.device == "cpu" else contextlib.nullcontext()
+        typed = InDouble() if _is_wide() else contextlib.nullcontext()
+
         def run() -> object:
-            with torch.no_grad():
+            with torch.no_grad(), placed, typed:
                 return model(*inputs)
 
         return run
@@ -103,12 +111,21 @@ class Routines:
 
         return run
 
+    def _make(self, call: Call) -> dict[int | str, Any]:
+        """What the problem's own code draws, by the places of bindings."""
+        seed = call.values["seed"]
+        with default_dtype(torch.float32), OnDevice("cpu"), reseeded(seed):
+            namespace = self._problem.program.run(self._problem.sizes(call))
+            made: dict[int | str, Any] = dict(enumerate(namespace["get_inputs"]()))
+            if any(binding.generated for binding in self._layout.state):
+                model = construct(namespace["Model"], namespace, seed ^ 1)  # unlike the inputs
+                made |= {slot.path: slot.get() for slot in slots_of(model)}
+        return made
+
     def generate(self, call: Call) -> Run:
         def run() -> None:
-            namespace = self._problem.program.run(self._problem.sizes(call))
-            torch.default_generator.manual_seed(call.values["seed"])
-            made = namespace["get_inputs"]()
-            for binding in self._layout.inputs:
+            made = self._make(call)
+            for binding in self._layout.inputs + self._layout.state:
                 if binding.generated:
                     binding.view(call).copy_(made[binding.place])
 
@@ -116,7 +133,7 @@ class Routines:
 
     def prepare(self, call: Call) -> Run:
         def run() -> None:
-            for binding in self._layout.inputs:
+            for binding in self._layout.inputs + self._layout.state:
                 if binding.structures:
                     values = binding.view(call)
                     values.copy_(structures.impose(binding.structures, values, call.axes))

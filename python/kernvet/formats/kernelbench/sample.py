@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 from kernvet.dispatch import tensors_in
 from kernvet.errors import Refusal, Unsupported
+from kernvet.formats.core.deferred import Deferring, Meter, Recipe
 from kernvet.formats.core.expressions import Sizes
+from kernvet.formats.core.rewrite import default_dtype
 from kernvet.formats.core.tracing import Tracer
+from kernvet.formats.kernelbench.overriding import OnDevice, reseeded
 from kernvet.formats.kernelbench.program import Program
 
 SEED = 42  # the benchmark's own
+VALUES_EFFORT = 50_000  # for one tensor of a sample on the meta device
 
 # What makes a layer another operator, and not the same one at another size.
 SETTINGS = ("kernel_size", "stride", "padding", "dilation", "num_groups", "num_heads", "dim")
@@ -48,29 +54,43 @@ def slots_of(model: Any) -> Iterator[Slot]:
                     yield Slot(f"{prefix}.{name}".lstrip("."), kind, module, name)
 
 
-def construct(model_class: Any, namespace: dict[str, Any]) -> Any:
+def construct(model_class: Any, namespace: dict[str, Any], seed: int = SEED) -> Any:
     """Builds a model as the benchmark does."""
-    usual = torch.get_default_dtype()
-    torch.set_default_dtype(torch.float32)  # the same seed gives other numbers in f64
-    try:
-        torch.default_generator.manual_seed(SEED)
+    with default_dtype(torch.float32), torch.no_grad():  # in f64 a seed gives other numbers
+        torch.default_generator.manual_seed(seed)
         arguments = namespace["get_init_inputs"]()
-        torch.default_generator.manual_seed(SEED)
-        with torch.no_grad():
-            return model_class(*arguments)
-    finally:
-        torch.set_default_dtype(usual)
+        torch.default_generator.manual_seed(seed)
+        return model_class(*arguments)
+
+
+@contextlib.contextmanager
+def running_on(device: str, meter: Meter) -> Iterator[Deferring]:
+    with torch.device(device), OnDevice(device), torch.no_grad(), Deferring(meter) as deferring:
+        yield deferring
 
 
 @dataclass
 class Sample:
+    sizes: Sizes
     model: Any
     inputs: list[Any]
     state: dict[str, Any]  # by path
     kinds: dict[str, str]
-    outputs: list[Any]
     making: Tracer  # of the constructor and get_inputs
-    forward: Tracer
+    forward: Tracer = field(default_factory=Tracer)
+    outputs: list[Any] = field(default_factory=list)
+    recipes: dict[int, Recipe] = field(default_factory=dict)  # of meta tensors, before `forward`
+    effort: float = 0
+    read_values: bool = False
+
+    def values(self, index: int) -> Any:
+        """Those of an input or of the model's state. Raises TooLarge if they are dear."""
+        if index in self.recipes:
+            return self.recipes[index].compute(Meter(VALUES_EFFORT))
+        return self.tensors()[index].detach()
+
+    def extents(self) -> list[Any]:
+        return [tensor.shape for tensor in self.tensors()]
 
     def tensors(self) -> list[Any]:
         return [*tensors_in(self.inputs), *self.state.values(), *self.outputs]
@@ -86,47 +106,91 @@ class Sample:
                 numbers[index, "high"] = int(origin.second)
         return numbers
 
-    def form(self) -> object:
-        """What must be the same at every shape."""
-        settings = [vars(module).get(name) for module in self.model.modules() for name in SETTINGS]
-        return list(self.state), list(self.numbers()), settings
+
+class OutOfEffort(BaseException):
+    """It is no Exception, which would be taken for the model's refusal of a size."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sampler:
     program: Program
     training: bool
+    swept: dict[str, list[int]] = field(default_factory=dict)  # sizes with several stated values
+    device: str = "meta"
+    report: Callable[[str], None] = lambda doing: None
+    runs: int = 0
+    effort_left: float = math.inf
 
-    def take(self, sizes: Sizes, device: str = "meta") -> Sample:
-        with torch.device(device), torch.no_grad(), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            with Tracer() as making:
-                namespace = self.program.run(sizes)
-                model = construct(namespace["Model"], namespace).train(self.training)
-                inputs = list(namespace["get_inputs"]())
-            slots = list({id(slot.get()): slot for slot in slots_of(model)}.values())
-            state = {slot.path: slot.get() for slot in slots}
-            with Tracer() as forward:
-                result = model(*inputs)
+    @contextlib.contextmanager
+    def within(self, effort: float) -> Iterator[None]:
+        """Runs raise OutOfEffort once they have taken this much in all."""
+        self.effort_left = effort
+        try:
+            yield
+        finally:
+            self.effort_left = math.inf
+
+    def take(
+        self, sizes: Sizes, limit: float = math.inf, seed: int = SEED, forward: bool = True
+    ) -> Sample:
+        """Raises TooLarge at the `limit` of effort."""
+        if self.effort_left < 0:
+            raise OutOfEffort
+        self.runs += 1
+        self.report(f"run {self.runs} of the model, to learn its shapes")
+        meter = Meter(limit)
+        try:
+            with running_on(self.device, meter) as deferring, warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                sample = self._make(self.program.stated | sizes, seed)
+                for index, tensor in enumerate(sample.tensors()):
+                    if tensor.is_meta:
+                        sample.recipes[index] = deferring.recipe(tensor)
+                if forward:
+                    _run_forward(sample)
+        finally:
+            self.effort_left -= meter.spent
+        sample.effort = meter.spent
+        sample.read_values = deferring.read_values or self.device == "cpu"
+        return sample
+
+    def _make(self, sizes: Sizes, seed: int) -> Sample:
+        with Tracer() as making, reseeded(seed):
+            namespace = self.program.run(sizes)
+            model = construct(namespace["Model"], namespace, seed).train(self.training)
+            inputs = list(namespace["get_inputs"]())
         if any(
             isinstance(value, list | tuple) and any(True for _ in tensors_in(value))
             for value in inputs
         ):
             raise Unsupported("get_inputs returns a list of tensors as one input")
-        outputs = list(tensors_in(result))
-        if not outputs:
-            raise Unsupported(f"the model returns a {type(result).__name__}, and no tensor")
-        kinds = {slot.path: slot.kind for slot in slots}
-        return Sample(model, inputs, state, kinds, outputs, making, forward)
+        slots = list({id(slot.get()): slot for slot in slots_of(model)}.values())
+        state = {slot.path: slot.get() for slot in slots}
+        return Sample(sizes, model, inputs, state, {slot.path: slot.kind for slot in slots}, making)
 
-    def take_like(self, stated: Sample, sizes: Sizes) -> Sample:
+    def form(self, sample: Sample) -> object:
+        """What must be the same at every shape. A setting that stated shapes vary is a size."""
+        swept = {name.casefold() for name in self.swept}
+        names = [name for name in SETTINGS if name not in swept]
+        settings = [vars(module).get(name) for module in sample.model.modules() for name in names]
+        return list(sample.state), list(sample.numbers()), settings
+
+    def take_like(self, anchor: Sample, sizes: Sizes, limit: float) -> Sample:
         """Refuses sizes at which the model is no longer the same one."""
         try:
-            sample = self.take(sizes)
+            sample = self.take(sizes, limit)
         except Unsupported as error:
             raise Refusal(str(error)) from error
         if any(tensor.numel() == 0 for tensor in sample.tensors()):
             raise Refusal("a tensor is empty")
-        if sample.form() != stated.form():
+        if self.form(sample) != self.form(anchor):
             raise Refusal("its layers or tensors differ from the stated ones")
         return sample
+
+
+def _run_forward(sample: Sample) -> None:
+    with sample.forward:
+        result = sample.model(*sample.inputs)
+    sample.outputs = list(tensors_in(result))
+    if not sample.outputs:
+        raise Unsupported(f"the model returns a {type(result).__name__}, and no tensor")

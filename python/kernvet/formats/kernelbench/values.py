@@ -10,6 +10,7 @@ from kernvet.dispatch import tensors_in
 from kernvet.formats.core import structures
 from kernvet.formats.core.structures import LARGEST_POSITIVE, LEAST_POSITIVE
 from kernvet.formats.core.values import Distribution, Origin, Values
+from kernvet.formats.kernelbench.overriding import OnDevice
 from kernvet.formats.kernelbench.sample import Sample
 
 MOST_LEVELS = 16
@@ -24,15 +25,25 @@ def _rounded(kind: str, first: float, second: float) -> Distribution:
     return kind, float(f"{first:.3g}"), float(f"{second:.3g}")
 
 
-def describe_input(tensor: Any, origin: Origin | None, ends: tuple[str, str] | None) -> Values:
+def _plain(tensor: Any) -> Any:
+    """PyTorch has hardly any operators for fp8."""
+    return tensor.float() if tensor.is_floating_point() and tensor.element_size() == 1 else tensor
+
+
+def describe_input(sample: Sample, index: int, ends: tuple[str, str] | None) -> Values:
     """`ends` are the formulas for the range of integers that are drawn from one."""
+    tensor = sample.tensors()[index]
+    origin = sample.making.origin(tensor)
     if origin is None:  # constants, or a pattern such as a causal mask
         return Values(generated=True)
     if not tensor.is_floating_point():
-        return Values(within=None if tensor.dtype == torch.bool else ends, generated=not ends)
+        if not ends:
+            return _describe_integers(sample.values(index), origin)
+        return Values(within=None if tensor.dtype == torch.bool else ends)
     as_drawn = _rounded(*origin.distribution())
     if origin.kind != "integers" and not origin.reshaped:
         return Values(as_drawn)
+    tensor = _plain(sample.values(index))
     for kind in _OF_MATRICES if tensor.dim() > 1 else []:
         if structures.has([kind], tensor, {}, 1e-4):
             return Values(as_drawn, structures=[[kind]])
@@ -46,15 +57,44 @@ def describe_input(tensor: Any, origin: Origin | None, ends: tuple[str, str] | N
     return Values(generated=True)
 
 
-def describe_state(path: str, tensor: Any, origin: Origin | None) -> Values:
+def _describe_integers(tensor: Any, origin: Origin) -> Values:
+    """Packed fields that use every bit can hold any value. Other integers may be indices."""
+    if origin.packed and tensor.dtype != torch.bool and tensor.element_size() <= 4:
+        limits = torch.iinfo(tensor.dtype)
+        words = tensor.long()
+        if all((words >> bit & 1).unique().numel() == 2 for bit in range(limits.bits)):
+            return Values(within=(str(limits.min), str(limits.max)))
+    return Values(generated=True)
+
+
+def _describe_computed(tensor: Any) -> Values:
+    """A kernel may rely on zero points being whole numbers, and on scales being positive."""
+    low, high = float(tensor.min()), float(tensor.max())
+    typical = _rounded("normal", float(tensor.mean()), float(tensor.std()))
+    if torch.equal(tensor, tensor.round()):
+        most = 2 ** int(max(high, -low)).bit_length() - 1  # a sample seldom fills its field
+        return Values(typical, (0 if low >= 0 else -most, most), [["whole"]])
+    if low > 0:
+        within = (min(low, LEAST_POSITIVE), max(high, LARGEST_POSITIVE))
+        return Values(_rounded("uniform", low, high), within)
+    return Values(typical)
+
+
+def describe_state(sample: Sample, index: int, path: str) -> Values:
     """A parameter that starts as a constant is random too, or a kernel could ignore it."""
+    tensor = sample.state[path]
+    origin = sample.making.origin(tensor)
+    if origin and not tensor.is_floating_point():
+        return _describe_integers(sample.values(index), origin)
     if path.endswith("running_var"):
         return Values(("uniform", 0.5, 1.5), (0, LARGEST_POSITIVE))
     if path.endswith("running_mean"):
         return Values(("uniform", -0.5, 0.5))
     if origin and not origin.reshaped:
         return Values(_rounded(*origin.distribution()))
-    tensor = tensor.detach()
+    tensor = _plain(sample.values(index))
+    if origin and tensor.min() < tensor.max():
+        return _describe_computed(tensor)
     if tensor.min() < tensor.max():
         return Values(_rounded("normal", float(tensor.mean()), float(tensor.std())))
     value = float(tensor.max())
@@ -68,9 +108,9 @@ def promise_signs(sample: Sample, inputs: list[tuple[Any, Values]]) -> None:
         (tensor, values)
         for tensor, values in inputs
         if not values.within and not values.generated
-        if tensor.is_floating_point() and tensor.min() >= 0
+        if tensor.is_floating_point() and _plain(tensor).min() >= 0
     ]
-    if suspects and _is_finite(sample, []):
+    if suspects and is_finite(sample, []):
         _search_signs(sample, suspects)
 
 
@@ -78,7 +118,7 @@ def _search_signs(sample: Sample, suspects: list[tuple[Any, Values]]) -> None:
     # Neighbours go to different groups, since their signs are the likeliest to cancel.
     for start in range(min(MOST_GROUPS, len(suspects))):
         group = suspects[start::MOST_GROUPS]
-        if _is_finite(sample, [tensor for tensor, _ in group]):
+        if is_finite(sample, [(tensor, -1 - _plain(tensor)) for tensor, _ in group]):
             continue
         if len(group) > 1:
             _search_signs(sample, group)
@@ -86,13 +126,19 @@ def _search_signs(sample: Sample, suspects: list[tuple[Any, Values]]) -> None:
             group[0][1].within = (LEAST_POSITIVE, LARGEST_POSITIVE)
 
 
-def _is_finite(sample: Sample, negated: list[Any]) -> bool:
-    with torch.no_grad():
-        kept = [tensor.clone() for tensor in negated]
-        for tensor, values in zip(negated, kept, strict=True):
-            tensor.copy_(-1 - values)
+def is_finite(sample: Sample, changes: list[tuple[Any, Any]]) -> bool:
+    """Whether the model still gives numbers if some of its tensors hold other values."""
+    kept = [tensor.detach().clone() for tensor, _ in changes]
+    try:
+        for tensor, values in changes:
+            tensor.detach().copy_(values)
         inputs = [value.clone() if torch.is_tensor(value) else value for value in sample.inputs]
-        finite = all(output.isfinite().all() for output in tensors_in(sample.model(*inputs)))
-        for tensor, values in zip(negated, kept, strict=True):
-            tensor.copy_(values)
-    return finite
+        with torch.no_grad(), OnDevice("cpu"):
+            outputs = list(tensors_in(sample.model(*inputs)))
+    except Exception:  # a model may refuse values in any way
+        return False
+    finally:
+        for (tensor, _), values in zip(changes, kept, strict=True):
+            tensor.detach().copy_(values)
+    shapes = [output.shape for output in outputs] == [output.shape for output in sample.outputs]
+    return shapes and all(_plain(output).isfinite().all() for output in outputs)

@@ -19,10 +19,12 @@ from kernvet.dispatch import Observer, is_view, name_of, operands_of, storage_of
 from kernvet.errors import Unsupported
 from kernvet.formats.kernelbench.sample import Slot, slots_of
 
+LOADERS = ("load_state_dict", "_load_from_state_dict")
+
 
 @dataclass(eq=False)
 class Step:
-    """An operator that a constructor ran, and the floats that it gave."""
+    """An operator that a constructor ran, and the values that it gave."""
 
     number: int
     values: Any
@@ -40,16 +42,16 @@ class Step:
 class Route:
     """Where one of the problem's parameters enters the candidate."""
 
-    step: int
+    step: int | None  # None if the constructor leaves it to be loaded by name
     holders: list[str]  # parameters and buffers that can be the problem's buffer itself
     derived: bool  # the model also keeps something that was made from it
 
 
-def _floats_written(operator: Any, result: Any) -> Any:
-    """The tensor that an operator gave new values, if that is one tensor of floats."""
+def _written(operator: Any, result: Any) -> Any:
+    """The tensor that an operator gave new values, if there is just one."""
     name = name_of(operator)
     writes = name == "lift_fresh" or not (is_view(operator) or "empty" in name)
-    return result if writes and torch.is_tensor(result) and result.is_floating_point() else None
+    return result if writes and torch.is_tensor(result) else None
 
 
 class Recorder(Observer):
@@ -64,7 +66,7 @@ class Recorder(Observer):
     ) -> Any:
         kwargs = kwargs or {}
         result = operator(*args, **kwargs)
-        written = _floats_written(operator, result)
+        written = _written(operator, result)
         operands = [] if is_view(operator) else operands_of(operator, args, kwargs)
         if written is not None and written.nbytes < written.untyped_storage().nbytes():
             operands.append(written)  # the rest of it stays
@@ -95,7 +97,7 @@ class Injector(Observer):
         self, operator: Any, _types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = operator(*args, **(kwargs or {}))
-        written = _floats_written(operator, result)
+        written = _written(operator, result)
         if written is not None:
             values = self._values.get(self._count)
             self._count += 1
@@ -125,13 +127,13 @@ def _record(build: Callable[[], Any]) -> tuple[Any, Recorder]:
     return model, recorder
 
 
-def _wanted(build: Callable[[], Any]) -> list[Wanted]:
+def _wanted(build: Callable[[], Any], paths: set[str]) -> list[Wanted]:
     model, recorder = _record(build)
     wanted = {}
     for slot in slots_of(model):
         tensor = slot.get()
         step = recorder.latest.get(storage_of(tensor))
-        if tensor.is_floating_point():
+        if tensor.is_floating_point() or slot.path in paths:
             random = step is not None and step.random
             wanted[id(tensor)] = Wanted(slot.path, slot.kind, tensor.detach(), random)
     return list(wanted.values())
@@ -164,9 +166,13 @@ def _fingerprint(tensor: Any, random: bool, dtype: Any) -> object:
 
 
 def _traits_wanted(wanted: Wanted, dtypes: set[Any]) -> Traits:
+    is_float = wanted.values.is_floating_point()
+    casts = (
+        [each for each in dtypes if each.is_floating_point] if is_float else [wanted.values.dtype]
+    )
     return {
-        "values": [_fingerprint(wanted.values, wanted.random, dtype) for dtype in dtypes],
-        "shape": [wanted.values.squeeze().shape],
+        "values": [_fingerprint(wanted.values, wanted.random, dtype) for dtype in casts],
+        "shape": [(is_float, wanted.values.squeeze().shape)],
         "path": [wanted.path],
         "ending": [wanted.path.rpartition(".")[2]],
         "kind": [wanted.kind],
@@ -178,7 +184,7 @@ def _traits_wanted(wanted: Wanted, dtypes: set[Any]) -> Traits:
 def _traits_offered(step: Step) -> Traits:
     return {
         "values": [_fingerprint(step.values, step.random, step.values.dtype)],
-        "shape": [step.values.squeeze().shape],
+        "shape": [(step.values.is_floating_point(), step.values.squeeze().shape)],
         "path": [slot.path for slot in step.holders],
         "ending": [slot.name[start:] for slot in step.holders for start in range(len(slot.name))],
         "kind": [slot.kind for slot in step.holders],
@@ -240,10 +246,18 @@ class Matcher:
             _gather(step, "children", self._after)
 
 
+def _is_copy(copy: Any, original: Any) -> bool:
+    if copy.shape != original.shape or copy.is_floating_point() != original.is_floating_point():
+        return False
+    if copy.element_size() == 1 or original.element_size() == 1:  # fp8 is never promoted
+        copy, original = copy.float(), original.float()
+    return bool(torch.equal(copy, original))
+
+
 def _first_with_values(step: Step) -> Step:
     """A parameter may be a copy, and other things be made from what it was copied from."""
     ancestors = _gather(step, "parents", set()) if step.random else set()
-    originals = [other for other in ancestors if torch.equal(other.values, step.values)]
+    originals = [other for other in ancestors if _is_copy(step.values, other.values)]
     return min([step, *originals], key=lambda other: other.number)
 
 
@@ -252,18 +266,38 @@ def find_routes(
 ) -> dict[str, Route]:
     """A parameter that the candidate simply lacks has no route; its output will show that."""
     model, recorder = _record(candidate)
-    matcher = Matcher(_wanted(original), [step for step in recorder.steps if step.matters()])
-    matches = matcher.matches
-    missing = [path for path in paths if path not in matches]
+    wanted = _wanted(original, set(paths))
+    matcher = Matcher(wanted, [step for step in recorder.steps if step.matters()])
+    routes = {path: _route(matcher.matches[path]) for path in paths if path in matcher.matches}
+    held = {holder for route in routes.values() for holder in route.holders}
+    named = _namesakes(model, wanted).intersection(paths) - routes.keys() - held
+    routes |= {path: Route(None, [path], False) for path in sorted(named)}
+    missing = [path for path in paths if path not in routes]
     for slot in slots_of(model) if missing else ():
         step = recorder.latest.get(storage_of(slot.get()))
-        known = step and matcher.is_taken(step)
+        known = slot.path in named or (step and matcher.is_taken(step))
         if slot.kind == "parameter" and not known:
             raise Unsupported(
                 f"nothing in the candidate has the values, name or shape of the model's "
                 f"{missing[0]}, and it is not known what its own {slot.path} stands for"
             )
-    return {path: _route(matches[path]) for path in paths if path in matches}
+    return routes
+
+
+def _namesakes(model: Any, wanted: list[Wanted]) -> set[str]:
+    """Those that load_state_dict would fill, as some benchmarks do."""
+    own = {slot.path: (slot.get().shape, slot.get().dtype) for slot in slots_of(model)}
+    return {w.path for w in wanted if own.get(w.path) == (w.values.shape, w.values.dtype)}
+
+
+def awaits_loading(model: Any) -> bool:
+    """Whether it does something of its own when weights are loaded, such as repacking them."""
+    return any(
+        module._load_state_dict_pre_hooks
+        or module._load_state_dict_post_hooks
+        or not all(getattr(module, name).__module__.startswith("torch.") for name in LOADERS)
+        for module in model.modules()
+    )
 
 
 def _route(step: Step) -> Route:
