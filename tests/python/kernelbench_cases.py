@@ -197,6 +197,7 @@ class Steps(Case):
         self.assertEqual(axes["n"], {"timed": 49152, "max": 49152, "multiple": 3})
         self.assertEqual(self.document["args"][-1], "out f32 output[n - 1]")
         self.assert_noted("learnt around n=")
+        self.assertGreater(evaluate(self.document["cost"], {"n": 3000}), 3_000_000)
 
     def test_code_that_leaves_pytorch_is_learnt_on_the_cpu(self):
         forward = "return torch.from_numpy(x.numpy().cumsum(1))"
@@ -341,6 +342,12 @@ class Values(Case):
         call.values.update(x=x.double(), w=w.double())
         with default_dtype(torch.float64):
             self.assertTrue(torch.equal(self.solve.stage(call)(), x.double() @ w.double()))
+
+    def test_a_nan_from_the_reference_does_not_look_unwritten(self):
+        self.load(module("n = 99", "torch.rand(n)", "return (x - 2).sqrt().bfloat16()"))
+        output = self.solve.stage(self.call(n=64))()
+        self.assertTrue(output.isnan().all())
+        self.assertNotIn(-1, output.view(torch.int16).tolist())
 
     def test_a_transposed_input_keeps_its_strides(self):
         self.load(module("n, m = 8, 6", "torch.rand(n, m).T", "return x * x.stride(1)"))

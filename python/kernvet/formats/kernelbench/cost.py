@@ -17,6 +17,7 @@ from kernvet.formats.kernelbench.sample import Sample
 ELEMENT_PRICE = 40
 INTERMEDIATE_PRICE = 8
 FLOP_PRICE = 1
+LOOPED_OPERATOR_PRICE = 1000  # the reference pays Python's toll, however small the operands are
 
 REPEATED_COST = 2_000_000  # the judge's limit for shapes that it runs many times
 LARGEST_TILE = 128
@@ -35,7 +36,10 @@ def estimate_cost(space: Shapes) -> str:
     prices = list(map(_prices, samples))
     if len(set(map(len, prices))) > 1:  # a loop over an axis, whose operators are then one part
         tensors = len(space.anchor.tensors())
-        prices = [[*each[:tensors], sum(each[tensors:])] for each in prices]
+        prices = [
+            [*each[:tensors], sum(each[tensors:]), LOOPED_OPERATOR_PRICE * len(each[tensors:])]
+            for each in prices
+        ]
     return estimate(zip(*prices, strict=True), list(map(space.sizes_of, samples)), exact=0)
 
 

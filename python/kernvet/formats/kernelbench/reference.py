@@ -72,9 +72,17 @@ def _is_wide() -> bool:
     return bool(torch.get_default_dtype() == torch.float64)
 
 
+def _with_plain_nans(output: Any) -> Any:
+    """A processor's cast to bf16 gives a NaN with every bit set, which looks like poison."""
+    if output.dtype != torch.bfloat16 or not output.is_cpu:
+        return output
+    return output.masked_fill(output.isnan(), torch.nan)
+
+
 def as_buffers(result: Any) -> Any:
     """A buffer has at least one dimension."""
     outputs = [output if output.dim() else output.view(1) for output in tensors_in(result)]
+    outputs = list(map(_with_plain_nans, outputs))
     return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
 
