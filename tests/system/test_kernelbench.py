@@ -69,6 +69,19 @@ class KernelBench(Test):
     def test_the_importer_and_the_adapter(self):
         self.run_cases("kernelbench_cases.py")
 
+    def test_progress_and_a_missing_package_reach_the_user_but_prints_do_not(self):
+        problem = """
+            import os
+            from kernvet.formats.progress import DESCRIPTOR
+            os.write(DESCRIPTOR, b"under way")
+            os.write(2, b"chatter")
+            import no_such_package
+            def get_inputs(): ...
+            """
+        run = self.kernvet("lint", self.write("1_Problem.py", problem))
+        self.assertRegex(run.stderr, r"(?s)under way.*-m pip install no_such_package")
+        self.assertNotIn("chatter", run.stderr + run.stdout)
+
     def test_ties_may_fall_any_way_but_each_place_counts_once(self):
         self.run_cases("tie_cases.py")
         candidate = """

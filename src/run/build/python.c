@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "base/text.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -44,9 +45,10 @@ const char *python_ask(Arena *arena, const Python *python, const char *module,
     words_add_all(arena, &command, *arguments);
     int file = shared_file_create("answer", 0, error);
     /* What the user's code prints is kept back, so progress has a descriptor of its own. */
+    int progress = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     ProcessOptions options = {.arguments = words_finish(arena, &command),
-                              .passed = {file, STDERR_FILENO},
-                              .passed_count = 2};
+                              .passed = {file, progress},
+                              .passed_count = progress < 0 ? 1 : 2};
     Process process = {0};
     char *answer = NULL;
     if (file >= 0 && process_start(&process, &options, error)) {
@@ -58,6 +60,7 @@ const char *python_ask(Arena *arena, const Python *python, const char *module,
         }
     }
     process_stop(&process);
+    descriptor_close(&progress);
     descriptor_close(&file);
     return answer;
 }
