@@ -66,6 +66,9 @@ bool repetition_unit(const Problem *problem, const Repetition *tile, size_t argu
     for (int i = 0; i < input->rank; i++) {
         unit->extent[i] = periods.of[i] ? periods.of[i] : input->extent[i];
     }
+    if (problem->arguments[argument].held) {
+        unit->extent[0] = argument_layout(&problem->arguments[argument], shape).count;
+    }
     if (!tensor_allocate(unit, error)) {
         return false;
     }
@@ -74,6 +77,7 @@ bool repetition_unit(const Problem *problem, const Repetition *tile, size_t argu
         Domain wider = argument_domain(&problem->arguments[argument], shape);
         spread_indices(unit, &tile->trial.domains[argument], &wider);
     }
+    argument_hold(&problem->arguments[argument], shape, unit);
     return true;
 }
 

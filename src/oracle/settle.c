@@ -72,6 +72,7 @@ bool oracle_settle(Oracle *oracle, Trial *trial)
     }
     for (size_t i = 0; i < oracle->problem->argument_count; i++) {
         promise_structure(&trial->inputs.of[i], &trial->domains[i]);
+        argument_hold(&oracle->problem->arguments[i], &trial->shape, &trial->inputs.of[i]);
     }
     trial->settled =
         run_generator(oracle, trial) && rewrite_inputs(oracle, ROUTINE_PREPARE, trial, &(bool){0});

@@ -178,7 +178,25 @@ static bool parse_centered(Scanner *scanner, Argument *argument)
            scanner_fail(scanner, "only a buffer of floats can be 'centered'");
 }
 
-/* values: "=" expression | ["~" distribution] ["within" pair], with "centered" anywhere among them
+static bool parse_held(const Problem *problem, Scanner *scanner, Argument *argument)
+{
+    if (!scanner_take_word(scanner, "holds")) {
+        return true;
+    }
+    if (argument->role != ROLE_IN || argument->rank != 1 || type_is_float(argument->type)) {
+        return scanner_fail(scanner, "'holds' is for an 'in' buffer of integers with one size");
+    }
+    bool parsed = scanner_expect(scanner, "[");
+    do {
+        const Expression *value = parsed ? parse_whole(problem, scanner) : NULL;
+        *ARENA_PUSH(scanner->arena, argument->held, argument->held_count) = value;
+        parsed = value != NULL;
+    } while (parsed && scanner_take(scanner, ","));
+    return parsed && scanner_expect(scanner, "]");
+}
+
+/* values: "=" expression | ["~" distribution] ["within" pair] ["holds" list], with "centered"
+ * anywhere among them
  */
 static bool parse_values(Problem *problem, Scanner *scanner, Argument *argument)
 {
@@ -198,7 +216,7 @@ static bool parse_values(Problem *problem, Scanner *scanner, Argument *argument)
            parse_centered(scanner, argument) &&
            (!scanner_take_word(scanner, "within") ||
             parse_pair(problem, scanner, "[", "]", arithmetic_of(argument), argument->within)) &&
-           parse_centered(scanner, argument);
+           parse_centered(scanner, argument) && parse_held(problem, scanner, argument);
 }
 
 /* A scalar that was given no value is read again as an axis. */
@@ -218,7 +236,7 @@ static bool take_axis_value(const Problem *problem, Scanner at_name, Argument *a
 
 static bool narrows(const Argument *argument)
 {
-    return argument->within[0] || argument->centered ||
+    return argument->within[0] || argument->centered || argument->held ||
            argument->distribution == DISTRIBUTION_OFFSETS || argument->role == ROLE_ZEROED ||
            argument->role == ROLE_SCRATCH || argument->role == ROLE_NULL;
 }

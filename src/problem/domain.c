@@ -72,3 +72,10 @@ Domain argument_domain(const Argument *argument, const Shape *shape)
     }
     return domain;
 }
+
+void argument_hold(const Argument *argument, const Shape *shape, Tensor *values)
+{
+    for (size_t i = 0; i < MIN(argument->held_count, values->count); i++) {
+        tensor_set(values, i, expression_value(argument->held[i], shape));
+    }
+}

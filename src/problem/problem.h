@@ -38,7 +38,9 @@ typedef struct {
     const Expression *parameters[2];           /* NULL when no distribution is given */
     const Expression *within[2];               /* NULL when nothing is promised */
     const Expression *fixed;                   /* a scalar's value, unless it is drawn */
-    Recording *recording;                      /* its typical values, if they come from a file */
+    const Expression **held; /* a small buffer's first values, if the shape decides them */
+    size_t held_count;
+    Recording *recording; /* its typical values, if they come from a file */
     Distribution distribution;
     bool centered;
     bool checked; /* an output that the property check judges, and not the reference */
@@ -188,5 +190,8 @@ static inline bool argument_is_compared(const Argument *argument)
 /* The type, extents and strides of an argument at a valid shape, with no data. */
 Tensor argument_layout(const Argument *argument, const Shape *shape);
 Domain argument_domain(const Argument *argument, const Shape *shape);
+
+/* Writes the values that it `holds` at a shape, if there are any. */
+void argument_hold(const Argument *argument, const Shape *shape, Tensor *values);
 
 #endif

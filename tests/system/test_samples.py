@@ -260,6 +260,42 @@ class Counts(Scale):
         self.assert_rejected(self.judge("1"), "scale", "but should be")
 
 
+BY_SHAPE = """
+__global__ void twice(const float *x, float *y, long n)
+{
+    long i = blockIdx.x * 256L + threadIdx.x;
+    if (i < n) y[i] = 2 * x[i];
+}
+extern "C" void solve(const float *x, float *y, const long *shape)
+{
+    long sizes[2];
+    cudaMemcpy(sizes, shape, sizeof sizes, cudaMemcpyDeviceToHost);
+    twice<<<(sizes[0] * sizes[1] + 255) / 256, 256>>>(x, y, sizes[0] * sizes[1]);
+}
+"""
+WITH_SHAPE = """
+axes:
+  rows: {timed: 30000, max: 30000}
+  cols: {timed: 20000, max: 20000}
+args:
+  - in f32 x[rows, cols]
+  - out f32 y[rows, cols]
+  - in i64 shape[2] within [1, max(rows, cols)] holds [rows, cols]
+reference: reference.c
+"""
+WITH_SHAPE_REFERENCE = """
+void solve(const float *x, float *y, const long *shape) {
+    for (long i = 0; i < shape[0] * shape[1]; i++) y[i] = 2 * x[i];
+}
+"""
+
+
+class Held(Scale):
+    def test_a_buffer_that_holds_the_shape(self):
+        problem = self.problem(WITH_SHAPE, WITH_SHAPE_REFERENCE)
+        self.assert_reached(self.verify(problem, self.write("held.cu", BY_SHAPE), *ONLY), "sampled")
+
+
 MODEL = """
 import torch
 

@@ -41,7 +41,7 @@ static bool draw_input(Scale *scale, LargeCall *call, size_t index, Error *error
     Contents *contents = &call->contents[index];
     Domain domain = argument_domain(argument, &call->inputs.shape);
     bool are_offsets = argument->distribution == DISTRIBUTION_OFFSETS;
-    if (are_offsets && contents->layout.count <= MOST_OFFSETS) {
+    if ((are_offsets || argument->held) && contents->layout.count <= MOST_OFFSETS) {
         Tensor *tile = &call->tiles.of[index];
         *tile = contents->layout;
         if (!tensor_allocate(tile, error)) {
@@ -49,6 +49,7 @@ static bool draw_input(Scale *scale, LargeCall *call, size_t index, Error *error
         }
         generate(tile, &domain, FAMILY_SIGNED, random);
         promise_structure(tile, &domain);
+        argument_hold(argument, &call->inputs.shape, tile);
         store_tile(contents, tile);
         return true;
     }

@@ -51,7 +51,7 @@ static bool has_wider_indices(const Problem *problem, const Tile *tile)
 {
     for (size_t i = 0; i < problem->argument_count; i++) {
         const Argument *argument = &problem->arguments[i];
-        if (argument_is_input(argument) && !type_is_float(argument->type) &&
+        if (argument_is_input(argument) && !type_is_float(argument->type) && !argument->held &&
             argument_domain(argument, &tile->large).high > tile->small.trial.domains[i].high) {
             return true;
         }

@@ -59,7 +59,8 @@ def _items(items: Any) -> str:
 
 def _values_text(values: Values) -> str:
     typical = f" ~ {values.typical[0]}({_items(values.typical[1:])})" if values.typical else ""
-    return typical + (f" within [{_items(values.within)}]" if values.within else "")
+    within = f" within [{_items(values.within)}]" if values.within else ""
+    return typical + within + (f" holds [{_items(values.holds)}]" if values.holds else "")
 
 
 def _line(argument: Argument) -> str:

@@ -40,6 +40,7 @@ class Values:
     typical: Distribution | None = None  # None leaves the choice to the judge
     within: tuple[Any, Any] | None = None  # numbers, or expressions over the sizes
     structures: list[Structure] = field(default_factory=list)  # which `prepare` imposes
+    holds: list[str] = field(default_factory=list)  # its first values, as expressions
     generated: bool = False  # only the problem's own code can make them, so it does for each case
 
 

@@ -68,7 +68,9 @@ def _name_held_shape(lesson: Lesson) -> list[Layout]:
     for case in lesson.cases:
         extents = case.tensors[holder].tolist()
         case.numbers.update(zip(held, extents + [1] * (len(held) - len(extents)), strict=True))
-    lesson.values[holder] = Values(None, ("1", f"max(1, {', '.join(held)})"), [["equal to", *held]])
+    lesson.values[holder] = Values(
+        None, ("1", f"max(1, {', '.join(held)})"), [["equal to", *held]], held
+    )
     lesson.space.constraints += [
         f"{name} < {rank}" for name in scalars if _below(lesson, name, rank)
     ]
