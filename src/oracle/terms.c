@@ -148,7 +148,11 @@ static bool may_overflow(const Inquiry *inquiry, Suspect *suspect, double highes
 {
     double terms =
         fabs(suspect->expected) + suspect->response * sqrt(inquiry->fan_in[suspect->argument]);
-    return isinf(suspect->error) && isfinite(terms) && terms > highest / 2 &&
+    /* Close to the largest number, an infinity's error is finite. */
+    const Tensor *actual = inquiry->actual ? &inquiry->actual->of[suspect->argument] : NULL;
+    bool has_overflowed =
+        isinf(suspect->error) || (actual && isinf(tensor_get(actual, suspect->index)));
+    return has_overflowed && isfinite(terms) && terms > highest / 2 &&
            inquiry->problem->arguments[suspect->argument].type != TYPE_F64;
 }
 

@@ -82,6 +82,11 @@ class ErrorBound(Test):
         self.assert_accepted(result)
         self.assertGreater(self.check(result, "adversarial")["void_cases"], 0)
 
+    def test_an_intermediate_may_overflow_beside_the_largest_number(self):
+        result = self.elementwise("2.5e38 * tanh(v / 50)", "2.5e38f * tanhf(v / 50) * 2 / 2")
+        self.assert_accepted(result)
+        self.assertGreater(self.check(result, "adversarial")["void_cases"], 0)
+
     def test_a_declared_tolerance_replaces_the_bound(self):
         problem = DOUBLE + "tolerance: {rtol: 1e-3}"
         result = self.elementwise("2 * v", "2.001f * v", problem)
