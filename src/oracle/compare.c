@@ -136,7 +136,10 @@ static void keep_unwritten(const Problem *problem, const Outcome *outcome, Suspe
     size_t kept = 0;
     for (size_t i = 0; i < suspects->count; i++) {
         const Suspect *suspect = &suspects->items[i];
-        if (suspect->unwritten && !type_is_quantised(problem->arguments[suspect->argument].type)) {
+        Type type = problem->arguments[suspect->argument].type;
+        /* On a processor, PyTorch casts a NaN to the bf16 that has all its bits set. */
+        bool may_be_cast = type == TYPE_BF16 && outcome->options.poison == UINT8_MAX;
+        if (suspect->unwritten && !type_is_quantised(type) && !may_be_cast) {
             suspects->items[kept++] = *suspect;
         }
     }

@@ -76,6 +76,15 @@ class GpuMode(Importer):
         self.assertFalse({"generator", "check"} & problem.keys())
         self.assertFalse((self.made / "public/task/reference.py").exists())
 
+    def test_a_drawn_tensor_that_is_only_overwritten_is_scratch(self):
+        data = "torch.randn(n), torch.randn(n)"
+        for reference, role in [
+            ("data[1].copy_(data[0])", "scratch"),
+            ("data[1].add_(data[0])", "inout"),
+        ]:
+            with self.subTest(reference):
+                self.assertEqual(self.task(data, reference)["args"][1].split()[0], role)
+
     def test_a_distribution_does_not_allocate_the_benchmark_either(self):
         cases = [*self.SIZES, {"n": 2**20, "seed": 1}]
         problem = self.task("torch.distributions.Cauchy(0, 1).sample((n, n)),", cases=cases)

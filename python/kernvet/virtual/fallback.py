@@ -26,7 +26,7 @@ NUMBERS = (bool, int, float, complex)
 MOST_ELEMENTS = 1 << 24
 MOST_FLOPS = 1 << 32
 # But of one whose rows repeat, a period is computed that may be this many times as dear.
-LEEWAY_FOR_ROWS = 4
+LEEWAY_FOR_ROWS = 6
 
 
 def map_tensors(function: Callable[[Any], Any], value: Any) -> Any:

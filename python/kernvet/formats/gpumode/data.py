@@ -93,7 +93,7 @@ class Flattener:
 
         The site judges only what is returned, so a buffer that is passed for it is scratch.
         """
-        kinds = {run.blanks[index] for run in self._runs}
+        kinds = {run.blanks[index] for run in self._runs if run.results}
         first = self._runs[0]
         written = any(index in run.written for run in self._runs)
         if kinds == {"empty"}:

@@ -24,6 +24,7 @@ from kernvet.formats.gpumode.task import Case, Task
 # Elements that the smallest case may allocate. The others get a few times what it needed.
 _BUDGETS = (2**16, 2**19, 2**22)
 _HEADROOM = 8
+_HOLD_NAN = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 
 @dataclass
@@ -102,7 +103,19 @@ class Runner:
         run.results = [_layout(value) for _, value in leaves(result)]
         if not all(isinstance(value, torch.Tensor) for value in run.results):
             raise Unsupported("ref_kernel returns something other than tensors")
+        for index in run.written if len(run.written) == 1 else ():
+            if run.blanks[index] is None and self._is_only_room(data, values[index], result):
+                run.blanks[index] = "empty"
         return run
+
+    def _is_only_room(self, data: Any, tensor: Any, result: Any) -> bool:
+        """Whether the result is put in a tensor whose values, drawn or not, play no part."""
+        if result is not tensor or tensor.dtype not in _HOLD_NAN:
+            return False
+        first = tensor.clone()
+        tensor.fill_(math.nan)
+        with torch.no_grad():
+            return bool(torch.equal(self._module.ref_kernel(data), first))
 
     def shrunk(self, case: Case) -> Run | None:
         """The case, or the nearest smaller one that is within the budget."""
