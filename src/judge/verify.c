@@ -36,6 +36,11 @@ bool verify_has_small_shape(const Problem *problem)
 static const char turned_off[] = "turned off by --only";
 static const char too_large[] = "needs a smaller shape than --fixed-shapes allows";
 
+static bool is_at_dead_end(const Judge *judge)
+{
+    return judge->refusals && judge->refusals->dead_end.kind != ERROR_NONE;
+}
+
 /* Why a check is not to be run, or NULL. */
 static const char *reason_to_skip(const Judge *judge, CheckId check)
 {
@@ -49,9 +54,18 @@ static const char *reason_to_skip(const Judge *judge, CheckId check)
         return "not run: the candidate is rejected";
     }
     if (judge->options->only_stated && check > CHECK_BUILD && check < CHECK_SCALE) {
-        return too_large;
+        return is_at_dead_end(judge) ? "not run: it refuses the smaller shapes" : too_large;
     }
     return judge_runs(judge, check) ? NULL : turned_off;
+}
+
+static const char *reason_unfinished(const Judge *judge)
+{
+    if (judge->stopped) {
+        return "not finished: the verdict is undecided";
+    }
+    return is_at_dead_end(judge) ? "not finished: it refuses the smaller shapes"
+                                 : "not finished: one of its cases failed another check";
 }
 
 static void run_within_refusals(Judge *judge, CheckId check)
@@ -81,8 +95,7 @@ static void run_check(Judge *judge, CheckId check)
         }
         run_within_refusals(judge, check);
         counterexample_conclude(judge);
-        reason = judge->stopped ? "not finished: the verdict is undecided"
-                                : "not finished: one of its cases failed another check";
+        reason = reason_unfinished(judge);
     }
     if (result->status == CHECK_SKIPPED && !result->summary[0]) {
         text_copy(result->summary, sizeof result->summary, reason);
@@ -125,6 +138,10 @@ static void conclude(const Judge *judge)
 {
     Result *result = judge->result;
     if (result->verdict == VERDICT_REJECTED || judge->stopped) {
+        return;
+    }
+    if (is_at_dead_end(judge)) {
+        result->undecided = judge->refusals->dead_end;
         return;
     }
     if (judge->options->only_stated) {

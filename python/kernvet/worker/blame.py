@@ -114,10 +114,15 @@ def is_own_check(error: BaseException, source: Path) -> bool:
     return type(error) in (RuntimeError, ValueError) and calls_own_extension(last, is_in_source)
 
 
-def is_static_assertion(error: BaseException | None) -> bool:
-    while error and type(error).__name__ != "CompileTimeAssertionFailure":
+def is_refused_by_triton(error: BaseException) -> bool:
+    """`tl.static_assert`, or a rule of Triton's own, as that a block's sides are powers of two."""
+    errors_of_triton = sys.modules.get("triton.compiler.errors")
+    if not errors_of_triton or not isinstance(error, errors_of_triton.CompilationError):
+        return False
+    while error.__cause__:
         error = error.__cause__
-    return error is not None
+    rules = errors_of_triton.CompileTimeAssertionFailure, AssertionError, ValueError
+    return isinstance(error, rules)
 
 
 def kind_of(error: BaseException, source: Path) -> str:
@@ -130,7 +135,7 @@ def kind_of(error: BaseException, source: Path) -> str:
         return "unsupported"
     if type(error).__name__ == "OutOfMemoryError":
         return "resources"
-    on_purpose = is_own_check(error, source) or is_static_assertion(error)
+    on_purpose = is_own_check(error, source) or is_refused_by_triton(error)
     # A check of the code's own often passes on a failed CUDA call, and keeps only CUDA's words.
     return "refusal" if on_purpose and "cuda error" not in str(error).lower() else "fault"
 

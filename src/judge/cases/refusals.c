@@ -173,7 +173,10 @@ static bool find_taken(Judge *judge, Shape *shape)
            search_below(judge, COST_LARGEST, LARGE_PROBES, shape);
 }
 
-/* No shape is left to check at. */
+/*
+ * No small shape is left to check at, so only the stated ones are tried. They can reject, but not
+ * accept: a candidate must not escape the other checks by refusing their shapes.
+ */
 static bool give_up(Judge *judge, const char *reason)
 {
     Refusals *refusals = judge->refusals;
@@ -187,13 +190,16 @@ static bool give_up(Judge *judge, const char *reason)
     }
     char sizes[256];
     shape_describe(judge->problem, &stated, sizes, sizeof sizes);
-    Error error = refusals->error;
-    error.kind = ERROR_LIMIT;
-    error_prefix(&error,
+    refusals->dead_end = refusals->error;
+    refusals->dead_end.kind = ERROR_LIMIT;
+    error_prefix(&refusals->dead_end,
                  "%s\nthe stated shape is %s; --set NAME=VALUE states a smaller one, and "
                  "--fixed-shapes tries no other\n",
                  reason, sizes);
-    return judge_stop(judge, &error);
+    refusals->alone = *judge->options;
+    refusals->alone.only_stated = true;
+    judge->options = &refusals->alone;
+    return false;
 }
 
 static void replan(Judge *judge, Shape *planned, double max_cost, const Shape *taken)

@@ -19,6 +19,8 @@ struct Refusals {
     bool pending;      /* the current check was interrupted at `shape` */
     Shape shape;
     Error error;
+    Error dead_end;      /* why no small shape is left, if none is */
+    VerifyOptions alone; /* the judge's options from then on */
     unsigned rounds;
     unsigned lessons[MAX_AXES]; /* how often each axis has been narrowed */
 };
