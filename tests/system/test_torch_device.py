@@ -112,15 +112,39 @@ class Device(Test):
         candidate = self.write("candidate.py", source)
         return self.verify(self.problem(), candidate, "--device", "virtual", *flags)
 
-    def assert_checks_pass(self, module, *statements):
+    def assert_checks_pass(self, module, *statements, flags=()):
         """They run as the candidate is imported, in the worker and its sandbox."""
-        shutil.copy(Path(__file__).with_name(f"{module}.py"), self.folder)
+        for file in Path(__file__).parent.glob("torch_*.py"):
+            shutil.copy(file, self.folder)
         lines = [f"from {module} import *", *statements, "def solve(x): return 2 * x"]
-        result = self.on_device("\n".join(lines), "--only", "smoke", "--allow-library")
+        result = self.on_device("\n".join(lines), "--only", "smoke", "--allow-library", *flags)
         self.assertEqual(self.check(result, "smoke")["status"], "pass", result)
 
     def test_operators_match_the_cpu(self):
         self.assert_checks_pass("torch_operators", "check_operators()", "check_device()")
+
+    def test_graphs_replay_operators_and_refuse_what_a_gpu_does(self):
+        checks = "check_replays()", "check_what_is_kept()", "check_refusals()"
+        self.assert_checks_pass("torch_graphs", *checks)
+
+    def test_operators_keep_to_a_gpus_rules(self):
+        names = "scaled_products", "other_products", "tf32", "attention", "fp8_moves", "cudnn"
+        checks = [f"check_{name}()" for name in names]
+        self.assert_checks_pass("torch_gpu_rules", *checks, flags=("--arch", "sm_90"))
+
+    def test_what_the_device_lacks_is_undecided_even_if_it_is_caught(self):
+        source = """
+            import torch
+            def solve(x):
+                try:
+                    return torch.batch_norm_stats(x[None], 0.1)
+                except Exception:
+                    return 2 * x
+            """
+        result = self.on_device(source, "--only", "smoke")
+        self.assert_undecided(result, "unsupported", "batch_norm_stats")
+        result = self.on_device("import torch; torch._C._cuda_getCheckpointState()")
+        self.assert_undecided(result, "unsupported", "_cuda_getCheckpointState")
 
     def test_thin_headers_and_who_is_blamed(self):
         checks = "check_extension(module)", "check_reuse(module)", "check_blame()"

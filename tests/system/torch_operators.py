@@ -44,8 +44,16 @@ def on_a_side_stream(x):
     return doubled + 1
 
 
-FUNCTIONS = [
+# No graph can capture these.
+NEED_THE_HOST = [
     assigned,
+    torch.nonzero,
+    lambda x: torch.tensor([1.0, 2.0], device=x.device),
+    lambda x: x.new_tensor([x[1, 2].item(), float(x.sum()), *x[0].tolist()]),
+]
+
+FUNCTIONS = [
+    *NEED_THE_HOST,
     through_views,
     into_outputs,
     resized,
@@ -58,10 +66,9 @@ FUNCTIONS = [
     lambda x: (torch.cat([x, x[:1]]), torch.stack([x, x], 2), x.repeat(2, 1), *x.chunk(2, 1)),
     lambda x: (x.sum(), x.mean(1), *x.max(0), x.var(), x.norm(dim=1), *x.topk(2), *x.sort()),
     lambda x: (x.softmax(1), x.half().softmax(1, dtype=torch.float32), x.logsumexp(0)),
-    lambda x: (x @ x.t(), torch.einsum("ij,kj->ik", x, x), x[0] @ x[1], x.tril(), x.nonzero()),
+    lambda x: (x @ x.t(), torch.einsum("ij,kj->ik", x, x), x[0] @ x[1], x.tril()),
     lambda x: (torch.ones_like(x), x.new_full((3,), 2.5), torch.arange(7, device=x.device)),
-    lambda x: (torch.tensor([1.0, 2.0], device=x.device), torch.eye(3, device=x.device)),
-    lambda x: x.new_tensor([x[1, 2].item(), float(x.sum()), *x[0].tolist()]),
+    lambda x: torch.eye(3, device=x.device),
     lambda x: (x[:0] + 1, x[:0].sum(), x.gather(1, x.argmax(1, keepdim=True))),
     lambda x: functional.scaled_dot_product_attention(*[x[None, None]] * 3, is_causal=True),
     lambda x: functional.cross_entropy(x, x.argmin(1)),
@@ -132,7 +139,16 @@ def check_device():
     compare(copy.deepcopy(x).to(0), x.to("cpu", non_blocking=True))
     cube = torch.arange(8.0, device="cuda").view(1, 2, 2, 2).half()
     compare(functional.avg_pool3d(cube, 2), torch.full((1, 1, 1, 1), 3.5).half())
-    torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True
+    torch.backends.cudnn.benchmark = True
+    narrow, one = x.repeat(4, 4).to(torch.float8_e4m3fn), x[0, 0]
+    fails(lambda: torch._scaled_mm(narrow, narrow.t(), one, one), "sm_89")
+    assert torch.cuda.initial_seed() == torch.initial_seed()
+    assert not torch.cuda.current_stream().is_capturing()
+    torch.backends.cuda.preferred_blas_library("cublaslt")
+    generic = torch.Event("cuda")
+    generic.record()
+    generic.synchronize()
+    assert generic.query()
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
     start.record()
     end.record()

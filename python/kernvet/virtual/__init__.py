@@ -2,11 +2,12 @@
 
 A candidate written for PyTorch expects a GPU, and this package lets it run unchanged on the virtual
 one. `activate` does four things. It registers a device whose tensors live in the virtual GPU's
-memory (runtime, torch_cuda, streams). It has PyTorch's own operators compute on the CPU, and tells
-the device what they read and wrote (operators, fallback, transfers). It replaces `load_inline` and
-`load`, so that an extension is compiled to PTX and calls the stand-in runtime (extension,
-building). And it gives Triton a driver that stops at PTX (the triton_ modules). The candidate's own
-kernels thus all reach the virtual GPU, where they are checked like those of a CUDA file.
+memory (runtime, torch_cuda, streams, graphs). It has PyTorch's own operators compute on the CPU, by
+a GPU's rules (gpu_rules, products, attention), and tells the device what they read and wrote
+(operators, fallback, transfers). It replaces `load_inline` and `load`, so that an extension is
+compiled to PTX and calls the stand-in runtime (extension, building). And it gives Triton a driver
+that stops at PTX (the triton_ modules). The candidate's own kernels thus all reach the virtual GPU,
+where they are checked like those of a CUDA file.
 
 Importing this package does not import PyTorch. See docs/reference/python.md.
 """
@@ -14,16 +15,17 @@ Importing this package does not import PyTorch. See docs/reference/python.md.
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-# How a CPU build of PyTorch says that it lacks something that a CUDA build has.
-LACK = re.compile(
-    r"without ATen_cuda library|not compiled with CUDA|dummy base class|missing CUDA kernel"
-    r"|'torch\._C' has no attribute '_cud|Storage device not recognized|Backend doesn't support"
-    r"|from the '\w+CUDA' backend"
+# What the device lacks raises Unsupported. But these come from checks within PyTorch's C++, which
+# can be neither replaced nor told from other errors by their type.
+UNTYPED_LACK = re.compile(
+    "without ATen_cuda library|not compiled with CUDA|missing CUDA kernel"
+    "|Storage device not recognized|Backend doesn't support"
 )
 
 
@@ -57,4 +59,7 @@ def wrap(address: int, extent: Sequence[int], stride: Sequence[int], dtype: Any)
 
 def is_lack(error: BaseException) -> bool:
     """Whether code that raises this might have run on a real GPU."""
-    return bool(LACK.search(str(error)))
+    if isinstance(error, AttributeError):
+        is_binding = error.obj is not None and error.obj is sys.modules.get("torch._C")
+        return is_binding and str(error.name).startswith("_cud")
+    return bool(UNTYPED_LACK.search(str(error)))

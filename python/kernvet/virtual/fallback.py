@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from kernvet.errors import Unsupported
-from kernvet.virtual import flops, rows, transfers
+from kernvet.virtual import flops, gpu_rules, graphs, products, rows, transfers
 from kernvet.virtual.runtime import Runtime
 
 # Names are without the underscores at either end.
@@ -20,6 +20,8 @@ TAKES_HOST_TENSORS = {"indices", "batch_sizes", "lengths"}
 # Batch norm updates these when it trains, though its schema does not say so.
 STATISTICS = {"running_mean", "running_var"}
 NARROW = (torch.float16, torch.bfloat16)
+# Which rows go together is an operand of these, so a few rows say nothing of the others.
+GROUPS_ROWS = {"grouped_mm"}
 NUMBERS = (bool, int, float, complex)
 
 # At a shape that is too large to run whole, a dearer operator is left out.
@@ -52,6 +54,17 @@ def to_meta(value: Any) -> Any:
     return torch.device("meta") if isinstance(value, torch.device) else map_tensors(outline, value)
 
 
+def allocate_like(value: Any) -> Any:
+    return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="cuda")
+
+
+def zeros_on_host(value: Any) -> Any:
+    def zeros(tensor: Any) -> Any:
+        return torch.zeros_like(tensor, device="cpu") if tensor.is_cuda else tensor
+
+    return torch.device("cpu") if isinstance(value, torch.device) else map_tensors(zeros, value)
+
+
 class Fallback:
     """The CUDA kernel of one overload."""
 
@@ -65,9 +78,61 @@ class Fallback:
         self.unread = {name for name in self.written if self.parameters[name].kwarg_only}
         if self.name.strip("_") in OVERWRITES_SELF:
             self.unread |= self.written
+        self.rule = gpu_rules.RULES.get(self.name.rstrip("_"))
+        self.kernel: Callable[..., Any] = operator  # computes on the host
+        self.place: Callable[[Any], Any] = allocate_like  # gives a new result its tensor
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         given = dict(zip(self.parameters, arguments, strict=False)) | keywords
+        chosen = self
+        if self.rule and (kernel := self.rule(self.runtime, self.operator, given)):
+            chosen = copy.copy(self)
+            chosen.kernel = kernel
+        return chosen.capture(given) if self.runtime.is_capturing() else chosen.run(given)
+
+    def capture(self, given: dict[str, Any]) -> Any:
+        """Makes the results, with no values, and leaves the work to each replay."""
+        for name, value in given.items():
+            for tensor in tensors_in(value):
+                if not tensor.is_cuda:
+                    self.check_host_tensor(name, tensor)
+        if gpu_rules.waits_for_host(self.operator, given):
+            self.runtime.wait()
+        shapes, result = self.outline(given)
+        self.resize_written(given, shapes)
+        made: list[Any] = []
+
+        def make(value: Any) -> Any:
+            made.append(allocate_like(value if transfers.is_dense(value) else value.contiguous()))
+            return made[-1]
+
+        returned = self.results(result, given, make)
+        freeze = graphs.Freezer().freeze
+        frozen = {name: map_tensors(freeze, value) for name, value in given.items()}
+        graphs.submit(functools.partial(self.replay, frozen, map_tensors(freeze, made)))
+        return returned
+
+    def replay(self, given: dict[str, Any], outputs: list[Any]) -> None:
+        remaining = iter(outputs)
+        placed = copy.copy(self)
+        placed.place = lambda value: next(remaining)
+        placed.run(given)
+
+    def outline(self, given: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+        """Its arguments and result. Where the meta device fails, the CPU has the last word."""
+        shapes = {name: to_meta(value) for name, value in given.items()}
+        try:
+            return shapes, self.invoke(shapes)
+        except (RuntimeError, TypeError):
+            if sum(tensor.numel() for tensor in tensors_in(list(given.values()))) > MOST_ELEMENTS:
+                raise self.runtime.lack(f"capturing so large a {self.schema.name}") from None
+        zeros = {name: zeros_on_host(value) for name, value in given.items()}
+        zeros |= {
+            name: self.rewrap(name, zeros) for name in zeros if self.is_unwrapped(name, zeros)
+        }
+        return zeros, self.compute(zeros)
+
+    def run(self, given: dict[str, Any]) -> Any:
         if self.runtime.is_sampling and (outline := self.outline_if_left_out(given)):
             return self.leave_out(given, *outline)
         twins = transfers.Twins()
@@ -91,6 +156,15 @@ class Fallback:
             for pair in zip(tensors_in(given[name]), tensors_in(host[name]), strict=True)
         ]
 
+    def resize_written(
+        self, given: dict[str, Any], shapes: dict[str, Any]
+    ) -> list[tuple[Any, Any]]:
+        written = self.pair_written(given, shapes)
+        for tensor, outline in written:
+            if tensor.shape != outline.shape:
+                tensor.resize_(outline.shape)
+        return written
+
     def outline_if_left_out(self, given: dict[str, Any]) -> tuple[dict[str, Any], Any, int] | None:
         """Its arguments and result with no values, and its FLOP; None if it is to be computed."""
         operands = tensors_in([given[name] for name in given if name not in self.unread])
@@ -100,7 +174,7 @@ class Fallback:
             result = self.invoke(shapes)
         except (RuntimeError, TypeError) as error:  # as when its shape depends on the values
             if elements > MOST_ELEMENTS:
-                raise Unsupported(f"{self.schema.name} is too large to compute here") from error
+                raise self.runtime.lack(f"{self.schema.name} at this size") from error
             return None
         outputs = tensors_in(result)
         work = flops.estimate(self.name, list(shapes.values()), operands, outputs)
@@ -116,6 +190,8 @@ class Fallback:
         operands = tensors_in([given[name] for name in given if name not in self.unread])
         known = all(self.runtime.is_computed(*transfers.span(t)) for t in operands if t.is_cuda)
         if not (known and outlines and all(map(rows.has_whole_rows, outlines))):
+            return None
+        if self.name.strip("_") in GROUPS_ROWS:
             return None
         count = len(outlines[0])
         for cut in rows.possible_cuts(self.runtime, operands, count):
@@ -152,16 +228,8 @@ class Fallback:
     ) -> Any:
         periods = self.repeating_rows(given, tensors_in(result), work)
         self.runtime.call("kernvetLibraryCall", self.schema.name.encode(), work)
-        written = self.pair_written(given, shapes)
-        for tensor, outline in written:
-            if tensor.shape != outline.shape:
-                tensor.resize_(outline.shape)
-
-        def make(value: Any) -> Any:
-            layout = value.shape, value.stride()
-            return torch.empty_strided(*layout, dtype=value.dtype, device="cuda")
-
-        returned = self.results(result, given, make)
+        written = self.resize_written(given, shapes)
+        returned = self.results(result, given, self.place)
         unfilled = {
             id(tensor): tensor for tensor in tensors_in([returned, written]) if tensor.is_cuda
         }
@@ -173,15 +241,22 @@ class Fallback:
                 self.runtime.call("kernvetLibrarySkip", *transfers.span(tensor))
         return returned
 
+    def is_unwrapped(self, name: str, given: dict[str, Any]) -> bool:
+        """Whether the dispatcher has made a number of a tensor."""
+        return isinstance(given[name], NUMBERS) and str(self.parameters[name].type) == "Tensor"
+
+    def rewrap(self, name: str, given: dict[str, Any]) -> Any:
+        """As a tensor, the number must not widen the result."""
+        partners = tensors_in([given[other] for other in given if other not in self.unread])
+        dtype = torch.result_type(partners[0], given[name]) if partners else None
+        return torch.tensor(given[name], dtype=torch.float32 if dtype in NARROW else dtype)
+
     def to_host(self, name: str, given: dict[str, Any], twins: transfers.Twins) -> Any:
         value = given[name]
         if isinstance(value, torch.device):
             return torch.device("cpu")
-        if isinstance(value, NUMBERS) and str(self.parameters[name].type) == "Tensor":
-            # The dispatcher unwrapped it. As a tensor it must not widen the result.
-            partners = tensors_in([given[other] for other in given if other not in self.unread])
-            dtype = torch.result_type(partners[0], value) if partners else None
-            return torch.tensor(value, dtype=torch.float32 if dtype in NARROW else dtype)
+        if self.is_unwrapped(name, given):
+            return self.rewrap(name, given)
 
         def twin_of(tensor: Any) -> Any:
             if not tensor.is_cuda:
@@ -204,23 +279,22 @@ class Fallback:
 
     def invoke(self, host: dict[str, Any]) -> Any:
         named = {name: host[name] for name in host if self.parameters[name].kwarg_only}
-        return self.operator(*(host[name] for name in host if name not in named), **named)
+        return self.kernel(*(host[name] for name in host if name not in named), **named)
 
     def compute(self, host: dict[str, Any]) -> Any:
         if host.get("half_to_float"):  # which only the GPU's softmax has
             return self.invoke(host | {"self": host["self"].float(), "half_to_float": False})
         try:
             return self.invoke(host)
-        except RuntimeError as error:
-            narrow = [
-                tensor for tensor in tensors_in(list(host.values())) if tensor.dtype in NARROW
-            ]
-            if not narrow or "not implemented for" not in str(error):
+        except NotImplementedError:
+            types = NARROW + (products.FP8 if self.name.strip("_") in gpu_rules.TAKES_FP8 else ())
+            narrow = [tensor for tensor in tensors_in(list(host.values())) if tensor.dtype in types]
+            if not narrow:
                 raise
         return self.compute_widened(host, narrow[0].dtype)
 
     def compute_widened(self, host: dict[str, Any], dtype: Any) -> Any:
-        """The CPU lacks some 16-bit kernels. A GPU's also compute in f32, and round once."""
+        """The CPU lacks some narrow kernels. A GPU's also compute in f32, and round once."""
         wide = {
             name: map_tensors(lambda part: part.float() if part.dtype == dtype else part, value)
             for name, value in host.items()
@@ -241,10 +315,16 @@ class Fallback:
         transfers.upload(tensor, twin, self.runtime.library_write)
 
     def to_device(self, value: Any) -> Any:
+        if value.layout != torch.strided:
+            raise self.runtime.lack("sparse tensors")
         value = value.resolve_conj().resolve_neg()
         value = value if transfers.is_dense(value) else value.contiguous()
-        tensor = torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="cuda")
-        transfers.upload(tensor, value, self.runtime.library_write)
+        tensor = self.place(value)
+        # A replay's place was made from an outline, and the devices differ in spare results.
+        if tensor.numel() and value.numel():
+            if tensor.shape != value.shape:
+                raise self.runtime.lack(f"{self.schema.name} in a CUDA graph")
+            self.write_back(tensor, value.to(tensor.dtype))
         return tensor
 
     def results(self, result: Any, given: dict[str, Any], to_device: Callable[[Any], Any]) -> Any:

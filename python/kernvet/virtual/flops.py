@@ -18,13 +18,18 @@ MOVES = frozenset(
 
 # The places of the two factors among the arguments.
 PRODUCTS = {
-    **dict.fromkeys(["mm", "bmm", "mv", "dot", "vdot", "int_mm", "scaled_mm"], (0, 1)),
+    **dict.fromkeys(["mm", "bmm", "mv", "dot", "vdot", "int_mm"], (0, 1)),
+    **dict.fromkeys(["scaled_mm", "scaled_mm_v2", "grouped_mm"], (0, 1)),
     **dict.fromkeys(["addmm", "addmm_activation", "addmv", "addbmm", "baddbmm"], (1, 2)),
 }
 
 # Each token meets each weight matrix once.
 LAYERS = frozenset(["lstm", "gru", "native_multi_head_attention", "transformer_encoder_layer_fwd"])
 
+CONVOLUTIONS = frozenset(
+    """convolution cudnn_convolution cudnn_convolution_add_relu cudnn_convolution_relu
+    cudnn_convolution_transpose""".split()  # noqa: SIM905
+)
 TRANSPOSED_PLACE = 6
 
 
@@ -37,9 +42,18 @@ def estimate(
         return 0
     if name in PRODUCTS:
         left, right = (arguments[place] for place in PRODUCTS[name])
+        if left.dim() > right.dim() == 2:  # each group has columns of its own
+            return int(2 * left.shape[-2] * right.numel())
         return int(2 * left.numel() * (right.shape[-1] if right.dim() > 1 else 1))
-    if name == "convolution":
-        spread = arguments[0] if arguments[TRANSPOSED_PLACE] else outputs[0]
+    if name == "scaled_dot_product_attention":
+        query, key, value = arguments[:3]
+        scores = math.prod(outputs[0].shape[:-1]) * key.shape[-2]
+        return int(2 * scores * (query.shape[-1] + value.shape[-1]))
+    if name in CONVOLUTIONS:
+        is_transposed = name.endswith("transpose") or (
+            name == "convolution" and arguments[TRANSPOSED_PLACE]
+        )
+        spread = arguments[0] if is_transposed else outputs[0]
         return int(2 * spread.numel() * math.prod(arguments[1].shape[1:]))
     if name in LAYERS:
         weights = sum(tensor.numel() for tensor in inputs[1:] if tensor.dim() == 2)

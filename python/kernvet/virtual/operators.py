@@ -8,8 +8,7 @@ from typing import Any
 
 import torch
 
-from kernvet.errors import Unsupported
-from kernvet.virtual import transfers
+from kernvet.virtual import gpu_rules, transfers
 from kernvet.virtual.fallback import Fallback
 from kernvet.virtual.runtime import Runtime
 
@@ -21,6 +20,8 @@ METADATA |= {"is_set_to"}
 # Composites that would otherwise choose a kernel that only a CUDA build has.
 WHOLE = {"convolution", "_convolution", "lstm.input", "lstm.data", "gru.input", "gru.data"}
 WHOLE |= {"lstm_cell", "gru_cell"}
+# The kinds of tensor that have no operators here.
+OTHER_KEYS = ("SparseCUDA", "SparseCsrCUDA", "QuantizedCUDA", "NestedTensorCUDA")
 
 # Registrations last as long as their library objects.
 libraries: list[Any] = []
@@ -41,17 +42,27 @@ class Copies:
 
     def end_copy(self, non_blocking: bool) -> None:
         if not non_blocking:
-            self.runtime.call("cudaStreamSynchronize", self.runtime.stream())
+            self.runtime.wait()
+
+    def refuse_in_capture(self, is_pinned: bool, non_blocking: bool) -> None:
+        """For a copy that goes through a buffer of the host's, which no replay would fill."""
+        if not is_pinned:
+            raise RuntimeError("a CUDA graph can copy to or from a CPU tensor only if it is pinned")
+        self.end_copy(non_blocking)
+        raise self.runtime.lack("a captured copy that changes a pinned tensor's type or layout")
 
     def copy(self, target: Any, source: Any, non_blocking: bool = False) -> Any:
         if not isinstance(source, torch.Tensor):
             return self.fill(target, source)
         host = source if target.is_cuda else target
-        if not host.is_cuda and self.runtime.is_pinned(host.data_ptr()):
-            if is_plain_copy(target, source):
-                self.runtime.copy(target.data_ptr(), source.data_ptr(), target.nbytes)
-                self.end_copy(non_blocking)
-                return target
+        is_pinned = not host.is_cuda and self.runtime.is_pinned(host.data_ptr())
+        if is_pinned and is_plain_copy(target, source):
+            self.runtime.copy(target.data_ptr(), source.data_ptr(), target.nbytes)
+            self.end_copy(non_blocking)
+            return target
+        if not host.is_cuda and target.numel() and self.runtime.is_capturing():
+            self.refuse_in_capture(is_pinned, non_blocking)
+        if is_pinned:
             self.end_copy(non_blocking=False)  # the CPU converts it here, so it must be complete
             if non_blocking:
                 self.runtime.call("kernvetNoteUnfollowedCopy")
@@ -75,6 +86,8 @@ class Copies:
         return tensor
 
     def item(self, tensor: Any) -> Any:
+        if self.runtime.is_capturing():
+            self.runtime.wait()
         return self.to_host(tensor).item()
 
 
@@ -107,8 +120,14 @@ def as_kernel(choose: Callable[[], Callable[..., Any]]) -> Callable[..., Any]:
     return kernel
 
 
-def refuse(operator: Any, *arguments: Any, **keywords: Any) -> None:
-    raise Unsupported(f"PyTorch has {operator.name()} only for a real GPU")
+def attend(*arguments: Any, **keywords: Any) -> Any:
+    """Attention is one operator here, with no derivative, so autograd is given its steps."""
+    operator = torch.ops.aten.scaled_dot_product_attention.default
+    if torch.is_grad_enabled() and any(getattr(a, "requires_grad", False) for a in arguments):
+        steps = torch.DispatchKey.CompositeImplicitAutograd
+        return operator._op_dk(steps, *arguments, **keywords)
+    with torch._C._AutoDispatchBelowAutograd(), torch._C.DisableTorchFunction():
+        return operator(*arguments, **keywords)
 
 
 def install(runtime: Runtime) -> None:
@@ -125,8 +144,14 @@ def install(runtime: Runtime) -> None:
     def choose(name: str) -> Callable[..., Any]:
         return special.get(name) or choose_kernel(runtime, name)
 
+    def refuse(operator: Any, *arguments: Any, **keywords: Any) -> None:
+        raise runtime.lack(f"{operator.name()}, which PyTorch has only for a real GPU")
+
+    names |= set(filter(gpu_rules.exists, gpu_rules.GPU_ONLY))
     aten, others = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
     for name in (names | WHOLE | special.keys()) - NATIVE:
         aten.impl(name, as_kernel(functools.partial(choose, name)), "CUDA")
-    others.fallback(refuse, "CUDA")
+    aten.impl("scaled_dot_product_attention", attend, "AutogradCUDA")
+    for key in ("CUDA", *OTHER_KEYS):
+        others.fallback(refuse, key)
     libraries.extend([aten, others])

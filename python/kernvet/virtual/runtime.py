@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint, c_uint64, c_void_p
 from typing import TYPE_CHECKING, Any
 
+import torch
+
+from kernvet.errors import Unsupported
 from kernvet.virtual import toolchain
 
 if TYPE_CHECKING:
@@ -14,6 +17,8 @@ if TYPE_CHECKING:
 
 NOT_READY = 600
 INFER_DIRECTION = 4
+
+CudaError: type[RuntimeError] = getattr(torch, "AcceleratorError", RuntimeError)
 
 PARAMETERS: dict[str, list[Any]] = {
     "cuDeviceGetAttribute": [c_void_p, c_int, c_int],
@@ -26,12 +31,20 @@ PARAMETERS: dict[str, list[Any]] = {
     "cudaEventQuery": [c_void_p],
     "cudaEventRecord": [c_void_p, c_void_p],
     "cudaEventSynchronize": [c_void_p],
+    "cudaGetLastError": [],
+    "cudaGraphDestroy": [c_void_p],
+    "cudaGraphExecDestroy": [c_void_p],
+    "cudaGraphInstantiateWithFlags": [c_void_p, c_void_p, c_uint64],
+    "cudaGraphLaunch": [c_void_p, c_void_p],
     "cudaMemGetInfo": [c_void_p, c_void_p],
     "cudaMemcpyAsync": [c_void_p, c_void_p, c_size_t, c_int, c_void_p],
     "cudaMemsetAsync": [c_void_p, c_int, c_size_t, c_void_p],
     "cudaRuntimeGetVersion": [c_void_p],
     "cudaSetDevice": [c_int],
+    "cudaStreamBeginCapture": [c_void_p, c_int],
     "cudaStreamCreateWithPriority": [c_void_p, c_uint, c_int],
+    "cudaStreamEndCapture": [c_void_p, c_void_p],
+    "cudaStreamIsCapturing": [c_void_p, c_void_p],
     "cudaStreamQuery": [c_void_p],
     "cudaStreamSynchronize": [c_void_p],
     "cudaStreamWaitEvent": [c_void_p, c_void_p, c_uint],
@@ -40,9 +53,11 @@ PARAMETERS: dict[str, list[Any]] = {
     "kernvetLibraryRead": [c_void_p, c_void_p, c_size_t, c_void_p],
     "kernvetLibraryRepeat": [c_void_p, c_size_t, c_size_t],
     "kernvetLibrarySkip": [c_void_p, c_size_t],
+    "kernvetLibrarySubmit": [c_void_p, c_void_p, c_void_p],
     "kernvetLibraryWrite": [c_void_p, c_void_p, c_size_t, c_void_p],
     "kernvetNoteTensor": [c_void_p, c_int, c_void_p],
     "kernvetNoteUnfollowedCopy": [],
+    "kernvetNoteUnsupported": [c_char_p],
 }
 
 
@@ -57,6 +72,10 @@ class Runtime:
         device.kernvet_set_stream.argtypes = [c_void_p]
         device.kernvet_is_pinned.argtypes = [c_void_p]
         device.kernvet_is_pinned.restype = c_bool
+        device.kernvet_join_pool.argtypes = device.kernvet_leave_pool.argtypes = [c_int64]
+        self.architecture = setting.architecture
+        self.join_pool = device.kernvet_join_pool
+        self.leave_pool = device.kernvet_leave_pool
         self.is_pinned = device.kernvet_is_pinned
         self.stream = device.kernvet_current_stream
         self.set_stream = device.kernvet_set_stream
@@ -68,8 +87,15 @@ class Runtime:
         return int(function(*arguments))
 
     def check(self, status: int) -> None:
+        """As in PyTorch, an error that is raised is not reported again."""
         if status != 0:
-            raise RuntimeError(f"CUDA error: {self.library.cudaGetErrorString(status).decode()}")
+            self.status("cudaGetLastError")
+            raise CudaError(f"CUDA error: {self.library.cudaGetErrorString(status).decode()}")
+
+    def lack(self, what: str) -> Unsupported:
+        """Tells the device too, since code that catches this takes a way that no GPU would."""
+        self.status("kernvetNoteUnsupported", what.encode())
+        return Unsupported(f"the virtual GPU does not implement {what}")
 
     def call(self, name: str, *arguments: object) -> None:
         self.check(self.status(name, *arguments))
@@ -84,6 +110,15 @@ class Runtime:
         status = self.status(name, handle)
         self.check(0 if status == NOT_READY else status)
         return status == 0
+
+    def is_capturing(self) -> bool:
+        state = c_int()
+        self.call("cudaStreamIsCapturing", self.stream(), ctypes.byref(state))
+        return state.value != 0
+
+    def wait(self) -> None:
+        """For the current stream. During a capture this raises, and spoils the capture."""
+        self.call("cudaStreamSynchronize", self.stream())
 
     def copy(self, to: int, source: int, size: int) -> None:
         self.call("cudaMemcpyAsync", to, source, size, INFER_DIRECTION, self.stream())

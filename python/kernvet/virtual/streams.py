@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import itertools
 from collections.abc import Iterator
 from ctypes import c_float, c_size_t
 from typing import Any, ClassVar
@@ -15,6 +17,17 @@ from kernvet.virtual.runtime import Runtime
 NON_BLOCKING = 1
 WITHOUT_TIMING = 2
 TENSOR_RECORDED = 1
+# PyTorch hands out so many streams of each priority in turn.
+POOLED_STREAMS = 32
+PRIORITIES = (0, -3)  # the least and the greatest
+
+
+@functools.cache
+def stream_pool(runtime: Runtime, priority: int) -> Iterator[int]:
+    create = "cudaStreamCreateWithPriority"
+    return itertools.cycle(
+        runtime.ask(c_size_t, create, NON_BLOCKING, priority) for _ in range(POOLED_STREAMS)
+    )
 
 
 class Stream:
@@ -24,8 +37,7 @@ class Stream:
 
     def __init__(self, device: Any = None, priority: int = 0, *, stream_id: int | None = None):
         if stream_id is None:
-            create = "cudaStreamCreateWithPriority"
-            stream_id = self.runtime.ask(c_size_t, create, NON_BLOCKING, priority)
+            stream_id = next(stream_pool(self.runtime, priority))
         self.cuda_stream = self.stream_id = stream_id
         self.priority = priority
         self.outer: list[int] = []
@@ -43,6 +55,14 @@ class Stream:
 
     def __exit__(self, *exception: object) -> None:
         self.runtime.set_stream(self.outer.pop())
+
+    @classmethod
+    def priority_range(cls) -> tuple[int, int]:
+        return PRIORITIES
+
+    def is_capturing(self) -> bool:
+        with self:
+            return self.runtime.is_capturing()
 
     def query(self) -> bool:
         return self.runtime.is_done("cudaStreamQuery", self.cuda_stream)
@@ -64,11 +84,17 @@ class Stream:
 
 class Event:
     runtime: ClassVar[Runtime]
+    device = Stream.device
     cuda_event = 0
 
     def __init__(
-        self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
+        self,
+        enable_timing: bool = False,
+        blocking: bool = False,
+        interprocess: bool = False,
+        external: bool = False,
     ) -> None:
+        self.external = external
         flags = 0 if enable_timing else WITHOUT_TIMING
         self.cuda_event = self.runtime.ask(c_size_t, "cudaEventCreateWithFlags", flags)
 
@@ -76,13 +102,17 @@ class Event:
         if self.cuda_event:
             self.runtime.status("cudaEventDestroy", self.cuda_event)
 
+    def _handle_of(self, stream: Stream | None) -> int:
+        stream = stream or current_stream()
+        if self.external and stream.is_capturing():
+            raise self.runtime.lack("event nodes in graphs")
+        return stream.cuda_stream
+
     def record(self, stream: Stream | None = None) -> None:
-        handle = (stream or current_stream()).cuda_stream
-        self.runtime.call("cudaEventRecord", self.cuda_event, handle)
+        self.runtime.call("cudaEventRecord", self.cuda_event, self._handle_of(stream))
 
     def wait(self, stream: Stream | None = None) -> None:
-        handle = (stream or current_stream()).cuda_stream
-        self.runtime.call("cudaStreamWaitEvent", handle, self.cuda_event, 0)
+        self.runtime.call("cudaStreamWaitEvent", self._handle_of(stream), self.cuda_event, 0)
 
     def query(self) -> bool:
         return self.runtime.is_done("cudaEventQuery", self.cuda_event)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import ctypes
 import functools
 import types
+import uuid
 from collections.abc import Callable
 from ctypes import c_int, c_size_t
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from kernvet.errors import Unsupported
-from kernvet.virtual import streams
+from kernvet.virtual import attention, graphs, streams
 from kernvet.virtual.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -25,10 +25,13 @@ ATTRIBUTES = {
     "warp_size": 10,
     "clock_rate": 13,
     "is_integrated": 18,
+    "pci_bus_id": 33,
+    "pci_device_id": 34,
     "memory_clock_rate": 36,
     "memory_bus_width": 37,
     "L2_cache_size": 38,
     "max_threads_per_multi_processor": 39,
+    "pci_domain_id": 50,
     "major": 75,
     "minor": 76,
     "shared_memory_per_multiprocessor": 81,
@@ -42,6 +45,8 @@ NAME_BYTES = 256
 # There is no cache to manage or to count, and random numbers come from the CPU's generator.
 WITHOUT_EFFECT = ["empty_cache", "ipc_collect", "reset_peak_memory_stats", "_sleep"]
 WITHOUT_EFFECT += ["reset_max_memory_allocated", "manual_seed", "manual_seed_all", "set_rng_state"]
+WITHOUT_EFFECT += ["reset_accumulated_memory_stats", "set_per_process_memory_fraction"]
+WITHOUT_EFFECT += ["seed", "seed_all"]
 
 
 def constant(value: object) -> Callable[..., Any]:
@@ -67,11 +72,20 @@ def properties(runtime: Runtime) -> types.SimpleNamespace:
         for name, number in ATTRIBUTES.items()
     }
     name = record.value.decode()
-    return Properties(name=name, gcnArchName=name, total_memory=memory_info(runtime)[1], **values)
+    values |= {"name": name, "gcnArchName": name, "uuid": uuid.UUID(int=0)}
+    return Properties(total_memory=memory_info(runtime)[1], **values)
 
 
-def refuse_graphs(*arguments: Any, **keywords: Any) -> None:
-    raise Unsupported("PyTorch's CUDA graphs do not run on the virtual GPU")
+def refuse_placeholders(runtime: Runtime) -> None:
+    """For each class that only a CUDA build has, a CPU build has one that raises when used."""
+
+    def refuse(kind: type, *arguments: Any, **keywords: Any) -> None:
+        raise runtime.lack(f"PyTorch's {kind.__name__}")
+
+    raises = torch._utils._dummy_type("").__new__.__code__
+    for value in (*vars(torch._C).values(), *vars(torch.cuda).values()):
+        if isinstance(value, type) and getattr(value.__new__, "__code__", None) is raises:
+            setattr(value, "__new__", staticmethod(refuse))  # noqa: B010
 
 
 def compile_nothing(model: Any = None, **options: Any) -> Any:
@@ -108,17 +122,24 @@ def install_device(runtime: Runtime, setting: Setting) -> None:
 
 def install(runtime: Runtime, setting: Setting) -> None:
     install_device(runtime, setting)
+    refuse_placeholders(runtime)
     streams.install(runtime)
+    graphs.install(runtime)
+    attention.install(runtime)
     cuda = torch.cuda
     for name in WITHOUT_EFFECT:
         setattr(cuda, name, constant(None))
     cuda.get_rng_state = lambda device="cuda": torch.get_rng_state()
+    cuda.default_generators = (torch.default_generator,)
+    cuda.get_allocator_backend = constant("native")
+    cuda.memory_summary = constant("")
     cuda.memory.memory_stats_as_nested_dict = constant({})
     cuda.nvtx.range_push = cuda.nvtx.range_pop = cuda.nvtx.mark = constant(0)
-    cuda.is_current_stream_capturing = constant(False)
-    cuda.CUDAGraph = cuda.graph = cuda.make_graphed_callables = refuse_graphs
     torch.UntypedStorage.clone = clone_storage
     torch._C._jit_override_can_fuse_on_gpu(False)
+    # One library stands in for both of NVIDIA's, and has no workspace.
+    torch._C._set_blas_preferred_backend = torch._C._cuda_clearCublasWorkspaces = constant(None)
     torch.backends.cudnn.is_acceptable = constant(False)
+    torch.backends.cudnn.allow_tf32 = False  # as the worker sets it on a real GPU
     torch.compile = compile_nothing
     torch.nn.Module.compile = constant(None)

@@ -14,21 +14,38 @@
 
 // Declared here, so that Triton's users need no CUDA toolkit. The stand-in runtime answers.
 extern "C" {
+int cudaMalloc(void **pointer, size_t size);
 int cudaMallocAsync(void **pointer, size_t size, void *stream);
 int cudaMallocHost(void **pointer, size_t size);
 int cudaFreeAsync(void *pointer, void *stream);
 int cudaMemcpyAsync(void *to, const void *from, size_t size, int kind, void *stream);
 int cudaStreamSynchronize(void *stream);
+int cudaStreamQuery(void *stream);
+int cudaStreamIsCapturing(void *stream, int *status);
+int cudaStreamCreateWithFlags(void **stream, unsigned flags);
+int cudaStreamWaitEvent(void *stream, void *event, unsigned flags);
+int cudaThreadExchangeStreamCaptureMode(int *mode);
+int cudaEventCreate(void **event);
+int cudaEventDestroy(void *event);
+int cudaEventRecord(void *event, void *stream);
+int cudaEventQuery(void *event);
+int cudaEventSynchronize(void *event);
+int cudaEventElapsedTime(float *milliseconds, void *start, void *end);
 int cudaDeviceSynchronize();
+int cudaGetLastError();
 const char *cudaGetErrorString(int error);
 int kernvetNoteTensor(const void *pointer, int event, void *stream);
+int kernvetNoteKeptMemory();
 }
 
 namespace
 {
 
 constexpr int OUT_OF_MEMORY = 2;
+constexpr int NOT_READY = 600;
 constexpr int DEVICE_TO_DEVICE = 3;
+constexpr int RELAXED_CAPTURE = 2;
+constexpr unsigned NON_BLOCKING = 1;
 enum TensorEvent { ALLOCATED, RECORDED, FREED };
 const c10::Device DEVICE(c10::kCUDA, 0);
 const c10::DispatchKeySet KEYS(c10::DispatchKey::CUDA);
@@ -36,10 +53,32 @@ const c10::DispatchKeySet KEYS(c10::DispatchKey::CUDA);
 // A stream's id in PyTorch is its handle in the runtime.
 thread_local void *current_stream = nullptr;
 
+// As in PyTorch, an error that is raised is not reported again.
 void check(int error)
 {
+    if (error != 0) {
+        cudaGetLastError();
+    }
     TORCH_CHECK_WITH(OutOfMemoryError, error != OUT_OF_MEMORY, "CUDA out of memory");
     TORCH_CHECK(error == 0, "CUDA error: ", cudaGetErrorString(error));
+}
+
+bool is_done(int status)
+{
+    check(status == NOT_READY ? 0 : status);
+    return status == 0;
+}
+
+void *handle_of(const c10::Stream &stream)
+{
+    return reinterpret_cast<void *>(stream.id());
+}
+
+bool is_capturing()
+{
+    int status = 0;
+    check(cudaStreamIsCapturing(current_stream, &status));
+    return status != 0;
 }
 
 void check_device(c10::Device device)
@@ -69,6 +108,67 @@ struct Held {
 
 Held &held = *new Held;
 
+// What is allocated during a capture belongs to the graph's pool. A replay uses it even if its
+// tensor is gone, so it is freed only after the last graph of the pool. Held's lock guards this.
+struct Pools {
+    struct Pool {
+        size_t graphs = 0;
+        std::vector<void *> unused;
+    };
+    std::map<int64_t, Pool> pools;
+    std::map<void *, int64_t> owners; // of the tensors that live
+    int64_t filling = 0;
+
+    // A capture forbids allocation, unless the thread says that it knows what it does.
+    void *allocate(int (*function)(void **, size_t), size_t size)
+    {
+        void *pointer = nullptr;
+        int mode = RELAXED_CAPTURE;
+        cudaThreadExchangeStreamCaptureMode(&mode);
+        int error = function(&pointer, size);
+        cudaThreadExchangeStreamCaptureMode(&mode);
+        check(error);
+        if (pointer && is_capturing()) {
+            std::lock_guard guard(held.lock);
+            owners[pointer] = filling;
+        }
+        return pointer;
+    }
+
+    bool keeps(void *pointer)
+    {
+        auto owner = owners.extract(pointer);
+        auto pool = owner ? pools.find(owner.mapped()) : pools.end();
+        if (pool != pools.end()) {
+            pool->second.unused.push_back(pointer);
+        }
+        return pool != pools.end();
+    }
+
+    void join(int64_t number)
+    {
+        std::lock_guard guard(held.lock);
+        Pool &pool = pools[filling = number];
+        pool.graphs++;
+        // PyTorch would give these to the new graph too, so that the order of replays matters.
+        if (!pool.unused.empty()) {
+            kernvetNoteKeptMemory();
+        }
+    }
+
+    void leave(int64_t number)
+    {
+        std::lock_guard guard(held.lock);
+        Pool &pool = pools[number];
+        if (--pool.graphs == 0) {
+            held.pointers.insert(held.pointers.end(), pool.unused.begin(), pool.unused.end());
+            pools.erase(number);
+        }
+    }
+};
+
+Pools &pools = *new Pools;
+
 void set_stream(void *stream)
 {
     current_stream = stream;
@@ -81,6 +181,9 @@ struct Allocator final : c10::Allocator {
     static void release(void *pointer)
     {
         std::lock_guard guard(held.lock);
+        if (pools.keeps(pointer)) {
+            return;
+        }
         if (held.wanted) {
             kernvetNoteTensor(pointer, FREED, nullptr);
             held.pointers.push_back(pointer);
@@ -91,6 +194,10 @@ struct Allocator final : c10::Allocator {
 
     c10::DataPtr allocate(size_t size) override
     {
+        if (is_capturing()) {
+            void *pooled = pools.allocate(cudaMalloc, size);
+            return {pooled, pooled, release, DEVICE};
+        }
         void *pointer = nullptr;
         check(cudaMallocAsync(&pointer, size, current_stream));
         if (held.wanted) {
@@ -125,13 +232,14 @@ struct PinnedAllocator final : c10::Allocator {
     {
         std::scoped_lock guard(held.lock, instance().lock);
         instance().sizes.erase(static_cast<char *>(pointer));
-        held.pointers.push_back(pointer);
+        if (!pools.keeps(pointer)) {
+            held.pointers.push_back(pointer);
+        }
     }
 
     c10::DataPtr allocate(size_t size) override
     {
-        void *pointer = nullptr;
-        check(cudaMallocHost(&pointer, size));
+        void *pointer = pools.allocate(cudaMallocHost, size);
         std::lock_guard guard(lock);
         sizes[static_cast<char *>(pointer)] = size;
         return {pointer, pointer, release, c10::Device(c10::kCPU)};
@@ -190,7 +298,7 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
     c10::Stream exchangeStream(c10::Stream stream) const override
     {
         c10::Stream before = getStream(DEVICE);
-        set_stream(reinterpret_cast<void *>(stream.id()));
+        set_stream(handle_of(stream));
         return before;
     }
 
@@ -201,7 +309,62 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
 
     void synchronizeStream(const c10::Stream &stream) const override
     {
-        check(cudaStreamSynchronize(reinterpret_cast<void *>(stream.id())));
+        check(cudaStreamSynchronize(handle_of(stream)));
+    }
+
+    bool queryStream(const c10::Stream &stream) const override
+    {
+        return is_done(cudaStreamQuery(handle_of(stream)));
+    }
+
+    c10::Stream getNewStream(c10::Device, int) const override
+    {
+        void *handle = nullptr;
+        check(cudaStreamCreateWithFlags(&handle, NON_BLOCKING));
+        return c10::Stream(c10::Stream::UNSAFE, DEVICE, reinterpret_cast<int64_t>(handle));
+    }
+
+    c10::Stream getStreamFromGlobalPool(c10::Device device, bool) const override
+    {
+        return getNewStream(device, 0);
+    }
+
+    void record(void **event, const c10::Stream &stream, c10::DeviceIndex,
+                c10::EventFlag) const override
+    {
+        if (!*event) {
+            check(cudaEventCreate(event));
+        }
+        check(cudaEventRecord(*event, handle_of(stream)));
+    }
+
+    void block(void *event, const c10::Stream &stream) const override
+    {
+        check(event ? cudaStreamWaitEvent(handle_of(stream), event, 0) : 0);
+    }
+
+    bool queryEvent(void *event) const override
+    {
+        return !event || is_done(cudaEventQuery(event));
+    }
+
+    void synchronizeEvent(void *event) const override
+    {
+        check(event ? cudaEventSynchronize(event) : 0);
+    }
+
+    double elapsedTime(void *start, void *end, c10::DeviceIndex) const override
+    {
+        float milliseconds = 0;
+        check(cudaEventElapsedTime(&milliseconds, start, end));
+        return milliseconds;
+    }
+
+    void destroyEvent(void *event, c10::DeviceIndex) const noexcept override
+    {
+        if (event) {
+            cudaEventDestroy(event);
+        }
     }
 
     void synchronizeDevice(c10::DeviceIndex) const override
@@ -302,8 +465,7 @@ const at::Tensor &resize(const at::Tensor &self, c10::IntArrayRef size,
 
 void record_stream(at::Tensor &self, c10::Stream stream)
 {
-    check(
-        kernvetNoteTensor(self.storage().data(), RECORDED, reinterpret_cast<void *>(stream.id())));
+    check(kernvetNoteTensor(self.storage().data(), RECORDED, handle_of(stream)));
 }
 
 at::Tensor wrap(int64_t address, c10::IntArrayRef size, c10::IntArrayRef stride,
@@ -334,6 +496,16 @@ extern "C" bool kernvet_is_pinned(const char *pointer)
 extern "C" void kernvet_set_stream(void *stream)
 {
     set_stream(stream);
+}
+
+extern "C" void kernvet_join_pool(int64_t number)
+{
+    pools.join(number);
+}
+
+extern "C" void kernvet_leave_pool(int64_t number)
+{
+    pools.leave(number);
 }
 
 TORCH_LIBRARY(kernvet, library)
