@@ -1,12 +1,11 @@
 """Operators whose rules differ on a GPU, on a virtual sm_90. Runs inside a worker, as a module."""
 
 import torch
+from kernvet.virtual import flops
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch_graphs import captured
 from torch_operators import compare, fails
-
-from kernvet.virtual import flops
 
 FP8 = torch.float8_e4m3fn
 

@@ -114,8 +114,16 @@ class Fallback:
 
     def replay(self, given: dict[str, Any], outputs: list[Any]) -> None:
         remaining = iter(outputs)
+
+        def place(value: Any) -> Any:
+            """The outputs were made from an outline, whose spare results may be other ones."""
+            tensor = next(remaining, None)
+            if tensor is None or (tensor.shape != value.shape and tensor.numel() * value.numel()):
+                raise self.runtime.lack(f"{self.schema.name} in a CUDA graph")
+            return tensor
+
         placed = copy.copy(self)
-        placed.place = lambda value: next(remaining)
+        placed.place = place
         placed.run(given)
 
     def outline(self, given: dict[str, Any]) -> tuple[dict[str, Any], Any]:
@@ -320,10 +328,7 @@ class Fallback:
         value = value.resolve_conj().resolve_neg()
         value = value if transfers.is_dense(value) else value.contiguous()
         tensor = self.place(value)
-        # A replay's place was made from an outline, and the devices differ in spare results.
         if tensor.numel() and value.numel():
-            if tensor.shape != value.shape:
-                raise self.runtime.lack(f"{self.schema.name} in a CUDA graph")
             self.write_back(tensor, value.to(tensor.dtype))
         return tensor
 

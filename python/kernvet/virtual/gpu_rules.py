@@ -65,8 +65,10 @@ def refuse_fp8(runtime: Runtime, operator: Any, given: dict[str, Any]) -> None:
 
 
 def convolve(runtime: Runtime, operator: Any, given: dict[str, Any]) -> Kernel | None:
-    cudnn = torch.backends.cudnn
-    if cudnn.enabled and given["weight"].dtype == torch.float32 and products.uses_tf32(cudnn):
+    cudnn, weight = torch.backends.cudnn, given["weight"]
+    is_depthwise = weight.dim() < 2 or weight.shape[1] == 1  # which tensor cores do not run
+    rounds = cudnn.enabled and not is_depthwise and products.uses_tf32(cudnn)
+    if rounds and weight.dtype == torch.float32:
         return products.in_tf32(operator, (0, 1))
     return None
 

@@ -29,13 +29,13 @@ def graph_pool_handle() -> Pool:
 
 
 class Freezer:
-    """Makes tensors that are what a kernel's arguments would be, and overlap as the originals do."""
+    """Makes of tensors what a kernel's arguments would be. They overlap as the originals do."""
 
     def __init__(self) -> None:
         self.storages: dict[int, Any] = {}
 
     def freeze(self, tensor: Any) -> Any:
-        """A tensor of the host's is passed by value. One of the device's does not keep its memory."""
+        """The host's are passed by value. The device's do not keep their memory."""
         if not tensor.is_cuda:
             return tensor.clone()
         storage = tensor.untyped_storage()

@@ -187,7 +187,7 @@ def find_scaling(runtime: Runtime, operator: Any, given: dict[str, Any]) -> tupl
             check_scaled_result(operator, given, blocks)
             return blocks
     raise RuntimeError(
-        f"{operator._schema.name} takes one scale for each factor, or contiguous ones of the shapes "
+        f"{operator._schema.name} takes one scale for each factor, or contiguous ones of "
         f"[m, 1] and [1, n], or on sm_90 one for each block of {SCALE_BLOCK}; "
         f"not {list(left_scale.shape)} and {list(right_scale.shape)}"
     )
