@@ -57,6 +57,12 @@ def wrap(address: int, extent: Sequence[int], stride: Sequence[int], dtype: Any)
     return torch.ops.kernvet.wrap(address, list(extent), list(stride), dtype)
 
 
+def is_sampling() -> bool:
+    """Whether this process has the device, and it runs only some blocks of each launch."""
+    streams = sys.modules.get("kernvet.virtual.streams")
+    return bool(streams and streams.Stream.runtime.is_sampling)
+
+
 def is_lack(error: BaseException) -> bool:
     """Whether code that raises this might have run on a real GPU."""
     if isinstance(error, AttributeError):

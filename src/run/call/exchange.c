@@ -59,6 +59,7 @@ static WireArgument place_buffer(PendingCall *call, size_t index)
     const Runner *runner = call->runner;
     const Tensor *tensor = &call->inputs->of[index];
     size_t place = random_mix(call->options.placement * (index + 1)) % PLACES;
+    place += call->options.moved == index + 1;
     WireArgument wire = {
         .type = tensor->type,
         .is_buffer = true,

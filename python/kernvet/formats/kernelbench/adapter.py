@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 import ast
+import ctypes
 import functools
+import hashlib
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from kernvet.calling import Call, Candidate, Run, Stage, compile_call, load_module, read_source
+from kernvet import virtual
+from kernvet.calling import (
+    Call,
+    Candidate,
+    Run,
+    Stage,
+    compile_call,
+    load_module,
+    read_source,
+    variants,
+)
 from kernvet.errors import Faulty
 from kernvet.formats.core.arguments import as_buffer
 from kernvet.formats.kernelbench.layout import Problem
@@ -19,6 +32,7 @@ from kernvet.formats.kernelbench.sample import construct, slots_of
 from kernvet.formats.kernelbench.weights import Injector, Route, awaits_loading, find_routes
 
 KEPT_SHAPES = 256
+GRAPHS = re.compile(r"CUDAGraph|make_graphed_callables|cu(da)?GraphLaunch")
 
 
 def loader(shim: str) -> Callable[[Candidate], Stage]:
@@ -39,6 +53,7 @@ class Loaded:
         self.namespace = problem.program.run({})
         self._sizes: dict[str, int] = {}
         self.module = load_module(source, "candidate", self.namespace)
+        self.uses_graphs = bool(GRAPHS.search(read_source(source)))
         self._own = _names_defined(ast.parse(read_source(source)))
 
     def model_class(self, entry: str) -> Any:
@@ -109,7 +124,11 @@ class Expression:
 
 
 class Rewrite:
-    """Each call gets a new model, since one may keep what it made of its weights the first time."""
+    """Each call gets a new model, since one may keep what it made of its weights the first time.
+
+    But a model replays a graph only when it is called again, so one that uses graphs is kept for
+    as long as the shape and the weights stay the same.
+    """
 
     def __init__(self, loaded: Loaded, model_class: Any) -> None:
         self._loaded = loaded
@@ -117,6 +136,7 @@ class Rewrite:
         self._build: Callable[[], Any] = lambda: construct(model_class, loaded.namespace)
         self._routes_at = functools.lru_cache(KEPT_SHAPES)(lambda _sizes: self._find_routes())
         self._wants_floats: bool | None = None  # until a call has worked
+        self._kept: tuple[object, Any] = None, None  # what it was built for, and the model
 
     def _find_routes(self) -> dict[str, Route]:
         namespace = self._loaded.namespace
@@ -129,7 +149,7 @@ class Rewrite:
         self._loaded.resize(call)
         routes = self._routes_at(tuple(call.axes.values()))
         buffers = {str(binding.place): binding.view(call) for binding in self._layout.state}
-        model = self._model(routes, buffers, call.device)
+        model = self._model_for(call, routes, buffers)
         inputs = self._loaded.problem.inputs(call, self._loaded.namespace)
         slots = {slot.path: slot for slot in slots_of(model)}
         updated = [
@@ -154,6 +174,18 @@ class Rewrite:
             return self._loaded.returned(result)
 
         return run
+
+    def _model_for(self, call: Call, routes: dict[str, Route], buffers: dict[str, Any]) -> Any:
+        has_state = any(call.roles[binding.name] != "in" for binding in self._layout.state)
+        # After a sample, a kept tensor holds values of an earlier call that no block has replaced.
+        if not self._loaded.uses_graphs or has_state or virtual.is_sampling():
+            return self._model(routes, buffers, call.device)
+        weights = [(buffer.data_ptr(), _digest(buffer)) for buffer in buffers.values()]
+        purpose = call.axes, variants.wanted, weights
+        if purpose != self._kept[0]:
+            self._kept = None, None  # gives its memory back first
+            self._kept = purpose, self._model(routes, buffers, call.device)
+        return self._kept[1]
 
     def _model(self, routes: dict[str, Route], buffers: dict[str, Any], device: str) -> Any:
         steps = {r.step: buffers[path] for path, r in routes.items() if r.step is not None}
@@ -188,6 +220,12 @@ class Rewrite:
     def _as_floats(self, inputs: list[Any]) -> list[Any]:
         dtype = getattr(torch, self._layout.dtype or "float32")
         return [value.to(dtype) if _is_integer_tensor(value) else value for value in inputs]
+
+
+def _digest(buffer: Any) -> bytes:
+    copy = buffer.cpu().contiguous()
+    contents = (ctypes.c_char * copy.nbytes).from_address(copy.data_ptr())
+    return hashlib.sha256(contents).digest()
 
 
 def _is_integer_tensor(value: Any) -> bool:
