@@ -87,6 +87,37 @@ double narrow_decode(NarrowFormat format, uint32_t bits)
     return bits & sign_bit(format) ? -value : value;
 }
 
+/* A normal number differs from a double only in its exponent's bias and its fraction's length. */
+void narrow_encode_halves(NarrowFormat format, const double *values, uint16_t *bits, size_t count)
+{
+    int dropped = DOUBLE_FRACTION_BITS - format.fraction_bits;
+    uint64_t rebias = (uint64_t)(DOUBLE_BIAS - bias(format)) << format.fraction_bits;
+    double least = narrow_smallest_normal(format);
+    double largest = narrow_largest(format);
+    for (size_t i = 0; i < count; i++) {
+        double magnitude = fabs(values[i]);
+        uint64_t wide = double_to_bits(magnitude);
+        uint64_t rounded = (wide + (1ULL << (dropped - 1)) - 1 + (wide >> dropped & 1)) >> dropped;
+        bits[i] = magnitude >= least && magnitude <= largest
+                      ? (uint16_t)(double_to_bits(values[i]) >> 63 << 15 | (rounded - rebias))
+                      : (uint16_t)narrow_encode(format, values[i], ROUND_NEAREST);
+    }
+}
+
+void narrow_decode_halves(NarrowFormat format, const uint16_t *bits, double *values, size_t count)
+{
+    int dropped = DOUBLE_FRACTION_BITS - format.fraction_bits;
+    uint64_t rebias = (uint64_t)(DOUBLE_BIAS - bias(format)) << format.fraction_bits;
+    uint32_t overflow = overflow_bits(format);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t magnitude = bits[i] & 0x7fffU;
+        uint64_t sign = (uint64_t)(bits[i] >> 15) << 63;
+        values[i] = magnitude >> format.fraction_bits && magnitude < overflow
+                        ? double_from_bits(sign | (magnitude + rebias) << dropped)
+                        : narrow_decode(format, bits[i]);
+    }
+}
+
 double narrow_largest(NarrowFormat format)
 {
     return narrow_decode(format, overflow_bits(format) - 1);

@@ -3,6 +3,7 @@
 #define KERNVET_BASE_NARROW_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -29,6 +30,11 @@ typedef struct {
 /* Any NaN becomes the positive one with every bit set, as on NVIDIA's GPUs. */
 uint32_t narrow_encode(NarrowFormat format, double value, Rounding rounding);
 double narrow_decode(NarrowFormat format, uint32_t bits);
+
+/* The same for many values of an IEEE format of 16 bits, to nearest, and several times as fast. */
+void narrow_encode_halves(NarrowFormat format, const double *values, uint16_t *bits, size_t count);
+void narrow_decode_halves(NarrowFormat format, const uint16_t *bits, double *values, size_t count);
+
 double narrow_largest(NarrowFormat format);
 double narrow_smallest_normal(NarrowFormat format);
 

@@ -47,46 +47,50 @@ void tensor_set(Tensor *tensor, size_t index, Number value)
 size_t tensor_read_chunk(const Tensor *tensor, size_t start, double *values)
 {
     size_t count = tensor_chunk(tensor, start);
-    if (tensor->type == TYPE_F32) {
-        const float *elements = tensor_element(tensor, start);
-        for (size_t i = 0; i < count; i++) {
-            values[i] = elements[i];
-        }
-        return count;
-    }
-    for (size_t i = 0; i < count; i++) {
-        values[i] = (double)tensor_get(tensor, start + i);
-    }
+    type_load_many(tensor->type, tensor_element(tensor, start), values, count);
     return count;
 }
 
 void tensor_write_chunk(Tensor *tensor, size_t start, const double *values)
 {
-    size_t count = tensor_chunk(tensor, start);
-    if (tensor->type == TYPE_F32) {
-        float *elements = tensor_element(tensor, start);
+    type_store_many(tensor->type, tensor_element(tensor, start), values,
+                    tensor_chunk(tensor, start));
+}
+
+static void copy_run(Tensor *to, size_t place, const Tensor *from, size_t source, size_t count)
+{
+    if (to->type == from->type) {
+        memcpy(tensor_element(to, place), tensor_element(from, source),
+               count * type_info(to->type)->size);
+    } else if (type_is_float(to->type) && type_is_float(from->type)) {
+        double values[TENSOR_CHUNK];
+        type_load_many(from->type, tensor_element(from, source), values, count);
+        type_store_many(to->type, tensor_element(to, place), values, count);
+    } else {
         for (size_t i = 0; i < count; i++) {
-            elements[i] = (float)values[i];
+            tensor_set(to, place + i, tensor_get(from, source + i));
         }
-        return;
-    }
-    for (size_t i = 0; i < count; i++) {
-        tensor_set(tensor, start + i, values[i]);
     }
 }
 
 void tensor_copy_window(Tensor *window, const Tensor *tensor, const size_t origin[TENSOR_MAX_RANK])
 {
-    for (size_t i = 0; i < window->count; i++) {
+    for (size_t i = 0, run = 1; i < window->count; i += run) {
         size_t source = 0;
         size_t rest = i;
         size_t step = 1;
         for (int axis = window->rank; axis-- > 0;) {
-            source += (rest % window->extent[axis] + origin[axis]) % tensor->extent[axis] * step;
+            size_t position = rest % window->extent[axis];
+            size_t from = (position + origin[axis]) % tensor->extent[axis];
+            if (axis == window->rank - 1) {
+                run = MIN(window->extent[axis] - position, tensor->extent[axis] - from);
+            }
+            source += from * step;
             rest /= window->extent[axis];
             step *= tensor->extent[axis];
         }
-        tensor_set(window, i, tensor_get(tensor, source));
+        run = MIN(run, TENSOR_CHUNK);
+        copy_run(window, i, tensor, source, run);
     }
 }
 

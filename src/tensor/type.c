@@ -124,6 +124,36 @@ void type_store(Type type, void *element, Number value)
     memcpy(element, &bits, types[type].size); /* the low bytes: hosts are little-endian */
 }
 
+void type_load_many(Type type, const void *elements, double *values, size_t count)
+{
+    if (type == TYPE_F32) {
+        for (size_t i = 0; i < count; i++) {
+            values[i] = ((const float *)elements)[i];
+        }
+    } else if (type == TYPE_F16 || type == TYPE_BF16) {
+        narrow_decode_halves(format_of(type), elements, values, count);
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            values[i] = (double)type_load(type, (const char *)elements + i * types[type].size);
+        }
+    }
+}
+
+void type_store_many(Type type, void *elements, const double *values, size_t count)
+{
+    if (type == TYPE_F32) {
+        for (size_t i = 0; i < count; i++) {
+            ((float *)elements)[i] = (float)values[i];
+        }
+    } else if (type == TYPE_F16 || type == TYPE_BF16) {
+        narrow_encode_halves(format_of(type), values, elements, count);
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            type_store(type, (char *)elements + i * types[type].size, values[i]);
+        }
+    }
+}
+
 Number type_round(Type type, Number value, Rounding rounding)
 {
     if (type == TYPE_F64 || !type_is_float(type)) {

@@ -86,4 +86,8 @@ Number type_load(Type type, const void *element);
 /* Floats round to nearest. An integer must be in the type's range. */
 void type_store(Type type, void *element, Number value);
 
+/* The same for consecutive elements, and much faster for the common floats. */
+void type_load_many(Type type, const void *elements, double *values, size_t count);
+void type_store_many(Type type, void *elements, const double *values, size_t count);
+
 #endif

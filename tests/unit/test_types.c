@@ -26,6 +26,30 @@ TEST(every_value_keeps_its_bits_within_the_stated_range)
     }
 }
 
+/* Each value of the type, and those halfway to the next and just either side of that. */
+TEST(many_halves_convert_as_single_ones_do)
+{
+    for (Type type = 0; type < TYPE_COUNT; type++) {
+        for (uint32_t bits = 0; (type == TYPE_F16 || type == TYPE_BF16) && bits <= 0xffff; bits++) {
+            uint16_t pair[2] = {(uint16_t)bits, (uint16_t)(bits + 1)};
+            double ends[2];
+            type_load_many(type, pair, ends, 2);
+            double single = (double)type_load(type, pair);
+            assert_true(isnan(single) ? isnan(ends[0]) : ends[0] == single);
+            assert_true(isnan(single) || signbit(ends[0]) == signbit(single));
+            double half = isinf(ends[1]) ? ends[0] * 1.002 : (ends[0] + ends[1]) / 2;
+            double values[] = {ends[0], half, nextafter(half, 0), nextafter(half, 2 * half)};
+            uint16_t stored[COUNT_OF(values)];
+            type_store_many(type, stored, values, COUNT_OF(values));
+            for (size_t i = 0; i < COUNT_OF(values); i++) {
+                uint16_t expected = 0;
+                type_store(type, &expected, values[i]);
+                assert_int_equal(stored[i], expected);
+            }
+        }
+    }
+}
+
 TEST(fp4_rounds_ties_to_even_and_saturates)
 {
     static const double points[][2] = {{0.25, 0},  {0.26, 0.5},  {0.75, 1}, {1.25, 1},

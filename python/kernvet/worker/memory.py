@@ -3,6 +3,7 @@
 import ctypes
 import math
 import struct
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,29 @@ def span_bytes(extent: list[int], stride: list[int], kind: str) -> int:
 
 def host_bytes(address: int, size: int) -> Any:
     return (ctypes.c_char * size).from_address(address)
+
+
+class HeldTensors:
+    """While code holds a tensor, PyTorch gives its address to no other, and counts its changes.
+
+    The judge's addresses do come back, so such a tensor is passed again, as changed in place.
+    """
+
+    def __init__(self) -> None:
+        self._tensors: weakref.WeakValueDictionary[object, Any] = weakref.WeakValueDictionary()
+
+    def renew(self, tensor: Any) -> Any:
+        import torch
+
+        def form(each: Any) -> object:
+            return each.data_ptr(), each.shape, each.stride(), each.dtype
+
+        held = self._tensors.get(form(tensor))
+        if held is None or form(held) != form(tensor):
+            self._tensors[form(tensor)] = tensor
+            return tensor
+        torch.autograd.graph.increment_version(held)
+        return held
 
 
 def open_numpy() -> Wrap:

@@ -45,6 +45,7 @@ class Steps:
         self.buffers: dict[str, Any] = {}
         self.widened: dict[str, Any] = {}
         self.decoded: dict[str, Any] = {}
+        self.held = memory.HeldTensors()
         self.result: object = None
 
     def load(self, request: str) -> None:
@@ -71,6 +72,8 @@ class Steps:
             # A check is also given what `inout` buffers held before, under the same names.
             name = f"{name}_before" if name in values else name
             buffer = self.wrap(bits, *memory.layout(extent, stride, kind), kind)
+            if self.job.use == "kernel" and self.job.settings["arrays"] == "torch":
+                buffer = self.held.renew(buffer)
             values[name] = self.buffers[name] = buffer
             if self.job.use == "oracle" and kind in ("f32", "f16", "bf16"):
                 values[name] = self.widened[name] = widen(buffer)
@@ -89,6 +92,7 @@ class Steps:
             values = self.read_arguments(described)
             return self.stage_call(Call(axes, values, self.roles, device, jitter))
 
+        self.run_call = lambda: None  # lets go of the last call's tensors
         self.run_call = stage_anew()
         if variant and self.job.use == "oracle" and self.job.settings["arrays"] == "torch":
             self.run_call = lambda: self.follow_ties(stage_anew, variant - 1)

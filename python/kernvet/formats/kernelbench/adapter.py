@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import ast
 import ctypes
-import functools
-import hashlib
-import re
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -26,13 +24,13 @@ from kernvet.calling import (
 )
 from kernvet.errors import Faulty
 from kernvet.formats.core.arguments import as_buffer
+from kernvet.formats.kernelbench.construction import CandidateBuilder
 from kernvet.formats.kernelbench.layout import Problem
 from kernvet.formats.kernelbench.reference import Originals
 from kernvet.formats.kernelbench.sample import construct, slots_of
-from kernvet.formats.kernelbench.weights import Injector, Route, awaits_loading, find_routes
+from kernvet.formats.kernelbench.weights import Route, awaits_loading
 
-KEPT_SHAPES = 256
-GRAPHS = re.compile(r"CUDAGraph|make_graphed_callables|cu(da)?GraphLaunch")
+Built = tuple[Any, dict[str, Route]]  # a model, and where its weights went
 
 
 def loader(shim: str) -> Callable[[Candidate], Stage]:
@@ -53,7 +51,6 @@ class Loaded:
         self.namespace = problem.program.run({})
         self._sizes: dict[str, int] = {}
         self.module = load_module(source, "candidate", self.namespace)
-        self.uses_graphs = bool(GRAPHS.search(read_source(source)))
         self._own = _names_defined(ast.parse(read_source(source)))
 
     def model_class(self, entry: str) -> Any:
@@ -66,9 +63,9 @@ class Loaded:
             "--call 'kernel_function(x, model.weight)'"
         )
 
-    def resize(self, call: Call) -> None:
+    def resize(self, axes: dict[str, int]) -> None:
         """The problem's globals follow the shape, but those that the candidate sets are its own."""
-        sizes = self.problem.sizes(call)
+        sizes = self.problem.sizes(axes)
         if sizes != self._sizes:
             self._sizes = sizes
             # Classes stay as they are, since the candidate may have derived its own from them.
@@ -109,7 +106,7 @@ class Expression:
 
     def stage(self, call: Call) -> Run:
         loaded = self._loaded
-        loaded.resize(call)
+        loaded.resize(call.axes)
         inputs = loaded.problem.inputs(call, loaded.namespace)
         scope = vars(loaded.module) | {"model": self._originals.at(call).bind(call)}
         scope |= {"inputs": inputs} | dict(
@@ -124,32 +121,28 @@ class Expression:
 
 
 class Rewrite:
-    """Each call gets a new model, since one may keep what it made of its weights the first time.
+    """A model lasts for as long as its shape and weights stay the same.
 
-    But a model replays a graph only when it is called again, so one that uses graphs is kept for
-    as long as the shape and the weights stay the same.
+    It may keep what it made of its weights the first time, so new ones need a new model. But what
+    it keeps of its inputs, such as a graph or a result, shows only when it is called again.
     """
 
     def __init__(self, loaded: Loaded, model_class: Any) -> None:
         self._loaded = loaded
         self._layout = loaded.problem.layout
-        self._build: Callable[[], Any] = lambda: construct(model_class, loaded.namespace)
-        self._routes_at = functools.lru_cache(KEPT_SHAPES)(lambda _sizes: self._find_routes())
+        namespace = loaded.namespace
+        self._builder = CandidateBuilder(
+            lambda: construct(namespace["Model"], namespace),
+            lambda: construct(model_class, namespace),
+            [str(binding.place) for binding in self._layout.state],
+        )
         self._wants_floats: bool | None = None  # until a call has worked
-        self._kept: tuple[object, Any] = None, None  # what it was built for, and the model
-
-    def _find_routes(self) -> dict[str, Route]:
-        namespace = self._loaded.namespace
-        paths = [str(binding.place) for binding in self._layout.state]
-        if not paths:
-            return {}
-        return find_routes(lambda: construct(namespace["Model"], namespace), self._build, paths)
+        self._kept: dict[object, Built] = {}  # one at most, by what it was built for
 
     def stage(self, call: Call) -> Run:
-        self._loaded.resize(call)
-        routes = self._routes_at(tuple(call.axes.values()))
+        self._loaded.resize(call.axes)
         buffers = {str(binding.place): binding.view(call) for binding in self._layout.state}
-        model = self._model_for(call, routes, buffers)
+        model, routes = self._model_for(call, buffers)
         inputs = self._loaded.problem.inputs(call, self._loaded.namespace)
         slots = {slot.path: slot for slot in slots_of(model)}
         updated = [
@@ -175,32 +168,28 @@ class Rewrite:
 
         return run
 
-    def _model_for(self, call: Call, routes: dict[str, Route], buffers: dict[str, Any]) -> Any:
-        has_state = any(call.roles[binding.name] != "in" for binding in self._layout.state)
+    def _model_for(self, call: Call, buffers: dict[str, Any]) -> Built:
         # After a sample, a kept tensor holds values of an earlier call that no block has replaced.
-        if not self._loaded.uses_graphs or has_state or virtual.is_sampling():
-            return self._model(routes, buffers, call.device)
+        if self._layout.changes_itself or virtual.is_sampling():
+            return self._model(call, buffers)
         weights = [(buffer.data_ptr(), _digest(buffer)) for buffer in buffers.values()]
-        purpose = call.axes, variants.wanted, weights
-        if purpose != self._kept[0]:
-            self._kept = None, None  # gives its memory back first
-            self._kept = purpose, self._model(routes, buffers, call.device)
-        return self._kept[1]
+        purpose = *call.axes.values(), variants.wanted, *weights
+        if purpose not in self._kept:
+            self._kept.clear()  # gives its memory back first
+            self._kept[purpose] = self._model(call, buffers)
+        return self._kept[purpose]
 
-    def _model(self, routes: dict[str, Route], buffers: dict[str, Any], device: str) -> Any:
-        steps = {r.step: buffers[path] for path, r in routes.items() if r.step is not None}
-        with Injector(steps):
-            model = self._build()
-        if not isinstance(model, torch.nn.Module):
-            raise Faulty(f"{type(model).__name__} is not a torch.nn.Module")
-        slots = {slot.path: slot for slot in slots_of(model)}
-        for path, route in routes.items():
-            for tensor in (slots[holder].get() for holder in route.holders):
-                tensor.data = buffers[path].view(tensor.shape)
-        model.to(device=device, dtype=self._layout.dtype and getattr(torch, self._layout.dtype))
+    def _model(self, call: Call, buffers: dict[str, Any]) -> Built:
+        if self._builder.wants_rehearsal(buffers):
+            self._loaded.resize(self._layout.small_sizes)
+            self._builder.rehearse()
+            self._loaded.resize(call.axes)
+        model, plan = self._builder.build(tuple(call.axes.values()), buffers)
+        dtype = self._layout.dtype and getattr(torch, self._layout.dtype)
+        model.to(device=call.device, dtype=dtype)
         if awaits_loading(model):
             model.load_state_dict(model.state_dict(), strict=False)
-        return model if self._layout.training else model.eval()
+        return model if self._layout.training else model.eval(), plan.routes
 
     def _forward(self, model: Any, inputs: list[Any]) -> Any:
         """The benchmark casts masks and labels to floats, and some candidates take nothing else."""
@@ -222,10 +211,9 @@ class Rewrite:
         return [value.to(dtype) if _is_integer_tensor(value) else value for value in inputs]
 
 
-def _digest(buffer: Any) -> bytes:
+def _digest(buffer: Any) -> int:
     copy = buffer.cpu().contiguous()
-    contents = (ctypes.c_char * copy.nbytes).from_address(copy.data_ptr())
-    return hashlib.sha256(contents).digest()
+    return zlib.crc32((ctypes.c_char * copy.nbytes).from_address(copy.data_ptr()))
 
 
 def _is_integer_tensor(value: Any) -> bool:

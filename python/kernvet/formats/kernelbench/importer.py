@@ -120,6 +120,7 @@ def _layout(
     return Layout(
         settings=sampler.program.settings,
         derived=space.derived,
+        small_sizes=space.sizes_of(sample),
         training=sampler.training,
         device=sampler.device,
         dtype=THEIR_NAMES[dtype] if dtype else None,
@@ -130,6 +131,7 @@ def _layout(
         changes_inputs=any(
             storage_of(tensor) in sample.forward.written for tensor in tensors_in(sample.inputs)
         ),
+        changes_itself=sample.changes_itself(),
     )
 
 

@@ -42,6 +42,7 @@ class Binding:
 class Layout:
     settings: dict[str, str]
     derived: dict[str, str]  # sizes that follow an axis
+    small_sizes: dict[str, int]  # of the axes; the model is quick to build there
     training: bool
     device: str  # meta, unless get_inputs or the model cannot run there
     dtype: str | None  # PyTorch's name for the type of all floats, unless the model has its own
@@ -50,6 +51,7 @@ class Layout:
     state: list[Binding]
     outputs: list[Binding]
     changes_inputs: bool
+    changes_itself: bool  # as a batch norm does, or a model that keeps a hidden state
 
 
 class Problem:
@@ -63,8 +65,8 @@ class Problem:
         source = public / SOURCE_FILE
         self.program = Program(read_source(source), str(source), self.layout.settings)
 
-    def sizes(self, call: Call) -> Sizes:
-        return Space(derived=self.layout.derived).complete(call.axes)
+    def sizes(self, axes: Sizes) -> Sizes:
+        return Space(derived=self.layout.derived).complete(axes)
 
     def inputs(self, call: Call, namespace: dict[str, Any]) -> list[Any]:
         """The arguments of `forward`."""

@@ -15,6 +15,7 @@ from kernvet.dispatch import tensors_in
 from kernvet.formats.core import structures
 from kernvet.formats.core.document import PUBLIC
 from kernvet.formats.core.rewrite import default_dtype
+from kernvet.formats.kernelbench.construction import OwnBuilder
 from kernvet.formats.kernelbench.layout import Problem
 from kernvet.formats.kernelbench.overriding import InDouble, OnDevice, reseeded
 from kernvet.formats.kernelbench.rounding import Rounding
@@ -26,11 +27,13 @@ KEPT_MODELS = 4
 class Original:
     """The problem's own model at one shape, and on one device. Its floats take `dtype`, if any."""
 
-    def __init__(self, problem: Problem, sizes: dict[str, int], device: str, dtype: Any) -> None:
+    def __init__(
+        self, problem: Problem, builder: OwnBuilder, sizes: dict[str, int], device: str, dtype: Any
+    ) -> None:
         self.problem = problem
         with OnDevice(device):
             self.namespace = problem.program.run(sizes)
-            self.model = construct(self.namespace["Model"], self.namespace)
+            self.model = builder.build(lambda: construct(self.namespace["Model"], self.namespace))
         self.model.train(problem.layout.training)
         self._slots = list(slots_of(self.model))
         paths = {slot.path: id(slot.get()) for slot in self._slots}
@@ -57,14 +60,15 @@ class Originals:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
+        builder = OwnBuilder([str(binding.place) for binding in problem.layout.state])
         self._build = functools.lru_cache(KEPT_MODELS)(
-            lambda sizes, device, dtype: Original(problem, dict(sizes), device, dtype)
+            lambda sizes, device, dtype: Original(problem, builder, dict(sizes), device, dtype)
         )
 
     def at(self, call: Call) -> Original:
         own = self._problem.layout.dtype
         dtype = torch.float64 if _is_wide() else own and getattr(torch, own)
-        return self._build(tuple(self._problem.sizes(call).items()), call.device, dtype)
+        return self._build(tuple(self._problem.sizes(call.axes).items()), call.device, dtype)
 
 
 def _is_wide() -> bool:
@@ -123,7 +127,7 @@ class Routines:
         """What the problem's own code draws, by the places of bindings."""
         seed = call.values["seed"]
         with default_dtype(torch.float32), OnDevice("cpu"), reseeded(seed):
-            namespace = self._problem.program.run(self._problem.sizes(call))
+            namespace = self._problem.program.run(self._problem.sizes(call.axes))
             made: dict[int | str, Any] = dict(enumerate(namespace["get_inputs"]()))
             if any(binding.generated for binding in self._layout.state):
                 model = construct(namespace["Model"], namespace, seed ^ 1)  # unlike the inputs

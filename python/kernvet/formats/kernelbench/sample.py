@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from kernvet.dispatch import tensors_in
+from kernvet.dispatch import storage_of, tensors_in
 from kernvet.errors import Refusal, Unsupported
 from kernvet.formats.core.deferred import Deferring, Meter, Recipe
 from kernvet.formats.core.expressions import Sizes
@@ -94,6 +94,14 @@ class Sample:
 
     def tensors(self) -> list[Any]:
         return [*tensors_in(self.inputs), *self.state.values(), *self.outputs]
+
+    def changes_itself(self) -> bool:
+        """Whether `forward` wrote to one of the model's tensors, or put another in its place."""
+        before = {id(tensor) for tensor in self.state.values()}
+        return any(
+            id(tensor) not in before or storage_of(tensor) in self.forward.written
+            for tensor in (slot.get() for slot in slots_of(self.model))
+        )
 
     def numbers(self) -> dict[tuple[int, int | str], int]:
         """All that needs a formula: each tensor's extents, and the range of random integers."""

@@ -14,8 +14,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
-from kernvet.dispatch import Observer, is_view, name_of, operands_of, storage_of, tensors_in
+from kernvet.dispatch import Observer, is_view, name_of, operands_of, storage_of
 from kernvet.errors import Unsupported
 from kernvet.formats.kernelbench.sample import Slot, slots_of
 
@@ -28,7 +29,8 @@ class Step:
 
     number: int
     values: Any
-    random: bool
+    draws: bool
+    random: bool  # it or an ancestor draws
     parents: set[Step]
     children: list[Step] = field(default_factory=list)
     read: bool = False
@@ -47,7 +49,16 @@ class Route:
     derived: bool  # the model also keeps something that was made from it
 
 
-def _written(operator: Any, result: Any) -> Any:
+@dataclass(frozen=True)
+class Plan:
+    """What a constructor did at one shape."""
+
+    routes: dict[str, Route] = field(default_factory=dict)  # by the problem's paths
+    operators: list[str] = field(default_factory=list)  # of its steps
+    needs_draws: bool = True  # some of its own random numbers outlast it
+
+
+def written_by(operator: Any, result: Any) -> Any:
     """The tensor that an operator gave new values, if there is just one."""
     name = name_of(operator)
     writes = name == "lift_fresh" or not (is_view(operator) or "empty" in name)
@@ -59,53 +70,43 @@ class Recorder(Observer):
         super().__init__()
         self.steps: list[Step] = []
         self.latest: dict[int, Step] = {}  # by storage
-        self._alive: list[Any] = []  # so that no storage's address is used twice
+        self.operators: list[str] = []
+        self._storages: dict[int, StorageWeakRef] = {}  # also, so that no address is used twice
+        self._leaked: set[Step] = set()  # read by an operator that is no step, such as `item`
 
     def __torch_dispatch__(
         self, operator: Any, _types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
         result = operator(*args, **kwargs)
-        written = _written(operator, result)
+        written = written_by(operator, result)
         operands = [] if is_view(operator) else operands_of(operator, args, kwargs)
         if written is not None and written.nbytes < written.untyped_storage().nbytes():
             operands.append(written)  # the rest of it stays
         parents = {self.latest[key] for key in map(storage_of, operands) if key in self.latest}
         for parent in parents:
             parent.read = True
-        if written is not None:
-            random = torch.Tag.nondeterministic_seeded in operator.tags
-            random |= any(parent.random for parent in parents)
+        if written is None:
+            self._leaked |= parents
+        else:
+            draws = torch.Tag.nondeterministic_seeded in operator.tags
+            random = draws or any(parent.random for parent in parents)
             values = written.detach().to("cpu", copy=True)
-            self.steps.append(Step(len(self.steps), values, random, parents))
+            self.steps.append(Step(len(self.steps), values, draws, random, parents))
             for parent in parents:
                 parent.children.append(self.steps[-1])
             self.latest[storage_of(written)] = self.steps[-1]
-            self._alive += tensors_in(result)
+            self.operators.append(name_of(operator))
+            self._storages[storage_of(written)] = StorageWeakRef(written.untyped_storage())
         return result
 
-
-class Injector(Observer):
-    """Replaces what the numbered steps give."""
-
-    def __init__(self, values: dict[int, Any]) -> None:
-        super().__init__()
-        self._values = values
-        self._count = 0
-
-    def __torch_dispatch__(
-        self, operator: Any, _types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        result = operator(*args, **(kwargs or {}))
-        written = _written(operator, result)
-        if written is not None:
-            values = self._values.get(self._count)
-            self._count += 1
-            if values is not None:
-                if values.numel() != written.numel():
-                    raise Unsupported("the candidate's constructor does not do the same each time")
-                written.copy_(values.reshape(written.shape))
-        return result
+    def needs_draws(self, replaced: set[Step], injected: set[Step]) -> bool:
+        """Whether anything random lasts, but for what is replaced or made from what is injected."""
+        lasting = {step for key, step in self.latest.items() if not self._storages[key].expired()}
+        needed = set(injected)
+        for step in (lasting - replaced) | self._leaked:
+            _gather(step, "parents", needed)
+        return any(step.draws for step in needed - injected)
 
 
 @dataclass(frozen=True)
@@ -261,9 +262,19 @@ def _first_with_values(step: Step) -> Step:
     return min([step, *originals], key=lambda other: other.number)
 
 
-def find_routes(
+def plan_own(build: Callable[[], Any], paths: list[str]) -> tuple[Any, Plan]:
+    model, recorder = _record(build)
+    replaced = {
+        step
+        for step in recorder.steps
+        if step.holders and all(slot.path in paths for slot in step.holders)
+    }
+    return model, Plan({}, recorder.operators, recorder.needs_draws(replaced, set()))
+
+
+def plan_routes(
     original: Callable[[], Any], candidate: Callable[[], Any], paths: list[str]
-) -> dict[str, Route]:
+) -> Plan:
     """A parameter that the candidate simply lacks has no route; its output will show that."""
     model, recorder = _record(candidate)
     wanted = _wanted(original, set(paths))
@@ -281,7 +292,8 @@ def find_routes(
                 f"nothing in the candidate has the values, name or shape of the model's "
                 f"{missing[0]}, and it is not known what its own {slot.path} stands for"
             )
-    return routes
+    injected = {matcher.matches[path] for path in paths if path in matcher.matches}
+    return Plan(routes, recorder.operators, recorder.needs_draws(set(), injected))
 
 
 def _namesakes(model: Any, wanted: list[Wanted]) -> set[str]:
