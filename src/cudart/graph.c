@@ -227,7 +227,8 @@ cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes, size_t 
 cudaError_t cudaGraphNodeGetType(cudaGraphNode_t node, enum cudaGraphNodeType *type)
 {
     if (node) {
-        *type = (enum cudaGraphNodeType)node->work.kind;
+        WorkKind kind = node->work.kind;
+        *type = (enum cudaGraphNodeType)(kind == WORK_LIBRARY ? WORK_LAUNCH : kind);
     }
     return context_require(node, cudaErrorInvalidValue);
 }

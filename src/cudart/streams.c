@@ -28,7 +28,7 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t *handle, unsigned flags, i
         Stream *stream = ARENA_NEW(&streams.arena, Stream, 1);
         *stream = (Stream){
             .number = results[0], .flags = flags, .priority = stream_clamp_priority(priority)};
-        *handle = as_pointer(FIRST_HANDLE + streams.count);
+        *handle = stream->handle = as_pointer(FIRST_HANDLE + streams.count);
         *ARENA_PUSH(&streams.arena, streams.items, streams.count) = stream;
         context_unlock();
     }

@@ -14,6 +14,7 @@ typedef struct {
 /* A stream lives as long as the process. */
 typedef struct {
     uint64_t number; /* on the device; 0 is the legacy stream */
+    cudaStream_t handle;
     unsigned flags;
     int priority;
     struct cudaAccessPolicyWindow window;

@@ -29,6 +29,7 @@ cudaError_t work_run(const Work *work, const Stream *stream)
     case WORK_COPY: return copy_run(&work->copy, stream);
     case WORK_FILL: return fill_run(&work->fill, stream);
     case WORK_HOST: return run_on_host(&work->host, stream);
+    case WORK_LIBRARY: return work->library.function(work->library.data, stream->handle);
     case WORK_GRAPH: return graph_run(work->graph, stream);
     case WORK_CONDITIONAL: return conditional_run(work, stream);
     case WORK_ALLOCATE:

@@ -2,6 +2,7 @@
 #ifndef KERNVET_CUDART_WORK_H
 #define KERNVET_CUDART_WORK_H
 
+#include "cudart/framework.h"
 #include "cudart/registry.h"
 #include "cudart/streams.h"
 
@@ -15,6 +16,7 @@ typedef enum {
     WORK_ALLOCATE = cudaGraphNodeTypeMemAlloc,
     WORK_FREE = cudaGraphNodeTypeMemFree,
     WORK_CONDITIONAL = cudaGraphNodeTypeConditional,
+    WORK_LIBRARY = cudaGraphNodeTypeCount, /* kernels, as far as the program can tell */
 } WorkKind;
 
 typedef struct Allocation Allocation;
@@ -32,6 +34,10 @@ typedef struct {
         struct cudaMemcpy3DParms copy;
         struct cudaMemsetParams fill;
         struct cudaHostNodeParams host;
+        struct {
+            LibraryFunction function;
+            void *data;
+        } library;
         cudaGraph_t graph;
         Allocation *allocation;
         struct {
