@@ -34,6 +34,8 @@ pkg_check_modules(ffi REQUIRED IMPORTED_TARGET libffi)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(curl QUIET libcurl)
+find_library(KERNVET_BLIS blis REQUIRED) # Debian's has no file for pkg-config
+find_path(KERNVET_BLIS_HEADERS blis.h REQUIRED PATH_SUFFIXES blis)
 
 include_directories(src)
 add_compile_definitions(_GNU_SOURCE KERNVET_VERSION="${PROJECT_VERSION}")
@@ -141,14 +143,22 @@ target_link_libraries(kernvet-assembler PRIVATE run ptx)
 
 # Its signatures are NVIDIA's, so many parameters go unused.
 file(GLOB_RECURSE cudart_sources CONFIGURE_DEPENDS src/cudart/*.c)
+list(FILTER cudart_sources EXCLUDE REGEX "/blas/multiply\\.c$")
 add_library(cudart OBJECT ${cudart_sources})
 target_include_directories(cudart SYSTEM PUBLIC ${KERNVET_CUDA_HEADERS})
 target_compile_options(cudart PRIVATE -Wno-unused-parameter)
 add_library(kernvet-cudart SHARED $<TARGET_OBJECTS:cudart>)
-target_link_libraries(kernvet-cudart PRIVATE base Threads::Threads)
+target_link_libraries(kernvet-cudart PRIVATE base Threads::Threads ${CMAKE_DL_LIBS})
+
+# What cuBLAS's products are computed with. The runtime loads it when it first needs it.
+add_library(kernvet-blas MODULE src/cudart/vendor/blas/multiply.c)
+target_include_directories(kernvet-blas SYSTEM PRIVATE ${KERNVET_BLIS_HEADERS})
+target_link_libraries(kernvet-blas PRIVATE ${KERNVET_BLIS} m Threads::Threads)
+target_link_options(kernvet-blas PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
+add_dependencies(kernvet-cudart kernvet-blas)
 
 set_target_properties(kernvet-worker kernvet-python kernvet-vgpu kernvet-assembler kernvet-cudart
-  PROPERTIES RUNTIME_OUTPUT_DIRECTORY libexec LIBRARY_OUTPUT_DIRECTORY libexec)
+  kernvet-blas PROPERTIES RUNTIME_OUTPUT_DIRECTORY libexec LIBRARY_OUTPUT_DIRECTORY libexec)
 add_dependencies(kernvet kernvet-worker kernvet-python kernvet-vgpu kernvet-assembler
   kernvet-cudart)
 

@@ -70,6 +70,7 @@ typedef enum {
                               their period */
     CALL_LIBRARY_SKIP,     /* address, bytes: a result that a sampled call has not computed */
     CALL_LIBRARY_REPEAT,   /* address, bytes, period: a result whose first period is written */
+    CALL_LIBRARY_MISUSE,   /* staged words for it; whether it is a race, and not a refused call */
     CALL_COUNT,
 } RuntimeCall;
 
@@ -236,6 +237,7 @@ typedef struct {
     Counts counts; /* of kernels, copies, memsets and the library together */
     Counts kernels;
     LibraryWork library;
+    Error library_refusal; /* the first call that a library refused, if any */
     uint64_t line_count;
     uint64_t launches;
     uint64_t bytes_to_host;

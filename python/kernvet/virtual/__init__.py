@@ -38,12 +38,13 @@ class Setting:
 
 def activate(setting: Setting) -> None:
     """Gives this process's PyTorch the device, for good. Call it once."""
-    from kernvet.virtual import extension, operators, torch_cuda, triton_driver
+    from kernvet.virtual import blas, extension, operators, torch_cuda, triton_driver
     from kernvet.virtual.runtime import Runtime
 
     runtime = Runtime(setting)
     operators.install(runtime)
     torch_cuda.install(runtime, setting)
+    blas.install(runtime)
     extension.install(setting)
     triton_driver.install(setting)
 

@@ -189,7 +189,6 @@ class Build:
         ):
             symbols = Unit(toolchain.NATIVE / "cuda_symbols.cpp", "")
             objects = [*objects, self.compile(symbols, "cuda_symbols")]
-            undefined.append("cublasCreate_v2")
         if stubs := self.rules.stubs(undefined):
             objects = [*objects, self.compile(Unit(Path("stubs.cpp"), stubs), "stubs")]
         libraries = ["c10", "torch_cpu", "torch", "torch_python"] if self.route == STOCK else []

@@ -19,6 +19,7 @@ MESSAGE_BYTES = 1024
 class Rules:
     def __init__(self, setting: Setting) -> None:
         self.library = ctypes.CDLL(str(setting.runtime.with_name("libkernvet-python.so")))
+        self.runtime = ctypes.CDLL(str(setting.runtime))
         self.library.kernvet_is_plain.restype = c_bool
         self.library.kernvet_is_vendor_name.restype = c_bool
         self.library.kernvet_stubs.restype = c_size_t
@@ -30,10 +31,11 @@ class Rules:
 
     def is_vendor_library(self, name: str) -> bool:
         """Whether it is cuBLAS or its like. The name is as after -l."""
-        return bool(self.library.kernvet_is_vendor_name(os.fsencode(name)))
+        return bool(self.library.kernvet_is_vendor_name(os.fsencode(name.removeprefix(":lib"))))
 
     def stubs(self, undefined: Sequence[str]) -> str:
-        """C++ that defines those of the symbols that are a vendor's; empty if none is."""
+        """C++ that defines the vendors' symbols that the runtime lacks; empty if there are none."""
+        undefined = [name for name in undefined if not hasattr(self.runtime, name)]
         symbols = (c_char_p * len(undefined))(*map(os.fsencode, undefined))
         count = c_size_t(len(undefined))
         length = self.library.kernvet_stubs(symbols, count, None, c_size_t(0))

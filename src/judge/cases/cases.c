@@ -168,6 +168,10 @@ bool judge_call(Judge *judge, Runner *runner, Trial *trial, const CallOptions *o
     if (outcome->device.warning.kind != ERROR_NONE) {
         judge_warn(judge, CHECK_RACES, &trial->shape, FINDING_RACE, &outcome->device.warning);
     }
+    if (outcome->device.library_refusal.kind != ERROR_NONE) {
+        judge_warn(judge, judge->check, &trial->shape, FINDING_LAUNCH,
+                   &outcome->device.library_refusal);
+    }
     /* Whether it matters is settled by the values, which `poison` tries under several fillings. */
     if (outcome->device.flow.uninitialised.kind != ERROR_NONE) {
         judge_warn(judge, CHECK_MEMORY, &trial->shape, FINDING_UNINITIALISED,

@@ -85,6 +85,8 @@ Through flow_explain(Judge *judge, const Trial *trial, size_t output, Error *fin
     Error remark = {0};
     if (!runner_call(&runner, &trial->inputs, &options, &outcome)) {
         remark = outcome.fault.kind == FINDING_RACE ? outcome.fault.error : remark;
+    } else if (outcome.device.library_refusal.kind != ERROR_NONE) {
+        remark = outcome.device.library_refusal;
     } else if (outcome.device.flow.uninitialised.kind != ERROR_NONE) {
         remark = outcome.device.flow.uninitialised;
     } else {

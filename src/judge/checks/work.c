@@ -233,7 +233,7 @@ void check_work(Judge *judge)
                    .min_flops = (uint64_t)shape_min_flops(judge->problem, shape),
                    .lines = judge->options->lines,
                    .line_count = report->line_count,
-                   .has_library = judge->observer->python != NULL,
+                   .has_library = judge->observer->has_library,
                    .kernels = report->kernels,
                    .library = report->library};
     if (work->counts.flops < work->min_flops) {

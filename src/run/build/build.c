@@ -63,6 +63,15 @@ static const char *describe_recipe(Build *build)
     return text;
 }
 
+/* The functions of NVIDIA's libraries that will be answered, and so get no stubs. */
+static Words list_answered(Build *build)
+{
+    if (build->target.kind != DEVICE_VIRTUAL || (build->recipe && build->recipe->forbid_library)) {
+        return (Words){0};
+    }
+    return stubs_spared_by(&build->arena, cuda_runtime_path(&build->arena, DEVICE_VIRTUAL));
+}
+
 static void make_key(Build *build)
 {
     Arena *arena = &build->arena;
@@ -86,6 +95,7 @@ static void make_key(Build *build)
         text = arena_format(arena, "%s\n%s", text, realpath(hidden, real) ? real : hidden);
     }
     text = arena_format(arena, "%s\n%s", text, build->recipe ? describe_recipe(build) : "");
+    text = arena_format(arena, "%s%s", text, words_join(arena, list_answered(build), " "));
     build->key = hash_bytes(text, strlen(text));
 }
 
@@ -387,9 +397,10 @@ static bool supply_stubs(Build *build, Error *error)
         (!forbidden && build->target.kind != DEVICE_VIRTUAL)) {
         return true;
     }
-    Words symbols = process_succeeded(&build->process)
-                        ? stubs_needed_by(arena, scratch_path(build, "binary"))
-                        : stubs_missed_in(arena, read_log(build));
+    Words symbols =
+        process_succeeded(&build->process)
+            ? stubs_needed_by(arena, scratch_path(build, "binary"), list_answered(build))
+            : stubs_missed_in(arena, read_log(build));
     if (symbols.count == 0) {
         return true;
     }

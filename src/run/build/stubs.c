@@ -9,6 +9,16 @@
 
 enum { MAX_BINARY_BYTES = 1 << 28, MAX_STUBS = 1024, MAX_NAME_BYTES = 200 };
 
+static bool has_word(Words words, const char *word)
+{
+    for (size_t i = 0; i < words.count; i++) {
+        if (text_equal(word, words.items[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void note_symbol(Arena *arena, Words *symbols, const char *at)
 {
     size_t length = 0;
@@ -19,12 +29,9 @@ static void note_symbol(Arena *arena, Words *symbols, const char *at)
         return;
     }
     const char *name = arena_copy_text(arena, at, length);
-    for (size_t i = 0; i < symbols->count; i++) {
-        if (text_equal(name, symbols->items[i])) {
-            return;
-        }
+    if (!has_word(*symbols, name)) {
+        words_add(arena, symbols, name);
     }
-    words_add(arena, symbols, name);
 }
 
 Words stubs_among(Arena *arena, Words undefined)
@@ -51,14 +58,15 @@ static bool read_item(Image image, uint64_t table, uint64_t index, void *item, s
     return true;
 }
 
-static Words list_undefined(Arena *arena, Image image, const Elf64_Shdr *table, uint64_t names)
+static Words list_table(Arena *arena, Image image, const Elf64_Shdr *table, uint64_t names,
+                        bool defined)
 {
     Words symbols = {0};
     Elf64_Sym symbol;
     for (uint64_t i = 0; i < table->sh_size / sizeof symbol &&
                          read_item(image, table->sh_offset, i, &symbol, sizeof symbol);
          i++) {
-        if (symbol.st_shndx == SHN_UNDEF && names < image.size &&
+        if ((symbol.st_shndx != SHN_UNDEF) == defined && names < image.size &&
             symbol.st_name < image.size - names) {
             note_symbol(arena, &symbols, image.bytes + names + symbol.st_name);
         }
@@ -66,7 +74,7 @@ static Words list_undefined(Arena *arena, Image image, const Elf64_Shdr *table, 
     return symbols;
 }
 
-Words stubs_needed_by(Arena *arena, const char *binary)
+static Words list_symbols(Arena *arena, const char *binary, bool defined)
 {
     Arena scratch = {0};
     Image image = {0};
@@ -80,12 +88,37 @@ Words stubs_needed_by(Arena *arena, const char *binary)
         read = read_item(image, header.e_shoff, i, &table, sizeof table);
         if (read && table.sh_type == SHT_DYNSYM &&
             read_item(image, header.e_shoff, table.sh_link, &names, sizeof names)) {
-            symbols = list_undefined(arena, image, &table, names.sh_offset);
+            symbols = list_table(arena, image, &table, names.sh_offset, defined);
             break;
         }
     }
     arena_free(&scratch);
     return symbols;
+}
+
+Words stubs_spared_by(Arena *arena, const char *runtime)
+{
+    return list_symbols(arena, runtime, true);
+}
+
+Words stubs_needed_by(Arena *arena, const char *binary, Words spared)
+{
+    Words undefined = list_symbols(arena, binary, false);
+    Words needed = {0};
+    for (size_t i = 0; i < undefined.count; i++) {
+        if (!has_word(spared, undefined.items[i])) {
+            words_add(arena, &needed, undefined.items[i]);
+        }
+    }
+    return needed;
+}
+
+bool stubs_leave_library(const char *binary)
+{
+    Arena arena = {0};
+    bool leaves = list_symbols(&arena, binary, false).count > 0;
+    arena_free(&arena);
+    return leaves;
 }
 
 Words stubs_missed_in(Arena *arena, const char *log)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
+#include "run/build/stubs.h"
 #include "run/call/exchange.h"
 #include "run/call/launches.h"
 #include "run/call/store.h"
@@ -69,7 +70,7 @@ static ControlRequest control_request(const Runner *runner, ControlCommand comma
                             .traced = options->traced,
                             .audited = options->audited && command == CONTROL_BEGIN,
                             .profiled = options->lines != NULL,
-                            .library = runner->python != NULL,
+                            .library = runner->has_library,
                             .fill = options->fill,
                             .spoiling = command == CONTROL_BEGIN ? options->spoiling : 0,
                             .schedule = options->schedule,
@@ -155,6 +156,8 @@ bool runner_load(Runner *runner, const CallOptions *options, Finding *fault)
     if (runner->worker.process.id) {
         return true;
     }
+    runner->has_library =
+        runner->python || (is_virtual(runner) && stubs_leave_library(runner->library));
     ControlRequest settings = control_request(runner, CONTROL_CONFIGURE, options);
     VirtualGpu *gpu = is_virtual(runner) ? &runner->gpu : NULL;
     WireProgram program = runner->launches ? launches_describe(runner) : (WireProgram){0};

@@ -20,6 +20,7 @@ typedef struct {
     const PythonCode *python; /* if it is Python; else NULL */
     Nursery *nursery;         /* NULL if it may be timed, for which it must be our own child */
     size_t memory_limit;
+    bool has_library; /* PyTorch or cuBLAS works for it on a virtual GPU; known once it is loaded */
     bool is_sparse; /* its virtual GPU makes pages as they are touched, and its calls are sampled */
     bool trusted;   /* a reference: its inputs and guard bands are not checked */
     WorkerProcess worker;

@@ -178,6 +178,7 @@ ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, LineCounts line
     }
     error_sanitize(&report->fault.error);
     error_sanitize(&report->warning);
+    error_sanitize(&report->library_refusal);
     error_sanitize(&report->flow.uninitialised);
     error_sanitize(&report->flow.oddity);
     error_sanitize(&report->flow.narrowings[0]);

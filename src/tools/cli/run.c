@@ -7,6 +7,7 @@
 #include "contract/gpu_model.h"
 #include "judge/verify.h"
 #include "run/build/build.h"
+#include "run/build/stubs.h"
 #include "run/call/virtual.h"
 #include "run/sandbox/limits.h"
 #include "tools/report/terminal.h"
@@ -81,6 +82,9 @@ static int report(const Process *program, const DeviceReport *findings)
     Terminal terminal = terminal_open(stderr);
     if (findings->warning.kind != ERROR_NONE) {
         terminal_error(&terminal, "warning", &findings->warning);
+    }
+    if (findings->library_refusal.kind != ERROR_NONE) {
+        terminal_error(&terminal, "warning", &findings->library_refusal);
     }
     if (findings->flow.oddity.kind != ERROR_NONE &&
         findings->flow.uninitialised.kind == ERROR_NONE) {
@@ -161,7 +165,9 @@ static int build_and_run(Arena *arena, const Settings *settings, const Parsed *p
     bool ready = limits_suffice(&error) &&
                  build_start_program(&build, parsed->words[0], settings->extras.items,
                                      &settings->target, &error) &&
-                 build_finish(&build, &error) && virtual_start(&gpu, &device, true, &error);
+                 build_finish(&build, &error);
+    device.library = ready && stubs_leave_library(build.binary);
+    ready = ready && virtual_start(&gpu, &device, true, &error);
     int code = ready ? run_on(&gpu, arena, build.binary, parsed->rest) : cli_fail(&error);
     virtual_stop(&gpu);
     build_free(&build);

@@ -282,6 +282,7 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
         [CALL_LIBRARY_ASK] = call_library_ask,
         [CALL_LIBRARY_SKIP] = call_library_skip,
         [CALL_LIBRARY_REPEAT] = call_library_repeat,
+        [CALL_LIBRARY_MISUSE] = call_library_misuse,
     };
     RuntimeReply reply = {.status = device->sticky};
     if (request->call >= CALL_COUNT || request->stream > device->timeline.stream_count) {

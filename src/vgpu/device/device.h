@@ -180,5 +180,6 @@ void sampling_conclude(Device *device);
 RuntimeStatus call_library_read(const Call *call);
 RuntimeStatus call_library_write(const Call *call);
 RuntimeStatus call_library_operator(const Call *call);
+RuntimeStatus call_library_misuse(const Call *call);
 
 #endif

@@ -38,6 +38,21 @@ RuntimeStatus call_library_operator(const Call *call)
     return STATUS_SUCCESS;
 }
 
+/* A refused call is no fault, since the program may have another way. */
+RuntimeStatus call_library_misuse(const Call *call)
+{
+    Device *device = call->device;
+    Error error;
+    error_format(&error, ERROR_CANDIDATE, "%.400s", device->staging);
+    if (call->arguments[0]) {
+        return device_fault(device, FINDING_RACE, &error, STATUS_INVALID_VALUE);
+    }
+    if (device->report.library_refusal.kind == ERROR_NONE) {
+        device->report.library_refusal = error;
+    }
+    return STATUS_SUCCESS;
+}
+
 static RuntimeStatus transfer(const Call *call, bool writes)
 {
     Device *device = call->device;

@@ -1,13 +1,13 @@
 // What libc10_cuda and libtorch_cuda would give an extension that is built with PyTorch's own
 // headers. It declares cuBLAS by hand, so that a toolkit without its headers will do.
+#include "thin/cuda_blas.h"
+
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAStream.h>
 
 extern "C" {
 void *kernvet_current_stream();
 void kernvet_set_stream(void *stream);
-struct cublasContext;
-int cublasCreate_v2(cublasContext **handle);
 }
 
 namespace c10::cuda
@@ -128,15 +128,6 @@ cudaDeviceProp *getCurrentDeviceProperties()
 int warp_size()
 {
     return getCurrentDeviceProperties()->warpSize;
-}
-
-cublasContext *getCurrentCUDABlasHandle(bool)
-{
-    static cublasContext *handle;
-    if (!handle) {
-        cublasCreate_v2(&handle);
-    }
-    return handle;
 }
 
 } // namespace at::cuda

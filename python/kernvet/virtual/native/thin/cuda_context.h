@@ -6,6 +6,7 @@
 #define AT_CUDA_CHECK(expression) C10_CUDA_CHECK(expression)
 
 #ifdef KERNVET_WANTS_CUBLAS
+#include "cuda_blas.h"
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #define TORCH_CUDABLAS_CHECK(expression)                                                           \
@@ -32,16 +33,5 @@ inline int warp_size()
 {
     return getCurrentDeviceProperties()->warpSize;
 }
-
-#ifdef KERNVET_WANTS_CUBLAS
-inline cublasHandle_t getCurrentCUDABlasHandle()
-{
-    static cublasHandle_t handle;
-    if (!handle) {
-        cublasCreate(&handle);
-    }
-    return handle;
-}
-#endif
 
 } // namespace at::cuda
