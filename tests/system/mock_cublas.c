@@ -12,9 +12,12 @@ VISIBLE int cublasCreate_v2(void **handle)
     return 0;
 }
 
-VISIBLE int cublasSscal_v2(void *handle, int count, const float *factor, float *values, int stride)
+VISIBLE int cublasScalEx(void *handle, int count, const float *factor, int factor_type,
+                         float *values, int type, int stride)
 {
     (void)handle;
+    (void)factor_type;
+    (void)type;
     size_t size = sizeof(float) * (size_t)(count * stride);
     float *copy = allocate_zeroed(size);
     cudaError_t error = cudaMemcpy(copy, values, size, cudaMemcpyDeviceToHost);

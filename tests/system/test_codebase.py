@@ -197,13 +197,13 @@ class Libraries(Codebase):
     # Declared here because a toolkit may lack the headers.
     SOURCE = """extern "C" { int cublasCreate_v2(void **), cublasSetStream_v2(void *, void *),
         cublasGetStream_v2(void *, void **), cublasDestroy_v2(void *),
-        cublasSscal_v2(...), cudnnSoftmaxForward(...); }
+        cublasCsscal_v2(...), cudnnSoftmaxForward(...); }
     """
     HOST = """void *handle = 0, *stream = 0;
         if (cublasCreate_v2(&handle) || !handle || cublasSetStream_v2(handle, &n)) abort();
         if (cublasGetStream_v2(handle, &stream) || stream != &n) abort();
         if (n < 0) cudnnSoftmaxForward(handle);
-        if (n == 1) cublasSscal_v2(handle);
+        if (n == 1) cublasCsscal_v2(handle);
         cublasDestroy_v2(handle);"""
 
     def judge(self, *flags):
@@ -214,10 +214,10 @@ class Libraries(Codebase):
         return self.verify(self.problem(), source, *flags)
 
     def test_only_a_call_that_runs_is_undecided(self):
-        self.assert_undecided(self.judge(), "library", "cublasSscal_v2")
+        self.assert_undecided(self.judge(), "library", "cublasCsscal_v2")
 
     def test_a_forbidden_call_is_rejected_on_any_device(self):
-        message = "cublasSscal_v2, which --forbid-library forbids"
+        message = "cublasCsscal_v2, which --forbid-library forbids"
         self.assertIn(message, self.judge("--forbid-library")["failure"]["message"])
         self.environment["KERNVET_CUDART"] = str(BUILD / "tests" / "libmock-gpu.so")
         self.environment["NVCC_APPEND_FLAGS"] = "-gencode arch=compute_89,code=compute_89"

@@ -48,9 +48,9 @@ class Failures(Test):
         self.assert_undecided(result, "unsupported", "cudaFreeMipmappedArray")
 
     def test_a_vendor_library_is_undecided(self):
-        source = 'extern "C" int cublasSscal_v2();\n' + cuda_double(host="cublasSscal_v2();")
+        source = 'extern "C" int cublasCsscal_v2();\n' + cuda_double(host="cublasCsscal_v2();")
         result = self.verify(self.problem(), self.write("c.cu", source))
-        self.assert_undecided(result, "library", "cublasSscal_v2")
+        self.assert_undecided(result, "library", "cublasCsscal_v2")
 
     def test_running_out_of_device_memory_is_undecided(self):
         result = self.cuda("--memory", "64M", host=f"void *p; cudaMalloc(&p, 1 << 30); {LAUNCH}")

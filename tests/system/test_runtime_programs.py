@@ -268,9 +268,9 @@ class Command(ProgramTest):
 
     def test_a_library_call_is_undecided_by_name(self):
         source = self.write(
-            "main.cu", 'extern "C" int cublasSgemm_v2();\nint main() { return cublasSgemm_v2(); }\n'
+            "main.cu", 'extern "C" int cublasZgemm_v2();\nint main() { return cublasZgemm_v2(); }\n'
         )
-        self.assert_ends(self.kernvet("run", source), 3, "cublasSgemm_v2")
+        self.assert_ends(self.kernvet("run", source), 3, "cublasZgemm_v2")
 
     def test_separate_compilation_is_undecided(self):
         source = self.write("main.cu", "__global__ void k() {}\nint main() { k<<<1, 1>>>(); }\n")

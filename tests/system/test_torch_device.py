@@ -38,7 +38,7 @@ WITH_CUBLAS = """
         float two = 2;
         auto y = x.clone();
         TORCH_CHECK(cublasCreate_v2(&handle) == 0);
-        cublasSscal_v2(handle, y.numel(), &two, y.data_ptr<float>(), 1);
+        cublasCsscal_v2(handle, y.numel(), &two, y.data_ptr<float>(), 1);
         return y;
     }
     PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("twice", &twice); }
@@ -52,8 +52,11 @@ STOCK = '''
     HOST = """
     #include <c10/cuda/CUDAStream.h>
     #include <torch/csrc/utils/pybind.h>
+    struct cublasContext;
+    namespace at::cuda { cublasContext *getCurrentCUDABlasHandle(bool setup = true); }
     void launch(const float *x, float *y, int n, cudaStream_t stream);
     at::Tensor twice(at::Tensor x) {
+        TORCH_CHECK(at::cuda::getCurrentCUDABlasHandle());
         auto y = x.new_empty(x.sizes());
         auto stream = c10::cuda::getCurrentCUDAStream();
         launch(x.data_ptr<float>(), y.data_ptr<float>(), x.numel(), stream);
@@ -163,7 +166,7 @@ class Device(Test):
         self.write(
             "handle.h",
             """extern "C" int cublasCreate_v2(void **);
-            extern "C" int cublasSscal_v2(void *, int, const float *, float *, int);""",
+            extern "C" int cublasCsscal_v2(void *, int, const float *, float *, int);""",
         )
         result = self.on_device(
             """
@@ -173,4 +176,4 @@ class Device(Test):
                 return module.twice(x)
             """
         )
-        self.assert_undecided(result, "library", "cublasSscal")
+        self.assert_undecided(result, "library", "cublasCsscal")
