@@ -9,7 +9,6 @@ import torch
 from kernvet.virtual.runtime import Runtime
 
 
-@ctypes.CFUNCTYPE(ctypes.c_bool)
 def allows_tf32() -> bool:
     products = torch.backends.cuda.matmul
     # Where the newer setting exists, the older one sets it too, and may itself refuse to be read.
@@ -17,5 +16,9 @@ def allows_tf32() -> bool:
     return bool(products.allow_tf32 if precision is None else precision == "tf32")
 
 
+# The runtime keeps its address, so it must live as long as the process.
+CALLBACK = ctypes.CFUNCTYPE(ctypes.c_bool)(allows_tf32)
+
+
 def install(runtime: Runtime) -> None:
-    runtime.library.kernvetBlasFollowPyTorch(allows_tf32)
+    runtime.library.kernvetBlasFollowPyTorch(CALLBACK)
