@@ -163,6 +163,12 @@ EXTENSION = '''
     torch.backends.cuda.matmul.allow_tf32 = True
     assert module.times(near, near).item() == 1
     torch.backends.cuda.matmul.allow_tf32 = False
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        square = module.times(near, near)
+    near.fill_(3)
+    graph.replay()
+    assert square.item() == 9
     side = torch.cuda.Stream()
 
     def solve(x):
@@ -175,7 +181,7 @@ EXTENSION = '''
 
 
 class Extension(Blas):
-    def test_pytorchs_handle_has_its_stream_and_its_math_mode(self):
+    def test_pytorchs_handle_has_its_stream_its_math_mode_and_its_graphs(self):
         flags = ("--device", "virtual", "--allow-library", "--only", "smoke,races")
         result = self.verify(self.problem(), self.write("candidate.py", EXTENSION), *flags)
         statuses = [self.check(result, name)["status"] for name in ("smoke", "races")]
