@@ -5,11 +5,13 @@ Which configuration is fastest differs from machine to machine, so every one has
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from kernvet import probe
 from kernvet.calling import variants
 from kernvet.imports import after_import
 
@@ -50,7 +52,11 @@ def _name(tuner: Any, config: Any) -> str:
     settings = config.all_kwargs()
     if settings.get("num_ctas") == 1:
         del settings["num_ctas"]
-    listed = ", ".join(f"{name}={value}" for name, value in settings.items())
+    listed = ", ".join(
+        f"{name}={value}"
+        for name, value in settings.items()
+        if value or name in config.kwargs or name == "num_stages"  # not what is merely turned off
+    )
     return f"{tuner.base_fn.__name__}({listed})"
 
 
@@ -67,6 +73,12 @@ def _reasons_to_skip() -> tuple[type[Exception], ...]:
     return OutOfResources, CompileTimeAssertionFailure, PTXASError
 
 
+@functools.cache
+def _measures_a_lone_survivor() -> bool:
+    """Whether the stock autotuner still tunes, hooks and all, when pruning leaves no choice."""
+    return probe.release("triton") < (3, 8)
+
+
 class _Launch:
     """One call of an autotuned kernel."""
 
@@ -76,6 +88,7 @@ class _Launch:
         self.keywords = keywords
         tuner.nargs = dict(zip(tuner.arg_names, arguments, strict=False))
         self.named = {**tuner.nargs, **keywords}
+        self.is_measured = True
 
     def key(self) -> tuple[Any, ...]:
         """The stock autotuner tunes once for each of these."""
@@ -92,13 +105,15 @@ class _Launch:
         """
         configs = sorted(self.tuner.prune_configs(self.keywords), key=_tile_size)
         forced = variants.offer(len(configs))
+        self.is_measured = len(configs) > 1 or _measures_a_lone_survivor()
+        rehearses = forced == 0 and self.is_measured
         *preferred, last = configs[forced or 0 :] + configs[: forced or 0]
         for config in preferred:
             try:
-                return self.run(config, rehearses=forced == 0)
+                return self.run(config, rehearses=rehearses)
             except _reasons_to_skip():
                 variants.running.pop()
-        return self.run(last, rehearses=forced == 0)
+        return self.run(last, rehearses=rehearses)
 
     def run(self, config: Any, *, rehearses: bool) -> Any:
         tuner, name = self.tuner, _name(self.tuner, config)
@@ -106,7 +121,7 @@ class _Launch:
         variants.running.append(f"{name}, launched twice as in tuning" if rehearses else name)
         if rehearses:
             self.launch(config, named, as_in_tuning=True)
-        if rehearses or self.key() not in _tuned_keys[tuner]:
+        if rehearses or (self.is_measured and self.key() not in _tuned_keys[tuner]):
             tuner.pre_hook(named, reset_only=True)
         result = self.launch(config, named, as_in_tuning=False)
         _tuned_keys[tuner].add(self.key())

@@ -23,7 +23,7 @@ def prepare(folder: Path, tools: list[str]) -> None:
         errors="replace",
     )
     if done.returncode != 0:
-        version = probe.stated("torch", "version.py", "__version__")
+        version = probe.version("torch")
         raise MissingTool(
             f"the virtual GPU cannot be added to PyTorch {version}; 'kernvet setup-python' "
             f"installs one that is known to work: {done.stdout[-700:]}"

@@ -1,13 +1,32 @@
-"""Changing a package when the candidate imports it, so that no other candidate pays for that."""
+"""Packages that code imports: changing one as it is imported, and naming one that is missing."""
 
 from __future__ import annotations
 
 import importlib.util
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
+
+from kernvet.errors import MissingTool
+
+# Packages that are installed under another name than they are imported by.
+DISTRIBUTIONS = {
+    "yaml": "PyYAML",
+    "sklearn": "scikit-learn",
+    "cv2": "opencv-python",
+    "PIL": "pillow",
+    "fla": "flash-linear-attention",
+    "flashinfer": "flashinfer-python",
+    "cuda": "cuda-python",
+    "cutlass": "nvidia-cutlass-dsl",
+    "tvm_ffi": "apache-tvm-ffi",
+}
+
+# No package is meant by this name: it is the problem's own file, which is kept from a candidate.
+REFERENCE = "reference"
 
 
 class _Watcher:
@@ -43,8 +62,47 @@ class _Watcher:
 
 
 def after_import(name: str, action: Callable[[], None]) -> None:
-    """Runs `action` at the end of the import of a package, or now if that has happened."""
+    """Runs `action` at the end of the import of a package, or now if that has happened.
+
+    Code that never imports the package then pays nothing for it.
+    """
     if name in sys.modules:
         action()
     else:
         sys.meta_path.insert(0, _Watcher(name, action))
+
+
+def install_command(requirement: str) -> str:
+    return shlex.join([sys.executable, "-m", "pip", "install", requirement])
+
+
+def _is_misspelt(name: str) -> bool:
+    """As `torhc` and `trition` are. A package such as `torchx` has a letter of its own."""
+    return any(
+        name != meant and set(name) == set(meant) and abs(len(name) - len(meant)) <= 1
+        for meant in ("torch", "triton", "numpy")
+    )
+
+
+def _is_package(name: str) -> bool:
+    """As opposed to a part that an installed package does not have, or another slip."""
+    parent, _, _ = name.rpartition(".")
+    if parent:
+        # Several distributions share a namespace, such as `nvidia`, which has no code of its own.
+        spec = getattr(sys.modules.get(parent), "__spec__", None)
+        return spec is not None and spec.origin is None and spec.name == parent
+    return name != REFERENCE and not _is_misspelt(name)
+
+
+def missing_package(error: BaseException | None, who: str) -> MissingTool | None:
+    """What to raise instead, if `error` follows from one. The code may have wrapped it."""
+    while error:
+        name = error.name if isinstance(error, ModuleNotFoundError) else None
+        if name and name.partition(".")[0] == "triton" and sys.modules.get("triton", 0) is None:
+            return MissingTool(f"{who} needs Triton, which does not work here: see kernvet doctor")
+        if name and _is_package(name):
+            command = install_command(DISTRIBUTIONS.get(name, name.replace(".", "-")))
+            missing = MissingTool(f"{who} needs the Python package {name}\nadd it with: {command}")
+            return missing.with_traceback(error.__traceback__)
+        error = error.__context__
+    return None

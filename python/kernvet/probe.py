@@ -8,6 +8,9 @@ import sys
 
 PACKAGES = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
+# The oldest and the newest release that the virtual GPU has been run with.
+TESTED = {"torch": ((2, 10), (2, 14)), "triton": ((3, 3), (3, 9))}
+
 
 def package_folder(package: str) -> str:
     spec = importlib.util.find_spec(package)
@@ -22,6 +25,24 @@ def stated(package: str, file: str, name: str) -> str:
     with open(os.path.join(folder, file), encoding="utf-8") as source:
         found = re.search(rf"^{name}\b[^=\n]*= *['\"](.+)['\"]", source.read(), re.MULTILINE)
     return found[1] if found else ""
+
+
+def version(package: str) -> str:
+    return stated(package, "version.py" if package == "torch" else "__init__.py", "__version__")
+
+
+def release(package: str) -> tuple[int, ...]:
+    """The major and the minor version; empty if they are not known."""
+    return tuple(map(int, re.findall(r"\d+", version(package))[:2]))
+
+
+def is_tested(package: str) -> bool:
+    oldest, newest = TESTED[package]
+    return oldest <= release(package) <= newest
+
+
+def tested_range(package: str) -> str:
+    return " to ".join(f"{major}.{minor}" for major, minor in TESTED[package])
 
 
 def torch_build() -> str:
@@ -45,10 +66,11 @@ def answer(arguments: list[str]) -> str:
     lines = [
         sys.executable,
         ".".join(map(str, sys.version_info[:3])),
-        stated("torch", "version.py", "__version__"),
+        version("torch"),
         torch_build(),
-        stated("triton", "__init__.py", "__version__"),
+        version("triton"),
         stated("numpy", "version.py", "version") or ("?" if package_folder("numpy") else ""),
+        " ".join(name for name in TESTED if package_folder(name) and not is_tested(name)),
         os.pathsep.join(search),
     ]
     return "\n".join(lines + folders() + search)

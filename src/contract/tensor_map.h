@@ -13,6 +13,7 @@ typedef struct {
     uint8_t element_bytes;
     uint8_t swizzle_bytes; /* 0, 32, 64 or 128 */
     uint8_t fills_nan;     /* outside the tensor, instead of zeros */
+    uint64_t unused; /* CUTLASS and Triton clear a bit here, around a fault of NVIDIA's driver */
     uint64_t address;
     uint64_t sizes[TENSOR_MAP_RANK];
     uint64_t strides[TENSOR_MAP_RANK]; /* in bytes; the first is element_bytes */

@@ -126,6 +126,10 @@ CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, 
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value)
 {
+    /* Programs try a later driver's attributes, and do without them if that fails. */
+    if (attribute > CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE) {
+        return CUDA_ERROR_INVALID_VALUE;
+    }
     return AS_DRIVER(cudaFuncSetAttribute(function, (enum cudaFuncAttribute)attribute, value));
 }
 

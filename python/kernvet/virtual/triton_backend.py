@@ -1,51 +1,116 @@
-"""Triton's own NVIDIA compiler up to PTX, and a driver that gives the PTX to the virtual GPU."""
+"""Triton's own NVIDIA back end, with PTX in the place of machine code.
+
+Its driver and its launchers change with every version, so they are not imitated: they run as they
+are, on the stand-in runtime (triton_library). Only three things are replaced: the last stage of the
+compiler, the list of the device's properties, and the measuring of time.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import io
+import re
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import triton
 import triton.testing
-from triton.backends.compiler import GPUTarget
-from triton.backends.nvidia.compiler import CUDABackend
-from triton.backends.nvidia.driver import CudaDriver
 from triton.runtime.autotuner import Autotuner
+from triton.runtime.errors import PTXASError
 
+from kernvet import probe
 from kernvet.calling import variants
-from kernvet.virtual import triton_kernels
-from kernvet.virtual.triton_calls import WARP_LANES, DriverCalls, Refused
-from kernvet.virtual.triton_launcher import Launcher
+from kernvet.virtual import triton_kernels, triton_library
+from kernvet.virtual.triton_calls import DriverCalls, Properties
+
+PTX_VERSION = re.compile(r"^\.version (\d+)\.(\d)$", re.MULTILINE)
+OLDEST_PTX = 80  # in tenths; the first that has all of sm_90
 
 
-class PtxBackend(CUDABackend):  # type: ignore[misc]
-    def make_cubin(self, ptx: str, metadata: Any, options: Any, capability: int) -> bytes:
-        return ptx.encode()
+def in_known_version(calls: DriverCalls, ptx: str) -> str:
+    """Triton states the newest version that its own ptxas knows, whatever the kernel uses."""
+    stated = PTX_VERSION.search(ptx)
+    newest = int(stated[1] + stated[2]) if stated else 0
+    for tenths in range(newest, OLDEST_PTX - 1, -1):
+        version = f"{tenths // 10}.{tenths % 10}"
+        if calls.knows_version(version):
+            return PTX_VERSION.sub(f".version {version}", ptx, count=1)
+    return ptx
 
 
-class VirtualDriver(CudaDriver):  # type: ignore[misc]
-    def __init__(self, runtime: Path, architecture: int) -> None:
-        # The base class's constructor would compile a C module against NVIDIA's driver.
-        self.utils = DriverCalls(runtime)
-        self.launcher_cls = functools.partial(Launcher, self.utils)
-        self.architecture = architecture
+def stop_at_ptx(compiler: Any, calls: DriverCalls) -> None:
+    assemble = compiler.make_cubin
 
-    def get_current_target(self) -> Any:
-        return GPUTarget("cuda", self.architecture, WARP_LANES)
+    def pass_on(backend: Any, ptx: str, *rest: Any) -> bytes:
+        older = in_known_version(calls, ptx)
+        if older != ptx and calls.refuses(older.encode()):
+            # It may need the newer version. Then it runs, and its assembly is listed as unchecked.
+            with contextlib.suppress(PTXASError), contextlib.redirect_stdout(io.StringIO()):
+                assemble(backend, ptx, *rest)
+                return ptx.encode()
+        return older.encode()
 
-    def get_device_capability(self, device: int = 0) -> tuple[int, int]:
-        return divmod(self.architecture, 10)
+    compiler.make_cubin = pass_on
 
-    def get_current_device(self) -> int:
-        return 0
 
-    def set_current_device(self, device: int) -> None:
-        self.get_device_interface().set_device(device)
+def ask_for_true_strides(compiler: Any) -> None:
+    """Below PTX 8.6, Triton scales a tensor map's strides to suit a fault of that time's ptxas."""
+    parse = compiler.parse_options
+    compiler.parse_options = lambda backend, options: parse(backend, {"ptx_version": 86, **options})
 
-    def get_current_stream(self, device: int = 0) -> int:
-        return int(self.get_device_interface().current_stream(device).cuda_stream)
+
+class Refused(PTXASError):  # type: ignore[misc]
+    def __init__(self, ptx: bytes) -> None:
+        super().__init__("ptxas refuses the kernel")
+        self.ptx = ptx
+
+
+class Tuning:
+    """An autotuner passes over what ptxas refuses. Anywhere else that is a fault of the build."""
+
+    def __init__(self, calls: DriverCalls) -> None:
+        self.calls = calls
+        self.is_under_way = False
+
+    def load(self, load_binary: Callable[..., Any], name: str, ptx: bytes, *rest: Any) -> Any:
+        if self.is_under_way and self.calls.refuses(ptx):
+            raise Refused(ptx)
+        return load_binary(name, ptx, *rest)
+
+    def watch_autotuners(self) -> None:
+        run = Autotuner.run
+
+        def run_excused(tuner: Any, *arguments: Any, **keywords: Any) -> Any:
+            was_under_way, self.is_under_way = self.is_under_way, True
+            try:
+                return run(tuner, *arguments, **keywords)
+            except Refused as refusal:
+                # No configuration is left. The device holds a loaded module against the build.
+                if not was_under_way:
+                    self.calls.load_module(refusal.ptx)
+                raise
+            finally:
+                self.is_under_way = was_under_way
+
+        Autotuner.run = run_excused
+
+
+def adapt_driver(stock: Any, tuning: Tuning, runtime: Path, folder: Path) -> None:
+    """Triton makes its driver when it first needs one, so other candidates pay nothing."""
+    initialise = stock.__init__
+
+    def initialise_on_stand_in(driver: Any) -> None:
+        with triton_library.building(folder):
+            triton_library.load(folder, runtime)
+            initialise(driver)
+        driver.launcher_cls = triton_library.building(folder)(driver.launcher_cls)
+        driver.utils.load_binary = functools.partial(tuning.load, driver.utils.load_binary)
+        driver.utils.get_device_properties = functools.partial(Properties, tuning.calls)
+
+    stock.__init__ = initialise_on_stand_in
 
 
 def run_once(
@@ -68,33 +133,19 @@ def run_once(
     return [1.0] if quantiles is None and return_mode == "all" else 1.0
 
 
-def excuse_refusals_in_tuning(calls: DriverCalls) -> None:
-    run = Autotuner.run
-
-    def run_excused(tuner: Any, *arguments: Any, **keywords: Any) -> Any:
-        was_tuning, calls.is_tuning = calls.is_tuning, True
-        try:
-            return run(tuner, *arguments, **keywords)
-        except Refused as refusal:
-            # No configuration is left. The device holds a module that is loaded against the build.
-            calls.is_tuning = was_tuning
-            calls.load_module(refusal.ptx)
-            raise
-        finally:
-            calls.is_tuning = was_tuning
-
-    Autotuner.run = run_excused
-
-
-def attach(runtime: Path, architecture: int) -> None:
-    triton.backends.backends["nvidia"] = triton.backends.Backend(PtxBackend, VirtualDriver)
-    # As the default too, so that `reset_active` comes back to it.
-    drivers = triton.runtime.driver
-    drivers._default = VirtualDriver(runtime, architecture)
-    drivers.reset_active()
-    excuse_refusals_in_tuning(drivers._default.utils)
-    triton_kernels.announce(drivers._default.utils)
+def attach(runtime: Path, work: Path) -> None:
+    calls = DriverCalls(runtime)
+    nvidia = triton.backends.backends["nvidia"]
+    tuning = Tuning(calls)
+    stop_at_ptx(nvidia.compiler, calls)
+    if probe.release("triton") < (3, 4):  # the later ones bring a newer ptxas
+        ask_for_true_strides(nvidia.compiler)
+    adapt_driver(nvidia.driver, tuning, runtime, work / "triton-driver")
+    tuning.watch_autotuners()
+    triton_kernels.announce(calls)
     triton.testing.do_bench = lambda fn, *rest, **named: run_once(fn, *rest, **named)
     triton.testing.do_bench_cudagraph = lambda fn, *rest, **named: run_once(fn, 0, *rest, **named)
     # The stock key hashes 400 MB of Triton in every process. This cache sees only one Triton.
-    triton.runtime.cache.triton_key = lambda: triton.__version__
+    for name, module in list(sys.modules.items()):
+        if name.startswith("triton.") and "triton_key" in vars(module):
+            vars(module)["triton_key"] = lambda: triton.__version__

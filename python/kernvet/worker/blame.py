@@ -9,6 +9,7 @@ from types import BuiltinFunctionType, ModuleType, TracebackType
 
 from kernvet import errors, virtual
 from kernvet.extraction import is_installed
+from kernvet.imports import missing_package
 
 KINDS: dict[type[BaseException], str] = {
     errors.Refusal: "refusal",
@@ -18,12 +19,6 @@ KINDS: dict[type[BaseException], str] = {
     errors.LibraryCall: "library",
     errors.MissingTool: "toolchain",
     MemoryError: "resources",
-}
-
-# A package that is merely not installed here. Any other missing module is the code's own slip.
-KNOWN_PACKAGES = {
-    *("triton", "numpy", "scipy", "einops", "cupy", "numba", "jax", "cuda", "cutlass", "tilelang"),
-    *("flash_attn", "flashinfer", "xformers", "torchvision", "tvm_ffi", "helion", "yaml"),
 }
 
 JUMPS = {*dis.hasjrel, *dis.hasjabs}
@@ -124,8 +119,6 @@ def kind_of(error: BaseException, source: Path) -> str:
     for known, kind in KINDS.items():
         if isinstance(error, known):
             return kind
-    if isinstance(error, ModuleNotFoundError) and error.name in KNOWN_PACKAGES:
-        return "toolchain"
     if virtual.is_lack(error):
         return "unsupported"
     if type(error).__name__ == "OutOfMemoryError":
@@ -137,4 +130,5 @@ def kind_of(error: BaseException, source: Path) -> str:
 
 def complaint(error: BaseException, source: Path) -> str:
     traceback.print_exception(error, file=sys.stderr)
+    error = missing_package(error, "it") or error
     return f"{kind_of(error, source)} {errors.describe(error, source)}"

@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from kernvet import openmp
-from kernvet.probe import stated
-from kernvet.virtual.triton_driver import is_supported
+from kernvet.probe import is_tested
 from kernvet.worker.bridge import serve
 
 Texts = ctypes.POINTER(ctypes.c_char_p)
@@ -24,7 +23,7 @@ Texts = ctypes.POINTER(ctypes.c_char_p)
 
 def preload() -> None:
     names = ["torch", *(f"kernvet.virtual.{n}" for n in ("extension", "operators", "torch_cuda"))]
-    if is_supported(stated("triton", "__init__.py", "__version__")):
+    if is_tested("triton"):
         names.append("kernvet.virtual.triton_backend")
     gc.disable()
     for name in names:

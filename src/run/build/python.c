@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "contract/device.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -34,8 +35,19 @@ static void explain_failure(const Process *process, const char *program, const c
     error_sanitize(error);
 }
 
-const char *python_ask(Arena *arena, const Python *python, const char *module,
-                       const Words *arguments, Error *error)
+static void pass_device(Arena *arena, const int device[2], ProcessOptions *options)
+{
+    int first = PROCESS_FIRST_PASSED + options->passed_count;
+    Words settings = {0};
+    words_add(arena, &settings,
+              arena_format(arena, VGPU_DESCRIPTORS_VARIABLE "=%d,%d", first, first + 1));
+    options->environment = words_finish(arena, &settings);
+    options->passed[options->passed_count++] = device[0];
+    options->passed[options->passed_count++] = device[1];
+}
+
+const char *python_ask_on_device(Arena *arena, const Python *python, const char *module,
+                                 const Words *arguments, const int device[2], Error *error)
 {
     Words command = {0};
     const char *start[] = {python->program, "-B",
@@ -49,6 +61,9 @@ const char *python_ask(Arena *arena, const Python *python, const char *module,
     ProcessOptions options = {.arguments = words_finish(arena, &command),
                               .passed = {file, progress},
                               .passed_count = progress < 0 ? 1 : 2};
+    if (device) {
+        pass_device(arena, device, &options);
+    }
     Process process = {0};
     char *answer = NULL;
     if (file >= 0 && process_start(&process, &options, error)) {
@@ -65,14 +80,20 @@ const char *python_ask(Arena *arena, const Python *python, const char *module,
     return answer;
 }
 
+const char *python_ask(Arena *arena, const Python *python, const char *module,
+                       const Words *arguments, Error *error)
+{
+    return python_ask_on_device(arena, python, module, arguments, NULL, error);
+}
+
 static bool probe(Arena *arena, const char *program, Python *python, Error *error)
 {
     *python = (Python){.program = program};
     const char *answer = python_ask(arena, python, "kernvet.probe", &(Words){0}, error);
     char *rest = answer ? arena_format(arena, "%s", answer) : NULL;
-    const char **fields[] = {&python->program,     &python->version, &python->torch,
-                             &python->torch_build, &python->triton,  &python->numpy,
-                             &python->search_path};
+    const char **fields[] = {&python->program,     &python->version,    &python->torch,
+                             &python->torch_build, &python->triton,     &python->numpy,
+                             &python->untested,    &python->search_path};
     for (size_t i = 0; rest && i < COUNT_OF(fields); i++) {
         *fields[i] = strsep(&rest, "\n");
     }

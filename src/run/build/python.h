@@ -20,6 +20,7 @@ typedef struct {
     const char *torch_build; /* cpu, cuda or rocm */
     const char *triton;
     const char *numpy;
+    const char *untested;    /* those of torch and triton whose version no test has run */
     const char *search_path; /* as a setting of PYTHONPATH */
     Words folders;           /* that it reads */
 } Python;
@@ -41,5 +42,9 @@ const char *python_own_folder(Arena *arena);
  */
 const char *python_ask(Arena *arena, const Python *python, const char *module,
                        const Words *arguments, Error *error);
+
+/* The same for one that uses a virtual GPU: `device` is its runtime channel and its shared file. */
+const char *python_ask_on_device(Arena *arena, const Python *python, const char *module,
+                                 const Words *arguments, const int device[2], Error *error);
 
 #endif

@@ -36,14 +36,21 @@ static PythonNeed need_of(const PythonCode *code, DeviceKind kind)
     }
 }
 
-/* Once for each Python. It is our own code, and no candidate may write to it. */
+/* It is our own code, and no candidate may write to it. */
+const char *python_prepare_device(Arena *arena, const Python *python, Error *error)
+{
+    const char *cache = cache_folder(arena, error);
+    const char *nvcc = compiler_path(arena, LANGUAGE_CUDA);
+    const char *words[] = {cache, cuda_runtime_path(arena, DEVICE_VIRTUAL), nvcc};
+    return cache ? python_ask(arena, python, "kernvet.device_cache", &(Words){words, nvcc ? 3 : 2},
+                              error)
+                 : NULL;
+}
+
 static bool prepare_device(Build *build, PythonCode *code, Error *error)
 {
-    Arena *arena = &build->arena;
-    const char *nvcc = compiler_path(arena, LANGUAGE_CUDA);
-    const char *words[] = {build->cache, cuda_runtime_path(arena, DEVICE_VIRTUAL), nvcc};
-    code->prepared = python_ask(arena, &code->interpreter, "kernvet.device_cache",
-                                &(Words){words, nvcc ? 3 : 2}, error);
+    code->prepared = python_prepare_device(&build->arena, &code->interpreter, error);
+    code->canaries = ARENA_NEW(&build->arena, Canaries, 1);
     return code->prepared != NULL;
 }
 
@@ -152,7 +159,14 @@ void python_command(Arena *arena, const PythonCode *code, const Problem *problem
     add(arena, &words, "runtime=", cuda_runtime_path(arena, target->kind));
     add(arena, &words, "nvcc=", compiler_path(arena, LANGUAGE_CUDA));
     options->arguments = words_finish(arena, &words);
-    options->environment = python_settings(arena, &code->interpreter, options->environment);
+    Words given = {0};
+    for (const char *const *setting = options->environment; *setting; setting++) {
+        add(arena, &given, "", *setting);
+    }
+    if (code->canaries && code->canaries->triton.kind != ERROR_NONE) {
+        add(arena, &given, "KERNVET_TRITON_UNUSABLE=", "1");
+    }
+    options->environment = python_settings(arena, &code->interpreter, words_finish(arena, &given));
 }
 
 static bool is_code(const char *name)
@@ -210,6 +224,20 @@ Words python_files(Arena *arena, const char *source, const Sandbox *sandbox)
         }
     }
     return found;
+}
+
+bool python_imports_triton(const PythonCode *code)
+{
+    Arena arena = {0};
+    Words files = python_files(&arena, code->build->real_source, &(Sandbox){.arena = &arena});
+    bool imports = false;
+    for (size_t i = 0; i < files.count && !imports; i++) {
+        const char *text = file_read(&arena, files.items[i], MAX_SOURCE_BYTES, NULL, &(Error){0});
+        imports = text && (strstr(text, "import triton") || strstr(text, ", triton") ||
+                           strstr(text, "from triton"));
+    }
+    arena_free(&arena);
+    return imports;
 }
 
 static void allow_neighbours(Sandbox *sandbox, const char *source)

@@ -6,6 +6,13 @@
 #include "run/build/build.h"
 #include "run/build/python.h"
 
+/* What run/call/canary.h found. An error has no kind if its canary passed. */
+typedef struct {
+    bool were_tried;
+    Error torch;
+    Error triton;
+} Canaries;
+
 /* Lives in its build's arena. */
 typedef struct PythonCode {
     Python interpreter;
@@ -13,12 +20,16 @@ typedef struct PythonCode {
     const char *adapter;  /* or NULL */
     const char *work;     /* a folder that its workers share, so that a new one need not compile */
     const char *prepared; /* PyTorch's virtual device, or NULL */
+    Canaries *canaries;   /* NULL likewise; filled in before the first worker starts */
     bool wants_arrays;    /* NumPy's, and not tensors */
     bool must_start_anew; /* a nursery's imports are of no use to it, or would come too early */
     /* What its time limits are widened by, before and after a call has returned. */
     double first_seconds;
     double later_seconds;
 } PythonCode;
+
+/* The folder that has PyTorch's virtual device, or NULL. It is compiled once for each Python. */
+const char *python_prepare_device(Arena *arena, const Python *python, Error *error);
 
 /* build_start for Python. Nothing is left for build_finish to do. */
 bool python_build(Build *build, const char *source, const Recipe *recipe, const Target *target,
@@ -34,5 +45,8 @@ void python_grant(Sandbox *sandbox, const PythonCode *code);
 
 /* The source, the code beside it that it names, and so on; but nothing that the sandbox hides. */
 Words python_files(Arena *arena, const char *source, const Sandbox *sandbox);
+
+/* Whether one of those files does. */
+bool python_imports_triton(const PythonCode *code);
 
 #endif

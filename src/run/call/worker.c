@@ -7,6 +7,7 @@
 #include "contract/gpu_model.h"
 #include "run/build/cache.h"
 #include "run/build/rights.h"
+#include "run/call/canary.h"
 #include "run/sandbox/status.h"
 #include "run/sandbox/usage.h"
 
@@ -193,7 +194,9 @@ bool worker_start(WorkerProcess *worker, const WorkerOptions *wanted, WorkerRepl
                               .python = wanted->python,
                               .is_ours = wanted->gpu && wanted->program};
     Arena arena = {0};
-    bool opened = worker->exchange >= 0 && spawn(worker, &arena, wanted, &reply->error) &&
+    bool opened = worker->exchange >= 0 &&
+                  (!wanted->python || canary_clear(wanted->python, &reply->error)) &&
+                  spawn(worker, &arena, wanted, &reply->error) &&
                   send_setup(worker, &arena, wanted, &reply->error) &&
                   worker_await(worker, OPEN_SECONDS, reply);
     if (!opened) {

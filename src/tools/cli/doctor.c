@@ -7,6 +7,7 @@
 #include "judge/timing/peaks.h"
 #include "run/build/cache.h"
 #include "run/build/python.h"
+#include "run/call/canary.h"
 #include "tools/report/fields.h"
 
 #include <jansson.h>
@@ -79,17 +80,36 @@ static json_t *examine_compiler(const Doctor *doctor, const char *name, Language
                         : arena_format(arena, "%s; %s", error.message, advice));
 }
 
-static json_t *examine_python(const Doctor *doctor)
+/* Only for versions that no test has run, since the first time takes half a minute. */
+static void examine_canaries(const Doctor *doctor, const Python *python, json_t *list)
+{
+    static const char passed[] = "passes its canary on the virtual GPU";
+    Arena *arena = doctor->arena;
+    Error error;
+    const char *prepared = python_prepare_device(arena, python, &error);
+    bool works = prepared && canary_try(arena, python, prepared, CANARY_TORCH, &error);
+    json_array_append_new(list, report(doctor, "pytorch", works, works ? passed : error.message));
+    if (works) {
+        works = canary_try(arena, python, prepared, CANARY_TRITON, &error);
+        json_array_append_new(list,
+                              report(doctor, "triton", works, works ? passed : error.message));
+    }
+}
+
+static void examine_python(const Doctor *doctor, json_t *list)
 {
     Arena *arena = doctor->arena;
     Python python;
     Error error;
     bool found = python_find(arena, PYTHON_CPU_BUILD, &python, &error);
-    return report(
-        doctor, "python", found,
+    const char *text =
         found ? arena_format(arena, "%s, at %s", python_describe(arena, &python), python.program)
               : "no CPU build of PyTorch, which Python kernels need on the virtual GPU: "
-                "run 'kernvet setup-python'");
+                "run 'kernvet setup-python'";
+    json_array_append_new(list, report(doctor, "python", found, text));
+    if (found && *python.untested) {
+        examine_canaries(doctor, &python, list);
+    }
 }
 
 static json_t *examine_toolchains(const Doctor *doctor)
@@ -106,7 +126,7 @@ static json_t *examine_toolchains(const Doctor *doctor)
                      ptxas ? ptxas : "not found, so registers are not counted: set KERNVET_PTXAS"));
     json_array_append_new(list, examine_compiler(doctor, "clang", LANGUAGE_OPENCL_PTX,
                                                  "OpenCL's counts, bounds and races need it"));
-    json_array_append_new(list, examine_python(doctor));
+    examine_python(doctor, list);
     const char *objdump = path_find_program(doctor->arena, "objdump");
     json_array_append_new(
         list, report(doctor, "objdump", objdump != NULL,

@@ -130,7 +130,7 @@ void decode_mov(Decoder *decoder)
 
 void decode_cvta(Decoder *decoder)
 {
-    uint64_t window = spaces[take_space(decoder)].origin;
+    uint64_t window = spaces[take_space(decoder)].window;
     bool from_generic = take(decoder, "to");
     decode_as_offset(decoder, take_type(decoder), from_generic ? 0 - window : window);
 }

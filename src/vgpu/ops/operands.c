@@ -73,6 +73,8 @@ Slot decode_source(Decoder *decoder, const PtxOperand *operand, PtxType type)
         return check_width(decoder, special_slot(decoder, operand->name), type);
     case OPERAND_VARIABLE:
         require(decoder, !variable_is_local(decoder, operand->variable));
+        /* In a register, a parameter's address is its offset, since 32 bits must hold it. */
+        value -= operand->variable->space == SPACE_PARAM ? PARAMETER_WINDOW : 0;
         return slot_constant(program, width_of(type),
                              program->addresses[operand->variable->index] + value);
     case OPERAND_FUNCTION:
@@ -145,8 +147,11 @@ Address decode_address(Decoder *decoder, const PtxOperand *operand, PtxSpace spa
                                                   : slot_constant(decoder->program, WIDTH_64, 0);
     require(decoder, address.base.width >= WIDTH_32 &&
                          (base->kind == OPERAND_REGISTER || base->kind == OPERAND_INTEGER));
-    if (space == SPACE_PARAM) {
-        address.space = decoder->routine->function->is_kernel ? SPACE_GENERIC : SPACE_LOCAL;
+    if (space == SPACE_PARAM && decoder->routine->function->is_kernel) {
+        address.space = SPACE_GENERIC;
+        address.displacement += (int64_t)PARAMETER_WINDOW;
+    } else if (space == SPACE_PARAM) {
+        address.space = SPACE_LOCAL;
     }
     return address;
 }

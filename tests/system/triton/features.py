@@ -1,29 +1,52 @@
 """Triton's features on the virtual GPU, compared with NumPy. One process, and no PyTorch.
 
 Usage: features.py RUNTIME ARCHITECTURE WORK [NAME ...]
+
+It serves every version of Triton. A test of what a version lacks says so, and is not run.
 """
 
 import ctypes
 import math
 import sys
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
+from kernvet import probe
 from kernvet.calling import variants
 from kernvet.virtual import triton_driver
 
 RUNTIME, ARCHITECTURE, WORK = Path(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3])
+RELEASE = probe.release("triton")
 cuda = ctypes.CDLL(RUNTIME)
+
+
+def host_bytes(size, **_):
+    room = np.zeros(2 * size, np.uint8)
+    return SimpleNamespace(data_ptr=lambda: room.ctypes.data + -room.ctypes.data % size)
+
+
+# What Triton's driver asks of PyTorch.
+torch = sys.modules["torch"] = ModuleType("torch")
+vars(torch).update(Tensor=type("Tensor", (), {}), empty=host_bytes, uint8=None)
+torch.version = SimpleNamespace(hip=None)
+torch.cuda = SimpleNamespace(
+    is_available=lambda: True,
+    get_device_capability=lambda device: divmod(ARCHITECTURE, 10),
+    current_device=lambda: 0,
+    set_device=None,
+    current_stream=lambda device: SimpleNamespace(cuda_stream=0),
+)
 triton_driver.install(SimpleNamespace(runtime=RUNTIME, architecture=ARCHITECTURE, work=WORK))
 assert "triton" not in sys.modules
 
 import triton  # noqa: E402
 import triton.language as tl  # noqa: E402
 from triton.language.extra import libdevice  # noqa: E402
-from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
 
-triton.runtime.driver.active.get_current_stream = lambda device: 0
+if RELEASE >= (3, 4):
+    from triton.tools.tensor_descriptor import TensorDescriptor
+
 random = np.random.default_rng(1)
 HOST_TO_DEVICE, DEVICE_TO_HOST, ON_DEVICE = 1, 2, 3
 
@@ -57,6 +80,14 @@ class Buffer:
         values = np.empty_like(self.host)
         assert cuda.cudaMemcpy(values.ctypes, self.address, self.size, DEVICE_TO_HOST) == 0
         return values
+
+
+def needs(since=(3, 3), before=(99, 0), architecture=80):
+    def mark(test):
+        test.applies = since <= RELEASE < before and architecture <= ARCHITECTURE
+        return test
+
+    return mark
 
 
 def normal(*shape, dtype=np.float32):
@@ -260,6 +291,7 @@ def summing_kernel(x, total):
     total.atomic_add([0, 0], x.load([tl.program_id(0) * 8, 0]))
 
 
+@needs(since=(3, 4))
 def test_tensor_descriptors():
     triton.set_allocator(lambda size, alignment, stream: zeros(size, dtype=np.int8))
     a, b, c = normal(70, 104, dtype=np.float16), normal(104, 64, dtype=np.float16), zeros(70, 64)
@@ -270,11 +302,121 @@ def test_tensor_descriptors():
     close(c, a.host.astype(float) @ b.host, 1e-4)
 
 
+@needs(since=(3, 4))
 def test_sums_through_a_descriptor():
     x, total = normal(24, 28), normal(8, 28)
     described = (TensorDescriptor(b, list(b.host.shape), [28, 1], [8, 32]) for b in (x, total))
     summing_kernel[(3,)](*described)
     close(total, total.host + x.host.reshape(3, 8, 28).sum(0))
+
+
+@triton.jit
+def early_described_kernel(x, out):
+    tile = tl._experimental_descriptor_load(x, [0, 0], [16, 32], tl.float32)
+    tl._experimental_make_tensor_descriptor(out, [12, 32], [32, 1], [16, 32]).store([0, 0], -tile)
+
+
+@needs(before=(3, 4), architecture=90)
+def test_experimental_descriptors():
+    from triton.tools.experimental_descriptor import create_2d_tma_descriptor
+
+    triton.set_allocator(lambda size, alignment, stream: zeros(size, dtype=np.int8))
+    x, out = normal(12, 32), zeros(12, 32)
+    early_described_kernel[(1,)](create_2d_tma_descriptor(x.data_ptr(), 12, 32, 16, 32, 4), out)
+    close(out, -x.host)
+
+
+@needs(since=(3, 4), architecture=90)
+def test_a_small_tensor_keeps_every_bit_of_its_address():
+    """Some versions clear bit 21 of a tensor map's second word."""
+    large = normal(1 << 20)
+    skipped = 0 if large.data_ptr() & 1 << 21 else 1 << 19
+    x = SimpleNamespace(dtype=tl.float32, element_size=large.element_size)
+    x.data_ptr = lambda: large.data_ptr() + 4 * skipped
+    total = zeros(8, 28)
+    summing_kernel[(1,)](*(TensorDescriptor(b, [8, 28], [28, 1], [8, 32]) for b in (x, total)))
+    close(total, large.host[skipped:][: 8 * 28].reshape(8, 28))
+
+
+@triton.jit
+def specialised_kernel(a, b, c, k):
+    left = tl.make_tensor_descriptor(a, [128, k], [k, 1], [128, 64])
+    right = tl.make_tensor_descriptor(b, [128, k], [k, 1], [128, 64])
+    out = tl.make_tensor_descriptor(c, [128, 128], [128, 1], [128, 128])
+    row, column = tl.program_id(0) * 128, tl.program_id(1) * 128
+    total = tl.zeros((128, 128), tl.float32)
+    for start in tl.range(0, k, 64, warp_specialize=True):
+        total = tl.dot(left.load([row, start]), right.load([column, start]).T, total)
+    out.store([row, column], total.to(tl.float16))
+
+
+@needs(since=(3, 5), architecture=90)
+def test_warp_specialisation():
+    triton.set_allocator(lambda size, alignment, stream: zeros(size, dtype=np.int8))
+    a, b = normal(128, 256, dtype=np.float16), normal(128, 256, dtype=np.float16)
+    c = zeros(128, 128, dtype=np.float16)
+    kernel = specialised_kernel[(1,)](a, b, c, 256, num_stages=2)
+    assert kernel.metadata.num_warps > 4
+    close(c, a.host.astype(float) @ b.host.T, 2e-3)
+
+
+@needs(architecture=90)
+def test_a_cluster():
+    a, b, c = normal(128, 64, dtype=np.float16), normal(64, 128, dtype=np.float16), zeros(128, 128)
+    matmul_kernel[(1,)](a, b, c, 64, 128, 32, num_ctas=2)
+    close(c, a.host.astype(float) @ b.host, 1e-4)
+
+
+@triton.jit
+def dependent_kernel(x, out, WAITS: tl.constexpr):
+    i = tl.arange(0, 128)
+    if WAITS:
+        tl.extra.cuda.gdc_wait()
+    tl.extra.cuda.gdc_launch_dependents()
+    tl.store(out + i, tl.load(x + i) + 1)
+
+
+def launch_dependents(waits):
+    x, y, z = normal(128), zeros(128), zeros(128)
+    dependent_kernel[(1,)](x, y, True, launch_pdl=True)
+    dependent_kernel[(1,)](y, z, waits, launch_pdl=True)
+    close(z, x.host + 2)
+
+
+@needs(since=(3, 4), architecture=90)
+def test_a_dependent_launch():
+    launch_dependents(waits=True)
+
+
+def hasty_dependent():
+    launch_dependents(waits=False)
+
+
+@triton.jit
+def block_pointer_kernel(x, out):
+    source = tl.make_block_ptr(x, (13, 20), (20, 1), (0, 0), (16, 16), (1, 0))
+    tile = tl.load(tl.advance(source, (0, 16)), boundary_check=(0, 1), padding_option="zero")
+    tl.store(tl.make_block_ptr(out, (16, 16), (16, 1), (0, 0), (16, 16), (1, 0)), tile)
+
+
+@needs(before=(3, 9))
+def test_block_pointers():
+    x, out = normal(13, 20), normal(16, 16)
+    block_pointer_kernel[(1,)](x, out)
+    close(out, np.pad(x.host[:, 16:], ((0, 3), (0, 12))))
+
+
+def test_launching_what_was_compiled_before():
+    x = normal(13)
+    kernel = double_kernel.fn.warmup(x, 13, 16, grid=(1,))
+    kernel[1, 1, 1](x, 13, 16)
+    kernel.run(1, 1, 1, 0, kernel.function, kernel.packed_metadata, None, None, None, x, 13, 16)
+    kernel[1, 1, 1](x.data_ptr(), 13, 16)
+    double_kernel.run(x, 13, grid=(1,), warmup=False)
+    close(x, 16 * x.host)
+    utilities = triton.runtime.driver.active.utils
+    utilities.set_printf_fifo_size(1 << 22)
+    assert utilities.get_device_properties(0)["multiprocessor_count"] > 100
 
 
 @triton.jit
@@ -331,11 +473,23 @@ def test_pruning_and_the_hook_of_a_configuration():
     assert variants.count == 1
 
 
+def test_a_lone_survivor_of_pruning_is_tuned_only_where_triton_would():
+    call = tuned(prune_configs_by={"early_config_prune": lambda configs, *_, **__: configs[:1]})
+    assert call(0) == (116 if RELEASE < (3, 8) else 108)
+
+
+# Each needs the next architecture.
+TOO_NEW = tl.constexpr(
+    "{.reg .pred p; elect.sync $0|p, -1;}"
+    if ARCHITECTURE < 90
+    else "tcgen05.fence::before_thread_sync; mov.b32 $0, 0;"
+)
+
+
 @triton.jit
 def electing_kernel(x, ELECTS: tl.constexpr):
     if ELECTS:
-        text: tl.constexpr = "{.reg .pred p; elect.sync $0|p, -1;}"
-        tl.inline_asm_elementwise(text, "=r", [], tl.int32, False, 1)
+        tl.inline_asm_elementwise(TOO_NEW, "=r", [], tl.int32, False, 1)
     tl.store(x, ELECTS)
 
 
@@ -359,9 +513,11 @@ def nothing_assembles():
 def test_registers_are_the_assemblers():
     a, b, c = normal(64, 144, dtype=np.float16), normal(144, 64, dtype=np.float16), zeros(64, 64)
     kernel = matmul_kernel[(1,)](a, b, c, 144, 64, 32)
-    assert 32 < kernel.n_regs <= 255 and kernel.n_max_threads < 1024
+    assert 32 < kernel.n_regs <= 255 and getattr(kernel, "n_max_threads", 0) < 1024
 
 
 for name in sys.argv[4:] or [name for name in globals() if name.startswith("test_")]:
-    globals()[name]()
-    print(name, flush=True)
+    applies = getattr(globals()[name], "applies", True)
+    if applies:
+        globals()[name]()
+    print(name if applies else f"({name})", flush=True)

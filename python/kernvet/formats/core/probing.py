@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import shlex
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -12,19 +10,11 @@ from typing import Generic, TypeVar
 from kernvet.errors import MissingTool, Unsupported
 from kernvet.formats.core.axes import Space, distinct
 from kernvet.formats.core.expressions import Numbers, evaluate
+from kernvet.imports import missing_package
 
 Seen = TypeVar("Seen")
 
 FEWEST_PROBES = 4
-
-# Packages that are installed under another name than they are imported by.
-DISTRIBUTIONS = {
-    "yaml": "PyYAML",
-    "sklearn": "scikit-learn",
-    "cv2": "opencv-python",
-    "PIL": "pillow",
-    "fla": "flash-linear-attention",
-}
 
 
 class TooLarge(BaseException):
@@ -41,16 +31,8 @@ class Probe(Generic[Seen]):
 
 
 def report_missing_package(error: BaseException | None) -> None:
-    """Also if the problem's code has wrapped the error in one of its own."""
-    while error:
-        if isinstance(error, ModuleNotFoundError) and error.name:
-            package = error.name.partition(".")[0]
-            words = [sys.executable, "-m", "pip", "install", DISTRIBUTIONS.get(package, package)]
-            raise MissingTool(
-                f"the problem needs the Python package {error.name}\n"
-                f"add it with: {shlex.join(words)}"
-            ) from error
-        error = error.__context__
+    if missing := missing_package(error, "the problem"):
+        raise missing from error
 
 
 class Prober(Generic[Seen]):

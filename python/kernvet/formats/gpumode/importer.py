@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from kernvet.dtypes import PACKED
-from kernvet.errors import Faulty, MissingTool, Unsupported
+from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Document, Request
 from kernvet.formats.core.arguments import Argument, Signature
 from kernvet.formats.core.axes import (
@@ -21,7 +21,7 @@ from kernvet.formats.core.axes import (
 from kernvet.formats.core.cost import guess_from_source
 from kernvet.formats.core.document import Description, listing, write
 from kernvet.formats.core.expressions import Sizes, evaluate, holds
-from kernvet.formats.core.probing import explain_failures
+from kernvet.formats.core.probing import explain_failures, report_missing_package
 from kernvet.formats.gpumode.data import Flattener, unpacked_names
 from kernvet.formats.gpumode.runs import Run, Runner, without
 from kernvet.formats.gpumode.source import open_reference
@@ -32,9 +32,8 @@ def _load(request: Request) -> Any:
     sys.path.insert(0, str(request.folder / SOURCES))
     try:
         module = open_reference(request.folder / SOURCES).module()
-    except ModuleNotFoundError as error:
-        raise MissingTool(f"the task needs the Python package {error.name}") from None
     except Exception as error:
+        report_missing_package(error)
         raise Faulty(f"the task's reference.py does not load: {error!r}") from error
     for name in ("generate_input", "ref_kernel"):
         if not hasattr(module, name):

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from kernvet.calling import read_source
-from kernvet.errors import Faulty, MissingTool, Unsupported
+from kernvet.errors import Faulty, Unsupported
 from kernvet.formats import Request
 from kernvet.formats.core.document import PUBLIC
+from kernvet.imports import missing_package
 
 Case = dict[str, Any]
 
@@ -27,8 +28,8 @@ class Task:
 def _parse(path: Path) -> dict[str, Any]:
     try:
         import yaml
-    except ImportError:
-        raise MissingTool("reading a task.yml needs the Python package PyYAML") from None
+    except ModuleNotFoundError as error:
+        raise missing_package(error, "reading a task.yml") or error from None
     try:
         content = yaml.safe_load(read_source(path))
     except yaml.YAMLError as error:
