@@ -180,7 +180,23 @@ TEST(the_seed_alone_decides_the_order_of_atomics)
     assert_int_not_equal(arrival_order(1, "4"), arrival_order(2, "4"));
 }
 
-RUN_TESTS(T(lanes_reconverge_after_loops_of_different_lengths),
+TEST(a_parameters_address_fits_32_bits)
+{
+    Rig *rig = rig_create(4096, true, 0);
+    const char *body =
+        "mov.b32 %r1, buffer; cvt.u64.u32 %d1, %r1; cvta.param.u64 %d2, %d1; ld.u64 %d3, [%d2];"
+        "ld.param.u64 %d4, [%r1]; mov.b64 %d5, buffer; ld.param.u64 %d6, [%d5];"
+        "st.u64 [%base], %d3; st.u64 [%base+8], %d4; st.u64 [%base+16], %d6;";
+    assert_int_equal(rig_run(rig, "", body, 1, 1)->kind, FINDING_NONE);
+    for (size_t i = 0; i < 3; i++) {
+        assert_int_equal(((uint64_t *)rig->bytes)[i], rig->address);
+    }
+    assert_int_equal(rig_run(rig, "", "mov.b32 %r1, buffer; ld.param.u64 %d1, [%r1+8];", 1, 1)->kind,
+                     FINDING_BOUNDS);
+    rig_destroy(rig);
+}
+
+RUN_TESTS(T(a_parameters_address_fits_32_bits), T(lanes_reconverge_after_loops_of_different_lengths),
           T(lanes_of_one_warp_can_take_turns_at_a_lock), T(a_block_can_wait_for_the_one_before_it),
           T(lanes_meet_at_different_copies_of_a_shuffle),
           T(a_barrier_does_not_wait_for_threads_that_ended),

@@ -383,7 +383,7 @@ def launch_dependents(waits):
     close(z, x.host + 2)
 
 
-@needs(since=(3, 4), architecture=90)
+@needs(since=(3, 5), architecture=90)  # 3.4 cannot compile its own gdc_wait
 def test_a_dependent_launch():
     launch_dependents(waits=True)
 
@@ -513,7 +513,9 @@ def nothing_assembles():
 def test_registers_are_the_assemblers():
     a, b, c = normal(64, 144, dtype=np.float16), normal(144, 64, dtype=np.float16), zeros(64, 64)
     kernel = matmul_kernel[(1,)](a, b, c, 144, 64, 32)
-    assert 32 < kernel.n_regs <= 255 and getattr(kernel, "n_max_threads", 0) < 1024
+    assert 32 < kernel.n_regs <= 255
+    if RELEASE >= (3, 4):
+        assert (kernel.n_max_threads < 1024) == (kernel.n_regs > 64)
 
 
 for name in sys.argv[4:] or [name for name in globals() if name.startswith("test_")]:
