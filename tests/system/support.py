@@ -1,5 +1,6 @@
 """What the system tests share: a scratch folder, and ways to run the built program."""
 
+import fcntl
 import functools
 import json
 import os
@@ -35,6 +36,23 @@ def torch_python():
     command = [KERNVET, "setup-python", "--into", ROOT / ".toolchain" / "torch"]
     found = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     return found.splitlines()[-1].partition(": ")[0]
+
+
+OLDEST_TRITON, NEWEST_TRITON = "3.3.1", "3.9.0"
+
+
+def triton_folder(version):
+    """Another Triton, for the PYTHONPATH of that Python. It is installed when first wanted."""
+    folder = ROOT / ".toolchain" / f"triton-{version}"
+    folder.parent.mkdir(exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "complete").exists():
+            command = [torch_python(), "-m", "pip", "install", "--quiet", "--upgrade", "--no-deps"]
+            command += ["--no-compile", "--root-user-action=ignore", "--target", folder]
+            subprocess.run([*command, f"triton=={version}"], check=True)
+            (folder / "complete").touch()
+    return folder.resolve()
 
 
 def c_double(statement="y[i] = 2 * x[i];", before="", after=""):

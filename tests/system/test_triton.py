@@ -1,8 +1,9 @@
 """Triton on the virtual GPU. Importing PyTorch is dear, so most of it is tried without."""
 
+import os
 import re
 
-from support import BUILD, ROOT, Test, torch_python
+from support import BUILD, NEWEST_TRITON, OLDEST_TRITON, ROOT, Test, torch_python, triton_folder
 
 FEATURES = ROOT / "tests" / "system" / "triton" / "features.py"
 EXAMPLES = ROOT / "examples" / "triton"
@@ -15,19 +16,35 @@ def line_of(text, source):
 
 
 class Features(Test):
-    def run_features(self, architecture, *names):
-        self.environment |= {"PYTHONPATH": str(ROOT / "python"), "PYTHONDONTWRITEBYTECODE": "1"}
+    def run_features(self, architecture, *names, version=None):
+        path = [ROOT / "python", *([triton_folder(version)] if version else [])]
+        self.environment |= {"PYTHONPATH": os.pathsep.join(map(str, path))}
+        self.environment |= {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONWARNINGS": "ignore"}
         python = torch_python()
         runtime = BUILD / "libexec" / "libkernvet-cudart.so"
         program = (python, FEATURES, runtime, architecture, self.folder, *names)
         start = FEATURES.with_name("start.cu")
         return self.kernvet("run", start, "--arch", f"sm_{architecture}", "--", *program)
 
-    def test_all_on_sm_80(self):
-        run = self.run_features(80)
+    def assert_all_pass(self, run, lacking):
         self.assertEqual(run.returncode, 0, run.stderr)
-        self.assertEqual(run.stdout.split(), re.findall(r"def (test_\w+)", FEATURES.read_text()))
+        names = re.findall(r"def (test_\w+)", FEATURES.read_text())
+        expected = [f"({name})" if re.search(lacking, name) else name for name in names]
+        self.assertEqual(run.stdout.split(), expected)
         self.assertIn("warning: the value that is read is never used", run.stderr)
+        self.assertNotIn("unchecked: assembly", run.stderr)
+
+    def test_all_on_sm_80(self):
+        lacking = "experimental|every_bit|specialisation|cluster|dependent"
+        self.assert_all_pass(self.run_features(80), lacking)
+
+    def test_all_on_sm_90_in_the_oldest_version(self):
+        lacking = "tensor_descriptors|through_a_descriptor|every_bit|specialisation|dependent"
+        self.assert_all_pass(self.run_features(90, version=OLDEST_TRITON), lacking)
+
+    def test_all_on_sm_90_in_the_newest_version(self):
+        lacking = "experimental|block_pointers"
+        self.assert_all_pass(self.run_features(90, version=NEWEST_TRITON), lacking)
 
     def test_wgmma_and_tma_on_sm_90(self):
         names = [
@@ -35,6 +52,9 @@ class Features(Test):
             "test_matmul_from_registers",
             "test_tensor_descriptors",
             "test_sums_through_a_descriptor",
+            "test_warp_specialisation",
+            "test_a_cluster",
+            "test_a_dependent_launch",
         ]
         run = self.run_features(90, *names)
         note = "kernvet: unchecked: memory_order\n"  # Triton has no proxy fence after cp.async
@@ -45,6 +65,17 @@ class Features(Test):
         self.assertEqual(run.returncode, 1)
         line = line_of("tl.inline_asm_elementwise", FEATURES.read_text())
         self.assertRegex(run.stderr, f"features.py:{line}: error: does not assemble for sm_80")
+
+    def test_a_dependent_launch_that_does_not_wait(self):
+        run = self.run_features(90, "hasty_dependent")
+        self.assertEqual(run.returncode, 1)
+        line = line_of("tl.load(x + i) + 1", FEATURES.read_text())
+        self.assertRegex(run.stderr, f"features.py:{line}: error: ")
+
+    def test_a_call_that_the_driver_lacks_is_undecided(self):
+        run = self.run_features(90, "unknown_call", version=NEWEST_TRITON)
+        self.assertEqual(run.returncode, 3)
+        self.assertIn("does not implement cuTensorMapEncodeIm2col", run.stderr)
 
     def test_a_true_race_within_a_program(self):
         run = self.run_features(80, "racy_shift")

@@ -11,7 +11,6 @@ import contextlib
 import ctypes
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sysconfig
@@ -48,28 +47,23 @@ def fill(folder: Path, runtime: Path) -> None:
     command = [c_compiler(), "-shared", "-fPIC", f"-Wl,-soname,{NAME},--no-as-needed"]
     command += ["-o", str(folder / NAME), str(runtime), "-x", "c", "-"]
     subprocess.run(command, input=stub_source(ctypes.CDLL(str(runtime))), text=True, check=True)
-    (folder / "libcuda.so").symlink_to(NAME)
-    # Triton asks for -O3, which takes up to three times as long. Nothing is timed here.
-    (folder / "cc").write_text(f'#!/bin/sh\nexec {shlex.quote(c_compiler())} "$@" -O0\n')
-    (folder / "cc").chmod(0o755)
+    shutil.copyfile(folder / NAME, folder / "libcuda.so")  # the sandbox makes no links
 
 
 def load(folder: Path, runtime: Path) -> None:
     """Once it is loaded, its name means this library, even on a machine with NVIDIA's."""
     if not folder.exists():
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            made = Path(scratch, folder.name)
-            made.mkdir()
-            fill(made, runtime)
-            with contextlib.suppress(OSError):  # another worker was quicker
-                made.rename(folder)
+        made = Path(tempfile.mkdtemp(dir=folder.parent))
+        fill(made, runtime)
+        with contextlib.suppress(OSError):  # another worker was quicker
+            made.rename(folder)
     ctypes.CDLL(str(folder / NAME), ctypes.RTLD_GLOBAL)
 
 
 @contextlib.contextmanager
 def building(folder: Path) -> Iterator[None]:
     """While Triton compiles its host code, which no candidate has written."""
-    settings = {"CC": str(folder / "cc"), "TRITON_LIBCUDA_PATH": str(folder)}
+    settings = {"CC": c_compiler(), "TRITON_LIBCUDA_PATH": str(folder)}
     before = {name: os.environ[name] for name in settings if name in os.environ}
     os.environ.update(settings)
     try:

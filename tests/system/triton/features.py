@@ -392,6 +392,11 @@ def hasty_dependent():
     launch_dependents(waits=False)
 
 
+def unknown_call():
+    fill = triton.runtime.driver.active.utils.fill_tma_descriptor_im2col
+    fill(zeros(4).data_ptr(), 0, 4, 7, [8, 8], [1, 8, 8], [64, 8, 1], 0, [0], [0], [1, 1, 1])
+
+
 @triton.jit
 def block_pointer_kernel(x, out):
     source = tl.make_block_ptr(x, (13, 20), (20, 1), (0, 0), (16, 16), (1, 0))
