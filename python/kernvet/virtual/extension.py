@@ -89,6 +89,7 @@ class Loader:
         keep_intermediates: bool = True,
         use_pch: bool = False,
         no_implicit_headers: bool = False,
+        gil_not_used: bool = False,
     ) -> Any:
         if sycl_sources:
             raise Unsupported("SYCL sources do not run on the virtual GPU")

@@ -159,14 +159,7 @@ void python_command(Arena *arena, const PythonCode *code, const Problem *problem
     add(arena, &words, "runtime=", cuda_runtime_path(arena, target->kind));
     add(arena, &words, "nvcc=", compiler_path(arena, LANGUAGE_CUDA));
     options->arguments = words_finish(arena, &words);
-    Words given = {0};
-    for (const char *const *setting = options->environment; *setting; setting++) {
-        add(arena, &given, "", *setting);
-    }
-    if (code->canaries && code->canaries->triton.kind != ERROR_NONE) {
-        add(arena, &given, "KERNVET_TRITON_UNUSABLE=", "1");
-    }
-    options->environment = python_settings(arena, &code->interpreter, words_finish(arena, &given));
+    options->environment = python_settings(arena, &code->interpreter, options->environment);
 }
 
 static bool is_code(const char *name)
@@ -224,20 +217,6 @@ Words python_files(Arena *arena, const char *source, const Sandbox *sandbox)
         }
     }
     return found;
-}
-
-bool python_imports_triton(const PythonCode *code)
-{
-    Arena arena = {0};
-    Words files = python_files(&arena, code->build->real_source, &(Sandbox){.arena = &arena});
-    bool imports = false;
-    for (size_t i = 0; i < files.count && !imports; i++) {
-        const char *text = file_read(&arena, files.items[i], MAX_SOURCE_BYTES, NULL, &(Error){0});
-        imports = text && (strstr(text, "import triton") || strstr(text, ", triton") ||
-                           strstr(text, "from triton"));
-    }
-    arena_free(&arena);
-    return imports;
 }
 
 static void allow_neighbours(Sandbox *sandbox, const char *source)

@@ -46,7 +46,4 @@ void python_grant(Sandbox *sandbox, const PythonCode *code);
 /* The source, the code beside it that it names, and so on; but nothing that the sandbox hides. */
 Words python_files(Arena *arena, const char *source, const Sandbox *sandbox);
 
-/* Whether one of those files does. */
-bool python_imports_triton(const PythonCode *code);
-
 #endif

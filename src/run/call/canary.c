@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { DEVICE_BYTES = 1 << 26, REPORT_SECONDS = 10 };
+enum { DEVICE_BYTES = 1 << 26, MAX_SOURCE_BYTES = 1 << 26, REPORT_SECONDS = 10 };
 
 /* The device's finding comes first: the program's trouble usually follows from it. */
 static bool hear_device(Arena *arena, VirtualGpu *gpu, Error *error)
@@ -80,6 +80,21 @@ bool canary_try(Arena *arena, const Python *python, const char *prepared, Canary
                      *version ? " " : "", version, cause.message);
 }
 
+/* By its text, since code that catches a failed import would be judged on its fallback. */
+static bool imports_triton(const PythonCode *code)
+{
+    Arena arena = {0};
+    Words files = python_files(&arena, code->build->real_source, &(Sandbox){.arena = &arena});
+    bool imports = false;
+    for (size_t i = 0; i < files.count && !imports; i++) {
+        const char *text = file_read(&arena, files.items[i], MAX_SOURCE_BYTES, NULL, &(Error){0});
+        imports = text && (strstr(text, "import triton") || strstr(text, ", triton") ||
+                           strstr(text, "from triton"));
+    }
+    arena_free(&arena);
+    return imports;
+}
+
 bool canary_clear(const PythonCode *code, Error *error)
 {
     Canaries *found = code->canaries;
@@ -99,9 +114,15 @@ bool canary_clear(const PythonCode *code, Error *error)
         *error = found->torch;
         return false;
     }
-    if (found->triton.kind != ERROR_NONE && python_imports_triton(code)) {
+    if (found->triton.kind != ERROR_NONE && imports_triton(code)) {
         *error = found->triton;
         return false;
     }
     return true;
+}
+
+const char *canary_setting(const PythonCode *code)
+{
+    bool has_failed = code && code->canaries && code->canaries->triton.kind != ERROR_NONE;
+    return has_failed ? "KERNVET_TRITON_UNUSABLE=1" : NULL;
 }

@@ -18,4 +18,7 @@ bool canary_try(Arena *arena, const Python *python, const char *prepared, Canary
 /* Before a worker starts. Triton's failure matters only to code that imports it. */
 bool canary_clear(const PythonCode *code, Error *error);
 
+/* For a worker's environment: what hides a Triton that failed, or NULL. `code` may be NULL. */
+const char *canary_setting(const PythonCode *code);
+
 #endif

@@ -107,7 +107,8 @@ static bool spawn(WorkerProcess *worker, Arena *arena, const WorkerOptions *want
     bool started = channel_create(channel, error);
     ProcessOptions options = {
         .arguments = (const char *const[]){component_path(arena, "kernvet-worker"), NULL},
-        .environment = (const char *const[]){gpu ? setting : NULL, NULL},
+        .environment =
+            (const char *const[]){gpu ? setting : NULL, canary_setting(wanted->python), NULL},
         .passed = {channel[1], worker->exchange, gpu ? gpu->runtime_channel : -1,
                    worker->device_file},
         .passed_count = gpu ? 4 : 2,

@@ -2,6 +2,7 @@
 // headers. It declares cuBLAS by hand, so that a toolkit without its headers will do.
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAStream.h>
+#include <torch/version.h>
 
 extern "C" {
 void *kernvet_current_stream();
@@ -22,6 +23,16 @@ void c10_cuda_check_implementation(int32_t error, const char *, const char *, ui
 {
     TORCH_CHECK(error == 0, "CUDA error: ", cudaGetErrorString(static_cast<cudaError_t>(error)));
 }
+
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 14
+CUDAErrorLogCapture::CUDAErrorLogCapture() noexcept = default;
+
+void c10_cuda_check_implementation(int32_t error, const char *, const char *, uint32_t, bool,
+                                   CUDAErrorLogCapture *)
+{
+    TORCH_CHECK(error == 0, "CUDA error: ", cudaGetErrorString(static_cast<cudaError_t>(error)));
+}
+#endif
 
 DeviceIndex device_count() noexcept
 {
