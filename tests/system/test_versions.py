@@ -120,3 +120,14 @@ class MissingPackages(Test):
     def test_a_slip_is_the_candidates_fault(self):
         for name in "numpy.linalgebra", "nupmy":
             self.assert_rejected(self.importing(f"import {name}"), "build", f"named '{name}'")
+
+    def test_a_gpu_mode_task_names_one_too(self):
+        self.write("reference.py", "import fla.ops")
+        task = """
+            files: [{name: reference.py, source: reference.py}]
+            lang: py
+            tests: [{size: 4, seed: 1}]
+            benchmarks: [{size: 8, seed: 1}]
+        """
+        run = self.kernvet("problems", self.write("task.yml", task))
+        self.assertRegex(run.stderr, "package fla\n.* -m pip install flash-linear-attention")

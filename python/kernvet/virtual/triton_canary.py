@@ -1,5 +1,7 @@
 """Triton's canary. It relies on all that triton_backend and autotune change in Triton."""
 
+# mypy: disable-error-code="no-untyped-def, untyped-decorator"
+
 import torch
 import triton
 import triton.language as tl
@@ -12,7 +14,7 @@ TILE = 32
 
 @triton.autotune([triton.Config({"SHIFT": shift}) for shift in (1, 2)], key=["rows"])
 @triton.jit
-def canary(a, b, out, rows, scale, TILE: tl.constexpr, SHIFT: tl.constexpr):  # type: ignore[no-untyped-def]
+def canary(a, b, out, rows, scale, TILE: tl.constexpr, SHIFT: tl.constexpr):
     i = tl.arange(0, TILE)
     square = i[:, None] * TILE + i[None, :]
     product = tl.dot(tl.load(a + square, i[:, None] < rows, 0), tl.load(b + square))
