@@ -191,12 +191,14 @@ TEST(a_parameters_address_fits_32_bits)
     for (size_t i = 0; i < 3; i++) {
         assert_int_equal(((uint64_t *)rig->bytes)[i], rig->address);
     }
-    assert_int_equal(rig_run(rig, "", "mov.b32 %r1, buffer; ld.param.u64 %d1, [%r1+8];", 1, 1)->kind,
-                     FINDING_BOUNDS);
+    assert_int_equal(
+        rig_run(rig, "", "mov.b32 %r1, buffer; ld.param.u64 %d1, [%r1+8];", 1, 1)->kind,
+        FINDING_BOUNDS);
     rig_destroy(rig);
 }
 
-RUN_TESTS(T(a_parameters_address_fits_32_bits), T(lanes_reconverge_after_loops_of_different_lengths),
+RUN_TESTS(T(a_parameters_address_fits_32_bits),
+          T(lanes_reconverge_after_loops_of_different_lengths),
           T(lanes_of_one_warp_can_take_turns_at_a_lock), T(a_block_can_wait_for_the_one_before_it),
           T(lanes_meet_at_different_copies_of_a_shuffle),
           T(a_barrier_does_not_wait_for_threads_that_ended),
