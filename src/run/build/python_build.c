@@ -36,14 +36,21 @@ static PythonNeed need_of(const PythonCode *code, DeviceKind kind)
     }
 }
 
-/* Once for each Python. It is our own code, and no candidate may write to it. */
+/* It is our own code, and no candidate may write to it. */
+const char *python_prepare_device(Arena *arena, const Python *python, Error *error)
+{
+    const char *cache = cache_folder(arena, error);
+    const char *nvcc = compiler_path(arena, LANGUAGE_CUDA);
+    const char *words[] = {cache, cuda_runtime_path(arena, DEVICE_VIRTUAL), nvcc};
+    return cache ? python_ask(arena, python, "kernvet.device_cache", &(Words){words, nvcc ? 3 : 2},
+                              error)
+                 : NULL;
+}
+
 static bool prepare_device(Build *build, PythonCode *code, Error *error)
 {
-    Arena *arena = &build->arena;
-    const char *nvcc = compiler_path(arena, LANGUAGE_CUDA);
-    const char *words[] = {build->cache, cuda_runtime_path(arena, DEVICE_VIRTUAL), nvcc};
-    code->prepared = python_ask(arena, &code->interpreter, "kernvet.device_cache",
-                                &(Words){words, nvcc ? 3 : 2}, error);
+    code->prepared = python_prepare_device(&build->arena, &code->interpreter, error);
+    code->canaries = ARENA_NEW(&build->arena, Canaries, 1);
     return code->prepared != NULL;
 }
 
