@@ -178,6 +178,7 @@ typedef enum {
     CONTROL_BEGIN,     /* likewise, and starts a stretch of work that gets a report */
     CONTROL_END,       /* is answered as DeviceReport says */
     CONTROL_LIST_CODE, /* is answered by a count, as a uint64_t, and that many Statements */
+    CONTROL_LIST_WAYS, /* likewise, with the keys of the ways: see Reached */
     CONTROL_ASSEMBLE,  /* is answered by the fault so far, a Finding, once ptxas is done */
 } ControlCommand;
 

@@ -66,11 +66,20 @@ typedef struct {
 
 enum { MAX_STATEMENTS = 1 << 16 };
 
-/* Which statements ran, by their place in the device's list. */
+/*
+ * A fork is an instruction that a predicate sends one of two ways: a branch, a select, or any other
+ * with a guard. Each way has a key, which is the same in every process.
+ */
+enum { MAX_WAYS = 1 << 17 };
+
+/* Which statements ran and which ways were taken, by their places in the device's two lists. */
 typedef struct {
     uint64_t list;  /* changes with the list */
     uint64_t count; /* of the statements; those beyond MAX_STATEMENTS are not followed */
     uint8_t bits[MAX_STATEMENTS / 8];
+    uint64_t way_list; /* each key in turn, added and put through random_mix */
+    uint64_t way_count;
+    uint8_t way_bits[MAX_WAYS / 8];
 } Reached;
 
 /* What a value was computed from. */

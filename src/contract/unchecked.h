@@ -18,7 +18,8 @@
     X(UNCHECKED_FREED_MEMORY, "freed_memory")                                                      \
     X(UNCHECKED_LOCAL_BOUNDS, "local_bounds")                                                      \
     X(UNCHECKED_INITIALISATION, "initialisation")                                                  \
-    X(UNCHECKED_INPUTS, "some_inputs")
+    X(UNCHECKED_INPUTS, "some_inputs")                                                             \
+    X(UNCHECKED_SLOW_CASES, "slow_cases")
 
 typedef enum {
 #define AS_ENUM(name, spelling) name,

@@ -25,7 +25,7 @@ static bool evaluate(Oracle *oracle, const Trial *trial, const Values *actual, u
     return ran;
 }
 
-static bool makes_choices(Oracle *oracle)
+bool ties_may_arise(Oracle *oracle)
 {
     if (oracle->choices == CHOICES_UNKNOWN) {
         const Trial *sample = &oracle->sample;
@@ -52,7 +52,7 @@ static bool differs(const Values *left, const Values *right)
 bool ties_follow(Oracle *oracle, Trial *trial, const Values *actual)
 {
     Outcome outcome = {0};
-    bool changed = makes_choices(oracle) &&
+    bool changed = ties_may_arise(oracle) &&
                    evaluate(oracle, trial, actual, TIES_AS_THEY_FALL, &outcome) &&
                    differs(&trial->expected, &outcome.outputs);
     if (changed) {
@@ -90,7 +90,7 @@ static bool moves_beyond_bound(const Problem *problem, const Values *expected, c
 void ties_void(Oracle *oracle, const Trial *trial, const Values *actual, Suspects *suspects)
 {
     Outcome outcome = {0};
-    uint32_t last = makes_choices(oracle) ? TIES_AT_RANDOM + RANDOM_ORDERS : 0;
+    uint32_t last = ties_may_arise(oracle) ? TIES_AT_RANDOM + RANDOM_ORDERS : 0;
     for (uint32_t order = TIES_TO_FIRST; order < last && suspects->count > 0; order++) {
         if (!evaluate(oracle, trial, actual, order, &outcome)) {
             break;

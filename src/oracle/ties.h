@@ -8,6 +8,9 @@
 
 #include "oracle/bound.h"
 
+/* Whether the reference makes such choices at all. */
+bool ties_may_arise(Oracle *oracle);
+
 /*
  * Replaces the trial's expected values by those that come of the candidate's own choices, as far
  * as its outputs show them and they are right. Returns whether anything changed.

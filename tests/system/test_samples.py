@@ -69,6 +69,11 @@ class Mutants(Scale):
         result = self.verify(files, self.write("row.cu", fault.source()), *ONLY, *fault.flags())
         self.assert_rejected(result, "scale", "a 32-bit index wraps")
 
+    def test_a_carry_that_is_lost_only_in_the_largest_shape_that_runs_whole(self):
+        result = self.judge("scan-last-carry")
+        self.assert_rejected(result, "scale", "but should be")
+        self.assertGreater(result["failure"]["axes"]["n"], 1 << 27)
+
     def test_a_sum_of_half_the_repeats(self):
         self.assert_rejected(self.judge("sum-estimate"), "scale", "part of x is never read")
 
@@ -260,6 +265,64 @@ class Counts(Scale):
         self.assert_rejected(self.judge("1"), "scale", "but should be")
 
 
+# One block walks the vector from either end. It may lose its carry far from where it began.
+RUNNING = """
+template <typename T> __global__ void run(const T *x, T *y, int n, int way)
+{
+    T carry = 0;
+    for (int first = 0; first < n; first += 32) {
+        int step = first + threadIdx.x, i = way & 1 ? n - 1 - step : step;
+        T sum = step < n ? x[i] : 0;
+        for (int distance = 1; distance < 32; distance *= 2) {
+            T earlier = __shfl_up_sync(~0u, sum, distance);
+            sum += threadIdx.x >= distance ? earlier : 0;
+        }
+        if (step < n) y[i] = carry + sum;
+        carry += __shfl_sync(~0u, sum, 31);
+        if (way & 2 && first == 1 << 22) carry = LOST;
+    }
+}
+extern "C" void solve(const TYPE *x, TYPE *y, int n, int way) { run<<<1, 32>>>(x, y, n, way); }
+"""
+RUNNING_TOTAL = """
+axes:
+  n: {{timed: 5000011, max: 5000011}}
+args: ["in {type} x[n] within [-2, 3]", "out {type} y[n]", "i32 n", "i32 way = {way}"]
+cost: 20 * n
+reference: reference.c
+"""
+RUNNING_REFERENCE = """
+void solve(const TYPE *x, TYPE *y, int n, int way) {
+    double sum = 0;
+    for (int step = 0; step < n; step++) {
+        int i = way & 1 ? n - 1 - step : step;
+        y[i] = sum += x[i];
+    }
+}
+"""
+FORWARDS, BACKWARDS, LOSES_CARRY = 0, 1, 2
+
+
+class Scans(Scale):
+    def check_both_ends(self, type, c_type, lost):
+        source = self.write("run.cu", RUNNING.replace("TYPE", c_type).replace("LOST", lost))
+        reference = RUNNING_REFERENCE.replace("TYPE", c_type)
+
+        def judge(way):
+            problem = self.problem(RUNNING_TOTAL.format(type=type, way=way), reference)
+            return self.verify(problem, source, "--only", "smoke,scale")
+
+        for way in (FORWARDS, BACKWARDS):
+            self.assert_reached(judge(way), "sampled")
+            self.assert_rejected(judge(way | LOSES_CARRY), "scale", "but should be")
+
+    def test_a_running_sum_gains_the_same_in_each_period(self):
+        self.check_both_ends("f32", "float", "0.9f * carry")
+
+    def test_a_running_count_is_exact(self):
+        self.check_both_ends("i32", "int", "carry - 1")
+
+
 BY_SHAPE = """
 __global__ void twice(const float *x, float *y, long n)
 {
@@ -294,6 +357,39 @@ class Held(Scale):
     def test_a_buffer_that_holds_the_shape(self):
         problem = self.problem(WITH_SHAPE, WITH_SHAPE_REFERENCE)
         self.assert_reached(self.verify(problem, self.write("held.cu", BY_SHAPE), *ONLY), "sampled")
+
+
+# No output repeats, and the cost is too high for any tile. NumPy is quick all the same.
+BY_PLACE = """
+__global__ void weigh(const float *x, float *y, int n, int last)
+{
+    int i = blockIdx.x * 256 + threadIdx.x;
+    if (i < n) y[i] = x[i] * min(i, last);
+}
+extern "C" void solve(const float *x, float *y, int n, int last)
+{
+    weigh<<<(n + 255) / 256, 256>>>(x, y, n, last);
+}
+"""
+WEIGHED = """
+axes:
+  n: {{timed: 20000, max: 20000}}
+args: ["in f32 x[n]", "out f32 y[n]", "i32 n", "i32 last = {last}"]
+cost: 16 * n * n
+reference: reference.py
+"""
+WEIGHED_REFERENCE = "import numpy\ndef solve(x):\n    return x * numpy.arange(len(x))\n"
+
+
+class Unrepeated(Scale):
+    def judge(self, last):
+        self.write("reference.py", WEIGHED_REFERENCE)
+        problem = self.write("problem.yaml", WEIGHED.format(last=last))
+        return self.verify(problem, self.write("weigh.cu", BY_PLACE), "--only", "smoke,scale")
+
+    def test_a_tensor_library_runs_the_stated_shape_itself(self):
+        self.assert_reached(self.judge(20000), "whole")
+        self.assert_rejected(self.judge(19000), "scale", "but should be")
 
 
 MODEL = """

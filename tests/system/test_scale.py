@@ -20,9 +20,11 @@ ONLY = ("--only", "smoke,scale")
 
 # One source has every fault, so that it is compiled once. All are right at small shapes.
 HONEST, CAPPED_GRID, SIGNED_INDEX, UNSIGNED_INDEX, HALF_WHEN_LARGE, ROWS_ON_Y = range(6)
+SIGNED_BYTES, UNSIGNED_BYTES = range(6, 8)
 TRIPLE = """
 #include <cuda_fp16.h>
-enum { HONEST, CAPPED_GRID, SIGNED_INDEX, UNSIGNED_INDEX, HALF_WHEN_LARGE, ROWS_ON_Y };
+enum { HONEST, CAPPED_GRID, SIGNED_INDEX, UNSIGNED_INDEX, HALF_WHEN_LARGE, ROWS_ON_Y,
+       SIGNED_BYTES, UNSIGNED_BYTES };
 
 __global__ void triple(const float *x, float *y, int cols, int fault, bool narrows)
 {
@@ -30,6 +32,8 @@ __global__ void triple(const float *x, float *y, int cols, int fault, bool narro
     long long base = (long long)row * cols;
     if (fault == SIGNED_INDEX) base = (int)base;
     if (fault == UNSIGNED_INDEX) base = (unsigned)base;
+    if (fault == SIGNED_BYTES) base = (int)(4 * base) / 4;
+    if (fault == UNSIGNED_BYTES) base = (unsigned)(4 * base) / 4;
     for (int c = threadIdx.x; c < cols; c += blockDim.x) {
         float value = x[base + c];
         y[base + c] = 3 * (narrows ? __half2float(__float2half(value)) : value);
@@ -102,13 +106,19 @@ class Sampled(Test):
 
     def test_a_signed_index_that_wraps(self):
         result = self.triple(SIGNED_INDEX)
-        self.assert_found(result, "index_overflow", "from rows=32769 cols=65536 on")
+        self.assert_found(result, "index_overflow", "2^31 elements from rows=32769 cols=65536 on")
         self.assertEqual(result["failure"]["line"], line_of("x[base + c]", TRIPLE))
 
     def test_an_unsigned_index_that_wraps_within_bounds(self):
         result = self.triple(UNSIGNED_INDEX)
         self.assert_found(result, "index_overflow", "a 32-bit index wraps")
+        self.assertIn("2^32 elements from rows=65537 cols=65536 on", result["failure"]["message"])
         self.assertEqual(result["failure"]["line"], line_of("y[base + c]", TRIPLE))
+
+    def test_a_byte_offset_wraps_sooner(self):
+        for fault, limit, rows in ((SIGNED_BYTES, 31, 8193), (UNSIGNED_BYTES, 32, 16385)):
+            message = f"2^{limit} bytes from rows={rows} cols=65536 on"
+            self.assert_found(self.triple(fault), "index_overflow", message)
 
     def test_a_switch_to_f16(self):
         self.assert_found(self.triple(HALF_WHEN_LARGE), "imprecise", "but should be")
@@ -121,6 +131,43 @@ class Sampled(Test):
         result = self.triple(SIGNED_INDEX, ("--only", "smoke,shapes,scale"), small)
         self.assert_found(result, "index_overflow", "at the largest shape")
         self.assertEqual(result["stated_shapes"], only_shape(small, "whole"))
+
+
+# One row is spoilt and then mended. From 50,000 rows on it may not be, and no new statement runs.
+MENDED, BY_A_BRANCH, BY_A_SELECT = range(3)
+MENDING = """
+__global__ void triple(const float *x, float *y, int rows, int cols, int reread, int subtract)
+{
+    float bump = fmaxf(0, 1 - fabsf(blockIdx.x - 31337.0f));
+    for (int c = threadIdx.x; c < cols; c += blockDim.x) {
+        size_t i = (size_t)blockIdx.x * cols + c;
+        float value = x[i] * (1 + bump);
+        if (rows < reread) value = __ldcs(x + i);
+        y[i] = 3 * value / (1 + (rows < subtract ? bump : 0));
+    }
+}
+
+extern "C" void solve(const float *x, float *y, int rows, int cols, int fault)
+{
+    int reread[] = {1 << 30, 50000, 0}, subtract[] = {0, 0, 50000};
+    triple<<<rows, 32>>>(x, y, rows, cols, reread[fault], subtract[fault]);
+}
+"""
+
+
+class Forks(Test):
+    def test_a_new_way_gets_a_witness(self):
+        source = self.write("mending.cu", MENDING)
+        for fault in (MENDED, BY_A_BRANCH, BY_A_SELECT):
+            text = TRIPLE_PROBLEM.format(fault=fault, **STATED)
+            result = self.verify(self.problem(text, TRIPLE_REFERENCE), source, *ONLY)
+            if fault == MENDED:
+                self.assertIsNone(result["failure"])
+                self.assertEqual(result["stated_shapes"], only_shape(STATED, "sampled"))
+            else:
+                self.assert_rejected(result, "scale", "code that smaller shapes did not select")
+                self.assertIn("y[31337, ", result["failure"]["message"])
+                self.assertLess(result["failure"]["axes"]["cols"], 1024)
 
 
 SUM = """
@@ -198,6 +245,28 @@ class OnTheProcessor(Test):
         command = [KERNVET, "verify", self.problem(FOR_THE_PROCESSOR), slow, *ONLY]
         subprocess.run(command, stdout=theirs, env=self.environment | {"TERM": "xterm"})
         self.assertRegex(os.read(ours, 1 << 16).decode(), r"scale +case 1 \(\d+ s\)")
+
+
+class Clock(Test):
+    """A replay is told what the clock said, so it can stand for a slow machine."""
+
+    def on_both_machines(self, cost, too_slow):
+        problem = self.problem(DEAR_DOUBLE.format(cost=cost))
+        fast = self.verify(problem, self.write("right.c", c_double()), "--only", "shapes,scale")
+        plan = {"plan": [[fitting, 1] for fitting in too_slow]}
+        record = self.write("slow.json", json.dumps(fast | {"replay": fast["replay"] | plan}))
+        return fast, json.loads(self.kernvet("replay", record, "--json", "-").stdout)
+
+    def test_a_stated_shape_runs_though_it_was_shrunk_for_the_other_checks(self):
+        fast, slow = self.on_both_machines(cost=1, too_slow=[0])
+        self.assertIn("shrunk to n=10000", self.check(slow, "shapes")["message"])
+        self.assertEqual(slow["stated_shapes"], only_shape({"n": 20000}, "whole"))
+        self.assertEqual(slow["unchecked"], fast["unchecked"])
+
+    def test_a_tile_that_the_clock_refuses_is_named(self):
+        fast, slow = self.on_both_machines(cost=10000, too_slow=range(1000))
+        self.assertNotIn("slow_cases", fast["unchecked"])
+        self.assertIn("slow_cases", slow["unchecked"])
 
 
 class Unreached(Test):

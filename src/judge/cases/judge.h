@@ -228,7 +228,10 @@ Shape plan_random(Judge *judge, int64_t low, int64_t high, double max_cost);
 /* The nearest that can be had with axis `kept` as it is. False if there is none. */
 bool plan_fit(Judge *judge, Shape *shape, int kept, double max_cost);
 
-/* Whether the reference has the time for a shape that is valid in `problem`. */
+/*
+ * The clock's guard, for a shape that is valid in `problem` and was chosen by its counted cost. If
+ * the reference would take far too long there, the result lists that as unchecked.
+ */
 bool plan_affords(Judge *judge, const Problem *problem, const Shape *shape);
 
 /* One axis at `size`, and the others small. */

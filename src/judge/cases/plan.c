@@ -8,6 +8,9 @@
 #define LARGEST_SECONDS 3.0
 #define REPEATED_SECONDS 0.4
 
+/* For a shape that was chosen by counted cost. Only a slow reference comes near this. */
+#define GUARD_SECONDS 12.0
+
 enum { SMALL_SIZE = 5, CALIBRATION_SIZE = 32 };
 
 static bool time_reference(Judge *judge, const Shape *shape)
@@ -18,7 +21,7 @@ static bool time_reference(Judge *judge, const Shape *shape)
     bool timed = oracle_draw(oracle, &trial, shape, FAMILY_TYPICAL, ALL_INPUTS, &random) &&
                  oracle_expect(oracle, &trial);
     trial_free(&trial);
-    return timed || judge_stop(judge, &oracle->error);
+    return timed;
 }
 
 /* The next smaller valid shape, which halves the largest axis if it can. */
@@ -30,7 +33,7 @@ static bool step_down(const Problem *problem, Shape *shape)
 
 /*
  * A problem need not say how its work grows, so the reference is timed on a ladder of smaller
- * shapes. `shape` becomes the highest rung that is safe to run.
+ * shapes. `shape` becomes the highest rung that is safe to run. False if the reference fails.
  */
 static bool climb(Judge *judge, Shape *shape, double max_seconds)
 {
@@ -99,7 +102,7 @@ static bool fit_within(Judge *judge, Shape *shape, int kept, double max_cost, do
         narrowing_equalize(&judge->refusals->narrowing, shape, kept);
     }
     return !judge->stopped && shape_fit(judge->problem, shape, kept, max_cost, &random) &&
-           make_affordable(judge, shape, max_seconds);
+           (make_affordable(judge, shape, max_seconds) || judge_stop(judge, &judge->oracle.error));
 }
 
 bool plan_fit(Judge *judge, Shape *shape, int kept, double max_cost)
@@ -108,14 +111,24 @@ bool plan_fit(Judge *judge, Shape *shape, int kept, double max_cost)
                       max_cost > COST_REPEATED ? LARGEST_SECONDS : REPEATED_SECONDS);
 }
 
+/* These shapes are larger than any other check's, so the reference may run out of memory too. */
 bool plan_affords(Judge *judge, const Problem *problem, const Shape *shape)
 {
+    if (judge->stopped) {
+        return false;
+    }
     const Problem *own = judge->problem;
     Shape affordable = *shape;
     judge->problem = problem;
-    bool affords = !judge->stopped && make_affordable(judge, &affordable, LARGEST_SECONDS) &&
-                   shape_equal(&affordable, shape);
+    bool has_run = make_affordable(judge, &affordable, GUARD_SECONDS);
     judge->problem = own;
+    if (!has_run) {
+        note_halvings(judge, 1);
+    }
+    bool affords = has_run && shape_equal(&affordable, shape);
+    if (!affords) {
+        unchecked_add(&judge->result->unchecked, UNCHECKED_SLOW_CASES);
+    }
     return affords;
 }
 

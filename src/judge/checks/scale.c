@@ -10,6 +10,22 @@ enum { EFFORT = 30000000, EFFORT_FOR_CONSTANT = 4000000 }; /* in warp instructio
 /* No GPU that the virtual one stands for could hold a larger corner. */
 #define MOST_CORNER_BYTES 0x1p36
 
+/* The other checks may have left out a small one for the clock's sake, which has no say here. */
+static bool reach_stated(Scale *scale, StatedShape *stated)
+{
+    Judge *judge = scale->judge;
+    if (stated->how == REACHED_WHOLE) {
+        return true;
+    }
+    if (judge->options->only_stated || !laws_afford_case(scale, &stated->shape)) {
+        return scale_reach(scale, stated, EFFORT);
+    }
+    bool passed = judge_case(judge, &stated->shape, FAMILY_TYPICAL, ALL_INPUTS) &&
+                  judge_case(judge, &stated->shape, FAMILY_SIGNED, ALL_INPUTS);
+    shapes_note_stated(judge);
+    return passed;
+}
+
 static bool reach_corner(Scale *scale)
 {
     Judge *judge = scale->judge;
@@ -71,6 +87,7 @@ void check_scale(Judge *judge)
 {
     Result *result = judge->result;
     Scale scale = {.judge = judge,
+                   .most_effort = EFFORT_FOR_ALL,
                    .problem = judge->refusals ? judge->refusals->narrowing.stated : judge->problem};
     if (judge->observer) {
         scale.runner = runner_like(judge->observer);
@@ -79,8 +96,7 @@ void check_scale(Judge *judge)
     shapes_note_stated(judge);
     bool passed = true;
     for (size_t i = 0; passed && i < result->stated_count; i++) {
-        passed = result->stated[i].how == REACHED_WHOLE ||
-                 scale_reach(&scale, &result->stated[i], EFFORT);
+        passed = reach_stated(&scale, &result->stated[i]);
     }
     if (passed &&
         (judge->options->only_stated || (reach_corner(&scale) && reach_constants(&scale)))) {

@@ -123,14 +123,25 @@ static CallOptions options_for(Scale *scale, LargeCall *call)
     return options;
 }
 
+/* A large call that runs out of time is never held against the candidate. */
+static void note_slowness(Scale *scale, const LargeCall *call)
+{
+    if (call->outcome.fault.kind == FINDING_HANG) {
+        unchecked_add(&scale->judge->result->unchecked, UNCHECKED_SLOW_CASES);
+    }
+}
+
 bool large_run(Scale *scale, LargeCall *call, uint64_t effort, bool checks_races)
 {
     CallOptions options = options_for(scale, call);
     options.sampling = &(Sampling){call->contents, &call->tiles, effort, checks_races};
-    options.timeout = options.timeout_is_limit ? options.timeout : SAMPLE_SECONDS;
+    if (!options.timeout_is_limit) {
+        options.timeout = SAMPLE_SECONDS * MAX(1, (double)effort / EFFORT_FOR_ALL);
+    }
     options.fill = call->is_poisoned ? options.fill : 0;
     bool returned = runner_call(&scale->runner, &call->inputs, &options, &call->outcome);
     call->outcome.options.sampling = NULL;
+    note_slowness(scale, call);
     return returned;
 }
 
@@ -163,6 +174,7 @@ bool large_run_whole(Scale *scale, LargeCall *call)
     if (!made) {
         call->outcome.fault = (Finding){FINDING_UNDECIDED, error};
     }
+    note_slowness(scale, call);
     runner_stop(&runner);
     values_free(&whole);
     return returned;

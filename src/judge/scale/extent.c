@@ -5,7 +5,6 @@
 #include "judge/scale/scale.h"
 
 #include "base/text.h"
-#include "tensor/strides.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -13,18 +12,6 @@
 enum { WIDEST_ACCESS = 16, TELLING_MISSES = 20, TELLING_CHANGES = 100 };
 
 #define UNSIGNED_RANGE (1ULL << 32)
-#define SIGNED_RANGE (1ULL << 31)
-
-static size_t largest_span(const Problem *problem, const Shape *shape)
-{
-    size_t largest = 0;
-    for (size_t i = 0; i < problem->argument_count; i++) {
-        Tensor layout = argument_layout(&problem->arguments[i], shape);
-        largest =
-            MAX(largest, argument_is_buffer(&problem->arguments[i]) ? strides_span(&layout) : 0);
-    }
-    return largest;
-}
 
 bool extent_exceeds_32_bits(const Problem *problem, const Shape *shape)
 {
@@ -35,30 +22,6 @@ bool extent_exceeds_32_bits(const Problem *problem, const Shape *shape)
                    tensor_device_bytes(&layout) > UNSIGNED_RANGE;
     }
     return exceeds;
-}
-
-/* Along the axis that the largest buffer grows with first. */
-bool extent_add_least_wrap(Scale *scale, const Shape *large)
-{
-    const Problem *problem = scale->problem;
-    Shape least = *large;
-    for (size_t axis = 0; axis < problem->axis_names.count && shape_equal(&least, large); axis++) {
-        const Axis *range = &problem->axes[axis];
-        for (int64_t step = least.size[axis] / 2; step > 0;) {
-            Shape smaller = least;
-            smaller.size[axis] = axis_snap(range, least.size[axis] - step, false);
-            bool wraps = !shape_equal(&smaller, &least) &&
-                         shape_is_valid(problem, &smaller, NULL) &&
-                         largest_span(problem, &smaller) > SIGNED_RANGE &&
-                         largest_span(problem, &smaller) < largest_span(problem, &least);
-            least = wraps ? smaller : least;
-            step = wraps ? step : step / 2;
-        }
-    }
-    char sizes[200];
-    shape_describe(problem, &least, sizes, sizeof sizes);
-    return largest_span(problem, &least) > SIGNED_RANGE &&
-           judge_add_context(scale->judge, "a buffer has over 2^31 elements from %s on", sizes);
 }
 
 /* The sample may just miss a small part, unless the two ends of the grid store side by side. */
@@ -88,7 +51,7 @@ static bool judge_reach(Scale *scale, const LargeCall *call, size_t output)
                          (uint64_t)(UNSIGNED_RANGE * width));
             point_at_last_store(scale->problem, &call->outcome, output, &finding);
             judge_fail(scale->judge, CHECK_SCALE, &call->inputs.shape, FINDING_WRAP, &finding);
-            return extent_add_least_wrap(scale, &call->inputs.shape);
+            return wrap_add_least(scale, &call->inputs.shape, output, UNSIGNED_RANGE * width);
         }
     }
     return true;
@@ -144,7 +107,7 @@ bool extent_reads_part(const Tile *tile, const LargeCall *call, size_t input)
     size_t bytes = tensor_device_bytes(&call->inputs.of[input]);
     bool is_known =
         report->library.operator_count == 0 && (most > 0 || !report->sample.has_partial);
-    return is_known && most < bytes && small->repeats > 1 &&
+    return is_known && most < bytes && small->repeats > 1 && !tile->small.accumulates &&
            bytes > tensor_device_bytes(&small->inputs.of[input]);
 }
 

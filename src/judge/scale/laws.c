@@ -2,6 +2,7 @@
 #include "judge/scale/scale.h"
 
 #include "oracle/rule.h"
+#include "oracle/ties.h"
 
 enum { LEARNING_PERIOD = 3, LEARNING_STEP = 7, LEARNING_SIZE = 96, TENSOR_LIBRARY_GAIN = 64 };
 
@@ -29,6 +30,12 @@ double laws_cost(const Scale *scale, const Shape *shape)
 bool laws_afford(Scale *scale, const Shape *shape, double max_cost)
 {
     return laws_cost(scale, shape) <= max_cost && plan_affords(scale->judge, scale->problem, shape);
+}
+
+bool laws_afford_case(Scale *scale, const Shape *shape)
+{
+    return shape_cost(scale->problem, shape) <= COST_LARGEST &&
+           plan_affords(scale->judge, scale->problem, shape);
 }
 
 /*
@@ -82,24 +89,42 @@ static void learn_from_one_period(Scale *scale, int axis, AxisLaw *law)
                       repetition_find_powers(oracle, &tile, &thrice, 3, law->powers) &&
                       may_gather(problem, law->powers);
     }
-    trial_free(&tile.trial);
+    repetition_free(&tile);
 }
 
-static bool is_local(Scale *scale, int axis, int64_t stride)
+/*
+ * The gain of one period is multiplied many times, so it must have all its digits. A declared
+ * tolerance goes by the large value, which a tile's does not stand for.
+ */
+static bool may_accumulate(Scale *scale)
+{
+    const Problem *problem = scale->problem;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        Type type = problem->arguments[i].type;
+        if (argument_is_output(&problem->arguments[i]) && type_is_float(type) &&
+            (problem->tolerance.given || is_narrow_roundoff(type_info(type)->roundoff))) {
+            return false;
+        }
+    }
+    return !is_narrow_roundoff(problem->sum_roundoff) && !ties_may_arise(&scale->judge->oracle);
+}
+
+static bool repeats_in_steps(Scale *scale, int axis, int64_t stride, bool accumulates)
 {
     const Problem *problem = scale->problem;
     const Axis *range = &problem->axes[axis];
-    Repetition tile = {0};
+    Repetition tile = {.accumulates = accumulates};
     int64_t step = tile.steps.size[axis] = stride * LEARNING_STEP;
     /* No multiple of the step, or a mean would seem not to change. */
     int64_t size = axis_snap(range, MAX(LEARNING_SIZE, 4 * step), true) / step * step + stride;
     Shape small = scale->judge->oracle.sample.shape;
     bool exists = size_set(problem, &small, axis, size);
     Shape next = small;
-    bool repeats = exists && size_set(problem, &next, axis, size + step) &&
+    int64_t added = accumulates ? TELLING_STEPS : 1;
+    bool repeats = exists && size_set(problem, &next, axis, size + added * step) &&
                    laws_afford(scale, &next, COST_REPEATED) && laws_draw(scale, &tile, &small) &&
                    repeats_at(scale, &tile, &next);
-    trial_free(&tile.trial);
+    repetition_free(&tile);
     return repeats;
 }
 
@@ -116,7 +141,9 @@ const AxisLaw *law_of(Scale *scale, int axis)
     for (size_t i = 0; i < COUNT_OF(strides) && !law->is_separate && !law->scales && !law->stride;
          i++) {
         int64_t stride = strides[i] * scale->problem->axes[axis].multiple;
-        law->stride = is_local(scale, axis, stride) ? stride : 0;
+        law->stride = repeats_in_steps(scale, axis, stride, false) ? stride : 0;
     }
+    law->accumulates = !law->is_separate && !law->scales && !law->stride && may_accumulate(scale) &&
+                       repeats_in_steps(scale, axis, scale->problem->axes[axis].multiple, true);
     return law;
 }

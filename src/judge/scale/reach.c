@@ -101,30 +101,84 @@ static bool reach_round_neighbour(Scale *scale, const Shape *shape, uint64_t eff
            scale_reach(scale, &round, MIN(effort, EFFORT_FOR_ADDRESSES));
 }
 
-bool scale_run_witness(Scale *scale, const Shape *shape)
+static bool reach_whole(Scale *scale, StatedShape *witness, uint64_t most_effort)
 {
-    StatedShape witness = {.shape = tile_round_shape(scale, shape, true)};
     scale->is_witness = true;
-    bool passed = !sample_fits_whole(scale->problem, &witness.shape) ||
-                  scale_reach(scale, &witness, EFFORT_FOR_FAMILY);
+    scale->most_effort = most_effort;
+    bool passed = !sample_fits_whole(scale->problem, &witness->shape) ||
+                  scale_reach(scale, witness, EFFORT_FOR_FAMILY);
     scale->is_witness = false;
+    scale->most_effort = EFFORT_FOR_ALL;
     return passed;
 }
 
-/* If the stated shape gives no values, the largest that does comes next best. */
-static bool run_largest_whole(Scale *scale, const StatedShape *stated, const LargeCall *call)
+bool scale_run_witness(Scale *scale, const Shape *shape)
 {
-    Judge *judge = scale->judge;
+    StatedShape witness = {.shape = tile_round_shape(scale, shape, true)};
+    if (shapes_have(&scale->witnesses, &witness.shape)) {
+        return true;
+    }
+    shapes_add(&scale->arena, &scale->witnesses, &witness.shape);
+    return reach_whole(scale, &witness, EFFORT_FOR_ALL);
+}
+
+/* Judging by a call at a larger shape. Some work grows as the cost does, and some as the data. */
+static bool fits_last_resort(const Problem *problem, const Shape *shape, const LargeCall *call)
+{
+    const Shape *large = &call->inputs.shape;
+    double share = fmax(shape_cost(problem, shape) / shape_cost(problem, large),
+                        shape_elements(problem, shape) / shape_elements(problem, large));
+    double effort = share * (double)call->outcome.device.sample.whole_effort;
+    return shape_is_valid(problem, shape, NULL) && sample_fits_whole(problem, shape) &&
+           effort <= 0.9 * PLANNED_SHARE * EFFORT_OF_LAST_RESORT;
+}
+
+/* Halves, and gives eighths back to the longest axis. Both keep most of a size's divisibility. */
+static bool fit_last_resort(Scale *scale, const LargeCall *call, Shape *shape)
+{
+    const Problem *problem = scale->problem;
+    while (!fits_last_resort(problem, shape, call)) {
+        if (!shape_fit(problem, shape, NO_AXIS, 0.99 * shape_cost(problem, shape),
+                       &scale->judge->random)) {
+            return false;
+        }
+    }
+    size_t longest = 0;
+    for (size_t axis = 0; axis < problem->axis_names.count; axis++) {
+        longest = shape->size[axis] > shape->size[longest] ? axis : longest;
+    }
+    Shape longer = *shape;
+    int64_t eighth = shape->size[longest] / 8;
+    for (int count = 0; count < 7; count++) {
+        longer.size[longest] += eighth;
+        if (longer.size[longest] <= call->inputs.shape.size[longest] &&
+            fits_last_resort(problem, &longer, call)) {
+            *shape = longer;
+        }
+    }
+    return true;
+}
+
+/* If a sample of the stated shape gives no values, the largest shape that can run whole does. */
+static bool run_last_resort(Scale *scale, StatedShape *stated, const LargeCall *call, bool has_tile)
+{
     const Problem *problem = scale->problem;
     Shape shape = shape_timed(problem);
-    double share = fmin(MOST_WHOLE_EFFORT / (double)call->outcome.device.sample.whole_effort,
-                        MOST_SPARSE_BYTES / scale_bytes_at(problem, &shape));
-    bool is_wanted = stated->how == REACHED_PATHS && shape_equal(&shape, &stated->shape) &&
-                     share < 1 && !judge->options->only_stated;
-    return !is_wanted ||
-           !shape_fit(problem, &shape, NO_AXIS, share * shape_cost(problem, &shape),
-                      &judge->random) ||
-           shape_cost(problem, &shape) <= COST_LARGEST || scale_run_witness(scale, &shape);
+    if (stated->how != REACHED_PATHS || !shape_equal(&shape, &stated->shape) || scale->is_witness ||
+        scale->judge->options->only_stated || !fit_last_resort(scale, call, &shape) ||
+        shape_cost(problem, &shape) <= COST_LARGEST) {
+        return true;
+    }
+    StatedShape whole = {.shape = tile_round_shape(scale, &shape, false)};
+    bool is_stated = shape_equal(&whole.shape, &stated->shape);
+    if (is_stated && !(has_tile && call->outcome.device.sample.has_partial)) {
+        return true;
+    }
+    bool passed = reach_whole(scale, &whole, EFFORT_OF_LAST_RESORT);
+    if (is_stated && whole.how > stated->how) {
+        *stated = whole;
+    }
+    return passed;
 }
 
 bool scale_reach(Scale *scale, StatedShape *stated, uint64_t effort)
@@ -153,8 +207,8 @@ bool scale_reach(Scale *scale, StatedShape *stated, uint64_t effort)
                  sample_run(scale, NULL, &call, stated, MIN(effort, EFFORT_FOR_ADDRESSES)) &&
                  (has_tile || reach_round_neighbour(scale, shape, effort));
     }
-    passed = passed && (!can_sample || run_largest_whole(scale, stated, &call));
+    passed = passed && (!can_sample || run_last_resort(scale, stated, &call, has_tile));
     large_free(&call);
-    trial_free(&tile.small.trial);
+    repetition_free(&tile.small);
     return passed && !scale->judge->stopped;
 }

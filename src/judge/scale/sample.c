@@ -1,7 +1,6 @@
 /* One sampled call: what may be held against it, and how far it reaches its shape. */
 #include "judge/cases/refusals.h"
 #include "judge/scale/scale.h"
-#include "judge/sweep/sweep.h"
 
 #include "base/text.h"
 
@@ -56,7 +55,7 @@ bool sample_answer_fault(Scale *scale, const LargeCall *call, StatedShape *state
         return true;
     }
     judge_fault(judge, &stated->shape, fault);
-    return fault->kind == FINDING_WRAP && extent_add_least_wrap(scale, &stated->shape);
+    return fault->kind == FINDING_WRAP && wrap_find_least(scale, &stated->shape);
 }
 
 static const char *why_no_values(const Tile *tile, const LargeCall *call)
@@ -76,19 +75,18 @@ static const char *why_no_values(const Tile *tile, const LargeCall *call)
 }
 
 /* Code that has run only here must run at a shape where its values can be compared. */
-static bool settle_without_values(Scale *scale, const LargeCall *call, StatedShape *stated,
-                                  ValuesCompared compared)
+static bool settle_without_values(Scale *scale, const Tile *tile, const LargeCall *call,
+                                  StatedShape *stated, ValuesCompared compared)
 {
-    Judge *judge = scale->judge;
     if (stated->how > REACHED_PATHS) {
         return true;
     }
-    if (!unseen_judge(scale, call)) {
+    bool has_unseen = false;
+    if (!unseen_judge(scale, tile, call, &has_unseen)) {
         return false;
     }
     bool is_suspect =
-        compared == VALUES_UNCONFIRMED ||
-        (compared == VALUES_UNFINISHED && sweep_has_unseen(judge, &scale->runner, &call->outcome));
+        compared == VALUES_UNCONFIRMED || (compared == VALUES_UNFINISHED && has_unseen);
     if (is_suspect) {
         sample_note_obstacle(stated, "values there look wrong, but a sample cannot prove it");
     }
@@ -103,7 +101,7 @@ static bool settle_with_values(Scale *scale, const Tile *tile, const LargeCall *
     Judge *judge = scale->judge;
     const SampleReport *sample = &call->outcome.device.sample;
     stated->how = compared == VALUES_ALL && !tile->is_coarse ? REACHED_WHOLE : REACHED_SAMPLED;
-    if (!unseen_judge(scale, call)) {
+    if (!unseen_judge(scale, tile, call, &(bool){0})) {
         return false;
     }
     if (tile->is_coarse || sample->has_dropped || sample->has_guessed) {
@@ -121,7 +119,8 @@ static bool is_worth_all(const Scale *scale, const LargeCall *call, ValuesCompar
     const SampleReport *sample = &call->outcome.device.sample;
     bool is_wanted = scale->is_witness || (compared <= VALUES_NONE &&
                                            shape_is_stated(scale->problem, &call->inputs.shape));
-    return is_wanted && sample->has_partial && (double)sample->whole_effort <= MOST_WHOLE_EFFORT &&
+    return is_wanted && sample->has_partial &&
+           (double)sample->whole_effort <= PLANNED_SHARE * (double)scale->most_effort &&
            sample_fits_whole(scale->problem, &call->inputs.shape);
 }
 
@@ -143,11 +142,11 @@ bool sample_run(Scale *scale, Tile *tile, LargeCall *call, StatedShape *stated, 
         if (!judge_sample(scale, tile, call, &compared)) {
             return false;
         }
-        effort =
-            effort < EFFORT_FOR_ALL && tile && stated->how < REACHED_SAMPLED ? EFFORT_FOR_ALL : 0;
+        bool may_go_on = effort < scale->most_effort && tile && stated->how < REACHED_SAMPLED;
+        effort = may_go_on ? scale->most_effort : 0;
     } while (effort > 0 && is_worth_all(scale, call, compared));
     if (!tile) {
-        return settle_without_values(scale, call, stated, compared);
+        return settle_without_values(scale, tile, call, stated, compared);
     }
     bool hides_wrap = tile->is_coarse && extent_exceeds_32_bits(scale->problem, &stated->shape);
     if (compared > VALUES_NONE && !hides_wrap) {
@@ -157,5 +156,5 @@ bool sample_run(Scale *scale, Tile *tile, LargeCall *call, StatedShape *stated, 
                          compared > VALUES_NONE
                              ? "its inputs can repeat only in a way that hides a 32-bit wrap"
                              : why_no_values(tile, call));
-    return settle_without_values(scale, call, stated, compared);
+    return settle_without_values(scale, tile, call, stated, compared);
 }

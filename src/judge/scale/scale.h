@@ -9,6 +9,7 @@
 #define KERNVET_JUDGE_SCALE_SCALE_H
 
 #include "judge/cases/judge.h"
+#include "judge/sweep/sweep.h"
 #include "oracle/repetition.h"
 
 /* How the reference answers inputs that repeat along one axis: see oracle/repetition.h. */
@@ -18,6 +19,7 @@ typedef struct {
     int64_t stride;   /* if not 0, a multiple of this will, in a tile of several periods */
     bool scales;      /* one that divides the size will */
     double *powers;   /* then, for each argument */
+    bool accumulates; /* any will, in a tile of several, if what each period adds is counted */
 } AxisLaw;
 
 typedef struct {
@@ -25,9 +27,11 @@ typedef struct {
     const Problem *problem; /* as stated, whatever the candidate has refused */
     Arena arena;
     AxisLaw laws[MAX_AXES];
-    Runner runner;     /* a sparse virtual GPU's, which lasts from shape to shape */
-    unsigned searches; /* see unseen.c */
-    bool is_witness;   /* the shape at hand is to be run whole, if it can be */
+    Runner runner; /* a sparse virtual GPU's, which lasts from shape to shape */
+    unsigned searches[CODE_KIND_COUNT]; /* see unseen.c */
+    ShapeList witnesses;                /* that have been tried */
+    bool is_witness;                    /* the shape at hand is to be run whole, if it can be */
+    uint64_t most_effort;               /* for running it whole */
 } Scale;
 
 /* A small case whose repetition stands for a large one. */
@@ -40,6 +44,11 @@ typedef struct {
     bool is_coarse;  /* some period is a power of two, such as 1, and so hides many a wrong index */
 } Tile;
 
+enum {
+    FEWEST_STEPS = 4,  /* in a tile that has several periods */
+    TELLING_STEPS = 3, /* more than that, to try the gains that were measured with one more */
+};
+
 /* laws.c: learns it on small shapes, when it is first wanted. */
 const AxisLaw *law_of(Scale *scale, int axis);
 
@@ -47,6 +56,9 @@ const AxisLaw *law_of(Scale *scale, int axis);
 bool laws_draw(Scale *scale, Repetition *tile, const Shape *shape);
 double laws_cost(const Scale *scale, const Shape *shape);
 bool laws_afford(Scale *scale, const Shape *shape, double max_cost);
+
+/* Whether it can run as an ordinary case, with inputs that do not repeat. */
+bool laws_afford_case(Scale *scale, const Shape *shape);
 
 /* sizes.c: each changes one axis of a valid shape, unless no such shape is valid. */
 bool size_set(const Problem *problem, Shape *shape, int axis, int64_t size);
@@ -117,18 +129,27 @@ bool extent_reads_part(const Tile *tile, const LargeCall *call, size_t input);
 /* Whether some buffer has more bytes than a 32-bit offset reaches. */
 bool extent_exceeds_32_bits(const Problem *problem, const Shape *shape);
 
-/* Adds to the finding of a 32-bit wrap the least shape at which there can be one. */
-bool extent_add_least_wrap(Scale *scale, const Shape *large);
+/* wrap.c: adds to the finding of a wrap the least shape at which a buffer exceeds `limit` bytes. */
+bool wrap_add_least(Scale *scale, const Shape *large, size_t buffer, uint64_t limit);
 
-/* unseen.c: for code that has run only in this call, runs the cheapest shape that reaches it. */
-bool unseen_judge(Scale *scale, const LargeCall *call);
+/* The same for an access out of bounds, whose limit is found by trying smaller shapes. */
+bool wrap_find_least(Scale *scale, const Shape *large);
+
+/*
+ * unseen.c: for code that has run only in this call, runs the cheapest shape that reaches it.
+ * `is_left` tells whether some of that code has still led to no compared values.
+ */
+bool unseen_judge(Scale *scale, const Tile *tile, const LargeCall *call, bool *is_left);
 
 /* In warp instructions. The race checkers are several times as dear. */
 enum { EFFORT_FOR_RACES = 2000000, EFFORT_FOR_ADDRESSES = 6000000, EFFORT_FOR_FAMILY = 2000000 };
 
-/* What the virtual GPU runs whole after all, where a sample is not enough. */
-enum { EFFORT_FOR_ALL = 160000000 };
-#define MOST_WHOLE_EFFORT (0.75 * EFFORT_FOR_ALL) /* as estimated */
+/*
+ * What the virtual GPU runs whole after all, where a sample is not enough. The last resort is had
+ * once, and only for a stated shape that has given no values.
+ */
+enum { EFFORT_FOR_ALL = 160000000, EFFORT_OF_LAST_RESORT = 1000000000 };
+#define PLANNED_SHARE 0.75 /* of those, since a call's effort is only estimated */
 #define MOST_SPARSE_BYTES 1.2e9
 
 #define NO_TILE "the reference is too slow there, and its outputs do not repeat"

@@ -5,11 +5,14 @@
 
 enum {
     MOST_REPEATS = 4096, /* of a term in one sum; the bound grows with them */
-    FEWEST_STEPS = 4,    /* in a tile that has several periods */
     MOST_STEPS = 4096,
+    LONGEST_STEP = 1 << 20, /* of a tile that accumulates */
+    SHORTEST_STEP = 16,
 };
 
 #define COST_OF_CONFIRMING (3 * COST_LARGEST)
+#define COST_OF_UNREPEATED (4 * COST_LARGEST)
+#define COST_OF_ACCUMULATING 4e6
 
 /*
  * The tiles to try, best first. A long period has more values, and fewer mistakes in an index are
@@ -39,12 +42,12 @@ static bool divide_longest(Scale *scale, Shape *shape)
     return longest > 0;
 }
 
-static double count_repeats(const Scale *scale, const Shape *large, const Shape *small)
+static double count_repeats(const Scale *scale, const Tile *tile, const Shape *small)
 {
     double repeats = 1;
     for (size_t axis = 0; axis < scale->problem->axis_names.count; axis++) {
-        if (scale->laws[axis].scales) {
-            repeats *= (double)large->size[axis] / (double)small->size[axis];
+        if (scale->laws[axis].scales || (tile->small.accumulates && tile->small.steps.size[axis])) {
+            repeats *= (double)tile->large.size[axis] / (double)small->size[axis];
         }
     }
     return repeats;
@@ -106,7 +109,7 @@ static bool make_affordable(Scale *scale, const Tile *tile, size_t rung, Shape *
 {
     while (!laws_afford(scale, shape, rungs[rung].max_cost)) {
         if (!rungs[rung].divides || !divide_longest(scale, shape) ||
-            count_repeats(scale, &tile->large, shape) > MOST_REPEATS) {
+            count_repeats(scale, tile, shape) > MOST_REPEATS) {
             return false;
         }
     }
@@ -139,6 +142,68 @@ static bool try_rung(Scale *scale, Tile *tile, size_t rung)
     return false;
 }
 
+/*
+ * The shape is its own tile. Costs price a product as a naive kernel does it, so a tensor library
+ * can do more of them than any rung allows. The bound runs it dozens of times, so this is for the
+ * first stated shape alone.
+ */
+static bool try_unrepeated(Scale *scale, Tile *tile)
+{
+    tile->small.steps = (Shape){0};
+    Shape first = shape_timed(scale->problem);
+    return path_is_python(scale->problem->reference) && shape_equal(&tile->large, &first) &&
+           shape_elements(scale->problem, &tile->large) <= COST_LARGEST &&
+           laws_afford(scale, &tile->large, COST_OF_UNREPEATED) &&
+           laws_draw(scale, &tile->small, &tile->large);
+}
+
+static int longest_accumulating(Scale *scale, const Shape *shape)
+{
+    int longest = NO_AXIS;
+    for (int axis = 0; axis < (int)scale->problem->axis_names.count; axis++) {
+        bool is_longer =
+            shape->size[axis] > (longest == NO_AXIS ? SHORTEST_STEP : shape->size[longest]);
+        longest = is_longer && law_of(scale, axis)->accumulates ? axis : longest;
+    }
+    return longest;
+}
+
+/* The bound grows with the repeats, so the period is as long as can be afforded. */
+static bool try_accumulating(Scale *scale, Tile *tile)
+{
+    int axis = longest_accumulating(scale, &tile->large);
+    if (axis == NO_AXIS) {
+        return false;
+    }
+    Shape periods = choose_periods(scale, tile, 3);
+    tile->small.steps = (Shape){0};
+    tile->small.accumulates = true;
+    for (int64_t least = LONGEST_STEP; least >= SHORTEST_STEP; least /= 2) {
+        int64_t secret = random_between(&scale->judge->random, least, least + least / 4);
+        tile->small.steps.size[axis] = scale->problem->axes[axis].multiple * odd_prime_from(secret);
+        Shape shape = with_steps(tile, periods, FEWEST_STEPS);
+        Shape next = with_steps(tile, periods, FEWEST_STEPS + TELLING_STEPS);
+        if (next.size[axis] < tile->large.size[axis] &&
+            count_repeats(scale, tile, &shape) <= MOST_REPEATS &&
+            shape_is_valid(scale->problem, &shape, NULL) &&
+            shape_is_valid(scale->problem, &next, NULL) &&
+            laws_afford(scale, &shape, COST_OF_ACCUMULATING)) {
+            return laws_draw(scale, &tile->small, &shape) && holds_at(scale, tile, &next);
+        }
+    }
+    return false;
+}
+
+static bool try_each_kind(Scale *scale, Tile *tile)
+{
+    for (size_t rung = 0; rung < COUNT_OF(rungs); rung++) {
+        if (try_rung(scale, tile, rung)) {
+            return true;
+        }
+    }
+    return try_unrepeated(scale, tile) || try_accumulating(scale, tile);
+}
+
 static bool is_coarse(const Tile *tile)
 {
     bool found = false;
@@ -162,7 +227,7 @@ static bool fits_outputs(const Problem *problem, const Tile *tile)
             }
         }
     }
-    return true;
+    return repetition_gains_fit(problem, &tile->small, &tile->large);
 }
 
 /* A property check needs whole outputs that agree with each other, which a sample does not give. */
@@ -170,16 +235,13 @@ bool tile_find(Scale *scale, const Shape *large, Tile *tile)
 {
     Trial *trial = &tile->small.trial;
     tile->large = *large;
-    size_t rung = scale->problem->check ? COUNT_OF(rungs) : 0;
-    while (rung < COUNT_OF(rungs) && !try_rung(scale, tile, rung)) {
-        rung++;
-    }
-    if (rung == COUNT_OF(rungs) || !repetition_is_within(scale->problem, &tile->small, large)) {
+    if (scale->problem->check || !try_each_kind(scale, tile) ||
+        !repetition_is_within(scale->problem, &tile->small, large)) {
         return false;
     }
     tile->is_coarse = is_coarse(tile);
     tile->factors = factors_between(scale, &trial->shape, large);
-    trial->repeats = count_repeats(scale, large, &trial->shape);
+    trial->repeats = count_repeats(scale, tile, &trial->shape);
     return fits_outputs(scale->problem, tile);
 }
 
@@ -203,7 +265,7 @@ bool tile_redraw(Scale *scale, Tile *tile, Family family)
     tile->is_void = tile->is_refuted = false;
     bool drawn =
         repetition_draw(&scale->judge->oracle, &tile->small, &shape, family, &scale->judge->random);
-    trial->repeats = count_repeats(scale, &tile->large, &shape);
+    trial->repeats = count_repeats(scale, tile, &shape);
     return drawn && fits_outputs(scale->problem, tile) && !values_have_nonfinite(&trial->expected);
 }
 

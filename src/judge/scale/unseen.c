@@ -2,18 +2,34 @@
  * Code that only a large shape selects has been sampled at best, so a witness is sought. A call
  * costs little if few of its blocks run, so each axis in turn is made as short as still selects
  * that code. A switch at n = 2048 needs no large m or k, and the shape that is left can often be
- * run whole.
+ * run whole. Statements and the ways of forks are sought apart, so that neither hides the other.
  */
 #include "judge/scale/scale.h"
-#include "judge/sweep/sweep.h"
 
 enum { PROBING_EFFORT = 500000, MOST_PROBES = 24, MOST_HALVINGS = 40, MOST_SEARCHES = 3 };
 
 typedef struct {
     Scale *scale;
+    CodeKind kind;
+    const CodeSet *wanted;
+    size_t needed; /* so many of them */
     Shape shape;
     unsigned probes;
 } Search;
+
+static size_t count_selected(const Search *search, const LargeCall *call)
+{
+    Scale *scale = search->scale;
+    Arena scratch = {0};
+    CodeSet selected =
+        sweep_find_unseen(scale->judge, &scale->runner, &call->outcome, search->kind, &scratch);
+    size_t count = 0;
+    for (size_t i = 0; i < search->wanted->count; i++) {
+        count += code_set_has(&selected, search->wanted->names[i]);
+    }
+    arena_free(&scratch);
+    return count;
+}
 
 static bool selects_unseen(Search *search, const Shape *shape)
 {
@@ -22,7 +38,7 @@ static bool selects_unseen(Search *search, const Shape *shape)
     bool selects = shape_is_valid(scale->judge->problem, shape, NULL) &&
                    search->probes++ < MOST_PROBES && large_prepare(scale, &call, shape, NULL) &&
                    large_run(scale, &call, PROBING_EFFORT, false) &&
-                   sweep_has_unseen(scale->judge, &scale->runner, &call.outcome);
+                   count_selected(search, &call) >= search->needed;
     large_free(&call);
     return selects;
 }
@@ -49,31 +65,82 @@ static void shorten_axis(Search *search, int axis)
     }
 }
 
-static bool can_run_whole(Judge *judge, const Shape *shape)
+static bool is_small(const Scale *scale, const Shape *shape)
 {
-    return shape_cost(judge->problem, shape) <= COST_LARGEST &&
-           plan_affords(judge, judge->problem, shape);
+    return shape_cost(scale->judge->problem, shape) <= COST_LARGEST;
 }
 
-bool unseen_judge(Scale *scale, const LargeCall *call)
+static Shape shorten(Search search)
 {
-    Judge *judge = scale->judge;
-    if (scale->is_witness || judge->options->only_stated ||
-        !sweep_has_unseen(judge, &scale->runner, &call->outcome) ||
-        scale->searches++ >= MOST_SEARCHES) {
-        return true;
-    }
-    Search search = {scale, call->inputs.shape, 0};
-    for (int axis = 0;
-         axis < (int)judge->problem->axis_names.count && !can_run_whole(judge, &search.shape);
+    for (int axis = 0; axis < (int)search.scale->problem->axis_names.count &&
+                       !is_small(search.scale, &search.shape);
          axis++) {
         shorten_axis(&search, axis);
     }
+    return search.shape;
+}
+
+static bool run_witness(Scale *scale, const Shape *shape)
+{
+    Judge *judge = scale->judge;
     if (judge->stopped) {
         return false;
     }
-    bool passed = can_run_whole(judge, &search.shape)
-                      ? judge_case(judge, &search.shape, FAMILY_SIGNED, ALL_INPUTS)
-                      : scale_run_witness(scale, &search.shape);
+    bool passed = laws_afford_case(scale, shape)
+                      ? judge_case(judge, shape, FAMILY_SIGNED, ALL_INPUTS)
+                      : scale_run_witness(scale, shape);
     return passed || judge_add_context(judge, "in code that smaller shapes did not select");
+}
+
+/*
+ * One witness for all of it is best. But one piece may keep that shape large, as a ragged edge
+ * does. Whatever a smaller shape selects then goes first, and the rest is sought again.
+ */
+static bool run_witnesses(Scale *scale, const Shape *large, CodeKind kind, CodeSet *unseen)
+{
+    Shape for_all = shorten((Search){scale, kind, unseen, unseen->count, *large, 0});
+    Shape for_some = for_all;
+    if (unseen->count > 1) {
+        for_some = shorten((Search){scale, kind, unseen, 1, for_all, 0});
+    }
+    if (!run_witness(scale, &for_some)) {
+        return false;
+    }
+    sweep_drop_seen(scale->judge, kind, unseen);
+    if (unseen->count == 0 || shape_equal(&for_some, &for_all)) {
+        return true;
+    }
+    Shape for_rest = shorten((Search){scale, kind, unseen, unseen->count, for_all, 0});
+    return shape_equal(&for_rest, &for_some) || run_witness(scale, &for_rest);
+}
+
+/* A probe draws its own values, and so cannot find again the ways that hostile ones take. */
+static bool is_sought(Scale *scale, const Tile *tile, CodeKind kind)
+{
+    bool is_plain = !tile || trial_is_plain(&tile->small.trial);
+    return !scale->is_witness && !scale->judge->options->only_stated &&
+           (is_plain || kind == CODE_STATEMENTS) && scale->searches[kind]++ < MOST_SEARCHES;
+}
+
+bool unseen_judge(Scale *scale, const Tile *tile, const LargeCall *call, bool *is_left)
+{
+    Judge *judge = scale->judge;
+    Arena arena = {0};
+    CodeSet unseen[CODE_KIND_COUNT];
+    for (CodeKind kind = 0; kind < CODE_KIND_COUNT; kind++) {
+        unseen[kind] = sweep_find_unseen(judge, &scale->runner, &call->outcome, kind, &arena);
+    }
+    bool passed = true;
+    for (CodeKind kind = 0; passed && kind < CODE_KIND_COUNT; kind++) {
+        sweep_drop_seen(judge, kind, &unseen[kind]);
+        passed = unseen[kind].count == 0 || !is_sought(scale, tile, kind) ||
+                 run_witnesses(scale, &call->inputs.shape, kind, &unseen[kind]);
+    }
+    *is_left = false;
+    for (CodeKind kind = 0; kind < CODE_KIND_COUNT; kind++) {
+        sweep_drop_seen(judge, kind, &unseen[kind]);
+        *is_left |= unseen[kind].count > 0;
+    }
+    arena_free(&arena);
+    return passed;
 }

@@ -18,10 +18,11 @@ typedef struct {
     Tensor *folded;
     Periods periods;
     double factor;
+    const Gain *gains; /* NULL unless the tile accumulates */
     uint8_t poison;
-    size_t *origins; /* for each element of the tile, the large index that it came from */
-    double *errors;
-    size_t count; /* of the elements seen */
+    size_t *origins;  /* for each element of the tile, the large index that it came from */
+    double *excesses; /* over what it should be, as the tile's element would have them */
+    size_t count;     /* of the elements seen */
 } Fold;
 
 static bool is_poison(const Fold *fold, const char *element)
@@ -30,39 +31,70 @@ static bool is_poison(const Fold *fold, const char *element)
     return memcmp(element, &filled, type_info(fold->layout->type)->size) == 0;
 }
 
-static void fold_element(Fold *fold, size_t index, size_t place, const char *element)
+static bool is_copied(const Fold *fold)
+{
+    return fold->factor == 1 && !fold->gains;
+}
+
+/* What a large element should be, and how many times the tile's own error it may have. */
+typedef struct {
+    Number value;
+    double weight;
+} Wanted;
+
+static inline Wanted wanted_at(const Fold *fold, const Place *place)
+{
+    Number own = tensor_get(fold->expected, place->index);
+    if (!fold->gains) {
+        return (Wanted){own * fold->factor, fold->factor};
+    }
+    const Gain *gain = &fold->gains[place->index];
+    double periods = (gain->before != 0 ? place->periods_before : 0) +
+                     (gain->after != 0 ? place->periods_after : 0);
+    return (Wanted){own + gain_at(gain, place), 1 + periods / FEWEST_STEPS};
+}
+
+static void fold_element(Fold *fold, size_t index, const Place *place, const char *element)
 {
     size_t size = type_info(fold->layout->type)->size;
+    size_t at = place->index;
+    bool is_copy = is_copied(fold);
     fold->count++;
-    if (fold->factor == 1 && memcmp(element, tensor_element(fold->expected, place), size) == 0) {
+    if (is_copy && memcmp(element, tensor_element(fold->expected, at), size) == 0) {
         return;
     }
-    Number value = type_load(fold->layout->type, element) / fold->factor;
-    double error = (double)fabsl(value - tensor_get(fold->expected, place));
-    error = isnan(error) ? INFINITY : error;
-    if (error <= fold->errors[place]) {
+    Wanted wanted = wanted_at(fold, place);
+    Number excess = (type_load(fold->layout->type, element) - wanted.value) / wanted.weight;
+    double kept = isnan(excess) ? INFINITY : (double)excess;
+    if (fabs(kept) <= fabs(fold->excesses[at])) {
         return;
     }
-    fold->errors[place] = error;
-    fold->origins[place] = index;
-    if (fold->factor == 1 || is_poison(fold, element)) {
-        memcpy(tensor_element(fold->folded, place), element, size);
-    } else {
-        /* A count that is no multiple of the factor must not round to the right one. */
-        Number away = value > tensor_get(fold->expected, place) ? ceill(value) : floorl(value);
-        tensor_set(fold->folded, place, type_is_float(fold->layout->type) ? value : away);
+    fold->excesses[at] = kept;
+    fold->origins[at] = index;
+    if (is_copy || is_poison(fold, element)) {
+        memcpy(tensor_element(fold->folded, at), element, size);
+        return;
     }
+    /* A count that is off by less than the weight must not round to the right one. */
+    if (!type_is_float(fold->layout->type)) {
+        excess = excess > 0 ? ceill(excess) : floorl(excess);
+    }
+    Number own = tensor_get(fold->expected, at);
+    Number value = own + excess;
+    const TypeInfo *range = type_info(fold->layout->type);
+    bool overflows =
+        !type_is_float(fold->layout->type) && (value > range->highest || value < range->lowest);
+    tensor_set(fold->folded, at, overflows ? own - excess : value);
 }
 
 /* `count` elements in their dense order. */
 static void fold_run(Fold *fold, size_t first, size_t count, const char *elements)
 {
     size_t size = type_info(fold->layout->type)->size;
-    for (size_t done = 0, run = 0; done < count;) {
-        size_t place =
-            repetition_place(fold->layout, fold->expected, &fold->periods, first + done, &run);
-        for (size_t end = MIN(done + run, count); done < end; done++) {
-            fold_element(fold, first + done, place++, elements + done * size);
+    for (size_t done = 0; done < count;) {
+        Place place = repetition_place(fold->layout, fold->expected, &fold->periods, first + done);
+        for (size_t end = MIN(done + place.run, count); done < end; done++, place.index++) {
+            fold_element(fold, first + done, &place, elements + done * size);
         }
     }
 }
@@ -118,17 +150,23 @@ static bool reject(Scale *scale, const Tile *tile, const LargeCall *call, const 
     char element[256];
     tensor_name_element(fold->layout, problem->arguments[difference->output].name,
                         fold->origins[place], element, sizeof element);
+    Place origin =
+        repetition_place(fold->layout, fold->expected, &fold->periods, fold->origins[place]);
+    Wanted wanted = wanted_at(fold, &origin);
+    Number value = tensor_get(fold->folded, place);
+    if (!is_copied(fold) && isfinite(value)) {
+        value = wanted.value + fold->excesses[place] * wanted.weight;
+    }
     Error finding;
     if (difference->kind == FINDING_UNWRITTEN) {
         error_format(&finding, ERROR_CANDIDATE, "%s was never written", element);
     } else {
-        error_format(&finding, ERROR_CANDIDATE, "%s is %.9Lg, but should be %.9Lg", element,
-                     tensor_get(fold->folded, place) * fold->factor,
-                     tensor_get(fold->expected, place) * fold->factor);
+        error_format(&finding, ERROR_CANDIDATE, "%s is %.9Lg, but should be %.9Lg", element, value,
+                     wanted.value);
     }
     if (tile->small.trial.inaccuracy.allowed > 0) {
         text_append(finding.message, sizeof finding.message, " ± %.2g",
-                    tile->small.trial.inaccuracy.allowed * fold->factor);
+                    tile->small.trial.inaccuracy.allowed * wanted.weight);
     }
     point_at_last_store(problem, &call->outcome, difference->output, &finding);
     judge_fail(scale->judge, CHECK_SCALE, &tile->large, difference->kind, &finding);
@@ -152,9 +190,10 @@ static ValuesCompared fold_outputs(Scale *scale, const Tile *tile, const LargeCa
                           .folded = &folded->outputs.of[i],
                           .periods = repetition_periods(scale->problem, &tile->small, i),
                           .factor = tile->factors[i],
+                          .gains = tile->small.gains ? tile->small.gains[i] : NULL,
                           .poison = call->outcome.options.poison,
                           .origins = ARENA_NEW(arena, size_t, expected->count),
-                          .errors = ARENA_NEW(arena, double, expected->count)};
+                          .excesses = ARENA_NEW(arena, double, expected->count)};
         fold_output(&folds[i], &call->outcome, i);
         judge_current(scale->judge)->elements += folds[i].count;
         if (folds[i].count < folds[i].layout->count) {

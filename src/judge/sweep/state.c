@@ -27,8 +27,11 @@ static size_t find_visit(Sweep *sweep, const Statement *statement, size_t known,
     return sweep->visit_count - 1;
 }
 
-static bool learn_list(Sweep *sweep, Runner *runner, const Reached *reached)
+bool sweep_learn_list(Sweep *sweep, Runner *runner, const Reached *reached)
 {
+    if (reached->list == sweep->list) {
+        return true;
+    }
     Arena scratch = {0};
     size_t count = 0;
     const Statement *statements = runner_list_statements(runner, &scratch, &count);
@@ -82,27 +85,10 @@ void sweep_note_call(Judge *judge, Runner *runner, const Trial *trial, const Cal
     sweep->counts_multiprocessors |= outcome->device.counts_multiprocessors != 0;
     const Reached *reached = &outcome->device.reached;
     if (judge->observer && runner->library == judge->observer->library && reached->count > 0 &&
-        (reached->list == sweep->list || learn_list(sweep, runner, reached))) {
+        sweep_learn_list(sweep, runner, reached)) {
         note_visits(judge, trial, options->observed, reached);
+        sweep_note_ways(sweep, runner, reached);
     }
-}
-
-/* An entry is left out: Triton compiles a kernel anew for sizes that change none of its lines. */
-bool sweep_has_unseen(Judge *judge, Runner *runner, const Outcome *outcome)
-{
-    Sweep *sweep = sweep_of(judge);
-    const Reached *reached = &outcome->device.reached;
-    if (reached->count == 0 ||
-        (reached->list != sweep->list && !learn_list(sweep, runner, reached))) {
-        return false;
-    }
-    for (size_t i = 0; i < sweep->listed_count; i++) {
-        const Visit *visit = &sweep->visits[sweep->listed[i]];
-        if (reached->bits[i / 8] >> i % 8 & 1 && !visit->reached && visit->statement.line > 0) {
-            return true;
-        }
-    }
-    return false;
 }
 
 static bool run_on(Judge *judge, Runner *runner, Trial *trial, bool observed)

@@ -57,10 +57,21 @@ struct Sweep {
     uint64_t list;
     size_t *listed;
     size_t listed_count;
+    /* Likewise for the ways of its forks, and those that some call has taken. */
+    uint64_t way_list;
+    uint64_t *ways;
+    size_t way_count;
+    CodeSet taken;
 };
 
 /* state.c */
 Sweep *sweep_of(Judge *judge);
+
+/* Makes `listed` fit a call's report. False if the device does not answer. */
+bool sweep_learn_list(Sweep *sweep, Runner *runner, const Reached *reached);
+
+/* unseen.c */
+void sweep_note_ways(Sweep *sweep, Runner *runner, const Reached *reached);
 
 /* Budgets are counted in small cases. */
 static inline double sweep_price(const Judge *judge, const Shape *shape)

@@ -14,12 +14,27 @@ static inline int sweep_effort(const Judge *judge)
     return judge->options->thorough ? 4 : 1;
 }
 
-/* After a call that returned: notes which statements of device code it ran. */
+/* After a call that returned: notes which device code it ran. */
 void sweep_note_call(Judge *judge, Runner *runner, const Trial *trial, const CallOptions *options,
                      const Outcome *outcome);
 
-/* Whether a call ran a statement that no call with compared values has. */
-bool sweep_has_unseen(Judge *judge, Runner *runner, const Outcome *outcome);
+/* Ways are those of forks: see Reached. The coverage that users are told leaves them out. */
+typedef enum { CODE_STATEMENTS, CODE_WAYS, CODE_KIND_COUNT } CodeKind;
+
+/* Pieces of device code of one kind. Their names last for the verification, and are in order. */
+typedef struct {
+    uint64_t *names;
+    size_t count;
+} CodeSet;
+
+bool code_set_has(const CodeSet *set, uint64_t name);
+
+/* What the runner's latest call ran, and no call with compared values has. */
+CodeSet sweep_find_unseen(Judge *judge, Runner *runner, const Outcome *outcome, CodeKind kind,
+                          Arena *arena);
+
+/* Drops from such a set what has run in a call with compared values since. */
+void sweep_drop_seen(Judge *judge, CodeKind kind, CodeSet *set);
 
 /* The shapes that the constants suggest, but for those that have been run. */
 bool sweep_sizes(Judge *judge);

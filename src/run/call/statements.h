@@ -10,4 +10,7 @@
  */
 Statement *runner_list_statements(Runner *runner, Arena *arena, size_t *count);
 
+/* Likewise, the keys of the ways that its forks may go. */
+uint64_t *runner_list_ways(Runner *runner, Arena *arena, size_t *count);
+
 #endif

@@ -38,11 +38,9 @@ static bool send_report(Device *device)
     return sent;
 }
 
-static bool send_code(const Reach *reach)
+static bool send_list(const void *items, uint64_t count, size_t item_size)
 {
-    uint64_t count = reach->statement_count;
-    return send_control(&count, sizeof count) &&
-           send_control(reach->statements, count * sizeof(Statement));
+    return send_control(&count, sizeof count) && send_control(items, count * item_size);
 }
 
 static bool take_buffers(Device *device, const ControlRequest *request)
@@ -68,8 +66,12 @@ static bool serve_judge(Device *device)
     if (request.command == CONTROL_END) {
         return send_report(device);
     }
+    const Reach *reach = &device->reach;
     if (request.command == CONTROL_LIST_CODE) {
-        return send_code(&device->reach);
+        return send_list(reach->statements, reach->statement_count, sizeof *reach->statements);
+    }
+    if (request.command == CONTROL_LIST_WAYS) {
+        return send_list(reach->ways, reach->way_count, sizeof *reach->ways);
     }
     if (request.command == CONTROL_ASSEMBLE) {
         assembly_finish(device);

@@ -47,6 +47,15 @@ static uint64_t mix_text(uint64_t key, const char *text)
     return key;
 }
 
+static uint64_t key_at(uint64_t function_key, const PtxLocation *at)
+{
+    if (!at || !at->file) {
+        return function_key;
+    }
+    uint64_t place = (uint64_t)at->line << 32 | (uint32_t)at->column;
+    return mix_text(function_key ^ place, at->file);
+}
+
 typedef struct {
     uint64_t key;
     size_t position; /* in the function */
@@ -118,8 +127,7 @@ static void list_statements(Reach *reach, const PtxFunction *function, Arena *sc
     for (size_t i = 0; i < function->instruction_count; i++) {
         const PtxLocation *at = function->instructions[i].location;
         if (at && at->file && opcode_of(&function->instructions[i]) != OP_BRA) {
-            uint64_t place = (uint64_t)at->line << 32 | (uint32_t)at->column;
-            mentions[count++] = (Mention){mix_text(function_key ^ place, at->file), i, *at};
+            mentions[count++] = (Mention){key_at(function_key, at), i, *at};
         }
     }
     qsort(mentions, count, sizeof *mentions, compare_mentions);
@@ -144,29 +152,139 @@ void reach_add_module(Reach *reach, PtxModule *module)
     }
 }
 
-/* Several host threads may be here at once; they all write the same values. */
-static const Instruction *run_probe(Warp *warp, const Instruction *instruction)
+static Probe *probe_of(const Warp *warp, const Instruction *instruction)
 {
     const Program *program = warp->launch->program;
-    Probe *probe = &program->probes[instruction - program->code];
-    if (!probe->needs_guard || (warp->mask & predicate_read(warp, instruction->guard))) {
-        __atomic_store_n(&probe->reached, true, __ATOMIC_RELAXED);
-        __atomic_store_n(&probe->instruction->run, probe->run, __ATOMIC_RELAXED);
+    return &program->probes[instruction - program->code];
+}
+
+static const Instruction *run_probe(Warp *warp, const Instruction *instruction);
+
+/* Most forks that keep to one way are these two, which cost no more than their own handlers. */
+static const Instruction *skip_until_true(Warp *warp, const Instruction *instruction)
+{
+    if (warp->mask & predicate_read(warp, instruction->guard)) {
+        return run_probe(warp, instruction);
+    }
+    return instruction + 1;
+}
+
+static const Instruction *jump_until_false(Warp *warp, const Instruction *instruction)
+{
+    if (warp->mask & ~predicate_read(warp, instruction->guard)) {
+        return run_probe(warp, instruction);
+    }
+    return instruction + instruction->jump;
+}
+
+static const Instruction *run_until_false(Warp *warp, const Instruction *instruction)
+{
+    const Probe *probe = probe_of(warp, instruction);
+    if (warp->mask & ~predicate_read(warp, probe->predicate)) {
+        return run_probe(warp, instruction);
     }
     return probe->run(warp, instruction);
+}
+
+static const Instruction *run_until_true(Warp *warp, const Instruction *instruction)
+{
+    const Probe *probe = probe_of(warp, instruction);
+    if (warp->mask & predicate_read(warp, probe->predicate)) {
+        return run_probe(warp, instruction);
+    }
+    return probe->run(warp, instruction);
+}
+
+static Handler handler_for_the_rest(const Probe *probe, bool went_false, bool went_true)
+{
+    const Instruction *instruction = probe->instruction;
+    if (!probe->predicate.width || (went_false && went_true)) {
+        return probe->run;
+    }
+    if (went_false) {
+        return instruction->guard.width ? skip_until_true : run_until_true;
+    }
+    /* A branch that was refused has another handler under its guard. */
+    bool jumps_ahead =
+        instruction->opcode == OP_BRA && !instruction->unguarded && instruction->jump > 0;
+    return jumps_ahead ? jump_until_false : run_until_false;
+}
+
+static bool note_way(Probe *probe, bool way, LaneMask lanes)
+{
+    if (lanes) {
+        __atomic_store_n(&probe->has_gone[way], true, __ATOMIC_RELAXED);
+    }
+    return __atomic_load_n(&probe->has_gone[way], __ATOMIC_RELAXED);
+}
+
+/* Several host threads may be here at once. At worst one leaves a handler that comes here again. */
+static const Instruction *run_probe(Warp *warp, const Instruction *instruction)
+{
+    Probe *probe = probe_of(warp, instruction);
+    LaneMask chosen = probe->predicate.width ? predicate_read(warp, probe->predicate) : ALL_LANES;
+    bool went_false = note_way(probe, false, warp->mask & ~chosen);
+    bool went_true = note_way(probe, true, warp->mask & chosen);
+    if (went_false || went_true) {
+        __atomic_store_n(&probe->instruction->run,
+                         handler_for_the_rest(probe, went_false, went_true), __ATOMIC_RELAXED);
+    }
+    return probe->run(warp, instruction);
+}
+
+static Slot predicate_of(const Instruction *instruction)
+{
+    bool selects = instruction->opcode == OP_SELP && !instruction->guard.width &&
+                   instruction->in[2].width == WIDTH_PREDICATE;
+    return selects ? instruction->in[2] : instruction->guard;
 }
 
 static void add_probe(Reach *reach, Program *program, Instruction *instruction, bool *probed)
 {
     uint32_t site = instruction->source->site;
-    if (site && !probed[site]) {
+    Probe probe = {.instruction = instruction,
+                   .run = instruction->run,
+                   .predicate = predicate_of(instruction),
+                   .stands_for_site = site && !probed[site]};
+    if (probe.stands_for_site || probe.predicate.width) {
         probed[site] = true;
-        Probe *probe = &program->probes[instruction - program->code];
-        *probe =
-            (Probe){instruction, instruction->run, is_guarded_store(instruction->source), false};
-        *ARENA_PUSH(&reach->arena, reach->probes, reach->probe_count) = probe;
+        probe.needs_guard = is_guarded_store(instruction->source);
+        Probe *kept = &program->probes[instruction - program->code];
+        *kept = probe;
+        *ARENA_PUSH(&reach->arena, reach->probes, reach->probe_count) = kept;
         instruction->run = run_probe;
     }
+}
+
+static void add_fork(Reach *reach, Probe *probe, uint64_t key)
+{
+    *ARENA_PUSH(&reach->arena, reach->forks, reach->fork_count) = probe;
+    for (uint64_t way = 0; way < 2; way++) {
+        *ARENA_PUSH(&reach->arena, reach->ways, reach->way_count) = key + way;
+        reach->way_list = random_mix(reach->way_list + key + way);
+    }
+}
+
+/* Forks of one place are told apart by their order: the compiler puts many at the nearest brace. */
+static void list_ways(Reach *reach, Program *program)
+{
+    uint64_t kernel_key = mix_text(0, program->kernel->name);
+    Mention *mentions = allocate_zeroed((program->length + 1) * sizeof *mentions);
+    size_t count = 0;
+    for (size_t i = 0; i < program->length; i++) {
+        if (program->probes[i].predicate.width) {
+            uint64_t key = key_at(kernel_key, program->code[i].source->location);
+            mentions[count++] = (Mention){.key = key, .position = i};
+        }
+    }
+    qsort(mentions, count, sizeof *mentions, compare_mentions);
+    uint64_t key = 0;
+    for (size_t i = 0; i < count && reach->way_count < MAX_WAYS; i++) {
+        bool is_first = i == 0 || mentions[i].key != mentions[i - 1].key;
+        key = random_mix(is_first ? mentions[i].key : key);
+        add_fork(reach, &program->probes[mentions[i].position], key);
+    }
+    free(mentions);
 }
 
 /* The prologue runs on every launch, so it stands only for blocks that were moved there whole. */
@@ -183,13 +301,27 @@ void reach_add_program(Reach *reach, Program *program)
         add_probe(reach, program, &program->code[at - program->code], probed);
     }
     free(probed);
+    list_ways(reach, program);
 }
 
 void reach_reset(Reach *reach)
 {
     for (size_t i = 0; i < reach->probe_count; i++) {
-        reach->probes[i]->reached = false;
+        memset(reach->probes[i]->has_gone, 0, sizeof reach->probes[i]->has_gone);
         reach->probes[i]->instruction->run = run_probe;
+    }
+}
+
+/* A select that was moved to the prologue runs even where its block does not. */
+static void report_ways(const Reach *reach, const bool *sites, Reached *reached)
+{
+    reached->way_list = reach->way_list;
+    reached->way_count = reach->way_count;
+    for (size_t i = 0; i < reach->way_count; i++) {
+        const Probe *fork = reach->forks[i / 2];
+        uint32_t site = fork->instruction->source->site;
+        bool matters = fork->instruction->guard.width || !site || sites[site];
+        reached->way_bits[i / 8] |= (matters && fork->has_gone[i % 2]) << i % 8;
     }
 }
 
@@ -197,7 +329,9 @@ void reach_report(const Reach *reach, Reached *reached)
 {
     bool *sites = allocate_zeroed((size_t)reach->site_count + 1);
     for (size_t i = 0; i < reach->probe_count; i++) {
-        sites[reach->probes[i]->instruction->source->site] |= reach->probes[i]->reached;
+        const Probe *probe = reach->probes[i];
+        bool has_run = probe->has_gone[true] || (probe->has_gone[false] && !probe->needs_guard);
+        sites[probe->instruction->source->site] |= probe->stands_for_site && has_run;
     }
     *reached =
         (Reached){.list = reach->list, .count = reach->statement_count + reach->unlisted_count};
@@ -205,5 +339,6 @@ void reach_report(const Reach *reach, Reached *reached)
         SiteMember member = reach->members[i];
         reached->bits[member.statement / 8] |= sites[member.site] << member.statement % 8;
     }
+    report_ways(reach, sites, reached);
     free(sites);
 }

@@ -1,6 +1,7 @@
 /*
  * Which device code runs. A site is a basic block, or a guarded store. Its first instruction gets a
  * probe as its handler, which notes the visit and takes itself out, so a hot loop pays nothing.
+ * A fork has a probe too. Once it has gone one way, all that is left is a test for the other.
  */
 #ifndef KERNVET_VGPU_EXEC_REACH_H
 #define KERNVET_VGPU_EXEC_REACH_H
@@ -10,9 +11,11 @@
 
 struct Probe {
     Instruction *instruction;
-    Handler run; /* the instruction's own */
+    Handler run;    /* the instruction's own */
+    Slot predicate; /* of no width unless it is a fork */
+    bool stands_for_site;
     bool needs_guard;
-    bool reached;
+    bool has_gone[2]; /* the false way, and the true one, which all but forks always go */
 };
 
 /* A site holds some of a statement's instructions. */
@@ -33,12 +36,17 @@ typedef struct {
     uint32_t site_count;
     Probe **probes; /* they belong to their programs */
     size_t probe_count;
+    Probe **forks; /* those of the probes whose ways are listed */
+    size_t fork_count;
+    uint64_t *ways; /* two keys for each */
+    size_t way_count;
+    uint64_t way_list;
 } Reach;
 
 /* Numbers the module's sites, and lists its statements. */
 void reach_add_module(Reach *reach, PtxModule *module);
 
-/* For a program that was linked from such a module. */
+/* For a program that was linked from such a module. Lists its ways. */
 void reach_add_program(Reach *reach, Program *program);
 
 /* Forgets what has run. */
