@@ -123,21 +123,22 @@ bool scale_run_witness(Scale *scale, const Shape *shape)
 }
 
 /* Judging by a call at a larger shape. Some work grows as the cost does, and some as the data. */
-static bool fits_last_resort(const Problem *problem, const Shape *shape, const LargeCall *call)
+static bool fits_effort(const Problem *problem, const Shape *shape, const LargeCall *call,
+                        uint64_t most_effort)
 {
     const Shape *large = &call->inputs.shape;
     double share = fmax(shape_cost(problem, shape) / shape_cost(problem, large),
                         shape_elements(problem, shape) / shape_elements(problem, large));
     double effort = share * (double)call->outcome.device.sample.whole_effort;
     return shape_is_valid(problem, shape, NULL) && sample_fits_whole(problem, shape) &&
-           effort <= 0.9 * PLANNED_SHARE * EFFORT_OF_LAST_RESORT;
+           effort <= 0.9 * PLANNED_SHARE * (double)most_effort;
 }
 
 /* Halves, and gives eighths back to the longest axis. Both keep most of a size's divisibility. */
-static bool fit_last_resort(Scale *scale, const LargeCall *call, Shape *shape)
+static bool fit_effort(Scale *scale, const LargeCall *call, uint64_t most_effort, Shape *shape)
 {
     const Problem *problem = scale->problem;
-    while (!fits_last_resort(problem, shape, call)) {
+    while (!fits_effort(problem, shape, call, most_effort)) {
         if (!shape_fit(problem, shape, NO_AXIS, 0.99 * shape_cost(problem, shape),
                        &scale->judge->random)) {
             return false;
@@ -152,33 +153,48 @@ static bool fit_last_resort(Scale *scale, const LargeCall *call, Shape *shape)
     for (int count = 0; count < 7; count++) {
         longer.size[longest] += eighth;
         if (longer.size[longest] <= call->inputs.shape.size[longest] &&
-            fits_last_resort(problem, &longer, call)) {
+            fits_effort(problem, &longer, call, most_effort)) {
             *shape = longer;
         }
     }
     return true;
 }
 
-/* If a sample of the stated shape gives no values, the largest shape that can run whole does. */
+/*
+ * If a sample of the stated shape gives no values, the largest shape that can run whole comes next
+ * best. That may have no tile, where a smaller one has.
+ */
 static bool run_last_resort(Scale *scale, StatedShape *stated, const LargeCall *call, bool has_tile)
 {
-    const Problem *problem = scale->problem;
-    Shape shape = shape_timed(problem);
-    if (stated->how != REACHED_PATHS || !shape_equal(&shape, &stated->shape) || scale->is_witness ||
-        scale->judge->options->only_stated || !fit_last_resort(scale, call, &shape) ||
-        shape_cost(problem, &shape) <= COST_LARGEST) {
+    static const uint64_t efforts[] = {EFFORT_OF_LAST_RESORT, EFFORT_FOR_ALL};
+    Shape first = shape_timed(scale->problem);
+    if (stated->how != REACHED_PATHS || !shape_equal(&first, &stated->shape) || scale->is_witness ||
+        scale->judge->options->only_stated) {
         return true;
     }
-    StatedShape whole = {.shape = tile_round_shape(scale, &shape, false)};
-    bool is_stated = shape_equal(&whole.shape, &stated->shape);
-    if (is_stated && !(has_tile && call->outcome.device.sample.has_partial)) {
-        return true;
+    StatedShape whole = {0};
+    if (!has_tile || !call->outcome.device.sample.has_partial) {
+        whole.shape = first; /* running all of it would give no more */
     }
-    bool passed = reach_whole(scale, &whole, EFFORT_OF_LAST_RESORT);
-    if (is_stated && whole.how > stated->how) {
+    for (size_t i = 0; i < COUNT_OF(efforts) && whole.how < REACHED_SAMPLED; i++) {
+        Shape shape = first;
+        if (!fit_effort(scale, call, efforts[i], &shape) ||
+            shape_cost(scale->problem, &shape) <= COST_LARGEST) {
+            break;
+        }
+        shape = tile_round_shape(scale, &shape, false);
+        if (shape_equal(&shape, &whole.shape)) {
+            continue; /* it has been tried */
+        }
+        whole = (StatedShape){.shape = shape};
+        if (!reach_whole(scale, &whole, efforts[i])) {
+            return false;
+        }
+    }
+    if (shape_equal(&whole.shape, &first) && whole.how > stated->how) {
         *stated = whole;
     }
-    return passed;
+    return true;
 }
 
 bool scale_reach(Scale *scale, StatedShape *stated, uint64_t effort)
