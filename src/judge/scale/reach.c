@@ -101,30 +101,100 @@ static bool reach_round_neighbour(Scale *scale, const Shape *shape, uint64_t eff
            scale_reach(scale, &round, MIN(effort, EFFORT_FOR_ADDRESSES));
 }
 
-bool scale_run_witness(Scale *scale, const Shape *shape)
+static bool reach_whole(Scale *scale, StatedShape *witness, uint64_t most_effort)
 {
-    StatedShape witness = {.shape = tile_round_shape(scale, shape, true)};
     scale->is_witness = true;
-    bool passed = !sample_fits_whole(scale->problem, &witness.shape) ||
-                  scale_reach(scale, &witness, EFFORT_FOR_FAMILY);
+    scale->most_effort = most_effort;
+    bool passed = !sample_fits_whole(scale->problem, &witness->shape) ||
+                  scale_reach(scale, witness, EFFORT_FOR_FAMILY);
     scale->is_witness = false;
+    scale->most_effort = EFFORT_FOR_ALL;
     return passed;
 }
 
-/* If the stated shape gives no values, the largest that does comes next best. */
-static bool run_largest_whole(Scale *scale, const StatedShape *stated, const LargeCall *call)
+bool scale_run_witness(Scale *scale, const Shape *shape)
 {
-    Judge *judge = scale->judge;
+    StatedShape witness = {.shape = tile_round_shape(scale, shape, true)};
+    if (shapes_have(&scale->witnesses, &witness.shape)) {
+        return true;
+    }
+    shapes_add(&scale->arena, &scale->witnesses, &witness.shape);
+    return reach_whole(scale, &witness, EFFORT_FOR_ALL);
+}
+
+/* Judging by a call at a larger shape. Some work grows as the cost does, and some as the data. */
+static bool fits_effort(const Problem *problem, const Shape *shape, const LargeCall *call,
+                        uint64_t most_effort)
+{
+    const Shape *large = &call->inputs.shape;
+    double share = fmax(shape_cost(problem, shape) / shape_cost(problem, large),
+                        shape_elements(problem, shape) / shape_elements(problem, large));
+    double effort = share * (double)call->outcome.device.sample.whole_effort;
+    return shape_is_valid(problem, shape, NULL) && sample_fits_whole(problem, shape) &&
+           effort <= 0.9 * PLANNED_SHARE * (double)most_effort;
+}
+
+/* Halves, and gives eighths back to the longest axis. Both keep most of a size's divisibility. */
+static bool fit_effort(Scale *scale, const LargeCall *call, uint64_t most_effort, Shape *shape)
+{
     const Problem *problem = scale->problem;
-    Shape shape = shape_timed(problem);
-    double share = fmin(MOST_WHOLE_EFFORT / (double)call->outcome.device.sample.whole_effort,
-                        MOST_SPARSE_BYTES / scale_bytes_at(problem, &shape));
-    bool is_wanted = stated->how == REACHED_PATHS && shape_equal(&shape, &stated->shape) &&
-                     share < 1 && !judge->options->only_stated;
-    return !is_wanted ||
-           !shape_fit(problem, &shape, NO_AXIS, share * shape_cost(problem, &shape),
-                      &judge->random) ||
-           shape_cost(problem, &shape) <= COST_LARGEST || scale_run_witness(scale, &shape);
+    while (!fits_effort(problem, shape, call, most_effort)) {
+        if (!shape_fit(problem, shape, NO_AXIS, 0.99 * shape_cost(problem, shape),
+                       &scale->judge->random)) {
+            return false;
+        }
+    }
+    size_t longest = 0;
+    for (size_t axis = 0; axis < problem->axis_names.count; axis++) {
+        longest = shape->size[axis] > shape->size[longest] ? axis : longest;
+    }
+    Shape longer = *shape;
+    int64_t eighth = shape->size[longest] / 8;
+    for (int count = 0; count < 7; count++) {
+        longer.size[longest] += eighth;
+        if (longer.size[longest] <= call->inputs.shape.size[longest] &&
+            fits_effort(problem, &longer, call, most_effort)) {
+            *shape = longer;
+        }
+    }
+    return true;
+}
+
+/*
+ * If a sample of the stated shape gives no values, the largest shape that can run whole comes next
+ * best. That may have no tile, where a smaller one has.
+ */
+static bool run_last_resort(Scale *scale, StatedShape *stated, const LargeCall *call, bool has_tile)
+{
+    static const uint64_t efforts[] = {EFFORT_OF_LAST_RESORT, EFFORT_FOR_ALL};
+    Shape first = shape_timed(scale->problem);
+    if (stated->how != REACHED_PATHS || !shape_equal(&first, &stated->shape) || scale->is_witness ||
+        scale->judge->options->only_stated) {
+        return true;
+    }
+    StatedShape whole = {0};
+    if (!has_tile || !call->outcome.device.sample.has_partial) {
+        whole.shape = first; /* running all of it would give no more */
+    }
+    for (size_t i = 0; i < COUNT_OF(efforts) && whole.how < REACHED_SAMPLED; i++) {
+        Shape shape = first;
+        if (!fit_effort(scale, call, efforts[i], &shape) ||
+            shape_cost(scale->problem, &shape) <= COST_LARGEST) {
+            break;
+        }
+        shape = tile_round_shape(scale, &shape, false);
+        if (shape_equal(&shape, &whole.shape)) {
+            continue; /* it has been tried */
+        }
+        whole = (StatedShape){.shape = shape};
+        if (!reach_whole(scale, &whole, efforts[i])) {
+            return false;
+        }
+    }
+    if (shape_equal(&whole.shape, &first) && whole.how > stated->how) {
+        *stated = whole;
+    }
+    return true;
 }
 
 bool scale_reach(Scale *scale, StatedShape *stated, uint64_t effort)
@@ -153,8 +223,8 @@ bool scale_reach(Scale *scale, StatedShape *stated, uint64_t effort)
                  sample_run(scale, NULL, &call, stated, MIN(effort, EFFORT_FOR_ADDRESSES)) &&
                  (has_tile || reach_round_neighbour(scale, shape, effort));
     }
-    passed = passed && (!can_sample || run_largest_whole(scale, stated, &call));
+    passed = passed && (!can_sample || run_last_resort(scale, stated, &call, has_tile));
     large_free(&call);
-    trial_free(&tile.small.trial);
+    repetition_free(&tile.small);
     return passed && !scale->judge->stopped;
 }
