@@ -123,7 +123,8 @@ class Device(Test):
         self.assert_checks_pass("torch_operators", "check_operators()", "check_device()")
 
     def test_thin_headers_and_who_is_blamed(self):
-        checks = "check_extension(module)", "check_reuse(module)", "check_blame()"
+        checks = [f"check_{name}(module)" for name in ("extension", "bindings", "reuse")]
+        checks.append("check_blame()")
         # The judge allows time for building only if the candidate's own text names the builder.
         setup = "import torch.utils.cpp_extension", "module = build()"
         self.assert_checks_pass("torch_extension", *setup, *checks)

@@ -41,6 +41,11 @@ torch::Tensor affine(const torch::Tensor &x, c10::optional<torch::Tensor> bias, 
 """
 
 HOST = r"""
+#include <ATen/cuda/CUDAEvent.h>
+#include <ATen/cuda/EmptyTensor.h>
+#include <ATen/ops/empty.h>
+#include <c10/cuda/CUDACachingAllocator.h>
+#include <torch/csrc/autograd/python_variable.h>
 torch::Tensor affine(const torch::Tensor &x, c10::optional<torch::Tensor> bias, double scale);
 
 std::tuple<torch::Tensor, torch::Tensor, float> operators(torch::Tensor x, torch::IntArrayRef shape)
@@ -55,7 +60,72 @@ std::tuple<torch::Tensor, torch::Tensor, float> operators(torch::Tensor x, torch
     return {product, copy.view(copy.sizes()), number};
 }
 
+std::string narrow(torch::Tensor x, torch::ScalarType type) {
+    TORCH_CHECK(x.dtype() == torch::kFloat8_e4m3fn && c10::elementSize(x.scalar_type()) == 1);
+    at::Tensor made(at::detail::empty_cuda({2, 3}, type, x.device(), std::nullopt));
+    float first = *x.cpu().data_ptr<at::Float8_e4m3fn>();
+    return c10::str(first, " ", made.sizes(), " ", made.options(), " ", made.scalar_type());
+}
+
+torch::Tensor on_side_stream(torch::Tensor x) {
+    auto main = at::cuda::getCurrentCUDAStream(), side = at::cuda::getStreamFromPool();
+    at::cuda::CUDAEvent before, after;
+    void *spare = c10::cuda::CUDACachingAllocator::raw_alloc(x.nbytes());
+    C10_CUDA_CHECK(cudaMemcpyAsync(spare, x.data_ptr(), x.nbytes(), cudaMemcpyDefault, main));
+    auto y = torch::empty_like(x);
+    before.record();
+    before.block(side);
+    {
+        at::cuda::CUDAStreamGuard guard(side);
+        TORCH_CHECK(at::cuda::getCurrentCUDAStream() == side && side != main);
+        C10_CUDA_CHECK(cudaMemcpyAsync(y.data_ptr(), spare, x.nbytes(), cudaMemcpyDefault, side));
+        after.record();
+    }
+    TORCH_CHECK(at::cuda::getCurrentCUDAStream() == main);
+    after.block(main);
+    c10::cuda::CUDACachingAllocator::raw_delete(spare);
+    return y;
+}
+
+struct Plan {
+    static inline int alive = 0;
+    py::object result;
+    int count;
+    Plan(torch::Tensor x, int count) : result(py::make_tuple(x, count)), count(count) { alive++; }
+    ~Plan() { alive--; }
+    py::object get() const { return result; }
+    int add(int more) { return count += more; }
+};
+
+static PyObject *negate(PyObject *, PyObject *argument) {
+    HANDLE_TH_ERRORS
+    TORCH_CHECK(THPVariable_Check(argument), "not a tensor");
+    const at::Tensor &x = THPVariable_Unpack(argument);
+    return THPVariable_Wrap(-x);
+    END_HANDLE_TH_ERRORS
+}
+static PyMethodDef methods[] = {{"negate", negate, METH_O, nullptr}, {}};
+
+torch::Tensor scaled(const torch::Tensor &x, double by) { TORCH_CHECK(by > 0); return x * by; }
+TORCH_LIBRARY_IMPL(features, CUDA, m) { m.impl("scaled", &scaled); }
+TORCH_LIBRARY(features, m) {
+    m.def("scaled(Tensor x, *, float by=3) -> Tensor");
+    m.def("inferred", scaled);
+}
+
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
+    py::class_<Plan>(m, "Plan")
+        .def(py::init<torch::Tensor, int>(), py::arg("x"), py::arg("count") = 4)
+        .def("get", &Plan::get)
+        .def("add", &Plan::add, py::arg("more") = 1)
+        .def("twice", [](const Plan &plan) { return 2 * plan.count; })
+        .def_readwrite("count", &Plan::count);
+    m.def("alive", [] { return Plan::alive; });
+    m.def("narrow", narrow, py::call_guard<py::gil_scoped_release>());
+    m.def("on_side_stream", on_side_stream);
+    m.def("length", [](const std::string &bytes) { return bytes.size(); });
+    m.attr("version") = 3;
+    PyModule_AddFunctions(m.ptr(), methods);
     m.doc() = "features";
     m.def("affine", &affine, "x * scale + bias", py::arg("x"), py::arg("bias") = py::none(),
           py::arg("scale") = 2.0);
@@ -106,6 +176,29 @@ def check_extension(module):
         fails(lambda given=arguments: module.kind(*given), TypeError, "incompatible function")
 
 
+def check_bindings(module):
+    same = torch.testing.assert_close
+    x = torch.full((5,), 1.5, device="cuda")
+    described = module.narrow(x.to(torch.float8_e4m3fn), torch.uint16)
+    assert described == "1.5 [2, 3] TensorOptions(dtype=uint16_t, device=cuda:0) UInt16", described
+    other = x.to(torch.float8_e5m2)
+    fails(lambda: module.narrow(other, torch.uint8), RuntimeError, "Expected", "refusal")
+    same(module.on_side_stream(x), x)
+    assert module.length(b"\xff\0a") == 3 and module.version == 3
+    plan = module.Plan(x)
+    assert plan.get()[0] is x and (plan.add(), plan.add(more=2), plan.twice()) == (5, 7, 14)
+    plan.count = 1
+    assert (plan.count, plan.twice(), module.alive()) == (1, 2, 1)
+    del plan
+    assert module.alive() == 0
+    same(module.negate(x), -x)
+    fails(lambda: module.negate(1), RuntimeError, "not a tensor", "refusal")
+    operators = torch.ops.features
+    same(operators.scaled(x) + operators.scaled(x, by=2) + operators.inferred(x, 4), 9 * x)
+    fails(lambda: operators.scaled(x, by=0), RuntimeError, "by > 0", "refusal")
+    fails(lambda: operators.scaled(x.cpu()), NotImplementedError, "'CPU' backend")
+
+
 def check_reuse(module):
     library = Path(module.__file__)
     made = library.stat().st_mtime_ns
@@ -133,7 +226,7 @@ def check_blame():
         fails(host("", extra_cflags=["--use_fast_math"]), Faulty, "unrecognized command")
         fails(host("#include <cutlass/absent.h>"), MissingTool, "cutlass/absent.h")
         fails(host("bool f(torch::Tensor x) { return x.is_leaf(); }"), LookupError, "stock")
-        fails(host("#include <torch/library.h>"), LookupError, "stock")
+        fails(host("#include <torch/nn.h>"), LookupError, "stock")
         no_nvcc = extension.Loader(dataclasses.replace(load_inline.__self__.setting, nvcc=None))
         fails(lambda: no_nvcc.load_inline("a", "", "int i;"), MissingTool, "nvcc was not found")
 

@@ -66,9 +66,7 @@ class Build:
         key = hashlib.sha256(ascii((extension, texts, setting.architecture)).encode()).hexdigest()
         self.folder = setting.work.absolute() / "extensions" / f"{key[:24]}-{route}"
         self.library = self.folder / "extension.so"
-        self.is_possible = route == STOCK or (
-            extension.is_python_module and all(map(thin_headers.cover, texts))
-        )
+        self.is_possible = route == STOCK or not any(map(thin_headers.uncovered, texts))
         self.own_files = {str(unit.path) for unit in extension.units}
         named = re.findall(r'^#line \d+ "(.*)"', "\n".join(texts), re.MULTILINE)
         self.own_files.update(re.sub(r"\\(.)", r"\1", name) for name in named)

@@ -44,11 +44,12 @@ def calling_file() -> Path | None:
 def open_library(build: building.Build) -> Any:
     name, path = build.extension.name, str(build.library)
     try:
+        if not build.extension.is_python_module:
+            is_thin = build.route == building.THIN
+            (bridge.open_library if is_thin else torch.ops.load_library)(build.library)
+            return path
         if build.route == building.THIN:
             return bridge.load(name, build.library)
-        if not build.extension.is_python_module:
-            torch.ops.load_library(path)
-            return path
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec and spec.loader
         module = importlib.util.module_from_spec(spec)

@@ -18,38 +18,60 @@ from kernvet.virtual.sources import INCLUDE
 # A stand-in declares no more than its original, so that a forgotten #include stays an error.
 STAND_INS = {
     "torch.h": """ATen/ATen.h ATen/Dispatch.h ATen/Functions.h ATen/Tensor.h ATen/core/Tensor.h
-        ATen/core/TensorAccessor.h c10/core/Scalar.h c10/core/ScalarType.h c10/util/ArrayRef.h
-        c10/util/BFloat16.h c10/util/Exception.h c10/util/Half.h c10/util/Optional.h torch/all.h
-        torch/script.h torch/types.h""",
-    "extension.h": "pybind11/pybind11.h pybind11/stl.h torch/extension.h torch/torch.h",
-    "cuda_context.h": "ATen/cuda/CUDAContext.h ATen/cuda/Exceptions.h",
+        ATen/core/TensorAccessor.h ATen/core/TensorBase.h ATen/core/TensorBody.h ATen/TensorUtils.h
+        c10/core/Device.h c10/core/InferenceMode.h c10/core/Scalar.h c10/core/ScalarType.h
+        c10/core/TensorOptions.h c10/util/ArrayRef.h c10/util/BFloat16.h c10/util/Exception.h
+        c10/util/Float8_e4m3fn.h c10/util/Float8_e5m2.h c10/util/Half.h c10/util/Optional.h
+        torch/all.h torch/types.h""",
+    "library.h": "torch/library.h torch/script.h",
+    "extension.h": """pybind11/pybind11.h pybind11/pytypes.h pybind11/stl.h torch/extension.h
+        torch/python.h torch/torch.h torch/csrc/Exceptions.h
+        torch/csrc/autograd/python_variable.h""",
+    "accumulate.h": "ATen/AccumulateType.h ATen/OpMathType.h",
+    "cuda_context.h": "ATen/cuda/CUDAContext.h ATen/cuda/CUDAContextLight.h ATen/cuda/Exceptions.h",
+    "cuda_event.h": "ATen/cuda/CUDAEvent.h",
     "cuda_guard.h": "c10/cuda/CUDAGuard.h",
+    "cuda_memory.h": "ATen/cuda/EmptyTensor.h c10/cuda/CUDACachingAllocator.h",
     "cuda_stream.h": "c10/cuda/CUDAException.h c10/cuda/CUDAFunctions.h c10/cuda/CUDAStream.h",
 }
 STAND_IN_OF = {name: thin for thin, names in STAND_INS.items() for name in names.split()}
-LIGHT_ORIGINALS = {"c10/cuda/CUDAMathCompat.h", "c10/macros/Macros.h"}
+ONE_OPERATOR = re.compile(r"ATen/ops/\w+\.h")
+LIGHT_ORIGINALS = {
+    *("Python.h", "ATen/ceil_div.h", "c10/cuda/CUDAMathCompat.h", "c10/macros/Macros.h"),
+    "c10/util/irange.h",
+}
 PYTORCH_HEADER = re.compile(r"(ATen|c10|torch|pybind11|THC?)/|Python\.h")
+
+NARROW_TYPES = """Float8_e4m3fn Float8_e4m3fnuz Float8_e5m2 Float8_e5m2fnuz Float8_e8m0fnu
+    Float4_e2m1fn_x2"""
 
 # Code relies on PyTorch's headers to include these. Each costs time, so it must be asked for.
 WANTED = {
     r"(?i)half|fp16": "#include <torch/headeronly/util/Half.h>",
     r"(?i)bfloat|bf16": "#include <torch/headeronly/util/BFloat16.h>",
+    **{name: f"#include <torch/headeronly/util/{name}.h>" for name in NARROW_TYPES.split()},
     r"(?i)cublas|CUDABlas": "#define KERNVET_WANTS_CUBLAS",
-    r"std::(min|max|clamp|swap|sort|fill|copy|find|reverse|equal|\w+_of)": "#include <algorithm>",
+    r"\bPy[A-Z][a-z]|THPVariable": "#define KERNVET_WANTS_PYTHON",
+    r"c10::irange": "#include <c10/util/irange.h>",
+    r"std::(min|max|clamp|swap|\w*sort|fill|copy|find|reverse|equal|transform|count|unique"
+    r"|nth_element|\w+_bound|\w+_of)": "#include <algorithm>",
     r"\bc(out|err)\b": "#include <iostream>",
-    r"\b(accumulate|iota|gcd)\b": "#include <numeric>",
-    r"std::array": "#include <array>",
-    r"std::(function|multiplies|plus)": "#include <functional>",
+    r"\b(accumulate|iota|gcd|lcm|partial_sum)\b": "#include <numeric>",
+    r"\bassert\b": "#include <cassert>",
+    r"std::(function|multiplies|plus|greater|less)": "#include <functional>",
     r"std::\w+_ptr|std::make_(shared|unique)": "#include <memory>",
-    r"std::map": "#include <map>",
-    r"std::unordered_map": "#include <unordered_map>",
-    r"std::(mutex|call_once)": "#include <mutex>",
+    r"std::(mutex|call_once|lock_guard)": "#include <mutex>",
+    r"std::set(w|precision)": "#include <iomanip>",
+    **{
+        rf"std::{name}\b": f"#include <{name}>"
+        for name in "array atomic chrono deque list map set unordered_map unordered_set".split()
+    },
 }
 
 # What tensor.h and PyTorch's TensorOperators.h call.
 NEEDED_METHODS = """add add_ bitwise_and bitwise_or bitwise_xor copy_ div div_ eq fill_ ge gt item
     le lt mul mul_ ne neg remainder remainder_ select sub sub_ to"""
-NEEDED_FUNCTIONS = "empty_like"
+NEEDED_FUNCTIONS = "empty empty_like empty_strided"
 
 DEFINITION = re.compile(
     r"^// aten::(?P<operator>[\w.]+)\(.*\n"
@@ -63,10 +85,14 @@ UNKNOWN_TYPE = re.compile(
 )
 
 
-def cover(text: str) -> bool:
-    """Whether each of PyTorch's headers that the text includes has a stand-in."""
-    names = {name for name in INCLUDE.findall(text) if PYTORCH_HEADER.match(name)}
-    return names <= STAND_IN_OF.keys() | LIGHT_ORIGINALS
+def stand_in_of(name: str) -> str | None:
+    return "torch.h" if ONE_OPERATOR.fullmatch(name) else STAND_IN_OF.get(name)
+
+
+def uncovered(text: str) -> list[str]:
+    """Those of PyTorch's headers that the text includes and that have no stand-in."""
+    names = (name for name in INCLUDE.findall(text) if PYTORCH_HEADER.match(name))
+    return [name for name in names if not stand_in_of(name) and name not in LIGHT_ORIGINALS]
 
 
 def definitions(header: str, names: set[str]) -> Iterator[re.Match[str]]:
@@ -118,9 +144,9 @@ def write(folder: Path, text: str) -> None:
     thin.mkdir(parents=True, exist_ok=True)
     for path in (toolchain.NATIVE / "thin").iterdir():
         shutil.copyfile(path, thin / path.name)
-    for name, stand_in in STAND_IN_OF.items():
+    for name in {*STAND_IN_OF, *filter(stand_in_of, INCLUDE.findall(text))}:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(f"#include <kernvet/{stand_in}>\n")
+        (folder / name).write_text(f"#include <kernvet/{stand_in_of(name)}>\n")
     called = {*re.findall(r"\b(\w+)\s*\(", text), *NEEDED_FUNCTIONS.split()}
     members = list(methods({*re.findall(r"(?:\.|->)\s*(\w+)", text), *NEEDED_METHODS.split()}))
     generated = {

@@ -16,6 +16,7 @@
 #include <stdexcept>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "wanted.h" // generated: other headers that PyTorch's would have brought
@@ -25,6 +26,7 @@ namespace c10
 
 using std::make_optional;
 using std::nullopt;
+using std::nullopt_t;
 using std::optional;
 using std::string_view;
 using DeviceIndex = int8_t;
@@ -77,6 +79,8 @@ template <class... Parts> std::string complaint(const char *usual, const Parts &
 #define TORCH_CHECK_VALUE(test, ...) KERNVET_CHECK("ValueError", test, #test, ##__VA_ARGS__)
 #define TORCH_CHECK_NOT_IMPLEMENTED(test, ...)                                                     \
     KERNVET_CHECK("NotImplementedError", test, #test, ##__VA_ARGS__)
+#define TORCH_WARN(...) (void)fprintf(stderr, "%s\n", ::c10::str(__VA_ARGS__).c_str())
+#define TORCH_WARN_ONCE(...) TORCH_WARN(__VA_ARGS__)
 #define TORCH_INTERNAL_ASSERT(...) TORCH_CHECK(__VA_ARGS__)
 #define AT_ASSERT(...)                                                                             \
     do {                                                                                           \

@@ -17,6 +17,15 @@
 namespace at::cuda
 {
 
+inline int64_t getNumGPUs()
+{
+    return 1;
+}
+inline bool is_available()
+{
+    return true;
+}
+
 inline cudaDeviceProp *getDeviceProperties(DeviceIndex index)
 {
     static cudaDeviceProp properties;

@@ -28,4 +28,28 @@ struct OptionalCUDAGuard {
     }
 };
 
+class CUDAStreamGuard
+{
+    CUDAStream before = getCurrentCUDAStream();
+
+  public:
+    explicit CUDAStreamGuard(CUDAStream stream)
+    {
+        setCurrentCUDAStream(stream);
+    }
+    CUDAStreamGuard(const CUDAStreamGuard &) = delete;
+    ~CUDAStreamGuard()
+    {
+        setCurrentCUDAStream(before);
+    }
+    void reset_stream(CUDAStream stream)
+    {
+        setCurrentCUDAStream(stream);
+    }
+    CUDAStream original_stream() const
+    {
+        return before;
+    }
+};
+
 } // namespace c10::cuda

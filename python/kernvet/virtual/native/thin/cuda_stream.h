@@ -7,6 +7,7 @@
 #include <cuda_runtime.h>
 
 extern "C" void *kernvet_current_stream();
+extern "C" void kernvet_set_stream(void *stream);
 
 #define C10_CUDA_CHECK(expression)                                                                 \
     do {                                                                                           \
@@ -35,6 +36,22 @@ class CUDAStream
     {
         return handle;
     }
+    int64_t id() const
+    {
+        return reinterpret_cast<int64_t>(handle);
+    }
+    DeviceIndex device_index() const
+    {
+        return 0;
+    }
+    Device device() const
+    {
+        return {kCUDA, 0};
+    }
+    bool query() const
+    {
+        return cudaStreamQuery(handle) == cudaSuccess;
+    }
     void synchronize() const
     {
         C10_CUDA_CHECK(cudaStreamSynchronize(handle));
@@ -51,6 +68,36 @@ inline CUDAStream getCurrentCUDAStream(DeviceIndex = -1)
     return CUDAStream(static_cast<cudaStream_t>(kernvet_current_stream()));
 }
 
+inline void setCurrentCUDAStream(CUDAStream stream)
+{
+    kernvet_set_stream(stream.stream());
+}
+
+inline CUDAStream getStreamFromExternal(cudaStream_t handle, DeviceIndex)
+{
+    return CUDAStream(handle);
+}
+
+// PyTorch hands out 32 streams in turn.
+inline CUDAStream getStreamFromPool(int /* priority */ = 0, DeviceIndex = -1)
+{
+    static cudaStream_t pool[32];
+    static size_t taken = 0;
+    cudaStream_t &handle = pool[taken++ % std::size(pool)];
+    if (!handle) {
+        C10_CUDA_CHECK(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking));
+    }
+    return CUDAStream(handle);
+}
+
+inline DeviceIndex device_count()
+{
+    return 1;
+}
+inline void set_device(DeviceIndex index)
+{
+    C10_CUDA_CHECK(cudaSetDevice(index));
+}
 inline DeviceIndex current_device()
 {
     return 0;

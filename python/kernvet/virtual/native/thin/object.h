@@ -16,7 +16,8 @@ long long PyLong_AsLongLong(PyObject *);
 PyObject *PyFloat_FromDouble(double);
 double PyFloat_AsDouble(PyObject *);
 PyObject *PyUnicode_FromString(const char *);
-const char *PyUnicode_AsUTF8(PyObject *);
+char *PyBytes_AsString(PyObject *);
+long PyBytes_Size(PyObject *);
 PyObject *PyList_New(long);
 int PyList_Append(PyObject *, PyObject *);
 long PyList_Size(PyObject *);
@@ -24,6 +25,7 @@ PyObject *PyList_GetItem(PyObject *, long);
 PyObject *PyList_AsTuple(PyObject *);
 PyObject *PyImport_ImportModule(const char *);
 PyObject *PyObject_GetAttrString(PyObject *, const char *);
+int PyObject_SetAttrString(PyObject *, const char *, PyObject *);
 PyObject *PyObject_CallObject(PyObject *, PyObject *);
 void PyErr_Fetch(PyObject **, PyObject **, PyObject **);
 void PyErr_Restore(PyObject *, PyObject *, PyObject *);
@@ -195,11 +197,20 @@ class Object
     }
 };
 
+inline Object attribute(const Object &owner, const char *name)
+{
+    return {Object::FRESH, PyObject_GetAttrString(owner.get(), name)};
+}
+
+inline Object call(const Object &function, std::initializer_list<Object> arguments)
+{
+    return {Object::FRESH, PyObject_CallObject(function.get(), Object::tuple(arguments).get())};
+}
+
 inline Object ask(const char *name, std::initializer_list<Object> arguments)
 {
     static Object bridge(Object::FRESH, PyImport_ImportModule("kernvet.virtual.bridge"));
-    Object function(Object::FRESH, PyObject_GetAttrString(bridge.get(), name));
-    return {Object::FRESH, PyObject_CallObject(function.get(), Object::tuple(arguments).get())};
+    return call(attribute(bridge, name), arguments);
 }
 
 // A type with no `from` does not compile, which sends the build to PyTorch's own headers.
@@ -240,7 +251,22 @@ template <class T> struct Convert<T, std::enable_if_t<std::is_floating_point_v<T
 template <> struct Convert<std::string> {
     static std::string from(const Object &object)
     {
-        return PyUnicode_AsUTF8(ask("as_text", {object}).get());
+        Object bytes = ask("as_bytes", {object});
+        return std::string(PyBytes_AsString(bytes.get()), PyBytes_Size(bytes.get()));
+    }
+};
+
+template <> struct Convert<c10::ScalarType> {
+    static c10::ScalarType from(const Object &object)
+    {
+        return c10::ScalarType(ask("as_type_number", {object}).whole());
+    }
+};
+
+template <> struct Convert<c10::Device> {
+    static c10::Device from(const Object &object)
+    {
+        return as<std::string>(ask("as_device_name", {object}));
     }
 };
 
@@ -272,7 +298,7 @@ template <class T> struct Convert<std::vector<T>> {
 };
 
 // A parameter of this type refers to the vector, which lives until the call has returned.
-template <> struct Convert<c10::IntArrayRef> : Convert<std::vector<int64_t>> {
+template <class T> struct Convert<c10::ArrayRef<T>> : Convert<std::vector<T>> {
 };
 
 template <class... T> struct Convert<std::tuple<T...>> {
@@ -281,6 +307,13 @@ template <class... T> struct Convert<std::tuple<T...>> {
         Object list = ask("as_list", {object, sizeof...(T)});
         long place = 0;
         return std::tuple<T...>{as<T>(list[place++])...};
+    }
+};
+
+template <class A, class B> struct Convert<std::pair<A, B>> {
+    static std::pair<A, B> from(const Object &object)
+    {
+        return std::make_from_tuple<std::pair<A, B>>(as<std::tuple<A, B>>(object));
     }
 };
 

@@ -15,11 +15,24 @@ namespace c10
     _(int64_t, Long, 4)                                                                            \
     _(float, Float, 6)                                                                             \
     _(double, Double, 7)                                                                           \
-    _(bool, Bool, 11)
-#define KERNVET_TYPES(_) KERNVET_PLAIN_TYPES(_) _(Half, Half, 5) _(BFloat16, BFloat16, 15)
+    _(bool, Bool, 11)                                                                              \
+    _(uint16_t, UInt16, 27)                                                                        \
+    _(uint32_t, UInt32, 28)                                                                        \
+    _(uint64_t, UInt64, 29)
+#define KERNVET_NARROW_TYPES(_)                                                                    \
+    _(Half, Half, 5)                                                                               \
+    _(BFloat16, BFloat16, 15)                                                                      \
+    _(Float8_e5m2, Float8_e5m2, 23)                                                                \
+    _(Float8_e4m3fn, Float8_e4m3fn, 24)                                                            \
+    _(Float8_e5m2fnuz, Float8_e5m2fnuz, 25)                                                        \
+    _(Float8_e4m3fnuz, Float8_e4m3fnuz, 26)                                                        \
+    _(Float8_e8m0fnu, Float8_e8m0fnu, 44)                                                          \
+    _(Float4_e2m1fn_x2, Float4_e2m1fn_x2, 45)
+#define KERNVET_TYPES(_) KERNVET_PLAIN_TYPES(_) KERNVET_NARROW_TYPES(_)
 
-struct Half;
-struct BFloat16;
+// wanted.h has PyTorch's own definition of each one that the source names.
+#define KERNVET_DECLARATION(type, name, number) struct type;
+KERNVET_NARROW_TYPES(KERNVET_DECLARATION)
 
 #define KERNVET_ENUMERATOR(type, name, number) name = number,
 enum class ScalarType : int8_t { KERNVET_TYPES(KERNVET_ENUMERATOR) };
@@ -52,9 +65,38 @@ inline std::ostream &operator<<(std::ostream &out, ScalarType type)
     return out << toString(type);
 }
 
+inline size_t elementSize(ScalarType type)
+{
+#define KERNVET_SIZE(cpp, name, number)                                                            \
+    if (type == k##name) {                                                                         \
+        return sizeof(cpp);                                                                        \
+    }
+    KERNVET_PLAIN_TYPES(KERNVET_SIZE)
+    return type == kHalf || type == kBFloat16 ? 2 : 1;
+}
+
+inline bool isFloatingType(ScalarType type)
+{
+#define KERNVET_IS(cpp, name, number) type == k##name ||
+    return KERNVET_NARROW_TYPES(KERNVET_IS) type == kFloat || type == kDouble;
+}
+
 // As in PyTorch, it compares with a ScalarType but does not convert to one.
 struct TypeMeta {
     ScalarType type;
+    template <class T> static TypeMeta Make()
+    {
+        return {CppTypeToScalarType<T>::value};
+    }
+    size_t itemsize() const
+    {
+        return elementSize(type);
+    }
+    std::string_view name() const
+    {
+#define KERNVET_SPELLING(cpp, name, number) type == k##name ? #cpp:
+        return KERNVET_TYPES(KERNVET_SPELLING) "another type";
+    }
     ScalarType toScalarType() const
     {
         return type;
@@ -85,7 +127,7 @@ struct TypeMeta {
     }
     friend std::ostream &operator<<(std::ostream &out, TypeMeta meta)
     {
-        return out << meta.type;
+        return out << meta.name();
     }
 };
 
@@ -95,6 +137,16 @@ enum class DeviceType : int8_t { CPU, CUDA };
 constexpr Layout kStrided = Layout::Strided;
 constexpr DeviceType kCPU = DeviceType::CPU;
 constexpr DeviceType kCUDA = DeviceType::CUDA;
+
+inline std::ostream &operator<<(std::ostream &out, Layout)
+{
+    return out << "Strided";
+}
+
+inline std::ostream &operator<<(std::ostream &out, DeviceType type)
+{
+    return out << (type == kCUDA ? "cuda" : "cpu");
+}
 
 class Device
 {
@@ -118,6 +170,10 @@ class Device
     DeviceIndex index() const
     {
         return number;
+    }
+    bool has_index() const
+    {
+        return number >= 0;
     }
     bool is_cuda() const
     {
@@ -152,6 +208,7 @@ class TensorOptions
     std::optional<ScalarType> type;
     std::optional<Device> place;
     std::optional<MemoryFormat> format;
+    std::optional<bool> pinned;
 
     template <class T> TensorOptions with(std::optional<T> TensorOptions::*member, T value) const
     {
@@ -185,6 +242,18 @@ class TensorOptions
     TensorOptions dtype(TypeMeta value) const
     {
         return dtype(value.type);
+    }
+    template <class T> TensorOptions dtype() const
+    {
+        return dtype(CppTypeToScalarType<T>::value);
+    }
+    TensorOptions pinned_memory(bool value) const
+    {
+        return with(&TensorOptions::pinned, value);
+    }
+    TensorOptions device_index(DeviceIndex index) const
+    {
+        return device(kCUDA, index);
     }
     TensorOptions layout(Layout) const
     {
@@ -230,7 +299,13 @@ class TensorOptions
     }
     std::optional<bool> pinned_memory_opt() const
     {
-        return {};
+        return pinned;
+    }
+
+    friend std::ostream &operator<<(std::ostream &out, const TensorOptions &options)
+    {
+        return out << "TensorOptions(dtype=" << options.dtype() << ", device=" << options.device()
+                   << ")";
     }
 };
 
@@ -316,3 +391,8 @@ check_tensor_options_and_extract_memory_format(TensorOptions options, optional<M
 } // namespace impl
 
 } // namespace c10
+
+namespace caffe2
+{
+using c10::TypeMeta;
+}

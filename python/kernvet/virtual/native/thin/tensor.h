@@ -7,6 +7,7 @@
 namespace at
 {
 
+using TensorBase = Tensor;
 using TensorList = ArrayRef<Tensor>;
 using ITensorListRef = TensorList;
 
@@ -140,6 +141,22 @@ class Tensor
     bool defined() const
     {
         return !object().is_none();
+    }
+    void reset()
+    {
+        *this = Tensor();
+    }
+    bool is_same(const Tensor &other) const
+    {
+        return object().get() == other.object().get();
+    }
+    bool requires_grad() const
+    {
+        return kernvet::as<bool>(kernvet::attribute(object(), "requires_grad"));
+    }
+    int64_t storage_offset() const
+    {
+        return kernvet::operate("storage_offset", {*this}).whole();
     }
     IntArrayRef sizes() const
     {
@@ -334,6 +351,11 @@ class Tensor
 
 #include "methods.h" // generated: the declarations of those that the source names
 };
+
+inline std::ostream &operator<<(std::ostream &out, const Tensor &tensor)
+{
+    return out << kernvet::as<std::string>(kernvet::ask("show", {tensor.object()}));
+}
 
 inline std::optional<Device> device_of(const Tensor &tensor)
 {

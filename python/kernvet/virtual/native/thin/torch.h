@@ -19,9 +19,22 @@ namespace Reduction
 enum Reduction { None, Mean, Sum };
 }
 
+// No gradient is ever taken here.
+struct NoGradGuard {
+};
+
 #include "functions.h" // generated: the operators that the source names
 
 } // namespace at
+
+namespace c10
+{
+struct InferenceMode {
+    explicit InferenceMode(bool = true)
+    {
+    }
+};
+} // namespace c10
 
 #include <ATen/TensorOperators.h>
 
