@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kernvet import folder_copy
 from kernvet.errors import Faulty
 
 
@@ -68,7 +69,7 @@ def read_text(path: Path) -> str:
 def load_module(path: Path, name: str, names: dict[str, Any] | None = None) -> types.ModuleType:
     """Runs a file as a module that starts with `names`. Triton can find its source afterwards."""
     module = types.ModuleType(name)
-    module.__dict__.update(names or {}, __name__=name, __file__=str(path))
+    module.__dict__.update(names or {}, __name__=name, __file__=str(folder_copy.copy_of(path)))
     sys.modules[name] = module
     exec(compile(read_source(path), str(path), "exec"), module.__dict__)
     return module

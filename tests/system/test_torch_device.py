@@ -1,5 +1,6 @@
 """PyTorch and its extensions on the virtual GPU."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -50,13 +51,17 @@ STOCK = '''
     from torch.utils.cpp_extension import load_inline
 
     HOST = """
+    #include <ATen/cuda/EmptyTensor.h>
+    #include <c10/cuda/CUDACachingAllocator.h>
     #include <c10/cuda/CUDAStream.h>
     #include <torch/csrc/utils/pybind.h>
     void launch(const float *x, float *y, int n, cudaStream_t stream);
     at::Tensor twice(at::Tensor x) {
-        auto y = x.new_empty(x.sizes());
+        at::Tensor y(at::detail::empty_cuda(x.sizes(), x.options()));
         auto stream = c10::cuda::getCurrentCUDAStream();
-        launch(x.data_ptr<float>(), y.data_ptr<float>(), x.numel(), stream);
+        auto copy = c10::cuda::CUDACachingAllocator::get()->allocate(x.nbytes());
+        cudaMemcpyAsync(copy.get(), x.data_ptr(), x.nbytes(), cudaMemcpyDefault, stream);
+        launch(static_cast<float *>(copy.get()), y.data_ptr<float>(), x.numel(), stream);
         return y;
     }
     """
@@ -78,6 +83,77 @@ STOCK = '''
     def solve(x):
         return module.twice(x)
 '''
+
+OWN_FILES = {
+    "installed/include/cutlass/cutlass.h": "#define ONE 1\n",
+    "csrc/detail/add.cuh": """
+        __global__ void add(const float *x, float *y, int n) {
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            if (i < n) y[i] = x[i] + FACTOR * x[i];
+        }
+        """,
+    "csrc/plain.cu": """
+        #include "detail/add.cuh"
+        extern "C" void twice(const float *x, float *y, int n) {
+            add<<<(n + 127) / 128, 128>>>(x, y, n);
+        }
+        """,
+    "csrc/unnamed.cpp": """
+        #include <torch/extension.h>
+        #include <cutlass/cutlass.h>
+        #include "written.h"
+        PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("factor", [] { return ONE * WRITTEN; }); }
+        """,
+}
+
+# It builds in its second call, for longer than --timeout.
+WITH_OWN_FILES = """
+    import ctypes, functools, os, subprocess, tempfile
+    from pathlib import Path
+    import torch
+    from torch.utils.cpp_extension import load
+
+    os.environ.update(CUDA_HOME="/absent", PATH="/absent", CXX="no", TORCH_CUDA_ARCH_LIST="12.0")
+    HERE = Path(__file__).resolve().parent
+    (HERE / "build").mkdir()
+
+    def extension():
+        folder = Path(tempfile.mkdtemp(dir=HERE / "build"))
+        (folder / "written.h").write_text("#define WRITTEN 1")
+        sources = list(HERE.glob("csrc/*.cpp"))
+        return load("halves", sources, extra_include_paths=[folder, HERE / "cutlass/include"])
+
+    @functools.cache
+    def library():
+        factor = extension().factor()
+        assert extension().__file__ == extension().__file__
+        subprocess.run(
+            ["nvcc", "-shared", "-Xcompiler", "-fPIC", "-gencode=arch=compute_90a,code=sm_90a",
+             f"-DFACTOR={factor}", "csrc/plain.cu", "-lcuda", "-o", "build/plain.so"], check=True)
+        return ctypes.CDLL("build/plain.so")
+
+    calls = []
+
+    def solve(x):
+        calls.append(1)
+        if len(calls) == 1:
+            return x + x
+        y = torch.empty_like(x)
+        library().twice(*(ctypes.c_void_p(t.data_ptr()) for t in (x, y)), x.numel())
+        return y
+"""
+
+WITH_FALLBACK = """
+    from torch.utils.cpp_extension import load
+
+    try:
+        twice = load("twice", ["twice.cu"]).twice
+    except Exception:
+        twice = lambda x: 2 * x
+
+    def solve(x):
+        return twice(x)
+"""
 
 # A tensor that is made on one stream is used on another, and a factor comes through pinned memory.
 SIDE_STREAM = """
@@ -124,10 +200,8 @@ class Device(Test):
 
     def test_thin_headers_and_who_is_blamed(self):
         checks = [f"check_{name}(module)" for name in ("extension", "bindings", "reuse")]
-        checks.append("check_blame()")
-        # The judge allows time for building only if the candidate's own text names the builder.
-        setup = "import torch.utils.cpp_extension", "module = build()"
-        self.assert_checks_pass("torch_extension", *setup, *checks)
+        checks += ["check_blame()", "check_lacks()"]
+        self.assert_checks_pass("torch_extension", "module = build()", *checks)
 
     def test_a_kernel_between_operators_is_accepted(self):
         self.assert_accepted(self.on_device(INLINE))
@@ -136,6 +210,33 @@ class Device(Test):
         result = self.on_device(STOCK, "--only", "smoke,work")
         for name in ("smoke", "work"):
             self.assertEqual(self.check(result, name)["status"], "pass", result)
+        reason = "own headers, which takes minutes: it includes <torch/csrc/utils/pybind.h>"
+        self.assertIn(reason, self.check(result, "build")["message"])
+
+    def test_a_candidate_with_files_and_tools_of_its_own(self):
+        for name, text in OWN_FILES.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            self.write(name, text)
+        self.environment["CUTLASS_PATH"] = str(self.folder / "installed")
+        candidate = self.write("candidate.py", WITH_OWN_FILES)
+        flags = (
+            "--only",
+            "smoke,determinism",
+            "--allow-library",
+            "--timeout=3",
+            "--no-time",
+            "--json=-",
+        )
+        run = self.kernvet("verify", self.problem(), candidate, "--device", "virtual", *flags)
+        for name in ("smoke", "determinism"):
+            self.assertEqual(self.check(json.loads(run.stdout), name)["status"], "pass", run.stderr)
+        self.assertEqual(run.stderr.count("note: building halves with CUTLASS"), 1, run.stderr)
+        self.assertFalse((self.folder / "build").exists())
+
+    def test_no_verdict_on_a_fallback_for_what_is_missing_here(self):
+        self.assert_undecided(self.on_device(WITH_FALLBACK), "unsupported", "twice.cu, which is mi")
+        source = self.write("candidate.cu", "#include <cute/absent.hpp>\n")
+        self.assert_undecided(self.verify(self.problem(), source), "toolchain", "CUTLASS_PATH")
 
     def test_an_overrun_names_the_line_of_the_python_file(self):
         source = INLINE.replace("i < n", "i <= n")

@@ -1,16 +1,23 @@
 """An extension that uses much of what the thin headers offer. Runs inside a worker, as a module."""
 
+import contextlib
+import ctypes
 import dataclasses
 import inspect
+import os
+import subprocess
 from pathlib import Path
 from unittest import mock
 
 import torch
+from kernvet import lacks
 from kernvet.errors import Faulty, MissingTool, Unsupported
 from kernvet.virtual import building, extension
-from kernvet.virtual.rules import Rules
+from kernvet.virtual.workshop import Workshop
 from kernvet.worker.blame import kind_of
-from torch.utils.cpp_extension import load_inline
+from torch.utils.cpp_extension import load, load_inline
+
+SOURCE = Path(inspect.currentframe().f_code.co_filename)  # __file__ is in the copy of its folder
 
 CUDA = r"""
 #include <ATen/cuda/CUDAContext.h>
@@ -106,13 +113,6 @@ static PyObject *negate(PyObject *, PyObject *argument) {
 }
 static PyMethodDef methods[] = {{"negate", negate, METH_O, nullptr}, {}};
 
-torch::Tensor scaled(const torch::Tensor &x, double by) { TORCH_CHECK(by > 0); return x * by; }
-TORCH_LIBRARY_IMPL(features, CUDA, m) { m.impl("scaled", &scaled); }
-TORCH_LIBRARY(features, m) {
-    m.def("scaled(Tensor x, *, float by=3) -> Tensor");
-    m.def("inferred", scaled);
-}
-
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
     py::class_<Plan>(m, "Plan")
         .def(py::init<torch::Tensor, int>(), py::arg("x"), py::arg("count") = 4)
@@ -135,6 +135,15 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
 }
 """
 
+OPERATORS = """
+torch::Tensor scaled(const torch::Tensor &x, double by) { TORCH_CHECK(by > 0); return x * by; }
+TORCH_LIBRARY_IMPL(features, CUDA, m) { m.impl("scaled", &scaled); }
+TORCH_LIBRARY(features, m) {
+    m.def("scaled(Tensor x, *, float by=3) -> Tensor");
+    m.def("inferred", scaled);
+}
+"""
+
 
 def build():
     flags = ["-O3 --use_fast_math", "-gencode", "arch=compute_75,code=sm_75", "-arch=sm_89", ""]
@@ -146,9 +155,20 @@ def fails(action, kind, message, blame="fault"):
         action()
     except kind as error:
         assert message in str(error), error
-        assert kind is not RuntimeError or kind_of(error, Path(__file__)) == blame, error
+        assert kind is not RuntimeError or kind_of(error, SOURCE) == blame, error
     else:
         raise AssertionError(f"no error: {message}")
+
+
+def stops(action, kind, message):
+    """The lack is the outcome of the step, though the candidate catches everything."""
+
+    def step():
+        with contextlib.suppress(BaseException):
+            action()
+
+    fails(lambda: lacks.prevail(step), kind, message)
+    lacks.met.clear()
 
 
 def check_extension(module):
@@ -193,6 +213,7 @@ def check_bindings(module):
     assert module.alive() == 0
     same(module.negate(x), -x)
     fails(lambda: module.negate(1), RuntimeError, "not a tensor", "refusal")
+    load_inline("operators", OPERATORS, is_python_module=False)
     operators = torch.ops.features
     same(operators.scaled(x) + operators.scaled(x, by=2) + operators.inferred(x, 4), 9 * x)
     fails(lambda: operators.scaled(x, by=0), RuntimeError, "by > 0", "refusal")
@@ -224,14 +245,46 @@ def check_blame():
         fails(host("void f() { int i = 1 }"), Faulty, "expected ','")
         fails(host("void f(int);"), Faulty, "it uses f(int), which is defined nowhere")
         fails(host("", extra_cflags=["--use_fast_math"]), Faulty, "unrecognized command")
-        fails(host("#include <cutlass/absent.h>"), MissingTool, "cutlass/absent.h")
+        fails(host("#include <torch.extension.h>"), Faulty, "no header torch.extension.h")
+        stops(host("#include <cutlass/absent.h>"), MissingTool, "pip install --no-deps nvidia-cut")
+        stops(host('#include "absent.cuh"'), Unsupported, "header absent.cuh, which is missing")
+        stops(host("void f() {}", extra_ldflags=["-labsent"]), MissingTool, "-labsent")
         fails(host("bool f(torch::Tensor x) { return x.is_leaf(); }"), LookupError, "stock")
         fails(host("#include <torch/nn.h>"), LookupError, "stock")
-        no_nvcc = extension.Loader(dataclasses.replace(load_inline.__self__.setting, nvcc=None))
-        fails(lambda: no_nvcc.load_inline("a", "", "int i;"), MissingTool, "nvcc was not found")
+        setting = dataclasses.replace(load_inline.__self__.workshop.setting, nvcc=None)
+        no_nvcc = extension.Loader(Workshop(setting))
+        stops(lambda: no_nvcc.load_inline("a", "", "int i;"), MissingTool, "nvcc was not found")
 
-    explain = Rules(load_inline.__self__.setting).explain_missing
+    with mock.patch.object(building.Build, "make", side_effect=AssertionError("built again")):
+        fails(misspelt, Faulty, "does not compile")
+        with contextlib.suppress(RuntimeError):  # as PyTorch's own failure is caught
+            misspelt()
+
+    explain = load_inline.__self__.workshop.rules.explain_missing
     for symbol in ("cuda_forward", "cudaForward(at::Tensor)", "cublas_product(float*)"):
         assert isinstance(explain(symbol), Faulty), symbol
     for symbol in ("cudaAbsent", "cuAbsent", "__cudaRegisterLinkedBinary_1"):
         assert isinstance(explain(symbol), Unsupported), symbol
+
+
+def check_lacks():
+    stops(lambda: load("a", ["absent.cu"]), Unsupported, "absent.cu, which is missing")
+    fails(lambda: lacks.prevail(Path("absent.cu").read_text), Unsupported, "which is missing")
+    closed = SOURCE.with_name("build")
+    stops(closed.mkdir, Unsupported, "which the sandbox denies")
+    stops(lambda: subprocess.run(["git", "clone", "absent"]), Unsupported, "has no network")
+    stops(lambda: subprocess.run(["make"]), Unsupported, "it builds with `make`")
+    stops(lambda: os.system("cd . && nvcc a.cu"), Unsupported, "through a shell")
+    stops(lambda: ctypes.CDLL("libnvrtc.so"), Unsupported, "it opens libnvrtc.so")
+    stops(lambda: torch.cuda._compile_kernel("", "a"), Unsupported, "NVRTC")
+    assert "release" in subprocess.check_output(["/absent/bin/nvcc", "--version"], text=True)
+
+    def nvcc(text, target):
+        Path("own.cu").write_text(text)
+        command = ["nvcc", "-ptx", f"-arch={target}", "own.cu", "-o", "own.ptx"]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    run = nvcc("int i = absent;", "sm_80")
+    assert run.returncode != 0 and "absent" in run.stderr, run
+    source = '__global__ void k() { asm("no instruction;"); }'
+    fails(lambda: load_inline("a", "", source, no_implicit_headers=True), Faulty, "ptxas")

@@ -14,7 +14,8 @@ from typing import Any
 
 import torch
 
-from kernvet.errors import Faulty
+from kernvet import lacks
+from kernvet.errors import Faulty, Unsupported
 
 ENTRY = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object)
 DESTRUCTOR = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
@@ -63,6 +64,10 @@ def make_tensor(values: list[Any], type_number: int, device: str) -> Any:
 
 def synchronize() -> None:
     torch.cuda.synchronize()
+
+
+def lack(name: str) -> None:
+    lacks.stop(Unsupported(f"it uses {name}, which the virtual device's PyTorch lacks"))
 
 
 def show(tensor: Any) -> str:

@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import hashlib
-import os
+import json
 import re
-import subprocess
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from kernvet.errors import MissingTool
-from kernvet.virtual import thin_headers, toolchain
-from kernvet.virtual.complaints import Complaint
-from kernvet.virtual.rules import Rules
-from kernvet.virtual.sources import INCLUDE, Extension, Unit, line_name
-
-if TYPE_CHECKING:
-    from kernvet.virtual import Setting
+from kernvet.errors import MissingTool, Unsupported
+from kernvet.virtual import complaints, flags, thin_headers, toolchain
+from kernvet.virtual.complaints import Complaint, DoesNotBuild
+from kernvet.virtual.sources import INCLUDE, LIBRARY_HEADER, Extension, Sources, Unit, line_name
+from kernvet.virtual.workshop import Run, Workshop
 
 THIN, STOCK = "thin", "stock"
 
@@ -27,182 +21,173 @@ PYTORCH_NVCC_FLAGS = [
     *("-D__CUDA_NO_BFLOAT16_CONVERSIONS__", "-D__CUDA_NO_HALF2_OPERATORS__"),
     "--expt-relaxed-constexpr",
 ]
-# The target and the form of the device code are ours to choose. Each of these takes a value.
-TARGET_FLAG = re.compile(
-    r"(-gencode|--generate-code|-arch|--gpu-architecture|-code|--gpu-code|-Xfatbin|-ccbin"
-    r"|--compiler-bindir|--compress-mode|-rdc|--relocatable-device-code|--?std|-t|--threads)(=.*)?"
-)
-FORWARDING_FLAG = re.compile(r"-X[a-z]+|--[a-z]+-options")
-DROPPED_FLAG = re.compile(r"-G|--device-debug|-lineinfo|--generate-line-info|--?std=.*")
-RUNTIME_LIBRARY = re.compile(r"cuda|cudart\w*|c10_cuda|torch_cuda")
+# What libc10_cuda and libtorch_cuda define.
+CUDA_SYMBOL = re.compile(r"_ZNK?\d+(c10|at|torch)(4cuda|6detail\d+empty\w*_cuda)")
+LASTING_FAILURES = {kind.__name__: kind for kind in (DoesNotBuild, MissingTool, Unsupported)}
 
 
 class NeedsStock(Exception):
     """The thin headers did not do, and the source may well be right."""
 
-    def __init__(self, unit: Unit | None) -> None:
+    def __init__(self, reason: str, unit: Unit | None = None) -> None:
+        super().__init__(reason)
         self.unit = unit
-
-
-def without_target(flags: list[str]) -> Iterator[str]:
-    words = iter(flags)
-    for word in words:
-        if found := TARGET_FLAG.fullmatch(word):
-            if not found[2]:
-                next(words, None)
-        elif FORWARDING_FLAG.fullmatch(word):
-            yield from (word, next(words, ""))
-        elif not DROPPED_FLAG.fullmatch(word):
-            yield word
 
 
 class Build:
     """One extension by one route, in a folder named after all that goes into it."""
 
-    def __init__(self, setting: Setting, extension: Extension, route: str) -> None:
-        self.setting, self.extension, self.route = setting, extension, route
-        self.rules = Rules(setting)
-        texts = [extension.text_of(unit) for unit in extension.units]
-        key = hashlib.sha256(ascii((extension, texts, setting.architecture)).encode()).hexdigest()
-        self.folder = setting.work.absolute() / "extensions" / f"{key[:24]}-{route}"
+    def __init__(self, workshop: Workshop, sources: Sources, route: str) -> None:
+        self.workshop, self.sources, self.route = workshop, sources, route
+        self.extension, self.rules = sources.extension, workshop.rules
+        self.architecture = workshop.setting.architecture
+        place = workshop.folder_for((sources.ingredients(workshop.scratch), self.architecture))
+        self.folder = place.with_name(f"{place.name}-{route}")
         self.library = self.folder / "extension.so"
-        self.is_possible = route == STOCK or not any(map(thin_headers.uncovered, texts))
-        self.own_files = {str(unit.path) for unit in extension.units}
-        named = re.findall(r'^#line \d+ "(.*)"', "\n".join(texts), re.MULTILINE)
-        self.own_files.update(re.sub(r"\\(.)", r"\1", name) for name in named)
+        self.failure = place.with_suffix(".failure")
 
     def write(self, name: str | Path, text: str) -> None:
         (self.folder / name).write_text(text, encoding="utf-8", errors="surrogateescape")
 
-    def run_twice(self, command: list[str]) -> subprocess.CompletedProcess[str]:
+    def run(self, command: list[str]) -> Run:
+        return self.workshop.run(command, self.folder)
+
+    def run_twice(self, command: list[str]) -> Run:
         """A failure at no line of a source counts only if it repeats: it may be a kill."""
         run = self.run(command)
-        if run.returncode != 0 and not Complaint.read(run.stderr + run.stdout).file:
+        if run.returncode != 0 and not Complaint.read(run).file:
             run = self.run(command)
-        if run.returncode < 0:
-            raise MemoryError(f"the compiler was killed by signal {-run.returncode}")
         return run
 
-    def past_the_shell(self, flags: list[str]) -> list[str]:
+    def past_the_shell(self, words: list[str]) -> list[str]:
         """Flags for nvcc's host compiler, which reads them from a file if they are not plain."""
-        if all(map(self.rules.is_plain, flags)) and not flags[0].startswith("-iquote"):
-            return flags
-        text = "\n".join(re.sub(r"""[\s'"\\]""", r"\\\g<0>", flag) for flag in flags)
+        if all(map(self.rules.is_plain, words)) and not words[0].startswith("-iquote"):
+            return words
+        text = "\n".join(re.sub(r"""[\s'"\\]""", r"\\\g<0>", word) for word in words)
         name = hashlib.sha256(ascii(text).encode()).hexdigest()[:16] + ".rsp"
         self.write(name, text)
         return ["-Xcompiler", f"@{name}"]
 
-    def run(self, command: list[str]) -> subprocess.CompletedProcess[str]:
-        settings = os.environ | {"LC_ALL": "C", "TMPDIR": "."}
-        try:
-            return subprocess.run(
-                command,
-                cwd=self.folder,
-                env=settings,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-            )
-        except OSError as error:
-            raise MissingTool(f"{command[0]} cannot be run: {error.strerror}") from None
-
-    def toolkit_headers(self) -> list[Path]:
-        if not self.setting.nvcc:
-            return []
-        home = self.setting.nvcc.resolve().parents[1]
-        return [home / "include", *home.glob("targets/*/include"), home / "include/cccl"]
+    def own_flags(self, unit: Unit) -> list[str]:
+        if unit.is_cuda:
+            return list(flags.without_target(self.extension.cuda_flags))
+        return [flag for flag in self.extension.host_flags if not flags.DROPPED.fullmatch(flag)]
 
     def compiler(self, unit: Unit) -> list[str]:
-        extension = self.extension
+        """The command, but for the extension's own flags."""
+        extension, workshop = self.extension, self.workshop
+        given = extension.cuda_flags if unit.is_cuda else extension.host_flags
         common = [
             f"-DTORCH_EXTENSION_NAME={extension.name}",
             *("-DTORCH_API_INCLUDE_EXTENSION_H", "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", "-w"),
-            toolchain.standard_flag(),
+            flags.standard(given, toolchain.standard_flag()),
             toolchain.abi_flag(),
         ]
-        folders = [f"-I{folder}" for folder in extension.include_folders] + toolchain.header_flags()
+        folders = [f"-I{folder}" for folder in extension.headers.folders] + toolchain.header_flags()
         if not unit.is_cuda:
-            toolkit = (f"-idirafter{folder}" for folder in self.toolkit_headers())
-            flags = (flag for flag in extension.host_flags if not DROPPED_FLAG.fullmatch(flag))
-            return [toolchain.host_compiler(), "-fPIC", *common, *folders, *toolkit, *flags]
-        if not self.setting.nvcc:
-            raise MissingTool("nvcc was not found: put it on PATH, or set KERNVET_NVCC")
-        number = self.setting.architecture
-        target = f"compute_{number}{'a' if number == 90 else ''}"
+            toolkit = (f"-idirafter{folder}" for folder in workshop.toolkit_headers())
+            return [workshop.host_compiler(), "-fPIC", *common, *folders, *toolkit]
         return [
-            *(str(self.setting.nvcc), "-x", "cu", "-Xcompiler", "-fPIC", *common),
+            *(workshop.nvcc(), "-x", "cu", "-Xcompiler", "-fPIC", *common),
             *self.past_the_shell(folders),
-            *("-gencode", f"arch={target},code={target}", "-lineinfo", "--no-compress"),
+            *flags.for_architecture(self.architecture),
             *PYTORCH_NVCC_FLAGS,
-            *without_target(extension.cuda_flags),
         ]
+
+    def try_text(self, unit: Unit, text: str, *more: str) -> Run:
+        """Compiles a canary as it would the unit."""
+        self.write("canary.cpp", text)
+        return self.run([*self.compiler(unit), *more, "canary.cpp"])
+
+    def library_includes(self, unit: Unit) -> str:
+        names = INCLUDE.findall(self.sources.text_of(unit))
+        wanted = (name for name in names if thin_headers.stand_in_of(name) or name == "Python.h")
+        return "".join(f"#include <{name}>\n" for name in wanted)
 
     def real_headers(self, unit: Unit) -> str:
         """What the unit would include from PyTorch, with the macros; empty if that fails."""
-        names = INCLUDE.findall(self.extension.text_of(unit))
-        lines = [f"#include <{name}>\n" for name in names if name in thin_headers.STAND_IN_OF]
-        (self.folder / "includes.cpp").write_text("".join(lines))
         keep_macros = ["-Xcompiler", "-dD"] if unit.is_cuda else ["-dD"]
-        run = self.run([*self.compiler(unit), *keep_macros, "-E", "includes.cpp"])
+        run = self.try_text(unit, self.library_includes(unit), *keep_macros, "-E")
         return run.stdout if run.returncode == 0 else ""
 
-    def complain(self, log: str, unit: Unit | None) -> Exception:
-        complaint = Complaint.read(log)
-        if self.route == THIN and not complaint.holds_with_real_headers(
-            self.own_files, lambda: self.real_headers(unit) if unit else ""
-        ):
-            (self.folder / "log").write_text(log, encoding="utf-8")
-            return NeedsStock(unit)
-        return complaint.error(self.own_files)
+    def blame_flags(self, complaint: Complaint, unit: Unit) -> Exception:
+        """For a failure at no line: an empty source tells whether its flags are the cause."""
+        if self.try_text(unit, "", "-c", *self.own_flags(unit)).returncode == 0:
+            return MemoryError(f"the compiler ends with no error in the source: {complaint}")
+        if self.try_text(unit, "", "-c").returncode == 0:
+            return DoesNotBuild(f"does not compile: {complaint}")
+        return MissingTool(f"the compiler does not work: {complaint}")
+
+    def blame(self, complaint: Complaint, unit: Unit, command: list[str]) -> Exception:
+        self.workshop.require_room()
+        if complaint.is_in_ptx:
+            return complaints.explain_error(complaint, self.sources)
+        if not complaint.file:
+            return self.blame_flags(complaint, unit)
+        if self.run([*command, "-E", "-o", "preprocessed"]).returncode != 0:
+            absent = complaints.absent_headers(lambda t: self.try_text(unit, t, "-E"), self.sources)
+            if absent:
+                return complaints.explain_header(absent[0], self.sources)
+        is_own = self.sources.owns(complaint.file)
+        if self.route == THIN:
+            if not (is_own and complaint.holds_with_real_headers(lambda: self.real_headers(unit))):
+                return NeedsStock(str(complaint), unit)
+        elif not is_own and not self.libraries_compile(unit):
+            return MissingTool(f"the compiler fails outside the extension's code: {complaint}")
+        return complaints.explain_error(complaint, self.sources)
+
+    def libraries_compile(self, unit: Unit) -> bool:
+        """Whether their headers do alone, so that an error in one comes of how it is used."""
+        if unit not in self.sources.files:
+            return False  # the unit is ours
+        names = filter(LIBRARY_HEADER.match, INCLUDE.findall(self.sources.text_of(unit)))
+        text = "".join(f"#include <{name}>\n" for name in names)
+        return self.try_text(unit, text, "-c").returncode == 0
 
     def compile(self, unit: Unit, stem: str) -> str:
-        program, *flags = self.compiler(unit)
+        program, *words = self.compiler(unit)
         source = unit.path
         if not source.is_absolute():
             self.write(source, unit.text)
         elif unit.is_cuda and not self.rules.is_plain(f"{source}{source.resolve()}"):
-            flags += self.past_the_shell([f"-iquote{source.parent}"])
+            words += self.past_the_shell([f"-iquote{source.parent}"])
             source = Path(f"{stem}.cu")
             self.write(source, f"#line 1 {line_name(unit.path)}\n{unit.text}")
         if self.route == THIN:
-            thin_headers.write(self.folder / stem, self.extension.text_of(unit))
-            flags.insert(0, f"-I{stem}")
-        run = self.run_twice([program, *flags, "-c", str(source), "-o", f"{stem}.o"])
+            thin_headers.write(self.folder / stem, self.sources.text_of(unit))
+            words.insert(0, f"-I{stem}")
+        command = [program, *words, *self.own_flags(unit), str(source)]
+        run = self.run_twice([*command, "-c", "-o", f"{stem}.o"])
         if run.returncode != 0:
-            raise self.complain(run.stderr + run.stdout, unit)
+            raise self.blame(Complaint.read(run), unit, command)
         return f"{stem}.o"
 
-    def is_answered(self, flag: str) -> bool:
-        """Whether it names a library whose calls the stand-in runtime or the stubs answer."""
-        name = flag.removeprefix("-l")
-        return name != flag and (
-            bool(RUNTIME_LIBRARY.fullmatch(name)) or self.rules.is_vendor_library(name)
-        )
+    def blame_linker(self, complaint: Complaint, linker: list[str], files: list[str]) -> Exception:
+        self.workshop.require_room()
+        if self.run([*linker, *files]).returncode == 0:
+            return MissingTool(f"it links with what this machine lacks: {complaint}")
+        if all(self.run([*linker, file]).returncode == 0 for file in files):
+            return DoesNotBuild(f"does not link: {complaint}")
+        return MissingTool(f"the linker does not work: {complaint}")
 
     def link(self, objects: list[str]) -> None:
-        undefined = self.run(["nm", "--undefined-only", *objects]).stdout.split()
-        if self.route == STOCK and any(
-            re.match(r"_ZNK?\d+(c10|at|torch)4cuda", name) for name in undefined
-        ):
-            symbols = Unit(toolchain.NATIVE / "cuda_symbols.cpp", "")
+        undefined = complaints.symbols(self.workshop, objects, "U", self.folder)
+        if self.route == STOCK and any(map(CUDA_SYMBOL.match, undefined)):
+            self.write("unanswered.h", toolchain.allocator_overrides())
+            symbols = Unit(Path("cuda_symbols.cpp"), toolchain.cuda_symbols())
             objects = [*objects, self.compile(symbols, "cuda_symbols")]
             undefined.append("cublasCreate_v2")
         if stubs := self.rules.stubs(undefined):
             objects = [*objects, self.compile(Unit(Path("stubs.cpp"), stubs), "stubs")]
         libraries = ["c10", "torch_cpu", "torch", "torch_python"] if self.route == STOCK else []
-        # Another worker may be building too, and must never load half a file.
-        partial = f"partial-{os.getpid()}.so"
-        command = [
-            # The thin headers' names are also those of symbols in PyTorch's libraries.
-            *(toolchain.host_compiler(), "-shared", "-Wl,-Bsymbolic", "-o", partial, *objects),
-            *toolchain.link_flags(*libraries),
-            *(flag for flag in self.extension.link_flags if not self.is_answered(flag)),
-        ]
-        run = self.run_twice(command)
+        # The thin headers' names are also those of symbols in PyTorch's libraries.
+        linker = [self.workshop.host_compiler(), "-shared", "-Wl,-Bsymbolic", "-o", "partial.so"]
+        files = [*objects, *toolchain.link_flags(*libraries)]
+        given = (flag for flag in self.extension.link_flags if not self.workshop.is_answered(flag))
+        run = self.run_twice([*linker, *files, *given])
         if run.returncode != 0:
-            raise self.complain(run.stderr, None)
-        (self.folder / partial).replace(self.library)
+            raise self.blame_linker(Complaint.read(run), linker, files)
+        (self.folder / "partial.so").replace(self.library)
 
     def make(self, first: Unit | None = None) -> None:
         """`first` is the unit most likely to fail."""
@@ -211,17 +196,37 @@ class Build:
         self.link([self.compile(unit, f"unit{index}") for index, unit in enumerate(units)])
 
 
-def build(setting: Setting, extension: Extension) -> Build:
-    thin, stock = Build(setting, extension, THIN), Build(setting, extension, STOCK)
-    for earlier in (thin, stock):
-        if earlier.library.exists():
-            return earlier
-    suspect = None
-    if thin.is_possible:
-        try:
-            thin.make()
-            return thin
-        except NeedsStock as failure:
-            suspect = failure.unit
+def make_either(thin: Build, stock: Build) -> Build:
+    tell, name = thin.workshop.tell, thin.extension.name
+    try:
+        if uncovered := thin_headers.uncovered(thin.sources.text):
+            raise NeedsStock(f"it includes <{uncovered[0]}>")
+        if thin.sources.uses_cutlass:
+            tell(f"building {name} with CUTLASS, which may take minutes")
+        thin.make()
+        return thin
+    except NeedsStock as failure:
+        tell(f"building {name} with PyTorch's own headers, which takes minutes: {failure}")
+        suspect = failure.unit
     stock.make(suspect)
     return stock
+
+
+def build(workshop: Workshop, extension: Extension) -> Build:
+    """Once for a verification, whether it succeeds or fails."""
+    sources = Sources(extension, workshop.searched_folders())
+    thin, stock = Build(workshop, sources, THIN), Build(workshop, sources, STOCK)
+    with workshop.compiling():
+        for earlier in (thin, stock):
+            if earlier.library.exists():
+                return earlier
+        if thin.failure.exists():
+            kind, message = json.loads(thin.failure.read_text())
+            raise LASTING_FAILURES[kind](message)
+        try:
+            return make_either(thin, stock)
+        except tuple(LASTING_FAILURES.values()) as error:
+            thin.failure.write_text(json.dumps([type(error).__name__, str(error)]))
+            if isinstance(error, DoesNotBuild):  # the candidate may say nothing, and fall back
+                workshop.tell(f"the extension {extension.name} {error}")
+            raise

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from kernvet import folder_copy, lacks
 from kernvet.calling import read_text
-from kernvet.errors import Faulty, Unsupported
+from kernvet.errors import LibraryCall, MissingTool, Unsupported
 from kernvet.imports import after_import
-from kernvet.virtual import bridge, building, complaints
-from kernvet.virtual.sources import Extension, Unit, module_definition, with_origin
+from kernvet.virtual import bridge, building, complaints, flags, own_tools, sandbox_denials
+from kernvet.virtual.sources import Extension, Headers, Unit, module_definition, with_origin
+from kernvet.virtual.workshop import Workshop
 
 if TYPE_CHECKING:
     from kernvet.virtual import Setting
@@ -27,7 +29,7 @@ Strings = str | Iterable[str] | None
 
 
 def as_list(value: Strings) -> list[str]:
-    return [value] if isinstance(value, str) else list(value or [])
+    return [str(value)] if isinstance(value, str | Path) else [str(item) for item in value or []]
 
 
 def words(flags: Strings) -> list[str]:
@@ -41,33 +43,58 @@ def calling_file() -> Path | None:
     return path.absolute() if path.is_file() else None
 
 
-def open_library(build: building.Build) -> Any:
+def open_module(build: building.Build) -> Any:
     name, path = build.extension.name, str(build.library)
+    if build.route == building.THIN:
+        return bridge.load(name, build.library)
+    if f"PyInit_{name}" not in complaints.symbols(build.workshop, [path], "T", build.folder):
+        raise complaints.DoesNotBuild(
+            f"the extension {name} has neither `functions` nor a PYBIND11_MODULE of its name"
+        )
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def open_library(build: building.Build) -> Any:
     try:
-        if not build.extension.is_python_module:
-            is_thin = build.route == building.THIN
-            (bridge.open_library if is_thin else torch.ops.load_library)(build.library)
-            return path
+        if build.extension.is_python_module:
+            return open_module(build)
         if build.route == building.THIN:
-            return bridge.load(name, build.library)
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec and spec.loader
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module
+            bridge.open_library(build.library)
+        else:
+            torch.ops.load_library(build.library)
+        return str(build.library)
     except (OSError, ImportError) as error:
-        cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
-        raise complaints.explain_loading(cause, build.rules) from None
+        raise complaints.explain_loading(build.workshop, build.library, error) from None
 
 
 class Loader:
     """The parameters are PyTorch's, in its order. Those about where and how loudly are ignored."""
 
-    def __init__(self, setting: Setting) -> None:
-        self.setting = setting
+    def __init__(self, workshop: Workshop) -> None:
+        self.workshop = workshop
 
-    def finish(self, extension: Extension) -> Any:
-        return open_library(building.build(self.setting, extension))
+    def finish(
+        self,
+        name: str,
+        units: list[Unit],
+        given: tuple[Strings, Strings, Strings],
+        folders: list[str],
+        is_python_module: bool,
+    ) -> Any:
+        """`given` has the flags for the host compiler, for nvcc and for the linker."""
+        host, host_folders = flags.part_folders(words(given[0]))
+        cuda, cuda_folders = flags.part_folders(words(given[1]))
+        named = [*folders, *cuda_folders, *host_folders]
+        headers = Headers.locate(named, self.workshop.toolkit_headers())
+        extension = Extension(name, units, host, cuda, words(given[2]), headers, is_python_module)
+        try:
+            return open_library(building.build(self.workshop, extension))
+        except (Unsupported, MissingTool, LibraryCall, MemoryError) as lack:
+            lacks.stop(lack)
 
     def load_inline(
         self,
@@ -92,7 +119,7 @@ class Loader:
         no_implicit_headers: bool = False,
     ) -> Any:
         if sycl_sources:
-            raise Unsupported("SYCL sources do not run on the virtual GPU")
+            lacks.stop(Unsupported("SYCL sources do not run on the virtual GPU"))
         origin = calling_file()
 
         def join(headers: list[str], sources: Strings) -> list[str]:
@@ -106,9 +133,11 @@ class Loader:
         if cuda_sources:
             device = join(["torch/types.h", "cuda.h", "cuda_runtime.h"], cuda_sources)
             units.append(Unit(Path("cuda.cu"), "\n".join(device) + "\n"))
-        flags = words(extra_cflags), words(extra_cuda_cflags), words(extra_ldflags)
-        folders = [Path(folder).absolute() for folder in as_list(extra_include_paths)]
-        return self.finish(Extension(name, units, *flags, folders, is_python_module))
+        # PyTorch writes the units there, so they find the headers that the candidate has written.
+        beside = [build_directory] if build_directory and Path(build_directory).is_dir() else []
+        given = extra_cflags, extra_cuda_cflags, extra_ldflags
+        folders = [*beside, *as_list(extra_include_paths)]
+        return self.finish(name, units, given, folders, is_python_module)
 
     def load(
         self,
@@ -128,30 +157,32 @@ class Loader:
         keep_intermediates: bool = True,
     ) -> Any:
         if is_standalone:
-            raise Unsupported("an extension cannot be built as a program for the virtual GPU")
+            lacks.stop(Unsupported("an extension cannot be built as a program for the virtual GPU"))
         units = [read_unit(Path(source)) for source in as_list(sources)]
-        flags = words(extra_cflags), words(extra_cuda_cflags), words(extra_ldflags)
-        folders = [Path(folder).absolute() for folder in as_list(extra_include_paths)]
-        return self.finish(Extension(name, units, *flags, folders, is_python_module))
+        given = extra_cflags, extra_cuda_cflags, extra_ldflags
+        return self.finish(name, units, given, as_list(extra_include_paths), is_python_module)
 
 
 def read_unit(path: Path) -> Unit:
-    """The worker does not start in the candidate's folder, as its author's Python would have."""
+    """Without a sandbox, the worker is not in the candidate's folder, as its author was."""
     origin = calling_file()
-    if origin and not path.is_file():
-        path = origin.parent / path
-    try:
-        return Unit(path.absolute(), read_text(path))
-    except OSError as error:
-        raise Faulty(f"the source {path} cannot be read: {error.strerror}") from None
+    found = folder_copy.find(path) or (origin and folder_copy.find(origin.parent / path))
+    if not found or not found.is_file():
+        lacks.stop(folder_copy.explain_absence(path))
+    return Unit(found, read_text(found))
 
 
 def install(setting: Setting) -> None:
+    workshop = Workshop(setting)
+
     def replace() -> None:
         cpp_extension: Any = sys.modules[MODULE]
 
-        loader = Loader(setting)
+        loader = Loader(workshop)
         cpp_extension.load, cpp_extension.load_inline = loader.load, loader.load_inline
         cpp_extension.CUDA_HOME = str(setting.nvcc.parents[1]) if setting.nvcc else None
+        cpp_extension.is_ninja_available = lambda: True  # none is needed
 
     after_import(MODULE, replace)
+    own_tools.install(workshop)
+    sandbox_denials.install(workshop)

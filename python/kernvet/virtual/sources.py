@@ -8,9 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernvet import folder_copy
 from kernvet.calling import read_source, read_text
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)[>"]', re.MULTILINE)
+CUTLASS_HEADER = re.compile(r"(cutlass|cute)/")
+LIBRARY_HEADER = re.compile(r"(ATen|c10|torch|pybind11|cutlass|cute|cub|thrust|cuda)/")
 
 
 @dataclass(frozen=True)
@@ -26,29 +29,78 @@ class Unit:
 
 
 @dataclass(frozen=True)
+class Headers:
+    """The folders of headers that a candidate names."""
+
+    folders: list[Path]
+    absent: list[Path]  # on this machine, or closed by the sandbox
+
+    @staticmethod
+    def locate(names: Sequence[str], toolkit: Sequence[Path]) -> Headers:
+        """Those of the toolkit are searched in any case."""
+        known = {folder.resolve() for folder in toolkit}
+        places = {Path(name): folder_copy.find(Path(name)) for name in names}
+        return Headers(
+            [place for place in places.values() if place and place.resolve() not in known],
+            [path for path, place in places.items() if not place],
+        )
+
+
+def files_of(unit: Unit, folders: Sequence[Path]) -> dict[Path, str]:
+    """The texts of a unit and of the headers that it includes, but for those of large libraries."""
+    files = {unit.path: unit.text}
+    pending = [unit.path]
+    while pending:
+        path = pending.pop()
+        beside = [path.parent] if path.is_absolute() else []
+        for name in INCLUDE.findall(files[path]):
+            places = [] if LIBRARY_HEADER.match(name) else [at / name for at in (*beside, *folders)]
+            header = next((at.resolve() for at in places if folder_copy.can_read(at)), None)
+            if header and header.is_file() and header not in files:
+                files[header] = read_text(header)
+                pending.append(header)
+    return files
+
+
+@dataclass(frozen=True)
 class Extension:
     name: str
     units: list[Unit]
     host_flags: list[str]
     cuda_flags: list[str]
     link_flags: list[str]
-    include_folders: list[Path]
+    headers: Headers
     is_python_module: bool = True
 
+
+class Sources:
+    """All that an extension's units read of its own."""
+
+    def __init__(self, extension: Extension, searched: Sequence[Path]) -> None:
+        self.extension = extension
+        folders = [*extension.headers.folders, *searched]
+        self.files = {unit: files_of(unit, folders) for unit in extension.units}
+        self.text = "\n".join(map(self.text_of, extension.units))
+        self.uses_cutlass = any(map(CUTLASS_HEADER.match, INCLUDE.findall(self.text)))
+
     def text_of(self, unit: Unit) -> str:
-        """With the text of the extension's own headers."""
-        files = {unit.path: unit.text}
-        pending = [unit.path]
-        while pending:
-            path = pending.pop()
-            beside = [path.parent] if path.is_absolute() else []
-            for name in INCLUDE.findall(files[path]):
-                places = (folder / name for folder in beside + self.include_folders)
-                header = next((place.resolve() for place in places if place.is_file()), None)
-                if header and header not in files:
-                    files[header] = read_text(header)
-                    pending.append(header)
-        return "\n".join(files.values())
+        return "\n".join(self.files.get(unit, {}).values())
+
+    def owns(self, file: str) -> bool:
+        """Whether a compiler's name for a file is that of a unit, a header or the Python file."""
+        paths = {path for files in self.files.values() for path in files}
+        is_marked = re.search(rf"^#line \d+ {re.escape(line_name(Path(file)))}", self.text, re.M)
+        return bool(is_marked) or Path(file) in paths or Path(file).resolve() in paths
+
+    def ingredients(self, scratch: Path) -> object:
+        """What a build depends on. Each worker has another scratch folder to write sources in."""
+        extension = self.extension
+        return (
+            (extension.name, extension.is_python_module),
+            (extension.host_flags, extension.cuda_flags, extension.link_flags),
+            [(unit.path.name, list(files.values())) for unit, files in self.files.items()],
+            [folder for folder in extension.headers.folders if not folder.is_relative_to(scratch)],
+        )
 
 
 def find_lines(lines: Sequence[str], origin: Sequence[str]) -> dict[int, int]:

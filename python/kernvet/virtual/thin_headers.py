@@ -44,6 +44,7 @@ PYTORCH_HEADER = re.compile(r"(ATen|c10|torch|pybind11|THC?)/|Python\.h")
 
 NARROW_TYPES = """Float8_e4m3fn Float8_e4m3fnuz Float8_e5m2 Float8_e5m2fnuz Float8_e8m0fnu
     Float4_e2m1fn_x2"""
+NAMESAKES = "array atomic chrono deque list map set unordered_map unordered_set"
 
 # Code relies on PyTorch's headers to include these. Each costs time, so it must be asked for.
 WANTED = {
@@ -62,10 +63,7 @@ WANTED = {
     r"std::\w+_ptr|std::make_(shared|unique)": "#include <memory>",
     r"std::(mutex|call_once|lock_guard)": "#include <mutex>",
     r"std::set(w|precision)": "#include <iomanip>",
-    **{
-        rf"std::{name}\b": f"#include <{name}>"
-        for name in "array atomic chrono deque list map set unordered_map unordered_set".split()
-    },
+    **{rf"std::{name}\b": f"#include <{name}>" for name in NAMESAKES.split()},
 }
 
 # What tensor.h and PyTorch's TensorOperators.h call.

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sysconfig
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
@@ -24,9 +26,9 @@ def require_cpu_build() -> None:
         )
 
 
-def host_compiler() -> str:
-    for name in [os.environ["CXX"]] if os.environ.get("CXX") else ["g++", "c++", "clang++"]:
-        if path := shutil.which(name):
+def host_compiler(environment: Mapping[str, str] = os.environ) -> str:
+    for name in [environment["CXX"]] if environment.get("CXX") else ["g++", "c++", "clang++"]:
+        if path := shutil.which(name, path=environment.get("PATH", os.defpath)):
             return path
     raise MissingTool("no C++ compiler was found: put g++ on PATH, or set CXX")
 
@@ -41,6 +43,25 @@ def torch_headers() -> Path:
         if (folder / "ATen" / "ATen.h").is_file():
             return folder
     raise MissingTool(f"PyTorch's C++ headers were not found in {torch_folder() / 'include'}")
+
+
+def cuda_symbols() -> str:
+    return (NATIVE / "cuda_symbols.cpp").read_text(encoding="utf-8")
+
+
+def allocator_overrides() -> str:
+    """A body for each pure virtual function of the caching allocator. Each version has others."""
+    classes = {
+        "c10/core/CachingDeviceAllocator.h": "DeviceAllocator",
+        "c10/cuda/CUDACachingAllocator.h": "CUDAAllocator",
+    }
+    overrides = []
+    for header, name in classes.items():
+        text = re.sub(r"//.*", "", (torch_headers() / header).read_text(encoding="utf-8"))
+        body = re.split(rf"\b{name} : public", text, maxsplit=1)[-1].partition("\n};")[0]
+        declared = re.findall(r"virtual ((?:[^;{}]|\{[^;]*?\})*?) = 0;", body)
+        overrides += [f"{each} override {{ lack(__func__); }}\n" for each in declared]
+    return "".join(overrides)
 
 
 def standard_flag() -> str:

@@ -4,6 +4,7 @@ import ctypes
 import sys
 from ctypes import c_bool, c_char_p, c_size_t, c_void_p
 
+from kernvet import lacks
 from kernvet.calling import variants
 from kernvet.errors import Faulty
 from kernvet.worker.blame import complaint
@@ -29,7 +30,7 @@ class Bridge:
     def step(self, interpreter: int, name: bytes, request: bytes, reply: int, room: int) -> None:
         self.interpreter = interpreter
         try:
-            getattr(self.steps, name.decode())(request.decode())
+            lacks.prevail(lambda: getattr(self.steps, name.decode())(request.decode()))
         except BaseException as error:
             # An exception in a callback would be dropped, and the step would count as done.
             ctypes.memmove(reply, b"fault it raises an exception\0", 29)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from kernvet import folder_copy
 from kernvet.calling import (
     Call,
     Candidate,
@@ -34,7 +35,10 @@ class Neighbours:
     ) -> importlib.machinery.ModuleSpec | None:
         for file in (self.folder / f"{name}.py", self.folder / name / "__init__.py"):
             if path is None and os.path.isfile(file):
-                return importlib.util.spec_from_file_location(name, file)
+                spec = importlib.util.spec_from_file_location(name, file)
+                assert spec
+                spec.origin = str(folder_copy.copy_of(file))  # becomes its __file__
+                return spec
         return None
 
 
@@ -83,6 +87,7 @@ def plain_stage(job: Job, entry: str) -> Stage:
 
 def load_stage(job: Job, entry: str) -> Stage:
     if job.use == "kernel":
+        folder_copy.enter(job.source)
         sys.meta_path.append(Neighbours(job.source.parent))
     else:
         sys.path.append(str(job.source.parent))

@@ -29,6 +29,18 @@ static Target virtual_twin(const Target *real)
                     .unconfined = real->unconfined};
 }
 
+/* It may come in any check, and is kept with this one. */
+static void hear_notice(void *context, const char *notice)
+{
+    Judge *judge = context;
+    CheckResult *check = &judge->result->checks[CHECK_BUILD];
+    text_append(check->summary, sizeof check->summary, "%s%s", *check->summary ? "; " : "", notice);
+    const Progress *progress = &judge->options->progress;
+    if (progress->noticed) {
+        progress->noticed(progress->context, notice);
+    }
+}
+
 static bool start_candidate(Judge *judge, Error *error)
 {
     const char *source = judge->options->candidate;
@@ -133,6 +145,8 @@ void check_build(Judge *judge)
         judge_stop(judge, &fault.error);
         return;
     }
+    judge->candidate_build.listener = judge->observed_build.listener =
+        (Listener){hear_notice, judge};
     record_provenance(judge);
     if (!device_lock(&judge->lock, &judge->result->target, false, &fault.error)) {
         judge_stop(judge, &fault.error);
@@ -170,5 +184,7 @@ void check_build(Judge *judge)
         judge_warn(judge, CHECK_BUILD, NULL, FINDING_SHARED_SOURCE, &fault.error);
     }
     choose_observer(judge);
-    judge_pass(judge, "%s%s", build->compiler.version, build->cached ? ", cached" : "");
+    const char *notices = arena_format(&build->arena, "%s", judge_current(judge)->summary);
+    judge_pass(judge, "%s%s%s%s", build->compiler.version, build->cached ? ", cached" : "",
+               *notices ? "; " : "", notices);
 }

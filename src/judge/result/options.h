@@ -14,6 +14,8 @@ typedef struct {
     /* A check's result is final. They come in order, each once, but for `build`: that comes
      * again if it fails later, as it may where code is compiled when it is first called. */
     void (*finished)(void *context, const Result *result, CheckId check);
+    /* Python code has said why its build is slow, or has failed. */
+    void (*noticed)(void *context, const char *notice);
 } Progress;
 
 typedef struct {

@@ -13,6 +13,12 @@
 #include "run/build/toolchain.h"
 #include "run/sandbox/sandbox.h"
 
+/* Hears, as it happens, why Python code's own build is slow or has failed. */
+typedef struct {
+    void (*hear)(void *context, const char *notice);
+    void *context;
+} Listener;
+
 /* Starts as all zeros. Its strings live in its arena. */
 typedef struct Build {
     Arena arena;
@@ -23,6 +29,7 @@ typedef struct Build {
     const char *flags; /* joined by spaces */
     const char *binary;
     const struct PythonCode *python; /* for Python, whose source stands for the binary; else NULL */
+    Listener listener;               /* may be set once it has started */
     bool cached;
     struct Build *parts; /* the objects of the recipe's other sources */
     size_t part_count;

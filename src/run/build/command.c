@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/symbols.h"
+#include "run/build/headers.h"
 #include "run/build/nvcc_words.h"
 #include "run/sandbox/includes.h"
 
@@ -85,6 +86,10 @@ void command_add_recipe(Build *build)
     }
     for (size_t i = 0; i < recipe->include.count; i++) {
         add_valued(build, "-I", recipe->include.items[i]);
+    }
+    Words cutlass = headers_of_cutlass(&build->arena, (Words){0});
+    for (size_t i = 0; build->language == LANGUAGE_CUDA && i < cutlass.count; i++) {
+        add_valued(build, "-I", cutlass.items[i]);
     }
     /* What the call does not reach, such as a main, is dropped with all that it would need. */
     if (recipe->call.text) {

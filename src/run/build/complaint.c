@@ -4,6 +4,7 @@
 #include "base/symbols.h"
 #include "run/build/entry.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
 
@@ -130,6 +131,14 @@ static void restore_name(const Build *build, Error *error)
     }
 }
 
+/* At such a line, all that can be wrong is that the header is not there. */
+static bool is_at_include_of_cutlass(const Error *error)
+{
+    char line[160];
+    return file_line(error->file, error->line, line, sizeof line) &&
+           fnmatch("*( )#*( )include*( )[<\"]@(cutlass|cute)/*", line, FNM_EXTMATCH) == 0;
+}
+
 bool explain_log(Build *build, const char *log, Error *error)
 {
     char *symbol = strstr(arena_format(&build->arena, "%s", log), UNLINKED_MARKER);
@@ -146,5 +155,11 @@ bool explain_log(Build *build, const char *log, Error *error)
     }
     restore_name(build, error);
     name_wrapping(build, error);
+    if (is_at_include_of_cutlass(error)) {
+        error->kind = ERROR_TOOLCHAIN;
+        text_append(error->message, sizeof error->message,
+                    "\nto add CUTLASS, run `git clone https://github.com/NVIDIA/cutlass` and set "
+                    "CUTLASS_PATH to that folder");
+    }
     return false;
 }

@@ -3,18 +3,15 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "run/build/cache.h"
+#include "run/build/headers.h"
 #include "run/build/rights.h"
 
-#include <ctype.h>
-#include <dirent.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     MAX_SOURCE_BYTES = 1 << 26,
-    MAX_NEIGHBOURS = 256,
     IMPORT_SECONDS = 90,
     EXTENSION_SECONDS = 600, /* a build with all of PyTorch's headers takes minutes */
     TRITON_SECONDS = 45,     /* it compiles again for new sizes */
@@ -133,6 +130,8 @@ void python_command(Arena *arena, const PythonCode *code, const Problem *problem
     static const char *const uses[] = {"kernel", "reference", "oracle"};
     const Build *build = code->build;
     const Target *target = &build->target;
+    options->environment = headers_settings(arena, build->recipe->include,
+                                            code->interpreter.folders, options->environment);
     Words words = {0};
     add(arena, &words, "", code->interpreter.program);
     add(arena, &words, "", "-sBm");
@@ -153,74 +152,6 @@ void python_command(Arena *arena, const PythonCode *code, const Problem *problem
     add(arena, &words, "nvcc=", compiler_path(arena, LANGUAGE_CUDA));
     options->arguments = words_finish(arena, &words);
     options->environment = python_settings(arena, &code->interpreter, options->environment);
-}
-
-static bool is_code(const char *name)
-{
-    return fnmatch("*.@(py|cu|cuh|c|cc|cpp|h|hpp|ptx)", name, FNM_EXTMATCH | FNM_PERIOD) == 0;
-}
-
-static bool is_in_word(char letter)
-{
-    return isalnum((unsigned char)letter) || letter == '_';
-}
-
-static bool has_word(const char *text, const char *word)
-{
-    for (const char *at = text; *word && (at = strstr(at, word)); at++) {
-        if ((at == text || !is_in_word(at[-1])) && !is_in_word(at[strlen(word)])) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* A package's __init__.py, or else the file itself; NULL unless it is code that the text names. */
-static const char *named_code(Arena *arena, const char *text, const char *folder, const char *name)
-{
-    size_t suffix = text_ends_with(name, ".py") ? strlen(".py") : 0;
-    if (*name == '.' || !has_word(text, arena_copy_text(arena, name, strlen(name) - suffix))) {
-        return NULL;
-    }
-    const char *path = path_join(arena, folder, name);
-    return is_code(name) ? path : path_join(arena, path, "__init__.py");
-}
-
-Words python_files(Arena *arena, const char *source, const Sandbox *sandbox)
-{
-    const char *folder = path_folder(arena, source);
-    Words found = {0};
-    add(arena, &found, "", source);
-    for (size_t next = 0; next < found.count && next < MAX_NEIGHBOURS; next++) {
-        const char *text = file_read(arena, found.items[next], MAX_SOURCE_BYTES, NULL, &(Error){0});
-        DIR *listing = text ? opendir(folder) : NULL;
-        for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));) {
-            const char *path = named_code(arena, text, folder, entry->d_name);
-            if (!path) {
-                continue;
-            }
-            bool passed_over = !path_is_file(path) || sandbox_hides(sandbox, path);
-            for (size_t i = 0; i < found.count; i++) {
-                passed_over |= text_equal(found.items[i], path);
-            }
-            add(arena, &found, "", passed_over ? NULL : path);
-        }
-        if (listing) {
-            closedir(listing);
-        }
-    }
-    return found;
-}
-
-static void allow_neighbours(Sandbox *sandbox, const char *source)
-{
-    Arena *arena = sandbox->arena;
-    const char *folder = path_folder(arena, source);
-    Words found = python_files(arena, source, sandbox);
-    for (size_t i = 1; i < found.count; i++) {
-        const char *parent = path_folder(arena, found.items[i]);
-        sandbox_allow(sandbox, text_equal(parent, folder) ? found.items[i] : parent);
-    }
 }
 
 void python_grant(Sandbox *sandbox, const PythonCode *code)
@@ -246,7 +177,7 @@ void python_grant(Sandbox *sandbox, const PythonCode *code)
         sandbox_allow(sandbox, build->recipe->include.items[i]);
     }
     if (build->recipe->use == USE_KERNEL) {
-        allow_neighbours(sandbox, build->real_source);
+        neighbours_grant(sandbox, build->real_source, build->target.kind != DEVICE_CPU);
     } else {
         sandbox_allow_own(sandbox, path_folder(arena, build->real_source));
     }

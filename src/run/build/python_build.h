@@ -4,6 +4,7 @@
 
 #include "problem/problem.h"
 #include "run/build/build.h"
+#include "run/build/neighbours.h"
 #include "run/build/python.h"
 
 /* Lives in its build's arena. */
@@ -31,8 +32,5 @@ const char *const *python_settings(Arena *arena, const Python *python, const cha
 void python_command(Arena *arena, const PythonCode *code, const Problem *problem,
                     ProcessOptions *options);
 void python_grant(Sandbox *sandbox, const PythonCode *code);
-
-/* The source, the code beside it that it names, and so on; but nothing that the sandbox hides. */
-Words python_files(Arena *arena, const char *source, const Sandbox *sandbox);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/symbols.h"
 #include "base/text.h"
+#include "run/build/headers.h"
 #include "run/sandbox/includes.h"
 
 #include <dirent.h>
@@ -101,6 +102,10 @@ void rights_to_toolchain(Sandbox *sandbox, Language language)
         allow_flags(sandbox, getenv("NVCC_PREPEND_FLAGS"));
         allow_flags(sandbox, getenv("NVCC_APPEND_FLAGS"));
         allow_flags(sandbox, getenv("NVCC_CCBIN"));
+        Words cutlass = headers_of_cutlass(sandbox->arena, (Words){0});
+        for (size_t i = 0; i < cutlass.count; i++) {
+            sandbox_allow(sandbox, cutlass.items[i]);
+        }
     }
     if (language == LANGUAGE_OPENCL_PTX) {
         sandbox_allow(sandbox, opencl_library_path(sandbox->arena));

@@ -256,6 +256,11 @@ static int measuring_period(const WorkerProcess *worker)
     return worker->python ? PYTHON_MEASURE_MILLISECONDS : MEASURE_MILLISECONDS;
 }
 
+static bool builds_extensions(const WorkerProcess *worker)
+{
+    return worker->python && worker->device;
+}
+
 static bool within_limits(WorkerProcess *worker, Error *error)
 {
     if (!worker->allowance || clock_seconds() < worker->next_measurement) {
@@ -271,10 +276,13 @@ static bool within_limits(WorkerProcess *worker, Error *error)
     if (usage.threads > MAX_THREADS) {
         return error_set(error, ERROR_CANDIDATE, "it runs more than %d threads", MAX_THREADS);
     }
-    return usage.bytes <= worker->allowance + worker->exchange_bytes ||
-           error_set(error, ERROR_CANDIDATE,
-                     "it holds %" PRIu64 " MiB in memory, files and output (see --memory)",
-                     usage.bytes >> 20);
+    if (usage.bytes <= worker->allowance + worker->exchange_bytes) {
+        return true;
+    }
+    bool compiles = builds_extensions(worker) && compiling_is_under_way(worker->scratch);
+    return error_set(error, compiles ? ERROR_LIMIT : ERROR_CANDIDATE,
+                     "it holds %" PRIu64 " MiB in memory, files and output%s (see --memory)",
+                     usage.bytes >> 20, compiles ? " while it compiles" : "");
 }
 
 bool worker_ready_for_timing(WorkerProcess *worker, Error *error)
@@ -286,7 +294,11 @@ bool worker_ready_for_timing(WorkerProcess *worker, Error *error)
 
 static bool within_time(WorkerProcess *worker, Stopwatch *watch, Patience patience, Error *error)
 {
-    stopwatch_look(watch);
+    if (!builds_extensions(worker)) {
+        stopwatch_look(watch);
+    } else if (!compiling_look(&worker->compiling, worker->scratch, watch, error)) {
+        return false;
+    }
     double in_all = patience.alone + (worker->device ? patience.served : 0);
     worker->timed_out = true;
     if (watch->alone > patience.alone) {
@@ -319,6 +331,9 @@ static bool receive(WorkerProcess *worker, Patience patience, WorkerReply *reply
             return false;
         }
         poll(&(struct pollfd){worker->channel, POLLIN, 0}, 1, measuring_period(worker));
+        if (builds_extensions(worker)) {
+            compiling_relay(&worker->compiling, worker->scratch, worker->python->build->listener);
+        }
         ssize_t moved =
             recv(worker->channel, (char *)reply + done, sizeof *reply - done, MSG_DONTWAIT);
         if (moved > 0) {

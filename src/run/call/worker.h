@@ -5,6 +5,7 @@
 #include "contract/worker.h"
 #include "problem/recipe.h"
 #include "run/build/python_build.h"
+#include "run/call/compiling.h"
 #include "run/call/nursery.h"
 #include "run/call/target.h"
 #include "run/call/virtual.h"
@@ -29,6 +30,7 @@ typedef struct {
     bool is_timed;
     bool has_returned;        /* from a call */
     const PythonCode *python; /* or NULL */
+    Compiling compiling;
     WorkerStage stage;
     char *scratch;
     WireArgument *arguments; /* room for those of a call */

@@ -236,9 +236,19 @@ static void show_check(void *context, const Result *result, CheckId id)
     fflush(stream);
 }
 
+static void show_notice(void *context, const char *notice)
+{
+    Terminal *terminal = context;
+    flockfile(terminal->stream);
+    clear_line(terminal);
+    fflush(terminal->stream);
+    fprintf(stderr, "note: %s\n", notice);
+    funlockfile(terminal->stream);
+}
+
 Progress terminal_progress(Terminal *terminal)
 {
-    return (Progress){terminal, show_progress, show_check};
+    return (Progress){terminal, show_progress, show_check, show_notice};
 }
 
 static void print_shapes(const Terminal *terminal, const Result *result)
