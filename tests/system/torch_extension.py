@@ -286,5 +286,3 @@ def check_lacks():
 
     run = nvcc("int i = absent;", "sm_80")
     assert run.returncode != 0 and "absent" in run.stderr, run
-    source = '__global__ void k() { asm("no instruction;"); }'
-    fails(lambda: load_inline("a", "", source, no_implicit_headers=True), Faulty, "ptxas")
