@@ -80,6 +80,7 @@ torch::Tensor on_side_stream(torch::Tensor x) {
     void *spare = c10::cuda::CUDACachingAllocator::raw_alloc(x.nbytes());
     C10_CUDA_CHECK(cudaMemcpyAsync(spare, x.data_ptr(), x.nbytes(), cudaMemcpyDefault, main));
     auto y = torch::empty_like(x);
+    TORCH_CHECK(y._version() == 0 && y.storage_offset() == 0 && !y.is_same(x));
     before.record();
     before.block(side);
     {

@@ -145,6 +145,7 @@ class Build:
         return self.try_text(unit, text, "-c").returncode == 0
 
     def compile(self, unit: Unit, stem: str) -> str:
+        """The headers that are generated for it lie in the folder `stem`."""
         program, *words = self.compiler(unit)
         source = unit.path
         if not source.is_absolute():
@@ -155,8 +156,7 @@ class Build:
             self.write(source, f"#line 1 {line_name(unit.path)}\n{unit.text}")
         if self.route == THIN:
             thin_headers.write(self.folder / stem, self.sources.text_of(unit))
-            words.insert(0, f"-I{stem}")
-        command = [program, *words, *self.own_flags(unit), str(source)]
+        command = [program, f"-I{stem}", *words, *self.own_flags(unit), str(source)]
         run = self.run_twice([*command, "-c", "-o", f"{stem}.o"])
         if run.returncode != 0:
             raise self.blame(Complaint.read(run), unit, command)
@@ -173,8 +173,9 @@ class Build:
     def link(self, objects: list[str]) -> None:
         undefined = complaints.symbols(self.workshop, objects, "U", self.folder)
         if self.route == STOCK and any(map(CUDA_SYMBOL.match, undefined)):
-            self.write("unanswered.h", toolchain.allocator_overrides())
-            symbols = Unit(Path("cuda_symbols.cpp"), toolchain.cuda_symbols())
+            (self.folder / "cuda_symbols").mkdir(exist_ok=True)
+            self.write("cuda_symbols/unanswered.h", toolchain.allocator_overrides())
+            symbols = Unit(toolchain.NATIVE / "cuda_symbols.cpp", "")
             objects = [*objects, self.compile(symbols, "cuda_symbols")]
             undefined.append("cublasCreate_v2")
         if stubs := self.rules.stubs(undefined):

@@ -45,10 +45,6 @@ def torch_headers() -> Path:
     raise MissingTool(f"PyTorch's C++ headers were not found in {torch_folder() / 'include'}")
 
 
-def cuda_symbols() -> str:
-    return (NATIVE / "cuda_symbols.cpp").read_text(encoding="utf-8")
-
-
 def allocator_overrides() -> str:
     """A body for each pure virtual function of the caching allocator. Each version has others."""
     classes = {

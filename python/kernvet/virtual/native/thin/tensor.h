@@ -154,6 +154,10 @@ class Tensor
     {
         return kernvet::as<bool>(kernvet::attribute(object(), "requires_grad"));
     }
+    int64_t _version() const
+    {
+        return kernvet::attribute(object(), "_version").whole();
+    }
     int64_t storage_offset() const
     {
         return kernvet::operate("storage_offset", {*this}).whole();
