@@ -50,7 +50,7 @@ TEST(many_halves_convert_as_single_ones_do)
     }
 }
 
-TEST(fp4_rounds_ties_to_even_and_saturates)
+TEST(many_halves_convert_as_single_ones_do), T(fp4_rounds_ties_to_even_and_saturates)
 {
     static const double points[][2] = {{0.25, 0},  {0.26, 0.5},  {0.75, 1}, {1.25, 1},
                                        {1.75, 2},  {2.5, 2},     {3.5, 4},  {5, 4},
@@ -89,5 +89,5 @@ TEST(any_stretch_of_drawn_fp4_is_packed_low_half_first)
 }
 
 RUN_TESTS(T(every_value_keeps_its_bits_within_the_stated_range),
-          T(fp4_rounds_ties_to_even_and_saturates), T(a_scale_has_no_zero_and_no_sign),
-          T(any_stretch_of_drawn_fp4_is_packed_low_half_first))
+          T(many_halves_convert_as_single_ones_do), T(fp4_rounds_ties_to_even_and_saturates),
+          T(a_scale_has_no_zero_and_no_sign), T(any_stretch_of_drawn_fp4_is_packed_low_half_first))
