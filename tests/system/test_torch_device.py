@@ -39,7 +39,7 @@ WITH_CUBLAS = """
         float two = 2;
         auto y = x.clone();
         TORCH_CHECK(cublasCreate_v2(&handle) == 0);
-        cublasSscal_v2(handle, y.numel(), &two, y.data_ptr<float>(), 1);
+        cublasCsscal_v2(handle, y.numel(), &two, y.data_ptr<float>(), 1);
         return y;
     }
     PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("twice", &twice); }
@@ -55,8 +55,11 @@ STOCK = '''
     #include <c10/cuda/CUDACachingAllocator.h>
     #include <c10/cuda/CUDAStream.h>
     #include <torch/csrc/utils/pybind.h>
+    struct cublasContext;
+    namespace at::cuda { cublasContext *getCurrentCUDABlasHandle(bool setup = true); }
     void launch(const float *x, float *y, int n, cudaStream_t stream);
     at::Tensor twice(at::Tensor x) {
+        TORCH_CHECK(at::cuda::getCurrentCUDABlasHandle());
         at::Tensor y(at::detail::empty_cuda(x.sizes(), x.options()));
         auto stream = c10::cuda::getCurrentCUDAStream();
         auto copy = c10::cuda::CUDACachingAllocator::get()->allocate(x.nbytes());
@@ -289,7 +292,7 @@ class Device(Test):
         self.write(
             "handle.h",
             """extern "C" int cublasCreate_v2(void **);
-            extern "C" int cublasSscal_v2(void *, int, const float *, float *, int);""",
+            extern "C" int cublasCsscal_v2(void *, int, const float *, float *, int);""",
         )
         result = self.on_device(
             """
@@ -299,4 +302,4 @@ class Device(Test):
                 return module.twice(x)
             """
         )
-        self.assert_undecided(result, "library", "cublasSscal")
+        self.assert_undecided(result, "library", "cublasCsscal")

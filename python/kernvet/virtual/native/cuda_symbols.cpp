@@ -1,20 +1,21 @@
 // What libc10_cuda and libtorch_cuda would give an extension that is built with PyTorch's own
 // headers. It declares cuBLAS by hand, so that a toolkit without its headers will do.
+#include "thin/cuda_blas.h"
+
 #include <Python.h>
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/cuda/EmptyTensor.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAStream.h>
+#include <torch/version.h>
 
 extern "C" {
 void *kernvet_current_stream();
 void kernvet_set_stream(void *stream);
-struct cublasContext;
-int cublasCreate_v2(cublasContext **handle);
+int kernvetNoteTensor(const void *pointer, int event, void *stream);
 }
 
-extern "C" int kernvetNoteTensor(const void *pointer, int event, void *stream);
 constexpr int RECORDED = 1; // as in device.cpp
 
 namespace c10::cuda
@@ -82,6 +83,16 @@ void c10_cuda_check_implementation(int32_t error, const char *, const char *, ui
 {
     TORCH_CHECK(error == 0, "CUDA error: ", cudaGetErrorString(static_cast<cudaError_t>(error)));
 }
+
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 14
+CUDAErrorLogCapture::CUDAErrorLogCapture() noexcept = default;
+
+void c10_cuda_check_implementation(int32_t error, const char *, const char *, uint32_t, bool,
+                                   CUDAErrorLogCapture *)
+{
+    TORCH_CHECK(error == 0, "CUDA error: ", cudaGetErrorString(static_cast<cudaError_t>(error)));
+}
+#endif
 
 DeviceIndex device_count() noexcept
 {
@@ -241,15 +252,6 @@ cudaDeviceProp *getCurrentDeviceProperties()
 int warp_size()
 {
     return getCurrentDeviceProperties()->warpSize;
-}
-
-cublasContext *getCurrentCUDABlasHandle(bool)
-{
-    static cublasContext *handle;
-    if (!handle) {
-        cublasCreate_v2(&handle);
-    }
-    return handle;
 }
 
 } // namespace at::cuda
