@@ -23,6 +23,7 @@ PYTORCH_NVCC_FLAGS = [
 ]
 # What libc10_cuda and libtorch_cuda define.
 CUDA_SYMBOL = re.compile(r"_ZNK?\d+(c10|at|torch)(4cuda|6detail\d+empty\w*_cuda)")
+CUTLASS_FILE = re.compile(r"/include/(cutlass|cute)/")
 LASTING_FAILURES = {kind.__name__: kind for kind in (DoesNotBuild, MissingTool, Unsupported)}
 
 
@@ -128,6 +129,8 @@ class Build:
             absent = complaints.absent_headers(lambda t: self.try_text(unit, t, "-E"), self.sources)
             if absent:
                 return complaints.explain_header(absent[0], self.sources)
+        if self.sources.borrows_cutlass() and CUTLASS_FILE.search(complaint.file):
+            return complaints.explain_error(complaint, self.sources)
         is_own = self.sources.owns(complaint.file)
         if self.route == THIN:
             if not (is_own and complaint.holds_with_real_headers(lambda: self.real_headers(unit))):

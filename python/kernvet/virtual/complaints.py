@@ -111,12 +111,10 @@ def explain_header(name: str, sources: Sources) -> Exception:
 
 def explain_error(complaint: Complaint, sources: Sources) -> Exception:
     """An error in the source is its own, unless it was written for another CUTLASS."""
-    extension = sources.extension
-    has_own = any((at / "cutlass/cutlass.h").is_file() for at in extension.headers.folders)
-    if sources.uses_cutlass and extension.headers.absent and not has_own:
+    if sources.borrows_cutlass():
         return MissingTool(
             "it does not compile with the installed CUTLASS, which stood in for "
-            f"{folder_copy.original_of(extension.headers.absent[0].absolute())}: {complaint}"
+            f"{folder_copy.original_of(sources.extension.headers.absent[0].absolute())}: {complaint}"
         )
     return DoesNotBuild(f"does not compile: {complaint}")
 

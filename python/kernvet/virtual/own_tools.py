@@ -169,7 +169,8 @@ def watch_libraries(workshop: Workshop) -> None:
     def open_or_explain(library: Any, name: Any, *more: Any, **keywords: Any) -> None:
         path = Path(os.fsdecode(name or ""))
         is_own = "/" in os.fsdecode(name or "") and path.absolute().is_relative_to(workshop.scratch)
-        if RUNTIME_FILE.fullmatch(path.name):
+        is_ours = path.is_relative_to(workshop.setting.work)  # Triton's libcuda.so.1 is there
+        if RUNTIME_FILE.fullmatch(path.name) and not is_ours:
             name = str(workshop.setting.runtime)
         elif not is_own and workshop.rules.is_vendor_library(path.name.removeprefix("lib")):
             refuse(f"it opens {path.name} itself, which cannot work on the virtual GPU")

@@ -86,6 +86,12 @@ class Sources:
     def text_of(self, unit: Unit) -> str:
         return "\n".join(self.files.get(unit, {}).values())
 
+    def borrows_cutlass(self) -> bool:
+        """Whether it names a CUTLASS that is not here, and may get another version."""
+        headers = self.extension.headers
+        has_own = any((folder / "cutlass/cutlass.h").is_file() for folder in headers.folders)
+        return self.uses_cutlass and bool(headers.absent) and not has_own
+
     def owns(self, file: str) -> bool:
         """Whether a compiler's name for a file is that of a unit, a header or the Python file."""
         paths = {path for files in self.files.values() for path in files}
