@@ -112,9 +112,9 @@ def explain_header(name: str, sources: Sources) -> Exception:
 def explain_error(complaint: Complaint, sources: Sources) -> Exception:
     """An error in the source is its own, unless it was written for another CUTLASS."""
     if sources.borrows_cutlass():
+        own = folder_copy.original_of(sources.extension.headers.absent[0].absolute())
         return MissingTool(
-            "it does not compile with the installed CUTLASS, which stood in for "
-            f"{folder_copy.original_of(sources.extension.headers.absent[0].absolute())}: {complaint}"
+            f"it does not compile with the installed CUTLASS, in place of {own}: {complaint}"
         )
     return DoesNotBuild(f"does not compile: {complaint}")
 
