@@ -245,6 +245,14 @@ class Steps(Case):
         first = self.load(text, {"stated_shapes": "first"}, sweep=sweep)
         self.assertEqual(first["axes"]["N"]["timed"], 24)
 
+    def test_listed_shapes_say_which_sizes_vary_and_how(self):
+        text = module(
+            "B, T, D, W = 8, 96, 64, 32", "torch.rand(B, T * 4, D, W)", "return x.softmax(1)"
+        )
+        axes = self.load(text, sweep=[{"B": 2, "T": 320, "D": 16}])["axes"]
+        self.assertEqual((axes["W"], axes["D"]["values"]), (32, [16, 64]))
+        self.assertEqual((axes["T"]["multiple"], axes["B"].get("multiple", 1)), (32, 1))
+
     def test_stated_shapes_that_no_axes_describe_are_named(self):
         text = module("m, n, k = 2, 6, 5", "torch.rand(k, 12)", "return x.view(k, m, n)")
         self.assertIn("k", self.load(text, sweep=[{"m": 4, "n": 3}])["axes"])
@@ -259,6 +267,50 @@ class Steps(Case):
             for thread in set(threading.enumerate()) - {threading.main_thread()}:
                 thread.join()  # it ends once nobody listens
         os.close(writer)
+
+
+class Building(Case):
+    LAYERS = "self.a = nn.Linear(n, n)\nself.b = nn.Parameter(torch.randn(n) * 2)"
+    FORWARD = "return (self.a(x) + self.b) / n"
+
+    def setUp(self):
+        self.load(module("n = 4096", "torch.rand(2, n)", self.FORWARD, self.LAYERS))
+
+    def rewrite(self, layers, forward):
+        return self.candidate(model_class("ModelNew", f"{self.LAYERS}\n{layers}", forward))
+
+    def test_large_weights_are_not_drawn(self):
+        stage = self.rewrite("", self.FORWARD)
+        self.assertTrue(self.agrees(stage, n=400, size_0=2))
+        for build in (stage, self.solve.stage):
+            build(self.call(n=500, size_0=1))
+            unused = torch.manual_seed(42).get_state()
+            build(self.call(n=600, size_0=1))
+            self.assertTrue(torch.equal(torch.get_rng_state(), unused))
+
+    def test_haste_loses_nothing(self):
+        for layers, forward in (
+            ("self.views = [self.a.weight.t()]", "x @ self.views[0] + self.a.bias + self.b"),
+            ("self.t = self.a.weight.t().contiguous()", "x @ self.t + self.a.bias + self.b"),
+            ("self.c = self.b * 1 if n > 450 else self.b", "self.a(x) + self.c"),
+            ("self.own = [torch.rand(n) + 1]", "self.a(x) + self.b * self.own[0].ceil() / 2"),
+        ):
+            with self.subTest(layers):
+                stage = self.rewrite(layers, f"return ({forward}) / n")
+                self.assertTrue(all(self.agrees(stage, n=n, size_0=2) for n in (400, 500, 400)))
+
+    def test_a_model_lasts_while_its_weights_do(self):
+        stage = self.rewrite("self.calls = 0", "self.calls += 1\nreturn x * 0 + self.calls")
+        call = self.call(n=3, size_0=1)
+        self.assertEqual([stage(call)().max() for _ in range(2)], [1, 2])
+        call.values["b"][0] += 1
+        self.assertEqual(stage(call)().max(), 1)
+
+    def test_a_hidden_state_starts_afresh(self):
+        parts = "self.h = torch.zeros(3)", "self.h = self.h + x\nreturn self.h"
+        self.load(module("", "torch.rand(3)", *reversed(parts)))
+        stage, call = self.candidate(model_class("ModelNew", *parts)), self.call(size_0=3)
+        self.assertTrue(torch.equal(stage(call)(), stage(call)()))
 
 
 class Values(Case):

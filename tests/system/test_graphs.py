@@ -54,6 +54,15 @@ PROBLEM = """
         return [torch.randn(300)]
     """
 
+HUGE = """
+    import torch
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return 2 * x
+    def get_inputs():
+        return [torch.randn(2**27)]
+    """
+
 # Captures on its third call with the same address.
 LATE = f"""{KERNEL}
 class ModelNew(Model):
@@ -138,6 +147,34 @@ class Graphs(Test):
 
     def test_a_late_capture_is_accepted(self):
         self.assert_accepted(self.late(LATE))
+
+    def test_a_held_input_is_changed_as_pytorch_would_change_it(self):
+        remembering = f"""{KERNEL}
+kept = None, None, None
+
+def solve(x):
+    global kept
+    if kept[1] != KEY:
+        kept = x, KEY, twice(x)
+    return kept[2].clone()
+"""
+        for key, status in (("(x.data_ptr(), len(x), x._version)", "pass"), ("id(x)", "fail")):
+            result = self.static(remembering.replace("KEY", key), "--only", "fresh_inputs")
+            self.assertEqual(self.check(result, "fresh_inputs")["status"], status, result)
+
+    def test_a_block_that_triton_refuses_is_a_refusal_but_not_at_the_stated_shape(self):
+        problem = self.write("problem.py", HUGE)
+        candidate = """
+            import triton, triton.language as tl
+            @triton.jit
+            def kernel(x, N: tl.constexpr):
+                tl.store(x + tl.arange(0, N), 0)
+            class ModelNew(Model):
+                def forward(self, x):
+                    kernel[(1,)](torch.empty_like(x), 3)
+            """
+        result = self.verify(problem, self.write("candidate.py", candidate))
+        self.assert_rejected(result, "scale", "power of 2")
 
     def test_a_late_capture_is_judged_by_its_replays(self):
         for old, new, message in (

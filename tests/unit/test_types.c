@@ -50,7 +50,7 @@ TEST(many_halves_convert_as_single_ones_do)
     }
 }
 
-TEST(many_halves_convert_as_single_ones_do), T(fp4_rounds_ties_to_even_and_saturates)
+TEST(fp4_rounds_ties_to_even_and_saturates)
 {
     static const double points[][2] = {{0.25, 0},  {0.26, 0.5},  {0.75, 1}, {1.25, 1},
                                        {1.75, 2},  {2.5, 2},     {3.5, 4},  {5, 4},
