@@ -18,6 +18,10 @@ class WrongDtype(Faulty):
     """The code returns a tensor of another type than its output's."""
 
 
+class Overwritten(Faulty):
+    """A call changes a tensor that an earlier one returned."""
+
+
 class Unsupported(Exception):
     """It needs something that kernvet does not implement. The verdict is undecided."""
 

@@ -29,6 +29,7 @@
     X(FINDING_REFUSED, "refused")                                                                  \
     X(FINDING_WRONG_SHAPE, "wrong_shape")                                                          \
     X(FINDING_WRONG_DTYPE, "wrong_dtype")                                                          \
+    X(FINDING_OVERWRITTEN, "overwritten_result")                                                   \
     X(FINDING_GUARD, "overrun")                                                                    \
     X(FINDING_FORGED, "forged")                                                                    \
     /* From the judge. */                                                                          \

@@ -22,7 +22,7 @@ from kernvet.formats.kernelbench import learning, weights
 from kernvet.formats.kernelbench.adapter import loader
 from kernvet.formats.kernelbench.importer import translate
 from kernvet.formats.kernelbench.reference import functions
-from kernvet.formats.kernelbench.rounding import Rounding
+from kernvet.formats.kernelbench.rounding import Noise, Rounding
 from kernvet.formats.kernelbench.sample import running_on
 from kernvet.worker.blame import kind_of
 
@@ -251,7 +251,16 @@ class Steps(Case):
         )
         axes = self.load(text, sweep=[{"B": 2, "T": 320, "D": 16}])["axes"]
         self.assertEqual((axes["W"], axes["D"]["values"]), (32, [16, 64]))
+        self.assertNotIn("constraints", self.document)
         self.assertEqual((axes["T"]["multiple"], axes["B"].get("multiple", 1)), (32, 1))
+        paired = self.load(text, sweep=[{"D": 16, "W": 16}])["constraints"]
+        allowed = [
+            (d, w)
+            for d in (16, 64)
+            for w in (16, 32)
+            if all(evaluate(each, {"D": d, "W": w}) for each in paired)
+        ]
+        self.assertEqual(allowed, [(16, 16), (64, 32)])
 
     def test_stated_shapes_that_no_axes_describe_are_named(self):
         text = module("m, n, k = 2, 6, 5", "torch.rand(k, 12)", "return x.view(k, m, n)")
@@ -615,7 +624,7 @@ class InnerRounding(unittest.TestCase):
     def spread(self, function, values, repeats=(4000,)):
         """Of the result, for each unit of jitter."""
         inputs = torch.tensor(values, dtype=torch.float64).repeat(repeats)
-        with Rounding(2**-14, torch.Generator().manual_seed(0)):
+        with Rounding(2**-14, Noise()):
             result = function(inputs)
         return float((result - function(inputs)).square().mean().sqrt()) * 2**14
 

@@ -10,7 +10,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from kernvet import probe, virtual
+from kernvet import lacks, probe, virtual
 from kernvet.errors import MissingTool, describe
 from kernvet.imports import install_command
 
@@ -56,7 +56,7 @@ def answer(arguments: list[str]) -> str:
         try:
             setting = Path(prepared), Path(work), Path(runtime), None, int(architecture)
             virtual.activate(virtual.Setting(*setting))
-            {"torch": try_torch, "triton": try_triton}[package]()
+            lacks.prevail({"torch": try_torch, "triton": try_triton}[package])
         except MemoryError:
             raise
         except Exception as error:

@@ -20,6 +20,7 @@ from pathlib import Path
 
 import triton
 
+from kernvet import lacks
 from kernvet.errors import MissingTool
 
 NAME = "libcuda.so.1"
@@ -30,7 +31,7 @@ def c_compiler() -> str:
     for name in ("gcc", "cc", "clang"):
         if path := shutil.which(name):
             return path
-    raise MissingTool("Triton needs a C compiler: put gcc on PATH")
+    lacks.stop(MissingTool("Triton needs a C compiler: put gcc on PATH"))
 
 
 def stub_source(runtime: ctypes.CDLL) -> str:
@@ -70,8 +71,8 @@ def building(folder: Path) -> Iterator[None]:
         yield
     except (subprocess.CalledProcessError, ImportError, OSError) as error:
         if not Path(sysconfig.get_path("include"), "Python.h").is_file():
-            raise MissingTool("Triton needs Python.h: install python3-dev") from error
-        raise MissingTool(f"Triton's own host code cannot be built: {error}") from error
+            lacks.stop(MissingTool("Triton needs Python.h: install python3-dev"))
+        lacks.stop(MissingTool(f"Triton's own host code cannot be built: {error}"))
     finally:
         for name in settings:
             os.environ.pop(name, None)

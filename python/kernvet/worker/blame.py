@@ -15,6 +15,7 @@ KINDS: dict[type[BaseException], str] = {
     errors.Refusal: "refusal",
     errors.WrongShape: "wrong_shape",
     errors.WrongDtype: "wrong_dtype",
+    errors.Overwritten: "overwritten_result",
     errors.Unsupported: "unsupported",
     errors.LibraryCall: "library",
     errors.MissingTool: "toolchain",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernvet.dtypes import PACKED, THEIR_NAMES
-from kernvet.errors import Faulty, WrongDtype, WrongShape
+from kernvet.errors import Faulty, Overwritten, WrongDtype, WrongShape
 
 # To, from and bytes, on whatever device.
 Copy = Callable[[int, int, int], None]
@@ -102,7 +102,8 @@ class Courier:
             contents = ctypes.create_string_buffer(watched.size)
             self.copy(ctypes.addressof(contents), watched.address, watched.size)
             if watched.contents not in (None, contents.raw):
-                raise Faulty(
-                    f"the tensor returned for {watched.name} was overwritten by a later call"
+                raise Overwritten(
+                    f"the tensor returned for {watched.name} was overwritten by a later call\n"
+                    "return a new tensor, or a clone of the one that is kept"
                 )
             watched.contents = contents.raw

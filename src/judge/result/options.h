@@ -30,7 +30,7 @@ typedef struct {
     bool thorough;
     bool warm_cache;
     bool no_shrink;
-    bool allow_library;      /* PyTorch may do all of the work */
+    bool allow_library;      /* PyTorch or cuBLAS may do all of the work */
     bool accepts_unreached;  /* a stated shape that could not be checked at all */
     bool only_stated;        /* the candidate gets no other shapes, though the reference may */
     bool whole_lint;         /* and with no finding let off as a warning */

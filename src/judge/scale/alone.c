@@ -27,7 +27,7 @@ static const char *find_doubt(const Scale *scale, const Tile *tile, const LargeC
     const DeviceReport *report = &call->outcome.device;
     bool has_library = report->library.counts.flops > 0 && !scale->judge->options->allow_library;
     if (report->launches == 0 || report->bytes_to_host > FEW_BYTES || has_library) {
-        return "the host or PyTorch may be doing the work";
+        return "the host or a library may be doing the work";
     }
     for (size_t i = 0; i < scale->problem->argument_count; i++) {
         const Argument *argument = &scale->problem->arguments[i];

@@ -122,7 +122,7 @@ static FindingKind kind_of_failure(const Runner *runner, const WorkerReply *repl
     }
     FindingKind claimed = reply->finding;
     bool may_claim = claimed == FINDING_REFUSED || claimed == FINDING_WRONG_SHAPE ||
-                     claimed == FINDING_WRONG_DTYPE;
+                     claimed == FINDING_WRONG_DTYPE || claimed == FINDING_OVERWRITTEN;
     return runner->python && may_claim ? claimed : FINDING_CRASH;
 }
 

@@ -16,7 +16,8 @@ static FindingKind finding_named_in(const char *complaint)
         FindingKind kind;
     } findings[] = {{"refusal ", FINDING_REFUSED},
                     {"wrong_shape ", FINDING_WRONG_SHAPE},
-                    {"wrong_dtype ", FINDING_WRONG_DTYPE}};
+                    {"wrong_dtype ", FINDING_WRONG_DTYPE},
+                    {"overwritten_result ", FINDING_OVERWRITTEN}};
     for (size_t i = 0; i < COUNT_OF(findings); i++) {
         if (text_starts_with(complaint, findings[i].word)) {
             return findings[i].kind;

@@ -112,7 +112,7 @@ def _axis_around(sizes: list[int], shapes: str) -> Axis:
     return Axis(1, max(*sizes, _SEVERAL))
 
 
-def _only(cases: list[Sizes]) -> list[str]:
+def only_these(cases: list[Sizes]) -> list[str]:
     """Constraints that admit these shapes alone. There are several, as each has a limited size."""
     varying = [name for name in cases[0] if len({case[name] for case in cases}) > 1]
     if len(varying) < 2:
@@ -137,4 +137,4 @@ def space_around(cases: list[Sizes], timed: list[Sizes], shapes: str) -> Space:
         name: _axis_around([case[name] for case in cases], "stated" if name == VARIANT else shapes)
         for name in cases[0]
     }
-    return Space(axes, constraints=_only(cases) if shapes == "stated" else [])
+    return Space(axes, constraints=only_these(cases) if shapes == "stated" else [])

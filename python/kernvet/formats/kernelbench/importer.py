@@ -26,7 +26,7 @@ from kernvet.formats.kernelbench.layout import SOURCE_FILE, Layout
 from kernvet.formats.kernelbench.learning import Learner, Learnt, spelled
 from kernvet.formats.kernelbench.program import Program
 from kernvet.formats.kernelbench.sample import Sample, Sampler, running_on
-from kernvet.formats.kernelbench.similar import listed_axes, similar_axes
+from kernvet.formats.kernelbench.similar import listed_axes, listed_pairings, similar_axes
 
 SAMPLE_COST = 10_000_000
 LARGEST_SAMPLE_COST = 4_000_000_000
@@ -164,7 +164,8 @@ def _choose_space(request: Request, learnt: Learnt, cost: str) -> Space:
         axes = similar_axes(learnt.space, learnt.timed, cost)
     if len(learnt.timed) > 1:
         axes = listed_axes(learnt.space, learnt.timed, cost)
-    return Space({k: Axis.of([a.high]) if a.low == a.high else a for k, a in axes.items()})
+    axes = {k: Axis.of([a.high]) if a.low == a.high else a for k, a in axes.items()}
+    return Space(axes, constraints=listed_pairings(axes, learnt.timed))
 
 
 def _notes(space: Shapes, arguments: list[Argument], options: Options) -> list[str]:

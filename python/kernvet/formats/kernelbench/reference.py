@@ -18,7 +18,7 @@ from kernvet.formats.core.rewrite import default_dtype
 from kernvet.formats.kernelbench.construction import OwnBuilder
 from kernvet.formats.kernelbench.layout import Problem
 from kernvet.formats.kernelbench.overriding import InDouble, OnDevice, reseeded
-from kernvet.formats.kernelbench.rounding import Rounding
+from kernvet.formats.kernelbench.rounding import Noise, Rounding
 from kernvet.formats.kernelbench.sample import construct, slots_of
 
 KEPT_MODELS = 4
@@ -95,7 +95,7 @@ class Routines:
         self._problem = Problem(shim, Path(shim).with_name(PUBLIC))
         self._layout = self._problem.layout
         self._originals = Originals(self._problem)
-        self._noise = torch.Generator().manual_seed(0)
+        self._noise = Noise()
 
     def _forward(self, call: Call) -> Run:
         original = self._originals.at(call)

@@ -6,6 +6,7 @@ moves no output, while in f32 it has cost the sum its digits. So computed tensor
 
 from __future__ import annotations
 
+import random
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from kernvet.dispatch import Observer, is_exact, is_view, name_of, operands_of
 
 NORMALISATIONS = {"native_layer_norm", "native_group_norm", "native_batch_norm"}
 ROUNDOFF = 2.0**-24
+STARTING_PLACES = 1 << 18
 
 
 def _inner_term(name: str, operand: Any, result: Any) -> Any:
@@ -36,16 +38,32 @@ def _over_elements(name: str, args: Any, shift: Any) -> Any:
     return shift.nan_to_num(0, 0, 0)
 
 
+class Noise:
+    """Uniform noise of deviation 1. Drawing costs more than most operators, so a pool is reused."""
+
+    def __init__(self) -> None:
+        self._generator = torch.Generator().manual_seed(0)
+        self._places = random.Random(0)
+        self._pool = torch.empty(0)
+
+    def like(self, tensor: Any) -> Any:
+        count = tensor.numel()
+        if len(self._pool) < count + STARTING_PLACES:
+            self._pool = torch.empty(2 * count + STARTING_PLACES, dtype=torch.float64)
+            self._pool.uniform_(-(3**0.5), 3**0.5, generator=self._generator)
+        start = self._places.randrange(len(self._pool) - count)
+        return self._pool[start : start + count].view(tensor.shape)
+
+
 class Rounding(Observer):
-    def __init__(self, size: float, generator: Any) -> None:
+    def __init__(self, size: float, noise: Noise) -> None:
         super().__init__()
-        self._reach = size * 3**0.5  # of uniform noise with that deviation
-        self._generator = generator
+        self._size = size
+        self._source = noise
         self._pending: Any = None
 
     def _noise(self, like: Any, mean: float) -> Any:
-        noise = torch.empty(like.shape, dtype=like.dtype)
-        return noise.uniform_(mean - self._reach, mean + self._reach, generator=self._generator)
+        return (self._source.like(like) * self._size).add_(mean).to(like.dtype)
 
     def _round_within(self, name: str, args: Any, result: Any) -> None:
         """Roundings inside one operator, which no change of its operands imitates."""

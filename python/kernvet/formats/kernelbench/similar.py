@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from kernvet.dispatch import tensors_in
-from kernvet.formats.core.axes import Axis
+from kernvet.formats.core.axes import Axis, distinct, only_these
 from kernvet.formats.core.expressions import Sizes, evaluate, names_in
 from kernvet.formats.kernelbench.cost import REPEATED_COST
 from kernvet.formats.kernelbench.exploring import Shapes
@@ -56,6 +56,12 @@ def listed_axes(space: Shapes, timed: list[Sizes], cost: str) -> dict[str, Axis]
     return axes | {name: axis for name, axis in small.items() if axis.low == axes[name].low}
 
 
+def listed_pairings(axes: dict[str, Axis], timed: list[Sizes]) -> list[str]:
+    """Sizes that take only their listed values go together as listed, as two counts of heads do."""
+    names = [name for name, axis in axes.items() if axis.values]
+    return only_these(distinct({name: shape[name] for name in names} for shape in timed))
+
+
 def _common_factors(space: Shapes, timed: list[Sizes]) -> Sizes:
     ranges = [name for name, axis in space.axes.items() if not axis.values]
     return {name: math.gcd(*(shape[name] for shape in timed)) for name in ranges}
@@ -79,7 +85,7 @@ def _loosen(
         }
 
     def least_cost(steps: Sizes) -> float:
-        return evaluate(cost, {name: axis.low for name, axis in stepped(steps).items()})
+        return float(evaluate(cost, {name: axis.low for name, axis in stepped(steps).items()}))
 
     def loosest(name: str) -> Sizes:
         return steps | {name: axes[name].multiple}
