@@ -80,7 +80,7 @@ static const Flag flags[] = {
     {"-D", "NAME[=VALUE]", "define a macro", NULL, OVERRIDE(define)},
     {"--forbid-library", NULL, "reject a candidate that computes with cuBLAS, cuDNN or the like",
      read_switch, OVERRIDE(forbid_library)},
-    {"--allow-library", NULL, "accept a Python candidate whose own kernels contribute nothing",
+    {"--allow-library", NULL, "accept a candidate whose own kernels contribute nothing",
      read_switch, OPTION(allow_library)},
     {"--accept-unchecked", "NAME", "timed_shape: accept though a stated shape could not be checked",
      read_unchecked, OPTION(accepts_unreached)},
