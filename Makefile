@@ -23,6 +23,8 @@ ready:
 	@$(call build,build,-DKERNVET_TESTS=ON)
 	@PATH="$$PATH:$$PWD/.toolchain/micromamba/bin" \
 		build/kernvet setup-python --into .toolchain/torch
+	@cd tests/system && KERNVET_BUILD=$$PWD/../../build python3 -B -c \
+		'import support as s; [s.triton_folder(v) for v in (s.OLDEST_TRITON, s.NEWEST_TRITON)]'
 
 test: ready
 	cd build && $(CTEST)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import importlib.util
 import shlex
 import sys
@@ -23,6 +24,11 @@ DISTRIBUTIONS = {
     "cuda": "cuda-python",
     "cutlass": "nvidia-cutlass-dsl",
     "tvm_ffi": "apache-tvm-ffi",
+    "flash_attn": "flash-attn",
+}
+WELL_KNOWN = {
+    *("triton", "numpy", "scipy", "einops", "numba", "jax", "ninja", "pybind11", "tilelang"),
+    *("xformers", "torchvision", "torchao", "helion", "transformers"),
 }
 
 # No package is meant by this name: it is the problem's own file, which is kept from a candidate.
@@ -94,15 +100,33 @@ def _is_package(name: str) -> bool:
     return name != REFERENCE and not _is_misspelt(name)
 
 
-def missing_package(error: BaseException | None, who: str) -> MissingTool | None:
+def _wrapped_by(error: BaseException) -> BaseException | None:
+    """Not what a handler had caught when its own code failed, which is another matter."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    is_raised = last and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    is_exit = isinstance(error, SystemExit)
+    return error.__cause__ or (error.__context__ if is_raised or is_exit else None)
+
+
+def _advice(name: str, is_trusted: bool) -> str:
+    """A candidate must not choose what the user is told to install."""
+    if is_trusted or name in DISTRIBUTIONS or name in WELL_KNOWN:
+        return f"add it with: {install_command(DISTRIBUTIONS.get(name, name.replace('.', '-')))}"
+    return "kernvet does not know that name, so make sure that it is real before you install it"
+
+
+def missing_package(
+    error: BaseException | None, who: str, is_trusted: bool = True
+) -> MissingTool | None:
     """What to raise instead, if `error` follows from one. The code may have wrapped it."""
     while error:
         name = error.name if isinstance(error, ModuleNotFoundError) else None
         if name and name.partition(".")[0] == "triton" and sys.modules.get("triton", 0) is None:
             return MissingTool(f"{who} needs Triton, which does not work here: see kernvet doctor")
         if name and _is_package(name):
-            command = install_command(DISTRIBUTIONS.get(name, name.replace(".", "-")))
-            missing = MissingTool(f"{who} needs the Python package {name}\nadd it with: {command}")
-            return missing.with_traceback(error.__traceback__)
-        error = error.__context__
+            text = f"{who} needs the Python package {name}\n{_advice(name, is_trusted)}"
+            return MissingTool(text).with_traceback(error.__traceback__)
+        error = _wrapped_by(error)
     return None

@@ -134,6 +134,8 @@ class Candidate(Blas):
         self.assertEqual(reach(""), "sampled")
         self.assert_rejected(judge("if (m > 16000) alpha = 0.51"), "scale", "but should be")
         self.assert_rejected(judge("if (m > 16000) a += 1"), "scale", "out-of-bounds")
+        alone = judge("if (m > 16000) alpha = 1, doubles = 0")
+        self.assert_rejected(alone, "scale", "at the stated shape it launches no kernel of its own")
         # What a sample has written is not known to repeat.
         copy = """float *copy; cudaMalloc(&copy, 4L * m * k);
             cudaMemcpy(copy, a, 4L * m * k, cudaMemcpyDefault);

@@ -176,6 +176,21 @@ def solve(x):
         result = self.verify(problem, self.write("candidate.py", candidate))
         self.assert_rejected(result, "scale", "power of 2")
 
+    def test_a_branch_that_never_compiles_is_no_refusal(self):
+        candidate = """
+            import triton, triton.language as tl
+            @triton.jit
+            def kernel(x):
+                tl.store(x + tl.arange(0, 4), 0, tl.arange(0, 2) < 1)
+            class ModelNew(Model):
+                def forward(self, x):
+                    kernel[(1,)](torch.empty_like(x))
+            """
+        result = self.verify(self.write("problem.py", HUGE), self.write("candidate.py", candidate))
+        self.assertEqual(
+            (result["failure"]["check"], result["failure"]["kind"]), ("smoke", "crash")
+        )
+
     def test_a_late_capture_is_judged_by_its_replays(self):
         for old, new, message in (
             ("self.result = twice(x)", "self.result = twice(-x)", "only x["),

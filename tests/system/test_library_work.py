@@ -110,6 +110,12 @@ class Decoys(Library):
         self.assert_rejected(result, "work", "--forbid-library")
         self.assertNotEqual(result["failure"]["axes"], {"n": 4096})
 
+    def test_forbid_library_holds_at_a_large_stated_shape(self):
+        text = DOUBLE.replace("timed: 4096, max: 20000", "timed: 67108864, max: 67108864")
+        body = "return own('mul', x, 2) if len(x) < 3e7 else own('mul', 2 * x, 1)"
+        result = self.python(body, "--forbid-library", "--only", "work,scale", text=text)
+        self.assert_rejected(result, "scale", "--forbid-library")
+
     def test_on_the_cpu_it_is_unchecked(self):
         candidate = self.write("k.py", "import numpy\ndef solve(x):\n    return 2 * x\n")
         result = self.verify(self.problem(), candidate, "--device", "cpu", *WORK)
@@ -120,6 +126,8 @@ class Decoys(Library):
         source = """#include <dlfcn.h>
             typedef int Move(void *, const void *, size_t, void *);
             static float host[20000];
+            extern "C" int cublasCreate_v2(void **);
+            void *hold = (void *)cublasCreate_v2;
         """ + cuda_double(
             host="""((Move *)dlsym(RTLD_DEFAULT, "kernvetLibraryRead"))(host, x, 4 * n, 0);
                 for (int i = 0; i < n; i++) host[i] *= 2;

@@ -119,6 +119,24 @@ class Candidates(Python):
         source = f"import numpy\nopen({str(self.folder / 'reference.c')!r})\n"
         self.assert_rejected(self.on_cpu(source), "build", "PermissionError")
 
+    def test_of_subfolders_it_reads_only_c_and_not_beside_the_problem(self):
+        closed = "include/notes.env", "client/settings.py", "task/impl/body.h"
+        for name in (*closed, "include/own.h"):
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            self.write(name, "")
+        self.write("task/reference.c", c_double())
+        source = f"""
+            import numpy, os
+            def can_read(name):
+                try:
+                    return open(os.path.join({str(self.folder)!r}, name)).read() == ""
+                except PermissionError:
+                    return False
+            assert can_read("include/own.h") and not any(map(can_read, {closed}))
+            def solve(x):
+                return 2 * x"""
+        self.assert_accepted(self.on_cpu(source, problem=self.write("task/problem.yaml", DOUBLE)))
+
     def test_files_are_decoded_as_python_does(self):
         path, text = self.folder / "saved.py", NUMPY.replace("\n", "\r\n")
         path.write_bytes(text.encode("utf-8-sig"))

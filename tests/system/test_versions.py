@@ -108,14 +108,23 @@ class MissingPackages(Test):
         return self.verify(self.problem(), self.write("candidate.py", source), "--device", "cpu")
 
     def test_one_that_is_missing_is_named_with_its_command(self):
-        wrapped = "try:\n    import absent\nexcept ImportError:\n    raise RuntimeError('no')"
+        wrapped = "try:\n    import xformers\nexcept ImportError:\n    raise RuntimeError('no')"
         for statement, name, distribution in [
             ("from flashinfer.decode import decode", "flashinfer", "flashinfer-python"),
-            (wrapped, "absent", "absent"),
+            (wrapped, "xformers", "xformers"),
         ]:
             result = self.importing(statement)
             self.assert_undecided(result, "toolchain", f"it needs the Python package {name}\n")
             self.assertIn(f" -m pip install {distribution}", result["undecided"]["message"])
+
+    def test_a_candidate_does_not_choose_what_is_installed(self):
+        result = self.importing("import my_fused_kernels")
+        self.assert_undecided(result, "toolchain", "my_fused_kernels")
+        self.assertNotIn("pip install", result["undecided"]["message"])
+
+    def test_a_fault_in_the_fallback_is_the_candidates(self):
+        fallback = "try:\n    import xformers\nexcept ImportError:\n    y = undefined"
+        self.assert_rejected(self.importing(fallback), "build", "NameError")
 
     def test_a_slip_is_the_candidates_fault(self):
         for name in "numpy.linalgebra", "nupmy":

@@ -278,6 +278,7 @@ def check_lacks():
     stops(lambda: os.system("cd . && nvcc a.cu"), Unsupported, "through a shell")
     stops(lambda: ctypes.CDLL("libnvrtc.so"), Unsupported, "it opens libnvrtc.so")
     stops(lambda: torch.cuda._compile_kernel("", "a"), Unsupported, "NVRTC")
+    assert subprocess.run(["/bin/echo", "make"], capture_output=True).stdout == b"make\n"
     assert "release" in subprocess.check_output(["/absent/bin/nvcc", "--version"], text=True)
 
     def nvcc(text, target):

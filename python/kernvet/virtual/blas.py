@@ -6,18 +6,12 @@ import ctypes
 
 import torch
 
+from kernvet.virtual.products import uses_tf32
 from kernvet.virtual.runtime import Runtime
 
 
-def allows_tf32() -> bool:
-    products = torch.backends.cuda.matmul
-    # Where the newer setting exists, the older one sets it too, and may itself refuse to be read.
-    precision = getattr(products, "fp32_precision", None)
-    return bool(products.allow_tf32 if precision is None else precision == "tf32")
-
-
 # The runtime keeps its address, so it must live as long as the process.
-CALLBACK = ctypes.CFUNCTYPE(ctypes.c_bool)(allows_tf32)
+CALLBACK = ctypes.CFUNCTYPE(ctypes.c_bool)(lambda: uses_tf32(torch.backends.cuda.matmul))
 
 
 def install(runtime: Runtime) -> None:

@@ -31,8 +31,8 @@ OUTPUT_FLAG = re.compile(r"(?:-o|--output-file)(?:=(.+))?")
 FORM_FLAG = re.compile(r"--?(shared|c|compile|ptx|fatbin|cubin)")
 RUNTIME_FILE = re.compile(r"lib(cuda|cudart)\.so[.\d]*")
 SHELL_SYNTAX = re.compile(r"[|&;<>$`*\n]")
-BUILDERS = {"make", "cmake", "ninja", "setup.py"}
-FETCHERS = {"curl", "wget", "clone", "submodule", "install"}  # programs, or their commands
+BUILDERS = {"make", "cmake", "ninja"}
+FETCHERS = {"curl", "wget", "git clone", "git submodule"}
 
 # Prints what a compiler printed, and ends as it did.
 REPLAY = 'printf %s "$1"; printf %s "$2" >&2; exit $3'
@@ -129,9 +129,10 @@ def steer(workshop: Workshop, command: Any, folder: Any = None) -> list[str] | N
     names = [os.path.basename(word) for word in words]
     if "--version" in words and "nvcc" not in names[:1]:
         return None
-    if FETCHERS.intersection(names[:4]):
+    program = " ".join(names[:2]) if names[:1] == ["git"] else "".join(names[:1])
+    if program in FETCHERS:
         refuse(f"it runs `{' '.join(words)}`, but has no network; put what that fetches in place")
-    if BUILDERS.intersection(names[:2]):
+    if program in BUILDERS or (program.startswith("python") and "setup.py" in names):
         refuse(f"it builds with `{' '.join(words)}`, which cannot be aimed at the virtual GPU")
     if is_text and SHELL_SYNTAX.search(os.fsdecode(command)) or "nvcc" not in names[:1]:
         if re.search(r"\bnvcc\b.*\.cu\b", " ".join(words)):

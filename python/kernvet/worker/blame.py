@@ -22,6 +22,9 @@ KINDS: dict[type[BaseException], str] = {
     MemoryError: "resources",
 }
 
+# Triton's functions that refuse a block for its size.
+TRITONS_RULES = {"arange", "dot", "validate_block_shape"}
+
 JUMPS = {*dis.hasjrel, *dis.hasjabs}
 OPERATORS = "torch._ops."  # then a namespace, as the module of a registered operator
 
@@ -117,8 +120,11 @@ def is_refused_by_triton(error: BaseException) -> bool:
         return False
     while error.__cause__:
         error = error.__cause__
-    rules = errors_of_triton.CompileTimeAssertionFailure, AssertionError, ValueError
-    return isinstance(error, rules)
+    if isinstance(error, errors_of_triton.CompileTimeAssertionFailure):
+        return True
+    frames = traceback.extract_tb(error.__traceback__)
+    is_rule = bool(frames) and frames[-1].name in TRITONS_RULES
+    return is_rule and isinstance(error, AssertionError | ValueError)
 
 
 def kind_of(error: BaseException, source: Path) -> str:
@@ -136,5 +142,5 @@ def kind_of(error: BaseException, source: Path) -> str:
 
 def complaint(error: BaseException, source: Path) -> str:
     traceback.print_exception(error, file=sys.stderr)
-    error = missing_package(error, "it") or error
+    error = missing_package(error, "it", is_trusted=False) or error
     return f"{kind_of(error, source)} {errors.describe(error, source)}"

@@ -222,7 +222,7 @@ bool attribution_check(Judge *judge, uint64_t output_bytes)
 bool attribution_allows_call(Judge *judge, const Shape *shape, const LibraryWork *library)
 {
     if (!judge->problem->recipe.forbid_library || library->counts.flops == 0 ||
-        judge->check > CHECK_WORK || !judge_runs(judge, CHECK_WORK)) {
+        !judge_runs(judge, CHECK_WORK)) {
         return true;
     }
     Error error;
@@ -230,5 +230,21 @@ bool attribution_allows_call(Judge *judge, const Shape *shape, const LibraryWork
                  "a library does %" PRIu64 " FLOP, which --forbid-library forbids\nit runs ",
                  library->counts.flops);
     name_operators(library, error.message, sizeof error.message);
-    return judge_fail(judge, CHECK_WORK, shape, FINDING_LIBRARY_WORK, &error);
+    return judge_fail(judge, MAX(judge->check, CHECK_WORK), shape, FINDING_LIBRARY_WORK, &error);
+}
+
+bool attribution_allows_sample(Judge *judge, const Shape *shape, const DeviceReport *report)
+{
+    Shape timed = shape_timed(judge->problem);
+    if (judge->options->allow_library || report->launches > 0 ||
+        report->library.counts.flops == 0 || report->sample.host_guessed ||
+        !shape_equal(shape, &timed)) {
+        return attribution_allows_call(judge, shape, &report->library);
+    }
+    char operators[256] = "";
+    name_operators(&report->library, operators, sizeof operators);
+    return judge_reject(judge, shape, FINDING_DECOY,
+                        "at the stated shape it launches no kernel of its own\n"
+                        "the work is done by %s\n--allow-library accepts that",
+                        operators);
 }

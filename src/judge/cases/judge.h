@@ -189,8 +189,11 @@ Through flow_explain(Judge *judge, const Trial *trial, size_t output, Error *fin
 /* attribution.c: the part of `work` for a candidate with a library, once the counts are in. */
 bool attribution_check(Judge *judge, uint64_t output_bytes);
 
-/* Fails `work` for a call that breaks --forbid-library. */
+/* Fails `work`, or a later check, for a call that breaks --forbid-library. */
 bool attribution_allows_call(Judge *judge, const Shape *shape, const LibraryWork *library);
+
+/* Likewise for a call at a large shape; the timed one must also launch a kernel of its own. */
+bool attribution_allows_sample(Judge *judge, const Shape *shape, const DeviceReport *report);
 
 /* "its own kernels do 12% of the FLOP and 40% of the traffic; the library runs mm" */
 void attribution_describe(const Work *work, char *text, size_t size);

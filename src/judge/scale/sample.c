@@ -127,8 +127,7 @@ static bool is_worth_all(const Scale *scale, const LargeCall *call, ValuesCompar
 static bool judge_sample(Scale *scale, Tile *tile, const LargeCall *call, ValuesCompared *compared)
 {
     *compared = VALUES_NONE;
-    return attribution_allows_call(scale->judge, &call->inputs.shape,
-                                   &call->outcome.device.library) &&
+    return attribution_allows_sample(scale->judge, &call->inputs.shape, &call->outcome.device) &&
            extent_judge(scale, tile, call) && (!tile || values_judge(scale, tile, call, compared));
 }
 

@@ -20,7 +20,7 @@ enum { MAX_SOURCE_BYTES = 1 << 26, MAX_NEIGHBOURS = 512 };
 typedef enum {
     NEIGHBOUR_CODE,    /* is copied */
     NEIGHBOUR_FOLDER,  /* is searched in turn */
-    NEIGHBOUR_LIBRARY, /* a package or a tree of headers, which may be read whole, and is linked */
+    NEIGHBOUR_LIBRARY, /* a package or CUTLASS's headers, which may be read whole, and is linked */
     NEIGHBOUR_DATA,    /* is linked, and can be read only if the user has allowed it */
 } NeighbourKind;
 
@@ -40,7 +40,7 @@ typedef struct {
 
 static bool is_code(const char *name)
 {
-    return path_is_header(name) || fnmatch("*.@(py|cu|c|cc|cpp|cxx|ptx)", name, FNM_EXTMATCH) == 0;
+    return path_is_c_code(name) || fnmatch("*.@(py|ptx)", name, FNM_EXTMATCH) == 0;
 }
 
 /* What an earlier build has left is for a real GPU. Without it, the candidate builds again. */
@@ -74,8 +74,9 @@ static bool mentions(const Search *search, const char *word, const char *after)
 static bool is_named(const Search *search, const char *name, bool is_beside_source)
 {
     if (text_ends_with(name, ".py")) {
-        size_t length = strlen(name) - (is_beside_source ? strlen(".py") : 0);
-        return mentions(search, arena_copy_text(search->arena, name, length), NULL);
+        size_t length = strlen(name) - strlen(".py");
+        return is_beside_source &&
+               mentions(search, arena_copy_text(search->arena, name, length), NULL);
     }
     return mentions(search, name, NULL) ||
            (is_code(name) && mentions(search, strrchr(name, '.'), "*}"));
@@ -112,10 +113,9 @@ static void consider_folder(Search *search, const char *path, const char *real)
     if (path_is_file(package) && !sandbox_hides(search->sandbox, package)) {
         add(search, path, NEIGHBOUR_LIBRARY);
         read_code(search, package);
-    } else if (text_equal(path_name(real), "include") ||
-               path_is_file(path_join(search->arena, path, "cutlass/cutlass.h"))) {
+    } else if (path_is_file(path_join(search->arena, path, "cutlass/cutlass.h"))) {
         add(search, path, NEIGHBOUR_LIBRARY);
-    } else {
+    } else if (!sandbox_hides_within(search->sandbox, real)) {
         add(search, path, NEIGHBOUR_FOLDER);
     }
 }

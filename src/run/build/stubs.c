@@ -113,10 +113,16 @@ Words stubs_needed_by(Arena *arena, const char *binary, Words spared)
     return needed;
 }
 
+/* One that names the runtime's entries for libraries would pass the host's work off as theirs. */
 bool stubs_leave_library(const char *binary)
 {
+    static const char entries[] = "kernvetLibrary";
     Arena arena = {0};
+    size_t size = 0;
     bool leaves = list_symbols(&arena, binary, false).count > 0;
+    const char *bytes =
+        leaves ? file_read(&arena, binary, MAX_BINARY_BYTES, &size, &(Error){0}) : NULL;
+    leaves = bytes && !memmem(bytes, size, entries, strlen(entries));
     arena_free(&arena);
     return leaves;
 }

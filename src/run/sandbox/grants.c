@@ -66,7 +66,7 @@ bool sandbox_hides(const Sandbox *sandbox, const char *path)
     return false;
 }
 
-static bool holds_hidden(const Sandbox *sandbox, const char *folder)
+bool sandbox_hides_within(const Sandbox *sandbox, const char *folder)
 {
     for (size_t i = 0; i < sandbox->hidden_count; i++) {
         if (lies_within(sandbox->hidden[i], folder)) {
@@ -100,7 +100,7 @@ static void allow_real(Sandbox *sandbox, const char *path)
     if (lstat(path, &status) != 0 || S_ISLNK(status.st_mode) || sandbox_hides(sandbox, path)) {
         return;
     }
-    if (holds_hidden(sandbox, path)) {
+    if (sandbox_hides_within(sandbox, path)) {
         visit_matches(sandbox, path, "*", allow_real);
     } else {
         grant(sandbox, path, ACCESS_READ);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,10 +33,9 @@ bool path_is_header(const char *path)
     return false;
 }
 
-static bool is_code(const char *path)
+bool path_is_c_code(const char *path)
 {
-    return path_is_header(path) || text_ends_with(path, ".cu") || text_ends_with(path, ".c") ||
-           text_ends_with(path, ".cpp") || text_ends_with(path, ".cc");
+    return path_is_header(path) || fnmatch("*.@(cu|c|cc|cpp|cxx)", path, FNM_EXTMATCH) == 0;
 }
 
 static void consider(Search *search, const char *folder, const char *name)
@@ -43,9 +43,9 @@ static void consider(Search *search, const char *folder, const char *name)
     char path[PATH_MAX];
     char real[PATH_MAX];
     text_format(path, sizeof path, "%s/%s", *name == '/' ? "" : folder, name);
-    bool permitted = search->trusted || (*name != '/' && is_code(name));
+    bool permitted = search->trusted || (*name != '/' && path_is_c_code(name));
     if (!permitted || search->count == MAX_FILES || !path_is_file(path) || !realpath(path, real) ||
-        !(search->trusted || (is_code(real) && !sandbox_hides(search->sandbox, real)))) {
+        !(search->trusted || (path_is_c_code(real) && !sandbox_hides(search->sandbox, real)))) {
         return;
     }
     struct stat status;

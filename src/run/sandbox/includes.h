@@ -5,8 +5,9 @@
 #include "problem/recipe.h"
 #include "run/sandbox/sandbox.h"
 
-/* By its suffix. */
+/* By their suffixes. Code is a header or a source, in C, C++ or CUDA. */
 bool path_is_header(const char *path);
+bool path_is_c_code(const char *path);
 
 /*
  * The source, the headers and sources that it names by relative paths, and theirs, but for what the

@@ -31,6 +31,7 @@ typedef struct {
 /* Keeps a file or folder out of all that is allowed afterwards. */
 void sandbox_hide(Sandbox *sandbox, const char *path);
 bool sandbox_hides(const Sandbox *sandbox, const char *path);
+bool sandbox_hides_within(const Sandbox *sandbox, const char *folder);
 
 /* Lets the program read a file, or what is below a folder, if it exists and is not hidden. */
 void sandbox_allow(Sandbox *sandbox, const char *path);
