@@ -12,10 +12,10 @@ from support import KERNVET, Test
 
 # It is rejected with what it has found out about its process.
 REPORT = """
-    import json, os, random, torch
-    def denied(path, mode="r"):
+    import ctypes, json, os, random, torch
+    def denied(path):
         try:
-            open(path, mode).close()
+            open(path).close()
         except PermissionError:
             return True
         return False
@@ -63,10 +63,10 @@ class Nursery(Test):
         findings = f"""dict(
             forked={IS_FORKED},
             read=denied({str(secret)!r}),
-            write=denied({str(self.folder / "new")!r}, "w"),
+            write=ctypes.CDLL(None).creat({bytes(self.folder / "new")!r}, 0o600) < 0,
             keeper=denied(f"/proc/{{os.getppid()}}/environ"),
             variables="A_SECRET" not in open("/proc/self/environ").read() + str(os.environ),
-            home=os.path.samefile(os.environ["HOME"], "."),
+            home=os.path.samefile(os.environ["HOME"], ".."),
             sockets=[n for n in range(256) if target(n) == "socket"] == [3, 5])"""
         candidate = self.write("k.py", REPORT.replace("FINDINGS", findings))
         found = self.findings(self.verify(self.problem(), candidate, "--device=virtual"))

@@ -38,12 +38,16 @@ class Setting:
     architecture: int  # 80, 89 or 90
 
 
+activated: list[Any] = []  # the runtime, once this process has the device
+
+
 def activate(setting: Setting) -> None:
     """Gives this process's PyTorch the device, for good. Call it once."""
     from kernvet.virtual import blas, extension, operators, torch_cuda, triton_driver
     from kernvet.virtual.runtime import Runtime
 
     runtime = Runtime(setting)
+    activated.append(runtime)
     operators.install(runtime)
     torch_cuda.install(runtime, setting)
     blas.install(runtime)
@@ -60,8 +64,7 @@ def wrap(address: int, extent: Sequence[int], stride: Sequence[int], dtype: Any)
 
 def is_sampling() -> bool:
     """Whether this process has the device, and it runs only some blocks of each launch."""
-    streams = sys.modules.get("kernvet.virtual.streams")
-    return bool(streams and streams.Stream.runtime.is_sampling)
+    return any(runtime.is_sampling for runtime in activated)
 
 
 def is_lack(error: BaseException) -> bool:

@@ -9,7 +9,6 @@ import torch
 from kernvet.virtual.products import uses_tf32
 from kernvet.virtual.runtime import Runtime
 
-
 # The runtime keeps its address, so it must live as long as the process.
 CALLBACK = ctypes.CFUNCTYPE(ctypes.c_bool)(lambda: uses_tf32(torch.backends.cuda.matmul))
 
