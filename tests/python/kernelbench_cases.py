@@ -621,12 +621,17 @@ class Candidates(Case):
 
 
 class InnerRounding(unittest.TestCase):
-    def spread(self, function, values, repeats=(4000,)):
+    def spread(self, function, values, repeats=(4000,), is_narrow=False):
         """Of the result, for each unit of jitter."""
         inputs = torch.tensor(values, dtype=torch.float64).repeat(repeats)
-        with Rounding(2**-14, Noise()):
+        with Rounding(2**-14, Noise(), is_narrow):
             result = function(inputs)
         return float((result - function(inputs)).square().mean().sqrt()) * 2**14
+
+    def test_only_a_narrow_sigmoid_may_come_from_a_coarse_tanh(self):
+        silu = torch.nn.functional.silu
+        self.assertAlmostEqual(self.spread(silu, -16.0, is_narrow=True), 1 / 32, delta=0.002)
+        self.assertEqual(self.spread(silu, -16.0), 0)
 
     def test_gelu_is_excused_only_where_its_terms_cancel(self):
         gelu = torch.nn.functional.gelu

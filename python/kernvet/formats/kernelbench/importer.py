@@ -124,6 +124,7 @@ def _layout(
         training=sampler.training,
         device=sampler.device,
         dtype=THEIR_NAMES[dtype] if dtype else None,
+        is_narrow=_precision(request, sample) is not None,
         input_names=input_names(sample),
         inputs=binder.inputs,
         state=binder.state,

@@ -46,6 +46,7 @@ class Layout:
     training: bool
     device: str  # meta, unless get_inputs or the model cannot run there
     dtype: str | None  # PyTorch's name for the type of all floats, unless the model has its own
+    is_narrow: bool  # it computes in f16 or bf16
     input_names: list[str]
     inputs: list[Binding]
     state: list[Binding]

@@ -118,7 +118,8 @@ class Routines:
         forward = self._forward(call)
 
         def run() -> object:
-            with Rounding(call.jitter, self._noise) if call.jitter else contextlib.nullcontext():
+            rounding = Rounding(call.jitter, self._noise, self._layout.is_narrow)
+            with rounding if call.jitter else contextlib.nullcontext():
                 return as_buffers(forward())
 
         return run

@@ -17,6 +17,10 @@ NORMALISATIONS = {"native_layer_norm", "native_group_norm", "native_batch_norm"}
 ROUNDOFF = 2.0**-24
 STARTING_PLACES = 1 << 18
 
+# Narrow kernels take a sigmoid as (1 + tanh.approx(x / 2)) / 2, which errs by 2^-18 however small
+# it is. That is as much as the roundings of a term of this size in f16.
+COARSE_TANH = 2.0**-9
+
 
 def _inner_term(name: str, operand: Any, result: Any) -> Any:
     """GELU has 1 + erf(x) in it and Mish 1 + exp(x), and x multiplies the rounding of those.
@@ -56,8 +60,9 @@ class Noise:
 
 
 class Rounding(Observer):
-    def __init__(self, size: float, noise: Noise) -> None:
+    def __init__(self, size: float, noise: Noise, is_narrow: bool = False) -> None:
         super().__init__()
+        self._is_narrow = is_narrow
         self._size = size
         self._source = noise
         self._pending: Any = None
@@ -69,6 +74,9 @@ class Rounding(Observer):
         """Roundings inside one operator, which no change of its operands imitates."""
         if name in ("gelu", "mish"):
             result.addcmul_(_inner_term(name, args[0], result), self._noise(result, 0))
+        elif name in ("sigmoid", "silu") and self._is_narrow:
+            factor = args[0].nan_to_num(0, 0, 0) if name == "silu" else torch.ones_like(result)
+            result.addcmul_(factor, self._noise(result, 0), value=COARSE_TANH)
         elif name in NORMALISATIONS and result[1].numel():
             # Two close values become -1 and 1 however they are jittered, but not if the mean errs.
             output, mean, inverse_deviation = result
