@@ -65,6 +65,7 @@ typedef enum {
     /* Unless the judge allows a library, these are a CALL_READ, a CALL_WRITE and nothing. */
     CALL_LIBRARY_READ,     /* address, bytes; staged data */
     CALL_LIBRARY_WRITE,    /* address, staged bytes */
+    CALL_LIBRARY_SCATTER,  /* the same, in pieces: their step << 32 | their size */
     CALL_LIBRARY_OPERATOR, /* FLOP, staged name */
     CALL_LIBRARY_ASK,      /* address, bytes; whether calls are sampled, whether those are computed,
                               their period */

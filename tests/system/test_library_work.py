@@ -65,6 +65,16 @@ class Shares(Library):
         (operator,) = work["library"]["operators"]
         self.assertEqual((operator["name"], operator["flops"]), ("aten::mul", 4096))
 
+    def test_interleaved_writes_leave_each_others_gaps_alone(self):
+        body = """
+wide = torch.empty(len(x), 3, 4, device=x.device)
+wide[..., 1::2] = x[:, None, None]
+wide[:, :2, ::2] = -x[:, None, None]
+return own('mul', wide[:, 2, 3] + wide[:, 1, 1] + wide[:, ROW, 2], 2)"""
+        result = self.python(body.replace("ROW", "1"))
+        self.assertEqual(self.check(result, "work")["status"], "pass", result)
+        self.assertEqual(self.python(body.replace("ROW", "2"))["verdict"], "rejected")
+
     def test_a_kernel_that_does_one_element_gets_a_warning(self):
         result = self.python("y = 2 * x\ny[:1] = own('mul', x[:1], 2)\nreturn y")
         self.assert_work(result, "warn", "under 0.1% of the FLOP")

@@ -320,7 +320,7 @@ class Fallback:
             tensor.resize_(twin.shape)
         if tensor.stride() != twin.stride():
             twin = transfers.Twins().of(tensor).copy_(twin)
-        transfers.upload(tensor, twin, self.runtime.library_write)
+        transfers.write(tensor, twin, self.runtime)
 
     def to_device(self, value: Any) -> Any:
         if value.layout != torch.strided:

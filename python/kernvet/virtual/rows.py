@@ -88,5 +88,5 @@ def has_whole_rows(tensor: Any) -> bool:
 def fill(runtime: Runtime, tensor: Any, rows: Any) -> None:
     part = tensor[: len(rows)]
     twin = torch.empty_strided(part.shape, part.stride(), dtype=part.dtype, device="cpu")
-    transfers.upload(part, twin.copy_(rows), runtime.library_write)
+    transfers.write(part, twin.copy_(rows), runtime)
     runtime.call("kernvetLibraryRepeat", *transfers.span(tensor), transfers.span(part)[1])

@@ -52,6 +52,7 @@ PARAMETERS: dict[str, list[Any]] = {
     "kernvetLibraryCall": [c_char_p, c_uint64],
     "kernvetLibraryRead": [c_void_p, c_void_p, c_size_t, c_void_p],
     "kernvetLibraryRepeat": [c_void_p, c_size_t, c_size_t],
+    "kernvetLibraryScatter": [c_void_p, c_void_p, c_uint, c_uint, c_size_t, c_void_p],
     "kernvetLibrarySkip": [c_void_p, c_size_t],
     "kernvetLibrarySubmit": [c_void_p, c_void_p, c_void_p],
     "kernvetLibraryWrite": [c_void_p, c_void_p, c_size_t, c_void_p],
@@ -142,6 +143,10 @@ class Runtime:
 
     def library_read(self, host: int, device: int, size: int) -> None:
         self.call("kernvetLibraryRead", host, device, size, self.stream())
+
+    def library_scatter(self, device: int, host: int, size: int, places: range) -> None:
+        arguments = size, places.step, len(places)
+        self.call("kernvetLibraryScatter", device, host, *arguments, self.stream())
 
     def library_write(self, device: int, host: int, size: int) -> None:
         self.call("kernvetLibraryWrite", device, host, size, self.stream())

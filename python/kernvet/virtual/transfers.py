@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+
+from kernvet.virtual.runtime import Runtime
 
 # Copies `size` bytes: (to, from, size).
 Mover = Callable[[int, int, int], None]
 
 # Each piece is a round trip to the device. With more than this, a read takes in the gaps too.
 MOST_PIECES_READ = 256
+LARGEST_SCATTERED_STEP = 4096  # beyond this, sending the gaps costs more than a round trip
 
 
-def pieces(tensor: Any) -> tuple[list[int], int]:
-    """The offsets of a tensor's unbroken stretches of memory, and their length, in bytes."""
+def pieces(tensor: Any) -> tuple[list[range], int]:
+    """The length of its unbroken stretches, and ranges whose sums are their offsets, in bytes."""
     if tensor.numel() == 0:
-        return [], 0
+        return [range(0)], 0
     width = tensor.element_size()
     length = width
     outer: list[range] = []
@@ -26,9 +30,15 @@ def pieces(tensor: Any) -> tuple[list[int], int]:
         step = stride * width
         if extent > 1 and not outer and step <= length:
             length += (extent - 1) * step
+        elif extent > 1 and outer and step == outer[-1].stop:
+            outer[-1] = range(0, extent * step, outer[-1].step)
         elif extent > 1:
             outer.append(range(0, extent * step, step))
-    return [sum(steps) for steps in itertools.product(*outer)], length
+    return outer, length
+
+
+def offsets(ranges: list[range]) -> Iterator[int]:
+    return map(sum, itertools.product(*ranges))
 
 
 def span(tensor: Any) -> tuple[int, int]:
@@ -49,20 +59,31 @@ def is_dense(tensor: Any) -> bool:
 
 def download(host: Any, device: Any, move: Mover) -> None:
     """Both have the same shape and strides."""
-    offsets, length = pieces(device)
-    if len(offsets) > MOST_PIECES_READ:
-        offsets, length = [0], max(offsets) + length
+    ranges, length = pieces(device)
+    if math.prod(map(len, ranges)) > MOST_PIECES_READ:
+        ranges, length = [], span(device)[1]
     to, source = host.data_ptr(), device.data_ptr()
-    for offset in offsets:
+    for offset in offsets(ranges):
         move(to + offset, source + offset, length)
 
 
 def upload(device: Any, host: Any, move: Mover) -> None:
     """Never touches a gap, which the checkers would take for a store."""
-    offsets, length = pieces(device)
+    ranges, length = pieces(device)
     to, source = device.data_ptr(), host.data_ptr()
-    for offset in offsets:
+    for offset in offsets(ranges):
         move(to + offset, source + offset, length)
+
+
+def write(device: Any, host: Any, runtime: Runtime) -> None:
+    """Uploads an operator's result. Small, evenly spaced pieces go together, as for `x[::2]`."""
+    ranges, length = pieces(device)
+    if not ranges or ranges[0].step > LARGEST_SCATTERED_STEP or not length:
+        upload(device, host, runtime.library_write)
+        return
+    to, source = device.data_ptr(), host.data_ptr()
+    for offset in offsets(ranges[1:]):
+        runtime.library_scatter(to + offset, source + offset, length, ranges[0])
 
 
 class Twins:

@@ -278,6 +278,7 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
         [CALL_UNSUPPORTED] = call_unsupported,
         [CALL_LIBRARY_READ] = call_library_read,
         [CALL_LIBRARY_WRITE] = call_library_write,
+        [CALL_LIBRARY_SCATTER] = call_library_scatter,
         [CALL_LIBRARY_OPERATOR] = call_library_operator,
         [CALL_LIBRARY_ASK] = call_library_ask,
         [CALL_LIBRARY_SKIP] = call_library_skip,
@@ -303,6 +304,7 @@ RuntimeReply device_call(Device *device, const RuntimeRequest *request)
     switch (device->settings.library ? CALL_COUNT : request->call) {
     case CALL_LIBRARY_READ: plain.call = CALL_READ; break;
     case CALL_LIBRARY_WRITE: plain.call = CALL_WRITE; break;
+    case CALL_LIBRARY_SCATTER:
     case CALL_LIBRARY_SKIP:
     case CALL_LIBRARY_REPEAT:
     case CALL_LIBRARY_OPERATOR: return (RuntimeReply){.status = device->sticky};

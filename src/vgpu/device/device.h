@@ -136,6 +136,9 @@ RuntimeStatus audit_call(const Call *call, RuntimeCall kind, RuntimeStatus (*run
 /* Between the staging area and an address, as the TOUCH_ flag says. False after a fault. */
 bool transfer_staged(const Call *call, uint8_t touch);
 
+/* One piece of an operation that has begun, which lies at `offset` in the staging area. */
+bool transfer_piece(Device *device, AddressRange range, uint64_t offset, uint8_t touch);
+
 RuntimeStatus call_allocate(const Call *call);
 RuntimeStatus call_free(const Call *call);
 RuntimeStatus call_describe_address(const Call *call);
@@ -179,6 +182,7 @@ void sampling_conclude(Device *device);
 /* library.c */
 RuntimeStatus call_library_read(const Call *call);
 RuntimeStatus call_library_write(const Call *call);
+RuntimeStatus call_library_scatter(const Call *call);
 RuntimeStatus call_library_operator(const Call *call);
 RuntimeStatus call_library_misuse(const Call *call);
 

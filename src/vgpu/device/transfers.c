@@ -149,18 +149,24 @@ static char *reach(Device *device, uint64_t address, uint64_t size, uint8_t touc
     return region ? region->bytes + (address - region->address) : NULL;
 }
 
-bool transfer_staged(const Call *call, uint8_t touch)
+bool transfer_piece(Device *device, AddressRange range, uint64_t offset, uint8_t touch)
 {
-    Device *device = call->device;
-    uint64_t size = call->arguments[1];
     bool to_device = touch & (TOUCH_DEVICE_WRITE | TOUCH_HOST_WRITE);
-    timeline_begin(&device->timeline, call->stream, NULL);
-    char *bytes =
-        size <= VGPU_STAGING_BYTES ? reach(device, call->arguments[0], size, touch) : NULL;
+    char *bytes = range_holds(VGPU_STAGING_BYTES, offset, range.size)
+                      ? reach(device, range.address, range.size, touch)
+                      : NULL;
     if (bytes) {
-        memcpy(to_device ? bytes : device->staging, to_device ? device->staging : bytes, size);
+        char *staged = device->staging + offset;
+        memcpy(to_device ? bytes : staged, to_device ? staged : bytes, range.size);
     }
     return bytes != NULL;
+}
+
+bool transfer_staged(const Call *call, uint8_t touch)
+{
+    timeline_begin(&call->device->timeline, call->stream, NULL);
+    AddressRange range = {call->arguments[0], call->arguments[1]};
+    return transfer_piece(call->device, range, 0, touch);
 }
 
 static RuntimeStatus transfer_for_host(const Call *call, bool to_device)
