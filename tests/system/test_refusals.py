@@ -87,6 +87,13 @@ class Narrowing(Refusing):
         result = self.run_with("assert cols % 7 == 1", *SHAPES)
         self.assert_limits(result, "cols is 64")
 
+    def test_a_table_of_the_stated_shapes_leaves_no_other_pairing(self):
+        text = LENIENT.replace("64, max: 128", "[64, 8], max: 128")
+        text = text.replace("64, max: 600", "[32, 100], max: 600")
+        result = self.run_with("assert (rows, cols) in [(64, 32), (8, 100)]", text=text)
+        self.assert_accepted(result)
+        self.assert_limits(result, "rows is 8 or 64", "cols is 32 or 100")
+
     def test_smaller_shapes_are_sought_when_the_stated_one_is_too_large(self):
         result = self.run_with("assert cols == 1000", "--only", "smoke", text=HUGE)
         self.assert_limits(result, "cols is 1000")

@@ -85,21 +85,37 @@ void narrowing_set_rule(Narrowing *narrowing, int axis, AxisRule rule)
     narrowed->max -= narrowed->max % narrowed->multiple;
 }
 
-static void add_equality(Narrowing *narrowing, int first, int second)
+/* One that is too long for an expression is left out. */
+static void add_constraint(Narrowing *narrowing, const char *text)
 {
     Problem *problem = &narrowing->problem;
-    const char *const *names = problem->axis_names.names;
-    const char *text = arena_format(&narrowing->arena, "%s == %s", names[first], names[second]);
     Error unused;
     Scanner scanner = {&narrowing->arena, &unused, problem->path, text, text, 0, 0};
+    const Expression *added = expression_parse(&scanner, &problem->axis_names, ARITHMETIC_WHOLE);
     const Expression **constraints =
         ARENA_NEW(&narrowing->arena, const Expression *, problem->constraint_count + 1);
     for (size_t i = 0; i < problem->constraint_count; i++) {
         constraints[i] = problem->constraints[i];
     }
-    constraints[problem->constraint_count++] =
-        expression_parse(&scanner, &problem->axis_names, ARITHMETIC_WHOLE);
+    constraints[problem->constraint_count] = added;
+    problem->constraint_count += added != NULL;
     problem->constraints = constraints;
+}
+
+void narrowing_keep_stated(Narrowing *narrowing)
+{
+    const AxisNames *axes = &narrowing->problem.axis_names;
+    const char *text = "0";
+    for (size_t index = 0; index < shape_timed_count(narrowing->stated); index++) {
+        for (int i = 0; i < (int)axes->count; i++) {
+            text = arena_format(&narrowing->arena, "%s %s %s == %" PRId64, text, i ? "&&" : "||",
+                                axes->names[i], stated_size(narrowing, i, index));
+        }
+    }
+    for (int i = 0; i < (int)axes->count; i++) {
+        narrowing_set_rule(narrowing, i, (AxisRule){.stated_only = true});
+    }
+    add_constraint(narrowing, text);
 }
 
 bool narrowing_tie(Narrowing *narrowing, int first, int second)
@@ -114,7 +130,9 @@ bool narrowing_tie(Narrowing *narrowing, int first, int second)
     for (int i = 0; i < MAX_AXES; i++) {
         narrowing->leaders[i] = narrowing->leaders[i] == follower ? leader : narrowing->leaders[i];
     }
-    add_equality(narrowing, first, second);
+    const char *const *names = narrowing->problem.axis_names.names;
+    add_constraint(narrowing,
+                   arena_format(&narrowing->arena, "%s == %s", names[first], names[second]));
     return true;
 }
 

@@ -27,6 +27,9 @@ void narrowing_free(Narrowing *narrowing);
 /* Replaces the rule of an axis. One that would leave out a stated size becomes `stated_only`. */
 void narrowing_set_rule(Narrowing *narrowing, int axis, AxisRule rule);
 
+/* Leaves the stated shapes alone, and no other pairing of their sizes. */
+void narrowing_keep_stated(Narrowing *narrowing);
+
 /* False, with nothing changed, if the two differ in a stated shape. */
 bool narrowing_tie(Narrowing *narrowing, int first, int second);
 

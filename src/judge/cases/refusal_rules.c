@@ -191,4 +191,7 @@ void refusals_learn(Judge *judge, const Shape *taken, const Shape *refused)
             narrowing_set_rule(narrowing, i, (AxisRule){.stated_only = true});
         }
     }
+    if (shape_is_valid(problem, refused, NULL)) {
+        narrowing_keep_stated(narrowing);
+    }
 }
