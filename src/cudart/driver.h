@@ -25,4 +25,7 @@ static inline CUresult driver_unlock(CUresult result)
     return result;
 }
 
+/* The runtime's form of a launch, which shares the driver's attributes. */
+cudaLaunchConfig_t driver_convert_config(const CUlaunchConfig *config);
+
 #endif

@@ -216,16 +216,21 @@ static cudaError_t launch(const cudaLaunchConfig_t *config, CUfunction function,
     return error ? error : work_submit(&work, config->stream);
 }
 
+cudaLaunchConfig_t driver_convert_config(const CUlaunchConfig *config)
+{
+    _Static_assert(sizeof(CUlaunchAttribute) == sizeof(cudaLaunchAttribute), "they are one layout");
+    return (cudaLaunchConfig_t){{config->gridDimX, config->gridDimY, config->gridDimZ},
+                                {config->blockDimX, config->blockDimY, config->blockDimZ},
+                                config->sharedMemBytes,
+                                config->hStream,
+                                (cudaLaunchAttribute *)config->attrs,
+                                config->numAttrs};
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
                           void **extra)
 {
-    _Static_assert(sizeof(CUlaunchAttribute) == sizeof(cudaLaunchAttribute), "they are one layout");
-    cudaLaunchConfig_t converted = {{config->gridDimX, config->gridDimY, config->gridDimZ},
-                                    {config->blockDimX, config->blockDimY, config->blockDimZ},
-                                    config->sharedMemBytes,
-                                    config->hStream,
-                                    (cudaLaunchAttribute *)config->attrs,
-                                    config->numAttrs};
+    cudaLaunchConfig_t converted = driver_convert_config(config);
     return AS_DRIVER(launch(&converted, function, arguments, extra));
 }
 

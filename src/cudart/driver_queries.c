@@ -29,12 +29,7 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value)
 CUresult cuOccupancyMaxActiveClusters(int *clusters, CUfunction function,
                                       const CUlaunchConfig *config)
 {
-    cudaLaunchConfig_t converted = {{config->gridDimX, config->gridDimY, config->gridDimZ},
-                                    {config->blockDimX, config->blockDimY, config->blockDimZ},
-                                    config->sharedMemBytes,
-                                    config->hStream,
-                                    (cudaLaunchAttribute *)config->attrs,
-                                    config->numAttrs};
+    cudaLaunchConfig_t converted = driver_convert_config(config);
     return AS_DRIVER(cudaOccupancyMaxActiveClusters(clusters, function, &converted));
 }
 
