@@ -245,6 +245,32 @@ class Wire(Server):
             self.request(1, "initialize", {}, protocolVersion=asked, capabilities={})
             self.assertEqual(self.receive()["result"]["protocolVersion"], given)
 
+    def test_a_batch_is_answered_as_a_whole_in_the_revision_that_has_them(self):
+        def message(identifier, method, **parameters):
+            known = {"id": identifier} if identifier else {}
+            return {"jsonrpc": "2.0", "method": method, "params": parameters} | known
+
+        def send(*batch):
+            self.send(json.dumps(batch).encode())
+
+        send(message(1, "ping"))
+        self.assertEqual(self.receive()["error"]["code"], -32600)
+        self.request(1, "initialize", {}, protocolVersion="2025-03-26", capabilities={})
+        self.receive()
+        send(message(None, "notifications/initialized"))
+        send(
+            message("ping", "ping"),
+            message("tool", "tools/call", name="problems"),
+            message("endless", "tools/call", name="verify", arguments=ENDLESS | {"language": "c"}),
+            message("again", "initialize"),
+            [message("nested", "ping")],
+        )
+        send(message(None, "notifications/cancelled", requestId="endless"))
+        answers = {answer["id"]: answer for answer in self.receive()}
+        self.assertEqual(answers.keys(), {"ping", "tool", "again", None})
+        self.assertIn("softmax", answers["tool"]["result"]["content"][0]["text"])
+        self.assertEqual({answers[key]["error"]["code"] for key in ("again", None)}, {-32600})
+
     def test_calls_take_turns_and_one_that_is_cancelled_is_never_answered(self):
         self.start_endless("first")
         self.start_endless("second")

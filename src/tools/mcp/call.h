@@ -6,12 +6,14 @@
 #include "tools/mcp/tools.h"
 
 typedef struct Call Call;
+typedef struct Replies Replies;
 
 /* Starts as all zeros but for the request, which it holds a reference to, and the tool. */
 struct Call {
     Call *next;
     json_t *request;
     Tool tool;
+    Replies *replies; /* of the batch that it came in, or NULL; the session's to free */
     Arena arena;
     const char *folder;
     Process process;

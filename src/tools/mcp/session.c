@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "tools/report/fields.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define RESERVED "io.modelcontextprotocol/"
@@ -26,14 +27,53 @@ static const char instructions[] =
     "before claiming a speedup. Only 'accepted' is a pass and only 'faster' is a gain. Every call "
     "draws new shapes and values, so fix the cause of a rejection and not the case shown.";
 
+/* The only revision that has batches. */
+static const char batching_version[] = "2025-03-26";
+
+/* The responses to a batch go out together, when the last of its calls has ended. */
+struct Replies {
+    json_t *list;
+    size_t holders;
+};
+
 /* Each function that sends takes over the reference to its last argument. */
+static void write_line(Session *session, json_t *value)
+{
+    json_dumpf(value, session->output, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    fputc('\n', session->output);
+    fflush(session->output);
+    json_decref(value);
+}
+
 static void send(Session *session, json_t *message)
 {
     json_object_set_new(message, "jsonrpc", json_string("2.0"));
-    json_dumpf(message, session->output, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    fputc('\n', session->output);
-    fflush(session->output);
-    json_decref(message);
+    if (session->gathering) {
+        json_array_append_new(session->gathering->list, message);
+    } else {
+        write_line(session, message);
+    }
+}
+
+static Replies *hold_replies(Replies *replies)
+{
+    if (replies) {
+        replies->holders++;
+    }
+    return replies;
+}
+
+/* A batch of notifications, or of cancelled calls, gets no answer at all. */
+static void release_replies(Session *session, Replies *replies)
+{
+    if (!replies || --replies->holders > 0) {
+        return;
+    }
+    if (json_array_size(replies->list) > 0) {
+        write_line(session, json_incref(replies->list));
+    }
+    json_decref(replies->list);
+    free(replies);
 }
 
 static void send_error(Session *session, const json_t *id, int code, const char *message,
@@ -42,6 +82,9 @@ static void send_error(Session *session, const json_t *id, int code, const char 
     char text[256];
     text_copy(text, sizeof text, message);
     text_sanitize(text, sizeof text);
+    if (!id && session->takes_batches) {
+        id = json_null(); /* as in plain JSON-RPC; later revisions leave it out */
+    }
     send(session, json_pack("{s:O*, s:{s:i, s:s, s:o*}}", "id", id, "error", "code", code,
                             "message", text, "data", data));
 }
@@ -90,11 +133,17 @@ static json_t *versions_json(void)
 
 static void initialize(Session *session, json_t *request)
 {
+    if (session->gathering) {
+        send_error(session, field(request, "id"), INVALID_REQUEST,
+                   "initialize cannot be part of a batch", NULL);
+        return;
+    }
     const char *version = versions[1];
     for (size_t i = 1; i < COUNT_OF(versions); i++) {
         version = field_is(request, "params.protocolVersion", versions[i]) ? versions[i] : version;
     }
     session->initialized = true;
+    session->takes_batches = text_equal(version, batching_version);
     send_result(session, request,
                 json_pack("{s:s, s:{s:{}}, s:o, s:s}", "protocolVersion", version, "capabilities",
                           "tools", "serverInfo", identity_json(), "instructions", instructions));
@@ -131,11 +180,21 @@ static Call **find_call(Session *session, const json_t *id, size_t *place)
     return link;
 }
 
-static void drop_call(Call **link)
+/* `result` is NULL for a call that is never answered. */
+static void end_call(Session *session, Call **link, json_t *result)
 {
     Call *call = *link;
+    json_t *request = json_incref(call->request);
+    Replies *replies = call->replies;
     *link = call->next;
-    call_free(call);
+    call_free(call); /* first, since a client may end the server as soon as it has the answer */
+    if (result) {
+        session->gathering = replies;
+        send_result(session, request, result);
+        session->gathering = NULL;
+    }
+    release_replies(session, replies);
+    json_decref(request);
 }
 
 static void call_tool(Session *session, json_t *request)
@@ -160,7 +219,9 @@ static void call_tool(Session *session, json_t *request)
         send_result(session, request, call_failure(&error));
     } else {
         *link = allocate_zeroed(sizeof **link);
-        **link = (Call){.request = json_incref(request), .tool = tool};
+        **link = (Call){.request = json_incref(request),
+                        .tool = tool,
+                        .replies = hold_replies(session->gathering)};
     }
 }
 
@@ -216,7 +277,7 @@ static void handle_notification(Session *session, const json_t *message)
 {
     Call **link = find_call(session, field(message, "params.requestId"), &(size_t){0});
     if (*link && field_is(message, "method", "notifications/cancelled")) {
-        drop_call(link);
+        end_call(session, link, NULL);
     }
 }
 
@@ -224,20 +285,35 @@ static void handle_message(Session *session, json_t *message)
 {
     const json_t *id = json_object_get(message, "id");
     bool has_valid_id = json_is_string(id) || json_is_integer(id);
-    bool has_method = json_is_string(field(message, "method"));
-    if (!has_method && (field(message, "result") || field(message, "error"))) {
+    bool has_method = json_is_string(json_object_get(message, "method"));
+    if (!has_method && (json_object_get(message, "result") || json_object_get(message, "error"))) {
         return; /* a response, though nothing was asked */
     }
     if (!has_method || !field_is(message, "jsonrpc", "2.0") || (id && !has_valid_id)) {
-        send_error(session, has_valid_id ? id : NULL, INVALID_REQUEST,
-                   json_is_array(message) ? "batches are not supported"
-                                          : "not a JSON-RPC 2.0 request",
+        send_error(session, has_valid_id ? id : NULL, INVALID_REQUEST, "not a JSON-RPC 2.0 request",
                    NULL);
     } else if (id) {
         handle_request(session, message);
     } else {
         handle_notification(session, message);
     }
+}
+
+static void handle_batch(Session *session, const json_t *batch)
+{
+    if (!session->takes_batches) {
+        send_error(session, NULL, INVALID_REQUEST,
+                   "a batch needs a session that was initialized as 2025-03-26", NULL);
+        return;
+    }
+    Replies *replies = allocate_zeroed(sizeof *replies);
+    replies->list = json_array();
+    session->gathering = hold_replies(replies);
+    for (size_t i = 0; i < json_array_size(batch); i++) {
+        handle_message(session, json_array_get(batch, i));
+    }
+    session->gathering = NULL;
+    release_replies(session, replies);
 }
 
 static void handle_line(Session *session, const char *line, size_t length)
@@ -252,7 +328,9 @@ static void handle_line(Session *session, const char *line, size_t length)
     json_error_t syntax;
     json_t *message =
         json_loadb(line + start, length - start, JSON_DECODE_ANY | JSON_ALLOW_NUL, &syntax);
-    if (message) {
+    if (json_array_size(message) > 0) {
+        handle_batch(session, message);
+    } else if (message) {
         handle_message(session, message);
     } else {
         send_error(session, NULL, PARSE_ERROR, syntax.text, NULL);
@@ -297,11 +375,7 @@ void session_advance(Session *session)
         Call *call = *link;
         json_t *result = advance_call(session, call, !busy || call->tool == TOOL_PROBLEMS);
         if (result) {
-            /* A client may end the server as soon as it has the answer, so clean up first. */
-            json_t *request = json_incref(call->request);
-            drop_call(link);
-            send_result(session, request, result);
-            json_decref(request);
+            end_call(session, link, result);
         } else {
             busy |= call->tool != TOOL_PROBLEMS;
             link = &call->next;
@@ -312,6 +386,6 @@ void session_advance(Session *session)
 void session_end(Session *session)
 {
     while (session->calls) {
-        drop_call(&session->calls);
+        end_call(session, &session->calls, NULL);
     }
 }

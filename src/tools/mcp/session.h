@@ -11,7 +11,9 @@ typedef struct {
     FILE *output;
     char **verify_flags;
     bool initialized; /* by the handshake, after which a request need not name its version */
-    Call *calls;      /* in the order they came */
+    bool takes_batches;
+    Replies *gathering; /* where responses now go; NULL for straight to the output */
+    Call *calls;        /* in the order they came */
 } Session;
 
 /* Takes one line, without its newline. */
