@@ -322,6 +322,12 @@ class Files(Reports):
         self.assertEqual(case[0].text, line["error"])
         (finding,) = json.loads(self.render("--sarif", line))["runs"][0]["results"]
         self.assertEqual((finding["level"], finding["properties"]["seed"]), ("error", ""))
+        self.write("out.jsonl", "\n" + json.dumps(line))
+        command = [KERNVET, "report", "out.jsonl", "--sarif", "-"]
+        (run,) = json.loads(subprocess.check_output(command, cwd=self.folder))["runs"]
+        (place,) = (each["physicalLocation"] for each in run["results"][0]["locations"])
+        self.assertEqual(place["artifactLocation"]["uri"], "out.jsonl")
+        self.assertEqual(place["region"], {"startLine": 2})
 
     def test_a_verification_from_the_history_is_shown_as_its_result(self):
         result = self.result("mapped")

@@ -74,11 +74,17 @@ static bool add_document(json_t *documents, json_t *document, Error *error)
     return true;
 }
 
-static bool add_value(json_t *documents, json_t *value, Error *error)
+static bool add_record(json_t *documents, const char *path, const Record *record, Error *error)
 {
+    json_t *value = record->json;
+    size_t first = json_array_size(documents);
     bool added = json_is_array(value) || add_document(documents, value, error);
     for (size_t i = 0; added && i < json_array_size(value); i++) {
         added = add_document(documents, json_array_get(value, i), error);
+    }
+    for (size_t i = first; i < json_array_size(documents); i++) {
+        json_object_set_new(json_array_get(documents, i), DOCUMENT_ORIGIN,
+                            json_pack("{s:o, s:i}", "file", text_json(path), "line", record->line));
     }
     return added;
 }
@@ -90,7 +96,7 @@ bool documents_read(json_t *documents, const char *path, Error *error)
     size_t before = json_array_size(documents);
     bool read = records_read_input(&arena, path, &records, error);
     for (size_t i = 0; read && i < records.count; i++) {
-        read = add_value(documents, records.items[i].json, error);
+        read = add_record(documents, path, &records.items[i], error);
         if (!read) {
             error_prefix(error, "%s: ", records.items[i].place);
         }
@@ -111,6 +117,7 @@ static json_t *result_of_run(const json_t *run)
                                      "candidate", field_text(run, "start.file"), "error",
                                      "the run has no final verification");
     json_object_set_new(result, "id", json_sprintf("run %.0f", field_number(run, "id")));
+    json_object_set(result, DOCUMENT_ORIGIN, json_object_get(run, DOCUMENT_ORIGIN));
     return result;
 }
 

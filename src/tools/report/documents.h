@@ -6,6 +6,9 @@
 
 #include <jansson.h>
 
+/* A key that each document gains, with the `file` and `line` that it was read from. */
+#define DOCUMENT_ORIGIN "read_from"
+
 /*
  * Appends every result or run in a file or pipe to the array `documents`: one, an array of them, or
  * one on each line. No string value in them has a control character but newline.

@@ -52,7 +52,7 @@ static bool parse(Arena *arena, const char *path, Cursor cursor, Records *record
                              cursor.line + syntax.line - 1, syntax.text);
         }
         *ARENA_PUSH(arena, records->items, records->count) =
-            (Record){json, arena_format(arena, "%s:%d", path, cursor.line), written};
+            (Record){json, arena_format(arena, "%s:%d", path, cursor.line), written, cursor.line};
         advance(&cursor, (size_t)syntax.position);
     }
     return true;

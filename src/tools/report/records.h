@@ -11,6 +11,7 @@ typedef struct {
     json_t *json;
     const char *place; /* FILE:LINE, for messages */
     time_t written;    /* when its file last was, since a result has no date */
+    int line;
 } Record;
 
 /* Starts as all zeros. */

@@ -43,7 +43,10 @@ static const char *locate(Log *log, const json_t *result, const char *file)
     return text_starts_with(path, log->root) ? path + strlen(log->root) : path;
 }
 
-/* A line in a toolkit's header cannot be shown in the repository, so the candidate stands in. */
+/*
+ * A line in a toolkit's header cannot be shown in the repository, so the candidate stands in. With
+ * no candidate the result's own line does, since GitHub refuses a file that has a finding nowhere.
+ */
 static json_t *locations_json(Log *log, const json_t *result, const json_t *cause)
 {
     json_int_t line = json_integer_value(field(cause, "line"));
@@ -54,7 +57,8 @@ static json_t *locations_json(Log *log, const json_t *result, const json_t *caus
         line = 1;
     }
     if (!*file) {
-        return json_array();
+        file = field_text(result, DOCUMENT_ORIGIN ".file");
+        line = json_integer_value(field(result, DOCUMENT_ORIGIN ".line"));
     }
     const char *uri = percent_encode(&log->arena, locate(log, result, file));
     json_t *artifact = *uri == '/' ? json_pack("{s:s+}", "uri", "file://", uri)
