@@ -11,6 +11,10 @@ AT_ONCE = {"retry-after-ms": "1"}
 HANG, DROP, CUT = "hang", "drop", "cut"
 
 
+class Stream(list):
+    """Server-sent events."""
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -22,6 +26,13 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(
                 b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\nretry-after-ms: 1\r\n\r\n{"id"'
             )
+        elif isinstance(response, Stream):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n")
+            self.wfile.write(b"retry-after-ms: 1\r\n\r\n: a comment\r\n\r\n")
+            for event in response:
+                data = event if isinstance(event, str) else json.dumps(event, indent=1)
+                lines = "".join(f"data: {line}\r\n" for line in data.splitlines())
+                self.wfile.write(f"event: any\r\n{lines}\r\n".encode())
         elif response != DROP:
             status, content, headers = response
             data = content if isinstance(content, bytes) else json.dumps(content).encode()
@@ -78,9 +89,43 @@ class EitherApi:
         self.assertEqual(path, self.path)
         self.assertEqual({name: headers[name] for name in self.headers}, self.headers)
         (message,) = body.pop("messages")
-        self.assertEqual(body, {"model": self.model, "max_tokens": 50, "temperature": 0.7})
+        given = {"model": self.model, "max_tokens": 50, "temperature": 0.7}
+        self.assertEqual(body, given | self.streaming)
         self.assertEqual(message["role"], "user")
         self.assertIn(self.start.read_text(), message["content"])
+
+    def test_a_draft_is_never_judged(self):
+        draft = fenced(kernel())
+        responses = [
+            self.reply(draft + "But better would be", self.truncated),
+            self.reply(draft, self.refused),
+            self.reply(f"<think>\n{draft}</think>\nI give up."),
+            self.reply(f"<think>\n{draft}</think>"),
+            self.reply(None, self.truncated),
+        ]
+        run = self.ask(responses, "--rounds", 5, "--max-tokens", 50)
+        self.assertEqual(self.outcomes(run), ["no_code", "error", "no_code", "no_code", "no_code"])
+        self.assertIn("only thinking", run["attempts"][3]["note"])
+        self.assertIn("on thinking; raise --max-tokens", run["attempts"][4]["note"])
+
+    def test_a_stream_is_gathered_and_one_that_breaks_off_is_sent_again(self):
+        source = kernel(remark="é")
+        draft = self.stream(fenced(kernel(remark="a draft")))
+        failure = self.error(500, "overloaded")[1]
+        broken = [Stream(draft[:-3]), Stream([*draft[:-3], failure])]
+        (attempt,) = self.ask([*broken, self.stream(fenced(source))])["attempts"]
+        self.assertEqual((attempt["outcome"], attempt["source"]), ("verified", source))
+        self.assertGreater(attempt["tokens"]["output"], 20 + len(source) // 4)
+        (attempt,) = self.ask([self.stream("Nothing.")])["attempts"]
+        self.assertEqual(attempt["tokens"], {"input": 100, "output": 20, "estimated": False})
+
+    def test_a_request_that_times_out_costs_tokens_but_no_round(self):
+        flags = ("--reply-timeout", 2, "--max-tokens", 5000)
+        run = self.ask([HANG], *flags, "--tokens", 5000)
+        self.assertIn("stopped by --tokens", run["printed"])
+        self.assertEqual(run["attempts"][0]["tokens"]["output"], 5000)
+        run = self.ask([self.reply("One.")], "--resume", run["id"])
+        self.assertEqual([attempt["round"] for attempt in run["attempts"]], [1, 1])
 
     def test_passing_failures_cost_no_round(self):
         responses = [
@@ -128,6 +173,7 @@ class OpenAi(EitherApi, OptimizeTest):
     model, variable, path = "small", "OPENAI_API_KEY", "/v1/chat/completions"
     headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
     truncated, refused = "length", "content_filter"
+    streaming = {"stream": True, "stream_options": {"include_usage": True}}
     quotas = [
         {"code": "insufficient_quota"},
         {"code": "project_spend_limit_exceeded"},
@@ -141,6 +187,23 @@ class OpenAi(EitherApi, OptimizeTest):
 
     def error(self, status, message, headers=None, **more):
         return status, {"error": {"message": message, "type": "error"} | more}, headers or {}
+
+    def stream(self, text):
+        deltas = [{"reasoning_content": fenced("a thought\n")}, *({"content": c} for c in text)]
+        events = [{"choices": [{"delta": delta, "finish_reason": None}]} for delta in deltas]
+        last = {"choices": [{"delta": {}, "finish_reason": "stop"}]}
+        return Stream([*events, last, self.reply("")[1] | {"choices": []}, "[DONE]"])
+
+    def test_an_error_within_a_success_costs_no_round(self):
+        failed = self.reply(fenced(kernel()), "error")[1]
+        run = self.ask([(200, failed, AT_ONCE), self.reply("Nothing.")])
+        self.assertEqual(self.outcomes(run), ["no_code"])
+        failed["choices"][0]["error"] = {"code": 402, "message": "no credit"}
+        self.assertIn("no credit", self.ask([(200, failed, {})], status=3)["printed"])
+
+    def test_a_server_may_refuse_to_stream(self):
+        self.ask([self.error(400, "no", param="stream"), self.reply("Nothing.")], "--retries", 0)
+        self.assertEqual(self.server.requests[1][2].keys(), {"model", "messages"})
 
     def test_a_local_server_needs_no_key_and_a_new_model_gets_the_new_field(self):
         del self.environment[self.variable]
@@ -184,6 +247,7 @@ class Anthropic(EitherApi, OptimizeTest):
     model, variable, path = "claude-small", "ANTHROPIC_API_KEY", "/v1/messages"
     headers = {"x-api-key": KEY, "anthropic-version": "2023-06-01", "Authorization": None}
     truncated, refused = "max_tokens", "refusal"
+    streaming = {"stream": True}
     quotas = [
         {"details": {"error_code": "enforced_spend_limit_reached"}},
         {"details": {"error_code": "contract_spend_limit_reached"}},
@@ -198,3 +262,25 @@ class Anthropic(EitherApi, OptimizeTest):
     def error(self, status, message, headers=None, **more):
         error = {"type": "api_error", "message": message} | more
         return status, {"type": "error", "error": error}, headers or {}
+
+    def stream(self, text):
+        usage = {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 1}
+        deltas = [{"type": "thinking_delta", "thinking": fenced("a thought\n")}]
+        deltas += [{"type": "text_delta", "text": each} for each in text]
+        end = {"delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 20}}
+        return Stream(
+            [
+                {"type": "message_start", "message": {"content": [], "usage": usage}},
+                *({"type": "content_block_delta", "delta": delta} for delta in deltas),
+                {"type": "content_block_stop"},
+                {"type": "message_delta"} | end,
+                {"type": "message_stop"},
+            ]
+        )
+
+    def test_thinking_alone_raises_the_limit_as_far_as_the_model_allows(self):
+        thinking = self.reply(None, self.truncated)
+        run = self.ask([thinking, thinking, self.error(400, "too many"), self.reply("Nothing.")])
+        limits = [body["max_tokens"] for _, _, body in self.server.requests]
+        self.assertEqual(limits, [16384, 32000, 64000, 32000])
+        self.assertEqual([attempt["tokens"]["output"] for attempt in run["attempts"]], [60])

@@ -22,14 +22,17 @@ TEST(the_last_block_is_the_proposal)
         {"1. So:\n   ```py\n   if a:\n       b\n\n   ```\n", "if a:\n    b\n\n"},
         {"```\ncode\n```\n```\n\n```\n```", "code\n"},
         {"```c\nnever closed", "never closed\n"},
+        {"<think>\n```\ndraft\n```\n</think>\nNo idea.", NULL},
+        {"<think>\n```\ndraft\n```\n", NULL},
+        {"```\ndraft\n```\nSo far.</think>", NULL},
+        {" <thinking>\n```\nopen draft</thinking>```c\nfinal\n```", "final\n"},
+        {"No <think> here.\n```\n// </think>\n```", "// </think>\n"},
     };
     Arena arena = {0};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const char *block = fence_last_block(&arena, cases[i][0], false);
+        const char *block = fence_last_block(&arena, cases[i][0]);
         assert_string_equal(block ? block : "none", cases[i][1] ? cases[i][1] : "none");
     }
-    assert_null(fence_last_block(&arena, "```\nsnippet\n```\n```c\nvoid sol", true));
-    assert_string_equal(fence_last_block(&arena, "```\nwhole\n```\nThis is fas", true), "whole\n");
     arena_free(&arena);
 }
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_ROUNDS = 10, DEFAULT_RETRIES = 4, MODEL_SECONDS = 600, AGENT_SECONDS = 3600 };
+enum { DEFAULT_ROUNDS = 10, DEFAULT_RETRIES = 4, REPLY_SECONDS = 3600 };
 
 static bool read_any_count(const char *value, void *target)
 {
@@ -67,8 +67,8 @@ static const Flag flags[] = {
      AT(proposer.temperature)},
     {"--retries", "N", "how often a request that failed is sent again (default 4)", read_any_count,
      AT(proposer.retries)},
-    {"--reply-timeout", "TIME", "the limit on one reply (default 10m, and 1h for an agent)",
-     read_duration, AT(proposer.timeout)},
+    {"--reply-timeout", "TIME", "the limit on one reply (default 1h)", read_duration,
+     AT(proposer.timeout)},
     {"--rounds", "N", "how many rounds the run has (default 10)", read_any_count,
      AT(budget.rounds)},
     {"--proposals", "N", "how many answers to each round's prompt (default 1)", read_positive_count,
@@ -193,8 +193,9 @@ static const char *find_mistake(const OptimizeSettings *settings, const Parsed *
 
 bool optimize_read_flags(Arena *arena, char **arguments, OptimizeSettings *settings, int *code)
 {
-    *settings = (OptimizeSettings){.budget = {.rounds = DEFAULT_ROUNDS, .proposals = 1},
-                                   .proposer = {.temperature = -1, .retries = DEFAULT_RETRIES}};
+    *settings = (OptimizeSettings){
+        .budget = {.rounds = DEFAULT_ROUNDS, .proposals = 1},
+        .proposer = {.temperature = -1, .retries = DEFAULT_RETRIES, .timeout = REPLY_SECONDS}};
     Words own = {0};
     Parsed parsed;
     Error error;
@@ -223,8 +224,5 @@ bool optimize_read_flags(Arena *arena, char **arguments, OptimizeSettings *setti
     }
     /* Nor is it timed, which may be the only way in which a stated shape runs. */
     words_add(arena, &settings->start_flags, "--accept-unchecked=timed_shape");
-    if (settings->proposer.timeout == 0) {
-        settings->proposer.timeout = settings->proposer.agent ? AGENT_SECONDS : MODEL_SECONDS;
-    }
     return true;
 }

@@ -54,12 +54,16 @@ static bool ask_agent(void *state, Arena *arena, const Question *question, Answe
     }
     *answer =
         (Answer){.text = captured.output,
-                 .failure = captured.status ? describe_failure(arena, agent, &captured) : NULL};
+                 .failure = captured.status ? describe_failure(arena, agent, &captured) : NULL,
+                 .tokens = tokens_estimate(strlen(question->prompt), strlen(captured.output))};
     bool never_ran = !*captured.output && (captured.status == SHELL_CANNOT_EXECUTE ||
                                            captured.status == SHELL_NOT_FOUND);
     bool cut_short = captured.status < 0 && clock_seconds() >= question->deadline;
-    return (!never_ran && !cut_short) ||
-           error_set(error, never_ran ? ERROR_INPUT : ERROR_RESOURCES, "%s", answer->failure);
+    if (!never_ran && !cut_short) {
+        return true;
+    }
+    answer->tokens = (Tokens){0};
+    return error_set(error, never_ran ? ERROR_INPUT : ERROR_RESOURCES, "%s", answer->failure);
 }
 
 Proposer agent_proposer(Arena *arena, const ProposerOptions *options, const Secrets *secrets)

@@ -58,22 +58,62 @@ static const char *unindent(Arena *arena, Block block)
     return code;
 }
 
-const char *fence_last_block(Arena *arena, const char *text, bool truncated)
+/* The line that closes the block which `line` opens, or the text's end. */
+static const char *end_of_block(const char *line)
 {
-    text = text_decode(arena, text, &(size_t){strlen(text)});
+    Fence opening = read_fence(line);
+    do {
+        line = next_line(line);
+    } while (*line && !closes(read_fence(line), opening));
+    return line;
+}
+
+/* Where the thinking that begins or ends in this line is over; NULL if there is none. */
+static const char *end_of_thinking(const char *line)
+{
+    static const char *const tags[][2] = {{"<think>", "</think>"},
+                                          {"<thinking>", "</thinking>"},
+                                          {"<thought>", "</thought>"},
+                                          {"[THINK]", "[/THINK]"}};
+    for (size_t i = 0; i < COUNT_OF(tags); i++) {
+        bool begins = text_starts_with(line + strspn(line, " \t"), tags[i][0]);
+        size_t searched = begins ? strlen(line) : strcspn(line, "\n");
+        const char *closing = memmem(line, searched, tags[i][1], strlen(tags[i][1]));
+        if (closing) {
+            return closing + strlen(tags[i][1]);
+        }
+        if (begins) {
+            return line + searched;
+        }
+    }
+    return NULL;
+}
+
+/* A tag within code is part of that code. */
+const char *fence_after_thinking(const char *text)
+{
+    for (const char *line = text; *line;) {
+        const char *end = end_of_thinking(line);
+        if (end) {
+            text = line = end;
+        } else {
+            line = next_line(read_fence(line).length > 0 ? end_of_block(line) : line);
+        }
+    }
+    return text;
+}
+
+const char *fence_last_block(Arena *arena, const char *text)
+{
+    text = fence_after_thinking(text_decode(arena, text, &(size_t){strlen(text)}));
     Block last = {0};
     for (const char *line = text; *line; line = next_line(line)) {
         Fence opening = read_fence(line);
         if (opening.length == 0) {
             continue;
         }
-        const char *start = line = next_line(line);
-        while (*line && !closes(read_fence(line), opening)) {
-            line = next_line(line);
-        }
-        if (!*line && truncated) {
-            return NULL;
-        }
+        const char *start = next_line(line);
+        line = end_of_block(line);
         if (start + strspn(start, " \t\r\n") < line) {
             last = (Block){start, line, opening.indent};
         }

@@ -7,10 +7,16 @@
 #include <stdio.h>
 
 /*
- * The last block that is not blank, or NULL. A block that is never closed runs to the end, as in
- * CommonMark; but if the text was `truncated` there, it is a fragment and there is no answer.
+ * What follows a model's thinking, which may hold drafts. Thinking ends with a tag such as
+ * </think>, whose opening may have been in the prompt; if it never ends, nothing follows.
  */
-const char *fence_last_block(Arena *arena, const char *text, bool truncated);
+const char *fence_after_thinking(const char *text);
+
+/*
+ * The last block after the thinking that is not blank, or NULL. A block that is never closed runs
+ * to the end, as in CommonMark.
+ */
+const char *fence_last_block(Arena *arena, const char *text);
 
 /* With a fence that nothing in the text can close. */
 void fence_print(FILE *stream, const char *language, const char *text);

@@ -1,8 +1,33 @@
 #include "tools/optimize/http.h"
 
-#ifdef KERNVET_HAS_CURL
-
 #include "base/text.h"
+#include "base/words.h"
+
+#include <string.h>
+
+/* An event ends at an empty line. Comments and the fields that name it are passed over. */
+const char *http_next_event(Arena *arena, const char **rest)
+{
+    static const char data_field[] = "data:";
+    Words data = {0};
+    while (**rest) {
+        const char *line = *rest;
+        size_t length = strcspn(line, "\r\n");
+        *rest += length;
+        *rest += **rest == '\r';
+        *rest += **rest == '\n';
+        if (length == 0 && data.count > 0) {
+            break;
+        }
+        if (text_starts_with(line, data_field)) {
+            size_t start = strlen(data_field) + (line[strlen(data_field)] == ' ');
+            words_add(arena, &data, arena_copy_text(arena, line + start, length - start));
+        }
+    }
+    return data.count > 0 ? words_join(arena, data, "\n") : NULL;
+}
+
+#ifdef KERNVET_HAS_CURL
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
@@ -10,11 +35,11 @@
 #include <dlfcn.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 #include <time.h>
 
-enum { MAX_BODY_BYTES = 1 << 24, CONNECT_SECONDS = 20 };
+/* A stream wraps each token in some hundreds of bytes. */
+enum { MAX_BODY_BYTES = 1 << 27, CONNECT_SECONDS = 20 };
 
 #define CURL_FUNCTIONS(X)                                                                          \
     X(curl_easy_init)                                                                              \
@@ -57,6 +82,7 @@ typedef struct {
     char *body;
     size_t size;
     bool has_milliseconds;
+    bool was_sent;
     char complaint[CURL_ERROR_SIZE];
 } Transfer;
 
@@ -103,6 +129,8 @@ static size_t take_header(const char *bytes, size_t one, size_t size, void *cont
         transfer->has_milliseconds = response->retry_after >= 0;
     } else if (strcasecmp(name, "retry-after") == 0 && !transfer->has_milliseconds) {
         response->retry_after = read_delay(transfer->client, value);
+    } else if (strcasecmp(name, "content-type") == 0) {
+        response->is_stream = strcasestr(value, "text/event-stream") != NULL;
     } else if (strcasecmp(name, "x-should-retry") == 0) {
         response->server_retry = text_equal(value, "true") - text_equal(value, "false");
     } else if (strcasecmp(name, "request-id") == 0 || strcasecmp(name, "x-request-id") == 0) {
@@ -117,8 +145,8 @@ static int tick(void *context, curl_off_t to_receive, curl_off_t received, curl_
     (void)to_receive;
     (void)received;
     (void)to_send;
-    (void)sent;
     Transfer *transfer = context;
+    transfer->was_sent |= sent > 0;
     return !watch_goes_on(transfer->watch, "waiting for the model", transfer->error);
 }
 
@@ -131,6 +159,8 @@ static void configure(CURL *handle, const HttpRequest *request, Transfer *transf
     set(handle, CURLOPT_ACCEPT_ENCODING, "");
     set(handle, CURLOPT_TIMEOUT_MS, (long)fmin(fmax(ceil(1000 * request->seconds), 1), 2e9));
     set(handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    set(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    set(handle, CURLOPT_LOW_SPEED_TIME, (long)HTTP_SILENT_SECONDS);
     /* A reply can take minutes, and routers drop connections that are silent for so long. */
     set(handle, CURLOPT_TCP_KEEPALIVE, 1L);
     set(handle, CURLOPT_ERRORBUFFER, transfer->complaint);
@@ -176,15 +206,15 @@ bool http_post(HttpClient *client, Arena *arena, const HttpRequest *request, con
     *response = (HttpResponse){.retry_after = -1};
     Transfer transfer = {.client = client, .watch = watch, .error = error, .response = response};
     CURLcode code = perform(request, &transfer);
-    if (code == CURLE_OK) {
-        response->body = arena_copy_text(arena, transfer.body ? transfer.body : "", transfer.size);
-    } else if (code == CURLE_WRITE_ERROR) {
-        response->body = arena_format(arena, "the response exceeds %d bytes", MAX_BODY_BYTES);
-    } else {
-        response->body = arena_format(arena, "%s",
-                                      *transfer.complaint ? transfer.complaint
-                                                          : client->curl_easy_strerror(code));
+    response->body = arena_copy_text(arena, transfer.body ? transfer.body : "", transfer.size);
+    if (code == CURLE_WRITE_ERROR) {
+        response->trouble = arena_format(arena, "the response exceeds %d bytes", MAX_BODY_BYTES);
+    } else if (code != CURLE_OK) {
+        response->trouble = arena_format(arena, "%s",
+                                         *transfer.complaint ? transfer.complaint
+                                                             : client->curl_easy_strerror(code));
     }
+    response->timed_out = code == CURLE_OPERATION_TIMEDOUT && transfer.was_sent;
     response->hopeless = code == CURLE_URL_MALFORMAT || code == CURLE_PEER_FAILED_VERIFICATION ||
                          code == CURLE_SSL_CACERT_BADFILE || code == CURLE_WRITE_ERROR;
     free(transfer.body);

@@ -5,26 +5,54 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
-/* A string, or a list of blocks of which those that are not text hold a model's thinking. */
-static const char *join_text(Arena *arena, const json_t *content)
+static void add_text(Arena *arena, const char *text, Reply *reply)
 {
-    if (json_is_string(content)) {
-        return arena_format(arena, "%s", json_string_value(content));
+    if (*text) {
+        words_add(arena, &reply->text, arena_copy_text(arena, text, strlen(text)));
     }
-    size_t size = 1;
+}
+
+/* A block of content, or a stream's addition to one. */
+static void add_block(Arena *arena, const json_t *block, Reply *reply)
+{
+    if (field_is(block, "type", "text") || field_is(block, "type", "text_delta")) {
+        add_text(arena, field_text(block, "text"), reply);
+    }
+    reply->thinking_bytes += strlen(field_text(block, "thinking"));
+}
+
+/* A string, or a list of blocks. */
+static void add_content(Arena *arena, const json_t *content, Reply *reply)
+{
+    add_text(arena, field_text(content, ""), reply);
     for (size_t i = 0; i < json_array_size(content); i++) {
-        size += strlen(field_text(json_array_get(content, i), "text"));
+        add_block(arena, json_array_get(content, i), reply);
     }
-    char *text = arena_allocate(arena, size);
-    char *end = text;
-    for (size_t i = 0; i < json_array_size(content); i++) {
-        const json_t *block = json_array_get(content, i);
-        if (text_equal(field_text(block, "type"), "text")) {
-            end = stpcpy(end, field_text(block, "text"));
-        }
+}
+
+/* Of two ends, the worse one stands. */
+static void note_end(Reply *reply, const char *reason)
+{
+    static const struct {
+        const char *reason;
+        ReplyEnd end;
+    } ends[] = {{"", REPLY_OPEN},
+                {"length", REPLY_TRUNCATED},
+                {"max_tokens", REPLY_TRUNCATED},
+                {"model_length", REPLY_TRUNCATED},
+                {"model_context_window_exceeded", REPLY_TRUNCATED},
+                {"content_filter", REPLY_REFUSED},
+                {"refusal", REPLY_REFUSED},
+                {"error", REPLY_FAILED},
+                {"abort", REPLY_FAILED},
+                {"insufficient_system_resource", REPLY_FAILED}};
+    ReplyEnd end = REPLY_WHOLE;
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        end = text_equal(reason, ends[i].reason) ? ends[i].end : end;
     }
-    return text;
+    reply->end = MAX(reply->end, end);
 }
 
 static int64_t count_at(const json_t *body, const char *path)
@@ -32,34 +60,45 @@ static int64_t count_at(const json_t *body, const char *path)
     return (int64_t)fmin(fmax(record_number(body, path), 0), INT32_MAX);
 }
 
-static bool read_chat_completion(Arena *arena, const json_t *body, Answer *answer)
+/* A stream's counts are totals so far. */
+static void note_tokens(Reply *reply, int64_t input, int64_t output)
 {
-    const json_t *choice = json_array_get(json_object_get(body, "choices"), 0);
-    const char *reason = field_text(choice, "finish_reason");
-    bool refused = *field_text(choice, "message.refusal") || text_equal(reason, "content_filter");
-    *answer = (Answer){.text = join_text(arena, field(choice, "message.content")),
-                       .failure = refused ? "the model refused to answer" : NULL,
-                       .truncated = text_equal(reason, "length"),
-                       .input_tokens = count_at(body, "usage.prompt_tokens"),
-                       .output_tokens = count_at(body, "usage.completion_tokens")};
-    answer->has_usage = answer->input_tokens + answer->output_tokens > 0;
-    return json_is_object(json_object_get(choice, "message"));
+    reply->tokens.input = MAX(reply->tokens.input, input);
+    reply->tokens.output = MAX(reply->tokens.output, output);
+    reply->has_counted |= reply->end != REPLY_OPEN && input + output > 0;
 }
 
-static bool read_message(Arena *arena, const json_t *body, Answer *answer)
+static void read_chat_completion(Arena *arena, const json_t *part, Reply *reply)
 {
-    const char *reason = field_text(body, "stop_reason");
-    *answer =
-        (Answer){.text = join_text(arena, json_object_get(body, "content")),
-                 .failure = text_equal(reason, "refusal") ? "the model refused to answer" : NULL,
-                 .truncated = text_equal(reason, "max_tokens") ||
-                              text_equal(reason, "model_context_window_exceeded"),
-                 .input_tokens = count_at(body, "usage.input_tokens") +
-                                 count_at(body, "usage.cache_creation_input_tokens") +
-                                 count_at(body, "usage.cache_read_input_tokens"),
-                 .output_tokens = count_at(body, "usage.output_tokens")};
-    answer->has_usage = answer->input_tokens + answer->output_tokens > 0;
-    return json_is_array(json_object_get(body, "content"));
+    const json_t *choice = field(part, "choices.0");
+    const json_t *whole = field(choice, "message");
+    const json_t *message = whole ? whole : field(choice, "delta");
+    add_content(arena, field(message, "content"), reply);
+    reply->thinking_bytes += MAX(strlen(field_text(message, "reasoning_content")),
+                                 strlen(field_text(message, "reasoning")));
+    note_end(reply, field_text(choice, "finish_reason"));
+    note_end(reply, json_is_object(whole) ? "stop" : "");
+    note_end(reply, *field_text(message, "refusal") ? "refusal" : "");
+    note_tokens(reply, count_at(part, "usage.prompt_tokens"),
+                count_at(part, "usage.completion_tokens"));
+}
+
+/* A stream begins with an empty message, and its other events add to that. */
+static void read_message(Arena *arena, const json_t *part, Reply *reply)
+{
+    const json_t *content = json_object_get(part, "content");
+    add_content(arena, content, reply);
+    add_block(arena, field(part, "content_block"), reply);
+    add_block(arena, field(part, "delta"), reply);
+    note_end(reply, field_text(part, "stop_reason"));
+    note_end(reply, field_text(part, "delta.stop_reason"));
+    note_end(reply, json_is_array(content) ? "end_turn" : "");
+    const json_t *usage =
+        field(part, field_is(part, "type", "message_start") ? "message.usage" : "usage");
+    note_tokens(reply,
+                count_at(usage, "input_tokens") + count_at(usage, "cache_creation_input_tokens") +
+                    count_at(usage, "cache_read_input_tokens"),
+                count_at(usage, "output_tokens"));
 }
 
 static const ModelApi apis[] = {
@@ -70,6 +109,7 @@ static const ModelApi apis[] = {
      .path = "/chat/completions",
      .base_has_version = true,
      .key_header = "Authorization: Bearer ",
+     .streams_usage_if_asked = true,
      .read = read_chat_completion},
     {.name = "anthropic",
      .key_variable = "ANTHROPIC_API_KEY",
@@ -109,6 +149,14 @@ const char *model_api_url(Arena *arena, const ModelApi *api, const char *base)
     return arena_format(arena, "%s%s%s%s", base, has_version ? "" : "/v1", api->path, query);
 }
 
+const json_t *model_error_holder(const json_t *body)
+{
+    if (field(body, "choices.0.error")) {
+        return field(body, "choices.0");
+    }
+    return json_is_object(body) && field(body, "error") ? body : NULL;
+}
+
 const char *model_error_message(const json_t *body)
 {
     static const char *const places[] = {"error.message", "error", "message", "detail"};
@@ -124,7 +172,8 @@ const char *model_error_message(const json_t *body)
 bool model_error_is_quota(const json_t *body)
 {
     const char *code = field_text(body, "error.code");
-    return field_is(body, "error.type", "insufficient_quota") ||
+    return field_number(body, "error.code") == 402 ||
+           field_is(body, "error.type", "insufficient_quota") ||
            text_equal(code, "insufficient_quota") || text_equal(code, "credit_balance_exhausted") ||
            text_ends_with(code, "_spend_limit_exceeded") ||
            text_ends_with(code, "_usage_limit_exceeded") ||

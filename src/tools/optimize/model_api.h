@@ -2,9 +2,21 @@
 #ifndef KERNVET_TOOLS_OPTIMIZE_MODEL_API_H
 #define KERNVET_TOOLS_OPTIMIZE_MODEL_API_H
 
+#include "base/words.h"
 #include "tools/optimize/proposer.h"
 
 #include <jansson.h>
+
+typedef enum { REPLY_OPEN, REPLY_WHOLE, REPLY_TRUNCATED, REPLY_REFUSED, REPLY_FAILED } ReplyEnd;
+
+/* Gathered from one body, or from the events of a stream. Starts as all zeros. */
+typedef struct {
+    Words text; /* in pieces */
+    size_t thinking_bytes;
+    ReplyEnd end;
+    Tokens tokens;    /* as far as the server has counted them */
+    bool has_counted; /* all of them */
+} Reply;
 
 typedef struct {
     const char *name;
@@ -16,8 +28,9 @@ typedef struct {
     const char *key_header;     /* up to the key */
     const char *version_header; /* or NULL */
     int64_t default_max_tokens; /* 0 if a request need not name any */
-    /* False if the body is not a reply of this API. */
-    bool (*read)(Arena *arena, const json_t *body, Answer *answer);
+    bool streams_usage_if_asked;
+    /* Adds a whole body, or one event, to the reply. What is neither adds nothing. */
+    void (*read)(Arena *arena, const json_t *part, Reply *reply);
 } ModelApi;
 
 /* NULL if there is none of that name. */
@@ -25,6 +38,9 @@ const ModelApi *model_api_named(const char *name);
 
 /* From a base as people give it: with or without /v1, a last slash, or the endpoint's own path. */
 const char *model_api_url(Arena *arena, const ModelApi *api, const char *base);
+
+/* The body, or the part of it, that has an `error`; NULL if it tells of none. */
+const json_t *model_error_holder(const json_t *body);
 
 /* What the body of an error says, whichever server wrote it; NULL if it is no error's. */
 const char *model_error_message(const json_t *body);

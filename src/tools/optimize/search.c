@@ -9,8 +9,6 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { BYTES_PER_TOKEN = 4 };
-
 SearchCost search_cost(const RunRecord *run)
 {
     SearchCost cost = {0};
@@ -169,31 +167,24 @@ static bool judge_what_is_left(Search *search, Error *error)
     return true;
 }
 
-static Attempt attempt_from(Search *search, const Question *question, const Answer *answer)
-{
-    const char *reply = secrets_hide(search->arena, search->secrets, answer->text);
-    Attempt attempt = {.round = question->round,
-                       .note = "",
-                       .source = fence_last_block(search->arena, reply, answer->truncated),
-                       .reply = reply,
-                       .input_tokens = answer->input_tokens,
-                       .output_tokens = answer->output_tokens,
-                       .tokens_estimated = !answer->has_usage};
-    if (!answer->has_usage) {
-        attempt.input_tokens = (int64_t)strlen(question->prompt) / BYTES_PER_TOKEN;
-        attempt.output_tokens = (int64_t)strlen(answer->text) / BYTES_PER_TOKEN;
-    }
-    return attempt;
-}
-
+/* An answer with no text stands for requests that brought none, and keeps what they cost. */
 static bool take_answer(Search *search, const Question *question, const Answer *answer,
                         double seconds, Error *error)
 {
     RunRecord *run = search->run;
     Attempt *attempt = ARENA_PUSH(search->arena, run->attempts, run->attempt_count);
-    *attempt = attempt_from(search, question, answer);
-    attempt->seconds = seconds;
+    *attempt = (Attempt){.round = question->round,
+                         .note = "",
+                         .input_tokens = answer->tokens.input,
+                         .output_tokens = answer->tokens.output,
+                         .tokens_estimated = answer->tokens.estimated,
+                         .seconds = seconds};
     size_t number = run->attempt_count;
+    if (answer->text) {
+        attempt->reply = secrets_hide(search->arena, search->secrets, answer->text);
+        attempt->source =
+            answer->unfinished ? NULL : fence_last_block(search->arena, attempt->reply);
+    }
     if (attempt->source) {
         return history_save_attempt(search->history, run, number, error) &&
                judge_attempt(search, number, error);
@@ -202,8 +193,7 @@ static bool take_answer(Search *search, const Question *question, const Answer *
         return settle(search, number, ATTEMPT_ERROR, answer->failure, error);
     }
     return settle(search, number, ATTEMPT_NO_CODE,
-                  answer->truncated ? "the reply reached its limit of tokens before the code ended"
-                                    : "the reply has no fenced code block",
+                  answer->unfinished ? answer->unfinished : "the reply has no fenced code block",
                   error);
 }
 
@@ -213,14 +203,33 @@ static Question next_question(const Search *search)
     int round = run->attempt_count ? run->attempts[run->attempt_count - 1].round : 1;
     int asked = 0;
     for (size_t i = run->attempt_count; i > 0 && run->attempts[i - 1].round == round; i--) {
-        asked++;
+        asked += run->attempts[i - 1].reply != NULL;
     }
     bool full = asked >= search->budget.proposals;
-    double left = search->budget.seconds - search_cost(run).seconds;
+    SearchCost cost = search_cost(run);
+    double left = search->budget.seconds - cost.seconds;
     return (Question){.round = round + full,
                       .proposal = full ? 1 : asked + 1,
                       .deadline = search->budget.seconds > 0 ? clock_seconds() + left : NO_DEADLINE,
+                      .tokens_left = search->budget.tokens > 0 ? search->budget.tokens - cost.tokens
+                                                               : INT64_MAX,
                       .watch = search->watch};
+}
+
+/* `error` says why no answer came. The tokens that were spent count, but the round does not. */
+static SearchEnd end_unanswered(Search *search, const Question *question, Tokens tokens,
+                                double seconds, Error *error)
+{
+    int64_t spent = tokens.input + tokens.output;
+    Answer answer = {.failure = arena_format(search->arena, "%s", error->message),
+                     .tokens = tokens};
+    if (spent > 0 && !take_answer(search, question, &answer, seconds, error)) {
+        return SEARCH_BROKEN;
+    }
+    if (clock_seconds() >= question->deadline) {
+        return SEARCH_OUT_OF_TIME;
+    }
+    return spent >= question->tokens_left ? SEARCH_OUT_OF_TOKENS : SEARCH_PROPOSER_FAILED;
 }
 
 /* False, with the reason in `end`, when there is to be no other. */
@@ -237,7 +246,7 @@ static bool take_turn(Search *search, Arena *scratch, SearchEnd *end, Error *err
         *end = SEARCH_OUT_OF_TIME;
         return false;
     }
-    if (budget->tokens > 0 && search_cost(search->run).tokens >= budget->tokens) {
+    if (question.tokens_left <= 0) {
         *end = SEARCH_OUT_OF_TOKENS;
         return false;
     }
@@ -248,9 +257,9 @@ static bool take_turn(Search *search, Arena *scratch, SearchEnd *end, Error *err
         return error_set(error, ERROR_RESOURCES, "out of memory");
     }
     question.prompt = secrets_hide(scratch, search->secrets, prompt);
-    Answer answer;
+    Answer answer = {0};
     if (!search->proposer->ask(search->proposer->state, search->arena, &question, &answer, error)) {
-        *end = clock_seconds() >= question.deadline ? SEARCH_OUT_OF_TIME : SEARCH_PROPOSER_FAILED;
+        *end = end_unanswered(search, &question, answer.tokens, clock_seconds() - began, error);
         return false;
     }
     return take_answer(search, &question, &answer, clock_seconds() - began, error);
