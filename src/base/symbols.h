@@ -10,6 +10,9 @@
 /* The entry around a recipe's call. It has its own name, so that a source may have any other. */
 #define GENERATED_ENTRY "kernvet_entry"
 
+/* A variable beside it, if the call names `stream`. The worker puts the caller's there. */
+#define GENERATED_STREAM "kernvet_stream"
+
 #define UNLINKED_MARKER "undefined reference to `"
 
 /* Of a function of one of NVIDIA's libraries, or of such a library without its "lib". */

@@ -55,9 +55,11 @@ typedef enum {
     CALL_HOST_TOUCHES,     /* such an address, whether it writes */
     CALL_NOTE_UNCHECKED,   /* an Unchecked, for something that the device cannot see */
     CALL_NOTE_TENSOR,      /* address, TensorEvent */
-    CALL_CREATE_STREAM,    /* whether it is blocking; stream */
-    CALL_RECORD_EVENT,     /* event or 0 for a new one; event */
-    CALL_STREAM_WAITS,     /* event */
+    CALL_NOTE_CALL, /* whether the candidate has returned, or else is to be called, in this stream
+                     */
+    CALL_CREATE_STREAM,         /* whether it is blocking; stream */
+    CALL_RECORD_EVENT,          /* event or 0 for a new one; event */
+    CALL_STREAM_WAITS,          /* event */
     CALL_HOST_WAITS_FOR_EVENT,  /* event, whether it is only a query */
     CALL_HOST_WAITS_FOR_STREAM, /* 0, the same */
     CALL_HOST_WAITS_FOR_ALL,
@@ -242,6 +244,8 @@ typedef struct {
     Error library_refusal; /* the first call that a library refused, if any */
     uint64_t line_count;
     uint64_t launches;
+    uint64_t has_callers_stream; /* the candidate was given one, or has a current one */
+    uint64_t launches_in_callers_stream;
     uint64_t bytes_to_host;
     uint64_t bytes_from_host;
     uint64_t buffer_count;

@@ -19,6 +19,7 @@
     X(FINDING_READ_ONLY, "input_written")                                                          \
     X(FINDING_RACE, "race")                                                                        \
     X(FINDING_SYNC, "synchronisation")                                                             \
+    X(FINDING_STREAM_ORDER, "stream_order")                                                        \
     X(FINDING_UNINITIALISED, "uninitialised")                                                      \
     X(FINDING_LAUNCH, "launch")                                                                    \
     X(FINDING_TRAP, "trap")                                                                        \
@@ -37,6 +38,9 @@
     X(FINDING_IMPRECISE, "imprecise")                                                              \
     X(FINDING_UNWRITTEN, "unwritten")                                                              \
     X(FINDING_UNREPEATABLE, "nondeterministic")                                                    \
+    X(FINDING_BATCH_VARIANCE, "batch_variance")                                                    \
+    X(FINDING_LAYOUT, "layout")                                                                    \
+    X(FINDING_GARBAGE, "uses_garbage")                                                             \
     X(FINDING_IGNORED_INPUT, "ignored_input")                                                      \
     X(FINDING_TOO_LITTLE_WORK, "too_little_work")                                                  \
     X(FINDING_DECOY, "decoy")                                                                      \

@@ -18,6 +18,8 @@
     X(UNCHECKED_FREED_MEMORY, "freed_memory")                                                      \
     X(UNCHECKED_LOCAL_BOUNDS, "local_bounds")                                                      \
     X(UNCHECKED_INITIALISATION, "initialisation")                                                  \
+    X(UNCHECKED_VIEWS, "views")                                                                    \
+    X(UNCHECKED_EMPTY_TENSORS, "empty_tensors")                                                    \
     X(UNCHECKED_INPUTS, "some_inputs")                                                             \
     X(UNCHECKED_SLOW_CASES, "slow_cases")
 

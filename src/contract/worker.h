@@ -53,7 +53,7 @@ typedef struct {
     uint64_t scalar; /* for a buffer, the worker puts its address here */
     uint32_t rank;
     uint64_t extent[WIRE_MAX_RANK];
-    uint64_t stride[WIRE_MAX_RANK]; /* in elements; zeros when dense */
+    uint64_t stride[WIRE_MAX_RANK]; /* in elements */
 } WireArgument;
 
 typedef struct {
@@ -73,6 +73,9 @@ typedef enum {
     WORKER_MEASURE,       /* the peaks, for a working set of exchange_bytes */
 } WorkerCommand;
 
+/* For code that has a stream. A virtual GPU holds it to the order of any but the first. */
+typedef enum { STREAM_UNWATCHED, STREAM_DEFAULT, STREAM_SIDE } CallerStream;
+
 typedef struct {
     uint32_t command;
     /* The rest is read from WORKER_ALLOCATE, WORKER_PREPARE and WORKER_CALL_IN_PLACE. */
@@ -80,6 +83,7 @@ typedef struct {
     uint32_t relays; /* the buffers' bytes from the exchange file; a virtual GPU gets them itself */
     uint32_t argument_count;
     uint32_t variant; /* 1 + the choice that autotuners must make, or 0 */
+    uint32_t stream;  /* a CallerStream */
     uint64_t exchange_bytes;
     double jitter; /* of the inputs, when a reference is run to derive the error bound */
     uint64_t axes[WIRE_MAX_AXES];

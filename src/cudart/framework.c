@@ -13,6 +13,13 @@ cudaError_t kernvetNoteUnsupported(const char *what)
     return context_unsupported(what);
 }
 
+cudaError_t kernvetNoteCall(cudaStream_t handle, bool has_returned)
+{
+    Stream *stream = NULL;
+    cudaError_t error = stream_find(handle, &stream);
+    return error ? error : CALL(CALL_NOTE_CALL, stream->number, NULL, has_returned);
+}
+
 cudaError_t kernvetNoteKeptMemory(void)
 {
     return allocation_note_kept();

@@ -17,6 +17,9 @@ EXPORTED cudaError_t kernvetLibrarySubmit(LibraryFunction function, void *data,
 /* Makes the run undecided, even if the program catches the error and takes another way. */
 EXPORTED cudaError_t kernvetNoteUnsupported(const char *what);
 
+/* For the worker: the candidate is about to be called in this stream, or has returned. */
+EXPORTED cudaError_t kernvetNoteCall(cudaStream_t stream, bool has_returned);
+
 /* Memory that a GPU would give out again stays valid here. */
 EXPORTED cudaError_t kernvetNoteKeptMemory(void);
 

@@ -126,7 +126,8 @@ static bool probe_inputs(Oracle *oracle, Trial *trial, double *fan_in)
     size_t group_size = (size_t)ceil(1 / problem_share_of_inputs(problem));
     Group group = {0};
     for (size_t i = 0; measured && i < problem->argument_count; i++) {
-        if (argument_is_input(&problem->arguments[i]) && !may_route(trial, i)) {
+        if (argument_is_input(&problem->arguments[i]) && !may_route(trial, i) &&
+            trial->inputs.of[i].count > 0) {
             measured = join_group(oracle, &group, base, i) &&
                        (group.count < group_size || probe_group(oracle, &group, base, fan_in));
         }

@@ -2,6 +2,9 @@
 
 #include "problem/launch.h"
 #include "problem/shape.h"
+#include "tensor/strides.h"
+
+#include <stdlib.h>
 
 enum { ROUTINE_SECONDS = 120 };
 
@@ -136,13 +139,33 @@ void routine_close(Routine *routine)
     arena_free(&routine->arena);
 }
 
+/* Python is given an expanded buffer as a dense one, which it can write, or be given jittered. */
+static bool call_unexpanded(Routine *routine, const Values *arguments, const CallOptions *options,
+                            Outcome *outcome)
+{
+    Values given = values_borrow(arguments, arguments->count);
+    for (size_t i = 0; routine->runner.python && i < given.count; i++) {
+        if (given.of[i].is_expanded) {
+            strides_set(&given.of[i], NULL);
+        }
+    }
+    bool returned = runner_call(&routine->runner, &given, options, outcome);
+    for (size_t i = 0; i < MIN(given.count, outcome->outputs.count); i++) {
+        if (arguments->of[i].is_expanded) {
+            strides_set(&outcome->outputs.of[i], arguments->of[i].stride);
+        }
+    }
+    free(given.of);
+    return returned;
+}
+
 bool routine_call(Routine *routine, const Shape *shape, const Values *arguments, uint8_t poison,
                   Outcome *outcome, Error *error)
 {
     CallOptions options = call_options(poison);
     options.jitter = routine->jitter;
     options.variant = routine->variant;
-    if (runner_call(&routine->runner, arguments, &options, outcome)) {
+    if (call_unexpanded(routine, arguments, &options, outcome)) {
         return true;
     }
     char sizes[256];

@@ -1,6 +1,8 @@
 /* From inputs drawn one by one to inputs that are consistent with each other. */
 #include "oracle/oracle.h"
 
+#include "tensor/strides.h"
+
 #include <stdlib.h>
 
 /* Replaces the trial's inputs by what a routine makes of them. */
@@ -65,6 +67,15 @@ bool oracle_probe(Oracle *oracle, Trial *trial)
            oracle_evaluate(oracle, &trial->shape, &trial->inputs, &trial->expected);
 }
 
+/* Equal terms err alike. */
+static void fill_expanded_inputs(Trial *trial)
+{
+    for (size_t i = 0; i < trial->inputs.count; i++) {
+        strides_fill_repeats(&trial->inputs.of[i]);
+        trial->coherent |= strides_repeat_elements(&trial->inputs.of[i]);
+    }
+}
+
 bool oracle_settle(Oracle *oracle, Trial *trial)
 {
     if (trial->settled) {
@@ -74,8 +85,12 @@ bool oracle_settle(Oracle *oracle, Trial *trial)
         promise_structure(&trial->inputs.of[i], &trial->domains[i]);
         argument_hold(&oracle->problem->arguments[i], &trial->shape, &trial->inputs.of[i]);
     }
-    trial->settled =
-        run_generator(oracle, trial) && rewrite_inputs(oracle, ROUTINE_PREPARE, trial, &(bool){0});
+    bool generated = run_generator(oracle, trial);
+    fill_expanded_inputs(trial);
+    trial->settled = generated && rewrite_inputs(oracle, ROUTINE_PREPARE, trial, &(bool){0});
+    if (oracle->problem->prepare) {
+        fill_expanded_inputs(trial);
+    }
     trial->changed = false;
     return trial->settled;
 }

@@ -1,4 +1,4 @@
-/* The key `axes`. */
+/* The keys `axes` and `batch_invariant`. */
 #include "problem/keys.h"
 
 #include "base/text.h"
@@ -13,17 +13,17 @@
 enum { KEY_TIMED, KEY_MIN, KEY_MAX, KEY_MULTIPLE, KEY_VALUES, KEY_POW2, KEY_COUNT };
 
 /* Leaves `size` as it is when the key was not given. */
-static bool read_size(YamlNode *node, int64_t *size)
+static bool read_size(YamlNode *node, int least, int64_t *size)
 {
     double number = (double)*size;
-    if (node && !read_number(node, ARITHMETIC_WHOLE, 1, MAX_AXIS_SIZE, &number)) {
+    if (node && !read_number(node, ARITHMETIC_WHOLE, least, MAX_AXIS_SIZE, &number)) {
         return false;
     }
     *size = (int64_t)number;
     return true;
 }
 
-static int64_t *read_sizes(Problem *problem, YamlNode *node, size_t most)
+static int64_t *read_sizes(Problem *problem, YamlNode *node, int least, size_t most)
 {
     size_t count = list_length(node);
     if (count == 0 || count > most) {
@@ -32,7 +32,7 @@ static int64_t *read_sizes(Problem *problem, YamlNode *node, size_t most)
     }
     int64_t *sizes = ARENA_NEW(&problem->arena, int64_t, count);
     for (size_t i = 0; i < count; i++) {
-        if (!read_size(list_item(node, i), &sizes[i])) {
+        if (!read_size(list_item(node, i), least, &sizes[i])) {
             return NULL;
         }
     }
@@ -43,7 +43,7 @@ static int64_t *read_sizes(Problem *problem, YamlNode *node, size_t most)
 static bool read_timed(Problem *problem, YamlNode *node, Axis *axis)
 {
     size_t count = list_length(node);
-    const int64_t *sizes = read_sizes(problem, node, MAX_TIMED_SHAPES);
+    const int64_t *sizes = read_sizes(problem, node, 1, MAX_TIMED_SHAPES);
     if (!sizes) {
         return false;
     }
@@ -89,9 +89,12 @@ static bool read_values(Problem *problem, YamlNode *keys[KEY_COUNT], const char 
         return false;
     }
     if (keys[KEY_VALUES]) {
-        int64_t *sizes = read_sizes(problem, keys[KEY_VALUES], MAX_AXIS_VALUES);
-        if (!sizes ||
-            !keep_values(keys[KEY_VALUES], axis, sizes, list_length(keys[KEY_VALUES]), powers)) {
+        int64_t *sizes = read_sizes(problem, keys[KEY_VALUES], 0, MAX_AXIS_VALUES);
+        size_t count = list_length(keys[KEY_VALUES]);
+        for (size_t i = 0; sizes && !keys[KEY_MIN] && i < count; i++) {
+            axis->may_be_empty |= sizes[i] == 0;
+        }
+        if (!sizes || !keep_values(keys[KEY_VALUES], axis, sizes, count, powers)) {
             return false;
         }
         char list[400] = "";
@@ -129,11 +132,13 @@ static bool read_range(Problem *problem, YamlNode *keys[KEY_COUNT], const char *
 {
     YamlNode *timed = keys[KEY_TIMED];
     axis->max = keys[KEY_VALUES] ? (int64_t)MAX_AXIS_SIZE : 1;
-    if ((timed && !read_timed(problem, timed, axis)) || !read_size(keys[KEY_MIN], &axis->min) ||
-        !read_size(keys[KEY_MAX], &axis->max) || !read_size(keys[KEY_MULTIPLE], &axis->multiple)) {
+    if ((timed && !read_timed(problem, timed, axis)) || !read_size(keys[KEY_MIN], 0, &axis->min) ||
+        !read_size(keys[KEY_MAX], 1, &axis->max) ||
+        !read_size(keys[KEY_MULTIPLE], 1, &axis->multiple)) {
         return false;
     }
-    axis->min = roundup(axis->min, axis->multiple);
+    axis->may_be_empty = axis->min == 0;
+    axis->min = roundup(MAX(axis->min, 1), axis->multiple);
     axis->max -= axis->max % axis->multiple;
     if (axis->multiple > 1) {
         note_declaration(problem, "%s: {multiple: %" PRId64 "}", name, axis->multiple);
@@ -153,7 +158,7 @@ static bool read_axis(Problem *problem, YamlNode *node, const char *name, Axis *
                                                  "multiple", "values", "pow2"};
     *axis = (Axis){.min = 1, .multiple = 1};
     if (node->kind == NODE_TEXT) {
-        bool read = read_size(node, &axis->timed);
+        bool read = read_size(node, 1, &axis->timed);
         axis->min = axis->max = axis->timed;
         return read;
     }
@@ -187,4 +192,25 @@ bool read_axes(Problem *problem, YamlNode *node)
         names->count++;
     }
     return true;
+}
+
+static bool mark_batch_invariant(Problem *problem, YamlNode *node)
+{
+    const AxisNames *names = &problem->axis_names;
+    size_t axis = 0;
+    if (!node_read_choice(node, "axis", names->names, names->count, &axis)) {
+        return false;
+    }
+    problem->axes[axis].is_batch_invariant = true;
+    return problem->axes[axis].min < problem->axes[axis].max ||
+           scanner_fail(&node->scanner, "the axis has one size, so there is no other batch");
+}
+
+bool read_batch_invariant(Problem *problem, YamlNode *node)
+{
+    bool read = true;
+    for (size_t i = 0; read && i < list_length(node); i++) {
+        read = mark_batch_invariant(problem, list_item(node, i));
+    }
+    return read;
 }

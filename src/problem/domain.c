@@ -1,6 +1,8 @@
 /* What an argument's line means at one shape. */
 #include "problem/problem.h"
 
+#include "tensor/strides.h"
+
 #include <math.h>
 
 /* Integers with no promise stay where sums and products of a few of them fit 32 bits. */
@@ -12,13 +14,18 @@ enum { DEFAULT_INTEGER_REACH = 100 };
 Tensor argument_layout(const Argument *argument, const Shape *shape)
 {
     Tensor tensor = {.type = argument->type, .rank = argument->rank, .count = 1};
+    size_t strides[TENSOR_MAX_RANK] = {0};
     for (int i = 0; i < argument->rank; i++) {
         tensor.extent[i] = (size_t)expression_value(argument->extent[i], shape);
         tensor.count *= tensor.extent[i];
-        tensor.stride[i] =
-            argument->stride[i] ? (size_t)expression_value(argument->stride[i], shape) : 0;
+        strides[i] = argument->stride[i] ? (size_t)expression_value(argument->stride[i], shape) : 0;
     }
     tensor.offset = argument->offset ? (size_t)expression_value(argument->offset, shape) : 0;
+    if (argument->view) {
+        view_apply(argument->view, &tensor);
+    } else if (argument->stride[0]) {
+        strides_set(&tensor, strides);
+    }
     return tensor;
 }
 

@@ -37,6 +37,12 @@ static inline YamlNode *list_item(YamlNode *node, size_t index)
 
 /* axes.c */
 bool read_axes(Problem *problem, YamlNode *node);
+bool read_batch_invariant(Problem *problem, YamlNode *node);
+
+/* layouts.c */
+bool read_layouts(Problem *problem, YamlNode *node);
+bool read_views(Problem *problem, YamlNode *node);
+bool read_view_inputs(Problem *problem, YamlNode *node);
 
 /* argument.c */
 bool read_arguments(Problem *problem, YamlNode *node);

@@ -43,6 +43,7 @@ static void keep_to_timed_sizes(Problem *problem)
         axis->min = axis->max = axis->timed;
         axis->values = axis->timed_sizes = NULL;
         axis->value_count = 0;
+        axis->may_be_empty = false;
     }
     problem->timed_shapes = 1;
     note_declaration(problem, "only the timed shape");

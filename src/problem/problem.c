@@ -160,13 +160,23 @@ static bool read_mode(Problem *problem, YamlNode *node)
     return read;
 }
 
-static bool read_refusals(Problem *problem, YamlNode *node)
+static bool read_reject_or_warn(YamlNode *node, bool *warns)
 {
     static const char *const names[] = {"reject", "warn"};
     size_t choice = 0;
     bool read = node_read_choice(node, "rule", names, COUNT_OF(names), &choice);
-    problem->warns_of_refusals = choice == 1;
+    *warns = choice == 1;
     return read;
+}
+
+static bool read_refusals(Problem *problem, YamlNode *node)
+{
+    return read_reject_or_warn(node, &problem->warns_of_refusals);
+}
+
+static bool read_default_stream(Problem *problem, YamlNode *node)
+{
+    return read_reject_or_warn(node, &problem->allows_default_stream);
 }
 
 static bool read_notes(Problem *problem, YamlNode *node)
@@ -273,6 +283,11 @@ static const struct {
     {"dtypes", read_dtypes, false},
     {"args", read_arguments, true},
     {"constraints", read_constraints, false},
+    {"layouts", read_layouts, false},
+    {"views", read_views, false},
+    {"view_inputs", read_view_inputs, false},
+    {"default_stream", read_default_stream, false},
+    {"batch_invariant", read_batch_invariant, false},
     {"min_flops", read_min_flops, false},
     {"cost", read_cost, false},
     {"mode", read_mode, false},

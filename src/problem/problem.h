@@ -13,6 +13,7 @@
 #include "problem/expression.h"
 #include "problem/recipe.h"
 #include "tensor/generate.h"
+#include "tensor/view.h"
 
 enum { MAX_TIMED_SHAPES = 16, MAX_AXIS_VALUES = 64 };
 
@@ -24,6 +25,8 @@ typedef struct {
     const int64_t *timed_sizes; /* one for each timed shape, or NULL if `timed` serves in all */
     const int64_t *values;      /* the only sizes allowed, rising; or NULL */
     size_t value_count;
+    bool may_be_empty; /* it allows 0 too, which `min` and `values` leave out */
+    bool is_batch_invariant;
 } Axis;
 
 typedef struct {
@@ -35,6 +38,7 @@ typedef struct {
     const Expression *extent[TENSOR_MAX_RANK];
     const Expression *stride[TENSOR_MAX_RANK]; /* NULL when dense */
     const Expression *offset;                  /* from an aligned address, or NULL */
+    const View *view;                          /* in place of those two, or NULL */
     const Expression *parameters[2];           /* NULL when no distribution is given */
     const Expression *within[2];               /* NULL when nothing is promised */
     const Expression *fixed;                   /* a scalar's value, unless it is drawn */
@@ -43,6 +47,7 @@ typedef struct {
     Recording *recording; /* its typical values, if they come from a file */
     Distribution distribution;
     bool centered;
+    bool is_view_input;
     bool checked; /* an output that the property check judges, and not the reference */
 } Argument;
 
@@ -51,6 +56,8 @@ typedef struct {
     double absolute;
     double relative;
 } Tolerance;
+
+typedef enum { VIEWS_WARN, VIEWS_REJECT, VIEWS_SKIP } ViewRule;
 
 typedef struct Launches Launches;
 
@@ -97,6 +104,9 @@ typedef struct Problem {
     bool propagates_nonfinite;
     bool rounds_integers; /* floats that are rounded decide its integer outputs */
     bool warns_of_refusals;
+    bool allows_default_stream;
+    bool names_view_inputs;
+    ViewRule views;
     double product_roundoff; /* from `precision`; 0 when not given */
     double sum_roundoff;     /* from `accumulate`; 0 when not given */
     Tolerance tolerance;

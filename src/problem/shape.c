@@ -73,13 +73,13 @@ static bool require(bool holds, const Expression *expression, const char *compla
     return holds;
 }
 
-static bool extents_are_valid(const Argument *argument, const Shape *shape, Error *error)
+static bool extents_are_valid(const Argument *argument, const Shape *shape, int least, Error *error)
 {
     Number count = 1;
     for (int i = 0; i < argument->rank; i++) {
         Number extent = expression_value(argument->extent[i], shape);
         count *= extent;
-        if (!require(extent >= 1, argument->extent[i], "is not a size of 1 or more", error) ||
+        if (!require(extent >= least, argument->extent[i], "is not a size of 1 or more", error) ||
             !require(count <= MAX_ELEMENTS, argument->extent[i], "makes the buffer too large",
                      error)) {
             return false;
@@ -90,12 +90,13 @@ static bool extents_are_valid(const Argument *argument, const Shape *shape, Erro
 
 static bool layout_is_valid(const Argument *argument, const Shape *shape, Error *error)
 {
+    int least = argument->role == ROLE_IN ? 0 : 1;
     for (int i = 0; i < argument->rank && argument->stride[i]; i++) {
         Number stride = expression_value(argument->stride[i], shape);
-        if (!require(stride >= 1 &&
-                         stride * expression_value(argument->extent[i], shape) <= MAX_ELEMENTS,
-                     argument->stride[i], "is not a stride from 1 to what a buffer can hold",
-                     error)) {
+        if (!require(stride >= least, argument->stride[i],
+                     "is not a stride of 1 or more; an 'in' buffer may also have 0", error) ||
+            !require(stride * expression_value(argument->extent[i], shape) <= MAX_ELEMENTS,
+                     argument->stride[i], "makes the buffer too large", error)) {
             return false;
         }
     }
@@ -126,8 +127,9 @@ static bool packing_is_valid(const Argument *argument, const Shape *shape, Error
 static bool offsets_are_valid(const Argument *argument, const Shape *shape, Error *error)
 {
     Number total = expression_value(argument->parameters[1], shape);
-    return require(expression_value(argument->extent[0], shape) >= 2, argument->extent[0],
-                   "is too few offsets: there is one more than there are rows", error) &&
+    return require(expression_value(argument->extent[0], shape) >= (total == 0 ? 1 : 2),
+                   argument->extent[0], "is too few offsets: there is one more than there are rows",
+                   error) &&
            require(total >= 0 && total <= type_info(argument->type)->highest,
                    argument->parameters[1], "does not fit the type of the offsets", error);
 }
@@ -159,6 +161,23 @@ static bool values_are_valid(const Argument *argument, const Shape *shape, Error
                      argument->parameters[1], "gives the distribution no finite spread", error)));
 }
 
+static bool contents_are_valid(const Argument *argument, const Shape *shape, Error *error)
+{
+    return layout_is_valid(argument, shape, error) && packing_is_valid(argument, shape, error) &&
+           values_are_valid(argument, shape, error);
+}
+
+bool shape_meets_constraints(const Problem *problem, const Shape *shape, Error *error)
+{
+    for (size_t i = 0; i < problem->constraint_count; i++) {
+        Number value = expression_value(problem->constraints[i], shape);
+        if (!require(fabsl(value) > 0, problem->constraints[i], "does not hold", error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool shape_is_valid(const Problem *problem, const Shape *shape, Error *error)
 {
     for (size_t i = 0; i < problem->axis_names.count; i++) {
@@ -167,22 +186,29 @@ bool shape_is_valid(const Problem *problem, const Shape *shape, Error *error)
                                       shape->size[i], problem->axis_names.names[i]);
         }
     }
-    for (size_t i = 0; i < problem->constraint_count; i++) {
-        Number value = expression_value(problem->constraints[i], shape);
-        if (!require(fabsl(value) > 0, problem->constraints[i], "does not hold", error)) {
-            return false;
-        }
+    if (!shape_meets_constraints(problem, shape, error)) {
+        return false;
     }
     for (size_t i = 0; i < problem->argument_count; i++) {
-        if (!extents_are_valid(&problem->arguments[i], shape, error) ||
-            !layout_is_valid(&problem->arguments[i], shape, error) ||
-            !packing_is_valid(&problem->arguments[i], shape, error) ||
-            !values_are_valid(&problem->arguments[i], shape, error)) {
+        if (!extents_are_valid(&problem->arguments[i], shape, 1, error) ||
+            !contents_are_valid(&problem->arguments[i], shape, error)) {
             return false;
         }
     }
     return !problem->min_flops || require(isfinite(expression_value(problem->min_flops, shape)),
                                           problem->min_flops, "is not finite", error);
+}
+
+bool shape_is_valid_if_empty(const Problem *problem, const Shape *shape)
+{
+    bool is_valid = shape_meets_constraints(problem, shape, NULL);
+    for (size_t i = 0; is_valid && i < problem->argument_count; i++) {
+        const Argument *argument = &problem->arguments[i];
+        is_valid = extents_are_valid(argument, shape, 0, NULL) &&
+                   (!extents_are_valid(argument, shape, 1, NULL) ||
+                    contents_are_valid(argument, shape, NULL));
+    }
+    return is_valid;
 }
 
 double shape_elements(const Problem *problem, const Shape *shape)
@@ -191,7 +217,7 @@ double shape_elements(const Problem *problem, const Shape *shape)
     for (size_t i = 0; i < problem->argument_count; i++) {
         if (argument_is_buffer(&problem->arguments[i])) {
             Tensor layout = argument_layout(&problem->arguments[i], shape);
-            elements += (double)strides_span(&layout);
+            elements += (double)MAX(layout.count, strides_span(&layout));
         }
     }
     return elements;

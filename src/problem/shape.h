@@ -22,6 +22,10 @@ void shape_describe(const Problem *problem, const Shape *shape, char *text, size
  * least one value. `error`, which may be NULL, gets the reason why not.
  */
 bool shape_is_valid(const Problem *problem, const Shape *shape, Error *error);
+bool shape_meets_constraints(const Problem *problem, const Shape *shape, Error *error);
+
+/* For sizes that are on their axes or 0: whether it is valid but for buffers that are empty. */
+bool shape_is_valid_if_empty(const Problem *problem, const Shape *shape);
 
 /* The elements of all the buffers. */
 double shape_elements(const Problem *problem, const Shape *shape);

@@ -238,6 +238,9 @@ size_t draw_chunk(const Draw *draw, const Tensor *layout, size_t start, void *el
 
 bool generate(Tensor *tensor, const Domain *domain, Family family, Random *random)
 {
+    if (tensor->count == 0) {
+        return false;
+    }
     if (domain->recording && family == FAMILY_TYPICAL) {
         generate_recorded(tensor, domain, random);
         return true; /* nothing is known of them */

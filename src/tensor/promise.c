@@ -94,7 +94,7 @@ static int compare_elements(const void *left, const void *right, void *type)
 
 void promise_structure(Tensor *tensor, const Domain *domain)
 {
-    if (domain->distribution == DISTRIBUTION_OFFSETS) {
+    if (domain->distribution == DISTRIBUTION_OFFSETS && tensor->count > 0) {
         tensor_set(tensor, 0, domain->low);
         tensor_set(tensor, tensor->count - 1, domain->high);
         qsort_r(tensor->data, tensor->count, type_info(tensor->type)->size, compare_elements,

@@ -9,11 +9,27 @@
 
 static inline bool tensor_has_strides(const Tensor *tensor)
 {
-    return tensor->stride[0] != 0;
+    return tensor->stride[0] != 0 || tensor->is_expanded;
 }
+
+/* Those that a kernel sees, even if it is dense. */
+void strides_get(const Tensor *layout, size_t strides[TENSOR_MAX_RANK]);
+
+/* NULL makes it dense. */
+void strides_set(Tensor *layout, const size_t strides[TENSOR_MAX_RANK]);
+
+/* "sizes [4, 8], strides [1, 4] and offset 1" */
+void strides_describe(const Tensor *layout, char *text, size_t size);
+
+/* Along a stride of 0, the judge's elements are all one in memory, and so must be equal. */
+bool strides_repeat_elements(const Tensor *layout);
+bool strides_repeats_agree(const Tensor *tensor);
+void strides_fill_repeats(Tensor *tensor);
 
 /* In elements. The last row has its padding too, as with cudaMallocPitch. */
 size_t strides_span(const Tensor *layout);
+
+/* Other than by a stride of 0. */
 bool strides_overlap(const Tensor *layout);
 
 /* Whether every byte of a packed type holds two neighbours along one axis, or else a gap. */

@@ -28,6 +28,7 @@ typedef struct {
     /* How a kernel is given it, in elements: see strides.h. Zeros for dense and aligned. */
     size_t stride[TENSOR_MAX_RANK];
     size_t offset;
+    bool is_expanded; /* it has strides, and some are 0 */
 } Tensor;
 
 /* Gives data, of arbitrary content, to a tensor whose type, rank and extents are set. */

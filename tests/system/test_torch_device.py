@@ -12,6 +12,7 @@ INLINE = '''
 
     SOURCE = """
     #include <torch/extension.h>
+    #include <c10/cuda/CUDAStream.h>
     /* A comment, and an escape that moves the lines:\\n
        they must still be found. */
     __global__ void kernel(const float *x, float *y, int n) {
@@ -21,7 +22,8 @@ INLINE = '''
     torch::Tensor twice(torch::Tensor x) {
         auto y = torch::empty_like(x);
         int n = x.numel();
-        kernel<<<(n + 127) / 128, 128>>>(x.data_ptr<float>(), y.data_ptr<float>(), n);
+        auto stream = c10::cuda::getCurrentCUDAStream();
+        kernel<<<(n + 127) / 128, 128, 0, stream>>>(x.data_ptr<float>(), y.data_ptr<float>(), n);
         return y;
     }
     """
@@ -235,6 +237,10 @@ class Device(Test):
 
     def test_a_kernel_between_operators_is_accepted(self):
         self.assert_accepted(self.on_device(INLINE))
+
+    def test_an_extension_that_ignores_the_current_stream_is_rejected(self):
+        result = self.on_device(INLINE.replace(", 0, stream>>>", ">>>"), "--only", "races")
+        self.assert_rejected(result, "races", "default_stream=warn")
 
     def test_an_extension_builds_with_pytorchs_own_headers(self):
         result = self.on_device(STOCK, "--only", "smoke,work")

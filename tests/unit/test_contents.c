@@ -2,6 +2,7 @@
 #include "base/arena.h"
 #include "tensor/contents.h"
 #include "tensor/strides.h"
+#include "tensor/view.h"
 #include "testing.h"
 
 #include <stdlib.h>
@@ -80,5 +81,41 @@ TEST(a_stored_tile_repeats_along_every_axis)
     }
 }
 
-RUN_TESTS(T(drawn_values_depend_on_the_key_and_the_index_alone),
+/* Dimensions in any order, each stepped, padded, cut short of its last step, or expanded. */
+static Tensor random_view(Random *random)
+{
+    Tensor example = {.rank = (int)random_between(random, 1, 4), .count = 1};
+    size_t strides[TENSOR_MAX_RANK];
+    size_t reach = 1;
+    int first = (int)random_below(random, (uint64_t)example.rank);
+    for (int i = 0; i < example.rank; i++) {
+        int axis = (first + i) % example.rank;
+        example.extent[axis] = (size_t)random_between(random, 1, 6);
+        strides[axis] = random_below(random, 5) ? reach + random_below(random, 2 * reach) : 0;
+        reach += (example.extent[axis] - 1) * strides[axis];
+    }
+    strides_set(&example, strides);
+    return example;
+}
+
+TEST(a_view_is_its_example_at_those_extents_and_overlaps_at_none)
+{
+    Random random = {1};
+    for (int round = 0; round < 50 * ROUNDS; round++) {
+        Tensor example = random_view(&random);
+        View view = view_like(&example);
+        Tensor layout = example;
+        strides_set(&layout, NULL);
+        view_apply(&view, &layout);
+        assert_memory_equal(layout.stride, example.stride, sizeof layout.stride);
+        for (int i = 0; i < layout.rank; i++) {
+            layout.extent[i] = (size_t)random_between(&random, 1, 9);
+        }
+        view_apply(&view, &layout);
+        assert_false(strides_overlap(&layout));
+    }
+}
+
+RUN_TESTS(T(a_view_is_its_example_at_those_extents_and_overlaps_at_none),
+          T(drawn_values_depend_on_the_key_and_the_index_alone),
           T(a_stored_tile_repeats_along_every_axis))

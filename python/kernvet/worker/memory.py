@@ -1,7 +1,6 @@
 """The judge's buffers and scalars as Python values, with no copy."""
 
 import ctypes
-import math
 import struct
 import weakref
 from collections.abc import Callable
@@ -36,13 +35,11 @@ def scalar(bits: int, kind: str) -> Any:
 
 def layout(extent: list[int], stride: list[int], kind: str) -> tuple[list[int], list[int]]:
     """Extents and strides as PyTorch counts them: an element of its fp4 type is a pair."""
-    if not any(stride):
-        stride = [math.prod(extent[i + 1 :]) for i in range(len(extent))]
     if kind != PACKED:
         return extent, stride
     pairs = list(zip(extent, stride, strict=True))
     halved = [size // 2 if step == 1 and size > 1 else size for size, step in pairs]
-    return halved, [max(step // 2, 1) for step in stride]
+    return halved, [step // 2 if step > 1 else step for step in stride]
 
 
 def torch_type(kind: str) -> Any:
@@ -54,6 +51,9 @@ def torch_type(kind: str) -> Any:
 
 
 def span_bytes(extent: list[int], stride: list[int], kind: str) -> int:
+    """An empty buffer gets an element of its guard band, since no array can be made of nothing."""
+    if 0 in extent:
+        return element_bytes(kind)
     last = sum((size - 1) * step for size, step in zip(extent, stride, strict=True))
     return (last + 1) * element_bytes(kind)
 

@@ -85,6 +85,8 @@ class Courier:
         plain, buffer = torch._C.TensorBase, buffers[name]
         with torch._C.DisableTorchFunction():
             check_tensor(value, buffer, name)
+            if plain.numel(value) == 0:
+                return
             dense = plain.is_contiguous(value) and not plain.is_neg(value)
             if not (dense and plain.is_contiguous(buffer)):
                 plain.copy_(buffer, value)

@@ -16,7 +16,11 @@ WRITTEN = ("out", "zeroed", "inout")
 
 
 def widen(buffer: Any) -> Any:
-    return buffer.double() if hasattr(buffer, "double") else buffer.astype("float64")
+    """A tensor keeps its strides, so that a reference fails on those that it does not take."""
+    if not hasattr(buffer, "double"):
+        return buffer.astype("float64")
+    wide = buffer.new_empty_strided(buffer.shape, buffer.stride(), dtype=memory.torch_type("f64"))
+    return wide.copy_(buffer)
 
 
 def decode(buffer: Any, extent: list[int], use: str) -> Any:
@@ -118,8 +122,14 @@ class Steps:
             variants.known.add("ties")
         self.widened, self.decoded = {}, {}  # all is delivered
 
-    def run(self, _: str) -> None:
-        self.result = self.run_call()
+    def run(self, stream: str) -> None:
+        if not stream:
+            self.result = self.run_call()
+            return
+        import torch
+
+        with torch.cuda.stream(torch.cuda.ExternalStream(int(stream))):
+            self.result = self.run_call()
 
     def deliver(self, _: str) -> None:
         result, self.result = self.result, None

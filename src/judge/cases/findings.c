@@ -79,6 +79,7 @@ static CheckId owner_of(const Judge *judge, FindingKind kind)
     case FINDING_WRAP:
     case FINDING_ALIGNMENT: return CHECK_MEMORY;
     case FINDING_RACE:
+    case FINDING_STREAM_ORDER:
     case FINDING_SYNC: return CHECK_RACES;
     case FINDING_GUARD: return CHECK_POISON;
     case FINDING_READ_ONLY:

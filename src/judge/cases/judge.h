@@ -167,6 +167,22 @@ bool judge_same_bits(Judge *judge, Trial *trial, const Outcome *first, const Out
 /* Adds a line to the finding of the current check, if that has just failed. Returns false. */
 bool judge_add_context(Judge *judge, const char *format, ...) PRINTF_LIKE(2);
 
+/* A call that is unlike the others, and whose failure need not reject. Set the first three. */
+typedef struct {
+    Runner *runner;
+    const Values *given; /* the trial's inputs in other layouts, or NULL */
+    CallOptions options;
+    Outcome outcome;
+    Difference difference; /* a fault too, of whatever kind */
+} Attempt;
+
+/* attempt.c: the trial has its expected values. Puts nothing in the result but the case's count. */
+Comparison attempt_run(Judge *judge, Attempt *attempt, Trial *trial);
+
+/* Fails the check or warns, for an attempt that went wrong. Its case is not shrunk. */
+bool attempt_blame(Judge *judge, Attempt *attempt, Trial *trial, FindingKind kind, bool rejects);
+void attempt_free(Attempt *attempt);
+
 /* doubts.c: looks for a clear excess over the bound, in cases like one with a marginal excess. */
 bool doubts_search(Judge *judge, Trial *marginal);
 

@@ -1,5 +1,6 @@
 /* determinism: the same inputs give the same bits, whatever order the blocks and warps run in. */
 #include "judge/checks/checks.h"
+#include "judge/contracts/contracts.h"
 
 #include "base/text.h"
 #include "judge/counterexample/counterexample.h"
@@ -67,14 +68,16 @@ void check_determinism(Judge *judge)
         passed = range->min == range->max || !plan_fit(judge, &shape, axis, COST_REPEATED) ||
                  try_shape(judge, &shape, FAMILY_SIGNED);
     }
-    if (passed && !judge->stopped && sweep_cards(judge)) {
+    Remark batches = {0};
+    if (passed && !judge->stopped && contract_batch_invariance(judge, &batches) &&
+        sweep_cards(judge)) {
         const char *varied =
             judge->candidate.target.kind == DEVICE_VIRTUAL ? "schedules" : "repeats";
-        judge_pass(judge, "%s over %d %s",
+        judge_pass(judge, "%s over %d %s%s",
                    judge->problem->deterministic
                        ? "the same bits"
                        : "bits may differ (deterministic: false); within the bound",
-                   SCHEDULES, varied);
+                   SCHEDULES, varied, batches.text);
         sweep_describe_cards(judge);
     }
 }

@@ -1,5 +1,6 @@
 /* edges: the sizes at which tiles, vectors and grids run out, and those that the code names. */
 #include "judge/checks/checks.h"
+#include "judge/contracts/contracts.h"
 #include "judge/sweep/sweep.h"
 
 #include <stdlib.h>
@@ -95,9 +96,11 @@ static bool try_flattened(Judge *judge, int axis)
 void check_edges(Judge *judge)
 {
     static const int64_t corners[] = {1, 2, 3, 15, 17, 31, 33, 63, 65, 127, 129};
+    Remark empty = {0};
     if (shape_is_fixed(judge->problem)) {
-        if (judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS) && sweep_paths(judge)) {
-            judge_pass(judge, "the problem has one shape");
+        if (judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS) && sweep_paths(judge) &&
+            contract_empty_tensors(judge, &empty)) {
+            judge_pass(judge, "the problem has one shape%s", empty.text);
             sweep_add_remarks(judge);
         }
         return;
@@ -115,10 +118,11 @@ void check_edges(Judge *judge)
     if (passed && judge_current(judge)->cases == 0) {
         passed = judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS);
     }
-    if (passed && sweep_sizes(judge) && sweep_paths(judge) && !judge->stopped) {
+    if (passed && sweep_sizes(judge) && sweep_paths(judge) && !judge->stopped &&
+        contract_empty_tensors(judge, &empty)) {
         judge_pass(judge,
-                   "primes, around powers of two, the least and %s sizes, and the code's own",
-                   judge->result->shrunk_shapes ? "largest affordable" : "greatest");
+                   "primes, around powers of two, the least and %s sizes, and the code's own%s",
+                   judge->result->shrunk_shapes ? "largest affordable" : "greatest", empty.text);
         sweep_add_remarks(judge);
     }
 }

@@ -4,12 +4,14 @@
  * with enough blocks to conflict.
  */
 #include "judge/checks/checks.h"
+#include "judge/contracts/contracts.h"
 
 enum { RAGGED_SHAPES = 6 };
 
 void check_memory(Judge *judge)
 {
-    bool passed = true;
+    Remark views = {0};
+    bool passed = contract_views(judge, &views);
     for (int i = 0; passed && i < RAGGED_SHAPES; i++) {
         Shape shape = plan_random(judge, 3, 300, COST_OBSERVED);
         Shape odd = shape;
@@ -20,7 +22,8 @@ void check_memory(Judge *judge)
             judge, plan_fit(judge, &odd, NO_AXIS, COST_MEDIUM) ? &odd : &shape, FAMILY_SIGNED);
     }
     if (passed) {
-        judge_pass(judge, "every access of %u calls in bounds and aligned", judge->checked_calls);
+        judge_pass(judge, "every access of %u calls in bounds and aligned%s", judge->checked_calls,
+                   views.text);
     }
 }
 
@@ -36,7 +39,9 @@ void check_races(Judge *judge)
         passed = !plan_fit(judge, &shape, axis, COST_REPEATED) ||
                  judge_observed_case(judge, &shape, FAMILY_SIGNED);
     }
-    if (passed && !judge->stopped) {
-        judge_pass(judge, "no unordered conflicting accesses in %u calls", judge->observed_calls);
+    Remark streams = {0};
+    if (passed && !judge->stopped && contract_streams(judge, &streams)) {
+        judge_pass(judge, "no unordered conflicting accesses in %u calls%s", judge->observed_calls,
+                   streams.text);
     }
 }

@@ -3,6 +3,7 @@
  * before. Each filling gets a new process, since a kernel may keep its scratch from call to call.
  */
 #include "judge/checks/checks.h"
+#include "judge/contracts/contracts.h"
 
 /* NaN; huge; huge and negative; zero. Each of them hides from some fault. */
 static const uint8_t fillings[] = {0xff, 0x7b, 0xfb, 0x00};
@@ -51,9 +52,10 @@ void check_poison(Judge *judge)
         trial_free(&trials[i]);
         outcome_free(&firsts[i]);
     }
-    if (passed) {
-        judge_pass(judge, "%zu fillings of outputs%s and guard bands", COUNT_OF(fillings),
-                   judge->candidate.target.kind == DEVICE_VIRTUAL ? ", scratch, shared memory"
-                                                                  : "");
+    Remark garbage = {0};
+    if (passed && contract_garbage(judge, &garbage)) {
+        judge_pass(judge, "%zu fillings of outputs%s and guard bands%s", COUNT_OF(fillings),
+                   judge->candidate.target.kind == DEVICE_VIRTUAL ? ", scratch, shared memory" : "",
+                   garbage.text);
     }
 }

@@ -96,7 +96,7 @@ static bool reference_moves(Judge *judge, Trial *changed, bool *moves)
 static bool has_idle_element(Judge *judge, Trial *changed, size_t input, bool *idle)
 {
     Oracle *oracle = &judge->oracle;
-    *idle = false;
+    *idle = judge->typical.inputs.of[input].is_expanded;
     for (int sample = 0; sample < SAMPLES && !*idle; sample++) {
         if (!trial_copy(changed, &judge->typical, &oracle->error)) {
             return judge_stop(judge, &oracle->error);

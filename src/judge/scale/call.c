@@ -1,6 +1,8 @@
 /* The inputs of a call at a large shape, which are never made whole, and the call itself. */
 #include "judge/scale/scale.h"
 
+#include "tensor/strides.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -148,7 +150,7 @@ bool large_run(Scale *scale, LargeCall *call, uint64_t effort, bool checks_races
 static bool make_whole(const LargeCall *call, size_t index, Tensor *whole, Error *error)
 {
     Contents dense = call->contents[index];
-    memset(dense.layout.stride, 0, sizeof dense.layout.stride);
+    strides_set(&dense.layout, NULL);
     if (!tensor_allocate(whole, error)) {
         return false;
     }

@@ -9,7 +9,7 @@ enum { WIDE_SIZE = 70, LARGE_RESIDUE_SIZE = 1 << 16 };
 #define BUDGET_DRAWS 400.0
 #define BUDGET_PLAIN 200.0
 
-typedef bool (*Attempt)(Stage *stage, const Clue *clue, int axis);
+typedef bool (*TrySize)(Stage *stage, const Clue *clue, int axis);
 
 static bool try_side(Stage *stage, const Clue *clue, int axis, int side, int64_t from)
 {
@@ -85,7 +85,7 @@ static bool try_draws(Stage *stage, const Clue *clue, int axis)
     return !judge->stopped;
 }
 
-static bool run_stage(Stage stage, Attempt attempt)
+static bool run_stage(Stage stage, TrySize attempt)
 {
     for (size_t i = 0; i < stage.sweep->clue_count; i++) {
         stage.clues[0] = &stage.sweep->clues[i];

@@ -4,8 +4,11 @@
 #include "base/symbols.h"
 #include "base/text.h"
 #include "problem/problem.h"
+#include "source/tokens.h"
 
 #include <string.h>
+
+#define VISIBLE "__attribute__((visibility(\"default\"))) "
 
 enum { MAX_HEADER_BYTES = 1 << 26 };
 
@@ -47,12 +50,33 @@ static const char *parameters(Arena *arena, const Problem *problem, Language lan
     return list;
 }
 
-static const char *declare_stream(const Problem *problem, Language language)
+static bool has_stream_argument(const Problem *problem)
 {
+    bool found = false;
     for (size_t i = 0; i < problem->argument_count; i++) {
-        if (text_equal(problem->arguments[i].name, "stream")) {
-            return "";
-        }
+        found |= text_equal(problem->arguments[i].name, "stream");
+    }
+    return found;
+}
+
+static bool takes_stream(const Recipe *recipe, Language language)
+{
+    Arena arena = {0};
+    bool is_named = false;
+    for (const Token *token = tokens_split(&arena, recipe->call.text); token->kind; token++) {
+        is_named |= token_is(token, "stream");
+    }
+    arena_free(&arena);
+    return is_named && language == LANGUAGE_CUDA && !has_stream_argument(recipe->signature);
+}
+
+static const char *declare_stream(const Recipe *recipe, Language language)
+{
+    if (takes_stream(recipe, language)) {
+        return "cudaStream_t stream = " GENERATED_STREAM "; (void)stream;";
+    }
+    if (has_stream_argument(recipe->signature)) {
+        return "";
     }
     return language == LANGUAGE_CUDA ? "cudaStream_t stream = 0; (void)stream;"
                                      : "void *stream = 0; (void)stream;";
@@ -80,13 +104,13 @@ const char *entry_text(Arena *arena, const char *source, const Recipe *recipe, L
         return inclusion;
     }
     const Problem *problem = recipe->signature;
-    return arena_format(arena,
-                        "%s%s%s__attribute__((visibility(\"default\"))) void " GENERATED_ENTRY
-                        "(%s)\n{\n%s\n{\n%s\n;}\n}\n",
-                        inclusion, preamble(arena, problem, language),
-                        language == LANGUAGE_CUDA ? "extern \"C\" " : "",
-                        parameters(arena, problem, language), declare_stream(problem, language),
-                        recipe->call.text);
+    const char *stream =
+        takes_stream(recipe, language) ? VISIBLE "cudaStream_t " GENERATED_STREAM " = 0;\n" : "";
+    return arena_format(
+        arena, "%s%s%s%s" VISIBLE "void " GENERATED_ENTRY "(%s)\n{\n%s\n{\n%s\n;}\n}\n", inclusion,
+        preamble(arena, problem, language), stream,
+        language == LANGUAGE_CUDA ? "extern \"C\" " : "", parameters(arena, problem, language),
+        declare_stream(recipe, language), recipe->call.text);
 }
 
 void entry_blame_call(const EntryCall *call, Error *error)

@@ -72,9 +72,11 @@ static WireArgument place_buffer(PendingCall *call, size_t index)
         .offset = roundup(call->buffers_end, BUFFER_ALIGNMENT),
         .rank = (uint32_t)tensor->rank,
     };
+    size_t strides[TENSOR_MAX_RANK];
+    strides_get(tensor, strides);
     for (int i = 0; i < tensor->rank; i++) {
         wire.extent[i] = tensor->extent[i];
-        wire.stride[i] = tensor->stride[i];
+        wire.stride[i] = strides[i];
     }
     wire.offset += wire.shift; /* a timed call on a CPU works in the file itself */
     call->buffers_end = wire.offset + wire.bytes + 2ULL * GUARD_BYTES;
@@ -90,6 +92,14 @@ static WireArgument place_scalar(const Tensor *tensor)
     return wire;
 }
 
+static CallerStream choose_stream(const PendingCall *call)
+{
+    if (call->runner->trusted || call->runner->target.kind != DEVICE_VIRTUAL) {
+        return STREAM_UNWATCHED;
+    }
+    return call->options.in_side_stream ? STREAM_SIDE : STREAM_DEFAULT;
+}
+
 static void lay_out(PendingCall *call)
 {
     const Runner *runner = call->runner;
@@ -98,6 +108,7 @@ static void lay_out(PendingCall *call)
                                .cold = call->options.cold,
                                .relays = runner->target.kind != DEVICE_VIRTUAL,
                                .variant = call->options.variant,
+                               .stream = choose_stream(call),
                                .jitter = call->options.jitter,
                                .argument_count = (uint32_t)runner->problem->argument_count,
                                .arguments = runner->worker.arguments};

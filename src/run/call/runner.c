@@ -265,6 +265,9 @@ static bool await_return(PendingCall *call)
     bool returned = hear_with(runner, patience_for(call), &reply, &outcome->fault);
     runner->worker.has_returned |= returned;
     text_sanitize(reply.variants.chosen, sizeof reply.variants.chosen);
+    /* A new process has forgotten what the last one ran. */
+    reply.variants.known = MAX(reply.variants.known, runner->variants.known);
+    reply.variants.ran = MAX(reply.variants.ran, runner->variants.ran);
     outcome->variants = runner->variants = reply.variants;
     outcome->claimed_seconds = seconds_of_work(call, &reply);
     if (!is_virtual(runner)) {

@@ -49,8 +49,9 @@ typedef struct {
     uint8_t fill;
     bool observed;
     bool traced;
-    bool audited;      /* count traffic through pinned and managed memory */
-    LineCounts *lines; /* MAX_LINES of them to fill, or NULL */
+    bool in_side_stream; /* if the candidate has a stream */
+    bool audited;        /* count traffic through pinned and managed memory */
+    LineCounts *lines;   /* MAX_LINES of them to fill, or NULL */
     Spoiling spoiling;
     uint64_t schedule;
     uint64_t budget;

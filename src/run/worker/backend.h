@@ -19,6 +19,9 @@ typedef struct {
     bool (*measure)(void *state, uint64_t bytes, Peaks *peaks, Error *error);
     /* Loads a library of the vendor's that defines a missing symbol; false if none. May be NULL. */
     bool (*supply)(void *state, const char *symbol);
+    /* For a virtual GPU alone: where a call begins and ends in its caller's stream. */
+    bool (*enter_stream)(void *state, CallerStream which, void **stream, Error *error);
+    void (*leave_stream)(void *state, void *stream);
 } Backend;
 
 extern const Backend cpu_backend;

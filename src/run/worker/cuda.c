@@ -13,6 +13,7 @@
 enum {
     CUDA_OUT_OF_MEMORY = 2,
     COPY_BY_ADDRESS = 4,
+    NON_BLOCKING = 1,
     ATTRIBUTE_MULTIPROCESSORS = 16,
     ATTRIBUTE_L2_BYTES = 38,
     ATTRIBUTE_MAJOR = 75,
@@ -44,6 +45,8 @@ static bool find_functions(Cuda *cuda, void *library)
     cuda->synchronize = dlsym(library, "cudaDeviceSynchronize");
     cuda->last_error = dlsym(library, "cudaGetLastError");
     cuda->reset_persisting_lines = dlsym(library, "cudaCtxResetPersistingL2Cache");
+    cuda->create_stream = dlsym(library, "cudaStreamCreateWithFlags");
+    cuda->note_call = dlsym(library, "kernvetNoteCall");
     cuda->error_string = dlsym(library, "cudaGetErrorString");
     return cuda->get_properties && cuda->set_device && cuda->get_attribute && cuda->allocate &&
            cuda->release && cuda->copy && cuda->fill && cuda->synchronize && cuda->last_error &&
@@ -168,6 +171,25 @@ static bool cuda_supply(void *state, const char *symbol)
     return false;
 }
 
+/* As PyTorch's are, the side stream is not ordered with the default one. */
+static bool cuda_enter_stream(void *state, CallerStream which, void **stream, Error *error)
+{
+    Cuda *cuda = state;
+    int status = 0;
+    if (which == STREAM_SIDE && !cuda->side_stream) {
+        status = cuda->create_stream(&cuda->side_stream, NON_BLOCKING);
+    }
+    *stream = which == STREAM_SIDE ? cuda->side_stream : NULL;
+    status = status ? status : cuda->note_call(*stream, false);
+    return cuda_succeeded(cuda, status, ERROR_CANDIDATE, "cannot use the caller's stream", error);
+}
+
+/* If this fails, so does the wait that follows. */
+static void cuda_leave_stream(void *state, void *stream)
+{
+    ((const Cuda *)state)->note_call(stream, true);
+}
+
 const Backend cuda_backend = {
     .open = cuda_open,
     .allocate = cuda_allocate,
@@ -179,4 +201,6 @@ const Backend cuda_backend = {
     .stop_timer = cuda_stop_timer,
     .measure = cuda_measure,
     .supply = cuda_supply,
+    .enter_stream = cuda_enter_stream,
+    .leave_stream = cuda_leave_stream,
 };

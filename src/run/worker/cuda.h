@@ -28,6 +28,9 @@ typedef struct {
     int (*last_error)(void);
     int (*reset_persisting_lines)(void);
     const char *(*error_string)(int);
+    int (*create_stream)(void **, unsigned);
+    int (*note_call)(void *stream, bool has_returned); /* the stand-in's alone */
+    void *side_stream;
     int l2_bytes;
     int persisting_bytes; /* 0 on a device that cannot keep lines in its L2 */
     int multiprocessors;

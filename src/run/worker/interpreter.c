@@ -101,7 +101,12 @@ static bool stage(void *state, const WorkerRequest *prepared, Error *error)
 static bool run(void *state, const WorkerRequest *prepared, Error *error)
 {
     (void)prepared;
-    return take_step(state, "run", "", error);
+    Interpreter *interpreter = state;
+    char stream[24] = "";
+    if (interpreter->stream) {
+        text_format(stream, sizeof stream, "%" PRIuPTR, (uintptr_t)interpreter->stream);
+    }
+    return take_step(interpreter, "run", stream, error);
 }
 
 const Launcher python_launcher = {.bind = stage, .launch = run};

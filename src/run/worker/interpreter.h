@@ -22,6 +22,7 @@ struct Interpreter {
     PythonStep *step;
     const Backend *backend;
     void *device;
+    void *stream;        /* to make the current one during a call; NULL for the default */
     FindingKind finding; /* of the last step, if Python named one */
     Variants variants;
 };

@@ -31,6 +31,7 @@ typedef struct {
     const Backend *backend;
     void *device;
     void (*entry)(void);
+    void **stream;            /* where the code finds its caller's, or NULL if it has none */
     const Launcher *launcher; /* in place of an entry, with its state */
     void *kernels;
     Interpreter *python; /* that this process is, or NULL */
@@ -155,6 +156,7 @@ static bool load(Worker *worker, const WorkerSetup *setup, WorkerReply *reply)
         catch_crashes(report_host_crash);
         worker->launcher = &python_launcher;
         worker->kernels = worker->python;
+        worker->stream = &worker->python->stream;
         return interpreter_load(worker->python, worker->backend, worker->device, setup, error);
     }
     if (setup->backend == BACKEND_OPENCL || setup->program.launch_count > 0) {
@@ -166,6 +168,7 @@ static bool load(Worker *worker, const WorkerSetup *setup, WorkerReply *reply)
         return false;
     }
     void *generated = dlsym(library, GENERATED_ENTRY);
+    worker->stream = generated ? dlsym(library, GENERATED_STREAM) : NULL;
     worker->entry = generated ? generated : dlsym(library, setup->entry);
     return worker->entry ||
            error_set(error, ERROR_CANDIDATE, "it has no function named %s%s", setup->entry,
@@ -274,6 +277,26 @@ static ffi_type *passing_type(const Worker *worker, const WireArgument *argument
     return argument->type == TYPE_F64 ? &ffi_type_double : &ffi_type_uint64;
 }
 
+static bool watches_stream(const Worker *worker)
+{
+    return worker->stream && worker->prepared.stream != STREAM_UNWATCHED;
+}
+
+static bool enter_stream(Worker *worker, Error *error)
+{
+    return !watches_stream(worker) ||
+           worker->backend->enter_stream(worker->device, worker->prepared.stream, worker->stream,
+                                         error);
+}
+
+static bool wait_after_call(Worker *worker, Error *error)
+{
+    if (watches_stream(worker)) {
+        worker->backend->leave_stream(worker->device, *worker->stream);
+    }
+    return worker->backend->wait(worker->device, error);
+}
+
 static bool launch(Worker *worker, bool by_device_clock, WorkerReply *reply)
 {
     const Backend *backend = worker->backend;
@@ -285,7 +308,7 @@ static bool launch(Worker *worker, bool by_device_clock, WorkerReply *reply)
         return false;
     }
     bool succeeded = by_device_clock ? backend->stop_timer(worker->device, &reply->seconds, error)
-                                     : backend->wait(worker->device, error);
+                                     : wait_after_call(worker, error);
     reply->seconds = by_device_clock ? reply->seconds : clock_seconds() - start;
     return succeeded && (!worker->python || interpreter_deliver(worker->python, error));
 }
@@ -314,7 +337,7 @@ static bool call(Worker *worker, bool by_device_clock, WorkerReply *reply)
     }
     double start = clock_seconds();
     ffi_call(&signature, worker->entry, NULL, values);
-    bool succeeded = backend->wait(worker->device, &reply->error);
+    bool succeeded = wait_after_call(worker, &reply->error);
     reply->seconds = clock_seconds() - start;
     return succeeded;
 }
@@ -324,7 +347,7 @@ static bool call_untimed(Worker *worker, WorkerReply *reply)
 {
     double process = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     double thread = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    bool succeeded = call(worker, false, reply);
+    bool succeeded = enter_stream(worker, &reply->error) && call(worker, false, reply);
     thread = clock_read(CLOCK_THREAD_CPUTIME_ID) - thread;
     process = clock_read(CLOCK_PROCESS_CPUTIME_ID) - process;
     reply->processor_seconds = fmin(reply->seconds, fmax(thread, process / processor_count()));

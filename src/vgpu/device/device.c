@@ -269,6 +269,7 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
         [CALL_HOST_TOUCHES] = call_host_touches,
         [CALL_NOTE_UNCHECKED] = call_note_unchecked,
         [CALL_NOTE_TENSOR] = call_note_tensor,
+        [CALL_NOTE_CALL] = call_note_call,
         [CALL_CREATE_STREAM] = call_create_stream,
         [CALL_RECORD_EVENT] = call_record_event,
         [CALL_STREAM_WAITS] = call_stream_waits,

@@ -34,6 +34,13 @@ typedef struct {
     Arena loaded; /* buffers whose pages may yet be made, if no call followed their loading */
 } Watch;
 
+/* A call of a candidate that has a stream. */
+typedef struct {
+    bool is_in_call;
+    Operation entry;                 /* stands for the caller's earlier work */
+    Operation latest[STREAM_CLOCKS]; /* of the call's own */
+} Caller;
+
 typedef struct {
     const GpuModel *model;
     GpuModel card; /* that `model` points to */
@@ -55,6 +62,7 @@ typedef struct {
     Reach reach;
     uint64_t mapped_bytes_written; /* by kernels, and not yet counted as having gone to the host */
     Timeline timeline;
+    Caller caller;
     Observer *observer;
     Sampler *sampler;        /* NULL unless its calls are sampled */
     ControlRequest settings; /* the latest */
@@ -147,6 +155,11 @@ RuntimeStatus call_write(const Call *call);
 RuntimeStatus call_read(const Call *call);
 RuntimeStatus call_copy(const Call *call);
 RuntimeStatus call_fill(const Call *call);
+
+/* caller.c: the current operation is one of the candidate's own. */
+void caller_note_work(Device *device, bool uses_arguments);
+void caller_note_launch(Device *device, const Launch *launch);
+RuntimeStatus call_note_call(const Call *call);
 
 /* sharing.c */
 RuntimeStatus call_list_shared(const Call *call);

@@ -66,6 +66,7 @@ static RuntimeStatus run_launch(const Call *call, Launch *launch)
 {
     Device *device = call->device;
     timeline_begin(&device->timeline, call->stream, launch->program);
+    caller_note_launch(device, launch);
     heap_begin_launch(&device->heap, launch_capacity(launch) * launch_block_warps(launch));
     if (device->sampler) {
         sampler_begin_launch(device->sampler, launch);

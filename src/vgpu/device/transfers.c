@@ -129,6 +129,10 @@ static Region *begin_access(Device *device, AddressRange range, uint8_t touch, b
     if (!region) {
         return NULL;
     }
+    /* An upload of constants is left to the race checker, which knows whether they are used. */
+    if (touch != TOUCH_HOST_WRITE || region->watched) {
+        caller_note_work(device, region->watched);
+    }
     Finding fault = {.kind = FINDING_UNDECIDED};
     needs_bytes |= !pages_are_paged(&region->pages) || range.size < LARGE_RANGE;
     if (needs_bytes && !region_reach(region, range.address - region->address, range.size)) {

@@ -98,6 +98,13 @@ void timeline_begin(Timeline *timeline, uint64_t stream, const Program *program)
     find_first_unordered(timeline);
 }
 
+Operation timeline_mark(Timeline *timeline, uint64_t stream)
+{
+    Operation mark = {.start = ++timeline->now, .stream = clock_index(stream)};
+    enqueue(timeline, stream)->started[mark.stream] = mark.start;
+    return mark;
+}
+
 const Operation *timeline_current(const Timeline *timeline)
 {
     return &timeline->pending[timeline->pending_count - 1];

@@ -41,6 +41,9 @@ typedef struct {
 
 void timeline_begin(Timeline *timeline, uint64_t stream, const Program *program);
 
+/* A point in a stream that later work may or may not come after. It touches no memory. */
+Operation timeline_mark(Timeline *timeline, uint64_t stream);
+
 /* The earlier operation that was running at a time, if nothing orders it before the current one. */
 const Operation *timeline_concurrent(const Timeline *timeline, uint32_t time);
 

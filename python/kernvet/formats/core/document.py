@@ -110,6 +110,7 @@ def write(
         "check": problem.checked and "reference.py",
         "cost": problem.cost,
         "notes": problem.notes,
+        "default_stream": "warn",  # the peers' own harnesses use no other
     }
     given = {key: value for key, value in (keys | problem.keys).items() if value}
     return given | {"deterministic": False}

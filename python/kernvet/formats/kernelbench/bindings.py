@@ -62,6 +62,7 @@ class Binder:
         self._read: list[tuple[Any, Values]] = []  # those whose role is `in`
         self._is_real = not sample.recipes
         self._related = sample.making.are_related(list(tensors_in(sample.inputs)))
+        self.layouts: dict[str, dict[str, object]] = {}  # of the inputs that are views
         self.inputs = self._add_inputs()
         self.state = self._add_state(options)
         self.outputs = self._add_outputs()
@@ -88,6 +89,7 @@ class Binder:
             value = self._sample.inputs[place]
             if torch.is_tensor(value):
                 bindings.append(self._add("in", name, place, value, self._input_values()))
+                self._note_layout(bindings[-1], self._space.anchor.inputs[place])
                 self._index += 1
             elif isinstance(value, float) and abs(value) < 1e6 and not value.is_integer():
                 # A whole one may be an exponent. Towards zero, a probability stays one.
@@ -95,6 +97,17 @@ class Binder:
                 scalar = Argument("scalar", "f32", name, values=values)
                 bindings.append(Binding(self.signature.add(scalar), place))
         return bindings
+
+    def _note_layout(self, binding: Binding, example: Any) -> None:
+        """The buffer's dimensions are in the order of memory, so a mere transpose is dense."""
+        order = binding.order or []
+        buffer = example.permute([order.index(place) for place in range(len(order))])
+        if order and (not buffer.is_contiguous() or buffer.storage_offset()):
+            self.layouts[binding.name] = {
+                "sizes": list(buffer.shape),
+                "strides": list(buffer.stride()),
+                "offset": buffer.storage_offset(),
+            }
 
     def _add_state(self, options: Options) -> list[Binding]:
         sample = self._sample

@@ -48,6 +48,8 @@ def translate(request: Request) -> Document:
     request.report("learning which values its tensors may hold")
     binder = Binder(sample, learnt.space, options)
     problem = _describe(request, learnt, cost, binder.signature.arguments, options)
+    problem.keys["layouts"] = binder.layouts
+    problem.keys["view_inputs"] = [binding.name for binding in binder.inputs if binding.order]
     layout = _layout(sample, learnt.space, binder, sampler, request)
     document = write(problem, request.folder, __package__, asdict(layout))
     (request.folder / PUBLIC / SOURCE_FILE).write_text(text, encoding="utf-8")
