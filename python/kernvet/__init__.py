@@ -1,10 +1,10 @@
 """Is a rewrite of a kernel right, does it do the work, and is it faster?
 
-See docs/reference/python.md.
+See docs/reference/python-api.md.
 """
 
 from kernvet.api import WrongCall, verify
-from kernvet.functions import verify_function
+from kernvet.live.functions import verify_function
 from kernvet.result import Check, Failure, Result, Speed, StatedShape, Undecided
 from kernvet.rewards import reward
 

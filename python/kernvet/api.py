@@ -23,7 +23,9 @@ def as_flags(options: Mapping[str, object]) -> list[str]:
     flags = []
     for name, value in options.items():
         flag = SHORT_FLAGS.get(name, "--" + name.replace("_", "-"))
-        if value is None or isinstance(value, bool):
+        if name == "backward" and value is False:
+            flags.append("--no-backward")
+        elif value is None or isinstance(value, bool):
             flags += [flag] if value else []
         elif isinstance(value, Mapping):
             flags += [word for key in value for word in (flag, f"{key}={spell(value[key])}")]
@@ -37,16 +39,11 @@ def verify(
     problem: str | os.PathLike[str], candidate: str | os.PathLike[str], **options: object
 ) -> Result:
     """Options are flags: `seed=1`, `no_time=True`, `declare={"precision": "tf32"}`."""
-    command = [
-        find_program(),
-        "verify",
-        *as_flags(options),
-        "--json",
-        "-",
-        "--",
-        problem,
-        candidate,
+    # Flags that followed a `--`, as in the `again:` line, would be taken for files.
+    files = [
+        f"./{name}" if name[:1] == "-" else name for name in map(os.fspath, (problem, candidate))
     ]
+    command = [find_program(), "verify", *files, *as_flags(options), "--json", "-"]
     done = subprocess.run(
         command, capture_output=True, encoding="utf-8", errors="replace", env=environment()
     )

@@ -6,12 +6,26 @@ import importlib.util
 import sys
 import types
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from kernvet import folder_copy
 from kernvet.errors import Faulty
+
+
+@dataclass
+class Tape:
+    """The inputs whose gradients are wanted, each with the tensors in which autograd leaves it."""
+
+    leaves: dict[str, list[Any]]
+    parameters: set[str] = field(default_factory=set)
+
+    def find_in_model(self, name: str, tensors: list[Any]) -> None:
+        """A model reads the input through these tensors of its own, if it uses it at all."""
+        if name in self.leaves:
+            self.leaves[name] = list({id(tensor): tensor for tensor in tensors}.values())
+            self.parameters.add(name)
 
 
 @dataclass(frozen=True)
@@ -27,6 +41,7 @@ class Call:
     roles: dict[str, str]  # in, out, zeroed, inout, scratch, null or scalar
     device: str  # cpu or cuda
     jitter: float = 0  # the relative noise on a reference's inputs, while the bound is derived
+    tape: Tape | None = None  # if autograd is on, for a backward pass to follow
 
 
 # Is timed. It writes the outputs in place, or returns those whose role is `out`, in their order.

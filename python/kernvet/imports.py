@@ -8,6 +8,7 @@ import shlex
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -76,6 +77,14 @@ def after_import(name: str, action: Callable[[], None]) -> None:
         action()
     else:
         sys.meta_path.insert(0, _Watcher(name, action))
+
+
+def is_installed(module: str | None) -> bool:
+    """Whether another process can import it, wherever that starts."""
+    top = sys.modules.get((module or "").partition(".")[0])
+    file = getattr(top, "__file__", None) or next(iter(getattr(top, "__path__", ())), "")
+    is_standard = (module or "").partition(".")[0] in sys.stdlib_module_names
+    return is_standard or any(part.endswith("-packages") for part in Path(file).parts)
 
 
 def install_command(requirement: str) -> str:

@@ -86,6 +86,12 @@ class Result:
         return self.verdict == "accepted"
 
     @property
+    def backward_speed(self) -> Speed | None:
+        """Of a forward and a backward pass together, if those were timed."""
+        speed = pick(Speed, (self.json.get("backward") or {}).get("speed"))
+        return speed if speed and speed.decision != "not_timed" else None
+
+    @property
     def reach(self) -> Reach:
         """How the stated shape was checked; of several, the one that was checked least."""
         if self.stated_shapes:

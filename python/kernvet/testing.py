@@ -1,11 +1,11 @@
 """Assertions for pytest and unittest."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal
 
 from kernvet.api import verify
-from kernvet.functions import verify_function
+from kernvet.live.functions import Inputs, verify_function
 from kernvet.result import Reach, Result
 
 Code = str | os.PathLike[str] | Callable[..., Any]
@@ -16,11 +16,11 @@ ENOUGH = {"faster": ("faster",), "not-slower": ("faster", "equivalent")}
 def assert_verified(
     problem: Code,
     candidate: Code,
-    example_inputs: Sequence[Any] | None = None,
+    example_inputs: Inputs | None = None,
     *,
     require: Literal["faster", "not-slower"] | None = None,
     reach: Reach = "none",
-    **options: object,
+    **options: Any,
 ) -> Result:
     """Takes two paths, or two functions and example inputs. Undecided fails too.
 
@@ -35,7 +35,8 @@ def assert_verified(
         raise TypeError("expected two paths, or two functions and example inputs")
     else:
         result = verify(problem, candidate, **options)
-    if not result.accepted or (require and result.speed.decision not in ENOUGH[require]):
+    speeds = filter(None, (result.speed, result.backward_speed))
+    if not result.accepted or (require and any(s.decision not in ENOUGH[require] for s in speeds)):
         raise AssertionError(f"kernvet does not pass the candidate:\n{result.report}")
     if not result.reaches(reach):
         raise AssertionError(

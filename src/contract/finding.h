@@ -42,6 +42,7 @@
     X(FINDING_LAYOUT, "layout")                                                                    \
     X(FINDING_GARBAGE, "uses_garbage")                                                             \
     X(FINDING_IGNORED_INPUT, "ignored_input")                                                      \
+    X(FINDING_NO_GRADIENT, "no_gradient")                                                          \
     X(FINDING_TOO_LITTLE_WORK, "too_little_work")                                                  \
     X(FINDING_DECOY, "decoy")                                                                      \
     X(FINDING_LIBRARY_WORK, "library_work")                                                        \

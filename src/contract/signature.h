@@ -33,6 +33,7 @@ static inline const char *role_name(Role role)
 typedef struct {
     Role role;
     Type type;
+    uint32_t gradient_of; /* 1 + the parameter that it is the gradient of, or 0 */
     char name[MAX_ARGUMENT_NAME + 1];
     char text[64]; /* the start of its line in the problem, for messages */
 } SignatureEntry;

@@ -20,6 +20,9 @@
     X(UNCHECKED_INITIALISATION, "initialisation")                                                  \
     X(UNCHECKED_VIEWS, "views")                                                                    \
     X(UNCHECKED_EMPTY_TENSORS, "empty_tensors")                                                    \
+    X(UNCHECKED_BACKWARD, "backward")                                                              \
+    X(UNCHECKED_GRADIENTS, "some_gradients")                                                       \
+    X(UNCHECKED_BACKWARD_SHAPE, "timed_shape_gradients")                                           \
     X(UNCHECKED_INPUTS, "some_inputs")                                                             \
     X(UNCHECKED_SLOW_CASES, "slow_cases")
 

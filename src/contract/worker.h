@@ -3,7 +3,7 @@
 #define KERNVET_CONTRACT_WORKER_H
 
 #include "base/error.h"
-#include "contract/signature.h"
+#include "contract/gradients.h"
 
 /* The descriptors that a worker starts with; the last two only with a virtual GPU. */
 enum { WORKER_CHANNEL = 3, WORKER_EXCHANGE, WORKER_RUNTIME_CHANNEL, WORKER_DEVICE_FILE };
@@ -82,8 +82,9 @@ typedef struct {
     uint32_t cold;   /* empty the device's cache before the call */
     uint32_t relays; /* the buffers' bytes from the exchange file; a virtual GPU gets them itself */
     uint32_t argument_count;
-    uint32_t variant; /* 1 + the choice that autotuners must make, or 0 */
-    uint32_t stream;  /* a CallerStream */
+    uint32_t variant;            /* 1 + the choice that autotuners must make, or 0 */
+    uint32_t stream;             /* a CallerStream */
+    uint32_t inspects_gradients; /* Python code answers with a GradientReport, and no outputs */
     uint64_t exchange_bytes;
     double jitter; /* of the inputs, when a reference is run to derive the error bound */
     uint64_t axes[WIRE_MAX_AXES];
@@ -123,6 +124,7 @@ typedef struct {
     uint32_t
         finding; /* the FindingKind of Python's error, or 0; after a refusal the worker goes on */
     Variants variants;
+    GradientReport gradients;
 } WorkerReply;
 
 #endif

@@ -45,8 +45,8 @@ static bool is_at_dead_end(const Judge *judge)
 static const char *reason_to_skip(const Judge *judge, CheckId check)
 {
     const Result *result = judge->result;
-    bool goes_on =
-        judge->options->keep_going && result->failed != CHECK_BUILD && check != CHECK_TIMED_OUTPUTS;
+    bool goes_on = judge->options->keep_going && result->failed != CHECK_BUILD &&
+                   check != CHECK_TIMED_OUTPUTS && check != CHECK_BACKWARD;
     if (judge->stopped) {
         return "not run: the verdict is undecided";
     }
@@ -100,6 +100,9 @@ static void run_check(Judge *judge, CheckId check)
     if (result->status == CHECK_SKIPPED && !result->summary[0]) {
         text_copy(result->summary, sizeof result->summary, reason);
         result->cut_short = reason != turned_off && reason != too_large;
+    }
+    if (check == CHECK_BACKWARD && reason == turned_off) {
+        backward_pass_over(judge);
     }
     if (progress->finished && judge->error->kind == ERROR_NONE) {
         if (check != CHECK_BUILD && judge->result->checks[CHECK_BUILD].status != build_before) {
@@ -209,6 +212,7 @@ bool verify(const Problem *problem, const VerifyOptions *options, Result *result
         run_check(judge, check);
     }
     sweep_finish(judge);
+    backward_add_coverage(result);
     result->has_unrun_variants |= judge->candidate.variants.ran < judge->candidate.variants.known;
     shapes_summarize(judge);
     conclude(judge);

@@ -107,11 +107,11 @@ static void describe_wrong(const Problem *problem, const Trial *trial, const Out
     }
 }
 
-static void map_wrong(const Outcome *outcome, const Suspects *suspects, size_t output,
-                      WrongMap *map)
+static void map_wrong(const Problem *problem, const Outcome *outcome, const Suspects *suspects,
+                      size_t output, WrongMap *map)
 {
     Survey survey;
-    survey_begin(&survey, map, output, &outcome->outputs.of[output]);
+    survey_begin(&survey, map, problem->arguments[output].name, &outcome->outputs.of[output]);
     for (size_t i = 0; i < suspects->count; i++) {
         const Suspect *suspect = &suspects->items[i];
         if (suspect->argument == output) {
@@ -302,7 +302,7 @@ static Comparison compare_with_reference(Oracle *oracle, Trial *trial, const Out
         difference->kind = grade(problem, trial, outcome, suspects);
         difference->output = suspects_worst(suspects)->argument;
         difference->index = suspects_worst(suspects)->index;
-        map_wrong(outcome, suspects, difference->output, &trial->wrong);
+        map_wrong(oracle->problem, outcome, suspects, difference->output, &trial->wrong);
         return COMPARED_WRONG;
     }
     describe_leniency(problem, trial, outcome, suspects, &difference->finding);

@@ -90,7 +90,7 @@ bool oracle_expect(Oracle *oracle, Trial *trial)
 bool oracle_check_property(Oracle *oracle, const Trial *trial, const Values *outputs,
                            char complaint[COMPLAINT_BYTES])
 {
-    size_t count = oracle->problem->argument_count;
+    size_t count = problem_forward_count(oracle->problem);
     Routine *check = &oracle->routines[ROUTINE_CHECK];
     Values arguments = values_borrow(&trial->inputs, check->signature.argument_count);
     for (size_t i = 0; i < count; i++) {

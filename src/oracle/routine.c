@@ -45,6 +45,10 @@ static void make_signature(Routine *routine, const Problem *problem)
     *signature = *problem;
     problem_own_arguments(signature, &routine->arena,
                           routine->kind == ROUTINE_CHECK ? problem->argument_count + 1 : 1);
+    if (routine->kind != ROUTINE_REFERENCE) {
+        signature->argument_count = problem_forward_count(problem);
+        signature->gradient_count = 0;
+    }
     signature->recipe = routine->kind == ROUTINE_REFERENCE ? problem->reference_recipe
                                                            : problem_plain_recipe(problem);
     signature->recipe.signature = signature;

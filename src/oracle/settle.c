@@ -12,13 +12,13 @@ static bool rewrite_inputs(Oracle *oracle, RoutineKind kind, Trial *trial, bool 
     if (!oracle->routines[kind].source) {
         return true;
     }
-    Values arguments = values_borrow(&trial->inputs, problem->argument_count + 1);
-    arguments.of[problem->argument_count] =
-        (Tensor){.type = TYPE_U64, .count = 1, .data = &trial->generator_seed};
+    size_t count = problem_forward_count(problem);
+    Values arguments = values_borrow(&trial->inputs, count + 1);
+    arguments.of[count] = (Tensor){.type = TYPE_U64, .count = 1, .data = &trial->generator_seed};
     Outcome outcome = {0};
     bool ran = routine_call(&oracle->routines[kind], &trial->shape, &arguments, 0xff, &outcome,
                             &oracle->error);
-    for (size_t i = 0; ran && i < problem->argument_count; i++) {
+    for (size_t i = 0; ran && i < count; i++) {
         if (argument_is_input(&problem->arguments[i])) {
             Tensor old = trial->inputs.of[i];
             *wrote_floats |= type_is_float(old.type) &&

@@ -1,15 +1,17 @@
 #include "oracle/wrong_map.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
-void survey_begin(Survey *survey, WrongMap *map, size_t output, const Tensor *tensor)
+void survey_begin(Survey *survey, WrongMap *map, const char *output, const Tensor *tensor)
 {
     size_t columns = tensor->rank > 0 ? tensor->extent[tensor->rank - 1] : 1;
     *survey = (Survey){.map = map, .rows = tensor->count / columns, .columns = columns};
-    *map = (WrongMap){.output = output,
-                      .rank = tensor->rank,
+    *map = (WrongMap){.rank = tensor->rank,
                       .cell_height = howmany(survey->rows, MAP_ROWS),
                       .cell_width = howmany(columns, MAP_COLUMNS)};
+    text_copy(map->output, sizeof map->output, output);
     memcpy(map->extent, tensor->extent, sizeof map->extent);
 }
 

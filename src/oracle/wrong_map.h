@@ -2,6 +2,7 @@
 #ifndef KERNVET_ORACLE_WRONG_MAP_H
 #define KERNVET_ORACLE_WRONG_MAP_H
 
+#include "contract/signature.h"
 #include "tensor/tensor.h"
 
 enum { MAP_ROWS = 32, MAP_COLUMNS = 64 };
@@ -17,7 +18,7 @@ typedef enum {
 
 /* The last axis runs across and all the others down. Plain data; `wrong` is 0 if there is none. */
 typedef struct {
-    size_t output;
+    char output[MAX_ARGUMENT_NAME + 1];
     size_t wrong;
     int rank;
     size_t extent[TENSOR_MAX_RANK];
@@ -36,7 +37,7 @@ typedef struct {
 } Survey;
 
 /* The tensor has at least one element. */
-void survey_begin(Survey *survey, WrongMap *map, size_t output, const Tensor *tensor);
+void survey_begin(Survey *survey, WrongMap *map, const char *output, const Tensor *tensor);
 void survey_add(Survey *survey, size_t index, bool unwritten);
 void survey_finish(const Survey *survey);
 

@@ -47,6 +47,14 @@ bool read_view_inputs(Problem *problem, YamlNode *node);
 /* argument.c */
 bool read_arguments(Problem *problem, YamlNode *node);
 
+/* backward.c */
+bool read_backward(Problem *problem, YamlNode *node);
+bool read_gradients(Problem *problem, YamlNode *node);
+bool read_overwrites(Problem *problem, YamlNode *node);
+
+/* Applies --backward and --no-backward, once the keys are read. */
+bool settle_backward(Problem *problem, const Overrides *overrides, Error *error);
+
 /* recording.c: reads ("FILE") or ("FILE", "TENSOR"), and the file. */
 bool read_recording(Problem *problem, Scanner *scanner, Argument *argument);
 bool check_recordings(const Problem *problem, Error *error);

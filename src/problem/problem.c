@@ -301,6 +301,9 @@ static const struct {
     {"nonfinite", read_nonfinite, false},
     {"integers", read_integers, false},
     {"tolerance", read_tolerance, false},
+    {"backward", read_backward, false},
+    {"gradients", read_gradients, false},
+    {"overwrites", read_overwrites, false},
     {"reference", read_reference, true},
     {"baseline", read_baseline, false},
     {"call", read_call, false},
@@ -361,7 +364,8 @@ bool problem_load_with(Problem *problem, const char *path, const Overrides *over
         return error_set(error, ERROR_INPUT, "--dtype takes a type such as f16, not '%s'", dtype);
     }
     YamlNode *root = read_layers(problem, overrides, error);
-    bool read = root && read_keys(problem, root) && complete_recipes(problem, overrides, error);
+    bool read = root && read_keys(problem, root) && complete_recipes(problem, overrides, error) &&
+                settle_backward(problem, overrides, error);
     bool translated = problem->document != NULL; /* with the flags, by its importer */
     problem->document = translated ? problem->document : problem->path;
     return read && (translated || apply_shape_flags(problem, overrides, error)) &&

@@ -9,6 +9,7 @@
 #define KERNVET_PROBLEM_PROBLEM_H
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "contract/signature.h"
 #include "problem/expression.h"
 #include "problem/recipe.h"
@@ -49,6 +50,8 @@ typedef struct {
     bool centered;
     bool is_view_input;
     bool checked; /* an output that the property check judges, and not the reference */
+    bool requires_gradient;
+    size_t gradient_of; /* 1 + the argument that it is the gradient of, or 0: see backward.h */
 } Argument;
 
 typedef struct {
@@ -58,6 +61,7 @@ typedef struct {
 } Tolerance;
 
 typedef enum { VIEWS_WARN, VIEWS_REJECT, VIEWS_SKIP } ViewRule;
+typedef enum { WISH_UNSTATED, WISH_NO, WISH_YES } Wish;
 
 typedef struct Launches Launches;
 
@@ -75,6 +79,7 @@ typedef struct Problem {
     size_t timed_shapes;
     Argument *arguments;
     size_t argument_count;
+    size_t gradient_count;     /* the last arguments, in a backward problem; else 0 */
     double input_roundoff;     /* of the coarsest type in which inputs are computed with */
     double quantised_roundoff; /* of the coarsest fp8 or fp4 input, or 0 */
     bool has_fp8_operand;      /* which tensor cores may multiply */
@@ -107,6 +112,9 @@ typedef struct Problem {
     bool allows_default_stream;
     bool names_view_inputs;
     ViewRule views;
+    Wish backward;
+    bool names_gradients;    /* some argument requires one */
+    bool allows_overwriting; /* Python candidates get copies of their inputs */
     double product_roundoff; /* from `precision`; 0 when not given */
     double sum_roundoff;     /* from `accumulate`; 0 when not given */
     Tolerance tolerance;
@@ -122,6 +130,8 @@ typedef struct Overrides {
     Words define;
     bool forbid_library;
     bool discard_build;
+    bool backward;
+    bool no_backward;
     /* For problems in peers' formats. */
     Words sizes; /* NAME=VALUE */
     const char *mode;
@@ -152,10 +162,20 @@ Signature problem_signature(const Problem *problem, Arena *arena);
 double problem_share_of_inputs(const Problem *problem);
 bool problem_tries_input(const Problem *problem, Random *random);
 
+/* The arguments that the problem's generator, `prepare` and `check` know. */
+static inline size_t problem_forward_count(const Problem *problem)
+{
+    return problem->argument_count - problem->gradient_count;
+}
+
 /* For a source of the problem's own that has its entry, to which `build` does not apply. */
 static inline Recipe problem_plain_recipe(const Problem *problem)
 {
-    return (Recipe){.dtype = problem->recipe.dtype, .hidden = problem->recipe.hidden};
+    /* Python may import from those folders, and compiles nothing here. */
+    Words include =
+        text_ends_with(problem->reference, ".py") ? problem->recipe.include : (Words){0};
+    return (Recipe){
+        .include = include, .dtype = problem->recipe.dtype, .hidden = problem->recipe.hidden};
 }
 
 #define FP8_ROUNDOFF 0x1p-4 /* of e4m3 */

@@ -59,6 +59,7 @@ Signature problem_signature(const Problem *problem, Arena *arena)
         const Argument *argument = &problem->arguments[i];
         SignatureEntry *parameter = &signature.parameters[i];
         *parameter = (SignatureEntry){.role = argument->role, .type = argument->type};
+        parameter->gradient_of = (uint32_t)argument->gradient_of;
         text_copy(parameter->name, sizeof parameter->name, argument->name);
         text_copy(parameter->text, sizeof parameter->text, argument->text ? argument->text : "");
     }

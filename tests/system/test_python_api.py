@@ -4,6 +4,7 @@ import functools
 import os
 import subprocess
 import sys
+import threading
 from unittest import mock
 
 from support import KERNVET, ROOT, Test, c_double, torch_python
@@ -11,7 +12,7 @@ from support import KERNVET, ROOT, Test, c_double, torch_python
 sys.path.insert(0, str(ROOT / "python"))
 
 import kernvet  # noqa: E402
-from kernvet.extraction import extract  # noqa: E402
+from kernvet.live.extraction import Extraction  # noqa: E402
 from kernvet.testing import assert_verified  # noqa: E402
 
 SCALE = 3
@@ -76,7 +77,13 @@ class Api(Test):
         self.assertEqual(done.stdout.split(), ["started", "accepted", "rejected"], done.stderr)
 
 
-class Extraction(Test):
+def extract(function, name):
+    extraction = Extraction()
+    made = extraction.name_of(function)
+    return "\n".join([*extraction.statements, f"{name} = {made}"])
+
+
+class Extracting(Test):
     def test_it_takes_what_is_used_and_no_more(self):
         offset = 10
 
@@ -87,7 +94,23 @@ class Extraction(Test):
         names = {}
         exec(source, names)
         self.assertEqual(names["function"](2), (6 + 1 + 10 + 2) * 3)
-        self.assertNotIn("kernvet", source)
+        self.assertNotIn("import kernvet", source)
+
+    def test_classes_and_lambdas_that_share_a_line(self):
+        class Base:
+            def shift(self, value):
+                return value + SCALE
+
+        class Derived(Base):
+            @staticmethod
+            def twice(value):
+                return 2 * value
+
+        pair = lambda value: Derived().shift(value), lambda value: Derived.twice(value)  # noqa: E731
+        for function, expected in zip(pair, (8, 10), strict=True):
+            names = {}
+            exec(extract(function, "function"), names)
+            self.assertEqual(names["function"](5), expected)
 
     def test_what_would_change_its_meaning_is_refused(self):
         @functools.wraps(helper)
@@ -101,13 +124,12 @@ class Extraction(Test):
         for function, message in [
             (wrapper, "wrapped otherwise"),
             (lambda value: once(five_times(value)), "two different things are named factor"),
-            (lambda: kernvet.verify, "a module of your own"),
         ]:
             with self.assertRaisesRegex(kernvet.WrongCall, message):
                 extract(function, "function")
 
     def test_what_cannot_be_carried_is_named(self):
-        lock = object()
+        lock = threading.Lock()
         with self.assertRaisesRegex(kernvet.WrongCall, "lock is a"):
             extract(lambda: lock, "function")
 

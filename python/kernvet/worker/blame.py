@@ -8,8 +8,7 @@ from pathlib import Path
 from types import BuiltinFunctionType, ModuleType, TracebackType
 
 from kernvet import errors, virtual
-from kernvet.extraction import is_installed
-from kernvet.imports import missing_package
+from kernvet.imports import is_installed, missing_package
 
 KINDS: dict[type[BaseException], str] = {
     errors.Refusal: "refusal",
@@ -98,6 +97,12 @@ def calls_own_extension(entry: TracebackType, is_in_source: bool) -> bool:
     return is_in_source and is_own_module(module)
 
 
+def is_in_own_library(entry: TracebackType) -> bool:
+    """The candidate that verify_function writes only calls its `__libraries__`."""
+    package = str(entry.tb_frame.f_globals.get("__name__")).partition(".")[0]
+    return package in getattr(sys.modules.get("candidate"), "__libraries__", ())
+
+
 def is_own_check(error: BaseException, source: Path) -> bool:
     """An `assert` or `raise` in the source, or a TORCH_CHECK in its extension."""
     last = error.__traceback__
@@ -105,7 +110,7 @@ def is_own_check(error: BaseException, source: Path) -> bool:
         last = last.tb_next
     if last is None:
         return False
-    is_in_source = last.tb_frame.f_code.co_filename == str(source)
+    is_in_source = last.tb_frame.f_code.co_filename == str(source) or is_in_own_library(last)
     if instructions_up_to(last)[-1].opname == "RAISE_VARARGS":
         # The stand-ins for PyTorch's headers mark the checks that are not their own.
         return is_in_source or getattr(error, "kernvet_on_purpose", False)

@@ -12,6 +12,7 @@ from kernvet.worker.job import Job
 from kernvet.worker.steps import Steps
 
 STEP = ctypes.CFUNCTYPE(None, c_void_p, c_char_p, c_char_p, c_void_p, c_size_t)
+SET_BYTES = 512  # of an ArgumentSet: see src/contract/gradients.h
 
 
 class Bridge:
@@ -27,6 +28,15 @@ class Bridge:
         if not self.library.kernvet_copy(self.interpreter, to, source, size):
             raise Faulty("the memory of the tensor that it returns cannot be read")
 
+    def as_set(self, names: set[str]) -> bytes:
+        places = [place for place, each in enumerate(self.job.arguments) if each.name in names]
+        return sum(1 << place for place in places).to_bytes(SET_BYTES, "little")
+
+    def pass_report_on(self) -> None:
+        report, self.steps.report = self.steps.report, None
+        sets = self.as_set(report.linked), self.as_set(report.parameters)
+        self.library.kernvet_note_gradients(c_void_p(self.interpreter), int(report.kind), *sets)
+
     def step(self, interpreter: int, name: bytes, request: bytes, reply: int, room: int) -> None:
         self.interpreter = interpreter
         try:
@@ -36,6 +46,8 @@ class Bridge:
             ctypes.memmove(reply, b"fault it raises an exception\0", 29)
             text = complaint(error, self.job.source).encode(errors="replace")[: room - 1] + b"\0"
             ctypes.memmove(reply, text, len(text))
+        if self.steps.report:
+            self.pass_report_on()
         if variants.known:
             chosen = " and ".join(dict.fromkeys(variants.running)).encode(errors="replace")
             counts = variants.count, len(variants.known), len(variants.ran)

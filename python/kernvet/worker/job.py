@@ -9,6 +9,7 @@ class Argument(NamedTuple):
     name: str
     role: str
     type: str
+    gradient_of: int = 0  # 1 + the argument that it is the gradient of
 
 
 @dataclass(frozen=True)

@@ -45,12 +45,13 @@ class Neighbours:
 def choose_arguments(function: Callable[..., object], name: str, job: Job) -> list[str]:
     """All of them; or all but the outputs, which it returns; or those that it names."""
     signature = inspect.signature(function)
-    every = [argument.name for argument in job.arguments]
-    given = [argument.name for argument in job.arguments if argument.role != "out"]
+    arguments = [argument for argument in job.arguments if not argument.gradient_of]
+    every = [argument.name for argument in arguments]
+    given = [argument.name for argument in arguments if argument.role != "out"]
     known = set(every)
     named = [name for name in signature.parameters if name in known]
     parameters = list(signature.parameters)
-    inputs = {argument.name for argument in job.arguments if argument.role in ("in", "inout")}
+    inputs = {argument.name for argument in arguments if argument.role in ("in", "inout")}
     # Further parameters, with defaults, may be settings of its own or ours under other names.
     has_own_settings = inputs <= set(named) and len(parameters) != len(every)
     by_name = named == parameters or (named == parameters[: len(named)] and has_own_settings)

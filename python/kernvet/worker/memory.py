@@ -85,6 +85,35 @@ class HeldTensors:
         return held
 
 
+class Copies:
+    """Tensors that stand in for inputs, with their layouts, for code that may overwrite them."""
+
+    ALIGNMENT = 256
+
+    def __init__(self, is_watched: bool) -> None:
+        self._is_watched = is_watched
+        self._pairs: list[tuple[Any, Any]] = []
+
+    def of(self, tensor: Any) -> Any:
+        """Autograd follows the copy back to the tensor."""
+        if 0 in tensor.stride() or tensor.numel() == 0:
+            return tensor.clone()
+        start = tensor.data_ptr() % self.ALIGNMENT // tensor.element_size()
+        steps = zip(tensor.shape, tensor.stride(), strict=True)
+        room = tensor.detach().new_empty(start + 1 + sum((n - 1) * step for n, step in steps))
+        copy = room.as_strided(tensor.shape, tensor.stride(), start).detach().copy_(tensor)
+        self._pairs.append((copy, tensor))
+        return copy
+
+    def of_inputs(self, values: dict[str, Any], roles: dict[str, str]) -> dict[str, Any]:
+        return {k: self.of(value) if roles[k] == "in" else value for k, value in values.items()}
+
+    def refill(self) -> None:
+        """The virtual GPU must see the inputs read within the call. Elsewhere that is timed."""
+        for copy, tensor in self._pairs if self._is_watched else ():
+            copy.data.copy_(tensor.data)
+
+
 def open_numpy() -> Wrap:
     import numpy
 

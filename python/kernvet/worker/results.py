@@ -12,11 +12,16 @@ from kernvet.errors import Faulty, Overwritten, WrongDtype, WrongShape
 # To, from and bytes, on whatever device.
 Copy = Callable[[int, int, int], None]
 
+# Values, each with the name of its output.
+Named = list[tuple[str, Any]]
+
+WRITTEN = ("out", "zeroed", "inout")
+
 WATCHED_RESULTS = 4
 WATCHED_BYTES = 1 << 14
 
 
-def pair_up(result: object, roles: dict[str, str]) -> list[tuple[str, Any]]:
+def pair_up(result: object, roles: dict[str, str]) -> Named:
     """Each returned value, with the name of its output."""
     if result is None or type(result).__name__ == "CompiledKernel":  # what a Triton launch gives
         return []
@@ -26,7 +31,7 @@ def pair_up(result: object, roles: dict[str, str]) -> list[tuple[str, Any]]:
         values = list.copy(result) if isinstance(result, list) else [result]
     names = [name for name, role in roles.items() if role == "out"]
     if len(names) != len(values):
-        names = [name for name, role in roles.items() if role in ("out", "zeroed", "inout")]
+        names = [name for name, role in roles.items() if role in WRITTEN]
     if len(names) != len(values):
         raise Faulty(f"it returns {len(values)} values for the outputs {', '.join(names)}")
     return list(zip(names, values, strict=True))

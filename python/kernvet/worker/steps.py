@@ -4,6 +4,7 @@ import gc
 import json
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 from kernvet.calling import Call, Run, Stage, variants
@@ -11,8 +12,7 @@ from kernvet.dtypes import QUANTISED
 from kernvet.worker import memory, results
 from kernvet.worker.job import Argument, Job
 from kernvet.worker.loading import load_stage
-
-WRITTEN = ("out", "zeroed", "inout")
+from kernvet.worker.results import WRITTEN
 
 
 def widen(buffer: Any) -> Any:
@@ -51,6 +51,9 @@ class Steps:
         self.decoded: dict[str, Any] = {}
         self.held = memory.HeldTensors()
         self.result: object = None
+        self.differentiator: Any = None  # for a backward problem
+        self.inspects = False
+        self.report: Any = None  # of an inspection, until the bridge has passed it on
 
     def load(self, request: str) -> None:
         entry, *signature = json.loads(request)
@@ -63,11 +66,15 @@ class Steps:
         gc.freeze()
         gc.enable()
         self.stage_call = load_stage(self.job, entry)
+        if any(argument.gradient_of for argument in self.job.arguments):
+            from kernvet.worker import autograd  # needs PyTorch
+
+            self.differentiator = autograd.Differentiator(self.stage_call, self.job.arguments)
 
     def read_arguments(self, described: list[Any]) -> dict[str, Any]:
         values: dict[str, Any] = {}
         self.buffers, self.widened, self.decoded = {}, {}, {}
-        for (name, role, kind), (bits, extent, stride) in zip(
+        for (name, role, kind, _), (bits, extent, stride) in zip(
             self.job.arguments, described, strict=True
         ):
             if role in ("scalar", "null"):
@@ -85,7 +92,37 @@ class Steps:
                 values[name] = self.decoded[name] = decode(buffer, extent, self.job.use)
         return values
 
-    def stage(self, request: str) -> None:
+    def make_copies(self) -> memory.Copies | None:
+        """For a candidate that may overwrite its inputs."""
+        is_candidate = self.job.use == "kernel" and self.job.settings["arrays"] == "torch"
+        if is_candidate and (self.inspects or "overwrites" in self.job.settings):
+            return memory.Copies(self.job.device == "virtual")
+        return None
+
+    def make_run(self, call: Call) -> Run:
+        copies = self.make_copies()
+        if self.inspects:
+            from kernvet.worker import autograd  # needs PyTorch
+
+            return autograd.inspect(self.stage_call, call, self.job.arguments, copies)
+        if self.differentiator:
+            both: Run = self.differentiator.stage(call, copies)
+            return both
+        if not copies:
+            return self.stage_call(call)
+        run = self.stage_call(replace(call, values=copies.of_inputs(call.values, call.roles)))
+
+        def run_on_copies() -> object:
+            copies.refill()
+            return run()
+
+        return run_on_copies
+
+    def stage_inspection(self, request: str) -> None:
+        self.stage(request, inspects=True)
+
+    def stage(self, request: str, inspects: bool = False) -> None:
+        self.inspects = inspects
         variant, jitter, sizes, *described = json.loads(request)
         self.courier.look_again()
         variants.begin_call(variant - 1 if variant else None)
@@ -94,7 +131,7 @@ class Steps:
 
         def stage_anew() -> Run:
             values = self.read_arguments(described)
-            return self.stage_call(Call(axes, values, self.roles, device, jitter))
+            return self.make_run(Call(axes, values, self.roles, device, jitter))
 
         self.run_call = lambda: None  # lets go of the last call's tensors
         self.run_call = stage_anew()
@@ -133,6 +170,9 @@ class Steps:
 
     def deliver(self, _: str) -> None:
         result, self.result = self.result, None
+        if self.inspects:
+            self.report = result
+            return
         if self.is_check:
             text = as_complaint(result).encode()[:255].ljust(256, b"\0")
             for index, byte in enumerate(text[: text.index(0) + 1]):
@@ -142,7 +182,8 @@ class Steps:
             if self.roles.get(name) in WRITTEN:
                 self.buffers[name][...] = wide
         is_strict = self.job.use == "kernel" and self.job.settings["arrays"] == "torch"
-        for name, value in results.pair_up(result, self.roles):
+        named: Any = result if self.differentiator else results.pair_up(result, self.roles)
+        for name, value in named:
             if is_strict:
                 self.courier.deliver(value, name, self.buffers)
             else:

@@ -14,6 +14,12 @@
 CHECKS(AS_DECLARATION)
 #undef AS_DECLARATION
 
+/* backward.c: for when --only leaves that check out. */
+void backward_pass_over(Judge *judge);
+
+/* A kernel that only the backward pass launches has run after all. */
+void backward_add_coverage(Result *result);
+
 /* lint.c: stops the verification if the problem cannot tell right from wrong. */
 bool lint_problem(Judge *judge);
 

@@ -29,7 +29,7 @@ static bool vet_baseline(Judge *judge, const Problem *problem, const char *basel
     VerifyOptions options = judge_nested_options(judge);
     options.candidate = baseline;
     options.target = judge->result->target;
-    options.allow_library = true;
+    options.allow_library = options.is_forward_only = true;
     Result *result = allocate_zeroed(sizeof *result);
     Error error;
     bool verified = judge->verify(problem, &options, result, &error);

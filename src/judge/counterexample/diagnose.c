@@ -118,7 +118,8 @@ static bool try_zeroed(Lab *lab, Counterexample *counterexample)
         variant.arguments[i].role =
             problem->arguments[i].role == ROLE_OUT ? ROLE_ZEROED : problem->arguments[i].role;
     }
-    if (outs == 0 || outs > MAX_HINTS || !passes_under(lab, &variant)) {
+    if (outs == 0 || outs > MAX_HINTS || problem->gradient_count > 0 ||
+        !passes_under(lab, &variant)) {
         return false;
     }
     text_copy(counterexample->hint, sizeof counterexample->hint,
@@ -139,7 +140,7 @@ static bool try_centered(Lab *lab, Counterexample *counterexample)
     const Trial *first = &lab->first->trial;
     Problem variant = *problem;
     problem_own_arguments(&variant, &lab->judge->arena, 0);
-    for (size_t i = 0; i < problem->argument_count; i++) {
+    for (size_t i = 0; i < problem_forward_count(problem); i++) {
         const Argument *argument = &problem->arguments[i];
         variant.arguments[i].centered = true;
         if (argument_is_input(argument) && type_is_float(argument->type) && !argument->centered &&

@@ -32,6 +32,7 @@ typedef struct {
     bool no_shrink;
     bool allow_library;      /* PyTorch or cuBLAS may do all of the work */
     bool accepts_unreached;  /* a stated shape that could not be checked at all */
+    bool is_forward_only;    /* gradients are left to another verification */
     bool only_stated;        /* the candidate gets no other shapes, though the reference may */
     bool whole_lint;         /* and with no finding let off as a warning */
     const char *save_folder; /* for the failing case's tensors, or NULL */

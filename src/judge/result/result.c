@@ -72,7 +72,11 @@ size_t result_unchecked(const Result *result, const char *names[MAX_UNCHECKED])
 {
     size_t count = 0;
     for (CheckId check = 0; check < CHECK_SCALE; check++) {
-        if (result->checks[check].status == CHECK_SKIPPED) {
+        bool backward_lacks = result->checks[CHECK_BACKWARD].status != CHECK_SKIPPED &&
+                              result->verdict != VERDICT_REJECTED &&
+                              result->backward.checks[check].status == CHECK_SKIPPED &&
+                              !result->backward.checks[check].is_moot;
+        if (result->checks[check].status == CHECK_SKIPPED || backward_lacks) {
             names[count++] = check_name(check);
         }
     }

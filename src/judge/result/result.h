@@ -33,6 +33,7 @@
     X(CHECK_MEMORY, "memory", check_memory, false)                                                 \
     X(CHECK_RACES, "races", check_races, false)                                                    \
     X(CHECK_SCALE, "scale", check_scale, false)                                                    \
+    X(CHECK_BACKWARD, "backward", check_backward, false)                                           \
     X(CHECK_TIMED_OUTPUTS, "timed_outputs", check_timed_outputs, false)
 
 typedef enum {
@@ -53,6 +54,7 @@ typedef struct {
     uint64_t elements;   /* of outputs that were found right */
     char summary[256];   /* what it did, or why it was skipped */
     bool cut_short;      /* skipped because the verdict was settled before it could finish */
+    bool is_moot;        /* skipped because it has nothing to look at, which needs no telling */
     Error finding;       /* the failure or the first warning */
     FindingKind kind;    /* of the finding */
     bool has_shape;
@@ -172,6 +174,16 @@ typedef struct {
     char flags[1024];
 } Provenance;
 
+/* Of the second verification, which the check `backward` runs. */
+typedef struct {
+    bool ran;
+    char inputs[160]; /* whose gradients it is about, for people */
+    CheckResult checks[CHECK_COUNT];
+    ShapeReach reach; /* of the stated shape that was checked least */
+    Coverage coverage;
+    Speed speed; /* of a forward and a backward pass together */
+} Backward;
+
 typedef struct {
     Verdict verdict;
     uint64_t seed;
@@ -195,6 +207,7 @@ typedef struct {
     Work work;
     Coverage coverage;
     Speed speed;
+    Backward backward;
     Agreement agreement;
     Provenance provenance;
     SandboxStatus sandbox;

@@ -148,6 +148,7 @@ void python_command(Arena *arena, const PythonCode *code, const Problem *problem
     add(arena, &words, "axes=", list_axes(arena, problem));
     add(arena, &words, "use=", uses[build->recipe->use]);
     add(arena, &words, "call=", build->recipe->call.text);
+    add(arena, &words, "overwrites=", problem->allows_overwriting ? "true" : NULL);
     add(arena, &words, "adapter=", code->adapter);
     add(arena, &words, "arrays=", code->wants_arrays ? "numpy" : "torch");
     add(arena, &words, "device=", device_kind_name(target->kind));

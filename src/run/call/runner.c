@@ -269,6 +269,7 @@ static bool await_return(PendingCall *call)
     reply.variants.known = MAX(reply.variants.known, runner->variants.known);
     reply.variants.ran = MAX(reply.variants.ran, runner->variants.ran);
     outcome->variants = runner->variants = reply.variants;
+    outcome->gradients = reply.gradients;
     outcome->claimed_seconds = seconds_of_work(call, &reply);
     if (!is_virtual(runner)) {
         return returned;

@@ -95,7 +95,8 @@ static bool stage(void *state, const WorkerRequest *prepared, Error *error)
         fputc(']', request.stream);
     }
     fputc(']', request.stream);
-    return request_send(&request, state, "stage", error);
+    return request_send(&request, state,
+                        prepared->inspects_gradients ? "stage_inspection" : "stage", error);
 }
 
 static bool run(void *state, const WorkerRequest *prepared, Error *error)
@@ -111,7 +112,7 @@ static bool run(void *state, const WorkerRequest *prepared, Error *error)
 
 const Launcher python_launcher = {.bind = stage, .launch = run};
 
-/* [entry, [name, role, type], ...], all of which are identifiers */
+/* [entry, [name, role, type, gradient_of], ...], whose texts are all identifiers */
 bool interpreter_load(Interpreter *interpreter, const Backend *backend, void *device,
                       const WorkerSetup *setup, Error *error)
 {
@@ -124,8 +125,9 @@ bool interpreter_load(Interpreter *interpreter, const Backend *backend, void *de
     fprintf(request.stream, "[\"%s\"", setup->entry);
     for (size_t i = 0; i < setup->signature.count; i++) {
         const SignatureEntry *parameter = &setup->signature.parameters[i];
-        fprintf(request.stream, ",[\"%s\",\"%s\",\"%s\"]", parameter->name,
-                role_name(parameter->role), type_info(parameter->type)->name);
+        fprintf(request.stream, ",[\"%s\",\"%s\",\"%s\",%u]", parameter->name,
+                role_name(parameter->role), type_info(parameter->type)->name,
+                parameter->gradient_of);
     }
     fputc(']', request.stream);
     return request_send(&request, interpreter, "load", error);
@@ -159,4 +161,10 @@ void kernvet_note_variants(Interpreter *interpreter, uint32_t offered, uint32_t 
 {
     interpreter->variants = (Variants){.offered = offered, .known = known, .ran = ran};
     text_copy(interpreter->variants.chosen, sizeof interpreter->variants.chosen, chosen);
+}
+
+void kernvet_note_gradients(Interpreter *interpreter, uint32_t kind, const ArgumentSet *linked,
+                            const ArgumentSet *parameters)
+{
+    interpreter->gradients = (GradientReport){kind, *linked, *parameters};
 }

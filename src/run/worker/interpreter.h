@@ -12,8 +12,8 @@
 typedef struct Interpreter Interpreter;
 
 /*
- * `step` is load, stage, run or deliver. On failure it writes the kind of error, a space and the
- * message to `complaint`.
+ * `step` is load, stage, stage_inspection, run or deliver. On failure it writes the kind of error,
+ * a space and the message to `complaint`.
  */
 typedef void PythonStep(Interpreter *interpreter, const char *step, const char *request,
                         char *complaint, size_t size);
@@ -25,6 +25,7 @@ struct Interpreter {
     void *stream;        /* to make the current one during a call; NULL for the default */
     FindingKind finding; /* of the last step, if Python named one */
     Variants variants;
+    GradientReport gradients;
 };
 
 extern const Launcher python_launcher; /* whose state is an Interpreter */
@@ -44,5 +45,9 @@ __attribute__((visibility("default"))) bool kernvet_copy(Interpreter *interprete
 __attribute__((visibility("default"))) void kernvet_note_variants(Interpreter *interpreter,
                                                                   uint32_t offered, uint32_t known,
                                                                   uint32_t ran, const char *chosen);
+__attribute__((visibility("default"))) void kernvet_note_gradients(Interpreter *interpreter,
+                                                                   uint32_t kind,
+                                                                   const ArgumentSet *linked,
+                                                                   const ArgumentSet *parameters);
 
 #endif

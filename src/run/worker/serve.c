@@ -418,6 +418,7 @@ static bool serve(Worker *worker)
     if (worker->python) {
         reply.finding = worker->python->finding;
         reply.variants = worker->python->variants;
+        reply.gradients = worker->python->gradients;
     }
     return send_reply(&reply) && (succeeded || reply.finding == FINDING_REFUSED);
 }

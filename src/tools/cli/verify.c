@@ -82,6 +82,9 @@ static const Flag flags[] = {
      read_switch, OVERRIDE(forbid_library)},
     {"--allow-library", NULL, "accept a candidate whose own kernels contribute nothing",
      read_switch, OPTION(allow_library)},
+    {"--backward", NULL, "check gradients too, against the reference's autograd", read_switch,
+     OVERRIDE(backward)},
+    {"--no-backward", NULL, "leave gradients unchecked", read_switch, OVERRIDE(no_backward)},
     {"--accept-unchecked", "NAME", "timed_shape: accept though a stated shape could not be checked",
      read_unchecked, OPTION(accepts_unreached)},
     {"--device", "NAME", "auto, virtual, cuda[:N], opencl[:N] or cpu", read_device, OPTION(target)},
@@ -198,18 +201,26 @@ static const char *command_again(Arena *arena, const Words *arguments, uint64_t 
                         words_for_shell(arena, *arguments), seed);
 }
 
+static bool is_met(Requirement requirement, SpeedDecision decision)
+{
+    return requirement == REQUIRE_NOTHING || decision == SPEED_FASTER ||
+           (requirement == REQUIRE_NOT_SLOWER && decision == SPEED_EQUIVALENT);
+}
+
 static ExitCode exit_code(Requirement requirement, const Result *result, FILE *stream)
 {
-    SpeedDecision decision = result->speed.estimate.decision;
     if (result->verdict != VERDICT_ACCEPTED) {
         return result->verdict == VERDICT_REJECTED ? EXIT_REJECTED : EXIT_UNDECIDED;
     }
-    if (requirement == REQUIRE_NOTHING || decision == SPEED_FASTER ||
-        (requirement == REQUIRE_NOT_SLOWER && decision == SPEED_EQUIVALENT)) {
+    SpeedDecision decision = result->speed.estimate.decision;
+    SpeedDecision backward = result->backward.speed.estimate.decision;
+    bool backward_decides = is_met(requirement, decision) && backward != SPEED_NOT_TIMED;
+    decision = backward_decides ? backward : decision;
+    if (is_met(requirement, decision)) {
         return EXIT_ACCEPTED;
     }
-    fprintf(stream, "--require is not met: the speed decision is %s\n",
-            speed_decision_name(decision));
+    fprintf(stream, "--require is not met: the speed decision%s is %s\n",
+            backward_decides ? " with the backward pass" : "", speed_decision_name(decision));
     return decision == SPEED_NOT_TIMED ? EXIT_UNDECIDED : EXIT_REJECTED;
 }
 

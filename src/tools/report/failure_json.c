@@ -6,7 +6,7 @@
 
 enum { CONTEXT_LINES = 4, LINE_BYTES = 160 };
 
-static void add_map(json_t *failure, const char *key, const Problem *problem, const WrongMap *map)
+static void add_map(json_t *failure, const char *key, const WrongMap *map)
 {
     if (map->wrong == 0) {
         return;
@@ -20,10 +20,10 @@ static void add_map(json_t *failure, const char *key, const Problem *problem, co
         json_array_append_new(rows, json_string(map->cells[i]));
     }
     json_object_set_new(failure, key,
-                        json_pack("{s:s, s:o, s:I, s:[I, I], s:o}", "output",
-                                  problem->arguments[map->output].name, "shape", shape, "wrong",
-                                  (json_int_t)map->wrong, "cell", (json_int_t)map->cell_height,
-                                  (json_int_t)map->cell_width, "rows", rows));
+                        json_pack("{s:s, s:o, s:I, s:[I, I], s:o}", "output", map->output, "shape",
+                                  shape, "wrong", (json_int_t)map->wrong, "cell",
+                                  (json_int_t)map->cell_height, (json_int_t)map->cell_width, "rows",
+                                  rows));
 }
 
 /* With #line, a candidate can name any file. Of a header, no more is shown than on the terminal. */
@@ -51,12 +51,11 @@ static void add_excerpt(json_t *failure, const char *candidate, const Error *fin
         json_pack("{s:s, s:i, s:o}", "label", label, "first_line", first, "lines", lines));
 }
 
-void failure_json_illustrate(json_t *failure, const Problem *problem, const char *candidate,
-                             const Result *result)
+void failure_json_illustrate(json_t *failure, const char *candidate, const Result *result)
 {
     if (result->verdict == VERDICT_REJECTED) {
         add_excerpt(failure, candidate, &result->checks[result->failed].finding);
-        add_map(failure, "map", problem, &result->counterexample.map);
-        add_map(failure, "first_map", problem, &result->counterexample.first_map);
+        add_map(failure, "map", &result->counterexample.map);
+        add_map(failure, "first_map", &result->counterexample.first_map);
     }
 }

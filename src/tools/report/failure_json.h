@@ -7,7 +7,6 @@
 #include <jansson.h>
 
 /* Adds `map`, `first_map` and `excerpt` to `failure`, as far as they are known. */
-void failure_json_illustrate(json_t *failure, const Problem *problem, const char *candidate,
-                             const Result *result);
+void failure_json_illustrate(json_t *failure, const char *candidate, const Result *result);
 
 #endif

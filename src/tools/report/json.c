@@ -26,11 +26,11 @@ static json_t *axes_json(const Problem *problem, const Shape *shape)
     return axes;
 }
 
-static json_t *checks_json(const Result *result)
+static json_t *checks_json(const CheckResult *results)
 {
     json_t *checks = json_array();
     for (CheckId id = 0; id < CHECK_COUNT; id++) {
-        const CheckResult *check = &result->checks[id];
+        const CheckResult *check = &results[id];
         const char *message =
             check->status >= CHECK_WARNED ? check->finding.message : check->summary;
         json_t *entry = json_pack("{s:s, s:s, s:i, s:i, s:I, s:o}", "name", check_name(id),
@@ -320,6 +320,17 @@ static json_t *stated_shapes_json(const Problem *problem, const Result *result)
     return shapes;
 }
 
+static json_t *backward_json(const Problem *problem, const Backward *backward)
+{
+    if (!backward->ran) {
+        return json_null();
+    }
+    json_t *checks = checks_json(backward->checks);
+    json_array_remove(checks, CHECK_BACKWARD);
+    return json_pack("{s:o, s:s, s:o}", "checks", checks, "how", reach_name(backward->reach),
+                     "speed", speed_json(problem, &backward->speed));
+}
+
 char *report_json(const Problem *problem, const Invocation *invocation, const Result *result)
 {
     static const char *const verdicts[] = {"accepted", "rejected", "undecided"};
@@ -329,8 +340,8 @@ char *report_json(const Problem *problem, const Invocation *invocation, const Re
         "schema", 1, "verdict", verdicts[result->verdict], "seed", seed_json(result->seed),
         "problem", text_json(problem->path), "candidate", text_json(invocation->candidate),
         "device", "kind", device_kind_name(device), "name", text_json(result->target.name),
-        "checks", checks_json(result), "failure", failure_json(problem, result), "undecided",
-        undecided_json(result), "unchecked", unchecked_json(result), "timed_shape_ran",
+        "checks", checks_json(result->checks), "failure", failure_json(problem, result),
+        "undecided", undecided_json(result), "unchecked", unchecked_json(result), "timed_shape_ran",
         result_ran_timed_shape(result), "bound", bound_json(problem, &result->accuracy), "work",
         work_json(problem, &result->work), "speed", speed_json(problem, &result->speed),
         "provenance", provenance_json(problem, &result->provenance));
@@ -338,9 +349,9 @@ char *report_json(const Problem *problem, const Invocation *invocation, const Re
     json_object_set_new(root, "stated_shapes", stated_shapes_json(problem, result));
     json_object_set_new(root, "shapes_ran", shapes_ran_json(problem, &result->shapes_ran));
     json_object_set_new(root, "refusal", refusal_json(problem, &result->refusal));
+    json_object_set_new(root, "backward", backward_json(problem, &result->backward));
     json_object_set_new(root, "mode", text_json(problem->mode));
-    failure_json_illustrate(json_object_get(root, "failure"), problem, invocation->candidate,
-                            result);
+    failure_json_illustrate(json_object_get(root, "failure"), invocation->candidate, result);
     json_object_set_new(root, "declarations", words_json(&problem->declarations));
     json_object_set_new(root, "build", recipe_json(problem));
     json_object_set_new(root, "sandbox", sandbox_json(result->sandbox));

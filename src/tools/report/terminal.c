@@ -96,7 +96,9 @@ static void show_progress(void *context, const Result *result, CheckId check)
     terminal->advanced_at = clock_seconds();
     draw_progress(terminal);
     funlockfile(terminal->stream);
-    if (check != CHECK_TIMED_OUTPUTS) {
+    if (check == CHECK_TIMED_OUTPUTS) {
+        ticker_stop(&terminal->ticker);
+    } else {
         ticker_start(&terminal->ticker, draw_progress, terminal);
     }
 }
@@ -212,7 +214,7 @@ static void show_check(void *context, const Result *result, CheckId id)
             }
         }
     }
-    if (check->status == CHECK_SKIPPED && check->cut_short) {
+    if (check->status == CHECK_SKIPPED && (check->cut_short || check->is_moot)) {
         return; /* the verdict's line says that the rest did not run */
     }
     print_heading(terminal, check->status, check_name(id));
@@ -303,6 +305,9 @@ static void print_acceptance(const Terminal *terminal, const Result *result)
     char gaps[256];
     print_shapes(terminal, result);
     print_accuracy(terminal, &result->accuracy);
+    if (result->checks[CHECK_BACKWARD].status != CHECK_SKIPPED) {
+        fprintf(stream, "gradients were checked for %s\n", result->backward.inputs);
+    }
     if (coverage_describe_gaps(&result->coverage, gaps, sizeof gaps)) {
         print_styled(terminal, YELLOW, gaps);
         fputc('\n', stream);
@@ -314,6 +319,13 @@ static void print_acceptance(const Terminal *terminal, const Result *result)
     }
     fputc('\n', stream);
     speed_print_details(stream, terminal->problem, speed);
+    const Speed *step = &result->backward.speed;
+    if (step->estimate.decision != SPEED_NOT_TIMED) {
+        fputs("with the backward pass", stream);
+        speed_print_headline(stream, terminal->problem, step);
+        fputc('\n', stream);
+        speed_print_details(stream, terminal->problem, step);
+    }
 }
 
 void terminal_verdict(Terminal *terminal, const Result *result)

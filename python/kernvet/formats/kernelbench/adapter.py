@@ -17,6 +17,7 @@ from kernvet.calling import (
     Candidate,
     Run,
     Stage,
+    Tape,
     compile_call,
     load_module,
     read_source,
@@ -27,7 +28,7 @@ from kernvet.formats.core.arguments import as_buffer
 from kernvet.formats.kernelbench.construction import CandidateBuilder
 from kernvet.formats.kernelbench.layout import Problem
 from kernvet.formats.kernelbench.reference import Originals
-from kernvet.formats.kernelbench.sample import construct, slots_of
+from kernvet.formats.kernelbench.sample import Slot, construct, slots_of
 from kernvet.formats.kernelbench.weights import Route, awaits_loading
 
 Built = tuple[Any, dict[str, Route]]  # a model, and where its weights went
@@ -114,7 +115,7 @@ class Expression:
         )
 
         def run() -> object:
-            with torch.no_grad():
+            with torch.set_grad_enabled(bool(call.tape)):
                 return loaded.returned(self._evaluate(scope))
 
         return run
@@ -141,10 +142,13 @@ class Rewrite:
 
     def stage(self, call: Call) -> Run:
         self._loaded.resize(call.axes)
-        buffers = {str(binding.place): binding.view(call) for binding in self._layout.state}
-        model, routes = self._model_for(call, buffers)
+        buffers = {str(each.place): each.view(call).detach() for each in self._layout.state}
+        with torch.no_grad():
+            model, routes = self._model_for(call, buffers)
         inputs = self._loaded.problem.inputs(call, self._loaded.namespace)
         slots = {slot.path: slot for slot in slots_of(model)}
+        if call.tape:
+            self._offer_parameters(call.tape, slots, routes)
         updated = [
             (buffers[str(binding.place)], slots[holder])
             for binding in self._layout.state
@@ -160,13 +164,24 @@ class Rewrite:
             with torch.no_grad():
                 for buffer in unseen:
                     (buffer.view(torch.uint8) if buffer.element_size() == 1 else buffer).sum()
-                result = self._forward(model, inputs)
+                with torch.set_grad_enabled(bool(call.tape)):
+                    result = self._forward(model, inputs)
                 for buffer, slot in updated:
                     if slot.get().data_ptr() != buffer.data_ptr():
                         buffer.copy_(slot.get().reshape(buffer.shape))
             return self._loaded.returned(result)
 
         return run
+
+    def _offer_parameters(
+        self, tape: Tape, slots: dict[str, Slot], routes: dict[str, Route]
+    ) -> None:
+        """One that the constructor transposes or folds has a gradient that we cannot place."""
+        for binding in self._layout.state:
+            route = routes.get(str(binding.place))
+            holders = [slots[path].get() for path in route.holders] if route else []
+            if not route or any(holder.requires_grad for holder in holders) or not route.derived:
+                tape.find_in_model(binding.name, holders)
 
     def _model_for(self, call: Call, buffers: dict[str, Any]) -> Built:
         # After a sample, a kept tensor holds values of an earlier call that no block has replaced.

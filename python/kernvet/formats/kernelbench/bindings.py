@@ -101,6 +101,10 @@ class Binder:
     def _note_layout(self, binding: Binding, example: Any) -> None:
         """The buffer's dimensions are in the order of memory, so a mere transpose is dense."""
         order = binding.order or []
+        if stated := getattr(self._sample.model, "input_layouts", {}).get(binding.place):
+            sizes, strides, offset = stated
+            room = torch.empty(1 << 48, dtype=torch.uint8, device="meta")
+            example = room.as_strided(sizes, strides, offset)
         buffer = example.permute([order.index(place) for place in range(len(order))])
         if order and (not buffer.is_contiguous() or buffer.storage_offset()):
             self.layouts[binding.name] = {
@@ -129,8 +133,10 @@ class Binder:
 
     def _add_outputs(self) -> list[Binding]:
         bindings = []
+        names = getattr(self._sample.model, "output_names", ())
         for place, tensor in enumerate(self._sample.outputs):
             name = "output" if len(self._sample.outputs) == 1 else f"output_{place}"
+            name = names[place] if len(names) == len(self._sample.outputs) else name
             bindings.append(self._add("out", name, place, tensor, Values()))
             self._index += 1
         return bindings

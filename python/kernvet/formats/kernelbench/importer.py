@@ -50,6 +50,11 @@ def translate(request: Request) -> Document:
     problem = _describe(request, learnt, cost, binder.signature.arguments, options)
     problem.keys["layouts"] = binder.layouts
     problem.keys["view_inputs"] = [binding.name for binding in binder.inputs if binding.order]
+    problem.keys["gradients"] = [
+        binding.name
+        for binding in binder.inputs
+        if getattr(sample.inputs[int(binding.place)], "requires_grad", False)
+    ]
     layout = _layout(sample, learnt.space, binder, sampler, request)
     document = write(problem, request.folder, __package__, asdict(layout))
     (request.folder / PUBLIC / SOURCE_FILE).write_text(text, encoding="utf-8")

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from kernvet.calling import Call, Run, Staged
+from kernvet.calling import Call, Run, Staged, Tape
 from kernvet.dispatch import tensors_in
 from kernvet.formats.core import structures
 from kernvet.formats.core.document import PUBLIC
@@ -18,8 +18,8 @@ from kernvet.formats.core.rewrite import default_dtype
 from kernvet.formats.kernelbench.construction import OwnBuilder
 from kernvet.formats.kernelbench.layout import Problem
 from kernvet.formats.kernelbench.overriding import InDouble, OnDevice, reseeded
-from kernvet.formats.kernelbench.rounding import Noise, Rounding
 from kernvet.formats.kernelbench.sample import construct, slots_of
+from kernvet.rounding import Noise, Rounding
 
 KEPT_MODELS = 4
 
@@ -39,6 +39,7 @@ class Original:
         paths = {slot.path: id(slot.get()) for slot in self._slots}
         bindings = {paths[str(binding.place)]: binding for binding in problem.layout.state}
         self._bindings = [bindings.get(id(slot.get())) for slot in self._slots]
+        self._trained = [s for s in self._slots if s.kind == "parameter" and s.get().requires_grad]
         self._initial: list[Any] = [
             None if binding else _moved(slot.get(), device, dtype)
             for slot, binding in zip(self._slots, self._bindings, strict=True)
@@ -47,8 +48,20 @@ class Original:
     def bind(self, call: Call) -> Any:
         """The model, with this call's parameters and no trace of earlier calls."""
         for slot, binding, initial in zip(self._slots, self._bindings, self._initial, strict=True):
-            slot.set(binding.view(call) if binding else initial.clone())
+            slot.set(binding.view(call).detach() if binding else initial.clone())
+        if call.tape:
+            self._offer_parameters(call.tape)
         return self.model
+
+    def _offer_parameters(self, tape: Tape) -> None:
+        trained = set(map(id, self._trained))
+        holders: dict[str, list[Any]] = {}
+        for slot, binding in zip(self._slots, self._bindings, strict=True):
+            if binding and binding.name in tape.leaves:
+                found = holders.setdefault(binding.name, [])
+                found += [slot.get().requires_grad_()] if id(slot) in trained else []
+        for name, tensors in holders.items():
+            tape.find_in_model(name, tensors)
 
 
 def _moved(tensor: Any, device: str, dtype: Any) -> Any:
@@ -109,7 +122,7 @@ class Routines:
         typed = InDouble() if _is_wide() else contextlib.nullcontext()
 
         def run() -> object:
-            with torch.no_grad(), placed, typed:
+            with torch.set_grad_enabled(bool(call.tape)), placed, typed:
                 return model(*inputs)
 
         return run

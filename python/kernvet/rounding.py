@@ -2,6 +2,7 @@
 
 The bound comes from jitter on the inputs. But a bias that a later normalisation takes away again
 moves no output, while in f32 it has cost the sum its digits. So computed tensors are jittered too.
+A derivative is often a difference that cancels, so those are taken apart to jitter their terms.
 """
 
 from __future__ import annotations
@@ -10,10 +11,16 @@ import random
 from typing import Any
 
 import torch
+from torch._decomp import decomposition_table
 
 from kernvet.dispatch import Observer, is_exact, is_view, name_of, operands_of
 
 NORMALISATIONS = {"native_layer_norm", "native_group_norm", "native_batch_norm"}
+DERIVATIVES = {
+    *(f"{name}_backward" for name in NORMALISATIONS),
+    *(f"{name}_backward" for name in ("gelu", "silu", "mish", "softplus", "elu", "glu")),
+    *("_softmax_backward_data", "_log_softmax_backward_data"),
+}
 ROUNDOFF = 2.0**-24
 STARTING_PLACES = 1 << 18
 
@@ -86,6 +93,9 @@ class Rounding(Observer):
         self, operator: Any, _types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
+        if name_of(operator) in DERIVATIVES and operator in decomposition_table:
+            with self:
+                return decomposition_table[operator](*args, **kwargs)
         operands = [] if is_view(operator) else operands_of(operator, args, kwargs)
         if not any(operand.is_floating_point() for operand in operands):
             return operator(*args, **kwargs)
