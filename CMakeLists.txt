@@ -86,7 +86,8 @@ add_module(judge judge)
 target_link_libraries(judge PUBLIC oracle ptx)
 
 # libcurl is opened only when a model is asked for, so its headers are all that the build takes.
-add_module(tools tools/report tools/child tools/batch tools/mcp tools/optimize tools/history)
+add_module(tools tools/report tools/child tools/batch tools/mcp tools/optimize tools/history
+  tools/session)
 target_link_libraries(tools PUBLIC judge PkgConfig::sqlite Threads::Threads)
 if(curl_FOUND)
   target_compile_definitions(tools PRIVATE KERNVET_HAS_CURL)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import importlib.util
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from kernvet.errors import MissingTool
+
+Context = Callable[[], contextlib.AbstractContextManager[None]]
 
 # Packages that are installed under another name than they are imported by.
 DISTRIBUTIONS = {
@@ -37,11 +40,11 @@ REFERENCE = "reference"
 
 
 class _Watcher:
-    """A finder that lets the others find the package, and acts once its code has run."""
+    """A finder that lets the others find the package, and runs its code within a context."""
 
-    def __init__(self, name: str, action: Callable[[], None]) -> None:
+    def __init__(self, name: str, context: Context) -> None:
         self.name = name
-        self.action = action
+        self.context = context
         self.searching = False
 
     def find_spec(
@@ -61,22 +64,32 @@ class _Watcher:
     def follow(self, loader: Any) -> None:
         execute = loader.exec_module
 
-        def execute_and_act(module: ModuleType) -> None:
-            execute(module)
-            self.action()
+        def execute_within(module: ModuleType) -> None:
+            with self.context():
+                execute(module)
 
-        loader.exec_module = execute_and_act
+        loader.exec_module = execute_within
 
 
-def after_import(name: str, action: Callable[[], None]) -> None:
-    """Runs `action` at the end of the import of a package, or now if that has happened.
+def around_import(name: str, context: Context) -> None:
+    """Enters the context for the import of a package; or now, with nothing in it, if that is past.
 
     Code that never imports the package then pays nothing for it.
     """
-    if name in sys.modules:
+    if name not in sys.modules:
+        sys.meta_path.insert(0, _Watcher(name, context))
+        return
+    with context():
+        pass
+
+
+def after_import(name: str, action: Callable[[], None]) -> None:
+    @contextlib.contextmanager
+    def act_afterwards() -> Iterator[None]:
+        yield
         action()
-    else:
-        sys.meta_path.insert(0, _Watcher(name, action))
+
+    around_import(name, act_afterwards)
 
 
 def is_installed(module: str | None) -> bool:

@@ -17,11 +17,14 @@ class Stop(BaseException):
 
 
 met: list[Exception] = []
+listeners: list[Callable[[Exception], None]] = []  # hear of each at once
 
 
 def stop(lack: Exception) -> NoReturn:
     """`lack` is one of the errors that leave the verdict undecided."""
     met.append(lack)
+    for listener in listeners:
+        listener(lack)
     raise Stop(lack)
 
 

@@ -9,7 +9,7 @@ import sys
 PACKAGES = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 # The oldest and the newest release that the virtual GPU has been run with.
-TESTED = {"torch": ((2, 10), (2, 14)), "triton": ((3, 3), (3, 9))}
+TESTED = {"torch": ((2, 10), (2, 16)), "triton": ((3, 3), (3, 9))}
 
 
 def package_folder(package: str) -> str:

@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "contract/observations.h"
 #include "contract/sample.h"
+#include "contract/waiver.h"
 #include "tensor/contents.h"
 
 /*
@@ -184,6 +185,7 @@ typedef enum {
     CONTROL_LIST_CODE, /* is answered by a count, as a uint64_t, and that many Statements */
     CONTROL_LIST_WAYS, /* likewise, with the keys of the ways: see Reached */
     CONTROL_ASSEMBLE,  /* is answered by the fault so far, a Finding, once ptxas is done */
+    CONTROL_WAIVE,     /* is followed by a Waiver */
 } ControlCommand;
 
 /* Which of the kernels' results are overwritten: see vgpu/checkers/spoil.h. */
@@ -212,6 +214,9 @@ typedef struct {
     uint64_t schedule;
     uint64_t budget;
     uint64_t effort; /* of a sampled call, on a sparse device: see sample.h; else 0 */
+    /* Not 0 only in a session: see vgpu/device/session.c. Both are warp instructions of a launch. */
+    uint64_t launch_budget;
+    uint64_t checked_budget;
     /* CONTROL_BEGIN */
     uint32_t spoiling;
     DigestKey key; /* for spoiling */
@@ -246,6 +251,8 @@ typedef struct {
     uint64_t launches;
     uint64_t has_callers_stream; /* the candidate was given one, or has a current one */
     uint64_t launches_in_callers_stream;
+    uint64_t partial_launches; /* of which the checkers saw only some blocks */
+    uint8_t waived[MAX_WAIVERS]; /* 1 for each waiver that was needed */
     uint64_t bytes_to_host;
     uint64_t bytes_from_host;
     uint64_t buffer_count;

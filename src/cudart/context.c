@@ -18,6 +18,21 @@ static struct {
 
 static _Thread_local cudaError_t last_error;
 
+/* With no device every call fails, but callers still stage their data first. */
+static void lose_device(void)
+{
+    context.channel = -1;
+    context.staging =
+        mmap(NULL, VGPU_STAGING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* As with NVIDIA's runtime, a forked child has no device. It must not speak for its parent. */
+static void disconnect(void)
+{
+    context.lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    lose_device();
+}
+
 static void connect_to_device(void)
 {
     const char *descriptors = getenv(VGPU_DESCRIPTORS_VARIABLE);
@@ -28,11 +43,10 @@ static void connect_to_device(void)
         mmap(NULL, VGPU_STAGING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, context.shared_file, 0);
     if (context.staging != MAP_FAILED) {
         context.channel = channel;
-        return;
+        pthread_atfork(NULL, NULL, disconnect);
+    } else {
+        lose_device();
     }
-    /* With no device every call fails, but callers still stage their data first. */
-    context.staging =
-        mmap(NULL, VGPU_STAGING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
 void context_lock(void)

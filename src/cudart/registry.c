@@ -28,6 +28,7 @@ static struct {
     Entry **entries;
     size_t count;
     bool has_modules;
+    bool ignores_modules;
 } registry;
 
 /* The containers that nvcc embeds in a host object. */
@@ -241,6 +242,11 @@ cudaError_t kernvetTryModule(int *refused, const void *image)
     return error;
 }
 
+void kernvetIgnoreModules(bool ignores)
+{
+    registry.ignores_modules = ignores;
+}
+
 bool registry_has_modules(void)
 {
     return registry.has_modules;
@@ -280,9 +286,11 @@ EXPORTED void **__cudaRegisterFatBinary(void *wrapper)
 {
     context_lock();
     Module *module = ARENA_NEW(&registry.arena, Module, 1);
-    registry.has_modules = true;
+    registry.has_modules |= !registry.ignores_modules;
     context_unlock();
-    find_ptx(((const Wrapper *)wrapper)->container, module);
+    if (!registry.ignores_modules) {
+        find_ptx(((const Wrapper *)wrapper)->container, module);
+    }
     return (void **)module;
 }
 

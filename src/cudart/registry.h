@@ -22,6 +22,9 @@ cudaError_t registry_load(const void *image, unsigned most_registers, Module **m
 /* For an autotuner: whether ptxas refuses an image. Unlike a load that fails, this is no fault. */
 EXPORTED cudaError_t kernvetTryModule(int *refused, const void *image);
 
+/* While this is on, the code that libraries register as they load counts as having no PTX. */
+EXPORTED void kernvetIgnoreModules(bool ignores);
+
 /* False while only the worker has used the runtime. */
 bool registry_has_modules(void);
 

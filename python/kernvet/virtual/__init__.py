@@ -1,4 +1,4 @@
-"""A `cuda:0` device for a CPU build of PyTorch, on the stand-in CUDA runtime.
+"""A `cuda:0` device for PyTorch, on the stand-in CUDA runtime.
 
 A candidate written for PyTorch expects a GPU, and this package lets it run unchanged on the virtual
 one. `activate` does four things. It registers a device whose tensors live in the virtual GPU's
@@ -7,19 +7,22 @@ a GPU's rules (gpu_rules, products, attention), and tells the device what they r
 (operators, fallback, transfers). It replaces `load_inline` and `load`, so that an extension is
 compiled to PTX and calls the stand-in runtime (extension, building). And it gives Triton a driver
 that stops at PTX (the triton_ modules). The candidate's own kernels thus all reach the virtual GPU,
-where they are checked like those of a CUDA file.
+where they are checked like those of a CUDA file. A CUDA build of PyTorch serves too (cuda_build).
 
 Importing this package does not import PyTorch. See docs/reference/python.md.
 """
 
 from __future__ import annotations
 
+import importlib
 import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from kernvet.virtual import cuda_build
 
 # What the device lacks raises Unsupported. But these come from checks within PyTorch's C++, which
 # can be neither replaced nor told from other errors by their type.
@@ -36,13 +39,21 @@ class Setting:
     runtime: Path  # libkernvet-cudart.so
     nvcc: Path | None
     architecture: int  # 80, 89 or 90
+    triton_cache: Path | None = None  # a lasting one, for code that is trusted
+
+    @property
+    def is_session(self) -> bool:
+        """Whether this is the user's own program, which has no judge: see kernvet.session."""
+        return self.triton_cache is not None
 
 
 activated: list[Any] = []  # the runtime, once this process has the device
 
 
 def activate(setting: Setting) -> None:
-    """Gives this process's PyTorch the device, for good. Call it once."""
+    """Gives this process's PyTorch the device, for good. Call it once, in place of importing it."""
+    with cuda_build.importing_torch(setting.runtime):
+        importlib.import_module("torch")
     from kernvet.virtual import blas, extension, operators, torch_cuda, triton_driver
     from kernvet.virtual.runtime import Runtime
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -22,6 +23,12 @@ WHOLE = {"convolution", "_convolution", "lstm.input", "lstm.data", "gru.input", 
 WHOLE |= {"lstm_cell", "gru_cell"}
 # The kinds of tensor that have no operators here.
 OTHER_KEYS = ("SparseCUDA", "SparseCsrCUDA", "QuantizedCUDA", "NestedTensorCUDA")
+# Kernels that serve every device which has none of its own, by falling precedence.
+COMPOSITES = (
+    "CompositeExplicitAutogradNonFunctional",
+    "CompositeExplicitAutograd",
+    "CompositeImplicitAutograd",
+)
 
 # Registrations last as long as their library objects.
 libraries: list[Any] = []
@@ -99,9 +106,40 @@ def is_plain_copy(target: Any, source: Any) -> bool:
     return form(target) == form(source) and transfers.is_dense(target) and not overlap
 
 
-def choose_kernel(runtime: Runtime, name: str) -> Callable[..., Any]:
+def find_operator(name: str) -> Any:
     packet, _, overload = name.partition(".")
-    operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
+    return getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+
+def registered_for(key: str) -> set[str]:
+    names = torch._C._dispatch_get_registrations_for_dispatch_key(key)
+    return {name.removeprefix("aten::") for name in names if name.startswith("aten::")}
+
+
+def refuse(runtime: Runtime, operator: Any, *arguments: Any, **keywords: Any) -> None:
+    raise runtime.lack(f"{operator.name()}, which PyTorch has only for a real GPU")
+
+
+def choose_substitute(runtime: Runtime, name: str, key: str | None) -> Callable[..., Any]:
+    operator = find_operator(name)
+    if key is None:
+        return functools.partial(refuse, runtime, operator)
+    return functools.partial(operator._op_dk, getattr(torch.DispatchKey, key))
+
+
+def cover_cuda_kernels(runtime: Runtime, aten: Any, names: set[str]) -> None:
+    """Those of a CUDA build that the CPU has no match for. They do as if they were not there."""
+    for name in names:
+        has = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, f"aten::{name}")
+        key = next(filter(has, COMPOSITES), None)
+        kernel = as_kernel(functools.partial(choose_substitute, runtime, name, key))
+        aten.impl(name, kernel, "CUDA")
+        if key == "CompositeImplicitAutograd":
+            aten.impl(name, kernel, "AutogradCUDA")
+
+
+def choose_kernel(runtime: Runtime, name: str) -> Callable[..., Any]:
+    operator = find_operator(name)
     if operator.is_view or name in METADATA:
         keys = torch.DispatchKeySet(torch.DispatchKey.CPU)
         return functools.partial(operator.redispatch, keys)
@@ -138,20 +176,19 @@ def install(runtime: Runtime) -> None:
         "zero_": copies.fill,
         "_local_scalar_dense": copies.item,
     }
-    on_cpu = torch._C._dispatch_get_registrations_for_dispatch_key("CPU")
-    names = {name.removeprefix("aten::") for name in on_cpu if name.startswith("aten::")}
 
     def choose(name: str) -> Callable[..., Any]:
         return special.get(name) or choose_kernel(runtime, name)
 
-    def refuse(operator: Any, *arguments: Any, **keywords: Any) -> None:
-        raise runtime.lack(f"{operator.name()}, which PyTorch has only for a real GPU")
-
-    names |= set(filter(gpu_rules.exists, gpu_rules.GPU_ONLY))
+    names = registered_for("CPU") | set(filter(gpu_rules.exists, gpu_rules.GPU_ONLY))
+    names |= WHOLE | special.keys()
     aten, others = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
-    for name in (names | WHOLE | special.keys()) - NATIVE:
-        aten.impl(name, as_kernel(functools.partial(choose, name)), "CUDA")
-    aten.impl("scaled_dot_product_attention", attend, "AutogradCUDA")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that a kernel is overridden
+        cover_cuda_kernels(runtime, aten, registered_for("CUDA") - names - NATIVE)
+        for name in names - NATIVE:
+            aten.impl(name, as_kernel(functools.partial(choose, name)), "CUDA")
+        aten.impl("scaled_dot_product_attention", attend, "AutogradCUDA")
     for key in ("CUDA", *OTHER_KEYS):
-        others.fallback(refuse, key)
+        others.fallback(functools.partial(refuse, runtime), key)
     libraries.extend([aten, others])

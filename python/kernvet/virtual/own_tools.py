@@ -130,7 +130,7 @@ def steer(workshop: Workshop, command: Any, folder: Any = None) -> list[str] | N
     if "--version" in words and "nvcc" not in names[:1]:
         return None
     program = " ".join(names[:2]) if names[:1] == ["git"] else "".join(names[:1])
-    if program in FETCHERS:
+    if program in FETCHERS and not workshop.setting.is_session:
         refuse(f"it runs `{' '.join(words)}`, but has no network; put what that fetches in place")
     if program in BUILDERS or (program.startswith("python") and "setup.py" in names):
         refuse(f"it builds with `{' '.join(words)}`, which cannot be aimed at the virtual GPU")

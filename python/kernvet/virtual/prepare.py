@@ -15,7 +15,6 @@ from kernvet.virtual import toolchain
 
 
 def prepare(folder: Path) -> None:
-    toolchain.require_cpu_build()
     folder.mkdir(parents=True, exist_ok=True)
     command = [
         toolchain.host_compiler(),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from kernvet.errors import Unsupported
-from kernvet.virtual import toolchain
+from kernvet.virtual import cuda_build, toolchain
 
 if TYPE_CHECKING:
     from kernvet.virtual import Setting
@@ -64,8 +64,8 @@ PARAMETERS: dict[str, list[Any]] = {
 
 class Runtime:
     def __init__(self, setting: Setting) -> None:
-        toolchain.require_cpu_build()
         self.library = ctypes.CDLL(str(setting.runtime), ctypes.RTLD_GLOBAL)
+        cuda_build.require_first_place(self.library)
         self.library.cudaGetErrorString.restype = c_char_p
         # Global, because extensions ask it for the current stream.
         device = ctypes.CDLL(str(setting.prepared / toolchain.DEVICE_LIBRARY), ctypes.RTLD_GLOBAL)
@@ -74,6 +74,11 @@ class Runtime:
         device.kernvet_is_pinned.argtypes = [c_void_p]
         device.kernvet_is_pinned.restype = c_bool
         device.kernvet_join_pool.argtypes = device.kernvet_leave_pool.argtypes = [c_int64]
+        device.kernvet_bytes_in_use.restype = device.kernvet_most_bytes.restype = c_size_t
+        self.bytes_in_use = device.kernvet_bytes_in_use
+        self.most_bytes = device.kernvet_most_bytes
+        self.reset_most_bytes = device.kernvet_reset_most_bytes
+        self.release_held = device.kernvet_release_held
         self.architecture = setting.architecture
         self.join_pool = device.kernvet_join_pool
         self.leave_pool = device.kernvet_leave_pool

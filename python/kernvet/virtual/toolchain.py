@@ -17,15 +17,6 @@ NATIVE = Path(__file__).with_name("native")
 DEVICE_LIBRARY = "libkernvet-torch.so"
 
 
-def require_cpu_build() -> None:
-    """A build for a GPU has its own `cuda` device, which talks to the vendor's runtime."""
-    if torch.cuda._is_compiled():
-        raise MissingTool(
-            f"PyTorch {torch.__version__} is built for a GPU, and the virtual GPU needs a CPU "
-            "build: set KERNVET_PYTHON to a Python that has one"
-        )
-
-
 def host_compiler(environment: Mapping[str, str] = os.environ) -> str:
     for name in [environment["CXX"]] if environment.get("CXX") else ["g++", "c++", "clang++"]:
         if path := shutil.which(name, path=environment.get("PATH", os.defpath)):

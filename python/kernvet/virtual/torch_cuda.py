@@ -42,11 +42,9 @@ ATTRIBUTES = {
 MULTIPROCESSOR_COUNT = 16
 NAME_BYTES = 256
 
-# There is no cache to manage or to count, and random numbers come from the CPU's generator.
-WITHOUT_EFFECT = ["empty_cache", "ipc_collect", "reset_peak_memory_stats", "_sleep"]
-WITHOUT_EFFECT += ["reset_max_memory_allocated", "manual_seed", "manual_seed_all", "set_rng_state"]
+# There is no cache to manage.
+WITHOUT_EFFECT = ["empty_cache", "ipc_collect", "_sleep", "seed", "seed_all"]
 WITHOUT_EFFECT += ["reset_accumulated_memory_stats", "set_per_process_memory_fraction"]
-WITHOUT_EFFECT += ["seed", "seed_all"]
 
 
 def constant(value: object) -> Callable[..., Any]:
@@ -115,9 +113,31 @@ def install_device(runtime: Runtime, setting: Setting) -> None:
     cuda.mem_get_info = lambda device=None: memory_info(runtime)
     cuda._exchange_device = cuda._maybe_exchange_device = torch._C._cuda_setDevice = select
     torch._C._cuda_getDevice = constant(0)
+    torch._C._cuda_getDeviceCount = constant(1)
     torch._C._cuda_synchronize = lambda: runtime.call("cudaDeviceSynchronize")
     version = runtime.ask(c_int, "cudaRuntimeGetVersion")
-    torch.version.cuda = f"{version // 1000}.{version % 1000 // 10}"
+    torch.version.cuda = torch.version.cuda or f"{version // 1000}.{version % 1000 // 10}"
+
+
+def install_memory(runtime: Runtime) -> None:
+    """Each tensor is its own allocation, so as much is reserved as is allocated."""
+
+    def statistics(device: Any = None) -> dict[str, Any]:
+        amounts = {"all": {"current": runtime.bytes_in_use(), "peak": runtime.most_bytes()}}
+        return {f"{kind}_bytes": amounts for kind in ("allocated", "reserved", "active")}
+
+    def reset_peak(device: Any = None) -> None:
+        runtime.reset_most_bytes()
+
+    native = torch._C
+    native._cuda_memoryStats = native._accelerator_getDeviceStats = statistics
+    native._cuda_resetPeakMemoryStats = native._accelerator_resetPeakStats = reset_peak
+    native._cuda_emptyCache = native._accelerator_emptyCache = constant(None)
+    native._accelerator_resetAccumulatedStats = constant(None)
+    native._accelerator_isAllocatorInitialized = constant(True)
+    native._accelerator_getMemoryInfo = torch.cuda.mem_get_info
+    torch.cuda.get_allocator_backend = constant("native")
+    torch.cuda.memory_summary = constant("")
 
 
 def install(runtime: Runtime, setting: Setting) -> None:
@@ -129,11 +149,10 @@ def install(runtime: Runtime, setting: Setting) -> None:
     cuda = torch.cuda
     for name in WITHOUT_EFFECT:
         setattr(cuda, name, constant(None))
-    cuda.get_rng_state = lambda device="cuda": torch.get_rng_state()
-    cuda.default_generators = (torch.default_generator,)
-    cuda.get_allocator_backend = constant("native")
-    cuda.memory_summary = constant("")
-    cuda.memory.memory_stats_as_nested_dict = constant({})
+    if not setting.is_session:  # a candidate must draw what its reference does, which has no GPU
+        cuda.manual_seed = cuda.manual_seed_all = cuda.set_rng_state = constant(None)
+    install_memory(runtime)
+    cuda.default_generators = (torch.default_generator,)  # random numbers come from the CPU
     cuda.nvtx.range_push = cuda.nvtx.range_pop = cuda.nvtx.mark = constant(0)
     torch.UntypedStorage.clone = clone_storage
     torch._C._jit_override_can_fuse_on_gpu(False)

@@ -133,7 +133,7 @@ def run_once(
     return [1.0] if quantiles is None and return_mode == "all" else 1.0
 
 
-def attach(runtime: Path, work: Path) -> None:
+def attach(runtime: Path, work: Path, *, announces: bool) -> None:
     calls = DriverCalls(runtime)
     nvidia = triton.backends.backends["nvidia"]
     tuning = Tuning(calls)
@@ -142,7 +142,8 @@ def attach(runtime: Path, work: Path) -> None:
         ask_for_true_strides(nvidia.compiler)
     adapt_driver(nvidia.driver, tuning, runtime, work / "triton-driver")
     tuning.watch_autotuners()
-    triton_kernels.announce(calls)
+    if announces:
+        triton_kernels.announce(calls)
     triton.testing.do_bench = lambda fn, *rest, **named: run_once(fn, *rest, **named)
     triton.testing.do_bench_cudagraph = lambda fn, *rest, **named: run_once(fn, 0, *rest, **named)
     # The stock key hashes 400 MB of Triton in every process. This cache sees only one Triton.

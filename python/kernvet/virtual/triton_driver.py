@@ -20,7 +20,7 @@ def install(setting: Setting) -> None:
         sys.modules["triton"] = None  # type: ignore[assignment]  # as if it were not installed
         return
     # This cache holds PTX under the name of machine code, so it must never be the user's own.
-    os.environ["TRITON_CACHE_DIR"] = str(setting.work / "triton")
+    os.environ["TRITON_CACHE_DIR"] = str(setting.triton_cache or setting.work / "triton")
     autotune.install(benchmarks=False)
     after_import("triton", lambda: _attach(setting))
 
@@ -28,4 +28,4 @@ def install(setting: Setting) -> None:
 def _attach(setting: Setting) -> None:
     from kernvet.virtual import triton_backend
 
-    triton_backend.attach(setting.runtime, setting.work)
+    triton_backend.attach(setting.runtime, setting.work, announces=not setting.is_session)

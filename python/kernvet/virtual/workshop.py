@@ -12,6 +12,7 @@ import os
 import re
 import resource
 import shutil
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -40,7 +41,7 @@ class Workshop:
         self.setting = setting
         self.rules = Rules(setting)
         self.environment = os.environ | {"LC_ALL": "C"}
-        self.scratch = Path(tempfile.gettempdir()).resolve()
+        self.scratch = Path(setting.work if setting.is_session else tempfile.gettempdir()).resolve()
         self.builds = setting.work.absolute() / "extensions"
         self.turn = threading.Lock()
 
@@ -74,6 +75,9 @@ class Workshop:
 
     def tell(self, notice: str) -> None:
         """The judge shows it to the user at once."""
+        if self.setting.is_session:
+            print(f"kernvet: note: {notice}", file=sys.stderr)
+            return
         with open(self.scratch / NOTICES, "a", encoding="utf-8", errors="replace") as notices:
             notices.write(" ".join(notice.split())[:400] + "\n")
 
@@ -87,7 +91,7 @@ class Workshop:
                 fcntl.lockf(lock, fcntl.LOCK_EX)
                 yield
             finally:
-                (self.scratch / COMPILING).unlink()
+                (self.scratch / COMPILING).unlink(missing_ok=True)
 
     def run(self, command: list[str], folder: Path) -> Run:
         # nvcc hands the names of its temporary files to a shell.

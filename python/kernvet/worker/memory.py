@@ -179,6 +179,7 @@ def open_gpu(job: Job) -> Wrap:
 def open_device(job: Job) -> Wrap:
     if job.settings["arrays"] == "numpy":
         return open_numpy()
+    wrap = open_virtual(job) if job.device == "virtual" else None  # before PyTorch's import
     import torch
 
     torch.set_grad_enabled(False)
@@ -186,4 +187,4 @@ def open_device(job: Job) -> Wrap:
         torch.set_default_dtype(torch.float64)
     if job.device == "cpu":
         return open_host()
-    return open_virtual(job) if job.device == "virtual" else open_gpu(job)
+    return wrap or open_gpu(job)

@@ -14,6 +14,9 @@
 
 enum { MAX_ANSWER_BYTES = 1 << 16, ANSWER_SECONDS = 1800 };
 
+/* An older one is passed over, in favour of an environment that `kernvet setup-python` made. */
+#define OLDEST_CUDA_BUILD "2.10"
+
 /* The exit codes of python/kernvet/answer.py. */
 enum { ANSWER_FAULTY = 10, ANSWER_UNSUPPORTED, ANSWER_MISSING_TOOL, ANSWER_RESOURCES };
 
@@ -113,13 +116,22 @@ static const char *why_unsuited(Arena *arena, const Python *python, PythonNeed n
     if (!*python->torch) {
         return "lacks PyTorch";
     }
-    const char *wanted = need == PYTHON_CPU_BUILD ? "cpu" : "cuda";
-    if (need == PYTHON_TORCH || text_equal(python->torch_build, wanted)) {
+    bool is_for_cuda = text_equal(python->torch_build, "cuda");
+    if (need == PYTHON_TORCH || (need == PYTHON_CUDA_BUILD && is_for_cuda)) {
         return NULL;
     }
-    return arena_format(arena, "has the %s build of PyTorch %s, and %s needs the %s build",
-                        python->torch_build, python->torch,
-                        need == PYTHON_CPU_BUILD ? "the virtual GPU" : "a real GPU", wanted);
+    if (need == PYTHON_CUDA_BUILD) {
+        return arena_format(arena,
+                            "has the %s build of PyTorch %s, and a real GPU needs the cuda build",
+                            python->torch_build, python->torch);
+    }
+    if (text_equal(python->torch_build, "rocm")) {
+        return "has the rocm build of PyTorch, and the virtual GPU needs a cpu or cuda build";
+    }
+    return is_for_cuda && strverscmp(python->torch, OLDEST_CUDA_BUILD) < 0
+               ? arena_format(arena, "has PyTorch %s, and the virtual GPU needs %s or later",
+                              python->torch, OLDEST_CUDA_BUILD)
+               : NULL;
 }
 
 const char *python_own_folder(Arena *arena)

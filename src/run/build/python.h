@@ -8,7 +8,7 @@
 typedef enum {
     PYTHON_NUMPY,
     PYTHON_TORCH,
-    PYTHON_CPU_BUILD, /* of PyTorch, to which the virtual GPU can be added */
+    PYTHON_FOR_VIRTUAL, /* a PyTorch to which the virtual GPU can be added */
     PYTHON_CUDA_BUILD,
 } PythonNeed;
 

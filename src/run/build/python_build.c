@@ -27,7 +27,7 @@ static const char *absolute(Arena *arena, const char *path)
 static PythonNeed need_of(const PythonCode *code, DeviceKind kind)
 {
     switch (kind) {
-    case DEVICE_VIRTUAL: return PYTHON_CPU_BUILD;
+    case DEVICE_VIRTUAL: return PYTHON_FOR_VIRTUAL;
     case DEVICE_CUDA: return PYTHON_CUDA_BUILD;
     default: return code->wants_arrays ? PYTHON_NUMPY : PYTHON_TORCH;
     }

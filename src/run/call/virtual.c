@@ -137,6 +137,13 @@ void virtual_load(VirtualGpu *gpu, const ControlRequest *settings, const Watched
     }
 }
 
+void virtual_waive(VirtualGpu *gpu, const Waiver *waiver)
+{
+    ControlRequest request = {.command = CONTROL_WAIVE};
+    channel_send(gpu->control, &request, sizeof request, NO_DEADLINE);
+    channel_send(gpu->control, waiver, sizeof *waiver, NO_DEADLINE);
+}
+
 /* If the device is gone, or has found a fault, virtual_end says so. */
 void virtual_begin(VirtualGpu *gpu, const ControlRequest *settings, const WatchedBuffer *buffers)
 {

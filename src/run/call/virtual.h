@@ -30,6 +30,8 @@ bool virtual_assemble(VirtualGpu *gpu, Finding *fault);
 /* It waits for ptxas first, so that no call's time limit has to cover that. */
 void virtual_begin(VirtualGpu *gpu, const ControlRequest *settings, const WatchedBuffer *buffers);
 
+void virtual_waive(VirtualGpu *gpu, const Waiver *waiver);
+
 /* For CONTROL_LOAD. */
 void virtual_load(VirtualGpu *gpu, const ControlRequest *settings, const WatchedBuffer *buffers);
 

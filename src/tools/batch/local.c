@@ -46,7 +46,7 @@ static void open_nursery(Local *local, const Job *job)
     }
     local->sought_python = true;
     Python python;
-    if (python_find(&local->arena, PYTHON_CPU_BUILD, &python, &(Error){0})) {
+    if (python_find(&local->arena, PYTHON_FOR_VIRTUAL, &python, &(Error){0})) {
         nursery_channel(&local->nursery, &python);
     }
 }

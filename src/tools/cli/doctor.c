@@ -101,10 +101,10 @@ static void examine_python(const Doctor *doctor, json_t *list)
     Arena *arena = doctor->arena;
     Python python;
     Error error;
-    bool found = python_find(arena, PYTHON_CPU_BUILD, &python, &error);
+    bool found = python_find(arena, PYTHON_FOR_VIRTUAL, &python, &error);
     const char *text =
         found ? arena_format(arena, "%s, at %s", python_describe(arena, &python), python.program)
-              : "no CPU build of PyTorch, which Python kernels need on the virtual GPU: "
+              : "no PyTorch, which Python kernels need on the virtual GPU: "
                 "run 'kernvet setup-python'";
     json_array_append_new(list, report(doctor, "python", found, text));
     if (found && *python.untested) {

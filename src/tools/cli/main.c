@@ -29,7 +29,7 @@ static const struct {
     {"history", command_history, "list earlier runs and attempts, or show one"},
     {"init", command_init, "draft a problem file from a kernel of your own"},
     {"problems", command_problems, "list the built-in problems, or show one"},
-    {"run", command_run, "build and run a CUDA program on the virtual GPU, under its checkers"},
+    {"run", command_run, "run a CUDA or Python program on the virtual GPU, under its checkers"},
     {"doctor", command_doctor, "what this machine has, what it lacks, and how finely it can time"},
     {"setup-python", command_setup_python, "make an environment for PyTorch and Triton kernels"},
 };

@@ -76,7 +76,7 @@ static bool install(Arena *arena, const char *folder, Error *error)
 static bool report_found(Arena *arena)
 {
     Python python;
-    bool found = python_find(arena, PYTHON_CPU_BUILD, &python, &(Error){0}) && *python.triton;
+    bool found = python_find(arena, PYTHON_FOR_VIRTUAL, &python, &(Error){0}) && *python.triton;
     if (found) {
         printf("%s: %s\n", python.program, python_describe(arena, &python));
     }

@@ -23,6 +23,14 @@ void observer_destroy(Observer *observer)
     free(observer);
 }
 
+/* Recording a copy takes eight times its bytes, and a program's tensors may have gigabytes. */
+void observer_serve_session(Observer *observer, Waivers *waivers)
+{
+    enum { LARGEST_FOLLOWED = 4 << 20 };
+    observer->waivers = waivers;
+    observer->ledger.largest_followed = LARGEST_FOLLOWED;
+}
+
 void observer_configure(Observer *observer, const ControlRequest *settings)
 {
     observer->observes = settings->observed;
@@ -77,7 +85,7 @@ void observe_watch(Observer *observer, const Region *region, Taint taint)
 {
     if (observer->observes) {
         Pages *touches = &ledger_record(&observer->ledger, region)->touches;
-        ledger_create_array(touches, region, region->size, 0);
+        ledger_create_array(&observer->ledger, touches, region, region->size, 0);
     }
     if (observer->traces) {
         flow_fill(&observer->ledger, region, 0, region->size, taint);

@@ -19,6 +19,9 @@ Observer *observer_create(Memory *memory, Timeline *timeline, Finding *fault);
 /* After the memory has been destroyed. */
 void observer_destroy(Observer *observer);
 
+/* From now on, waived findings are passed over, and large allocations are followed less closely. */
+void observer_serve_session(Observer *observer, Waivers *waivers);
+
 /* Turns checkers on and off. */
 void observer_configure(Observer *observer, const ControlRequest *settings);
 
@@ -36,6 +39,9 @@ Taint observer_taint(Observer *observer, const Region *region, AddressRange part
 
 /* Runs a launch, under the checkers that are on. True if the host must keep off some memory. */
 bool observe_launch(Observer *observer, Launch *launch);
+
+/* Runs the second portion of such a launch, with no checkers. */
+void observe_unchecked_rest(Observer *observer, Launch *launch);
 
 /*
  * The timeline's current operation is about to access bytes that the region holds, as the TOUCH_

@@ -49,13 +49,13 @@ static uint32_t pattern_of(Taint taint)
     return taint * 0x10001U;
 }
 
-static __attribute__((noinline)) void start_tracing(Record *record, const Region *region,
-                                                    uint64_t stretch)
+static __attribute__((noinline)) void start_tracing(const Ledger *ledger, Record *record, const Region *region)
 {
+    uint64_t stretch = ledger->memory->stretch;
     /* What happened to older memory was not followed, so it counts as initialised. */
-    bool fresh = region->kind == REGION_DEVICE && region->born_in == stretch;
+    bool fresh = region->kind == REGION_DEVICE && region->born_in == stretch && ledger_follows(ledger, region);
     pages_destroy(&record->taints);
-    ledger_create_array(&record->taints, region, region->size * sizeof(Taint),
+    ledger_create_array(ledger, &record->taints, region, region->size * sizeof(Taint),
                         pattern_of(fresh ? TAINT_FRESH : 0));
     record->traced_in = stretch;
 }
@@ -64,7 +64,7 @@ static Pages *taints_of(const Ledger *ledger, const Region *region)
 {
     Record *record = ledger_record(ledger, region);
     if (!record->taints.bytes || record->traced_in != ledger->memory->stretch) {
-        start_tracing(record, region, ledger->memory->stretch);
+        start_tracing(ledger, record, region);
     }
     return &record->taints;
 }
@@ -79,6 +79,10 @@ Taint *flow_of_bytes(const Ledger *ledger, const Region *region, uint64_t offset
 void flow_fill(const Ledger *ledger, const Region *region, uint64_t offset, uint64_t size,
                Taint taint)
 {
+    if (!ledger_follows(ledger, region)) {
+        pages_destroy(&ledger_record(ledger, region)->taints);
+        return;
+    }
     pages_cover(taints_of(ledger, region), (Layer){.start = offset * sizeof taint,
                                                    .size = size * sizeof taint,
                                                    .pattern = pattern_of(taint)});
@@ -181,7 +185,8 @@ static Taint union_of(const Taints *value, LaneMask lanes)
 static void report_unset(const Warp *warp, const Instruction *instruction, const char *what)
 {
     Error *finding = &warp->launch->observer->flow.uninitialised;
-    if (finding->kind == ERROR_NONE) {
+    if (finding->kind == ERROR_NONE &&
+        !waivers_excuse(warp->launch->waivers, FINDING_UNINITIALISED, instruction)) {
         error_format(finding, ERROR_CANDIDATE,
                      "%s depends on memory that was never written\nin kernel %s", what,
                      warp->launch->program->name);
@@ -599,7 +604,8 @@ static void check_leaving(Observer *observer, const Region *from, uint64_t offse
 {
     Error *finding = &observer->flow.uninitialised;
     for (uint64_t i = 0; i < size && finding->kind == ERROR_NONE; i++) {
-        if ((taints[i] & TAINT_FRESH) == TAINT_UNSET) {
+        if ((taints[i] & TAINT_FRESH) == TAINT_UNSET &&
+            !waivers_excuse(observer->waivers, FINDING_UNINITIALISED, from->last_store)) {
             error_format(finding, ERROR_CANDIDATE,
                          "a result at byte %llu of %s depends on memory that was never written",
                          (unsigned long long)offset + i, from->name);
@@ -616,8 +622,9 @@ void flow_transfer(Observer *observer, uint64_t to_address, uint64_t from_addres
     const Ledger *ledger = &observer->ledger;
     const Region *to = memory_region(ledger->memory, to_address);
     const Region *from = memory_region(ledger->memory, from_address);
+    bool is_followed = from && ledger_follows(ledger, from) && (!to || ledger_follows(ledger, to));
     const Taint *source =
-        from ? flow_of_bytes(ledger, from, from_address - from->address, size) : NULL;
+        is_followed ? flow_of_bytes(ledger, from, from_address - from->address, size) : NULL;
     if (source && (!to || to->watched || to->kind == REGION_PINNED)) {
         check_leaving(observer, from, from_address - from->address, source, size);
     }

@@ -35,6 +35,9 @@ static bool hand_to_kernel(Observer *observer, const Program *program, uint64_t 
         return false;
     }
     check_recycling(observer, region, program);
+    if (!ledger_follows(&observer->ledger, region)) {
+        unchecked_add(&observer->unchecked, UNCHECKED_INITIALISATION);
+    }
     if (region_is_mapped(region)) {
         pinned_add(&observer->pinned, (AddressRange){region->address, region->size}, false);
     }
@@ -81,6 +84,16 @@ bool observe_launch(Observer *observer, Launch *launch)
     return shares;
 }
 
+void observe_unchecked_rest(Observer *observer, Launch *launch)
+{
+    launch->observer = NULL;
+    launch->stepped = false;
+    launch_run(launch);
+    pinned_refresh(&observer->pinned, ALL_ADDRESSES);
+    launch->memory->stretch++; /* any memory may have been initialised unseen */
+    unchecked_add(&observer->unchecked, UNCHECKED_INITIALISATION);
+}
+
 static bool is_all_made(const Region *region, AddressRange range)
 {
     AddressRange among_pages = {range.address - region->whole.address, range.size};
@@ -113,11 +126,13 @@ bool observe_transfer(Observer *observer, const Region *region, AddressRange ran
     /* With one stream an upload races with nothing, and inputs then need no shadow cells. */
     bool lone_upload = touch == TOUCH_HOST_WRITE && observer->timeline->stream_count == 0 &&
                        region->kind == REGION_DEVICE;
-    if (observer->observes && !region->read_only && !lone_upload &&
+    bool follows_all = observer->timeline->ordered_before == observer->timeline->start;
+    bool is_unnoted = lone_upload || (follows_all && !ledger_follows(&observer->ledger, region));
+    if (observer->observes && !region->read_only && !is_unnoted &&
         !races_check_copy(observer->timeline, &record->shadow, offset, range.size, kind, fault)) {
         return false;
     }
-    if (lone_upload || !is_all_made(region, range)) {
+    if (is_unnoted || !is_all_made(region, range)) {
         leave_unrecorded(observer);
     }
     check_recycling(observer, region, NULL);
@@ -159,7 +174,9 @@ void observe_library_transfer(Observer *observer, AddressRange range, bool write
     const Region *region = memory_region(observer->ledger.memory, range.address);
     AddressRange part = {range.address - region->address, range.size};
     if (!writes) {
-        observer->library_operands |= observer_taint(observer, region, part) & TAINT_INPUTS;
+        if (ledger_follows(&observer->ledger, region)) {
+            observer->library_operands |= observer_taint(observer, region, part) & TAINT_INPUTS;
+        }
         return;
     }
     pinned_refresh(&observer->pinned, range);

@@ -30,7 +30,7 @@ static void forget_bytes(void *listener, const Region *region)
 
 void ledger_init(Ledger *ledger, Memory *memory)
 {
-    *ledger = (Ledger){memory, zeros_reserve(SLOT_COUNT * sizeof(Record *))};
+    *ledger = (Ledger){memory, zeros_reserve(SLOT_COUNT * sizeof(Record *)), UINT64_MAX};
     if (!ledger->records) {
         out_of_memory();
     }
@@ -50,9 +50,10 @@ Record *ledger_add(const Ledger *ledger, const Region *region)
     return record;
 }
 
-void ledger_create_array(Pages *array, const Region *region, uint64_t size, uint32_t pattern)
+void ledger_create_array(const Ledger *ledger, Pages *array, const Region *region, uint64_t size, uint32_t pattern)
 {
-    if (!pages_create(array, size, pages_are_paged(&region->pages), pattern, NULL)) {
+    bool paged = pages_are_paged(&region->pages) || !ledger_follows(ledger, region);
+    if (!pages_create(array, size, paged, pattern, NULL)) {
         out_of_memory();
     }
 }

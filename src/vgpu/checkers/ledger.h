@@ -28,7 +28,14 @@ typedef struct {
 typedef struct {
     Memory *memory;
     Record **records; /* by the first slot of the region */
+    uint64_t largest_followed;
 } Ledger;
+
+/* If not, all its bytes count as initialised, and a copy that follows all other work is not noted. */
+static inline bool ledger_follows(const Ledger *ledger, const Region *region)
+{
+    return region->size <= ledger->largest_followed;
+}
 
 /* Listens to the memory, which must be destroyed first. */
 void ledger_init(Ledger *ledger, Memory *memory);
@@ -43,6 +50,6 @@ static inline Record *ledger_record(const Ledger *ledger, const Region *region)
 }
 
 /* Makes an array with `size` bytes, paged as the region is. Ends the process without memory. */
-void ledger_create_array(Pages *array, const Region *region, uint64_t size, uint32_t pattern);
+void ledger_create_array(const Ledger *ledger, Pages *array, const Region *region, uint64_t size, uint32_t pattern);
 
 #endif

@@ -11,6 +11,7 @@
 #include "vgpu/checkers/recycling.h"
 #include "vgpu/checkers/spoil.h"
 #include "vgpu/checkers/suspects.h"
+#include "vgpu/exec/waivers.h"
 
 /* What a fence published, or the union of two such things. Never changed once made. */
 typedef struct Knowledge Knowledge;
@@ -37,6 +38,8 @@ struct Observer {
     bool observes;    /* races, and which bytes are touched */
     bool traces;      /* data flow too */
     Profile *profile; /* or NULL; needs `traces` */
+
+    Waivers *waivers; /* or NULL */
 
     /* For one launch. */
     Arena arena;

@@ -141,10 +141,22 @@ static bool tolerate(Check *check, Stamp earlier, bool earlier_writes)
     return false;
 }
 
+static bool is_waived(const Check *check, Stamp earlier)
+{
+    const Launch *launch = check->touch->warp->launch;
+    return waivers_excuse(launch->waivers, FINDING_RACE, check->touch->instruction) ||
+           (earlier.time >= check->timeline->start &&
+            waivers_excuse(launch->waivers, FINDING_RACE,
+                           stamp_instruction(launch->program, earlier)));
+}
+
 /* Returns false after faulting the block. A load may yet be excused, if it is `followable`. */
 static bool report(const Check *check, Stamp earlier, bool earlier_writes, bool followable)
 {
     Warp *warp = check->touch->warp;
+    if (is_waived(check, earlier)) {
+        return true;
+    }
     Race race = race_with(check, earlier, earlier_writes);
     Stamp load = earlier_writes ? check->stamp : earlier;
     if (followable && (load.site & STAMP_PLAIN_LOAD) && load.time >= check->timeline->start &&

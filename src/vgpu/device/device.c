@@ -39,6 +39,7 @@ bool device_init(Device *device, const ControlRequest *settings, int shared_file
     const GpuModel *model = gpu_model((int)settings->architecture);
     *device = (Device){.model = &device->card,
                        .is_beside_real = settings->card == CARD_BESIDE_REAL,
+                       .is_session = settings->launch_budget > 0,
                        .heap.size = DEFAULT_HEAP_BYTES,
                        .stack_limit = DEFAULT_STACK_BYTES,
                        .watch.store_file = store,
@@ -54,6 +55,9 @@ bool device_init(Device *device, const ControlRequest *settings, int shared_file
     device->card.multiprocessors = other ? other->multiprocessors : model->multiprocessors;
     memory_init(&device->memory, settings->memory_limit, settings->sparse, shared_file);
     device->observer = observer_create(&device->memory, &device->timeline, &device->report.fault);
+    if (device->is_session) {
+        observer_serve_session(device->observer, &device->waivers);
+    }
     if (settings->effort > 0) {
         device->sampler = sampler_create(&device->memory);
         sampler_begin_call(device->sampler, settings->effort, settings->schedule);
@@ -96,6 +100,9 @@ void device_begin(Device *device, const ControlRequest *settings, const WatchedB
     Finding earlier = device->report.fault;
     device->report = (DeviceReport){.fault = earlier};
     reach_reset(&device->reach);
+    if (device->is_session) {
+        session_resume(device);
+    }
     if (device->sampler) {
         sampler_begin_call(device->sampler, settings->effort, settings->schedule);
     }
@@ -127,6 +134,7 @@ void device_end(Device *device)
     if (device->sampler) {
         sampling_conclude(device);
     }
+    session_report(device);
     watch_end(device);
 }
 
@@ -289,7 +297,8 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
     RuntimeReply reply = {.status = device->sticky};
     if (request->call >= CALL_COUNT || request->stream > device->timeline.stream_count) {
         reply.status = STATUS_INVALID_HANDLE;
-    } else if (device->sticky == STATUS_SUCCESS) {
+    } else if (device->sticky == STATUS_SUCCESS ||
+               (device->is_session && request->call == CALL_FREE)) {
         Call call = {device, request->stream, request->arguments, reply.results};
         reply.status = device->settings.audited
                            ? audit_call(&call, (RuntimeCall)request->call, calls[request->call])

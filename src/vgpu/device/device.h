@@ -10,6 +10,7 @@
 #include "contract/device.h"
 #include "vgpu/checkers/checkers.h"
 #include "vgpu/exec/reach.h"
+#include "vgpu/exec/waivers.h"
 
 typedef struct {
     PtxModule ptx;
@@ -69,6 +70,8 @@ typedef struct {
     Random schedules;
     RuntimeStatus sticky; /* as on a GPU, every call fails once a kernel has faulted */
     bool is_beside_real;  /* see CARD_BESIDE_REAL */
+    bool is_session;      /* see session.c */
+    Waivers waivers;
     bool counts_multiprocessors;
     bool has_assembler;
     bool is_assembling;  /* the first module without an answer has been sent */
@@ -160,6 +163,13 @@ RuntimeStatus call_fill(const Call *call);
 void caller_note_work(Device *device, bool uses_arguments);
 void caller_note_launch(Device *device, const Launch *launch);
 RuntimeStatus call_note_call(const Call *call);
+
+/* session.c: observe_launch, within the session's budgets. */
+bool session_launch(Device *device, Launch *launch);
+
+/* At the start and at the end of a stretch. The device works again, even after a fault. */
+void session_resume(Device *device);
+void session_report(Device *device);
 
 /* sharing.c */
 RuntimeStatus call_list_shared(const Call *call);

@@ -71,7 +71,8 @@ static RuntimeStatus run_launch(const Call *call, Launch *launch)
     if (device->sampler) {
         sampler_begin_launch(device->sampler, launch);
     }
-    call->results[0] = observe_launch(device->observer, launch);
+    call->results[0] = device->is_session ? session_launch(device, launch)
+                                          : observe_launch(device->observer, launch);
     if (device->sampler) {
         sampler_end_launch(device->sampler, launch);
     }

@@ -57,6 +57,13 @@ static bool take_buffers(Device *device, const ControlRequest *request)
     return received;
 }
 
+static bool take_waiver(Waivers *waivers)
+{
+    return waivers->count < MAX_WAIVERS &&
+           channel_receive(VGPU_CONTROL_CHANNEL, &waivers->items[waivers->count++], sizeof(Waiver),
+                           NO_DEADLINE) == CHANNEL_OK;
+}
+
 static bool serve_judge(Device *device)
 {
     ControlRequest request;
@@ -65,6 +72,9 @@ static bool serve_judge(Device *device)
     }
     if (request.command == CONTROL_END) {
         return send_report(device);
+    }
+    if (request.command == CONTROL_WAIVE) {
+        return take_waiver(&device->waivers);
     }
     const Reach *reach = &device->reach;
     if (request.command == CONTROL_LIST_CODE) {

@@ -13,6 +13,18 @@
 
 typedef struct Observer Observer;
 typedef struct Sampler Sampler;
+typedef struct Waivers Waivers;
+
+/*
+ * A launch may run in two portions. With an observer it ends early, once its blocks have taken
+ * `limit` warp instructions and none waits for another. Without one it then runs the rest.
+ */
+typedef struct {
+    uint64_t limit;
+    uint64_t instructions;
+    uint64_t count;   /* of the blocks in the first portion, or of its clusters */
+    uint8_t *started; /* a bit for each */
+} Portion;
 
 typedef struct {
     const GpuModel *model;
@@ -22,6 +34,8 @@ typedef struct {
     uint64_t stack_limit; /* of a thread on a GPU */
     Observer *observer;   /* NULL when only bounds are checked */
     Sampler *sampler;     /* NULL unless only some blocks are to run */
+    Portion *portion;     /* or NULL */
+    Waivers *waivers;     /* or NULL */
     bool stepped;         /* the observer wants to hear of every instruction */
     uint32_t grid[3];
     uint32_t block[3];

@@ -32,10 +32,11 @@ typedef struct {
 static uint64_t run_independent_blocks(Crew *crew, Cluster *cluster, Finding *fault)
 {
     const Sequence *sequence = &crew->sequence;
+    const Portion *portion = crew->launch->portion;
     for (uint64_t run = 0; (run = crew->next_run++) < sequence->runs;) {
         for (uint64_t i = 0; i < sequence->run_length && run < crew->faulted_run; i++) {
             uint64_t number = sequence_block(sequence, run * sequence->run_length + i);
-            if (number >= sequence->blocks) {
+            if (number >= sequence->blocks || (portion && isset(portion->started, number))) {
                 continue;
             }
             cluster_start(cluster, number);
@@ -153,6 +154,9 @@ static void run_turn(Scheduler *scheduler, size_t index, bool others_get_on)
     Launch *launch = scheduler->launch;
     BlockState state = launch->sampler ? sampler_run(launch->sampler, cluster, &launch->fault)
                                        : cluster_run(cluster, &launch->fault);
+    if (scheduler->walk.first) {
+        scheduler->walk.first->instructions += cluster->instructions;
+    }
     if (state == BLOCK_WAITING) {
         note_waiting(scheduler, cluster);
     } else if (state == BLOCK_FINISHED) {
@@ -182,7 +186,11 @@ static void run_in_turns(Launch *launch)
         for (size_t i = before; i-- > 0 && launch->fault.kind == FINDING_NONE;) {
             run_turn(&scheduler, i, scheduler.count < before);
         }
-        admissions = scheduler.count == before ? before : 1; /* twice as many if none ended */
+        if (scheduler.count == before) {
+            admissions = before; /* twice as many, since none has ended */
+        } else {
+            admissions = walk_has_had_enough(&scheduler.walk) ? 0 : 1;
+        }
     }
     for (size_t i = 0; i < scheduler.capacity && scheduler.resident[i].cluster; i++) {
         cluster_destroy(scheduler.resident[i].cluster, &launch->counts);

@@ -34,6 +34,17 @@ uint64_t sequence_block(const Sequence *sequence, uint64_t position)
     return run * sequence->run_length + (downwards ? sequence->run_length - 1 - within : within);
 }
 
+/* They are taken from the end of the list. */
+static void choose_corners(Walk *walk, const Launch *launch)
+{
+    uint64_t row = launch->grid[0] / launch->cluster[0];
+    uint64_t plane = row * (launch->grid[1] / launch->cluster[1]);
+    uint64_t last = walk->sequence.blocks - 1;
+    const uint64_t corners[CORNERS] = {last - 1, plane, row, last, 1, 0};
+    memcpy(walk->corners, corners, sizeof corners);
+    walk->corner_count = CORNERS;
+}
+
 bool walk_begin(Walk *walk, const Launch *launch)
 {
     if (launch->sampler) {
@@ -42,13 +53,43 @@ bool walk_begin(Walk *walk, const Launch *launch)
         return true;
     }
     *walk = (Walk){.sequence = sequence_create(launch)};
-    walk->started = zeros_reserve(walk->sequence.blocks / NBBY + 1);
+    size_t bytes = walk->sequence.blocks / NBBY + 1;
+    Portion *portion = launch->portion;
+    walk->owns_started = !portion;
+    walk->started = portion ? portion->started : zeros_reserve(bytes);
+    if (portion && launch->observer) {
+        if (portion->count > 0) { /* a replay */
+            memset(portion->started, 0, bytes);
+        }
+        portion->instructions = portion->count = 0;
+        walk->first = portion;
+        choose_corners(walk, launch);
+    }
     return walk->started != NULL;
 }
 
 void walk_end(Walk *walk)
 {
-    zeros_release(walk->started, walk->sequence.blocks / NBBY + 1);
+    if (walk->owns_started) {
+        zeros_release(walk->started, walk->sequence.blocks / NBBY + 1);
+    }
+}
+
+bool walk_has_had_enough(const Walk *walk)
+{
+    return walk->first && walk->first->count > 1 && walk->first->instructions >= walk->first->limit;
+}
+
+static bool start(Walk *walk, uint64_t number)
+{
+    if (number >= walk->sequence.blocks || isset(walk->started, number)) {
+        return false;
+    }
+    setbit(walk->started, number);
+    if (walk->first) {
+        walk->first->count++;
+    }
+    return true;
 }
 
 bool walk_next(Walk *walk, uint64_t *number)
@@ -56,12 +97,17 @@ bool walk_next(Walk *walk, uint64_t *number)
     if (walk->sampler) {
         return sampler_next(walk->sampler, number);
     }
+    while (walk->corner_count > 0 && !walk->in_order) {
+        *number = walk->corners[--walk->corner_count];
+        if (start(walk, *number)) {
+            return true;
+        }
+    }
     const Sequence *sequence = &walk->sequence;
     while (walk->position < sequence->runs * sequence->run_length) {
         uint64_t position = walk->position++;
         *number = walk->in_order ? position : sequence_block(sequence, position);
-        if (*number < sequence->blocks && !isset(walk->started, *number)) {
-            setbit(walk->started, *number);
+        if (start(walk, *number)) {
             return true;
         }
     }

@@ -25,6 +25,8 @@ Sequence sequence_create(const Launch *launch);
 /* The block at a position below runs * run_length. A number beyond the grid means none. */
 uint64_t sequence_block(const Sequence *sequence, uint64_t position);
 
+enum { CORNERS = 6 };
+
 /* A walk through a sequence, for blocks that may wait for each other. */
 typedef struct {
     Sampler *sampler; /* that chooses instead, or NULL */
@@ -32,6 +34,10 @@ typedef struct {
     uint64_t position;
     uint8_t *started; /* a bit for each block */
     bool in_order;
+    bool owns_started;
+    Portion *first;            /* NULL unless this is a launch's first portion, which begins with */
+    uint64_t corners[CORNERS]; /* neighbours along each axis, and the ragged end */
+    size_t corner_count;
 } Walk;
 
 /* False without memory. */
@@ -40,6 +46,9 @@ void walk_end(Walk *walk);
 
 /* False when every block has been started. */
 bool walk_next(Walk *walk, uint64_t *number);
+
+/* Whether a first portion is to start no more blocks than it must. */
+bool walk_has_had_enough(const Walk *walk);
 
 /* From now on, the blocks that have not started come by rising number. */
 void walk_in_order(Walk *walk);

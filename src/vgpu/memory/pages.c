@@ -60,6 +60,20 @@ static void add_layer(Pages *pages, Layer layer)
     pages->layers = layers;
 }
 
+/* Most of the time for a large array would go to the faults of its small pages. */
+static void *allocate_whole(uint64_t size)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    if (size <= LARGEST_ON_HEAP) {
+        return aligned_alloc(ALIGNMENT, size);
+    }
+    void *bytes = aligned_alloc(HUGE_PAGE, roundup(size, HUGE_PAGE));
+    if (bytes) {
+        madvise(bytes, size, MADV_HUGEPAGE);
+    }
+    return bytes;
+}
+
 bool pages_create(Pages *pages, uint64_t size, bool paged, uint32_t pattern, Budget *budget)
 {
     *pages = (Pages){.size = size,
@@ -68,7 +82,7 @@ bool pages_create(Pages *pages, uint64_t size, bool paged, uint32_t pattern, Bud
                      .lock = PTHREAD_MUTEX_INITIALIZER};
     pages->unmade = page_count(pages);
     pages->bytes =
-        paged ? map_zeros(padded_size(pages)) : aligned_alloc(ALIGNMENT, padded_size(pages));
+        paged ? map_zeros(padded_size(pages)) : allocate_whole(padded_size(pages));
     pages->made = zeros_reserve(page_count(pages) + 1);
     if (!pages->bytes || !pages->made) {
         pages_destroy(pages);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "vgpu/exec/sampler.h"
+#include "vgpu/exec/waivers.h"
 #include "vgpu/memory/spaces.h"
 #include "vgpu/ops/scalar.h"
 
@@ -81,6 +82,11 @@ static void describe_place(const Warp *warp, const LaneAccess *access, char *tex
 static char *refuse(Warp *warp, const Instruction *instruction, unsigned lane,
                     const LaneAccess *access, FindingKind kind)
 {
+    static const uint64_t poison[MAX_ACCESS_BYTES / 8] = {~0ULL, ~0ULL, ~0ULL, ~0ULL};
+    if (kind == FINDING_BOUNDS && access->kind == ACCESS_READ && access->size <= sizeof poison &&
+        waivers_excuse(warp->launch->waivers, kind, instruction)) {
+        return (char *)poison;
+    }
     char place[256];
     describe_place(warp, access, place, sizeof place);
     if (kind == FINDING_BOUNDS && access->space == SPACE_GLOBAL &&

@@ -1,5 +1,5 @@
-// What a CPU build of PyTorch lacks for a `cuda:0` device and Python cannot supply: an allocator, a
-// device guard, hooks, and the operators that make storage. The others are in operators.py.
+// What PyTorch needs for the `cuda:0` device and Python cannot supply: an allocator, a device
+// guard, hooks, and the operators that make storage. The others are in operators.py.
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/core/Tensor.h>
@@ -10,6 +10,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <unordered_map>
 #include <vector>
 
 // Declared here, so that Triton's users need no CUDA toolkit. The stand-in runtime answers.
@@ -169,6 +170,27 @@ struct Pools {
 
 Pools &pools = *new Pools;
 
+// What tensors hold, for torch.cuda.memory_allocated. Held's lock guards this.
+struct Usage {
+    std::unordered_map<void *, size_t> sizes;
+    size_t bytes = 0;
+    size_t most = 0;
+
+    void add(void *pointer, size_t size)
+    {
+        std::lock_guard guard(held.lock);
+        most = std::max(most, bytes += sizes[pointer] = size);
+    }
+
+    void remove(void *pointer)
+    {
+        auto entry = sizes.extract(pointer);
+        bytes -= entry ? entry.mapped() : 0;
+    }
+};
+
+Usage &usage = *new Usage;
+
 void set_stream(void *stream)
 {
     current_stream = stream;
@@ -181,6 +203,7 @@ struct Allocator final : c10::Allocator {
     static void release(void *pointer)
     {
         std::lock_guard guard(held.lock);
+        usage.remove(pointer);
         if (pools.keeps(pointer)) {
             return;
         }
@@ -196,6 +219,7 @@ struct Allocator final : c10::Allocator {
     {
         if (is_capturing()) {
             void *pooled = pools.allocate(cudaMalloc, size);
+            usage.add(pooled, size);
             return {pooled, pooled, release, DEVICE};
         }
         void *pointer = nullptr;
@@ -203,6 +227,7 @@ struct Allocator final : c10::Allocator {
         if (held.wanted) {
             check(kernvetNoteTensor(pointer, ALLOCATED, current_stream));
         }
+        usage.add(pointer, size);
         return {pointer, pointer, release, DEVICE};
     }
 
@@ -389,6 +414,16 @@ struct Hooks final : at::CUDAHooksInterface {
         return true;
     }
 
+    c10::DeviceIndex deviceCount() const override
+    {
+        return 1;
+    }
+
+    c10::DeviceIndex getCurrentDevice() const override
+    {
+        return 0;
+    }
+
     bool hasPrimaryContext(c10::DeviceIndex) const override
     {
         return true;
@@ -402,6 +437,11 @@ struct Hooks final : at::CUDAHooksInterface {
     bool isPinnedPtr(const void *pointer) const override
     {
         return PinnedAllocator::instance().holds(static_cast<const char *>(pointer));
+    }
+
+    const at::Generator &getDefaultGenerator(c10::DeviceIndex) const override
+    {
+        return at::detail::getDefaultCPUGenerator();
     }
 
     at::Generator getNewGenerator(c10::DeviceIndex) const override
@@ -508,6 +548,26 @@ extern "C" void kernvet_leave_pool(int64_t number)
     pools.leave(number);
 }
 
+extern "C" void kernvet_release_held()
+{
+    held.release();
+}
+
+extern "C" size_t kernvet_bytes_in_use()
+{
+    return usage.bytes;
+}
+
+extern "C" size_t kernvet_most_bytes()
+{
+    return usage.most;
+}
+
+extern "C" void kernvet_reset_most_bytes()
+{
+    usage.most = usage.bytes;
+}
+
 TORCH_LIBRARY(kernvet, library)
 {
     replace_hooks();
@@ -518,6 +578,12 @@ TORCH_LIBRARY(kernvet, library)
 
 TORCH_LIBRARY_IMPL(aten, CUDA, library)
 {
+    struct Silence final : c10::WarningHandler { // a CUDA build says that its own are overridden
+        void process(const c10::Warning &) override
+        {
+        }
+    } silence;
+    c10::WarningUtils::WarningHandlerGuard guard(&silence);
     library.impl("empty.memory_format", empty);
     library.impl("empty_strided", empty_strided);
     library.impl("record_stream", record_stream);

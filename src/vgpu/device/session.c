@@ -1,0 +1,61 @@
+/*
+ * What differs for a user's own program, whose shapes nobody chose to be cheap. Its values are
+ * needed, so every block runs, and every access is checked for bounds. But the checkers that make a
+ * launch many times dearer see only its first portion. And a fault ends one test, not the process.
+ */
+#include "vgpu/device/device.h"
+
+#include <inttypes.h>
+
+/* Times are 32 bits wide, and no launch under the checkers takes as many as are left here. */
+#define LATEST_TIME 0xf0000000U
+
+void session_resume(Device *device)
+{
+    device->sticky = STATUS_SUCCESS;
+    timeline_host_waits_for_all(&device->timeline);
+}
+
+void session_report(Device *device)
+{
+    for (size_t i = 0; i < device->waivers.count; i++) {
+        device->report.waived[i] = atomic_exchange(&device->waivers.used[i], false);
+    }
+}
+
+static void run_rest(Device *device, Launch *launch, uint64_t blocks)
+{
+    const Portion *portion = launch->portion;
+    double expected = (double)portion->instructions / (double)portion->count * (double)blocks;
+    if (expected > (double)device->settings.launch_budget) {
+        launch->fault.kind = FINDING_UNDECIDED;
+        error_format(&launch->fault.error, ERROR_LIMIT,
+                    "kernel %s is over budget: its %" PRIu64 " blocks would take about %.2g warp "
+                    "instructions (see --budget)",
+                    launch->program->name, volume(launch->grid), expected);
+        error_locate_instruction(&launch->fault.error, launch->program->entry);
+        return;
+    }
+    device->report.partial_launches++;
+    observe_unchecked_rest(device->observer, launch);
+}
+
+bool session_launch(Device *device, Launch *launch)
+{
+    if (device->timeline.now > LATEST_TIME) {
+        return finding_set(&launch->fault, FINDING_UNDECIDED, ERROR_LIMIT,
+                           "the race checker's clock has run out; run fewer kernels in a process");
+    }
+    uint64_t blocks = volume(launch->grid) / volume(launch->cluster);
+    Portion portion = {.limit = device->settings.checked_budget,
+                       .started = zeros_reserve(blocks / NBBY + 1)};
+    launch->waivers = &device->waivers;
+    launch->portion = device->settings.observed && portion.started ? &portion : NULL;
+    bool shares = observe_launch(device->observer, launch);
+    if (launch->portion && portion.count < blocks && launch->fault.kind == FINDING_NONE) {
+        run_rest(device, launch, blocks);
+    }
+    launch->portion = NULL;
+    zeros_release(portion.started, blocks / NBBY + 1);
+    return shares;
+}
