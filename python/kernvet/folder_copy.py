@@ -7,6 +7,7 @@ a fault names the user's file.
 from __future__ import annotations
 
 import os
+import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,13 +77,18 @@ def explain_absence(path: Path) -> Unsupported:
     return Unsupported(f"it needs the file {original if is_own else path}, which is missing")
 
 
+def _arose_in_import(error: BaseException) -> bool:
+    frames = traceback.extract_tb(error.__traceback__)
+    return bool(frames) and frames[-1].filename == "<frozen importlib._bootstrap_external>"
+
+
 def missing_file(error: BaseException) -> Unsupported | None:
-    """If the error is about a file that belongs beside the candidate, which may be right."""
+    """If the error is about a module or a file beside the candidate, which may be right."""
     if not isinstance(error, FileNotFoundError | PermissionError):
         return None
     if not isinstance(error.filename, str):
         return None
     path = Path(error.filename).absolute()
-    if not any(path.is_relative_to(folders.copy) for folders in entered):
+    if not _arose_in_import(error) and not any(path.is_relative_to(f.copy) for f in entered):
         return None
     return explain_absence(path)

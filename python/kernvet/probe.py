@@ -6,6 +6,8 @@ import re
 import site
 import sys
 
+from kernvet import editable
+
 PACKAGES = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 # The oldest and the newest release that the virtual GPU has been run with.
@@ -73,4 +75,4 @@ def answer(arguments: list[str]) -> str:
         " ".join(name for name in TESTED if package_folder(name) and not is_tested(name)),
         os.pathsep.join(search),
     ]
-    return "\n".join(lines + folders() + search)
+    return "\n".join(lines + folders() + search + editable.paths())

@@ -214,7 +214,8 @@ typedef struct {
     uint64_t schedule;
     uint64_t budget;
     uint64_t effort; /* of a sampled call, on a sparse device: see sample.h; else 0 */
-    /* Not 0 only in a session: see vgpu/device/session.c. Both are warp instructions of a launch. */
+    /* Not 0 only in a session: see vgpu/device/session.c. Both are warp instructions of a launch.
+     */
     uint64_t launch_budget;
     uint64_t checked_budget;
     /* CONTROL_BEGIN */

@@ -60,14 +60,18 @@ bool parse_line_directive(Parser *parser)
              parse_place(parser, mark, 1)));
 }
 
-/* NULL for a header of the toolkit, which nvcc reaches from its own folder, or of the system. */
+/*
+ * NULL for a header of the toolkit, which nvcc reaches from its own folder, or of the system; and
+ * for Triton's own functions, such as tl.sum.
+ */
 static const char *user_file(const Parser *parser, uint64_t number)
 {
     for (size_t i = 0; i < parser->file_count; i++) {
         const char *path = parser->files[i].path;
         if (parser->files[i].number == number) {
             bool is_library = strstr(path, "/bin/../") || strstr(path, "/include/cccl/") ||
-                              text_starts_with(path, "/usr/include/");
+                              text_starts_with(path, "/usr/include/") ||
+                              strstr(path, "/triton/language/");
             return is_library ? NULL : path;
         }
     }

@@ -41,18 +41,26 @@ def torch_python():
 OLDEST_TRITON, NEWEST_TRITON = "3.3.1", "3.9.0"
 
 
-def triton_folder(version):
-    """Another Triton, for the PYTHONPATH of that Python. It is installed when first wanted."""
-    folder = ROOT / ".toolchain" / f"triton-{version}"
+def package_folder(name, *requirements):
+    """Packages for the PYTHONPATH of that Python. They are installed when first wanted."""
+    folder = ROOT / ".toolchain" / name
     folder.parent.mkdir(exist_ok=True)
     with open(f"{folder}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "complete").exists():
-            command = [torch_python(), "-m", "pip", "install", "--quiet", "--upgrade", "--no-deps"]
+            command = [torch_python(), "-m", "pip", "install", "--quiet", "--upgrade"]
             command += ["--no-compile", "--root-user-action=ignore", "--target", folder]
-            subprocess.run([*command, f"triton=={version}"], check=True)
+            subprocess.run([*command, *requirements], check=True)
             (folder / "complete").touch()
     return folder.resolve()
+
+
+def triton_folder(version):
+    return package_folder(f"triton-{version}", "--no-deps", f"triton=={version}")
+
+
+def pytest_folder():
+    return package_folder("pytest", "pytest==9.2.0", "pytest-xdist==3.9.0")
 
 
 def c_double(statement="y[i] = 2 * x[i];", before="", after=""):

@@ -209,7 +209,7 @@ class Environments(Python):
     def test_a_cuda_build_is_named(self):
         self.fake_python("__version__ = '2.9.0+cu128'\ncuda: Optional[str] = '12.8'\n")
         result = self.verify(self.problem(), self.write("k.py", "import torch\n"))
-        self.assert_undecided(result, "toolchain", "the cuda build of PyTorch 2.9.0+cu128")
+        self.assert_undecided(result, "toolchain", "has PyTorch 2.9.0+cu128, and the virtual GPU")
         self.assertIn("kernvet setup-python", result["undecided"]["message"])
 
     def test_c_needs_no_python(self):

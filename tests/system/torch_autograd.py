@@ -52,6 +52,15 @@ def check_operators():
 
 
 @torch.enable_grad()
+def check_narrow_sums():
+    """The CPU's own kernel adds up the rows' gradients in bf16, and stops at 256."""
+    norm = nn.LayerNorm(8).to("cuda", torch.bfloat16)
+    y = norm(torch.randn(1024, 8, device="cuda", dtype=torch.bfloat16))
+    y.backward(torch.ones_like(y))
+    assert norm.bias.grad.tolist() == [1024] * 8, norm.bias.grad
+
+
+@torch.enable_grad()
 def check_functions():
     """The engine runs each step of a backward pass on the stream of its forward step."""
     x = torch.randn(100, device="cuda", requires_grad=True)

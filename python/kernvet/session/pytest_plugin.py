@@ -82,18 +82,20 @@ def pytest_configure(config: Any) -> None:
     if session.is_open():
         config.pluginmanager.register(Checker(), "kernvet-checker")
     elif config.option.kernvet:
-        raise pytest.UsageError("--kernvet needs the plugin before any conftest.py: install kernvet")
+        raise pytest.UsageError(
+            "--kernvet needs the plugin before any conftest.py: install kernvet"
+        )
 
 
 def is_lack(error: BaseException) -> bool:
     return isinstance(error, Unsupported | MissingTool | LibraryCall) or virtual.is_lack(error)
 
 
-def fail(report: Any, finding: str) -> None:
+def fail(report: Any, finding: str, place: str) -> None:
     """What the test itself raised most often follows from the finding, so it comes second."""
     if report.failed:
         report.sections.append(("what the test raised", report.longreprtext))
-    report.outcome, report.longrepr, report.kernvet_finding = "failed", finding, finding
+    report.outcome, report.longrepr, report.kernvet_finding = "failed", finding, (place, finding)
     vars(report).pop("wasxfail", None)
 
 
@@ -105,9 +107,9 @@ def skip(report: Any, place: tuple[str, int], reason: str) -> None:
 def hold_against(report: Any, node: Any, line: int) -> None:
     claimed = device.claim()
     if claimed["finding"]:
-        fail(report, claimed["finding"])
+        fail(report, claimed["finding"], claimed["place"])
     elif claimed["is_lost"]:  # later tests would all be skipped, and the run would look well
-        fail(report, claimed["undecided"])
+        fail(report, claimed["undecided"], "the device")
         node.session.shouldfail = "the virtual GPU has ended"
     elif claimed["undecided"]:
         skip(report, (str(node.path), line), claimed["undecided"].partition("\n")[0])
@@ -122,6 +124,7 @@ class Checker:
         # The names of tests, by their finding or by why they were skipped.
         self.failed: dict[str, dict[str, None]] = defaultdict(dict)
         self.skipped: dict[str, dict[str, None]] = defaultdict(dict)
+        self.first_at: dict[str, str] = {}  # the first finding at each place stands for the others
         self.summary = ""
 
     def pytest_report_header(self) -> str:
@@ -143,7 +146,7 @@ class Checker:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if finding := getattr(report, "kernvet_finding", None):
-            self.failed[finding][report.nodeid] = None
+            self.failed[self.first_at.setdefault(*finding)][report.nodeid] = None
         if reason := getattr(report, "kernvet_skip", None):
             self.skipped[reason][report.nodeid] = None
 

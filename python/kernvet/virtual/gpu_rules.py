@@ -64,6 +64,16 @@ def refuse_fp8(runtime: Runtime, operator: Any, given: dict[str, Any]) -> None:
         raise NotImplementedError(f"{operator.name()} is not implemented for {operand.dtype}")
 
 
+def sum_widely(runtime: Runtime, operator: Any, given: dict[str, Any]) -> Kernel | None:
+    """For operators whose CPU kernels keep a sum, or a mean for later, in the narrow type."""
+    operands = [given[name] for name in given if name not in ("mean", "rstd")]
+    types = {each.dtype for each in operands if torch.is_tensor(each) and each.is_floating_point()}
+    if len(types) != 1 or not types <= {*products.HALVES} or operator._schema.is_mutable:
+        return None
+    has_statistics = operator is torch.ops.aten.native_layer_norm.default
+    return products.in_f32(operator, *types, has_statistics=has_statistics)
+
+
 def convolve(runtime: Runtime, operator: Any, given: dict[str, Any]) -> Kernel | None:
     cudnn, weight = torch.backends.cudnn, given["weight"]
     is_depthwise = weight.dim() < 2 or weight.shape[1] == 1  # which tensor cores do not run
@@ -106,6 +116,9 @@ RULES: dict[str, Rule] = {
         functools.partial(products.plain, (1, 2)),
     ),
     **dict.fromkeys(["add", "sub", "mul", "div", "sum"], refuse_fp8),
+    **dict.fromkeys(["native_layer_norm", "native_layer_norm_backward"], sum_widely),
+    **dict.fromkeys(["nll_loss_forward", "nll_loss2d_forward"], sum_widely),
+    **dict.fromkeys(["embedding_dense_backward", "convolution_backward"], sum_widely),
     **dict.fromkeys(["convolution", "_convolution"], convolve),
     "cudnn_convolution": functools.partial(by_cudnn, cudnn_plain),
     "cudnn_convolution_transpose": functools.partial(by_cudnn, cudnn_transposed),

@@ -89,7 +89,7 @@ class CUDAGraph:
     _pool: Pool | None = None
     _operators: Operators
 
-    def __init__(self, keep_graph: bool = False) -> None:
+    def __init__(self, keep_graph: bool = False, *, num_rng_states: object = None) -> None:
         self._keeps_graph = keep_graph
 
     def __del__(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from kernvet.virtual import gpu_rules, transfers
+from kernvet.virtual import attention, gpu_rules, transfers
 from kernvet.virtual.fallback import Fallback
 from kernvet.virtual.runtime import Runtime
 
@@ -158,12 +158,12 @@ def as_kernel(choose: Callable[[], Callable[..., Any]]) -> Callable[..., Any]:
     return kernel
 
 
-def attend(*arguments: Any, **keywords: Any) -> Any:
+def attend(runtime: Runtime, *arguments: Any, **keywords: Any) -> Any:
     """Attention is one operator here, with no derivative, so autograd is given its steps."""
     operator = torch.ops.aten.scaled_dot_product_attention.default
     if torch.is_grad_enabled() and any(getattr(a, "requires_grad", False) for a in arguments):
-        steps = torch.DispatchKey.CompositeImplicitAutograd
-        return operator._op_dk(steps, *arguments, **keywords)
+        given = dict(zip(attention.Request._fields, arguments, strict=False)) | keywords
+        return attention.choose(runtime, operator, given)(*arguments, **keywords)
     with torch._C._AutoDispatchBelowAutograd(), torch._C.DisableTorchFunction():
         return operator(*arguments, **keywords)
 
@@ -188,7 +188,9 @@ def install(runtime: Runtime) -> None:
         cover_cuda_kernels(runtime, aten, registered_for("CUDA") - names - NATIVE)
         for name in names - NATIVE:
             aten.impl(name, as_kernel(functools.partial(choose, name)), "CUDA")
-        aten.impl("scaled_dot_product_attention", attend, "AutogradCUDA")
+        aten.impl(
+            "scaled_dot_product_attention", functools.partial(attend, runtime), "AutogradCUDA"
+        )
     for key in ("CUDA", *OTHER_KEYS):
         others.fallback(functools.partial(refuse, runtime), key)
     libraries.extend([aten, others])

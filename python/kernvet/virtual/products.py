@@ -76,6 +76,20 @@ def in_tf32(kernel: Kernel, factors: tuple[int, int]) -> Kernel:
     return run
 
 
+def in_f32(kernel: Kernel, dtype: Any, *, has_statistics: bool = False) -> Kernel:
+    """A GPU sums narrow values in f32, and rounds once. Statistics, after the result, stay so."""
+
+    def run(*arguments: Any, **keywords: Any) -> Any:
+        wide = [a.float() if getattr(a, "dtype", None) == dtype else a for a in arguments]
+        results = kernel(*wide, **keywords)
+        if not isinstance(results, tuple):
+            return results.to(dtype)
+        count = 1 if has_statistics else len(results)
+        return *(None if r is None else r.to(dtype) for r in results[:count]), *results[count:]
+
+    return run
+
+
 def plain(
     factors: tuple[int, int], runtime: Runtime, operator: Any, given: dict[str, Any]
 ) -> Kernel | None:
@@ -86,6 +100,9 @@ def plain(
     kernel = operator
     if "out_dtype" in given:
         kernel = widening(operator, given, left, right)
+    elif left.dtype in HALVES and given["self"].dtype == left.dtype == right.dtype:
+        # Most CPUs would also take many times as long over narrow factors.
+        kernel = kernel if operator._schema.is_mutable else in_f32(operator, left.dtype)
     if left.dtype == right.dtype == torch.float32 and uses_tf32(torch.backends.cuda.matmul):
         return in_tf32(kernel, factors)
     return None if kernel is operator else kernel

@@ -25,7 +25,7 @@ from kernvet.worker.job import Job
 
 
 class Neighbours:
-    """Finds modules beside the source. The sandbox does not let the folder be listed."""
+    """Finds modules in a folder, such as the source's, that the sandbox does not let be listed."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -87,6 +87,9 @@ def plain_stage(job: Job, entry: str) -> Stage:
 
 
 def load_stage(job: Job, entry: str) -> Stage:
+    # Of a project that is installed in place, only the packages can be read: see editable.py.
+    closed = (at for at in map(Path, sys.path) if at.is_dir() and not folder_copy.can_read(at))
+    sys.meta_path.extend(map(Neighbours, closed))
     if job.use == "kernel":
         folder_copy.enter(job.source)
         sys.meta_path.append(Neighbours(job.source.parent))

@@ -86,8 +86,8 @@ static const Flag flags[] = {
      read_switch, offsetof(Settings, counts)},
     {"--seed", "N", "seeds the order of blocks and warps (default 0)", read_seed,
      offsetof(Settings, seed)},
-    {"--memory", "SIZE", "the virtual GPU's memory (default 8G; for Python, half the machine's)", read_bytes,
-     offsetof(Settings, memory_limit)},
+    {"--memory", "SIZE", "the virtual GPU's memory (default 8G; for Python, half the machine's)",
+     read_bytes, offsetof(Settings, memory_limit)},
     {"--budget", "N", "for Python: the most warp instructions of a launch (default 4e9)",
      read_budget, offsetof(Settings, python.launch_budget)},
     {"--check-budget", "N", "and how many of them the checkers see (default 1e7; inf for all)",
@@ -183,16 +183,16 @@ static int run_on(VirtualGpu *gpu, Arena *arena, const char *binary, char **argu
 /* A program has no problem to scale a budget by, so only a deadlock counts as a hang. */
 static ControlRequest configure(const Settings *settings, size_t usual_memory)
 {
-    return (ControlRequest){
-        .command = CONTROL_CONFIGURE,
-        .architecture = (uint32_t)settings->target.architecture,
-        .memory_limit = settings->memory_limit ? settings->memory_limit : usual_memory,
-        .observed = !settings->no_checks || settings->counts,
-        .traced = true,
-        .profiled = settings->counts,
-        .fill = 0xff,
-        .schedule = settings->seed,
-        .budget = UINT64_MAX};
+    return (ControlRequest){.command = CONTROL_CONFIGURE,
+                            .architecture = (uint32_t)settings->target.architecture,
+                            .memory_limit =
+                                settings->memory_limit ? settings->memory_limit : usual_memory,
+                            .observed = !settings->no_checks || settings->counts,
+                            .traced = true,
+                            .profiled = settings->counts,
+                            .fill = 0xff,
+                            .schedule = settings->seed,
+                            .budget = UINT64_MAX};
 }
 
 static int build_and_run(Arena *arena, const Settings *settings, const Parsed *parsed)
@@ -226,7 +226,8 @@ static int start_python(Arena *arena, Settings *settings, const Parsed *parsed)
     if (program->script && !path_is_file(program->script)) {
         return cli_wrong_call("there is no script %s", program->script);
     }
-    program->launch_budget = program->launch_budget ? program->launch_budget : DEFAULT_LAUNCH_BUDGET;
+    program->launch_budget =
+        program->launch_budget ? program->launch_budget : DEFAULT_LAUNCH_BUDGET;
     program->checked_budget =
         program->checked_budget ? program->checked_budget : DEFAULT_CHECKED_BUDGET;
     size_t machine = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize();

@@ -136,7 +136,8 @@ static void lend_device(Session *session, Client *client)
     descriptor_close(&gpu->runtime_channel);
 }
 
-/* Ends the device's stretch, and starts the next with the same seed. The caller frees the report. */
+/* Ends the device's stretch, and starts the next with the same seed. The caller frees the report.
+ */
 static DeviceReport *collect(const Session *session, Client *client, double seconds)
 {
     DeviceReport *report = allocate_zeroed(sizeof *report);

@@ -71,6 +71,7 @@ static void add_up(Tally *tally, const DeviceReport *report)
 typedef struct {
     const char *finding;
     const char *undecided;
+    const char *place; /* of a finding: the same whichever threads have met it */
 } Charge;
 
 /* With no reference to measure it by, a block that hangs cannot be told from a long one. */
@@ -81,7 +82,8 @@ static Charge judge_fault(Tally *tally, const Finding *fault)
         return (Charge){0};
     }
     if (fault->kind == FINDING_UNDECIDED || fault->kind == FINDING_HANG) {
-        const char *label = fault->kind == FINDING_HANG ? "over budget (see --budget)" : "undecided";
+        const char *label =
+            fault->kind == FINDING_HANG ? "over budget (see --budget)" : "undecided";
         return (Charge){.undecided = describe(arena, label, &fault->error)};
     }
     const char *kind = finding_kind_name(fault->kind);
@@ -91,7 +93,9 @@ static Charge judge_fault(Tally *tally, const Finding *fault)
         const char *label = arena_format(arena, "%s is waived, but ends the kernel", kind);
         return (Charge){.undecided = describe(arena, label, &fault->error)};
     }
-    return (Charge){describe(arena, arena_format(arena, "error: %s", kind), &fault->error), NULL};
+    return (Charge){
+        .finding = describe(arena, arena_format(arena, "error: %s", kind), &fault->error),
+        .place = arena_format(arena, "%s %s:%d", kind, fault->error.file, fault->error.line)};
 }
 
 static Charge judge(Tally *tally, const DeviceReport *report)
@@ -107,8 +111,8 @@ static Charge judge(Tally *tally, const DeviceReport *report)
 json_t *tally_claim(Tally *tally, const DeviceReport *report)
 {
     Charge charge = judge(tally, report);
-    return json_pack("{so so}", "finding", text_json(charge.finding), "undecided",
-                     text_json(charge.undecided));
+    return json_pack("{so so so}", "finding", text_json(charge.finding), "place",
+                     text_json(charge.place), "undecided", text_json(charge.undecided));
 }
 
 void tally_unclaimed(Tally *tally, const DeviceReport *report)
@@ -117,8 +121,7 @@ void tally_unclaimed(Tally *tally, const DeviceReport *report)
     tally->has_finding |= charge.finding != NULL;
     tally->has_undecided |= charge.undecided != NULL;
     if (charge.finding || charge.undecided) {
-        words_add(tally->arena, &tally->untold,
-                  charge.finding ? charge.finding : charge.undecided);
+        words_add(tally->arena, &tally->untold, charge.finding ? charge.finding : charge.undecided);
     }
 }
 

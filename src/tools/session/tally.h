@@ -23,7 +23,7 @@ typedef struct {
     bool was_summarised;
 } Tally;
 
-/* The report's `finding`, and why it is `undecided`. Each is a text, or null. */
+/* The report's `finding` and its `place`, and why it is `undecided`. Each is a text, or null. */
 json_t *tally_claim(Tally *tally, const DeviceReport *report);
 void tally_unclaimed(Tally *tally, const DeviceReport *report);
 void tally_unchecked(Tally *tally, const char *what);

@@ -49,11 +49,13 @@ static uint32_t pattern_of(Taint taint)
     return taint * 0x10001U;
 }
 
-static __attribute__((noinline)) void start_tracing(const Ledger *ledger, Record *record, const Region *region)
+static __attribute__((noinline)) void start_tracing(const Ledger *ledger, Record *record,
+                                                    const Region *region)
 {
     uint64_t stretch = ledger->memory->stretch;
     /* What happened to older memory was not followed, so it counts as initialised. */
-    bool fresh = region->kind == REGION_DEVICE && region->born_in == stretch && ledger_follows(ledger, region);
+    bool fresh = region->kind == REGION_DEVICE && region->born_in == stretch &&
+                 ledger_follows(ledger, region);
     pages_destroy(&record->taints);
     ledger_create_array(ledger, &record->taints, region, region->size * sizeof(Taint),
                         pattern_of(fresh ? TAINT_FRESH : 0));

@@ -50,7 +50,8 @@ Record *ledger_add(const Ledger *ledger, const Region *region)
     return record;
 }
 
-void ledger_create_array(const Ledger *ledger, Pages *array, const Region *region, uint64_t size, uint32_t pattern)
+void ledger_create_array(const Ledger *ledger, Pages *array, const Region *region, uint64_t size,
+                         uint32_t pattern)
 {
     bool paged = pages_are_paged(&region->pages) || !ledger_follows(ledger, region);
     if (!pages_create(array, size, paged, pattern, NULL)) {

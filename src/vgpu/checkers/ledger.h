@@ -31,7 +31,8 @@ typedef struct {
     uint64_t largest_followed;
 } Ledger;
 
-/* If not, all its bytes count as initialised, and a copy that follows all other work is not noted. */
+/* If not, all its bytes count as initialised, and a copy that follows all other work is not noted.
+ */
 static inline bool ledger_follows(const Ledger *ledger, const Region *region)
 {
     return region->size <= ledger->largest_followed;
@@ -50,6 +51,7 @@ static inline Record *ledger_record(const Ledger *ledger, const Region *region)
 }
 
 /* Makes an array with `size` bytes, paged as the region is. Ends the process without memory. */
-void ledger_create_array(const Ledger *ledger, Pages *array, const Region *region, uint64_t size, uint32_t pattern);
+void ledger_create_array(const Ledger *ledger, Pages *array, const Region *region, uint64_t size,
+                         uint32_t pattern);
 
 #endif

@@ -30,9 +30,9 @@ static void run_rest(Device *device, Launch *launch, uint64_t blocks)
     if (expected > (double)device->settings.launch_budget) {
         launch->fault.kind = FINDING_UNDECIDED;
         error_format(&launch->fault.error, ERROR_LIMIT,
-                    "kernel %s is over budget: its %" PRIu64 " blocks would take about %.2g warp "
-                    "instructions (see --budget)",
-                    launch->program->name, volume(launch->grid), expected);
+                     "kernel %s is over budget: its %" PRIu64 " blocks would take about %.2g warp "
+                     "instructions (see --budget)",
+                     launch->program->name, volume(launch->grid), expected);
         error_locate_instruction(&launch->fault.error, launch->program->entry);
         return;
     }

@@ -81,8 +81,7 @@ bool pages_create(Pages *pages, uint64_t size, bool paged, uint32_t pattern, Bud
                      .budget = budget,
                      .lock = PTHREAD_MUTEX_INITIALIZER};
     pages->unmade = page_count(pages);
-    pages->bytes =
-        paged ? map_zeros(padded_size(pages)) : allocate_whole(padded_size(pages));
+    pages->bytes = paged ? map_zeros(padded_size(pages)) : allocate_whole(padded_size(pages));
     pages->made = zeros_reserve(page_count(pages) + 1);
     if (!pages->bytes || !pages->made) {
         pages_destroy(pages);

@@ -1,0 +1,65 @@
+"""Packages that are installed in place, as by `pip install -e`.
+
+Their code lies in the user's projects, beside things that are no business of a candidate's, such as
+a repository's history or its secrets. So the sandbox is opened to the packages alone.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import json
+import site
+from collections.abc import Iterator
+from pathlib import Path
+
+PROJECT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+
+
+def _lines(file: Path) -> list[str]:
+    try:
+        return file.read_text(encoding="utf-8", errors="surrogateescape").splitlines()
+    except OSError:
+        return []
+
+
+def _added_folders(packages: Path) -> Iterator[Path]:
+    """Those that the environment's .pth files put on the path."""
+    for file in packages.glob("*.pth"):
+        for line in _lines(file):
+            is_path = line.strip() and not line.startswith(("#", "import ", "import\t"))
+            with contextlib.suppress(OSError):
+                if is_path and (packages / line.rstrip()).is_dir():
+                    yield packages / line.rstrip()
+
+
+def _declared_names(packages: Path) -> Iterator[str]:
+    """What editable distributions offer for import. An import hook may find it anywhere."""
+    for origin in packages.glob("*.dist-info/direct_url.json"):
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            if json.loads("".join(_lines(origin)))["dir_info"]["editable"]:
+                own_name = origin.parent.name.partition("-")[0].lower()
+                yield from _lines(origin.with_name("top_level.txt")) or [own_name]
+
+
+def _places_of(name: str) -> list[str]:
+    with contextlib.suppress(ImportError, ValueError):
+        if name.isidentifier() and (spec := importlib.util.find_spec(name)):
+            return list(spec.submodule_search_locations or filter(None, [spec.origin]))
+    return []
+
+
+def _is_project(folder: Path) -> bool:
+    return any((folder / mark).exists() for mark in PROJECT_MARKS)
+
+
+def paths() -> list[str]:
+    found: list[Path] = []
+    for packages in map(Path, site.getsitepackages()):
+        for folder in _added_folders(packages):
+            if folder.name == "src":
+                found.append(folder)
+            else:
+                found += [file.parent for file in folder.glob("*/__init__.py")]
+        found += [Path(place) for name in _declared_names(packages) for place in _places_of(name)]
+    return [str(path) for path in dict.fromkeys(found) if not _is_project(path)]
