@@ -24,7 +24,7 @@ ready:
 	@PATH="$$PATH:$$PWD/.toolchain/micromamba/bin" \
 		build/kernvet setup-python --into .toolchain/torch
 	@cd tests/system && KERNVET_BUILD=$$PWD/../../build python3 -B -c \
-		'import support as s; [s.triton_folder(v) for v in (s.OLDEST_TRITON, s.NEWEST_TRITON)]'
+		'import support as s; [s.triton_folder(v) for v in (s.OLDEST_TRITON, s.NEWEST_TRITON)]; s.pytest_folder()'
 
 test: ready
 	cd build && $(CTEST)

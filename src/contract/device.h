@@ -252,7 +252,7 @@ typedef struct {
     uint64_t launches;
     uint64_t has_callers_stream; /* the candidate was given one, or has a current one */
     uint64_t launches_in_callers_stream;
-    uint64_t partial_launches; /* of which the checkers saw only some blocks */
+    uint64_t partial_launches;   /* of which the checkers saw only some blocks */
     uint8_t waived[MAX_WAIVERS]; /* 1 for each waiver that was needed */
     uint64_t bytes_to_host;
     uint64_t bytes_from_host;

@@ -160,7 +160,10 @@ class Editable(Test):
         packages = next(home.glob("lib/python*/site-packages"))
         (packages / "projects.pth").write_text("\n".join(map(str, folders)))
         self.environment["KERNVET_PYTHON"] = str(home / "bin/python")
-        source = "import numpy, halves, wholes.one\ndef solve(x): return (halves.ONE + wholes.one.ONE) * x"
+        source = """
+            import numpy, halves, wholes.one
+            def solve(x): return (halves.ONE + wholes.one.ONE) * x
+            """
         flags = "--device", "cpu", "--only", "smoke"
         result = self.verify(self.problem(), self.write("candidate.py", source), *flags)
         self.assertEqual(self.check(result, "smoke")["status"], "pass", result)

@@ -1,4 +1,5 @@
-/* A project's file of findings that it knows of, each with a reason: see docs/guide/tests.md. */
+/* A project's file of findings that it knows of, each with a reason: see docs/reference/tests.md.
+ */
 #ifndef KERNVET_TOOLS_SESSION_WAIVERS_H
 #define KERNVET_TOOLS_SESSION_WAIVERS_H
 
