@@ -94,7 +94,7 @@ class Scripts(InProject):
                 self.assert_ends(self.run_here(KERNVET, "run", *words), 2, message)
         for waiver, message in {
             "kind: race, file: kernels.py, line: 3": "needs a reason",
-            "kind: race, file: kernels.py, line: 3, reason: ''": "needs a reason",
+            "kind: race, file: kernels.py, line: 3, reason: ' '": "needs a reason",
             "kind: rase, file: kernels.py, line: 3, reason: r": "'race'",
             "kind: race, file: kernels.py, reason: r": "either a line or its code",
             "kind: race, file: kernels.py, line: x, reason: r": "the number of a line",

@@ -79,10 +79,19 @@ def watch_uncaught_errors() -> None:
     sys.excepthook = tell_and_show
 
 
-def leave_out_benchmarks() -> None:
-    """Their shapes are huge, and their times would mean nothing."""
-    testing: Any = sys.modules["triton.testing"]
-    testing.Mark.run = lambda *arguments, **keywords: tell_unchecked("triton's perf_report")
+def adapt_triton() -> None:
+    import triton.testing
+    from triton.compiler import ASTSource
+
+    hash_of_text = ASTSource.hash
+
+    def hash_with_file(source: Any) -> str:
+        """A cached kernel names its file, and findings would point to where it once lay."""
+        return fingerprint([hash_of_text(source), source.fn.fn.__code__.co_filename], [])
+
+    ASTSource.hash = hash_with_file
+    # A benchmark's shapes are huge, and its times would mean nothing.
+    triton.testing.Mark.run = lambda *_, **__: tell_unchecked("Triton's perf_report")
 
 
 def adapt_torch() -> None:
@@ -111,7 +120,7 @@ def lent() -> Iterator[None]:
         yield
     virtual.activate(setting)
     adapt_torch()
-    after_import("triton", leave_out_benchmarks)
+    after_import("triton", adapt_triton)
     lacks.listeners.append(tell_lack)
     watch_uncaught_errors()
     atexit.register(tell_variants)

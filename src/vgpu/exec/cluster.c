@@ -75,7 +75,6 @@ static BlockState run_round(Cluster *cluster, Finding *fault, bool *progressed)
         }
         state = own == BLOCK_WAITING ? own : state;
         *progressed |= block->progressed;
-        cluster->instructions += block->turn_instructions;
         cluster->idle_instructions +=
             block->turn_instructions / (block->progressed ? PROGRESS_DISCOUNT : 1);
     }
@@ -87,7 +86,7 @@ BlockState cluster_run(Cluster *cluster, Finding *fault)
 {
     BlockState state = BLOCK_WAITING;
     bool progressed = false;
-    cluster->instructions = cluster->idle_instructions = 0;
+    cluster->idle_instructions = 0;
     do {
         progressed = false;
         state = run_round(cluster, fault, &progressed);

@@ -13,7 +13,6 @@ struct Cluster {
     uint64_t number;
     uint32_t arrived; /* threads, at the cluster's barrier */
     uint32_t generation;
-    uint64_t instructions;      /* of its last turn */
     uint64_t idle_instructions; /* what its last turn counts towards a hang */
 };
 

@@ -139,6 +139,26 @@ static void note_waiting(Scheduler *scheduler, const Cluster *cluster)
     }
 }
 
+/* In warp instructions. A warp's clock counts those of loops, and one for a tensor core is many. */
+static uint64_t work_done(const Cluster *cluster)
+{
+    enum { FLOPS_PER_INSTRUCTION = 128 };
+    uint64_t work = 0;
+    for (uint32_t rank = 0; rank < cluster->size; rank++) {
+        const Block *block = cluster->blocks[rank];
+        for (uint32_t i = 0; i < block->warp_count; i++) {
+            work += block->warps[i].clock + block->warps[i].counts.flops / FLOPS_PER_INSTRUCTION;
+        }
+    }
+    return work;
+}
+
+/* As if each warp of a cluster ran each instruction once. */
+static uint64_t work_outside_loops(const Launch *launch)
+{
+    return launch->program->length * launch_block_warps(launch) * volume(launch->cluster);
+}
+
 /*
  * While other blocks get to their ends, one that waits has ever fewer turns. A scan's block that
  * came early would else poll through the whole launch, and each poll costs the checkers a search.
@@ -152,10 +172,13 @@ static void run_turn(Scheduler *scheduler, size_t index, bool others_get_on)
     }
     Cluster *cluster = resident->cluster;
     Launch *launch = scheduler->launch;
+    uint64_t before = scheduler->walk.first ? work_done(cluster) : 0;
     BlockState state = launch->sampler ? sampler_run(launch->sampler, cluster, &launch->fault)
                                        : cluster_run(cluster, &launch->fault);
     if (scheduler->walk.first) {
-        scheduler->walk.first->instructions += cluster->instructions;
+        scheduler->walk.first->instructions +=
+            work_done(cluster) - before +
+            (state == BLOCK_FINISHED ? work_outside_loops(launch) : 0);
     }
     if (state == BLOCK_WAITING) {
         note_waiting(scheduler, cluster);
