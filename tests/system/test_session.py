@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import BUILD, KERNVET, Test, pytest_folder, torch_python
+from support import BUILD, KERNVET, NEWEST_TRITON, Test, pytest_folder, torch_python, triton_folder
 
 PROJECT = Path(__file__).with_name("session")
 BUDGETS = "--budget=1e7", "--check-budget=1e4"
@@ -80,6 +80,23 @@ class Scripts(InProject):
                 torch.cuda._compile_kernel("")
             """
         self.assert_ends(self.run_script(source), 3, "undecided", "NVRTC")
+
+    def test_a_reduction_whose_threads_round_differently_is_no_race(self):
+        """This Triton has them all store their sum in one place."""
+        self.environment["PYTHONPATH"] = str(triton_folder(NEWEST_TRITON))
+        source = """
+            import torch, triton, triton.language as tl
+
+            @triton.jit
+            def squares(x, sums):
+                row = tl.load(x + 64 * tl.program_id(0) + tl.arange(0, 64))
+                tl.store(sums + tl.program_id(0), tl.sum(row * row))
+
+            x, sums = torch.randn(50, 64, device="cuda"), torch.empty(50, device="cuda")
+            squares[(50,)](x, sums)
+            torch.testing.assert_close(sums, x.square().sum(1))
+            """
+        self.assert_ends(self.run_script(source), 0, "1 launch")
 
     def test_wrong_calls_name_their_cause(self):
         self.write("script.py", "")
