@@ -131,7 +131,7 @@ def check_device():
     assert torch.cuda.is_available() and torch.version.cuda and "cuda:0" in repr(x)
     assert torch.cuda.get_device_capability() == (8, 0)
     assert torch.cuda.get_device_properties(x.device).multi_processor_count == 108
-    assert torch.cuda.memory_allocated() == 0
+    assert torch.cuda.memory_allocated() >= x.nbytes
     with torch.autocast("cuda"), torch.cuda.device(0):
         assert (x @ x).dtype == torch.float16
     with torch.device("cuda"):
