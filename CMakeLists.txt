@@ -87,7 +87,7 @@ target_link_libraries(judge PUBLIC oracle ptx)
 
 # libcurl is opened only when a model is asked for, so its headers are all that the build takes.
 add_module(tools tools/report tools/child tools/batch tools/mcp tools/optimize tools/history
-  tools/session)
+  tools/session tools/init)
 target_link_libraries(tools PUBLIC judge PkgConfig::sqlite Threads::Threads)
 if(curl_FOUND)
   target_compile_definitions(tools PRIVATE KERNVET_HAS_CURL)

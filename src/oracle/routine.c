@@ -148,7 +148,7 @@ static bool call_unexpanded(Routine *routine, const Values *arguments, const Cal
                             Outcome *outcome)
 {
     Values given = values_borrow(arguments, arguments->count);
-    for (size_t i = 0; routine->runner.python && i < given.count; i++) {
+    for (size_t i = 0; routine_is_python(routine) && i < given.count; i++) {
         if (given.of[i].is_expanded) {
             strides_set(&given.of[i], NULL);
         }

@@ -33,6 +33,12 @@ bool routine_open(Routine *routine, RoutineKind kind, const Problem *problem, co
                   Error *error);
 void routine_close(Routine *routine);
 
+/* An extension is called from Python too, but computes as CUDA does. */
+static inline bool routine_is_python(const Routine *routine)
+{
+    return routine->build.python && path_is_python(routine->source);
+}
+
 /* A failure is ERROR_INPUT, since the problem is at fault, unless the machine is. */
 bool routine_call(Routine *routine, const Shape *shape, const Values *arguments, uint8_t poison,
                   Outcome *outcome, Error *error);

@@ -30,7 +30,7 @@ bool ties_may_arise(Oracle *oracle)
     if (oracle->choices == CHOICES_UNKNOWN) {
         const Trial *sample = &oracle->sample;
         Outcome outcome = {0};
-        bool some = oracle_reference(oracle)->build.python &&
+        bool some = routine_is_python(oracle_reference(oracle)) &&
                     evaluate(oracle, sample, &sample->expected, TIES_AS_THEY_FALL, &outcome) &&
                     outcome.variants.offered > 0;
         oracle->choices = some ? CHOICES_SOME : CHOICES_NONE;

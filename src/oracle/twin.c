@@ -183,8 +183,8 @@ bool twin_open(Twin *twin, TwinKind kind, const Routine *reference, const Values
     const char *source =
         file_read_text(&twin->arena, reference->source, MAX_SOURCE_BYTES, NULL, &(Error){0});
     twin->has_exponential = source && calls_exponential(source);
-    twin->is_standard = reference->build.python && (problem->adapter || has_narrow);
-    if (reference->build.python) { /* which is as wide as can be, unless told otherwise */
+    twin->is_standard = routine_is_python(reference) && (problem->adapter || has_narrow);
+    if (routine_is_python(reference)) { /* which is as wide as can be, unless told otherwise */
         problem->reference_recipe.is_narrowed = true;
         problem->reference = kind == TWIN_NARROWER ? reference->source : NULL;
     } else {

@@ -45,8 +45,8 @@ static bool is_hopeless(const Inquiry *inquiry)
 {
     const Suspect *worst = suspects_worst(inquiry->suspects);
     size_t output = worst->argument;
-    return !oracle_reference(inquiry->oracle)->build.python && trial_is_plain(inquiry->trial) &&
-           isfinite(worst->error) &&
+    return !routine_is_python(oracle_reference(inquiry->oracle)) &&
+           trial_is_plain(inquiry->trial) && isfinite(worst->error) &&
            worst->error > MARGIN * most_excused(inquiry, output) * inquiry->largest_output[output];
 }
 

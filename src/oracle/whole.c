@@ -123,7 +123,7 @@ static void add_twin(WholeSums *sums, Oracle *oracle, const Trial *trial, size_t
 {
     Twin *twin = &oracle->twins[TWIN_NARROWER];
     Values outputs = {0};
-    if (sums->unit > 0 && oracle_reference(oracle)->build.python &&
+    if (sums->unit > 0 && routine_is_python(oracle_reference(oracle)) &&
         oracle_open_twin(oracle, TWIN_NARROWER) && twin_evaluate(twin, &trial->inputs, &outputs)) {
         deviation_add(&sums->twin,
                       compare(&outputs.of[output], &trial->expected.of[output]).deviation);

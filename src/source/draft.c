@@ -34,12 +34,6 @@ static bool is_named(const char *name, const char *words)
     return token_in(&(Token){.text = lower}, words);
 }
 
-static void mark(DraftArgument *argument, const char *what)
-{
-    text_append(argument->guessed, sizeof argument->guessed, "%s%s", *argument->guessed ? ", " : "",
-                what);
-}
-
 static const char *choose_name(Guesser *guesser, size_t index)
 {
     Arena *arena = guesser->source->arena;
@@ -85,7 +79,7 @@ static const char *float_values(const char *name)
 /* NULL for an integer that is a size. */
 static const char *integer_values(const Draft *draft, const DraftArgument *argument)
 {
-    if (is_named(argument->name, "block_size blocksize threads")) {
+    if (is_named(argument->name, "block_size blocksize threads tile_size")) {
         return type_info(argument->type)->size > 1 ? "= 128" : "= 64";
     }
     if (argument->type == TYPE_BOOL) {
@@ -93,7 +87,7 @@ static const char *integer_values(const Draft *draft, const DraftArgument *argum
     }
     bool is_setting = is_named(argument->name, "seed stride pad padding dilation radius") ||
                       type_info(argument->type)->size < sizeof(int32_t);
-    return is_setting || draft->axes.count == MAX_AXES ? "= 1" : NULL;
+    return is_setting || draft->takes_tensors || draft->axes.count == MAX_AXES ? "= 1" : NULL;
 }
 
 static void guess_scalar(Guesser *guesser, size_t index)
@@ -104,10 +98,50 @@ static void guess_scalar(Guesser *guesser, size_t index)
     argument->values = type_is_float(argument->type) ? float_values(argument->name)
                                                      : integer_values(draft, argument);
     if (argument->values) {
-        mark(argument, "value");
+        argument->guessed |= GUESSED_VALUE;
     } else {
         guesser->axis_of[index] = draft->axes.names[draft->axes.count++] = argument->name;
     }
+}
+
+bool draft_read_type(const Source *source, Tokens tokens, Type *type)
+{
+    static const char *const usual[TYPE_COUNT] = {
+        [TYPE_F16] = "fp16 f16 float16 Half half_t",
+        [TYPE_BF16] = "bf16 bfloat16 BFloat16 bfloat16_t",
+        [TYPE_F8E4M3] = "Float8_e4m3fn float_e4m3_t",
+        [TYPE_F8E5M2] = "Float8_e5m2 float_e5m2_t",
+    };
+    DeclaredType declared = parameter_read(source, tokens).declared;
+    if (declared.base == BASE_PLAIN || declared.base == BASE_VECTOR) {
+        *type = declared.type;
+        return true;
+    }
+    for (Type named = 0; named < TYPE_COUNT; named++) {
+        if (usual[named] && tokens_find(tokens, usual[named])) {
+            *type = named;
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *draft_free_name(const Draft *draft, Arena *arena, const char *name)
+{
+    name = name[strspn(name, NAME_CHARACTERS)] ? "size" : name;
+    bool is_taken = token_in(&(Token){.text = name}, RESERVED);
+    for (size_t i = 0; i < draft->argument_count; i++) {
+        is_taken |= text_equal(draft->arguments[i].name, name);
+    }
+    return is_taken ? draft_free_name(draft, arena, arena_format(arena, "%s_", name)) : name;
+}
+
+bool draft_axis_is_batch(const Draft *draft, size_t axis)
+{
+    return draft->axes.count > 3 &&
+           is_named(draft->axes.names[axis],
+                    "b bs bsz batch batches batch_size batchsize h nh heads "
+                    "n_heads nheads num_heads");
 }
 
 static bool read_parameter(Guesser *guesser, size_t index, Error *error)
@@ -115,10 +149,12 @@ static bool read_parameter(Guesser *guesser, size_t index, Error *error)
     const Parameter *parameter = &guesser->function->parameters[index];
     const DeclaredType *declared = &parameter->declared;
     DraftArgument *argument = &guesser->draft->arguments[index];
-    bool by_value = declared->pointers == 0;
+    bool is_tensor = guesser->draft->takes_tensors && parameter_is_tensor(parameter);
+    bool by_value = declared->pointers == 0 && !is_tensor;
     bool is_number =
         declared->base == BASE_PLAIN || parameter_is_generic(guesser->function, parameter);
-    if (declared->pointers > 1 || (by_value && !is_number)) {
+    bool is_stray_pointer = guesser->draft->takes_tensors && !by_value && !is_tensor;
+    if (declared->pointers > 1 || (by_value && !is_number) || is_stray_pointer) {
         error_format(
             error, ERROR_INPUT,
             "a problem cannot pass '%s': each argument is a number or a pointer to numbers",
@@ -126,12 +162,12 @@ static bool read_parameter(Guesser *guesser, size_t index, Error *error)
         error_locate(error, guesser->source->path, parameter->tokens.begin->line, 0);
         return false;
     }
-    bool typed = declared->base == BASE_PLAIN || declared->base == BASE_VECTOR;
     argument->name = choose_name(guesser, index);
-    argument->type = typed ? declared->type : TYPE_F32;
+    argument->type = TYPE_F32;
+    draft_read_type(guesser->source, parameter->tokens, &argument->type);
     if (declared->base != BASE_PLAIN || declared->uncertain || parameter->opaque ||
         !tokens_are_certain(parameter->tokens)) {
-        mark(argument, "type");
+        argument->guessed |= GUESSED_TYPE;
     }
     if (by_value) {
         guess_scalar(guesser, index);
@@ -140,7 +176,7 @@ static bool read_parameter(Guesser *guesser, size_t index, Error *error)
 }
 
 /* What first happens to a buffer tells whether its old values matter. */
-static Role guess_role(Guesser *guesser, size_t index)
+static Role guess_role(Guesser *guesser, size_t index, Role if_unseen)
 {
     const Value *first = NULL;
     bool written = false;
@@ -157,22 +193,39 @@ static Role guess_role(Guesser *guesser, size_t index)
     case USE_READ: return written ? ROLE_INOUT : ROLE_IN;
     case USE_UPDATE: return ROLE_INOUT;
     case USE_ATOMIC: return ROLE_ZEROED;
-    default: return ROLE_OUT;
+    case USE_WRITE: return ROLE_OUT;
+    default: return if_unseen;
     }
 }
 
+/* Where no input is marked const, a pointer that is not says nothing. */
+static bool marks_inputs(const Function *function)
+{
+    bool marks = false;
+    for (size_t i = 0; i < function->parameter_count; i++) {
+        const DeclaredType *declared = &function->parameters[i].declared;
+        marks |= declared->pointers > 0 && declared->constant;
+    }
+    return marks;
+}
+
+/* If none is seen to be written, it is the last that has the type of the first. */
 static bool guess_roles(Guesser *guesser, Error *error)
 {
+    DraftArgument *arguments = guesser->draft->arguments;
+    Role if_unseen = marks_inputs(guesser->function) ? ROLE_OUT : ROLE_IN;
     DraftArgument *last = NULL;
     bool has_output = false;
     for (size_t i = 0; i < guesser->draft->argument_count; i++) {
-        const DeclaredType *declared = &guesser->function->parameters[i].declared;
-        if (declared->pointers > 0 && !declared->constant) {
-            last = &guesser->draft->arguments[i];
-            last->role = guess_role(guesser, i);
-            mark(last, "role");
-            has_output |= last->role != ROLE_IN;
+        const Parameter *parameter = &guesser->function->parameters[i];
+        bool is_optional = token_is(parameter->tokens.end, "=");
+        if (parameter->declared.pointers == 0 || (parameter->declared.constant && !is_optional)) {
+            continue;
         }
+        arguments[i].role = is_optional ? ROLE_NULL : guess_role(guesser, i, if_unseen);
+        arguments[i].guessed |= GUESSED_ROLE;
+        has_output |= !is_optional && arguments[i].role != ROLE_IN;
+        last = !is_optional && (!last || last->type == arguments[i].type) ? &arguments[i] : last;
     }
     if (!last) {
         error_format(error, ERROR_INPUT, "%s has no output: a pointer that is not const",
@@ -180,8 +233,27 @@ static bool guess_roles(Guesser *guesser, Error *error)
         error_locate(error, guesser->source->path, guesser->function->name->line, 0);
         return false;
     }
-    last->role = has_output ? last->role : ROLE_INOUT;
+    if (!has_output) {
+        bool is_read = guess_role(guesser, (size_t)(last - arguments), ROLE_OUT) == ROLE_IN;
+        last->role = is_read ? ROLE_INOUT : ROLE_OUT;
+    }
     return true;
+}
+
+void draft_guess_scratch(Draft *draft)
+{
+    size_t outputs = 0;
+    for (size_t i = 0; i < draft->argument_count; i++) {
+        outputs += draft->arguments[i].role >= ROLE_OUT && draft->arguments[i].role <= ROLE_INOUT;
+    }
+    for (size_t i = 0; outputs > 1 && i < draft->argument_count; i++) {
+        DraftArgument *argument = &draft->arguments[i];
+        if (argument->role == ROLE_OUT && is_named(argument->name, "workspace scratch tmp temp")) {
+            argument->role = ROLE_SCRATCH;
+            argument->guessed |= GUESSED_ROLE;
+            outputs--;
+        }
+    }
 }
 
 /* The sizes of an array parameter, if each is a number or an axis: float a[m][k]. */
@@ -311,20 +383,28 @@ static void guess_axes(Guesser *guesser)
     }
 }
 
-static bool sizes_are_valid(const Guesser *guesser, const Sizes *sizes)
+static Tensor layout_of(const Draft *draft, Arena *arena, const Sizes *sizes, const Shape *shape)
 {
+    Tensor layout = {.rank = sizes->count};
     Number count = 1;
     for (int i = 0; i < sizes->count; i++) {
         Error error;
-        Scanner scanner = {.arena = guesser->source->arena, .error = &error, .file = ""};
+        Scanner scanner = {.arena = arena, .error = &error, .file = ""};
         scanner.text = scanner.at = sizes->items[i];
-        const Expression *size =
-            expression_parse(&scanner, &guesser->draft->axes, ARITHMETIC_WHOLE);
-        Number value =
-            size && scanner_at_end(&scanner) ? expression_value(size, &guesser->draft->timed) : 0;
+        const Expression *size = expression_parse(&scanner, &draft->axes, ARITHMETIC_WHOLE);
+        Number value = size && scanner_at_end(&scanner) ? expression_value(size, shape) : 0;
         count *= value >= 1 ? value : 0;
+        layout.extent[i] = count >= 1 && count <= MAX_ELEMENTS ? (size_t)value : 0;
     }
-    return sizes->count > 0 && count >= 1 && count <= MAX_ELEMENTS;
+    layout.count = sizes->count > 0 && count <= MAX_ELEMENTS ? (size_t)count : 0;
+    return layout;
+}
+
+Tensor draft_layout(const Draft *draft, Arena *arena, size_t argument, const Shape *shape)
+{
+    Tensor layout = layout_of(draft, arena, &draft->arguments[argument].sizes, shape);
+    layout.type = draft->arguments[argument].type;
+    return layout;
 }
 
 static void promise_indices(Guesser *guesser, const Parameter *indices, const char *size)
@@ -332,7 +412,7 @@ static void promise_indices(Guesser *guesser, const Parameter *indices, const ch
     DraftArgument *argument = &guesser->draft->arguments[indices - guesser->function->parameters];
     if (argument->role == ROLE_IN && !type_is_float(argument->type) && !argument->values) {
         argument->values = arena_format(guesser->source->arena, "within [0, %s - 1]", size);
-        mark(argument, "range");
+        argument->guessed |= GUESSED_RANGE;
     }
 }
 
@@ -348,9 +428,10 @@ static void guess_sizes(Guesser *guesser, size_t index, size_t position)
         bool spare = count_unused(guesser) == 1;
         sizes.count = sizes.count > 1 || extents->indices || spare ? sizes.count : 0;
     }
-    argument->sizes =
-        sizes_are_valid(guesser, &sizes) ? sizes : conventional_sizes(guesser->draft, position);
-    mark(argument, "sizes");
+    const Draft *draft = guesser->draft;
+    bool are_valid = layout_of(draft, guesser->source->arena, &sizes, &draft->timed).count > 0;
+    argument->sizes = are_valid ? sizes : conventional_sizes(draft, position);
+    argument->guessed |= GUESSED_SIZES;
     if (extents->indices) {
         promise_indices(guesser, extents->indices, argument->sizes.items[0]);
     }
@@ -376,16 +457,24 @@ bool draft_guess(Draft *draft, const Source *source, const Function *function, E
     function = without_streams(arena, function);
     *draft = (Draft){.entry = function->name->text, .argument_count = function->parameter_count};
     Guesser guesser = {.draft = draft, .source = source, .function = function};
-    draft->arguments = ARENA_NEW(arena, DraftArgument, draft->argument_count);
+    draft->arguments = ARENA_NEW(arena, DraftArgument, draft->argument_count + 1);
     guesser.axis_of = ARENA_NEW(arena, const char *, draft->argument_count);
-    guesser.extents = ARENA_NEW(arena, Extents, draft->argument_count);
+    guesser.extents = ARENA_NEW(arena, Extents, draft->argument_count + 1);
     if (draft->entry[strspn(draft->entry, NAME_CHARACTERS)]) {
         return error_set(error, ERROR_INPUT, "an entry's name has only letters, digits and '_'");
+    }
+    for (size_t i = 0; source->is_cuda && i < draft->argument_count; i++) {
+        draft->takes_tensors |= parameter_is_tensor(&function->parameters[i]);
     }
     for (size_t i = 0; i < draft->argument_count; i++) {
         if (!read_parameter(&guesser, i, error)) {
             return false;
         }
+    }
+    if (draft->takes_tensors) {
+        draft_guess_tensors(draft, source, function);
+        guess_axes(&guesser);
+        return true;
     }
     guesser.uses = trace_function(source, function, guesser.axis_of);
     if (!guess_roles(&guesser, error)) {
@@ -394,7 +483,7 @@ bool draft_guess(Draft *draft, const Source *source, const Function *function, E
     observe_all_extents(&guesser);
     guess_axes(&guesser);
     for (size_t i = 0, buffers = 0; i < draft->argument_count; i++) {
-        if (draft->arguments[i].role != ROLE_SCALAR) {
+        if (draft->arguments[i].role < ROLE_NULL) {
             guess_sizes(&guesser, i, buffers++);
         }
     }

@@ -162,7 +162,7 @@ static const char *guard_of(const Draft *draft, const Function *function, const 
 static const char *grid_and_block(const Draft *draft, Arena *arena, const Function *function)
 {
     const DraftArgument *output = draft->arguments;
-    while (output->role == ROLE_IN || output->role == ROLE_SCALAR) {
+    while (output->role == ROLE_IN || output->role >= ROLE_NULL) {
         output++;
     }
     const Sizes *sizes = &output->sizes;
@@ -188,13 +188,14 @@ static const char *launch(const Draft *draft, Arena *arena, const Function *func
 }
 
 /* Where C++ tells apart types that a problem does not: float4 and float, long long and long. */
-static const char *cast(Arena *arena, const Parameter *parameter)
+static const char *cast(Arena *arena, const Function *function, const Parameter *parameter)
 {
     const DeclaredType *declared = &parameter->declared;
     bool is_ambiguous =
         declared->base == BASE_PLAIN &&
         (declared->type == TYPE_I64 || declared->type == TYPE_U64 || declared->type == TYPE_I8);
-    if (declared->pointers == 0 || !(is_ambiguous || declared->base == BASE_VECTOR)) {
+    bool is_foreign = declared->base == BASE_UNKNOWN && !parameter_is_generic(function, parameter);
+    if (declared->pointers == 0 || !(is_ambiguous || is_foreign || declared->base == BASE_VECTOR)) {
         return "";
     }
     const char *type = "";
@@ -202,7 +203,8 @@ static const char *cast(Arena *arena, const Parameter *parameter)
          at < parameter->tokens.end && !token_in(at, "* [") &&
          !(parameter->name && token_is(at, parameter->name));
          at++) {
-        type = arena_format(arena, "%s%s ", type, at->text);
+        type = arena_format(arena, "%s%s%s", type, at->text,
+                            token_is(at, "::") || token_is(at + 1, "::") ? "" : " ");
     }
     return arena_format(arena, "(%s*)", type);
 }
@@ -210,12 +212,17 @@ static const char *cast(Arena *arena, const Parameter *parameter)
 void draft_call(Draft *draft, const Source *source, const Function *function)
 {
     Arena *arena = source->arena;
+    if (draft->takes_tensors) {
+        draft->call = draft_python_call(draft, arena);
+        return;
+    }
     Words passed = {0};
     for (size_t i = 0, next = 0; i < function->parameter_count; i++) {
         const Parameter *parameter = &function->parameters[i];
         const char *name =
             parameter_is_stream(parameter) ? "stream" : draft->arguments[next++].name;
-        words_add(arena, &passed, arena_format(arena, "%s%s", cast(arena, parameter), name));
+        words_add(arena, &passed,
+                  arena_format(arena, "%s%s", cast(arena, function, parameter), name));
     }
     const char *chosen = template_arguments(draft, arena, function, is_planar(function) ? 16 : 256);
     if (function->is_kernel) {

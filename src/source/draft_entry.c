@@ -6,7 +6,8 @@
 static bool is_candidate(const Source *source, const Function *function, bool exported)
 {
     bool on_host = function->body.begin && !function->is_kernel && !function->is_device &&
-                   !function->is_static && !function->is_template;
+                   !function->is_static && !function->is_template &&
+                   (exported || !tokens_find(function->prefix, "inline constexpr"));
     return on_host && !token_is(function->name, "main") &&
            (!exported || source_exports(source, function));
 }
@@ -41,15 +42,6 @@ static void report_choices(const Source *source, const char *name, Words names, 
     text_sanitize(error->message, sizeof error->message);
 }
 
-static const char *requirement(const Source *source, bool on_host)
-{
-    if (on_host) {
-        return "declared extern \"C\"";
-    }
-    return source->is_cuda ? "an extern \"C\" host function, neither static nor a template"
-                           : "a function that is not static";
-}
-
 const Function *draft_choose_entry(const Source *source, const char *name, Error *error)
 {
     Words names = list_candidates(source, true);
@@ -69,12 +61,12 @@ const Function *draft_choose_entry(const Source *source, const char *name, Error
         report_choices(source, name, names, error);
         return NULL;
     }
-    bool on_host = is_candidate(source, function, false);
-    if (on_host && source->lexed.hides_linkage) {
+    if (is_candidate(source, function, false)) {
         return function;
     }
-    error_format(error, ERROR_INPUT, "%s must be %s", chosen, requirement(source, on_host));
-    text_append(error->message, sizeof error->message, "; or give --kernel %s", chosen);
+    error_format(error, ERROR_INPUT,
+                 "%s must be a host function, neither static nor a template; or give --kernel %s",
+                 chosen, chosen);
     error_locate(error, source->path, function->name->line, 0);
     return NULL;
 }

@@ -46,21 +46,25 @@ static void add_guess(Page *page, const char *line, const char *guessed)
     }
 }
 
-static const char *role_prefix(Role role)
+static const char *name_guesses(Arena *arena, unsigned guessed)
 {
-    switch (role) {
-    case ROLE_SCALAR: return "";
-    case ROLE_IN: return "in ";
-    case ROLE_OUT: return "out ";
-    case ROLE_ZEROED: return "zeroed ";
-    default: return "inout ";
+    static const char *const names[] = {"type",  "value",          "role",
+                                        "sizes", "order of sizes", "range"};
+    Words words = {0};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (guessed >> i & 1) {
+            words_add(arena, &words, names[i]);
+        }
     }
+    return words_join(arena, words, ", ");
 }
 
 static const char *argument_line(Arena *arena, const DraftArgument *argument)
 {
-    const char *line = arena_format(arena, "  - %s%s %s", role_prefix(argument->role),
-                                    type_info(argument->type)->name, argument->name);
+    const char *role =
+        argument->role == ROLE_SCALAR ? "" : arena_format(arena, "%s ", role_name(argument->role));
+    const char *line =
+        arena_format(arena, "  - %s%s %s", role, type_info(argument->type)->name, argument->name);
     Sizes sizes = argument->sizes;
     if (sizes.count > 0) {
         line = arena_format(arena, "%s[%s]", line,
@@ -92,16 +96,52 @@ static void add_call(Page *page, const Draft *draft)
     add_list(page, "define", &draft->define);
 }
 
+static void add_axis(Page *page, const Draft *draft, size_t axis)
+{
+    int64_t least = draft->least.size[axis];
+    int64_t multiple = draft->multiple.size[axis];
+    const char *name = draft->axes.names[axis];
+    if (draft->keeps_first_shape || least == draft->largest.size[axis]) {
+        add_line(page, "  %s: %" PRId64, name, draft->timed.size[axis]);
+        return;
+    }
+    char limits[80] = "";
+    if (least > MAX(multiple, 1)) {
+        text_append(limits, sizeof limits, ", min: %" PRId64, least);
+    }
+    text_append(limits, sizeof limits, ", max: %" PRId64, draft->largest.size[axis]);
+    if (multiple > 1) {
+        text_append(limits, sizeof limits, ", multiple: %" PRId64, multiple);
+    }
+    add_guess(page,
+              arena_format(page->arena, "  %s: {timed: %" PRId64 "%s}", name,
+                           draft->timed.size[axis], limits),
+              multiple ? "timed, max" : "sizes");
+}
+
 static void add_axes(Page *page, const Draft *draft)
 {
+    if (draft->keeps_first_shape) {
+        add_line(page, "# The reference keeps something of its first call, so it has one shape.");
+    }
     if (draft->axes.count > 0) {
         add_line(page, "axes:");
     }
     for (size_t i = 0; i < draft->axes.count; i++) {
-        const char *line =
-            arena_format(page->arena, "  %s: {timed: %" PRId64 ", max: %" PRId64 "}",
-                         draft->axes.names[i], draft->timed.size[i], draft->largest.size[i]);
-        add_guess(page, line, "sizes");
+        add_axis(page, draft, i);
+    }
+}
+
+static void add_notes(Page *page, const Draft *draft)
+{
+    for (size_t i = 0; i < draft->notes.count; i++) {
+        char *rest = arena_format(page->arena, "%s", draft->notes.items[i]);
+        for (const char *line = NULL; (line = strsep(&rest, "\n"));) {
+            add_line(page, "# %s", line);
+        }
+    }
+    if (draft->architecture) {
+        add_line(page, "# Verify with --arch sm_%d.", draft->architecture);
     }
 }
 
@@ -110,6 +150,7 @@ char *draft_text(Arena *arena, const Draft *draft, const char *name, const char 
     Page page = {.arena = arena};
     add_line(&page, "# Drafted by kernvet init. Check each guess: a candidate is only tried on "
                     "what this file says.");
+    add_notes(&page, draft);
     add_line(&page, "name: %s", yaml_string(arena, name));
     if (!draft->call && !text_equal(draft->entry, "solve")) {
         add_line(&page, "entry: %s", draft->entry);
@@ -117,10 +158,14 @@ char *draft_text(Arena *arena, const Draft *draft, const char *name, const char 
     add_axes(&page, draft);
     add_line(&page, "args:");
     for (size_t i = 0; i < draft->argument_count; i++) {
-        add_guess(&page, argument_line(arena, &draft->arguments[i]), draft->arguments[i].guessed);
+        const DraftArgument *argument = &draft->arguments[i];
+        add_guess(&page, argument_line(arena, argument), name_guesses(arena, argument->guessed));
     }
     if (draft->has_float_atomics) {
         add_guess(&page, "deterministic: false", "from float atomics");
+    }
+    if (draft->knows_only_default_stream) {
+        add_guess(&page, "default_stream: warn", "it never asks for the current one");
     }
     add_line(&page, "reference: %s", yaml_string(arena, reference));
     if (draft->call) {

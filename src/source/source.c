@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum { MAX_SOURCE_BYTES = 4 << 20, MAX_FUNCTIONS = 4096 };
+enum { MAX_FUNCTIONS = 4096 };
 
 typedef struct {
     bool c_linkage;
@@ -137,12 +137,15 @@ static void read_scope(Source *source, Scope scope, Tokens tokens)
 
 bool source_read(Source *source, Arena *arena, const char *path, Error *error)
 {
-    *source = (Source){.arena = arena, .path = path, .is_cuda = !text_ends_with(path, ".c")};
     size_t size = 0;
     const char *text = file_read_text(arena, path, MAX_SOURCE_BYTES, &size, error);
-    if (!text) {
-        return false;
-    }
+    return text && source_parse(source, arena, path, text, size, error);
+}
+
+bool source_parse(Source *source, Arena *arena, const char *path, const char *text, size_t size,
+                  Error *error)
+{
+    *source = (Source){.arena = arena, .path = path, .is_cuda = !text_ends_with(path, ".c")};
     if (!tokens_read(arena, text, size, &source->lexed)) {
         return error_set(error, ERROR_INPUT,
                          "cannot follow %s: its brackets do not pair up, or it nests brackets or "

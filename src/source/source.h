@@ -6,12 +6,14 @@
  * a function for `kernvet init`, by tracing what the body does with each pointer. Apart from that,
  * constants.h works out constant expressions for the sweep.
  *
- * Headers are not read, so the picture is incomplete. Tokens and types say when they are uncertain,
- * and nothing that is uncertain may reject a candidate. All lives in the caller's arena.
+ * Headers are read only for a draft, so the picture is incomplete. Tokens and types say when they
+ * are uncertain, and nothing that is uncertain may reject a candidate. All lives in the caller's
+ * arena.
  */
 #ifndef KERNVET_SOURCE_SOURCE_H
 #define KERNVET_SOURCE_SOURCE_H
 
+#include "base/words.h"
 #include "source/names.h"
 #include "source/tokens.h"
 #include "tensor/type.h"
@@ -67,7 +69,16 @@ typedef struct {
     Names alias_names;
 } Source;
 
+enum { MAX_SOURCE_BYTES = 4 << 20 };
+
 bool source_read(Source *source, Arena *arena, const char *path, Error *error);
+bool source_parse(Source *source, Arena *arena, const char *path, const char *text, size_t size,
+                  Error *error);
+
+/* headers.c. It looks beside each file, then in the folders. Whether a header is meant is a guess.
+ */
+bool source_read_with_headers(Source *source, Arena *arena, const char *path, Words folders,
+                              Error *error);
 
 /* The first definition of that name, or NULL. */
 const Function *source_find(const Source *source, const char *name);

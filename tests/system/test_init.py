@@ -2,7 +2,7 @@
 
 import re
 
-from support import CASES, ROOT, Test, c_double
+from support import CASES, ROOT, Test, c_double, torch_python
 
 
 def buffers(text):
@@ -33,7 +33,7 @@ class Init(Test):
         for source in sources:
             with self.subTest(source):
                 written = (source.parent / "problem.yaml").read_text()
-                self.assertEqual(buffers(self.draft(source)), buffers(written))
+                self.assertEqual(buffers(self.draft(source, "--no-run")), buffers(written))
 
     def test_a_draft_in_another_folder_tells_right_from_wrong(self):
         source = self.write('slow: "é" #\xa01.c', c_double())
@@ -129,7 +129,7 @@ class Init(Test):
         self.assert_refused("no function 'k'", source, "--out", "-", "--entry", "k")
         self.assertIn("f32 z[", self.draft(source, "--entry", "g"))
         for text, message in (
-            ("void f(float *y) {}", 'f must be declared extern "C"'),
+            ("static void solve(float *y) {}", "neither static nor a template"),
             ("__global__ void k(float *y) {}", "no host function"),
             ('extern "C" void f(float **y) {}', "cannot pass 'float **y'"),
             ('extern "C" void f(const float *y) {}', "no output"),
@@ -141,6 +141,96 @@ class Init(Test):
         self.assert_refused("--force", source, "--out", out)
         self.assert_refused("the source itself", source, "--out", source, "--force")
         self.assertEqual(out.read_text(), "mine")
+
+
+# Its buffers reach the kernel inside a struct, where reading loses them. It needs whole tiles.
+PRODUCT = """
+#include "types.h"
+struct Operands { real *a, *b, *c; int m, n, k; };
+__global__ void product(Operands o) {
+    int row = blockIdx.y * 8 + threadIdx.y, column = blockIdx.x * 16 + threadIdx.x;
+    float sum = 0;
+    for (int i = 0; i < o.k / 4 * 4; i++)
+        sum += (float)o.a[row * o.k + i] * (float)o.b[column * o.k + i];
+    o.c[column * o.m + row] = sum;
+}
+void launch(int m, int n, int k, real *c, real *a, real *b) {
+    FIRST
+    product<<<dim3(n / 16, m / 8), dim3(16, 8)>>>(Operands{a, b, c, m, n, k});
+}
+"""
+
+SCALED_SUMS = """
+#include <torch/types.h>
+__global__ void sums(const float *x, const float *w, float *y, int cols) {
+    float sum = 0;
+    for (int c = 0; c < cols; c++) sum += x[blockIdx.x * cols + c] * w[c];
+    y[blockIdx.x] = sum;
+}
+torch::Tensor forward(const torch::Tensor &x, torch::Tensor w) {
+    int rows = x.size(0), cols = x.size(1);
+    auto y = torch::empty({rows}, x.options());
+    sums<<<rows, 1>>>(x.data_ptr<float>(), w.data_ptr<float>(), y.data_ptr<float>(), cols);
+    return y;
+}
+"""
+
+
+class Running(Test):
+    def lines(self, name, source, *flags):
+        self.write("types.h", "#include <cuda_bf16.h>\ntypedef __nv_bfloat16 real;\n")
+        out = self.folder / "problem.yaml"
+        run = self.kernvet("init", self.write(name, source), "--out", out, "--force", *flags)
+        self.assertEqual(run.returncode, 0, run.stderr)
+        text = re.sub(" +# guessed: timed, max", "", out.read_text())
+        return [line.strip(" -") for line in text.splitlines(keepends=True)]
+
+    def assert_lines(self, lines, *wanted):
+        self.assertLessEqual({f"{line}\n" for line in wanted}, set(lines), "".join(lines))
+
+    def test_roles_sizes_their_order_and_their_multiples_are_learnt(self):
+        self.assert_lines(
+            self.lines("product.cu", PRODUCT.replace("FIRST", "")),
+            "m: {timed: 128, max: 384, multiple: 8}",
+            "n: {timed: 128, max: 384, multiple: 16}",
+            "k: {timed: 128, max: 384, multiple: 4}",
+            "out bf16 c[n, m]",
+            "in bf16 a[m, k]",
+            "in bf16 b[n, k]",
+            'call: "launch(m, n, k, c, a, b)"',
+        )
+
+    def test_a_launcher_that_keeps_its_first_sizes_gets_one_shape(self):
+        source = PRODUCT.replace("FIRST", "static int first = k; k = first;")
+        self.assert_lines(self.lines("product.cu", source), "m: 128", "k: 128", "in bf16 b[n, k]")
+
+    def test_old_values_matter_only_if_they_reach_a_result(self):
+        source = """
+            __global__ void step(float *x, float *y, float *z, float *tmp) {
+                int i = blockIdx.x;
+                tmp[i] = z[i] = 2 * x[2 * i] + x[2 * i + 1];
+                y[i] += *(volatile float *)&z[i] + *(volatile float *)&tmp[i];
+            }
+            void launch(float *x, float *y, float *z, float *tmp, int n) {
+                step<<<n, 1>>>(x, y, z, tmp);
+            }"""
+        lines = self.lines("step.cu", source)
+        self.assert_lines(lines, "inout f32 y[n]", "out f32 z[n]")
+        self.assertRegex("".join(lines), r"in f32 x\[n, 2\]\n(.*\n)*scratch f32 tmp\[n\]")
+
+    def test_what_does_not_run_is_read_and_says_so(self):
+        source = "void launch(bf16 *a, bf16 *b, bf16 *c, int *log, int n) { hidden(a, b, c, log); }"
+        text = "".join(self.lines("part.cuh", source, "--arch", "sm_80"))
+        self.assertIn("# It could not be run, so all this is read: part.cuh:1: does not", text)
+        self.assertEqual(re.findall(r"(\w+) bf16 \w\[", text), ["in", "in", "out"])
+
+    def test_a_tensor_launcher_is_drafted_and_judges_another(self):
+        self.environment["KERNVET_PYTHON"] = torch_python()
+        lines = self.lines("sums.cu", SCALED_SUMS)
+        self.assert_lines(lines, "in f32 x[rows, cols]", "in f32 w[cols]", "out f32 output[rows]")
+        wrong = self.write("wrong.cu", SCALED_SUMS.replace("w[c]", "w[c] * (c < 50)"))
+        result = self.verify(self.folder / "problem.yaml", wrong, "--only", "shapes")
+        self.assert_rejected(result, "shapes", "but should be")
 
 
 class Prototype(Test):

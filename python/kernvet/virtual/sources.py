@@ -54,7 +54,8 @@ def files_of(unit: Unit, folders: Sequence[Path]) -> dict[Path, str]:
         path = pending.pop()
         beside = [path.parent] if path.is_absolute() else []
         for name in INCLUDE.findall(files[path]):
-            places = [] if LIBRARY_HEADER.match(name) else [at / name for at in (*beside, *folders)]
+            searched = [Path(name).parent] if Path(name).is_absolute() else [*beside, *folders]
+            places = [] if LIBRARY_HEADER.match(name) else [at / name for at in searched]
             header = next((at.resolve() for at in places if folder_copy.can_read(at)), None)
             if header and header.is_file() and header not in files:
                 files[header] = read_text(header)

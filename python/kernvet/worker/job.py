@@ -32,5 +32,9 @@ class Job:
             settings["axes"].split(),
         )
 
+    @property
+    def is_extension(self) -> bool:
+        return self.source.suffix in (".cu", ".cuh")
+
     def path(self, name: str) -> Path | None:
         return Path(self.settings[name]) if name in self.settings else None

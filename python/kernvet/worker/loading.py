@@ -21,6 +21,7 @@ from kernvet.calling import (
     load_module,
 )
 from kernvet.errors import Faulty
+from kernvet.worker import extension
 from kernvet.worker.job import Job
 
 
@@ -65,7 +66,11 @@ def choose_arguments(function: Callable[..., object], name: str, job: Job) -> li
 
 
 def plain_stage(job: Job, entry: str) -> Stage:
-    module = load_module(job.source, "kernvet_kernel")
+    module = (
+        extension.load(job, entry)
+        if job.is_extension
+        else load_module(job.source, "kernvet_kernel")
+    )
     if "call" in job.settings:
         evaluate = compile_call(job.settings["call"])
 
@@ -77,7 +82,8 @@ def plain_stage(job: Job, entry: str) -> Stage:
     function = find_function(module, entry)
     if isinstance(function, Staged):
         return function.stage
-    names = choose_arguments(function, entry, job)
+    given = [argument.name for argument in job.arguments if argument.role != "out"]
+    names = given if job.is_extension else choose_arguments(function, entry, job)
 
     def stage(call: Call) -> Run:
         values: list[Any] = [call.values[name] for name in names]
@@ -96,10 +102,12 @@ def load_stage(job: Job, entry: str) -> Stage:
     else:
         sys.path.append(str(job.source.parent))
     adapter = job.path("adapter")
+    if adapter and job.is_extension:
+        raise Faulty("this problem's format takes a Python file, which may load the extension")
     if adapter:
         load = find_function(load_module(adapter, "kernvet_adapter"), "load")
         stage: Stage = load(Candidate(job.source, entry, job.settings.get("call")))
         return stage
-    if job.source.suffix != ".py":
+    if job.source.suffix == ".json":
         raise Faulty("a solution in JSON needs a problem in the same format")
     return plain_stage(job, entry)

@@ -88,7 +88,7 @@ class Steps:
             values[name] = self.buffers[name] = buffer
             if self.job.use == "oracle" and kind in ("f32", "f16", "bf16"):
                 values[name] = self.widened[name] = widen(buffer)
-            elif self.job.use != "kernel" and kind in QUANTISED:
+            elif self.job.use != "kernel" and kind in QUANTISED and not self.job.is_extension:
                 values[name] = self.decoded[name] = decode(buffer, extent, self.job.use)
         return values
 

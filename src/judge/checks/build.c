@@ -5,6 +5,7 @@
 #include "contract/gpu_model.h"
 #include "judge/sweep/files.h"
 #include "problem/launch.h"
+#include "run/build/entry.h"
 #include "source/prototype.h"
 
 static Runner make_runner(const Judge *judge, const Target *target, const Build *build)
@@ -53,7 +54,7 @@ static bool start_candidate(Judge *judge, Error *error)
     Target twin = virtual_twin(target);
     Error absence;
     bool may_lack_twin = target->kind == DEVICE_OPENCL ||
-                         (target->kind == DEVICE_CUDA && language == LANGUAGE_PYTHON);
+                         (target->kind == DEVICE_CUDA && judge->candidate_build.python);
     if (may_lack_twin &&
         !build_start(&judge->observed_build, source, &judge->problem->recipe, &twin, &absence)) {
         text_format(judge->no_observer, sizeof judge->no_observer, "for the virtual GPU, %s",
@@ -66,7 +67,7 @@ static bool start_candidate(Judge *judge, Error *error)
 /* An OpenCL driver is asked for a kernel's parameters instead, when the kernel is loaded. */
 static bool check_prototype(const Problem *problem, const char *source, Error *error)
 {
-    return text_ends_with(source, ".cl") || path_is_python(source) ||
+    return text_ends_with(source, ".cl") || path_is_python(source) || source_is_extension(source) ||
            prototype_check(problem, source, error);
 }
 

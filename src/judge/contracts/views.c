@@ -39,14 +39,19 @@ static bool uses_torch(const Runner *runner)
     return runner->python && !runner->python->wants_arrays;
 }
 
+static bool reference_is_torch(Judge *judge)
+{
+    const Routine *reference = oracle_reference(&judge->oracle);
+    return routine_is_python(reference) && uses_torch(&reference->runner);
+}
+
 static void find_inputs(Viewer *viewer)
 {
     Judge *judge = viewer->judge;
     const Problem *problem = judge->problem;
     if (problem->views == VIEWS_SKIP || judge->options->whole_lint ||
         !uses_torch(&judge->candidate) ||
-        !(problem->views == VIEWS_REJECT ||
-          uses_torch(&oracle_reference(&judge->oracle)->runner))) {
+        !(problem->views == VIEWS_REJECT || reference_is_torch(judge))) {
         return;
     }
     for (size_t i = 0; i < problem->argument_count; i++) {
@@ -129,7 +134,7 @@ static Comparison call(Viewer *viewer, int chosen)
 static bool reference_takes(Viewer *viewer)
 {
     Oracle *oracle = &viewer->judge->oracle;
-    if (!uses_torch(&oracle_reference(oracle)->runner)) {
+    if (!reference_is_torch(viewer->judge)) {
         return true;
     }
     Values outputs = {0};

@@ -241,7 +241,7 @@ static bool prepare(Build *build, const char *source, const Recipe *recipe, cons
 bool build_start(Build *build, const char *source, const Recipe *recipe, const Target *target,
                  Error *error)
 {
-    if (path_is_python(source)) {
+    if (path_is_python(source) || source_is_extension(source)) {
         return python_build(build, source, recipe, target, error);
     }
     if (!prepare(build, source, recipe, target, error)) {

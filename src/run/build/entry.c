@@ -137,3 +137,17 @@ bool header_is_cuda(const char *path)
     arena_free(&arena);
     return found;
 }
+
+bool source_is_extension(const char *path)
+{
+    Arena arena = {0};
+    const char *text = text_ends_with(path, ".cu") || text_ends_with(path, ".cuh")
+                           ? file_read(&arena, path, MAX_HEADER_BYTES, NULL, &(Error){0})
+                           : NULL;
+    bool found = false;
+    for (const Token *at = text ? tokens_split(&arena, text) : NULL; at && at->kind; at++) {
+        found |= token_is(at, "include") && token_is(at + 1, "<") && token_in(at + 2, "torch ATen");
+    }
+    arena_free(&arena);
+    return found;
+}

@@ -16,4 +16,7 @@ void entry_blame_call(const EntryCall *call, Error *error);
 /* Whether nvcc gets a file by #include. A .h or .cpp file needs a sign of CUDA or a template. */
 bool header_is_cuda(const char *path);
 
+/* Whether it is CUDA that includes PyTorch's headers, and so is built and called from Python. */
+bool source_is_extension(const char *path);
+
 #endif

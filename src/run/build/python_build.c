@@ -77,7 +77,10 @@ bool python_build(Build *build, const char *source, const Recipe *recipe, const 
     build->source = arena_format(arena, "%s", source);
     build->real_source = absolute(arena, build->source);
     build->source_hash = hash_bytes(text, size);
-    build->recipe = memcpy(ARENA_NEW(arena, Recipe, 1), recipe, sizeof *recipe);
+    Recipe *own = memcpy(ARENA_NEW(arena, Recipe, 1), recipe, sizeof *recipe);
+    /* An extension's types are compiled in, so it cannot be widened. */
+    own->use = own->use == USE_ORACLE && !path_is_python(source) ? USE_REFERENCE : own->use;
+    build->recipe = own;
     build->target = *target;
     build->flags = "";
     build->sandbox = (Sandbox){.arena = arena, .profile = &profile_python_worker};
@@ -115,6 +118,16 @@ static void add(Arena *arena, Words *words, const char *name, const char *value)
     }
 }
 
+static const char *list_flags(Arena *arena, const Recipe *recipe)
+{
+    Words flags = {0};
+    words_add_all(arena, &flags, recipe->flags);
+    for (size_t i = 0; i < recipe->define.count; i++) {
+        add(arena, &flags, "-D", recipe->define.items[i]);
+    }
+    return words_for_shell(arena, flags);
+}
+
 /* Idle threads spin, which costs more than small shapes gain from them. */
 const char *const *python_settings(Arena *arena, const Python *python, const char *const *given)
 {
@@ -149,6 +162,7 @@ void python_command(Arena *arena, const PythonCode *code, const Problem *problem
     add(arena, &words, "use=", uses[build->recipe->use]);
     add(arena, &words, "call=", build->recipe->call.text);
     add(arena, &words, "overwrites=", problem->allows_overwriting ? "true" : NULL);
+    add(arena, &words, "flags=", list_flags(arena, build->recipe));
     add(arena, &words, "adapter=", code->adapter);
     add(arena, &words, "arrays=", code->wants_arrays ? "numpy" : "torch");
     add(arena, &words, "device=", device_kind_name(target->kind));

@@ -3,8 +3,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "run/build/entry.h"
 #include "run/sandbox/includes.h"
-#include "source/draft.h"
+#include "tools/init/learn.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -20,15 +21,20 @@ typedef struct {
     Words define;
     const char *out;
     bool force;
+    bool no_run;
+    int architecture;
 } Settings;
 
 static const Flag flags[] = {
-    {"--entry", "NAME", "the function to call (default: solve, or the only one exported)",
-     read_text, offsetof(Settings, entry)},
+    {"--entry", "NAME", "the function to call (default: solve, or the only one)", read_text,
+     offsetof(Settings, entry)},
     {"--kernel", "NAME", "a kernel, launcher or template, to be reached by a drafted call",
      read_text, offsetof(Settings, kernel)},
     {"-I", "FOLDER", "a folder of headers that it needs", NULL, offsetof(Settings, include)},
     {"-D", "NAME[=VALUE]", "a macro that it needs", NULL, offsetof(Settings, define)},
+    {"--arch", "NAME", "the virtual GPU to run it on (default: sm_80, or else sm_90)",
+     read_architecture, offsetof(Settings, architecture)},
+    {"--no-run", NULL, "only read the source", read_switch, offsetof(Settings, no_run)},
     {"--out", "FILE", "where to write (default: problem.yaml; - for standard output)", read_text,
      offsetof(Settings, out)},
     {"--force", NULL, "replace that file if it exists", read_switch, offsetof(Settings, force)},
@@ -74,21 +80,40 @@ static const char *relative_path(Arena *arena, const char *origin, const char *p
     return way;
 }
 
-static bool add_call(Draft *draft, const Settings *settings, const Source *source,
-                     const Function *function, Error *error)
+/* A draft that is run lies elsewhere, and so has its folders by their whole paths until then. */
+static bool place_folders(Draft *draft, Arena *arena, const Settings *settings, bool is_whole,
+                          Error *error)
 {
-    Arena *arena = source->arena;
-    draft_call(draft, source, function);
-    draft->define = settings->define;
+    draft->include = (Words){0};
     for (size_t i = 0; i < settings->include.count; i++) {
         const char *inside = path_join(arena, settings->include.items[i], ".");
-        const char *way = relative_path(arena, settings->out, inside, error);
+        const char *way = is_whole ? path_join(arena, current_folder(arena), inside)
+                                   : relative_path(arena, settings->out, inside, error);
         if (!way) {
             return false;
         }
         words_add(arena, &draft->include, path_folder(arena, way));
     }
     return true;
+}
+
+static bool needs_call(const Draft *draft, const Settings *settings, const Source *source,
+                       const Function *function)
+{
+    if (settings->include.count + settings->define.count > 0) {
+        return true;
+    }
+    if (draft->takes_tensors) {
+        return draft->result_count == 0;
+    }
+    bool takes_stream = draft->argument_count < function->parameter_count;
+    return settings->kernel || takes_stream || !source_exports(source, function);
+}
+
+static void print_notice(void *context, const char *notice)
+{
+    (void)context;
+    fprintf(stderr, "note: %s\n", notice);
 }
 
 static bool make_draft(Draft *draft, const Settings *settings, const Source *source, Error *error)
@@ -99,21 +124,28 @@ static bool make_draft(Draft *draft, const Settings *settings, const Source *sou
     if (!function || !draft_guess(draft, source, function, error)) {
         return false;
     }
-    bool takes_stream = draft->argument_count < function->parameter_count;
-    bool needs_call =
-        settings->kernel || takes_stream || settings->include.count + settings->define.count > 0;
-    return !needs_call || add_call(draft, settings, source, function, error);
+    if (needs_call(draft, settings, source, function)) {
+        draft_call(draft, source, function);
+        draft->define = settings->define;
+    }
+    bool is_cuda = text_ends_with(source->path, ".cu") || header_is_cuda(source->path);
+    if (is_cuda && !settings->no_run &&
+        place_folders(draft, source->arena, settings, true, error)) {
+        draft_learn(draft, source->arena, source->path, settings->architecture,
+                    (Listener){print_notice, NULL});
+    }
+    draft_guess_scratch(draft);
+    return place_folders(draft, source->arena, settings, false, error);
 }
 
 static const char *make_text(Arena *arena, const Settings *settings, const char *path, Error *error)
 {
     Source source;
     Draft draft;
-    const char *reference =
-        source_read(&source, arena, path, error) && make_draft(&draft, settings, &source, error)
-            ? relative_path(arena, settings->out, path, error)
-            : NULL;
-    if (!reference) {
+    const char *reference = source_read_with_headers(&source, arena, path, settings->include, error)
+                                ? relative_path(arena, settings->out, path, error)
+                                : NULL;
+    if (!reference || !make_draft(&draft, settings, &source, error)) {
         return NULL;
     }
     const char *file = path_name(path);
@@ -123,10 +155,10 @@ static const char *make_text(Arena *arena, const Settings *settings, const char 
     return draft_text(arena, &draft, name, reference);
 }
 
-static int save(const Settings *settings, const char *source, const char *text)
+/* This comes first, since running a source takes a while. */
+static int check_destination(const Settings *settings, const char *source)
 {
     struct stat status;
-    Error error;
     if (path_same_file(settings->out, source)) {
         return cli_wrong_call("--out names the source itself");
     }
@@ -134,6 +166,12 @@ static int save(const Settings *settings, const char *source, const char *text)
         return cli_wrong_call("%s exists; give --force to replace it, or --out FILE",
                               settings->out);
     }
+    return EXIT_SUCCESS;
+}
+
+static int save(const Settings *settings, const char *text)
+{
+    Error error;
     if (!file_write(settings->out, text, strlen(text), &error)) {
         return cli_fail(&error);
     }
@@ -160,13 +198,18 @@ int command_init(Arena *arena, char **arguments)
         return cli_wrong_call("name one function: after the file, with --kernel or with --entry");
     }
     settings.kernel = names_kernel ? parsed.words[1] : settings.kernel;
+    bool prints = text_equal(settings.out, "-");
+    int status = prints ? EXIT_SUCCESS : check_destination(&settings, source);
+    if (status != EXIT_SUCCESS) {
+        return status;
+    }
     Error error;
     const char *text = make_text(arena, &settings, source, &error);
     if (!text) {
         return cli_fail(&error);
     }
-    if (!text_equal(settings.out, "-")) {
-        return save(&settings, source, text);
+    if (!prints) {
+        return save(&settings, text);
     }
     return fputs(text, stdout) >= 0 && fflush(stdout) == 0
                ? EXIT_SUCCESS
