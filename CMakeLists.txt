@@ -101,8 +101,8 @@ target_link_libraries(vgpu PUBLIC ptx tensor Threads::Threads)
 # Their loops over lanes and bytes are worth vectorising.
 file(GLOB checker_sources CONFIGURE_DEPENDS src/vgpu/checkers/*.c)
 set_source_files_properties(${checker_sources} src/vgpu/exec/warp.c src/vgpu/exec/timeline.c
-  src/vgpu/memory/pages.c src/tensor/tensor.c PROPERTIES
-  COMPILE_OPTIONS $<$<NOT:$<BOOL:${KERNVET_SANITIZE}>>:-O3>)
+  src/vgpu/memory/pages.c src/tensor/tensor.c src/tensor/type.c src/tensor/generate.c PROPERTIES
+  COMPILE_OPTIONS "$<$<NOT:$<BOOL:${KERNVET_SANITIZE}>>:-O3>;-fno-trapping-math")
 
 # The vector handlers, once for each instruction set.
 function(add_vector_handlers variant)

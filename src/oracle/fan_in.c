@@ -138,12 +138,35 @@ static bool probe_inputs(Oracle *oracle, Trial *trial, double *fan_in)
     return measured;
 }
 
+/*
+ * Every output of a network depends on millions of weights, but each layer rounds on its own, and
+ * jitter shows how far that carries. So what counts is its longest sum: along a weight, as in a
+ * product, or over the data, as in a normalisation.
+ */
+static void take_longest_sum(const Problem *problem, const Trial *trial, double *fan_in)
+{
+    size_t longest = 1;
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        const Tensor *input = &trial->inputs.of[i];
+        if (argument_is_input(&problem->arguments[i])) {
+            bool is_matrix = problem->arguments[i].is_weight && input->rank >= 2;
+            size_t sums = is_matrix ? MAX(1, MIN(input->extent[0], input->extent[1])) : 1;
+            longest = MAX(longest, input->count / sums);
+        }
+    }
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        fan_in[i] = (double)longest;
+    }
+}
+
 bool measure_fan_in(Oracle *oracle, Trial *trial, double *fan_in)
 {
     const Problem *problem = oracle->problem;
     KnownShape *known = oracle_known(oracle, &trial->shape);
     size_t bytes = problem->argument_count * sizeof *fan_in;
-    if (known && known->fan_in) {
+    if (problem->is_network) {
+        take_longest_sum(problem, trial, fan_in);
+    } else if (known && known->fan_in) {
         memcpy(fan_in, known->fan_in, bytes);
     } else if (!probe_inputs(oracle, trial, memset(fan_in, 0, bytes))) {
         return false;

@@ -51,14 +51,17 @@ static bool run_generator(Oracle *oracle, Trial *trial)
     return rewrite_inputs(oracle, ROUTINE_GENERATOR, trial, coherent);
 }
 
+static bool has_left_domain(const Oracle *oracle, const Trial *trial)
+{
+    return oracle->typically_finite && trial_is_plain(trial) &&
+           values_have_nonfinite(&trial->expected) && !values_have_nonfinite(&trial->inputs);
+}
+
 bool oracle_probe(Oracle *oracle, Trial *trial)
 {
     if (!oracle->needs_prepare) {
         bool evaluated = oracle_evaluate(oracle, &trial->shape, &trial->inputs, &trial->expected);
-        bool should_be_finite = oracle->typically_finite && trial->family <= FAMILY_SIGNED &&
-                                !values_have_nonfinite(&trial->inputs);
-        if (!oracle->problem->prepare ||
-            (evaluated && (!should_be_finite || !values_have_nonfinite(&trial->expected)))) {
+        if (!oracle->problem->prepare || (evaluated && !has_left_domain(oracle, trial))) {
             return evaluated;
         }
         oracle->needs_prepare = true;

@@ -48,7 +48,9 @@ bool trial_draw(Trial *trial, const Problem *problem, const Shape *shape, Family
     values_reset(&trial->inputs, problem->argument_count);
     bool drawn = true;
     for (size_t i = 0; drawn && i < problem->argument_count; i++) {
-        bool chosen = argument == ALL_INPUTS || (size_t)argument == i;
+        /* Hostile values in every layer make a network overflow or turn chaotic. */
+        bool chosen =
+            argument == ALL_INPUTS ? !problem->arguments[i].is_weight : (size_t)argument == i;
         drawn = draw_argument(trial, &problem->arguments[i], i, chosen ? family : FAMILY_TYPICAL,
                               error);
     }

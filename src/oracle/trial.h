@@ -50,7 +50,7 @@ static inline bool trial_is_planted(const Trial *trial)
     return trial->family == FAMILY_SIGNED && trial->coherent;
 }
 
-/* Draws `family` for one argument and typical values for the others, or `family` for all. */
+/* Draws `family` for one argument, or for all but the weights, and typical values for the rest. */
 bool trial_draw(Trial *trial, const Problem *problem, const Shape *shape, Family family,
                 int argument, Random *random, Error *error);
 

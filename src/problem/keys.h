@@ -40,6 +40,7 @@ bool read_axes(Problem *problem, YamlNode *node);
 bool read_batch_invariant(Problem *problem, YamlNode *node);
 
 /* layouts.c */
+Argument *find_buffer(Problem *problem, YamlNode *name); /* NULL, and reported, if there is none */
 bool read_layouts(Problem *problem, YamlNode *node);
 bool read_views(Problem *problem, YamlNode *node);
 bool read_view_inputs(Problem *problem, YamlNode *node);

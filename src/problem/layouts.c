@@ -10,7 +10,7 @@ enum { KEY_STRIDES, KEY_SIZES, KEY_OFFSET, KEY_COUNT };
 
 #define LARGEST_NUMBER 0x1p40
 
-static Argument *find_buffer(Problem *problem, YamlNode *name)
+Argument *find_buffer(Problem *problem, YamlNode *name)
 {
     for (size_t i = 0; name->kind == NODE_TEXT && i < problem->argument_count; i++) {
         Argument *argument = &problem->arguments[i];

@@ -145,6 +145,25 @@ static bool read_cost(Problem *problem, YamlNode *node)
     return problem->cost != NULL;
 }
 
+static bool read_cases(Problem *problem, YamlNode *node)
+{
+    bool read = read_number(node, ARITHMETIC_REAL, 0.001, 1, &problem->case_share);
+    note_declaration(problem, "cases: %g", problem->case_share);
+    return read;
+}
+
+static bool read_weights(Problem *problem, YamlNode *node)
+{
+    for (size_t i = 0; i < list_length(node); i++) {
+        Argument *argument = find_buffer(problem, list_item(node, i));
+        if (!argument) {
+            return false;
+        }
+        argument->is_weight = problem->is_network = true;
+    }
+    return true;
+}
+
 static bool read_adapter(Problem *problem, YamlNode *node)
 {
     return read_source_path(problem, node, &problem->adapter);
@@ -290,6 +309,8 @@ static const struct {
     {"batch_invariant", read_batch_invariant, false},
     {"min_flops", read_min_flops, false},
     {"cost", read_cost, false},
+    {"cases", read_cases, false},
+    {"weights", read_weights, false},
     {"mode", read_mode, false},
     {"refusals", read_refusals, false},
     {"notes", read_notes, false},

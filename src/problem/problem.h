@@ -49,6 +49,7 @@ typedef struct {
     Distribution distribution;
     bool centered;
     bool is_view_input;
+    bool is_weight; /* of a network's layer */
     bool checked; /* an output that the property check judges, and not the reference */
     bool requires_gradient;
     size_t gradient_of; /* 1 + the argument that it is the gradient of, or 0: see backward.h */
@@ -118,6 +119,8 @@ typedef struct Problem {
     double product_roundoff; /* from `precision`; 0 when not given */
     double sum_roundoff;     /* from `accumulate`; 0 when not given */
     Tolerance tolerance;
+    bool is_network;   /* some of its inputs are weights */
+    double case_share; /* of the gate's cases that are tried, where no shape is cheap; else 0 */
 } Problem;
 
 /* What a command line changes in a problem. */
@@ -166,6 +169,11 @@ bool problem_tries_input(const Problem *problem, Random *random);
 static inline size_t problem_forward_count(const Problem *problem)
 {
     return problem->argument_count - problem->gradient_count;
+}
+
+static inline bool problem_spares_cases(const Problem *problem)
+{
+    return problem->case_share > 0 && problem->case_share < 1;
 }
 
 /* For a source of the problem's own that has its entry, to which `build` does not apply. */

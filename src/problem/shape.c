@@ -248,9 +248,13 @@ int64_t axis_snap(const Axis *axis, int64_t size, bool upwards)
     return (size + (upwards ? axis->multiple - 1 : 0)) / axis->multiple * axis->multiple;
 }
 
+/* A search tries thousands of shapes, and the stated cost rules most out far sooner than the rest.
+ */
 static bool fits(const Problem *problem, const Shape *shape, double max_cost)
 {
-    return shape_is_valid(problem, shape, NULL) && shape_cost(problem, shape) <= max_cost;
+    bool is_too_dear = problem->cost && expression_value(problem->cost, shape) > max_cost;
+    return !is_too_dear && shape_is_valid(problem, shape, NULL) &&
+           shape_cost(problem, shape) <= max_cost;
 }
 
 /* False when every axis that may change is at its minimum. */

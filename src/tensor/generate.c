@@ -1,7 +1,9 @@
 #include "tensor/generate.h"
 
+#include "base/arena.h"
 #include "tensor/integers.h"
 
+#include <float.h>
 #include <math.h>
 
 static const struct {
@@ -288,20 +290,35 @@ void generate_change(Tensor *tensor, const Domain *domain, size_t index, double 
                upwards ? old + fminl(step, above * share) : old - fminl(step, below * share));
 }
 
+/*
+ * Drawing costs more than all the rest, so a large tensor reuses a pool of noise. Each chunk takes
+ * it from another place and with another sign, which keeps the variance of any sum.
+ */
 void generate_jitter(Tensor *jittered, const Tensor *tensor, const Domain *domain, double size,
                      double least, Random *random)
 {
     double low = (double)domain->low;
     double high = (double)domain->high;
     double unit = size * sqrt(6) * 0x1p-32; /* a sum of two uniform values, of variance 1 */
+    double pool[8 * TENSOR_CHUNK];
+    size_t pooled = MIN(tensor->count, COUNT_OF(pool));
+    for (size_t i = 0; i < pooled; i++) {
+        uint64_t bits = random_bits(random);
+        pool[i] = unit * ((double)(int32_t)bits + (double)(int32_t)(bits >> 32));
+    }
     double values[TENSOR_CHUNK];
     for (size_t start = 0; start < tensor->count; start += TENSOR_CHUNK) {
         size_t count = tensor_read_chunk(tensor, start, values);
+        bool reuses = start >= pooled;
+        const double *noise = pool + (reuses ? random_below(random, pooled - count + 1) : start);
+        double sign = reuses ? either_sign(random, 1) : 1;
         for (size_t i = 0; i < count; i++) {
-            uint64_t bits = random_bits(random);
-            double draw = (double)(int32_t)bits + (double)(int32_t)(bits >> 32);
-            double moved = values[i] + (values[i] != 0) * MAX(fabs(values[i]), least) * unit * draw;
-            values[i] = isfinite(values[i]) ? MAX(low, MIN(moved, high)) : values[i];
+            double size_here = fabs(values[i]) > least ? fabs(values[i]) : least;
+            double moved = values[i] + size_here * sign * noise[i];
+            moved = moved < high ? moved : high;
+            moved = moved > low ? moved : low;
+            bool stays = (values[i] == 0) | !(fabs(values[i]) <= DBL_MAX);
+            values[i] = stays ? values[i] : moved;
         }
         tensor_write_chunk(jittered, start, values);
     }

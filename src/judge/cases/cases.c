@@ -31,6 +31,16 @@ bool judge_tries_input(Judge *judge)
     return problem_tries_input(judge->problem, &judge->random);
 }
 
+bool judge_tries_case(Judge *judge)
+{
+    if (!problem_spares_cases(judge->problem) || judge_current(judge)->cases == 0 ||
+        random_unit(&judge->random) < judge->problem->case_share) {
+        return true;
+    }
+    unchecked_add(&judge->result->unchecked, UNCHECKED_CASES);
+    return false;
+}
+
 VerifyOptions judge_nested_options(const Judge *judge)
 {
     VerifyOptions options = *judge->options;
@@ -186,7 +196,12 @@ static bool leaves_too_much_unjudged(Judge *judge, const Trial *trial, const Out
 {
     enum { FEW_ELEMENTS = 4, ONE_IN = 100 };
     size_t elements = values_count_elements(&outcome->outputs);
-    if (trial->family != FAMILY_TYPICAL || unjudged <= MAX(FEW_ELEMENTS, elements / ONE_IN)) {
+    /* A network may be chaotic at odd shapes, where each layer normalises just two values. */
+    bool must_be_stable = !judge->problem->is_network ||
+                          shape_equal(&trial->shape, &judge->timed) ||
+                          shape_is_stated(judge->problem, &trial->shape);
+    if (trial->family != FAMILY_TYPICAL || !must_be_stable ||
+        unjudged <= MAX(FEW_ELEMENTS, elements / ONE_IN)) {
         return false;
     }
     char sizes[256];
@@ -276,6 +291,11 @@ bool judge_case(Judge *judge, const Shape *shape, Family family, int argument)
     /* Signed values are how shapes are tried, and a shape must not go unjudged because of them. */
     bool unjudged = family == FAMILY_SIGNED && judge_current(judge)->void_cases > void_cases;
     return passed && (!unjudged || judge_case(judge, shape, FAMILY_TYPICAL, ALL_INPUTS));
+}
+
+bool judge_spare_case(Judge *judge, const Shape *shape, Family family, int argument)
+{
+    return !judge_tries_case(judge) || judge_case(judge, shape, family, argument);
 }
 
 static bool observe(Judge *judge, const Shape *shape, Family family, Trial *trial, Outcome *outcome)

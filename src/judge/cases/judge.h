@@ -71,6 +71,7 @@ struct Judge {
     unsigned calls;
     unsigned checked_calls;  /* those whose every access was checked for bounds */
     unsigned observed_calls; /* and for races too */
+    double least_cost;       /* of any shape, where the problem has no cheap one; else 0 */
     Shape timed;             /* shrunk if need be */
     Shape repeated;          /* the same, or smaller if that is too dear to run many times */
     /* One observed call on typical values at `repeated`, which several checks examine. */
@@ -123,6 +124,12 @@ bool judge_draw(Judge *judge, Trial *trial, const Shape *shape, Family family, i
  */
 bool judge_tries_input(Judge *judge);
 
+/*
+ * Whether to run a case that a check could do without. Where no shape is cheap, only a check's
+ * first and a secret share of the others run, and the verdict says so.
+ */
+bool judge_tries_case(Judge *judge);
+
 /* For a quiet verification inside this one, with no timing. */
 VerifyOptions judge_nested_options(const Judge *judge);
 
@@ -141,6 +148,9 @@ bool judge_trial(Judge *judge, Trial *trial, Outcome *outcome);
 
 /* judge_draw and judge_trial. */
 bool judge_case(Judge *judge, const Shape *shape, Family family, int argument);
+
+/* The same, unless judge_tries_case leaves it out. */
+bool judge_spare_case(Judge *judge, const Shape *shape, Family family, int argument);
 
 /* A case of typical or signed values, on the observer and under its checkers. */
 bool judge_observed_case(Judge *judge, const Shape *shape, Family family);
@@ -240,6 +250,9 @@ void variants_describe(const Judge *judge, char *text, size_t size);
 
 /* plan.c: these give valid shapes that the reference and the device can afford. */
 bool plan_begin(Judge *judge);
+
+/* One of the COST_ limits, raised where the problem has no cheap shape. */
+double plan_limit(const Judge *judge, double max_cost);
 
 /* Each axis at a random size from `low` to `high`, as far as the problem and the cost allow. */
 Shape plan_random(Judge *judge, int64_t low, int64_t high, double max_cost);

@@ -11,7 +11,11 @@
 /* For a shape that was chosen by counted cost. Only a slow reference comes near this. */
 #define GUARD_SECONDS 12.0
 
-enum { SMALL_SIZE = 5, CALIBRATION_SIZE = 32 };
+/* Where no shape is cheap, others may cost so many times the least. */
+#define ROOM 2.0
+#define LARGEST_ROOM 4.0
+
+enum { SMALL_SIZE = 5, CALIBRATION_SIZE = 32, SMALLEST_TELLING_SIZE = 48 };
 
 static bool time_reference(Judge *judge, const Shape *shape)
 {
@@ -95,14 +99,22 @@ static bool make_affordable(Judge *judge, Shape *shape, double max_seconds)
     return true;
 }
 
+double plan_limit(const Judge *judge, double max_cost)
+{
+    return fmax(max_cost, judge->least_cost * (max_cost > COST_REPEATED ? LARGEST_ROOM : ROOM));
+}
+
+/* With no cheap shape there is no ladder to climb, and the counted cost alone decides. */
 static bool fit_within(Judge *judge, Shape *shape, int kept, double max_cost, double max_seconds)
 {
     Random random = random_fork(&judge->random);
     if (judge->refusals) {
         narrowing_equalize(&judge->refusals->narrowing, shape, kept);
     }
-    return !judge->stopped && shape_fit(judge->problem, shape, kept, max_cost, &random) &&
-           (make_affordable(judge, shape, max_seconds) || judge_stop(judge, &judge->oracle.error));
+    return !judge->stopped &&
+           shape_fit(judge->problem, shape, kept, plan_limit(judge, max_cost), &random) &&
+           (judge->least_cost > 0 || make_affordable(judge, shape, max_seconds) ||
+            judge_stop(judge, &judge->oracle.error));
 }
 
 bool plan_fit(Judge *judge, Shape *shape, int kept, double max_cost)
@@ -132,8 +144,13 @@ bool plan_affords(Judge *judge, const Problem *problem, const Shape *shape)
     return affords;
 }
 
+/* Where the weights are most of the cost, a small image saves nothing and shows little. */
 static Shape random_sizes(Judge *judge, int64_t low, int64_t high)
 {
+    if (judge->least_cost > 0 && judge->problem->is_network) {
+        low = MAX(low, SMALLEST_TELLING_SIZE);
+        high = INT64_MAX;
+    }
     Shape shape = {0};
     for (size_t i = 0; i < judge->problem->axis_names.count; i++) {
         const Axis *axis = &judge->problem->axes[i];
@@ -180,17 +197,26 @@ bool plan_along(Judge *judge, int axis, int64_t size, Shape *shape)
     return fitted;
 }
 
+static double find_least_cost(const Problem *problem)
+{
+    Shape shape = shape_timed(problem);
+    while (step_down(problem, &shape)) {
+    }
+    return shape_cost(problem, &shape);
+}
+
 bool plan_begin(Judge *judge)
 {
     const Problem *problem = judge->problem;
     judge->result->plan.known = true;
     judge->timed = judge->repeated = shape_timed(problem);
+    judge->least_cost = problem->case_share > 0 ? find_least_cost(problem) : 0;
     Shape small = judge->timed;
     for (size_t i = 0; i < problem->axis_names.count; i++) {
         small.size[i] = MIN(small.size[i], CALIBRATION_SIZE);
     }
     if (!shape_fit(problem, &small, NO_AXIS, COST_MEDIUM, &judge->random) &&
-        !shape_fit(problem, &small, NO_AXIS, COST_LARGEST, &judge->random)) {
+        !shape_fit(problem, &small, NO_AXIS, plan_limit(judge, COST_LARGEST), &judge->random)) {
         Error error;
         error_format(
             &error, ERROR_UNSUPPORTED,

@@ -66,7 +66,7 @@ static Answer recall_or_ask(Judge *judge, const Shape *shape)
 Answer refusals_probe(Judge *judge, const Shape *shape)
 {
     bool can_run = !judge->refusals->probe_failed && shape_is_valid(judge->problem, shape, NULL) &&
-                   shape_cost(judge->problem, shape) <= COST_LARGEST;
+                   shape_cost(judge->problem, shape) <= plan_limit(judge, COST_LARGEST);
     return can_run ? recall_or_ask(judge, shape) : ANSWER_UNKNOWN;
 }
 

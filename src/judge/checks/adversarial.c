@@ -24,12 +24,12 @@ static bool try_family(Judge *judge, Family family)
     /* Short sums show lost precision best; longer ones reach the other paths of a kernel. */
     Shape shapes[] = {plan_random(judge, 3, 16, COST_SMALL),
                       plan_random(judge, 33, 300, COST_OBSERVED)};
-    bool passed = judge_case(judge, &shapes[0], family, ALL_INPUTS) &&
-                  judge_case(judge, &shapes[1], family, ALL_INPUTS);
+    bool passed = judge_spare_case(judge, &shapes[0], family, ALL_INPUTS) &&
+                  judge_spare_case(judge, &shapes[1], family, ALL_INPUTS);
     for (size_t i = 0; passed && inputs > 1 && i < problem->argument_count; i++) {
         if (applies(&problem->arguments[i], family) && judge_tries_input(judge)) {
             Shape shape = plan_random(judge, 5, 100, COST_SMALL);
-            passed = judge_case(judge, &shape, family, (int)i);
+            passed = judge_spare_case(judge, &shape, family, (int)i);
         }
     }
     for (int axis = 0; passed && axis < (int)problem->axis_names.count; axis++) {
@@ -39,10 +39,10 @@ static bool try_family(Judge *judge, Family family)
             range, random_log_between(&judge->random, MAX(range->min, high / 8), high), false);
         Shape shape;
         passed = range->min == range->max || !plan_along(judge, axis, size, &shape) ||
-                 judge_case(judge, &shape, family, ALL_INPUTS);
+                 judge_spare_case(judge, &shape, family, ALL_INPUTS);
     }
-    return passed &&
-           (family == FAMILY_SIGNED || judge_case(judge, &judge->repeated, family, ALL_INPUTS));
+    return passed && (family == FAMILY_SIGNED ||
+                      judge_spare_case(judge, &judge->repeated, family, ALL_INPUTS));
 }
 
 /* In a process of its own, since by default not even a crash on these values is a failure. */
@@ -77,6 +77,9 @@ static Comparison run_nonfinite(Judge *judge, Trial *trial, Difference *differen
 
 static bool try_nonfinite(Judge *judge, double value, const char *planted)
 {
+    if (!judge_tries_case(judge)) {
+        return true;
+    }
     Shape shape = plan_random(judge, 5, 70, COST_SMALL);
     Trial trial = {0};
     Difference difference;

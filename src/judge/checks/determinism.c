@@ -48,8 +48,9 @@ static bool repeat(Judge *judge, Trial *trial, CallOptions options)
 static bool try_shape(Judge *judge, const Shape *shape, Family family)
 {
     Trial trial = {0};
-    bool passed = judge_draw(judge, &trial, shape, family, ALL_INPUTS) &&
-                  repeat(judge, &trial, judge_call_options(judge, shape));
+    bool passed =
+        !judge_tries_case(judge) || (judge_draw(judge, &trial, shape, family, ALL_INPUTS) &&
+                                     repeat(judge, &trial, judge_call_options(judge, shape)));
     trial_free(&trial);
     return passed;
 }

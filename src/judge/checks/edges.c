@@ -63,7 +63,7 @@ static bool try_axis(Judge *judge, int axis)
         if ((i > 0 && sizes[i] == sizes[i - 1]) || !plan_along(judge, axis, sizes[i], &shape)) {
             continue;
         }
-        if (!judge_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS)) {
+        if (!judge_spare_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS)) {
             return false;
         }
         if (shape.size[axis] < sizes[i]) {
@@ -81,7 +81,7 @@ static bool try_corner(Judge *judge, int64_t size)
         shape.size[i] = axis_snap(&judge->problem->axes[i], size, true);
     }
     return !plan_fit(judge, &shape, NO_AXIS, COST_REPEATED) ||
-           judge_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS);
+           judge_spare_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS);
 }
 
 /* One axis at its least, and the others as they are timed. */
@@ -90,7 +90,7 @@ static bool try_flattened(Judge *judge, int axis)
     Shape shape = judge->repeated;
     shape.size[axis] = judge->problem->axes[axis].min;
     return !plan_fit(judge, &shape, axis, COST_REPEATED) ||
-           judge_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS);
+           judge_spare_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS);
 }
 
 void check_edges(Judge *judge)
@@ -107,7 +107,9 @@ void check_edges(Judge *judge)
     }
     bool passed = true;
     for (size_t i = 0; passed && i < COUNT_OF(corners); i++) {
-        passed = try_corner(judge, corners[i]);
+        /* The first case always runs, and a network's least shape is its least telling. */
+        bool descends = problem_spares_cases(judge->problem);
+        passed = try_corner(judge, corners[descends ? COUNT_OF(corners) - 1 - i : i]);
     }
     for (int axis = 0; passed && axis < (int)judge->problem->axis_names.count; axis++) {
         passed = try_flattened(judge, axis);
@@ -116,7 +118,7 @@ void check_edges(Judge *judge)
         }
     }
     if (passed && judge_current(judge)->cases == 0) {
-        passed = judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS);
+        passed = judge_spare_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS);
     }
     if (passed && sweep_sizes(judge) && sweep_paths(judge) && !judge->stopped &&
         contract_empty_tensors(judge, &empty)) {

@@ -8,6 +8,11 @@
 
 enum { RAGGED_SHAPES = 6 };
 
+static bool observe_spare_case(Judge *judge, const Shape *shape, Family family)
+{
+    return !judge_tries_case(judge) || judge_observed_case(judge, shape, family);
+}
+
 void check_memory(Judge *judge)
 {
     Remark views = {0};
@@ -18,7 +23,7 @@ void check_memory(Judge *judge)
         for (size_t axis = 0; axis < judge->problem->axis_names.count; axis++) {
             odd.size[axis] |= 1;
         }
-        passed = judge_observed_case(
+        passed = observe_spare_case(
             judge, plan_fit(judge, &odd, NO_AXIS, COST_MEDIUM) ? &odd : &shape, FAMILY_SIGNED);
     }
     if (passed) {
@@ -31,13 +36,13 @@ void check_races(Judge *judge)
 {
     Shape medium = plan_random(judge, 65, 1000, COST_MEDIUM);
     bool passed = judge_observe_typical(judge) &&
-                  judge_observed_case(judge, &medium, FAMILY_SIGNED) &&
-                  judge_observed_case(judge, &medium, FAMILY_COLLIDING);
+                  observe_spare_case(judge, &medium, FAMILY_SIGNED) &&
+                  observe_spare_case(judge, &medium, FAMILY_COLLIDING);
     for (int axis = 0; passed && axis < (int)judge->problem->axis_names.count; axis++) {
         Shape shape = plan_random(judge, 2, 5, COST_SMALL);
         shape.size[axis] = MIN(judge->problem->axes[axis].max, (int64_t)COST_OBSERVED);
         passed = !plan_fit(judge, &shape, axis, COST_REPEATED) ||
-                 judge_observed_case(judge, &shape, FAMILY_SIGNED);
+                 observe_spare_case(judge, &shape, FAMILY_SIGNED);
     }
     Remark streams = {0};
     if (passed && !judge->stopped && contract_streams(judge, &streams)) {

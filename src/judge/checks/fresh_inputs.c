@@ -54,6 +54,9 @@ static bool call_repeatedly(Judge *judge, const Shape *shape, unsigned calls)
     unsigned turn = 0; /* each input has been changed this many times */
     bool passed = true;
     for (unsigned call = 0; passed && call < calls; call++) {
+        if (call >= CALLS_IN_A_ROW && !judge_tries_case(judge)) {
+            continue;
+        }
         if (call % 3 == 0 || input == SIZE_MAX) {
             passed = (judge_draw(judge, &trial, shape, FAMILY_TYPICAL, ALL_INPUTS) &&
                       judge_trial(judge, &trial, &outcome)) ||
@@ -109,7 +112,7 @@ static bool provoke_graphs(Judge *judge, const Shape *shape)
     for (size_t i = 0; passed && i < problem->argument_count; i++) {
         bool is_input = argument_is_input(&problem->arguments[i]);
         if (!argument_is_buffer(&problem->arguments[i]) ||
-            (is_input && inputs++ >= LEADING_INPUTS)) {
+            (is_input && inputs++ >= LEADING_INPUTS) || (i > 0 && !judge_tries_case(judge))) {
             continue;
         }
         passed = judge_draw(judge, &trial, shape, FAMILY_TYPICAL, ALL_INPUTS) &&
@@ -131,7 +134,7 @@ void check_fresh_inputs(Judge *judge)
     double affordable = DEAR_BUDGET / shape_cost(judge->problem, &judge->timed);
     unsigned dear_calls = (unsigned)MAX(FEWEST_DEAR_CALLS, MIN(affordable, calls));
     if (call_repeatedly(judge, &small, calls) &&
-        call_repeatedly(judge, &judge->timed, dear_calls) &&
+        (!judge_tries_case(judge) || call_repeatedly(judge, &judge->timed, dear_calls)) &&
         (!judge->candidate.python || provoke_graphs(judge, &small))) {
         judge_pass(judge, "new values at the same addresses, wholly and in one element");
     }

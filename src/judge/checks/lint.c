@@ -81,6 +81,12 @@ static bool promises_f32(const Problem *problem)
     return wide_output && !narrow;
 }
 
+/* What could only warn is not worth dozens of runs of a dear reference. */
+static bool is_brief(const Linter *linter)
+{
+    return problem_spares_cases(linter->judge->problem) && !linter->judge->options->whole_lint;
+}
+
 static void choose_impostors(Linter *linter)
 {
     const Problem *problem = linter->judge->problem;
@@ -88,15 +94,17 @@ static void choose_impostors(Linter *linter)
     linter->impostors = ARENA_NEW(&linter->arena, Impostor, problem->argument_count + LINT_COUNT);
     linter->ignored = ARENA_NEW(&linter->arena, bool, problem->argument_count);
     for (size_t i = 0; i < problem->argument_count; i++) {
-        linter->ignored[i] =
-            argument_varies(&problem->arguments[i]) && judge_tries_input(linter->judge);
+        linter->ignored[i] = argument_varies(&problem->arguments[i]) &&
+                             (!is_brief(linter) || !problem->arguments[i].is_weight) &&
+                             judge_tries_input(linter->judge);
         if (linter->ignored[i] && argument_is_input(&problem->arguments[i]) &&
             has_output_like(problem, i)) {
             linter->impostors[linter->impostor_count++] = (Impostor){.kind = LINT_COPY, .input = i};
         }
     }
     for (LintId kind = LINT_ZEROS; kind < LINT_COUNT; kind++) {
-        if (kind == LINT_F16 ? promises_f32(problem) : kind != LINT_COPY && has_inputs) {
+        if (kind == LINT_F16 ? promises_f32(problem) && !is_brief(linter)
+                             : kind != LINT_COPY && has_inputs) {
             linter->impostors[linter->impostor_count++] = (Impostor){.kind = kind};
         }
     }
@@ -350,7 +358,7 @@ static void conclude(Linter *linter)
                     "the reference does not depend on %s", names);
     } else if (problem->varying_count > 0) {
         set_finding(linter, LINT_INPUTS, CHECK_PASSED, "the reference depends on every input%s",
-                    problem_share_of_inputs(problem) < 1 ? " of a sample" : "");
+                    problem_share_of_inputs(problem) < 1 || is_brief(linter) ? " of a sample" : "");
     }
     for (size_t i = 0; i < linter->impostor_count; i++) {
         conclude_impostor(linter, &linter->impostors[i]);

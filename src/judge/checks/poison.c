@@ -10,7 +10,7 @@ static const uint8_t fillings[] = {0xff, 0x7b, 0xfb, 0x00};
 
 enum { TRIALS = 3 };
 
-static bool try_filling(Judge *judge, Trial trials[TRIALS], Outcome firsts[TRIALS], size_t filling)
+static bool try_filling(Judge *judge, Trial *trials, Outcome *firsts, size_t count, size_t filling)
 {
     Runner fresh = runner_like(&judge->candidate);
     /* A linted Python reference has no scratch to keep, and takes seconds to start. */
@@ -18,7 +18,7 @@ static bool try_filling(Judge *judge, Trial trials[TRIALS], Outcome firsts[TRIAL
         judge->options->whole_lint && judge->candidate.python ? &judge->candidate : &fresh;
     Outcome later = {0};
     bool passed = true;
-    for (size_t i = 0; passed && i < TRIALS; i++) {
+    for (size_t i = 0; passed && i < count; i++) {
         Outcome *outcome = filling == 0 ? &firsts[i] : &later;
         CallOptions options = judge_call_options(judge, &trials[i].shape);
         options.poison = options.fill = fillings[filling];
@@ -42,11 +42,12 @@ void check_poison(Judge *judge)
     Trial trials[TRIALS] = {0};
     Outcome firsts[TRIALS] = {0};
     bool passed = true;
-    for (size_t i = 0; passed && i < TRIALS; i++) {
+    size_t count = problem_spares_cases(judge->problem) ? 1 : TRIALS;
+    for (size_t i = 0; passed && i < count; i++) {
         passed = judge_draw(judge, &trials[i], &shapes[i], FAMILY_SIGNED, ALL_INPUTS);
     }
     for (size_t filling = 0; passed && filling < COUNT_OF(fillings); filling++) {
-        passed = try_filling(judge, trials, firsts, filling);
+        passed = try_filling(judge, trials, firsts, count, filling);
     }
     for (size_t i = 0; i < TRIALS; i++) {
         trial_free(&trials[i]);

@@ -72,6 +72,9 @@ static bool reject_deaf(Judge *judge, const Probe *probe, const Suspect *suspect
 
 static bool probe_region(Judge *judge, Probe *probe, size_t input, size_t first, size_t count)
 {
+    if (probe->responses > 0 && !judge_tries_case(judge)) {
+        return true;
+    }
     Error error;
     if (!trial_copy(&probe->changed, &probe->base, &error)) {
         return judge_stop(judge, &error);

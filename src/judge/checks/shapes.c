@@ -9,7 +9,7 @@ enum { BANDS = 8, RANDOM_SHAPES = 24 };
 static bool try_shape(Judge *judge, const Shape *shape)
 {
     Family family = random_below(&judge->random, 4) ? FAMILY_SIGNED : FAMILY_TYPICAL;
-    return judge_case(judge, shape, family, ALL_INPUTS);
+    return judge_spare_case(judge, shape, family, ALL_INPUTS);
 }
 
 static bool try_neighbours(Judge *judge, int axis)
@@ -88,7 +88,7 @@ static bool try_timed(Judge *judge, size_t index)
     Shape shape = index == 0 ? judge->timed : shape_timed_at(judge->problem, index);
     bool fitted = index == 0 || plan_fit(judge, &shape, NO_AXIS, COST_LARGEST);
     return !fitted || (judge_case(judge, &shape, FAMILY_TYPICAL, ALL_INPUTS) &&
-                       judge_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS));
+                       judge_spare_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS));
 }
 
 void check_shapes(Judge *judge)

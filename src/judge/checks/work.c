@@ -190,7 +190,7 @@ static bool check_bytes(Judge *judge)
         bool is_input = argument_is_input(&problem->arguments[i]);
         bool is_suspect = is_input && suspects < CERTAIN_SUSPECTS && !is_wholly_read(judge, i);
         suspects += is_suspect;
-        if (is_suspect || (is_input && judge_tries_input(judge))) {
+        if (is_suspect || (is_input && judge_tries_input(judge) && judge_tries_case(judge))) {
             passed = check_input(judge, &changed, i, input_bytes, &any_idle);
         } else if (is_input && is_wholly_read(judge, i)) {
             untried_bytes += tensor_device_bytes(&judge->typical.inputs.of[i]);

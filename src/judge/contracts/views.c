@@ -200,7 +200,7 @@ static bool try_round(Viewer *viewer, const Shape *shape)
         }
         views += viewer->kinds[i] < VIEW_KIND_COUNT;
     }
-    if (views == 0 || viewer->has_warned) {
+    if (views == 0 || viewer->has_warned || !judge_tries_case(viewer->judge)) {
         return true;
     }
     if (!draw(viewer, shape)) {

@@ -20,14 +20,15 @@ static bool try_card(Judge *judge)
                       plan_random(judge, FEW_BLOCKS, SOME_BLOCKS, COST_MEDIUM), judge->repeated};
     bool passed = true;
     for (size_t i = 0; passed && i < COUNT_OF(shapes); i++) {
-        passed = judge_case(judge, &shapes[i], FAMILY_SIGNED, ALL_INPUTS);
+        passed = (i > 0 && !judge_tries_case(judge)) ||
+                 judge_case(judge, &shapes[i], FAMILY_SIGNED, ALL_INPUTS);
     }
     for (int axis = 0; passed && axis < (int)judge->problem->axis_names.count; axis++) {
         const Axis *range = &judge->problem->axes[axis];
         Shape shape = plan_random(judge, 3, FEW_BLOCKS, COST_SMALL);
         shape.size[axis] = MIN(range->max, (int64_t)COST_REPEATED);
         passed = range->min == range->max || !plan_fit(judge, &shape, axis, COST_REPEATED) ||
-                 judge_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS);
+                 judge_spare_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS);
     }
     return passed;
 }

@@ -21,6 +21,7 @@ from kernvet.formats.kernelbench.sample import Sample
 from kernvet.formats.kernelbench.values import describe_input, describe_state, promise_signs
 
 RESERVED = {"seed", "complaint", "dtype", "min", "max", "ceil_div"}
+NETWORK_LAYERS = 4
 
 
 def input_names(sample: Sample) -> list[str]:
@@ -63,11 +64,17 @@ class Binder:
         self._is_real = not sample.recipes
         self._related = sample.making.are_related(list(tensors_in(sample.inputs)))
         self.layouts: dict[str, dict[str, object]] = {}  # of the inputs that are views
+        self.gradients: list[str] = []  # the inputs that require one
         self.inputs = self._add_inputs()
         self.state = self._add_state(options)
         self.outputs = self._add_outputs()
         if self._is_real:
             promise_signs(sample, self._read)
+
+    def weights_of_network(self) -> list[str]:
+        """None for a model of a layer or two, whose parameters are tried as any other input is."""
+        matrices = [binding for binding in self.state if len(binding.order or ()) >= 2]
+        return [binding.name for binding in self.state] if len(matrices) >= NETWORK_LAYERS else []
 
     def _input_values(self) -> Values:
         sample, index, formulas = self._sample, self._index, self._space.formulas
@@ -90,6 +97,7 @@ class Binder:
             if torch.is_tensor(value):
                 bindings.append(self._add("in", name, place, value, self._input_values()))
                 self._note_layout(bindings[-1], self._space.anchor.inputs[place])
+                self.gradients += [bindings[-1].name] if value.requires_grad else []
                 self._index += 1
             elif isinstance(value, float) and abs(value) < 1e6 and not value.is_integer():
                 # A whole one may be an exponent. Towards zero, a probability stays one.

@@ -15,6 +15,8 @@ FLOP_PRICE = 1
 LOOPED_OPERATOR_PRICE = 1000  # the reference pays Python's toll, however small the operands are
 
 REPEATED_COST = 2_000_000  # the judge's limit for shapes that it runs many times
+LARGEST_COST = 40_000_000
+FEWEST_CASES = 0.02
 
 
 def _prices(sample: Sample) -> list[int]:
@@ -37,7 +39,15 @@ def estimate_cost(space: Shapes) -> str:
     return estimate(zip(*prices, strict=True), list(map(space.sizes_of, samples)), exact=0)
 
 
+def share_of_cases(cost: str, least: Sizes) -> float | None:
+    """For a model whose least shape is dearer than the judge's largest, as a whole network's is."""
+    least_cost = evaluate(cost, least)
+    if least_cost <= LARGEST_COST:
+        return None
+    return max(FEWEST_CASES, float(f"{LARGEST_COST / 2 / least_cost:.1g}"))
+
+
 def discounted(cost: str, least: Sizes) -> str:
-    """A model with no small shape is better checked slowly than not at all."""
-    discount = min(evaluate(cost, least) // REPEATED_COST + 1, ELEMENT_PRICE)
+    """Up to there, a model with no small shape gets the whole gate, however slowly."""
+    discount = 1 if share_of_cases(cost, least) else evaluate(cost, least) // REPEATED_COST + 1
     return cost if discount == 1 else f"({cost}) / {discount}"

@@ -47,14 +47,7 @@ def translate(request: Request) -> Document:
     sample = _small_sample(sampler, learnt.space, cost)
     request.report("learning which values its tensors may hold")
     binder = Binder(sample, learnt.space, options)
-    problem = _describe(request, learnt, cost, binder.signature.arguments, options)
-    problem.keys["layouts"] = binder.layouts
-    problem.keys["view_inputs"] = [binding.name for binding in binder.inputs if binding.order]
-    problem.keys["gradients"] = [
-        binding.name
-        for binding in binder.inputs
-        if getattr(sample.inputs[int(binding.place)], "requires_grad", False)
-    ]
+    problem = _describe(request, learnt, cost, binder, options)
     layout = _layout(sample, learnt.space, binder, sampler, request)
     document = write(problem, request.folder, __package__, asdict(layout))
     (request.folder / PUBLIC / SOURCE_FILE).write_text(text, encoding="utf-8")
@@ -93,8 +86,9 @@ def _learn(
 
 
 def _describe(
-    request: Request, learnt: Learnt, cost: str, arguments: list[Argument], options: Options
+    request: Request, learnt: Learnt, cost: str, binder: Binder, options: Options
 ) -> Description:
+    arguments = binder.signature.arguments
     allowed = _choose_space(request, learnt, cost)
     return Description(
         name=request.path.stem,
@@ -106,6 +100,11 @@ def _describe(
         keys={
             "mode": "eval" if request.mode == "eval" else "train",
             "precision": _precision(request, learnt.space.anchor),
+            "cases": costs.share_of_cases(cost, allowed.least()),
+            "weights": binder.weights_of_network(),
+            "layouts": binder.layouts,
+            "view_inputs": [binding.name for binding in binder.inputs if binding.order],
+            "gradients": binder.gradients,
             "refusals": request.shapes != "stated" and "warn",
         },
     )
