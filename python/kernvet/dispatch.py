@@ -32,6 +32,8 @@ def tensors_in(value: Any) -> Iterator[Any]:
     elif isinstance(value, list | tuple):
         for part in value:
             yield from tensors_in(part)
+    elif isinstance(value, dict):
+        yield from tensors_in([value[key] for key in sorted(value, key=str)])
 
 
 def name_of(operator: Any) -> str:

@@ -578,6 +578,31 @@ class Networks(Case):
         )
 
 
+class Containers(Case):
+    def test_each_tensor_of_a_list_or_a_dictionary_is_a_buffer(self):
+        inputs = "[torch.rand(n), torch.rand(n)], {'z': torch.rand(n), 'a': torch.rand(1)}, (2, 3)"
+        forward = "return xs[0] - xs[1], {'sum': d['z'] + size[1], 'more': (d['a'] * size[0],)}"
+        arguments = self.load(module("n = 64", inputs, forward, "", "xs, d, size"))["args"]
+        names = [re.match(r"\w+ \w+ (\w+)", line)[1] for line in arguments]
+        self.assertEqual(names[:4], ["xs_0", "xs_1", "d_a", "d_z"])
+        call = self.call(n=5)
+        xs_0, xs_1, d_a, d_z = map(call.values.get, names[:4])
+        reordered = "return xs[0] - xs[1], {'more': [d['a'] * 2], 'sum': d['z'] + 3}"
+        candidate = self.candidate(model_class("ModelNew", "", reordered, "xs, d, size"))
+        for stage in (self.solve.stage, candidate):
+            for got, wanted in zip(stage(call)(), (xs_0 - xs_1, 2 * d_a, d_z + 3), strict=True):
+                self.assertTrue(torch.equal(got, wanted))
+
+    def test_fp4_pairs_reach_the_model_in_their_own_type(self):
+        pairs = "torch.randint(0, 256, (n, 16), dtype=torch.uint8).view(torch.float4_e2m1fn_x2)"
+        forward = "assert x.dtype == torch.float4_e2m1fn_x2\nreturn (x.view(torch.uint8) & 7) * 1.0"
+        self.assertEqual(self.load(module("n = 64", pairs, forward))["args"][0], "in u8 x[n, 16]")
+        call = self.call(n=3)
+        self.generate.stage(call)()
+        self.assertGreater(len(call.values["x"].unique()), 20)
+        self.assertTrue(torch.equal(self.solve.stage(call)(), (call.values["x"] & 7).float()))
+
+
 class Fitting(unittest.TestCase):
     def test_each_family_of_formulas(self):
         sizes = [(60, 7), (60_000, 7), (60, 7000), *((a, a % 5 + 2) for a in range(20, 40))]

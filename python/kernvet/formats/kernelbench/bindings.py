@@ -16,9 +16,11 @@ from kernvet.formats.core.values import Values
 from kernvet.formats.kernelbench.exploring import Shapes
 from kernvet.formats.kernelbench.indices import describe_indices
 from kernvet.formats.kernelbench.layout import Binding
+from kernvet.formats.kernelbench.nesting import leaves, named_leaves
 from kernvet.formats.kernelbench.program import unique
 from kernvet.formats.kernelbench.sample import Sample
 from kernvet.formats.kernelbench.values import describe_input, describe_state, promise_signs
+from kernvet.quantised import is_packed
 
 RESERVED = {"seed", "complaint", "dtype", "min", "max", "ceil_div"}
 NETWORK_LAYERS = 4
@@ -78,7 +80,7 @@ class Binder:
 
     def _input_values(self) -> Values:
         sample, index, formulas = self._sample, self._index, self._space.formulas
-        if self._related[index]:
+        if self._related[index] or is_packed(sample.tensors()[index].dtype):
             return Values(generated=True)
         if self._is_real and (indices := describe_indices(sample, index, self._space)):
             return indices
@@ -88,15 +90,18 @@ class Binder:
         return _unless_too_large(lambda: describe_input(sample, index, ends))
 
     def _state_values(self, path: str) -> Values:
+        if is_packed(self._sample.state[path].dtype):
+            return Values(generated=True)
         return _unless_too_large(lambda: describe_state(self._sample, self._index, path))
 
     def _add_inputs(self) -> list[Binding]:
         bindings = []
-        for place, name in enumerate(input_names(self._sample)):
-            value = self._sample.inputs[place]
+        arguments = zip(input_names(self._sample), self._sample.inputs, strict=True)
+        named = [leaf for name, value in arguments for leaf in named_leaves(name, value)]
+        for place, (name, value) in enumerate(named):
             if torch.is_tensor(value):
                 bindings.append(self._add("in", name, place, value, self._input_values()))
-                self._note_layout(bindings[-1], self._space.anchor.inputs[place])
+                self._note_layout(bindings[-1], leaves(self._space.anchor.inputs)[place])
                 self.gradients += [bindings[-1].name] if value.requires_grad else []
                 self._index += 1
             elif isinstance(value, float) and abs(value) < 1e6 and not value.is_integer():
@@ -157,7 +162,10 @@ class Binder:
             self._read.append((tensor, values))
         extents = [self._space.formulas[self._index, dimension] for dimension in dimensions]
         chosen = self._dtype if tensor.is_floating_point() else None
+        chosen = "u8" if is_packed(tensor.dtype) else chosen
         argument = Argument(role, chosen or type_of(tensor.dtype, name), name, extents, values)
         order = [dimensions.index(dimension) for dimension in range(tensor.dim())]
         name = self.signature.add(argument)
-        return Binding(name, place, order, values.structures, values.generated)
+        return Binding(
+            name, place, order, values.structures, values.generated, is_packed(tensor.dtype)
+        )

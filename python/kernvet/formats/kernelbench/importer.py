@@ -24,6 +24,7 @@ from kernvet.formats.kernelbench.bindings import Binder, Options, input_names
 from kernvet.formats.kernelbench.exploring import Shapes
 from kernvet.formats.kernelbench.layout import SOURCE_FILE, Layout
 from kernvet.formats.kernelbench.learning import Learner, Learnt, spelled
+from kernvet.formats.kernelbench.nesting import holds_tensors
 from kernvet.formats.kernelbench.program import Program
 from kernvet.formats.kernelbench.sample import Sample, Sampler, running_on
 from kernvet.formats.kernelbench.similar import listed_axes, listed_pairings, similar_axes
@@ -132,6 +133,8 @@ def _layout(
         dtype=THEIR_NAMES[dtype] if dtype else None,
         is_narrow=_precision(request, sample) is not None,
         input_names=input_names(sample),
+        are_inputs_plain=len(binder.inputs) == len(sample.inputs)
+        and not any(map(holds_tensors, sample.inputs)),
         inputs=binder.inputs,
         state=binder.state,
         outputs=binder.outputs,

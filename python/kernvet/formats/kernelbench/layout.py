@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from kernvet.calling import Call, read_source
 from kernvet.formats.core.axes import Space
 from kernvet.formats.core.deferred import Meter
 from kernvet.formats.core.document import read_plan
 from kernvet.formats.core.expressions import Sizes
 from kernvet.formats.core.values import Structure
+from kernvet.formats.kernelbench.nesting import leaves, with_leaves
 from kernvet.formats.kernelbench.program import Program
 from kernvet.formats.kernelbench.sample import running_on
 
@@ -23,19 +26,27 @@ class Binding:
     """One argument of the problem, and how the model sees it."""
 
     name: str
-    place: int | str  # a position among the inputs or outputs, or a path in the model
+    place: int | str  # a position among the inputs' leaves or the outputs, or a path in the model
     # The buffer's dimensions in the model's order. A single number has none; a scalar has None.
     order: list[int] | None = None
     structures: list[Structure] = field(default_factory=list)
     generated: bool = False
+    is_packed: bool = False  # the buffer has bytes, which the model takes for pairs of fp4
 
-    def view(self, call: Call) -> Any:
+    def _arranged(self, call: Call) -> Any:
         value = call.values[self.name]
         if self.order is None:
             return value
         if self.order == sorted(self.order):
             return value if self.order else value.view(())
         return value.permute(self.order)
+
+    def view(self, call: Call) -> Any:
+        value = self._arranged(call)
+        return value.view(torch.float4_e2m1fn_x2) if self.is_packed else value
+
+    def store(self, call: Call, values: Any) -> None:
+        self._arranged(call).copy_(values.view(torch.uint8) if self.is_packed else values)
 
 
 @dataclass
@@ -48,6 +59,7 @@ class Layout:
     dtype: str | None  # PyTorch's name for the type of all floats, unless the model has its own
     is_narrow: bool  # it computes in f16 or bf16
     input_names: list[str]
+    are_inputs_plain: bool  # each argument of `forward` is one argument of the problem
     inputs: list[Binding]
     state: list[Binding]
     outputs: list[Binding]
@@ -71,10 +83,11 @@ class Problem:
 
     def inputs(self, call: Call, namespace: dict[str, Any]) -> list[Any]:
         """The arguments of `forward`."""
-        inputs: list[Any] = [None] * len(self.layout.input_names)
-        if len(self.layout.inputs) < len(inputs):
-            with running_on(self.layout.device, Meter()):
-                inputs = list(namespace["get_inputs"]())
+        if self.layout.are_inputs_plain:
+            return [binding.view(call) for binding in self.layout.inputs]
+        with running_on(self.layout.device, Meter()):
+            examples = list(namespace["get_inputs"]())
+        values = leaves(examples)
         for binding in self.layout.inputs:
-            inputs[int(binding.place)] = binding.view(call)
-        return inputs
+            values[int(binding.place)] = binding.view(call)
+        return with_leaves(examples, values)

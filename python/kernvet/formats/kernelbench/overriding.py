@@ -13,6 +13,8 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from kernvet.quantised import scaled_mm
+
 NARROW = (torch.float32, torch.float16, torch.bfloat16)
 NARROWING = (torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16)
 FROM_NUMBERS = (torch.tensor, torch.as_tensor, torch.asarray)
@@ -35,6 +37,8 @@ class OnDevice(TorchFunctionMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if function is torch.Tensor.cuda:
             return args[0].to(self._device)
+        if function is torch._scaled_mm and self._device == "cpu":
+            return scaled_mm(*args, **kwargs)
         if function is torch.Tensor.to:
             args = [self._device if _is_gpu(value) else value for value in args]
         if function in FROM_NUMBERS and self._device == "meta" and not torch.is_tensor(args[0]):

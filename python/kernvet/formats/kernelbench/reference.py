@@ -17,6 +17,7 @@ from kernvet.formats.core.document import PUBLIC
 from kernvet.formats.core.rewrite import default_dtype
 from kernvet.formats.kernelbench.construction import OwnBuilder
 from kernvet.formats.kernelbench.layout import Problem
+from kernvet.formats.kernelbench.nesting import cloned, leaves
 from kernvet.formats.kernelbench.overriding import InDouble, OnDevice, reseeded
 from kernvet.formats.kernelbench.sample import construct, slots_of
 from kernvet.rounding import Noise, Rounding
@@ -115,7 +116,7 @@ class Routines:
         model = original.bind(call)
         inputs = self._problem.inputs(call, original.namespace)
         if self._layout.changes_inputs:
-            inputs = [value.clone() if torch.is_tensor(value) else value for value in inputs]
+            inputs = cloned(inputs)
 
         # A baseline on a GPU is timed, so it runs as it is.
         placed = OnDevice("cpu") if call.device == "cpu" else contextlib.nullcontext()
@@ -142,7 +143,7 @@ class Routines:
         seed = call.values["seed"]
         with default_dtype(torch.float32), OnDevice("cpu"), reseeded(seed):
             namespace = self._problem.program.run(self._problem.sizes(call.axes))
-            made: dict[int | str, Any] = dict(enumerate(namespace["get_inputs"]()))
+            made: dict[int | str, Any] = dict(enumerate(leaves(namespace["get_inputs"]())))
             if any(binding.generated for binding in self._layout.state):
                 model = construct(namespace["Model"], namespace, seed ^ 1)  # unlike the inputs
                 made |= {slot.path: slot.get() for slot in slots_of(model)}
@@ -153,7 +154,7 @@ class Routines:
             made = self._make(call)
             for binding in self._layout.inputs + self._layout.state:
                 if binding.generated:
-                    binding.view(call).copy_(made[binding.place])
+                    binding.store(call, made[binding.place])
 
         return run
 

@@ -167,11 +167,6 @@ class Sampler:
             namespace = self.program.run(sizes)
             model = construct(namespace["Model"], namespace, seed).train(self.training)
             inputs = list(namespace["get_inputs"]())
-        if any(
-            isinstance(value, list | tuple) and any(True for _ in tensors_in(value))
-            for value in inputs
-        ):
-            raise Unsupported("get_inputs returns a list of tensors as one input")
         slots = list({id(slot.get()): slot for slot in slots_of(model)}.values())
         state = {slot.path: slot.get() for slot in slots}
         return Sample(sizes, model, inputs, state, {slot.path: slot.kind for slot in slots}, making)
