@@ -50,7 +50,7 @@ typedef struct {
     bool centered;
     bool is_view_input;
     bool is_weight; /* of a network's layer */
-    bool checked; /* an output that the property check judges, and not the reference */
+    bool checked;   /* an output that the property check judges, and not the reference */
     bool requires_gradient;
     size_t gradient_of; /* 1 + the argument that it is the gradient of, or 0: see backward.h */
 } Argument;

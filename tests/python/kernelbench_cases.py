@@ -22,8 +22,8 @@ from kernvet.formats.kernelbench import learning, weights
 from kernvet.formats.kernelbench.adapter import loader
 from kernvet.formats.kernelbench.importer import translate
 from kernvet.formats.kernelbench.reference import functions
-from kernvet.formats.kernelbench.rounding import Noise, Rounding
 from kernvet.formats.kernelbench.sample import running_on
+from kernvet.rounding import Noise, Rounding
 from kernvet.worker.blame import kind_of
 
 
@@ -320,6 +320,16 @@ class Building(Case):
         self.load(module("", "torch.rand(3)", *reversed(parts)))
         stage, call = self.candidate(model_class("ModelNew", *parts)), self.call(size_0=3)
         self.assertTrue(torch.equal(stage(call)(), stage(call)()))
+
+
+class HiddenState(Case):
+    def test_a_plain_attribute_is_the_models_own_affair(self):
+        forward = "self.h.add_(x)\nself.h = self.h * 2\nreturn self.h + 1"
+        document = self.load(module("n = 8", "torch.rand(n)", forward, "self.h = torch.rand(n)"))
+        self.assertTrue(document["args"][1].startswith("in f32 h[n]"))
+        self.assertIn("h is not carried over", document["notes"][0])
+        candidate = model_class("ModelNew", "self.h = torch.rand(n)", "return 2 * (self.h + x) + 1")
+        self.assertTrue(self.agrees(self.candidate(candidate), n=5))
 
 
 class Values(Case):

@@ -135,6 +135,8 @@ class Binder:
             learned = origin or sample.kinds[path] == "parameter" or is_statistic(path)
             updated = sample.model.training and is_statistic(path)
             updated |= storage_of(tensor) in sample.forward.written
+            # A plain attribute is in no state_dict, so a candidate may keep it as it likes.
+            updated &= sample.kinds[path] != "attribute"
             used = storage_of(tensor) in sample.forward.read
             used &= tensor.is_floating_point() or origin is not None
             left_out = options.seeded or (updated and options.ignores_statistics)

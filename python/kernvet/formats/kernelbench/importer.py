@@ -188,6 +188,8 @@ def _notes(space: Shapes, arguments: list[Argument], options: Options) -> list[s
         notes += [structures.describe(argument.name, each) for each in argument.values.structures]
         if argument.values.generated:
             notes.append(f"{argument.name} only gets values that the problem's own code makes")
+    if kept := space.anchor.changed_attributes():
+        notes.append(f"each call starts with a new model; {listing(kept)} is not carried over")
     updated = [argument.name for argument in arguments if argument.role == "inout"]
     if options.seeded:
         notes.append("parameters are what each constructor makes of the seed, as in KernelBench")

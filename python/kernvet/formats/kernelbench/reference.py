@@ -49,7 +49,9 @@ class Original:
     def bind(self, call: Call) -> Any:
         """The model, with this call's parameters and no trace of earlier calls."""
         for slot, binding, initial in zip(self._slots, self._bindings, self._initial, strict=True):
-            slot.set(binding.view(call).detach() if binding else initial.clone())
+            tensor = binding.view(call).detach() if binding else initial
+            may_change = slot.kind == "attribute" and self.problem.layout.changes_itself
+            slot.set(tensor.clone() if may_change or not binding else tensor)
         if call.tape:
             self._offer_parameters(call.tape)
         return self.model

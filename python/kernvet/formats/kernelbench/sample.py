@@ -95,13 +95,20 @@ class Sample:
     def tensors(self) -> list[Any]:
         return [*tensors_in(self.inputs), *self.state.values(), *self.outputs]
 
-    def changes_itself(self) -> bool:
-        """Whether `forward` wrote to one of the model's tensors, or put another in its place."""
+    def _changed_slots(self) -> list[Slot]:
+        """Those whose tensor `forward` wrote to, or put another in the place of."""
         before = {id(tensor) for tensor in self.state.values()}
-        return any(
-            id(tensor) not in before or storage_of(tensor) in self.forward.written
-            for tensor in (slot.get() for slot in slots_of(self.model))
-        )
+        return [
+            slot
+            for slot in slots_of(self.model)
+            if id(slot.get()) not in before or storage_of(slot.get()) in self.forward.written
+        ]
+
+    def changes_itself(self) -> bool:
+        return bool(self._changed_slots())
+
+    def changed_attributes(self) -> list[str]:
+        return [slot.path for slot in self._changed_slots() if slot.kind == "attribute"]
 
     def numbers(self) -> dict[tuple[int, int | str], int]:
         """All that needs a formula: each tensor's extents, and the range of random integers."""
