@@ -35,6 +35,8 @@ set_target_properties(timing-driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJEC
 
 add_library(faults SHARED system/faults.c)
 target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})
+add_library(old-landlock SHARED system/sandbox/old_landlock.c)
+target_link_libraries(old-landlock PRIVATE ${CMAKE_DL_LIBS})
 
 # System tests: the built program, as a user runs it.
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)

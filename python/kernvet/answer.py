@@ -33,6 +33,7 @@ def main() -> None:
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.exit("kernvet needs Python 3.10 or later")
     sys.path[0] = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    os.environ.setdefault("KMP_TOPOLOGY_METHOD", "flat")  # see python_settings in python_build.c
     code, text = respond(sys.argv[1], sys.argv[2:])
     os.write(ANSWER_DESCRIPTOR, os.fsencode(text))
     sys.stdout.flush()

@@ -1,5 +1,6 @@
 """Describes this Python for src/run/build/python.c, without the slow import of torch."""
 
+import glob
 import importlib.util
 import os
 import re
@@ -53,6 +54,21 @@ def torch_build() -> str:
     return "rocm" if stated("torch", "version.py", "hip") else "cpu"
 
 
+def cuda_runtime() -> str:
+    """The libcudart that a CUDA build loads, if wheels or conda have put one beside it."""
+    major = stated("torch", "version.py", "cuda").partition(".")[0]
+    if not major:
+        return ""
+    torch = package_folder("torch")
+    places = [os.path.join(torch, "lib")]
+    for root in (os.path.dirname(torch), *site.getsitepackages()):
+        places += [os.path.join(root, "nvidia", at, "lib") for at in (f"cu{major}", "cuda_runtime")]
+    for place in (*places, os.path.join(sys.prefix, "lib")):
+        for path in glob.glob(os.path.join(glob.escape(place), f"libcudart*.so.{major}")):
+            return path
+    return ""
+
+
 def folders() -> list[str]:
     """Only parts of an installation: its root may be a home folder."""
     parts = ("bin", "lib", "lib64", "include", "pyvenv.cfg")
@@ -73,6 +89,7 @@ def answer(arguments: list[str]) -> str:
         version("triton"),
         stated("numpy", "version.py", "version") or ("?" if package_folder("numpy") else ""),
         " ".join(name for name in TESTED if package_folder(name) and not is_tested(name)),
+        cuda_runtime(),
         os.pathsep.join(search),
     ]
     return "\n".join(lines + folders() + search + editable.paths())

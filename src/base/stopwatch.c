@@ -22,6 +22,8 @@ enum { STATE_FIELD = 3, FIRST_TIME_FIELD = 14, LAST_TIME_FIELD = 17, STAT_BYTES 
 typedef struct {
     double used;   /* processor time */
     unsigned busy; /* threads that run, or that the machine or the user holds up */
+    bool (*excuses)(pid_t member);
+    bool is_excused;
 } Activity;
 
 double seconds_awake_since(double *then)
@@ -106,21 +108,27 @@ static unsigned count_busy_threads(pid_t process)
     return count;
 }
 
-static Activity group_activity(pid_t leader)
+void group_visit(pid_t leader, void (*visit)(void *context, pid_t member), void *context)
 {
-    Activity activity = {0};
     DIR *listing = opendir("/proc");
     for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));) {
         pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
         if (id > 0 && (id == leader || getpgid(id) == leader)) {
-            activity.used += used_with_children(id);
-            activity.busy += count_busy_threads(id);
+            visit(context, id);
         }
     }
     if (listing) {
         closedir(listing);
     }
-    return activity;
+}
+
+static void add_activity(void *context, pid_t member)
+{
+    Activity *activity = context;
+    unsigned busy = count_busy_threads(member);
+    activity->used += used_with_children(member);
+    activity->busy += busy;
+    activity->is_excused |= busy > 0 && activity->excuses && activity->excuses(member);
 }
 
 Stopwatch stopwatch_start(pid_t leader, pid_t server)
@@ -134,10 +142,12 @@ void stopwatch_look(Stopwatch *watch)
         return;
     }
     double awake = seconds_awake_since(&watch->looked_at);
-    Activity group = group_activity(watch->leader);
+    Activity group = {.excuses = watch->excuses};
+    group_visit(watch->leader, add_activity, &group);
     Activity server = {0};
     if (watch->server) {
-        server = (Activity){processor_seconds(watch->server), count_busy_threads(watch->server)};
+        server = (Activity){.used = processor_seconds(watch->server),
+                            .busy = count_busy_threads(watch->server)};
     }
     /* Most waits end before the first look, which therefore only notes where they stand. */
     if (watch->has_looked) {
@@ -145,6 +155,8 @@ void stopwatch_look(Stopwatch *watch)
         double used = fmax(group.used - watch->group_used, 0) + served;
         unsigned busy = group.busy + server.busy;
         double taken = busy > 0 ? used / fmin(busy, processor_count()) : awake;
+        watch->excused += group.is_excused ? taken : 0;
+        taken = group.is_excused ? 0 : taken;
         watch->seconds += taken;
         bool is_served = served > 0 || server.busy > 0;
         watch->served += is_served ? taken : 0;
@@ -152,6 +164,7 @@ void stopwatch_look(Stopwatch *watch)
     }
     watch->awake += awake;
     watch->has_looked = true;
+    watch->is_excusing = group.is_excused;
     watch->group_used = group.used;
     watch->server_used = server.used;
 }

@@ -23,6 +23,9 @@ double processor_seconds(pid_t process);
 /* Of those that we may run on. */
 unsigned processor_count(void);
 
+/* Visits the leader of a process group and all its members, whoever their parents now are. */
+void group_visit(pid_t leader, void (*visit)(void *context, pid_t member), void *context);
+
 typedef struct {
     pid_t leader;   /* watched with the group that it leads */
     pid_t server;   /* a process that works for the group, or 0 */
@@ -30,8 +33,13 @@ typedef struct {
     double served;  /* of those, while the server was at work */
     double alone;   /* of those, since the server last did anything */
     double awake;   /* that have passed, but for pauses */
+    /* While a member that this accepts is at work, the time goes to `excused` alone. May be NULL.
+     */
+    bool (*excuses)(pid_t member);
+    double excused;
     /* As of the last look. */
     bool has_looked;
+    bool is_excusing;
     double looked_at;
     double group_used;
     double server_used;

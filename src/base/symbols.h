@@ -15,16 +15,30 @@
 
 #define UNLINKED_MARKER "undefined reference to `"
 
-/* Of a function of one of NVIDIA's libraries, or of such a library without its "lib". */
-static inline bool is_vendor_name(const char *name)
+/* Where NVIDIA's libraries are sought, from the runtime's folder: a toolkit's and wheels' places.
+ */
+#define VENDOR_FOLDERS                                                                             \
+    {                                                                                              \
+        ".", "../extras/CUPTI/lib64", "../../cuda_cupti/lib"                                       \
+    }
+
+/* NVIDIA's library, without its "lib", that a function's or a library's name belongs to; or NULL.
+ */
+static inline const char *vendor_library_of(const char *name)
 {
     static const char *const libraries[] = {"cublas",   "cudnn",    "cufft", "curand",
                                             "cusolver", "cusparse", "nccl",  "nvrtc"};
-    bool found = false;
     for (size_t i = 0; i < COUNT_OF(libraries); i++) {
-        found |= text_starts_with(name, libraries[i]);
+        if (text_starts_with(name, libraries[i])) {
+            return libraries[i];
+        }
     }
-    return found;
+    return NULL;
+}
+
+static inline bool is_vendor_name(const char *name)
+{
+    return vendor_library_of(name) != NULL;
 }
 
 static inline bool explain_library_call(const char *symbol, Error *error)

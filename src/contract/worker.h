@@ -117,9 +117,10 @@ typedef struct {
     double processor_seconds; /* of a WORKER_CALL: what it would take on an idle machine */
     char device_name[256];
     int32_t architecture;
-    char device_uuid[48]; /* of a GPU, as NVML spells it */
-    char driver[128];     /* of an OpenCL device */
-    uint32_t alignment;   /* likewise: of a sub-buffer's start, in bytes */
+    uint32_t is_exclusive; /* it takes one process at a time */
+    char device_uuid[48];  /* of a GPU, as NVML spells it */
+    char driver[128];      /* of an OpenCL device */
+    uint32_t alignment;    /* likewise: of a sub-buffer's start, in bytes */
     Peaks peaks;
     uint32_t
         finding; /* the FindingKind of Python's error, or 0; after a refusal the worker goes on */

@@ -1,6 +1,9 @@
 /*
  * Starts a virtual GPU for whichever worker loads this library in place of NVIDIA's runtime. The
  * stand-in runtime answers most calls; those below add what only a real device has.
+ *
+ * A file with this library's name and ".settings" may hold the architecture to report, the CUDA
+ * version of the driver, and whether the device takes only one process: see mocks.py.
  */
 #include "base/channel.h"
 #include "base/clock.h"
@@ -10,7 +13,9 @@
 
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #define VISIBLE __attribute__((visibility("default")))
@@ -20,13 +25,39 @@
 /* A small device, so that it is quick to flush and to measure. */
 enum { L2_BYTES = 1 << 16, MULTIPROCESSORS = 1 };
 
+static int architecture = 89;
+static int driver_version = CUDART_VERSION;
+static int is_exclusive;
+static bool is_taken; /* by another process */
 static bool lines_persist;
 static bool cache_is_cold;
 static unsigned pending_microseconds;
 
+static const char *file_of(void *function)
+{
+    Dl_info found;
+    return dladdr(function, &found) ? found.dli_fname : "";
+}
+
+/* The file stays open, and locked if the device is exclusive. */
+static void read_settings(Arena *arena)
+{
+    FILE *file = fopen(arena_format(arena, "%s.settings", file_of(read_settings)), "re");
+    char line[64];
+    char *rest = file ? fgets(line, sizeof line, file) : NULL;
+    if (rest) {
+        architecture = (int)strtol(rest, &rest, 10);
+        driver_version = (int)strtol(rest, &rest, 10);
+        is_exclusive = (int)strtol(rest, &rest, 10);
+        is_taken = is_exclusive && flock(fileno(file), LOCK_EX | LOCK_NB) != 0;
+    }
+}
+
 __attribute__((constructor)) static void start_device(void)
 {
     Arena arena = {0};
+    read_settings(&arena);
+    const char *components = path_folder(&arena, file_of(STAND_IN(cudaMalloc)));
     Error error;
     int control[2];
     int runtime[2];
@@ -35,7 +66,7 @@ __attribute__((constructor)) static void start_device(void)
         abort();
     }
     ProcessOptions options = {
-        .arguments = (const char *const[]){path_beside_program(&arena, "kernvet-vgpu"), NULL},
+        .arguments = (const char *const[]){path_join(&arena, components, "kernvet-vgpu"), NULL},
         .passed = {control[1], runtime[1], file},
         .passed_count = 3,
         .foreground = true};
@@ -43,10 +74,25 @@ __attribute__((constructor)) static void start_device(void)
     if (!process_start(&device, &options, &error)) {
         abort();
     }
-    ControlRequest settings = {.architecture = 89, .memory_limit = 1 << 30, .budget = UINT64_MAX};
+    ControlRequest settings = {
+        .architecture = 89, .memory_limit = 1 << 30, .library = true, .budget = UINT64_MAX};
     channel_send(control[0], &settings, sizeof settings, NO_DEADLINE);
     setenv(VGPU_DESCRIPTORS_VARIABLE, arena_format(&arena, "%d,%d", runtime[0], file), 1);
     arena_free(&arena);
+}
+
+VISIBLE cudaError_t cudaDriverGetVersion(int *version)
+{
+    *version = driver_version;
+    return cudaSuccess;
+}
+
+VISIBLE cudaError_t cudaSetDevice(int device)
+{
+    if (driver_version / 1000 < CUDART_VERSION / 1000) {
+        return cudaErrorInsufficientDriver;
+    }
+    return is_taken ? cudaErrorDevicesUnavailable : STAND_IN(cudaSetDevice)(device);
 }
 
 VISIBLE cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device)
@@ -63,9 +109,15 @@ VISIBLE cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, i
 VISIBLE cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, int device)
 {
     cudaError_t error = STAND_IN(cudaDeviceGetAttribute)(value, attribute, device);
-    *value = attribute == cudaDevAttrMaxPersistingL2CacheSize ? L2_BYTES / 2 : *value;
-    *value = attribute == cudaDevAttrL2CacheSize ? L2_BYTES : *value;
-    *value = attribute == cudaDevAttrMultiProcessorCount ? MULTIPROCESSORS : *value;
+    switch (attribute) {
+    case cudaDevAttrMaxPersistingL2CacheSize: *value = L2_BYTES / 2; break;
+    case cudaDevAttrL2CacheSize: *value = L2_BYTES; break;
+    case cudaDevAttrMultiProcessorCount: *value = MULTIPROCESSORS; break;
+    case cudaDevAttrComputeCapabilityMajor: *value = architecture / 10; break;
+    case cudaDevAttrComputeCapabilityMinor: *value = architecture % 10; break;
+    case cudaDevAttrComputeMode: *value = is_exclusive ? cudaComputeModeExclusiveProcess : 0; break;
+    default: break;
+    }
     return error;
 }
 

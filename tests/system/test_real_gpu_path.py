@@ -5,7 +5,8 @@ import json
 import subprocess
 import sys
 
-from support import BUILD, KERNVET, LAUNCH, ROOT, Test, cuda_double
+from mocks import OnMockGpu
+from support import DOUBLE, KERNVET, LAUNCH, ROOT, cuda_double
 
 LOCK = "kernvet-GPU-00112233-4455-6677-8899-aabbccddeeff"
 KERNELS = ROOT / "tests" / "gpu"
@@ -22,15 +23,7 @@ def busy_when(condition):
     return MOCK + cuda_double(host=f"if ({test}) mock_gpu_work_aside(20000); {LAUNCH}")
 
 
-class RealGpuPath(Test):
-    def setUp(self):
-        super().setUp()
-        self.environment["KERNVET_CUDART"] = str(BUILD / "tests" / "libmock-gpu.so")
-        self.environment["KERNVET_NVML"] = str(BUILD / "tests" / "libmock-nvml.so")
-        self.environment["KERNVET_LOCKS"] = str(self.folder)
-        # The mock reads PTX, which a build for a real GPU would not otherwise keep.
-        self.environment["NVCC_APPEND_FLAGS"] = "-gencode arch=compute_89,code=compute_89"
-
+class RealGpuPath(OnMockGpu):
     def test_it_is_chosen_timed_and_seconded_by_the_virtual_gpu(self):
         baseline = self.write("slow.cu", busy_when("mock_gpu_cache_is_cold()"))
         candidate = self.write("c.cu", busy_when("!mock_gpu_cache_is_cold()"))
@@ -78,6 +71,53 @@ class RealGpuPath(Test):
         self.assertLessEqual({"work", "races"}, set(result["unchecked"]))
         result = self.verify(self.problem(), KERNELS / "cublas.cu", "--device", "virtual")
         self.assert_undecided(result, "library", "cublas")
+
+    def test_other_libraries_of_the_vendor_are_loaded_too(self):
+        functions = {"libcufft.so": "cufftExecC2C", "libcudnn.so.9": "cudnnAddTensor"}
+        functions["libcurand.so.10"] = "curandGenerate"
+        for library, function in functions.items():
+            self.make_library(self.toolkit / library, f"int {function}(void) {{ return 7; }}")
+        declared = "".join(f'extern "C" int {function}();\n' for function in functions.values())
+        called = " && ".join(f"{function}() == 7" for function in functions.values())
+        source = self.write("c.cu", declared + cuda_double(host=f"if ({called}) {LAUNCH}"))
+        self.assert_accepted(self.verify(self.problem(), source))
+
+    def test_a_driver_that_is_too_old_is_named(self):
+        self.install_runtime(self.toolkit, driver=11040)
+        result = self.verify(self.problem(), KERNELS / "plain.cu", "--only", "smoke")
+        self.assertEqual(result["device"]["kind"], "virtual")
+        self.assertIn("driver is for CUDA 11.4", result["device"].get("passed_over", ""))
+        run = self.kernvet("verify", self.problem(), KERNELS / "plain.cu", "--only", "smoke")
+        self.assertIn("driver is for CUDA 11.4", run.stdout)
+
+    def test_every_gpu_from_hopper_on_gets_all_its_instructions(self):
+        for architecture in 100, 120:
+            self.install_runtime(self.toolkit, architecture)
+            result = self.verify(self.problem(), KERNELS / "plain.cu", "--only", "build")
+            self.assertIn(f"code=sm_{architecture}a", result["provenance"]["flags"])
+
+    def test_a_batch_rejects_nothing_for_an_architecture_that_the_gpu_has_not(self):
+        guard = "#if defined __CUDA_ARCH__ && __CUDA_ARCH__ < 860\n#error too old\n#endif\n"
+        job = {"id": 1, "problem": str(self.problem()), "source": guard + cuda_double()}
+        jobs = self.write("jobs.jsonl", json.dumps(job))
+        # The virtual GPU has a model of the first, and none of the second.
+        for architecture, device in (89, "virtual"), (86, "cuda"):
+            self.install_runtime(self.toolkit, architecture)
+            out = self.folder / f"{architecture}.jsonl"
+            self.kernvet("batch", jobs, "--out", out, "--no-time")
+            result = json.loads(out.read_text())
+            self.assertEqual((result["verdict"], result["device"]["kind"]), ("accepted", device))
+
+    def test_an_exclusive_gpu_gets_one_worker_at_a_time(self):
+        self.install_runtime(self.toolkit, exclusive=True)
+        problem = self.problem(DOUBLE.replace("reference.c", "reference.cu"))
+        self.write("reference.cu", busy_when("true"))
+        result = self.verify(problem, KERNELS / "plain.cu", "--budget", 0.1, timed=True)
+        self.assert_accepted(result)
+        self.assertEqual(result["device"]["kind"], "cuda")
+        self.assertGreater(min(result["speed"]["shapes"][0]["samples"]["control"]["blocks"]), 0.019)
+        wrong = self.write("c.cu", cuda_double("if (i < n) y[i] = i == 2 ? 0 : 2 * x[i];"))
+        self.assertEqual(self.verify(problem, wrong, shrink=True)["failure"]["axes"], {"n": 3})
 
     def test_guard_bands_and_launch_errors(self):
         for source, check, cause in [

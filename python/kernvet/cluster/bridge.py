@@ -14,6 +14,7 @@ from kernvet.cluster import bundles, task
 from kernvet.errors import Faulty, MissingTool
 
 RETRIES = 5  # after the death of a worker or a node
+SURVEY_SECONDS = 60
 
 
 def connect(address: str) -> Any:
@@ -36,6 +37,15 @@ def split_flag(word: str) -> list[str]:
     return [part for part in parts.groups() if part] if parts else [word]
 
 
+def flags_for_node(flags: list[str]) -> list[str]:
+    """Ray chooses a task's GPU and shows it no other, so any number means the first."""
+    words = [part for word in flags for part in split_flag(word)]
+    return [
+        "cuda" if before == "--device" and word.startswith("cuda:") else word
+        for before, word in zip(["", *words], words, strict=False)
+    ]
+
+
 class Bridge:
     def __init__(self, ray: Any) -> None:
         self.ray = ray
@@ -47,9 +57,24 @@ class Bridge:
         files = bundles.gather_problem(problem)
         return self.ray.put(files), bundles.private_files(files)
 
+    def architecture(self) -> int:
+        """Of all the cluster's GPUs; 0 if they differ, or a node does not say."""
+        ask = self.ray.remote(num_cpus=0)(task.architectures)
+        pinned = self.ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
+        asked = [
+            ask.options(scheduling_strategy=pinned(node["NodeID"], soft=False)).remote()
+            for node in self.ray.nodes()
+            if node["Alive"] and node["Resources"].get("GPU")
+        ]
+        try:
+            found: set[int] = set().union(*self.ray.get(asked, timeout=SURVEY_SECONDS))
+        except self.ray.exceptions.RayError:
+            return 0
+        return found.pop() if len(found) == 1 else 0
+
     def resources(self, run: dict[str, Any]) -> dict[str, Any]:
         if run["stage"] == "gate":
-            names_gpu = any(re.fullmatch(r"cuda(:\d+)?", word) for word in run["flags"])
+            names_gpu = "cuda" in run["flags"]
             return {"num_cpus": 0, "num_gpus": 1} if names_gpu else {"num_cpus": 1}
         alive = [node for node in self.ray.nodes() if node["Alive"]]
         if run["stage"] == "gpu":
@@ -69,7 +94,7 @@ class Bridge:
     def submit(self, run: dict[str, Any]) -> None:
         run["folder"] = os.getcwd()
         source = run.pop("source")
-        run["flags"] = [part for word in run["flags"] for part in split_flag(word)]
+        run["flags"] = flags_for_node(run["flags"])
         named = [word for word in run["flags"] if os.path.exists(word)] + run["files"]
         named += [run["candidate"]] if source is None else []
         problem, private = self.stored(run["problem"])
@@ -94,7 +119,8 @@ def answer(arguments: list[str]) -> str:
     bridge = Bridge(connect(arguments[0]))
     channel = socket.socket(fileno=os.dup(ANSWER_DESCRIPTOR))
     have = bridge.ray.cluster_resources()
-    bridge.replies.put({"cpus": int(have.get("CPU", 0)), "gpus": int(have.get("GPU", 0))})
+    counts = {"cpus": int(have.get("CPU", 0)), "gpus": int(have.get("GPU", 0))}
+    bridge.replies.put(counts | {"architecture": bridge.architecture()})
     threading.Thread(target=bridge.send_replies, args=(channel,), daemon=True).start()
     for line in channel.makefile("rb"):
         run = json.loads(line)

@@ -16,6 +16,16 @@ from kernvet.store import locked
 CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL, signal.SIGFPE)
 
 
+def architectures() -> set[int]:
+    """Of this node's GPUs, such as 90; 0 for unknown. nvidia-smi sees them without holding any."""
+    command = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    try:
+        listed = subprocess.check_output(command, text=True).split()
+        return {int(capability.replace(".", "")) for capability in listed} or {0}
+    except (OSError, ValueError, subprocess.CalledProcessError):
+        return {0}
+
+
 def keep_problem(bundle: Bundle) -> Path:
     """Under a name that its content gives, so that its reference is built once for each node."""
     parent = Path(tempfile.gettempdir(), f"kernvet-problems-{os.getuid()}")

@@ -186,4 +186,4 @@ def install(setting: Setting) -> None:
 
     after_import(MODULE, replace)
     own_tools.install(workshop)
-    sandbox_denials.install(workshop)
+    sandbox_denials.install(workshop.scratch, setting.work.resolve())

@@ -12,7 +12,6 @@ from typing import Any
 
 from kernvet import folder_copy, lacks
 from kernvet.errors import Unsupported
-from kernvet.virtual.workshop import Workshop
 
 STREAMS = (os.devnull, "/dev/stdout", "/dev/stderr")
 ADVICE = "it may write beside itself, in its home and in TMPDIR; --no-sandbox lifts the limit"
@@ -27,9 +26,7 @@ def written_path(event: str, arguments: tuple[Any, ...]) -> str | None:
     return None if os.path.lexists(path) else os.fsdecode(path)
 
 
-def install(workshop: Workshop) -> None:
-    writable = workshop.scratch, workshop.setting.work.resolve()
-
+def install(*writable: Path) -> None:
     def watch(event: str, arguments: tuple[Any, ...]) -> None:
         if event not in ("open", "os.mkdir", "os.symlink", "os.link") or not folder_copy.entered:
             return

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from kernvet.virtual import Setting
 
 # In the worker's scratch folder: see src/run/call/compiling.h.
-COMPILING, NOTICES = ".compiling", ".notices"
+NOTICES = ".notices"
 
 RUNTIME_LIBRARY = re.compile(r"cuda|cudart\w*|c10_cuda|torch_cuda")
 LEAST_FREE_BYTES = 1 << 24
@@ -83,15 +83,11 @@ class Workshop:
 
     @contextlib.contextmanager
     def compiling(self) -> Iterator[None]:
-        """The time is not the candidate's. Other workers wait, and then find the build done."""
+        """Other workers wait, and then find the build done."""
         self.builds.mkdir(parents=True, exist_ok=True)
         with self.turn, open(self.builds / "lock", "w") as lock:
-            (self.scratch / COMPILING).write_bytes(b"")
-            try:
-                fcntl.lockf(lock, fcntl.LOCK_EX)
-                yield
-            finally:
-                (self.scratch / COMPILING).unlink(missing_ok=True)
+            fcntl.lockf(lock, fcntl.LOCK_EX)
+            yield
 
     def run(self, command: list[str], folder: Path) -> Run:
         # nvcc hands the names of its temporary files to a shell.

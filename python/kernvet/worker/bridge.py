@@ -7,6 +7,7 @@ from ctypes import c_bool, c_char_p, c_size_t, c_void_p
 from kernvet import lacks
 from kernvet.calling import variants
 from kernvet.errors import Faulty
+from kernvet.worker import renaming
 from kernvet.worker.blame import complaint
 from kernvet.worker.job import Job
 from kernvet.worker.steps import Steps
@@ -57,4 +58,5 @@ class Bridge:
 def serve(arguments: list[str]) -> None:
     bridge = Bridge(Job.read(arguments))
     del sys.argv[1:]
+    renaming.install()
     bridge.library.kernvet_serve(STEP(bridge.step))

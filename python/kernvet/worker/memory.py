@@ -162,6 +162,9 @@ class DeviceBytes:
 def open_gpu(job: Job) -> Wrap:
     import torch
 
+    from kernvet import real
+
+    real.activate(Path(job.settings["work"]), job.path("nvcc"), int(job.settings["architecture"]))
     autotune.install(benchmarks=True)
     torch.cuda.set_device(int(job.settings["index"]))
     # PyTorch's own operators would otherwise be less precise than the problem's types.

@@ -51,6 +51,7 @@ VerifyOptions judge_nested_options(const Judge *judge)
     options.plan = NULL;
     options.lines = NULL;
     options.progress = (Progress){0};
+    options.tenant = judge->candidate.tenant;
     return options;
 }
 

@@ -58,6 +58,7 @@ struct Judge {
     Build candidate_build;
     Build observed_build; /* the candidate for the virtual GPU, when it runs on a real one */
     DeviceLock lock;
+    Runner *tenant; /* see Runner */
     Runner candidate;
     Runner second_opinion; /* runs observed_build */
     Runner *observer;      /* whichever of the two is on a virtual GPU, or NULL */

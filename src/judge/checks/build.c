@@ -8,10 +8,12 @@
 #include "run/build/entry.h"
 #include "source/prototype.h"
 
-static Runner make_runner(const Judge *judge, const Target *target, const Build *build)
+static Runner make_runner(Judge *judge, const Target *target, const Build *build)
 {
     bool untimed = target->kind == DEVICE_VIRTUAL || judge->options->no_time;
+    Runner **tenant = judge->options->tenant ? judge->options->tenant : &judge->tenant;
     return (Runner){.problem = judge->problem,
+                    .tenant = target->is_exclusive ? tenant : NULL,
                     .target = *target,
                     .library = build->binary,
                     .python = build->python,
@@ -85,9 +87,11 @@ static bool check_order(const Problem *problem, const char *source, Error *error
     return path_is_python(source) || prototype_check_order(problem, source, error);
 }
 
+/* It runs during the candidate's calls, for which an exclusive GPU has no room. */
 static bool prepare_reference(Judge *judge, Error *error)
 {
-    Runner beside = {.target = judge->result->target,
+    const Target *target = &judge->result->target;
+    Runner beside = {.target = target->is_exclusive ? virtual_twin(target) : *target,
                      .nursery = judge->options->nursery,
                      .memory_limit = MAX(judge->options->memory_limit, DEFAULT_MEMORY_LIMIT)};
     bool opened = oracle_open(&judge->oracle, judge->problem, &beside);
@@ -149,7 +153,13 @@ void check_build(Judge *judge)
     judge->candidate_build.listener = judge->observed_build.listener =
         (Listener){hear_notice, judge};
     record_provenance(judge);
-    if (!device_lock(&judge->lock, &judge->result->target, false, &fault.error)) {
+    const Target *target = &judge->result->target;
+    if (*target->passed_over) {
+        hear_notice(judge, target->passed_over);
+    }
+    /* One that has a tenant runs inside another, which holds the device for it. */
+    if (!judge->options->tenant &&
+        !device_lock(&judge->lock, target, target->is_exclusive, &fault.error)) {
         judge_stop(judge, &fault.error);
         return;
     }

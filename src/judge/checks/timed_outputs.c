@@ -137,7 +137,9 @@ void check_timed_outputs(Judge *judge)
     /* Nothing that the gate left running may disturb either side. */
     runner_stop(&judge->candidate);
     runner_stop(&judge->second_opinion);
-    device_unlock(&judge->lock); /* the baseline's gate queues for it anew */
+    if (!judge->candidate.tenant) {
+        device_unlock(&judge->lock); /* the baseline's gate queues for it anew */
+    }
     Contest *contest = allocate_zeroed(sizeof *contest);
     contest->judge = judge;
     if (contest_prepare_baseline(contest)) {

@@ -50,7 +50,9 @@ static bool vet_baseline(Judge *judge, const Problem *problem, const char *basel
 static bool reference_runs_beside(Judge *judge)
 {
     const Runner *reference = &oracle_reference(&judge->oracle)->runner;
-    return reference->target.kind == judge->candidate.target.kind ||
+    DeviceKind kind = judge->candidate.target.kind;
+    return reference->target.kind == kind ||
+           (reference->target.kind == DEVICE_VIRTUAL && kind == DEVICE_CUDA) ||
            (reference->python && !reference->python->wants_arrays && judge->candidate.python);
 }
 

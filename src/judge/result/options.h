@@ -38,9 +38,10 @@ typedef struct {
     const char *save_folder; /* for the failing case's tensors, or NULL */
     const Plan *plan;        /* of the run to repeat, or NULL */
     Nursery *nursery;        /* or NULL */
-    double rope;             /* as a fraction */
-    double budget;           /* seconds for timing */
-    double timeout;          /* seconds for one call; 0 to scale it to the problem */
+    struct Runner **tenant; /* of the verification that this one runs inside, or NULL: see Runner */
+    double rope;            /* as a fraction */
+    double budget;          /* seconds for timing */
+    double timeout;         /* seconds for one call; 0 to scale it to the problem */
     unsigned hints_followed; /* by the verifications that this one runs inside */
     size_t memory_limit;
     LineCounts *lines; /* room for MAX_LINES, to have them counted; or NULL */

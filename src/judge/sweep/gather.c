@@ -74,8 +74,9 @@ void terms_from_device_code(Terms *terms, const Build *build)
     arena_free(&arena);
 }
 
-static const char *disassemble(Arena *arena, const char *binary)
+static const char *disassemble(Arena *arena, const Build *build)
 {
+    const char *binary = build->binary;
     const char *program = path_find_program(arena, "objdump");
     ProcessOptions options = {
         .arguments =
@@ -85,6 +86,7 @@ static const char *disassemble(Arena *arena, const char *binary)
     /* The binary is the candidate's, and may be made to trip objdump. */
     Sandbox sandbox = {.arena = arena,
                        .profile = &profile_compiler,
+                       .disabled = build->target.unconfined,
                        .memory_limit = LISTING_MEMORY,
                        .cpu_seconds = LISTING_SECONDS};
     rights_to_run(&sandbox, LANGUAGE_C);
@@ -111,7 +113,7 @@ bool terms_from_host_code(Terms *terms, const Build *build)
     Error ignored;
     size_t size = 0;
     const char *image = file_read(&arena, build->binary, MAX_BINARY_BYTES, &size, &ignored);
-    const char *listing = image ? disassemble(&arena, build->binary) : NULL;
+    const char *listing = image ? disassemble(&arena, build) : NULL;
     if (listing) {
         terms_from_listing(terms, listing, image, size);
     }

@@ -147,9 +147,10 @@ static const char *empty_module_like(Arena *arena, const char *ptx, const char *
 }
 
 static Assembled run_confined(Arena *arena, const char *cache, Words command, const char *target,
-                              const char *ptx)
+                              const char *ptx, bool unconfined)
 {
     Sandbox sandbox = {.arena = arena,
+                       .disabled = unconfined,
                        .profile = &profile_compiler,
                        .memory_limit = ASSEMBLY_MEMORY,
                        .cpu_seconds = ASSEMBLY_SECONDS};
@@ -217,7 +218,8 @@ static const char *without_file_names(Arena *arena, const char *ptx)
     return text;
 }
 
-Assembled ptxas_assemble(Arena *arena, const AssemblyRequest *request, const char *ptx)
+Assembled ptxas_assemble(Arena *arena, const AssemblyRequest *request, const char *ptx,
+                         bool unconfined)
 {
     const char *program = ptxas_path(arena);
     if (!program) {
@@ -238,7 +240,7 @@ Assembled ptxas_assemble(Arena *arena, const AssemblyRequest *request, const cha
     if (log) {
         return (Assembled){ASSEMBLY_DONE, log};
     }
-    Assembled result = run_confined(arena, cache, command, target, ptx);
+    Assembled result = run_confined(arena, cache, command, target, ptx, unconfined);
     if (result.outcome == ASSEMBLY_DONE) {
         remember(arena, path, result.log);
     }

@@ -19,6 +19,7 @@ typedef struct {
 } Assembled;
 
 /* Nothing in the request or the PTX is trusted. Both texts must be terminated. */
-Assembled ptxas_assemble(Arena *arena, const AssemblyRequest *request, const char *ptx);
+Assembled ptxas_assemble(Arena *arena, const AssemblyRequest *request, const char *ptx,
+                         bool unconfined);
 
 #endif

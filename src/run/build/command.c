@@ -17,8 +17,8 @@ void command_add(Build *build, const char *const *arguments)
 void command_add_cuda_flags(Build *build, const Target *target)
 {
     int number = target->architecture;
-    const char *suffix =
-        number == 90 ? "a" : ""; /* the variant that has all of Hopper's instructions */
+    /* From Hopper on, only this variant has all of a GPU's instructions. */
+    const char *suffix = number >= 90 ? "a" : "";
     const char *code = target->kind == DEVICE_VIRTUAL ? "compute" : "sm";
     ADD(build, "-O3", "-lineinfo", "-gencode",
         arena_format(&build->arena, "arch=compute_%d%s,code=%s_%d%s", number, suffix, code, number,

@@ -94,9 +94,9 @@ static bool probe(Arena *arena, const char *program, Python *python, Error *erro
     *python = (Python){.program = program};
     const char *answer = python_ask(arena, python, "kernvet.probe", &(Words){0}, error);
     char *rest = answer ? arena_format(arena, "%s", answer) : NULL;
-    const char **fields[] = {&python->program,     &python->version,    &python->torch,
-                             &python->torch_build, &python->triton,     &python->numpy,
-                             &python->untested,    &python->search_path};
+    const char **fields[] = {&python->program,     &python->version,      &python->torch,
+                             &python->torch_build, &python->triton,       &python->numpy,
+                             &python->untested,    &python->cuda_runtime, &python->search_path};
     for (size_t i = 0; rest && i < COUNT_OF(fields); i++) {
         *fields[i] = strsep(&rest, "\n");
     }
@@ -179,14 +179,6 @@ bool python_find(Arena *arena, PythonNeed need, Python *python, Error *error)
                      need == PYTHON_CUDA_BUILD
                          ? "name one in KERNVET_PYTHON, or use --device virtual"
                          : "run 'kernvet setup-python', or name one in KERNVET_PYTHON");
-}
-
-bool python_has(PythonNeed need)
-{
-    Arena arena = {0};
-    bool found = python_find(&arena, need, &(Python){0}, &(Error){0});
-    arena_free(&arena);
-    return found;
 }
 
 const char *python_describe(Arena *arena, const Python *python)

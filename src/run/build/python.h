@@ -20,9 +20,10 @@ typedef struct {
     const char *torch_build; /* cpu, cuda or rocm */
     const char *triton;
     const char *numpy;
-    const char *untested;    /* those of torch and triton whose version no test has run */
-    const char *search_path; /* as a setting of PYTHONPATH */
-    Words folders;           /* that it reads */
+    const char *untested;     /* those of torch and triton whose version no test has run */
+    const char *cuda_runtime; /* the libcudart that comes with PyTorch; empty if none does */
+    const char *search_path;  /* as a setting of PYTHONPATH */
+    Words folders;            /* that it reads */
 } Python;
 
 /*
@@ -30,7 +31,6 @@ typedef struct {
  * on PATH, and those that `kernvet setup-python` made.
  */
 bool python_find(Arena *arena, PythonNeed need, Python *python, Error *error);
-bool python_has(PythonNeed need);
 
 /* "Python 3.12.1, PyTorch 2.13.0 (cpu), Triton 3.6.0" */
 const char *python_describe(Arena *arena, const Python *python);

@@ -46,8 +46,11 @@ const char *python_prepare_device(Arena *arena, const Python *python, Error *err
 
 static bool prepare_device(Build *build, PythonCode *code, Error *error)
 {
-    code->prepared = python_prepare_device(&build->arena, &code->interpreter, error);
     code->canaries = ARENA_NEW(&build->arena, Canaries, 1);
+    if (build->target.kind != DEVICE_VIRTUAL) {
+        return true;
+    }
+    code->prepared = python_prepare_device(&build->arena, &code->interpreter, error);
     return code->prepared != NULL;
 }
 
@@ -90,7 +93,7 @@ bool python_build(Build *build, const char *source, const Recipe *recipe, const 
     code->build = build;
     read_habits(code, text, target->kind);
     if (!python_find(arena, need_of(code, target->kind), &code->interpreter, error) ||
-        (target->kind == DEVICE_VIRTUAL && !prepare_device(build, code, error)) ||
+        (target->kind != DEVICE_CPU && !prepare_device(build, code, error)) ||
         !sandbox_make_scratch(&build->sandbox, build->cache, error)) {
         return false;
     }
@@ -139,6 +142,8 @@ const char *const *python_settings(Arena *arena, const Python *python, const cha
     add(arena, &settings, "PYTHONUTF8=", "1");
     add(arena, &settings, "PYTHONHASHSEED=", "0");
     add(arena, &settings, "OMP_NUM_THREADS=", getenv("OMP_NUM_THREADS") ? NULL : "1");
+    /* LLVM's OpenMP aborts on the processors that gVisor describes. */
+    add(arena, &settings, "KMP_TOPOLOGY_METHOD=", getenv("KMP_TOPOLOGY_METHOD") ? NULL : "flat");
     add(arena, &settings, "CCACHE_DISABLE=", "1");
     add(arena, &settings, "USER=", "kernvet"); /* PyTorch asks, and cannot read /etc/passwd */
     return words_finish(arena, &settings);

@@ -10,7 +10,7 @@
 /* What run/call/canary.h found. An error has no kind if its canary passed. */
 typedef struct {
     bool were_tried;
-    Error torch;
+    Error torch; /* on a real GPU, of whichever failed among those that the code needs */
     Error triton;
 } Canaries;
 
@@ -21,7 +21,7 @@ typedef struct PythonCode {
     const char *adapter;  /* or NULL */
     const char *work;     /* a folder that its workers share, so that a new one need not compile */
     const char *prepared; /* PyTorch's virtual device, or NULL */
-    Canaries *canaries;   /* NULL likewise; filled in before the first worker starts */
+    Canaries *canaries;   /* NULL on a CPU; filled in before the first worker starts */
     bool wants_arrays;    /* NumPy's, and not tensors */
     bool must_start_anew; /* a nursery's imports are of no use to it, or would come too early */
     /* What its time limits are widened by, before and after a call has returned. */

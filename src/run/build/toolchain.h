@@ -22,10 +22,13 @@ typedef struct {
     int card; /* for a virtual GPU, which of its architecture's cards; 0 for the usual one */
     int architecture; /* 80 for sm_80 */
     char name[256];
-    char uuid[48];      /* of a real GPU or an OpenCL device */
-    char driver[128];   /* of an OpenCL device */
-    unsigned alignment; /* likewise: of a sub-buffer's start, in bytes */
-    bool unconfined;    /* its compilers and workers run outside the sandbox */
+    char uuid[48];         /* of a real GPU or an OpenCL device */
+    char driver[128];      /* of an OpenCL device */
+    unsigned alignment;    /* likewise: of a sub-buffer's start, in bytes */
+    bool unconfined;       /* its compilers and workers run outside the sandbox */
+    bool is_exclusive;     /* a real GPU that takes one process at a time */
+    char runtime[1024];    /* for Python on a real GPU, PyTorch's own libcudart, if it brings one */
+    char passed_over[400]; /* why the virtual GPU was chosen though there is a real one */
 } Target;
 
 typedef struct {

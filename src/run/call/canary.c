@@ -26,7 +26,7 @@ static bool hear_device(Arena *arena, VirtualGpu *gpu, Error *error)
 }
 
 static bool run(Arena *arena, const Python *python, const char *prepared, const char *package,
-                Error *error)
+                VirtualMode mode, Error *error)
 {
     ControlRequest settings = {.command = CONTROL_CONFIGURE,
                                .architecture = DEFAULT_ARCHITECTURE,
@@ -36,7 +36,7 @@ static bool run(Arena *arena, const Python *python, const char *prepared, const 
                                .fill = 0xff,
                                .budget = UINT64_MAX};
     VirtualGpu gpu = {0};
-    if (!virtual_start(&gpu, &settings, false, error)) {
+    if (!virtual_start(&gpu, &settings, mode, error)) {
         return false;
     }
     const char *words[] = {package, prepared, cuda_runtime_path(arena, DEVICE_VIRTUAL),
@@ -62,7 +62,7 @@ static const char *success_path(Arena *arena, const Python *python, const char *
 }
 
 bool canary_try(Arena *arena, const Python *python, const char *prepared, Canary canary,
-                Error *error)
+                bool unconfined, Error *error)
 {
     const char *success = success_path(arena, python, prepared, canary);
     if (path_is_file(success)) {
@@ -70,7 +70,8 @@ bool canary_try(Arena *arena, const Python *python, const char *prepared, Canary
     }
     bool is_torch = canary == CANARY_TORCH;
     Error cause;
-    if (run(arena, python, prepared, is_torch ? "torch" : "triton", &cause)) {
+    if (run(arena, python, prepared, is_torch ? "torch" : "triton",
+            unconfined ? VIRTUAL_UNCONFINED : VIRTUAL_CONFINED, &cause)) {
         file_write(success, "", 0, &(Error){0});
         return true;
     }
@@ -81,18 +82,47 @@ bool canary_try(Arena *arena, const Python *python, const char *prepared, Canary
 }
 
 /* By its text, since code that catches a failed import would be judged on its fallback. */
-static bool imports_triton(const PythonCode *code)
+static bool needs(const PythonCode *code, Canary canary)
 {
+    static const char *const signs[CANARY_COUNT][4] = {
+        [CANARY_TORCH] = {""},
+        [CANARY_TRITON] = {"import triton", ", triton", "from triton"},
+        [CANARY_EXTENSION] = {"cpp_extension"}};
+    bool is_real = code->build->target.kind == DEVICE_CUDA;
     Arena arena = {0};
     Words files = python_files(&arena, code->build->real_source, &(Sandbox){.arena = &arena});
-    bool imports = false;
-    for (size_t i = 0; i < files.count && !imports; i++) {
+    bool found = false;
+    for (size_t i = 0; i < files.count && !found; i++) {
         const char *text = file_read(&arena, files.items[i], MAX_SOURCE_BYTES, NULL, &(Error){0});
-        imports = text && (strstr(text, "import triton") || strstr(text, ", triton") ||
-                           strstr(text, "from triton"));
+        for (const char *const *sign = signs[canary]; text && *sign; sign++) {
+            found |= strstr(text, *sign) != NULL;
+        }
+        /* Only a real GPU compiles what this is given. */
+        found |= text && is_real && canary == CANARY_TRITON && strstr(text, "torch.compile");
     }
     arena_free(&arena);
-    return imports;
+    return found;
+}
+
+static void try_all(const PythonCode *code, Canaries *found)
+{
+    const Target *target = &code->build->target;
+    if (target->kind == DEVICE_CUDA) {
+        for (Canary canary = 0; canary < CANARY_COUNT; canary++) {
+            if (needs(code, canary) && !canary_try_on_gpu(target, canary, false, &found->torch)) {
+                break;
+            }
+        }
+        return;
+    }
+    Arena arena = {0};
+    const Python *python = &code->interpreter;
+    if (canary_try(&arena, python, code->prepared, CANARY_TORCH, target->unconfined,
+                   &found->torch)) {
+        canary_try(&arena, python, code->prepared, CANARY_TRITON, target->unconfined,
+                   &found->triton);
+    }
+    arena_free(&arena);
 }
 
 bool canary_clear(const PythonCode *code, Error *error)
@@ -102,19 +132,14 @@ bool canary_clear(const PythonCode *code, Error *error)
         return true;
     }
     if (!found->were_tried) {
-        Arena arena = {0};
-        const Python *python = &code->interpreter;
-        if (canary_try(&arena, python, code->prepared, CANARY_TORCH, &found->torch)) {
-            canary_try(&arena, python, code->prepared, CANARY_TRITON, &found->triton);
-        }
-        arena_free(&arena);
+        try_all(code, found);
         found->were_tried = true;
     }
     if (found->torch.kind != ERROR_NONE) {
         *error = found->torch;
         return false;
     }
-    if (found->triton.kind != ERROR_NONE && imports_triton(code)) {
+    if (found->triton.kind != ERROR_NONE && needs(code, CANARY_TRITON)) {
         *error = found->triton;
         return false;
     }

@@ -1,34 +1,42 @@
 #include "run/call/compiling.h"
 
 #include "base/channel.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_COMPILING_SECONDS = 1800, MAX_NOTICE_BYTES = 4096 };
+/* With --timeout, it gets what the compiler of a CUDA file does. */
+enum { MAX_COMPILING_SECONDS = 1800, HURRIED_COMPILING_SECONDS = 600, MAX_NOTICE_BYTES = 4096 };
 
-bool compiling_is_under_way(const char *scratch)
+/* By the program that it runs, which unlike its name and arguments it cannot change. */
+static bool is_compiler(pid_t process)
 {
-    char path[PATH_MAX];
-    text_format(path, sizeof path, "%s/.compiling", scratch);
-    return access(path, F_OK) == 0;
+    static const char names[] = "@(nvcc|cicc|cudafe++|ptxas*|nvlink|fatbinary|cc1|cc1plus|lto1|"
+                                "clang*|?(*-)@(as|ld|ld.*|lld|gcc|g++)?(-[0-9]*))";
+    char link[64];
+    char program[PATH_MAX] = "";
+    text_format(link, sizeof link, "/proc/%d/exe", process);
+    return readlink(link, program, sizeof program - 1) > 0 &&
+           fnmatch(names, path_name(program), FNM_EXTMATCH) == 0;
 }
 
-bool compiling_look(Compiling *compiling, const char *scratch, Stopwatch *watch, Error *error)
+bool compiling_look(Compiling *compiling, Stopwatch *watch, Error *error)
 {
-    Stopwatch before = *watch;
+    double before = watch->excused;
+    watch->excuses = is_compiler;
     stopwatch_look(watch);
-    if (watch->awake > before.awake && compiling_is_under_way(scratch)) {
-        compiling->seconds += watch->seconds - before.seconds;
-        watch->seconds = before.seconds;
-        watch->served = before.served;
-        watch->alone = before.alone;
-    }
-    return compiling->seconds <= MAX_COMPILING_SECONDS ||
-           error_set(error, ERROR_LIMIT, "it is still compiling after %d s", MAX_COMPILING_SECONDS);
+    compiling->seconds += watch->excused - before;
+    compiling->is_under_way = watch->is_excusing;
+    double limit = compiling->timeout > 0 ? fmax(compiling->timeout, HURRIED_COMPILING_SECONDS)
+                                          : MAX_COMPILING_SECONDS;
+    return compiling->seconds <= limit ||
+           error_set(error, ERROR_LIMIT, "it is still compiling after %.0f s", limit);
 }
 
 void compiling_relay(Compiling *compiling, const char *scratch, Listener listener)

@@ -48,6 +48,21 @@ void runner_stop(Runner *runner)
 {
     worker_stop(&runner->worker);
     virtual_stop(&runner->gpu);
+    if (runner->tenant && *runner->tenant == runner) {
+        *runner->tenant = NULL;
+    }
+}
+
+/* The one that is turned out starts again with its next call. */
+static void take_device(Runner *runner)
+{
+    if (!runner->tenant) {
+        return;
+    }
+    if (*runner->tenant) {
+        runner_stop(*runner->tenant);
+    }
+    *runner->tenant = runner;
 }
 
 static bool is_virtual(const Runner *runner)
@@ -156,6 +171,7 @@ bool runner_load(Runner *runner, const CallOptions *options, Finding *fault)
     if (runner->worker.process.id) {
         return true;
     }
+    take_device(runner);
     runner->has_library =
         runner->python || (is_virtual(runner) && stubs_leave_library(runner->library));
     ControlRequest settings = control_request(runner, CONTROL_CONFIGURE, options);
@@ -170,9 +186,11 @@ bool runner_load(Runner *runner, const CallOptions *options, Finding *fault)
                             .nursery = runner->nursery,
                             .problem = runner->problem,
                             .recipe = &runner->problem->recipe,
-                            .memory_limit = runner->memory_limit};
+                            .memory_limit = runner->memory_limit,
+                            .timeout = options->timeout_is_limit ? options->timeout : 0};
     WorkerReply reply;
-    bool started = (!gpu || virtual_start(gpu, &settings, false, &reply.error)) &&
+    VirtualMode mode = runner->target.unconfined ? VIRTUAL_UNCONFINED : VIRTUAL_CONFINED;
+    bool started = (!gpu || virtual_start(gpu, &settings, mode, &reply.error)) &&
                    worker_start(&runner->worker, &wanted, &reply);
     *fault = started ? (Finding){0} : (Finding){FINDING_UNDECIDED, reply.error};
     double timeout =

@@ -12,7 +12,7 @@
 #include "run/call/values.h"
 #include "run/call/worker.h"
 
-typedef struct {
+typedef struct Runner {
     const Problem *problem;
     Target target;
     const char *library;
@@ -23,6 +23,8 @@ typedef struct {
     bool has_library; /* PyTorch or cuBLAS works for it on a virtual GPU; known once it is loaded */
     bool is_sparse; /* its virtual GPU makes pages as they are touched, and its calls are sampled */
     bool trusted;   /* a reference: its inputs and guard bands are not checked */
+    /* For a device that takes one process at a time, else NULL: the runner whose worker has it. */
+    struct Runner **tenant;
     WorkerProcess worker;
     VirtualGpu gpu;
     Variants variants; /* as of the last call */

@@ -60,6 +60,7 @@ static bool describe(Target *target, bool probe, Error *error)
         text_copy(target->driver, sizeof target->driver, reply.driver);
         target->architecture = reply.architecture;
         target->alignment = reply.alignment;
+        target->is_exclusive = reply.is_exclusive;
     }
     works = works && (!probe || !later || start_own(&worker, target, true, &reply));
     worker_stop(&worker);
@@ -106,28 +107,65 @@ static bool may_have_gpu(void)
            getenv("KERNVET_CUDART");
 }
 
-int target_count_gpus(void)
+int target_count_gpus(int *architecture)
 {
     enum { MOST_GPUS = 64 };
     Target target = {.kind = DEVICE_CUDA};
+    *architecture = 0;
     while (may_have_gpu() && target.index < MOST_GPUS && describe(&target, false, &(Error){0})) {
+        bool is_alike = target.index == 0 || *architecture == target.architecture;
+        *architecture = is_alike ? target.architecture : 0;
         target.index++;
     }
     return target.index;
+}
+
+/*
+ * The toolkit's runtime may have the same name as PyTorch's, and would then take its place; or it
+ * may be too new for a driver that PyTorch's works with. False if no PyTorch is a CUDA build.
+ */
+static bool adopt_runtime(Target *target, Language language)
+{
+    Arena arena = {0};
+    Python python = {0};
+    bool is_python = language == LANGUAGE_PYTHON;
+    bool found = is_python && python_find(&arena, PYTHON_CUDA_BUILD, &python, &(Error){0});
+    text_copy(target->runtime, sizeof target->runtime, found ? python.cuda_runtime : "");
+    arena_free(&arena);
+    return found || !is_python;
+}
+
+/* Leaves the choice open, and says why, if the GPU is of no use. */
+static bool prefer_gpu(Target *target, Language language, Error *error)
+{
+    Target real = {.kind = DEVICE_CUDA, .unconfined = target->unconfined};
+    Error failure;
+    DeviceState state = DEVICE_ABSENT;
+    if (adopt_runtime(&real, language)) {
+        state = try_device(&real, &failure);
+    } else {
+        error_format(&failure, ERROR_TOOLCHAIN,
+                     "no Python has a CUDA build of PyTorch; name one in KERNVET_PYTHON");
+    }
+    if (state == DEVICE_ABSENT) {
+        text_format(target->passed_over, sizeof target->passed_over,
+                    "the virtual GPU stands in for the real one: %s", failure.message);
+        return true;
+    }
+    *target = real;
+    return state == DEVICE_WORKS || error_set(error, failure.kind, "%s", failure.message);
 }
 
 bool target_resolve(Target *target, Language language, Error *error)
 {
     static const char *const names[] = {"C", "CUDA", "Python", "OpenCL"};
     static const DeviceKind usual[] = {DEVICE_CPU, DEVICE_VIRTUAL, DEVICE_VIRTUAL, DEVICE_OPENCL};
-    if (target->kind == DEVICE_AUTO && usual[language] == DEVICE_VIRTUAL && may_have_gpu() &&
-        (language != LANGUAGE_PYTHON || python_has(PYTHON_CUDA_BUILD))) {
-        Target real = {.kind = DEVICE_CUDA, .unconfined = target->unconfined};
-        Error failure;
-        DeviceState state = try_device(&real, &failure);
-        if (state != DEVICE_ABSENT) {
-            *target = real;
-            return state == DEVICE_WORKS || error_set(error, failure.kind, "%s", failure.message);
+    if (target->kind == DEVICE_CUDA) {
+        adopt_runtime(target, language);
+    } else if (target->kind == DEVICE_AUTO && usual[language] == DEVICE_VIRTUAL && may_have_gpu()) {
+        bool works = prefer_gpu(target, language, error);
+        if (target->kind == DEVICE_CUDA) {
+            return works;
         }
     }
     target->kind = target->kind == DEVICE_AUTO ? usual[language] : target->kind;

@@ -11,7 +11,7 @@ bool target_resolve(Target *target, Language language, Error *error);
 /* Has a worker without a candidate measure a real device, for a working set of `bytes`. */
 bool target_measure(const Target *target, uint64_t bytes, Peaks *peaks, Error *error);
 
-/* How many real NVIDIA GPUs answer. */
-int target_count_gpus(void);
+/* How many real NVIDIA GPUs answer. `architecture` is theirs, or 0 if they differ. */
+int target_count_gpus(int *architecture);
 
 #endif

@@ -16,13 +16,15 @@ enum { BYTES_PER_DEVICE_BYTE = 64, EXIT_OUT_OF_MEMORY = 3 };
 #define SPARE_BYTES (4ULL << 30)
 
 /* Yields the virtual GPU's end of its channel. */
-static bool start_assembler(VirtualGpu *gpu, int *channel, Error *error)
+static bool start_assembler(VirtualGpu *gpu, VirtualMode mode, int *channel, Error *error)
 {
     int ends[2] = {-1, -1};
     Arena arena = {0};
     bool started = channel_create(ends, error);
     ProcessOptions options = {
-        .arguments = (const char *const[]){component_path(&arena, "kernvet-assembler"), NULL},
+        .arguments =
+            (const char *const[]){component_path(&arena, "kernvet-assembler"),
+                                  mode == VIRTUAL_UNCONFINED ? "--no-sandbox" : NULL, NULL},
         .passed = {[ASSEMBLER_CHANNEL - PROCESS_FIRST_PASSED] = ends[1]},
         .passed_count = 1};
     started = started && process_start(&gpu->assembler, &options, error);
@@ -40,9 +42,10 @@ static uint64_t limit_for(const ControlRequest *settings)
 }
 
 /* `assembler` is a channel, or -1. */
-static bool spawn(VirtualGpu *gpu, const ControlRequest *settings, int assembler, bool foreground,
+static bool spawn(VirtualGpu *gpu, const ControlRequest *settings, int assembler, VirtualMode mode,
                   Error *error)
 {
+    bool foreground = mode == VIRTUAL_FOREGROUND;
     int control[2] = {-1, -1};
     int runtime[2] = {-1, -1};
     Arena arena = {0};
@@ -56,8 +59,10 @@ static bool spawn(VirtualGpu *gpu, const ControlRequest *settings, int assembler
     options.passed[VGPU_SHARED_FILE - PROCESS_FIRST_PASSED] = gpu->shared_file;
     options.passed[VGPU_STORE - PROCESS_FIRST_PASSED] = gpu->store;
     options.passed[VGPU_ASSEMBLER_CHANNEL - PROCESS_FIRST_PASSED] = assembler;
-    Sandbox sandbox = {
-        .arena = &arena, .profile = &profile_virtual_gpu, .memory_limit = limit_for(settings)};
+    Sandbox sandbox = {.arena = &arena,
+                       .profile = &profile_virtual_gpu,
+                       .memory_limit = limit_for(settings),
+                       .disabled = mode == VIRTUAL_UNCONFINED};
     started = started && (foreground ? process_start(&gpu->process, &options, error)
                                      : sandbox_start(&sandbox, &gpu->process, &options, error));
     gpu->control = control[0];
@@ -80,7 +85,7 @@ static void close_all(VirtualGpu *gpu)
     gpu->report_count = 0;
 }
 
-bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, bool foreground, Error *error)
+bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, VirtualMode mode, Error *error)
 {
     *gpu = (VirtualGpu){.control = -1,
                         .runtime_channel = -1,
@@ -90,8 +95,8 @@ bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, bool foregro
     request.has_assembler = settings->card != CARD_BESIDE_REAL;
     int assembler = -1;
     bool started = gpu->shared_file >= 0 && gpu->store >= 0 &&
-                   (!request.has_assembler || start_assembler(gpu, &assembler, error)) &&
-                   spawn(gpu, settings, assembler, foreground, error);
+                   (!request.has_assembler || start_assembler(gpu, mode, &assembler, error)) &&
+                   spawn(gpu, settings, assembler, mode, error);
     descriptor_close(&assembler);
     if (!started) {
         close_all(gpu);

@@ -19,9 +19,11 @@ typedef struct {
     int shared_file;
 } VirtualGpu;
 
-/* `settings` is the CONTROL_CONFIGURE request. In the foreground, kernels print to our output;
- * otherwise it runs in the sandbox. */
-bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, bool foreground, Error *error);
+/* In the foreground it is outside the sandbox too, and kernels print to our output. */
+typedef enum { VIRTUAL_CONFINED, VIRTUAL_FOREGROUND, VIRTUAL_UNCONFINED } VirtualMode;
+
+/* `settings` is the CONTROL_CONFIGURE request. */
+bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, VirtualMode mode, Error *error);
 void virtual_stop(VirtualGpu *gpu);
 
 /* Waits for ptxas to finish the modules loaded so far. False if the device has found a fault. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/stopwatch.h"
+#include "base/symbols.h"
 #include "base/text.h"
 #include "contract/gpu_model.h"
 #include "run/build/cache.h"
@@ -56,6 +57,27 @@ static uint64_t host_limit(const WorkerOptions *wanted)
     return limit + (limit && wanted->python ? PYTHON_BYTES : 0);
 }
 
+/* Code that nvcc has compiled needs the runtime of its own toolkit. */
+static const char *choose_runtime(Arena *arena, const WorkerOptions *wanted)
+{
+    const Target *target = wanted->target;
+    return *target->runtime && (wanted->python || !wanted->library)
+               ? target->runtime
+               : cuda_runtime_path(arena, target->kind);
+}
+
+/* cuBLAS and what it loads lie beside it, perhaps among files that are not libraries. */
+static void allow_runtime(Sandbox *sandbox, const char *runtime)
+{
+    static const char *const folders[] = VENDOR_FOLDERS;
+    Arena *arena = sandbox->arena;
+    sandbox_allow(sandbox, runtime);
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        sandbox_allow_matches(sandbox, path_join(arena, path_folder(arena, runtime), folders[i]),
+                              "lib*.so*");
+    }
+}
+
 static bool start_confined(WorkerProcess *worker, Arena *arena, const WorkerOptions *wanted,
                            const ProcessOptions *options, Error *error)
 {
@@ -74,11 +96,8 @@ static bool start_confined(WorkerProcess *worker, Arena *arena, const WorkerOpti
     rights_hide(&sandbox, recipe, cache);
     rights_to_load(&sandbox, recipe, kind);
     rights_to_run(&sandbox, kind == DEVICE_CPU ? LANGUAGE_C : LANGUAGE_CUDA);
-    const char *runtime = kind == DEVICE_CUDA ? cuda_runtime_path(arena, kind) : "";
-    if (strchr(runtime, '/')) {
-        sandbox_allow(&sandbox, runtime);
-        /* cuBLAS and what it loads lie beside it, perhaps among files that are not libraries. */
-        sandbox_allow_matches(&sandbox, path_folder(arena, runtime), "lib*.so*");
+    if (kind == DEVICE_CUDA && strchr(choose_runtime(arena, wanted), '/')) {
+        allow_runtime(&sandbox, choose_runtime(arena, wanted));
     }
     if (wanted->python) {
         python_grant(&sandbox, wanted->python);
@@ -144,7 +163,7 @@ static bool send_setup(WorkerProcess *worker, Arena *arena, const WorkerOptions 
     if (wanted->program) {
         setup.program = *wanted->program;
     }
-    text_copy(setup.runtime, sizeof setup.runtime, cuda_runtime_path(arena, target->kind));
+    text_copy(setup.runtime, sizeof setup.runtime, choose_runtime(arena, wanted));
     text_copy(setup.library, sizeof setup.library, wanted->library ? wanted->library : "");
     text_copy(setup.entry, sizeof setup.entry, wanted->entry ? wanted->entry : "");
     Signature signature =
@@ -193,6 +212,7 @@ bool worker_start(WorkerProcess *worker, const WorkerOptions *wanted, WorkerRepl
                               .device = wanted->gpu ? wanted->gpu->process.id : 0,
                               .allowance = allowance(wanted),
                               .python = wanted->python,
+                              .compiling.timeout = wanted->timeout,
                               .is_ours = wanted->gpu && wanted->program};
     Arena arena = {0};
     bool opened = worker->exchange >= 0 &&
@@ -262,7 +282,7 @@ static int measuring_period(const WorkerProcess *worker)
 
 static bool builds_extensions(const WorkerProcess *worker)
 {
-    return worker->python && worker->device;
+    return worker->python && worker->python->build->target.kind != DEVICE_CPU;
 }
 
 static bool within_limits(WorkerProcess *worker, Error *error)
@@ -283,7 +303,7 @@ static bool within_limits(WorkerProcess *worker, Error *error)
     if (usage.bytes <= worker->allowance + worker->exchange_bytes) {
         return true;
     }
-    bool compiles = builds_extensions(worker) && compiling_is_under_way(worker->scratch);
+    bool compiles = worker->compiling.is_under_way;
     return error_set(error, compiles ? ERROR_LIMIT : ERROR_CANDIDATE,
                      "it holds %" PRIu64 " MiB in memory, files and output%s (see --memory)",
                      usage.bytes >> 20, compiles ? " while it compiles" : "");
@@ -300,7 +320,7 @@ static bool within_time(WorkerProcess *worker, Stopwatch *watch, Patience patien
 {
     if (!builds_extensions(worker)) {
         stopwatch_look(watch);
-    } else if (!compiling_look(&worker->compiling, worker->scratch, watch, error)) {
+    } else if (!compiling_look(&worker->compiling, watch, error)) {
         return false;
     }
     double in_all = patience.alone + (worker->device ? patience.served : 0);

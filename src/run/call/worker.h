@@ -53,7 +53,8 @@ typedef struct {
     const Problem *problem;     /* whose signature it is called with */
     const Recipe *recipe;
     size_t memory_limit;
-    bool probe; /* run a kernel of our own, which for OpenCL is in the library */
+    double timeout; /* the user's, or 0 */
+    bool probe;     /* run a kernel of our own, which for OpenCL is in the library */
 } WorkerOptions;
 
 /*

@@ -47,7 +47,7 @@ static const int calls_for_processes[] = {
     CALL(close_range), CALL(chdir), CALL(fchdir), CALL(umask), CALL(creat), CALL(mkdir),
     CALL(mkdirat), CALL(rmdir), CALL(unlink), CALL(unlinkat), CALL(rename), CALL(renameat),
     CALL(renameat2), CALL(statfs), CALL(fstatfs), CALL(fsync), CALL(fdatasync), CALL(msync),
-    CALL(alarm), CALL(pipe), CALL(pipe2),
+    CALL(alarm), CALL(pipe), CALL(pipe2), CALL(rt_sigpending),
 };
 
 static const int calls_for_drivers[] = {
@@ -128,13 +128,20 @@ static void allow_files(Filter *filter)
     allow_if(filter, CALL(fallocate), is(1, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE));
 }
 
+/* gVisor cannot end a process for a call. Its SIGSYS could be caught, but the call is not made. */
+static uint32_t ending_action(void)
+{
+    enum { LEVEL_OF_KILL_PROCESS = 3 };
+    return seccomp_api_get() >= LEVEL_OF_KILL_PROCESS ? SCMP_ACT_KILL_PROCESS : SCMP_ACT_TRAP;
+}
+
 /* A signal that must only ever come from outside ends its sender too, but by SIGSYS. */
 static void allow_signals_to_itself(Filter *filter)
 {
     uint64_t self = (uint64_t)getpid();
     for (int number = 0; number < NSIG; number++) {
         bool allowed = signal_is_own_doing(number) || signal_is_harmless(number);
-        uint32_t action = allowed ? SCMP_ACT_ALLOW : SCMP_ACT_KILL_PROCESS;
+        uint32_t action = allowed ? SCMP_ACT_ALLOW : ending_action();
         add(filter, action, CALL(tgkill), 2, (Test[]){is(0, self), is(2, (uint64_t)number)});
         add(filter, action, CALL(kill), 2, (Test[]){is(0, self), is(1, (uint64_t)number)});
     }
@@ -167,6 +174,8 @@ static void allow_cloning(Filter *filter, bool processes)
     if (processes) {
         allow_if(filter, CALL(clone), has(0, tested, SIGCHLD));
         allow_each(filter, calls_for_processes, COUNT_OF(calls_for_processes));
+        /* ninja gives each command a group of its own, which would put it out of our reach. */
+        add(filter, PRETEND, CALL(setpgid), 0, NULL);
         /* Linkers mark their output executable, which a library does not need to be. */
         add(filter, PRETEND, CALL(chmod), 0, NULL);
         add(filter, PRETEND, CALL(fchmod), 0, NULL);
@@ -200,9 +209,9 @@ static void allow_without_driver(Filter *filter)
 bool filter_confine(unsigned calls)
 {
     Filter filter = {seccomp_init(SCMP_ACT_ERRNO(ENOSYS)), 0};
-    filter.status = filter.context ? seccomp_attr_set(filter.context, SCMP_FLTATR_ACT_BADARCH,
-                                                      SCMP_ACT_KILL_PROCESS)
-                                   : -ENOMEM;
+    filter.status = filter.context
+                        ? seccomp_attr_set(filter.context, SCMP_FLTATR_ACT_BADARCH, ending_action())
+                        : -ENOMEM;
     allow_each(&filter, calls_of_all, COUNT_OF(calls_of_all));
     allow_files(&filter);
     allow_signals_to_itself(&filter);

@@ -96,7 +96,10 @@ const Profile profile_python_worker = {
 
 const Profile profile_python_cuda_worker = {
     .base = {&profile_python_worker, &profile_cuda_worker},
-    .readable = LIST("/sbin/ldconfig"), /* Triton finds the driver with it */
+    /* Packages find libraries with it. On Ubuntu it is a script that runs ldconfig.real. */
+    .readable = LIST("/sbin/ldconfig*"),
+    .variables = LIST("TRITON_LIBCUDA_PATH", "TRITON_PTXAS*_PATH"),
+    .searched = LIST("TRITON_LIBCUDA_PATH", "TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH"),
     .calls = CALLS_PROCESSES | CALLS_DRIVER,
     .scratch = ACCESS_OWN,
     .starts_in_scratch = true,

@@ -1,5 +1,6 @@
 #include "run/sandbox/usage.h"
 
+#include "base/stopwatch.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -8,6 +9,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 /* Even an empty file takes an inode, and time to remove. */
@@ -19,10 +21,19 @@ static uint64_t field(const char *status, const char *name)
     return line ? strtoull(line + strlen(name), NULL, 10) : 0;
 }
 
+/*
+ * Of a file in memory. gVisor counts holes too, and so may say more than the machine has; what the
+ * process has touched of such a file is among its resident pages.
+ */
 static uint64_t file_bytes(int descriptor)
 {
     struct stat status;
-    return fstat(descriptor, &status) == 0 ? (uint64_t)status.st_blocks * BLOCK_BYTES : 0;
+    struct sysinfo machine;
+    if (fstat(descriptor, &status) != 0 || sysinfo(&machine) != 0) {
+        return 0;
+    }
+    uint64_t bytes = (uint64_t)status.st_blocks * BLOCK_BYTES;
+    return bytes <= (uint64_t)(machine.totalram + machine.totalswap) * machine.mem_unit ? bytes : 0;
 }
 
 static uint64_t folder_bytes(int parent, const char *name, unsigned depth)
@@ -61,27 +72,33 @@ static void read_status(pid_t id, char status[STATUS_BYTES])
     }
 }
 
+/* gVisor gives only the sum of all resident pages. */
 static uint64_t private_bytes(const char *status)
 {
-    return 1024 * (field(status, "\nRssAnon:") + field(status, "\nVmPTE:"));
+    const char *resident = strstr(status, "\nRssAnon:") ? "\nRssAnon:" : "\nVmRSS:";
+    return 1024 * (field(status, resident) + field(status, "\nVmPTE:"));
+}
+
+typedef struct {
+    Usage *usage;
+    pid_t leader;
+} Descendants;
+
+static void add_descendant(void *context, pid_t member)
+{
+    const Descendants *descendants = context;
+    if (member != descendants->leader) {
+        char status[STATUS_BYTES];
+        read_status(member, status);
+        descendants->usage->bytes += private_bytes(status);
+        descendants->usage->threads += field(status, "\nThreads:");
+    }
 }
 
 /* By their group, which they cannot leave: an orphan has no parent to be found through. */
 void usage_add_descendants(Usage *usage, pid_t leader)
 {
-    DIR *listing = opendir("/proc");
-    for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));) {
-        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (id > 0 && id != leader && getpgid(id) == leader) {
-            char status[STATUS_BYTES];
-            read_status(id, status);
-            usage->bytes += private_bytes(status);
-            usage->threads += field(status, "\nThreads:");
-        }
-    }
-    if (listing) {
-        closedir(listing);
-    }
+    group_visit(leader, add_descendant, &(Descendants){usage, leader});
 }
 
 void usage_add_folder(Usage *usage, const char *folder)

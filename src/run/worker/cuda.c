@@ -2,6 +2,7 @@
 #include "run/worker/cuda.h"
 
 #include "base/arena.h"
+#include "base/symbols.h"
 #include "base/text.h"
 
 #include <dlfcn.h>
@@ -12,9 +13,13 @@
 /* From the runtime's driver_types.h, where they are the same in CUDA 12 and 13. */
 enum {
     CUDA_OUT_OF_MEMORY = 2,
+    CUDA_INSUFFICIENT_DRIVER = 35,
+    CUDA_DEVICE_BUSY = 46,
+    MODE_EXCLUSIVE_PROCESS = 3,
     COPY_BY_ADDRESS = 4,
     NON_BLOCKING = 1,
     ATTRIBUTE_MULTIPROCESSORS = 16,
+    ATTRIBUTE_COMPUTE_MODE = 20,
     ATTRIBUTE_L2_BYTES = 38,
     ATTRIBUTE_MAJOR = 75,
     ATTRIBUTE_MINOR = 76,
@@ -26,9 +31,10 @@ enum {
 
 bool cuda_succeeded(const Cuda *cuda, int status, ErrorKind blame, const char *what, Error *error)
 {
+    bool is_passing = status == CUDA_OUT_OF_MEMORY || status == CUDA_DEVICE_BUSY;
     return status == 0 ||
-           error_set(error, status == CUDA_OUT_OF_MEMORY ? ERROR_RESOURCES : blame,
-                     "%s: %s (CUDA error %d)", what, cuda->error_string(status), status);
+           error_set(error, is_passing ? ERROR_RESOURCES : blame, "%s: %s (CUDA error %d)", what,
+                     cuda->error_string(status), status);
 }
 
 static bool find_functions(Cuda *cuda, void *library)
@@ -62,12 +68,43 @@ static void spell_uuid(const unsigned char *bytes, char *text, size_t size)
     }
 }
 
-static bool select_device(Cuda *cuda, int device, WorkerReply *reply)
+/* 0 if it is not known, or there is no driver. */
+static int ask_version(const char *function)
 {
+    int (*ask)(int *) = dlsym(RTLD_DEFAULT, function);
+    int version = 0;
+    return ask && ask(&version) == 0 ? version : 0;
+}
+
+/* The runtime has the same words for an old driver as for none. */
+static bool explain_old_driver(const Cuda *cuda, const char *runtime, Error *error)
+{
+    int driver = ask_version("cudaDriverGetVersion");
+    if (driver == 0) {
+        return error_set(error, ERROR_TOOLCHAIN, "cannot use the GPU: no NVIDIA driver was found");
+    }
+    return error_set(
+        error, ERROR_TOOLCHAIN,
+        "the GPU's driver is for CUDA %d.%d, and too old for the runtime of CUDA %d.%d; "
+        "update it, or use a toolkit and a PyTorch for CUDA %d instead of %s",
+        driver / 1000, driver % 1000 / 10, cuda->version / 1000, cuda->version % 1000 / 10,
+        driver / 1000, runtime);
+}
+
+static bool select_device(Cuda *cuda, const WorkerSetup *setup, WorkerReply *reply)
+{
+    int device = setup->device;
+    int mode = 0;
     _Alignas(16) char properties[PROPERTIES_BYTES] = "";
     int major = 0;
     int minor = 0;
     int status = cuda->set_device(device);
+    cuda->version = ask_version("cudaRuntimeGetVersion");
+    if (status == CUDA_INSUFFICIENT_DRIVER) {
+        return explain_old_driver(cuda, setup->runtime, &reply->error);
+    }
+    status = status ? status : cuda->get_attribute(&mode, ATTRIBUTE_COMPUTE_MODE, device);
+    reply->is_exclusive = mode == MODE_EXCLUSIVE_PROCESS;
     status = status ? status : cuda->get_properties(properties, device);
     status = status ? status : cuda->get_attribute(&major, ATTRIBUTE_MAJOR, device);
     status = status ? status : cuda->get_attribute(&minor, ATTRIBUTE_MINOR, device);
@@ -92,7 +129,7 @@ static void *cuda_open(const WorkerSetup *setup, WorkerReply *reply)
     Cuda *cuda = allocate_zeroed(sizeof *cuda);
     if (!library || !find_functions(cuda, library)) {
         error_format(&reply->error, ERROR_TOOLCHAIN, "cannot load the CUDA runtime: %s", dlerror());
-    } else if (select_device(cuda, setup->device, reply)) {
+    } else if (select_device(cuda, setup, reply)) {
         /* For a candidate that calls the driver itself. The stand-in has those calls already. */
         if (!dlsym(library, "cuInit")) {
             dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL);
@@ -150,21 +187,33 @@ static bool cuda_empty_cache(void *state, Error *error)
     return cuda_succeeded(cuda, status, ERROR_CANDIDATE, "cannot empty the cache", error);
 }
 
-/* Only from beside the runtime in use: a toolkit has it there, and the stand-in does not. */
-static bool cuda_supply(void *state, const char *symbol)
+void *cuda_open_library(const Cuda *cuda, const char *file, int flags)
 {
-    static const char *const names[] = {"libcublas.so", "libcublas.so.13", "libcublas.so.12"};
+    static const char *const folders[] = VENDOR_FOLDERS;
+    void *library = dlopen(file, flags | RTLD_NOLOAD);
     Dl_info runtime;
-    if (!text_starts_with(symbol, "cublas") ||
-        !dladdr(((const Cuda *)state)->get_properties, &runtime)) {
-        return false;
-    }
-    const char *slash = strrchr(runtime.dli_fname, '/');
-    for (size_t i = 0; slash && i < COUNT_OF(names); i++) {
+    const char *slash =
+        dladdr(cuda->get_properties, &runtime) ? strrchr(runtime.dli_fname, '/') : NULL;
+    for (size_t i = 0; !library && slash && i < COUNT_OF(folders); i++) {
         char path[PATH_MAX];
-        text_format(path, sizeof path, "%.*s/%s", (int)(slash - runtime.dli_fname),
-                    runtime.dli_fname, names[i]);
-        if (dlopen(path, RTLD_NOW | RTLD_GLOBAL)) {
+        text_format(path, sizeof path, "%.*s/%s/%s", (int)(slash - runtime.dli_fname),
+                    runtime.dli_fname, folders[i], file);
+        library = dlopen(path, flags);
+    }
+    return library;
+}
+
+/* The name without a version goes with the headers that the code was compiled by. Wheels lack it. */
+static bool open_any_version(const Cuda *cuda, const char *name, bool is_near)
+{
+    enum { HIGHEST_VERSION = 16, FLAGS = RTLD_NOW | RTLD_GLOBAL };
+    for (int version = HIGHEST_VERSION + 1; version > 0; version--) {
+        char file[64];
+        text_format(file, sizeof file, "lib%s.so", name);
+        if (version <= HIGHEST_VERSION) {
+            text_append(file, sizeof file, ".%d", version);
+        }
+        if (is_near ? cuda_open_library(cuda, file, FLAGS) : dlopen(file, FLAGS)) {
             return true;
         }
     }
@@ -188,6 +237,13 @@ static bool cuda_enter_stream(void *state, CallerStream which, void **stream, Er
 static void cuda_leave_stream(void *state, void *stream)
 {
     ((const Cuda *)state)->note_call(stream, true);
+}
+
+/* cuDNN is seldom in the toolkit. For the virtual GPU nothing is missing: its builds have stubs. */
+static bool cuda_supply(void *state, const char *symbol)
+{
+    const char *name = vendor_library_of(symbol);
+    return name && (open_any_version(state, name, true) || open_any_version(state, name, false));
 }
 
 const Backend cuda_backend = {

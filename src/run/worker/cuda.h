@@ -31,6 +31,7 @@ typedef struct {
     int (*create_stream)(void **, unsigned);
     int (*note_call)(void *stream, bool has_returned); /* the stand-in's alone */
     void *side_stream;
+    int version; /* of the runtime: 13000 for 13.0 */
     int l2_bytes;
     int persisting_bytes; /* 0 on a device that cannot keep lines in its L2 */
     int multiprocessors;
@@ -39,6 +40,9 @@ typedef struct {
 } Cuda;
 
 bool cuda_succeeded(const Cuda *cuda, int status, ErrorKind blame, const char *what, Error *error);
+
+/* A library of NVIDIA's that is loaded already, or lies near the runtime in use; or NULL. */
+void *cuda_open_library(const Cuda *cuda, const char *file, int flags);
 
 /* cuda_timing.c: the members of Backend that have these names. */
 bool cuda_start_timer(void *state, Error *error);

@@ -107,11 +107,12 @@ static void catch_crashes(void (*report)(int, siginfo_t *, void *))
     }
 }
 
-/* A missing symbol may be in a library of the device's vendor, which gets one chance. */
+/* A missing symbol may be in a library of the device's vendor, which gets one chance for each. */
 static void *open_library(const Worker *worker, const char *path, Error *error)
 {
     static const char marker[] = "undefined symbol: ";
-    for (bool first = true;; first = false) {
+    char supplied[sizeof error->message] = "";
+    for (;;) {
         void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
         if (library) {
             return library;
@@ -124,11 +125,12 @@ static void *open_library(const Worker *worker, const char *path, Error *error)
             return NULL;
         }
         symbol += strlen(marker);
-        if (!first || !worker->backend->supply ||
+        if (text_equal(symbol, supplied) || !worker->backend->supply ||
             !worker->backend->supply(worker->device, symbol)) {
             explain_missing_symbol(symbol, error);
             return NULL;
         }
+        text_copy(supplied, sizeof supplied, symbol);
     }
 }
 

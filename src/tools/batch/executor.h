@@ -9,7 +9,8 @@ typedef struct Executor Executor;
 struct Executor {
     size_t slots; /* how many jobs it takes at once */
     int gpus;
-    bool schedules; /* it keeps timing apart from other work by itself */
+    int architecture; /* of all the GPUs; 0 if they differ, or it is not known */
+    bool schedules;   /* it keeps timing apart from other work by itself */
     /* The job and the flags outlast the run. */
     bool (*start)(Executor *executor, size_t slot, const Job *job, const Words *flags,
                   Error *error);

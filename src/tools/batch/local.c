@@ -152,6 +152,8 @@ Executor *executor_open_local(size_t slots, Error *error)
     scratch_sweep(local->cache);
     slots = slots ? slots : processor_count();
     local->runs = ARENA_NEW(&local->arena, Run, slots);
-    local->executor = (Executor){slots, target_count_gpus(), false, start, collect, close_local};
+    int architecture = 0;
+    int gpus = target_count_gpus(&architecture);
+    local->executor = (Executor){slots, gpus, architecture, false, start, collect, close_local};
     return &local->executor;
 }

@@ -141,8 +141,14 @@ Executor *executor_open_ray(const char *address, size_t slots, Error *error)
     }
     size_t cores = (size_t)json_integer_value(json_object_get(greeting, "cpus"));
     int gpus = (int)json_integer_value(json_object_get(greeting, "gpus"));
+    int architecture = (int)json_integer_value(json_object_get(greeting, "architecture"));
     json_decref(greeting);
-    cluster->executor = (Executor){
-        slots ? slots : RUNS_PER_CORE * MAX(cores, 1), gpus, true, start, collect, close_cluster};
+    cluster->executor = (Executor){slots ? slots : RUNS_PER_CORE * MAX(cores, 1),
+                                   gpus,
+                                   architecture,
+                                   true,
+                                   start,
+                                   collect,
+                                   close_cluster};
     return &cluster->executor;
 }

@@ -1,6 +1,7 @@
 #include "tools/batch/batch.h"
 
 #include "base/text.h"
+#include "contract/gpu_model.h"
 #include "tools/batch/fingerprint.h"
 #include "tools/report/fields.h"
 #include "tools/report/no_verdict.h"
@@ -45,11 +46,17 @@ static Words flags_for_stage(const Schedule *schedule, Job *job)
     if (job->stage == STAGE_GATE) {
         words_add(&job->arena, &flags, "--no-time");
     }
-    if (is_ours_to_place(schedule, job)) {
-        words_add(&job->arena, &flags,
-                  job->stage == STAGE_GATE
-                      ? "--device=virtual"
-                      : arena_format(&job->arena, "--device=cuda:%d", job->gpu));
+    if (!is_ours_to_place(schedule, job)) {
+        return flags;
+    }
+    int architecture = schedule->executor->architecture;
+    if (job->stage != STAGE_GATE) {
+        words_add(&job->arena, &flags, arena_format(&job->arena, "--device=cuda:%d", job->gpu));
+        return flags;
+    }
+    words_add(&job->arena, &flags, "--device=virtual");
+    if (gpu_model(architecture) && !job_has_flag(job, "--arch")) {
+        words_add(&job->arena, &flags, arena_format(&job->arena, "--arch=sm_%d", architecture));
     }
     return flags;
 }
@@ -157,7 +164,8 @@ static bool fill_slots(Schedule *schedule)
 
 /*
  * What follows the gate. A real GPU can also settle what the virtual one could not, and timing runs
- * a stated shape that the gate could not reach.
+ * a stated shape that the gate could not reach. A rejection may be due to the architecture, so it
+ * is final only if the gate had the GPU's, or the one that the user asked for.
  */
 static JobStage next_stage(const Schedule *schedule, const Job *job, const json_t *result)
 {
@@ -165,6 +173,8 @@ static JobStage next_stage(const Schedule *schedule, const Job *job, const json_
     bool is_timed = survives && !job_has_flag(job, "--no-time");
     bool is_unsettled = field_is(result, "verdict", "undecided") && !field(result, "error");
     if (is_ours_to_place(schedule, job)) {
+        bool stands = gpu_model(schedule->executor->architecture) || job_has_flag(job, "--arch");
+        is_unsettled |= field_is(result, "verdict", "rejected") && !stands;
         return is_timed || is_unsettled ? STAGE_TIMING_ON_GPU : STAGE_GATE;
     }
     if (!is_timed || field_is(result, "device.kind", "virtual")) {

@@ -87,10 +87,11 @@ static void examine_canaries(const Doctor *doctor, const Python *python, json_t 
     Arena *arena = doctor->arena;
     Error error;
     const char *prepared = python_prepare_device(arena, python, &error);
-    bool works = prepared && canary_try(arena, python, prepared, CANARY_TORCH, &error);
+    bool unconfined = doctor->settings.no_sandbox;
+    bool works = prepared && canary_try(arena, python, prepared, CANARY_TORCH, unconfined, &error);
     json_array_append_new(list, report(doctor, "pytorch", works, works ? passed : error.message));
     if (works) {
-        works = canary_try(arena, python, prepared, CANARY_TRITON, &error);
+        works = canary_try(arena, python, prepared, CANARY_TRITON, unconfined, &error);
         json_array_append_new(list,
                               report(doctor, "triton", works, works ? passed : error.message));
     }
@@ -210,6 +211,25 @@ static bool examine_device(const Doctor *doctor, Target target, Language languag
     return numbered;
 }
 
+/* On the first GPU, if PyTorch can use that. It may where the toolkit cannot. */
+static void examine_python_on_gpu(const Doctor *doctor, json_t *list)
+{
+    static const char *const names[CANARY_COUNT] = {"cuda+torch", "cuda+triton", "cuda+ninja"};
+    Target target = {.unconfined = doctor->settings.no_sandbox};
+    Error error;
+    if (!target_resolve(&target, LANGUAGE_PYTHON, &error)) {
+        json_array_append_new(list, report(doctor, names[0], false, error.message));
+    } else if (*target.passed_over) {
+        json_array_append_new(list, report(doctor, names[0], false, target.passed_over));
+    } else if (target.kind == DEVICE_CUDA) {
+        for (Canary canary = 0; canary < CANARY_COUNT; canary++) {
+            bool works = canary_try_on_gpu(&target, canary, true, &error);
+            json_array_append_new(list, report(doctor, names[canary], works,
+                                               works ? "passes its canary" : error.message));
+        }
+    }
+}
+
 static bool has_virtual_gpu(Arena *arena)
 {
     return path_is_file(component_path(arena, "kernvet-vgpu")) &&
@@ -239,6 +259,9 @@ static json_t *examine_devices(const Doctor *doctor)
         while (target.index < MAX_DEVICES &&
                examine_device(doctor, target, kinds[i].language, list)) {
             target.index++;
+        }
+        if (target.kind == DEVICE_CUDA) {
+            examine_python_on_gpu(doctor, list);
         }
     }
     return list;

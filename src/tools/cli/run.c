@@ -206,7 +206,7 @@ static int build_and_run(Arena *arena, const Settings *settings, const Parsed *p
                                      &settings->target, &error) &&
                  build_finish(&build, &error);
     device.library = ready && stubs_leave_library(build.binary);
-    ready = ready && virtual_start(&gpu, &device, true, &error);
+    ready = ready && virtual_start(&gpu, &device, VIRTUAL_FOREGROUND, &error);
     int code = ready ? run_on(&gpu, arena, build.binary, parsed->rest) : cli_fail(&error);
     virtual_stop(&gpu);
     build_free(&build);

@@ -345,6 +345,10 @@ char *report_json(const Problem *problem, const Invocation *invocation, const Re
         result_ran_timed_shape(result), "bound", bound_json(problem, &result->accuracy), "work",
         work_json(problem, &result->work), "speed", speed_json(problem, &result->speed),
         "provenance", provenance_json(problem, &result->provenance));
+    if (*result->target.passed_over) {
+        json_object_set_new(json_object_get(root, "device"), "passed_over",
+                            text_json(result->target.passed_over));
+    }
     json_object_set_new(root, "draws", json_integer(DRAWS_VERSION));
     json_object_set_new(root, "stated_shapes", stated_shapes_json(problem, result));
     json_object_set_new(root, "shapes_ran", shapes_ran_json(problem, &result->shapes_ran));
