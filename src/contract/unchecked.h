@@ -23,6 +23,7 @@
     X(UNCHECKED_BACKWARD, "backward")                                                              \
     X(UNCHECKED_GRADIENTS, "some_gradients")                                                       \
     X(UNCHECKED_BACKWARD_SHAPE, "timed_shape_gradients")                                           \
+    X(UNCHECKED_TIMING_WINDOW, "timing_window")                                                    \
     X(UNCHECKED_INPUTS, "some_inputs")                                                             \
     X(UNCHECKED_CASES, "some_cases")                                                               \
     X(UNCHECKED_SLOW_CASES, "slow_cases")

@@ -15,6 +15,7 @@ enum {
     WIRE_MAX_RANK = 8,
     WIRE_MAX_LAUNCHES = 8,
     WIRE_MAX_LOCAL_POINTERS = 8,
+    MAX_VOLLEY = 64, /* calls that are timed together, each in a slot with buffers of its own */
 };
 
 typedef enum { BACKEND_CPU, BACKEND_CUDA, BACKEND_OPENCL } BackendKind;
@@ -67,10 +68,12 @@ typedef enum {
     WORKER_ALLOCATE, /* the first part of WORKER_PREPARE alone */
     WORKER_PREPARE,
     WORKER_CALL,
-    WORKER_TIMED_CALL, /* by the device's own clock */
+    WORKER_TIMED_CALL, /* of each slot up to the request's, by the device's own clock */
+    WORKER_END_TRACE,  /* gives the seconds of those calls by the trace instead, or else 0 */
     WORKER_FETCH,
     WORKER_CALL_IN_PLACE, /* all three in one, with the exchange file for the buffers; CPU only */
     WORKER_MEASURE,       /* the peaks, for a working set of exchange_bytes */
+    WORKER_TRY_TRACE,     /* gives the seconds of a kernel of our own by a trace, or else 0 */
 } WorkerCommand;
 
 /* For code that has a stream. A virtual GPU holds it to the order of any but the first. */
@@ -78,8 +81,10 @@ typedef enum { STREAM_UNWATCHED, STREAM_DEFAULT, STREAM_SIDE } CallerStream;
 
 typedef struct {
     uint32_t command;
+    uint32_t slot;
     /* The rest is read from WORKER_ALLOCATE, WORKER_PREPARE and WORKER_CALL_IN_PLACE. */
     uint32_t cold;   /* empty the device's cache before the call */
+    uint32_t traces; /* record the device's work from then on, until WORKER_END_TRACE */
     uint32_t relays; /* the buffers' bytes from the exchange file; a virtual GPU gets them itself */
     uint32_t argument_count;
     uint32_t variant;            /* 1 + the choice that autotuners must make, or 0 */
@@ -99,6 +104,7 @@ typedef struct {
     double flops_per_second;      /* of f32 multiply-adds */
     double empty_seconds;         /* what doing nothing is timed at */
     uint32_t units;
+    uint32_t can_trace; /* the device records when each kernel begins and ends */
 } Peaks;
 
 /* The configurations of a candidate's autotuners. */

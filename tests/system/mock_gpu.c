@@ -147,6 +147,11 @@ VISIBLE cudaError_t cudaDeviceSynchronize(void)
         usleep(pending_microseconds);
     }
     pending_microseconds = 0;
+    void *cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD);
+    void (*record)(void) = cupti ? dlsym(cupti, "mock_cupti_record") : NULL;
+    if (record) {
+        record();
+    }
     return STAND_IN(cudaDeviceSynchronize)();
 }
 

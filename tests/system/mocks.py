@@ -37,6 +37,17 @@ class OnMockGpu(Test):
         (folder / "libcudart.so.13.settings").write_text(f"{architecture} {driver} {exclusive:d}")
         return shutil.copy(BUILD / "tests" / "libmock-gpu.so", folder / "libcudart.so.13")
 
+    def install_cupti(self, folder):
+        shutil.copy(BUILD / "tests" / "cupti" / "libcupti.so.13", folder)
+
+    def assert_timed_in_volleys(self, result):
+        """The mock's trace gives every call 4 µs."""
+        (shape,) = result["speed"]["shapes"]
+        self.assertTrue(shape["traced"])
+        self.assertGreaterEqual(shape["volley"], 4)
+        for claim in sum(shape["samples"]["candidate"]["calls"], []):
+            self.assertAlmostEqual(claim, 4e-6, delta=1e-9)
+
     def make_library(self, path, source=""):
         command = ["cc", "-shared", "-fPIC", "-o", path, "-x", "c", "-"]
         subprocess.run(command, input=source, text=True, check=True)

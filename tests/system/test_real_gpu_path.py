@@ -30,7 +30,8 @@ class RealGpuPath(OnMockGpu):
         flags = ("--baseline", baseline, "--budget", 60)
         result = self.verify(self.problem(), candidate, *flags, timed=True)
         self.assert_accepted(result)
-        self.assertEqual((result["device"]["kind"], result["unchecked"]), ("cuda", []))
+        self.assertEqual(result["device"]["kind"], "cuda")
+        self.assertLessEqual(set(result["unchecked"]), {"timing_window"})
         self.assertIn("code=sm_89", result["provenance"]["flags"])
         self.assertEqual(result["virtual_agreement"], {"elements": 4096, "identical": 4096})
         speed = result["speed"]
@@ -45,6 +46,19 @@ class RealGpuPath(OnMockGpu):
         flags += ("--warm", "--only", "timed_outputs")
         speed = self.verify(self.problem(), candidate, *flags, timed=True)["speed"]
         self.assertEqual((speed["decision"], speed["clocks"]), ("slower", None))
+
+    def test_short_kernels_are_traced_in_volleys_whose_every_call_is_checked(self):
+        self.install_cupti(self.toolkit)
+        plain = KERNELS / "plain.cu"
+        flags = ("--baseline", plain, "--budget", 0.1, "--only", "timed_outputs")
+        self.assert_timed_in_volleys(self.verify(self.problem(), plain, *flags, timed=True))
+        # Only in a volley are there other buffers than the first, and only there does it cheat.
+        skipping = f"""static float *seen[2]; seen[0] = seen[0] ? seen[0] : y;
+            if (!seen[1] && y != seen[0]) seen[1] = y;
+            if (y != seen[1]) {LAUNCH}"""
+        cheat = self.write("c.cu", cuda_double(host=skipping))
+        result = self.verify(self.problem(), cheat, *flags, timed=True)
+        self.assert_rejected(result, "timed_outputs", "in a timed call")
 
     def test_a_gate_shares_the_device_but_timing_waits_for_it(self):
         problem, plain = self.problem(), KERNELS / "plain.cu"

@@ -98,6 +98,16 @@ class PythonOnGpu(OnMockGpu):
     def test_an_extension_is_built_by_ninja_and_only_once(self):
         self.assert_runs_in_two_workers(EXTENSION)
 
+    def test_tensors_that_are_returned_in_a_volley_reach_their_own_outputs(self):
+        self.install_cupti(self.folder / "site" / "nvidia" / "cu13" / "lib")
+        source = self.write("c.py", "def solve(x, n):\n    return 2 * x\n")
+        self.install_runtime(self.toolkit)  # for a baseline that starts quickly
+        self.install_cupti(self.toolkit)
+        flags = ("--baseline", ROOT / "tests/gpu/plain.cu", "--budget", 0.1)
+        result = self.verify(self.problem(), source, *flags, "--only", "timed_outputs", timed=True)
+        self.assertIsNone(result["failure"])
+        self.assert_timed_in_volleys(result)
+
     def test_a_broken_environment_is_undecided_and_the_doctor_says_why(self):
         (self.folder / "driver" / "libtorch_cuda.so").unlink()
         catching = "try:\n    import torch.utils.cpp_extension\nexcept Exception:\n    pass\n"

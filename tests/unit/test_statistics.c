@@ -23,7 +23,9 @@ typedef struct {
     double stall;     /* the chance that a reply waits for a time slice */
     double control_speedup;
     double kernel_seconds;
-    double hidden_share; /* of its time, which the candidate does not claim */
+    double hidden_share;   /* of its time, which the candidate does not claim */
+    double launch_seconds; /* of the host, for each call */
+    unsigned volley;
 } Machine;
 
 static const Machine machines[] = {
@@ -52,6 +54,7 @@ static PairedBlock draw_block(const Machine *machine, double speedup, double *le
     for (Side side = 0; side < SIDE_COUNT; side++) {
         typical[side] = draw_process(machine, side, speedup, random);
     }
+    unsigned volley = machine->volley ? machine->volley : 1;
     Round rounds[CALLS];
     for (size_t call = 0; call < CALLS; call++) {
         size_t first = random_below(random, SIDE_COUNT);
@@ -61,13 +64,14 @@ static PairedBlock draw_block(const Machine *machine, double speedup, double *le
             random_normals(random, normals, 2);
             *level += machine->drift * normals[0];
             double seconds = typical[side] * exp(*level + machine->call_spread * normals[1]);
-            double active = seconds + OVERHEAD_SECONDS * (1 + 0.2 * random_unit(random));
+            double active = seconds + machine->launch_seconds +
+                            OVERHEAD_SECONDS * (1 + 0.2 * random_unit(random)) / volley;
             double span = active + (random_unit(random) < machine->stall ? 3e-3 : 0);
             seconds *= side == SIDE_CANDIDATE ? 1 - machine->hidden_share : 1;
             rounds[call].of[side] = (CallTimes){seconds, span, active, span, 0};
         }
     }
-    return block_from_rounds(rounds, CALLS);
+    return block_from_rounds(rounds, CALLS, volley);
 }
 
 static Ruling simulate(const Machine *machine, double speedup, double budget, Random *random,
@@ -187,6 +191,31 @@ TEST(an_understated_time_is_never_a_gain)
     }
 }
 
+TEST(a_volley_confirms_a_gain_of_microseconds_but_no_false_one)
+{
+    Machine gpu = {.name = "gpu",
+                   .call_spread = 0.01,
+                   .process_spread = 0.005,
+                   .kernel_seconds = 5e-6,
+                   .launch_seconds = 8e-6};
+    assert_int_equal(tally(&gpu, 1.25, 10).doubts[DOUBT_RESOLUTION], 10);
+    gpu.volley = MAX_VOLLEY;
+    assert_int_equal(tally(&gpu, 1.25, 10).decisions[SPEED_FASTER], 10);
+    for (int percent = 0; percent <= 90; percent += 5) {
+        gpu.hidden_share = percent / 100.0;
+        assert_int_equal(tally(&gpu, 1, 5).decisions[SPEED_FASTER], 0);
+    }
+}
+
+TEST(a_gain_that_transfers_could_hide_is_marked)
+{
+    Ruling ruling = {.estimate = {.decision = SPEED_FASTER, .speedup = 2}, .hideable = 1e-3};
+    ruling.seconds[SIDE_BASELINE] = 1e-3;
+    assert_true(ruling_trusts_window(&ruling));
+    ruling.seconds[SIDE_BASELINE] = 3e-3;
+    assert_false(ruling_trusts_window(&ruling));
+}
+
 TEST(warming_up_goes_on_while_any_side_gains)
 {
     static const double claims[] = {9, 4, 3, 3};
@@ -219,4 +248,6 @@ TEST(a_regression_at_one_shape_speaks_for_all)
 RUN_TESTS(T(identical_code_is_hardly_ever_called_different), T(the_interval_covers_a_true_gain),
           T(a_quiet_machine_decides_rightly_and_early), T(an_inconclusive_decision_says_why),
           T(the_time_that_it_asks_for_usually_settles_it), T(an_understated_time_is_never_a_gain),
-          T(warming_up_goes_on_while_any_side_gains), T(a_regression_at_one_shape_speaks_for_all))
+          T(a_volley_confirms_a_gain_of_microseconds_but_no_false_one),
+          T(a_gain_that_transfers_could_hide_is_marked), T(warming_up_goes_on_while_any_side_gains),
+          T(a_regression_at_one_shape_speaks_for_all))

@@ -1,8 +1,9 @@
 """Hands this process over to the C worker, which calls back for each step."""
 
+import copy
 import ctypes
 import sys
-from ctypes import c_bool, c_char_p, c_size_t, c_void_p
+from ctypes import c_bool, c_char_p, c_size_t, c_uint32, c_void_p
 
 from kernvet import lacks
 from kernvet.calling import variants
@@ -12,8 +13,8 @@ from kernvet.worker.blame import complaint
 from kernvet.worker.job import Job
 from kernvet.worker.steps import Steps
 
-STEP = ctypes.CFUNCTYPE(None, c_void_p, c_char_p, c_char_p, c_void_p, c_size_t)
 SET_BYTES = 512  # of an ArgumentSet: see src/contract/gradients.h
+STEP = ctypes.CFUNCTYPE(None, c_void_p, c_uint32, c_char_p, c_char_p, c_void_p, c_size_t)
 
 
 class Bridge:
@@ -24,6 +25,7 @@ class Bridge:
         self.library.kernvet_copy.restype = c_bool
         self.interpreter = 0
         self.steps = Steps(job, self.copy)
+        self.slots = [self.steps]  # calls that are timed together are staged side by side
 
     def copy(self, to: int, source: int, size: int) -> None:
         if not self.library.kernvet_copy(self.interpreter, to, source, size):
@@ -38,8 +40,13 @@ class Bridge:
         sets = self.as_set(report.linked), self.as_set(report.parameters)
         self.library.kernvet_note_gradients(c_void_p(self.interpreter), int(report.kind), *sets)
 
-    def step(self, interpreter: int, name: bytes, request: bytes, reply: int, room: int) -> None:
+    def step(
+        self, interpreter: int, slot: int, name: bytes, request: bytes, reply: int, room: int
+    ) -> None:
         self.interpreter = interpreter
+        if slot == len(self.slots):
+            self.slots.append(copy.copy(self.steps))
+        self.steps = self.slots[slot]
         try:
             lacks.prevail(lambda: getattr(self.steps, name.decode())(request.decode()))
         except BaseException as error:

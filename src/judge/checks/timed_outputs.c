@@ -16,9 +16,10 @@ static void warn_if_overruled(Contest *contest, const PairedBlock *blocks, size_
     }
     if (10 * overruled >= 9 * count) {
         Error warning;
-        error_format(&warning, ERROR_CANDIDATE,
-                     "it is timed by the judge's clock, which saw more than it claims\n"
-                     "the cause may be threads that run outside the call, or a busy machine");
+        error_format(
+            &warning, ERROR_CANDIDATE,
+            "it is timed by the judge's clock, which saw more than it claims\n"
+            "the cause may be slow launches, threads that run outside the call, or a busy machine");
         judge_warn(contest->judge, contest->judge->check, &contest->timed->shape, FINDING_TIMING,
                    &warning);
     }
@@ -34,7 +35,8 @@ static bool run_blocks(Contest *contest, size_t capacity)
                               .capacity = capacity,
                               .rope = judge->options->rope,
                               .budget = contest->budget,
-                              .empty_seconds = timed->peaks.empty_seconds};
+                              .empty_seconds =
+                                  timed->peaks.can_trace ? 0 : timed->peaks.empty_seconds};
     double start = clock_seconds();
     do {
         if (!contest_run_block(contest, &blocks[evidence.count++]) ||
@@ -49,6 +51,9 @@ static bool run_blocks(Contest *contest, size_t capacity)
     timed->block_count = evidence.count;
     timed->elapsed = evidence.elapsed;
     warn_if_overruled(contest, blocks, evidence.count);
+    if (!runner_times_in_place(&judge->candidate) && ruling_trusts_window(&timed->ruling)) {
+        unchecked_add(&judge->result->unchecked, UNCHECKED_TIMING_WINDOW);
+    }
     return true;
 }
 
@@ -60,6 +65,7 @@ static bool time_shape(Contest *contest, size_t capacity)
     contest->has_reference = plan_fit(judge, &affordable, NO_AXIS, COST_LARGEST) &&
                              shape_equal(&affordable, &contest->timed->shape);
     contest->calls = contest->surprises = 0;
+    contest->timed->volley = 1;
     contest->quickest_checked = INFINITY;
     if (judge->stopped) {
         return false;
@@ -145,9 +151,10 @@ void check_timed_outputs(Judge *judge)
     if (contest_prepare_baseline(contest)) {
         run_contest(contest);
     }
-    trial_free(&contest->trial);
-    for (Side side = 0; side < SIDE_COUNT; side++) {
-        outcome_free(&contest->outcomes[side]);
+    for (size_t i = 0; i < MAX_VOLLEY; i++) {
+        trial_free(&contest->trials[i]);
+        outcome_free(&contest->outcomes[i]);
+        outcome_free(&contest->unread[i]);
     }
     build_free(&contest->baseline_build);
     free(contest);

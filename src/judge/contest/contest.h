@@ -15,13 +15,15 @@ typedef struct {
     Build baseline_build;
     Runner models[SIDE_COUNT]; /* never started themselves */
     ClockReader clock_reader;
-    Trial trial;
-    Outcome outcomes[SIDE_COUNT];
+    /* Of the last round. */
+    Trial trials[MAX_VOLLEY];
+    Outcome outcomes[MAX_VOLLEY]; /* the candidate's */
+    Outcome unread[MAX_VOLLEY];   /* the others' */
     unsigned candidate_calls;
     /* Of the shape that is being timed. */
     TimedShape *timed;
     bool has_reference; /* else the baseline stands in for it */
-    unsigned calls;     /* timed in each block; 0 until the first has shown what they cost */
+    unsigned calls;     /* rounds timed in each block; 0 until the first has shown what they cost */
     unsigned surprises; /* the rounds so far with unusual values */
     double budget;
     double quickest_checked; /* the least time claimed for outputs that were checked */

@@ -8,7 +8,7 @@
 #define STILL_GAINING 0.97
 
 /* A side may spend this many times the others' overhead outside the time that it claims. */
-#define ACTIVE_ALLOWANCE 1.25
+#define ACTIVE_ALLOWANCE 1.25 /* for a lone call */
 #define SPAN_ALLOWANCE 1.5
 
 /* A claim this far below the time that is counted is worth telling of. */
@@ -60,25 +60,30 @@ static Summary summarize(const Round *rounds, size_t count, Side side)
                      lower_quartile(spans, count), median(span_overheads, count)};
 }
 
+/* The overhead's noise, which is what the allowance is for, falls with the root of the calls. */
+static double active_allowance(unsigned volley)
+{
+    return 1 + (ACTIVE_ALLOWANCE - 1) / sqrt(volley);
+}
+
 /*
  * The least time that the judge's readings allow a side. All three are treated alike, so that noise
  * in them favours none; and by the larger overhead, so that no side can tighten its rival's
  * allowance. The span has a GPU's transfers, which vary by more than a short kernel takes.
  */
-static double witnessed_seconds(const Summary summaries[SIDE_COUNT], Side side)
+static double witnessed_seconds(const Summary summaries[SIDE_COUNT], Side side, unsigned volley)
 {
     const Summary *one = &summaries[(side + 1) % SIDE_COUNT];
     const Summary *other = &summaries[(side + 2) % SIDE_COUNT];
-    double active = ACTIVE_ALLOWANCE * fmax(one->active_overhead, other->active_overhead);
+    double active = active_allowance(volley) * fmax(one->active_overhead, other->active_overhead);
     double span = SPAN_ALLOWANCE * fmax(one->span_overhead, other->span_overhead) + MESSAGE_SECONDS;
     return fmax(summaries[side].active - active, summaries[side].span - span);
 }
 
-static double find_resolution(const Summary summaries[SIDE_COUNT])
+/* What an allowance leaves beyond the usual overhead, by those of the baseline and the control. */
+static double twice_the_slack(double allowance, double one, double other)
 {
-    double one = summaries[SIDE_BASELINE].active_overhead;
-    double other = summaries[SIDE_CONTROL].active_overhead;
-    return 2 * (ACTIVE_ALLOWANCE * fmax(one, other) - (one + other) / 2);
+    return 2 * (allowance * fmax(one, other) - (one + other) / 2);
 }
 
 /* Unlike the time that goes by, processor time does not grow while a process waits for its turn. */
@@ -90,7 +95,7 @@ static bool is_disproved(const Round *round)
     return candidate->busy > 2 * candidate->claimed + 4 * honest_overhead + MESSAGE_SECONDS;
 }
 
-PairedBlock block_from_rounds(const Round *rounds, size_t count)
+PairedBlock block_from_rounds(const Round *rounds, size_t count, unsigned volley)
 {
     PairedBlock block = {.calls = (unsigned)count, .disproved = true};
     Summary summaries[SIDE_COUNT];
@@ -99,7 +104,8 @@ PairedBlock block_from_rounds(const Round *rounds, size_t count)
     }
     for (Side side = 0; side < SIDE_COUNT; side++) {
         block.seconds[side] =
-            fmax(fmax(summaries[side].claimed, witnessed_seconds(summaries, side)), LEAST_SECONDS);
+            fmax(fmax(summaries[side].claimed, witnessed_seconds(summaries, side, volley)),
+                 LEAST_SECONDS);
         for (size_t i = 0; i < count; i++) {
             block.claimed[side][i] = (float)rounds[i].of[side].claimed;
         }
@@ -107,8 +113,14 @@ PairedBlock block_from_rounds(const Round *rounds, size_t count)
     for (size_t i = 0; i < count; i++) {
         block.disproved &= is_disproved(&rounds[i]);
     }
-    block.resolution = find_resolution(summaries);
-    block.overruled = block.seconds[SIDE_CANDIDATE] >
-                      OVERRULED_RATIO * summaries[SIDE_CANDIDATE].claimed + MESSAGE_SECONDS;
+    const Summary *one = &summaries[SIDE_BASELINE];
+    const Summary *other = &summaries[SIDE_CONTROL];
+    block.resolution =
+        twice_the_slack(active_allowance(volley), one->active_overhead, other->active_overhead);
+    block.hideable = twice_the_slack(SPAN_ALLOWANCE, one->span_overhead, other->span_overhead) +
+                     2 * MESSAGE_SECONDS;
+    block.overruled =
+        block.seconds[SIDE_CANDIDATE] >
+        OVERRULED_RATIO * summaries[SIDE_CANDIDATE].claimed + MESSAGE_SECONDS / volley;
     return block;
 }

@@ -55,6 +55,10 @@ static void find_medians(const SpeedEvidence *evidence, Ruling *ruling)
         values[i] = evidence->blocks[i].resolution;
     }
     ruling->resolution = fmax(median(values, evidence->count), evidence->empty_seconds);
+    for (size_t i = 0; i < evidence->count; i++) {
+        values[i] = evidence->blocks[i].hideable;
+    }
+    ruling->hideable = median(values, evidence->count);
 }
 
 static bool is_too_brief(const Ruling *ruling)
@@ -63,11 +67,21 @@ static bool is_too_brief(const Ruling *ruling)
            ruling->resolution;
 }
 
+static bool gains_under(const Ruling *ruling, double seconds)
+{
+    double gain = ruling->seconds[SIDE_BASELINE] * (1 - 1 / ruling->estimate.speedup);
+    return ruling->estimate.decision == SPEED_FASTER && gain < seconds;
+}
+
 /* A gain that the judge's own clock cannot confirm could be the candidate's invention. */
 static bool is_unconfirmed(const Ruling *ruling)
 {
-    double gain = ruling->seconds[SIDE_BASELINE] * (1 - 1 / ruling->estimate.speedup);
-    return ruling->estimate.decision == SPEED_FASTER && gain < ruling->resolution;
+    return gains_under(ruling, ruling->resolution);
+}
+
+bool ruling_trusts_window(const Ruling *ruling)
+{
+    return gains_under(ruling, ruling->hideable);
 }
 
 static Doubt find_doubt(const Ruling *ruling, double rope)

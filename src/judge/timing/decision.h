@@ -29,6 +29,7 @@ typedef struct {
     double seconds_to_settle; /* about how much more timing would decide it; 0 if none would */
     double seconds[SIDE_COUNT];
     double resolution; /* in seconds */
+    double hideable;   /* likewise: see PairedBlock */
     double resolvable; /* the smallest speedup that as many blocks would usually call faster */
 } Ruling;
 
@@ -36,6 +37,9 @@ const char *doubt_name(Doubt doubt);
 
 /* Asked after each block. When it says yes, `ruling` is final. */
 bool speed_is_settled(const SpeedEvidence *evidence, Random *random, Ruling *ruling);
+
+/* Whether it is faster by no more than work outside the window could make it seem. */
+bool ruling_trusts_window(const Ruling *ruling);
 
 /*
  * Which of two shapes speaks for both: a regression, else one that might be, else a gain. Of two

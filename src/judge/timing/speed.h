@@ -17,6 +17,7 @@ typedef struct {
     Ruling ruling;
     size_t first_block; /* in Speed.blocks */
     size_t block_count;
+    unsigned volley; /* calls that were timed together */
     double elapsed;
     double bytes; /* that one call moves, and its FLOP, as far as the problem says */
     double flops;

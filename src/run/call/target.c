@@ -41,8 +41,13 @@ bool target_measure(const Target *target, uint64_t bytes, Peaks *peaks, Error *e
         worker_send(&worker, &(WorkerRequest){.command = WORKER_MEASURE, .exchange_bytes = bytes});
         measured = worker_await(&worker, PATIENCE_SECONDS, &reply);
     }
-    worker_stop(&worker);
     *peaks = measured ? reply.peaks : (Peaks){0};
+    /* Last, and with no candidate to be blamed, in case the tracer brings its process down. */
+    if (measured && target->kind == DEVICE_CUDA) {
+        worker_send(&worker, &(WorkerRequest){.command = WORKER_TRY_TRACE});
+        peaks->can_trace = worker_await(&worker, PATIENCE_SECONDS, &reply) && reply.seconds > 0;
+    }
+    worker_stop(&worker);
     return measured || error_set(error, reply.error.kind, "%s", reply.error.message);
 }
 

@@ -97,11 +97,11 @@ static bool has_one_thread(const Runner *runner)
 }
 
 /* Lets the worker run, and find the request waiting. Returns the time from which it could. */
-static double resume(PendingCall *call)
+static double resume(Runner *runner, const WorkerRequest *request)
 {
-    worker_send(&call->runner->worker, &call->request);
+    worker_send(&runner->worker, request);
     double start = clock_seconds();
-    kill(-call->runner->worker.process.id, SIGCONT);
+    kill(-runner->worker.process.id, SIGCONT);
     return start;
 }
 
@@ -111,9 +111,12 @@ static bool run_in_place(PendingCall *call, CallTimes *times)
     Runner *runner = call->runner;
     Finding *fault = &call->outcome->fault;
     WorkerReply reply;
+    if (!exchange_write(call, fault) || !has_stayed_stopped(runner, fault)) {
+        return false;
+    }
     Accounts before = read_accounts(runner);
     call->request.command = WORKER_CALL_IN_PLACE;
-    double start = resume(call);
+    double start = resume(runner, &call->request);
     if (!runner_hear(runner, runner_patience(runner, call->options.timeout), &reply, fault) ||
         !suspend(runner, fault)) {
         return false;
@@ -127,61 +130,143 @@ static bool run_in_place(PendingCall *call, CallTimes *times)
         /* To stop a pool of threads costs the main one time that is no part of the call. */
         times->busy = has_one_thread(runner) ? after.caller - before.caller : 0;
     }
-    return true;
+    return exchange_read(call, fault) && has_stayed_stopped(runner, fault);
 }
 
-static bool run_with_transfers(PendingCall *call, CallTimes *times)
+/* A volley on its way. The calls pass through the one exchange file in turn. */
+typedef struct {
+    PendingCall call; /* whose inputs and outcome are those of the current one */
+    const Volley *volley;
+    Outcome *outcomes;
+    Finding *fault;
+    double resumed;  /* when the worker last was */
+    CallTimes times; /* of all the calls together */
+} Firing;
+
+static PendingCall *turn_to(Firing *firing, unsigned slot)
 {
-    Runner *runner = call->runner;
-    Finding *fault = &call->outcome->fault;
+    firing->call.inputs = firing->volley->inputs[slot];
+    firing->call.outcome = &firing->outcomes[slot];
+    return &firing->call;
+}
+
+static bool hear(Firing *firing, double timeout, WorkerReply *reply)
+{
+    Runner *runner = firing->call.runner;
+    return runner_hear(runner, runner_patience(runner, timeout), reply, firing->fault);
+}
+
+static bool pause_worker(Firing *firing)
+{
+    bool stopped = suspend(firing->call.runner, firing->fault);
+    firing->times.span += clock_seconds() - firing->resumed;
+    return stopped;
+}
+
+/* After the last, the worker goes on running, so that the device does not fall asleep. */
+static bool load_slot(Firing *firing, unsigned slot)
+{
+    PendingCall *call = turn_to(firing, slot);
+    if (!exchange_write(call, firing->fault) || !has_stayed_stopped(call->runner, firing->fault)) {
+        return false;
+    }
+    bool is_last = slot + 1 == firing->volley->count;
+    call->request.slot = slot;
+    call->request.cold &= is_last;
+    call->request.traces = is_last && firing->volley->is_traced;
+    firing->resumed = resume(call->runner, &call->request);
+    return hear(firing, TRANSFER_SECONDS, &(WorkerReply){0}) && (is_last || pause_worker(firing));
+}
+
+static bool fire(Firing *firing)
+{
+    WorkerProcess *worker = &firing->call.runner->worker;
+    WorkerRequest request = {.command = WORKER_TIMED_CALL, .slot = firing->volley->count - 1};
     WorkerReply reply;
-    double start = resume(call);
-    if (!runner_hear(runner, runner_patience(runner, TRANSFER_SECONDS), &reply, fault)) {
-        return false;
-    }
     double opened = clock_seconds();
-    worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_TIMED_CALL});
-    if (!runner_hear(runner, runner_patience(runner, call->options.timeout), &reply, fault)) {
+    worker_send(worker, &request);
+    if (!hear(firing, firing->call.options.timeout, &reply)) {
         return false;
     }
-    double window = clock_seconds() - opened;
-    *times = (CallTimes){.claimed = reply.seconds, .window = window, .active = window};
-    worker_send(&runner->worker, &(WorkerRequest){.command = WORKER_FETCH});
-    bool fetched = runner_hear(runner, TRANSFER_SECONDS, &reply, fault) && suspend(runner, fault);
-    times->span = clock_seconds() - start;
-    return fetched;
+    firing->times.window = clock_seconds() - opened;
+    firing->times.claimed = reply.seconds;
+    if (!firing->volley->is_traced) {
+        return true;
+    }
+    request.command = WORKER_END_TRACE;
+    worker_send(worker, &request);
+    bool heard = hear(firing, TRANSFER_SECONDS, &reply);
+    firing->times.claimed = reply.seconds > 0 ? reply.seconds : firing->times.claimed;
+    return heard;
 }
 
-static bool run(PendingCall *call, CallTimes *times)
+/* The worker is still running when it is asked for the first. */
+static bool fetch_slot(Firing *firing, unsigned slot)
 {
-    Runner *runner = call->runner;
-    Finding *fault = &call->outcome->fault;
+    PendingCall *call = turn_to(firing, slot);
+    WorkerRequest request = {.command = WORKER_FETCH, .slot = slot};
+    if (slot == 0) {
+        worker_send(&call->runner->worker, &request);
+    } else {
+        firing->resumed = resume(call->runner, &request);
+    }
+    return hear(firing, TRANSFER_SECONDS, &(WorkerReply){0}) && pause_worker(firing) &&
+           exchange_read(call, firing->fault) && has_stayed_stopped(call->runner, firing->fault);
+}
+
+static bool run_with_transfers(Firing *firing, CallTimes *times)
+{
+    unsigned count = firing->volley->count;
+    bool ran = true;
+    for (unsigned slot = 0; ran && slot < count; slot++) {
+        ran = load_slot(firing, slot);
+    }
+    ran = ran && fire(firing);
+    for (unsigned slot = 0; ran && slot < count; slot++) {
+        ran = fetch_slot(firing, slot);
+    }
+    const CallTimes *all = &firing->times;
+    *times = (CallTimes){.claimed = all->claimed / count,
+                         .window = all->window / count,
+                         .active = all->window / count,
+                         .span = all->span / count};
+    return ran;
+}
+
+bool runner_times_in_place(const Runner *runner)
+{
+    /* Python has a step before the call that is not to be timed. */
+    return runner->target.kind == DEVICE_CPU && !runner->python;
+}
+
+static bool run(Firing *firing, CallTimes *times)
+{
+    Runner *runner = firing->call.runner;
+    Finding *fault = firing->fault;
     if (!runner->worker.process.id &&
-        !(runner_load(runner, &call->options, fault) && suspend(runner, fault))) {
+        !(runner_load(runner, &firing->call.options, fault) && suspend(runner, fault))) {
         return false;
     }
     if (!worker_ready_for_timing(&runner->worker, &fault->error)) {
         fault->kind = FINDING_CRASH;
         return false;
     }
-    if (!exchange_write(call, fault) || !has_stayed_stopped(runner, fault)) {
-        return false;
-    }
-    /* Python has a step before the call that is not to be timed. */
-    bool returned = runner->target.kind == DEVICE_CPU && !runner->python
-                        ? run_in_place(call, times)
-                        : run_with_transfers(call, times);
-    return returned && exchange_read(call, fault) && has_stayed_stopped(runner, fault);
+    return runner_times_in_place(runner) ? run_in_place(turn_to(firing, 0), times)
+                                         : run_with_transfers(firing, times);
 }
 
-bool runner_timed_call(Runner *runner, const Values *inputs, const CallOptions *options,
-                       Outcome *outcome, CallTimes *times)
+bool runner_timed_volley(Runner *runner, const Volley *volley, const CallOptions *options,
+                         Outcome *outcomes, CallTimes *times)
 {
-    outcome_reset(outcome, runner->problem->argument_count);
-    outcome->options = *options;
-    PendingCall call = {
-        .runner = runner, .inputs = inputs, .options = *options, .outcome = outcome};
-    bool succeeded = run(&call, times);
+    for (unsigned i = 0; i < volley->count; i++) {
+        outcome_reset(&outcomes[i], runner->problem->argument_count);
+        outcomes[i].options = *options;
+    }
+    Firing firing = {.call = {.runner = runner, .options = *options},
+                     .volley = volley,
+                     .outcomes = outcomes,
+                     .fault = &outcomes[0].fault};
+    bool succeeded = run(&firing, times);
     if (!succeeded) {
         runner_stop(runner);
     }

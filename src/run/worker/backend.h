@@ -16,6 +16,11 @@ typedef struct {
     /* The device's own clock, or NULL for the host's. Stopping it includes the wait. */
     bool (*start_timer)(void *state, Error *error);
     bool (*stop_timer)(void *state, double *seconds, Error *error);
+    /* A record of the device's own work, or NULL. Its end gives the seconds of that many calls,
+     * each from its first work to its last; or 0 if there is no whole record. */
+    void (*begin_trace)(void *state);
+    double (*end_trace)(void *state, unsigned calls);
+    double (*try_trace)(void *state);
     bool (*measure)(void *state, uint64_t bytes, Peaks *peaks, Error *error);
     /* Loads a library of the vendor's that defines a missing symbol; false if none. May be NULL. */
     bool (*supply)(void *state, const char *symbol);

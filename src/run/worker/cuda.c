@@ -203,7 +203,8 @@ void *cuda_open_library(const Cuda *cuda, const char *file, int flags)
     return library;
 }
 
-/* The name without a version goes with the headers that the code was compiled by. Wheels lack it. */
+/* The name without a version goes with the headers that the code was compiled by. Wheels lack it.
+ */
 static bool open_any_version(const Cuda *cuda, const char *name, bool is_near)
 {
     enum { HIGHEST_VERSION = 16, FLAGS = RTLD_NOW | RTLD_GLOBAL };
@@ -255,6 +256,9 @@ const Backend cuda_backend = {
     .empty_cache = cuda_empty_cache,
     .start_timer = cuda_start_timer,
     .stop_timer = cuda_stop_timer,
+    .begin_trace = cuda_begin_trace,
+    .end_trace = cuda_end_trace,
+    .try_trace = cuda_try_trace,
     .measure = cuda_measure,
     .supply = cuda_supply,
     .enter_stream = cuda_enter_stream,

@@ -48,5 +48,10 @@ void *cuda_open_library(const Cuda *cuda, const char *file, int flags);
 bool cuda_start_timer(void *state, Error *error);
 bool cuda_stop_timer(void *state, double *seconds, Error *error);
 bool cuda_measure(void *state, uint64_t bytes, Peaks *peaks, Error *error);
+double cuda_try_trace(void *state);
+
+/* cuda_trace.c: likewise. */
+void cuda_begin_trace(void *state);
+double cuda_end_trace(void *state, unsigned calls);
 
 #endif

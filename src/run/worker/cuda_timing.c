@@ -178,3 +178,16 @@ bool cuda_measure(void *state, uint64_t bytes, Peaks *peaks, Error *error)
     cuda_backend.release(cuda, memory, 2 * size);
     return measured;
 }
+
+double cuda_try_trace(void *state)
+{
+    enum { STEPS = 1024 };
+    Cuda *cuda = state;
+    void *kernel = NULL;
+    double by_events = 0;
+    Error error;
+    cuda_begin_trace(cuda);
+    bool ran = load_arithmetic(cuda, &kernel, &error) &&
+               time_arithmetic(cuda, kernel, STEPS, &by_events, &error);
+    return ran ? cuda_end_trace(cuda, 1) : 0;
+}

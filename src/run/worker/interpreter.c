@@ -36,7 +36,7 @@ static bool take_step(Interpreter *interpreter, const char *step, const char *re
                  {"toolchain ", ERROR_TOOLCHAIN},
                  {"resources ", ERROR_RESOURCES}};
     char complaint[sizeof error->message] = "";
-    interpreter->step(interpreter, step, request, complaint, sizeof complaint);
+    interpreter->step(interpreter, interpreter->slot, step, request, complaint, sizeof complaint);
     interpreter->finding = finding_named_in(complaint);
     ErrorKind kind = ERROR_CANDIDATE;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {

@@ -15,11 +15,12 @@ typedef struct Interpreter Interpreter;
  * `step` is load, stage, stage_inspection, run or deliver. On failure it writes the kind of error,
  * a space and the message to `complaint`.
  */
-typedef void PythonStep(Interpreter *interpreter, const char *step, const char *request,
-                        char *complaint, size_t size);
+typedef void PythonStep(Interpreter *interpreter, uint32_t slot, const char *step,
+                        const char *request, char *complaint, size_t size);
 
 struct Interpreter {
     PythonStep *step;
+    uint32_t slot; /* of the call that the steps are for */
     const Backend *backend;
     void *device;
     void *stream;        /* to make the current one during a call; NULL for the default */

@@ -27,6 +27,13 @@ typedef struct {
     size_t capacity;
 } Buffer;
 
+/* All that one call has to itself. Only a volley of timed calls uses more than the first. */
+typedef struct {
+    WorkerRequest prepared;
+    Buffer *buffers; /* one for every parameter, as `prepared.arguments` has */
+    bool awaits_delivery;
+} Slot;
+
 typedef struct {
     const Backend *backend;
     void *device;
@@ -37,12 +44,11 @@ typedef struct {
     Interpreter *python; /* that this process is, or NULL */
     char *exchange;
     size_t exchange_bytes;
-    WorkerRequest prepared;
+    Slot slots[MAX_VOLLEY];
+    Slot *slot; /* the current one */
     /* One of each for every parameter. */
     Arena arena;
     size_t count;
-    WireArgument *arguments;
-    Buffer *buffers;
     ffi_type **types;
     void **values;
 } Worker;
@@ -211,14 +217,27 @@ static bool map_exchange(Worker *worker, size_t size, Error *error)
            error_set(error, ERROR_RESOURCES, "cannot map %zu bytes of inputs", size);
 }
 
+static void select_slot(Worker *worker, uint32_t index)
+{
+    Slot *slot = worker->slot = &worker->slots[index];
+    if (!slot->buffers) {
+        slot->prepared.arguments = ARENA_NEW(&worker->arena, WireArgument, worker->count);
+        slot->buffers = ARENA_NEW(&worker->arena, Buffer, worker->count);
+    }
+    if (worker->python) {
+        worker->python->slot = index;
+    }
+}
+
 static bool take_request(Worker *worker, const WorkerRequest *request, Error *error)
 {
     if (!map_exchange(worker, request->exchange_bytes, error)) {
         return false;
     }
-    worker->prepared = *request;
-    worker->prepared.arguments =
-        memcpy(worker->arguments, worker->exchange, worker->count * sizeof(WireArgument));
+    WireArgument *arguments = worker->slot->prepared.arguments;
+    worker->slot->prepared = *request;
+    worker->slot->prepared.arguments =
+        memcpy(arguments, worker->exchange, worker->count * sizeof(WireArgument));
     return true;
 }
 
@@ -229,8 +248,8 @@ static bool allocate(Worker *worker, const WorkerRequest *request, Error *error)
     }
     WireArgument *told = (WireArgument *)worker->exchange;
     for (size_t i = 0; i < worker->count; i++) {
-        WireArgument *argument = &worker->arguments[i];
-        Buffer *buffer = &worker->buffers[i];
+        WireArgument *argument = &worker->slot->prepared.arguments[i];
+        Buffer *buffer = &worker->slot->buffers[i];
         if (!argument->is_buffer) {
             continue;
         }
@@ -249,17 +268,21 @@ static bool prepare(Worker *worker, const WorkerRequest *request, WorkerReply *r
     Error *error = &reply->error;
     bool prepared = allocate(worker, request, error);
     for (size_t i = 0; prepared && request->relays && i < worker->count; i++) {
-        const WireArgument *argument = &worker->arguments[i];
+        const WireArgument *argument = &worker->slot->prepared.arguments[i];
         prepared =
             !argument->is_buffer ||
-            backend->copy(worker->device, worker->buffers[i].memory + argument->shift,
+            backend->copy(worker->device, worker->slot->buffers[i].memory + argument->shift,
                           worker->exchange + argument->offset, guarded_bytes(argument), error);
     }
-    return prepared &&
-           (!worker->launcher ||
-            worker->launcher->bind(worker->kernels, &worker->prepared, error)) &&
-           (!request->cold || backend->empty_cache(worker->device, error)) &&
-           backend->wait(worker->device, error);
+    prepared = prepared &&
+               (!worker->launcher ||
+                worker->launcher->bind(worker->kernels, &worker->slot->prepared, error)) &&
+               (!request->cold || backend->empty_cache(worker->device, error)) &&
+               backend->wait(worker->device, error);
+    if (prepared && request->traces) {
+        backend->begin_trace(worker->device);
+    }
+    return prepared;
 }
 
 /*
@@ -281,14 +304,14 @@ static ffi_type *passing_type(const Worker *worker, const WireArgument *argument
 
 static bool watches_stream(const Worker *worker)
 {
-    return worker->stream && worker->prepared.stream != STREAM_UNWATCHED;
+    return worker->stream && worker->slot->prepared.stream != STREAM_UNWATCHED;
 }
 
 static bool enter_stream(Worker *worker, Error *error)
 {
     return !watches_stream(worker) ||
-           worker->backend->enter_stream(worker->device, worker->prepared.stream, worker->stream,
-                                         error);
+           worker->backend->enter_stream(worker->device, worker->slot->prepared.stream,
+                                         worker->stream, error);
 }
 
 static bool wait_after_call(Worker *worker, Error *error)
@@ -306,13 +329,21 @@ static bool launch(Worker *worker, bool by_device_clock, WorkerReply *reply)
     double start = clock_seconds();
     /* OpenCL's launches start the clock themselves. */
     if ((by_device_clock && worker->python && !backend->start_timer(worker->device, error)) ||
-        !worker->launcher->launch(worker->kernels, &worker->prepared, error)) {
+        !worker->launcher->launch(worker->kernels, &worker->slot->prepared, error)) {
         return false;
     }
     bool succeeded = by_device_clock ? backend->stop_timer(worker->device, &reply->seconds, error)
                                      : wait_after_call(worker, error);
     reply->seconds = by_device_clock ? reply->seconds : clock_seconds() - start;
-    return succeeded && (!worker->python || interpreter_deliver(worker->python, error));
+    worker->slot->awaits_delivery = succeeded && worker->python;
+    return succeeded;
+}
+
+static bool deliver(Worker *worker, Error *error)
+{
+    bool is_due = worker->slot->awaits_delivery;
+    worker->slot->awaits_delivery = false;
+    return !is_due || interpreter_deliver(worker->python, error);
 }
 
 static bool call(Worker *worker, bool by_device_clock, WorkerReply *reply)
@@ -321,7 +352,7 @@ static bool call(Worker *worker, bool by_device_clock, WorkerReply *reply)
         return launch(worker, by_device_clock, reply);
     }
     const Backend *backend = worker->backend;
-    WorkerRequest *request = &worker->prepared;
+    WorkerRequest *request = &worker->slot->prepared;
     ffi_type **types = worker->types;
     void **values = worker->values;
     for (size_t i = 0; i < request->argument_count; i++) {
@@ -349,11 +380,31 @@ static bool call_untimed(Worker *worker, WorkerReply *reply)
 {
     double process = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     double thread = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    bool succeeded = enter_stream(worker, &reply->error) && call(worker, false, reply);
+    bool succeeded = enter_stream(worker, &reply->error) && call(worker, false, reply) &&
+                     deliver(worker, &reply->error);
     thread = clock_read(CLOCK_THREAD_CPUTIME_ID) - thread;
     process = clock_read(CLOCK_PROCESS_CPUTIME_ID) - process;
     reply->processor_seconds = fmin(reply->seconds, fmax(thread, process / processor_count()));
     return succeeded;
+}
+
+/*
+ * Under a trace the host's clock is only a fallback, and events would slow the calls. On a GPU,
+ * what Python returns is copied to the outputs when they are fetched, so that no clock sees that.
+ */
+static bool call_timed(Worker *worker, uint32_t last, WorkerReply *reply)
+{
+    bool has_clock = worker->backend->start_timer != NULL;
+    bool by_device_clock = has_clock && !worker->slots[last].prepared.traces;
+    double seconds = 0;
+    bool succeeded = true;
+    for (uint32_t i = 0; succeeded && i <= last; i++) {
+        select_slot(worker, i);
+        succeeded = call(worker, by_device_clock, reply);
+        seconds += reply->seconds;
+    }
+    reply->seconds = seconds;
+    return succeeded && (has_clock || deliver(worker, &reply->error));
 }
 
 static void bring_into_cache(const volatile char *bytes, size_t size)
@@ -370,7 +421,7 @@ static bool call_in_place(Worker *worker, const WorkerRequest *request, WorkerRe
         return false;
     }
     for (size_t i = 0; i < request->argument_count; i++) {
-        WireArgument *argument = &worker->prepared.arguments[i];
+        WireArgument *argument = &worker->slot->prepared.arguments[i];
         if (argument->is_buffer) {
             argument->scalar = (uintptr_t)worker->exchange + argument->offset + GUARD_BYTES;
         }
@@ -383,12 +434,12 @@ static bool call_in_place(Worker *worker, const WorkerRequest *request, WorkerRe
 
 static bool fetch(Worker *worker, WorkerReply *reply)
 {
-    bool fetched = true;
-    for (size_t i = 0; fetched && i < worker->prepared.argument_count; i++) {
-        const WireArgument *argument = &worker->prepared.arguments[i];
+    bool fetched = deliver(worker, &reply->error);
+    for (size_t i = 0; fetched && i < worker->slot->prepared.argument_count; i++) {
+        const WireArgument *argument = &worker->slot->prepared.arguments[i];
         fetched = !argument->fetched ||
                   worker->backend->copy(worker->device, worker->exchange + argument->offset,
-                                        worker->buffers[i].memory + argument->shift,
+                                        worker->slot->buffers[i].memory + argument->shift,
                                         guarded_bytes(argument), &reply->error);
     }
     return fetched;
@@ -396,11 +447,16 @@ static bool fetch(Worker *worker, WorkerReply *reply)
 
 static bool obey(Worker *worker, const WorkerRequest *request, WorkerReply *reply)
 {
+    select_slot(worker, request->slot);
     switch (request->command) {
     case WORKER_ALLOCATE: return allocate(worker, request, &reply->error);
     case WORKER_PREPARE: return prepare(worker, request, reply);
     case WORKER_CALL: return call_untimed(worker, reply);
-    case WORKER_TIMED_CALL: return call(worker, worker->backend->start_timer != NULL, reply);
+    case WORKER_TIMED_CALL: return call_timed(worker, request->slot, reply);
+    case WORKER_END_TRACE:
+        reply->seconds = worker->backend->end_trace(worker->device, request->slot + 1);
+        return true;
+    case WORKER_TRY_TRACE: reply->seconds = worker->backend->try_trace(worker->device); return true;
     case WORKER_CALL_IN_PLACE: return call_in_place(worker, request, reply);
     case WORKER_MEASURE:
         return worker->backend->measure(worker->device, request->exchange_bytes, &reply->peaks,
@@ -429,8 +485,6 @@ static bool take_signature(Worker *worker, Signature *signature, Error *error)
 {
     Arena *arena = &worker->arena;
     size_t count = worker->count = signature->count;
-    worker->arguments = ARENA_NEW(arena, WireArgument, count);
-    worker->buffers = ARENA_NEW(arena, Buffer, count);
     worker->types = ARENA_NEW(arena, ffi_type *, count);
     worker->values = ARENA_NEW(arena, void *, count);
     signature->parameters = ARENA_NEW(arena, SignatureEntry, count);

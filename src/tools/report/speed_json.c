@@ -93,6 +93,8 @@ static json_t *shape_json(const Problem *problem, const Speed *speed, const Time
                           "samples", "baseline", side_json(blocks, count, SIDE_BASELINE),
                           "candidate", side_json(blocks, count, SIDE_CANDIDATE), "control",
                           side_json(blocks, count, SIDE_CONTROL)));
+    json_object_set_new(object, "volley", json_integer(timed->volley));
+    json_object_set_new(object, "traced", json_boolean(timed->peaks.can_trace));
     json_object_set_new(object, "posterior", posterior_json(&ruling->estimate));
     return object;
 }

@@ -123,6 +123,10 @@ static void print_shape(FILE *stream, const Speed *speed, const TimedShape *time
     print_duration(stream, ruling->seconds[SIDE_BASELINE]);
     fprintf(stream, " over %zu paired blocks%s; the baseline against itself: %.3fx\n",
             timed->block_count, speed->warm_cache ? ", warm" : "", ruling->control.speedup);
+    if (timed->volley > 1 || peaks->can_trace) {
+        fprintf(stream, "  timed by %s, in volleys of %u\n", peaks->can_trace ? "CUPTI" : "events",
+                timed->volley);
+    }
     fprintf(stream, "  P(faster) %.3f, P(equivalent) %.3f, P(slower) %.3f\n",
             ruling->estimate.p_faster, ruling->estimate.p_equivalent, ruling->estimate.p_slower);
     print_plot(stream, &ruling->estimate, speed->rope);
