@@ -50,16 +50,13 @@ format:
 	@scripts/lint --fix
 
 # For a machine with a GPU but no network: build this here, and take the folder along.
-gpu-bundle:
-	@scripts/setup build
-	@$(call build,build-static,-DKERNVET_STATIC=ON)
-	rm -rf build-bundle && mkdir build-bundle
-	cp -r build-static/kernvet build-static/libexec build-static/share build-bundle/
-	strip build-bundle/kernvet build-bundle/libexec/*
+gpu-bundle: all
+	rm -rf build-bundle
+	python3 scripts/gpu_bundle.py build build-bundle
 
 gpu-check:
 	@test -x build-bundle/kernvet || $(MAKE) --no-print-directory all
-	python3 scripts/gpu_check.py $$(test -x build-bundle/kernvet && echo build-bundle || echo build)/kernvet
+	python3 -B scripts/gpu_check.py $$(test -x build-bundle/kernvet && echo build-bundle || echo build)/kernvet
 
 clean:
-	rm -rf build build-lint build-sanitize build-static build-bundle
+	rm -rf build build-lint build-sanitize build-bundle

@@ -184,6 +184,19 @@ class Cheats(Python):
 
 
 class Processes(Python):
+    def test_only_a_compiler_at_work_stops_the_clock(self):
+        source = """
+            import os, subprocess, tempfile, time
+            calls = []
+            def solve(x):
+                if calls:
+                    open(os.path.join(tempfile.gettempdir(), ".compiling"), "w").close()
+                    subprocess.Popen(["as", "-o", os.devnull], stdin=subprocess.PIPE).wait(20)
+                calls.append(x)
+                return 2 * x"""
+        result = self.verify(self.problem(), self.write("k.py", source), "--timeout", 1)
+        self.assert_rejected(result, "smoke", "it hangs")
+
     def test_a_child_cannot_make_it_look_killed(self):
         source = """
             import ctypes, os, time

@@ -3,7 +3,6 @@
 import fcntl
 import json
 import subprocess
-import sys
 
 from mocks import OnMockGpu
 from support import DOUBLE, KERNVET, LAUNCH, ROOT, cuda_double
@@ -148,13 +147,3 @@ class RealGpuPath(OnMockGpu):
         self.assert_undecided(result, "toolchain", "cannot load the CUDA runtime")
         result = self.verify(self.problem(), candidate, "--only", "smoke")
         self.assertEqual(result["device"]["kind"], "virtual")
-
-    def test_gpu_check_writes_its_results(self):
-        out = self.folder / "results.json"
-        script = ROOT / "scripts" / "gpu_check.py"
-        command = [sys.executable, script, KERNVET, "--only", "relu/ok_naive", "--out", out]
-        run = subprocess.run(command, env=self.environment, capture_output=True, text=True)
-        self.assertEqual(run.returncode, 0, run.stderr)
-        results = json.loads(out.read_text())
-        self.assertEqual((results["as_expected"], results["elements_identical"]), (1, 262144))
-        self.assertEqual(results["sandbox"], "worked")

@@ -211,9 +211,9 @@ TEST(a_gain_that_transfers_could_hide_is_marked)
 {
     Ruling ruling = {.estimate = {.decision = SPEED_FASTER, .speedup = 2}, .hideable = 1e-3};
     ruling.seconds[SIDE_BASELINE] = 1e-3;
-    assert_true(ruling_trusts_window(&ruling));
+    assert_true(ruling_is_hideable(&ruling));
     ruling.seconds[SIDE_BASELINE] = 3e-3;
-    assert_false(ruling_trusts_window(&ruling));
+    assert_false(ruling_is_hideable(&ruling));
 }
 
 TEST(warming_up_goes_on_while_any_side_gains)

@@ -51,7 +51,7 @@ static bool run_blocks(Contest *contest, size_t capacity)
     timed->block_count = evidence.count;
     timed->elapsed = evidence.elapsed;
     warn_if_overruled(contest, blocks, evidence.count);
-    if (!runner_times_in_place(&judge->candidate) && ruling_trusts_window(&timed->ruling)) {
+    if (!runner_times_in_place(&judge->candidate) && ruling_is_hideable(&timed->ruling)) {
         unchecked_add(&judge->result->unchecked, UNCHECKED_TIMING_WINDOW);
     }
     return true;

@@ -79,7 +79,7 @@ static bool is_unconfirmed(const Ruling *ruling)
     return gains_under(ruling, ruling->resolution);
 }
 
-bool ruling_trusts_window(const Ruling *ruling)
+bool ruling_is_hideable(const Ruling *ruling)
 {
     return gains_under(ruling, ruling->hideable);
 }

@@ -39,7 +39,7 @@ const char *doubt_name(Doubt doubt);
 bool speed_is_settled(const SpeedEvidence *evidence, Random *random, Ruling *ruling);
 
 /* Whether it is faster by no more than work outside the window could make it seem. */
-bool ruling_trusts_window(const Ruling *ruling);
+bool ruling_is_hideable(const Ruling *ruling);
 
 /*
  * Which of two shapes speaks for both: a regression, else one that might be, else a gain. Of two

@@ -23,10 +23,10 @@ static bool find_python(Arena *arena, Python *python, Error *error)
     if (!prepared || !*python->untested) {
         return prepared != NULL;
     }
-    if (!canary_try(arena, python, prepared, CANARY_TORCH, error)) {
+    if (!canary_try(arena, python, prepared, CANARY_TORCH, false, error)) {
         return false;
     }
-    if (*python->triton && !canary_try(arena, python, prepared, CANARY_TRITON, error)) {
+    if (*python->triton && !canary_try(arena, python, prepared, CANARY_TRITON, false, error)) {
         fprintf(stderr, "kernvet: warning: %s\n", error->message);
     }
     return true;
