@@ -53,7 +53,9 @@ def main() -> int:
         return 2
     build, folder = map(Path, sys.argv[1:])
     pack(build, folder)
-    size = sum(path.stat().st_size for path in (*folder.rglob("*"), *tree_files()) if path.is_file())
+    size = sum(
+        path.stat().st_size for path in (*folder.rglob("*"), *tree_files()) if path.is_file()
+    )
     print(f"{folder} and the tree take {size / (1 << 20):.1f} MiB, of {MOST_BYTES >> 20} allowed")
     return 0 if size <= MOST_BYTES else 1
 

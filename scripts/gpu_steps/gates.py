@@ -66,7 +66,11 @@ def compare_bits(real: str, virtual: str) -> Record:
 def run_bits(machine: Machine) -> Record:
     number = machine.architecture
     target = f"{number}{'a' if number >= FIRST_WITH_VARIANT else ''}"
-    source, program, define = KERNELS / "bits.cu", machine.folder / "bits", f"-DARCHITECTURE={number}"
+    source, program, define = (
+        KERNELS / "bits.cu",
+        machine.folder / "bits",
+        f"-DARCHITECTURE={number}",
+    )
     nvcc = os.getenv("KERNVET_NVCC") or shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
     code = f"-gencode=arch=compute_{target},code=sm_{target}"
     real = machine.run(nvcc, define, code, "-o", program, source)

@@ -1,4 +1,5 @@
-/* Takes CYCLES of the GPU's clock, so that gpu-check knows the true speedup between two of these. */
+/* Takes CYCLES of the GPU's clock, so that gpu-check knows the true speedup between two of these.
+ */
 __global__ void twice(const float *x, float *y, int n)
 {
     long long start = clock64();

@@ -263,7 +263,9 @@ class Ray(Batch):
         self.assertEqual(set(alone.values()), {"accepted", "rejected", "undecided"})
 
     def test_a_gpus_number_is_left_to_ray(self):
-        asking = "from kernvet.cluster.bridge import flags_for_node as f; print(*f(['--device=cuda:1']))"
+        asking = (
+            "from kernvet.cluster.bridge import flags_for_node as f; print(*f(['--device=cuda:1']))"
+        )
         settings = os.environ | {"PYTHONPATH": str(ROOT / "python")}
         printed = subprocess.check_output([sys.executable, "-Bc", asking], env=settings, text=True)
         self.assertEqual(printed, "--device cuda\n")

@@ -52,7 +52,9 @@ class Check(OnMockGpu):
 
 class Bits(Test):
     def test_the_program_runs_on_the_virtual_gpu_and_differences_are_weighed(self):
-        run = self.kernvet("run", ROOT / "tests/gpu/bits.cu", "--arch", "sm_90", "-DARCHITECTURE=90")
+        run = self.kernvet(
+            "run", ROOT / "tests/gpu/bits.cu", "--arch", "sm_90", "-DARCHITECTURE=90"
+        )
         self.assertEqual(run.returncode, 0, run.stderr)
         same = compare_bits(run.stdout, run.stdout)
         self.assertEqual((same["as_expected"], len(same["instructions"])), (True, 22))
