@@ -122,7 +122,8 @@ static json_t *receive(int channel)
 static void lend_device(Session *session, Client *client)
 {
     VirtualGpu *gpu = &client->gpu;
-    if (gpu->process.id || !virtual_start(gpu, &session->device, VIRTUAL_FOREGROUND, &client->lack)) {
+    if (gpu->process.id ||
+        !virtual_start(gpu, &session->device, VIRTUAL_FOREGROUND, &client->lack)) {
         session_send(client->channel, json_pack("{so}", "error", text_json(client->lack.message)));
         return;
     }
