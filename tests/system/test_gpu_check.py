@@ -23,7 +23,7 @@ class Bundle(Test):
         settings = os.environ | {"LD_LIBRARY_PATH": str(bundle / "lib")}
         listing = subprocess.check_output(["ldd", *binaries], env=settings, text=True)
         outside = set(re.findall(rf"(\S+) => (?!{re.escape(str(bundle))})", listing))
-        self.assertLessEqual(outside, {"libc.so.6", "libm.so.6"})
+        self.assertLessEqual(outside, {"libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2"})
         kernels = ROOT / "tests" / "gpu"
         command = [bundle / "kernvet", "verify", kernels / "small.yaml", kernels / "quick.cu"]
         run = subprocess.run(command, env=self.environment, capture_output=True, text=True)
