@@ -253,7 +253,7 @@ bool contest_run_block(Contest *contest, PairedBlock *block)
     heat.timed_inputs = (Random){random_bits(random)};
     size_t heats = SIDE_COUNT / heat.side_count;
     size_t first = contest->calls > 0 ? random_below(random, heats) : SIDE_BASELINE;
-    Round rounds[MAX_BLOCK_CALLS];
+    Round rounds[MAX_BLOCK_CALLS] = {0};
     for (size_t i = 0; i < heats; i++) {
         heat.first_side = (first + i) % heats;
         if (!run_heat(heat, rounds)) {

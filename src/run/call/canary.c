@@ -91,7 +91,8 @@ static bool needs(const PythonCode *code, Canary canary)
     bool is_real = code->build->target.kind == DEVICE_CUDA;
     Arena arena = {0};
     Words files = python_files(&arena, code->build->real_source, &(Sandbox){.arena = &arena});
-    bool found = false;
+    /* A CUDA file that takes tensors is built as an extension. */
+    bool found = canary != CANARY_TRITON && !path_is_python(code->build->real_source);
     for (size_t i = 0; i < files.count && !found; i++) {
         const char *text = file_read(&arena, files.items[i], MAX_SOURCE_BYTES, NULL, &(Error){0});
         for (const char *const *sign = signs[canary]; text && *sign; sign++) {
