@@ -257,13 +257,21 @@ static bool fits(const Problem *problem, const Shape *shape, double max_cost)
            shape_cost(problem, shape) <= max_cost;
 }
 
+/* With little room above the least shape, a long step must not be the first to lose its repeats. */
+static double length_of(const Problem *problem, const Shape *shape, int axis)
+{
+    double step = problem->case_share > 0 ? (double)problem->axes[axis].multiple : 1;
+    return (double)shape->size[axis] / step;
+}
+
 /* False when every axis that may change is at its minimum. */
 static bool halve_largest(const Problem *problem, Shape *shape, int kept)
 {
     int largest = NO_AXIS;
     for (int i = 0; i < (int)problem->axis_names.count; i++) {
         if (i != kept && shape->size[i] > problem->axes[i].min &&
-            (largest == NO_AXIS || shape->size[i] > shape->size[largest])) {
+            (largest == NO_AXIS ||
+             length_of(problem, shape, i) > length_of(problem, shape, largest))) {
             largest = i;
         }
     }

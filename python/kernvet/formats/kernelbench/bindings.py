@@ -58,7 +58,7 @@ class Binder:
 
     def __init__(self, sample: Sample, space: Shapes, options: Options) -> None:
         self.signature = Signature(RESERVED | set(space.axes), unique)
-        self._sample = sample
+        self.sample = sample
         self._space = space
         self._dtype = options.dtype
         self._index = 0  # among the sample's tensors
@@ -79,7 +79,7 @@ class Binder:
         return [binding.name for binding in self.state] if len(matrices) >= NETWORK_LAYERS else []
 
     def _input_values(self) -> Values:
-        sample, index, formulas = self._sample, self._index, self._space.formulas
+        sample, index, formulas = self.sample, self._index, self._space.formulas
         if self._related[index] or is_packed(sample.tensors()[index].dtype):
             return Values(generated=True)
         if self._is_real and (indices := describe_indices(sample, index, self._space)):
@@ -90,13 +90,13 @@ class Binder:
         return _unless_too_large(lambda: describe_input(sample, index, ends))
 
     def _state_values(self, path: str) -> Values:
-        if is_packed(self._sample.state[path].dtype):
+        if is_packed(self.sample.state[path].dtype):
             return Values(generated=True)
-        return _unless_too_large(lambda: describe_state(self._sample, self._index, path))
+        return _unless_too_large(lambda: describe_state(self.sample, self._index, path))
 
     def _add_inputs(self) -> list[Binding]:
         bindings = []
-        arguments = zip(input_names(self._sample), self._sample.inputs, strict=True)
+        arguments = zip(input_names(self.sample), self.sample.inputs, strict=True)
         named = [leaf for name, value in arguments for leaf in named_leaves(name, value)]
         for place, (name, value) in enumerate(named):
             if torch.is_tensor(value):
@@ -114,7 +114,7 @@ class Binder:
     def _note_layout(self, binding: Binding, example: Any) -> None:
         """The buffer's dimensions are in the order of memory, so a mere transpose is dense."""
         order = binding.order or []
-        if stated := getattr(self._sample.model, "input_layouts", {}).get(binding.place):
+        if stated := getattr(self.sample.model, "input_layouts", {}).get(binding.place):
             sizes, strides, offset = stated
             room = torch.empty(1 << 48, dtype=torch.uint8, device="meta")
             example = room.as_strided(sizes, strides, offset)
@@ -127,7 +127,7 @@ class Binder:
             }
 
     def _add_state(self, options: Options) -> list[Binding]:
-        sample = self._sample
+        sample = self.sample
         bindings = []
         for path, tensor in sample.state.items():
             origin = sample.making.origin(tensor)
@@ -148,10 +148,10 @@ class Binder:
 
     def _add_outputs(self) -> list[Binding]:
         bindings = []
-        names = getattr(self._sample.model, "output_names", ())
-        for place, tensor in enumerate(self._sample.outputs):
-            name = "output" if len(self._sample.outputs) == 1 else f"output_{place}"
-            name = names[place] if len(names) == len(self._sample.outputs) else name
+        names = getattr(self.sample.model, "output_names", ())
+        for place, tensor in enumerate(self.sample.outputs):
+            name = "output" if len(self.sample.outputs) == 1 else f"output_{place}"
+            name = names[place] if len(names) == len(self.sample.outputs) else name
             bindings.append(self._add("out", name, place, tensor, Values()))
             self._index += 1
         return bindings

@@ -13,6 +13,7 @@ ELEMENT_PRICE = 40
 INTERMEDIATE_PRICE = 8
 FLOP_PRICE = 1
 LOOPED_OPERATOR_PRICE = 1000  # the reference pays Python's toll, however small the operands are
+JITTERED_OPERATOR_PRICE = 200_000  # that toll, in all the runs that one case's bound takes
 
 REPEATED_COST = 2_000_000  # the judge's limit for shapes that it runs many times
 LARGEST_COST = 40_000_000
@@ -39,15 +40,16 @@ def estimate_cost(space: Shapes) -> str:
     return estimate(zip(*prices, strict=True), list(map(space.sizes_of, samples)), exact=0)
 
 
-def share_of_cases(cost: str, least: Sizes) -> float | None:
+def share_of_cases(cost: str, least: Sizes, sample: Sample) -> float | None:
     """For a model whose least shape is dearer than the judge's largest, as a whole network's is."""
-    least_cost = evaluate(cost, least)
-    if least_cost <= LARGEST_COST:
+    if evaluate(cost, least) <= LARGEST_COST:
         return None
-    return max(FEWEST_CASES, float(f"{LARGEST_COST / 2 / least_cost:.1g}"))
+    price = evaluate(cost, least) + JITTERED_OPERATOR_PRICE * len(sample.forward.steps)
+    return max(FEWEST_CASES, float(f"{LARGEST_COST / 2 / price:.1g}"))
 
 
 def discounted(cost: str, least: Sizes) -> str:
     """Up to there, a model with no small shape gets the whole gate, however slowly."""
-    discount = 1 if share_of_cases(cost, least) else evaluate(cost, least) // REPEATED_COST + 1
+    least_cost = evaluate(cost, least)
+    discount = least_cost // REPEATED_COST + 1 if least_cost <= LARGEST_COST else 1
     return cost if discount == 1 else f"({cost}) / {discount}"

@@ -101,7 +101,7 @@ def _describe(
         keys={
             "mode": "eval" if request.mode == "eval" else "train",
             "precision": _precision(request, learnt.space.anchor),
-            "cases": costs.share_of_cases(cost, allowed.least()),
+            "cases": costs.share_of_cases(cost, allowed.least(), binder.sample),
             "weights": binder.weights_of_network(),
             "layouts": binder.layouts,
             "view_inputs": [binding.name for binding in binder.inputs if binding.order],
