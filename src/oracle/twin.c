@@ -192,10 +192,12 @@ bool twin_open(Twin *twin, TwinKind kind, const Routine *reference, const Values
             has_f64 ? NULL : write_source(&twin->arena, kind, reference->source, source);
         adapt_recipe(&twin->arena, kind, &reference->build, &problem->reference_recipe);
     }
+    /* A network may be chaotic at the sample's small shape, so it is tried at the timed one. */
+    bool is_trusted = twin->is_standard && problem->is_network;
     bool ready =
         problem->reference &&
         routine_open(&twin->routine, ROUTINE_REFERENCE, problem, &reference->runner, &(Error){0}) &&
-        agrees(twin, sample, expected);
+        (is_trusted || agrees(twin, sample, expected));
     twin->state = ready ? TWIN_READY : TWIN_USELESS;
     return ready;
 }

@@ -41,6 +41,15 @@ class Networks(Test):
         self.assertEqual(self.check(self.judge("0"), "determinism")["status"], "pass")
         self.assert_rejected(self.judge("int(number == 11)"), "smoke")
 
+    def test_a_network_that_loses_its_own_result_is_undecided(self):
+        chaotic = NETWORK.replace(
+            "x + self.layer(number, x)", "torch.sin(9 * self.layer(number, x))"
+        )
+        problem = self.write("2_Chaotic.py", chaotic)
+        candidate = self.write("same.py", "class ModelNew(Model): ...")
+        result = self.verify(problem, candidate, "--device", "cpu", "--only", "smoke")
+        self.assert_undecided(result, "unsupported", "too ill-conditioned")
+
 
 class NoCheapShape(Test):
     def judge(self, statement="y[i] = 2 * x[i];", keys="cost: 1e8 + 1e4 * n\ncases: 0.05"):

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "judge/sweep/terms.h"
+#include "oracle/conditioning.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -413,7 +414,8 @@ static bool run_lints(Linter *linter)
     Judge *judge = linter->judge;
     bool whole = judge->options->whole_lint;
     bool repeatable = false;
-    if (!check_repeatable(linter, &repeatable)) {
+    if (!check_repeatable(linter, &repeatable) ||
+        (repeatable && !conditioning_check(&judge->oracle, &judge->timed, &judge->random))) {
         return judge_stop(judge, &judge->oracle.error);
     }
     if (!repeatable && judge->result->lints[LINT_REFERENCE].status != CHECK_FAILED) {
