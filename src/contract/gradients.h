@@ -9,6 +9,9 @@
 
 #include <stdint.h>
 
+/* How far such a call goes: through the forward pass, or through a backward of its own too. */
+typedef enum { INSPECT_NOTHING, INSPECT_FORWARD, INSPECT_BACKWARD } Inspection;
+
 /* In the order of `Backward` in python/kernvet/worker/autograd.py. */
 typedef enum {
     BACKWARD_ABSENT,  /* autograd knows of no output */

@@ -87,9 +87,9 @@ typedef struct {
     uint32_t traces; /* record the device's work from then on, until WORKER_END_TRACE */
     uint32_t relays; /* the buffers' bytes from the exchange file; a virtual GPU gets them itself */
     uint32_t argument_count;
-    uint32_t variant;            /* 1 + the choice that autotuners must make, or 0 */
-    uint32_t stream;             /* a CallerStream */
-    uint32_t inspects_gradients; /* Python code answers with a GradientReport, and no outputs */
+    uint32_t variant;    /* 1 + the choice that autotuners must make, or 0 */
+    uint32_t stream;     /* a CallerStream */
+    uint32_t inspection; /* an Inspection, which Python code answers with no outputs */
     uint64_t exchange_bytes;
     double jitter; /* of the inputs, when a reference is run to derive the error bound */
     uint64_t axes[WIRE_MAX_AXES];

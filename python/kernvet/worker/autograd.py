@@ -126,9 +126,8 @@ class Differentiator:
 
 def _fitted(gradient: Any, output: Any) -> Any:
     """A reference may return its result in another type, or without sizes of 1."""
-    return (gradient if gradient.shape == output.shape else gradient.reshape(output.shape)).to(
-        output.dtype
-    )
+    shaped = gradient if gradient.shape == output.shape else gradient.reshape(output.shape)
+    return shaped.to(output.dtype)
 
 
 def _nodes_behind(outputs: list[Any]) -> Iterator[Any]:
@@ -173,7 +172,7 @@ def _try_backward(outputs: list[Any], own: list[Any], report: Report, tape: Tape
 
 
 def inspect(
-    stage: Stage, call: Call, arguments: list[Argument], copies: Copies | None
+    stage: Stage, call: Call, arguments: list[Argument], copies: Copies | None, goes_back: bool
 ) -> Callable[[], Report]:
     """A candidate is given `copies`, and may fail. Its forward pass has been judged already."""
     wanted = [each.name for each in arguments if each.role == "in" and each.type in FLOATS]
@@ -184,14 +183,14 @@ def inspect(
 
     def run() -> Report:
         try:
-            return _report_on(current, bool(copies)) if current else Report(Backward.UNKNOWN)
+            return _report_on(current, goes_back) if current else Report(Backward.UNKNOWN)
         except excused:
             return Report(Backward.UNKNOWN)
 
     return run
 
 
-def _report_on(current: Pass, is_candidate: bool) -> Report:
+def _report_on(current: Pass, goes_back: bool) -> Report:
     named = current.forward()
     outputs, tape = list(named.values()), current.tape
     nodes = list(_nodes_behind(outputs))
@@ -201,6 +200,6 @@ def _report_on(current: Pass, is_candidate: bool) -> Report:
     report = Report(Backward.ABSENT, linked | named.keys(), tape.parameters)
     if outputs:
         report.kind = Backward.OWN if own else Backward.LIBRARY
-    if own and is_candidate:
+    if own and goes_back:
         _try_backward(outputs, own, report, tape)
     return report

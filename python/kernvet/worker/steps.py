@@ -52,7 +52,7 @@ class Steps:
         self.held = memory.HeldTensors()
         self.result: object = None
         self.differentiator: Any = None  # for a backward problem
-        self.inspects = False
+        self.inspects = ""  # or how far this call is inspected: forward or backward
         self.report: Any = None  # of an inspection, until the bridge has passed it on
 
     def load(self, request: str) -> None:
@@ -104,7 +104,8 @@ class Steps:
         if self.inspects:
             from kernvet.worker import autograd  # needs PyTorch
 
-            return autograd.inspect(self.stage_call, call, self.job.arguments, copies)
+            goes_back = self.inspects == "backward"
+            return autograd.inspect(self.stage_call, call, self.job.arguments, copies, goes_back)
         if self.differentiator:
             both: Run = self.differentiator.stage(call, copies)
             return both
@@ -118,10 +119,13 @@ class Steps:
 
         return run_on_copies
 
-    def stage_inspection(self, request: str) -> None:
-        self.stage(request, inspects=True)
+    def stage_forward_inspection(self, request: str) -> None:
+        self.stage(request, "forward")
 
-    def stage(self, request: str, inspects: bool = False) -> None:
+    def stage_backward_inspection(self, request: str) -> None:
+        self.stage(request, "backward")
+
+    def stage(self, request: str, inspects: str = "") -> None:
         self.inspects = inspects
         variant, jitter, sizes, *described = json.loads(request)
         self.courier.look_again()

@@ -22,10 +22,9 @@ typedef struct {
     bool is_required; /* by the problem; otherwise the candidate has offered it */
     GradientReport reference;
     GradientReport candidate;
-    bool has_seen_candidate; /* its inspection ran to the end */
-    bool *chosen;            /* for each argument */
-    char names[160];         /* of the inputs among those */
-    char missing[160];       /* those of them that the candidate gave no gradient */
+    bool *chosen;      /* for each argument */
+    char names[160];   /* of the inputs among those */
+    char missing[160]; /* those of them that the candidate gave no gradient */
 } Gradients;
 
 static void leave_unchecked(Judge *judge, const char *reason)
@@ -48,15 +47,14 @@ static bool inspect(Runner *runner, const Trial *trial, CallOptions options, Gra
                     Finding *fault)
 {
     Outcome outcome = {0};
-    options.inspects_gradients = true;
     bool ran = runner_call(runner, &trial->inputs, &options, &outcome);
-    *report = outcome.gradients;
+    *report = ran ? outcome.gradients : *report;
     *fault = outcome.fault;
     outcome_free(&outcome);
     return ran;
 }
 
-/* The forward pass has been accepted, so a fault here lies in code that only autograd reaches. */
+/* A backward pass that faults here is left for the second verification to find. */
 static bool inspect_candidate(Gradients *gradients, const Trial *trial)
 {
     Judge *judge = gradients->judge;
@@ -65,12 +63,14 @@ static bool inspect_candidate(Gradients *gradients, const Trial *trial)
     }
     CallOptions options = judge_call_options(judge, &trial->shape);
     options.observed = false;
+    options.inspection = INSPECT_FORWARD;
     Finding fault;
-    gradients->has_seen_candidate =
-        inspect(&judge->candidate, trial, options, &gradients->candidate, &fault);
-    if (!gradients->has_seen_candidate) {
-        /* Code that is kept to the stated shape has a right to fail at this one. */
-        gradients->candidate.kind = judge->options->only_stated ? BACKWARD_UNKNOWN : BACKWARD_OWN;
+    GradientReport *report = &gradients->candidate;
+    report->kind = BACKWARD_UNKNOWN;
+    if (inspect(&judge->candidate, trial, options, report, &fault) &&
+        report->kind == BACKWARD_OWN && judge->problem->backward != WISH_NO) {
+        options.inspection = INSPECT_BACKWARD;
+        inspect(&judge->candidate, trial, options, report, &fault);
     }
     return fault.kind != FINDING_UNDECIDED || give_up(gradients, &fault.error);
 }
@@ -84,7 +84,8 @@ static bool inspect_reference(Gradients *gradients, const Trial *trial)
                      "only a reference in PyTorch has gradients to compare with");
         return give_up(gradients, &fault.error);
     }
-    CallOptions options = {.poison = 0xff, .timeout = REFERENCE_SECONDS};
+    CallOptions options = {
+        .poison = 0xff, .timeout = REFERENCE_SECONDS, .inspection = INSPECT_FORWARD};
     if (inspect(runner, trial, options, &gradients->reference, &fault)) {
         return true;
     }
@@ -138,7 +139,7 @@ static bool choose_input(Gradients *gradients, size_t index)
 {
     const Problem *problem = gradients->judge->problem;
     const Argument *argument = &problem->arguments[index];
-    bool is_seen = gradients->has_seen_candidate && gradients->candidate.kind != BACKWARD_UNKNOWN;
+    bool is_seen = gradients->candidate.kind != BACKWARD_UNKNOWN;
     bool is_given = !is_seen || argument_set_has(&gradients->candidate.linked, index);
     bool can_check = is_given || gradients->is_required;
     if (argument_set_has(&gradients->reference.parameters, index)) {

@@ -109,7 +109,7 @@ static void lay_out(PendingCall *call)
                                .relays = runner->target.kind != DEVICE_VIRTUAL,
                                .variant = call->options.variant,
                                .stream = choose_stream(call),
-                               .inspects_gradients = call->options.inspects_gradients,
+                               .inspection = call->options.inspection,
                                .jitter = call->options.jitter,
                                .argument_count = (uint32_t)runner->problem->argument_count,
                                .arguments = runner->worker.arguments};

@@ -43,11 +43,11 @@ typedef struct {
     double timeout;
     bool timeout_is_limit; /* the user's, which a virtual GPU and Python get no more than */
     bool cold;
-    uint64_t placement;      /* a seed for where buffers lie in their memory; 0 for at its start */
-    size_t moved;            /* 1 + the one argument that lies a step further on, or 0 */
-    double jitter;           /* of the inputs; a Python reference may add as much at each step */
-    uint32_t variant;        /* 1 + the choice that autotuners must make, or 0 */
-    bool inspects_gradients; /* of Python code, which then gives no outputs */
+    uint64_t placement;    /* a seed for where buffers lie in their memory; 0 for at its start */
+    size_t moved;          /* 1 + the one argument that lies a step further on, or 0 */
+    double jitter;         /* of the inputs; a Python reference may add as much at each step */
+    uint32_t variant;      /* 1 + the choice that autotuners must make, or 0 */
+    Inspection inspection; /* of Python code, which then gives no outputs */
     /* For a virtual GPU. */
     uint8_t fill;
     bool observed;

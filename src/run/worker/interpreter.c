@@ -95,8 +95,9 @@ static bool stage(void *state, const WorkerRequest *prepared, Error *error)
         fputc(']', request.stream);
     }
     fputc(']', request.stream);
-    return request_send(&request, state,
-                        prepared->inspects_gradients ? "stage_inspection" : "stage", error);
+    static const char *const steps[] = {"stage", "stage_forward_inspection",
+                                        "stage_backward_inspection"};
+    return request_send(&request, state, steps[prepared->inspection], error);
 }
 
 static bool run(void *state, const WorkerRequest *prepared, Error *error)

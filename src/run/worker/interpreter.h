@@ -12,8 +12,8 @@
 typedef struct Interpreter Interpreter;
 
 /*
- * `step` is load, stage, stage_inspection, run or deliver. On failure it writes the kind of error,
- * a space and the message to `complaint`.
+ * `step` is load, stage (or its like for an Inspection), run or deliver. On failure it writes the
+ * kind of error, a space and the message to `complaint`.
  */
 typedef void PythonStep(Interpreter *interpreter, uint32_t slot, const char *step,
                         const char *request, char *complaint, size_t size);
