@@ -1,6 +1,8 @@
 """Is a rewrite of a kernel right, does it do the work, and is it faster?
 
 See docs/reference/python-api.md.
+
+A session imports this before pytest starts, which would warn but for the word PYTEST_DONT_REWRITE.
 """
 
 from kernvet.api import WrongCall, verify

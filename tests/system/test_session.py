@@ -98,6 +98,24 @@ class Scripts(InProject):
             """
         self.assert_ends(self.run_script(source), 0, "1 launch")
 
+    def test_a_racing_value_is_followed_through_a_warps_reduction(self):
+        """Spare warps read the row while the first changes it. It matters if they store a result."""
+        source = """
+            import sys, torch, triton, triton.language as tl
+
+            @triton.jit
+            def least(x, out, BY_ALL: tl.constexpr):
+                row = tl.load(x + tl.arange(0, 32))
+                found = tl.min(row)
+                tl.store(x + tl.arange(0, 32), row + 1)
+                tl.store(out + tl.arange(0, 128 if BY_ALL else 1), found)
+
+            x, out = (torch.ones(n, dtype=torch.int32, device="cuda") for n in (32, 128))
+            least[(1,)](x, out, len(sys.argv) > 1)
+            """
+        self.assert_ends(self.run_script(source), 0, "never used")
+        self.assert_ends(self.run_script(source, "--", "by all"), 1, "error: race")
+
     def test_wrong_calls_name_their_cause(self):
         self.write("script.py", "")
         for words, message in {

@@ -28,7 +28,7 @@ from kernvet.virtual import cuda_build
 # can be neither replaced nor told from other errors by their type.
 UNTYPED_LACK = re.compile(
     "without ATen_cuda library|not compiled with CUDA|missing CUDA kernel"
-    "|Storage device not recognized|Backend doesn't support"
+    "|Storage device not recognized|Backend doesn't support|Allocator not initialized for device"
 )
 
 

@@ -95,7 +95,8 @@ static void open_standard_streams(void)
 int main(int count, char **arguments)
 {
     open_standard_streams();
-    signal(SIGXFSZ, SIG_IGN); /* a write that fails can be reported */
+    signal(SIGXFSZ, SIG_IGN);    /* a write that fails can be reported */
+    unsetenv("KERNVET_SESSION"); /* of a test that calls us: our own Pythons must not join it */
     if (count < 2) {
         print_usage(stderr);
         return EXIT_WRONG_CALL;

@@ -27,6 +27,7 @@ void observer_destroy(Observer *observer)
 void observer_serve_session(Observer *observer, Waivers *waivers)
 {
     enum { LARGEST_FOLLOWED = 4 << 20 };
+    observer->is_session = true;
     observer->waivers = waivers;
     observer->ledger.largest_followed = LARGEST_FOLLOWED;
 }

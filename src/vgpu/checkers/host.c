@@ -111,6 +111,18 @@ static void leave_unrecorded(Observer *observer)
     observer->unrecorded = timeline->streams[0];
 }
 
+/* A session's operators move most of its bytes. One that follows all earlier work races with none.
+ */
+static bool is_too_dear_to_note(const Observer *observer, const Region *region, AccessKind kind)
+{
+    enum { CHEAP_BYTES = 1 << 16 };
+    const Timeline *timeline = observer->timeline;
+    bool is_lone_read = kind == ACCESS_READ && timeline->stream_count == 0 &&
+                        region->kind == REGION_DEVICE && region->size > CHEAP_BYTES;
+    return observer->is_session && timeline->ordered_before == timeline->start &&
+           (is_lone_read || !ledger_follows(&observer->ledger, region));
+}
+
 void observe_new_stream(Observer *observer, bool blocking)
 {
     Timeline *timeline = observer->timeline;
@@ -126,8 +138,7 @@ bool observe_transfer(Observer *observer, const Region *region, AddressRange ran
     /* With one stream an upload races with nothing, and inputs then need no shadow cells. */
     bool lone_upload = touch == TOUCH_HOST_WRITE && observer->timeline->stream_count == 0 &&
                        region->kind == REGION_DEVICE;
-    bool follows_all = observer->timeline->ordered_before == observer->timeline->start;
-    bool is_unnoted = lone_upload || (follows_all && !ledger_follows(&observer->ledger, region));
+    bool is_unnoted = lone_upload || is_too_dear_to_note(observer, region, kind);
     if (observer->observes && !region->read_only && !is_unnoted &&
         !races_check_copy(observer->timeline, &record->shadow, offset, range.size, kind, fault)) {
         return false;

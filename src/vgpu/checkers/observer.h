@@ -39,6 +39,7 @@ struct Observer {
     bool traces;      /* data flow too */
     Profile *profile; /* or NULL; needs `traces` */
 
+    bool is_session;
     Waivers *waivers; /* or NULL */
 
     /* For one launch. */

@@ -141,6 +141,23 @@ static bool follow_shuffle(Warp *warp, const Instruction *instruction, LaneMask 
     return true;
 }
 
+/* Of the whole warp, so each lane's result comes from every lane's operands. */
+static void follow_reduction(Warp *warp, const Instruction *instruction, LaneMask lanes)
+{
+    Registers registers;
+    registers_of(warp->launch->program, instruction, &registers);
+    Origins result;
+    result.lanes = 0;
+    for (unsigned i = 0; i < registers.read.count && !result.lanes; i++) {
+        const Origins *source = origins_of(warp, registers.read.slots[i]);
+        result.lanes = source->lanes & lanes ? lanes : 0;
+        FOR_EACH_LANE (lane, result.lanes) {
+            result.races[lane] = source->races[first_lane(source->lanes & lanes)];
+        }
+    }
+    assign(warp, instruction->out, &result, lanes);
+}
+
 /* A move of parts passes its values on; any other instruction uses them. */
 static bool follow_registers(Warp *warp, const Instruction *instruction, LaneMask lanes)
 {
@@ -213,6 +230,10 @@ bool usage_before(Warp *warp, const Instruction *instruction, LaneMask lanes)
     }
     if (instruction->opcode == OP_SHFL && shuffles_at_once(warp, instruction, lanes)) {
         return follow_shuffle(warp, instruction, lanes);
+    }
+    if (instruction->opcode == OP_REDUX && lanes == warp->live) {
+        follow_reduction(warp, instruction, lanes);
+        return true;
     }
     return follow_registers(warp, instruction, lanes);
 }
