@@ -99,7 +99,7 @@ class Scripts(InProject):
         self.assert_ends(self.run_script(source), 0, "1 launch")
 
     def test_a_racing_value_is_followed_through_a_warps_reduction(self):
-        """Spare warps read the row while the first changes it. It matters if they store a result."""
+        """Spare warps read the row while the first changes it, and may or may not store."""
         source = """
             import sys, torch, triton, triton.language as tl
 
