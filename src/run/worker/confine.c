@@ -7,7 +7,8 @@
 
 bool confine_process(Error *error)
 {
-    static const int calls[] = {SCMP_SYS(fork), SCMP_SYS(vfork), SCMP_SYS(execve)};
+    static const int calls[] = {SCMP_SYS(fork), SCMP_SYS(vfork), SCMP_SYS(execve),
+                                SCMP_SYS(setpgid)};
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     int status = filter ? seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1) : -ENOMEM;
     for (size_t i = 0; status == 0 && i < COUNT_OF(calls); i++) {
