@@ -174,6 +174,13 @@ def _with_original_file(result: Result, originals: dict[Path, Path]) -> Result:
     return result
 
 
+def _with_any_stream(declared: Any) -> object:
+    """A library's callers, unlike KernelBench's harness, use streams of their own."""
+    if isinstance(declared, Mapping):
+        return {"default_stream": "reject", **declared}
+    return ["default_stream=reject", *([declared] if isinstance(declared, str) else declared)]
+
+
 def verify_function(
     reference: Callable[..., Any],
     candidate: Callable[..., Any],
@@ -208,6 +215,7 @@ def verify_function(
         options.setdefault("dtype", NARROW_TYPES[str(pair.common)])
     if is_model(reference) and not getattr(reference, "training", True):
         options.setdefault("mode", "eval")
+    options["declare"] = _with_any_stream(options.get("declare") or {})
     theirs, ours = Extraction(), Extraction()
     texts = {
         "reference.py": _write_problem(pair, within or {}, theirs),

@@ -1,4 +1,5 @@
 /* edges: the sizes at which tiles, vectors and grids run out, and those that the code names. */
+#include "base/text.h"
 #include "judge/checks/checks.h"
 #include "judge/contracts/contracts.h"
 #include "judge/sweep/sweep.h"
@@ -93,14 +94,24 @@ static bool try_flattened(Judge *judge, int axis)
            judge_spare_case(judge, &shape, FAMILY_SIGNED, ALL_INPUTS);
 }
 
+/* Views belong to `memory`, unless that is to be skipped. */
+static bool try_contracts(Judge *judge, Remark *remark)
+{
+    Remark views = {0};
+    bool passed =
+        contract_empty_tensors(judge, remark) && (judge->observer || contract_views(judge, &views));
+    text_append(remark->text, sizeof remark->text, "%s", views.text);
+    return passed;
+}
+
 void check_edges(Judge *judge)
 {
     static const int64_t corners[] = {1, 2, 3, 15, 17, 31, 33, 63, 65, 127, 129};
-    Remark empty = {0};
+    Remark remark = {0};
     if (shape_is_fixed(judge->problem)) {
         if (judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS) && sweep_paths(judge) &&
-            contract_empty_tensors(judge, &empty)) {
-            judge_pass(judge, "the problem has one shape%s", empty.text);
+            try_contracts(judge, &remark)) {
+            judge_pass(judge, "the problem has one shape%s", remark.text);
             sweep_add_remarks(judge);
         }
         return;
@@ -121,10 +132,10 @@ void check_edges(Judge *judge)
         passed = judge_spare_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS);
     }
     if (passed && sweep_sizes(judge) && sweep_paths(judge) && !judge->stopped &&
-        contract_empty_tensors(judge, &empty)) {
+        try_contracts(judge, &remark)) {
         judge_pass(judge,
                    "primes, around powers of two, the least and %s sizes, and the code's own%s",
-                   judge->result->shrunk_shapes ? "largest affordable" : "greatest", empty.text);
+                   judge->result->shrunk_shapes ? "largest affordable" : "greatest", remark.text);
         sweep_add_remarks(judge);
     }
 }

@@ -16,7 +16,7 @@ static bool observe_spare_case(Judge *judge, const Shape *shape, Family family)
 void check_memory(Judge *judge)
 {
     Remark views = {0};
-    bool passed = contract_views(judge, &views);
+    bool passed = !judge->observer || contract_views(judge, &views);
     for (int i = 0; passed && i < RAGGED_SHAPES; i++) {
         Shape shape = plan_random(judge, 3, 300, COST_OBSERVED);
         Shape odd = shape;
