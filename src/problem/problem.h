@@ -83,7 +83,6 @@ typedef struct Problem {
     size_t gradient_count;     /* the last arguments, in a backward problem; else 0 */
     double input_roundoff;     /* of the coarsest type in which inputs are computed with */
     double quantised_roundoff; /* of the coarsest fp8 or fp4 input, or 0 */
-    bool has_fp8_operand;      /* which tensor cores may multiply */
     size_t varying_count;      /* of those whose values are drawn */
     const Expression **constraints;
     size_t constraint_count;
@@ -101,10 +100,9 @@ typedef struct Problem {
     Recipe recipe;            /* the candidate's */
     Recipe baseline_recipe;
     Recipe reference_recipe;
-    bool has_baseline_call; /* one of its own, and not the candidate's */
-    Words files;            /* all that the problem is made of */
-    Words declarations;     /* whatever narrows what is tried, or widens what is accepted */
-    size_t dtype_count;     /* how many types there were to choose from */
+    Words files;        /* all that the problem is made of */
+    Words declarations; /* whatever narrows what is tried, or widens what is accepted */
+    size_t dtype_count; /* how many types there were to choose from */
     Type dtype;
     bool deterministic;
     bool propagates_nonfinite;
@@ -114,6 +112,8 @@ typedef struct Problem {
     bool names_view_inputs;
     ViewRule views;
     Wish backward;
+    bool has_fp8_operand;    /* which tensor cores may multiply */
+    bool has_baseline_call;  /* one of its own, and not the candidate's */
     bool names_gradients;    /* some argument requires one */
     bool allows_overwriting; /* Python candidates get copies of their inputs */
     double product_roundoff; /* from `precision`; 0 when not given */

@@ -102,7 +102,7 @@ static Sizes read_sizes(Reader *reader, size_t index)
     int dimension = 0;
     for (const Token *use = NULL; (use = find_method(reader, use, index, "size sizes"));) {
         if (is_assigned(use) && read_dimension(use, &dimension)) {
-            const char **size = &sizes.items[(dimension + sizes.count) % sizes.count];
+            const char **size = &sizes.items[dimension < 0 ? dimension + sizes.count : dimension];
             *size = *size ? *size : add_axis(reader, use[-2].text);
         }
     }
