@@ -40,9 +40,8 @@ def verify(
 ) -> Result:
     """Options are flags: `seed=1`, `no_time=True`, `declare={"precision": "tf32"}`."""
     # Flags that followed a `--`, as in the `again:` line, would be taken for files.
-    files = [
-        f"./{name}" if name[:1] == "-" else name for name in map(os.fspath, (problem, candidate))
-    ]
+    names = [os.fspath(problem), os.fspath(candidate)]
+    files = [f"./{name}" if name.startswith("-") else name for name in names]
     command = [find_program(), "verify", *files, *as_flags(options), "--json", "-"]
     done = subprocess.run(
         command, capture_output=True, encoding="utf-8", errors="replace", env=environment()

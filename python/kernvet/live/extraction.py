@@ -84,7 +84,7 @@ def innermost_around(
     code: types.CodeType, nodes: list[ast.Lambda | ast.FunctionDef]
 ) -> list[ast.Lambda | ast.FunctionDef]:
     """Tells apart the lambdas of one line, where Python records columns."""
-    positions = getattr(code, "co_positions", tuple)()
+    positions: Any = getattr(code, "co_positions", tuple)()
     starts = [(line, start) for line, _, start, end in positions if end]
     around = [
         node

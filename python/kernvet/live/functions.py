@@ -201,7 +201,7 @@ def verify_function(
     inputs = _name_inputs(reference, example_inputs)
     if not any(map(is_tensor, inputs.values())):
         raise WrongCall("none of the example inputs is a tensor")
-    models = list(filter(is_model, (reference, candidate)))
+    models: list[Any] = list(filter(is_model, (reference, candidate)))
     parameters = [parameter for model in models for parameter in model.parameters()]
     pair = Pair(
         reference,
@@ -222,7 +222,8 @@ def verify_function(
         "candidate.py": pair.write_side(candidate, ours, "ModelNew"),
     }
     texts["candidate.py"] += f"\n__libraries__ = {sorted(ours.libraries())!r}\n"
-    opening, originals = OPENING, {}
+    opening = OPENING
+    originals: dict[Path, Path] = {}
     if own := theirs.own_modules() | ours.own_modules():
         modules, originals = keeping.keep_modules(own)
         opening += f"kernvet_restoring.search_in({str(modules)!r})\n"
