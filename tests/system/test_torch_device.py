@@ -205,7 +205,12 @@ class Device(Test):
         self.assert_checks_pass("torch_operators", "check_operators()", "check_device()")
 
     def test_backward_passes_through_operators_and_kernels(self):
-        checks = "check_operators()", "check_narrow_sums()", "check_functions()"
+        checks = (
+            "check_operators()",
+            "check_narrow_sums()",
+            "check_long_sums()",
+            "check_functions()",
+        )
         self.assert_checks_pass("torch_autograd", *checks)
 
     def test_graphs_replay_operators_and_refuse_what_a_gpu_does(self):

@@ -61,6 +61,14 @@ def check_narrow_sums():
 
 
 @torch.enable_grad()
+def check_long_sums():
+    x = torch.randn(2, 32000, device="cuda", requires_grad=True)
+    x.log_softmax(1).backward(torch.full_like(x, 0.1))
+    exact = 0.1 - 3200 * x.double().softmax(1)
+    torch.testing.assert_close(x.grad.double(), exact, rtol=3e-6, atol=1e-6)
+
+
+@torch.enable_grad()
 def check_functions():
     """The engine runs each step of a backward pass on the stream of its forward step."""
     x = torch.randn(100, device="cuda", requires_grad=True)

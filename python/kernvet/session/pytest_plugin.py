@@ -5,6 +5,8 @@ whatever it caught or expected. What the device cannot run skips it. Both are wr
 reports, which is how they travel from xdist's workers.
 """
 
+# mypy: disable-error-code="untyped-decorator"
+
 from __future__ import annotations
 
 import os
@@ -44,7 +46,7 @@ def open_session(config: Any, flags: list[str]) -> None:
     with theirs:
         server = subprocess.Popen(
             [program.find_program(), "run", "--attach", *flags],
-            stdin=theirs,
+            stdin=theirs.fileno(),
             env=program.environment() | {"KERNVET_PYTHON": sys.executable},
         )
     before: dict[str, str | None] = {}
