@@ -25,6 +25,8 @@ typedef struct {
 #define FORMAT_E5M2 FORMAT_IEEE(5, 2)
 #define FORMAT_E4M3 ((NarrowFormat){4, 3, .no_infinity = true})
 #define FORMAT_E2M1 ((NarrowFormat){2, 1, .no_infinity = true, .no_nan = true})
+#define FORMAT_E2M3 ((NarrowFormat){2, 3, .no_infinity = true, .no_nan = true})
+#define FORMAT_E3M2 ((NarrowFormat){3, 2, .no_infinity = true, .no_nan = true})
 #define FORMAT_E8M0 ((NarrowFormat){8, 0, .no_infinity = true, .is_scale = true})
 
 /* Any NaN becomes the positive one with every bit set, as on NVIDIA's GPUs. */

@@ -13,6 +13,9 @@
 /* A variable beside it, if the call names `stream`. The worker puts the caller's there. */
 #define GENERATED_STREAM "kernvet_stream"
 
+/* With -rdc, each source registers its device code through a function whose name begins so. */
+#define UNIT_REGISTRATION "__cudaRegisterLinkedBinary"
+
 #define UNLINKED_MARKER "undefined reference to `"
 
 /* Where NVIDIA's libraries are sought, from the runtime's folder: a toolkit's and wheels' places.
@@ -63,9 +66,9 @@ static inline bool explain_missing_symbol(const char *symbol, Error *error)
     if (is_c && is_vendor_name(symbol)) {
         return explain_library_call(symbol, error);
     }
-    if (text_starts_with(symbol, "__cudaRegisterLinkedBinary")) {
+    if (text_starts_with(symbol, UNIT_REGISTRATION)) {
         return error_set(error, ERROR_UNSUPPORTED,
-                         "separate compilation of device code (-rdc) is not supported");
+                         "separate compilation of device code (-rdc) is not supported here");
     }
     if (is_c && is_runtime_name(symbol)) {
         return error_set(error, ERROR_UNSUPPORTED, "the CUDA runtime in use does not implement %s",

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -24,6 +26,8 @@ enum {
     DEFAULT_STACK_BYTES = 1024,   /* of each thread; see cudaLimitStackSize */
     DEFAULT_HEAP_BYTES = 8 << 20, /* see cudaLimitMallocHeapSize */
     MAX_LOCAL_BYTES = 512 * 1024,
+    TENSOR_LANES = 128, /* tensor memory is so many lanes and columns of words, for each block */
+    TENSOR_COLUMNS = 512,
     DEFAULT_ARCHITECTURE = 80,
 };
 
@@ -33,6 +37,7 @@ typedef struct {
     int aligned_bits;       /* kept below the largest exponent */
     int least_f32_exponent; /* that terms are ever aligned to */
     int least_f16_exponent;
+    int fp8_bits;        /* that a sum of fp8 products keeps, if fewer; else 0 */
     bool mma_widens_fp8; /* to f16, having no fp8 of its own */
 } TensorCoreModel;
 
@@ -46,22 +51,60 @@ typedef struct {
     TensorCoreModel tensor_core;
     bool has_clusters;
     bool has_tensor_maps;
+    bool has_packed_maps; /* of 4-bit and 6-bit elements, or that swizzle wider atoms */
 } GpuModel;
 
-/* An A100, an RTX 4090 or an H100; NULL for any other architecture. */
-static inline const GpuModel *gpu_model(int architecture)
+#define ARCHITECTURE_NAMES "sm_80, sm_89, sm_90, sm_100 or sm_120"
+
+/* An A100, an RTX 4090, an H100, a B200 and an RTX PRO 6000. NULL beyond the last. */
+static inline const GpuModel *gpu_model_at(size_t index)
 {
     static const GpuModel models[] = {
-        {80, 108, 2048, 32, 164 * 1024, 40 << 20, {8, 24, -132, -20, false}, false, false},
-        {89, 128, 1536, 24, 100 * 1024, 72 << 20, {8, 24, -132, -20, false}, false, false},
-        {90, 132, 2048, 32, 228 * 1024, 50 << 20, {16, 25, -133, -21, true}, true, true},
+        {80, 108, 2048, 32, 164 << 10, 40 << 20, {8, 24, -132, -20, 13, false}, 0, 0, 0},
+        {89, 128, 1536, 24, 100 << 10, 72 << 20, {8, 24, -132, -20, 13, false}, 0, 0, 0},
+        {90, 132, 2048, 32, 228 << 10, 50 << 20, {16, 25, -133, -21, 13, true}, 1, 1, 0},
+        {100, 148, 2048, 32, 228 << 10, 126 << 20, {16, 25, -133, -21, 0, true}, 1, 1, 1},
+        {120, 188, 1536, 24, 100 << 10, 128 << 20, {16, 25, -133, -21, 0, false}, 1, 1, 1},
     };
-    for (size_t i = 0; i < sizeof models / sizeof *models; i++) {
-        if (models[i].architecture == architecture) {
-            return &models[i];
-        }
+    return index < sizeof models / sizeof *models ? &models[index] : NULL;
+}
+
+/* NULL for an architecture that has no model. */
+static inline const GpuModel *gpu_model(int architecture)
+{
+    const GpuModel *model = NULL;
+    for (size_t i = 0; (model = gpu_model_at(i)) && model->architecture != architecture; i++) {
     }
-    return NULL;
+    return model;
+}
+
+/* The newest model of a GPU's generation that is no newer than the GPU, or else the default. */
+static inline int gpu_nearest_architecture(int architecture)
+{
+    int nearest = architecture;
+    while (nearest % 10 > 0 && !gpu_model(nearest)) {
+        nearest--;
+    }
+    return gpu_model(nearest) ? nearest : DEFAULT_ARCHITECTURE;
+}
+
+/* Of a compiler's target: from Hopper on, only this variant has all of a GPU's instructions. */
+static inline const char *gpu_target_suffix(int architecture)
+{
+    return architecture >= 90 ? "a" : "";
+}
+
+/* Reads "sm_90" or "sm_90a". 0 unless it names a model. */
+static inline int gpu_architecture_named(const char *name)
+{
+    if (strncmp(name, "sm_", 3) != 0 || name[3] < '1' || name[3] > '9') {
+        return 0;
+    }
+    char *end = NULL;
+    int number = (int)MIN(strtol(name + 3, &end, 10), INT16_MAX);
+    bool has_suffix =
+        strcmp(end, gpu_target_suffix(number)) == 0 || (number >= 100 && strcmp(end, "f") == 0);
+    return gpu_model(number) && (!*end || has_suffix) ? number : 0;
 }
 
 /* Card 0 of an architecture is its model. These differ from that only in their multiprocessors. */
@@ -78,7 +121,8 @@ enum { CARD_BESIDE_REAL = 255 };
 static inline const GpuCard *gpu_other_card(int architecture, int card)
 {
     static const GpuCard cards[] = {
-        {"A30", 80, 56}, {"L40S", 89, 142}, {"L4", 89, 58}, {"H100 PCIe", 90, 114}, {"H20", 90, 78},
+        {"A30", 80, 56}, {"L40S", 89, 142},   {"L4", 89, 58},         {"H100 PCIe", 90, 114},
+        {"H20", 90, 78}, {"GB200", 100, 152}, {"RTX 5090", 120, 170}, {"RTX 5080", 120, 84},
     };
     for (size_t i = 0; i < sizeof cards / sizeof *cards; i++) {
         if (cards[i].architecture == architecture && --card == 0) {

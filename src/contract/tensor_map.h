@@ -6,6 +6,10 @@
 
 enum { TENSOR_MAP_RANK = 5, TENSOR_MAP_BYTES = 128, TENSOR_MAP_MAGIC = 0x4b56544d };
 
+/* The data types whose elements are smaller than a byte. In shared memory, 16 padded ones take 16.
+ */
+enum { TENSOR_MAP_NIBBLES = 13, TENSOR_MAP_PADDED_NIBBLES, TENSOR_MAP_PADDED_SIXES };
+
 /* Dimension 0 is the contiguous one. Interleaved layouts are not described. */
 typedef struct {
     uint32_t magic;
@@ -17,9 +21,18 @@ typedef struct {
     uint64_t address;
     uint64_t sizes[TENSOR_MAP_RANK];
     uint64_t strides[TENSOR_MAP_RANK]; /* in bytes; the first is element_bytes */
-    uint16_t box[TENSOR_MAP_RANK];
+    union {
+        uint16_t box[TENSOR_MAP_RANK];
+        struct {
+            uint16_t channels_and_pixels[2];
+            int16_t lower_corner[TENSOR_MAP_RANK - 2];
+        }; /* of im2col */
+    };
+    int16_t upper_corner[TENSOR_MAP_RANK - 2];
     uint8_t steps[TENSOR_MAP_RANK]; /* elementStrides */
     uint8_t data_type;              /* CUtensorMapDataType */
+    uint8_t atom_shift;             /* the swizzle moves pieces of 16 bytes, shifted left by this */
+    uint8_t is_im2col;
 } TensorMap;
 
 _Static_assert(sizeof(TensorMap) <= TENSOR_MAP_BYTES, "it must fit a CUtensorMap");

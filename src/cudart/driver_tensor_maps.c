@@ -1,4 +1,4 @@
-/* Tensor maps, which describe a tensor and its tiles to Hopper's bulk copies. */
+/* Tensor maps, which describe a tensor and its tiles to bulk copies. */
 #include "base/text.h"
 #include "contract/tensor_map.h"
 #include "cudart/driver.h"
@@ -6,13 +6,33 @@
 #include <string.h>
 
 /* The driver's documented limits. */
-enum { MAP_ALIGNMENT = 64, DATA_ALIGNMENT = 16, MAX_BOX = 256, MAX_STEP = 8 };
+enum { MAP_ALIGNMENT = 64, DATA_ALIGNMENT = 16, MAX_BOX = 256, MAX_STEP = 8, MAX_PIXELS = 1024 };
 #define MAX_SIZE (1ULL << 32)
 #define STRIDE_LIMIT (1ULL << 40)
 
-/* By CUtensorMapDataType. The packed types that follow these need a later GPU. */
-static const uint8_t element_bytes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
-static const uint8_t swizzle_bytes[] = {0, 32, 64, 128};
+/* By CUtensorMapDataType: what an element takes up in shared memory. */
+static const uint8_t element_bits[] = {8, 16, 32, 32, 64, 64, 16, 32, 64, 16, 32, 32, 32, 4, 8, 8};
+
+/* By CUtensorMapSwizzle. The one that flips halves of its pieces is not implemented. */
+static const struct {
+    uint8_t bytes;
+    uint8_t atom_shift;
+} swizzles[] = {{0, 0}, {32, 0}, {64, 0}, {128, 0}, {128, 1}, {128, 1}, {128, 2}};
+enum { FIRST_WIDE_SWIZZLE = 4, FLIPPING_SWIZZLE = 5 };
+
+/* What both kinds of map are given. */
+typedef struct {
+    CUtensorMapDataType type;
+    cuuint32_t rank;
+    void *address;
+    const cuuint64_t *sizes;
+    const cuuint64_t *strides;
+    const cuuint32_t *steps;
+    CUtensorMapInterleave interleave;
+    CUtensorMapSwizzle swizzle;
+    CUtensorMapL2promotion promotion;
+    CUtensorMapFloatOOBfill fill;
+} Request;
 
 /* CUTLASS encodes a null address for an operand that it will not use. */
 static bool is_valid_place(const CUtensorMap *map, const void *address)
@@ -20,23 +40,84 @@ static bool is_valid_place(const CUtensorMap *map, const void *address)
     return map && (uintptr_t)map % MAP_ALIGNMENT == 0 && (uintptr_t)address % DATA_ALIGNMENT == 0;
 }
 
-static bool set_dimensions(TensorMap *map, const cuuint64_t *sizes, const cuuint64_t *strides,
-                           const cuuint32_t *box, const cuuint32_t *steps)
+static bool has_valid_options(const Request *request)
 {
-    bool valid = sizes && box && steps && (strides || map->rank == 1);
+    unsigned type = request->type;
+    bool is_packed = type >= TENSOR_MAP_NIBBLES;
+    bool may_be_nan = type >= CU_TENSOR_MAP_DATA_TYPE_FLOAT16 && !is_packed;
+    return type < COUNT_OF(element_bits) && request->swizzle < COUNT_OF(swizzles) &&
+           (context_model()->has_packed_maps ||
+            !(is_packed || (int)request->swizzle >= FIRST_WIDE_SWIZZLE)) &&
+           request->rank >= 1 && request->rank <= TENSOR_MAP_RANK &&
+           request->promotion <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B &&
+           (request->fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE ||
+            (request->fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA && may_be_nan));
+}
+
+static bool set_dimensions(TensorMap *map, const Request *request)
+{
+    const cuuint64_t *sizes = request->sizes;
+    const cuuint32_t *steps = request->steps;
+    bool valid = sizes && steps && (request->strides || map->rank == 1);
     for (size_t i = 0; valid && i < map->rank; i++) {
         map->sizes[i] = sizes[i];
-        map->strides[i] = i ? strides[i - 1] : map->element_bytes;
-        map->box[i] = (uint16_t)box[i];
+        map->strides[i] = i ? request->strides[i - 1] : map->element_bytes;
         map->steps[i] = i ? (uint8_t)steps[i] : 1; /* the hardware ignores the first */
         valid =
-            sizes[i] >= 1 && sizes[i] <= MAX_SIZE && box[i] >= 1 && box[i] <= MAX_BOX &&
-            steps[i] >= 1 && steps[i] <= MAX_STEP &&
+            sizes[i] >= 1 && sizes[i] <= MAX_SIZE && steps[i] >= 1 && steps[i] <= MAX_STEP &&
             (i == 0 || (map->strides[i] % DATA_ALIGNMENT == 0 && map->strides[i] < STRIDE_LIMIT));
     }
-    unsigned row_bytes = map->box[0] * map->element_bytes;
-    return valid && row_bytes % DATA_ALIGNMENT == 0 &&
-           (!map->swizzle_bytes || row_bytes <= map->swizzle_bytes);
+    return valid;
+}
+
+/* All but the box. */
+static CUresult begin_map(const CUtensorMap *result, const Request *request, TensorMap *map)
+{
+    if (!context_model()->has_tensor_maps) {
+        return AS_DRIVER(context_unsupported("tensor maps without --arch sm_90"));
+    }
+    if (request->interleave != CU_TENSOR_MAP_INTERLEAVE_NONE ||
+        (int)request->swizzle == FLIPPING_SWIZZLE) {
+        return AS_DRIVER(context_unsupported("interleaved tensor maps, or a swizzle that flips"));
+    }
+    if (!is_valid_place(result, request->address) || !has_valid_options(request)) {
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    *map = (TensorMap){.magic = TENSOR_MAP_MAGIC,
+                       .rank = (uint8_t)request->rank,
+                       .element_bytes = howmany(element_bits[request->type], 8),
+                       .swizzle_bytes = swizzles[request->swizzle].bytes,
+                       .atom_shift = swizzles[request->swizzle].atom_shift,
+                       .fills_nan = request->fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+                       .address = (uintptr_t)request->address,
+                       .data_type = (uint8_t)request->type};
+    return set_dimensions(map, request) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+static bool has_valid_rows(const TensorMap *map)
+{
+    enum { PADDED_ROW = 128, PADDED_ALIGNMENT = 32 };
+    unsigned row_bits = map->box[0] * element_bits[map->data_type];
+    bool valid = row_bits % (8 * DATA_ALIGNMENT) == 0 &&
+                 (!map->swizzle_bytes || row_bits / 8 <= map->swizzle_bytes);
+    if (map->data_type <= TENSOR_MAP_NIBBLES) {
+        return valid && (map->data_type < TENSOR_MAP_NIBBLES || map->sizes[0] % 2 == 0);
+    }
+    for (size_t i = 1; i < map->rank; i++) {
+        valid &= map->strides[i] % PADDED_ALIGNMENT == 0;
+    }
+    return valid && map->box[0] == PADDED_ROW && map->sizes[0] % PADDED_ROW == 0 &&
+           map->address % PADDED_ALIGNMENT == 0;
+}
+
+static CUresult finish_map(CUtensorMap *result, const TensorMap *map, bool has_valid_box)
+{
+    if (!has_valid_box || !has_valid_rows(map)) {
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    memset(result, 0, sizeof *result);
+    memcpy(result, map, sizeof *map);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuTensorMapEncodeTiled(CUtensorMap *result, CUtensorMapDataType type, cuuint32_t rank,
@@ -45,33 +126,55 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *result, CUtensorMapDataType type, c
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill)
 {
-    if (!context_model()->has_tensor_maps) {
-        return AS_DRIVER(context_unsupported("tensor maps without --arch sm_90"));
+    Request request = {type,  rank,       address, sizes,     strides,
+                       steps, interleave, swizzle, promotion, fill};
+    TensorMap map = {0};
+    CUresult status = begin_map(result, &request, &map);
+    if (status != CUDA_SUCCESS) {
+        return status;
     }
-    if (interleave != CU_TENSOR_MAP_INTERLEAVE_NONE) {
-        return AS_DRIVER(context_unsupported("interleaved tensor maps"));
+    bool valid = box != NULL;
+    for (size_t i = 0; valid && i < rank; i++) {
+        map.box[i] = (uint16_t)box[i];
+        valid = box[i] >= 1 && box[i] <= MAX_BOX;
     }
-    bool fills_nan = fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA;
-    if (!is_valid_place(result, address) || type >= COUNT_OF(element_bytes) || rank < 1 ||
-        rank > TENSOR_MAP_RANK || swizzle >= COUNT_OF(swizzle_bytes) ||
-        promotion > CU_TENSOR_MAP_L2_PROMOTION_L2_256B ||
-        (fills_nan ? type < CU_TENSOR_MAP_DATA_TYPE_FLOAT16
-                   : fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)) {
-        return CUDA_ERROR_INVALID_VALUE;
+    return finish_map(result, &map, valid);
+}
+
+/* The corners share 16 bits. */
+static bool set_corners(TensorMap *map, const int *lower, const int *upper)
+{
+    bool valid = lower && upper && map->rank >= 3;
+    for (int i = 0; valid && i < map->rank - 2; i++) {
+        int limit = 1 << (16 / (map->rank - 2) - 1);
+        map->lower_corner[i] = (int16_t)lower[i];
+        map->upper_corner[i] = (int16_t)upper[i];
+        valid = MIN(lower[i], upper[i]) >= -limit && MAX(lower[i], upper[i]) < limit &&
+                (int64_t)map->sizes[i + 1] + upper[i] > lower[i];
     }
-    TensorMap map = {.magic = TENSOR_MAP_MAGIC,
-                     .rank = (uint8_t)rank,
-                     .element_bytes = element_bytes[type],
-                     .swizzle_bytes = swizzle_bytes[swizzle],
-                     .fills_nan = fills_nan,
-                     .address = (uintptr_t)address,
-                     .data_type = (uint8_t)type};
-    if (!set_dimensions(&map, sizes, strides, box, steps)) {
-        return CUDA_ERROR_INVALID_VALUE;
+    return valid;
+}
+
+CUresult cuTensorMapEncodeIm2col(CUtensorMap *result, CUtensorMapDataType type, cuuint32_t rank,
+                                 void *address, const cuuint64_t *sizes, const cuuint64_t *strides,
+                                 const int *lower, const int *upper, cuuint32_t channels,
+                                 cuuint32_t pixels, const cuuint32_t *steps,
+                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill)
+{
+    Request request = {type,  rank,       address, sizes,     strides,
+                       steps, interleave, swizzle, promotion, fill};
+    TensorMap map = {0};
+    CUresult status = begin_map(result, &request, &map);
+    if (status != CUDA_SUCCESS) {
+        return status;
     }
-    memset(result, 0, sizeof *result);
-    memcpy(result, &map, sizeof map);
-    return CUDA_SUCCESS;
+    map.is_im2col = true;
+    map.channels_and_pixels[0] = (uint16_t)channels;
+    map.channels_and_pixels[1] = (uint16_t)pixels;
+    return finish_map(result, &map,
+                      channels >= 1 && channels <= MAX_BOX && pixels >= 1 && pixels <= MAX_PIXELS &&
+                          set_corners(&map, lower, upper));
 }
 
 CUresult cuTensorMapReplaceAddress(CUtensorMap *map, void *address)

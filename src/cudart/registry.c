@@ -29,6 +29,7 @@ static struct {
     size_t count;
     bool has_modules;
     bool ignores_modules;
+    Module *linked; /* of all the sources that were compiled with -rdc */
 } registry;
 
 /* The containers that nvcc embeds in a host object. */
@@ -277,6 +278,29 @@ void registry_reset(void)
         entry->kernel = NULL;
     }
     context_unlock();
+}
+
+/*
+ * Called for each source that was compiled with -rdc, in the place of nvcc's link step. Their texts
+ * are joined, and the device links them as it reads them. `describe` registers the source's names.
+ */
+EXPORTED int kernvetRegisterUnit(void (*describe)(void **), const Wrapper *wrapper)
+{
+    Module unit = {0};
+    find_ptx(wrapper->container, &unit);
+    context_lock();
+    if (!registry.linked || registry.linked->loaded) {
+        registry.linked = ARENA_NEW(&registry.arena, Module, 1);
+    }
+    Module *module = registry.linked;
+    unit.ptx = arena_format(&registry.arena, "%s\n%.*s", module->ptx ? module->ptx : "",
+                            (int)unit.size, unit.ptx ? unit.ptx : "");
+    unit.size = strlen(unit.ptx);
+    *module = unit;
+    registry.has_modules = true;
+    context_unlock();
+    describe((void **)module);
+    return 0;
 }
 
 /* The names and signatures below are those of the toolkit's crt/host_runtime.h. */

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "contract/gpu_model.h"
 #include "problem/catalogue.h"
 #include "problem/codebase.h"
 #include "problem/launch.h"
@@ -126,6 +127,16 @@ static bool read_name(Problem *problem, YamlNode *node)
 {
     problem->name = node->scanner.text;
     return node_expect(node, NODE_TEXT, "a name");
+}
+
+static bool read_architecture(Problem *problem, YamlNode *node)
+{
+    if (!node_expect(node, NODE_TEXT, "the name of a GPU's architecture")) {
+        return false;
+    }
+    problem->architecture = gpu_architecture_named(node->scanner.text);
+    return problem->architecture ||
+           scanner_fail(&node->scanner, "arch must be " ARCHITECTURE_NAMES);
 }
 
 static bool read_entry(Problem *problem, YamlNode *node)
@@ -317,6 +328,7 @@ static const struct {
     {"adapter", read_adapter, false},
     {"launch", read_launch, false},
     {"deterministic", read_deterministic, false},
+    {"arch", read_architecture, false},
     {"precision", read_precision, false},
     {"accumulate", read_accumulate, false},
     {"nonfinite", read_nonfinite, false},

@@ -118,6 +118,7 @@ typedef struct Problem {
     bool allows_overwriting; /* Python candidates get copies of their inputs */
     double product_roundoff; /* from `precision`; 0 when not given */
     double sum_roundoff;     /* from `accumulate`; 0 when not given */
+    int architecture;        /* of the GPU that it is set for; 0 when not given */
     Tolerance tolerance;
     bool is_network;   /* some of its inputs are weights */
     double case_share; /* of the gate's cases that are tried, where no shape is cheap; else 0 */

@@ -32,16 +32,24 @@ typedef enum {
     X(PTX_B16, "b16", 16, CLASS_BITS, PTX_NONE)                                                    \
     X(PTX_B32, "b32", 32, CLASS_BITS, PTX_NONE)                                                    \
     X(PTX_B64, "b64", 64, CLASS_BITS, PTX_NONE)                                                    \
+    X(PTX_B128, "b128", 128, CLASS_BITS, PTX_NONE)                                                 \
+    X(PTX_U4, "u4", 4, CLASS_UNSIGNED, PTX_NONE)                                                   \
     X(PTX_U8, "u8", 8, CLASS_UNSIGNED, PTX_NONE)                                                   \
     X(PTX_U16, "u16", 16, CLASS_UNSIGNED, PTX_NONE)                                                \
     X(PTX_U32, "u32", 32, CLASS_UNSIGNED, PTX_NONE)                                                \
     X(PTX_U64, "u64", 64, CLASS_UNSIGNED, PTX_NONE)                                                \
+    X(PTX_S4, "s4", 4, CLASS_SIGNED, PTX_NONE)                                                     \
     X(PTX_S8, "s8", 8, CLASS_SIGNED, PTX_NONE)                                                     \
     X(PTX_S16, "s16", 16, CLASS_SIGNED, PTX_NONE)                                                  \
     X(PTX_S32, "s32", 32, CLASS_SIGNED, PTX_NONE)                                                  \
     X(PTX_S64, "s64", 64, CLASS_SIGNED, PTX_NONE)                                                  \
     X(PTX_U16X2, "u16x2", 32, CLASS_UNSIGNED, PTX_U16)                                             \
     X(PTX_S16X2, "s16x2", 32, CLASS_SIGNED, PTX_S16)                                               \
+    X(PTX_E2M1, "e2m1", 4, CLASS_FLOAT, PTX_NONE)                                                  \
+    X(PTX_E2M3, "e2m3", 6, CLASS_FLOAT, PTX_NONE)                                                  \
+    X(PTX_E3M2, "e3m2", 6, CLASS_FLOAT, PTX_NONE)                                                  \
+    X(PTX_UE8M0, "ue8m0", 8, CLASS_FLOAT, PTX_NONE)                                                \
+    X(PTX_UE4M3, "ue4m3", 8, CLASS_FLOAT, PTX_NONE)                                                \
     X(PTX_E4M3, "e4m3", 8, CLASS_FLOAT, PTX_NONE)                                                  \
     X(PTX_E5M2, "e5m2", 8, CLASS_FLOAT, PTX_NONE)                                                  \
     X(PTX_F16, "f16", 16, CLASS_FLOAT, PTX_NONE)                                                   \
@@ -49,9 +57,14 @@ typedef enum {
     X(PTX_TF32, "tf32", 32, CLASS_FLOAT, PTX_NONE)                                                 \
     X(PTX_F32, "f32", 32, CLASS_FLOAT, PTX_NONE)                                                   \
     X(PTX_F64, "f64", 64, CLASS_FLOAT, PTX_NONE)                                                   \
+    X(PTX_E2M1X2, "e2m1x2", 8, CLASS_FLOAT, PTX_E2M1)                                              \
+    X(PTX_E2M3X2, "e2m3x2", 16, CLASS_FLOAT, PTX_E2M3)                                             \
+    X(PTX_E3M2X2, "e3m2x2", 16, CLASS_FLOAT, PTX_E3M2)                                             \
+    X(PTX_UE8M0X2, "ue8m0x2", 16, CLASS_FLOAT, PTX_UE8M0)                                          \
     X(PTX_E4M3X2, "e4m3x2", 16, CLASS_FLOAT, PTX_E4M3)                                             \
     X(PTX_E5M2X2, "e5m2x2", 16, CLASS_FLOAT, PTX_E5M2)                                             \
     X(PTX_F16X2, "f16x2", 32, CLASS_FLOAT, PTX_F16)                                                \
+    X(PTX_F32X2, "f32x2", 64, CLASS_FLOAT, PTX_F32)                                                \
     X(PTX_BF16X2, "bf16x2", 32, CLASS_FLOAT, PTX_BF16)
 
 typedef enum {

@@ -62,6 +62,9 @@ static bool parse_tuning(Parser *parser, PtxFunction *function)
     if (lexer_take(lexer, ".reqnctapercluster")) {
         return parse_dimensions(parser, function->required_cluster);
     }
+    if (lexer_is(lexer, ".blocksareclusters")) {
+        return parser_fail(parser, "a grid that counts blocks");
+    }
     Lexer directive = *lexer;
     uint64_t sizes[3];
     lexer_advance(lexer);
@@ -79,16 +82,22 @@ static PtxFunction *declare_function(Parser *parser, const char *name)
 {
     PtxModule *module = parser->module;
     Symbol *symbol = symbol_find(parser, MODULE_SCOPE, name);
-    if (symbol && symbol->meaning.kind == OPERAND_FUNCTION) {
-        return module->functions[symbol->meaning.function->index];
+    if (!symbol && parser->is_linked) {
+        symbol = symbol_find(parser, LINKED_SCOPE, name);
     }
-    PtxFunction *function = ARENA_NEW(parser->arena, PtxFunction, 1);
-    function->index = module->function_count;
-    *ARENA_PUSH(parser->arena, module->functions, module->function_count) = function;
-    size_t scope = parser->scope;
-    parser->scope = MODULE_SCOPE;
-    symbol_declare(parser, name, (PtxOperand){.kind = OPERAND_FUNCTION, .function = function});
-    parser->scope = scope;
+    PtxFunction *function = NULL;
+    if (symbol && symbol->meaning.kind == OPERAND_FUNCTION) {
+        function = module->functions[symbol->meaning.function->index];
+    } else {
+        function = ARENA_NEW(parser->arena, PtxFunction, 1);
+        function->index = module->function_count;
+        *ARENA_PUSH(parser->arena, module->functions, module->function_count) = function;
+    }
+    PtxOperand meaning = {.kind = OPERAND_FUNCTION, .function = function};
+    symbol_declare_in(parser, MODULE_SCOPE, name, meaning);
+    if (parser->is_linked) {
+        symbol_declare_in(parser, LINKED_SCOPE, name, meaning);
+    }
     return function;
 }
 
@@ -133,6 +142,7 @@ static bool parse_declaration(Parser *parser)
     while (lexer_take(lexer, ".visible") || lexer_take(lexer, ".weak") ||
            lexer_take(lexer, ".common")) {
     }
+    parser->is_linked = lexer->text != begin;
     bool is_kernel = lexer_take(lexer, ".entry");
     if (is_kernel || lexer_take(lexer, ".func")) {
         return parse_function(parser, is_kernel, begin);
@@ -141,9 +151,23 @@ static bool parse_declaration(Parser *parser)
                                    : parser_fail(parser, "a function or a variable");
 }
 
+/* Its files' numbers and its own names mean nothing in the next. */
+static void end_module(Parser *parser)
+{
+    lines_resolve(parser);
+    parser->marks = NULL;
+    parser->files = NULL;
+    parser->mark_count = parser->file_count = 0;
+    symbols_forget_unlinked(parser);
+}
+
 static bool parse_top_level(Parser *parser)
 {
     Lexer *lexer = &parser->lexer;
+    if (lexer_is(lexer, ".version") &&
+        parser->module->function_count + parser->module->variables.count > 0) {
+        end_module(parser);
+    }
     if (lexer_take(lexer, ".version") || lexer_take(lexer, ".target")) {
         do {
             lexer_advance(lexer);

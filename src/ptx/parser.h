@@ -7,6 +7,9 @@
 
 enum { MODULE_SCOPE = 0, MAX_NESTING = 64 };
 
+/* A text may be several modules, one after another. This has the names that they share. */
+#define LINKED_SCOPE SIZE_MAX
+
 typedef struct Symbol {
     const char *name;
     size_t scope;
@@ -36,6 +39,7 @@ typedef struct {
     Arena *arena;
     Error *error;
     bool skips_unknown;
+    bool is_linked; /* the declaration being parsed is .visible, .extern or the like */
     int depth;
     PtxFunction *function; /* being parsed, or NULL */
     size_t scope;
@@ -60,6 +64,8 @@ bool parser_skip_statement(Parser *parser);
 void scope_open(Parser *parser);
 void scope_close(Parser *parser);
 Symbol *symbol_declare(Parser *parser, const char *name, PtxOperand meaning);
+Symbol *symbol_declare_in(Parser *parser, size_t scope, const char *name, PtxOperand meaning);
+void symbols_forget_unlinked(Parser *parser);
 Symbol *symbol_find(const Parser *parser, size_t scope, const char *name);
 void symbols_resolve(Parser *parser, size_t scope, PtxOperand *operand);
 

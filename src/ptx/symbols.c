@@ -28,7 +28,7 @@ static Symbol **bucket_of(const Parser *parser, size_t scope, const char *name)
     return &parser->buckets[hash % parser->bucket_count];
 }
 
-static Symbol *declare_in(Parser *parser, size_t scope, const char *name, PtxOperand meaning)
+Symbol *symbol_declare_in(Parser *parser, size_t scope, const char *name, PtxOperand meaning)
 {
     Symbol **bucket = bucket_of(parser, scope, name);
     Symbol *symbol = ARENA_NEW(parser->arena, Symbol, 1);
@@ -39,7 +39,20 @@ static Symbol *declare_in(Parser *parser, size_t scope, const char *name, PtxOpe
 
 Symbol *symbol_declare(Parser *parser, const char *name, PtxOperand meaning)
 {
-    return declare_in(parser, parser->scope, name, meaning);
+    return symbol_declare_in(parser, parser->scope, name, meaning);
+}
+
+void symbols_forget_unlinked(Parser *parser)
+{
+    for (size_t i = 0; i < parser->bucket_count; i++) {
+        for (Symbol **link = &parser->buckets[i]; *link;) {
+            if ((*link)->scope == LINKED_SCOPE) {
+                link = &(*link)->next;
+            } else {
+                *link = (*link)->next;
+            }
+        }
+    }
 }
 
 Symbol *symbol_find(const Parser *parser, size_t scope, const char *name)
@@ -59,7 +72,7 @@ static Symbol *declare_from_range(Parser *parser, size_t scope, const char *name
         text_format(prefix, sizeof prefix, "%.*s<", (int)--length, name);
         const Symbol *range = symbol_find(parser, scope, prefix);
         if (range && strtoull(name + length, NULL, 10) < range->range) {
-            Symbol *symbol = declare_in(parser, scope, name, range->meaning);
+            Symbol *symbol = symbol_declare_in(parser, scope, name, range->meaning);
             symbol->register_type = range->register_type;
             symbol->components = range->components;
             return symbol;

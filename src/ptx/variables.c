@@ -98,8 +98,9 @@ static bool parse_register(Parser *parser, const PtxVariable *model, const char 
         name = arena_format(parser->arena, "%s<", name);
     }
     Symbol *symbol = symbol_declare(parser, name, (PtxOperand){.kind = OPERAND_REGISTER});
-    symbol->register_type = model->type;
-    symbol->components = model->size / element_bytes(model->type);
+    /* A register of 128 bits is a vector of two. */
+    symbol->register_type = model->type == PTX_B128 ? PTX_B64 : model->type;
+    symbol->components = model->size / element_bytes(symbol->register_type);
     symbol->range = range;
     return true;
 }
@@ -143,6 +144,39 @@ static PtxVariable *add_variable(Parser *parser, const PtxVariable *model, const
     return variable;
 }
 
+/* Of the declarations of one name in several modules, the first becomes the definition. */
+static PtxVariable *link_variable(Parser *parser, const PtxVariable *model, const char *name)
+{
+    const Symbol *symbol = symbol_find(parser, LINKED_SCOPE, name);
+    if (!symbol || symbol->meaning.kind != OPERAND_VARIABLE) {
+        PtxVariable *added = add_variable(parser, model, name, NULL);
+        PtxOperand meaning = {.kind = OPERAND_VARIABLE, .variable = added};
+        symbol_declare_in(parser, LINKED_SCOPE, name, meaning);
+        symbol_declare(parser, name, meaning);
+        return added;
+    }
+    symbol_declare(parser, name, symbol->meaning);
+    PtxVariable *first = (PtxVariable *)symbol->meaning.variable;
+    PtxVariable *parsed = first->external ? first : ARENA_NEW(parser->arena, PtxVariable, 1);
+    size_t index = first->index;
+    *parsed = *model;
+    parsed->name = name;
+    parsed->index = index;
+    return parsed;
+}
+
+static PtxVariable *declare_variable(Parser *parser, const PtxVariable *model, const char *name,
+                                     PtxVariableList *list)
+{
+    if (!list && parser->is_linked &&
+        (model->space == SPACE_GLOBAL || model->space == SPACE_CONST)) {
+        return link_variable(parser, model, name);
+    }
+    PtxVariable *variable = add_variable(parser, model, name, list);
+    symbol_declare(parser, name, (PtxOperand){.kind = OPERAND_VARIABLE, .variable = variable});
+    return variable;
+}
+
 /* variable: name ("[" [count] "]")* ["=" operand] */
 static bool parse_variable(Parser *parser, const PtxVariable *model, PtxVariableList *list)
 {
@@ -154,8 +188,7 @@ static bool parse_variable(Parser *parser, const PtxVariable *model, PtxVariable
     if (model->space == SPACE_GENERIC) {
         return parse_register(parser, model, name);
     }
-    PtxVariable *variable = add_variable(parser, model, name, list);
-    symbol_declare(parser, name, (PtxOperand){.kind = OPERAND_VARIABLE, .variable = variable});
+    PtxVariable *variable = declare_variable(parser, model, name, list);
     while (lexer_take(lexer, "[")) {
         uint64_t count = 0;
         if ((!lexer_is(lexer, "]") && !parse_integer(parser, &count)) ||

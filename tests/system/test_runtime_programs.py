@@ -272,9 +272,20 @@ class Command(ProgramTest):
         )
         self.assert_ends(self.kernvet("run", source), 3, "cublasZgemm_v2")
 
-    def test_separate_compilation_is_undecided(self):
-        source = self.write("main.cu", "__global__ void k() {}\nint main() { k<<<1, 1>>>(); }\n")
-        self.assert_ends(self.kernvet("run", source, "--nvcc-flag", "-rdc=true"), 3, "-rdc")
+    def test_separate_compilation(self):
+        own = "static __device__ __noinline__ int own() { return %d; }\n"
+        main = """extern __device__ int base;
+            __device__ int plus(int);
+            __global__ void k(int *sum) { *sum = plus(base) + own(); }
+            int main() {
+                int *sum;
+                cudaMallocManaged(&sum, 4);
+                k<<<1, 1>>>(sum);
+                return cudaDeviceSynchronize() + *sum;
+            }"""
+        other = "__device__ int base = 40;\n__device__ int plus(int x) { return x + own(); }\n"
+        sources = self.write("main.cu", own % 1 + main), self.write("other.cu", own % 2 + other)
+        self.assert_ends(self.kernvet("run", *sources, "--nvcc-flag", "-rdc=true"), 43)
 
     def test_wrong_calls(self):
         self.assert_ends(self.kernvet("run"), 2, "expected a program")

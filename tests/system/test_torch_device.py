@@ -202,7 +202,8 @@ class Device(Test):
         self.assertEqual(self.check(result, "smoke")["status"], "pass", result)
 
     def test_operators_match_the_cpu(self):
-        self.assert_checks_pass("torch_operators", "check_operators()", "check_device()")
+        checks = "check_operators()", "check_device()"
+        self.assert_checks_pass("torch_operators", *checks, flags=("--arch", "sm_80"))
 
     def test_backward_passes_through_operators_and_kernels(self):
         checks = (

@@ -35,15 +35,15 @@ class Features(Test):
         self.assertNotIn("unchecked: assembly", run.stderr)
 
     def test_all_on_sm_80(self):
-        lacking = "experimental|every_bit|specialisation|cluster|dependent"
+        lacking = "experimental|every_bit|specialisation|cluster|dependent|fp4"
         self.assert_all_pass(self.run_features(80), lacking)
 
     def test_all_on_sm_90_in_the_oldest_version(self):
-        lacking = "tensor_descriptors|through_a_descriptor|every_bit|specialisation|dependent"
+        lacking = "tensor_descriptors|through_a_descriptor|every_bit|specialisation|dependent|fp4"
         self.assert_all_pass(self.run_features(90, version=OLDEST_TRITON), lacking)
 
     def test_all_on_sm_90_in_the_newest_version(self):
-        lacking = "experimental|block_pointers"
+        lacking = "experimental|block_pointers|fp4"
         self.assert_all_pass(self.run_features(90, version=NEWEST_TRITON), lacking)
 
     def test_wgmma_and_tma_on_sm_90(self):
@@ -60,6 +60,13 @@ class Features(Test):
         note = "kernvet: unchecked: memory_order\n"  # Triton has no proxy fence after cp.async
         self.assertEqual((run.returncode, run.stderr, run.stdout.split()), (0, note, names))
 
+    def test_products_on_blackwell(self):
+        names = ["test_pipelined_matmul", "test_tensor_descriptors", "test_block_scaled_fp4"]
+        for architecture, more in ((100, ["test_warp_specialisation"]), (120, [])):
+            run = self.run_features(architecture, *names, *more, version=NEWEST_TRITON)
+            self.assertEqual((run.returncode, run.stdout.split()), (0, names + more), run.stderr)
+            self.assertNotIn("warning", run.stderr)
+
     def test_what_ptxas_refuses_in_every_configuration(self):
         run = self.run_features(80, "nothing_assembles")
         self.assertEqual(run.returncode, 1)
@@ -71,11 +78,6 @@ class Features(Test):
         self.assertEqual(run.returncode, 1)
         line = line_of("tl.load(x + i) + 1", FEATURES.read_text())
         self.assertRegex(run.stderr, f"features.py:{line}: error: ")
-
-    def test_a_call_that_the_driver_lacks_is_undecided(self):
-        run = self.run_features(90, "unknown_call", version=NEWEST_TRITON)
-        self.assertEqual(run.returncode, 3)
-        self.assertIn("does not implement cuTensorMapEncodeIm2col", run.stderr)
 
     def test_a_true_race_within_a_program(self):
         run = self.run_features(80, "racy_shift")

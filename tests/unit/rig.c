@@ -16,7 +16,7 @@ static Rig *create(uint64_t buffer_bytes, ControlRequest settings)
     Rig *rig = allocate_zeroed(sizeof *rig);
     rig->grid_y = rig->grid_z = 1;
     Error error;
-    settings.architecture = 90;
+    settings.architecture = settings.architecture ? settings.architecture : 90;
     settings.fill = 0xff;
     settings.budget = 1000000;
     rig->shared_file = shared_file_create("rig", VGPU_SHARED_FILE_BYTES, &error);
@@ -26,14 +26,26 @@ static Rig *create(uint64_t buffer_bytes, ControlRequest settings)
     return rig;
 }
 
-Rig *rig_create(size_t buffer_bytes, bool observed, uint64_t seed)
+static Rig *create_zeroed(size_t buffer_bytes, ControlRequest settings)
 {
-    Rig *rig =
-        create(buffer_bytes,
-               (ControlRequest){.memory_limit = 1 << 28, .observed = observed, .schedule = seed});
+    settings.memory_limit = 1 << 28;
+    Rig *rig = create(buffer_bytes, settings);
     assert_true(region_reach(memory_region(&rig->device.memory, rig->address), 0, buffer_bytes));
     memset(rig->bytes, 0, buffer_bytes);
     return rig;
+}
+
+Rig *rig_create(size_t buffer_bytes, bool observed, uint64_t seed)
+{
+    return create_zeroed(buffer_bytes, (ControlRequest){.observed = observed, .schedule = seed});
+}
+
+Rig *rig_create_for(int architecture, size_t buffer_bytes, bool observed, uint64_t seed)
+{
+    return create_zeroed(buffer_bytes, (ControlRequest){.architecture = (uint32_t)architecture,
+                                                        .observed = observed,
+                                                        .traced = observed,
+                                                        .schedule = seed});
 }
 
 Rig *rig_create_sparse(uint64_t buffer_bytes, bool observed, uint64_t limit)
@@ -74,6 +86,9 @@ const Finding *rig_run(Rig *rig, const char *declarations, const char *body, uin
     LaunchDescription *launch = (LaunchDescription *)staging;
     *launch =
         (LaunchDescription){.grid = {blocks, rig->grid_y, rig->grid_z}, .block = {threads, 1, 1}};
+    if (rig->cluster) {
+        memcpy(launch->cluster, (uint32_t[]){rig->cluster, 1, 1}, sizeof launch->cluster);
+    }
     memcpy(launch->parameters, &rig->address, sizeof rig->address);
     call(rig, CALL_LAUNCH, kernel, 0);
     return &rig->device.report.fault;

@@ -12,6 +12,7 @@ typedef struct {
     void *bytes;
     uint32_t grid_y; /* of each launch; 1 at first */
     uint32_t grid_z;
+    uint32_t cluster; /* blocks along x; 0 at first */
 } Rig;
 
 Rig *rig_create(size_t buffer_bytes, bool observed, uint64_t seed);
@@ -21,6 +22,9 @@ Rig *rig_create_sparse(uint64_t buffer_bytes, bool observed, uint64_t limit);
 
 /* A sparse one that runs as many blocks as `effort` allows, drawn from `key`. */
 Rig *rig_create_sampling(uint64_t buffer_bytes, uint64_t effort, uint64_t key);
+
+/* Of another GPU than the H100, and tracing data flow if it is observed. */
+Rig *rig_create_for(int architecture, size_t buffer_bytes, bool observed, uint64_t seed);
 void rig_destroy(Rig *rig);
 
 /*

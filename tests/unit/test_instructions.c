@@ -129,5 +129,29 @@ TEST(parameters_in_registers_survive_recursion)
     rig_destroy(rig);
 }
 
-RUN_TESTS(T(integer_arithmetic), T(bit_operations), T(float_modifiers_and_narrow_types),
-          T(video_instructions), T(vector_registers), T(parameters_in_registers_survive_recursion))
+TEST(arithmetic_of_blackwell)
+{
+    static const Example examples[] = {
+        {"fma.rn.f32x2 %d0, %d1, %d2, %d3",
+         {{0x400000003f800000, 0x4040000040800000, 0x3f800000bf800000}, 0x40e0000040400000}},
+        {"max.abs.f32 %r0, %r1, %r2, %r3", {{0x3f800000, 0x7fffffff, 0xc0000000}, 0x40000000}},
+        {"min.NaN.f32 %r0, %r1, %r2, %r3", {{0, 0, 0x7fc00000}, 0x7fffffff}},
+        {"fma.rn.f32.bf16 %r0, %h1, %h2, %r3", {{0x4000, 0x4040, 0x3f800000}, 0x40e00000}},
+        {"sub.f32.f16 %r0, %h1, %r2", {{0x4000, 0x3f000000}, 0x3fc00000}},
+        {"redux.sync.max.abs.f32 %r0, %r1, -1", {{0xc0000000}, 0x40000000}},
+        /* 2.5 is a tie, and -100 is beyond the largest. */
+        {"cvt.rn.satfinite.e2m1x2.f32 %h0, %r1, %r2", {{0x40200000, 0xc2c80000}, 0x4f}},
+        {"cvt.rn.satfinite.e3m2x2.f32 %h0, %r1, %r2", {{0xbf800000, 0x7fc00000}, 0x2c1f}},
+        {"cvt.rn.f16x2.e2m1x2 %r0, %h1", {{0x97}, 0xb8004600}},
+        {"cvt.rn.f16x2.e2m3x2 %r0, %h1", {{0x011f}, 0x30004780}},
+        {"cvt.rp.satfinite.ue8m0x2.f32 %h0, %r1, %r2", {{0x3f800001, 0x7f800000}, 0x80fe}},
+        {"cvt.rn.bf16x2.ue8m0x2 %r0, %h1", {{0x7f00}, 0x3f800040}},
+        {"cvt.rs.bf16x2.f32 %r0, %r1, %r2, %r3",
+         {{0x3f804000, 0xbf804000, 0xbfffc000}, 0x3f80bf81}},
+    };
+    check(examples, COUNT_OF(examples));
+}
+
+RUN_TESTS(T(arithmetic_of_blackwell), T(integer_arithmetic), T(bit_operations),
+          T(float_modifiers_and_narrow_types), T(video_instructions), T(vector_registers),
+          T(parameters_in_registers_survive_recursion))

@@ -100,12 +100,12 @@ static void compare_with_definition(PtxType operand, PtxType sum, SumRule rule)
 
 TEST(vector_sums_follow_the_definition)
 {
-    compare_with_definition(PTX_F16, PTX_F32, (SumRule){8, 24, 23, -132});
-    compare_with_definition(PTX_F16, PTX_F16, (SumRule){16, 25, 23, -21});
-    compare_with_definition(PTX_BF16, PTX_F32, (SumRule){16, 25, 23, -133});
-    compare_with_definition(PTX_TF32, PTX_F32, (SumRule){4, 24, 23, -132});
-    compare_with_definition(PTX_E4M3, PTX_F32, (SumRule){32, 13, 13, -133});
-    compare_with_definition(PTX_E5M2, PTX_F16, (SumRule){16, 13, 13, -20});
+    compare_with_definition(PTX_F16, PTX_F32, (SumRule){8, 24, 23, -132, 0});
+    compare_with_definition(PTX_F16, PTX_F16, (SumRule){16, 25, 23, -21, 0});
+    compare_with_definition(PTX_BF16, PTX_F32, (SumRule){16, 25, 23, -133, 0});
+    compare_with_definition(PTX_TF32, PTX_F32, (SumRule){4, 24, 23, -132, 0});
+    compare_with_definition(PTX_E4M3, PTX_F32, (SumRule){32, 13, 13, -133, 0});
+    compare_with_definition(PTX_E5M2, PTX_F16, (SumRule){16, 13, 13, -20, 0});
 }
 
 static void expect(const char *body, uint32_t threads, FindingKind kind, const char *message)

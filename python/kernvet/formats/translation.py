@@ -15,6 +15,7 @@ from kernvet import errors
 from kernvet.calling import read_source
 from kernvet.formats import Document, Request
 from kernvet.formats.core.probing import report_missing_package
+from kernvet.formats.hardware import named_architecture
 from kernvet.formats.progress import Progress
 from kernvet.store import PACKAGE, fingerprint, locked
 
@@ -84,6 +85,8 @@ def run_importer(request: Request) -> Document:
     except (Exception, SystemExit) as error:
         report_missing_package(error)
         raise errors.Faulty(f"{request.path}: {errors.describe(error, request.path)}") from error
+    if architecture := named_architecture(request.path):
+        document["arch"] = architecture
     return document
 
 

@@ -38,7 +38,7 @@ class Setting:
     work: Path  # writable, and shared by the restarted workers of one verification
     runtime: Path  # libkernvet-cudart.so
     nvcc: Path | None
-    architecture: int  # 80, 89 or 90
+    architecture: int  # 80 for sm_80
     triton_cache: Path | None = None  # a lasting one, for code that is trusted
 
     @property

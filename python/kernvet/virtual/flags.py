@@ -29,7 +29,7 @@ def without_target(flags: list[str]) -> Iterator[str]:
 
 
 def for_architecture(number: int) -> list[str]:
-    target = f"compute_{number}{'a' if number == 90 else ''}"
+    target = f"compute_{number}{'a' if number >= 90 else ''}"
     return ["-gencode", f"arch={target},code={target}", "-lineinfo", "--no-compress"]
 
 

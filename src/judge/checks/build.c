@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "contract/gpu_model.h"
+#include "judge/checks/architecture.h"
 #include "judge/sweep/files.h"
 #include "problem/launch.h"
 #include "run/build/entry.h"
@@ -25,10 +26,9 @@ static Runner make_runner(Judge *judge, const Target *target, const Build *build
 /* The virtual GPU that is most like a real one. */
 static Target virtual_twin(const Target *real)
 {
-    int architecture = gpu_model(real->architecture) ? real->architecture : DEFAULT_ARCHITECTURE;
     return (Target){.kind = DEVICE_VIRTUAL,
                     .card = CARD_BESIDE_REAL,
-                    .architecture = architecture,
+                    .architecture = gpu_nearest_architecture(real->architecture),
                     .unconfined = real->unconfined};
 }
 
@@ -44,12 +44,29 @@ static void hear_notice(void *context, const char *notice)
     }
 }
 
+/* As target_resolve. Unless --arch names the virtual GPU's kind, it is chosen here. */
+static bool choose_target(Judge *judge, Language language, Error *error)
+{
+    Target *target = &judge->result->target;
+    ArchitectureChoice choice = {.architecture = target->architecture};
+    if (!choice.architecture && (language == LANGUAGE_CUDA || language == LANGUAGE_PYTHON)) {
+        choice = architecture_choose(judge->problem, judge->options->candidate);
+    }
+    target->architecture = choice.architecture;
+    bool resolved = target_resolve(target, language, error);
+    if (resolved && target->kind == DEVICE_VIRTUAL && *choice.reason) {
+        CheckResult *check = &judge->result->checks[CHECK_BUILD];
+        text_copy(check->summary, sizeof check->summary, choice.reason);
+    }
+    return resolved;
+}
+
 static bool start_candidate(Judge *judge, Error *error)
 {
     const char *source = judge->options->candidate;
     Target *target = &judge->result->target;
     Language language = LANGUAGE_C;
-    if (!language_of(source, &language, error) || !target_resolve(target, language, error) ||
+    if (!language_of(source, &language, error) || !choose_target(judge, language, error) ||
         !build_start(&judge->candidate_build, source, &judge->problem->recipe, target, error)) {
         return false;
     }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "run/build/cache.h"
 #include "run/build/python_build.h"
+#include "run/sandbox/includes.h"
 #include "source/tokens.h"
 
 #include <limits.h>
@@ -104,17 +105,36 @@ static bool asks_for_architecture(char *text)
     return blank_matches(text, question);
 }
 
-/* With the modules beside a Python file that it may import. */
+/* With the modules beside a Python file that it may import, or the headers that another names. */
+static Words named_files(Arena *arena, const char *source, const Recipe *recipe)
+{
+    Sandbox sandbox = {.arena = arena};
+    for (size_t i = 0; i < recipe->hidden.count; i++) {
+        sandbox_hide(&sandbox, recipe->hidden.items[i]);
+    }
+    /* A library's headers have code for every GPU, so the folders of -I are left out. */
+    return path_is_python(source) ? python_files(arena, source, &sandbox)
+                                  : includes_find(&sandbox, source, false, &(Recipe){0});
+}
+
+Words files_code_of_source(Arena *arena, const char *source, const Recipe *recipe)
+{
+    Words files = named_files(arena, source, recipe);
+    words_add_all(arena, &files, recipe->sources);
+    Words texts = {0};
+    for (size_t i = 0; i < files.count; i++) {
+        char *text = read_code(arena, files.items[i], path_is_python(files.items[i]));
+        if (text) {
+            words_add(arena, &texts, text);
+        }
+    }
+    return texts;
+}
+
 static Words files_and_modules(Arena *arena, const Build *build)
 {
-    if (!build->python) {
-        return files_of(arena, build);
-    }
-    Sandbox sandbox = {.arena = arena};
-    for (size_t i = 0; i < build->recipe->hidden.count; i++) {
-        sandbox_hide(&sandbox, build->recipe->hidden.items[i]);
-    }
-    return python_files(arena, build->real_source, &sandbox);
+    return build->python ? named_files(arena, build->real_source, build->recipe)
+                         : files_of(arena, build);
 }
 
 bool files_ask_for_architecture(const Build *build)

@@ -10,6 +10,9 @@
 /* Of a finished build: first its source and that of each part, then the headers. */
 Words files_of(Arena *arena, const Build *build);
 
+/* Before any build: the text, without comments, of a source and of the code that it names. */
+Words files_code_of_source(Arena *arena, const char *source, const Recipe *recipe);
+
 /* Whether one of them does something else on a GPU of another architecture. */
 bool files_ask_for_architecture(const Build *build);
 

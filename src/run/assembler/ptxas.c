@@ -6,6 +6,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "base/words.h"
+#include "contract/gpu_model.h"
 #include "ptx/lexer.h"
 #include "run/build/cache.h"
 #include "run/build/rights.h"
@@ -218,8 +219,8 @@ static const char *without_file_names(Arena *arena, const char *ptx)
     return text;
 }
 
-Assembled ptxas_assemble(Arena *arena, const AssemblyRequest *request, const char *ptx,
-                         bool unconfined)
+static Assembled assemble_one(Arena *arena, const AssemblyRequest *request, const char *ptx,
+                              bool unconfined)
 {
     const char *program = ptxas_path(arena);
     if (!program) {
@@ -230,9 +231,8 @@ Assembled ptxas_assemble(Arena *arena, const AssemblyRequest *request, const cha
     if (!cache) {
         return (Assembled){ASSEMBLY_INTERRUPTED, arena_format(arena, "%s", error.message)};
     }
-    /* The variant that has all of Hopper's instructions, as in the build. */
     const char *target = arena_format(arena, "sm_%u%s", request->architecture,
-                                      request->architecture == 90 ? "a" : "");
+                                      gpu_target_suffix((int)request->architecture));
     Words command = make_command(arena, program, target, request->options);
     ptx = without_file_names(arena, ptx);
     const char *path = entry_path(arena, cache, command, ptx);
@@ -245,4 +245,33 @@ Assembled ptxas_assemble(Arena *arena, const AssemblyRequest *request, const cha
         remember(arena, path, result.log);
     }
     return result;
+}
+
+/* Separately compiled sources come one after another, and each begins with its version. */
+static size_t length_of_first(const char *ptx)
+{
+    Lexer lexer = lexer_start(ptx, strlen(ptx));
+    do {
+        lexer_advance(&lexer);
+    } while (lexer.kind != TOKEN_END && !lexer_is(&lexer, ".version"));
+    return (size_t)(lexer.text - ptx);
+}
+
+Assembled ptxas_assemble(Arena *arena, const AssemblyRequest *request, const char *ptx,
+                         bool unconfined)
+{
+    if (!strstr(request->options, "--compile-only")) {
+        return assemble_one(arena, request, ptx, unconfined);
+    }
+    Assembled all = {ASSEMBLY_DONE, ""};
+    for (size_t length = 0; *ptx; ptx += length) {
+        length = length_of_first(ptx);
+        Assembled one =
+            assemble_one(arena, request, arena_copy_text(arena, ptx, length), unconfined);
+        if (one.outcome != ASSEMBLY_DONE) {
+            return one;
+        }
+        all.log = arena_format(arena, "%s%s", all.log, one.log);
+    }
+    return all;
 }

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/symbols.h"
+#include "contract/gpu_model.h"
 #include "run/build/headers.h"
 #include "run/build/nvcc_words.h"
 #include "run/sandbox/includes.h"
@@ -17,8 +18,7 @@ void command_add(Build *build, const char *const *arguments)
 void command_add_cuda_flags(Build *build, const Target *target)
 {
     int number = target->architecture;
-    /* From Hopper on, only this variant has all of a GPU's instructions. */
-    const char *suffix = number >= 90 ? "a" : "";
+    const char *suffix = gpu_target_suffix(number);
     const char *code = target->kind == DEVICE_VIRTUAL ? "compute" : "sm";
     ADD(build, "-O3", "-lineinfo", "-gencode",
         arena_format(&build->arena, "arch=compute_%d%s,code=%s_%d%s", number, suffix, code, number,

@@ -7,7 +7,7 @@
 #include <elf.h>
 #include <fnmatch.h>
 
-enum { MAX_BINARY_BYTES = 1 << 28, MAX_STUBS = 1024, MAX_NAME_BYTES = 200 };
+enum { MAX_BINARY_BYTES = 1 << 28, MAX_STUBS = 1024, MAX_NAME_BYTES = 400 };
 
 static bool has_word(Words words, const char *word)
 {
@@ -25,7 +25,8 @@ static void note_symbol(Arena *arena, Words *symbols, const char *at)
     while (isalnum((unsigned char)at[length]) || at[length] == '_') {
         length++;
     }
-    if (!is_vendor_name(at) || length > MAX_NAME_BYTES || symbols->count == MAX_STUBS) {
+    bool gets_stub = is_vendor_name(at) || text_starts_with(at, UNIT_REGISTRATION);
+    if (!gets_stub || length > MAX_NAME_BYTES || symbols->count == MAX_STUBS) {
         return;
     }
     const char *name = arena_copy_text(arena, at, length);
@@ -138,6 +139,7 @@ Words stubs_missed_in(Arena *arena, const char *log)
 }
 
 #define CALLED "return called(__func__);"
+#define JOINS "int kernvetRegisterUnit(void *, void *); return kernvetRegisterUnit(first, second);"
 #define SUCCEEDS "return 0;"
 #define CREATES "return !(*(void **)first = calloc(1, 256));"
 
@@ -154,6 +156,7 @@ static const char *body_of(const char *name)
         const char *pattern;
         const char *body;
     } kinds[] = {
+        {UNIT_REGISTRATION "*", JOINS}, /* nvcc leaves PTX for the driver to link */
         {"@(nccl|nvrtc)*", CALLED},
         {"cublasSet@(Vector|Matrix)*", CALLED}, /* these two move data */
         {"@(cudnnSetTensor|cusparseCreateIdentityPermutation)", CALLED},

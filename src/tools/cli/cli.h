@@ -9,6 +9,7 @@
 #ifndef KERNVET_TOOLS_CLI_CLI_H
 #define KERNVET_TOOLS_CLI_CLI_H
 
+#include "contract/gpu_model.h"
 #include "judge/verify.h"
 #include "run/build/translate.h"
 
@@ -96,6 +97,7 @@ bool read_mode(const char *value, void *target);
 bool read_seed(const char *value, void *target);
 bool read_seconds(const char *value, void *target);
 bool read_bytes(const char *value, void *target);
+#define ARCHITECTURE_HELP "the virtual GPU: " ARCHITECTURE_NAMES " (default: as the code needs)"
 bool read_architecture(const char *value, void *target);
 
 /* output.c. `path` is what --json was given, or NULL. */

@@ -150,8 +150,5 @@ bool read_bytes(const char *value, void *target)
 
 bool read_architecture(const char *value, void *target)
 {
-    char *end = NULL;
-    int number = *(int *)target =
-        text_starts_with(value, "sm_") ? (int)strtol(value + 3, &end, 10) : 0;
-    return gpu_model(number) && end && (!*end || (number == 90 && text_equal(end, "a")));
+    return (*(int *)target = gpu_architecture_named(value)) != 0;
 }

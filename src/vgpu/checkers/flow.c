@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "vgpu/checkers/order.h"
+#include "vgpu/exec/cluster.h"
 #include "vgpu/ir/modes.h"
 #include "vgpu/ops/scalar.h"
 
@@ -20,9 +21,10 @@ typedef Taint HalfTaints __attribute__((vector_size(sizeof(Taints) / 2), aligned
 #endif
 
 typedef struct {
-    Taints control; /* the inputs that the thread's branches have depended on */
-    Taints stack;   /* the inputs in its local memory, all taken together */
-    Taints address; /* of the access being made */
+    Taints control;         /* the inputs that the thread's branches have depended on */
+    Taints stack;           /* the inputs in its local memory, all taken together */
+    Taints address;         /* of the access being made */
+    LaneMask unset_results; /* of the instruction that is running */
     char *frame;
     Taint
         *locals; /* for each lane and byte of the kernel's own frame, whether it is uninitialised */
@@ -37,6 +39,12 @@ struct BlockFlow {
 static WarpFlow *flow_of(const Warp *warp)
 {
     return &warp->block->flow->warps[warp->index];
+}
+
+/* Tiles pass between the blocks of a cluster, so the first block's stands for them all. */
+static Taint *carried_by(const Warp *warp)
+{
+    return &warp->block->cluster->blocks[0]->flow->carried;
 }
 
 static Taints *taints(const Warp *warp, Slot slot)
@@ -184,7 +192,7 @@ static Taint union_of(const Taints *value, LaneMask lanes)
     return (Taint)(all | all >> 16);
 }
 
-static void report_unset(const Warp *warp, const Instruction *instruction, const char *what)
+void flow_report_unset(const Warp *warp, const Instruction *instruction, const char *what)
 {
     Error *finding = &warp->launch->observer->flow.uninitialised;
     if (finding->kind == ERROR_NONE &&
@@ -211,6 +219,9 @@ static Taint narrowness(const Instruction *instruction)
     case PTX_F16:
     case PTX_TF32: return TAINT_ELEVEN_BITS;
     case PTX_BF16:
+    case PTX_E2M1:
+    case PTX_E2M3:
+    case PTX_E3M2:
     case PTX_E4M3:
     case PTX_E5M2: return TAINT_EIGHT_BITS;
     default: return 0;
@@ -335,7 +346,7 @@ static void follow_address(Warp *warp, const Instruction *instruction, LaneMask 
     WarpFlow *flow = flow_of(warp);
     const Taints *address = taints(warp, instruction->in[0]);
     if (union_of(address, lanes) & TAINT_UNSET) {
-        report_unset(warp, instruction, "an address");
+        flow_report_unset(warp, instruction, "an address");
     }
     bool may_be_local = instruction->space == SPACE_LOCAL || instruction->space == SPACE_GENERIC;
     Taints loaded;
@@ -360,7 +371,7 @@ static void follow_predicate(Warp *warp, const Instruction *instruction, Slot pr
     const Taints *value = taints(warp, predicate);
     Taint all = union_of(value, lanes);
     if ((all & TAINT_UNSET) && instruction->opcode == OP_BRA) {
-        report_unset(warp, instruction, "a branch");
+        flow_report_unset(warp, instruction, "a branch");
     }
     if (all & TAINT_INPUTS) {
         flow_of(warp)->control |= *value & TAINT_INPUTS;
@@ -375,11 +386,11 @@ static void follow_collective(Warp *warp, const Instruction *instruction, LaneMa
         all |= union_of(taints(warp, instruction->list[i]), lanes);
     }
     bool has_tf32 = instruction->type == PTX_TF32 || instruction->source_type == PTX_TF32;
-    if (instruction->list_count > 0 && has_tf32) {
-        note_narrowing(warp, instruction, TAINT_ELEVEN_BITS, all, PTX_TF32);
+    if (has_tf32) {
+        note_narrowing(warp, instruction, TAINT_ELEVEN_BITS, all | *carried_by(warp), PTX_TF32);
         all |= TAINT_ELEVEN_BITS;
     }
-    warp->block->flow->carried |= lose_unset(warp, all);
+    *carried_by(warp) |= lose_unset(warp, all);
 }
 
 static bool is_plain_access(const Instruction *instruction)
@@ -412,13 +423,22 @@ WIDELY void flow_before(Warp *warp, const Instruction *instruction, LaneMask lan
     }
 }
 
+void flow_unset_results(Warp *warp, LaneMask lanes)
+{
+    flow_of(warp)->unset_results |= lanes;
+}
+
 void flow_after(Warp *warp, const Instruction *instruction, LaneMask lanes)
 {
     if (is_lanewise(instruction) || is_plain_access(instruction) ||
         (instruction->effects & EFFECT_COPIES) || instruction->opcode == OP_SHFL) {
         return;
     }
-    Taints carried = (Taints){0} + warp->block->flow->carried;
+    Taints carried = (Taints){0} + *carried_by(warp);
+    FOR_EACH_LANE (lane, flow_of(warp)->unset_results) {
+        carried[lane] |= TAINT_UNSET;
+    }
+    flow_of(warp)->unset_results = 0;
     set_slot(warp, instruction->out, &carried, lanes);
     set_slot(warp, instruction->second_out, &carried, lanes);
     for (unsigned i = 0; i < instruction->list_targets && i < instruction->list_count; i++) {
@@ -514,7 +534,7 @@ static void follow_write(const Touch *touch, Taint *bytes, unsigned lane)
                       flow->control[lane];
         taint |= instruction->flags & FLAG_REPLACES ? old & TAINT_INPUTS : old;
         if ((taint & TAINT_UNSET) && touch->region && touch->region->watched) {
-            report_unset(touch->warp, instruction, "a value stored in an output");
+            flow_report_unset(touch->warp, instruction, "a value stored in an output");
         } else if ((taint & TAINT_UNSET) && touch->region) {
             observe_oddity(
                 touch->warp, instruction,
@@ -551,7 +571,7 @@ WIDELY void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offs
     if (follow_plain_store(touch, memory, lanes, offsets)) {
         return;
     }
-    Taint *carried = &warp->block->flow->carried;
+    Taint *carried = carried_by(warp);
     FOR_EACH_LANE (lane, lanes) {
         Taint *bytes = memory + offsets[lane];
         if (is_plain_access(touch->instruction)) {

@@ -17,6 +17,12 @@ void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets);
 
 void flow_local_access(const Touch *touch, unsigned lane);
 
+/* The running instruction, which moves a tile, gives these lanes what nothing has written. */
+void flow_unset_results(Warp *warp, LaneMask lanes);
+
+/* Keeps "WHAT depends on memory that was never written", unless there is such a finding. */
+void flow_report_unset(const Warp *warp, const Instruction *instruction, const char *what);
+
 void flow_block_start(Block *block);
 void flow_block_destroy(Block *block);
 

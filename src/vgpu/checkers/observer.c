@@ -6,6 +6,7 @@
 #include "vgpu/checkers/locals.h"
 #include "vgpu/checkers/proxy.h"
 #include "vgpu/checkers/races.h"
+#include "vgpu/checkers/tensor_uses.h"
 #include "vgpu/checkers/usage.h"
 #include "vgpu/ir/modes.h"
 #include "vgpu/memory/spaces.h"
@@ -34,12 +35,14 @@ void observer_run(Observer *observer, Launch *launch)
 {
     const Program *program = launch->program;
     observer->has_wgmma = observer->has_read_wait = observer->irreversible = false;
+    observer->has_tensor_memory = false;
     for (size_t i = 0; i < program->length; i++) {
+        observer->has_tensor_memory |= program->code[i].opcode == OP_TCGEN05;
         observer->has_wgmma |= (program->code[i].effects & EFFECT_ACCUMULATES) != 0;
         observer->has_read_wait |= (program->code[i].flags & FLAG_SOURCE_ONLY) != 0;
         observer->irreversible |= is_irreversible(&program->code[i]);
     }
-    launch->stepped = observer->traces || observer->has_wgmma;
+    launch->stepped = observer->traces || observer->has_wgmma || observer->has_tensor_memory;
     observer->unbounded = locals_find_unbounded(&observer->arena, program);
     dependent_begin_launch(launch);
     races_begin_launch(observer);
@@ -142,7 +145,9 @@ bool observe_access(const Touch *touch, unsigned lane)
         coverage_mark(touches, touch->base, touch->size, marks[touch->kind]);
     }
     save_before_write(touch, touch->base);
-    if (touch->strong && !(touch->region && touch->region->read_only)) {
+    /* An mbarrier announces its order itself, since that depends on its phase. */
+    bool is_mbarrier = !touch->region && (touch->instruction->effects & EFFECT_ACQUIRES);
+    if (touch->strong && !is_mbarrier && !(touch->region && touch->region->read_only)) {
         return observe_strong_access(touch, lane);
     }
     return !checks_races(touch) || races_check(touch, lane);
@@ -198,6 +203,9 @@ const Instruction *observe_instructions(Warp *warp, const Instruction *at)
             (observer->followed && !usage_before(warp, instruction, lanes))) {
             return warp->end;
         }
+        if (observer->has_tensor_memory) {
+            tensor_uses_before(warp, instruction, lanes);
+        }
         if (observer->traces) {
             flow_before(warp, instruction, lanes);
         }
@@ -220,6 +228,17 @@ bool comes_from_triton(const Program *program, const Instruction *instruction)
            text_ends_with(location->file, ".py");
 }
 
+void observer_doubt(const Warp *warp, const Instruction *instruction, const char *what)
+{
+    Observer *observer = warp->launch->observer;
+    const Program *program = warp->launch->program;
+    unchecked_add(&observer->unchecked, UNCHECKED_MEMORY_ORDER);
+    if (observer->warning.kind == ERROR_NONE && !comes_from_triton(program, instruction)) {
+        error_format(&observer->warning, ERROR_CANDIDATE, "%s\nin kernel %s", what, program->name);
+        error_locate_instruction(&observer->warning, instruction);
+    }
+}
+
 void observe_oddity(const Warp *warp, const Instruction *instruction, const char *what)
 {
     Error *oddity = &warp->launch->observer->flow.oddity;
@@ -240,6 +259,9 @@ void observe_block_start(Block *block)
     if (observer->has_wgmma) {
         accumulators_block_start(block);
     }
+    if (observer->has_tensor_memory) {
+        tensor_uses_block_start(block);
+    }
     if (observer->followed) {
         usage_block_start(block);
     }
@@ -249,6 +271,7 @@ void observe_block_destroy(Block *block)
 {
     order_block_destroy(block);
     flow_block_destroy(block);
+    tensor_uses_block_destroy(block);
     free(block->accumulators);
     free(block->usage);
 }

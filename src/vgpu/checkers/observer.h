@@ -13,9 +13,6 @@
 #include "vgpu/checkers/suspects.h"
 #include "vgpu/exec/waivers.h"
 
-/* What a fence published, or the union of two such things. Never changed once made. */
-typedef struct Knowledge Knowledge;
-
 /* A search through one Knowledge, kept so that the next question about it goes on from here. */
 typedef struct {
     const Knowledge *root;
@@ -49,6 +46,7 @@ struct Observer {
     Map locations;      /* host address to the Knowledge that a strong read acquires there */
     Search searches[2]; /* of what is acquired, and of what is promised */
     bool has_wgmma;
+    bool has_tensor_memory;
     bool has_read_wait;     /* cp.async.bulk.wait_group.read */
     bool irreversible;      /* the launch cannot be replayed */
     bool touched_mapped;    /* pinned or managed memory */
@@ -86,6 +84,9 @@ void observer_note_race(Observer *observer, const Error *error);
 
 /* Notes a race if the host has changed what a pending copy reads in the range. */
 void observer_check_sources(Observer *observer, AddressRange range);
+
+/* Something that works on GPUs, but lacks what the PTX ISA asks for: a warning, and unchecked. */
+void observer_doubt(const Warp *warp, const Instruction *instruction, const char *what);
 
 /* Triton's compiler emits a few things that the ISA forbids, where its user has no say. */
 bool comes_from_triton(const Program *program, const Instruction *instruction);

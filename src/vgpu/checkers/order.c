@@ -1,8 +1,11 @@
 #include "vgpu/checkers/order.h"
 
+#include "vgpu/exec/cluster.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
+/* What a fence published, or the union of two such things. Never changed once made. */
 struct Knowledge {
     const Knowledge *parts[2];
     uint32_t *times; /* for each warp of `block`; NULL in a mere union */
@@ -58,15 +61,16 @@ void order_end_launch(Observer *observer)
     observer->suspects = (Suspects){0};
 }
 
-static void draw_ticket(Block *block)
+static uint32_t draw_ticket(Block *block)
 {
     Observer *observer = block->launch->observer;
     if (observer->block_count == TICKET_COUNT) {
         unchecked_add(&observer->unchecked, UNCHECKED_MEMORY_ORDER);
     }
-    block->order->ticket = observer->block_count % TICKET_COUNT;
+    uint32_t ticket = observer->block_count % TICKET_COUNT;
     *ARENA_PUSH(&observer->arena, observer->blocks, observer->block_count) =
         (BlockStart){block->number, block->order->start};
+    return ticket;
 }
 
 uint64_t order_block_of(const Observer *observer, Stamp stamp)
@@ -85,7 +89,11 @@ void order_block_start(Block *block)
     block->order = block->order ? block->order : allocate_zeroed(sizeof *block->order);
     block->order->start = block->order->barrier = order_tick(block);
     block->order->triggered = false;
-    draw_ticket(block);
+    block->order->unfenced_init = NULL;
+    block->order->ticket = draw_ticket(block);
+    if (block->launch->observer->has_tensor_memory) {
+        block->order->tensor_ticket = draw_ticket(block);
+    }
     for (uint32_t i = 0; i < block->warp_count; i++) {
         WarpOrder *order = &block->order->warps[i];
         order->acquired = order->promised = order->released = NULL;
@@ -196,6 +204,33 @@ void observe_fence(Warp *warp, bool block_scope)
     }
     knowledge->made = knowledge->times[warp->index] = order_tick(warp->block);
     order->released = knowledge;
+    warp->block->order->unfenced_init = NULL;
+}
+
+/* The tensor core works in order, so it has also done what the warp knows others to have issued. */
+const Knowledge *observe_commit(Warp *warp)
+{
+    observe_fence(warp, false);
+    const Knowledge *fence = order_of(warp)->released;
+    Knowledge *commit = knowledge_create(warp->launch->observer, fence, NULL);
+    commit->block = warp->block->order->tensor_ticket;
+    commit->times = fence->times;
+    commit->lanes = ALL_LANES;
+    return commit;
+}
+
+void observe_barrier_init(Warp *warp, const Instruction *instruction)
+{
+    warp->block->order->unfenced_init = warp->block->cluster->size > 1 ? instruction : NULL;
+}
+
+void observe_relaxed_arrival(Warp *warp)
+{
+    if (warp->block->order->unfenced_init) {
+        observer_doubt(warp, warp->block->order->unfenced_init,
+                       "no fence.mbarrier_init lies between this and a relaxed arrival at the "
+                       "cluster's barrier, so other blocks are not promised to see it");
+    }
 }
 
 void observe_acquiring_fence(Warp *warp)
@@ -220,15 +255,30 @@ void observe_signal(Warp *warp, const void *place)
     order_release(warp, place, true);
 }
 
-void order_release(Warp *warp, const void *location, bool keeps_earlier)
+static void publish(Observer *observer, const void *location, const Knowledge *knowledge,
+                    bool keeps_earlier)
 {
-    Observer *observer = warp->launch->observer;
     const Knowledge *earlier = map_get(&observer->locations, (uintptr_t)location);
-    const Knowledge *published =
-        join(observer, keeps_earlier ? earlier : NULL, order_of(warp)->released);
+    const Knowledge *published = join(observer, keeps_earlier ? earlier : NULL, knowledge);
     if (published != earlier) {
         map_put(&observer->arena, &observer->locations, (uintptr_t)location, (void *)published);
     }
+}
+
+void order_release(Warp *warp, const void *location, bool keeps_earlier)
+{
+    publish(warp->launch->observer, location, order_of(warp)->released, keeps_earlier);
+}
+
+void observe_signal_of(Warp *warp, const void *place, const Knowledge *knowledge)
+{
+    publish(warp->launch->observer, place, knowledge, true);
+}
+
+void observe_signal_copied(Warp *warp, const void *place, const void *other)
+{
+    Observer *observer = warp->launch->observer;
+    publish(observer, place, other ? map_get(&observer->locations, (uintptr_t)other) : NULL, false);
 }
 
 static void search_push(Observer *observer, SearchKind kind, const Knowledge *knowledge)
@@ -324,6 +374,26 @@ static bool search_for(const Warp *warp, SearchKind kind, const Knowledge *root,
 bool order_knows(const Warp *warp, const Knowledge *knowledge, Stamp earlier)
 {
     return search_for(warp, SEARCH_ACQUIRED, knowledge, earlier);
+}
+
+void order_recollect(const Warp *warp, Recollection *recollection)
+{
+    const WarpOrder *order = order_of(warp);
+    recollection->acquired = order->acquired;
+    for (int i = 0; i < MAX_BLOCK_WARPS; i++) {
+        recollection->known[i] = MAX(order->known[i], warp->block->order->barrier);
+    }
+    /* After a partial sync the lanes know more than the warp does. */
+    recollection->known[warp->index] = MAX(recollection->known[warp->index], order->synced);
+}
+
+bool order_recalls(const Warp *warp, const Recollection *recollection, Stamp earlier)
+{
+    uint32_t thread = earlier.thread - order_first_thread(warp->block);
+    if (thread < MAX_BLOCK_THREADS && earlier.time < recollection->known[thread / WARP_LANES]) {
+        return true;
+    }
+    return recollection->acquired && order_knows(warp, recollection->acquired, earlier);
 }
 
 bool order_is_promised(const Warp *warp, unsigned lane, Stamp earlier)

@@ -5,6 +5,9 @@
  * Where the PTX model and what GPUs do differ, the order here is the more generous: a false report
  * would reject an honest kernel. The manual lists those places. What the model promises is
  * kept too, so that a kernel which relies on more is named as unchecked.
+ *
+ * What tcgen05 hands to the tensor core is stamped as if another block did it, with a ticket of its
+ * own. So no barrier tells of it, and only a commit publishes it.
  */
 #ifndef KERNVET_VGPU_CHECKERS_ORDER_H
 #define KERNVET_VGPU_CHECKERS_ORDER_H
@@ -34,6 +37,8 @@ enum { TICKET_COUNT = (1ULL << 32) / MAX_BLOCK_THREADS };
 
 struct BlockOrder {
     uint32_t ticket;
+    uint32_t tensor_ticket;           /* of its tensor core */
+    const Instruction *unfenced_init; /* of an mbarrier, since the block's last fence */
     uint32_t start;
     uint32_t barrier; /* the time of the last barrier of the whole block */
     bool triggered;   /* it has let dependent launches start */
@@ -70,6 +75,23 @@ static inline Stamp order_stamp(const Warp *warp, const Instruction *instruction
                    order_first_thread(warp->block) + thread_number(warp, lane),
                    (uint32_t)(instruction - warp->launch->program->code) << STAMP_FLAG_BITS};
 }
+
+/* The same stamp for the tensor core, which makes the access on the thread's behalf. */
+static inline Stamp order_detach(const Block *block, Stamp stamp)
+{
+    stamp.thread =
+        block->order->tensor_ticket * MAX_BLOCK_THREADS + stamp.thread % MAX_BLOCK_THREADS;
+    return stamp;
+}
+
+/* What a warp knew at a fence that orders more than its own accesses. */
+typedef struct {
+    uint32_t known[MAX_BLOCK_WARPS];
+    const Knowledge *acquired;
+} Recollection;
+
+void order_recollect(const Warp *warp, Recollection *recollection);
+bool order_recalls(const Warp *warp, const Recollection *recollection, Stamp earlier);
 
 /* Whether something that a warp has acquired tells of an access. */
 bool order_knows(const Warp *warp, const Knowledge *knowledge, Stamp earlier);

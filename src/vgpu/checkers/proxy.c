@@ -1,5 +1,7 @@
 #include "vgpu/checkers/proxy.h"
 
+#include "base/text.h"
+#include "vgpu/checkers/observer.h"
 #include "vgpu/checkers/order.h"
 #include "vgpu/exec/cluster.h"
 #include "vgpu/memory/spaces.h"
@@ -11,8 +13,7 @@ enum { KEPT_FENCES = 32 };
 typedef struct {
     Stamp stamp; /* of its first lane */
     LaneMask lanes;
-    uint32_t known[MAX_BLOCK_WARPS]; /* as in a WarpOrder, at the fence */
-    const Knowledge *acquired;
+    Recollection earlier;
 } ProxyFence;
 
 /* A warp's latest fences for shared memory, in a ring. */
@@ -38,24 +39,14 @@ void observe_proxy_fence(Warp *warp, const Instruction *instruction)
     ProxyFence *fence = &order->proxy_fences->ring[order->proxy_fences->count++ % KEPT_FENCES];
     fence->stamp = order_stamp(warp, instruction, first_lane(warp->mask));
     fence->lanes = warp->mask;
-    fence->acquired = order->acquired;
-    for (int i = 0; i < MAX_BLOCK_WARPS; i++) {
-        fence->known[i] = MAX(order->known[i], warp->block->order->barrier);
-    }
-    /* After a partial sync the lanes know more than the warp does. */
-    fence->known[warp->index] = MAX(fence->known[warp->index], order->synced);
+    order_recollect(warp, &fence->earlier);
 }
 
 static bool follows(const Warp *warp, const ProxyFence *fence, Stamp write)
 {
-    uint32_t thread = write.thread - order_first_thread(warp->block);
-    if (thread < MAX_BLOCK_THREADS) {
-        bool own = thread / WARP_LANES == warp->index && (fence->lanes >> thread % WARP_LANES & 1);
-        if (own || write.time < fence->known[thread / WARP_LANES]) {
-            return true;
-        }
-    }
-    return fence->acquired && order_knows(warp, fence->acquired, write);
+    uint32_t lane = write.thread - order_first_thread(warp->block) - thread_number(warp, 0);
+    return (lane < WARP_LANES && (fence->lanes >> lane & 1)) ||
+           order_recalls(warp, &fence->earlier, write);
 }
 
 static bool precedes(const ProxyFence *fence, const Warp *reader, unsigned lane)
@@ -125,6 +116,26 @@ static bool is_visible(const Touch *touch, unsigned lane, Stamp write)
     return tolerated;
 }
 
+/* False if it is a fault. CUTLASS's first tutorial has no fence before its tcgen05.mma. */
+static bool report(const Touch *touch, unsigned lane, Stamp write)
+{
+    const Instruction *reader = touch->instruction;
+    char site[128] = "";
+    char text[320];
+    append_site(stamp_instruction(touch->warp->launch->program, write), site, sizeof site);
+    text_format(text, sizeof text,
+                "no fence.proxy.async lies between a store to %s memory%s and this %s, which may "
+                "read the older value",
+                spaces[touch->space].name, site,
+                reader->flags & FLAG_BULK ? "bulk copy" : reader->source->words[0]);
+    if (reader->opcode == OP_TCGEN05) {
+        observer_doubt(touch->warp, reader, text);
+        return true;
+    }
+    warp_fault(touch->warp, reader, lane, FINDING_SYNC, "%s", text);
+    return false;
+}
+
 bool proxy_check(const Touch *touch, unsigned lane)
 {
     uint64_t offset = touch->base;
@@ -134,15 +145,7 @@ bool proxy_check(const Touch *touch, unsigned lane)
          shadow->cells && i << shadow->shift < offset + touch->size; i++) {
         Stamp write = shadow->cells[i].write;
         if (memcmp(&write, &checked, sizeof write) != 0 && !is_visible(touch, lane, write)) {
-            char site[128] = "";
-            append_site(stamp_instruction(touch->warp->launch->program, write), site, sizeof site);
-            warp_fault(
-                touch->warp, touch->instruction, lane, FINDING_SYNC,
-                "no fence.proxy.async lies between a store to %s memory%s and this %s, which "
-                "may read the older value",
-                spaces[touch->space].name, site,
-                touch->instruction->flags & FLAG_BULK ? "bulk copy" : "wgmma");
-            return false;
+            return report(touch, lane, write);
         }
         checked = write;
     }

@@ -1,8 +1,8 @@
 /*
- * Bulk copies and wgmma read memory through the "async proxy", a path of their own. They see what
- * an ordinary store wrote only if a fence.proxy.async lies between the two: after the store and
- * before the read, in any thread that synchronisation places there. What an asynchronous copy
- * wrote needs no such fence; CUTLASS and Triton both feed wgmma from cp.async without one.
+ * Bulk copies, wgmma and tcgen05 read memory through the "async proxy", a path of their own. They
+ * see what an ordinary store wrote only if a fence.proxy.async lies between the two: after the
+ * store and before the read, in any thread that synchronisation places there. What an asynchronous
+ * copy wrote needs no such fence; CUTLASS and Triton both feed wgmma from cp.async without one.
  */
 #ifndef KERNVET_VGPU_CHECKERS_PROXY_H
 #define KERNVET_VGPU_CHECKERS_PROXY_H

@@ -47,7 +47,12 @@ void race_describe(const Launch *launch, const Race *race, char *text, size_t si
                 race->earlier_writes ? "write" : "read");
     if (earlier.time >= observer->timeline->start) {
         append_thread(launch, earlier, text, size);
-        append_site(stamp_instruction(launch->program, earlier), text, size);
+        const Instruction *instruction = stamp_instruction(launch->program, earlier);
+        append_site(instruction, text, size);
+        if (instruction->effects & EFFECT_DETACHED) {
+            text_append(text, size,
+                        ", which lasts until the mbarrier of a later tcgen05.commit completes");
+        }
         return;
     }
     const Operation *concurrent = timeline_concurrent(observer->timeline, earlier.time);

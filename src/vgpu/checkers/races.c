@@ -357,15 +357,19 @@ static inline Shadow *begin_check(Check *check, const Touch *touch)
                      .shadow = order_shadow(touch),
                      .stamp = order_stamp(warp, touch->instruction, 0)};
     check->stamp.site |= manner_of(touch);
+    if (touch->instruction->effects & EFFECT_DETACHED) {
+        check->stamp = order_detach(warp->block, check->stamp);
+    }
     if (touch->region) {
         bool waited = (warp->mask & ~order_of(warp)->waited) == 0 && warp->mask;
         uint32_t overlap_from = waited ? UINT32_MAX : observer->dependents.current->overlap_from;
         check->harmless_before = MIN(observer->timeline->ordered_before, overlap_from);
         check->forget_before = observer->forget_before;
     } else {
-        /* A block's own barrier says nothing of what the other blocks of its cluster did there. */
+        /* A block's own barrier says nothing of what other blocks or a tensor core did there. */
+        bool has_others = owner->cluster->size > 1 || observer->has_tensor_memory;
         check->harmless_before = check->forget_before =
-            owner->cluster->size > 1 ? owner->order->start : owner->order->barrier;
+            has_others ? owner->order->start : owner->order->barrier;
     }
     return check->shadow;
 }

@@ -113,8 +113,10 @@ static const Race *replay(const Launch *launch)
     restore_memory(&first->suspects);
     Timeline timeline = *first->timeline;
     timeline.now = timeline.start;
-    Observer observer = {
-        .timeline = &timeline, .ledger = first->ledger, .followed = &first->suspects};
+    Observer observer = {.timeline = &timeline,
+                         .ledger = first->ledger,
+                         .followed = &first->suspects,
+                         .has_tensor_memory = first->has_tensor_memory};
     Launch again = *launch;
     again.observer = &observer;
     again.stepped = true;

@@ -26,6 +26,10 @@ static bool allocate_variable(Device *device, const PtxVariable *variable, uint6
 {
     char name[64];
     ptx_plain_name(variable->name, name, sizeof name);
+    if (variable->external) {
+        return error_set(error, ERROR_CANDIDATE, "device code uses %s, which is defined nowhere",
+                         name);
+    }
     RegionKind kind = variable->space == SPACE_CONST ? REGION_CONSTANT : REGION_VARIABLE;
     if (variable->managed) {
         kind = REGION_MANAGED;
@@ -59,7 +63,7 @@ static bool initialize_variable(Device *device, const LoadedModule *module,
             return error_set(error, ERROR_UNSUPPORTED,
                              "the virtual GPU cannot read the initial value of %s", variable->name);
         }
-        memcpy(bytes + i * size, &bits, size);
+        memcpy(bytes + i * size, &bits, MIN(size, sizeof bits));
     }
     return true;
 }

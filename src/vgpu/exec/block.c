@@ -1,15 +1,17 @@
 #include "vgpu/exec/block.h"
 
+#include "vgpu/exec/cluster.h"
 #include "vgpu/exec/deferred.h"
 #include "vgpu/exec/events.h"
 #include "vgpu/exec/specials.h"
+#include "vgpu/exec/tensor_memory.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-enum { GLOBAL_POLLS_PER_TURN = 64, FRAME_ALIGNMENT = 64 };
+enum { GLOBAL_POLLS_PER_TURN = 64, FRAME_ALIGNMENT = 64, LONGEST_POLLING_LOOP = 2048 };
 
 static void map_shared(Block *block)
 {
@@ -44,7 +46,8 @@ static bool prepare_warp(Block *block, uint32_t index)
     warp->stacks = warp->frame + program->frame_bytes;
     memset(warp->frame, launch->memory->fill, program->frame_bytes + stack_bytes);
     for (size_t i = 0; i < program->constant_count; i++) {
-        slot_fill(warp, program->constants[i].slot, program->constants[i].value);
+        Constant constant = program->constants[i];
+        slot_fill(warp, constant.slot, constant.value + constant.is_shared_address * block->tag);
     }
     specials_fill(warp, false);
     warp->mask = ALL_LANES;
@@ -54,10 +57,12 @@ static bool prepare_warp(Block *block, uint32_t index)
     return true;
 }
 
-Block *block_create(const Launch *launch)
+Block *block_create(const Launch *launch, uint32_t rank)
 {
     Block *block = allocate_zeroed(sizeof *block);
     block->launch = launch;
+    block->rank = rank;
+    block->tag = rank << CLUSTER_RANK_SHIFT;
     block->warp_count = (uint32_t)howmany(volume(launch->block), WARP_LANES);
     block->warps = allocate_zeroed(block->warp_count * sizeof(Warp));
     map_shared(block);
@@ -80,6 +85,7 @@ void block_destroy(Block *block, Counts *counts)
         observe_block_destroy(block);
     }
     deferred_free(block);
+    free(block->tensor);
     free(block->warps);
     free(block->granules);
     free(block->shared);
@@ -104,7 +110,9 @@ void block_start(Block *block, uint64_t number)
 {
     const Launch *launch = block->launch;
     deferred_free(block);
+    tensor_memory_start(block);
     block->number = number;
+    block->rounds += SHORTEST_PHASE; /* so that no phase is young */
     for (int axis = 0; axis < 3; axis++) {
         block->position[axis] = coordinate(launch->grid, number, axis);
     }
@@ -169,9 +177,14 @@ static bool run_round(Block *block)
     uint32_t index = (uint32_t)((choice & UINT32_MAX) * count >> 32);
     uint32_t step = choice >> 63 ? 1 : count - 1;
     bool ran = false;
+    block->rounds++;
     for (uint32_t i = 0; i < count && block->fault.kind == FINDING_NONE; i++) {
         if (block->warps[index].ready.count > 0) {
-            block->turn_instructions += warp_run(&block->warps[index]);
+            uint64_t executed = warp_run(&block->warps[index]);
+            block->turn_instructions += executed;
+            if (!block->warps[index].stalled || executed > LONGEST_POLLING_LOOP) {
+                block->cluster->vain_waits = 0;
+            }
             ran = true;
         }
         index += step;

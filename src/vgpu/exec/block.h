@@ -11,7 +11,7 @@ typedef enum {
 } BlockState;
 
 /* NULL when out of memory. */
-Block *block_create(const Launch *launch);
+Block *block_create(const Launch *launch, uint32_t rank);
 
 /* Adds the counts of all that ran in it. */
 void block_destroy(Block *block, Counts *counts);

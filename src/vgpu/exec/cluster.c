@@ -1,6 +1,7 @@
 #include "vgpu/exec/cluster.h"
 
 #include "vgpu/exec/register_pool.h"
+#include "vgpu/exec/tensor_memory.h"
 
 #include <stdlib.h>
 
@@ -11,13 +12,12 @@ Cluster *cluster_create(const Launch *launch)
 {
     Cluster *cluster = allocate_zeroed(sizeof *cluster);
     while (cluster->size < volume(launch->cluster)) {
-        Block *block = block_create(launch);
+        Block *block = block_create(launch, cluster->size);
         if (!block) {
             cluster_destroy(cluster, &(Counts){0});
             return NULL;
         }
         block->cluster = cluster;
-        block->rank = cluster->size;
         cluster->blocks[cluster->size++] = block;
     }
     return cluster;
@@ -31,7 +31,7 @@ void cluster_destroy(Cluster *cluster, Counts *counts)
     free(cluster);
 }
 
-static uint64_t block_number(const Launch *launch, uint64_t cluster, uint32_t rank)
+uint64_t cluster_block_number(const Launch *launch, uint64_t cluster, uint32_t rank)
 {
     uint32_t clusters[3];
     cluster_grid(launch, clusters);
@@ -47,10 +47,11 @@ static uint64_t block_number(const Launch *launch, uint64_t cluster, uint32_t ra
 void cluster_start(Cluster *cluster, uint64_t number)
 {
     cluster->number = number;
-    cluster->arrived = 0;
+    cluster->arrived = cluster->vain_waits = 0;
     for (uint32_t rank = 0; rank < cluster->size; rank++) {
         Block *block = cluster->blocks[rank];
-        block_start(block, cluster->size == 1 ? number : block_number(block->launch, number, rank));
+        block_start(block, cluster->size == 1 ? number
+                                              : cluster_block_number(block->launch, number, rank));
         register_pool_start(block);
     }
 }
@@ -70,7 +71,8 @@ static BlockState run_round(Cluster *cluster, Finding *fault, bool *progressed)
             *fault = block->fault;
             return own;
         }
-        if (own == BLOCK_FINISHED && !register_pool_check(block, fault)) {
+        if (own == BLOCK_FINISHED &&
+            !(register_pool_check(block, fault) && tensor_memory_check_freed(block, fault))) {
             return BLOCK_FAULTED;
         }
         state = own == BLOCK_WAITING ? own : state;

@@ -4,7 +4,10 @@
 
 #include "vgpu/exec/block.h"
 
-/* A shared address in another block has that block's rank, plus one, in its top byte. */
+/*
+ * As on a GPU, a shared address has its block's rank in its top byte, which is the block's tag.
+ * Kernels rely on that: they clear the tag's lowest bit to reach the even block of a pair.
+ */
 enum { CLUSTER_RANK_SHIFT = 24, OWN_SHARED_MASK = (1 << CLUSTER_RANK_SHIFT) - 1 };
 
 struct Cluster {
@@ -13,6 +16,8 @@ struct Cluster {
     uint64_t number;
     uint32_t arrived; /* threads, at the cluster's barrier */
     uint32_t generation;
+    uint32_t vain_waits;        /* since any of its warps did anything else */
+    struct Walk *walk;          /* that has the clusters which have not started, or NULL */
     uint64_t idle_instructions; /* what its last turn counts towards a hang */
 };
 
@@ -27,13 +32,30 @@ BlockState cluster_run(Cluster *cluster, Finding *fault);
 /* The block that a shared address is in; NULL if there is none, or it has ended. */
 static inline Block *cluster_owner(Block *block, uint64_t address)
 {
-    if (address <= OWN_SHARED_MASK) {
+    uint64_t rank = address >> CLUSTER_RANK_SHIFT;
+    if (rank == block->rank) {
         return block;
     }
-    uint64_t rank = (address >> CLUSTER_RANK_SHIFT) - 1;
     Block *owner = rank < block->cluster->size ? block->cluster->blocks[rank] : NULL;
-    return owner == block || (owner && owner->live_warps) ? owner : NULL;
+    return owner && owner->live_warps ? owner : NULL;
 }
+
+/* When a cluster has done nothing but wait so many times, nothing can end the wait. */
+enum { HOPELESS_WAITS = 1 << 16 };
+
+static inline uint32_t cluster_wait_in_vain(Cluster *cluster)
+{
+    return ++cluster->vain_waits;
+}
+
+/* The same place in the block of that rank. */
+static inline uint32_t cluster_address(uint32_t address, uint32_t rank)
+{
+    return (address & OWN_SHARED_MASK) | rank << CLUSTER_RANK_SHIFT;
+}
+
+/* The number in the grid of one of a cluster's blocks. */
+uint64_t cluster_block_number(const Launch *launch, uint64_t cluster, uint32_t rank);
 
 /* How many clusters the grid has along each axis. */
 static inline void cluster_grid(const Launch *launch, uint32_t size[3])

@@ -1,5 +1,7 @@
 #include "vgpu/exec/deferred.h"
 
+#include "vgpu/exec/cluster.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,19 +15,19 @@ typedef struct {
 struct DeferredWork {
     Arena arena;
     Queue at_barriers;
+    Queue in_order;
     struct {
         Queue queue;
         uint32_t commits[DEFERRED_KINDS][WARP_LANES];
     } warps[MAX_BLOCK_WARPS];
 };
 
-/* What a wait is for. Without `commits`, it is for the mbarrier. */
+/* What a wait for groups is for. */
 typedef struct {
     LaneMask lanes;
     DeferredKind kind;
     const uint32_t *commits;
     int64_t groups_left;
-    uint32_t barrier;
 } Wait;
 
 static DeferredWork *work_of(Block *block)
@@ -73,6 +75,13 @@ void deferred_add_at_barrier(Block *block, uint32_t barrier, Deferred *operation
     append(&work->arena, &work->at_barriers, operation, size);
 }
 
+void deferred_add_in_order(Block *block, uint32_t barrier, Deferred *operation, size_t size)
+{
+    DeferredWork *work = work_of(block);
+    operation->awaited_by = barrier;
+    append(&work->arena, &work->in_order, operation, size);
+}
+
 void deferred_commit(Warp *warp, LaneMask lanes, DeferredKind kind)
 {
     uint32_t *commits = work_of(warp->block)->warps[warp->index].commits[kind];
@@ -83,9 +92,6 @@ void deferred_commit(Warp *warp, LaneMask lanes, DeferredKind kind)
 
 static bool is_due(const Wait *wait, const Deferred *operation)
 {
-    if (!wait->commits) {
-        return operation->awaited_by == wait->barrier;
-    }
     return operation->kind == wait->kind && (wait->lanes >> operation->lane & 1) &&
            (int64_t)(wait->commits[operation->lane] - operation->awaited_by) > wait->groups_left;
 }
@@ -98,8 +104,7 @@ static bool complete_due(Warp *warp, Queue *queue, const Wait *wait)
         const Deferred *operation = (const Deferred *)(queue->bytes + at);
         size = operation->size;
         if (is_due(wait, operation)) {
-            unsigned lane = wait->commits ? operation->lane : first_lane(wait->lanes);
-            completed = completed && operation->complete(warp, lane, operation);
+            completed = completed && operation->complete(warp, operation->lane, operation);
         } else {
             memmove(queue->bytes + kept, operation, size);
             kept += size;
@@ -112,14 +117,64 @@ static bool complete_due(Warp *warp, Queue *queue, const Wait *wait)
 bool deferred_wait(Warp *warp, LaneMask lanes, DeferredKind kind, int64_t groups_left)
 {
     __auto_type own = &work_of(warp->block)->warps[warp->index];
-    return complete_due(warp, &own->queue,
-                        &(Wait){lanes, kind, own->commits[kind], groups_left, 0});
+    return complete_due(warp, &own->queue, &(Wait){lanes, kind, own->commits[kind], groups_left});
 }
 
-bool deferred_wait_at_barrier(Warp *warp, unsigned lane, uint32_t barrier)
+static const Deferred *find_awaited(const Queue *queue, uint32_t barrier)
 {
-    return complete_due(warp, &work_of(warp->block)->at_barriers,
-                        &(Wait){.lanes = 1U << lane, .barrier = barrier});
+    for (size_t at = 0; at < queue->used;) {
+        const Deferred *operation = (const Deferred *)(queue->bytes + at);
+        if (operation->awaited_by == barrier) {
+            return operation;
+        }
+        at += operation->size;
+    }
+    return NULL;
+}
+
+const Deferred *deferred_at_barrier(const Block *block, uint32_t barrier)
+{
+    return block->deferred ? find_awaited(&block->deferred->at_barriers, barrier) : NULL;
+}
+
+/* Completes a stretch of a queue's operations, and removes them. */
+static bool complete_stretch(Warp *warp, unsigned lane, Queue *queue, size_t begin, size_t end)
+{
+    bool completed = true;
+    for (size_t at = begin; at < end && completed;) {
+        Deferred *operation = (Deferred *)(queue->bytes + at);
+        operation->awaited_by = 0; /* it is no longer in flight */
+        completed = operation->complete(warp, lane, operation);
+        at += operation->size;
+    }
+    memmove(queue->bytes + begin, queue->bytes + end, queue->used - end);
+    queue->used -= end - begin;
+    return completed;
+}
+
+static size_t end_of(const Queue *queue, const Deferred *operation)
+{
+    return (size_t)((const char *)operation - queue->bytes) + operation->size;
+}
+
+bool deferred_advance_barrier(Warp *warp, unsigned lane, uint32_t barrier)
+{
+    const Deferred *copy = deferred_at_barrier(warp->block, barrier);
+    if (copy) {
+        Queue *queue = &warp->block->deferred->at_barriers;
+        size_t end = end_of(queue, copy);
+        return complete_stretch(warp, lane, queue, end - copy->size, end);
+    }
+    const Cluster *cluster = warp->block->cluster;
+    for (uint32_t rank = 0; rank < cluster->size; rank++) {
+        DeferredWork *work = cluster->blocks[rank]->deferred;
+        const Deferred *arrival = work ? find_awaited(&work->in_order, barrier) : NULL;
+        if (arrival) {
+            return complete_stretch(warp, lane, &work->in_order, 0,
+                                    end_of(&work->in_order, arrival));
+        }
+    }
+    return false;
 }
 
 const Deferred *deferred_pending(const Warp *warp, LaneMask lanes, DeferredKind kind)

@@ -1,7 +1,8 @@
 /*
- * Operations that go on after their instruction: cp.async, bulk copies and wgmma. Each waits in a
- * queue, and completes as late as the rules allow, when a thread waits for its group or its
- * mbarrier. So a missing wait gives a wrong value or a race, however early or late the others are.
+ * Operations that go on after their instruction: cp.async, bulk copies, wgmma and tcgen05. Each
+ * waits in a queue, and completes as late as the rules allow, when a thread waits for its group or
+ * its mbarrier. So a missing wait gives a wrong value or a race, however early or late the others
+ * are.
  *
  * An operation is a struct that begins with a Deferred, whose function completes it.
  */
@@ -30,6 +31,12 @@ struct Deferred {
 void deferred_add(Warp *warp, unsigned lane, DeferredKind kind, Deferred *operation, size_t size);
 void deferred_add_at_barrier(Block *block, uint32_t barrier, Deferred *operation, size_t size);
 
+/*
+ * A block's tensor core works through its operations in order. One that arrives at an mbarrier has
+ * that address, with its tag, as `barrier`; the others have 0, and complete with the next arrival.
+ */
+void deferred_add_in_order(Block *block, uint32_t barrier, Deferred *operation, size_t size);
+
 /* Closes the open group of each of the lanes. */
 void deferred_commit(Warp *warp, LaneMask lanes, DeferredKind kind);
 
@@ -38,7 +45,15 @@ enum { DEFERRED_ALL = -1 };
 
 /* Completes the lanes' operations, but for their last groups. False after a fault. */
 bool deferred_wait(Warp *warp, LaneMask lanes, DeferredKind kind, int64_t groups_left);
-bool deferred_wait_at_barrier(Warp *warp, unsigned lane, uint32_t barrier);
+
+/*
+ * Completes the next operation that reports to an mbarrier of the warp's block, whose address has
+ * its tag. False if there is none, and after a fault.
+ */
+bool deferred_advance_barrier(Warp *warp, unsigned lane, uint32_t barrier);
+
+/* The oldest copy that reports to an mbarrier of the block and has not landed, or NULL. */
+const Deferred *deferred_at_barrier(const Block *block, uint32_t barrier);
 
 /* The oldest that one of the lanes has not waited for, or NULL. */
 const Deferred *deferred_pending(const Warp *warp, LaneMask lanes, DeferredKind kind);

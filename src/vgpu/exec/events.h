@@ -7,7 +7,7 @@
 #ifndef KERNVET_VGPU_EXEC_EVENTS_H
 #define KERNVET_VGPU_EXEC_EVENTS_H
 
-#include "vgpu/exec/warp.h"
+#include "vgpu/exec/tensor_memory.h"
 
 typedef enum { ACCESS_READ, ACCESS_WRITE, ACCESS_UPDATE } AccessKind;
 
@@ -87,6 +87,36 @@ void observe_dependency_trigger(Warp *warp);
  */
 void observe_signal(Warp *warp, const void *place);
 void observe_signal_seen(Warp *warp, const void *place);
+
+/* What a fence published; see checkers/order.h. Only the checkers look into it. */
+typedef struct Knowledge Knowledge;
+
+/* tcgen05.commit. Returns what its arrival will publish, with observe_signal_of. */
+const Knowledge *observe_commit(Warp *warp);
+void observe_signal_of(Warp *warp, const void *place, const Knowledge *knowledge);
+
+/* From now on a place has what another has, or nothing if that is NULL. */
+void observe_signal_copied(Warp *warp, const void *place, const void *other);
+
+/* mbarrier.init, and an arrival at the cluster's barrier that promises to publish nothing. */
+void observe_barrier_init(Warp *warp, const Instruction *instruction);
+void observe_relaxed_arrival(Warp *warp);
+
+/* What a tcgen05 instruction does to tensor memory. To free it is to write it. */
+typedef struct {
+    Warp *warp;
+    const Instruction *instruction;
+    Block *owner;
+    TensorArea area;
+    AccessKind kind;
+    unsigned lane;
+} TensorTouch;
+
+/* As the instruction is issued. False after faulting the block. */
+bool observe_tensor_access(const TensorTouch *touch);
+
+/* tcgen05.wait or tcgen05.fence */
+void observe_tensor_order(Warp *warp, const Instruction *instruction);
 
 /* Any wgmma instruction, once the warp has gathered at it. False after faulting the block. */
 bool observe_wgmma(Warp *warp, const Instruction *instruction);

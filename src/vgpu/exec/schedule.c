@@ -114,6 +114,7 @@ static void admit_block(Scheduler *scheduler)
         report_no_memory(&scheduler->launch->fault);
         return;
     }
+    (*storage)->walk = &scheduler->walk;
     cluster_start(*storage, number);
     scheduler->count++;
 }
@@ -225,7 +226,7 @@ static void run_in_turns(Launch *launch)
 void launch_run(Launch *launch)
 {
     if (launch->program->communicates || launch->observer || launch->sampler ||
-        volume(launch->cluster) > 1) {
+        volume(launch->cluster) > 1 || launch->program->takes_clusters) {
         run_in_turns(launch);
     } else {
         run_in_parallel(launch);

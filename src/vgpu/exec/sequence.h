@@ -28,7 +28,7 @@ uint64_t sequence_block(const Sequence *sequence, uint64_t position);
 enum { CORNERS = 6 };
 
 /* A walk through a sequence, for blocks that may wait for each other. */
-typedef struct {
+typedef struct Walk {
     Sampler *sampler; /* that chooses instead, or NULL */
     Sequence sequence;
     uint64_t position;

@@ -68,7 +68,7 @@ uint64_t warp_run(Warp *warp)
     bool stepped = warp->launch->stepped;
     warp->fuel = TURN_INSTRUCTIONS;
     warp->polls = 0;
-    warp->turn_over = false;
+    warp->turn_over = warp->stalled = false;
     while (warp->ready.count > 0 && !warp->turn_over) {
         at = resume_group(warp);
         at = stepped ? observe_instructions(warp, at) : at;
@@ -93,6 +93,13 @@ void warp_poll(Warp *warp, bool on_global_memory)
     warp->block->global_polls += on_global_memory;
     warp->fuel -= POLL_COST;
     warp->polls++;
+}
+
+void warp_stall(Warp *warp, bool on_other_blocks)
+{
+    warp_poll(warp, on_other_blocks);
+    warp->polls = POLLS_PER_TURN;
+    warp->stalled = true;
 }
 
 void error_locate_instruction(Error *error, const Instruction *instruction)

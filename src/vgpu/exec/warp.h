@@ -20,7 +20,13 @@
          lane##_left &= lane##_left - 1)
 // NOLINTEND(bugprone-macro-parentheses)
 
-enum { BARRIER_COUNT = 16, POLLS_PER_TURN = 16 };
+enum { BARRIER_COUNT = 16, POLLS_PER_TURN = 16, REMEMBERED_PHASES = 64 };
+
+/*
+ * In rounds. On a GPU a copy or a product takes far longer than a waiting warp needs to see that
+ * the last phase has completed, and kernels that use one mbarrier by turns rely on that.
+ */
+enum { SHORTEST_PHASE = 4 };
 
 typedef struct {
     const Instruction *at;
@@ -39,6 +45,8 @@ typedef struct BlockOrder BlockOrder;
 typedef struct BlockFlow BlockFlow;
 typedef struct Usage Usage;
 typedef struct Accumulators Accumulators;
+typedef struct TensorMemory TensorMemory;
+typedef struct TensorUses TensorUses;
 
 struct Warp {
     char *frame;
@@ -53,6 +61,7 @@ struct Warp {
     uint32_t index;
     uint32_t polls; /* signs, in this turn, of waiting for another thread */
     bool turn_over;
+    bool stalled;             /* in this turn, it has waited in vain for its own cluster */
     const Instruction *floor; /* groups below this have had their turn at waiting */
     uint64_t clock;
     uint32_t cluster_generation; /* of the cluster's barrier, when it last arrived there */
@@ -78,6 +87,7 @@ struct Block {
     uint32_t position[3];
     Cluster *cluster;
     uint32_t rank;
+    uint32_t tag; /* of its own shared addresses; see cluster.h */
     Warp *warps;
     uint32_t warp_count;
     uint32_t live_warps; /* a bit for each */
@@ -85,18 +95,22 @@ struct Block {
     uint32_t shared_bytes;
     SharedVariable *granules; /* the variable that each granule of shared memory belongs to */
     Barrier barriers[BARRIER_COUNT];
-    uint32_t used_barriers; /* a bit for each */
+    uint32_t rounds;                          /* in each of which every warp has had a turn */
+    uint32_t phase_starts[REMEMBERED_PHASES]; /* the round, by an mbarrier's address */
+    uint32_t used_barriers;                   /* a bit for each */
     Random schedule;
     uint64_t turn_instructions;
     uint32_t global_polls; /* signs, in this turn, of waiting for another block */
     Finding fault;
     bool progressed; /* in this turn it changed something that others may be waiting for */
     DeferredWork *deferred;
+    TensorMemory *tensor; /* NULL until it is first asked for */
     /* Each checker's own state for this block, which only that checker can look into. */
     BlockOrder *order;
     BlockFlow *flow;
     Usage *usage;
     Accumulators *accumulators;
+    TensorUses *tensor_uses;
 };
 
 static inline void *slot_address(const Warp *warp, Slot slot)
@@ -203,6 +217,21 @@ static inline void warp_spend(Warp *warp, int64_t instructions)
 
 /* Notes that the warp may be spinning, so that whoever it waits for gets a turn soon. */
 void warp_poll(Warp *warp, bool on_global_memory);
+
+/* A handler for what each thread issues by itself. `issue` returns false after a fault. */
+static inline const Instruction *run_each_lane(Warp *warp, const Instruction *instruction,
+                                               bool (*issue)(Warp *, const Instruction *, unsigned))
+{
+    FOR_EACH_LANE (lane, warp->mask) {
+        if (!issue(warp, instruction, lane)) {
+            return warp->end;
+        }
+    }
+    return instruction + 1;
+}
+
+/* Ends the turn of a warp that waits for others of its cluster. */
+void warp_stall(Warp *warp, bool on_other_blocks);
 
 /* These stop the launch, and return what the handler should. */
 const Instruction *warp_fault(Warp *warp, const Instruction *instruction, unsigned lane,

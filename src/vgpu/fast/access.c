@@ -44,10 +44,11 @@ INLINE bool locate_shared(const Warp *warp, const Instruction *instruction, uint
                           Target *target)
 {
     const Lanes32 *base = lanes32(warp, instruction->in[0]);
+    uint32_t shift = (uint32_t)instruction->displacement - warp->block->tag;
     EVERY_LANE (i) {
-        target->offsets.u32[i] = base->u32[i] + (uint32_t)instruction->displacement;
+        target->offsets.u32[i] = base->u32[i] + shift;
     }
-    uint32_t first = base->u32[first_lane(warp->mask)] + (uint32_t)instruction->displacement;
+    uint32_t first = base->u32[first_lane(warp->mask)] + shift;
     const SharedVariable *variable = shared_variable(warp->block, first);
     target->bytes = warp->block->shared;
     target->region = NULL;
@@ -95,6 +96,7 @@ INLINE bool locate_wide(const Warp *warp, const Instruction *instruction, uint32
         extent = (uint32_t)MIN(region->size - target->base, INT32_MAX);
         target->bytes = region->bytes + target->base;
     } else {
+        origin += warp->block->tag;
         const SharedVariable *variable = shared_variable(warp->block, first - origin);
         if (!variable || instruction->space == SPACE_GLOBAL) {
             return false;

@@ -16,6 +16,22 @@ typedef enum { MOVE_COPY, MOVE_PACK, MOVE_UNPACK, MOVE_OTHER } MoveKind;
 
 typedef enum { WGMMA_PRODUCT, WGMMA_FENCE, WGMMA_COMMIT, WGMMA_WAIT } WgmmaKind;
 
+/* Of tcgen05. */
+typedef enum {
+    TENSOR_PRODUCT,
+    TENSOR_COPY,
+    TENSOR_LOAD,
+    TENSOR_STORE,
+    TENSOR_WAIT_LOADS,
+    TENSOR_WAIT_STORES,
+    TENSOR_FENCE_BEFORE,
+    TENSOR_FENCE_AFTER,
+    TENSOR_COMMIT,
+    TENSOR_ALLOCATE,
+    TENSOR_FREE,
+    TENSOR_RELINQUISH,
+} TensorKind;
+
 typedef enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BUTTERFLY, SHUFFLE_INDEX } ShuffleKind;
 
 /* The lane whose value `lane` gets from a shfl with these operands. */

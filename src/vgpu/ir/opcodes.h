@@ -19,10 +19,12 @@ typedef enum {
     EFFECT_STORES = 1 << 6,
     EFFECT_OWN_ADDRESS = 1 << 7, /* each lane has its address in in[0], and its data in `list` */
     EFFECT_LANDS_LATE = 1 << 8,  /* its stores are complete only after a wait */
-    EFFECT_ACQUIRES = 1 << 9, /* its strong reads order what follows, with no modifier to say so */
-    EFFECT_WAITS = 1 << 10,   /* for other lanes or warps */
-    EFFECT_JUMPS = 1 << 11,   /* and so ends a basic block */
+    EFFECT_ACQUIRES =
+        1 << 9, /* it orders with no modifier to say so, in shared memory by mbarriers */
+    EFFECT_WAITS = 1 << 10, /* for other lanes or warps */
+    EFFECT_JUMPS = 1 << 11, /* and so ends a basic block */
     EFFECT_CALLS = 1 << 12,
+    EFFECT_DETACHED = 1 << 13, /* the tensor core makes its accesses; only a commit orders them */
 
     AS_ARITHMETIC = EFFECT_RESULT | EFFECT_LANEWISE,
     AS_LOAD = EFFECT_RESULT | EFFECT_LOADS | EFFECT_OWN_ADDRESS,
@@ -125,6 +127,8 @@ typedef uint16_t Effects;
     X(OP_ST, "st", decode_load_store, AS_STORE, "store")                                           \
     X(OP_PREFETCH, "prefetch", decode_hint, 0, "a cache hint, with no effect")                     \
     X(OP_PREFETCHU, "prefetchu", decode_hint, 0, "a cache hint, with no effect")                   \
+    X(OP_APPLYPRIORITY, "applypriority", decode_hint, 0, "a cache hint, with no effect")           \
+    X(OP_PMEVENT, "pmevent", decode_hint, 0, "a mark for profilers, with no effect")               \
     X(OP_CREATEPOLICY, "createpolicy", decode_hint, EFFECT_RESULT, "a cache hint, with no effect") \
     X(OP_ATOM, "atom", decode_atomic, AS_LOAD | AS_STORE,                                          \
       "atomic update that returns the old value")                                                  \
@@ -136,20 +140,23 @@ typedef uint16_t Effects;
     X(OP_SHFL, "shfl", decode_shuffle, AS_COLLECTIVE, "read another lane's value")                 \
     X(OP_VOTE, "vote", decode_vote, AS_COLLECTIVE, "combine the lanes' predicates")                \
     X(OP_MATCH, "match", decode_match, AS_COLLECTIVE, "find the lanes with the same value")        \
-    X(OP_REDUX, "redux", decode_redux, AS_COLLECTIVE, "reduce the lanes' integers")                \
+    X(OP_REDUX, "redux", decode_redux, AS_COLLECTIVE, "reduce the lanes' values")                  \
     X(OP_ELECT, "elect", decode_elect, AS_COLLECTIVE, "choose one of the lanes")                   \
     X(OP_ACTIVEMASK, "activemask", decode_activemask, EFFECT_RESULT,                               \
       "the lanes that are executing")                                                              \
     X(OP_WMMA, "wmma", decode_wmma, AS_COLLECTIVE | EFFECT_LOADS | EFFECT_STORES,                  \
       "load, multiply or store a warp's matrix")                                                   \
-    X(OP_MMA, "mma", decode_mma, AS_COLLECTIVE, "a warp's matrix product, dense")                  \
+    X(OP_MMA, "mma", decode_mma, AS_COLLECTIVE,                                                    \
+      "a warp's matrix product: dense, sparse or block-scaled")                                    \
     X(OP_LDMATRIX, "ldmatrix", decode_square_access, AS_COLLECTIVE | EFFECT_LOADS,                 \
-      "load 8 by 8 matrices")                                                                      \
+      "load small matrices")                                                                       \
     X(OP_STMATRIX, "stmatrix", decode_square_access, EFFECT_WAITS | EFFECT_STORES,                 \
-      "store 8 by 8 matrices")                                                                     \
+      "store small matrices")                                                                      \
     X(OP_MOVMATRIX, "movmatrix", decode_movmatrix, AS_COLLECTIVE, "transpose an 8 by 8 matrix")    \
     X(OP_WGMMA, "wgmma", decode_wgmma, AS_COLLECTIVE | EFFECT_LOADS | EFFECT_ACCUMULATES,          \
-      "a warpgroup's matrix product, dense")                                                       \
+      "a warpgroup's matrix product, dense or sparse")                                             \
+    X(OP_TCGEN05, "tcgen05", decode_tcgen05, EFFECT_LOADS | EFFECT_STORES,                         \
+      "tensor memory, and the products that sum into it")                                          \
     X(OP_SETMAXNREG, "setmaxnreg", decode_setmaxnreg, EFFECT_WAITS,                                \
       "share out the registers of a block")                                                        \
     X(OP_BRA, "bra", decode_branch, EFFECT_JUMPS, "branch")                                        \
@@ -159,9 +166,10 @@ typedef uint16_t Effects;
     X(OP_RET, "ret", decode_return, EFFECT_JUMPS, "return")                                        \
     X(OP_EXIT, "exit", decode_exit, EFFECT_JUMPS, "end the thread")                                \
     X(OP_TRAP, "trap", decode_trap, EFFECT_JUMPS, "abort the kernel")                              \
+    X(OP_BRKPT, "brkpt", decode_trap, EFFECT_JUMPS, "abort the kernel, as without a debugger")     \
     X(OP_CP, "cp", decode_async_copy,                                                              \
       EFFECT_LOADS | EFFECT_STORES | EFFECT_ACQUIRES | EFFECT_LANDS_LATE,                          \
-      "cp.async, cp.async.bulk and tiled TMA copies")                                              \
+      "cp.async, cp.async.bulk and TMA copies")                                                    \
     X(OP_TENSORMAP, "tensormap", decode_tensor_map, EFFECT_LOADS | EFFECT_STORES,                  \
       "change or publish a tensor map")                                                            \
     X(OP_MBARRIER, "mbarrier", decode_mbarrier,                                                    \
@@ -171,6 +179,8 @@ typedef uint16_t Effects;
       "a shared address in another block of the cluster")                                          \
     X(OP_GETCTARANK, "getctarank", decode_mapa, EFFECT_RESULT,                                     \
       "the block that a shared address is in")                                                     \
+    X(OP_CLUSTERLAUNCHCONTROL, "clusterlaunchcontrol", decode_launch_control, EFFECT_RESULT,       \
+      "take over a cluster that has not started")                                                  \
     X(OP_GRIDDEPCONTROL, "griddepcontrol", decode_griddepcontrol, 0, "order a dependent launch")   \
     X(OP_NANOSLEEP, "nanosleep", decode_nanosleep, 0, "let other threads run")
 

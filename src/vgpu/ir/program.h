@@ -60,6 +60,8 @@ typedef enum {
     FLAG_BULK = 1 << 18,        /* a copy through the async proxy */
     FLAG_ACQUIRE = 1 << 19,     /* a strong read that the PTX model promises to acquire */
     FLAG_SOURCE_ONLY = 1 << 20, /* a wait only until bulk stores have read their sources */
+    FLAG_CLUSTER = 1 << 21,     /* a shared address may be another block's; see exec/cluster.h */
+    FLAG_PAIRED = 1 << 22,      /* cta_group::2 */
 } InstructionFlag;
 
 struct Instruction {
@@ -118,6 +120,7 @@ static inline bool instruction_only_stores(const Instruction *instruction)
 typedef struct {
     Slot slot;
     uint64_t value;
+    bool is_shared_address; /* so each block adds its own tag; see exec/cluster.h */
 } Constant;
 
 typedef struct {
@@ -178,7 +181,8 @@ typedef struct {
     Slot register_share;   /* see exec/register_pool.h; of no width without setmaxnreg */
     bool is_recursive;
     bool allows_large_clusters;
-    bool communicates; /* blocks may affect each other, so one host thread must run them all */
+    bool takes_clusters; /* that have not started, so a walk must hand them out */
+    bool communicates;   /* blocks may affect each other, so one host thread must run them all */
 } Program;
 
 static inline uint64_t function_address(const PtxFunction *function)

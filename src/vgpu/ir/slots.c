@@ -21,6 +21,20 @@ Slot slot_allocate(Program *program, SlotWidth width)
     return slot;
 }
 
+static Slot find_or_add(Program *program, SlotWidth width, Constant wanted)
+{
+    for (size_t i = 0; i < program->constant_count; i++) {
+        const Constant *known = &program->constants[i];
+        if (known->value == wanted.value && known->slot.width == width &&
+            known->is_shared_address == wanted.is_shared_address) {
+            return known->slot;
+        }
+    }
+    wanted.slot = slot_allocate(program, width);
+    *ARENA_PUSH(&program->arena, program->constants, program->constant_count) = wanted;
+    return wanted.slot;
+}
+
 Slot slot_constant(Program *program, SlotWidth width, uint64_t value)
 {
     if (width == WIDTH_PREDICATE) {
@@ -28,14 +42,12 @@ Slot slot_constant(Program *program, SlotWidth width, uint64_t value)
     } else if (width == WIDTH_32) {
         value = (uint32_t)value;
     }
-    for (size_t i = 0; i < program->constant_count; i++) {
-        if (program->constants[i].value == value && program->constants[i].slot.width == width) {
-            return program->constants[i].slot;
-        }
-    }
-    Constant constant = {slot_allocate(program, width), value};
-    *ARENA_PUSH(&program->arena, program->constants, program->constant_count) = constant;
-    return constant.slot;
+    return find_or_add(program, width, (Constant){.value = value});
+}
+
+Slot slot_shared_address(Program *program, SlotWidth width, uint64_t offset)
+{
+    return find_or_add(program, width, (Constant){.value = offset, .is_shared_address = true});
 }
 
 typedef struct {

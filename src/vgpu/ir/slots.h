@@ -7,6 +7,7 @@
 SlotWidth width_of(PtxType type);
 Slot slot_allocate(Program *program, SlotWidth width);
 Slot slot_constant(Program *program, SlotWidth width, uint64_t value);
+Slot slot_shared_address(Program *program, SlotWidth width, uint64_t offset);
 
 /* Gives slots to a function's registers, sharing them among those that are never live together. */
 Slot *slots_for_registers(Program *program, const PtxFunction *function);

@@ -5,6 +5,7 @@
 #include "vgpu/exec/sampler.h"
 #include "vgpu/exec/waivers.h"
 #include "vgpu/memory/spaces.h"
+#include "vgpu/ops/async.h"
 #include "vgpu/ops/scalar.h"
 
 #include <inttypes.h>
@@ -15,6 +16,15 @@ static void leave_generic_space(LaneAccess *access)
 {
     access->space = space_of_generic(access->address);
     access->address -= spaces[access->space].origin;
+}
+
+/* Unless its instruction can reach other blocks, an address that has no tag is the block's own. */
+static void add_own_tag(const Warp *warp, const Instruction *instruction, LaneAccess *access)
+{
+    if (access->space == SPACE_SHARED && access->address <= OWN_SHARED_MASK &&
+        !(instruction->flags & FLAG_CLUSTER)) {
+        access->address |= warp->block->tag;
+    }
 }
 
 /* NULL when out of bounds. */
@@ -54,7 +64,7 @@ static void describe_place(const Warp *warp, const LaneAccess *access, char *tex
         memory_describe(warp->launch->memory, access->address, text, size);
         return;
     }
-    uint64_t rank = (access->address >> CLUSTER_RANK_SHIFT) - 1;
+    uint64_t rank = access->address >> CLUSTER_RANK_SHIFT;
     bool remote = access->space == SPACE_SHARED && rank < warp->block->cluster->size;
     if (remote && !cluster_owner(warp->block, access->address)) {
         text_format(text, size,
@@ -138,6 +148,7 @@ static inline Touch touch_of(Warp *warp, const Instruction *instruction, const L
 static inline char *resolve(Warp *warp, const Instruction *instruction, unsigned lane,
                             LaneAccess *access, bool strong)
 {
+    add_own_tag(warp, instruction, access);
     if (access->space == SPACE_GENERIC) {
         leave_generic_space(access);
     }
@@ -190,12 +201,16 @@ char *access_resolve_strong(Warp *warp, const Instruction *instruction, unsigned
 bool access_announce(Warp *warp, const Instruction *instruction, unsigned lane,
                      const LaneAccess *access, ReadEvent event)
 {
-    Region *region = NULL;
-    const char *bytes = warp->launch->observer ? find_bytes(warp, lane, access, &region) : NULL;
-    if (!bytes) {
+    if (!warp->launch->observer) {
         return true;
     }
-    Touch touch = touch_of(warp, instruction, access, region);
+    LaneAccess tagged = *access;
+    add_own_tag(warp, instruction, &tagged);
+    Region *region = NULL;
+    if (!find_bytes(warp, lane, &tagged, &region)) {
+        return true;
+    }
+    Touch touch = touch_of(warp, instruction, &tagged, region);
     touch.kind = ACCESS_READ;
     /* The checkers look for the records of accesses only where there are pages. */
     if (region && !region_reach(region, touch.base, touch.size)) {
@@ -255,8 +270,44 @@ const Instruction *run_store(Warp *warp, const Instruction *instruction)
     return instruction + 1;
 }
 
+/* st.bulk: in[1] is a count of bytes, which become zeros. */
+static const Instruction *run_clear(Warp *warp, const Instruction *instruction)
+{
+    FOR_EACH_LANE (lane, warp->mask) {
+        uint64_t size = MIN(lane_read(warp, instruction->in[1], lane), UINT32_MAX);
+        LaneAccess access = {instruction->space, lane_address(warp, instruction, lane),
+                             (uint32_t)size,     sizeof(uint64_t),
+                             ACCESS_WRITE,       NULL};
+        char *bytes = access_resolve(warp, instruction, lane, &access);
+        if (!bytes) {
+            return warp->end;
+        }
+        memset(bytes, 0, size);
+    }
+    return instruction + 1;
+}
+
+static void decode_clear(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    take(decoder, "weak");
+    decode_main_address(decoder, operand_at(decoder, 0), take_space(decoder));
+    instruction->in[1] = decode_source(decoder, operand_at(decoder, 1), PTX_U32);
+    instruction->effects = EFFECT_STORES;
+    instruction->run = run_clear;
+    decoder->irregular = true;
+}
+
 void decode_load_store(Decoder *decoder)
 {
+    if (take(decoder, "async")) {
+        decode_async_store(decoder);
+        return;
+    }
+    if (take(decoder, "bulk")) {
+        decode_clear(decoder);
+        return;
+    }
     Instruction *instruction = decoder->instruction;
     bool stores = instruction->opcode == OP_ST;
     instruction->opcode = stores ? OP_ST : OP_LD;
@@ -264,7 +315,9 @@ void decode_load_store(Decoder *decoder)
     take_cache_hints(decoder);
     take(decoder, "nc");
     size_t count = (size_t)1 << (1 + TAKE_CHOICE(decoder, "v2", "v4", "v8"));
-    PtxType type = instruction->type = take_type(decoder);
+    PtxType type = take_type(decoder);
+    count *= type == PTX_B128 ? 2 : 1;
+    instruction->type = type = type == PTX_B128 ? PTX_B64 : type;
     require(decoder, type != PTX_PRED && count * bits_of(type) / 8 <= MAX_ACCESS_BYTES);
     decode_main_address(decoder, operand_at(decoder, !stores), take_space(decoder));
     decode_list(decoder, operand_at(decoder, stores), type, count, !stores);

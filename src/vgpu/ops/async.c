@@ -128,7 +128,7 @@ void decode_async_copy(Decoder *decoder)
     } else if (take(decoder, "mbarrier")) {
         require(decoder, take(decoder, "arrive") && take_type(decoder) == PTX_B64);
         instruction->arrivals = take(decoder, "noinc");
-        decode_main_address(decoder, operand_at(decoder, 0), take_space(decoder));
+        decode_barrier_address(decoder, operand_at(decoder, 0));
         instruction->run = run_arrive_when_landed;
     } else {
         decode_copy(decoder);

@@ -13,6 +13,9 @@
 void bulk_end_lanes(Warp *warp, LaneMask lanes);
 void decode_bulk_copy(Decoder *decoder);
 
+/* st.async and red.async */
+void decode_async_store(Decoder *decoder);
+
 /* What an arrival or a copy does to an mbarrier at a shared address. */
 typedef struct {
     uint32_t arrivals;
@@ -23,12 +26,29 @@ typedef struct {
 bool mbarrier_change(Warp *warp, const Instruction *instruction, unsigned lane, uint32_t address,
                      BarrierChange change, uint64_t *before);
 
+/*
+ * A copy is issued that will report to an mbarrier, whose address has its tag. The copy waits with
+ * that block. Whoever lands it learns, through the barrier, what the issuer knew.
+ */
+bool mbarrier_await_copy(Warp *warp, unsigned lane, uint32_t address, Deferred *copy, size_t size);
+
+/* That copy has landed. These return false after a fault. */
+bool mbarrier_count_bytes(Warp *warp, const Instruction *instruction, unsigned lane,
+                          uint32_t address, uint32_t bytes);
+
+/* tcgen05.commit: an arrival, once the tensor core of `worker` has done all that it has been given.
+ */
+bool mbarrier_await_tensor_core(Warp *warp, const Instruction *instruction, unsigned lane,
+                                uint32_t address, Block *worker);
+
 /* A shared or generic address, as a shared one. */
-static inline uint32_t shared_address(const Warp *warp, Slot base, int64_t displacement,
-                                      unsigned lane)
+static inline uint32_t shared_address(const Warp *warp, const Address *address, unsigned lane)
 {
-    return (uint32_t)(lane_read(warp, base, lane) + (uint64_t)displacement);
+    return (uint32_t)(lane_read(warp, address->base, lane) + (uint64_t)address->displacement);
 }
+
+/* The main address of an mbarrier's instruction. A generic one has its tag already. */
+void decode_barrier_address(Decoder *decoder, const PtxOperand *operand);
 
 void decode_cluster_barrier(Decoder *decoder);
 

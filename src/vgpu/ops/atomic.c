@@ -4,7 +4,7 @@
  */
 #include "vgpu/ops/atomic.h"
 
-#include "vgpu/ops/access.h"
+#include "vgpu/ops/async.h"
 #include "vgpu/ops/scalar.h"
 
 #include <math.h>
@@ -111,6 +111,10 @@ void take_atomic_operation(Decoder *decoder)
 
 void decode_atomic(Decoder *decoder)
 {
+    if (take(decoder, "async")) {
+        decode_async_store(decoder);
+        return;
+    }
     Instruction *instruction = decoder->instruction;
     size_t first = instruction->opcode == OP_ATOM;
     instruction->flags |= FLAG_STRONG;
@@ -177,7 +181,8 @@ void decode_fence(Decoder *decoder)
         return;
     }
     instruction->flags |= take(decoder, "acquire") ? 0 : FLAG_RELEASE;
-    TAKE_CHOICE(decoder, "sc", "gl", "mbarrier_init");
+    TAKE_CHOICE(decoder, "sc", "gl", "mbarrier_init", "sync_restrict::shared::cta",
+                "sync_restrict::shared::cluster");
     take_memory_order(decoder);
     instruction->run = run_fence;
 }

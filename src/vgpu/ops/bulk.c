@@ -1,18 +1,18 @@
 /* cp.async.bulk: plain copies, and tiles of tensors through a tensor map (TMA). */
-#include "contract/tensor_map.h"
 #include "vgpu/exec/cluster.h"
 #include "vgpu/ops/async.h"
 #include "vgpu/ops/atomic.h"
 #include "vgpu/ops/scalar.h"
+#include "vgpu/ops/tile.h"
 
 #include <sys/param.h>
 
-enum { CHUNK_BYTES = 16, TILE_ALIGNMENT = 128, SWIZZLE_ROW_SHIFT = 7, MAX_BULK_BYTES = 1 << 20 };
+enum { CHUNK_BYTES = 16, TILE_ALIGNMENT = 128 };
 
 /* The first two are what happens when a load or a store is issued. */
 typedef enum { MOVE_POISON, MOVE_NOTHING, MOVE_IN, MOVE_OUT, MOVE_REDUCE } Direction;
 
-/* One that is not of a tensor has a map of rank 0. */
+/* One that is not of a tensor has a map of rank 0. Its shared addresses have their tags. */
 typedef struct {
     Deferred deferred;
     uint32_t barrier; /* of a load into shared memory */
@@ -20,13 +20,14 @@ typedef struct {
     uint64_t other; /* the global or remote side, if not a tensor */
     PtxSpace other_space;
     uint32_t size;
-    TensorMap map;
-    int32_t corner[TENSOR_MAP_RANK];
+    Tile tile;
 } BulkCopy;
 
 typedef struct {
     bool loads; /* into the executing block's shared memory, or another's */
     bool reduces;
+    bool is_remote; /* it may load into another block */
+    TileMode mode;
     int rank; /* 0 unless it is of a tensor */
     Address shared;
     Address other; /* the tensor map, if there is one */
@@ -34,6 +35,7 @@ typedef struct {
     Slot size;
     Slot multicast;
     Slot corner[TENSOR_MAP_RANK];
+    Slot offsets[TENSOR_MAP_RANK];
 } BulkOperands;
 
 /* The thread on whose behalf a copy is being made. */
@@ -45,8 +47,12 @@ typedef struct {
 } Mover;
 
 /* By CUtensorMapDataType. */
-static PtxType element_type(const TensorMap *map)
+static PtxType element_type(const BulkCopy *copy)
 {
+    const TensorMap *map = &copy->tile.map;
+    if (map->rank == 0) {
+        return copy->deferred.instruction->type;
+    }
     static const PtxType types[] = {PTX_U8,  PTX_U16, PTX_U32, PTX_S32, PTX_U64,
                                     PTX_S64, PTX_F16, PTX_F32, PTX_F64, PTX_BF16};
     return map->data_type < COUNT_OF(types) ? types[map->data_type] : PTX_F32;
@@ -62,8 +68,7 @@ static bool reduce_piece(const Mover *mover, uint32_t shared, uint64_t global, u
     char *to =
         from ? access_resolve_strong(mover->warp, copy->deferred.instruction, mover->lane, &far)
              : NULL;
-    Instruction operation = {.mode = copy->deferred.instruction->mode,
-                             .type = element_type(&copy->map)};
+    Instruction operation = {.mode = copy->deferred.instruction->mode, .type = element_type(copy)};
     size_t element = bits_of(operation.type) / 8;
     for (size_t at = 0; to && at + element <= size; at += element) {
         uint64_t values[2] = {0};
@@ -90,7 +95,7 @@ static uint8_t filler_of(const Mover *mover)
     if (mover->direction == MOVE_POISON) {
         return mover->warp->launch->memory->fill;
     }
-    return mover->copy->map.fills_nan ? 0xff : 0;
+    return mover->copy->tile.map.fills_nan ? 0xff : 0;
 }
 
 /* Moves one piece. If it is outside the tensor, a load fills it and a store drops it. */
@@ -125,28 +130,20 @@ static bool move_piece(const Mover *mover, uint32_t shared, uint64_t other, uint
     return near_bytes && (far_bytes || !reaches_far);
 }
 
-static uint32_t box_count(const TensorMap *map, int axis)
-{
-    return axis == 0 ? map->box[0] : howmany((uint32_t)map->box[axis], map->steps[axis]);
-}
-
-static uint32_t swizzle(const TensorMap *map, uint32_t address)
-{
-    uint32_t chunks = map->swizzle_bytes / CHUNK_BYTES;
-    return chunks ? address ^ (address >> SWIZZLE_ROW_SHIFT & (chunks - 1)) * CHUNK_BYTES : address;
-}
-
 /* Whole chunks where they lie inside the tensor, and single elements at its edges. */
-static bool move_row(const Mover *mover, uint32_t shared, uint64_t global, bool present)
+static bool move_row(const Mover *mover, const TileRow *row)
 {
-    const TensorMap *map = &mover->copy->map;
+    const Tile *tile = &mover->copy->tile;
+    const TensorMap *map = &tile->map;
+    uint64_t global = 0;
+    bool present = tile_find_row(tile, row, &global);
     uint32_t element = map->element_bytes;
+    uint32_t chunk = CHUNK_BYTES / tile->pitch;
     for (uint32_t i = 0, count = 0; i < map->box[0]; i += count) {
-        int64_t column = (int64_t)mover->copy->corner[0] + i;
-        bool whole = i * element % CHUNK_BYTES == 0 && column >= 0 &&
-                     (uint64_t)column + CHUNK_BYTES / element <= map->sizes[0];
-        count = whole ? CHUNK_BYTES / element : 1;
-        if (!move_piece(mover, swizzle(map, shared + i * element),
+        int64_t column = (int64_t)tile->corner[0] + i;
+        bool whole = i % chunk == 0 && column >= 0 && (uint64_t)column + chunk <= map->sizes[0];
+        count = whole ? chunk : 1;
+        if (!move_piece(mover, tile_shared_address(tile, mover->copy->shared, row->number, i),
                         global + (uint64_t)column * element, count * element,
                         present && (uint64_t)column < map->sizes[0])) {
             return false;
@@ -158,67 +155,70 @@ static bool move_row(const Mover *mover, uint32_t shared, uint64_t global, bool 
 static bool move(const Mover *mover)
 {
     const BulkCopy *copy = mover->copy;
-    const TensorMap *map = &copy->map;
-    if (map->rank == 0) {
+    const Tile *tile = &copy->tile;
+    if (tile->map.rank == 0) {
         return move_piece(mover, copy->shared, copy->other, copy->size, true);
     }
-    uint32_t row_bytes = (uint32_t)map->box[0] * map->element_bytes;
-    for (uint32_t row = 0; row < copy->size / row_bytes; row++) {
-        uint64_t global = map->address;
-        bool present = true;
-        uint32_t rest = row;
-        for (int axis = 1; axis < map->rank; rest /= box_count(map, axis), axis++) {
-            int64_t position =
-                (int64_t)copy->corner[axis] + rest % box_count(map, axis) * map->steps[axis];
-            present &= (uint64_t)position < map->sizes[axis];
-            global += (uint64_t)position * map->strides[axis];
-        }
-        if (!move_row(mover, copy->shared + row * MAX(row_bytes, map->swizzle_bytes), global,
-                      present)) {
+    for (TileRow row = tile_first_row(tile); row.number < tile->rows; tile_next_row(tile, &row)) {
+        if (!move_row(mover, &row)) {
             return false;
         }
     }
     return true;
 }
 
-/* A map is only bytes in memory, so nothing in it is taken on trust. Returns its tile's size, or 0.
- */
-static uint32_t tile_bytes(const TensorMap *map, int rank)
+static bool describe_tile(Warp *warp, unsigned lane, BulkCopy *copy)
 {
-    uint64_t bytes = map->element_bytes;
-    bool valid = map->magic == TENSOR_MAP_MAGIC && map->rank == rank && bytes > 0 &&
-                 CHUNK_BYTES % bytes == 0;
-    for (int axis = 0; valid && axis < rank; axis++) {
-        valid = map->steps[axis] > 0 && (bytes *= box_count(map, axis)) <= MAX_BULK_BYTES;
+    const Instruction *instruction = copy->deferred.instruction;
+    const BulkOperands *operands = instruction->details;
+    Tile *tile = &copy->tile;
+    LaneAccess access = {SPACE_GENERIC,      copy->other, sizeof tile->map,
+                         TILE_ALIGNMENT / 2, ACCESS_READ, NULL};
+    const char *bytes = access_resolve(warp, instruction, lane, &access);
+    if (!bytes) {
+        return false;
     }
-    return valid ? (uint32_t)bytes : 0;
+    memcpy(&tile->map, bytes, sizeof tile->map);
+    if (tile->map.data_type == TENSOR_MAP_PADDED_SIXES && !operands->loads) {
+        warp_unsupported(warp, instruction, "stores of 6-bit elements through a tensor map");
+        return false;
+    }
+    tile->mode = operands->mode;
+    for (int axis = 0; axis < TENSOR_MAP_RANK; axis++) {
+        tile->corner[axis] = (int32_t)lane_read(warp, operands->corner[axis], lane);
+        tile->offsets[axis] = (uint16_t)lane_read(warp, operands->offsets[axis], lane);
+    }
+    copy->size = tile_settle(tile, operands->rank);
+    return true;
+}
+
+static uint32_t tagged_address(const Warp *warp, const Address *operand, unsigned lane,
+                               bool is_remote)
+{
+    uint32_t address = shared_address(warp, operand, lane);
+    return is_remote || address > OWN_SHARED_MASK ? address : address | warp->block->tag;
 }
 
 static bool describe(Warp *warp, unsigned lane, BulkCopy *copy)
 {
     const Instruction *instruction = copy->deferred.instruction;
     const BulkOperands *operands = instruction->details;
-    copy->shared = shared_address(warp, operands->shared.base, operands->shared.displacement, lane);
-    copy->other =
-        lane_read(warp, operands->other.base, lane) + (uint64_t)operands->other.displacement;
+    copy->shared = tagged_address(warp, &operands->shared, lane, operands->is_remote);
+    copy->barrier = tagged_address(warp, &operands->barrier, lane,
+                                   operands->is_remote || (instruction->flags & FLAG_PAIRED));
     copy->other_space = operands->rank ? SPACE_GLOBAL : operands->other.space;
+    copy->other =
+        copy->other_space == SPACE_SHARED
+            ? tagged_address(warp, &operands->other, lane, false)
+            : lane_read(warp, operands->other.base, lane) + (uint64_t)operands->other.displacement;
     copy->size = (uint32_t)lane_read(warp, operands->size, lane);
-    if (operands->rank) {
-        LaneAccess access = {SPACE_GENERIC,      copy->other, sizeof copy->map,
-                             TILE_ALIGNMENT / 2, ACCESS_READ, NULL};
-        const char *bytes = access_resolve(warp, instruction, lane, &access);
-        if (!bytes) {
-            return false;
-        }
-        memcpy(&copy->map, bytes, sizeof copy->map);
-        copy->size = tile_bytes(&copy->map, operands->rank);
-        for (int axis = 0; axis < operands->rank; axis++) {
-            copy->corner[axis] = (int32_t)lane_read(warp, operands->corner[axis], lane);
-        }
+    if (operands->rank && !describe_tile(warp, lane, copy)) {
+        return false;
     }
     if (operands->rank && copy->size == 0) {
         warp_fault(warp, instruction, lane, FINDING_TRAP,
-                   "the operand is not a tensor map of rank %d", operands->rank);
+                   "the operand is not a tensor map of rank %d that suits this copy",
+                   operands->rank);
     } else if ((copy->size | copy->other) % CHUNK_BYTES ||
                copy->shared % (operands->rank ? TILE_ALIGNMENT : CHUNK_BYTES)) {
         warp_fault(warp, instruction, lane, FINDING_ALIGNMENT,
@@ -231,15 +231,8 @@ static bool describe(Warp *warp, unsigned lane, BulkCopy *copy)
 static bool land_load(Warp *warp, unsigned lane, const Deferred *operation)
 {
     const BulkCopy *copy = (const BulkCopy *)operation;
-    uint64_t before = 0;
-    if (!move(&(Mover){warp, lane, copy, MOVE_IN})) {
-        return false;
-    }
-    if (warp->launch->observer) {
-        observe_fence(warp, false);
-    }
-    return mbarrier_change(warp, operation->instruction, lane, copy->barrier,
-                           (BarrierChange){.bytes = -(int32_t)copy->size}, &before);
+    return move(&(Mover){warp, lane, copy, MOVE_IN}) &&
+           mbarrier_count_bytes(warp, operation->instruction, lane, copy->barrier, copy->size);
 }
 
 static bool land_store(Warp *warp, unsigned lane, const Deferred *operation)
@@ -255,29 +248,10 @@ static bool issue_store(Warp *warp, unsigned lane, BulkCopy *copy)
     return !warp->launch->observer || move(&(Mover){warp, lane, copy, MOVE_NOTHING});
 }
 
-/* It waits with the block that it goes to. Whoever lands it learns, through the barrier, what the
- * issuer knew. */
-static bool issue_load(Warp *warp, unsigned lane, BulkCopy copy)
+static bool issue_load(Warp *warp, unsigned lane, BulkCopy *copy)
 {
-    uint64_t before = 0;
-    if (!move(&(Mover){warp, lane, &copy, MOVE_POISON})) {
-        return false;
-    }
-    if (warp->launch->observer) {
-        observe_fence(warp, false);
-    }
-    if (!mbarrier_change(warp, copy.deferred.instruction, lane, copy.barrier, (BarrierChange){0},
-                         &before)) {
-        return false;
-    }
-    Block *owner = cluster_owner(warp->block, copy.barrier);
-    if (copy.other_space == SPACE_SHARED) {
-        copy.other = (copy.other & OWN_SHARED_MASK) | (warp->block->rank + 1) << CLUSTER_RANK_SHIFT;
-    }
-    copy.barrier &= OWN_SHARED_MASK;
-    copy.shared &= OWN_SHARED_MASK;
-    deferred_add_at_barrier(owner, copy.barrier, &copy.deferred, sizeof copy);
-    return true;
+    return move(&(Mover){warp, lane, copy, MOVE_POISON}) &&
+           mbarrier_await_copy(warp, lane, copy->barrier, &copy->deferred, sizeof *copy);
 }
 
 static bool issue(Warp *warp, const Instruction *instruction, unsigned lane)
@@ -291,16 +265,17 @@ static bool issue(Warp *warp, const Instruction *instruction, unsigned lane)
     if (!operands->loads) {
         return issue_store(warp, lane, &copy);
     }
-    copy.barrier =
-        shared_address(warp, operands->barrier.base, operands->barrier.displacement, lane);
     if (!operands->multicast.width) {
-        return issue_load(warp, lane, copy);
+        return issue_load(warp, lane, &copy);
     }
+    /* With cta_group::2, each pair's barrier is in its even block or in its odd one, as this is. */
+    uint32_t kept = instruction->flags & FLAG_PAIRED ? 1 : 0;
+    uint32_t side = copy.barrier >> CLUSTER_RANK_SHIFT & kept;
     bool issued = true;
     FOR_EACH_LANE (rank, (uint16_t)lane_read(warp, operands->multicast, lane)) {
-        copy.shared = (copy.shared & OWN_SHARED_MASK) | (rank + 1) << CLUSTER_RANK_SHIFT;
-        copy.barrier = (copy.barrier & OWN_SHARED_MASK) | (rank + 1) << CLUSTER_RANK_SHIFT;
-        issued = issued && issue_load(warp, lane, copy);
+        copy.shared = cluster_address(copy.shared, rank);
+        copy.barrier = cluster_address(copy.barrier, (rank & ~kept) | side);
+        issued = issued && issue_load(warp, lane, &copy);
     }
     return issued;
 }
@@ -318,7 +293,7 @@ static bool repeats_first_store(const Warp *warp, const BulkOperands *operands, 
                    is_same_in_lanes(warp, operands->shared.base, lane, first) &&
                    is_same_in_lanes(warp, operands->other.base, lane, first) &&
                    is_same_in_lanes(warp, operands->size, lane, first);
-    for (int axis = 0; axis < operands->rank; axis++) {
+    for (int axis = 0; axis < TENSOR_MAP_RANK; axis++) {
         repeats &= is_same_in_lanes(warp, operands->corner[axis], lane, first);
     }
     return repeats;
@@ -350,37 +325,79 @@ void bulk_end_lanes(Warp *warp, LaneMask lanes)
 /* tensor: "[" map "," "{" coordinates "}" "]" */
 static void decode_tensor(Decoder *decoder, const PtxOperand *operand, BulkOperands *operands)
 {
+    int count = operands->mode == TILE_FOUR_ROWS ? 5 : operands->rank;
     require(decoder, operand->kind == OPERAND_ADDRESS && operand->count == 2 &&
-                         operand->items[1].count == (size_t)operands->rank);
+                         operand->items[1].count == (size_t)count);
     if (decoder->refused) {
         return;
     }
     operands->other = decode_address(
         decoder, &(PtxOperand){.kind = OPERAND_ADDRESS, .items = operand->items, .count = 1},
         SPACE_GENERIC);
-    for (int axis = 0; axis < operands->rank; axis++) {
+    for (int axis = 0; axis < count; axis++) {
         operands->corner[axis] = decode_source(decoder, &operand->items[1].items[axis], PTX_S32);
     }
 }
 
-/* "to, from[, size][, barrier][, blocks][, policy]" */
-static void decode_transfer(Decoder *decoder)
+static void decode_offsets(Decoder *decoder, const PtxOperand *operand, BulkOperands *operands)
 {
-    BulkOperands *operands = ARENA_NEW(&decoder->program->arena, BulkOperands, 1);
+    require(decoder,
+            operand->kind == OPERAND_VECTOR && operand->count + 2 == (size_t)operands->rank);
+    for (size_t i = 0; i < operand->count && !decoder->refused; i++) {
+        operands->offsets[1 + i] = decode_source(decoder, &operand->items[i], PTX_U16);
+    }
+}
+
+static void take_tile_mode(Decoder *decoder, BulkOperands *operands)
+{
+    take(decoder, "tile");
+    if (take(decoder, operands->loads ? "tile::gather4" : "tile::scatter4")) {
+        operands->mode = TILE_FOUR_ROWS;
+        require(decoder, operands->rank == 2);
+    } else if (take(decoder, operands->loads ? "im2col" : "im2col_no_offs")) {
+        operands->mode = TILE_IM2COL;
+        require(decoder, operands->rank >= 3);
+    }
+}
+
+static void take_reduction(Decoder *decoder, const BulkOperands *operands)
+{
+    require(decoder, !operands->loads);
+    take_atomic_operation(decoder);
+    if (operands->rank == 0) {
+        take(decoder, "noftz");
+        PtxType type = decoder->instruction->type = take_type(decoder);
+        require(decoder, bits_of(type) >= 16 && bits_of(type) <= 64 && !ptx_types[type].half);
+    }
+    decoder->program->communicates = true;
+}
+
+/* Returns the space that it copies from. */
+static PtxSpace take_transfer_modifiers(Decoder *decoder, BulkOperands *operands)
+{
+    Instruction *instruction = decoder->instruction;
     operands->rank =
         take(decoder, "tensor") ? 1 + TAKE_REQUIRED(decoder, "1d", "2d", "3d", "4d", "5d") : 0;
     operands->loads = take_space(decoder) == SPACE_SHARED;
-    PtxSpace from = take_space(decoder);
+    operands->is_remote = instruction->flags & FLAG_CLUSTER;
     require(decoder,
             take(decoder, operands->loads ? "mbarrier::complete_tx::bytes" : "bulk_group"));
-    take(decoder, "tile");
+    take_tile_mode(decoder, operands);
+    take(decoder, "cta_group::1");
+    take_flag(decoder, "cta_group::2", FLAG_PAIRED);
     operands->reduces = take(decoder, "reduce");
     if (operands->reduces) {
-        require(decoder, operands->rank > 0 && !operands->loads);
-        take_atomic_operation(decoder);
-        decoder->program->communicates = true;
+        take_reduction(decoder, operands);
     }
     take_cache_hints(decoder);
+    return take_space(decoder);
+}
+
+/* "to, from[, size][, barrier][, offsets][, blocks][, policy]" */
+static void decode_transfer(Decoder *decoder)
+{
+    BulkOperands *operands = ARENA_NEW(&decoder->program->arena, BulkOperands, 1);
+    PtxSpace from = take_transfer_modifiers(decoder, operands);
     operands->shared = decode_address(decoder, operand_at(decoder, !operands->loads), SPACE_SHARED);
     size_t next = 2;
     if (operands->rank) {
@@ -393,11 +410,14 @@ static void decode_transfer(Decoder *decoder)
     if (operands->loads) {
         operands->barrier = decode_address(decoder, operand_at(decoder, next++), SPACE_SHARED);
     }
+    if (operands->loads && operands->mode == TILE_IM2COL) {
+        decode_offsets(decoder, operand_at(decoder, next++), operands);
+    }
     if (take(decoder, "multicast::cluster")) {
         operands->multicast = decode_source(decoder, operand_at(decoder, next), PTX_U16);
     }
     decoder->instruction->details = operands;
-    decoder->instruction->flags |= FLAG_BULK;
+    decoder->instruction->flags |= FLAG_BULK | FLAG_CLUSTER;
     decoder->instruction->run = run_bulk_copy;
 }
 

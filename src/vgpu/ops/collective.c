@@ -9,6 +9,8 @@
 #include "vgpu/ops/scalar.h"
 #include "vgpu/ops/sync.h"
 
+#include <math.h>
+
 typedef enum { VOTE_ALL, VOTE_ANY, VOTE_UNIFORM, VOTE_BALLOT } VoteKind;
 typedef enum { REDUCE_ADD, REDUCE_MIN, REDUCE_MAX, REDUCE_AND, REDUCE_OR, REDUCE_XOR } ReduceKind;
 
@@ -46,8 +48,30 @@ static uint64_t vote(VoteKind kind, LaneMask voters, LaneMask ayes)
     return answers[kind];
 }
 
+/* A NaN loses unless .NaN is given, and -0 is less than +0. .abs sets FLAG_XORSIGN. */
+static uint64_t reduce_floats(const Instruction *instruction, const Exchange *exchange,
+                              LaneMask lanes)
+{
+    double best = NAN;
+    FOR_EACH_LANE (lane, lanes) {
+        double value = float_value(exchange->values[lane], PTX_F32, 0);
+        value = instruction->flags & FLAG_XORSIGN ? fabs(value) : value;
+        if (isnan(value) && (instruction->flags & FLAG_NAN)) {
+            return float_result(instruction, NAN);
+        }
+        bool is_less = value < best || (value == best && signbit(value));
+        if (isnan(best) || (!isnan(value) && is_less == (instruction->mode == REDUCE_MIN))) {
+            best = value;
+        }
+    }
+    return float_result(instruction, best);
+}
+
 static uint64_t reduce(const Instruction *instruction, const Exchange *exchange, LaneMask lanes)
 {
+    if (is_float(instruction->type)) {
+        return reduce_floats(instruction, exchange, lanes);
+    }
     __int128 total = integer_value(exchange->values[first_lane(lanes)], instruction->type);
     FOR_EACH_LANE (lane, lanes & (lanes - 1)) {
         __int128 value = integer_value(exchange->values[lane], instruction->type);
@@ -243,7 +267,12 @@ void decode_redux(Decoder *decoder)
 {
     decoder->instruction->mode = TAKE_REQUIRED(decoder, "add", "min", "max", "and", "or", "xor");
     PtxType type = decoder->instruction->type = take_type(decoder);
-    require(decoder, !is_float(type));
+    if (is_float(type)) {
+        ReduceKind kind = decoder->instruction->mode;
+        require(decoder, type == PTX_F32 && (kind == REDUCE_MIN || kind == REDUCE_MAX));
+        take_flag(decoder, "abs", FLAG_XORSIGN);
+        take_flag(decoder, "NaN", FLAG_NAN);
+    }
     decode_collective(decoder, type, type);
 }
 

@@ -10,6 +10,13 @@ void warp_wait_whole(Warp *warp, const Instruction *instruction);
 /* warp_converge, when only some lanes are running. */
 bool warp_gather(Warp *warp, const Instruction *instruction);
 
+/* Whether all 32 lanes have the same value there. */
+static inline bool slot_is_uniform(const Warp *warp, Slot slot)
+{
+    const char *lanes = slot_address(warp, slot);
+    return memcmp(lanes, lanes + slot.width, (size_t)slot.width * (WARP_LANES - 1)) == 0;
+}
+
 /* Whether all 32 lanes are now here. If not, these wait or have faulted: return warp->end. */
 static inline bool warp_converge(Warp *warp, const Instruction *instruction)
 {

@@ -74,9 +74,32 @@ static uint64_t compute_cvt(const Instruction *instruction, const uint64_t in[MA
 static uint64_t compute_cvt_pair(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
 {
     bool two_sources = instruction->in[1].width != WIDTH_NONE;
-    uint64_t upper = two_sources ? in[0] : in[0] >> bits_of(instruction->source_type);
-    uint64_t lower = two_sources ? in[1] : in[0];
-    return convert(instruction, upper) << bits_of(instruction->type) | convert(instruction, lower);
+    unsigned bits = room_of(instruction->source_type);
+    uint64_t upper = low_bits(two_sources ? in[0] : in[0] >> bits, bits);
+    uint64_t lower = low_bits(two_sources ? in[1] : in[0], bits);
+    return convert(instruction, upper) << room_of(instruction->type) | convert(instruction, lower);
+}
+
+/* Away from zero if the random bits, added to those that are dropped, give a carry. */
+static uint64_t convert_by_chance(const Instruction *instruction, uint64_t bits, uint64_t random)
+{
+    NarrowFormat format = format_of(instruction->type);
+    int dropped = 23 - format.fraction_bits;
+    double value = float_from_bits((uint32_t)bits);
+    double unit =
+        ldexp(1, ilogb(fmax(fabs(value), narrow_smallest_normal(format))) - format.fraction_bits);
+    double chance = ldexp((double)low_bits(random, (unsigned)dropped), -dropped);
+    if (isfinite(value)) {
+        value = copysign(floor(fabs(value) / unit + chance) * unit, value);
+    }
+    return float_result(instruction, value);
+}
+
+static uint64_t compute_cvt_by_chance(const Instruction *instruction,
+                                      const uint64_t in[MAX_SOURCES])
+{
+    return convert_by_chance(instruction, in[0], in[2] >> 16) << 16 |
+           convert_by_chance(instruction, in[1], in[2]);
 }
 
 static uint64_t compute_cvt_pack(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
@@ -113,6 +136,10 @@ void decode_cvt(Decoder *decoder)
         instruction->mode = 1;
         DECODE_LANEWISE(decoder, compute_cvt_pack, PTX_B32, from, from,
                         take(decoder, "b32") ? PTX_B32 : PTX_NONE);
+    } else if (take(decoder, "rs")) {
+        instruction->mode = 2;
+        require(decoder, (to == PTX_F16X2 || to == PTX_BF16X2) && from == PTX_F32);
+        DECODE_LANEWISE(decoder, compute_cvt_by_chance, to, from, from, PTX_B32);
     } else if (ptx_types[to].half) {
         instruction->mode = 1;
         DECODE_LANEWISE(decoder, compute_cvt_pair, to, from,

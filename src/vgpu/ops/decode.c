@@ -75,6 +75,8 @@ PtxSpace take_space(Decoder *decoder)
     for (size_t i = 1; i < decoder->source->word_count; i++) {
         PtxSpace space = ptx_space_find(untaken_word(decoder, i));
         if (space != SPACE_GENERIC) {
+            bool is_wide = text_equal(untaken_word(decoder, i), "shared::cluster");
+            decoder->instruction->flags |= is_wide ? FLAG_CLUSTER : 0;
             decoder->taken |= 1ULL << i;
             return space;
         }
@@ -93,6 +95,13 @@ PtxType take_type(Decoder *decoder)
     }
     require(decoder, false);
     return PTX_B32;
+}
+
+bool has_type_left(const Decoder *decoder)
+{
+    Decoder ahead = *decoder;
+    take_type(&ahead);
+    return ahead.taken != decoder->taken;
 }
 
 PtxType take_packable_type(Decoder *decoder)

@@ -19,7 +19,7 @@ typedef struct {
     Instruction *instruction;
     uint64_t taken; /* a bit for each of the source's words */
     bool refused;
-    bool irregular; /* a slot is wider than its type, which the fast handlers do not expect */
+    bool irregular; /* a form that the fast handlers do not expect, as with a slot too wide */
     Slot carry;
 } Decoder;
 
@@ -50,6 +50,7 @@ PtxSpace take_space(Decoder *decoder);
 
 /* The next type among the modifiers, which must be there. */
 PtxType take_type(Decoder *decoder);
+bool has_type_left(const Decoder *decoder);
 
 /* take_type into instruction->type; of a packed pair, the type of each half goes there. */
 PtxType take_packable_type(Decoder *decoder);

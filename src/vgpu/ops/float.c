@@ -96,6 +96,28 @@ static uint64_t compute_float(const Instruction *instruction, const uint64_t in[
     return float_result(instruction, result);
 }
 
+/* min or max of three. With .abs, which sets `mode` to 2, it is of their magnitudes. */
+static uint64_t compute_of_three(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
+{
+    double values[3];
+    for (int i = 0; i < 3; i++) {
+        values[i] = float_value(in[i], PTX_F32, instruction->flags);
+        values[i] = instruction->mode == 2 ? fabs(values[i]) : values[i];
+    }
+    double first = least_or_greatest(instruction, values[0], values[1]);
+    return float_result(instruction, least_or_greatest(instruction, first, values[2]));
+}
+
+/* The last source is an f32, like the result, and the others have 16 bits. */
+static uint64_t compute_mixed(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
+{
+    double a = float_value(in[0], instruction->source_type, 0);
+    double b =
+        float_value(in[1], instruction->opcode == OP_FMA ? instruction->source_type : PTX_F32, 0);
+    return float_result(instruction,
+                        compute_narrow(instruction, a, b, float_value(in[2], PTX_F32, 0)));
+}
+
 static float approximate(const Instruction *instruction, float a, float b)
 {
     switch (instruction->opcode) {
@@ -169,6 +191,27 @@ static int source_count(Opcode opcode)
     }
 }
 
+static void decode_of_three(Decoder *decoder)
+{
+    decoder->instruction->mode = 1 + take(decoder, "abs");
+    decoder->instruction->flops = 2;
+    require(decoder, decoder->instruction->type == PTX_F32);
+    decode_uniform_types(decoder, compute_of_three, PTX_F32, 3);
+}
+
+static void decode_mixed(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    PtxType narrow = instruction->source_type = take_type(decoder);
+    require(decoder, instruction->type == PTX_F32 && (narrow == PTX_F16 || narrow == PTX_BF16));
+    if (instruction->opcode == OP_FMA) {
+        DECODE_LANEWISE(decoder, compute_mixed, PTX_F32, narrow, narrow, PTX_F32);
+    } else {
+        DECODE_LANEWISE(decoder, compute_mixed, PTX_F32, narrow, PTX_F32);
+    }
+    decoder->irregular = true;
+}
+
 void decode_float(Decoder *decoder)
 {
     Instruction *instruction = decoder->instruction;
@@ -188,5 +231,11 @@ void decode_float(Decoder *decoder)
     bool moves_sign = opcode == OP_ABS || opcode == OP_NEG || opcode == OP_COPYSIGN;
     unsigned flops = opcode == OP_FMA ? 2 : 1;
     instruction->flops = moves_sign ? 0 : flops << !!(instruction->flags & FLAG_PACKED);
-    decode_uniform_types(decoder, compute, type, source_count(opcode));
+    if ((opcode == OP_MIN || opcode == OP_MAX) && decoder->source->operand_count == 4) {
+        decode_of_three(decoder);
+    } else if (has_type_left(decoder)) {
+        decode_mixed(decoder);
+    } else {
+        decode_uniform_types(decoder, compute, type, source_count(opcode));
+    }
 }

@@ -33,6 +33,14 @@ TileShape take_shape(Decoder *decoder)
     return (TileShape){0};
 }
 
+PtxType take_packed_bytes(Decoder *decoder)
+{
+    if (!take(decoder, "b8x16")) {
+        return PTX_B8;
+    }
+    return TAKE_REQUIRED(decoder, "b4x16_p64", "b6x16_p32") == 0 ? PTX_E2M1 : PTX_E2M3;
+}
+
 void decode_converged(Decoder *decoder, Handler run)
 {
     require(decoder, take(decoder, "sync"));
@@ -49,7 +57,7 @@ Fragment fragment_outline(MatrixRole role, TileShape shape, PtxType type)
 {
     unsigned rows = role == ROLE_B ? shape.k : shape.m;
     unsigned columns = role == ROLE_A ? shape.k : shape.n;
-    return (Fragment){.type = type, .rows = rows, .columns = columns};
+    return (Fragment){.type = type, .bits = bits_of(type), .rows = rows, .columns = columns};
 }
 
 /*
@@ -98,6 +106,13 @@ Fragment decode_fragment(Decoder *decoder, const PtxOperand *operand, MatrixRole
     return fragment;
 }
 
+Slot decode_listed(Decoder *decoder, const PtxOperand *operand)
+{
+    const Instruction *instruction = decoder->instruction;
+    decode_list(decoder, operand, PTX_B32, 1, false);
+    return decoder->refused ? (Slot){0} : instruction->list[instruction->list_count - 1];
+}
+
 /* `bits` is a constant wherever this is inlined, which unrolls the elements of a register. */
 static inline void scatter(const uint32_t *lanes, const uint16_t *places, unsigned bits,
                            Matrix *matrix)
@@ -106,7 +121,7 @@ static inline void scatter(const uint32_t *lanes, const uint16_t *places, unsign
 #pragma GCC unroll 8
     for (unsigned lane = 0; lane < WARP_LANES; lane++) {
         uint32_t word = lanes[lane];
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (unsigned i = 0; i < count; i++) {
             matrix->bits[places[i * WARP_LANES + lane]] = low_bits(word >> i * bits, bits);
         }
@@ -131,12 +146,13 @@ static inline void gather(uint32_t *lanes, const uint16_t *places, unsigned bits
 void fragment_read(const Warp *warp, const Instruction *instruction, const Fragment *fragment,
                    Matrix *matrix)
 {
-    unsigned bits = bits_of(fragment->type);
-    size_t step = elements_per_register(fragment->type) * WARP_LANES;
+    unsigned bits = fragment->bits;
+    size_t step = (size_t)MAX(32 / MAX(bits, 1), 1) * WARP_LANES;
     for (unsigned i = 0; i < fragment->registers; i++) {
         const void *lanes = slot_address(warp, instruction->list[fragment->first + i]);
         const uint16_t *places = fragment->places + i * step;
         switch (bits) {
+        case 4: scatter(lanes, places, 4, matrix); break;
         case 8: scatter(lanes, places, 8, matrix); break;
         case 16: scatter(lanes, places, 16, matrix); break;
         case 32: scatter(lanes, places, 32, matrix); break;
@@ -168,6 +184,70 @@ void fragment_write(Warp *warp, const Instruction *instruction, const Fragment *
     }
 }
 
+void matrix_unbox(Matrix *matrix, const Fragment *fragment)
+{
+    unsigned shift = fragment_box_shift(fragment);
+    for (unsigned i = 0; shift && i < fragment->rows * fragment->columns; i++) {
+        matrix->bits[i] >>= shift;
+    }
+}
+
+void matrix_spread(Matrix *matrix, const uint64_t *metadata, unsigned count, unsigned depth,
+                   unsigned bits)
+{
+    enum { DEEPEST = 128 };
+    for (unsigned row = count; row-- > 0;) {
+        uint32_t whole[DEEPEST] = {0};
+        const uint32_t *kept = &matrix->bits[row * depth / 2];
+        for (unsigned i = 0; i < depth / 2; i++) {
+            unsigned unit = bits == 32 ? 2 * i : i >> (bits == 4);
+            unsigned place = unit / 2 * 4 + (metadata[row] >> 2 * unit & 3);
+            if (bits == 4) {
+                whole[2 * place + i % 2] = kept[i];
+            } else {
+                whole[place >> (bits == 32)] = kept[i];
+            }
+        }
+        memcpy(&matrix->bits[row * depth], whole, depth * sizeof *whole);
+    }
+}
+
+/*
+ * Each four lanes have the metadata of two rows, eight apart, and the selector says which of them.
+ * For bytes and nibbles a lane has eight groups of one row, and otherwise four groups of both.
+ */
+void fragment_spread(const Warp *warp, Slot metadata, unsigned selector, Fragment *fragment,
+                     Matrix *matrix)
+{
+    uint64_t rows[2 * BLOCK_LINES] = {0};
+    unsigned lanes = fragment->columns * fragment->bits / 128; /* of the four, that have any */
+    lanes *= fragment->bits <= 8 ? 2 : 1;
+    for (unsigned line = 0; line < BLOCK_LINES; line++) {
+        for (unsigned i = 0; i < lanes; i++) {
+            unsigned lane = line * LANES_PER_LINE + (selector * lanes + i) % LANES_PER_LINE;
+            uint64_t word = lane_read(warp, metadata, lane);
+            if (fragment->bits <= 8) {
+                rows[line + i % 2 * BLOCK_LINES] |= word << i / 2 * 32;
+            } else {
+                rows[line] |= low_bits(word, 16) << i * 16;
+                rows[line + BLOCK_LINES] |= word >> 16 << i * 16;
+            }
+        }
+    }
+    fragment->columns *= 2;
+    matrix_spread(matrix, rows, fragment->rows, fragment->columns, fragment->bits);
+}
+
+static void unpack_bits(uint32_t *cells, size_t step, const char *bytes, size_t count,
+                        unsigned bits)
+{
+    unsigned __int128 all = 0;
+    memcpy(&all, bytes, MIN(count * bits / 8, sizeof all));
+    for (size_t i = 0; i < count; i++, all >>= bits) {
+        cells[i * step] = (uint32_t)low_bits((uint64_t)all, bits);
+    }
+}
+
 /* `size` is a constant wherever this is inlined. */
 static inline void unpack(uint32_t *cells, size_t step, const char *bytes, size_t count,
                           size_t size)
@@ -184,6 +264,8 @@ void matrix_unpack(Matrix *matrix, size_t cell, size_t step, const char *bytes, 
                    PtxType type)
 {
     switch (bits_of(type)) {
+    case 4:
+    case 6: unpack_bits(&matrix->bits[cell], step, bytes, count, bits_of(type)); break;
     case 8: unpack(&matrix->bits[cell], step, bytes, count, 1); break;
     case 16: unpack(&matrix->bits[cell], step, bytes, count, 2); break;
     case 32: unpack(&matrix->bits[cell], step, bytes, count, 4); break;

@@ -32,6 +32,7 @@ typedef union {
 
 typedef struct {
     PtxType type;
+    unsigned bits; /* that an element takes up, which may be more than its type has */
     unsigned rows;
     unsigned columns;
     unsigned first;         /* its place in instruction->list */
@@ -43,6 +44,9 @@ typedef struct {
 /* Takes a modifier such as "m16n8k16". */
 TileShape take_shape(Decoder *decoder);
 
+/* Takes "b8x16.b4x16_p64" or its like. Returns a type as wide as what gets a byte; else PTX_B8. */
+PtxType take_packed_bytes(Decoder *decoder);
+
 /* Takes "sync.aligned". The handler must begin with warp_converge. */
 void decode_converged(Decoder *decoder, Handler run);
 
@@ -53,11 +57,35 @@ Fragment fragment_outline(MatrixRole role, TileShape shape, PtxType type);
 Fragment decode_fragment(Decoder *decoder, const PtxOperand *operand, MatrixRole role,
                          TileShape shape, PtxType type, bool written);
 
+/* Appends one more register that is read, so that the checkers see it. */
+Slot decode_listed(Decoder *decoder, const PtxOperand *operand);
+
 /* These move each element's bits as they are. */
 void fragment_read(const Warp *warp, const Instruction *instruction, const Fragment *fragment,
                    Matrix *matrix);
 void fragment_write(Warp *warp, const Instruction *instruction, const Fragment *fragment,
                     const Matrix *matrix);
+
+/* Where 4-bit floats take a byte each, they lie in its middle. */
+static inline unsigned fragment_box_shift(const Fragment *fragment)
+{
+    return fragment->type == PTX_E2M1 && fragment->bits == 8 ? 2 : 0;
+}
+
+/* Undoes that. */
+void matrix_unbox(Matrix *matrix, const Fragment *fragment);
+
+/*
+ * A sparse A has only half of each row. This spreads `count` such rows out to `depth` elements. A
+ * row's metadata has four bits for each group of four units, with the places of the two that are
+ * kept. A unit is an element, but a pair of 4-bit ones and half of a 32-bit one.
+ */
+void matrix_spread(Matrix *matrix, const uint64_t *metadata, unsigned count, unsigned depth,
+                   unsigned bits);
+
+/* Makes a fragment that has been read as half of each row stand for whole rows. */
+void fragment_spread(const Warp *warp, Slot metadata, unsigned selector, Fragment *fragment,
+                     Matrix *matrix);
 
 /* Between a line of elements in memory and every `step`-th cell from `cell` on. */
 void matrix_unpack(Matrix *matrix, size_t cell, size_t step, const char *bytes, size_t count,

@@ -51,18 +51,12 @@ typedef struct {
     unsigned element_step; /* and along one */
 } StoredMatrix;
 
-static bool is_uniform(const Warp *warp, Slot slot)
-{
-    const char *lanes = slot_address(warp, slot);
-    return memcmp(lanes, lanes + slot.width, (size_t)slot.width * (WARP_LANES - 1)) == 0;
-}
-
 static bool begin_wmma_access(Warp *warp, const Instruction *instruction)
 {
     if (!warp_converge(warp, instruction)) {
         return false;
     }
-    if (!is_uniform(warp, instruction->in[0]) || !is_uniform(warp, instruction->in[1])) {
+    if (!slot_is_uniform(warp, instruction->in[0]) || !slot_is_uniform(warp, instruction->in[1])) {
         warp_fault(warp, instruction, 0, FINDING_SYNC,
                    "%s needs the same address and stride in every lane of the warp",
                    instruction->source->spelling);
@@ -172,8 +166,9 @@ void decode_wmma_access(Decoder *decoder)
 /* What ldmatrix, stmatrix and movmatrix move: as it is, one register across the warp. */
 enum { SQUARE_SIDE = 8 };
 
-typedef struct {
+typedef union {
     uint16_t rows[SQUARE_SIDE][SQUARE_SIDE];
+    uint8_t bytes[SQUARE_SIDE][LINE_ALIGNMENT];
 } Square;
 
 /* instruction->transposes says whether to transpose. */
@@ -191,6 +186,53 @@ static Square oriented(const Instruction *instruction, const Square *square)
 static Square *square_in(const Warp *warp, const Instruction *instruction, unsigned position)
 {
     return slot_address(warp, instruction->list[position]);
+}
+
+/*
+ * ldmatrix of bytes. A row has 16 elements of `source_type`, which get a byte each. A transposed
+ * matrix has 16 such rows, and fills two registers.
+ */
+static const Instruction *run_load_bytes(Warp *warp, const Instruction *instruction)
+{
+    if (!warp_converge(warp, instruction)) {
+        return warp->end;
+    }
+    matrix_order_lanes(warp);
+    Matrix matrix;
+    for (unsigned lane = 0; lane < instruction->list_count * SQUARE_SIDE; lane++) {
+        LaneAccess access = {instruction->space,
+                             lane_address(warp, instruction, lane),
+                             2 * bits_of(instruction->source_type),
+                             LINE_ALIGNMENT,
+                             ACCESS_READ,
+                             NULL};
+        const char *bytes = access_resolve(warp, instruction, lane, &access);
+        if (!bytes) {
+            return warp->end;
+        }
+        matrix_unpack(&matrix, lane * 16, 1, bytes, 16, instruction->source_type);
+    }
+    for (unsigned i = 0; i < instruction->list_count * SQUARE_SIDE; i++) {
+        uint8_t *row = square_in(warp, instruction, i / SQUARE_SIDE)->bytes[i % SQUARE_SIDE];
+        for (unsigned j = 0; j < 16; j++) {
+            unsigned cell = instruction->transposes ? (i / 16 * 16 + j) * 16 + i % 16 : i * 16 + j;
+            row[j] = (uint8_t)matrix.bits[cell];
+        }
+    }
+    matrix_order_lanes(warp);
+    return instruction + 1;
+}
+
+/* For stmatrix of bytes: a register holds 16 rows of 8, as an accumulator would. */
+static Square transposed_bytes(const Square *square)
+{
+    Square result;
+    for (int i = 0; i < SQUARE_SIDE; i++) {
+        for (int j = 0; j < 16; j++) {
+            result.bytes[i][j] = square->bytes[j % 8][i / 2 * 4 + j / 8 * 2 + i % 2];
+        }
+    }
+    return result;
 }
 
 /* Lane 8i + r has the address of row r of square i. */
@@ -224,7 +266,9 @@ static const Instruction *run_stmatrix(Warp *warp, const Instruction *instructio
     }
     matrix_order_lanes(warp);
     for (unsigned i = 0; i < instruction->list_count; i++) {
-        Square square = oriented(instruction, square_in(warp, instruction, i));
+        const Square *held = square_in(warp, instruction, i);
+        Square square =
+            instruction->type == PTX_B8 ? transposed_bytes(held) : oriented(instruction, held);
         for (unsigned row = 0; row < SQUARE_SIDE; row++) {
             unsigned lane = i * SQUARE_SIDE + row;
             if (!write_line(warp, instruction, lane, lane_address(warp, instruction, lane),
@@ -251,14 +295,33 @@ static void decode_squares(Decoder *decoder, Handler run)
     decode_converged(decoder, run);
     decoder->instruction->transposes = take(decoder, "trans");
     decoder->instruction->type = take_type(decoder);
-    require(decoder, take(decoder, "m8n8") && decoder->instruction->type == PTX_B16);
+    require(decoder, decoder->instruction->type == PTX_B16);
+}
+
+/* Returns the registers that each matrix takes. */
+static size_t decode_byte_matrices(Decoder *decoder, bool stores)
+{
+    Instruction *instruction = decoder->instruction;
+    decode_converged(decoder, stores ? run_stmatrix : run_load_bytes);
+    bool is_tall = stores ? take(decoder, "m16n8") : take(decoder, "m16n16");
+    instruction->transposes = take(decoder, "trans");
+    require(decoder, is_tall ? instruction->transposes : !stores && take(decoder, "m8n16"));
+    instruction->type = PTX_B8;
+    instruction->source_type = stores ? PTX_B8 : take_packed_bytes(decoder);
+    require(decoder, instruction->source_type != PTX_B8 || take_type(decoder) == PTX_B8);
+    return is_tall && !stores ? 2 : 1;
 }
 
 void decode_square_access(Decoder *decoder)
 {
     bool stores = decoder->instruction->opcode == OP_STMATRIX;
-    decode_squares(decoder, stores ? run_stmatrix : run_ldmatrix);
     size_t count = (size_t)1 << TAKE_REQUIRED(decoder, "x1", "x2", "x4");
+    if (take(decoder, "m8n8")) {
+        decode_squares(decoder, stores ? run_stmatrix : run_ldmatrix);
+    } else {
+        count *= decode_byte_matrices(decoder, stores);
+    }
+    require(decoder, count * SQUARE_SIDE <= WARP_LANES);
     decode_main_address(decoder, operand_at(decoder, !stores), take_space(decoder));
     decode_list(decoder, operand_at(decoder, stores), PTX_B32, count, !stores);
     decoder->instruction->list_targets = stores ? 0 : count;
@@ -271,5 +334,6 @@ void decode_movmatrix(Decoder *decoder)
     decode_list(decoder, operand_at(decoder, 0), PTX_B32, 1, true);
     decode_list(decoder, operand_at(decoder, 1), PTX_B32, 1, false);
     decoder->instruction->list_targets = 1;
-    require(decoder, !decoder->irregular && decoder->instruction->transposes);
+    require(decoder,
+            take(decoder, "m8n8") && !decoder->irregular && decoder->instruction->transposes);
 }

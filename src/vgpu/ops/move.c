@@ -93,7 +93,8 @@ static bool is_clock(const PtxOperand *operand)
 {
     return operand->kind == OPERAND_NAME &&
            (text_equal(operand->name, "%clock") || text_equal(operand->name, "%clock64") ||
-            text_equal(operand->name, "%globaltimer"));
+            text_equal(operand->name, "%globaltimer") ||
+            text_equal(operand->name, "%globaltimer_lo"));
 }
 
 void decode_mov(Decoder *decoder)
@@ -103,6 +104,10 @@ void decode_mov(Decoder *decoder)
     const PtxOperand *target = operand_at(decoder, 0);
     const PtxOperand *source = operand_at(decoder, 1);
     size_t components = (size_t)1 << (1 + TAKE_CHOICE(decoder, "v2", "v4", "v8"));
+    if (type == PTX_B128) {
+        type = instruction->type = PTX_B64;
+        components = 2;
+    }
     instruction->effects &= ~EFFECT_LANEWISE; /* only the last form below has just `in` and `out` */
     if (components > 1) {
         decode_list(decoder, target, type, components, true);
@@ -131,6 +136,7 @@ void decode_mov(Decoder *decoder)
 void decode_cvta(Decoder *decoder)
 {
     uint64_t window = spaces[take_space(decoder)].window;
+    decoder->instruction->flags = 0;
     bool from_generic = take(decoder, "to");
     decode_as_offset(decoder, take_type(decoder), from_generic ? 0 - window : window);
 }

@@ -73,6 +73,10 @@ Slot decode_source(Decoder *decoder, const PtxOperand *operand, PtxType type)
         return check_width(decoder, special_slot(decoder, operand->name), type);
     case OPERAND_VARIABLE:
         require(decoder, !variable_is_local(decoder, operand->variable));
+        if (operand->variable->space == SPACE_SHARED) {
+            return slot_shared_address(program, width_of(type),
+                                       program->addresses[operand->variable->index] + value);
+        }
         /* In a register, a parameter's address is its offset, since 32 bits must hold it. */
         value -= operand->variable->space == SPACE_PARAM ? PARAMETER_WINDOW : 0;
         return slot_constant(program, width_of(type),
@@ -129,8 +133,10 @@ static Address variable_address(Decoder *decoder, const PtxOperand *base, PtxSpa
     if (variable_is_local(decoder, variable)) {
         return (Address){program->frame_pointer, address, SPACE_LOCAL};
     }
-    SlotWidth width = variable->space == SPACE_SHARED ? WIDTH_32 : WIDTH_64;
-    return (Address){slot_constant(program, width, 0), address, variable->space};
+    if (variable->space == SPACE_SHARED) {
+        return (Address){slot_shared_address(program, WIDTH_32, 0), address, SPACE_SHARED};
+    }
+    return (Address){slot_constant(program, WIDTH_64, 0), address, variable->space};
 }
 
 Address decode_address(Decoder *decoder, const PtxOperand *operand, PtxSpace space)

@@ -28,6 +28,9 @@ static const Instruction *run_arrive(Warp *warp, const Instruction *instruction)
 {
     Cluster *cluster = warp->block->cluster;
     if (warp->launch->observer) {
+        if (!(instruction->flags & FLAG_RELEASE)) {
+            observe_relaxed_arrival(warp);
+        }
         observe_fence(warp, false);
         observe_signal(warp, meeting_place(cluster, cluster->generation));
     }
@@ -46,8 +49,7 @@ static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
         release_if_complete(cluster); /* threads may have ended meanwhile */
     }
     if (cluster->generation == warp->cluster_generation) {
-        warp_poll(warp, true);
-        warp->polls = POLLS_PER_TURN;
+        warp_stall(warp, true);
         warp_spend(warp, 1);
         return instruction;
     }
@@ -60,7 +62,8 @@ static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
 void decode_cluster_barrier(Decoder *decoder)
 {
     take(decoder, "aligned");
-    TAKE_CHOICE(decoder, "release", "relaxed", "acquire");
+    TAKE_CHOICE(decoder, "release", "acquire");
+    decoder->instruction->flags |= take(decoder, "relaxed") ? 0 : FLAG_RELEASE;
     decoder->instruction->run =
         TAKE_REQUIRED(decoder, "arrive", "wait") == 0 ? run_arrive : run_wait;
     decoder->program->communicates = true;
@@ -70,10 +73,9 @@ static const Instruction *run_map(Warp *warp, const Instruction *instruction)
 {
     FOR_EACH_LANE (lane, warp->mask) {
         uint64_t address = lane_read(warp, instruction->in[0], lane);
-        uint32_t tag = (uint32_t)address >> CLUSTER_RANK_SHIFT;
-        uint64_t new_tag = (lane_read(warp, instruction->in[1], lane) + 1) & UINT8_MAX;
-        uint64_t rank = tag ? tag - 1 : warp->block->rank;
-        uint64_t mapped = address ^ (tag ^ new_tag) << CLUSTER_RANK_SHIFT;
+        uint64_t rank = (uint32_t)address >> CLUSTER_RANK_SHIFT;
+        uint64_t new_rank = lane_read(warp, instruction->in[1], lane) & UINT8_MAX;
+        uint64_t mapped = address ^ (rank ^ new_rank) << CLUSTER_RANK_SHIFT;
         lane_write(warp, instruction->out, lane, instruction->opcode == OP_MAPA ? mapped : rank);
     }
     return instruction + 1;

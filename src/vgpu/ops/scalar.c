@@ -15,6 +15,11 @@ uint64_t saturate_integer(__int128 value, PtxType type)
 NarrowFormat format_of(PtxType type)
 {
     switch (type) {
+    case PTX_E2M1: return FORMAT_E2M1;
+    case PTX_E2M3: return FORMAT_E2M3;
+    case PTX_E3M2: return FORMAT_E3M2;
+    case PTX_UE8M0: return FORMAT_E8M0;
+    case PTX_UE4M3:
     case PTX_E4M3: return FORMAT_E4M3;
     case PTX_E5M2: return FORMAT_E5M2;
     case PTX_F16: return FORMAT_F16;
@@ -101,12 +106,13 @@ uint64_t literal_bits(const PtxOperand *literal, PtxType type)
 
 static uint64_t compute_pair(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
 {
+    unsigned bits = bits_of(instruction->type);
     uint64_t upper[MAX_SOURCES];
     for (int i = 0; i < MAX_SOURCES; i++) {
-        upper[i] = instruction->in[i].width == WIDTH_PREDICATE ? in[i] : in[i] >> 16;
+        upper[i] = instruction->in[i].width == WIDTH_PREDICATE ? in[i] : in[i] >> bits;
     }
-    return low_bits(instruction->compute(instruction, in), 16) |
-           instruction->compute(instruction, upper) << 16;
+    return low_bits(instruction->compute(instruction, in), bits) |
+           instruction->compute(instruction, upper) << bits;
 }
 
 const Instruction *run_lanewise(Warp *warp, const Instruction *instruction)

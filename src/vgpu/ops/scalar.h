@@ -13,6 +13,12 @@ static inline unsigned bits_of(PtxType type)
     return ptx_types[type].bits;
 }
 
+/* In a register, where a 6-bit float takes a byte. */
+static inline unsigned room_of(PtxType type)
+{
+    return bits_of(type) == 6 ? 8 : bits_of(type);
+}
+
 static inline bool is_signed(PtxType type)
 {
     return ptx_types[type].class == CLASS_SIGNED;

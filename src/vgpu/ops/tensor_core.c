@@ -9,49 +9,68 @@
 /* Against the instruction budget: a warp would need several times as many without a tensor core. */
 enum { PRODUCTS_PER_INSTRUCTION = 256 };
 
+/* Those of 4 and 6 bits go through the same multipliers. */
 static bool is_fp8(PtxType type)
 {
-    return type == PTX_E4M3 || type == PTX_E5M2;
+    return type == PTX_E4M3 || type == PTX_E5M2 || (is_float(type) && bits_of(type) < 8);
 }
 
-static bool is_byte(PtxType type)
+static bool is_small_integer(PtxType type)
 {
-    return type == PTX_S8 || type == PTX_U8;
+    return type == PTX_S8 || type == PTX_U8 || type == PTX_S4 || type == PTX_U4;
 }
 
-static bool accumulates(PtxType operand, PtxType sum)
+bool tensor_core_takes(PtxType d, PtxType a, PtxType b)
 {
-    switch (operand) {
-    case PTX_S8:
-    case PTX_U8: return sum == PTX_S32;
-    case PTX_E4M3:
-    case PTX_E5M2:
-    case PTX_F16: return sum == PTX_F16 || sum == PTX_F32;
-    case PTX_BF16:
-    case PTX_TF32: return sum == PTX_F32;
-    default: return operand == PTX_F64 && sum == PTX_F64;
+    if (is_small_integer(a)) {
+        return is_small_integer(b) && bits_of(a) == bits_of(b) && d == PTX_S32;
     }
+    if (is_fp8(a) || a == PTX_F16) {
+        return (a == b || (is_fp8(a) && is_fp8(b))) && (d == PTX_F16 || d == PTX_F32);
+    }
+    return a == b && (a == PTX_BF16 || a == PTX_TF32 ? d == PTX_F32 : a == PTX_F64 && d == a);
 }
 
-void decode_product_types(Decoder *decoder, PtxType d, PtxType a, PtxType b, PtxType c)
+void decode_product_types(Decoder *decoder, Product *product, PtxType d, PtxType a, PtxType b,
+                          PtxType c)
 {
-    require(decoder, a == b || (is_fp8(a) && is_fp8(b)) || (is_byte(a) && is_byte(b)));
-    require(decoder, accumulates(a, c) && accumulates(a, d));
+    require(decoder, tensor_core_takes(c, a, b) && tensor_core_takes(d, a, b));
     decoder->instruction->type = d;
     decoder->instruction->source_type = a;
     if (d == PTX_S32) {
-        take_flag(decoder, "satfinite", FLAG_SATFINITE);
+        product->saturates = take(decoder, "satfinite");
     } else if (d == PTX_F64) {
         take_rounding(decoder);
         require(decoder, decoder->instruction->rounding != ROUND_NEAREST_AWAY);
     }
 }
 
+ProductKind take_kind(Decoder *decoder)
+{
+    int kind = TAKE_CHOICE(decoder, "kind::f16", "kind::tf32", "kind::i8", "kind::f8f6f4",
+                           "kind::mxf8f6f4", "kind::mxf4", "kind::mxf4nvf4");
+    return kind < 0 ? KIND_NONE : (ProductKind)kind;
+}
+
+unsigned take_scale_count(Decoder *decoder, ProductKind kind)
+{
+    if (kind < KIND_MXF8F6F4 || kind == KIND_NONE) {
+        return 0;
+    }
+    take(decoder, "block_scale");
+    if (kind == KIND_MXF8F6F4) {
+        TAKE_CHOICE(decoder, "scale_vec::1X", "block32");
+        return 1;
+    }
+    TAKE_CHOICE(decoder, "scale_vec::2X", "block32");
+    return TAKE_CHOICE(decoder, "scale_vec::4X", "block16") >= 0 ? 4 : 2;
+}
+
 /* A tf32 operand takes the room of two 16-bit ones. */
 static SumRule rule_of(const Product *product, const TensorCoreModel *core)
 {
     unsigned terms = product->a.type == PTX_TF32 ? core->terms / 2 : core->terms;
-    return (SumRule){.terms = MIN(terms, product->shape.k),
+    return (SumRule){.terms = MIN(terms << product->is_sparse, product->shape.k),
                      .aligned_bits = core->aligned_bits,
                      .result_bits = 23,
                      .least_exponent = product->d.type == PTX_F16 ? core->least_f16_exponent
@@ -61,7 +80,7 @@ static SumRule rule_of(const Product *product, const TensorCoreModel *core)
 /* Moves the first two of every four along k to the front half, and the others to the back. */
 static void deal_pairs(uint32_t *line, size_t step, unsigned length)
 {
-    uint32_t dealt[32];
+    uint32_t dealt[64];
     for (unsigned k = 0; k < length; k++) {
         dealt[k / 2 % 2 * (length / 2) + k / 4 * 2 + k % 2] = line[k * step];
     }
@@ -71,8 +90,8 @@ static void deal_pairs(uint32_t *line, size_t step, unsigned length)
 }
 
 /*
- * Hopper's mma has no fp8 of its own. Each half of a register is widened to f16 and multiplied in
- * a pass of its own, from zero; an ordinary addition then brings in C.
+ * The mma of an H100 or a B200 has no fp8 of its own. Each half of a register is widened to f16 and
+ * multiplied in a pass of its own, from zero; an ordinary addition then brings in C.
  */
 static void sum_fp8_as_halves(const Product *product, const TensorCoreModel *core, Matrix *a,
                               Matrix *b, Matrix *sums)
@@ -99,6 +118,10 @@ static void sum_fp8_as_halves(const Product *product, const TensorCoreModel *cor
 static void sum_floats(const Instruction *instruction, const Product *product,
                        const TensorCoreModel *core, Matrix *a, Matrix *b, Matrix *sums)
 {
+    if (product->scales.count > 1) {
+        scaled_sum(product, a, b, sums);
+        return;
+    }
     SumRule rule = rule_of(product, core);
     if (is_fp8(product->a.type)) {
         if (core->mma_widens_fp8 && instruction->opcode == OP_MMA) {
@@ -106,24 +129,26 @@ static void sum_floats(const Instruction *instruction, const Product *product,
             return;
         }
         rule.terms = MIN(2 * rule.terms, product->shape.k);
-        rule.aligned_bits = rule.result_bits = 13;
+        if (core->fp8_bits) {
+            rule.aligned_bits = rule.result_bits = core->fp8_bits;
+        }
     }
     tensor_sum(product, &rule, a, b, sums);
 }
 
-static void extend_bytes(Matrix *matrix, const Fragment *fragment)
+static void extend_integers(Matrix *matrix, const Fragment *fragment)
 {
-    uint32_t sign = fragment->type == PTX_S8 ? 0x80 : 0;
+    uint32_t sign = (uint32_t)is_signed(fragment->type) << (bits_of(fragment->type) - 1);
     for (unsigned i = 0; i < fragment->rows * fragment->columns; i++) {
         matrix->bits[i] = (matrix->bits[i] ^ sign) - sign;
     }
 }
 
-static void sum_integers(const Product *product, Matrix *a, Matrix *b, Matrix *sums, bool saturates)
+static void sum_integers(const Product *product, Matrix *a, Matrix *b, Matrix *sums)
 {
     TileShape shape = product->shape;
-    extend_bytes(a, &product->a);
-    extend_bytes(b, &product->b);
+    extend_integers(a, &product->a);
+    extend_integers(b, &product->b);
     for (unsigned at = 0; at < shape.m * shape.n; at += STRIP) {
         const uint32_t *row = &a->bits[at / shape.n * shape.k];
         const uint32_t *columns = &b->bits[at % shape.n];
@@ -135,7 +160,8 @@ static void sum_integers(const Product *product, Matrix *a, Matrix *b, Matrix *s
         }
         for (unsigned j = 0; j < STRIP; j++) {
             int64_t sum = (int64_t)(int32_t)sums->bits[at + j] + (int32_t)dots[j];
-            sums->bits[at + j] = (uint32_t)(saturates ? MAX(MIN(sum, INT32_MAX), INT32_MIN) : sum);
+            sums->bits[at + j] =
+                (uint32_t)(product->saturates ? MAX(MIN(sum, INT32_MAX), INT32_MIN) : sum);
         }
     }
 }
@@ -152,22 +178,31 @@ static __attribute__((noinline)) void sum_doubles(TileShape shape, const Matrix 
     }
 }
 
-void tensor_core_run(Warp *warp, const Instruction *instruction, const Product *product, Matrix *a,
-                     Matrix *b, Matrix *sums)
+void tensor_core_count(Warp *warp, TileShape shape, PtxType sum)
+{
+    unsigned products = shape.m * shape.n * shape.k;
+    warp->fuel -= products / PRODUCTS_PER_INSTRUCTION;
+    warp->counts.flops += sum == PTX_S32 ? 0 : 2 * products;
+}
+
+void tensor_core_multiply(const TensorCoreModel *core, const Instruction *instruction,
+                          const Product *product, Matrix *a, Matrix *b, Matrix *sums)
 {
     static const int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-    unsigned products = product->shape.m * product->shape.n * product->shape.k;
-    warp->fuel -= products / PRODUCTS_PER_INSTRUCTION;
     if (product->d.type == PTX_S32) {
-        sum_integers(product, a, b, sums, instruction->flags & FLAG_SATFINITE);
-        return;
-    }
-    warp->counts.flops += 2 * products;
-    if (product->d.type == PTX_F64) {
+        sum_integers(product, a, b, sums);
+    } else if (product->d.type == PTX_F64) {
         fesetround(modes[instruction->rounding]);
         sum_doubles(product->shape, a, b, sums);
         fesetround(FE_TONEAREST);
-        return;
+    } else {
+        sum_floats(instruction, product, core, a, b, sums);
     }
-    sum_floats(instruction, product, &warp->launch->model->tensor_core, a, b, sums);
+}
+
+void tensor_core_run(Warp *warp, const Instruction *instruction, const Product *product, Matrix *a,
+                     Matrix *b, Matrix *sums)
+{
+    tensor_core_count(warp, product->shape, product->d.type);
+    tensor_core_multiply(&warp->launch->model->tensor_core, instruction, product, a, b, sums);
 }

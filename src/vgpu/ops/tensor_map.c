@@ -14,6 +14,7 @@ typedef enum {
     FIELD_INTERLEAVE,
     FIELD_SWIZZLE,
     FIELD_FILL,
+    FIELD_ATOM,
     /* These have a value for each dimension. */
     FIELD_BOX,
     FIELD_SIZE,
@@ -25,8 +26,22 @@ typedef enum {
 static const struct {
     uint8_t bytes;
     uint8_t driver_type;
-} element_types[] = {{1, 0}, {2, 1},  {4, 2}, {4, 3}, {8, 4},  {8, 5}, {2, 6},
-                     {4, 7}, {4, 10}, {8, 8}, {2, 9}, {4, 11}, {4, 12}};
+} element_types[] = {{1, 0},
+                     {2, 1},
+                     {4, 2},
+                     {4, 3},
+                     {8, 4},
+                     {8, 5},
+                     {2, 6},
+                     {4, 7},
+                     {4, 10},
+                     {8, 8},
+                     {2, 9},
+                     {4, 11},
+                     {4, 12},
+                     {1, TENSOR_MAP_NIBBLES},
+                     {1, TENSOR_MAP_PADDED_NIBBLES},
+                     {1, TENSOR_MAP_PADDED_SIXES}};
 
 static const uint8_t swizzle_bytes[] = {0, 32, 64, 128};
 
@@ -55,6 +70,7 @@ static bool replace(TensorMap *map, Field field, uint64_t axis, uint64_t value)
     case FIELD_RANK: map->rank = (uint8_t)(value + 1); return true;
     case FIELD_INTERLEAVE: return value == 0;
     case FIELD_FILL: map->fills_nan = value != 0; return true;
+    case FIELD_ATOM: map->atom_shift = value == 3 ? 2 : value == 1; return value <= 1 || value == 3;
     case FIELD_SWIZZLE:
         map->swizzle_bytes = swizzle_bytes[value % COUNT_OF(swizzle_bytes)];
         return value < COUNT_OF(swizzle_bytes);
@@ -124,9 +140,10 @@ static void decode_replace(Decoder *decoder)
 {
     Instruction *instruction = decoder->instruction;
     require(decoder, take(decoder, "tile") && take(decoder, "b1024"));
-    instruction->mode = TAKE_REQUIRED(decoder, "global_address", "rank", "elemtype",
-                                      "interleave_layout", "swizzle_mode", "fill_mode", "box_dim",
-                                      "global_dim", "global_stride", "element_stride");
+    instruction->mode =
+        TAKE_REQUIRED(decoder, "global_address", "rank", "elemtype", "interleave_layout",
+                      "swizzle_mode", "fill_mode", "swizzle_atomicity", "box_dim", "global_dim",
+                      "global_stride", "element_stride");
     bool has_dimension = instruction->mode >= FIELD_BOX;
     decode_main_address(decoder, operand_at(decoder, 0), take_space(decoder));
     instruction->in[1] =

@@ -22,15 +22,26 @@ static int exponent_of(double value, PtxType type)
     return MAX(ilogb(value), least_exponent_of(type));
 }
 
-static float round_sum(const Product *product, const SumRule *rule, double sum)
+static float round_to(NarrowFormat format, double sum, Rounding rounding)
 {
     if (fabs(sum) >= 0x1p128) {
         return copysignf(INFINITY, (float)sum); /* although the result is otherwise truncated */
     }
-    bool to_half = product->d.type == PTX_F16;
-    NarrowFormat format = to_half ? FORMAT_F16 : FORMAT_IEEE(8, rule->result_bits);
-    Rounding rounding = to_half ? ROUND_NEAREST : ROUND_TO_ZERO;
-    return (float)narrow_decode(format, narrow_encode(format, sum, rounding));
+    float rounded = (float)narrow_decode(format, narrow_encode(format, sum, rounding));
+    return rounded == 0 ? 0 : rounded;
+}
+
+float tensor_sum_truncate(double sum)
+{
+    return round_to(FORMAT_F32, sum, ROUND_TO_ZERO);
+}
+
+static float round_sum(const Product *product, const SumRule *rule, double sum)
+{
+    if (product->d.type == PTX_F16) {
+        return round_to(FORMAT_F16, sum, ROUND_NEAREST);
+    }
+    return round_to(FORMAT_IEEE(8, rule->result_bits), sum, ROUND_TO_ZERO);
 }
 
 static float add_terms(const Product *product, const SumRule *rule, const float *row,
@@ -49,14 +60,15 @@ static float add_terms(const Product *product, const SumRule *rule, const float 
         if (row[k] != 0 && column[k * step] != 0) {
             /* A product is not normalised: its significand may be 2 or more. */
             int exponent = exponent_of(row[k], product->a.type) +
-                           exponent_of(column[k * step], product->b.type);
+                           exponent_of(column[k * step], product->b.type) + rule->shift;
             largest = MAX(largest, exponent);
         }
     }
     double scale = ldexp(1, rule->aligned_bits - largest);
+    double shifted_scale = ldexp(scale, rule->shift);
     int64_t total = (int64_t)(start * scale);
     for (size_t k = 0; k < rule->terms; k++) {
-        total += (int64_t)((double)row[k] * column[k * step] * scale);
+        total += (int64_t)((double)row[k] * column[k * step] * shifted_scale);
     }
     return round_sum(product, rule, (double)total / scale);
 }
@@ -88,7 +100,7 @@ INLINE void widen(Matrix *matrix, const Fragment *fragment, uint32_t sign)
     }
     int32_t hidden = 1 << format.fraction_bits;
     int32_t all_ones = (hidden << format.exponent_bits) - 1;
-    int32_t overflow = format.no_infinity ? all_ones : all_ones + 1 - hidden;
+    int32_t overflow = format.no_infinity ? all_ones + format.no_nan : all_ones + 1 - hidden;
     uint32_t overflowed = format.no_infinity ? ~SIGN_BIT : EXPONENT_BITS;
     uint32_t rebias = (uint32_t)(126 + least_exponent_of(fragment->type)) << 23;
     float least = float_from_bits(rebias + (1U << 23)) / (float)hidden;
@@ -242,7 +254,7 @@ INLINE bool round_strip(const Product *product, const SumRule *rule, const doubl
         /* Adding a number whose last place is the f16's rounds there. */
         int64_t unit = (int64_t)(double_to_bits(totals[j]) & DOUBLE_EXPONENT_BITS);
         double shifter = 0x1.8p42 * double_from_bits(MAX(unit, (int64_t)double_to_bits(0x1p-14)));
-        sums[j] = (float)copysign((totals[j] + shifter) - shifter, totals[j]);
+        sums[j] = (float)((totals[j] + shifter) - shifter);
     }
     EVERY_COLUMN(j)
     {
@@ -271,6 +283,55 @@ INLINE bool sum_strip(const Product *product, const SumRule *rule, Terms terms, 
     return true;
 }
 
+/*
+ * One scale for a whole row and one for a whole column make a power of two, so the sum so far can
+ * be scaled down instead, and the result up again. Returns false where that might lose bits.
+ */
+INLINE bool sum_shifted_strip(const Product *product, const SumRule *rule, Terms terms,
+                              const int shifts[STRIP], float *results)
+{
+    enum { WIDEST_SHIFT = 40 };
+    float sums[STRIP];
+    bool fits = true;
+    EVERY_COLUMN(j)
+    {
+        sums[j] = results[j] * float_from_bits((uint32_t)(127 - shifts[j]) << 23);
+        fits &= abs(shifts[j]) <= WIDEST_SHIFT && fabsf(sums[j]) <= 0x1p86F &&
+                (fabsf(sums[j]) >= 0x1p-70F || results[j] == 0);
+    }
+    if (!fits || !sum_strip(product, rule, terms, sums)) {
+        return false;
+    }
+    EVERY_COLUMN(j)
+    {
+        results[j] = sums[j] * float_from_bits((uint32_t)(127 + shifts[j]) << 23);
+    }
+    return true;
+}
+
+INLINE void sum_scaled_strip(const Product *product, const SumRule *rule, Terms terms,
+                             bool moderate, size_t row, size_t first, float *results)
+{
+    enum { BIAS = 127, NOT_A_NUMBER = 255, NO_SHIFT = 1000 };
+    int own = product->scales.of[ROLE_A][row][0];
+    int shifts[STRIP];
+    EVERY_COLUMN(j)
+    {
+        int other = product->scales.of[ROLE_B][first + j][0];
+        shifts[j] = MAX(own, other) == NOT_A_NUMBER ? NO_SHIFT : own + other - 2 * BIAS;
+    }
+    if (moderate && sum_shifted_strip(product, rule, terms, shifts, results)) {
+        return;
+    }
+    SumRule shifted = *rule;
+    EVERY_COLUMN(j)
+    {
+        shifted.shift = shifts[j];
+        results[j] = tensor_sum_element(product, &shifted, terms.row, terms.columns + j, terms.step,
+                                        shifts[j] == NO_SHIFT ? NAN : results[j]);
+    }
+}
+
 INLINE void sum_tile(const Product *product, const SumRule *rule, Matrix *a, Matrix *b,
                      Matrix *sums)
 {
@@ -289,6 +350,10 @@ INLINE void sum_tile(const Product *product, const SumRule *rule, Matrix *a, Mat
             Terms terms = {&a->f32[i * shape.k], &a_units.f32[i * shape.k], &b->f32[first],
                            &b_units.f32[first], shape.n};
             float *results = &sums->f32[i * shape.n + first];
+            if (product->scales.count) {
+                sum_scaled_strip(product, rule, terms, moderate, i, first, results);
+                continue;
+            }
             if (moderate && sum_strip(product, rule, terms, results)) {
                 continue;
             }

@@ -16,10 +16,17 @@ typedef struct {
     int aligned_bits;   /* kept below the largest exponent */
     int result_bits;    /* of an f32 result's fraction */
     int least_exponent; /* that terms are ever aligned to */
+    int shift;          /* each product is scaled by two to this power */
 } SumRule;
 
 /* The matrices are as for tensor_core_run. */
 void tensor_sum(const Product *product, const SumRule *rule, Matrix *a, Matrix *b, Matrix *sums);
+
+/* To an f32, as a tensor core's result is. */
+float tensor_sum_truncate(double sum);
+
+/* For 4-bit floats with several scales along k, which are added in another way. */
+void scaled_sum(const Product *product, const Matrix *a, const Matrix *b, Matrix *sums);
 
 /* The definition, for one element; tensor_sum is tested against it. B's column has a `step`. */
 float tensor_sum_element(const Product *product, const SumRule *rule, const float *row,

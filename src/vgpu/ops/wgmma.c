@@ -12,68 +12,18 @@
 #include "vgpu/ir/modes.h"
 #include "vgpu/ops/access.h"
 #include "vgpu/ops/collective.h"
+#include "vgpu/ops/descriptor.h"
 #include "vgpu/ops/matrix_access.h"
 #include "vgpu/ops/tensor_core.h"
 
-enum {
-    GROUP_WARPS = 4,
-    WARP_ROWS = 16,
-    CHUNK_BYTES = 16,
-    K_CHUNKS = 2,   /* every shape is 32 bytes deep */
-    CORE_LINES = 8, /* a "core matrix" is a chunk from each of eight lines */
-};
+enum { GROUP_WARPS = 4, WARP_ROWS = 16 };
 
 typedef struct {
-    Product product;
+    Product product;    /* A is as it is stored: if it is sparse, half of each row */
     bool transposed[2]; /* by role: chunks run along m or n instead of k */
+    Slot metadata;
+    unsigned selector;
 } GroupProduct;
-
-typedef struct {
-    uint32_t start;
-    uint32_t leading_offset;
-    uint32_t stride_offset;
-    uint32_t base_offset;
-    uint32_t line_chunks; /* the width of the swizzle; 1 for none */
-} Descriptor;
-
-static Descriptor descriptor_from(uint64_t bits)
-{
-    static const uint32_t line_chunks[] = {1, 8, 4, 2};
-    return (Descriptor){.start = low_bits(bits, 14) * CHUNK_BYTES,
-                        .leading_offset = low_bits(bits >> 16, 14) * CHUNK_BYTES,
-                        .stride_offset = low_bits(bits >> 32, 14) * CHUNK_BYTES,
-                        .base_offset = low_bits(bits >> 49, 3),
-                        .line_chunks = line_chunks[bits >> 62]};
-}
-
-/* Of a chunk of a line, by the PTX ISA's table of canonical layouts. */
-static uint32_t chunk_address(const Descriptor *descriptor, bool transposed, uint32_t line,
-                              uint32_t chunk)
-{
-    uint32_t width = descriptor->line_chunks;
-    bool exchanged = transposed && width == 1;
-    uint32_t between_lines = exchanged ? descriptor->leading_offset : descriptor->stride_offset;
-    uint32_t between_chunks = exchanged ? descriptor->stride_offset : descriptor->leading_offset;
-    uint32_t address = descriptor->start + line / CORE_LINES * between_lines +
-                       chunk / width * between_chunks +
-                       (line % CORE_LINES * width + chunk % width) * CHUNK_BYTES;
-    return address ^ (((address >> 7) - descriptor->base_offset) & (width - 1)) * CHUNK_BYTES;
-}
-
-/* A chunk of a shared operand, and where its elements go in the matrix. */
-typedef struct {
-    uint32_t address;
-    uint32_t cell;
-} Chunk;
-
-enum { MAX_CHUNKS = 256 * K_CHUNKS };
-
-typedef struct {
-    Chunk chunks[MAX_CHUNKS];
-    size_t count;
-    size_t step;     /* between the cells of a chunk's elements */
-    unsigned length; /* of a chunk, in elements */
-} Layout;
 
 /* A product that has not been waited for. The arrays are by role. */
 typedef struct {
@@ -92,25 +42,11 @@ static void lay_out(const Warp *warp, const PendingProduct *pending, MatrixRole 
                     Layout *layout)
 {
     const GroupProduct *group = pending->deferred.instruction->details;
-    TileShape shape = group->product.shape;
-    bool is_a = role == ROLE_A;
-    bool transposed = group->transposed[role];
-    Descriptor descriptor = descriptor_from(pending->descriptors[role]);
-    unsigned first = is_a ? warp->index % GROUP_WARPS * WARP_ROWS : 0;
-    unsigned length = layout->length = shape.k / K_CHUNKS;
-    uint32_t outer_step = is_a ? shape.k : 1;
-    uint32_t k_step = is_a ? 1 : shape.n;
-    layout->step = transposed ? outer_step : k_step;
-    layout->count = 0;
-    for (unsigned outer = 0; outer < (is_a ? shape.m : shape.n); outer += transposed ? length : 1) {
-        for (unsigned k = 0; k < shape.k; k += transposed ? 1 : length) {
-            uint32_t line = transposed ? k : first + outer;
-            uint32_t chunk = (transposed ? first + outer : k) / length;
-            layout->chunks[layout->count++] =
-                (Chunk){chunk_address(&descriptor, transposed, line, chunk),
-                        outer * outer_step + k * k_step};
-        }
-    }
+    const Fragment *fragment = role == ROLE_A ? &group->product.a : &group->product.b;
+    SharedMatrix matrix = {descriptor_of_wgmma(pending->descriptors[role]), role,
+                           group->transposed[role], fragment->bits};
+    unsigned first = role == ROLE_A ? warp->index % GROUP_WARPS * WARP_ROWS : 0;
+    shared_matrix_lay_out(&matrix, first, fragment->rows, fragment->columns, layout);
 }
 
 static LaneAccess chunk_access(const Chunk *chunk)
@@ -203,7 +139,8 @@ static const Instruction *run_group_product(Warp *warp, const Instruction *instr
         return warp_fault(warp, instruction, 0, FINDING_SYNC,
                           "wgmma needs a whole warpgroup of 128 threads");
     }
-    const Product *product = &((const GroupProduct *)instruction->details)->product;
+    const GroupProduct *group = instruction->details;
+    const Product *product = &group->product;
     PendingProduct pending = {
         .deferred = {.complete = complete_product, .instruction = instruction}};
     Matrix a;
@@ -221,7 +158,11 @@ static const Instruction *run_group_product(Warp *warp, const Instruction *instr
     } else {
         memset(&sums, 0, sizeof *sums.bits * product->shape.m * product->shape.n);
     }
-    tensor_core_run(warp, instruction, product, &a, &b, &sums);
+    Product whole = *product;
+    if (whole.is_sparse) {
+        fragment_spread(warp, group->metadata, group->selector, &whole.a, &a);
+    }
+    tensor_core_run(warp, instruction, &whole, &a, &b, &sums);
     fragment_write(warp, instruction, &product->d, &sums);
     deferred_add(warp, 0, DEFERRED_PRODUCT, &pending.deferred, sizeof pending);
     return instruction + 1;
@@ -310,10 +251,10 @@ static bool decode_switch(Decoder *decoder, size_t position, int64_t off, int64_
     return value == on;
 }
 
-/* After "d, a, b, adds": [scale-a, scale-b [[, transpose-a], transpose-b]] */
+/* After "d, a, b[, metadata, selector], adds": [scale-a, scale-b [[, transpose-a], transpose-b]] */
 static void decode_switches(Decoder *decoder, GroupProduct *group, bool a_is_shared)
 {
-    size_t position = 4;
+    size_t position = group->product.is_sparse ? 6 : 4;
     PtxType type = group->product.a.type;
     if (is_float(type)) {
         group->product.negated = decode_switch(decoder, position++, 1, -1);
@@ -333,28 +274,35 @@ static void decode_group_product(Decoder *decoder)
     PtxType d = take_type(decoder);
     PtxType a = take_type(decoder);
     PtxType b = take_type(decoder);
+    bool is_sparse = take(decoder, "sp");
+    TileShape stored = {WARP_ROWS, shape.n, shape.k >> is_sparse};
     require(decoder, shape.m == GROUP_WARPS * WARP_ROWS && shape.n % 8 == 0 &&
-                         shape.n * K_CHUNKS <= MAX_CHUNKS && a != PTX_F64 &&
-                         shape.k * bits_of(a) == K_CHUNKS * CHUNK_BYTES * 8);
-    decode_converged(decoder, run_group_product);
-    decode_product_types(decoder, d, a, b, d);
-
+                         shape.n * shape.k <= MAX_MATRIX_ELEMENTS && a != PTX_F64 &&
+                         bits_of(a) >= 8 && bits_of(b) >= 8 &&
+                         stored.k * bits_of(a) == PRODUCT_BITS);
     GroupProduct *group = ARENA_NEW(&decoder->program->arena, GroupProduct, 1);
     Product *product = &group->product;
+    decode_converged(decoder, run_group_product);
+    decode_product_types(decoder, product, d, a, b, d);
     shape.m = WARP_ROWS;
     product->shape = shape;
+    product->is_sparse = is_sparse;
     product->d = decode_fragment(decoder, operand_at(decoder, 0), ROLE_ACCUMULATOR, shape, d, true);
     product->c = product->d;
     bool a_is_shared = operand_at(decoder, 1)->kind != OPERAND_VECTOR;
     if (a_is_shared) {
-        product->a = fragment_outline(ROLE_A, shape, a);
+        product->a = fragment_outline(ROLE_A, stored, a);
         instruction->in[1] = decode_source(decoder, operand_at(decoder, 1), PTX_B64);
     } else {
-        product->a = decode_fragment(decoder, operand_at(decoder, 1), ROLE_A, shape, a, false);
+        product->a = decode_fragment(decoder, operand_at(decoder, 1), ROLE_A, stored, a, false);
     }
     product->b = fragment_outline(ROLE_B, shape, b);
     instruction->in[0] = decode_source(decoder, operand_at(decoder, 2), PTX_B64);
-    instruction->in[2] = decode_source(decoder, operand_at(decoder, 3), PTX_PRED);
+    if (is_sparse) {
+        group->metadata = decode_source(decoder, operand_at(decoder, 3), PTX_B32);
+        group->selector = (unsigned)operand_at(decoder, 4)->value;
+    }
+    instruction->in[2] = decode_source(decoder, operand_at(decoder, is_sparse ? 5 : 3), PTX_PRED);
     instruction->space = SPACE_SHARED;
     decode_switches(decoder, group, a_is_shared);
     instruction->details = group;

@@ -37,7 +37,8 @@ torch.cuda = SimpleNamespace(
     set_device=None,
     current_stream=lambda device: SimpleNamespace(cuda_stream=0),
 )
-triton_driver.install(SimpleNamespace(runtime=RUNTIME, architecture=ARCHITECTURE, work=WORK))
+setting = SimpleNamespace(runtime=RUNTIME, architecture=ARCHITECTURE, work=WORK)
+triton_driver.install(SimpleNamespace(**vars(setting), triton_cache=None, is_session=False))
 assert "triton" not in sys.modules
 
 import triton  # noqa: E402
@@ -270,7 +271,7 @@ def test_too_much_shared_memory():
     a, b, c = normal(16, 64), normal(64, 16), zeros(16, 16)
     raises(
         triton.OutOfResources,
-        f"Hardware limit: {(163 if ARCHITECTURE == 80 else 227) * 1024}",
+        f"Hardware limit: { {80: 163, 120: 99}.get(ARCHITECTURE, 227) * 1024 }",
         lambda: matmul_kernel[(1,)](a, b, c, 64, 16, 256, num_stages=9, num_warps=8),
     )
 
@@ -298,7 +299,7 @@ def test_tensor_descriptors():
     left = TensorDescriptor(a, [70, 104], [104, 1], [64, 32])
     right = TensorDescriptor(b, [104, 64], [64, 1], [32, 64])
     kernel = described_kernel[(2,)](left, right, c, 70, 104)
-    assert ("cp.async.bulk.tensor" in kernel.asm["ptx"]) == (ARCHITECTURE == 90)
+    assert ("cp.async.bulk.tensor" in kernel.asm["ptx"]) == (ARCHITECTURE >= 90)
     close(c, a.host.astype(float) @ b.host, 1e-4)
 
 
@@ -392,9 +393,31 @@ def hasty_dependent():
     launch_dependents(waits=False)
 
 
-def unknown_call():
-    fill = triton.runtime.driver.active.utils.fill_tma_descriptor_im2col
-    fill(zeros(4).data_ptr(), 0, 4, 7, [8, 8], [1, 8, 8], [64, 8, 1], 0, [0], [0], [1, 1, 1])
+@triton.jit
+def block_scaled_kernel(a, a_scales, b, b_scales, c, k):
+    i, pairs, blocks = tl.arange(0, 128)[:, None], tl.arange(0, 64), tl.arange(0, 4)
+    total = tl.zeros((128, 128), tl.float32)
+    for start in range(0, k, 128):
+        at, scale_at = (i * k + start) // 2 + pairs, (i * k + start) // 32 + blocks
+        left = tl.load(a + at), tl.load(a_scales + scale_at)
+        right = tl.load(b + at).T, tl.load(b_scales + scale_at)
+        total = tl.dot_scaled(left[0], left[1], "e2m1", right[0], right[1], "e2m1", total)
+    tl.store(c + i * 128 + i.T, total)
+
+
+@needs(architecture=100)
+def test_block_scaled_fp4():
+    magnitudes = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+    operands, values = [], []
+    for _ in range(2):
+        codes = random.integers(16, size=(128, 256), dtype=np.uint8)
+        scales = random.integers(125, 129, size=(128, 8), dtype=np.uint8)
+        operands += [Buffer(codes[:, ::2] | codes[:, 1::2] << 4), Buffer(scales)]
+        factors = np.exp2(scales - 127.0).repeat(32, 1)
+        values.append(np.concatenate([magnitudes, -magnitudes])[codes] * factors)
+    c = zeros(128, 128)
+    assert "block_scale" in block_scaled_kernel[(1,)](*operands, c, 256).asm["ptx"]
+    close(c, values[0] @ values[1].T, 1e-6)
 
 
 @triton.jit
@@ -483,11 +506,12 @@ def test_a_lone_survivor_of_pruning_is_tuned_only_where_triton_would():
     assert call(0) == (116 if RELEASE < (3, 8) else 108)
 
 
-# Each needs the next architecture.
+# Each needs another architecture.
 TOO_NEW = tl.constexpr(
-    "{.reg .pred p; elect.sync $0|p, -1;}"
-    if ARCHITECTURE < 90
-    else "tcgen05.fence::before_thread_sync; mov.b32 $0, 0;"
+    {
+        80: "{.reg .pred p; elect.sync $0|p, -1;}",
+        100: "wgmma.fence.sync.aligned; mov.b32 $0, 0;",
+    }.get(ARCHITECTURE, "tcgen05.fence::before_thread_sync; mov.b32 $0, 0;")
 )
 
 

@@ -1,0 +1,46 @@
+"""Which GPU a candidate runs on when --arch does not say."""
+
+import sys
+
+from support import DOUBLE, ROOT, Test, cuda_double
+
+sys.path.insert(0, str(ROOT / "python"))
+
+from kernvet.formats.hardware import named_architecture
+
+PLAIN = "if (i < n) y[i] = 2 * x[i];"
+TENSOR_WAIT = 'asm volatile("tcgen05.wait::ld.sync.aligned;");'
+
+
+class Choices(Test):
+    def choose(self, source, *flags, keys=""):
+        candidate = self.write("candidate.cu", source)
+        result = self.verify(self.problem(DOUBLE + keys), candidate, "--only", "smoke", *flags)
+        self.assertEqual(self.check(result, "smoke")["status"], "pass", result)
+        return self.check(result, "build")["message"]
+
+    def test_an_instruction_in_a_header_decides(self):
+        self.write("wait.cuh", f"__device__ void settle() {{ {TENSOR_WAIT} }}")
+        summary = self.choose('#include "wait.cuh"\n' + cuda_double("settle();" + PLAIN))
+        self.assertIn("sm_100, since the source has tcgen05.wait", summary)
+
+    def test_a_comment_does_not(self):
+        self.assertNotIn("since", self.choose(f"// {TENSOR_WAIT}\n" + cuda_double()))
+
+    def test_the_problem_decides_unless_the_flag_does(self):
+        source = "#if __CUDA_ARCH__ && __CUDA_ARCH__ != {}\n#error\n#endif\n".format
+        summary = self.choose(source(1200) + cuda_double(), keys="arch: sm_120\n")
+        self.assertIn("sm_120, since the problem names it", summary)
+        self.choose(source(890) + cuda_double(), "--arch", "sm_89", keys="arch: sm_120\n")
+
+    def test_an_unknown_name_is_the_problems_fault(self):
+        run = self.kernvet("verify", self.problem(DOUBLE + "arch: sm_70\n"), self.write("a.cu", ""))
+        self.assertEqual(run.returncode, 2)
+        self.assertIn("arch must be sm_80", run.stderr)
+
+    def test_a_peers_problem_names_its_gpu(self):
+        reference = self.write("reference.py", "")
+        self.assertIsNone(named_architecture(reference))
+        self.write("problem.yaml", "name: gemm\nhardware:\n  - RTX_PRO_6000\n  - H100\n")
+        self.assertEqual(named_architecture(reference), "sm_120")
+        self.assertEqual(named_architecture(self.write("task.yml", "gpus: [B200]\n")), "sm_100")

@@ -1,0 +1,210 @@
+/* tcgen05: each rule with a kernel that keeps it, and one that does not. */
+#include "base/text.h"
+#include "rig.h"
+#include "testing.h"
+
+#define SHARED ".shared .align 1024 .b8 tile[4096]; .shared .b32 place; .shared .b64 done;"
+
+/* Thread 0 has %p1 and warp 0 has %p2. %d1 describes the tile, which is full of ones in f16. */
+#define BEGIN                                                                                      \
+    "setp.eq.u32 %p1, %t, 0; setp.lt.u32 %p2, %t, 32; @%p1 mbarrier.init.shared.b64 [done], 1;"    \
+    "mov.u32 %r20, tile; mad.lo.u32 %r21, %t, 32, %r20; mov.b32 %r22, 0x3c003c00;"                 \
+    "st.shared.v8.b32 [%r21], {%r22, %r22, %r22, %r22, %r22, %r22, %r22, %r22};"                   \
+    "bfe.u32 %r23, %r20, 4, 14; cvt.u64.u32 %d1, %r23; or.b64 %d1, %d1, 0x401000080000;"
+#define PROXY "fence.proxy.async;"
+#define MEET "bar.sync 0;"
+#define ALLOCATE_BY(group, columns)                                                                \
+    "@%p2 tcgen05.alloc.cta_group::" #group ".sync.aligned.shared::cta.b32 [place], " #columns ";"
+#define ALLOCATE(columns) ALLOCATE_BY(1, columns)
+#define FIND "ld.shared.u32 %r24, [place];"
+#define START PROXY ALLOCATE(32) MEET FIND
+#define RELEASE "@%p2 tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r24, 32;"
+#define END MEET RELEASE
+#define MULTIPLY(description, adds)                                                                \
+    "@%p1 tcgen05.mma.cta_group::1.kind::f16 [%r24], %d1, %d1, " #description ", " #adds ";"
+#define PRODUCT MULTIPLY(0x08020010, 0) /* 128 by 8, in f32 */
+#define COMMIT "@%p1 tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [done];"
+#define AWAIT(parity)                                                                              \
+    "{ AGAIN: mbarrier.try_wait.parity.shared.b64 %p3, [done], " #parity "; @!%p3 bra AGAIN; }"
+#define BEFORE "tcgen05.fence::before_thread_sync;"
+#define AFTER "tcgen05.fence::after_thread_sync;"
+#define LOAD_AT(offset) "tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r0}, [%r24+" #offset "];"
+#define LOAD LOAD_AT(0)
+#define LOADED "tcgen05.wait::ld.sync.aligned;"
+#define STORE "tcgen05.st.sync.aligned.32x32b.x1.b32 [%r24], {%t};"
+#define STORED "tcgen05.wait::st.sync.aligned;"
+#define USE "mad.wide.u32 %d2, %b, 512, %own; st.global.u32 [%d2], %r0;"
+#define SUM PRODUCT COMMIT AWAIT(0) AFTER
+#define OVERWRITE "st.shared.u32 [%r21], %t;"
+
+enum { SIXTEEN = 0x41800000 };
+
+/* The fault, or else the warning, or else what is uninitialised; "" if there is none of them. */
+static const char *complaint_of(const Rig *rig, const Finding *fault)
+{
+    const Observer *observer = rig->device.observer;
+    if (fault->kind != FINDING_NONE || !observer->observes) {
+        return fault->error.message;
+    }
+    const Error *others[] = {&observer->warning, &observer->flow.uninitialised,
+                             &observer->flow.oddity};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        if (others[i]->kind != ERROR_NONE) {
+            return others[i]->message;
+        }
+    }
+    return "";
+}
+
+/* Returns the last word that the last thread stored. */
+static uint32_t run(const char *body, uint32_t blocks, bool observed, FindingKind kind,
+                    const char *message)
+{
+    char kernel[8192];
+    uint32_t result = 0;
+    text_format(kernel, sizeof kernel, "%s%s", BEGIN, body);
+    for (uint64_t seed = 0; seed < (kind == FINDING_HANG ? 1 : 4); seed++) {
+        Rig *rig = rig_create_for(100, 4096, observed, seed);
+        rig->cluster = blocks;
+        rig->device.settings.budget = UINT64_MAX;
+        const Finding *fault = rig_run(rig, SHARED, kernel, blocks, 128);
+        const char *complaint = complaint_of(rig, fault);
+        if (fault->kind != kind || (*message ? !strstr(complaint, message) : *complaint)) {
+            fail_msg("%s gives '%s', not '%s'", body, complaint, message);
+        }
+        result = ((const uint32_t *)rig->bytes)[blocks * 128 - 1];
+        rig_destroy(rig);
+    }
+    return result;
+}
+
+static uint32_t expect(const char *body, FindingKind kind, const char *message)
+{
+    return run(body, 1, true, kind, message);
+}
+
+TEST(a_product_lasts_until_its_commit_is_awaited)
+{
+    assert_int_equal(expect(START SUM LOAD LOADED USE END, FINDING_NONE, ""), SIXTEEN);
+    expect(START PRODUCT MEET LOAD LOADED USE END, FINDING_RACE, "a later tcgen05.commit");
+    expect(START PRODUCT COMMIT MEET LOAD LOADED USE END, FINDING_RACE, "a later tcgen05.commit");
+    expect(START COMMIT PRODUCT MEET AWAIT(0) LOAD LOADED END, FINDING_RACE, "tcgen05.commit");
+    expect(START PRODUCT COMMIT MEET AWAIT(1) LOAD LOADED END, FINDING_RACE, "tcgen05.commit");
+    expect(START PRODUCT COMMIT END, FINDING_RACE, "this tcgen05.dealloc races");
+    run(START PRODUCT AWAIT(0) END, 1, false, FINDING_HANG, "lacks 1 of its 1 arrivals");
+    assert_int_not_equal(run(START PRODUCT COMMIT MEET LOAD USE END, 1, false, FINDING_NONE, ""),
+                         SIXTEEN);
+}
+
+TEST(shared_operands_are_read_until_then)
+{
+    expect(START SUM OVERWRITE END, FINDING_NONE, "");
+    expect(START PRODUCT COMMIT MEET OVERWRITE AWAIT(0) END, FINDING_RACE, "shared tile");
+    expect(ALLOCATE(32) MEET FIND SUM END, FINDING_NONE, "no fence.proxy.async");
+}
+
+TEST(loads_and_stores_last_until_their_waits)
+{
+    expect(START STORE STORED BEFORE MEET AFTER SUM END, FINDING_NONE, "");
+    expect(START STORE BEFORE MEET AFTER SUM END, FINDING_RACE, "until a tcgen05.wait::st");
+    expect(START STORE STORED SUM END, FINDING_RACE, "races in column 0");
+    expect(START SUM LOAD LOADED BEFORE MEET AFTER PRODUCT COMMIT AWAIT(1) USE END, FINDING_NONE,
+           "");
+    expect(START SUM LOAD "mov.b32 %r1, %r0;" MEET PRODUCT COMMIT AWAIT(1) USE END, FINDING_RACE,
+           "until a tcgen05.wait::ld");
+}
+
+TEST(what_libraries_leave_out_is_a_doubt)
+{
+    expect(START PRODUCT COMMIT AWAIT(0) LOAD LOADED END, FINDING_NONE, "fence::after_thread_sync");
+    expect(START STORE STORED MEET AFTER SUM END, FINDING_NONE, "fence::before_thread_sync");
+    expect(START STORE STORED BEFORE MEET SUM END, FINDING_NONE, "fence::after_thread_sync");
+    expect(START SUM LOAD USE BEFORE MEET AFTER PRODUCT COMMIT AWAIT(1) END, FINDING_NONE,
+           "wait::ld");
+}
+
+TEST(columns_are_allocated_and_freed)
+{
+    expect(START, FINDING_SYNC, "no tcgen05.dealloc has freed");
+    expect(START LOAD_AT(32) END, FINDING_BOUNDS, "columns 32 to 32 are not all allocated");
+    expect(START END MEET LOAD, FINDING_BOUNDS, "not all allocated");
+    expect(START END RELEASE, FINDING_BOUNDS, "not an allocation");
+    expect(START MULTIPLY(0x08100010, 0), FINDING_BOUNDS, "columns 0 to 63");
+    expect(ALLOCATE(48), FINDING_TRAP, "a power of two");
+    expect(ALLOCATE(512) ALLOCATE(32), FINDING_HANG, "holds too many");
+    expect("@%p2 tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned;" START, FINDING_SYNC,
+           "relinquish");
+}
+
+TEST(descriptors_are_checked)
+{
+    expect(START MULTIPLY(0x06020010, 0), FINDING_TRAP, "m = 96 and n = 8, asks for a shape");
+    expect(START MULTIPLY(0x08020480, 0), FINDING_TRAP, "asks for types");
+    expect(START "add.u64 %d1, %d1, 16;" PRODUCT, FINDING_BOUNDS, "shared tile");
+}
+
+TEST(unwritten_columns_are_followed)
+{
+    expect(START MULTIPLY(0x08020010, 1) COMMIT AWAIT(0) END, FINDING_NONE,
+           "a sum in tensor memory");
+    expect(START SUM LOAD_AT(8) LOADED USE END, FINDING_NONE, "never written");
+    expect(START SUM LOAD_AT(8) LOADED END, FINDING_NONE, "");
+}
+
+/* A thread stores its number in column 0 and 100 more in column 1. The last thread's is returned.
+ */
+static uint32_t read_back(const char *load)
+{
+    char body[1024];
+    text_format(body, sizeof body, "%stcgen05.ld.sync.aligned.%s;%s",
+                START "add.u32 %r1, %t, 100; tcgen05.st.sync.aligned.32x32b.x8.b32 [%r24],"
+                      "{%t, %r1, 2, 3, 4, 5, %t, %r1};" STORED,
+                load, LOADED USE END);
+    return expect(body, FINDING_NONE, "");
+}
+
+TEST(each_shape_has_its_own_layout)
+{
+    assert_int_equal(read_back("32x32b.x1.pack::16b.b32 {%r0}, [%r24]"), 127 | 227 << 16);
+    assert_int_equal(read_back("16x64b.x1.b32 {%r0}, [%r24]"), 211);
+    assert_int_equal(read_back("16x128b.x1.b32 {%r1, %r0}, [%r24+0x100004]"), 227);
+    assert_int_equal(read_back("16x256b.x1.b32 {%r0, %r1, %r2, %r3}, [%r24]"), 103);
+    assert_int_equal(read_back("16x256b.x1.b32 {%r3, %r1, %r2, %r0}, [%r24]"), 211);
+    assert_int_equal(read_back("16x32bx2.x1.b32 {%r0}, [%r24], 6"), 111);
+}
+
+TEST(a_copy_feeds_a_later_product)
+{
+    const char *body =
+        START "@%p1 tcgen05.cp.cta_group::1.128x256b [%r24+8], %d1;"
+              "@%p1 tcgen05.mma.cta_group::1.kind::f16 [%r24], [%r24+8], %d1, 0x08020010, 0;" COMMIT
+                  AWAIT(0) AFTER LOAD LOADED USE END;
+    assert_int_equal(expect(body, FINDING_NONE, ""), SIXTEEN);
+}
+
+#define GATHER "barrier.cluster.arrive; barrier.cluster.wait;"
+#define PAIR_START PROXY ALLOCATE_BY(2, 32) GATHER FIND "setp.eq.and.u32 %p4, %b, 0, %p1;"
+#define PAIR_PRODUCT(blocks)                                                                       \
+    "@%p4 tcgen05.mma.cta_group::2.kind::f16 [%r24], %d1, %d1, 0x10040010, 0;"                     \
+    "@%p4 "                                                                                        \
+    "tcgen05.commit.cta_group::2.mbarrier::arrive::one.multicast::cluster.shared::cluster.b64 "    \
+    "[done], " #blocks ";"
+#define PAIR_END GATHER "@%p2 tcgen05.dealloc.cta_group::2.sync.aligned.b32 %r24, 32;"
+
+TEST(a_pair_sums_into_both_blocks)
+{
+    assert_int_equal(run(PAIR_START PAIR_PRODUCT(3) AWAIT(0) AFTER LOAD LOADED USE PAIR_END, 2,
+                         true, FINDING_NONE, ""),
+                     SIXTEEN);
+    run(PAIR_START PAIR_PRODUCT(1) AWAIT(0) PAIR_END, 2, false, FINDING_HANG, "lacks 1");
+    run(PAIR_START PAIR_PRODUCT(3) GATHER LOAD LOADED PAIR_END, 2, true, FINDING_RACE, "commit");
+    run(PAIR_START, 1, true, FINDING_LAUNCH, "an even number");
+    run("barrier.cluster.arrive.relaxed; barrier.cluster.wait;", 2, true, FINDING_NONE,
+        "no fence.mbarrier_init");
+}
+
+RUN_TESTS(T(a_product_lasts_until_its_commit_is_awaited), T(shared_operands_are_read_until_then),
+          T(loads_and_stores_last_until_their_waits), T(what_libraries_leave_out_is_a_doubt),
+          T(columns_are_allocated_and_freed), T(descriptors_are_checked),
+          T(unwritten_columns_are_followed), T(each_shape_has_its_own_layout),
+          T(a_copy_feeds_a_later_product), T(a_pair_sums_into_both_blocks))

@@ -1,0 +1,199 @@
+/* What counts its bytes at an mbarrier: the modes of TMA, st.async and cluster launch control. */
+#include "base/text.h"
+#include "contract/tensor_map.h"
+#include "rig.h"
+#include "testing.h"
+
+#define SHARED ".shared .align 1024 .b8 tile[1024]; .shared .b64 full;"
+#define BEGIN                                                                                      \
+    "setp.eq.u32 %p1, %t, 0; @%p1 mbarrier.init.shared.b64 [full], 1;"                             \
+    "barrier.cluster.arrive; barrier.cluster.wait; mov.u32 %r20, tile; mad.lo.u32 %r21, %t, 4, "   \
+    "%r20;"
+#define EXPECT(bytes) "@%p1 mbarrier.arrive.expect_tx.shared.b64 _, [full], " #bytes ";"
+#define AWAIT(parity)                                                                              \
+    "{ AGAIN: mbarrier.try_wait.parity.shared.b64 %p3, [full], " #parity "; @!%p3 bra AGAIN; }"
+#define COPY                                                                                       \
+    "@%p1 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [tile], "              \
+    "[%base+2048], 64, [full];"
+#define OTHER_COPY                                                                                 \
+    "@%p1 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [tile+64], "           \
+    "[%base+2048], 64, [full];"
+#define PASS_ON "ld.shared.u32 %r0, [%r21]; st.global.u32 [%own], %r0;"
+
+/* The buffer has the results, then a tensor map, then words that count from 1. */
+enum { MAP_AT = 1024, TENSOR_AT = 2048, BUFFER_BYTES = 8192 };
+
+static Rig *create(uint64_t seed)
+{
+    Rig *rig = rig_create_for(100, BUFFER_BYTES, true, seed);
+    for (uint32_t i = 0; i < (BUFFER_BYTES - TENSOR_AT) / 4; i++) {
+        ((uint32_t *)rig->bytes)[TENSOR_AT / 4 + i] = i + 1;
+    }
+    return rig;
+}
+
+static void expect(const char *body, FindingKind kind, const char *message)
+{
+    Rig *rig = create(0);
+    rig->device.settings.budget = UINT64_MAX;
+    const Finding *fault = rig_run(rig, SHARED, body, 1, 32);
+    assert_contains(fault->error.message, message);
+    assert_int_equal(fault->kind, kind);
+    rig_destroy(rig);
+}
+
+TEST(a_barrier_must_expect_the_bytes_that_come)
+{
+    expect(BEGIN EXPECT(128) COPY OTHER_COPY AWAIT(0) PASS_ON, FINDING_NONE, "");
+    expect(BEGIN EXPECT(64) COPY OTHER_COPY AWAIT(0), FINDING_SYNC, "too few bytes");
+    expect(BEGIN COPY EXPECT(0) AWAIT(0), FINDING_SYNC, "too few bytes");
+    expect(BEGIN EXPECT(80) COPY AWAIT(0), FINDING_HANG, "16 bytes more than");
+    expect(BEGIN EXPECT(48) COPY AWAIT(0), FINDING_HANG, "16 bytes fewer than");
+}
+
+#define HAND_OVER(parity)                                                                          \
+    "setp.eq.u32 %p1, %t, 0; @%p1 mbarrier.init.shared.b64 [full], 64; bar.sync 0;"                \
+    "@%p1 st.shared.u32 [tile], 1; setp.lt.u32 %p2, %t, 32;"                                       \
+    "@%p2 mbarrier.arrive.shared.b64 _, [full]; @%p2 exit; mov.u32 %r1, 40;"                       \
+    "LINGER: ld.volatile.global.u32 %r2, [%base+512]; sub.u32 %r1, %r1, 1; setp.gt.u32 %p4, %r1, " \
+    "0;"                                                                                           \
+    "@%p4 bra LINGER;" parity "ld.shared.u32 %r0, [tile]; st.global.u32 [%own], %r0;"
+
+TEST(a_wait_for_the_wrong_phase_orders_nothing)
+{
+    const char *bodies[] = {HAND_OVER("mbarrier.arrive.shared.b64 _, [full];" AWAIT(0)),
+                            HAND_OVER(AWAIT(1))};
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        Rig *rig = create(0);
+        assert_int_equal(rig_run(rig, SHARED, bodies[i], 1, 64)->kind,
+                         i ? FINDING_RACE : FINDING_NONE);
+        rig_destroy(rig);
+    }
+}
+
+/* `words` are the first of each 16 bytes of the tile. */
+static void check_tile(TensorMap map, const char *copy, unsigned bytes, const uint32_t *words,
+                       size_t count)
+{
+    Rig *rig = create(0);
+    map.magic = TENSOR_MAP_MAGIC;
+    map.address = rig->address + TENSOR_AT;
+    memcpy((char *)rig->bytes + MAP_AT, &map, sizeof map);
+    char body[2048];
+    text_format(
+        body, sizeof body,
+        "%s add.u64 %%d1, %%base, %d; @%%p1 mbarrier.arrive.expect_tx.shared.b64 _, [full], %u;"
+        "@%%p1 cp.async.bulk.tensor.shared::cta.global.mbarrier::complete_tx::bytes.%s; %s",
+        BEGIN, MAP_AT, bytes, copy, AWAIT(0) PASS_ON);
+    assert_string_equal(rig_run(rig, SHARED, body, 1, 64)->error.message, "");
+    for (size_t i = 0; i < count; i++) {
+        assert_int_equal(((const uint32_t *)rig->bytes)[4 * i], words[i]);
+    }
+    rig_destroy(rig);
+}
+
+TEST(a_gather_takes_any_four_rows)
+{
+    TensorMap map = {.rank = 2,
+                     .element_bytes = 4,
+                     .sizes = {8, 9},
+                     .strides = {4, 32},
+                     .box = {4, 1},
+                     .steps = {1, 1}};
+    check_tile(map, "2d.tile::gather4 [tile], [%d1, {4, 7, 0, 9, 2}], [full]", 64,
+               (uint32_t[]){61, 5, 0, 21}, 4);
+}
+
+/* Two images of 2 by 3 pixels under a filter of 3 by 3 with a border, of which this is the top
+ * right. */
+TEST(im2col_walks_through_the_places_of_a_filter)
+{
+    TensorMap map = {.rank = 4,
+                     .element_bytes = 4,
+                     .sizes = {4, 3, 2, 2},
+                     .strides = {4, 16, 48, 96},
+                     .channels_and_pixels = {4, 10},
+                     .lower_corner = {-1, -1},
+                     .upper_corner = {-1, -1},
+                     .steps = {1, 1, 1, 1},
+                     .is_im2col = true};
+    check_tile(map, "4d.im2col [tile], [%d1, {0, 0, -1, 0}], [full], {2, 0}", 160,
+               (uint32_t[]){0, 0, 5, 9, 0, 0, 0, 0, 29, 33}, 10);
+}
+
+TEST(padded_nibbles_take_twice_their_room)
+{
+    TensorMap map = {.rank = 1,
+                     .element_bytes = 1,
+                     .sizes = {256},
+                     .strides = {1},
+                     .box = {128},
+                     .steps = {1},
+                     .data_type = TENSOR_MAP_PADDED_NIBBLES};
+    check_tile(map, "1d [tile], [%d1, {128}], [full]", 64, (uint32_t[]){17, 19, 21, 23}, 4);
+}
+
+TEST(a_swizzle_may_move_32_bytes_together)
+{
+    TensorMap map = {.rank = 2,
+                     .element_bytes = 4,
+                     .sizes = {32, 2},
+                     .strides = {4, 128},
+                     .box = {32, 2},
+                     .steps = {1, 1},
+                     .swizzle_bytes = 128,
+                     .atom_shift = 1};
+    check_tile(map, "2d [tile], [%d1, {0, 0}], [full]", 256,
+               (uint32_t[]){1, 5, 9, 13, 17, 21, 25, 29, 41, 45, 33, 37}, 12);
+}
+
+/* The odd block reaches the even one by clearing a bit of its own addresses. */
+TEST(a_store_to_another_block_lands_at_its_barrier)
+{
+    Rig *rig = create(0);
+    rig->cluster = 2;
+    const char *body = BEGIN
+        "setp.eq.u32 %p2, %b, 0; @%p2 bra RECEIVE; mov.u32 %r1, full;"
+        "and.b32 %r1, %r1, 0xfeffffff; and.b32 %r2, %r21, 0xfeffffff; add.u32 %r3, %t, 5;"
+        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.u32 [%r2], %r3, [%r1]; exit;"
+        "RECEIVE:" EXPECT(128) AWAIT(0) PASS_ON;
+    assert_string_equal(rig_run(rig, SHARED, body, 2, 32)->error.message, "");
+    assert_int_equal(((const uint32_t *)rig->bytes)[31], 36);
+    rig_destroy(rig);
+}
+
+/* Each block adds 1 to the word of its own number, and 1 << 16 to that of each that it takes over.
+ */
+TEST(each_cluster_runs_or_is_taken_over_once)
+{
+    enum { BLOCKS = 40 };
+    Rig *rig = create(1);
+    rig->cluster = 2;
+    const char *body =
+        BEGIN ".reg .b128 %answer; mov.u32 %r1, %b; mov.u32 %r2, 1; mov.u32 %r3, 0;"
+              "mov.u32 %r4, %cluster_ctarank; setp.eq.u32 %p2, %r4, 0;"
+              "NEXT: mad.wide.u32 %d1, %r1, 4, %base; red.global.add.u32 [%d1], %r2;"
+              "mbarrier.arrive.expect_tx.shared.b64 _, [full], 16;"
+              "barrier.cluster.arrive; barrier.cluster.wait;"
+              "@%p2 clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::"
+              "bytes.multicast::cluster::all.b128 [tile], [full];"
+              "AGAIN: mbarrier.try_wait.parity.shared.b64 %p3, [full], %r3; @!%p3 bra AGAIN;"
+              "xor.b32 %r3, %r3, 1; ld.shared.b128 %answer, [tile];"
+              "clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 %p4, %answer; @!%p4 exit;"
+              "clusterlaunchcontrol.query_cancel.get_first_ctaid.v4.b32.b128 {%r1, _, _, _},"
+              "%answer; add.u32 %r1, %r1, %r4; mov.u32 %r2, 65536; bra NEXT;";
+    assert_string_equal(rig_run(rig, SHARED, body, BLOCKS, 1)->error.message, "");
+    unsigned taken = 0;
+    for (const uint32_t *word = rig->bytes; word < (const uint32_t *)rig->bytes + BLOCKS; word++) {
+        assert_true(*word == 1 || *word == 1 << 16);
+        taken += *word != 1;
+    }
+    assert_in_range(taken, 2, BLOCKS - 2);
+    rig_destroy(rig);
+}
+
+RUN_TESTS(T(a_barrier_must_expect_the_bytes_that_come),
+          T(a_wait_for_the_wrong_phase_orders_nothing), T(a_gather_takes_any_four_rows),
+          T(im2col_walks_through_the_places_of_a_filter), T(padded_nibbles_take_twice_their_room),
+          T(a_swizzle_may_move_32_bytes_together), T(a_store_to_another_block_lands_at_its_barrier),
+          T(each_cluster_runs_or_is_taken_over_once))
