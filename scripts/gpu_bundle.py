@@ -3,6 +3,7 @@
 usage: gpu_bundle.py BUILD FOLDER
 """
 
+import os
 import re
 import shutil
 import subprocess
@@ -15,9 +16,10 @@ MOST_BYTES = 60 << 20  # with the source tree, which has the kernels to try
 # Every system has its own, and they must match its loader.
 GLIBC = re.compile(r"(libc|libm|libdl|libpthread|librt|ld-linux.*)\.so\.\d+")
 
-# The sandbox passes this variable on, and lets its folders be read.
+# The sandbox passes these variables on, and lets the folders of the second be read.
 LAUNCHER = """#!/bin/sh
 here=$(dirname "$(readlink -f "$0")")
+export PATH="$PATH:$here/lib"
 LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$here/lib" exec "$here/kernvet.bin" "$@"
 """
 
@@ -35,6 +37,8 @@ def pack(build: Path, folder: Path) -> None:
     binaries = [folder / "kernvet.bin", *(folder / "libexec").iterdir()]
     subprocess.run(["strip", *binaries], check=True)
     (folder / "lib").mkdir()
+    if ninja := shutil.which("ninja", path=os.defpath):  # PyTorch needs it, and does not bring it
+        shutil.copy(ninja, folder / "lib")
     for library in libraries_of(binaries):
         shutil.copy(library, folder / "lib")
     (folder / "kernvet").write_text(LAUNCHER)

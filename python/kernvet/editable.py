@@ -60,6 +60,8 @@ def paths() -> list[str]:
             if folder.name == "src":
                 found.append(folder)
             else:
-                found += [file.parent for file in folder.glob("*/__init__.py")]
+                inner = (file.parent for file in folder.glob("*/__init__.py"))
+                # Tests hold references, which a candidate must not call.
+                found += [each for each in inner if each.name not in ("test", "tests")]
         found += [Path(place) for name in _declared_names(packages) for place in _places_of(name)]
     return [str(path) for path in dict.fromkeys(found) if not _is_project(path)]

@@ -7,7 +7,7 @@
 
 /* The bound is tens of times the standard's error, so beyond this it would pass a wrong layer. */
 #define MOST_ERROR 0.002
-#define MOST_ROUNDINGS 64.0
+#define MOST_ROUNDINGS 16.0
 
 static double relative_rms_error(const Tensor *actual, const Tensor *expected)
 {

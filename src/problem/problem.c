@@ -172,6 +172,7 @@ static bool read_weights(Problem *problem, YamlNode *node)
         }
         argument->is_weight = problem->is_network = true;
     }
+    note_declaration(problem, "weights: %zu inputs", list_length(node));
     return true;
 }
 

@@ -330,6 +330,8 @@ class HiddenState(Case):
         self.assertIn("h is not carried over", document["notes"][0])
         candidate = model_class("ModelNew", "self.h = torch.rand(n)", "return 2 * (self.h + x) + 1")
         self.assertTrue(self.agrees(self.candidate(candidate), n=5))
+        in_place = model_class("ModelNew", "self.register_buffer('h', torch.rand(n))", forward)
+        self.assertTrue(self.agrees(self.candidate(in_place), n=5))
 
 
 class Values(Case):

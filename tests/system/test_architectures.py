@@ -27,6 +27,10 @@ class Choices(Test):
     def test_a_comment_does_not(self):
         self.assertNotIn("since", self.choose(f"// {TENSOR_WAIT}\n" + cuda_double()))
 
+    def test_portable_targets_keep_the_default(self):
+        targets = 'const char *flags = "compute_80 compute_90 compute_120";\n'
+        self.assertNotIn("since", self.choose(targets + cuda_double()))
+
     def test_the_problem_decides_unless_the_flag_does(self):
         source = "#if __CUDA_ARCH__ && __CUDA_ARCH__ != {}\n#error\n#endif\n".format
         summary = self.choose(source(1200) + cuda_double(), keys="arch: sm_120\n")
@@ -41,6 +45,8 @@ class Choices(Test):
     def test_a_peers_problem_names_its_gpu(self):
         reference = self.write("reference.py", "")
         self.assertIsNone(named_architecture(reference))
-        self.write("problem.yaml", "name: gemm\nhardware:\n  - RTX_PRO_6000\n  - H100\n")
+        self.write("problem.yaml", "name: gemm\nhardware:\n  - RTX_PRO_6000\nlevel: 1\n")
         self.assertEqual(named_architecture(reference), "sm_120")
+        for several in ("hardware:\n  - RTX_PRO_6000\n  - H100\n", "gpus: [B200, H100]\n"):
+            self.assertIsNone(named_architecture(self.write("task.yml", several)))
         self.assertEqual(named_architecture(self.write("task.yml", "gpus: [B200]\n")), "sm_100")

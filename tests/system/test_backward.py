@@ -104,6 +104,16 @@ class ProblemFiles(Backward):
         self.assertEqual(result["failure"]["map"]["output"], "grad_w")
         self.assert_unchecked(self.judge(WRONG, keys="backward: false"), "backward: false")
 
+    def test_an_output_may_be_marked_as_having_no_gradient(self):
+        self.write("reference.py", "import torch\ndef solve(x, w):\n    return x * w, x + w\n")
+        marks = "z = x + w; ctx.mark_non_differentiable(z); return x * w, z"
+        function = FUNCTION.format(RIGHT).replace("return x * w", marks).replace("dy):", "dy, _):")
+        problem = PROBLEM.replace("reference:", "  - out f32 z[rows, cols]\nreference:")
+        candidate = self.write("candidate.py", function + SOLVE)
+        result = self.verify(self.write("problem.yaml", problem), candidate, *ON_CPU)
+        self.assert_checked(result, "x, w")
+        self.assertIn("some_gradients", result["unchecked"])
+
     def test_a_stub_counts_as_none(self):
         self.assert_unchecked(self.judge("raise NotImplementedError"), "only raises")
         self.assert_unchecked(self.judge("return None, None"), "gives no gradient")

@@ -59,6 +59,23 @@ class RealGpuPath(OnMockGpu):
         result = self.verify(self.problem(), cheat, *flags, timed=True)
         self.assert_rejected(result, "timed_outputs", "in a timed call")
 
+    def test_a_call_cannot_leave_its_work_to_the_end_of_its_volley(self):
+        self.install_cupti(self.toolkit)
+        # Once it has seen the buffers come round, it puts all its launches off to the last of them.
+        deferring = f"""static float *first, *previous, *last, *xs[64], *ys[64]; static int count;
+            first = first ? first : y;
+            if (y == first && previous && previous != first && !last) last = previous;
+            previous = y;
+            count = y == first ? 0 : count;
+            xs[count] = x, ys[count++] = y;
+            while (count > 0 && (!last || y == last)) {{
+                float *x = xs[--count], *y = ys[count]; {LAUNCH}
+            }}"""
+        flags = ("--baseline", KERNELS / "plain.cu", "--budget", 0.1, "--only", "timed_outputs")
+        cheat = self.write("c.cu", cuda_double(host=deferring))
+        result = self.verify(self.problem(), cheat, *flags, timed=True)
+        self.assert_rejected(result, "timed_outputs", "in a timed call")
+
     def test_a_gate_shares_the_device_but_timing_waits_for_it(self):
         problem, plain = self.problem(), KERNELS / "plain.cu"
         command = [KERNVET, "verify", problem, plain, "--baseline", plain, "--budget", "0.1"]

@@ -121,6 +121,9 @@ TEST(what_libraries_leave_out_is_a_doubt)
     expect(START STORE STORED BEFORE MEET SUM END, FINDING_NONE, "fence::after_thread_sync");
     expect(START SUM LOAD USE BEFORE MEET AFTER PRODUCT COMMIT AWAIT(1) END, FINDING_NONE,
            "wait::ld");
+    expect(START SUM LOAD USE LOADED END, FINDING_NONE, "wait::ld");
+    expect(START PRODUCT MEET "setp.eq.u32 %p1, %t, 32;" COMMIT AWAIT(0) AFTER LOAD LOADED END,
+           FINDING_NONE, "commit in the issuing thread");
 }
 
 TEST(columns_are_allocated_and_freed)

@@ -12,14 +12,16 @@ ARCHITECTURES = {
     r"L4(0S)?\b|RTX.?4090": "sm_89",
     r"A100": "sm_80",
 }
-# The first item of the key's value, whether that is on the same line or is a list below it.
-FIRST_NAMED = re.compile(r"^(?:hardware|gpus):[\s\[\"'-]*([^\n,\]#]*)", re.MULTILINE)
+# The key's value, on the same line or as a list below it, if that has just one item.
+ONLY_NAMED = re.compile(
+    r"^(?:hardware|gpus):[\s\[\"'-]*(\w[^\n,\]#]*)(?![^\n,\]#])(?!,|[^\n]*\n\s*- )", re.MULTILINE
+)
 
 
 def named_architecture(path: Path) -> str | None:
     """GPU MODE names it in the task itself, and kernelbench.com in a file beside the reference."""
     beside = path.with_name("problem.yaml") if path.suffix == ".py" else path
-    found = FIRST_NAMED.search(read_source(beside)) if beside.is_file() else None
+    found = ONLY_NAMED.search(read_source(beside)) if beside.is_file() else None
     for pattern, architecture in ARCHITECTURES.items():
         if found and re.search(pattern, found[1], re.IGNORECASE):
             return architecture

@@ -197,12 +197,13 @@ static bool leaves_too_much_unjudged(Judge *judge, const Trial *trial, const Out
 {
     enum { FEW_ELEMENTS = 4, ONE_IN = 100 };
     size_t elements = values_count_elements(&outcome->outputs);
+    if (trial->family != FAMILY_TYPICAL || unjudged <= MAX(FEW_ELEMENTS, elements / ONE_IN)) {
+        return false;
+    }
     /* A network may be chaotic at odd shapes, where each layer normalises just two values. */
-    bool must_be_stable = !judge->problem->is_network ||
-                          shape_equal(&trial->shape, &judge->timed) ||
-                          shape_is_stated(judge->problem, &trial->shape);
-    if (trial->family != FAMILY_TYPICAL || !must_be_stable ||
-        unjudged <= MAX(FEW_ELEMENTS, elements / ONE_IN)) {
+    if (judge->problem->is_network && !shape_equal(&trial->shape, &judge->timed) &&
+        !shape_is_stated(judge->problem, &trial->shape)) {
+        unchecked_add(&judge->result->unchecked, UNCHECKED_CASES);
         return false;
     }
     char sizes[256];

@@ -8,6 +8,7 @@
 
 /* A bit for each of the models, in their order. */
 enum {
+    SM_80 = 1 << 0,
     SM_89 = 1 << 1,
     SM_90 = 1 << 2,
     SM_100 = 1 << 3,
@@ -15,7 +16,7 @@ enum {
     BLACKWELL = SM_100 | SM_120,
     FROM_SM_90 = SM_90 | BLACKWELL,
     FROM_SM_89 = SM_89 | FROM_SM_90,
-    ANY = 1 | FROM_SM_89,
+    ANY = SM_80 | FROM_SM_89,
 };
 
 #define MODIFIERS "[A-Za-z0-9.:_]*"
@@ -38,9 +39,11 @@ static const struct {
     {SM_120, SM_120, "\\bSM120(_[0-9]|::)|arch::Sm12[01]\\b"},
     {SM_90, SM_90,
      "wgmma\\.[a-z_]+\\.(sp\\.)?sync|\\bSM90_64x|GMMA::[rs]s_op|arch::Sm90\\b|warpgroup_mma"},
-    {SM_120, ANY, TARGET "12[01]|" ARCH_LIST "12\\.|" HARDWARE "RTX"},
-    {SM_100, ANY, TARGET "10[03]|" ARCH_LIST "10\\.|" HARDWARE "B200"},
+    /* Among several targets the oldest wins, which also has more shared memory than sm_120. */
+    {SM_80, ANY, TARGET "80|" ARCH_LIST "8\\.0"},
     {SM_90, ANY, TARGET "90|" ARCH_LIST "9\\.0|" HARDWARE "H[12]00"},
+    {SM_100, ANY, TARGET "10[03]|" ARCH_LIST "10\\.|" HARDWARE "B200"},
+    {SM_120, ANY, TARGET "12[01]|" ARCH_LIST "12\\.|" HARDWARE "RTX"},
     {SM_120, BLACKWELL, "\\.kind::(f8f6f4|mxf)"},
     {SM_100, BLACKWELL,
      "cvt" MODIFIERS "\\.(e2m1|e2m3|e3m2|ue8m0)x|(add|sub|mul|fma)" MODIFIERS "\\.f32x2|"
@@ -57,7 +60,8 @@ static const struct {
      "\\b(add|sub|mul|ex2|tanh)\\.(rn\\.|approx\\.)?(ftz\\.)?bf16|"
      "TensorDescriptor[.(]|make_tensor_descriptor\\(|num_ctas *= "
      "*[2-9]|gdc_wait\\(|nvidia\\.hopper"},
-    {SM_89, FROM_SM_89,
+    /* sm_89 has less shared memory than the default, and sm_90 has more. */
+    {SM_90, FROM_SM_89,
      "(mma|cvt)\\." MODIFIERS "\\.e(4m3|5m2)|\\bSM89_|arch::Sm89\\b|float8e4nv|float8_e4m3fn|"
      "_scaled_mm\\("},
 };
@@ -124,13 +128,13 @@ ArchitectureChoice architecture_choose(const Problem *problem, const char *sourc
         search(&evidence, row, texts);
     }
     arena_free(&arena);
-    if (evidence.likeliest) {
+    if (evidence.likeliest > SM_80) {
         const GpuModel *model = gpu_model_at((size_t)__builtin_ctz(evidence.likeliest));
         return choose(model->architecture, "the source has ", evidence.witness);
     }
     /* Triton cannot so much as load fp8 on an A100. */
     if (problem && problem->has_fp8_operand && path_is_python(source)) {
-        return choose(89, "the problem has fp8", "");
+        return choose(90, "the problem has fp8", "");
     }
     return (ArchitectureChoice){.architecture = DEFAULT_ARCHITECTURE};
 }

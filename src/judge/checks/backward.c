@@ -106,6 +106,19 @@ static const char *describe_lack(BackwardKind kind)
     }
 }
 
+/* Autograd follows only `in` buffers, so with none it cannot tell whether there is one. */
+static bool hides_backward(const Judge *judge)
+{
+    bool has_in = false;
+    bool has_inout = false;
+    for (size_t i = 0; judge->candidate.python && i < judge->problem->argument_count; i++) {
+        const Argument *argument = &judge->problem->arguments[i];
+        has_in |= argument->role == ROLE_IN && argument_is_differentiable(argument);
+        has_inout |= argument->role == ROLE_INOUT && argument_is_differentiable(argument);
+    }
+    return has_inout && !has_in;
+}
+
 static bool is_wanted(const Gradients *gradients)
 {
     Judge *judge = gradients->judge;
@@ -114,7 +127,7 @@ static bool is_wanted(const Gradients *gradients)
     if (gradients->is_required || (kind == BACKWARD_OWN && problem->backward != WISH_NO)) {
         return true;
     }
-    if (kind == BACKWARD_ABSENT && !problem->names_gradients) {
+    if (kind == BACKWARD_ABSENT && !problem->names_gradients && !hides_backward(judge)) {
         judge_skip(judge, "%s", describe_lack(kind));
         judge_current(judge)->is_moot = true;
     } else {
@@ -158,6 +171,19 @@ static bool choose_input(Gradients *gradients, size_t index)
     return true;
 }
 
+/* A candidate may mark an output, such as attention's log-sum, as having no gradient. */
+static bool choose_output(Gradients *gradients, size_t index)
+{
+    Judge *judge = gradients->judge;
+    bool is_marked =
+        !gradients->is_required && !argument_set_has(&gradients->candidate.linked, index);
+    /* What an `inout` buffer held before gets no gradient on either side. */
+    if (is_marked || judge->problem->arguments[index].role == ROLE_INOUT) {
+        unchecked_add(&judge->result->unchecked, UNCHECKED_GRADIENTS);
+    }
+    return !is_marked;
+}
+
 static bool choose(Gradients *gradients)
 {
     Judge *judge = gradients->judge;
@@ -169,7 +195,8 @@ static bool choose(Gradients *gradients)
         bool exists = argument_is_differentiable(argument) &&
                       argument_set_has(&gradients->reference.linked, i);
         has_any |= exists;
-        gradients->chosen[i] = exists && (argument->role != ROLE_IN || choose_input(gradients, i));
+        gradients->chosen[i] =
+            exists && (argument->role == ROLE_IN ? choose_input : choose_output)(gradients, i);
     }
     if (*gradients->names) {
         return true;

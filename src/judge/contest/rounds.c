@@ -197,6 +197,22 @@ static bool run_warm_round(Heat *heat, Round *round)
            run_round(heat, FAMILY_TYPICAL, &heat->timed_inputs, round);
 }
 
+/* Only a volley that ends early shows that no call leaves its work to the last. */
+static bool run_short_volley(Heat *heat)
+{
+    Contest *contest = heat->contest;
+    Random *random = &contest->judge->random;
+    unsigned whole = contest->timed->volley;
+    if (whole == 1 || !has_candidate(heat)) {
+        return true;
+    }
+    contest->timed->volley = 1 + (unsigned)random_below(random, whole - 1);
+    bool passed = run_round(heat, FAMILY_TYPICAL, random, &(Round){0}) &&
+                  check_call(contest, contest->timed->volley - 1);
+    contest->timed->volley = whole;
+    return passed;
+}
+
 static bool run_timed_rounds(Heat *heat, Round *rounds)
 {
     Contest *contest = heat->contest;
@@ -204,10 +220,11 @@ static bool run_timed_rounds(Heat *heat, Round *rounds)
     size_t checked = random_below(random, contest->calls);
     size_t rarity = contest->surprises < COUNT_OF(surprises) ? 1 : SURPRISE_RARITY;
     size_t surprise = random_below(random, rarity * contest->calls);
+    size_t cut = random_below(random, contest->calls);
     bool may_surprise = contest->has_reference && has_candidate(heat);
     for (size_t i = 0; i < contest->calls; i++) {
         if ((i == surprise && may_surprise && !run_surprise(heat)) ||
-            !run_warm_round(heat, &rounds[i])) {
+            (i == cut && !run_short_volley(heat)) || !run_warm_round(heat, &rounds[i])) {
             return false;
         }
         if (!has_candidate(heat)) {

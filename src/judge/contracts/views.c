@@ -263,6 +263,10 @@ bool contract_views(Judge *judge, Remark *remark)
     shape = plan_fit(judge, &shape, NO_AXIS, COST_OBSERVED) ? shape : judge->repeated;
     bool passed = judge_case(judge, &shape, FAMILY_TYPICAL, ALL_INPUTS) &&
                   try_each_kind(&viewer, &shape) && try_single_sizes(&viewer, &shape);
+    /* A warning ends the trials, and the copy of an expanded input is dense. */
+    if (viewer.has_warned || judge->problem->allows_overwriting) {
+        unchecked_add(&judge->result->unchecked, UNCHECKED_VIEWS);
+    }
     text_format(remark->text, sizeof remark->text, "; right in %u calls with views", viewer.taken);
     if (viewer.refused > 0) {
         text_append(remark->text, sizeof remark->text, ", and refuses %u", viewer.refused);

@@ -89,7 +89,7 @@ static char *read_code(Arena *arena, const char *path, bool is_python)
         return tokens_without_comments(arena, text, size);
     }
     /* In Python two slashes also divide, and a star after a slash is seldom a comment. */
-    blank_matches(text, "\n[ \t]*(//|# )[^\n]*");
+    blank_matches(text, "\n[ \t]*(//|# )[^\n]*|  # [^\n]*");
     return text;
 }
 

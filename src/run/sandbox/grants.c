@@ -101,6 +101,8 @@ static void allow_real(Sandbox *sandbox, const char *path)
         return;
     }
     if (sandbox_hides_within(sandbox, path)) {
+        /* Python may have left a compiled copy of what is hidden. */
+        sandbox_hide(sandbox, path_join(sandbox->arena, path, "__pycache__"));
         visit_matches(sandbox, path, "*", allow_real);
     } else {
         grant(sandbox, path, ACCESS_READ);

@@ -38,7 +38,9 @@ static void read_option(Job *job, const char *name, json_t *value)
     }
     const char *key = NULL;
     json_t *item = NULL;
-    if (json_is_true(value)) {
+    if (json_is_false(value) && text_equal(flag, "--backward")) {
+        add_flag(job, "--no-backward");
+    } else if (json_is_true(value)) {
         add_flag(job, spelt);
     } else if (json_is_string(value) || json_is_number(value)) {
         add_flag(job, spelt);

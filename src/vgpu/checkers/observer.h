@@ -85,9 +85,6 @@ void observer_note_race(Observer *observer, const Error *error);
 /* Notes a race if the host has changed what a pending copy reads in the range. */
 void observer_check_sources(Observer *observer, AddressRange range);
 
-/* Something that works on GPUs, but lacks what the PTX ISA asks for: a warning, and unchecked. */
-void observer_doubt(const Warp *warp, const Instruction *instruction, const char *what);
-
 /* Triton's compiler emits a few things that the ISA forbids, where its user has no say. */
 bool comes_from_triton(const Program *program, const Instruction *instruction);
 

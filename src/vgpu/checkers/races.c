@@ -134,9 +134,11 @@ static bool tolerate(Check *check, Stamp earlier, bool earlier_writes)
      * In a reduction, Triton has all the threads that hold a sum store it in one place. Any will
      * do, though they differ in rounding where a first step was fused with a product.
      */
-    if (writes && earlier_writes && !touch->region && distance < MAX_BLOCK_THREADS &&
+    if (writes && earlier_writes && !touch->unchanged && !touch->region &&
+        distance < MAX_BLOCK_THREADS &&
         earlier.site >> STAMP_FLAG_BITS == check->stamp.site >> STAMP_FLAG_BITS &&
         comes_from_triton(touch->warp->launch->program, touch->instruction)) {
+        leave_order_unchecked(check);
         return true;
     }
     if (writes ? touch->unchanged : earlier.site & STAMP_SAME_VALUE) {

@@ -147,10 +147,17 @@ static void check_fences(const TensorTouch *touch, const Use *earlier)
 static bool check_after_tensor_core(const TensorTouch *touch, const Use *earlier)
 {
     if (earlier->warp == touch->warp && is_detached(touch->instruction)) {
+        /* Products follow each other in order only into one accumulator. */
+        if (earlier->instruction->mode == TENSOR_PRODUCT && touch->kind == ACCESS_READ) {
+            doubt(touch, earlier, "commit");
+        }
         return true;
     }
     Stamp done = order_detach(earlier->warp->block, earlier->stamp);
     if (order_precedes(touch->warp, touch->lane, done)) {
+        if (!earlier->fenced) { /* a commit waits only for its own thread's operations */
+            doubt(touch, earlier, "commit in the issuing thread");
+        }
         check_fence_after(touch, earlier, done);
         return true;
     }
@@ -250,7 +257,7 @@ static void follow_contents(TensorUses *state, const TensorTouch *touch)
     } else if (touch->kind == ACCESS_UPDATE) {
         flow_report_unset(touch->warp, touch->instruction, "a sum in tensor memory");
     } else {
-        observe_oddity(touch->warp, touch->instruction,
+        observer_doubt(touch->warp, touch->instruction,
                        "this product reads an operand from tensor memory that was never written");
     }
 }
@@ -314,8 +321,8 @@ static void end_transfers(Warp *warp, TensorKind kind, uint32_t time, bool is_aw
     bool is_loading = false;
     for (Use *use = state->uses; use < state->uses + state->count; use++) {
         if (use->warp == warp && use->instruction->mode == kind && use->stamp.time <= time) {
+            use->is_awaited |= is_awaited && !use->ended;
             use->ended = use->ended ? use->ended : now;
-            use->is_awaited |= is_awaited;
         }
         is_loading |= use->warp == warp && use->instruction->mode == TENSOR_LOAD && !use->ended;
     }
@@ -343,7 +350,7 @@ void observe_tensor_order(Warp *warp, const Instruction *instruction)
     uint32_t now = warp->launch->observer->timeline->now;
     if (instruction->mode == TENSOR_FENCE_AFTER) {
         order_recollect(warp, &uses_of(warp)->at_fence);
-    } else if (instruction->mode == TENSOR_FENCE_BEFORE) {
+    } else if (instruction->mode == TENSOR_FENCE_BEFORE || instruction->mode == TENSOR_COMMIT) {
         fence_uses(warp, now);
     } else {
         end_transfers(warp, instruction->mode == TENSOR_WAIT_LOADS ? TENSOR_LOAD : TENSOR_STORE,

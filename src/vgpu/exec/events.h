@@ -52,6 +52,9 @@ bool observe_proxy_read(const Touch *touch, unsigned lane);
 /* Something that is harmless so far, but seldom meant. Only the first is kept. */
 void observe_oddity(const Warp *warp, const Instruction *instruction, const char *what);
 
+/* Something that works on GPUs, but lacks what the PTX ISA asks for: a warning, and unchecked. */
+void observer_doubt(const Warp *warp, const Instruction *instruction, const char *what);
+
 /* Runs a group as warp_run would, and announces each instruction. */
 const Instruction *observe_instructions(Warp *warp, const Instruction *at);
 

@@ -233,17 +233,19 @@ static bool commit(Warp *warp, const Instruction *instruction, unsigned lane)
     return committed;
 }
 
-static const Instruction *run_commit(Warp *warp, const Instruction *instruction)
-{
-    return run_each_lane(warp, instruction, commit);
-}
-
 static const Instruction *run_fence(Warp *warp, const Instruction *instruction)
 {
     if (warp->launch->observer) {
         observe_tensor_order(warp, instruction);
     }
     return instruction + 1;
+}
+
+/* It is a fence too, before whatever its arrival synchronises. */
+static const Instruction *run_commit(Warp *warp, const Instruction *instruction)
+{
+    run_fence(warp, instruction);
+    return run_each_lane(warp, instruction, commit);
 }
 
 static const Instruction *run_wait(Warp *warp, const Instruction *instruction)

@@ -48,7 +48,7 @@ static bool find_corner(Warp *warp, const Instruction *instruction, Place *corne
         warp_fault(warp, instruction, 0, FINDING_ALIGNMENT,
                    "misaligned access to tensor memory, from its lane %u on", lane);
     } else if (lane >= WARP_LANES && lane != corner->lane && warp->launch->observer) {
-        observe_oddity(warp, instruction,
+        observer_doubt(warp, instruction,
                        "this address is in another warp's quarter of tensor memory, and a warp "
                        "reaches only its own");
     }

@@ -144,7 +144,7 @@ class Rewrite:
 
     def stage(self, call: Call) -> Run:
         self._loaded.resize(call.axes)
-        buffers = {str(each.place): each.view(call).detach() for each in self._layout.state}
+        buffers = {str(each.place): each.own_view(call) for each in self._layout.state}
         with torch.no_grad():
             model, routes = self._model_for(call, buffers)
         inputs = self._loaded.problem.inputs(call, self._loaded.namespace)
@@ -160,6 +160,7 @@ class Rewrite:
         # The constructor read these before the virtual GPU began to watch.
         loads = awaits_loading(model)
         unseen = [buffers[path] for path, route in routes.items() if route.derived or loads]
+        unseen += [each.view(call) for each in self._layout.state if each.is_private]
         unseen = unseen if call.device == "cuda" and not _has_real_gpu() else []
 
         def run() -> object:

@@ -129,6 +129,7 @@ class Binder:
     def _add_state(self, options: Options) -> list[Binding]:
         sample = self.sample
         bindings = []
+        changed_attributes = sample.changed_attributes()
         for path, tensor in sample.state.items():
             origin = sample.making.origin(tensor)
             # Other buffers are tables and masks, which each constructor makes for itself.
@@ -143,6 +144,7 @@ class Binder:
             if learned and used and not left_out:
                 values = self._state_values(path)
                 bindings.append(self._add("inout" if updated else "in", path, path, tensor, values))
+                bindings[-1].is_private = path in changed_attributes
             self._index += 1
         return bindings
 

@@ -32,6 +32,7 @@ class Binding:
     structures: list[Structure] = field(default_factory=list)
     generated: bool = False
     is_packed: bool = False  # the buffer has bytes, which the model takes for pairs of fp4
+    is_private: bool = False  # the model may change it, and that is not compared
 
     def _arranged(self, call: Call) -> Any:
         value = call.values[self.name]
@@ -44,6 +45,11 @@ class Binding:
     def view(self, call: Call) -> Any:
         value = self._arranged(call)
         return value.view(torch.float4_e2m1fn_x2) if self.is_packed else value
+
+    def own_view(self, call: Call) -> Any:
+        """For a model to keep as its state."""
+        value = self.view(call).detach()
+        return value.clone() if self.is_private else value
 
     def store(self, call: Call, values: Any) -> None:
         self._arranged(call).copy_(values.view(torch.uint8) if self.is_packed else values)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import warnings
 from pathlib import Path
@@ -49,12 +50,13 @@ class Original:
     def bind(self, call: Call) -> Any:
         """The model, with this call's parameters and no trace of earlier calls."""
         for slot, binding, initial in zip(self._slots, self._bindings, self._initial, strict=True):
-            tensor = binding.view(call).detach() if binding else initial
-            may_change = slot.kind == "attribute" and self.problem.layout.changes_itself
-            slot.set(tensor.clone() if may_change or not binding else tensor)
+            slot.set(binding.own_view(call) if binding else initial.clone())
         if call.tape:
             self._offer_parameters(call.tape)
-        return self.model
+        if call.device == "cpu":
+            return self.model
+        # The calls of a timed volley are all staged before any runs.
+        return copy.deepcopy(self.model, {id(slot.get()): slot.get() for slot in self._slots})
 
     def _offer_parameters(self, tape: Tape) -> None:
         trained = set(map(id, self._trained))
