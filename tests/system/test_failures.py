@@ -42,8 +42,10 @@ class Failures(Test):
         self.assert_undecided(result, "resources", "still at work")
 
     def test_what_the_virtual_gpu_lacks_is_undecided_by_name(self):
-        result = self.cuda(statement='asm volatile("pmevent 1;");')
-        self.assert_undecided(result, "unsupported", "pmevent")
+        product = "mma.sync.aligned.m8n8k128.row.col.s32.b1.b1.s32.xor.popc"
+        operands = '{%0, %1}, {%0}, {%1}, {%0, %1};" : "+r"(i), "+r"(n)'
+        result = self.cuda(statement=f'asm volatile("{product} {operands});')
+        self.assert_undecided(result, "unsupported", "m8n8k128")
         result = self.cuda(host="cudaMipmappedArray_t a = 0; cudaFreeMipmappedArray(a);")
         self.assert_undecided(result, "unsupported", "cudaFreeMipmappedArray")
 

@@ -106,6 +106,7 @@ class Functions(Test):
             """)
         self.assertEqual(by_class["refusal"]["limits"], ["width is a multiple of 2"])
         self.assertIsNone(by_class["failure"])
+        self.assertNotIn("wrong_call", by_instance)
         self.assertEqual(by_instance["stated_shapes"][0]["axes"], {"size0": 8})
         self.assert_gradients(by_instance, "x, module_weight")
 

@@ -111,7 +111,7 @@ class OfficialClient(Server):
         self.drive(conversation)
         done = [progress for progress, _, _ in steps]
         self.assertEqual(done, sorted(set(done)))
-        self.assertEqual(int(done[-1]), 15)
+        self.assertEqual(int(done[-1]), 16)
         self.assertTrue(all(progress <= total and message for progress, total, message in steps))
 
     def test_compare_times_against_the_given_baseline_and_never_on_the_virtual_gpu(self):

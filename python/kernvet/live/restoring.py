@@ -8,6 +8,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+import torch
+
 from kernvet.dispatch import tensors_in
 from kernvet.errors import Faulty
 
@@ -36,7 +38,7 @@ def with_movable_tensors(model: Any) -> Any:
     """A tensor that is a plain attribute would not follow its module to the device."""
     for module in model.modules():
         for name, value in list(vars(module).items()):
-            if list(tensors_in(value)) and not isinstance(value, list | tuple):
+            if isinstance(value, torch.Tensor):
                 delattr(module, name)
                 module.register_buffer(name, value, persistent=False)
     return model
