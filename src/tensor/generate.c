@@ -300,7 +300,7 @@ void generate_jitter(Tensor *jittered, const Tensor *tensor, const Domain *domai
     double low = (double)domain->low;
     double high = (double)domain->high;
     double unit = size * sqrt(6) * 0x1p-32; /* a sum of two uniform values, of variance 1 */
-    double pool[8 * TENSOR_CHUNK];
+    double pool[8 * TENSOR_CHUNK] = {0};
     size_t pooled = MIN(tensor->count, COUNT_OF(pool));
     for (size_t i = 0; i < pooled; i++) {
         uint64_t bits = random_bits(random);
