@@ -33,7 +33,8 @@ bool judge_tries_input(Judge *judge)
 
 bool judge_tries_case(Judge *judge)
 {
-    if (!problem_spares_cases(judge->problem) || judge_current(judge)->cases == 0 ||
+    const CheckResult *check = judge_current(judge);
+    if (!problem_spares_cases(judge->problem) || check->cases <= check->void_cases ||
         random_unit(&judge->random) < judge->problem->case_share) {
         return true;
     }

@@ -126,8 +126,8 @@ bool judge_draw(Judge *judge, Trial *trial, const Shape *shape, Family family, i
 bool judge_tries_input(Judge *judge);
 
 /*
- * Whether to run a case that a check could do without. Where no shape is cheap, only a check's
- * first and a secret share of the others run, and the verdict says so.
+ * Whether to run a case that a check could do without. Where no shape is cheap, only a secret
+ * share runs once a check has judged one, and the verdict says so.
  */
 bool judge_tries_case(Judge *judge);
 

@@ -43,8 +43,9 @@ void check_poison(Judge *judge)
     Outcome firsts[TRIALS] = {0};
     bool passed = true;
     size_t count = problem_spares_cases(judge->problem) ? 1 : TRIALS;
+    Family family = count == 1 ? FAMILY_TYPICAL : FAMILY_SIGNED; /* a lone case must not be void */
     for (size_t i = 0; passed && i < count; i++) {
-        passed = judge_draw(judge, &trials[i], &shapes[i], FAMILY_SIGNED, ALL_INPUTS);
+        passed = judge_draw(judge, &trials[i], &shapes[i], family, ALL_INPUTS);
     }
     for (size_t filling = 0; passed && filling < COUNT_OF(fillings); filling++) {
         passed = try_filling(judge, trials, firsts, count, filling);
