@@ -8,7 +8,8 @@
 
 static uint64_t call(Rig *rig, RuntimeCall which, uint64_t first, uint64_t second)
 {
-    return device_call(&rig->device, &(RuntimeRequest){which, 0, {first, second, 0}}).results[0];
+    RuntimeRequest request = {which, rig->stream, {first, second, 0}};
+    return device_call(&rig->device, &request).results[0];
 }
 
 static Rig *create(uint64_t buffer_bytes, ControlRequest settings)

@@ -13,6 +13,7 @@ typedef struct {
     uint32_t grid_y; /* of each launch; 1 at first */
     uint32_t grid_z;
     uint32_t cluster; /* blocks along x; 0 at first */
+    uint64_t stream;
 } Rig;
 
 Rig *rig_create(size_t buffer_bytes, bool observed, uint64_t seed);

@@ -137,6 +137,7 @@ TEST(readers_beyond_the_budget_are_not_passed_as_checked)
         "bar.warp.sync -1; add.u32 %r4, %r4, 1; setp.lt.u32 %p1, %r4, 20000;"
         "@%p1 bra again; st.u32 [%own], 1;";
     Rig *rig = rig_create(4096, true, 0);
+    rig->device.observer->skips_screen = true; /* which needs no readers to pass this */
     rig_run(rig, "", reads, 1, 32);
     assert_int_equal(outcome_of(rig), UNPROMISED);
     rig_destroy(rig);
@@ -197,6 +198,15 @@ TEST(a_racing_load_is_a_fault_only_if_its_value_is_used)
     expect(WARNED, "mov.u32 %r4, 0; again: mov.u32 %r3, %r5; ld.shared.u32 %r5, [s];",
            "add.u32 %r4, %r4, 1; setp.lt.u32 %p2, %r4, 2; @%p2 bar.sync 0; @%p2 bra again;",
            FIRST_OVERWRITES, 1, 64);
+}
+
+/* The store's bytes share one cell with those of the whole vector, and only one word is used. */
+TEST(each_word_of_a_racing_vector_is_followed)
+{
+    const char *race = "setp.eq.u32 %p1, %t, 0; @%p1 st.shared.v4.u32 [s], {%t, %t, %t, %t};"
+                       "ld.shared.v4.u32 {%r4, %r5, %r6, %r7}, [s];";
+    expect(WARNED, race, "", "", 1, 64);
+    expect(RACY, race, "", "mov.u32 %r3, %r6;", 1, 64);
 }
 
 TEST(a_replay_leaves_results_and_counts_as_they_were)
@@ -266,6 +276,7 @@ RUN_TESTS(T(between_warps), T(between_lanes), T(a_named_barrier_orders_only_its_
           T(a_barrier_with_a_count_does_not_order_warps_that_have_ended),
           T(a_barrier_cannot_count_more_threads_than_the_block_has),
           T(a_racing_load_is_a_fault_only_if_its_value_is_used),
+          T(each_word_of_a_racing_vector_is_followed),
           T(a_replay_leaves_results_and_counts_as_they_were),
           T(atomics_conflict_only_with_plain_accesses), T(two_old_idioms_are_only_warnings),
           T(between_warps_volatile_serves_for_a_flag_but_not_for_data),

@@ -23,7 +23,7 @@ void observer_destroy(Observer *observer)
     free(observer);
 }
 
-/* Recording a copy takes eight times its bytes, and a program's tensors may have gigabytes. */
+/* Following a copy takes time and memory, and a program's tensors may have gigabytes. */
 void observer_serve_session(Observer *observer, Waivers *waivers)
 {
     enum { LARGEST_FOLLOWED = 4 << 20 };
@@ -36,6 +36,7 @@ void observer_configure(Observer *observer, const ControlRequest *settings)
 {
     observer->observes = settings->observed;
     observer->traces = settings->observed && (settings->traced || settings->profiled);
+    observer->has_tainted_inputs = false;
     observer->spoiling = (Spoiling)settings->spoiling;
     observer->key = settings->key;
     free(observer->profile);
@@ -90,6 +91,7 @@ void observe_watch(Observer *observer, const Region *region, Taint taint)
     }
     if (observer->traces) {
         flow_fill(&observer->ledger, region, 0, region->size, taint);
+        observer->has_tainted_inputs = true;
     }
 }
 
@@ -102,15 +104,7 @@ const uint8_t *observer_touches(Observer *observer, const Region *region, Addres
 
 Taint observer_taint(Observer *observer, const Region *region, AddressRange part)
 {
-    if (!observer->traces) {
-        return 0;
-    }
-    const Taint *taints = flow_of_bytes(&observer->ledger, region, part.address, part.size);
-    Taint all = 0;
-    for (uint64_t i = 0; i < part.size; i++) {
-        all |= taints[i];
-    }
-    return all;
+    return observer->traces ? taints_union(taints_of(&observer->ledger, region), part) : 0;
 }
 
 uint64_t observer_mapped_changes(Observer *observer)

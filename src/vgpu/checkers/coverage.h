@@ -2,7 +2,14 @@
 #ifndef KERNVET_VGPU_CHECKERS_COVERAGE_H
 #define KERNVET_VGPU_CHECKERS_COVERAGE_H
 
-#include "vgpu/exec/warp.h"
+#include "vgpu/exec/events.h"
+
+/* The TOUCH_ flags of a kernel's access. */
+static inline uint8_t coverage_of(AccessKind kind)
+{
+    return (kind == ACCESS_WRITE ? 0 : TOUCH_DEVICE_READ) |
+           (kind == ACCESS_READ ? 0 : TOUCH_DEVICE_WRITE);
+}
 
 /* The flags that a touch, of TOUCH_ flags, leaves in place. */
 static inline uint8_t coverage_kept(uint8_t touch)

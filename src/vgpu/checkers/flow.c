@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "vgpu/checkers/order.h"
+#include "vgpu/checkers/screen.h"
 #include "vgpu/exec/cluster.h"
 #include "vgpu/ir/modes.h"
 #include "vgpu/ops/scalar.h"
@@ -52,55 +53,14 @@ static Taints *taints(const Warp *warp, Slot slot)
     return (Taints *)(flow_of(warp)->frame + slot.offset);
 }
 
-static uint32_t pattern_of(Taint taint)
-{
-    return taint * 0x10001U;
-}
-
-static __attribute__((noinline)) void start_tracing(const Ledger *ledger, Record *record,
-                                                    const Region *region)
-{
-    uint64_t stretch = ledger->memory->stretch;
-    /* What happened to older memory was not followed, so it counts as initialised. */
-    bool fresh = region->kind == REGION_DEVICE && region->born_in == stretch &&
-                 ledger_follows(ledger, region);
-    pages_destroy(&record->taints);
-    ledger_create_array(ledger, &record->taints, region, region->size * sizeof(Taint),
-                        pattern_of(fresh ? TAINT_FRESH : 0));
-    record->traced_in = stretch;
-}
-
-static Pages *taints_of(const Ledger *ledger, const Region *region)
-{
-    Record *record = ledger_record(ledger, region);
-    if (!record->taints.bytes || record->traced_in != ledger->memory->stretch) {
-        start_tracing(ledger, record, region);
-    }
-    return &record->taints;
-}
-
-Taint *flow_of_bytes(const Ledger *ledger, const Region *region, uint64_t offset, uint64_t size)
-{
-    Pages *pages = taints_of(ledger, region);
-    pages_reach(pages, offset * sizeof(Taint), size * sizeof(Taint));
-    return (Taint *)pages->bytes + offset;
-}
-
 void flow_fill(const Ledger *ledger, const Region *region, uint64_t offset, uint64_t size,
                Taint taint)
 {
-    if (!ledger_follows(ledger, region)) {
-        pages_destroy(&ledger_record(ledger, region)->taints);
-        return;
+    if (ledger_follows(ledger, region)) {
+        taints_set(ledger, region, (AddressRange){offset, size}, taint);
+    } else {
+        ledger_forget_taints(&ledger_record(ledger, region)->taints);
     }
-    pages_cover(taints_of(ledger, region), (Layer){.start = offset * sizeof taint,
-                                                   .size = size * sizeof taint,
-                                                   .pattern = pattern_of(taint)});
-}
-
-static uint32_t kernel_frame_bytes(const Program *program)
-{
-    return program->routines[program->kernel->index]->frame_bytes;
 }
 
 /* Calls fill in parameters unannounced, so only true local variables start uninitialised. */
@@ -425,7 +385,11 @@ WIDELY void flow_before(Warp *warp, const Instruction *instruction, LaneMask lan
 
 void flow_unset_results(Warp *warp, LaneMask lanes)
 {
-    flow_of(warp)->unset_results |= lanes;
+    if (warp->launch->observer->screener) {
+        screen_fail_at(warp);
+    } else {
+        flow_of(warp)->unset_results |= lanes;
+    }
 }
 
 void flow_after(Warp *warp, const Instruction *instruction, LaneMask lanes)
@@ -552,7 +516,7 @@ static Taint *taints_at_base(const Touch *touch, LaneMask lanes, const uint32_t 
     if (!touch->region) {
         return touch->owner->flow->shared + touch->base;
     }
-    Pages *pages = taints_of(&touch->warp->launch->observer->ledger, touch->region);
+    Pages *pages = taints_spell_out(&touch->warp->launch->observer->ledger, touch->region);
     FOR_EACH_LANE (lane, pages_are_all_made(pages) ? 0 : lanes) {
         pages_make(pages, (touch->base + offsets[lane]) * sizeof(Taint),
                    touch->size * sizeof(Taint));
@@ -560,9 +524,30 @@ static Taint *taints_at_base(const Touch *touch, LaneMask lanes, const uint32_t 
     return (Taint *)pages->bytes + touch->base;
 }
 
+/* Most loads of global memory are of an input. False if its bytes differ in their taints. */
+static bool follow_uniform_load(const Touch *touch, LaneMask lanes)
+{
+    const RegionTaints *memory = taints_of(&touch->warp->launch->observer->ledger, touch->region);
+    if (!taints_are_uniform(memory, touch->region)) {
+        return false;
+    }
+    Taint taint = memory->taint & ~TAINT_UNWRITTEN;
+    for (size_t i = 0; i < touch->instruction->list_count; i++) {
+        HalfTaints *loaded = (HalfTaints *)taints(touch->warp, touch->instruction->list[i]);
+        for (int half = 0; half < 2; half++) {
+            loaded[half] |= HALF_MASK(lanes, half) & taint;
+        }
+    }
+    return true;
+}
+
 WIDELY void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
     Warp *warp = touch->warp;
+    if (touch->region && instruction_only_loads(touch->instruction) &&
+        follow_uniform_load(touch, lanes)) {
+        return;
+    }
     Taint *memory = taints_at_base(touch, lanes, offsets);
     if (instruction_only_loads(touch->instruction)) {
         follow_load(touch, memory, lanes, offsets);
@@ -598,12 +583,22 @@ static bool leaves_kernel_frame(const Touch *touch, uint64_t address)
     return is_argument;
 }
 
+static bool is_load_or_store(const Instruction *instruction)
+{
+    return instruction_only_loads(instruction) || instruction_only_stores(instruction);
+}
+
+bool flow_follows_local(const Touch *touch)
+{
+    return is_load_or_store(touch->instruction) && !leaves_kernel_frame(touch, touch->base);
+}
+
 void flow_local_access(const Touch *touch, unsigned lane)
 {
     uint64_t address = touch->base;
     const Instruction *instruction = touch->instruction;
     const Warp *warp = touch->warp;
-    if (!instruction_only_loads(instruction) && !instruction_only_stores(instruction)) {
+    if (!is_load_or_store(instruction)) {
         return;
     }
     bool followed = !leaves_kernel_frame(touch, address);
@@ -621,16 +616,20 @@ void flow_local_access(const Touch *touch, unsigned lane)
     }
 }
 
-static void check_leaving(Observer *observer, const Region *from, uint64_t offset,
-                          const Taint *taints, uint64_t size)
+static void check_leaving(Observer *observer, const Region *from, AddressRange range)
 {
     Error *finding = &observer->flow.uninitialised;
-    for (uint64_t i = 0; i < size && finding->kind == ERROR_NONE; i++) {
+    const RegionTaints *all = taints_of(&observer->ledger, from);
+    if (!all->each.bytes && (all->taint & TAINT_FRESH) != TAINT_UNSET) {
+        return;
+    }
+    const Taint *taints = taints_of_bytes(&observer->ledger, from, range);
+    for (uint64_t i = 0; i < range.size && finding->kind == ERROR_NONE; i++) {
         if ((taints[i] & TAINT_FRESH) == TAINT_UNSET &&
             !waivers_excuse(observer->waivers, FINDING_UNINITIALISED, from->last_store)) {
             error_format(finding, ERROR_CANDIDATE,
                          "a result at byte %llu of %s depends on memory that was never written",
-                         (unsigned long long)offset + i, from->name);
+                         (unsigned long long)range.address + i, from->name);
             if (from->last_store) {
                 error_locate_instruction(finding, from->last_store);
             }
@@ -645,14 +644,12 @@ void flow_transfer(Observer *observer, uint64_t to_address, uint64_t from_addres
     const Region *to = memory_region(ledger->memory, to_address);
     const Region *from = memory_region(ledger->memory, from_address);
     bool is_followed = from && ledger_follows(ledger, from) && (!to || ledger_follows(ledger, to));
-    const Taint *source =
-        is_followed ? flow_of_bytes(ledger, from, from_address - from->address, size) : NULL;
-    if (source && (!to || to->watched || to->kind == REGION_PINNED)) {
-        check_leaving(observer, from, from_address - from->address, source, size);
+    AddressRange source = {is_followed ? from_address - from->address : 0, size};
+    if (is_followed && (!to || to->watched || to->kind == REGION_PINNED)) {
+        check_leaving(observer, from, source);
     }
-    if (to && source && to->kind != REGION_PINNED) {
-        memmove(flow_of_bytes(ledger, to, to_address - to->address, size), source,
-                size * sizeof *source);
+    if (to && is_followed && to->kind != REGION_PINNED) {
+        taints_copy(ledger, to, to_address - to->address, from, source);
     } else if (to) {
         flow_fill(ledger, to, to_address - to->address, size, 0);
     }

@@ -5,7 +5,7 @@
 #ifndef KERNVET_VGPU_CHECKERS_FLOW_H
 #define KERNVET_VGPU_CHECKERS_FLOW_H
 
-#include "vgpu/checkers/ledger.h"
+#include "vgpu/checkers/taints.h"
 #include "vgpu/exec/events.h"
 
 /* The instruction is about to run for `lanes`, or has just run. */
@@ -17,6 +17,14 @@ void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets);
 
 void flow_local_access(const Touch *touch, unsigned lane);
 
+/* Whether it is in the kernel's own frame. If it is further in, initialisation is unchecked. */
+bool flow_follows_local(const Touch *touch);
+
+static inline uint32_t kernel_frame_bytes(const Program *program)
+{
+    return program->routines[program->kernel->index]->frame_bytes;
+}
+
 /* The running instruction, which moves a tile, gives these lanes what nothing has written. */
 void flow_unset_results(Warp *warp, LaneMask lanes);
 
@@ -26,19 +34,11 @@ void flow_report_unset(const Warp *warp, const Instruction *instruction, const c
 void flow_block_start(Block *block);
 void flow_block_destroy(Block *block);
 
-static inline void taints_fill(Taint *memory, uint64_t count, Taint taint)
-{
-    for (uint64_t i = 0; i < count; i++) {
-        memory[i] = taint;
-    }
-}
-
 /* A copy or memset. `from_address` is 0 for values from the host, and `to_address` for the reverse.
  */
 void flow_transfer(Observer *observer, uint64_t to_address, uint64_t from_address, uint64_t size);
 
-/* A Taint for each of some bytes of a region. */
-Taint *flow_of_bytes(const Ledger *ledger, const Region *region, uint64_t offset, uint64_t size);
+/* Unless the region is too large to follow; see ledger_follows. */
 void flow_fill(const Ledger *ledger, const Region *region, uint64_t offset, uint64_t size,
                Taint taint);
 

@@ -230,20 +230,19 @@ static void carry_taints(Observer *observer, const Region *region, AddressRange 
 {
     const Ledger *ledger = &observer->ledger;
     Record *record = ledger_record(ledger, region);
-    bool were_followed = record->taints.bytes && record->traced_in == ledger->memory->stretch;
+    bool were_followed = record->taints.stretch == ledger->memory->stretch;
     uint64_t start = MAX(old.address, region->address);
     uint64_t end = MIN(old.address + old.size, region->address + region->size);
     uint64_t count = start < end ? end - start : 0;
     Taint *kept = allocate_zeroed((count + 1) * sizeof *kept);
     if (were_followed && count > 0) {
-        memcpy(kept, flow_of_bytes(ledger, region, start - old.address, count),
-               count * sizeof *kept);
+        taints_read(&record->taints, (AddressRange){start - old.address, count}, kept);
     }
-    pages_destroy(&record->taints);
+    ledger_forget_taints(&record->taints);
     flow_fill(ledger, region, 0, region->size, TAINT_FRESH);
     if (count > 0) {
-        memcpy(flow_of_bytes(ledger, region, start - region->address, count), kept,
-               count * sizeof *kept);
+        memcpy(taints_of_bytes(ledger, region, (AddressRange){start - region->address, count}),
+               kept, count * sizeof *kept);
     }
     free(kept);
 }
@@ -255,10 +254,10 @@ bool observe_window(Observer *observer, const Region *region, AddressRange old)
     if (observer->traces) {
         carry_taints(observer, region, old);
     } else {
-        pages_destroy(&record->taints);
+        ledger_forget_taints(&record->taints);
     }
     bool grows = region->address == old.address && region->size > old.size;
-    if (grows && shadow_extend(&record->shadow, old.size, region->size)) {
+    if (grows && shadow_extend(&record->shadow, region->size)) {
         return true;
     }
     shadow_free(&record->shadow);

@@ -21,7 +21,7 @@ static void forget_bytes(void *listener, const Region *region)
     }
     shadow_free(&record->shadow);
     pages_destroy(&record->touches);
-    pages_destroy(&record->taints);
+    ledger_forget_taints(&record->taints);
     if (region->freed) {
         free(record);
         ledger->records[region->slot] = NULL;

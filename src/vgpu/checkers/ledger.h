@@ -15,12 +15,25 @@ typedef struct {
     uint64_t recorded; /* a bit for each stream's clock */
 } CachedTensor;
 
+/* See taints.h. */
+typedef struct {
+    uint64_t stretch;  /* in which they were followed; 0 for none */
+    AddressRange span; /* whose bytes have `taint`, while the others have none */
+    Taint taint;
+    Pages each; /* if it has bytes, a Taint for each byte instead */
+} RegionTaints;
+
+static inline void ledger_forget_taints(RegionTaints *taints)
+{
+    pages_destroy(&taints->each);
+    taints->stretch = 0;
+}
+
 /* The arrays are for the part of the region that may be touched, and go when that changes. */
 typedef struct {
     Shadow shadow;
     Pages touches; /* TOUCH_ flags for each byte, if it is watched; else it has no bytes */
-    Pages taints;  /* a Taint for each byte, as of the stretch `traced_in` */
-    uint64_t traced_in;
+    RegionTaints taints;
     uint64_t digested_in; /* the stretch in which a Spoiler last saw it; 0 once it has changed */
     CachedTensor cached;
 } Record;

@@ -7,6 +7,8 @@
 #include "vgpu/checkers/proxy.h"
 #include "vgpu/checkers/races.h"
 #include "vgpu/checkers/tensor_uses.h"
+#include "vgpu/checkers/trail.h"
+#include "vgpu/checkers/unset.h"
 #include "vgpu/checkers/usage.h"
 #include "vgpu/ir/modes.h"
 #include "vgpu/memory/spaces.h"
@@ -42,12 +44,15 @@ void observer_run(Observer *observer, Launch *launch)
         observer->has_read_wait |= (program->code[i].flags & FLAG_SOURCE_ONLY) != 0;
         observer->irreversible |= is_irreversible(&program->code[i]);
     }
-    launch->stepped = observer->traces || observer->has_wgmma || observer->has_tensor_memory;
     observer->unbounded = locals_find_unbounded(&observer->arena, program);
     dependent_begin_launch(launch);
     races_begin_launch(observer);
-    launch_run(launch);
-    suspects_settle(launch);
+    if (!screen_launch(observer, launch)) {
+        observer->saver = (Saver){.undo = &observer->undo, .arena = &observer->arena};
+        launch->stepped = observer_steps(observer);
+        launch_run(launch);
+        suspects_settle(launch);
+    }
     order_end_launch(observer);
     if (observer->profile) {
         profile_end_launch(observer->profile, program);
@@ -88,9 +93,27 @@ static bool checks_races(const Touch *touch)
 
 static void save_before_write(const Touch *touch, uint64_t offset)
 {
-    if (touch->region && touch->kind != ACCESS_READ && checks_races(touch)) {
-        suspects_save_memory(touch->warp->launch->observer, touch->region, offset, touch->size);
+    Observer *observer = touch->warp->launch->observer;
+    if (touch->region && touch->kind != ACCESS_READ && checks_races(touch) &&
+        !undo_save(&observer->saver, touch->region, offset, touch->size)) {
+        observer->irreversible = true;
     }
+}
+
+static const uint32_t at_base[WARP_LANES];
+
+static bool is_screened(const Touch *touch)
+{
+    return touch->warp->launch->is_screened;
+}
+
+/* For one lane. */
+static bool check_races(const Touch *touch, unsigned lane, bool is_only_possible)
+{
+    if (touch->region && is_screened(touch)) {
+        return trail_add(touch, 1U << lane, at_base, is_only_possible);
+    }
+    return !checks_races(touch) || races_check(touch, lane);
 }
 
 static bool observe_strong_access(const Touch *touch, unsigned lane)
@@ -103,7 +126,7 @@ static bool observe_strong_access(const Touch *touch, unsigned lane)
         order_acquire(warp, location,
                       (flags & FLAG_ACQUIRE) || (touch->instruction->effects & EFFECT_ACQUIRES));
     }
-    if (checks_races(touch) && !races_check(touch, lane)) {
+    if (!check_races(touch, lane, false)) {
         return false;
     }
     if (flags & FLAG_RELEASE) {
@@ -115,7 +138,7 @@ static bool observe_strong_access(const Touch *touch, unsigned lane)
     return true;
 }
 
-static void observe_local_access(const Touch *touch, unsigned lane)
+static bool observe_local_access(const Touch *touch, unsigned lane)
 {
     const Launch *launch = touch->warp->launch;
     Observer *observer = launch->observer;
@@ -125,68 +148,84 @@ static void observe_local_access(const Touch *touch, unsigned lane)
     if (observer->traces) {
         flow_local_access(touch, lane);
     }
+    return unset_local_access(touch, lane);
+}
+
+/* All that an exact run does for an access, but to look for races. */
+static void record_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
+{
+    Pages *touches = touches_of(touch);
+    follow(touch, lanes, offsets);
+    if (touch->kind == ACCESS_READ) {
+        if (touches) {
+            coverage_mark_reads(touches, touch->base, offsets, lanes, touch->size);
+        }
+        return;
+    }
+    FOR_EACH_LANE (lane, touch->region ? lanes : 0) {
+        save_before_write(touch, touch->base + offsets[lane]);
+        if (touches) {
+            coverage_mark(touches, touch->base + offsets[lane], touch->size,
+                          coverage_of(touch->kind));
+        }
+    }
+}
+
+/* False after failing the screen. */
+static inline bool note_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
+{
+    if (is_screened(touch)) {
+        return touch->region || unset_shared_access(touch, lanes, offsets);
+    }
+    record_access(touch, lanes, offsets);
+    return true;
 }
 
 bool observe_access(const Touch *touch, unsigned lane)
 {
-    static const uint32_t at_base[WARP_LANES];
-    static const uint8_t marks[] = {[ACCESS_READ] = TOUCH_DEVICE_READ,
-                                    [ACCESS_WRITE] = TOUCH_DEVICE_WRITE,
-                                    [ACCESS_UPDATE] = TOUCH_DEVICE_READ | TOUCH_DEVICE_WRITE};
-    if (touch->space == SPACE_LOCAL) {
-        observe_local_access(touch, lane);
-    }
     if (!spaces[touch->space].is_common) {
-        return true;
+        return touch->space != SPACE_LOCAL || observe_local_access(touch, lane);
     }
-    follow(touch, 1U << lane, at_base);
-    Pages *touches = touches_of(touch);
-    if (touches) {
-        coverage_mark(touches, touch->base, touch->size, marks[touch->kind]);
+    if (!note_access(touch, 1U << lane, at_base)) {
+        return false;
     }
-    save_before_write(touch, touch->base);
     /* An mbarrier announces its order itself, since that depends on its phase. */
     bool is_mbarrier = !touch->region && (touch->instruction->effects & EFFECT_ACQUIRES);
     if (touch->strong && !is_mbarrier && !(touch->region && touch->region->read_only)) {
         return observe_strong_access(touch, lane);
     }
-    return !checks_races(touch) || races_check(touch, lane);
+    return check_races(touch, lane, false);
 }
 
 bool observe_possible_read(const Touch *touch, unsigned lane)
 {
-    return !checks_races(touch) || races_check(touch, lane);
+    return check_races(touch, lane, true);
 }
 
 bool observe_proxy_read(const Touch *touch, unsigned lane)
 {
+    if (touch->region && is_screened(touch)) {
+        return trail_add(touch, 1U << lane, at_base, true);
+    }
     return !checks_races(touch) || proxy_check(touch, lane);
 }
 
 bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
 {
-    Pages *touches = touches_of(touch);
-    follow(touch, touch->warp->mask, offsets);
-    if (touches) {
-        coverage_mark_reads(touches, touch->base, offsets, touch->warp->mask, touch->size);
+    if (touch->region && is_screened(touch)) {
+        return trail_add(touch, touch->warp->mask, offsets, false);
     }
-    return !checks_races(touch) || races_check_reads(touch, offsets);
+    return note_access(touch, touch->warp->mask, offsets) &&
+           (!checks_races(touch) || races_check_reads(touch, offsets));
 }
 
 bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES])
 {
-    if (checks_races(touch) && !races_try_writes(touch, offsets)) {
-        return false;
+    if (touch->region && is_screened(touch)) {
+        return trail_add(touch, touch->warp->mask, offsets, false);
     }
-    FOR_EACH_LANE (lane, touch->region ? touch->warp->mask : 0) {
-        save_before_write(touch, touch->base + offsets[lane]);
-    }
-    follow(touch, touch->warp->mask, offsets);
-    Pages *touches = touches_of(touch);
-    FOR_EACH_LANE (lane, touches ? touch->warp->mask : 0) {
-        coverage_mark(touches, touch->base + offsets[lane], touch->size, TOUCH_DEVICE_WRITE);
-    }
-    return true;
+    return (!checks_races(touch) || races_try_writes(touch, offsets)) &&
+           note_access(touch, touch->warp->mask, offsets);
 }
 
 const Instruction *observe_instructions(Warp *warp, const Instruction *at)
@@ -252,7 +291,11 @@ void observe_oddity(const Warp *warp, const Instruction *instruction, const char
 void observe_block_start(Block *block)
 {
     const Observer *observer = block->launch->observer;
+    trail_end(block);
     order_block_start(block);
+    if (observer->screener && observer->screener->seeks_unset) {
+        unset_block_start(block);
+    }
     if (observer->traces) {
         flow_block_start(block);
     }
@@ -267,8 +310,20 @@ void observe_block_start(Block *block)
     }
 }
 
+void observe_round(Block *block)
+{
+    if (block->launch->is_screened) {
+        trail_round(block);
+        screen_round(block);
+    } else {
+        suspects_round(block);
+    }
+}
+
 void observe_block_destroy(Block *block)
 {
+    trail_destroy(block);
+    unset_block_destroy(block);
     order_block_destroy(block);
     flow_block_destroy(block);
     tensor_uses_block_destroy(block);

@@ -11,6 +11,7 @@
 #include "vgpu/checkers/recycling.h"
 #include "vgpu/checkers/spoil.h"
 #include "vgpu/checkers/suspects.h"
+#include "vgpu/checkers/undo.h"
 #include "vgpu/exec/waivers.h"
 
 /* A search through one Knowledge, kept so that the next question about it goes on from here. */
@@ -29,12 +30,20 @@ typedef struct {
     uint32_t time;
 } BlockStart;
 
+typedef struct Screener Screener;
+
 struct Observer {
     Timeline *timeline;
     Ledger ledger;
     bool observes;    /* races, and which bytes are touched */
     bool traces;      /* data flow too */
     Profile *profile; /* or NULL; needs `traces` */
+    bool has_tainted_inputs;
+
+    /* See screen.h. The first two are for tests. */
+    bool skips_screen;
+    uint64_t screened_launches; /* that have passed it */
+    Screener *screener;         /* that this is a part of; NULL in the device's own */
 
     bool is_session;
     Waivers *waivers; /* or NULL */
@@ -43,6 +52,7 @@ struct Observer {
     Arena arena;
     BlockStart *blocks; /* in the order of their tickets */
     size_t block_count;
+    size_t knowledge_count;
     Map locations;      /* host address to the Knowledge that a strong read acquires there */
     Search searches[2]; /* of what is acquired, and of what is promised */
     bool has_wgmma;
@@ -54,6 +64,8 @@ struct Observer {
     const bool *unbounded;  /* see locals.h */
     uint32_t global_proxy_fence; /* the time of the last */
     Dependents dependents;
+    Undo undo;
+    Saver saver;
     Suspects suspects;
     const Suspects *followed; /* in a replay, which checks nothing else */
     const Race *used;         /* what a replay found */
@@ -78,6 +90,12 @@ struct Observer {
 
 /* Runs a launch that has this observer, and settles what it leaves in doubt. */
 void observer_run(Observer *observer, Launch *launch);
+
+/* Whether it must hear of every instruction of the launch. */
+static inline bool observer_steps(const Observer *observer)
+{
+    return observer->traces || observer->has_wgmma || observer->has_tensor_memory;
+}
 
 /* Keeps a race between the host's calls as the fault, unless there is one. */
 void observer_note_race(Observer *observer, const Error *error);

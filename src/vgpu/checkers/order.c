@@ -1,5 +1,6 @@
 #include "vgpu/checkers/order.h"
 
+#include "vgpu/checkers/unset.h"
 #include "vgpu/exec/cluster.h"
 
 #include <stdlib.h>
@@ -31,6 +32,7 @@ static Knowledge *knowledge_create(Observer *observer, const Knowledge *first,
                                    const Knowledge *second)
 {
     Knowledge *knowledge = ARENA_NEW(&observer->arena, Knowledge, 1);
+    observer->knowledge_count++;
     *knowledge = (Knowledge){.parts = {first, second},
                              .made = MAX(first ? first->made : 0, second ? second->made : 0),
                              .visited = ARENA_NEW(&observer->arena, uint32_t, SEARCH_KINDS)};
@@ -55,16 +57,18 @@ void order_end_launch(Observer *observer)
 {
     arena_free(&observer->arena);
     observer->blocks = NULL;
-    observer->block_count = 0;
+    observer->block_count = observer->knowledge_count = 0;
     observer->locations = (Map){0};
     memset(observer->searches, 0, sizeof observer->searches);
     observer->suspects = (Suspects){0};
+    observer->undo = (Undo){0};
 }
 
 static uint32_t draw_ticket(Block *block)
 {
     Observer *observer = block->launch->observer;
-    if (observer->block_count == TICKET_COUNT) {
+    /* A screen compares no stamp with another block's, but for those of one cluster. */
+    if (observer->block_count == TICKET_COUNT && !observer->screener) {
         unchecked_add(&observer->unchecked, UNCHECKED_MEMORY_ORDER);
     }
     uint32_t ticket = observer->block_count % TICKET_COUNT;
@@ -88,6 +92,7 @@ void order_block_start(Block *block)
 {
     block->order = block->order ? block->order : allocate_zeroed(sizeof *block->order);
     block->order->start = block->order->barrier = order_tick(block);
+    shadow_clear(&block->order->shared);
     block->order->triggered = false;
     block->order->unfenced_init = NULL;
     block->order->ticket = draw_ticket(block);
@@ -136,6 +141,11 @@ void observe_barrier(Block *block, uint32_t counted, uint32_t waited, uint32_t p
     WarpOrder *warps = block->order->warps;
     uint32_t now = order_tick(block);
     bool whole = !passed && lane_count(counted) == block->warp_count;
+    unset_review(block);
+    if (whole && observer->knowledge_count == 0) { /* as in most kernels */
+        block->order->barrier = now;
+        return;
+    }
     WarpOrder shared = {0};
     FOR_EACH_LANE (index, counted) {
         learn(observer, &shared, warps[index].acquired, warps[index].promised);

@@ -138,12 +138,10 @@ static bool report(const Touch *touch, unsigned lane, Stamp write)
 
 bool proxy_check(const Touch *touch, unsigned lane)
 {
-    uint64_t offset = touch->base;
     const Shadow *shadow = order_shadow(touch);
     Stamp checked = {0};
-    for (uint64_t i = offset >> shadow->shift;
-         shadow->cells && i << shadow->shift < offset + touch->size; i++) {
-        Stamp write = shadow->cells[i].write;
+    for (uint64_t offset = touch->base; shadow->splits && offset < touch->base + touch->size;) {
+        Stamp write = shadow_look(shadow, &offset)->write;
         if (memcmp(&write, &checked, sizeof write) != 0 && !is_visible(touch, lane, write)) {
             return report(touch, lane, write);
         }

@@ -1,10 +1,10 @@
 #include "vgpu/checkers/races.h"
 
+#include "vgpu/checkers/backlog.h"
 #include "vgpu/checkers/readers.h"
 #include "vgpu/exec/cluster.h"
 #include "vgpu/ops/access.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 /* An access being checked. */
@@ -14,6 +14,7 @@ typedef struct {
     Shadow *shadow;
     unsigned lane;
     uint64_t offset; /* of the cell */
+    uint64_t end;
     Stamp stamp;
     uint32_t harmless_before; /* anything older precedes it */
     uint32_t forget_before;   /* and everything still to come */
@@ -161,6 +162,17 @@ static bool is_waived(const Check *check, Stamp earlier)
                            stamp_instruction(launch->program, earlier)));
 }
 
+/* Each word of the cell has a race of its own, since a load may put it in a register of its own. */
+static bool add_suspects(const Check *check, Race race)
+{
+    bool added = true;
+    for (uint64_t offset = check->offset; added && offset < check->end; offset += 4) {
+        added = suspects_add(check->touch->warp, &race, offset);
+        race.byte += 4;
+    }
+    return added;
+}
+
 /* Returns false after faulting the block. A load may yet be excused, if it is `followable`. */
 static bool report(const Check *check, Stamp earlier, bool earlier_writes, bool followable)
 {
@@ -171,7 +183,7 @@ static bool report(const Check *check, Stamp earlier, bool earlier_writes, bool 
     Race race = race_with(check, earlier, earlier_writes);
     Stamp load = earlier_writes ? check->stamp : earlier;
     if (followable && (load.site & STAMP_PLAIN_LOAD) && load.time >= check->timeline->start &&
-        suspects_add(warp, &race, check->offset)) {
+        add_suspects(check, race)) {
         return true;
     }
     Finding fault = {0};
@@ -193,39 +205,14 @@ static inline bool is_concurrent(const Check *check, Stamp earlier, bool earlier
            dependent_overlaps(warp, check->lane, earlier, earlier_writes);
 }
 
-/* Enters the deferred reads that may still matter. False without memory. */
-static bool settle_reads(Shadow *shadow, uint64_t extent, uint32_t forget_before)
-{
-    size_t count = shadow->deferred_count;
-    shadow->deferred_count = 0;
-    for (const DeferredRead *read = shadow->deferred; count > 0; read++, count--) {
-        if (read->stamp.time < forget_before) {
-            continue;
-        }
-        if (!shadow_prepare(shadow, extent, 0, read->size)) {
-            return false;
-        }
-        unsigned shift = shadow->shift;
-        uint32_t cells = read->size >> shift;
-        Cell *base = &shadow->cells[read->base >> shift];
-        FOR_EACH_LANE (lane, read->lanes) {
-            Cell *first = &base[read->offsets[lane] >> shift];
-            for (uint32_t i = 0; i < cells; i++) {
-                readers_add(shadow, &first[i].readers, read->stamp, 1U << lane, forget_before);
-            }
-        }
-    }
-    return true;
-}
-
 /* Before an access that goes to the cells. False without memory. */
-static bool prepare_cells(Shadow *shadow, uint64_t extent, uint64_t offset, uint64_t size,
-                          AccessKind kind, const Timeline *timeline, uint32_t forget_before)
+static inline bool prepare_cells(Shadow *shadow, uint64_t extent, AccessKind kind,
+                                 const Timeline *timeline, uint32_t forget_before)
 {
-    shadow->last_write = kind == ACCESS_READ ? shadow->last_write : timeline->now;
+    shadow_note(shadow, timeline->now, kind != ACCESS_READ);
     shadow->launch_start = timeline->start;
-    return (!shadow->deferred_count || settle_reads(shadow, extent, forget_before)) &&
-           shadow_prepare(shadow, extent, offset, size);
+    return shadow_prepare(shadow, extent) &&
+           (backlog_is_empty(&shadow->backlog) || backlog_settle(shadow, timeline, forget_before));
 }
 
 /* Whether the last write, which precedes the access, leaves nothing in doubt. */
@@ -336,44 +323,32 @@ static bool check_cell(Check *check, Cell *cell)
     return true;
 }
 
-static uint32_t manner_of(const Touch *touch)
-{
-    const Instruction *instruction = touch->instruction;
-    uint32_t manner = touch->strong ? STAMP_STRONG : 0;
-    manner |= instruction->flags & FLAG_VOLATILE ? STAMP_VOLATILE : 0;
-    manner |= instruction->flags & FLAG_SWAPS ? STAMP_SWAPS : 0;
-    manner |= instruction->flags & FLAG_BLOCK_SCOPE ? STAMP_BLOCK_SCOPE : 0;
-    manner |= instruction_only_loads(instruction) && !touch->strong ? STAMP_PLAIN_LOAD : 0;
-    manner |= instruction->effects & EFFECT_LANDS_LATE ? STAMP_ASYNCHRONOUS : 0;
-    return manner;
-}
-
-/* Returns the shadow that the access goes to. The stamp is lane 0's. */
-static inline Shadow *begin_check(Check *check, const Touch *touch)
+/* The stamp is lane 0's. */
+static inline __attribute__((always_inline)) Check begin_check(const Touch *touch)
 {
     const Warp *warp = touch->warp;
     const Block *owner = touch->owner;
     const Observer *observer = warp->launch->observer;
-    *check = (Check){.touch = touch,
-                     .timeline = observer->timeline,
-                     .shadow = order_shadow(touch),
-                     .stamp = order_stamp(warp, touch->instruction, 0)};
-    check->stamp.site |= manner_of(touch);
+    Check check = {.touch = touch,
+                   .timeline = observer->timeline,
+                   .shadow = order_shadow(touch),
+                   .stamp = order_stamp(warp, touch->instruction, 0)};
+    check.stamp.site |= races_manner_of(touch);
     if (touch->instruction->effects & EFFECT_DETACHED) {
-        check->stamp = order_detach(warp->block, check->stamp);
+        check.stamp = order_detach(warp->block, check.stamp);
     }
     if (touch->region) {
         bool waited = (warp->mask & ~order_of(warp)->waited) == 0 && warp->mask;
         uint32_t overlap_from = waited ? UINT32_MAX : observer->dependents.current->overlap_from;
-        check->harmless_before = MIN(observer->timeline->ordered_before, overlap_from);
-        check->forget_before = observer->forget_before;
+        check.harmless_before = MIN(observer->timeline->ordered_before, overlap_from);
+        check.forget_before = observer->forget_before;
     } else {
         /* A block's own barrier says nothing of what other blocks or a tensor core did there. */
         bool has_others = owner->cluster->size > 1 || observer->has_tensor_memory;
-        check->harmless_before = check->forget_before =
+        check.harmless_before = check.forget_before =
             has_others ? owner->order->start : owner->order->barrier;
     }
-    return check->shadow;
+    return check;
 }
 
 static uint64_t extent_of(const Touch *touch)
@@ -381,26 +356,30 @@ static uint64_t extent_of(const Touch *touch)
     return touch->region ? touch->region->size : touch->owner->shared_bytes;
 }
 
-/* False after faulting the block. */
-static bool prepare_check(const Check *check, Shadow *shadow, uint64_t offset)
+static bool report_no_memory(const Check *check)
 {
-    const Touch *touch = check->touch;
-    bool prepared = prepare_cells(shadow, extent_of(touch), offset, touch->size, touch->kind,
-                                  check->timeline, check->forget_before);
-    if (!prepared) {
-        warp_fault(touch->warp, touch->instruction, 0, FINDING_UNDECIDED,
-                   "no memory for the race checker");
-    }
-    return prepared;
+    warp_fault(check->touch->warp, check->touch->instruction, 0, FINDING_UNDECIDED,
+               "no memory for the race checker");
+    return false;
 }
 
-static inline bool check_lane(Check *check, const Shadow *shadow, unsigned lane, uint64_t offset)
+/* False after faulting the block. */
+static inline bool prepare_check(const Check *check)
+{
+    return prepare_cells(check->shadow, extent_of(check->touch), check->touch->kind,
+                         check->timeline, check->forget_before) ||
+           report_no_memory(check);
+}
+
+static inline bool check_lane(Check *check, unsigned lane, uint64_t offset)
 {
     check->stamp.thread += lane - check->lane;
     check->lane = lane;
-    uint64_t end = offset + check->touch->size;
-    for (check->offset = offset; check->offset < end; check->offset += 1U << shadow->shift) {
-        if (!check_cell(check, &shadow->cells[check->offset >> shadow->shift])) {
+    for (uint64_t end = offset + check->touch->size; offset < end;) {
+        check->offset = offset;
+        Cell *cell = shadow_take(check->shadow, &offset, end);
+        check->end = offset;
+        if (!(cell ? check_cell(check, cell) : report_no_memory(check))) {
             return false;
         }
     }
@@ -409,33 +388,19 @@ static inline bool check_lane(Check *check, const Shadow *shadow, unsigned lane,
 
 bool races_check(const Touch *touch, unsigned lane)
 {
-    Check check;
-    Shadow *shadow = begin_check(&check, touch);
-    return prepare_check(&check, shadow, touch->base) &&
-           check_lane(&check, shadow, lane, touch->base);
+    Check check = begin_check(touch);
+    return prepare_check(&check) && check_lane(&check, lane, touch->base);
 }
 
-/* The log may grow to a few times the memory that it is about. */
-static bool defer_read(const Check *check, Shadow *shadow, const uint32_t offsets[WARP_LANES])
+static inline bool defer_read(const Check *check, const uint32_t offsets[WARP_LANES])
 {
-    enum { SMALLEST_LOG = 64, LOG_PER_BYTE = 6, LARGEST_EXTENT = 1 << 28 };
     const Touch *touch = check->touch;
-    if (shadow->deferred_count > 0 &&
-        shadow->deferred[shadow->deferred_count - 1].stamp.time < check->forget_before) {
-        shadow->deferred_count = 0;
+    DeferredRead *read =
+        backlog_add_read(&check->shadow->backlog, extent_of(touch), check->forget_before);
+    if (!read) {
+        return false;
     }
-    if (shadow->deferred_count == shadow->deferred_capacity) {
-        size_t capacity = MAX(SMALLEST_LOG, 2 * shadow->deferred_capacity);
-        bool allowed = shadow->deferred_capacity * sizeof(DeferredRead) <
-                       MAX(LOG_PER_BYTE * MIN(extent_of(touch), LARGEST_EXTENT), 1U << 20);
-        DeferredRead *grown = allowed ? realloc(shadow->deferred, capacity * sizeof *grown) : NULL;
-        if (!grown) {
-            return false;
-        }
-        shadow->deferred = grown;
-        shadow->deferred_capacity = capacity;
-    }
-    DeferredRead *read = &shadow->deferred[shadow->deferred_count++];
+    shadow_note(check->shadow, check->stamp.time, false);
     read->stamp = check->stamp;
     read->lanes = touch->warp->mask;
     read->size = touch->size;
@@ -454,35 +419,39 @@ static inline bool is_old_or_own(const Check *check, Stamp earlier, unsigned lan
 }
 
 /* Whether every lane's bytes were last written long ago, or by the lane itself. */
-static bool follows_its_writes(const Check *check, const Shadow *shadow,
-                               const uint32_t offsets[WARP_LANES])
+static bool follows_its_writes(const Check *check, const uint32_t offsets[WARP_LANES])
 {
-    uint32_t cells = MAX(check->touch->size >> shadow->shift, 1);
-    const Cell *base = &shadow->cells[check->touch->base >> shadow->shift];
-    bool follows = true;
-    FOR_EACH_LANE (lane, check->touch->warp->mask) {
-        const Cell *first = &base[offsets[lane] >> shadow->shift];
-        for (uint32_t i = 0; i < cells; i++) {
-            follows &= is_old_or_own(check, first[i].write, lane);
+    const Touch *touch = check->touch;
+    const Shadow *shadow = check->shadow;
+    bool follows = shadow->splits && !shadow->backlog.footprints;
+    FOR_EACH_LANE (lane, follows ? touch->warp->mask : 0) {
+        uint64_t offset = touch->base + offsets[lane];
+        for (uint64_t end = offset + touch->size; offset < end;) {
+            follows &= is_old_or_own(check, shadow_look(shadow, &offset)->write, lane);
         }
     }
     return follows;
 }
 
-bool races_check_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
+static __attribute__((noinline)) bool check_recent_reads(const Touch *touch,
+                                                         const uint32_t offsets[WARP_LANES])
 {
-    Check check;
-    Shadow *shadow = begin_check(&check, touch);
-    bool safe = !shadow->cells || shadow->last_write < check.harmless_before ||
-                follows_its_writes(&check, shadow, offsets);
-    if (safe && defer_read(&check, shadow, offsets)) {
+    Check check = begin_check(touch);
+    if (follows_its_writes(&check, offsets) && defer_read(&check, offsets)) {
         return true;
     }
-    bool passed = prepare_check(&check, shadow, 0);
+    bool passed = prepare_check(&check);
     FOR_EACH_LANE (lane, touch->warp->mask) {
-        passed = passed && check_lane(&check, shadow, lane, touch->base + offsets[lane]);
+        passed = passed && check_lane(&check, lane, touch->base + offsets[lane]);
     }
     return passed;
+}
+
+bool races_check_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
+{
+    Check check = begin_check(touch);
+    return (check.shadow->last_write < check.harmless_before && defer_read(&check, offsets)) ||
+           check_recent_reads(touch, offsets);
 }
 
 static inline bool are_old_or_own(const Check *check, const Readers *chain, unsigned lane)
@@ -495,18 +464,18 @@ static inline bool are_old_or_own(const Check *check, const Readers *chain, unsi
 
 bool races_try_writes(const Touch *touch, const uint32_t offsets[WARP_LANES])
 {
-    Check check;
-    Shadow *shadow = begin_check(&check, touch);
-    if (!prepare_check(&check, shadow, 0)) {
+    const Check check = begin_check(touch);
+    Shadow *shadow = check.shadow;
+    if (!prepare_cells(shadow, extent_of(touch), touch->kind, check.timeline,
+                       check.forget_before)) {
         return false;
     }
-    unsigned shift = shadow->shift;
-    uint32_t cells = touch->size >> shift;
-    Cell *base = &shadow->cells[touch->base >> shift];
+    const uint64_t base = touch->base;
+    const uint32_t size = touch->size;
     FOR_EACH_LANE (lane, touch->warp->mask) {
-        Cell *cell = &base[offsets[lane] >> shift];
-        for (const Cell *end = cell + cells; cell < end; cell++) {
-            if (!is_old_or_own(&check, cell->write, lane) ||
+        for (uint64_t offset = base + offsets[lane], end = offset + size; offset < end;) {
+            Cell *cell = shadow_take(shadow, &offset, end);
+            if (!cell || !is_old_or_own(&check, cell->write, lane) ||
                 !are_old_or_own(&check, &cell->readers, lane)) {
                 return false;
             }
@@ -556,18 +525,17 @@ static bool check_copied_cell(const Timeline *timeline, Shadow *shadow, Cell *ce
 static bool check_copied_part(const Timeline *timeline, Shadow *shadow, uint64_t offset,
                               uint64_t size, AccessKind kind, Finding *fault)
 {
-    if (!prepare_cells(shadow, shadow->region->size, offset, size, kind, timeline,
-                       forgettable(timeline))) {
-        fault->kind = FINDING_UNDECIDED;
-        return error_set(&fault->error, ERROR_RESOURCES, "no memory for the race checker");
-    }
-    Cell *end = &shadow->cells[(offset + size) >> shadow->shift];
-    for (Cell *cell = &shadow->cells[offset >> shadow->shift]; cell < end; cell++) {
-        if (!check_copied_cell(timeline, shadow, cell, kind, fault)) {
+    bool has_memory =
+        prepare_cells(shadow, shadow->region->size, kind, timeline, forgettable(timeline));
+    for (uint64_t end = offset + size; has_memory && offset < end;) {
+        Cell *cell = shadow_take(shadow, &offset, end);
+        if (cell && !check_copied_cell(timeline, shadow, cell, kind, fault)) {
             return false;
         }
+        has_memory = cell != NULL;
     }
-    return true;
+    return has_memory ||
+           finding_set(fault, FINDING_UNDECIDED, ERROR_RESOURCES, "no memory for the race checker");
 }
 
 bool races_check_copy(const Timeline *timeline, Shadow *shadow, uint64_t offset, uint64_t size,

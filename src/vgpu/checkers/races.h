@@ -6,6 +6,19 @@
 
 void races_begin_launch(Observer *observer);
 
+/* The flags of its stamp. */
+static inline uint32_t races_manner_of(const Touch *touch)
+{
+    const Instruction *instruction = touch->instruction;
+    uint32_t manner = touch->strong ? STAMP_STRONG : 0;
+    manner |= instruction->flags & FLAG_VOLATILE ? STAMP_VOLATILE : 0;
+    manner |= instruction->flags & FLAG_SWAPS ? STAMP_SWAPS : 0;
+    manner |= instruction->flags & FLAG_BLOCK_SCOPE ? STAMP_BLOCK_SCOPE : 0;
+    manner |= instruction_only_loads(instruction) && !touch->strong ? STAMP_PLAIN_LOAD : 0;
+    manner |= instruction->effects & EFFECT_LANDS_LATE ? STAMP_ASYNCHRONOUS : 0;
+    return manner;
+}
+
 /* Returns false after faulting the block. */
 bool races_check(const Touch *touch, unsigned lane);
 

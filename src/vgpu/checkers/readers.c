@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 enum {
-    LINKS_PER_CELL = 8,
+    LINKS_PER_BYTE = 2,
     LEAST_BUDGET = 1 << 19,
     MOST_LINKS = 1 << 30,
     NEAR_LINKS = 64, /* how far to look for a read that a new one replaces */
@@ -100,7 +100,7 @@ static int remoteness(Stamp left, Stamp right)
 /* Moves the first link back, to make room. False if some readers had to go instead. */
 static bool make_room(Shadow *shadow, Readers *chain, Stamp stamp)
 {
-    bool affordable = shadow->links.used < MAX(LEAST_BUDGET, LINKS_PER_CELL * shadow->cell_count);
+    bool affordable = shadow->links.used < MAX(LEAST_BUDGET, LINKS_PER_BYTE * shadow->extent);
     uint32_t index = affordable || !chain->next ? link_allocate(&shadow->links) : 0;
     if (index) {
         shadow->links.items[index] = *chain;

@@ -1,6 +1,6 @@
 /*
- * Everyone who has read a word since it was last written. A later write must be ordered after each
- * of them, so all are kept, in a chain that begins in the word's cell with the newest.
+ * Everyone who has read some bytes since it was last written. A later write must be ordered after
+ * each of them, so all are kept, in a chain that begins in their cell with the newest.
  *
  * Chains stay short because one link holds all the lanes of a warp that read together, and because
  * a barrier or a write that follows them all drops the whole chain. If the links of one allocation

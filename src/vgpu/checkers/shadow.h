@@ -1,4 +1,9 @@
-/* For each word of memory, who last wrote it and who has read it since. */
+/*
+ * For each byte of memory, who last wrote it and who has read it since. Neighbouring bytes mostly
+ * share their history, so one cell stands for several. Each line of 128 bytes starts as one cell,
+ * and is split into equal parts when an access covers less. A copy or a tile then costs one cell
+ * for each line, and a vector one for each lane.
+ */
 #ifndef KERNVET_VGPU_CHECKERS_SHADOW_H
 #define KERNVET_VGPU_CHECKERS_SHADOW_H
 
@@ -55,46 +60,76 @@ typedef struct {
     Readers readers;
 } Cell;
 
-/* One instruction's reads, noted but not yet entered in the cells. */
-typedef struct {
-    Stamp stamp; /* of lane 0 */
-    uint32_t lanes;
-    uint32_t size;
-    uint64_t base; /* of the offsets */
-    uint32_t offsets[WARP_LANES];
-} DeferredRead;
+typedef struct DeferredRead DeferredRead;
+typedef struct Footprint Footprint;
 
-/*
- * Starts as all zeros, and with 4-byte cells, which split when a narrower access comes.
- *
- * Most memory is only read between two barriers, or in one launch. Such reads are deferred: they
- * reach the cells only if a write comes before they are ordered, and are otherwise dropped.
- */
+/* See backlog.h. Each list has its oldest first. */
 typedef struct {
-    const Region *region; /* NULL for shared memory. Only its made pages have cells in use */
-    Cell *cells;
-    uint64_t cell_count;
+    DeferredRead *reads;
+    size_t read_count;
+    size_t read_capacity;
+    Footprint *footprints;
+} Backlog;
+
+enum { LINE_SHIFT = 7 };
+
+/* Starts as all zeros, and has no cells until it is prepared. */
+typedef struct {
+    const Region *region; /* NULL for shared memory */
+    uint64_t extent;
+    uint8_t *splits;             /* for each line, how often its cells have been halved */
+    Cell *cells[LINE_SHIFT + 1]; /* by the shift of an offset; a line is in use in one of these */
     Links links;
     uint32_t launch_start; /* of the operation that is being recorded */
-    unsigned shift;        /* of an offset, to its cell */
-    uint32_t last_write;
-    DeferredRead *deferred;
-    size_t deferred_count;
-    size_t deferred_capacity;
+    uint32_t last_write;   /* these two times include the backlog */
+    uint32_t last_access;
+    Backlog backlog;
 } Shadow;
 
-/* Makes cells that an access does not split, for memory of `extent` bytes. False without memory. */
-bool shadow_refine(Shadow *shadow, uint64_t extent, uint64_t offset, uint64_t size);
-
-static inline bool shadow_prepare(Shadow *shadow, uint64_t extent, uint64_t offset, uint64_t size)
+static inline void shadow_note(Shadow *shadow, uint32_t now, bool writes)
 {
-    bool fine_enough = shadow->cells && ((offset | size) & ((1U << shadow->shift) - 1)) == 0;
-    return fine_enough || shadow_refine(shadow, extent, offset, size);
+    shadow->last_access = now;
+    shadow->last_write = writes ? now : shadow->last_write;
+}
+
+bool shadow_create(Shadow *shadow, uint64_t extent);
+
+/* Makes the cells, for memory of `extent` bytes. False without memory. */
+static inline bool shadow_prepare(Shadow *shadow, uint64_t extent)
+{
+    return shadow->splits || shadow_create(shadow, extent);
+}
+
+/* The cell that has an offset stands for 1 << this many bytes. */
+static inline unsigned shadow_shift(const Shadow *shadow, uint64_t offset)
+{
+    return LINE_SHIFT - shadow->splits[offset >> LINE_SHIFT];
+}
+
+/* The cell that has a byte. Moves `offset` to the start of the next. */
+static inline const Cell *shadow_look(const Shadow *shadow, uint64_t *offset)
+{
+    unsigned shift = shadow_shift(shadow, *offset);
+    uint64_t index = *offset >> shift;
+    *offset = (index + 1) << shift;
+    return &shadow->cells[shift][index];
+}
+
+bool shadow_split(Shadow *shadow, uint64_t offset, uint64_t end);
+
+/* The same for a cell to change, which starts there and stops by `end`. NULL without memory. */
+static inline Cell *shadow_take(Shadow *shadow, uint64_t *offset, uint64_t end)
+{
+    uint64_t bytes = 1ULL << shadow_shift(shadow, *offset);
+    bool fits = (*offset & (bytes - 1)) == 0 && *offset + bytes <= end;
+    return fits || shadow_split(shadow, *offset, end) ? (Cell *)shadow_look(shadow, offset) : NULL;
 }
 
 /* For memory that grows at its end. False without memory. */
-bool shadow_extend(Shadow *shadow, uint64_t old_extent, uint64_t extent);
+bool shadow_extend(Shadow *shadow, uint64_t extent);
 
+/* Forgets all accesses to shared memory, and keeps the storage. */
+void shadow_clear(Shadow *shadow);
 void shadow_free(Shadow *shadow);
 
 #endif

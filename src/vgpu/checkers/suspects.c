@@ -6,50 +6,10 @@
 #include <sys/param.h>
 
 enum {
-    PAGE_BYTES = 4096,
     MAX_SUSPECTS = 1 << 21,
     MAX_SUSPECT_INSTRUCTIONS = 1 << 28, /* a racing value may send a block into an endless loop */
     MAX_DESCRIBED = 1 << 18,            /* later suspects are reported as the last of these */
 };
-
-typedef struct {
-    char *place;
-    size_t size;
-    char bytes[];
-} SavedPage;
-
-void suspects_save_memory(Observer *observer, Region *region, uint64_t offset, uint64_t size)
-{
-    Suspects *suspects = &observer->suspects;
-    for (uint64_t start = offset - offset % PAGE_BYTES; start < offset + size;
-         start += PAGE_BYTES) {
-        char *place = region->bytes + start;
-        if (place != suspects->recent && !map_get(&suspects->pages, (uintptr_t)place)) {
-            size_t length = MIN(PAGE_BYTES, region->size - start);
-            /* These bytes may lie in a page that the write itself does not need. */
-            if (!region_reach(region, start, length)) {
-                observer->irreversible = true;
-                return;
-            }
-            SavedPage *page = arena_allocate(&observer->arena, sizeof *page + length);
-            page->place = place;
-            page->size = length;
-            memcpy(page->bytes, place, length);
-            map_put(&observer->arena, &suspects->pages, (uintptr_t)place, page);
-        }
-        suspects->recent = place;
-    }
-}
-
-static void restore_memory(const Suspects *suspects)
-{
-    for (size_t i = 0; i < suspects->pages.capacity; i++) {
-        const SavedPage *page = suspects->pages.entries[i].value;
-        if (page) {
-            memcpy(page->place, page->bytes, page->size);
-        }
-    }
-}
 
 /* Two loads that shared a key would both be followed, which can only find more. */
 static uint64_t key_of(Stamp load, uint64_t word)
@@ -65,7 +25,7 @@ static void cut_short(Warp *warp, const Race *race)
                "loads race here, and the launch is too long to show that their values go unused");
 }
 
-void observe_round(Block *block)
+void suspects_round(Block *block)
 {
     const Race *first = block->launch->observer->suspects.first;
     if (first && block->turn_instructions > MAX_SUSPECT_INSTRUCTIONS) {
@@ -110,7 +70,7 @@ const Race *suspects_find(const Suspects *suspects, Stamp load, uint64_t offset,
 static const Race *replay(const Launch *launch)
 {
     Observer *first = launch->observer;
-    restore_memory(&first->suspects);
+    undo_restore(&first->undo);
     Timeline timeline = *first->timeline;
     timeline.now = timeline.start;
     Observer observer = {.timeline = &timeline,

@@ -4,8 +4,8 @@
  *
  * When the write comes second, the value's fate is already past, and following every load in case
  * it races would slow every launch. So a racing load is only noted, as a suspect, and the launch
- * goes on. If it ends with suspects, global memory is put back and the launch is replayed under
- * the same schedule, with just their values followed (usage.h).
+ * goes on. If it ends with suspects, global memory is put back (undo.h) and the launch is replayed
+ * under the same schedule, with just their values followed (usage.h).
  */
 #ifndef KERNVET_VGPU_CHECKERS_SUSPECTS_H
 #define KERNVET_VGPU_CHECKERS_SUSPECTS_H
@@ -18,12 +18,10 @@ typedef struct {
     Map races; /* by the load */
     const Race *first;
     Race *latest;
-    Map pages;          /* what global memory held before the launch wrote to it, by host address */
-    const char *recent; /* the page that was last written */
 } Suspects;
 
-/* Before a write to global memory. */
-void suspects_save_memory(Observer *observer, Region *region, uint64_t offset, uint64_t size);
+/* Each of the block's warps has had a turn. May fault the block. */
+void suspects_round(Block *block);
 
 /* Notes the race's load, of a byte at `offset`. False if the launch cannot be replayed. */
 bool suspects_add(Warp *warp, const Race *race, uint64_t offset);

@@ -222,7 +222,7 @@ static void remember(TensorUses *state, Use use)
 static void follow_unwritten_load(const TensorTouch *touch, unsigned wholly, unsigned partly)
 {
     Observer *observer = touch->warp->launch->observer;
-    if (!observer->traces) {
+    if (!observer->traces && !touch->warp->block->unset) {
         return;
     }
     unsigned first = (unsigned)__builtin_ctz(touch->area.bands);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "vgpu/device/assembly.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <sodium.h>
 #include <stdio.h>
@@ -118,8 +119,17 @@ static void serve(Device *device)
     }
 }
 
+/* Each launch frees what the next one needs, and faulting that in again takes longer than many. */
+static void keep_freed_memory(void)
+{
+    enum { LARGEST_ON_HEAP = 16 << 20, MOST_KEPT = 32 << 20 };
+    mallopt(M_MMAP_THRESHOLD, LARGEST_ON_HEAP);
+    mallopt(M_TRIM_THRESHOLD, MOST_KEPT);
+}
+
 int main(void)
 {
+    keep_freed_memory();
     ControlRequest settings;
     if (sodium_init() < 0 || !receive_control(&settings)) {
         fputs("kernvet-vgpu is started by kernvet\n", stderr);

@@ -14,7 +14,8 @@ struct Cluster {
     Block *blocks[MAX_CLUSTER_BLOCKS];
     uint32_t size;
     uint64_t number;
-    uint32_t arrived; /* threads, at the cluster's barrier */
+    uint64_t position; /* in the seeded order, where several host threads share that; else 0 */
+    uint32_t arrived;  /* threads, at the cluster's barrier */
     uint32_t generation;
     uint32_t vain_waits;        /* since any of its warps did anything else */
     struct Walk *walk;          /* that has the clusters which have not started, or NULL */

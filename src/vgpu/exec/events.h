@@ -1,8 +1,8 @@
 /*
  * All that running code tells the checkers. A handler announces an event only if its launch has an
  * observer, and that test is all that an unchecked launch pays. checkers/ defines these functions.
- * Observed launches run on one host thread, so the checkers need no locks, and one counter gives
- * every event its time.
+ * An observer belongs to one host thread, so it needs no locks, and one counter gives each of its
+ * events a time.
  */
 #ifndef KERNVET_VGPU_EXEC_EVENTS_H
 #define KERNVET_VGPU_EXEC_EVENTS_H
@@ -28,7 +28,8 @@ typedef struct {
     AccessKind kind;
     uint32_t size;
     bool strong;
-    bool unchanged; /* a write of the bytes that are there already */
+    bool unchanged;     /* a write of the bytes that are there already */
+    bool is_contiguous; /* if known: all lanes are active, and each follows the one before */
 } Touch;
 
 /* One lane's access, at the touch's base. Returns false after faulting the block. */
@@ -57,6 +58,9 @@ void observer_doubt(const Warp *warp, const Instruction *instruction, const char
 
 /* Runs a group as warp_run would, and announces each instruction. */
 const Instruction *observe_instructions(Warp *warp, const Instruction *at);
+
+/* For a screened launch: an observer for one more host thread, which lasts as long as this one. */
+Observer *observe_new_host_thread(const Observer *observer);
 
 void observe_block_start(Block *block);
 

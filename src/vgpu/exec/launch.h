@@ -37,6 +37,7 @@ typedef struct {
     Portion *portion;     /* or NULL */
     Waivers *waivers;     /* or NULL */
     bool stepped;         /* the observer wants to hear of every instruction */
+    bool is_screened;     /* it lets blocks run on several host threads; see checkers/screen.h */
     uint32_t grid[3];
     uint32_t block[3];
     uint32_t cluster[3];

@@ -312,6 +312,27 @@ void reach_reset(Reach *reach)
     }
 }
 
+const uint8_t *reach_save(Arena *arena, const Program *program)
+{
+    uint8_t *saved = ARENA_NEW(arena, uint8_t, program->length);
+    for (size_t i = 0; program->probes && i < program->length; i++) {
+        saved[i] = program->probes[i].has_gone[false] | program->probes[i].has_gone[true] << 1;
+    }
+    return saved;
+}
+
+void reach_restore(const Program *program, const uint8_t *saved)
+{
+    for (size_t i = 0; program->probes && i < program->length; i++) {
+        Probe *probe = &program->probes[i];
+        if (probe->instruction) {
+            probe->has_gone[false] = saved[i] & 1;
+            probe->has_gone[true] = saved[i] >> 1;
+            probe->instruction->run = run_probe;
+        }
+    }
+}
+
 /* A select that was moved to the prologue runs even where its block does not. */
 static void report_ways(const Reach *reach, const bool *sites, Reached *reached)
 {

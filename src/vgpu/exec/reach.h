@@ -52,6 +52,10 @@ void reach_add_program(Reach *reach, Program *program);
 /* Forgets what has run. */
 void reach_reset(Reach *reach);
 
+/* What has run of a program, so that a launch which is undone can leave no trace. */
+const uint8_t *reach_save(Arena *arena, const Program *program);
+void reach_restore(const Program *program, const uint8_t *saved);
+
 void reach_report(const Reach *reach, Reached *reached);
 
 #endif

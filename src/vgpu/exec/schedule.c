@@ -1,4 +1,5 @@
 /* The host threads that run a launch's blocks, and the turns of blocks that wait. */
+#include "vgpu/exec/events.h"
 #include "vgpu/exec/sampler.h"
 #include "vgpu/exec/sequence.h"
 
@@ -19,30 +20,74 @@ static void report_no_memory(Finding *fault)
                  "the virtual GPU has no memory for a block's registers");
 }
 
+/* In warp instructions. A warp's clock counts those of loops, and one for a tensor core is many. */
+static uint64_t work_done(const Cluster *cluster)
+{
+    enum { FLOPS_PER_INSTRUCTION = 128 };
+    uint64_t work = 0;
+    for (uint32_t rank = 0; rank < cluster->size; rank++) {
+        const Block *block = cluster->blocks[rank];
+        for (uint32_t i = 0; i < block->warp_count; i++) {
+            work += block->warps[i].clock + block->warps[i].counts.flops / FLOPS_PER_INSTRUCTION;
+        }
+    }
+    return work;
+}
+
+/* As if each warp of a cluster ran each instruction once. */
+static uint64_t work_outside_loops(const Launch *launch)
+{
+    return launch->program->length * launch_block_warps(launch) * volume(launch->cluster);
+}
+
 /* Independent blocks, on several host threads. */
 typedef struct {
     Launch *launch;
     Sequence sequence;
+    const uint64_t *wave; /* if not NULL, the sequence's blocks are these, in this order */
     atomic_uint_fast64_t next_run;
-    atomic_uint_fast64_t faulted_run; /* the earliest fault is reported, whoever finds it first */
+    _Alignas(64) atomic_uint_fast64_t faulted_run; /* the earliest is reported, whoever finds it */
     pthread_mutex_t lock;
 } Crew;
 
-/* Returns the run in which it faulted, if it did. */
-static uint64_t run_independent_blocks(Crew *crew, Cluster *cluster, Finding *fault)
+typedef struct {
+    Crew *crew;
+    Launch launch; /* with an observer of its own */
+    uint64_t work;
+    pthread_t thread;
+} Member;
+
+/* False if there is none at that position, or it has run in an earlier portion. */
+static bool find_block(const Crew *crew, uint64_t position, Cluster *cluster, uint64_t *number)
 {
     const Sequence *sequence = &crew->sequence;
     const Portion *portion = crew->launch->portion;
-    for (uint64_t run = 0; (run = crew->next_run++) < sequence->runs;) {
-        for (uint64_t i = 0; i < sequence->run_length && run < crew->faulted_run; i++) {
-            uint64_t number = sequence_block(sequence, run * sequence->run_length + i);
-            if (number >= sequence->blocks || (portion && isset(portion->started, number))) {
+    if (crew->wave) {
+        cluster->position = portion->count - sequence->blocks + position;
+        *number = crew->wave[MIN(position, sequence->blocks - 1)];
+        return position < sequence->blocks;
+    }
+    cluster->position = position;
+    *number = sequence_block(sequence, position);
+    return *number < sequence->blocks && !(portion && isset(portion->started, *number));
+}
+
+/* Returns the run in which it faulted, if it did. */
+static uint64_t run_independent_blocks(Member *member, Cluster *cluster)
+{
+    Crew *crew = member->crew;
+    const Sequence sequence = crew->sequence;
+    for (uint64_t run = 0; (run = crew->next_run++) < sequence.runs;) {
+        for (uint64_t i = 0, number = 0; i < sequence.run_length && run < crew->faulted_run; i++) {
+            if (!find_block(crew, run * sequence.run_length + i, cluster, &number)) {
                 continue;
             }
             cluster_start(cluster, number);
-            if (cluster_run(cluster, fault) != BLOCK_FINISHED) {
+            uint64_t before = crew->wave ? work_done(cluster) : 0;
+            if (cluster_run(cluster, &member->launch.fault) != BLOCK_FINISHED) {
                 return run;
             }
+            member->work += crew->wave ? work_done(cluster) - before : 0;
         }
     }
     return UINT64_MAX;
@@ -50,40 +95,88 @@ static uint64_t run_independent_blocks(Crew *crew, Cluster *cluster, Finding *fa
 
 static void *crew_member(void *argument)
 {
-    Crew *crew = argument;
-    Launch *launch = crew->launch;
-    Cluster *cluster = cluster_create(launch);
-    Finding fault = {0};
-    uint64_t faulted_run = cluster ? run_independent_blocks(crew, cluster, &fault) : 0;
-    pthread_mutex_lock(&crew->lock);
-    if (!cluster) {
-        report_no_memory(&launch->fault);
-    } else if (faulted_run < crew->faulted_run) {
-        launch->fault = fault;
-    }
-    crew->faulted_run = MIN(faulted_run, crew->faulted_run);
+    Member *member = argument;
+    Crew *crew = member->crew;
+    Cluster *cluster = cluster_create(&member->launch);
+    uint64_t faulted_run = cluster ? run_independent_blocks(member, cluster) : 0;
+    Counts counts = {0};
     if (cluster) {
-        cluster_destroy(cluster, &launch->counts);
+        cluster_destroy(cluster, &counts);
+    } else {
+        report_no_memory(&member->launch.fault);
     }
+    pthread_mutex_lock(&crew->lock);
+    if (!cluster || faulted_run < crew->faulted_run) {
+        crew->launch->fault = member->launch.fault;
+        crew->faulted_run = faulted_run;
+    }
+    counts_add(&crew->launch->counts, &counts);
     pthread_mutex_unlock(&crew->lock);
     return NULL;
 }
 
-static void run_in_parallel(Launch *launch)
+/* Returns the work that the blocks of a wave have done in loops. */
+static uint64_t run_in_parallel(Launch *launch, Sequence sequence, const uint64_t *wave)
 {
-    Crew crew = {launch, sequence_create(launch), 0, UINT64_MAX, PTHREAD_MUTEX_INITIALIZER};
-    bool small = crew.sequence.blocks < THREADS_WORTH_SHARING / volume(launch->block);
-    uint64_t wanted =
-        small ? 1 : MIN(crew.sequence.runs, (uint64_t)MIN(launch->host_threads, MAX_HOST_THREADS));
-    pthread_t helpers[MAX_HOST_THREADS];
-    uint64_t count = 0;
-    while (count + 1 < wanted && pthread_create(&helpers[count], NULL, crew_member, &crew) == 0) {
+    Crew crew = {launch, sequence, wave, 0, UINT64_MAX, PTHREAD_MUTEX_INITIALIZER};
+    bool small = sequence.blocks < THREADS_WORTH_SHARING / volume(launch->block);
+    size_t wanted =
+        small ? 1 : MIN(sequence.runs, (uint64_t)MIN(launch->host_threads, MAX_HOST_THREADS));
+    Member *members = allocate_zeroed(wanted * sizeof *members);
+    for (size_t i = 0; i < wanted; i++) {
+        members[i] = (Member){.crew = &crew, .launch = *launch};
+        if (i > 0 && launch->observer) {
+            members[i].launch.observer = observe_new_host_thread(launch->observer);
+        }
+    }
+    size_t count = 1;
+    while (count < wanted &&
+           pthread_create(&members[count].thread, NULL, crew_member, &members[count]) == 0) {
         count++;
     }
-    crew_member(&crew);
-    while (count > 0) {
-        pthread_join(helpers[--count], NULL);
+    crew_member(members);
+    uint64_t work = members->work;
+    for (size_t i = 1; i < count; i++) {
+        pthread_join(members[i].thread, NULL);
+        work += members[i].work;
     }
+    free(members);
+    return work;
+}
+
+/* As many more blocks as would fill a first portion, if they are like those so far. */
+static uint64_t wave_size(const Portion *portion, uint64_t blocks)
+{
+    enum { FIRST_WAVE = 2, GROWTH = 64 };
+    if (portion->count < FIRST_WAVE) {
+        return FIRST_WAVE;
+    }
+    uint64_t each = MAX(portion->instructions / portion->count, 1);
+    uint64_t wanted = (portion->limit - portion->instructions - 1) / each + 1;
+    return MIN(MIN(wanted, GROWTH * portion->count), blocks);
+}
+
+/* A first portion runs in waves, so that where it ends does not depend on the host's timing. */
+static void run_in_waves(Launch *launch)
+{
+    Walk walk;
+    if (!walk_begin(&walk, launch)) {
+        report_no_memory(&launch->fault);
+    }
+    Portion *portion = walk.first;
+    while (launch->fault.kind == FINDING_NONE && portion->count < walk.sequence.blocks &&
+           !walk_has_had_enough(&walk)) {
+        uint64_t wanted = wave_size(portion, walk.sequence.blocks);
+        uint64_t *wave = allocate_zeroed(wanted * sizeof *wave);
+        uint64_t count = 0;
+        while (count < wanted && walk_next(&walk, &wave[count])) {
+            count++;
+        }
+        portion->instructions += run_in_parallel(launch, sequence_in_runs(count), wave) +
+                                 count * work_outside_loops(launch);
+        free(wave);
+    }
+    walk_end(&walk);
 }
 
 typedef struct {
@@ -138,26 +231,6 @@ static void note_waiting(Scheduler *scheduler, const Cluster *cluster)
         block_report_hang(cluster->blocks[rank], "its blocks are still waiting for each other");
         launch->fault = cluster->blocks[rank]->fault;
     }
-}
-
-/* In warp instructions. A warp's clock counts those of loops, and one for a tensor core is many. */
-static uint64_t work_done(const Cluster *cluster)
-{
-    enum { FLOPS_PER_INSTRUCTION = 128 };
-    uint64_t work = 0;
-    for (uint32_t rank = 0; rank < cluster->size; rank++) {
-        const Block *block = cluster->blocks[rank];
-        for (uint32_t i = 0; i < block->warp_count; i++) {
-            work += block->warps[i].clock + block->warps[i].counts.flops / FLOPS_PER_INSTRUCTION;
-        }
-    }
-    return work;
-}
-
-/* As if each warp of a cluster ran each instruction once. */
-static uint64_t work_outside_loops(const Launch *launch)
-{
-    return launch->program->length * launch_block_warps(launch) * volume(launch->cluster);
 }
 
 /*
@@ -225,10 +298,12 @@ static void run_in_turns(Launch *launch)
 
 void launch_run(Launch *launch)
 {
-    if (launch->program->communicates || launch->observer || launch->sampler ||
-        volume(launch->cluster) > 1 || launch->program->takes_clusters) {
+    if (launch->program->communicates || (launch->observer && !launch->is_screened) ||
+        launch->sampler || volume(launch->cluster) > 1 || launch->program->takes_clusters) {
         run_in_turns(launch);
+    } else if (launch->observer && launch->portion) {
+        run_in_waves(launch);
     } else {
-        run_in_parallel(launch);
+        run_in_parallel(launch, sequence_create(launch), NULL);
     }
 }

@@ -12,12 +12,17 @@ static uint64_t greatest_common_divisor(uint64_t left, uint64_t right)
     return right ? greatest_common_divisor(right, left % right) : left;
 }
 
+Sequence sequence_in_runs(uint64_t blocks)
+{
+    uint64_t run_length = howmany(blocks, RUNS_PER_GRID);
+    return (Sequence){
+        .blocks = blocks, .run_length = run_length, .runs = howmany(blocks, run_length)};
+}
+
 Sequence sequence_create(const Launch *launch)
 {
     Random random = {launch->schedule};
-    Sequence sequence = {.blocks = volume(launch->grid) / volume(launch->cluster)};
-    sequence.run_length = howmany(sequence.blocks, RUNS_PER_GRID);
-    sequence.runs = howmany(sequence.blocks, sequence.run_length);
+    Sequence sequence = sequence_in_runs(volume(launch->grid) / volume(launch->cluster));
     sequence.shift = random_below(&random, sequence.runs);
     do {
         sequence.stride = 1 + random_below(&random, sequence.runs);

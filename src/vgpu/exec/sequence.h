@@ -22,6 +22,9 @@ typedef struct {
 
 Sequence sequence_create(const Launch *launch);
 
+/* Only cut into runs, for blocks whose order is known already. */
+Sequence sequence_in_runs(uint64_t blocks);
+
 /* The block at a position below runs * run_length. A number beyond the grid means none. */
 uint64_t sequence_block(const Sequence *sequence, uint64_t position);
 

@@ -44,6 +44,8 @@ typedef struct DeferredWork DeferredWork;
 typedef struct BlockOrder BlockOrder;
 typedef struct BlockFlow BlockFlow;
 typedef struct Usage Usage;
+typedef struct Trail Trail;
+typedef struct Unset Unset;
 typedef struct Accumulators Accumulators;
 typedef struct TensorMemory TensorMemory;
 typedef struct TensorUses TensorUses;
@@ -109,6 +111,8 @@ struct Block {
     BlockOrder *order;
     BlockFlow *flow;
     Usage *usage;
+    Trail *trail;
+    Unset *unset;
     Accumulators *accumulators;
     TensorUses *tensor_uses;
 };

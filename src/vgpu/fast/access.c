@@ -12,8 +12,9 @@
 typedef struct {
     Lanes32 offsets;
     char *bytes;
-    Region *region; /* NULL for shared memory */
-    uint64_t base;  /* of `bytes`, in the region */
+    Region *region;     /* NULL for shared memory */
+    uint64_t base;      /* of `bytes`, in the region */
+    bool is_contiguous; /* all lanes are active, and each follows the one before */
 } Target;
 
 /*
@@ -115,38 +116,63 @@ INLINE bool locate_wide(const Warp *warp, const Instruction *instruction, uint32
            (!region || pages_are_all_made(&region->pages) || make_pages(target, size));
 }
 
-/* The commonest global access: the whole warp, each lane just after the one before. Else NULL. */
-INLINE char *locate_contiguous(const Warp *warp, const Instruction *instruction, uint32_t size,
-                               Region **region)
+/* The commonest global access, which needs no test of each lane's bounds. */
+INLINE bool locate_contiguous(const Warp *warp, const Instruction *instruction, uint32_t size,
+                              Target *target)
 {
-    if (instruction->in[0].width != WIDTH_64 || warp->mask != ALL_LANES || warp->launch->observer ||
-        warp->launch->sampler) {
-        return NULL;
-    }
     const Lanes64 *base = lanes64(warp, instruction->in[0]);
     uint64_t first = base->u64[0];
-    if (base->u64[WARP_LANES - 1] != first + (uint64_t)(WARP_LANES - 1) * size) {
-        return NULL;
+    if (warp->mask != ALL_LANES ||
+        base->u64[WARP_LANES - 1] != first + (uint64_t)(WARP_LANES - 1) * size) {
+        return false;
     }
     Lanes64 differences;
     EVERY_LANE (i) {
         differences.u64[i] = base->u64[i] ^ (first + (uint64_t)i * size);
     }
     first += (uint64_t)instruction->displacement;
-    *region = any_bits(&differences, sizeof differences, UINT64_MAX) || first % size ||
-                      instruction->space == SPACE_SHARED
-                  ? NULL
-                  : memory_region(warp->launch->memory, first);
-    return region_holds(*region, first, (uint64_t)size * WARP_LANES) &&
-                   pages_are_all_made(&(*region)->pages)
-               ? (*region)->bytes + (first - (*region)->address)
-               : NULL;
+    Region *region = any_bits(&differences, sizeof differences, UINT64_MAX) || first % size ||
+                             instruction->space == SPACE_SHARED
+                         ? NULL
+                         : memory_region(warp->launch->memory, first);
+    if (!region_holds(region, first, (uint64_t)size * WARP_LANES) ||
+        !region_reach(region, first - region->address, (uint64_t)size * WARP_LANES)) {
+        return false;
+    }
+    target->region = region;
+    target->base = first - region->address;
+    target->bytes = region->bytes + target->base;
+    EVERY_LANE (i) {
+        target->offsets.u32[i] = (uint32_t)i * size;
+    }
+    return true;
+}
+
+INLINE bool is_contiguous(const Warp *warp, const Lanes32 *offsets, uint32_t size)
+{
+    uint32_t first = offsets->u32[0];
+    if (warp->mask != ALL_LANES ||
+        offsets->u32[WARP_LANES - 1] != first + (WARP_LANES - 1) * size) {
+        return false;
+    }
+    Lanes32 differences;
+    EVERY_LANE (i) {
+        differences.u32[i] = offsets->u32[i] ^ (first + (uint32_t)i * size);
+    }
+    return !any_bits(&differences, sizeof differences, UINT64_MAX);
 }
 
 INLINE bool locate(const Warp *warp, const Instruction *instruction, uint32_t size, Target *target)
 {
-    return instruction->in[0].width == WIDTH_32 ? locate_shared(warp, instruction, size, target)
-                                                : locate_wide(warp, instruction, size, target);
+    bool is_narrow = instruction->in[0].width == WIDTH_32;
+    if (!is_narrow && locate_contiguous(warp, instruction, size, target)) {
+        target->is_contiguous = true;
+        return true;
+    }
+    bool found = is_narrow ? locate_shared(warp, instruction, size, target)
+                           : locate_wide(warp, instruction, size, target);
+    target->is_contiguous = found && is_contiguous(warp, &target->offsets, size);
+    return found;
 }
 
 INLINE Touch touch_of(Warp *warp, const Instruction *instruction, const Target *target,
@@ -159,7 +185,8 @@ INLINE Touch touch_of(Warp *warp, const Instruction *instruction, const Target *
                    .base = target->base,
                    .space = target->region ? SPACE_GLOBAL : SPACE_SHARED,
                    .kind = kind,
-                   .size = size};
+                   .size = size,
+                   .is_contiguous = target->is_contiguous};
 }
 
 INLINE bool announce_reads(Warp *warp, const Instruction *instruction, const Target *target,
@@ -212,19 +239,66 @@ INLINE void load_element(Warp *warp, Slot slot, const char *bytes, const Lanes32
     commit32(warp, slot, &values);
 }
 
+enum { MOST_ELEMENTS = 4 };
+
+INLINE void find_registers(const Warp *warp, const Instruction *instruction, size_t count,
+                           Lanes32 *registers[MOST_ELEMENTS])
+{
+    for (size_t j = 0; j < count; j++) {
+        registers[j] = lanes32(warp, count == 1 ? instruction->out : instruction->list[j]);
+    }
+}
+
+/* The compiler finds the shuffles, for one loop that takes all the elements. */
+INLINE void load_run(Warp *warp, const Instruction *instruction, const char *run, size_t element,
+                     size_t count)
+{
+    Lanes32 *registers[MOST_ELEMENTS];
+    find_registers(warp, instruction, count, registers);
+    if (count == 1 && element >= sizeof(uint32_t)) {
+        copy_vectors(registers[0], run, element * WARP_LANES);
+        return;
+    }
+    EVERY_LANE (i) {
+        for (size_t j = 0; j < count; j++) {
+            size_t at = (size_t)i * count + j;
+            switch (element) {
+            case 1: registers[j]->u32[i] = ((const uint8_t *)run)[at]; break;
+            case 2: registers[j]->u32[i] = ((const uint16_t *)run)[at]; break;
+            case 4: registers[j]->u32[i] = ((const uint32_t *)run)[at]; break;
+            default: ((Lanes64 *)registers[j])->u64[i] = ((const uint64_t *)run)[at]; break;
+            }
+        }
+    }
+}
+
+INLINE void store_run(const Warp *warp, const Instruction *instruction, char *run, size_t element,
+                      size_t count)
+{
+    Lanes32 *registers[MOST_ELEMENTS];
+    find_registers(warp, instruction, count, registers);
+    if (count == 1 && element >= sizeof(uint32_t)) {
+        copy_vectors(run, registers[0], element * WARP_LANES);
+        return;
+    }
+    EVERY_LANE (i) {
+        for (size_t j = 0; j < count; j++) {
+            size_t at = (size_t)i * count + j;
+            switch (element) {
+            case 1: ((uint8_t *)run)[at] = (uint8_t)registers[j]->u32[i]; break;
+            case 2: ((uint16_t *)run)[at] = (uint16_t)registers[j]->u32[i]; break;
+            case 4: ((uint32_t *)run)[at] = registers[j]->u32[i]; break;
+            default: ((uint64_t *)run)[at] = ((Lanes64 *)registers[j])->u64[i]; break;
+            }
+        }
+    }
+}
+
 INLINE const Instruction *load(Warp *warp, const Instruction *instruction, size_t element,
                                size_t count)
 {
     uint32_t size = (uint32_t)(element * count);
     Target target;
-    const char *run = size == element && size >= sizeof(uint32_t)
-                          ? locate_contiguous(warp, instruction, size, &target.region)
-                          : NULL;
-    if (run) {
-        copy_vectors(slot_address(warp, instruction->out), run, (size_t)size * WARP_LANES);
-        warp->counts.bytes_read += (uint64_t)size * WARP_LANES;
-        return instruction + 1;
-    }
     if (!locate(warp, instruction, size, &target)) {
         return run_load(warp, instruction);
     }
@@ -235,21 +309,15 @@ INLINE const Instruction *load(Warp *warp, const Instruction *instruction, size_
         warp->counts.bytes_read += (uint64_t)size * lane_count(warp->mask);
         tell_sampler(warp, &target, size, ACCESS_READ);
     }
+    if (target.is_contiguous) {
+        load_run(warp, instruction, target.bytes + target.offsets.u32[0], element, count);
+        return instruction + 1;
+    }
     for (size_t i = 0; i < count; i++) {
         load_element(warp, count == 1 ? instruction->out : instruction->list[i],
                      target.bytes + i * element, &target.offsets, element);
     }
     return instruction + 1;
-}
-
-/* Whether every lane is active, and each follows the one before. */
-INLINE bool is_contiguous(const Warp *warp, const Lanes32 *offsets, uint32_t size)
-{
-    Lanes32 follows;
-    EVERY_LANE (i) {
-        follows.s32[i] = -(offsets->u32[i] == offsets->u32[0] + (uint32_t)i * size);
-    }
-    return (mask_of(&follows) & warp->mask) == ALL_LANES;
 }
 
 INLINE const Instruction *store(Warp *warp, const Instruction *instruction, size_t element,
@@ -258,23 +326,18 @@ INLINE const Instruction *store(Warp *warp, const Instruction *instruction, size
     uint32_t size = (uint32_t)(element * count);
     size_t stride = MAX(element, sizeof(uint32_t));
     Target target;
-    bool whole_lanes = size == stride && count == 1;
-    char *run = whole_lanes ? locate_contiguous(warp, instruction, size, &target.region) : NULL;
-    if ((!run && !locate(warp, instruction, size, &target)) ||
+    if (!locate(warp, instruction, size, &target) ||
         (target.region && (target.region->read_only || target.region->kind == REGION_CONSTANT)) ||
-        (!run && warp->launch->observer && !announce_writes(warp, instruction, &target, size))) {
+        (warp->launch->observer && !announce_writes(warp, instruction, &target, size))) {
         return run_store(warp, instruction);
     }
     if (target.region) {
         warp->counts.bytes_written += (uint64_t)size * lane_count(warp->mask);
         note_store(target.region, instruction);
-        if (!run) {
-            tell_sampler(warp, &target, size, ACCESS_WRITE);
-        }
+        tell_sampler(warp, &target, size, ACCESS_WRITE);
     }
-    if (run || (whole_lanes && is_contiguous(warp, &target.offsets, size))) {
-        copy_vectors(run ? run : target.bytes + target.offsets.u32[0],
-                     slot_address(warp, instruction->out), (size_t)size * WARP_LANES);
+    if (target.is_contiguous) {
+        store_run(warp, instruction, target.bytes + target.offsets.u32[0], element, count);
         return instruction + 1;
     }
     for (size_t i = 0; i < count; i++) {

@@ -35,8 +35,7 @@ struct Region {
     bool on_heap; /* from a kernel's malloc */
     RegionKind kind;
     uint32_t slot; /* its first */
-    _Atomic(const Instruction *) last_store;
-    Pages pages; /* of the whole allocation */
+    Pages pages;   /* of the whole allocation */
     struct {
         uint64_t address;
         uint64_t size;
@@ -47,6 +46,8 @@ struct Region {
     Computed computed;
     Region *older; /* among those that are not freed */
     Region *newer;
+    _Atomic(const Instruction *)
+        last_store; /* host threads write it, so it lies far from `bytes` */
 };
 
 typedef struct {

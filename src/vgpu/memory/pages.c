@@ -25,6 +25,11 @@ void *zeros_reserve(uint64_t size)
     return size > LARGEST_ON_HEAP ? map_zeros(size) : calloc(size, 1);
 }
 
+void *bytes_reserve(uint64_t size)
+{
+    return size > LARGEST_ON_HEAP ? map_zeros(size) : malloc(size);
+}
+
 void zeros_release(void *zeros, uint64_t size)
 {
     if (zeros && size > LARGEST_ON_HEAP) {

@@ -87,6 +87,11 @@ bool pages_next_part(const Pages *pages, AddressRange range, AddressRange *part)
 
 /* Zeros, which the host backs with memory only where they are written. NULL without addresses. */
 void *zeros_reserve(uint64_t size);
+
+/* The same for a caller that writes each byte before it reads it. */
+void *bytes_reserve(uint64_t size);
+
+/* For either. */
 void zeros_release(void *zeros, uint64_t size);
 
 #endif

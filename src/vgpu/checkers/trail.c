@@ -1,0 +1,169 @@
+#include "vgpu/checkers/trail.h"
+
+#include "vgpu/checkers/order.h"
+#include "vgpu/checkers/overlaps.h"
+#include "vgpu/checkers/taints.h"
+#include "vgpu/exec/cluster.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum { FEWEST_STEPS = 256, LONG_TRAIL = 1 << 17 };
+
+struct Trail {
+    size_t count;
+    size_t capacity;
+    Step steps[];
+};
+
+static __attribute__((noinline)) void grow(Block *block)
+{
+    Trail *old = block->trail;
+    size_t capacity = old ? 2 * old->capacity : FEWEST_STEPS;
+    block->trail = allocate_zeroed(sizeof(Trail) + capacity * sizeof(Step));
+    if (old) {
+        memcpy(block->trail, old, sizeof(Trail) + old->count * sizeof(Step));
+    }
+    block->trail->capacity = capacity;
+    free(old);
+}
+
+bool trail_may_read(const Route *route, AddressRange range)
+{
+    RegionTaints *unset = route->visit->unset;
+    return !unset || route->is_only_possible || !(taints_union(unset, range) & TAINT_UNSET);
+}
+
+static bool takes_in(Step *step, unsigned thread, AddressRange range, bool reads)
+{
+    if (reads && step->lanes == 1 && range.address == step->range.address) {
+        step->thread = MANY_THREADS;
+        return true;
+    }
+    bool follows = thread == (unsigned)step->thread + step->lanes &&
+                   range.address == step->range.address + step->range.size;
+    step->lanes += follows;
+    step->range.size += follows ? range.size : 0;
+    return follows;
+}
+
+/* Writes the touch's steps, which are at most one for each lane. Returns where they end. */
+static Step *list_steps(Step *steps, const Route *route, const Touch *touch, LaneMask lanes,
+                        const uint32_t *offsets)
+{
+    const Warp *warp = touch->warp;
+    const uint64_t base = touch->base;
+    const bool reads = touch->kind == ACCESS_READ;
+    const uint32_t first_thread = thread_number(warp, 0);
+    AddressRange range = {base + offsets[first_lane(lanes)], touch->size};
+    Step step = {.route = route,
+                 .range = range,
+                 .barrier = warp->block->order->barrier,
+                 .thread = (uint16_t)(first_thread + first_lane(lanes)),
+                 .lanes = touch->is_contiguous ? WARP_LANES : 1,
+                 .is_contested = !reads};
+    step.range.size *= step.lanes;
+    FOR_EACH_LANE (lane, touch->is_contiguous ? 0 : lanes & (lanes - 1)) {
+        range.address = base + offsets[lane];
+        if (!takes_in(&step, first_thread + lane, range, reads)) {
+            *steps++ = step;
+            step.range = range;
+            step.thread = (uint16_t)(first_thread + lane);
+            step.lanes = 1;
+        }
+    }
+    *steps++ = step;
+    return steps;
+}
+
+static bool add_to_footprint(const Step *step)
+{
+    byte_set_add(&step->route->footprint->bytes, step->range.address, step->range.size);
+    return step->route->kind == ACCESS_WRITE || trail_may_read(step->route, step->range);
+}
+
+bool trail_add(const Touch *touch, LaneMask lanes, const uint32_t *offsets, bool is_only_possible)
+{
+    Block *block = touch->warp->block;
+    Screener *screener = block->launch->observer->screener;
+    Route *route = screen_route(screener, touch, is_only_possible);
+    if (!route || !lanes) {
+        return route != NULL;
+    }
+    if (!block->trail || block->trail->count + WARP_LANES > block->trail->capacity) {
+        grow(block);
+    }
+    Step *first = &block->trail->steps[block->trail->count];
+    const Step *end = list_steps(first, route, touch, lanes, offsets);
+    bool passed = true;
+    if (touch->kind != ACCESS_READ) {
+        route->last_position = block->cluster->position;
+        route->last_serial = ++screener->stores;
+        for (const Step *step = first; step < end; step++) {
+            passed &= undo_save(&screener->observer.saver, touch->region, step->range.address,
+                                step->range.size);
+        }
+    }
+    /* It makes no difference which thread does these, or when. */
+    if (touch->strong || touch->region->read_only) {
+        for (const Step *step = first; step < end; step++) {
+            passed &= add_to_footprint(step);
+        }
+    } else {
+        block->trail->count += (size_t)(end - first);
+    }
+    return passed || screen_fail_at(touch->warp);
+}
+
+static bool add_to_launch(Step *steps, size_t count)
+{
+    uint64_t written = 0;
+    uint64_t claimed = 0; /* of those bytes, the ones that were not written before */
+    for (const Step *step = steps; step < steps + count; step++) {
+        if (step->is_contested) {
+            written += step->range.size;
+            claimed +=
+                byte_set_add(&step->route->visit->written, step->range.address, step->range.size);
+            add_to_footprint(step);
+        }
+    }
+    bool overlaps = claimed < written;
+    for (Step *step = steps; step < steps + count; step++) {
+        if (step->is_contested) {
+            continue;
+        }
+        step->is_contested = written > 0 && byte_set_has_any(&step->route->visit->written,
+                                                             step->range.address, step->range.size);
+        overlaps |= step->is_contested;
+        if (!step->is_contested && !add_to_footprint(step)) {
+            return false;
+        }
+    }
+    return !overlaps || overlaps_are_harmless(steps, count, claimed);
+}
+
+void trail_end(Block *block)
+{
+    Trail *trail = block->trail;
+    if (!trail) {
+        return;
+    }
+    if (!add_to_launch(trail->steps, trail->count)) {
+        screen_fail(block->launch->observer->screener);
+    }
+    trail->count = 0;
+}
+
+/* Turns end only at loops and barriers, so this seldom parts a load from the store that follows. */
+void trail_round(Block *block)
+{
+    if (block->trail && block->trail->count >= LONG_TRAIL) {
+        trail_end(block);
+    }
+}
+
+void trail_destroy(Block *block)
+{
+    trail_end(block);
+    free(block->trail);
+}
