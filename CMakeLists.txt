@@ -100,7 +100,7 @@ target_link_libraries(vgpu PUBLIC ptx tensor Threads::Threads)
 
 # Their loops over lanes and bytes are worth vectorising.
 file(GLOB checker_sources CONFIGURE_DEPENDS src/vgpu/checkers/*.c)
-set_source_files_properties(${checker_sources} src/vgpu/exec/warp.c src/vgpu/exec/timeline.c
+set_source_files_properties(${checker_sources} src/vgpu/exec/specials.c src/vgpu/exec/timeline.c
   src/vgpu/memory/pages.c src/tensor/tensor.c src/tensor/type.c src/tensor/generate.c PROPERTIES
   COMPILE_OPTIONS "$<$<NOT:$<BOOL:${KERNVET_SANITIZE}>>:-O3>;-fno-trapping-math")
 
@@ -119,6 +119,9 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_vector_handlers(avx2 -march=x86-64-v3)
   add_vector_handlers(avx512 -march=x86-64-v4 -mprefer-vector-width=512)
   target_compile_options(vgpu PRIVATE -march=x86-64-v2)
+  # It runs only beside native code, which needs AVX2 itself.
+  set_source_files_properties(src/vgpu/native/run.c PROPERTIES COMPILE_OPTIONS
+    "$<$<NOT:$<BOOL:${KERNVET_SANITIZE}>>:-O3>;-march=x86-64-v3")
 endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/tools/cli/*.c)

@@ -1,4 +1,4 @@
-/* Every vector handler, in every instruction set, gives the lane-by-lane handler's bits. */
+/* Every vector handler, in every instruction set, and native code give the plain handler's bits. */
 #include "base/text.h"
 #include "operands.h"
 #include "testing.h"
@@ -16,7 +16,7 @@ static bool same_result(const char *instruction, uint64_t left, uint64_t right)
 
 static void compare_variants(const char *instruction, PtxType operands)
 {
-    static const char *const variants[] = {"baseline", "avx2", "avx512"};
+    static const char *const variants[] = {"baseline", "avx2", "avx512", "native"};
     Row expected[ROWS];
     Row actual[ROWS];
     draw_rows(expected, operands, strlen(instruction));
@@ -25,6 +25,7 @@ static void compare_variants(const char *instruction, PtxType operands)
     run_rows(instruction, expected, ROWS);
     for (size_t variant = 0; variant < COUNT_OF(variants); variant++) {
         setenv("KERNVET_SIMD", variants[variant], 1);
+        setenv("KERNVET_HOT", text_equal(variants[variant], "native") ? "1" : "0", 1);
         run_rows(instruction, actual, ROWS);
         for (size_t i = 0; i < ROWS; i++) {
             if (!same_result(instruction, actual[i].out, expected[i].out)) {
@@ -63,7 +64,17 @@ TEST(integers)
     check("and or xor shl", "b32", "%r0, %r1, %r2");
     check("mad.lo", "s32", "%r0, %r1, %r2, %r3");
     check("mov not neg abs", "s32", "%r0, %r1");
-    check("add and", "u16", "%h0, %h1, %h2");
+    check("add sub mul.lo min max div rem", "u16 s16", "%h0, %h1, %h2");
+    check("and or xor", "b16", "%h0, %h1, %h2");
+    check("shl shr", "u16 s16", "%h0, %h1, %r2");
+    check("mul.wide", "u16 s16", "%r0, %h1, %h2");
+    check("bfe", "u32 s32", "%r0, %r1, %r2, %r3");
+    check("bfe", "u32 s32", "%r0, %r1, 5, 27");
+    check("bfe", "u32 s32", "%r0, %r1, 0, 9");
+    check("prmt", "b32", "%r0, %r1, %r2, %r3");
+    check("prmt", "b32", "%r0, %r1, %r2, 0x2570");
+    check("lop3", "b32", "%r0, %r1, %r2, %r3, 0xe9");
+    check("mov", "b64", "{_, %r0}, %d1");
     check("mul.wide", "u32 s32", "%d0, %r1, %r2");
     check("mad.wide", "u32 s32", "%d0, %r1, %r2, %d3");
     check("add sub mul.lo and or xor", "s64", "%d0, %d1, %d2");
@@ -88,10 +99,10 @@ TEST(floats)
           "f32", "%r0, %r1");
     check("add sub mul div.rn", "f64", "%d0, %d1, %d2");
     check("fma.rn", "f64", "%d0, %d1, %d2, %d3");
-    check("add sub mul", "f16", "%h0, %h1, %h2");
-    check("fma.rn", "f16", "%h0, %h1, %h2, %h3");
-    check("add sub mul", "f16x2", "%r0, %r1, %r2");
-    check("fma.rn", "f16x2", "%r0, %r1, %r2, %r3");
+    check("add sub mul max", "f16 bf16", "%h0, %h1, %h2");
+    check("fma.rn", "f16 bf16", "%h0, %h1, %h2, %h3");
+    check("add sub mul max", "f16x2 bf16x2", "%r0, %r1, %r2");
+    check("fma.rn", "f16x2 bf16x2", "%r0, %r1, %r2, %r3");
 }
 
 TEST(conversions)
@@ -100,6 +111,8 @@ TEST(conversions)
     check("cvt.rn.f32", "s32 u32", "%r0, %r1");
     check("cvt.f32 cvt.u32", "f16 bf16 u16", "%r0, %h1");
     check("cvt.rn.f16 cvt.rn.bf16 cvt.u16", "f32 u32", "%h0, %r1");
+    check("cvt.u16 cvt.s16 cvt.s8 cvt.u8", "u32 s32 s16 u8", "%r0, %r1");
+    check("cvt.ftz.f32", "bf16", "%r0, %h1");
     check("cvt.rn.f16x2 cvt.rn.bf16x2", "f32", "%r0, %r1, %r2");
     check("cvt.f64 cvt.u64 cvt.s64", "f32 u32 s32", "%d0, %r1");
     check("cvt.rn.f32 cvt.u32", "f64 u64", "%r0, %d1");
@@ -112,6 +125,7 @@ TEST(comparisons)
     check("setp.ne setp.ltu setp.geu setp.num setp.nan setp.lt.ftz setp.equ.ftz", "f32",
           "%p0, %r1, %r2");
     check("setp.lt setp.eq setp.ge", "u64 s64 f64", "%p0, %d1, %d2");
+    check("setp.lt.and setp.ne.or setp.ge.xor", "u32 f32", "%p0, %r1, %r2, !%p3");
     check("selp", "b32", "%r0, %r1, %r2, %p2");
     check("selp", "b64", "%d0, %d1, %d2, %p2");
 }

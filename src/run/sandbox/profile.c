@@ -107,6 +107,6 @@ const Profile profile_python_cuda_worker = {
 };
 
 const Profile profile_virtual_gpu = {
-    .variables = LIST("KERNVET_THREADS", "KERNVET_SIMD"),
+    .variables = LIST("KERNVET_THREADS", "KERNVET_SIMD", "KERNVET_HOT"),
     .scratch = ACCESS_READ,
 };

@@ -3,6 +3,7 @@
 #include "vgpu/exec/cluster.h"
 #include "vgpu/exec/deferred.h"
 #include "vgpu/exec/events.h"
+#include "vgpu/exec/march.h"
 #include "vgpu/exec/specials.h"
 #include "vgpu/exec/tensor_memory.h"
 
@@ -49,7 +50,7 @@ static bool prepare_warp(Block *block, uint32_t index)
         Constant constant = program->constants[i];
         slot_fill(warp, constant.slot, constant.value + constant.is_shared_address * block->tag);
     }
-    specials_fill(warp, false);
+    specials_fill_warp(warp);
     warp->mask = ALL_LANES;
     for (const Instruction *at = program->prologue; at < program->entry;) {
         at = at->run(warp, at);
@@ -92,18 +93,25 @@ void block_destroy(Block *block, Counts *counts)
     free(block);
 }
 
-static void start_warp(Warp *warp, uint64_t threads)
+static void start_warp(Warp *warp, const Program *program, uint64_t threads)
 {
-    const Program *program = warp->launch->program;
     warp->live = threads >= WARP_LANES ? ALL_LANES : (1U << threads) - 1;
-    warp->ready.items[0] = (Group){program->entry, warp->live};
-    warp->ready.count = 1;
+    warp->ready.count = 0;
     warp->floor = program->code;
-    memset(warp->arrived, 0, sizeof warp->arrived);
     if (program->stack_bytes > 0) {
         memset(slot_address(warp, program->frame_pointer), 0, (size_t)WIDTH_64 * WARP_LANES);
     }
-    specials_fill(warp, true);
+}
+
+static void clear_barriers(Block *block)
+{
+    FOR_EACH_LANE (id, block->used_barriers) {
+        block->barriers[id] = (Barrier){0};
+        for (uint32_t i = 0; i < block->warp_count; i++) {
+            block->warps[i].arrived[id] = 0;
+        }
+    }
+    block->used_barriers = 0;
 }
 
 void block_start(Block *block, uint64_t number)
@@ -117,15 +125,21 @@ void block_start(Block *block, uint64_t number)
         block->position[axis] = coordinate(launch->grid, number, axis);
     }
     block->schedule = (Random){launch->schedule + random_mix(number)};
-    block->live_warps = (uint32_t)((1ULL << block->warp_count) - 1);
-    memset(block->barriers, 0, sizeof block->barriers);
+    block->live_warps = block_all_warps(block);
+    clear_barriers(block);
     for (size_t i = 0; i < launch->program->shared_count; i++) {
         const SharedVariable *variable =
             &block->granules[launch->program->shared[i].address / SHARED_GRANULE];
         memset(block->shared + variable->address, launch->memory->fill, variable->size);
     }
+    uint64_t threads = volume(launch->block);
     for (uint32_t i = 0; i < block->warp_count; i++) {
-        start_warp(&block->warps[i], volume(launch->block) - (uint64_t)i * WARP_LANES);
+        start_warp(&block->warps[i], launch->program, threads - (uint64_t)i * WARP_LANES);
+    }
+    specials_fill_block(block);
+    block->marching_at = launch->program->entry;
+    if (launch->stepped) { /* each instruction is to be heard of, and only once */
+        march_fall_out(block);
     }
     if (launch->observer) {
         observe_block_start(block);
@@ -134,6 +148,7 @@ void block_start(Block *block, uint64_t number)
 
 void block_report_hang(Block *block, const char *what)
 {
+    march_fall_out(block);
     for (uint32_t i = 0; i < block->warp_count; i++) {
         Warp *warp = &block->warps[i];
         if (warp->ready.count > 0) {
@@ -175,12 +190,17 @@ static bool run_round(Block *block)
     uint32_t count = block->warp_count;
     uint64_t choice = random_bits(&block->schedule);
     uint32_t index = (uint32_t)((choice & UINT32_MAX) * count >> 32);
-    uint32_t step = choice >> 63 ? 1 : count - 1;
-    bool ran = false;
+    bool upwards = choice >> 63;
     block->rounds++;
+    if (block->marching_at) {
+        march_round(block, index, upwards);
+        return true;
+    }
+    uint32_t step = upwards ? 1 : count - 1;
+    bool ran = false;
     for (uint32_t i = 0; i < count && block->fault.kind == FINDING_NONE; i++) {
         if (block->warps[index].ready.count > 0) {
-            uint64_t executed = warp_run(&block->warps[index]);
+            uint64_t executed = warp_run(&block->warps[index], NULL);
             block->turn_instructions += executed;
             if (!block->warps[index].stalled || executed > LONGEST_POLLING_LOOP) {
                 block->cluster->vain_waits = 0;

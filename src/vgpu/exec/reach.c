@@ -210,21 +210,14 @@ static Handler handler_for_the_rest(const Probe *probe, bool went_false, bool we
     return jumps_ahead ? jump_until_false : run_until_false;
 }
 
-static bool note_way(Probe *probe, bool way, LaneMask lanes)
-{
-    if (lanes) {
-        __atomic_store_n(&probe->has_gone[way], true, __ATOMIC_RELAXED);
-    }
-    return __atomic_load_n(&probe->has_gone[way], __ATOMIC_RELAXED);
-}
-
 /* Several host threads may be here at once. At worst one leaves a handler that comes here again. */
 static const Instruction *run_probe(Warp *warp, const Instruction *instruction)
 {
     Probe *probe = probe_of(warp, instruction);
     LaneMask chosen = probe->predicate.width ? predicate_read(warp, probe->predicate) : ALL_LANES;
-    bool went_false = note_way(probe, false, warp->mask & ~chosen);
-    bool went_true = note_way(probe, true, warp->mask & chosen);
+    probe_note(probe, warp->mask, chosen);
+    bool went_false = probe_has_gone(probe, false);
+    bool went_true = probe_has_gone(probe, true);
     if (went_false || went_true) {
         __atomic_store_n(&probe->instruction->run,
                          handler_for_the_rest(probe, went_false, went_true), __ATOMIC_RELAXED);

@@ -18,6 +18,23 @@ struct Probe {
     bool has_gone[2]; /* the false way, and the true one, which all but forks always go */
 };
 
+static inline bool probe_has_gone(const Probe *probe, bool way)
+{
+    return __atomic_load_n(&probe->has_gone[way], __ATOMIC_RELAXED);
+}
+
+/* The lanes have come to the probe, and the chosen among them go the true way. */
+static inline void probe_note(Probe *probe, LaneMask lanes, LaneMask chosen)
+{
+    /* Reading first keeps the cache line shared among host threads. */
+    if (!probe_has_gone(probe, false) && (lanes & ~chosen)) {
+        __atomic_store_n(&probe->has_gone[false], true, __ATOMIC_RELAXED);
+    }
+    if (!probe_has_gone(probe, true) && (lanes & chosen)) {
+        __atomic_store_n(&probe->has_gone[true], true, __ATOMIC_RELAXED);
+    }
+}
+
 /* A site holds some of a statement's instructions. */
 typedef struct {
     uint32_t site;

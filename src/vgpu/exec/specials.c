@@ -1,7 +1,6 @@
 #include "vgpu/exec/specials.h"
 
 #include "base/text.h"
-#include "vgpu/exec/warp.h"
 
 /* Those up to SPECIAL_SM_ID change from block to block. Those with axes take three numbers. */
 typedef enum {
@@ -90,6 +89,13 @@ bool special_is_same_in_every_block(const char *name)
     return special_find(name) > SPECIAL_SM_ID;
 }
 
+bool special_is_uniform(int which)
+{
+    bool is_thread_index = which >= SPECIAL_THREAD_INDEX && which < SPECIAL_BLOCK_SIZE;
+    bool is_lane_mask = which >= SPECIAL_LANE_EQUAL && which <= SPECIAL_LANES_FROM;
+    return !is_thread_index && !is_lane_mask && which != SPECIAL_LANE_ID;
+}
+
 bool specials_count_multiprocessors(const Program *program)
 {
     bool counts = false;
@@ -100,10 +106,9 @@ bool specials_count_multiprocessors(const Program *program)
     return counts;
 }
 
-static uint32_t block_value(const Warp *warp, int which)
+static uint32_t block_value(const Block *block, int which)
 {
-    const Launch *launch = warp->launch;
-    const Block *block = warp->block;
+    const Launch *launch = block->launch;
     switch (which) {
     case SPECIAL_BLOCK_INDEX ... SPECIAL_BLOCK_INDEX + 2:
         return block->position[which - SPECIAL_BLOCK_INDEX];
@@ -151,20 +156,31 @@ static uint32_t thread_value(const Warp *warp, int which, int lane)
     }
 }
 
-void specials_fill(Warp *warp, bool for_block)
+void specials_fill_warp(Warp *warp)
 {
     const Program *program = warp->launch->program;
     for (size_t i = 0; i < program->special_count; i++) {
         SpecialRegister special = program->specials[i];
-        if (for_block != (special.which <= SPECIAL_SM_ID)) {
-            continue;
-        }
-        if (for_block) {
-            slot_fill(warp, special.slot, block_value(warp, special.which));
-            continue;
-        }
-        for (int lane = 0; lane < WARP_LANES; lane++) {
+        for (int lane = 0; special.which > SPECIAL_SM_ID && lane < WARP_LANES; lane++) {
             lane_write(warp, special.slot, lane, thread_value(warp, special.which, lane));
+        }
+    }
+}
+
+void specials_fill_block(Block *block)
+{
+    const Program *program = block->launch->program;
+    for (size_t i = 0; i < program->special_count; i++) {
+        SpecialRegister special = program->specials[i];
+        if (special.which > SPECIAL_SM_ID) {
+            continue;
+        }
+        uint32_t value = block_value(block, special.which);
+        for (uint32_t index = 0; index < block->warp_count; index++) {
+            uint32_t *lanes = slot_address(&block->warps[index], special.slot);
+            for (int lane = 0; lane < WARP_LANES; lane++) {
+                lanes[lane] = value;
+            }
         }
     }
 }

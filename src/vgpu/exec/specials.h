@@ -2,15 +2,19 @@
 #ifndef KERNVET_VGPU_EXEC_SPECIALS_H
 #define KERNVET_VGPU_EXEC_SPECIALS_H
 
-#include "vgpu/ir/program.h"
+#include "vgpu/exec/warp.h"
 
 /* -1 when there is none of that name. */
 int special_find(const char *name);
 
 bool special_is_same_in_every_block(const char *name);
 
-/* Fills either those that change from block to block, or those that do not. */
-void specials_fill(Warp *warp, bool for_block);
+/* Whether all the lanes of a warp have one value. */
+bool special_is_uniform(int which);
+
+/* Those that are the same in every block, and those that are not. */
+void specials_fill_warp(Warp *warp);
+void specials_fill_block(Block *block);
 
 /* Whether a program can tell how many multiprocessors there are. */
 bool specials_count_multiprocessors(const Program *program);

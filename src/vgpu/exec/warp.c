@@ -11,13 +11,6 @@ enum { TURN_INSTRUCTIONS = 16384, POLL_COST = 32 };
 
 void slot_fill(Warp *warp, Slot slot, uint64_t value)
 {
-    if (slot.width == WIDTH_32) {
-        uint32_t *lanes = slot_address(warp, slot);
-        for (int lane = 0; lane < WARP_LANES; lane++) {
-            lanes[lane] = (uint32_t)value;
-        }
-        return;
-    }
     for (unsigned lane = 0; lane < WARP_LANES; lane++) {
         lane_write(warp, slot, lane, value);
     }
@@ -62,23 +55,33 @@ static const Instruction *resume_group(Warp *warp)
     return group.at;
 }
 
-uint64_t warp_run(Warp *warp)
+static inline const Instruction *run_group(Warp *warp, const Instruction *at)
 {
-    const Instruction *at = NULL;
-    bool stepped = warp->launch->stepped;
+    while (at < warp->limit) {
+        Shortcut *shortcut = __atomic_load_n(&at->shortcut, __ATOMIC_ACQUIRE);
+        at = shortcut && warp->mask == ALL_LANES ? shortcut->run(warp, at, shortcut)
+                                                 : instruction_run(warp, at);
+    }
+    return at;
+}
+
+uint64_t warp_run(Warp *warp, const Instruction *whole_at)
+{
     warp->fuel = TURN_INSTRUCTIONS;
     warp->polls = 0;
     warp->turn_over = warp->stalled = false;
-    while (warp->ready.count > 0 && !warp->turn_over) {
-        at = resume_group(warp);
-        at = stepped ? observe_instructions(warp, at) : at;
-        while (at < warp->limit) {
-            at = __atomic_load_n(&at->run, __ATOMIC_RELAXED)(warp, at); /* probes change it */
-        }
+    warp->mask = warp->live;
+    warp->limit = warp->end;
+    const Instruction *at = whole_at ? whole_at : resume_group(warp);
+    for (;; at = resume_group(warp)) {
+        at = warp->launch->stepped ? observe_instructions(warp, at) : run_group(warp, at);
         if (warp->block->fault.kind != FINDING_NONE) {
             break;
         }
         warp_make_ready(warp, at, warp->mask);
+        if (warp->ready.count == 0 || warp->turn_over) {
+            break;
+        }
     }
     /* A lane that spins may be waiting for a higher one of its own warp, which must run next. */
     bool spinning = warp->turn_over && warp->polls >= POLLS_PER_TURN && at < warp->end;

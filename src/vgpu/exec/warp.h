@@ -63,9 +63,11 @@ struct Warp {
     uint32_t index;
     uint32_t polls; /* signs, in this turn, of waiting for another thread */
     bool turn_over;
-    bool stalled;             /* in this turn, it has waited in vain for its own cluster */
-    const Instruction *floor; /* groups below this have had their turn at waiting */
+    bool stalled;                 /* in this turn, it has waited in vain for its own cluster */
+    const Instruction *floor;     /* groups below this have had their turn at waiting */
+    const Instruction *halted_at; /* see march.h */
     uint64_t clock;
+    uint64_t native_losses;      /* see native/native.c */
     uint32_t cluster_generation; /* of the cluster's barrier, when it last arrived there */
     char *stacks;
     GroupList ready; /* from the highest instruction down */
@@ -92,7 +94,8 @@ struct Block {
     uint32_t tag; /* of its own shared addresses; see cluster.h */
     Warp *warps;
     uint32_t warp_count;
-    uint32_t live_warps; /* a bit for each */
+    uint32_t live_warps;            /* a bit for each */
+    const Instruction *marching_at; /* or NULL; see march.h */
     char *shared;
     uint32_t shared_bytes;
     SharedVariable *granules; /* the variable that each granule of shared memory belongs to */
@@ -176,8 +179,16 @@ static inline char *lane_stack(const Warp *warp, unsigned lane)
     return warp->stacks + (size_t)lane * ((warp->launch->program->stack_bytes + 15) & ~15U);
 }
 
-/* Runs the warp until it waits, ends or uses up its turn. Returns the instructions it ran. */
-uint64_t warp_run(Warp *warp);
+static inline uint32_t block_all_warps(const Block *block)
+{
+    return (uint32_t)((1ULL << block->warp_count) - 1);
+}
+
+/*
+ * Runs the warp until it waits, ends or uses up its turn, and returns the instructions that it ran.
+ * All its lanes start at `whole_at`, or else its groups are ready.
+ */
+uint64_t warp_run(Warp *warp, const Instruction *whole_at);
 
 /* Lets lanes that are not running go on from an instruction. */
 void warp_make_ready(Warp *warp, const Instruction *at, LaneMask lanes);

@@ -89,6 +89,19 @@ INLINE float fma_to_odd(float a, float b, float c)
     return float_from_bits((bits - (inexact & (bits ^ float_to_bits(rest)) >> 31)) | inexact);
 }
 
+/* The same for bf16, whose products need the range of a double. */
+INLINE float wide_fma_to_odd(float a, float b, float c)
+{
+    double product = (double)a * b;
+    double sum = product + c;
+    double part = sum - product;
+    float rounded = (float)sum;
+    double rest = (sum - rounded) + ((product - (sum - part)) + (c - part));
+    uint32_t bits = float_to_bits(rounded);
+    uint32_t inexact = (rest < 0) | (rest > 0);
+    return float_from_bits((bits - (inexact & ((rest < 0) ^ bits >> 31))) | inexact);
+}
+
 INLINE const Instruction *count_flops(Warp *warp, const Instruction *next)
 {
     warp->counts.flops += (uint64_t)next[-1].flops * lane_count(warp->mask);
@@ -175,6 +188,12 @@ HALF(add_f16, from_f16, to_f16, x + y)
 HALF(subtract_f16, from_f16, to_f16, x - y)
 HALF(multiply_f16, from_f16, to_f16, x *y)
 HALF(multiply_add_f16, from_f16, to_f16, fma_to_odd(x, y, z))
+HALF(maximum_f16, from_f16, to_f16, greatest(x, y))
+HALF(add_bf16, from_bf16, to_bf16, x + y)
+HALF(subtract_bf16, from_bf16, to_bf16, x - y)
+HALF(multiply_bf16, from_bf16, to_bf16, x *y)
+HALF(multiply_add_bf16, from_bf16, to_bf16, wide_fma_to_odd(x, y, z))
+HALF(maximum_bf16, from_bf16, to_bf16, greatest(x, y))
 
 LANEWISE(signed_to_f32, 32, f32, 32, (float)a->s32[i])
 LANEWISE(unsigned_to_f32, 32, f32, 32, (float)a->u32[i])
@@ -199,10 +218,10 @@ LANEWISE(f32_to_bf16_pair, 32, u32, 32, to_bf16(a->f32[i]) << 16 | to_bf16(b->f3
     {                                                                                              \
         name##_ftz, opcode, PTX_F32, .mode = (kind), .flags = FLAG_APPROXIMATE | FLAG_FTZ          \
     }
-#define HALF_ROWS(name, opcode)                                                                    \
-    {name, opcode, .type = PTX_F16},                                                               \
+#define HALF_ROWS(name, opcode, half)                                                              \
+    {name, opcode, .type = (half)},                                                                \
     {                                                                                              \
-        name##_pair, opcode, PTX_F16, .flags = FLAG_PACKED                                         \
+        name##_pair, opcode, half, .flags = FLAG_PACKED                                            \
     }
 
 static const Spelling spellings[] = {
@@ -230,10 +249,16 @@ static const Spelling spellings[] = {
     {multiply_f64, OP_MUL, .type = PTX_F64},
     {divide_f64, OP_DIV, .type = PTX_F64},
     {multiply_add_f64, OP_FMA, .type = PTX_F64},
-    HALF_ROWS(add_f16, OP_ADD),
-    HALF_ROWS(subtract_f16, OP_SUB),
-    HALF_ROWS(multiply_f16, OP_MUL),
-    HALF_ROWS(multiply_add_f16, OP_FMA),
+    HALF_ROWS(add_f16, OP_ADD, PTX_F16),
+    HALF_ROWS(subtract_f16, OP_SUB, PTX_F16),
+    HALF_ROWS(multiply_f16, OP_MUL, PTX_F16),
+    HALF_ROWS(multiply_add_f16, OP_FMA, PTX_F16),
+    HALF_ROWS(maximum_f16, OP_MAX, PTX_F16),
+    HALF_ROWS(add_bf16, OP_ADD, PTX_BF16),
+    HALF_ROWS(subtract_bf16, OP_SUB, PTX_BF16),
+    HALF_ROWS(multiply_bf16, OP_MUL, PTX_BF16),
+    HALF_ROWS(multiply_add_bf16, OP_FMA, PTX_BF16),
+    HALF_ROWS(maximum_bf16, OP_MAX, PTX_BF16),
     {clamp_to_unit, OP_CVT, PTX_F32, PTX_F32, .flags = FLAG_SATURATE},
     {clamp_to_unit_ftz, OP_CVT, PTX_F32, PTX_F32, .flags = FLAG_SATURATE | FLAG_FTZ},
     {f32_to_whole, OP_CVT, PTX_F32, PTX_F32, .flags = FLAG_TO_INTEGRAL},

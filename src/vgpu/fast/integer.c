@@ -29,6 +29,39 @@ INLINE uint32_t remainder_of(uint32_t a, uint32_t b, uint32_t quotient)
     return (a - quotient * b) | (b == 0 ? UINT32_MAX : 0);
 }
 
+/* Sign or zero bits follow a field that runs past the word. */
+INLINE uint32_t extract(uint32_t value, uint32_t position, uint32_t length, bool signs)
+{
+    position &= 0xff;
+    length &= 0xff;
+    uint32_t shifted = signs ? (uint32_t)((int32_t)value >> MIN(position, 31))
+                             : (value >> (position & 31)) & (position < 32 ? UINT32_MAX : 0);
+    uint32_t unused = 32 - MAX(MIN(length, 32), 1);
+    uint32_t at_top = shifted << unused;
+    return (signs ? (uint32_t)((int32_t)at_top >> unused) : at_top >> unused) &
+           (length ? UINT32_MAX : 0);
+}
+
+INLINE uint32_t permute_bytes(uint32_t low, uint32_t high, uint32_t selector)
+{
+    uint32_t result = 0;
+    for (unsigned i = 0; i < 4; i++, selector >>= 4) {
+        uint32_t byte = (selector & 4 ? high : low) >> 8 * (selector & 3) & 0xff;
+        result |= (selector & 8 ? (byte >> 7) * 0xff : byte) << 8 * i;
+    }
+    return result;
+}
+
+INLINE uint32_t by_table(uint32_t a, uint32_t b, uint32_t c, uint32_t table)
+{
+    uint32_t result = 0;
+    for (unsigned row = 0; row < 8; row++) {
+        result |=
+            (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c) & (0 - (table >> row & 1));
+    }
+    return result;
+}
+
 LANEWISE(move32, 32, u32, 32, a->u32[i])
 LANEWISE(add32, 32, u32, 32, a->u32[i] + b->u32[i])
 LANEWISE(subtract32, 32, u32, 32, a->u32[i] - b->u32[i])
@@ -57,6 +90,13 @@ LANEWISE(right_unsigned, 32, u32, 32,
          (a->u32[i] >> (b->u32[i] & 31)) & (b->u32[i] < 32 ? UINT32_MAX : 0))
 LANEWISE(right_signed, 32, s32, 32, a->s32[i] >> MIN(b->u32[i], 31))
 LANEWISE(widen_u16, 32, u32, 32, a->u32[i] & UINT16_MAX)
+LANEWISE(widen_s16, 32, s32, 32, (int32_t)(a->u32[i] << 16) >> 16)
+LANEWISE(right_u16, 32, u32, 32, (a->u32[i] & UINT16_MAX) >> MIN(b->u32[i], 31))
+LANEWISE(extract_unsigned, 32, u32, 32, extract(a->u32[i], b->u32[i], c->u32[i], false))
+LANEWISE(extract_signed, 32, u32, 32, extract(a->u32[i], b->u32[i], c->u32[i], true))
+LANEWISE(permute, 32, u32, 32, permute_bytes(a->u32[i], b->u32[i], c->u32[i]))
+LANEWISE(look_up, 32, u32, 32,
+         by_table(a->u32[i], b->u32[i], c->u32[i], lanes32(warp, instruction->in[3])->u32[i]))
 LANEWISE(narrow64, 32, u32, 64, (uint32_t)a->u64[i])
 
 LANEWISE(move64, 64, u64, 64, a->u64[i])
@@ -146,7 +186,19 @@ static const Spelling spellings[] = {
     {right_signed, OP_SHR, .type = PTX_S32},
     {right_unsigned, OP_SHR, .type = PTX_B32},
     {widen_u16, OP_CVT, PTX_B32, .source_type = PTX_U16},
-    {move32, OP_CVT, PTX_B16, .source_type = PTX_B32},
+    {widen_s16, OP_CVT, PTX_B32, .source_type = PTX_S16},
+    {widen_u16, OP_CVT, PTX_U16, .source_type = PTX_B32},
+    {widen_s16, OP_CVT, PTX_S16, .source_type = PTX_B32},
+    {subtract32, OP_SUB, .type = PTX_B16},
+    {multiply32, OP_MUL, .type = PTX_B16},
+    {or32, OP_OR, .type = PTX_B16},
+    {xor32, OP_XOR, .type = PTX_B16},
+    {left32, OP_SHL, .type = PTX_B16},
+    {right_u16, OP_SHR, .type = PTX_U16},
+    {extract_unsigned, OP_BFE, .type = PTX_U32},
+    {extract_signed, OP_BFE, .type = PTX_S32},
+    {permute, OP_PRMT, .type = PTX_B32},
+    {look_up, OP_LOP3, .type = PTX_B32},
     {narrow64, OP_CVT, PTX_B32, .source_type = PTX_B64},
     {move64, OP_MOV, .type = PTX_B64},
     {add64, OP_ADD, .type = PTX_B64},

@@ -4,24 +4,40 @@
 
 #include <stdlib.h>
 
-Handler fast_select(const Instruction *instruction)
+static InstructionSet best_instruction_set(void)
 {
-    const char *ceiling = getenv("KERNVET_SIMD");
-    ceiling = ceiling ? ceiling : "avx512";
-    if (text_equal(ceiling, "none")) {
-        return NULL;
-    }
 #ifdef __x86_64__
-    bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                    __builtin_cpu_supports("bmi2");
-    bool has_avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-                      __builtin_cpu_supports("avx512dq");
-    if (has_avx512 && text_equal(ceiling, "avx512")) {
-        return fast_select_avx512(instruction);
+    if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512dq")) {
+        return SET_AVX512;
     }
-    if (has_avx2 && !text_equal(ceiling, "baseline")) {
-        return fast_select_avx2(instruction);
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+        __builtin_cpu_supports("bmi2")) {
+        return SET_AVX2;
     }
 #endif
-    return fast_select_baseline(instruction);
+    return SET_BASELINE;
+}
+
+InstructionSet fast_instruction_set(void)
+{
+    static const char *const names[] = {"none", "baseline", "avx2", "avx512"};
+    const char *ceiling = getenv("KERNVET_SIMD");
+    InstructionSet set = SET_NONE;
+    while (set < best_instruction_set() && !(ceiling && text_equal(ceiling, names[set]))) {
+        set++;
+    }
+    return set;
+}
+
+Handler fast_select(const Instruction *instruction)
+{
+    switch (fast_instruction_set()) {
+#ifdef __x86_64__
+    case SET_AVX512: return fast_select_avx512(instruction);
+    case SET_AVX2: return fast_select_avx2(instruction);
+#endif
+    case SET_BASELINE: return fast_select_baseline(instruction);
+    default: return NULL;
+    }
 }

@@ -10,6 +10,11 @@
 
 #include "vgpu/ir/program.h"
 
+typedef enum { SET_NONE, SET_BASELINE, SET_AVX2, SET_AVX512 } InstructionSet;
+
+/* The best that the processor has and the ceiling allows. */
+InstructionSet fast_instruction_set(void);
+
 /* NULL when the lane-by-lane handler must do. */
 Handler fast_select(const Instruction *instruction);
 

@@ -12,6 +12,9 @@ typedef enum { APPROXIMATION_FAST, APPROXIMATION_FULL } Approximation;
 /* A comparison is the set of outcomes for which it holds. */
 typedef enum { IF_LESS = 1, IF_EQUAL = 2, IF_GREATER = 4, IF_UNORDERED = 8 } Outcome;
 
+/* Of Instruction.combination. */
+typedef enum { COMBINE_NONE, COMBINE_AND, COMBINE_OR, COMBINE_XOR } Combination;
+
 typedef enum { MOVE_COPY, MOVE_PACK, MOVE_UNPACK, MOVE_OTHER } MoveKind;
 
 typedef enum { WGMMA_PRODUCT, WGMMA_FENCE, WGMMA_COMMIT, WGMMA_WAIT } WgmmaKind;

@@ -18,6 +18,7 @@
 
 typedef struct Warp Warp;
 typedef struct Probe Probe;
+typedef struct Native Native;
 typedef uint32_t LaneMask;
 
 /* Bytes for each lane; a predicate is one LaneMask for them all. */
@@ -34,6 +35,12 @@ enum { MAX_SOURCES = 4 };
 
 /* Runs an instruction for the lanes in warp->mask, and returns the next one. */
 typedef const Instruction *(*Handler)(Warp *warp, const Instruction *instruction);
+
+/* Runs one or more instructions for a whole warp, as their handlers would; see native/native.h. */
+typedef struct Shortcut Shortcut;
+struct Shortcut {
+    const Instruction *(*run)(Warp *warp, const Instruction *first, Shortcut *shortcut);
+};
 
 /* What an instruction computes for one lane. */
 typedef uint64_t (*Semantics)(const Instruction *instruction, const uint64_t in[MAX_SOURCES]);
@@ -55,18 +62,20 @@ typedef enum {
     FLAG_RELEASE = 1 << 13,
     FLAG_BLOCK_SCOPE = 1 << 14,
     FLAG_ALIGNED = 1 << 15,
-    FLAG_SWAPS = 1 << 16,       /* compare-and-swap */
-    FLAG_REPLACES = 1 << 17,    /* an atomic exchange */
-    FLAG_BULK = 1 << 18,        /* a copy through the async proxy */
-    FLAG_ACQUIRE = 1 << 19,     /* a strong read that the PTX model promises to acquire */
-    FLAG_SOURCE_ONLY = 1 << 20, /* a wait only until bulk stores have read their sources */
-    FLAG_CLUSTER = 1 << 21,     /* a shared address may be another block's; see exec/cluster.h */
-    FLAG_PAIRED = 1 << 22,      /* cta_group::2 */
+    FLAG_SWAPS = 1 << 16,         /* compare-and-swap */
+    FLAG_REPLACES = 1 << 17,      /* an atomic exchange */
+    FLAG_BULK = 1 << 18,          /* a copy through the async proxy */
+    FLAG_ACQUIRE = 1 << 19,       /* a strong read that the PTX model promises to acquire */
+    FLAG_SOURCE_ONLY = 1 << 20,   /* a wait only until bulk stores have read their sources */
+    FLAG_CLUSTER = 1 << 21,       /* a shared address may be another block's; see exec/cluster.h */
+    FLAG_PAIRED = 1 << 22,        /* cta_group::2 */
+    FLAG_PLAIN_BARRIER = 1 << 23, /* __syncthreads, with no guard */
 } InstructionFlag;
 
 struct Instruction {
-    /* The fast handlers need only this first cache line. */
+    /* The fast handlers need only what comes first. */
     Handler run;
+    Shortcut *shortcut; /* or NULL */
     Slot out;
     Slot in[MAX_SOURCES]; /* an access has its address in in[0] */
     union {
@@ -103,8 +112,15 @@ struct Instruction {
         uint8_t vector_length; /* an atomic: `list` has so many operands, then any targets */
         uint8_t combination;   /* setp and set: how the third source joins the comparison */
     };
-    uint8_t flops; /* for each lane */
+    uint8_t flops;   /* for each lane */
+    bool is_regular; /* it is supported, and its operands have the widths of its types */
 };
+
+static inline const Instruction *instruction_run(Warp *warp, const Instruction *instruction)
+{
+    /* Probes change it. */
+    return __atomic_load_n(&instruction->run, __ATOMIC_RELAXED)(warp, instruction);
+}
 
 /* An ld: each lane reads at its own address into `list`, and changes nothing there. */
 static inline bool instruction_only_loads(const Instruction *instruction)
@@ -136,6 +152,7 @@ typedef struct {
     uint32_t real_frame_bytes; /* on a GPU; 0 where ptxas has not said */
     bool reentrant;            /* a call must save its registers */
     Slot *registers;
+    size_t *last_uses; /* by register: where in the function its slot is given up; else SIZE_MAX */
 } Routine;
 
 /*
@@ -156,7 +173,8 @@ typedef struct {
     const PtxFunction *kernel;
     char name[128];
     Instruction *code;
-    Probe *probes; /* by instruction; see exec/reach.h */
+    Probe *probes;  /* by instruction; see exec/reach.h */
+    Native *native; /* or NULL */
     size_t length;
     const Instruction *prologue; /* runs up to the entry, once for each warp's storage */
     const Instruction *entry;

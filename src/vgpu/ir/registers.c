@@ -41,3 +41,29 @@ void registers_of(const Program *program, const Instruction *instruction, Regist
         }
     }
 }
+
+static void collect_ended(const Routine *routine, size_t position, const PtxOperand *operand,
+                          RegisterList *list)
+{
+    if (operand->kind == OPERAND_REGISTER && routine->last_uses[operand->index] == position &&
+        list->count < MAX_LISTED_REGISTERS) {
+        list->slots[list->count++] = routine->registers[operand->index];
+    }
+    for (size_t i = 0; i < operand->count; i++) {
+        collect_ended(routine, position, &operand->items[i], list);
+    }
+}
+
+void registers_ended_by(const Program *program, const Instruction *instruction, RegisterList *list)
+{
+    const Routine *routine = routine_of(program, instruction);
+    const PtxInstruction *source = instruction->source;
+    size_t position = (size_t)(instruction - program->code) - routine->entry;
+    list->count = 0;
+    if (source->guard) {
+        collect_ended(routine, position, source->guard, list);
+    }
+    for (size_t i = 0; i < source->operand_count; i++) {
+        collect_ended(routine, position, &source->operands[i], list);
+    }
+}

@@ -19,6 +19,9 @@ typedef struct {
 
 void registers_of(const Program *program, const Instruction *instruction, Registers *registers);
 
+/* Those that the instruction names, and that hold nothing of use after it. */
+void registers_ended_by(const Program *program, const Instruction *instruction, RegisterList *list);
+
 /* Slots lie at multiples of this, so a checker can keep a table beside the frame. */
 enum { SLOT_GRANULE = 64 };
 

@@ -174,8 +174,9 @@ static void keep_parameters(Allocator *allocator, const PtxVariableList *list)
     }
 }
 
-Slot *slots_for_registers(Program *program, const PtxFunction *function)
+void slots_for_registers(Program *program, Routine *routine)
 {
+    const PtxFunction *function = routine->function;
     Arena scratch = {0};
     size_t count = function->register_count;
     Allocator allocator = {
@@ -190,11 +191,16 @@ Slot *slots_for_registers(Program *program, const PtxFunction *function)
     find_lives(&allocator, &scratch);
     keep_parameters(&allocator, &function->parameters);
     keep_parameters(&allocator, &function->results);
+    routine->registers = allocator.slots;
+    routine->last_uses = ARENA_NEW(&program->arena, size_t, count);
+    for (size_t i = 0; i < count; i++) {
+        const Life *life = &allocator.lives[i];
+        routine->last_uses[i] = life->temporary ? life->last_use : SIZE_MAX;
+    }
     for (allocator.position = 0; allocator.position < function->instruction_count;
          allocator.position++) {
         visit_registers(&allocator, assign);
         visit_registers(&allocator, release);
     }
     arena_free(&scratch);
-    return allocator.slots;
 }

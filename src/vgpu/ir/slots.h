@@ -10,6 +10,6 @@ Slot slot_constant(Program *program, SlotWidth width, uint64_t value);
 Slot slot_shared_address(Program *program, SlotWidth width, uint64_t offset);
 
 /* Gives slots to a function's registers, sharing them among those that are never live together. */
-Slot *slots_for_registers(Program *program, const PtxFunction *function);
+void slots_for_registers(Program *program, Routine *routine);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "vgpu/link/hoist.h"
 #include "vgpu/link/translate.h"
+#include "vgpu/native/native.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -143,7 +144,7 @@ static uint64_t place_routine(Linker *linker, Routine *routine)
     bytes = place_in_frame(program, &function->variables, bytes);
     routine->frame_bytes = (uint32_t)MIN(bytes, UINT32_MAX);
     routine->reentrant = linker->recursive;
-    routine->registers = slots_for_registers(program, function);
+    slots_for_registers(program, routine);
     routine->entry = program->length;
     program->length += function->instruction_count + 1;
     /* Each call also aligns the stack and leaves its return address there. */
@@ -232,12 +233,14 @@ Program *program_link(const PtxModule *module, const uint64_t *addresses, const 
         program_free(program);
         return NULL;
     }
+    native_prepare(program);
     return program;
 }
 
 void program_free(Program *program)
 {
     if (program) {
+        native_release(program);
         free(program->code);
         arena_free(&program->arena);
         free(program);

@@ -1,6 +1,7 @@
 /* The barriers of a block. As on a GPU they count warps, and threads that have ended are not
  * awaited. */
 #include "vgpu/exec/events.h"
+#include "vgpu/exec/march.h"
 #include "vgpu/ops/async.h"
 #include "vgpu/ops/sync.h"
 
@@ -51,7 +52,7 @@ static void release_warp(Warp *warp, unsigned id, const Barrier *barrier)
 static uint32_t counted_warps(const Block *block, const Barrier *barrier)
 {
     bool for_all = barrier->expected_warps == 0 || barrier->expected_warps == block->warp_count;
-    return for_all ? (uint32_t)((1ULL << block->warp_count) - 1) : barrier->warps;
+    return for_all ? block_all_warps(block) : barrier->warps;
 }
 
 static inline void release_if_complete(Block *block, unsigned id)
@@ -143,6 +144,11 @@ static const Instruction *run_barrier(Warp *warp, const Instruction *instruction
     return passes ? instruction + 1 : warp->end;
 }
 
+static const Instruction *run_plain_barrier(Warp *warp, const Instruction *instruction)
+{
+    return march_halt(warp, instruction) ? warp_suspend(warp) : run_barrier(warp, instruction);
+}
+
 void decode_barrier(Decoder *decoder)
 {
     Instruction *instruction = decoder->instruction;
@@ -171,5 +177,9 @@ void decode_barrier(Decoder *decoder)
     if (first + 1 < count) {
         instruction->in[1] = decode_source(decoder, operand_at(decoder, first + 1), PTX_U32);
     }
-    instruction->run = run_barrier;
+    const PtxOperand *id = operand_at(decoder, first);
+    bool is_plain = instruction->mode == BARRIER_SYNC && count == 1 && !instruction->guard.width &&
+                    id->kind == OPERAND_INTEGER && id->value == 0;
+    instruction->flags |= is_plain ? FLAG_PLAIN_BARRIER : 0;
+    instruction->run = is_plain ? run_plain_barrier : run_barrier;
 }

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-typedef enum { COMBINE_NONE, COMBINE_AND, COMBINE_OR, COMBINE_XOR } Combination;
-
 static Outcome outcome_of(bool less, bool equal, bool greater)
 {
     if (less) {

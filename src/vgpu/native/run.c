@@ -1,0 +1,202 @@
+/* Runs a segment: checks its bet, announces its loads, calls its code, and takes the results. */
+#include "vgpu/exec/reach.h"
+#include "vgpu/exec/sampler.h"
+#include "vgpu/fast/lanes.h"
+#include "vgpu/native/segment.h"
+#include "vgpu/ops/access.h"
+#include "vgpu/ops/scalar.h"
+
+enum { WIDEST_SPREAD = 1 << 24 };
+
+typedef uint64_t Pointers __attribute__((vector_size(PARTS * sizeof(uint64_t))));
+
+typedef union {
+    Lanes32 lanes;
+    uint32_t shared_address;
+    uint64_t address;
+    struct {
+        Pointers pointers;
+        uint64_t address; /* of the first lane of a source's first load */
+    } located;
+} Item;
+
+/* An allocation or a shared variable. */
+typedef struct {
+    const void *identity; /* NULL if the address is in none */
+    Region *region;
+    uint64_t address;
+    uint64_t size;
+    const char *bytes;
+} Home;
+
+INLINE Home home_of(const Warp *warp, bool is_shared, uint64_t address)
+{
+    if (is_shared) {
+        const Block *block = warp->block;
+        const SharedVariable *variable = shared_variable(block, address - block->tag);
+        return variable ? (Home){variable->name, NULL, variable->address + block->tag,
+                                 variable->size, block->shared + variable->address}
+                        : (Home){0};
+    }
+    Region *region = memory_region(warp->launch->memory, address);
+    return region ? (Home){region, region, region->address, region->size, region->bytes}
+                  : (Home){0};
+}
+
+const void *segment_sight(const Warp *warp, const Instruction *load, Spread *spread)
+{
+    bool is_shared = load->space == SPACE_SHARED;
+    bool is_global = load->space == SPACE_GLOBAL || load->space == SPACE_GENERIC;
+    bool fits = load->in[0].width == (is_shared ? WIDTH_32 : WIDTH_64) &&
+                (is_shared || is_global) && bits_of(load->type) <= 32 &&
+                (!load->guard.width || predicate_read(warp, load->guard) == ALL_LANES);
+    uint64_t first = lane_address(warp, load, 0);
+    int32_t *offsets = spread->offsets;
+    for (unsigned lane = 0; fits && lane < WARP_LANES; lane++) {
+        uint64_t offset = lane_address(warp, load, lane) - first;
+        unsigned within = lane % PART_LANES;
+        offsets[lane] = (int32_t)offset;
+        fits = offset + WIDEST_SPREAD < 2ULL * WIDEST_SPREAD &&
+               offsets[lane] == offsets[lane - within] + offsets[within];
+    }
+    return fits ? home_of(warp, is_shared, first).identity : NULL;
+}
+
+INLINE uint64_t first_address(const Source *source, const Item *item)
+{
+    return source->is_shared ? item->shared_address + (uint32_t)source->displacement
+                             : item->address + (uint64_t)source->displacement;
+}
+
+/* Gives each part a pointer. False unless all the loads are in bounds and aligned. */
+INLINE bool locate(const Warp *warp, const Source *source, Item *item, bool *has_gaps)
+{
+    uint64_t address = first_address(source, item);
+    Home home = home_of(warp, source->is_shared, address);
+    uint64_t offset = address - home.address;
+    if (!range_holds(home.size, offset + (uint64_t)source->lowest, source->span) ||
+        (address & (source->size - 1))) {
+        return false;
+    }
+    Pointers parts;
+    memcpy(&parts, source->part_offsets, sizeof parts);
+    item->located.pointers = parts + (uintptr_t)(home.bytes + offset);
+    item->located.address = address;
+    *has_gaps |= home.region && !pages_are_all_made(&home.region->pages);
+    return true;
+}
+
+INLINE void call(NativeFunction function, const Segment *segment, Warp *warp, Item *exchange)
+{
+    alignas(VECTOR_BYTES) char spills[MAX_SPILLS * VECTOR_BYTES];
+    function(warp->frame, warp->frame, warp->frame, exchange, segment->constants, spills);
+}
+
+INLINE void take_results(const Segment *segment, Warp *warp, const Item *exchange)
+{
+    for (size_t i = 0; i < segment->predicate_count; i++) {
+        const PredicateResult *result = &segment->predicates[i];
+        *(LaneMask *)slot_address(warp, result->slot) = mask_of(&exchange[result->item].lanes);
+    }
+    for (size_t i = 0; i < segment->passage_count; i++) {
+        const Passage *passage = &segment->passages[i];
+        LaneMask chosen =
+            passage->item == NO_ITEM ? ALL_LANES : mask_of(&exchange[passage->item].lanes);
+        probe_note(passage->probe, ALL_LANES, chosen);
+    }
+    warp->counts.flops += segment->flops;
+    warp->counts.bytes_read += segment->bytes_read;
+}
+
+/* The touch's base is near enough to the lanes for their offsets to be small and not negative. */
+INLINE Touch describe(Warp *warp, const Segment *segment, const Load *load, const Item *exchange,
+                      Lanes32 *offsets)
+{
+    enum { ALIGNMENT = 256 };
+    const Source *source = &segment->sources[load->source];
+    uint64_t address = exchange[source->item].located.address;
+    Region *region = source->is_shared ? NULL : memory_region(warp->launch->memory, address);
+    uint64_t first = address - (region ? region->address : warp->block->tag) +
+                     (uint64_t)load->instruction->displacement - (uint64_t)source->displacement;
+    uint64_t base = first < INT32_MAX / 2 ? 0 : (first - WIDEST_SPREAD) / ALIGNMENT * ALIGNMENT;
+    EVERY_LANE (i) {
+        offsets->u32[i] = (uint32_t)(first - base) + (uint32_t)source->spread.offsets[i];
+    }
+    return (Touch){.warp = warp,
+                   .instruction = load->instruction,
+                   .region = region,
+                   .owner = warp->block,
+                   .base = base,
+                   .space = region ? SPACE_GLOBAL : SPACE_SHARED,
+                   .kind = ACCESS_READ,
+                   .size = source->size,
+                   .is_contiguous = source->is_contiguous};
+}
+
+static __attribute__((noinline)) bool make_pages(Warp *warp, const Segment *segment,
+                                                 const Item *exchange)
+{
+    bool made = true;
+    for (const Load *load = segment->loads; load < segment->loads + segment->load_count; load++) {
+        Lanes32 offsets;
+        Touch touch = describe(warp, segment, load, exchange, &offsets);
+        unsigned step = touch.is_contiguous ? WARP_LANES : 1;
+        for (unsigned lane = 0; made && touch.region && lane < WARP_LANES; lane += step) {
+            made = region_reach(touch.region, touch.base + offsets.u32[lane], step * touch.size);
+        }
+    }
+    return made;
+}
+
+/* False if that stops the warp. */
+static __attribute__((noinline)) bool announce_loads(Warp *warp, const Segment *segment,
+                                                     const Item *exchange)
+{
+    for (const Load *load = segment->loads; load < segment->loads + segment->load_count; load++) {
+        Lanes32 offsets;
+        Touch touch = describe(warp, segment, load, exchange, &offsets);
+        if (warp->launch->observer && !observe_reads(&touch, offsets.u32)) {
+            return false;
+        }
+        if (touch.region && warp->launch->sampler) {
+            sampler_access(warp, touch.region, touch.region->address + touch.base, offsets.u32,
+                           ALL_LANES, touch.size, true, false);
+        }
+    }
+    return true;
+}
+
+INLINE bool bets_hold(Warp *warp, const Segment *segment, Item *exchange)
+{
+    call(segment->find_addresses, segment, warp, exchange);
+    if (any_bits(&exchange[LOSSES_ITEM], VECTOR_BYTES, UINT64_MAX)) {
+        return false;
+    }
+    bool has_gaps = false;
+    const Source *end = segment->sources + segment->source_count;
+    for (const Source *source = segment->sources; source < end; source++) {
+        if (!locate(warp, source, &exchange[source->item], &has_gaps)) {
+            return false;
+        }
+    }
+    return !has_gaps || make_pages(warp, segment, exchange);
+}
+
+const Instruction *segment_run(Warp *warp, const Instruction *first, Shortcut *shortcut)
+{
+    Segment *segment = (Segment *)shortcut;
+    Item exchange[MAX_ITEMS];
+    if (segment->find_addresses) {
+        if (!bets_hold(warp, segment, exchange)) {
+            return segment_lose(warp, first, segment);
+        }
+        bool is_watched = warp->launch->observer || warp->launch->sampler;
+        if (is_watched && !announce_loads(warp, segment, exchange)) {
+            return warp->end;
+        }
+    }
+    call(segment->compute, segment, warp, exchange);
+    take_results(segment, warp, exchange);
+    warp->native_losses -= MIN(warp->native_losses, segment->length);
+    return first + segment->length;
+}
