@@ -64,6 +64,19 @@ class NoCheapShape(Test):
         for name in ("shapes", "adversarial", "edges", "fresh_inputs", "sensitivity"):
             self.assertTrue(0 < self.check(few, name)["cases"] < self.check(all, name)["cases"])
 
+    def test_a_check_goes_on_past_a_case_that_cannot_be_judged(self):
+        """The first corner is n=129, where the reference itself fails the problem's check."""
+        check = """#include <string.h>
+            void check(float *x, float *y, int n, char *complaint) {
+                for (int i = 0; i < n; i++)
+                    if (n == 129 || y[i] != 2 * x[i]) strcpy(complaint, "no");
+            }"""
+        self.write("check.c", check)
+        problem = self.problem(DOUBLE + "check: check.c\ncost: 1e8 + 1e4 * n\ncases: 0.001")
+        result = self.verify(problem, self.write("a.c", c_double("y[i] = x[i];")), "--only=edges")
+        self.assert_rejected(result, "edges")
+        self.assertEqual(result["failure"]["axes"], {"n": 1})
+
     def test_a_wrong_kernel_is_still_rejected(self):
         self.assert_rejected(self.judge("y[i] = 2 * fabsf(x[i]);"), "smoke")
 

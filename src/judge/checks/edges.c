@@ -106,7 +106,8 @@ static bool try_contracts(Judge *judge, Remark *remark)
 
 void check_edges(Judge *judge)
 {
-    static const int64_t corners[] = {1, 2, 3, 15, 17, 31, 33, 63, 65, 127, 129};
+    /* The most telling comes first: a thinned check runs its cases until it has judged one. */
+    static const int64_t corners[] = {129, 1, 2, 3, 15, 17, 31, 33, 63, 65, 127};
     Remark remark = {0};
     if (shape_is_fixed(judge->problem)) {
         if (judge_case(judge, &judge->timed, FAMILY_SIGNED, ALL_INPUTS) && sweep_paths(judge) &&
@@ -118,9 +119,7 @@ void check_edges(Judge *judge)
     }
     bool passed = true;
     for (size_t i = 0; passed && i < COUNT_OF(corners); i++) {
-        /* The first case always runs, and a network's least shape is its least telling. */
-        bool descends = problem_spares_cases(judge->problem);
-        passed = try_corner(judge, corners[descends ? COUNT_OF(corners) - 1 - i : i]);
+        passed = try_corner(judge, corners[i]);
     }
     for (int axis = 0; passed && axis < (int)judge->problem->axis_names.count; axis++) {
         passed = try_flattened(judge, axis);

@@ -10,26 +10,55 @@ static const uint8_t fillings[] = {0xff, 0x7b, 0xfb, 0x00};
 
 enum { TRIALS = 3 };
 
-static bool try_filling(Judge *judge, Trial *trials, Outcome *firsts, size_t count, size_t filling)
+typedef struct {
+    bool is_tried;
+    Trial trial;
+    Outcome first;
+} Repeated;
+
+static bool call_filled(Judge *judge, Runner *runner, Repeated *cases, size_t index, size_t filling)
+{
+    Repeated *one = &cases[index];
+    Outcome later = {0};
+    Outcome *outcome = filling == 0 ? &one->first : &later;
+    CallOptions options = judge_call_options(judge, &one->trial.shape);
+    options.poison = options.fill = fillings[filling];
+    options.schedule = index;
+    bool bitwise = filling > 0 && judge->problem->deterministic;
+    bool passed = judge_call(judge, runner, &one->trial, &options, outcome) &&
+                  (bitwise ? judge_same_bits(judge, &one->trial, &one->first, outcome,
+                                             "when fresh memory holds other bytes")
+                           : judge_compare(judge, &one->trial, outcome));
+    outcome_free(&later);
+    return passed;
+}
+
+/* As in judge_case, typical values take the place of signed ones that cannot be judged. */
+static bool call_first(Judge *judge, Runner *runner, Repeated *cases, size_t index)
+{
+    Trial *trial = &cases[index].trial;
+    unsigned void_cases = judge_current(judge)->void_cases;
+    return call_filled(judge, runner, cases, index, 0) &&
+           (judge_current(judge)->void_cases == void_cases ||
+            (judge_draw(judge, trial, &trial->shape, FAMILY_TYPICAL, ALL_INPUTS) &&
+             call_filled(judge, runner, cases, index, 0)));
+}
+
+static bool try_filling(Judge *judge, Repeated *cases, size_t filling)
 {
     Runner fresh = runner_like(&judge->candidate);
     /* A linted Python reference has no scratch to keep, and takes seconds to start. */
     Runner *runner =
         judge->options->whole_lint && judge->candidate.python ? &judge->candidate : &fresh;
-    Outcome later = {0};
     bool passed = true;
-    for (size_t i = 0; passed && i < count; i++) {
-        Outcome *outcome = filling == 0 ? &firsts[i] : &later;
-        CallOptions options = judge_call_options(judge, &trials[i].shape);
-        options.poison = options.fill = fillings[filling];
-        options.schedule = i;
-        bool bitwise = filling > 0 && judge->problem->deterministic;
-        passed = judge_call(judge, runner, &trials[i], &options, outcome) &&
-                 (bitwise ? judge_same_bits(judge, &trials[i], &firsts[i], outcome,
-                                            "when fresh memory holds other bytes")
-                          : judge_compare(judge, &trials[i], outcome));
+    for (size_t i = 0; passed && i < TRIALS; i++) {
+        if (filling == 0) {
+            cases[i].is_tried = judge_tries_case(judge);
+            passed = !cases[i].is_tried || call_first(judge, runner, cases, i);
+        } else if (cases[i].is_tried) {
+            passed = call_filled(judge, runner, cases, i, filling);
+        }
     }
-    outcome_free(&later);
     runner_stop(&fresh);
     return passed || judge_add_context(judge, "with outputs and fresh memory full of 0x%02x",
                                        fillings[filling]);
@@ -39,20 +68,17 @@ void check_poison(Judge *judge)
 {
     const Shape shapes[TRIALS] = {plan_random(judge, 33, 300, COST_MEDIUM),
                                   plan_random(judge, 3, 31, COST_SMALL), judge->repeated};
-    Trial trials[TRIALS] = {0};
-    Outcome firsts[TRIALS] = {0};
+    Repeated cases[TRIALS] = {0};
     bool passed = true;
-    size_t count = problem_spares_cases(judge->problem) ? 1 : TRIALS;
-    Family family = count == 1 ? FAMILY_TYPICAL : FAMILY_SIGNED; /* a lone case must not be void */
-    for (size_t i = 0; passed && i < count; i++) {
-        passed = judge_draw(judge, &trials[i], &shapes[i], family, ALL_INPUTS);
+    for (size_t i = 0; passed && i < TRIALS; i++) {
+        passed = judge_draw(judge, &cases[i].trial, &shapes[i], FAMILY_SIGNED, ALL_INPUTS);
     }
     for (size_t filling = 0; passed && filling < COUNT_OF(fillings); filling++) {
-        passed = try_filling(judge, trials, firsts, count, filling);
+        passed = try_filling(judge, cases, filling);
     }
     for (size_t i = 0; i < TRIALS; i++) {
-        trial_free(&trials[i]);
-        outcome_free(&firsts[i]);
+        trial_free(&cases[i].trial);
+        outcome_free(&cases[i].first);
     }
     Remark garbage = {0};
     if (passed && contract_garbage(judge, &garbage)) {

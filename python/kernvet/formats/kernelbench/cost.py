@@ -40,16 +40,15 @@ def estimate_cost(space: Shapes) -> str:
     return estimate(zip(*prices, strict=True), list(map(space.sizes_of, samples)), exact=0)
 
 
-def share_of_cases(cost: str, least: Sizes, sample: Sample) -> float | None:
-    """For a model whose least shape is dearer than the judge's largest, as a whole network's is."""
-    if evaluate(cost, least) <= LARGEST_COST:
-        return None
-    price = evaluate(cost, least) + JITTERED_OPERATOR_PRICE * len(sample.forward.steps)
-    return max(FEWEST_CASES, float(f"{LARGEST_COST / 2 / price:.1g}"))
+def make_affordable(cost: str, least: Sizes, sample: Sample) -> tuple[str, float | None]:
+    """The cost to state, and the share of cases to run, for a model that may have no small shape.
 
-
-def discounted(cost: str, least: Sizes) -> str:
-    """Up to there, a model with no small shape gets the whole gate, however slowly."""
+    It gets the whole gate, however slowly, unless its least shape is dearer than the judge's
+    largest, as a whole network's is.
+    """
     least_cost = evaluate(cost, least)
-    discount = least_cost // REPEATED_COST + 1 if least_cost <= LARGEST_COST else 1
-    return cost if discount == 1 else f"({cost}) / {discount}"
+    if least_cost <= LARGEST_COST:
+        discount = least_cost // REPEATED_COST + 1
+        return cost if discount == 1 else f"({cost}) / {discount}", None
+    price = least_cost + JITTERED_OPERATOR_PRICE * len(sample.forward.steps)
+    return cost, max(FEWEST_CASES, float(f"{LARGEST_COST / 2 / price:.1g}"))

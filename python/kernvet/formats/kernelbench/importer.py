@@ -91,17 +91,18 @@ def _describe(
 ) -> Description:
     arguments = binder.signature.arguments
     allowed = _choose_space(request, learnt, cost)
+    cost, share = costs.make_affordable(cost, allowed.least(), binder.sample)
     return Description(
         name=request.path.stem,
         space=allowed,
         timed=learnt.timed,
         arguments=arguments,
-        cost=costs.discounted(cost, allowed.least()),
+        cost=cost,
         notes=learnt.notes + _notes(learnt.space, arguments, options),
         keys={
             "mode": "eval" if request.mode == "eval" else "train",
             "precision": _precision(request, learnt.space.anchor),
-            "cases": costs.share_of_cases(cost, allowed.least(), binder.sample),
+            "cases": share,
             "weights": binder.weights_of_network(),
             "layouts": binder.layouts,
             "view_inputs": [binding.name for binding in binder.inputs if binding.order],
