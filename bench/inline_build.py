@@ -48,7 +48,7 @@ def measure(folder: Path) -> None:
         before = compiler_seconds()
         module = torch_extension.build()
         library = Path(module.__file__)
-        assert library.parent.name.endswith(route), library
+        assert library.parent.name.endswith("stock") == (route == "stock"), library
         code.append(instructions(library))
         seconds = compiler_seconds() - before
         print(f"{route:15} {seconds:6.1f} CPU-seconds, {len(code[-1])} instructions", flush=True)

@@ -131,6 +131,11 @@ class Recipes(Codebase):
         self.write("early/factor.h", "#define FACTOR 2\n")
         self.assert_runs(self.verify(problem, source, *SMOKE))
 
+    def test_a_source_that_uses_std_unseen_still_gets_all_of_it(self):
+        host = f"PASTE(st, d)::function<void()>([=] {{ {LAUNCH} }})();"
+        source = "#include <functional>\n#define PASTE(a, b) a##b\n" + cuda_double(host=host)
+        self.assert_runs(self.verify(self.problem(), self.write("a.cu", source), *SMOKE))
+
     def test_libraries_by_path(self):
         body = self.write("lib/two.c", "float two(void) { return 2; }")
         source = self.write("a.c", "float two(void);\n" + c_double("y[i] = two() * x[i];"))

@@ -2,9 +2,10 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
-from support import Test
+from support import ROOT, Test
 
 INLINE = '''
     import torch
@@ -239,8 +240,19 @@ class Device(Test):
 
     def test_thin_headers_and_who_is_blamed(self):
         checks = [f"check_{name}(module)" for name in ("extension", "bindings", "reuse")]
-        checks += ["check_blame()", "check_lacks()"]
+        checks += ["check_routes()", "check_blame()", "check_lacks()"]
         self.assert_checks_pass("torch_extension", "module = build()", *checks)
+
+    def test_the_small_library_behaves_as_the_real_one(self):
+        parts = sorted((ROOT / "python/kernvet/virtual/native/small").iterdir())
+        for name in ("algorithm", "optional", "sstream", "stdexcept", "string", "vector"):
+            self.write(name, "".join(f'#include "{part}"\n' for part in parts))
+        source, program = Path(__file__).with_name("small_library.cpp"), self.folder / "program"
+        outputs = []
+        for flags in ([], [f"-I{self.folder}"]):
+            subprocess.run(["g++", "-std=c++17", "-w", *flags, source, "-o", program], check=True)
+            outputs.append(subprocess.check_output([program], text=True))
+        self.assertEqual(*outputs)
 
     def test_a_kernel_between_operators_is_accepted(self):
         self.assert_accepted(self.on_device(INLINE))

@@ -227,6 +227,18 @@ def check_reuse(module):
     assert build().__file__ == module.__file__ and library.stat().st_mtime_ns == made
 
 
+def check_routes():
+    """What the small library lacks gets the real one."""
+    for route, statement in {
+        building.SMALL: "sizes.push_back(std::max(1, 2));",
+        building.THIN: "sizes.insert(sizes.end(), 2);",
+    }.items():
+        body = f"auto sizes = x.sizes().vec(); {statement} return x.new_zeros(sizes);"
+        module = load_inline("route", f"auto f(torch::Tensor x) {{ {body} }}", functions=["f"])
+        assert Path(module.__file__).parent.name.endswith(route), module.__file__
+        assert module.f(torch.ones(3, device="cuda")).shape == (3, 2)
+
+
 def check_blame():
     """The stock build takes minutes, so here it only says that it was asked."""
     make = building.Build.make

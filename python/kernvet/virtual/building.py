@@ -1,19 +1,24 @@
-"""Compiles an extension: against the thin headers if they will do, else against PyTorch's own."""
+"""Compiles an extension by the quickest route that will do.
+
+The first has the thin headers and a small C++ library, and its failures mean nothing. The second
+has the thin headers and the real library, and the last has PyTorch's own headers.
+"""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from kernvet.errors import MissingTool, Unsupported
-from kernvet.virtual import complaints, flags, thin_headers, toolchain
+from kernvet.virtual import complaints, flags, small_library, thin_headers, toolchain
 from kernvet.virtual.complaints import Complaint, DoesNotBuild
 from kernvet.virtual.sources import INCLUDE, LIBRARY_HEADER, Extension, Sources, Unit, line_name
 from kernvet.virtual.workshop import Run, Workshop
 
-THIN, STOCK = "thin", "stock"
+SMALL, THIN, STOCK = "small", "thin", "stock"
 
 # As torch.utils.cpp_extension passes them. They decide which code compiles, and to what.
 PYTORCH_NVCC_FLAGS = [
@@ -147,8 +152,8 @@ class Build:
         text = "".join(f"#include <{name}>\n" for name in names)
         return self.try_text(unit, text, "-c").returncode == 0
 
-    def compile(self, unit: Unit, stem: str) -> str:
-        """The headers that are generated for it lie in the folder `stem`."""
+    def lay_out(self, unit: Unit, stem: str) -> list[str]:
+        """Returns its command. The headers that are generated for it lie in the folder `stem`."""
         program, *words = self.compiler(unit)
         source = unit.path
         if not source.is_absolute():
@@ -157,9 +162,15 @@ class Build:
             words += self.past_the_shell([f"-iquote{source.parent}"])
             source = Path(f"{stem}.cu")
             self.write(source, f"#line 1 {line_name(unit.path)}\n{unit.text}")
-        if self.route == THIN:
+        if self.route != STOCK:
             thin_headers.write(self.folder / stem, self.sources.text_of(unit))
-        command = [program, f"-I{stem}", *words, *self.own_flags(unit), str(source)]
+        if self.route == SMALL:
+            small_library.write(self.folder / stem)
+            words += small_library.FLAGS
+        return [program, f"-I{stem}", *words, *self.own_flags(unit), str(source)]
+
+    def compile(self, unit: Unit, stem: str) -> str:
+        command = self.lay_out(unit, stem)
         run = self.run_twice([*command, "-c", "-o", f"{stem}.o"])
         if run.returncode != 0:
             raise self.blame(Complaint.read(run), unit, command)
@@ -198,8 +209,27 @@ class Build:
         units = sorted(self.extension.units, key=lambda unit: (unit != first, not unit.is_cuda))
         self.link([self.compile(unit, f"unit{index}") for index, unit in enumerate(units)])
 
+    def try_at_once(self) -> bool:
+        """Compiles two units at a time, and blames nobody if one fails."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        units = {f"unit{index}": unit for index, unit in enumerate(self.extension.units)}
+        commands = [[*self.lay_out(units[stem], stem), "-c", "-o", f"{stem}.o"] for stem in units]
+        with ThreadPoolExecutor(2) as pool:
+            if any(run.returncode != 0 for run in pool.map(self.run, commands)):
+                return False
+        self.link([f"{stem}.o" for stem in units])
+        return True
 
-def make_either(thin: Build, stock: Build) -> Build:
+
+def suits_small(build: Build) -> bool:
+    """What it links with would have been compiled against the real library."""
+    is_alone = all(map(build.workshop.is_answered, build.extension.link_flags))
+    return is_alone and small_library.may_do(build.sources)
+
+
+def make_any(small: Build, thin: Build, stock: Build) -> Build:
+    if suits_small(small) and small.try_at_once():
+        return small
     tell, name = thin.workshop.tell, thin.extension.name
     try:
         if uncovered := thin_headers.uncovered(thin.sources.text):
@@ -218,16 +248,16 @@ def make_either(thin: Build, stock: Build) -> Build:
 def build(workshop: Workshop, extension: Extension) -> Build:
     """Once for a verification, whether it succeeds or fails."""
     sources = Sources(extension, workshop.searched_folders())
-    thin, stock = Build(workshop, sources, THIN), Build(workshop, sources, STOCK)
+    small, thin, stock = (Build(workshop, sources, route) for route in (SMALL, THIN, STOCK))
     with workshop.compiling():
-        for earlier in (thin, stock):
+        for earlier in (small, thin, stock):
             if earlier.library.exists():
                 return earlier
         if thin.failure.exists():
             kind, message = json.loads(thin.failure.read_text())
             raise LASTING_FAILURES[kind](message)
         try:
-            return make_either(thin, stock)
+            return make_any(small, thin, stock)
         except tuple(LASTING_FAILURES.values()) as error:
             thin.failure.write_text(json.dumps([type(error).__name__, str(error)]))
             if isinstance(error, DoesNotBuild):  # the candidate may say nothing, and fall back

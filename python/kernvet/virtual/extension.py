@@ -45,7 +45,7 @@ def calling_file() -> Path | None:
 
 def open_module(build: building.Build) -> Any:
     name, path = build.extension.name, str(build.library)
-    if build.route == building.THIN:
+    if build.route != building.STOCK:
         return bridge.load(name, build.library)
     if f"PyInit_{name}" not in complaints.symbols(build.workshop, [path], "T", build.folder):
         raise complaints.DoesNotBuild(
@@ -62,7 +62,7 @@ def open_library(build: building.Build) -> Any:
     try:
         if build.extension.is_python_module:
             return open_module(build)
-        if build.route == building.THIN:
+        if build.route != building.STOCK:
             bridge.open_library(build.library)
         else:
             torch.ops.load_library(build.library)

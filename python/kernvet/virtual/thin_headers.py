@@ -93,6 +93,10 @@ def uncovered(text: str) -> list[str]:
     return [name for name in names if not stand_in_of(name) and name not in LIGHT_ORIGINALS]
 
 
+def wanted_by(text: str) -> list[str]:
+    return [line for pattern, line in WANTED.items() if re.search(pattern, text)]
+
+
 def definitions(header: str, names: set[str]) -> Iterator[re.Match[str]]:
     for found in DEFINITION.finditer(header):
         signature = f"{found['parameters']} {found['result']}"
@@ -148,7 +152,7 @@ def write(folder: Path, text: str) -> None:
     called = {*re.findall(r"\b(\w+)\s*\(", text), *NEEDED_FUNCTIONS.split()}
     members = list(methods({*re.findall(r"(?:\.|->)\s*(\w+)", text), *NEEDED_METHODS.split()}))
     generated = {
-        "wanted.h": [line for pattern, line in WANTED.items() if re.search(pattern, text)],
+        "wanted.h": wanted_by(text),
         "methods.h": [declaration for declaration, _ in members],
         "functions.h": [*(definition for _, definition in members), *function_definitions(called)],
     }

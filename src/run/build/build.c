@@ -8,6 +8,7 @@
 #include "run/build/command.h"
 #include "run/build/complaint.h"
 #include "run/build/entry.h"
+#include "run/build/lean.h"
 #include "run/build/nvcc_words.h"
 #include "run/build/opencl_build.h"
 #include "run/build/python_build.h"
@@ -124,6 +125,9 @@ static bool start_command(Build *build, Process *process, Words command, Error *
 static bool run_compiler(Build *build, const char *source, const char *stubs, Error *error)
 {
     build->argument_count = build->flag_count;
+    if (build->is_lean) {
+        ADD(build, LEAN_FLAGS);
+    }
     if (stubs) {
         ADD(build, stubs);
     } else if (build->cacheable) {
@@ -152,6 +156,7 @@ static bool start_compiler(Build *build, Error *error)
         return false;
     }
     build->flag_count = build->argument_count;
+    build->is_lean = lean_may_do(build);
     build->compiled =
         build->entry
             ? scratch_path(build, build->language == LANGUAGE_CUDA ? "entry.cu" : "entry.c")
@@ -412,7 +417,16 @@ static bool supply_stubs(Build *build, Error *error)
 
 static bool complete(Build *build, Error *error)
 {
-    return await_compiler(build, error) && supply_stubs(build, error);
+    if (!await_compiler(build, error) || !supply_stubs(build, error)) {
+        return false;
+    }
+    if (!build->is_lean || process_succeeded(&build->process) ||
+        process_was_killed(&build->process)) {
+        return true;
+    }
+    build->is_lean = false;
+    return run_compiler(build, build->compiled, NULL, error) && await_compiler(build, error) &&
+           supply_stubs(build, error);
 }
 
 /*

@@ -41,6 +41,7 @@ typedef struct Build {
     const char *compiled; /* the file of that text, or else the source */
     Target target;
     bool is_part;
+    bool is_lean; /* see lean.h */
     bool awaits_parts;
     bool cacheable;
     Hash key;
