@@ -2,6 +2,9 @@
 
 The module's `answer(arguments)` returns text, which goes to descriptor 3, since the user's code may
 print. A failure puts its message there instead, and its kind in the exit code.
+
+A module may also have `basis(arguments)`, which lists every file and folder that could change the
+answer. It is then not asked again until one of them does: see src/run/build/answers.h.
 """
 
 import importlib
@@ -12,11 +15,25 @@ ANSWER_DESCRIPTOR = 3
 FAULTY, UNSUPPORTED, MISSING_TOOL, RESOURCES = range(10, 14)
 
 
+def own_code() -> list[str]:
+    modules = (each for name, each in sys.modules.items() if name.partition(".")[0] == "kernvet")
+    return [__file__, *(module.__file__ for module in modules if module.__file__)]
+
+
+def reply(name: str, arguments: list[str]) -> str:
+    module = importlib.import_module(name)
+    sys.dont_write_bytecode = True  # it was for our own code, and is not to lie beside the user's
+    text: str = module.answer(arguments)
+    if not hasattr(module, "basis"):
+        return text
+    return "\0".join([text, sys.executable, *own_code(), *map(str, module.basis(arguments)), ""])
+
+
 def respond(module: str, arguments: list[str]) -> tuple[int, str]:
     from kernvet import errors, openmp
 
     try:
-        return 0, importlib.import_module(module).answer(arguments)
+        return 0, reply(module, arguments)
     except errors.Faulty as error:
         return FAULTY, str(error)
     except (errors.Unsupported, errors.LibraryCall) as error:

@@ -30,13 +30,25 @@ def prepare(folder: Path, tools: list[str]) -> None:
         )
 
 
+def sources() -> list[Path]:
+    virtual = PACKAGE / "virtual"
+    version = Path(probe.package_folder("torch"), "version.py")
+    return [version, virtual / "prepare.py", virtual / "native" / "device.cpp"]
+
+
+def folder_for(cache: str, tools: list[str]) -> Path:
+    words = [sys.executable, sys.version, probe.package_folder("torch"), tools[1:]]
+    return Path(cache).resolve() / f"torch-{fingerprint(words, sources())}"
+
+
+def basis(arguments: list[str]) -> list[object]:
+    cache, *tools = arguments
+    return [*probe.basis([]), *sources(), folder_for(cache, tools) / "complete"]
+
+
 def answer(arguments: list[str]) -> str:
     cache, *tools = arguments
-    torch = Path(probe.package_folder("torch"))
-    virtual = PACKAGE / "virtual"
-    sources = [torch / "version.py", virtual / "prepare.py", *(virtual / "native").rglob("*")]
-    key = fingerprint([sys.executable, sys.version, str(torch), tools[1:]], sources)
-    folder = Path(cache).resolve() / f"torch-{key}"
+    folder = folder_for(cache, tools)
     if not (folder / "complete").exists():
         with locked(folder):
             if not (folder / "complete").exists():

@@ -53,6 +53,15 @@ def _is_project(folder: Path) -> bool:
     return any((folder / mark).exists() for mark in PROJECT_MARKS)
 
 
+def basis() -> Iterator[str]:
+    """What decides `paths`, beside the folders of packages themselves."""
+    for packages in map(Path, site.getsitepackages()):
+        yield from map(str, packages.glob("*.pth"))
+        for folder in _added_folders(packages):
+            yield from map(str, (folder, *folder.glob("*/")))
+    yield from paths()
+
+
 def paths() -> list[str]:
     found: list[Path] = []
     for packages in map(Path, site.getsitepackages()):

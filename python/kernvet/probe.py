@@ -76,6 +76,13 @@ def folders() -> list[str]:
     return [os.path.join(root, part) for root in roots for part in parts] + site.getsitepackages()
 
 
+def basis(arguments: list[str]) -> list[str]:
+    """Installing or removing a package changes the folder that holds it."""
+    packages = filter(None, map(package_folder, ("torch", "triton", "numpy")))
+    files = [os.path.join(at, file) for at in packages for file in ("version.py", "__init__.py")]
+    return [*sys.path, site.getusersitepackages(), *folders(), *files, *editable.basis()]
+
+
 def answer(arguments: list[str]) -> str:
     # A worker has another home and none of the user's variables, so it must be told of these.
     found = (os.path.dirname(package_folder(name)) for name in ("torch", "triton", "numpy"))

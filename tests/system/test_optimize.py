@@ -119,6 +119,17 @@ class Loop(OptimizeTest):
         self.assertEqual(self.outcomes(run), ["not_faster"])
         self.assertIn("solve(x, y, n)", self.prompt(1))
 
+    def test_python_proposals_share_one_import_of_pytorch(self):
+        self.problem_file = self.problem()
+        self.start = self.write("start.py", "import torch\ndef solve(x): return 2 * x")
+        telling = (fenced(f"import torch\nraise Exception(id(torch))  # {n}\n") for n in (1, 2))
+        run = self.optimize(
+            "--agent", self.agent(*telling), "--rounds=2", "--device=cpu", "--no-time"
+        )
+        first, second = (each["result"]["failure"]["message"] for each in run["attempts"])
+        self.assertRegex(first, r"Exception: \d+")
+        self.assertEqual(first, second)
+
     def test_a_start_that_fails_later_as_the_baseline_ends_the_run(self):
         # Its header is spoilt after the start was verified, and the proposal does not use it.
         self.write("limit.h", "#define LIMIT n")

@@ -120,19 +120,38 @@ def recall(record: Path) -> str | None:
         return None
 
 
-def answer(arguments: list[str]) -> str:
+def read_options(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser()
     for name in ("problem", "cache", "dtype", "mode", "shapes"):
         parser.add_argument(f"--{name}")
     parser.add_argument("--set", action="append", default=[])
-    options = parser.parse_args(arguments)
+    return parser.parse_args(arguments)
+
+
+def importers() -> list[Path]:
+    return list((PACKAGE / "formats").rglob("*.py"))
+
+
+def record_for(options: argparse.Namespace) -> Path:
     path, cache = Path(options.problem).resolve(), Path(options.cache).resolve()
     settings = [str(path), options.dtype, options.mode, options.shapes, options.set]
-    key = fingerprint([sys.executable, *settings], (PACKAGE / "formats").rglob("*"))
-    record = cache / f"problem-{key}.json"
+    return cache / f"problem-{fingerprint([sys.executable, *settings], importers())}.json"
+
+
+def basis(arguments: list[str]) -> list[object]:
+    options = read_options(arguments)
+    record = record_for(options)
+    with locked(record):
+        known = json.loads(record.read_text())
+    return [options.problem, record, known["problem"], *known["read"], *importers()]
+
+
+def answer(arguments: list[str]) -> str:
+    options = read_options(arguments)
+    record = record_for(options)
     with locked(record):
         if known := recall(record):
             return known
-        made = translate(options, path, cache)
+        made = translate(options, Path(options.problem).resolve(), record.parent)
         record.write_text(json.dumps(made))
         return str(made["problem"])

@@ -32,6 +32,8 @@ COMPOSITES = (
 
 # Registrations last as long as their library objects.
 libraries: list[Any] = []
+# The runtime, once there is one. Kernels are registered before that, and need it only when called.
+runtimes: list[Runtime] = []
 
 
 class Copies:
@@ -98,6 +100,14 @@ class Copies:
         return self.to_host(tensor).item()
 
 
+COPIES: dict[str, Callable[..., Any]] = {
+    "copy_": Copies.copy,
+    "fill_.Scalar": Copies.fill,
+    "zero_": Copies.fill,
+    "_local_scalar_dense": Copies.item,
+}
+
+
 def is_plain_copy(target: Any, source: Any) -> bool:
     def form(tensor: Any) -> tuple[Any, ...]:
         return tensor.dtype, tensor.shape, tensor.stride(), tensor.is_conj(), tensor.is_neg()
@@ -116,29 +126,32 @@ def registered_for(key: str) -> set[str]:
     return {name.removeprefix("aten::") for name in names if name.startswith("aten::")}
 
 
-def refuse(runtime: Runtime, operator: Any, *arguments: Any, **keywords: Any) -> None:
-    raise runtime.lack(f"{operator.name()}, which PyTorch has only for a real GPU")
+def refuse(operator: Any, *arguments: Any, **keywords: Any) -> None:
+    raise runtimes[-1].lack(f"{operator.name()}, which PyTorch has only for a real GPU")
 
 
-def choose_substitute(runtime: Runtime, name: str, key: str | None) -> Callable[..., Any]:
+def choose_substitute(name: str, key: str | None) -> Callable[..., Any]:
     operator = find_operator(name)
     if key is None:
-        return functools.partial(refuse, runtime, operator)
+        return functools.partial(refuse, operator)
     return functools.partial(operator._op_dk, getattr(torch.DispatchKey, key))
 
 
-def cover_cuda_kernels(runtime: Runtime, aten: Any, names: set[str]) -> None:
+def cover_cuda_kernels(aten: Any, names: set[str]) -> None:
     """Those of a CUDA build that the CPU has no match for. They do as if they were not there."""
     for name in names:
         has = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, f"aten::{name}")
         key = next(filter(has, COMPOSITES), None)
-        kernel = as_kernel(functools.partial(choose_substitute, runtime, name, key))
+        kernel = as_kernel(functools.partial(choose_substitute, name, key))
         aten.impl(name, kernel, "CUDA")
         if key == "CompositeImplicitAutograd":
             aten.impl(name, kernel, "AutogradCUDA")
 
 
-def choose_kernel(runtime: Runtime, name: str) -> Callable[..., Any]:
+def choose_kernel(name: str) -> Callable[..., Any]:
+    runtime = runtimes[-1]
+    if name in COPIES:
+        return functools.partial(COPIES[name], Copies(runtime))
     operator = find_operator(name)
     if operator.is_view or name in METADATA:
         keys = torch.DispatchKeySet(torch.DispatchKey.CPU)
@@ -158,39 +171,33 @@ def as_kernel(choose: Callable[[], Callable[..., Any]]) -> Callable[..., Any]:
     return kernel
 
 
-def attend(runtime: Runtime, *arguments: Any, **keywords: Any) -> Any:
+def attend(*arguments: Any, **keywords: Any) -> Any:
     """Attention is one operator here, with no derivative, so autograd is given its steps."""
     operator = torch.ops.aten.scaled_dot_product_attention.default
     if torch.is_grad_enabled() and any(getattr(a, "requires_grad", False) for a in arguments):
         given = dict(zip(attention.Request._fields, arguments, strict=False)) | keywords
-        return attention.choose(runtime, operator, given)(*arguments, **keywords)
+        return attention.choose(runtimes[-1], operator, given)(*arguments, **keywords)
     with torch._C._AutoDispatchBelowAutograd(), torch._C.DisableTorchFunction():
         return operator(*arguments, **keywords)
 
 
-def install(runtime: Runtime) -> None:
-    copies = Copies(runtime)
-    special: dict[str, Callable[..., Any]] = {
-        "copy_": copies.copy,
-        "fill_.Scalar": copies.fill,
-        "zero_": copies.fill,
-        "_local_scalar_dense": copies.item,
-    }
-
-    def choose(name: str) -> Callable[..., Any]:
-        return special.get(name) or choose_kernel(runtime, name)
-
+@functools.cache
+def register() -> None:
+    """A nursery does this for all its workers. It changes nothing for tensors on the CPU."""
     names = registered_for("CPU") | set(filter(gpu_rules.exists, gpu_rules.GPU_ONLY))
-    names |= WHOLE | special.keys()
+    names |= WHOLE | COPIES.keys()
     aten, others = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that a kernel is overridden
-        cover_cuda_kernels(runtime, aten, registered_for("CUDA") - names - NATIVE)
+        cover_cuda_kernels(aten, registered_for("CUDA") - names - NATIVE)
         for name in names - NATIVE:
-            aten.impl(name, as_kernel(functools.partial(choose, name)), "CUDA")
-        aten.impl(
-            "scaled_dot_product_attention", functools.partial(attend, runtime), "AutogradCUDA"
-        )
+            aten.impl(name, as_kernel(functools.partial(choose_kernel, name)), "CUDA")
+        aten.impl("scaled_dot_product_attention", attend, "AutogradCUDA")
     for key in ("CUDA", *OTHER_KEYS):
-        others.fallback(functools.partial(refuse, runtime), key)
+        others.fallback(refuse, key)
     libraries.extend([aten, others])
+
+
+def install(runtime: Runtime) -> None:
+    runtimes.append(runtime)
+    register()

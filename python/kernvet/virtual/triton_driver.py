@@ -26,6 +26,7 @@ def install(setting: Setting) -> None:
 
 
 def _attach(setting: Setting) -> None:
-    from kernvet.virtual import triton_backend
+    from kernvet.virtual import triton_backend, triton_host
 
     triton_backend.attach(setting.runtime, setting.work, announces=not setting.is_session)
+    triton_host.hasten(setting.prepared)

@@ -11,24 +11,38 @@ import os
 import random
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from kernvet import openmp
-from kernvet.probe import is_tested
+from kernvet.probe import is_tested, package_folder
 from kernvet.worker.bridge import serve
 
 Texts = ctypes.POINTER(ctypes.c_char_p)
 
+VIRTUAL_MODULES = ("blas", "extension", "operators", "torch_cuda", "triton_driver")
+
+
+def list_modules() -> Iterator[str]:
+    """What workers would otherwise import, each time that one starts."""
+    yield "torch"
+    yield from (f"kernvet.virtual.{name}" for name in VIRTUAL_MODULES)
+    for peer in ("flashinfer", "gpumode", "kernelbench", "sites"):
+        yield from (f"kernvet.formats.{peer}.{part}" for part in ("adapter", "reference"))
+    if is_tested("triton"):
+        yield from ("kernvet.virtual.triton_backend", "kernvet.virtual.triton_host")
+        if Path(package_folder("triton"), "experimental/gluon/nvidia/hopper.py").is_file():
+            yield "triton.experimental.gluon.nvidia.hopper"  # for any launch's arguments
+
 
 def preload() -> None:
-    names = ["torch", *(f"kernvet.virtual.{n}" for n in ("extension", "operators", "torch_cuda"))]
-    if is_tested("triton"):
-        names.append("kernvet.virtual.triton_backend")
     gc.disable()
-    for name in names:
+    for name in list_modules():
         importlib.import_module(name)
         openmp.remove_registration()
+    sys.modules["kernvet.virtual.operators"].register()
+    sys.dont_write_bytecode = True  # it was for our own code, and is not to lie beside the user's
     gc.freeze()
     gc.enable()
 

@@ -6,13 +6,15 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "contract/device.h"
+#include "run/build/answers.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_ANSWER_BYTES = 1 << 16, ANSWER_SECONDS = 1800 };
+enum { ANSWER_SECONDS = 1800 };
 
 /* An older one is passed over, in favour of an environment that `kernvet setup-python` made. */
 #define OLDEST_CUDA_BUILD "2.10"
@@ -49,15 +51,24 @@ static void pass_device(Arena *arena, const int device[2], ProcessOptions *optio
     options->passed[options->passed_count++] = device[1];
 }
 
-const char *python_ask_on_device(Arena *arena, const Python *python, const char *module,
-                                 const Words *arguments, const int device[2], Error *error)
+static Words make_question(Arena *arena, const Python *python, const char *module,
+                           const Words *arguments)
 {
     Words command = {0};
-    const char *start[] = {python->program, "-B",
+    const char *start[] = {python->program,
                            path_beside_program(arena, "share/kernvet/python/kernvet/answer.py"),
                            module};
     words_add_all(arena, &command, (Words){start, COUNT_OF(start)});
     words_add_all(arena, &command, *arguments);
+    return command;
+}
+
+/* `device` may be NULL. The reply is as answers.h describes it. */
+static const char *ask(Arena *arena, Words question, const int device[2], size_t *size,
+                       Error *error)
+{
+    Words command = {0};
+    words_add_all(arena, &command, question);
     int file = shared_file_create("answer", 0, error);
     /* What the user's code prints is kept back, so progress has a descriptor of its own. */
     int progress = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -68,25 +79,45 @@ const char *python_ask_on_device(Arena *arena, const Python *python, const char 
         pass_device(arena, device, &options);
     }
     Process process = {0};
-    char *answer = NULL;
+    char *reply = NULL;
     if (file >= 0 && process_start(&process, &options, error)) {
         process_wait(&process, clock_seconds() + ANSWER_SECONDS);
-        answer = arena_allocate(arena, MAX_ANSWER_BYTES);
-        if (pread(file, answer, MAX_ANSWER_BYTES - 1, 0) < 0 || !process_succeeded(&process)) {
-            explain_failure(&process, python->program, answer, error);
-            answer = NULL;
+        struct stat status = {0};
+        fstat(file, &status);
+        *size = (size_t)status.st_size;
+        reply = arena_allocate(arena, *size + 1);
+        if (!file_read_at(file, reply, *size, 0) || !process_succeeded(&process)) {
+            explain_failure(&process, command.items[0], reply, error);
+            reply = NULL;
         }
     }
     process_stop(&process);
     descriptor_close(&progress);
     descriptor_close(&file);
-    return answer;
+    return reply;
+}
+
+const char *python_ask_on_device(Arena *arena, const Python *python, const char *module,
+                                 const Words *arguments, const int device[2], Error *error)
+{
+    return ask(arena, make_question(arena, python, module, arguments), device, &(size_t){0}, error);
 }
 
 const char *python_ask(Arena *arena, const Python *python, const char *module,
                        const Words *arguments, Error *error)
 {
-    return python_ask_on_device(arena, python, module, arguments, NULL, error);
+    Words question = make_question(arena, python, module, arguments);
+    const char *known = answer_recall(arena, question);
+    if (known) {
+        return known;
+    }
+    time_t asked = time(NULL);
+    size_t size = 0;
+    const char *reply = ask(arena, question, NULL, &size, error);
+    if (reply) {
+        answer_keep(arena, question, reply, size, asked);
+    }
+    return reply;
 }
 
 static bool probe(Arena *arena, const char *program, Python *python, Error *error)

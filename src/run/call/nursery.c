@@ -22,7 +22,7 @@ static int start(Nursery *nursery, const Python *python)
         return -1;
     }
     ProcessOptions options = {
-        .arguments = (const char *const[]){python->program, "-sBm", "kernvet.worker.nursery",
+        .arguments = (const char *const[]){python->program, "-sm", "kernvet.worker.nursery",
                                            component_path(arena, "libkernvet-python.so"), NULL},
         .environment = python_settings(arena, python, (const char *const[]){NULL}),
         .passed = {ends[1]},
@@ -48,6 +48,16 @@ int nursery_channel(Nursery *nursery, const Python *python)
                                                                              : -1;
 }
 
+void nursery_open(Nursery *nursery)
+{
+    Python python;
+    if (!nursery->was_sought &&
+        python_find(&nursery->arena, PYTHON_FOR_VIRTUAL, &python, &(Error){0})) {
+        nursery_channel(nursery, &python);
+    }
+    nursery->was_sought = true;
+}
+
 void nursery_give_up(Nursery *nursery)
 {
     descriptor_close(&nursery->channel);
@@ -58,19 +68,21 @@ const char *nursery_bequeath(const Nursery *nursery, Arena *arena, ProcessOption
     if (!nursery->program || nursery->channel < 0) {
         return NULL;
     }
+    int descriptor = PROCESS_FIRST_PASSED + options->passed_count;
     options->passed[options->passed_count++] = nursery->channel;
-    return arena_format(arena, NURSERY_VARIABLE "=%s", nursery->program);
+    return arena_format(arena, NURSERY_VARIABLE "=%d:%s", descriptor, nursery->program);
 }
 
 Nursery nursery_inherit(void)
 {
-    Nursery nursery = {.channel = PROCESS_FIRST_PASSED};
-    const char *program = getenv(NURSERY_VARIABLE);
+    const char *setting = getenv(NURSERY_VARIABLE);
+    char *rest = NULL;
+    Nursery nursery = {.channel = (int)strtol(setting ? setting : "", &rest, 10)};
     int type = 0;
-    if (program &&
+    if (*rest == ':' &&
         getsockopt(nursery.channel, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
         type == SOCK_SEQPACKET && fcntl(nursery.channel, F_SETFD, FD_CLOEXEC) == 0) {
-        nursery.program = arena_format(&nursery.arena, "%s", program);
+        nursery.program = arena_format(&nursery.arena, "%s", rest + 1);
     }
     unsetenv(NURSERY_VARIABLE);
     return nursery;

@@ -14,15 +14,19 @@ typedef struct {
     const char *program; /* of its Python; NULL until one was tried */
     int channel;         /* -1 if that failed */
     Process process;     /* unless it is our parent's */
+    bool was_sought;     /* by nursery_open */
 } Nursery;
 
 /* The channel for workers of this Python, or -1. The first Python that suits gets the nursery. */
 int nursery_channel(Nursery *nursery, const Python *python);
 
+/* Starts it for children to inherit, unless that has been tried. No Python need be there. */
+void nursery_open(Nursery *nursery);
+
 /* After a failure, so that no later worker waits for it. */
 void nursery_give_up(Nursery *nursery);
 
-/* Adds a running nursery to the options of a kernvet child that has no other descriptor passed.
+/* Adds a running nursery to the options of a kernvet child.
  * Returns the setting for its environment, or NULL. */
 const char *nursery_bequeath(const Nursery *nursery, Arena *arena, ProcessOptions *options);
 

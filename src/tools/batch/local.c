@@ -30,25 +30,11 @@ typedef struct {
     const char *cache;
     Run *runs;
     Nursery nursery; /* shared by all runs */
-    bool sought_python;
 } Local;
 
 static const char *result_path(Run *run)
 {
     return path_join(&run->arena, run->folder, "result");
-}
-
-/* Not before a job needs it: C and CUDA users may have no Python. */
-static void open_nursery(Local *local, const Job *job)
-{
-    if (local->sought_python || !(path_is_python(job->candidate) || path_is_python(job->problem))) {
-        return;
-    }
-    local->sought_python = true;
-    Python python;
-    if (python_find(&local->arena, PYTHON_FOR_VIRTUAL, &python, &(Error){0})) {
-        nursery_channel(&local->nursery, &python);
-    }
 }
 
 static bool start(Executor *executor, size_t slot, const Job *job, const Words *flags, Error *error)
@@ -72,7 +58,10 @@ static bool start(Executor *executor, size_t slot, const Job *job, const Words *
     words_add_all(&run->arena, &command, *flags);
     words_add_all(&run->arena, &command, (Words){last, COUNT_OF(last)});
     bool is_one_of_many = job->stage == STAGE_GATE && !getenv("KERNVET_THREADS");
-    open_nursery(local, job);
+    /* Not before a job needs it: C and CUDA users may have no Python. */
+    if (path_is_python(job->candidate) || path_is_python(job->problem)) {
+        nursery_open(&local->nursery);
+    }
     ProcessOptions options = {.arguments = command.items};
     const char *settings[5] = {"KERNVET_HISTORY=off", child_news_setting(&run->arena, run->folder)};
     settings[2] = is_one_of_many ? "KERNVET_THREADS=1" : NULL;
@@ -119,6 +108,9 @@ static bool collect(Executor *executor, size_t *slot, json_t **result, Error *er
         Run *run = &local->runs[*slot];
         if (run->process.id && process_wait(&run->process, 0)) {
             *result = read_result(run);
+            if (child_news(run->folder).started_nursery) {
+                nursery_open(&local->nursery);
+            }
             release(run);
             return true;
         }

@@ -64,6 +64,11 @@ void child_tell_baseline_rejected(void)
     tell(json_pack("{s:s}", "event", "baseline_rejected"));
 }
 
+void child_tell_started_nursery(void)
+{
+    tell(json_pack("{s:s}", "event", "started_nursery"));
+}
+
 void child_tell_error(const Error *error)
 {
     tell(json_pack("{s:s, s:s, s:o, s:o, s:i, s:i}", "event", "error", "kind",
@@ -89,6 +94,8 @@ static void hear(ChildNews *news, const json_t *event)
         read_error(event, &news->error);
     } else if (field_is(event, "event", "baseline_rejected")) {
         news->baseline_rejected = true;
+    } else if (field_is(event, "event", "started_nursery")) {
+        news->started_nursery = true;
     } else if (field_is(event, "event", "check_finished")) {
         for (CheckId check = 0; check < CHECK_COUNT; check++) {
             if (field_is(event, "check", check_name(check))) {

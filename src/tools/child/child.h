@@ -6,6 +6,7 @@
  *
  *     {"event": "check_finished", "check": "smoke"}
  *     {"event": "baseline_rejected"}
+ *     {"event": "started_nursery"}
  *     {"event": "error", "kind": "input", "message": "...", "file": "a.c", "line": 3, "column": 0}
  *
  * The parent decides by these fields, and never by the words of a message.
@@ -24,12 +25,14 @@ const char *child_news_setting(Arena *arena, const char *folder);
 /* In the child. They do nothing unless a parent listens. */
 void child_tell_check_finished(CheckId check);
 void child_tell_baseline_rejected(void);
+void child_tell_started_nursery(void);
 void child_tell_error(const Error *error);
 
 typedef struct {
     unsigned checks_done; /* they finish in order, so this is also the one that is running */
     bool baseline_rejected;
-    Error error; /* ERROR_NONE unless it has ended with one */
+    bool started_nursery; /* of its own, so later children had better inherit one */
+    Error error;          /* ERROR_NONE unless it has ended with one */
 } ChildNews;
 
 /* The sum of what it has told so far. */

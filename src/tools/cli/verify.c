@@ -367,6 +367,9 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
                        resolve_baseline(&revision, &settings.options, &problem, &error)
                    ? verify_and_report(arena, arguments, &settings, &problem, result)
                    : fail_to_load(arena, arguments, &settings, &problem, &error);
+    if (nursery.process.id) {
+        child_tell_started_nursery();
+    }
     nursery_close(&nursery);
     revision_close(&revision);
     problem_free(&problem);

@@ -34,10 +34,16 @@ static bool start(Arena *arena, const CaptureRequest *request, const int streams
     const char **arguments = ARENA_NEW(arena, const char *, COUNT_OF(redirect) + count + 1);
     memcpy(arguments, redirect, sizeof redirect);
     memcpy(arguments + COUNT_OF(redirect), request->arguments, count * sizeof *arguments);
-    ProcessOptions options = {.arguments = arguments,
-                              .environment = request->environment,
-                              .passed = {streams[0], streams[1]},
-                              .passed_count = 2};
+    ProcessOptions options = {
+        .arguments = arguments, .passed = {streams[0], streams[1]}, .passed_count = 2};
+    Words settings = {0};
+    for (const char *const *setting = request->environment; setting && *setting; setting++) {
+        words_add(arena, &settings, *setting);
+    }
+    if (request->nursery) {
+        words_add(arena, &settings, nursery_bequeath(request->nursery, arena, &options));
+    }
+    options.environment = words_finish(arena, &settings);
     return (file_write_at(streams[0], request->input, strlen(request->input), 0) ||
             error_set(error, ERROR_RESOURCES, "cannot write a program's input: %s",
                       strerror(errno))) &&

@@ -3,6 +3,7 @@
 #define KERNVET_TOOLS_OPTIMIZE_CAPTURE_H
 
 #include "base/arena.h"
+#include "run/call/nursery.h"
 #include "tools/optimize/watch.h"
 
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     double deadline;
     size_t limit; /* on the bytes of each output */
     const char *activity;
+    const Nursery *nursery; /* for kernvet itself to inherit, and no other program; may be NULL */
 } CaptureRequest;
 
 typedef struct {

@@ -35,7 +35,8 @@ const char *verifier_shorten(const Verifier *verifier, const char *message)
 }
 
 /* The attempt is saved with its run, so the child must not save it too. */
-static bool run_child(Verifier *verifier, Words arguments, Captured *captured, Error *error)
+static bool run_child(Verifier *verifier, Words arguments, bool with_nursery, Captured *captured,
+                      Error *error)
 {
     words_add(verifier->arena, &arguments, NULL);
     const char *news = child_news_setting(verifier->arena, verifier->folder);
@@ -45,7 +46,8 @@ static bool run_child(Verifier *verifier, Words arguments, Captured *captured, E
                               .input = "",
                               .deadline = NO_DEADLINE,
                               .limit = MAX_OUTPUT_BYTES,
-                              .activity = "verifying"};
+                              .activity = "verifying",
+                              .nursery = with_nursery ? &verifier->nursery : NULL};
     return capture_program(verifier->arena, &request, &verifier->watch, captured, error);
 }
 
@@ -77,7 +79,11 @@ static bool run_verify(Verifier *verifier, const char *candidate, const char *ba
     words_add(arena, &call, "--");
     words_add(arena, &call, verifier->problem);
     words_add(arena, &call, candidate);
-    return run_child(verifier, call, captured, error);
+    bool ran = run_child(verifier, call, true, captured, error);
+    if (child_news(verifier->folder).started_nursery) {
+        nursery_open(&verifier->nursery);
+    }
+    return ran;
 }
 
 static Judgement read_judgement(Verifier *verifier, const Captured *captured)
@@ -154,7 +160,7 @@ static bool fetch_problem_text(Verifier *verifier, const json_t *result, Error *
     words_add(verifier->arena, &call, verifier->problem);
     words_add_all(verifier->arena, &call, verifier->problem_flags);
     Captured captured;
-    if (!run_child(verifier, call, &captured, error)) {
+    if (!run_child(verifier, call, false, &captured, error)) {
         return false;
     }
     /* The file as it stands will do for one that this command cannot show. */
@@ -216,4 +222,5 @@ void verifier_close(Verifier *verifier)
         folder_remove(verifier->folder);
     }
     verifier->folder = NULL;
+    nursery_close(&verifier->nursery);
 }

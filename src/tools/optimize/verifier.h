@@ -8,6 +8,7 @@
 #include "base/arena.h"
 #include "base/random.h"
 #include "problem/recipe.h"
+#include "run/call/nursery.h"
 #include "tools/optimize/watch.h"
 
 #include <jansson.h>
@@ -29,6 +30,7 @@ typedef struct {
     const char *problem_text;
     const char *fingerprint; /* of the problem and its reference */
     bool can_time;
+    Nursery nursery; /* shared by all its verifications */
 } Verifier;
 
 /* Verifies the start, and fails unless it is accepted. Close the verifier either way. */
