@@ -20,21 +20,41 @@ bool backlog_grow(Backlog *backlog, uint64_t extent)
     return grown != NULL;
 }
 
-static bool enter_read(Shadow *shadow, const DeferredRead *read, uint32_t forget_before)
+static __attribute__((noinline)) bool enter_lane(Shadow *shadow, const DeferredRead *read,
+                                                 unsigned lane, uint32_t forget_before)
 {
-    const Stamp stamp = read->stamp;
-    const uint32_t size = read->size;
-    FOR_EACH_LANE (lane, read->lanes) {
-        uint64_t offset = read->base + read->offsets[lane];
-        for (uint64_t end = offset + size; offset < end;) {
-            Cell *cell = shadow_take(shadow, &offset, end);
-            if (!cell) {
-                return false;
-            }
-            readers_add(shadow, &cell->readers, stamp, 1U << lane, forget_before);
+    uint64_t offset = read->base + read->offsets[lane];
+    for (uint64_t end = offset + read->size; offset < end;) {
+        Cell *cell = shadow_take(shadow, &offset, end);
+        if (!cell) {
+            return false;
         }
+        readers_add(shadow, &cell->readers, read->stamp, 1U << lane, forget_before);
     }
     return true;
+}
+
+static bool enter_read(Shadow *shadow, const DeferredRead *read, uint32_t forget_before)
+{
+    const Level level = shadow_level(shadow, read->size);
+    const uint64_t base = read->base;
+    const Stamp stamp = read->stamp;
+    LaneMask others = 0;
+    FOR_EACH_LANE (lane, read->lanes) {
+        uint64_t offset = base + read->offsets[lane];
+        Readers *chain = level_has(level, offset) ? &level.cells[offset >> level.shift].readers : NULL;
+        if (chain && chain->stamp.time < forget_before && !chain->next) {
+            chain->stamp = stamp;
+            chain->lanes = 1U << lane;
+        } else {
+            others |= 1U << lane;
+        }
+    }
+    bool entered = true;
+    FOR_EACH_LANE (lane, others) {
+        entered = entered && enter_lane(shadow, read, lane, forget_before);
+    }
+    return entered;
 }
 
 static void mark_cell(Shadow *shadow, Cell *cell, const Footprint *footprint,

@@ -423,8 +423,21 @@ static bool follows_its_writes(const Check *check, const uint32_t offsets[WARP_L
 {
     const Touch *touch = check->touch;
     const Shadow *shadow = check->shadow;
-    bool follows = shadow->splits && !shadow->backlog.footprints;
-    FOR_EACH_LANE (lane, follows ? touch->warp->mask : 0) {
+    if (!shadow->splits || shadow->backlog.footprints) {
+        return false;
+    }
+    const Level level = shadow_level(shadow, touch->size);
+    const uint32_t harmless_before = check->harmless_before;
+    LaneMask others = 0;
+    FOR_EACH_LANE (lane, touch->warp->mask) {
+        uint64_t offset = touch->base + offsets[lane];
+        if (!level_has(level, offset) ||
+            level.cells[offset >> level.shift].write.time >= harmless_before) {
+            others |= 1U << lane;
+        }
+    }
+    bool follows = true;
+    FOR_EACH_LANE (lane, others) {
         uint64_t offset = touch->base + offsets[lane];
         for (uint64_t end = offset + touch->size; offset < end;) {
             follows &= is_old_or_own(check, shadow_look(shadow, &offset)->write, lane);
@@ -462,25 +475,57 @@ static inline bool are_old_or_own(const Check *check, const Readers *chain, unsi
             !(chain->stamp.site & STAMP_INCOMPLETE));
 }
 
+static __attribute__((noinline)) bool try_lane(const Check *check, unsigned lane, uint64_t offset)
+{
+    for (uint64_t end = offset + check->touch->size; offset < end;) {
+        Cell *cell = shadow_take(check->shadow, &offset, end);
+        if (!cell || !is_old_or_own(check, cell->write, lane) ||
+            !are_old_or_own(check, &cell->readers, lane)) {
+            return false;
+        }
+        readers_clear(check->shadow, &cell->readers);
+        cell->write = check->stamp;
+        cell->write.thread += lane;
+    }
+    return true;
+}
+
+/* Records the lanes that each have one cell, in order, and returns those from the first other on. */
+static __attribute__((noinline)) LaneMask try_simple_lanes(const Check *check, LaneMask lanes,
+                                                           const uint32_t offsets[WARP_LANES])
+{
+    const Level level = shadow_level(check->shadow, check->touch->size);
+    const uint64_t base = check->touch->base;
+    const uint32_t harmless_before = check->harmless_before;
+    const Stamp stamp = check->stamp;
+    for (; lanes; lanes &= lanes - 1) {
+        unsigned lane = first_lane(lanes);
+        uint64_t offset = base + offsets[lane];
+        if (!level_has(level, offset)) {
+            break;
+        }
+        Cell *cell = &level.cells[offset >> level.shift];
+        if (cell->write.time >= harmless_before || cell->readers.next ||
+            (cell->readers.stamp.time >= harmless_before &&
+             !are_old_or_own(check, &cell->readers, lane))) {
+            break;
+        }
+        *cell = (Cell){.write = {stamp.time, stamp.thread + lane, stamp.site}};
+    }
+    return lanes;
+}
+
 bool races_try_writes(const Touch *touch, const uint32_t offsets[WARP_LANES])
 {
     const Check check = begin_check(touch);
-    Shadow *shadow = check.shadow;
-    if (!prepare_cells(shadow, extent_of(touch), touch->kind, check.timeline,
+    if (!prepare_cells(check.shadow, extent_of(touch), touch->kind, check.timeline,
                        check.forget_before)) {
         return false;
     }
-    const uint64_t base = touch->base;
-    const uint32_t size = touch->size;
-    FOR_EACH_LANE (lane, touch->warp->mask) {
-        for (uint64_t offset = base + offsets[lane], end = offset + size; offset < end;) {
-            Cell *cell = shadow_take(shadow, &offset, end);
-            if (!cell || !is_old_or_own(&check, cell->write, lane) ||
-                !are_old_or_own(&check, &cell->readers, lane)) {
-                return false;
-            }
-            readers_clear(shadow, &cell->readers);
-            cell->write = (Stamp){check.stamp.time, check.stamp.thread + lane, check.stamp.site};
+    for (LaneMask left = touch->warp->mask; (left = try_simple_lanes(&check, left, offsets));
+         left &= left - 1) {
+        if (!try_lane(&check, first_lane(left), touch->base + offsets[first_lane(left)])) {
+            return false;
         }
     }
     return true;

@@ -125,6 +125,33 @@ static inline Cell *shadow_take(Shadow *shadow, uint64_t *offset, uint64_t end)
     return fits || shadow_split(shadow, *offset, end) ? (Cell *)shadow_look(shadow, offset) : NULL;
 }
 
+/*
+ * Mostly each lane's access is exactly one cell. A loop over lanes keeps this in registers to find
+ * those, which takes a third of the time of shadow_take. It is stale once a line has been split.
+ */
+typedef struct {
+    const uint8_t *splits;
+    Cell *cells;
+    unsigned shift;
+    unsigned wanted_splits;
+    uint64_t misalignment;
+} Level;
+
+static inline Level shadow_level(const Shadow *shadow, uint32_t size)
+{
+    unsigned shift = (unsigned)__builtin_ctz(size | 1U << LINE_SHIFT);
+    return (Level){shadow->splits, shadow->cells[shift], shift,
+                   size == 1U << shift ? LINE_SHIFT - shift : UINT32_MAX, size - 1};
+}
+
+/* Whether an access of the level's size at this offset is one cell. */
+static inline bool level_has(Level level, uint64_t offset)
+{
+    return __builtin_expect(
+        level.splits[offset >> LINE_SHIFT] == level.wanted_splits && !(offset & level.misalignment),
+        true);
+}
+
 /* For memory that grows at its end. False without memory. */
 bool shadow_extend(Shadow *shadow, uint64_t extent);
 
