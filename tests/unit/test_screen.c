@@ -370,6 +370,27 @@ TEST(a_first_portion_is_the_same_on_any_threads_and_no_smaller_than_an_exact_one
     assert_int_equal(digests[1], digests[2]);
 }
 
-RUN_TESTS(T(random_programs_give_the_same_results_and_findings),
+/* Odd blocks leave a value in a register and in local memory, and even ones look for it. */
+TEST(a_block_sees_nothing_of_the_one_that_had_its_storage)
+{
+    Rig *rig = create_rig(0, false, 3);
+    rig_run(rig, "",
+            ".local .b32 l; mad.lo.u32 %r1, %b, 128, %t; mad.wide.u32 %d1, %r1, 16, %base;"
+            "mov.u32 %r5, %clock; and.b32 %r1, %b, 1; setp.eq.u32 %p1, %r1, 0; @%p1 bra look;"
+            "mov.u32 %r2, %b; @!%p1 mov.u32 %r3, %b; st.local.u32 [l], %b;"
+            "look: ld.local.u32 %r4, [l]; st.v4.u32 [%d1], {%r2, %r3, %r4, %r5};",
+            BLOCKS, THREADS);
+    const uint32_t(*words)[THREADS][4] = rig->bytes;
+    for (uint32_t block = 0; block < BLOCKS; block++) {
+        for (int i = 0; i < 3; i++) {
+            assert_int_equal(words[block][77][i], block % 2 ? block : UINT32_MAX);
+        }
+        assert_int_equal(words[block][77][3], words[0][77][3]);
+    }
+    rig_destroy(rig);
+}
+
+RUN_TESTS(T(a_block_sees_nothing_of_the_one_that_had_its_storage),
+          T(random_programs_give_the_same_results_and_findings),
           T(common_sound_kernels_pass_the_screen), T(a_race_with_a_screened_launch_names_its_line),
           T(a_first_portion_is_the_same_on_any_threads_and_no_smaller_than_an_exact_one))

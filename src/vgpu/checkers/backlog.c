@@ -42,7 +42,8 @@ static bool enter_read(Shadow *shadow, const DeferredRead *read, uint32_t forget
     LaneMask others = 0;
     FOR_EACH_LANE (lane, read->lanes) {
         uint64_t offset = base + read->offsets[lane];
-        Readers *chain = level_has(level, offset) ? &level.cells[offset >> level.shift].readers : NULL;
+        Readers *chain =
+            level_has(level, offset) ? &level.cells[offset >> level.shift].readers : NULL;
         if (chain && chain->stamp.time < forget_before && !chain->next) {
             chain->stamp = stamp;
             chain->lanes = 1U << lane;

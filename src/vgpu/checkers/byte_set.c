@@ -60,21 +60,41 @@ static uint64_t next_word(uint64_t offset)
     return (offset | (WORD_BITS - 1)) + 1;
 }
 
-uint64_t byte_set_add(const ByteSet *set, uint64_t offset, uint64_t size)
+static inline uint64_t add_bytes(const ByteSet *set, uint64_t offset, uint64_t end, bool counts)
 {
     uint64_t added = 0;
-    for (uint64_t end = offset + size; offset < end; offset = next_word(offset)) {
+    while (offset < end) {
         ByteLeaf *leaf = leaf_at(set, offset);
         leaf = leaf ? leaf : make_leaf(set, offset);
-        uint64_t bits = bits_between(offset, end);
-        /* Reading first keeps the cache line shared among host threads. */
-        if (bits & ~word_at(leaf, offset)) {
-            uint64_t old = atomic_fetch_or_explicit(&leaf->words[offset / WORD_BITS % LEAF_WORDS],
-                                                    bits, memory_order_relaxed);
-            added += (uint64_t)__builtin_popcountll(bits & ~old);
+        for (uint64_t stop = MIN(end, (offset | (LEAF_BITS - 1)) + 1); offset < stop;
+             offset = next_word(offset)) {
+            _Atomic uint64_t *word = &leaf->words[offset / WORD_BITS % LEAF_WORDS];
+            uint64_t bits = bits_between(offset, stop);
+            /* Reading first keeps the cache line shared among host threads. */
+            if (!(bits & ~word_at(leaf, offset))) {
+                continue;
+            }
+            if (counts) {
+                uint64_t old = atomic_fetch_or_explicit(word, bits, memory_order_relaxed);
+                added += (uint64_t)__builtin_popcountll(bits & ~old);
+            } else if (bits == UINT64_MAX) {
+                atomic_store_explicit(word, bits, memory_order_relaxed);
+            } else {
+                atomic_fetch_or_explicit(word, bits, memory_order_relaxed);
+            }
         }
     }
     return added;
+}
+
+void byte_set_add(const ByteSet *set, uint64_t offset, uint64_t size)
+{
+    add_bytes(set, offset, offset + size, false);
+}
+
+uint64_t byte_set_claim(const ByteSet *set, uint64_t offset, uint64_t size)
+{
+    return add_bytes(set, offset, offset + size, true);
 }
 
 bool byte_set_has_any(const ByteSet *set, uint64_t offset, uint64_t size)

@@ -23,8 +23,10 @@ typedef struct {
 ByteSet byte_set_create(uint64_t extent);
 void byte_set_free(ByteSet *set);
 
-/* Returns how many of the bytes are new. Of two threads that add one byte, only one counts it. */
-uint64_t byte_set_add(const ByteSet *set, uint64_t offset, uint64_t size);
+void byte_set_add(const ByteSet *set, uint64_t offset, uint64_t size);
+
+/* The same, but returns how many are new. Of two threads that add one byte, only one counts it. */
+uint64_t byte_set_claim(const ByteSet *set, uint64_t offset, uint64_t size);
 
 bool byte_set_has_any(const ByteSet *set, uint64_t offset, uint64_t size);
 

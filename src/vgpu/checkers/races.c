@@ -490,7 +490,8 @@ static __attribute__((noinline)) bool try_lane(const Check *check, unsigned lane
     return true;
 }
 
-/* Records the lanes that each have one cell, in order, and returns those from the first other on. */
+/* Records the lanes that each have one cell, in order, and returns those from the first other on.
+ */
 static __attribute__((noinline)) LaneMask try_simple_lanes(const Check *check, LaneMask lanes,
                                                            const uint32_t offsets[WARP_LANES])
 {

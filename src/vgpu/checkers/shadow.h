@@ -147,9 +147,9 @@ static inline Level shadow_level(const Shadow *shadow, uint32_t size)
 /* Whether an access of the level's size at this offset is one cell. */
 static inline bool level_has(Level level, uint64_t offset)
 {
-    return __builtin_expect(
-        level.splits[offset >> LINE_SHIFT] == level.wanted_splits && !(offset & level.misalignment),
-        true);
+    return __builtin_expect(level.splits[offset >> LINE_SHIFT] == level.wanted_splits &&
+                                !(offset & level.misalignment),
+                            true);
 }
 
 /* For memory that grows at its end. False without memory. */

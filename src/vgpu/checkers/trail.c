@@ -34,17 +34,17 @@ bool trail_may_read(const Route *route, AddressRange range)
     return !unset || route->is_only_possible || !(taints_union(unset, range) & TAINT_UNSET);
 }
 
-static bool takes_in(Step *step, unsigned thread, AddressRange range, bool reads)
+/* How many neighbouring lanes, from the first on, have offsets that rise by `stride`. */
+static unsigned count_run(LaneMask lanes, const uint32_t *offsets, uint32_t stride)
 {
-    if (reads && step->lanes == 1 && range.address == step->range.address) {
-        step->thread = MANY_THREADS;
-        return true;
+    unsigned first = first_lane(lanes);
+    unsigned most = (unsigned)__builtin_ctzll(~(uint64_t)(lanes >> first));
+    unsigned count = 1;
+    for (uint32_t next = offsets[first] + stride; count < most && offsets[first + count] == next;
+         next += stride) {
+        count++;
     }
-    bool follows = thread == (unsigned)step->thread + step->lanes &&
-                   range.address == step->range.address + step->range.size;
-    step->lanes += follows;
-    step->range.size += follows ? range.size : 0;
-    return follows;
+    return count;
 }
 
 /* Writes the touch's steps, which are at most one for each lane. Returns where they end. */
@@ -54,25 +54,21 @@ static Step *list_steps(Step *steps, const Route *route, const Touch *touch, Lan
     const Warp *warp = touch->warp;
     const uint64_t base = touch->base;
     const bool reads = touch->kind == ACCESS_READ;
+    const uint32_t size = touch->size;
+    const uint32_t barrier = warp->block->order->barrier;
     const uint32_t first_thread = thread_number(warp, 0);
-    AddressRange range = {base + offsets[first_lane(lanes)], touch->size};
-    Step step = {.route = route,
-                 .range = range,
-                 .barrier = warp->block->order->barrier,
-                 .thread = (uint16_t)(first_thread + first_lane(lanes)),
-                 .lanes = touch->is_contiguous ? WARP_LANES : 1,
-                 .is_contested = !reads};
-    step.range.size *= step.lanes;
-    FOR_EACH_LANE (lane, touch->is_contiguous ? 0 : lanes & (lanes - 1)) {
-        range.address = base + offsets[lane];
-        if (!takes_in(&step, first_thread + lane, range, reads)) {
-            *steps++ = step;
-            step.range = range;
-            step.thread = (uint16_t)(first_thread + lane);
-            step.lanes = 1;
-        }
+    while (lanes) {
+        unsigned first = first_lane(lanes);
+        unsigned count = touch->is_contiguous ? WARP_LANES : count_run(lanes, offsets, size);
+        unsigned sharers = reads && count == 1 ? count_run(lanes, offsets, 0) : 1;
+        *steps++ = (Step){.route = route,
+                          .range = {base + offsets[first], (uint64_t)count * size},
+                          .barrier = barrier,
+                          .thread = sharers > 1 ? MANY_THREADS : (uint16_t)(first_thread + first),
+                          .lanes = (uint8_t)count,
+                          .is_contested = !reads};
+        lanes &= (LaneMask)(UINT64_MAX << (first + MAX(count, sharers)));
     }
-    *steps++ = step;
     return steps;
 }
 
@@ -123,7 +119,7 @@ static bool add_to_launch(Step *steps, size_t count)
         if (step->is_contested) {
             written += step->range.size;
             claimed +=
-                byte_set_add(&step->route->visit->written, step->range.address, step->range.size);
+                byte_set_claim(&step->route->visit->written, step->range.address, step->range.size);
             add_to_footprint(step);
         }
     }

@@ -44,6 +44,20 @@ uint64_t cluster_block_number(const Launch *launch, uint64_t cluster, uint32_t r
     return number;
 }
 
+/* Which block last used the storage is up to the host's timing, so nothing of it may show. */
+static void clear_leftovers(Warp *warp, const Program *program, uint8_t fill)
+{
+    warp->clock = 0;
+    for (size_t i = 0; i < program->unassigned_count; i++) {
+        Slot slot = program->unassigned[i];
+        memset(slot_address(warp, slot), fill,
+               slot.width == WIDTH_PREDICATE ? sizeof(LaneMask) : (size_t)slot.width * WARP_LANES);
+    }
+    for (unsigned lane = 0; program->frames_bytes > 0 && lane < WARP_LANES; lane++) {
+        memset(lane_stack(warp, lane), fill, program->frames_bytes);
+    }
+}
+
 void cluster_start(Cluster *cluster, uint64_t number)
 {
     cluster->number = number;
@@ -53,6 +67,9 @@ void cluster_start(Cluster *cluster, uint64_t number)
         block_start(block, cluster->size == 1 ? number
                                               : cluster_block_number(block->launch, number, rank));
         register_pool_start(block);
+        for (uint32_t i = 0; i < block->warp_count; i++) {
+            clear_leftovers(&block->warps[i], block->launch->program, block->launch->memory->fill);
+        }
     }
 }
 

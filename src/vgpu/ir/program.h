@@ -188,6 +188,8 @@ typedef struct {
     size_t constant_count;
     SpecialRegister *specials;
     size_t special_count;
+    Slot *unassigned; /* see link/unassigned.h */
+    size_t unassigned_count;
     uint32_t parameter_bytes;
     uint32_t stack_bytes;   /* local memory for each thread */
     SharedVariable *shared; /* the last is the dynamic one, whose size each launch sets */

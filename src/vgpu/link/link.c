@@ -3,6 +3,7 @@
 
 #include "vgpu/link/hoist.h"
 #include "vgpu/link/translate.h"
+#include "vgpu/link/unassigned.h"
 #include "vgpu/native/native.h"
 
 #include <stdlib.h>
@@ -233,6 +234,7 @@ Program *program_link(const PtxModule *module, const uint64_t *addresses, const 
         program_free(program);
         return NULL;
     }
+    unassigned_find(program);
     native_prepare(program);
     return program;
 }
