@@ -137,7 +137,7 @@ TEST(readers_beyond_the_budget_are_not_passed_as_checked)
         "bar.warp.sync -1; add.u32 %r4, %r4, 1; setp.lt.u32 %p1, %r4, 20000;"
         "@%p1 bra again; st.u32 [%own], 1;";
     Rig *rig = rig_create(4096, true, 0);
-    rig->device.observer->skips_screen = true; /* which needs no readers to pass this */
+    rig->device.observer->is_reference = true; /* the screen keeps no readers */
     rig_run(rig, "", reads, 1, 32);
     assert_int_equal(outcome_of(rig), UNPROMISED);
     rig_destroy(rig);

@@ -1,6 +1,6 @@
 /*
  * The screen must change nothing but the time. Random programs, sound and faulty, run under the
- * exact checkers alone, and then with the screen on one host thread and on several.
+ * exact checkers with no shortcut, and then with the screen on one host thread and on several.
  */
 #include "base/text.h"
 #include "rig.h"
@@ -189,7 +189,7 @@ static Rig *create_rig(uint64_t seed, bool traces, int host_threads)
         device_begin(&rig->device, &settings,
                      &(WatchedBuffer){rig->address, BYTES, false, 0, "y", .contents.fill = 9});
     }
-    rig->device.observer->skips_screen = host_threads == 0;
+    rig->device.observer->is_reference = host_threads == 0;
     rig->device.host_threads = host_threads ? host_threads : 1;
     call(rig, CALL_FILL, rig->address, 0x01020304, BYTES - GLOBAL_AREA);
     call(rig, CALL_HOST_WAITS_FOR_ALL, 0, 0, 0);

@@ -5,55 +5,114 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* The reads may grow to a few times the memory that they are about. */
+/* It may grow to a few times the memory that it is about. */
 bool backlog_grow(Backlog *backlog, uint64_t extent)
 {
-    enum { FEWEST_READS = 64, BYTES_PER_BYTE = 6, LARGEST_EXTENT = 1 << 28 };
-    size_t capacity = MAX(FEWEST_READS, 2 * backlog->read_capacity);
-    bool allowed = backlog->read_capacity * sizeof(DeferredRead) <
+    enum { FEWEST_ACCESSES = 64, BYTES_PER_BYTE = 6, LARGEST_EXTENT = 1 << 28 };
+    size_t capacity = MAX(FEWEST_ACCESSES, 2 * backlog->capacity);
+    bool allowed = backlog->capacity * sizeof(DeferredAccess) <
                    MAX(BYTES_PER_BYTE * MIN(extent, LARGEST_EXTENT), 1U << 20);
-    DeferredRead *grown = allowed ? realloc(backlog->reads, capacity * sizeof *grown) : NULL;
+    DeferredAccess *grown = allowed ? realloc(backlog->accesses, capacity * sizeof *grown) : NULL;
     if (grown) {
-        backlog->reads = grown;
-        backlog->read_capacity = capacity;
+        backlog->accesses = grown;
+        backlog->capacity = capacity;
     }
     return grown != NULL;
 }
 
-static __attribute__((noinline)) bool enter_lane(Shadow *shadow, const DeferredRead *read,
-                                                 unsigned lane, uint32_t forget_before)
+static Span span_of(const DeferredAccess *access, bool is_contiguous)
 {
-    uint64_t offset = read->base + read->offsets[lane];
-    for (uint64_t end = offset + read->size; offset < end;) {
-        Cell *cell = shadow_take(shadow, &offset, end);
-        if (!cell) {
+    const uint32_t size = access->size;
+    uint32_t least = access->offsets[first_lane(access->lanes)];
+    uint32_t most = is_contiguous ? least + (WARP_LANES - 1) * size : least;
+    const uint32_t origin = least - first_lane(access->lanes) * size;
+    uint32_t strays = 0;
+    FOR_EACH_LANE (lane, is_contiguous ? 0 : access->lanes) {
+        uint32_t offset = access->offsets[lane];
+        least = MIN(least, offset);
+        most = MAX(most, offset);
+        strays |= offset ^ (origin + lane * size);
+    }
+    uint32_t base = (uint32_t)access->base;
+    return (Span){base + least, base + most + size, strays ? NO_ORIGIN : base + origin};
+}
+
+/* Whether each byte that both touch is the same thread's. */
+static bool are_in_step(const DeferredAccess *left, const DeferredAccess *right)
+{
+    return left->span.origin != NO_ORIGIN && left->span.origin == right->span.origin &&
+           left->size == right->size && left->stamp.thread == right->stamp.thread;
+}
+
+bool backlog_keeps_apart(Backlog *backlog, bool is_contiguous)
+{
+    enum { MOST_COMPARED = 96 }; /* beyond this, the cells take less time */
+    DeferredAccess *access = &backlog->accesses[backlog->count];
+    if (backlog->count > MOST_COMPARED || !access->lanes) {
+        return false;
+    }
+    const Span span = access->span = span_of(access, is_contiguous);
+    const bool writes = access->writes;
+    if (writes && span.origin == NO_ORIGIN) {
+        return false;
+    }
+    for (DeferredAccess *earlier = backlog->accesses; earlier < access; earlier++) {
+        if (!(writes || earlier->writes) || !earlier->lanes) {
+            continue;
+        }
+        if (!earlier->span.end) {
+            earlier->span = span_of(earlier, false);
+        }
+        if (earlier->span.start < span.end && span.start < earlier->span.end &&
+            !are_in_step(earlier, access)) {
             return false;
         }
-        readers_add(shadow, &cell->readers, read->stamp, 1U << lane, forget_before);
     }
     return true;
 }
 
-static bool enter_read(Shadow *shadow, const DeferredRead *read, uint32_t forget_before)
+static __attribute__((noinline)) bool enter_lane(Shadow *shadow, const DeferredAccess *access,
+                                                 unsigned lane, uint32_t forget_before)
 {
-    const Level level = shadow_level(shadow, read->size);
-    const uint64_t base = read->base;
-    const Stamp stamp = read->stamp;
-    LaneMask others = 0;
-    FOR_EACH_LANE (lane, read->lanes) {
-        uint64_t offset = base + read->offsets[lane];
-        Readers *chain =
-            level_has(level, offset) ? &level.cells[offset >> level.shift].readers : NULL;
-        if (chain && chain->stamp.time < forget_before && !chain->next) {
-            chain->stamp = stamp;
-            chain->lanes = 1U << lane;
+    uint64_t offset = access->base + access->offsets[lane];
+    for (uint64_t end = offset + access->size; offset < end;) {
+        Cell *cell = shadow_take(shadow, &offset, end);
+        if (!cell) {
+            return false;
+        }
+        if (access->writes) {
+            readers_clear(shadow, &cell->readers);
+            cell->write = access->stamp;
+            cell->write.thread += lane;
         } else {
+            readers_add(shadow, &cell->readers, access->stamp, 1U << lane, forget_before);
+        }
+    }
+    return true;
+}
+
+static bool enter_access(Shadow *shadow, const DeferredAccess *access, uint32_t forget_before)
+{
+    const Level level = shadow_level(shadow, access->size);
+    const uint64_t base = access->base;
+    const Stamp stamp = access->stamp;
+    const bool writes = access->writes;
+    LaneMask others = 0;
+    FOR_EACH_LANE (lane, access->lanes) {
+        uint64_t offset = base + access->offsets[lane];
+        Cell *cell = level_has(level, offset) ? &level.cells[offset >> level.shift] : NULL;
+        if (!cell || cell->readers.stamp.time >= forget_before || cell->readers.next) {
             others |= 1U << lane;
+        } else if (writes) {
+            *cell = (Cell){.write = {stamp.time, stamp.thread + lane, stamp.site}};
+        } else {
+            cell->readers.stamp = stamp;
+            cell->readers.lanes = 1U << lane;
         }
     }
     bool entered = true;
     FOR_EACH_LANE (lane, others) {
-        entered = entered && enter_lane(shadow, read, lane, forget_before);
+        entered = entered && enter_lane(shadow, access, lane, forget_before);
     }
     return entered;
 }
@@ -127,11 +186,11 @@ bool backlog_settle(Shadow *shadow, const Timeline *timeline, uint32_t forget_be
 {
     Backlog *backlog = &shadow->backlog;
     bool settled = !backlog->footprints || settle_footprints(shadow, timeline, forget_before);
-    for (size_t i = 0; i < backlog->read_count && settled; i++) {
-        const DeferredRead *read = &backlog->reads[i];
-        settled = read->stamp.time < forget_before || enter_read(shadow, read, forget_before);
+    for (size_t i = 0; i < backlog->count && settled; i++) {
+        const DeferredAccess *access = &backlog->accesses[i];
+        settled = access->stamp.time < forget_before || enter_access(shadow, access, forget_before);
     }
-    backlog->read_count = 0;
+    backlog_empty(backlog);
     return settled;
 }
 
@@ -140,15 +199,15 @@ bool backlog_add_footprints(Shadow *shadow, Footprint *list, const Timeline *tim
 {
     enum { MOST_FOOTPRINTS = 8 }; /* which together are as large as the memory */
     Backlog *backlog = &shadow->backlog;
-    bool has_reads = backlog->read_count > 0 &&
-                     backlog->reads[backlog->read_count - 1].stamp.time >= forget_before;
+    bool has_reads =
+        backlog->count > 0 && backlog->accesses[backlog->count - 1].stamp.time >= forget_before;
     bool settled = true;
     shadow->launch_start = timeline->start;
     if (drop_footprints(backlog, timeline, forget_before) >= MOST_FOOTPRINTS || has_reads) {
         settled = shadow_prepare(shadow, shadow->region->size) &&
                   backlog_settle(shadow, timeline, forget_before);
     }
-    backlog->read_count = 0;
+    backlog_empty(backlog);
     Footprint **end = &backlog->footprints;
     while (*end) {
         end = &(*end)->next;
@@ -172,7 +231,7 @@ void footprints_free(Footprint *list)
 
 void backlog_free(Backlog *backlog)
 {
-    free(backlog->reads);
+    free(backlog->accesses);
     footprints_free(backlog->footprints);
     *backlog = (Backlog){0};
 }

@@ -37,11 +37,13 @@ void observer_run(Observer *observer, Launch *launch)
 {
     const Program *program = launch->program;
     observer->has_wgmma = observer->has_read_wait = observer->irreversible = false;
-    observer->has_tensor_memory = false;
+    observer->has_tensor_memory = observer->has_async_proxy = false;
     for (size_t i = 0; i < program->length; i++) {
         observer->has_tensor_memory |= program->code[i].opcode == OP_TCGEN05;
         observer->has_wgmma |= (program->code[i].effects & EFFECT_ACCUMULATES) != 0;
         observer->has_read_wait |= (program->code[i].flags & FLAG_SOURCE_ONLY) != 0;
+        observer->has_async_proxy |= (program->code[i].flags & FLAG_BULK) || observer->has_wgmma ||
+                                     observer->has_tensor_memory;
         observer->irreversible |= is_irreversible(&program->code[i]);
     }
     observer->unbounded = locals_find_unbounded(&observer->arena, program);

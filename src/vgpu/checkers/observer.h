@@ -41,7 +41,7 @@ struct Observer {
     bool has_tainted_inputs;
 
     /* See screen.h. The first two are for tests. */
-    bool skips_screen;
+    bool is_reference;          /* it screens nothing, and defers no write */
     uint64_t screened_launches; /* that have passed it */
     Screener *screener;         /* that this is a part of; NULL in the device's own */
 
@@ -57,6 +57,7 @@ struct Observer {
     Search searches[2]; /* of what is acquired, and of what is promised */
     bool has_wgmma;
     bool has_tensor_memory;
+    bool has_async_proxy;   /* see proxy.h */
     bool has_read_wait;     /* cp.async.bulk.wait_group.read */
     bool irreversible;      /* the launch cannot be replayed */
     bool touched_mapped;    /* pinned or managed memory */

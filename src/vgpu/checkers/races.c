@@ -210,6 +210,7 @@ static inline bool prepare_cells(Shadow *shadow, uint64_t extent, AccessKind kin
                                  const Timeline *timeline, uint32_t forget_before)
 {
     shadow_note(shadow, timeline->now, kind != ACCESS_READ);
+    shadow->last_in_cells = timeline->now;
     shadow->launch_start = timeline->start;
     return shadow_prepare(shadow, extent) &&
            (backlog_is_empty(&shadow->backlog) || backlog_settle(shadow, timeline, forget_before));
@@ -392,21 +393,41 @@ bool races_check(const Touch *touch, unsigned lane)
     return prepare_check(&check) && check_lane(&check, lane, touch->base);
 }
 
-static inline bool defer_read(const Check *check, const uint32_t offsets[WARP_LANES])
+/* Puts the access in the backlog. Unless it `is_safe`, it must keep apart from those there. */
+static inline __attribute__((always_inline)) bool defer(const Check *check, const uint32_t *offsets,
+                                                        bool is_safe)
 {
     const Touch *touch = check->touch;
-    DeferredRead *read =
-        backlog_add_read(&check->shadow->backlog, extent_of(touch), check->forget_before);
-    if (!read) {
+    Backlog *backlog = &check->shadow->backlog;
+    DeferredAccess *access = backlog_room(backlog, extent_of(touch), check->forget_before);
+    if (!access) {
         return false;
     }
-    shadow_note(check->shadow, check->stamp.time, false);
-    read->stamp = check->stamp;
-    read->lanes = touch->warp->mask;
-    read->size = touch->size;
-    read->base = touch->base;
-    memcpy(read->offsets, offsets, sizeof read->offsets);
+    bool writes = touch->kind != ACCESS_READ;
+    access->stamp = check->stamp;
+    access->lanes = touch->warp->mask;
+    access->size = touch->size;
+    access->writes = writes;
+    access->span.end = 0;
+    access->base = touch->base;
+    memcpy(access->offsets, offsets, sizeof access->offsets);
+    if (!is_safe && !backlog_keeps_apart(backlog, touch->is_contiguous)) {
+        return false;
+    }
+    backlog->count++;
+    backlog->last_write = writes ? check->stamp.time : backlog->last_write;
+    shadow_note(check->shadow, check->stamp.time, writes);
     return true;
+}
+
+/* Whether all that may conflict is in the backlog. The async proxy asks of older writes too. */
+static inline bool needs_no_cells(const Check *check)
+{
+    const Touch *touch = check->touch;
+    const Observer *observer = touch->warp->launch->observer;
+    return !touch->region && check->shadow->last_in_cells < check->harmless_before &&
+           !observer->has_async_proxy && !observer->is_reference &&
+           touch->owner->cluster->size == 1;
 }
 
 /* The two commonest ways of being ordered. The check's stamp is still lane 0's. */
@@ -450,7 +471,13 @@ static __attribute__((noinline)) bool check_recent_reads(const Touch *touch,
                                                          const uint32_t offsets[WARP_LANES])
 {
     Check check = begin_check(touch);
-    if (follows_its_writes(&check, offsets) && defer_read(&check, offsets)) {
+    if (needs_no_cells(&check) && defer(&check, offsets, false)) {
+        return true;
+    }
+    if (check.shadow->backlog.last_write && !prepare_check(&check)) {
+        return false;
+    }
+    if (follows_its_writes(&check, offsets) && defer(&check, offsets, true)) {
         return true;
     }
     bool passed = prepare_check(&check);
@@ -463,7 +490,7 @@ static __attribute__((noinline)) bool check_recent_reads(const Touch *touch,
 bool races_check_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
 {
     Check check = begin_check(touch);
-    return (check.shadow->last_write < check.harmless_before && defer_read(&check, offsets)) ||
+    return (check.shadow->last_write < check.harmless_before && defer(&check, offsets, true)) ||
            check_recent_reads(touch, offsets);
 }
 
@@ -519,6 +546,9 @@ static __attribute__((noinline)) LaneMask try_simple_lanes(const Check *check, L
 bool races_try_writes(const Touch *touch, const uint32_t offsets[WARP_LANES])
 {
     const Check check = begin_check(touch);
+    if (needs_no_cells(&check) && defer(&check, offsets, false)) {
+        return true;
+    }
     if (!prepare_cells(check.shadow, extent_of(touch), touch->kind, check.timeline,
                        check.forget_before)) {
         return false;

@@ -340,7 +340,7 @@ static void end_screen(Screen *screen)
 /* The taints of inputs must be followed, and what a sparse device has made cannot be unmade. */
 static bool can_screen(const Observer *observer, const Launch *launch)
 {
-    return !observer->skips_screen && !observer->irreversible && !observer->profile &&
+    return !observer->is_reference && !observer->irreversible && !observer->profile &&
            !observer->has_tainted_inputs && !launch->sampler && !launch->memory->sparse;
 }
 

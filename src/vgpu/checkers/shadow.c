@@ -110,7 +110,7 @@ void shadow_clear(Shadow *shadow)
         memset(shadow->cells[LINE_SHIFT], 0, level_bytes(shadow, LINE_SHIFT));
     }
     shadow->links.used = shadow->links.spare = 0;
-    shadow->backlog.read_count = 0;
+    backlog_empty(&shadow->backlog);
 }
 
 void shadow_free(Shadow *shadow)

@@ -60,14 +60,15 @@ typedef struct {
     Readers readers;
 } Cell;
 
-typedef struct DeferredRead DeferredRead;
+typedef struct DeferredAccess DeferredAccess;
 typedef struct Footprint Footprint;
 
 /* See backlog.h. Each list has its oldest first. */
 typedef struct {
-    DeferredRead *reads;
-    size_t read_count;
-    size_t read_capacity;
+    DeferredAccess *accesses;
+    size_t count;
+    size_t capacity;
+    uint32_t last_write; /* among those accesses; 0 if there is none */
     Footprint *footprints;
 } Backlog;
 
@@ -83,6 +84,7 @@ typedef struct {
     uint32_t launch_start; /* of the operation that is being recorded */
     uint32_t last_write;   /* these two times include the backlog */
     uint32_t last_access;
+    uint32_t last_in_cells;
     Backlog backlog;
 } Shadow;
 
