@@ -32,7 +32,7 @@ void march_fall_out(Block *block)
     }
 }
 
-static void pass_probe(const Program *program, const Instruction *instruction)
+static inline void pass_probe(const Program *program, const Instruction *instruction)
 {
     if (program->probes && program->probes[instruction - program->code].instruction) {
         probe_note(&program->probes[instruction - program->code], ALL_LANES, ALL_LANES);
@@ -55,9 +55,9 @@ static void skip_idle_warps(Block *block, Round *round)
         return;
     }
     uint32_t idle = 0;
-    for (uint32_t index = block->warp_count; index-- > 0;) {
-        const Warp *warp = &block->warps[index];
-        idle = idle << 1 | ((warp->live & ~predicate_read(warp, branch->guard)) == 0);
+    const Slot guard = branch->guard;
+    for (const Warp *warp = block->warps + block->warp_count; warp-- != block->warps;) {
+        idle = 2 * idle + ((warp->live & ~predicate_read(warp, guard)) == 0);
     }
     *round = (Round){round->waiting & ~idle, round->waiting & idle, branch + branch->jump};
     if (round->halted) {

@@ -351,7 +351,7 @@ INLINE const Instruction *store(Warp *warp, const Instruction *instruction, size
 }
 
 /* element bytes, elements */
-#define SHAPES(X) X(1, 1) X(2, 1) X(2, 2) X(2, 4) X(4, 1) X(4, 2) X(4, 4) X(8, 1) X(8, 2)
+#define SHAPES(X) X(1, 1) X(2, 1) X(2, 2) X(2, 4) X(4, 2) X(4, 4) X(8, 1) X(8, 2)
 
 #define AS_HANDLERS(element, count)                                                                \
     static const Instruction *load_##count##_of_##element(Warp *warp,                              \
@@ -365,6 +365,16 @@ INLINE const Instruction *store(Warp *warp, const Instruction *instruction, size
         return store(warp, instruction, element, count);                                           \
     }
 SHAPES(AS_HANDLERS)
+
+const Instruction *VARIANT(load_word)(Warp *warp, const Instruction *instruction)
+{
+    return load(warp, instruction, sizeof(uint32_t), 1);
+}
+
+const Instruction *VARIANT(store_word)(Warp *warp, const Instruction *instruction)
+{
+    return store(warp, instruction, sizeof(uint32_t), 1);
+}
 
 /* A parameter at a fixed place is the same for every lane. */
 INLINE const Instruction *load_parameter(Warp *warp, const Instruction *instruction, size_t size)
@@ -424,6 +434,9 @@ Handler VARIANT(select_access)(const Instruction *instruction)
     if (instruction->space == SPACE_LOCAL || (instruction->flags & FLAG_STRONG) || extends_sign ||
         narrow_address) {
         return NULL;
+    }
+    if (element == sizeof(uint32_t) && instruction->list_count == 1) {
+        return VARIANT(select_consecutive)(instruction);
     }
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         if (shapes[i].element == element && shapes[i].count == instruction->list_count) {

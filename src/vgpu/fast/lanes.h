@@ -73,6 +73,11 @@ Handler VARIANT(select_compare)(const Instruction *instruction);
 Handler VARIANT(select_access)(const Instruction *instruction);
 Handler VARIANT(select_shuffle)(const Instruction *instruction);
 
+/* The general handlers for one word in each lane, and what goes before either of them. */
+const Instruction *VARIANT(load_word)(Warp *warp, const Instruction *instruction);
+const Instruction *VARIANT(store_word)(Warp *warp, const Instruction *instruction);
+Handler VARIANT(select_consecutive)(const Instruction *instruction);
+
 typedef union {
     alignas(64) uint32_t u32[WARP_LANES];
     int32_t s32[WARP_LANES];

@@ -6,7 +6,7 @@
 #include "vgpu/ops/scalar.h"
 
 enum {
-    SHORTEST_SEGMENT = 3,
+    SHORTEST_SEGMENT = 3, /* and one more for each source, or the handlers are as quick */
     ENOUGH_NODES = 4096, /* one more load may test hundreds of bets, and must still fit the graph */
     SPARE_ITEMS = 3,     /* the most that one instruction can need */
     MAX_TARGETS = 8,
@@ -323,7 +323,8 @@ Segment *segment_make(Rehearsal *rehearsal)
     if (draft.length == 0) {
         run_next(rehearsal);
     }
-    Segment *segment = goes_on && draft.length >= SHORTEST_SEGMENT ? finish(&maker, first) : NULL;
+    bool gains = draft.length >= SHORTEST_SEGMENT + draft.source_count;
+    Segment *segment = goes_on && gains ? finish(&maker, first) : NULL;
     arena_free(&arena);
     return segment;
 }
