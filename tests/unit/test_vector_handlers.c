@@ -20,12 +20,14 @@ static void compare_variants(const char *instruction, PtxType operands)
     Row expected[ROWS];
     Row actual[ROWS];
     draw_rows(expected, operands, strlen(instruction));
-    memcpy(actual, expected, sizeof actual);
+    Row drawn[ROWS];
+    memcpy(drawn, expected, sizeof drawn);
     setenv("KERNVET_SIMD", "none", 1);
     run_rows(instruction, expected, ROWS);
     for (size_t variant = 0; variant < COUNT_OF(variants); variant++) {
         setenv("KERNVET_SIMD", variants[variant], 1);
         setenv("KERNVET_HOT", text_equal(variants[variant], "native") ? "1" : "0", 1);
+        memcpy(actual, drawn, sizeof actual);
         run_rows(instruction, actual, ROWS);
         for (size_t i = 0; i < ROWS; i++) {
             if (!same_result(instruction, actual[i].out, expected[i].out)) {
@@ -155,4 +157,17 @@ TEST(loads_and_stores)
     }
 }
 
-RUN_TESTS(T(integers), T(floats), T(conversions), T(comparisons), T(shuffles), T(loads_and_stores))
+/* The lanes of a random mask write between their neighbours, which must keep their words. */
+TEST(consecutive_words)
+{
+    compare_variants(".shared .align 4 .b8 s[260]; mov.u32 %r4, s; mad.lo.u32 %r4, %t, 4, %r4;"
+                     "st.shared.u32 [%r4], %r1; bar.sync 0; @%p1 st.shared.u32 [%r4+4], %r2;"
+                     "bar.sync 0; mov.b32 %r0, %r3; @%p2 ld.shared.u32 %r0, [%r4]",
+                     PTX_B32);
+    compare_variants("mad.wide.u32 %d4, %b, 2048, %own; bar.sync 0; @%p1 st.u32 [%d4], %r2;"
+                     "bar.sync 0; mov.b32 %r0, %r3; @%p2 ld.global.u32 %r0, [%d4+4]; bar.sync 0",
+                     PTX_B32);
+}
+
+RUN_TESTS(T(integers), T(floats), T(conversions), T(comparisons), T(shuffles), T(loads_and_stores),
+          T(consecutive_words))

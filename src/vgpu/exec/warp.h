@@ -20,7 +20,7 @@
          lane##_left &= lane##_left - 1)
 // NOLINTEND(bugprone-macro-parentheses)
 
-enum { BARRIER_COUNT = 16, POLLS_PER_TURN = 16, REMEMBERED_PHASES = 64 };
+enum { BARRIER_COUNT = 16, POLLS_PER_TURN = 16, REMEMBERED_PHASES = 64, REMEMBERED_RUNS = 32 };
 
 /*
  * In rounds. On a GPU a copy or a product takes far longer than a waiting warp needs to see that
@@ -74,7 +74,8 @@ struct Warp {
     GroupList at_barrier;
     GroupList at_collective;
     LaneMask arrived[BARRIER_COUNT];
-    LaneMask members[WARP_LANES]; /* whom each lane at a collective waits for */
+    LaneMask members[WARP_LANES];         /* whom each lane at a collective waits for */
+    uintptr_t last_runs[REMEMBERED_RUNS]; /* see prefetch_next_run */
 };
 
 typedef struct {

@@ -117,7 +117,7 @@ INLINE bool locate_wide(const Warp *warp, const Instruction *instruction, uint32
 }
 
 /* The commonest global access, which needs no test of each lane's bounds. */
-INLINE bool locate_contiguous(const Warp *warp, const Instruction *instruction, uint32_t size,
+INLINE bool locate_contiguous(Warp *warp, const Instruction *instruction, uint32_t size,
                               Target *target)
 {
     const Lanes64 *base = lanes64(warp, instruction->in[0]);
@@ -142,6 +142,7 @@ INLINE bool locate_contiguous(const Warp *warp, const Instruction *instruction, 
     target->region = region;
     target->base = first - region->address;
     target->bytes = region->bytes + target->base;
+    prefetch_next_run(warp, instruction, target->bytes, (size_t)size * WARP_LANES);
     EVERY_LANE (i) {
         target->offsets.u32[i] = (uint32_t)i * size;
     }
@@ -162,7 +163,7 @@ INLINE bool is_contiguous(const Warp *warp, const Lanes32 *offsets, uint32_t siz
     return !any_bits(&differences, sizeof differences, UINT64_MAX);
 }
 
-INLINE bool locate(const Warp *warp, const Instruction *instruction, uint32_t size, Target *target)
+INLINE bool locate(Warp *warp, const Instruction *instruction, uint32_t size, Target *target)
 {
     bool is_narrow = instruction->in[0].width == WIDTH_32;
     if (!is_narrow && locate_contiguous(warp, instruction, size, target)) {

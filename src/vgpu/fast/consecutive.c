@@ -52,7 +52,7 @@ INLINE bool is_consecutive(const Warp *warp, const Lanes64 *addresses, uint64_t 
     return !any_bits(&differences, sizeof differences, UINT64_MAX);
 }
 
-INLINE char *find_global(const Warp *warp, const Instruction *instruction, Region **region)
+INLINE char *find_global(Warp *warp, const Instruction *instruction, Region **region)
 {
     const Lanes64 *addresses = lanes64(warp, instruction->in[0]);
     unsigned lane = first_lane(warp->mask);
@@ -64,7 +64,12 @@ INLINE char *find_global(const Warp *warp, const Instruction *instruction, Regio
     *region = memory_region(warp->launch->memory, first);
     bool found = first % WORD == 0 && region_holds(*region, first, bytes_covered(warp)) &&
                  pages_are_all_made(&(*region)->pages);
-    return found ? (*region)->bytes + (first - (*region)->address) : NULL;
+    if (!found) {
+        return NULL;
+    }
+    char *bytes = (*region)->bytes + (first - (*region)->address);
+    prefetch_next_run(warp, instruction, bytes, sizeof(Lanes32));
+    return bytes;
 }
 
 INLINE const Instruction *load_words(Warp *warp, const Instruction *instruction, const char *bytes)
@@ -92,7 +97,8 @@ static const Instruction *load_global(Warp *warp, const Instruction *instruction
     return load_words(warp, instruction, bytes);
 }
 
-/* No other host thread has a block's shared memory, so inactive lanes may write back what is there. */
+/* No other host thread has a block's shared memory, so inactive lanes may write back what is there.
+ */
 static const Instruction *store_shared(Warp *warp, const Instruction *instruction)
 {
     char *bytes = find_shared(warp, instruction);

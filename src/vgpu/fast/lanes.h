@@ -264,6 +264,24 @@ INLINE void gather32(Lanes32 *restrict into, const char *bytes, const Lanes32 *o
 }
 
 /*
+ * For a run of global memory that an instruction reaches. It will mostly go on by the step that it
+ * last took, in its loop or in the next block, and the host cannot foresee that among shuffled
+ * warps.
+ */
+INLINE void prefetch_next_run(Warp *warp, const Instruction *instruction, const char *run,
+                              size_t size)
+{
+    enum { CACHE_LINE = 64 };
+    uintptr_t *last =
+        &warp->last_runs[(uintptr_t)instruction / sizeof *instruction % REMEMBERED_RUNS];
+    uintptr_t next = 2 * (uintptr_t)run - *last;
+    *last = (uintptr_t)run;
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE) {
+        __builtin_prefetch((const void *)(next + offset)); // NOLINT(performance-no-int-to-ptr)
+    }
+}
+
+/*
  * Defines a handler whose result, of type Out, is `expression` in each lane `i`. In it, `a` and `b`
  * are the first two sources, of type In, and `c` is the third, of type Out.
  */

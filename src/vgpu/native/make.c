@@ -73,7 +73,8 @@ static size_t source_for(Maker *maker, const Instruction *load, const void *home
     }
     maker->origins[segment->source_count] = (Origin){address, home};
     Source *source = ARENA_PUSH(maker->arena, segment->sources, segment->source_count);
-    *source = (Source){.displacement = load->displacement,
+    *source = (Source){.first = load,
+                       .displacement = load->displacement,
                        .size = size,
                        .item = maker->item_count++,
                        .is_shared = load->space == SPACE_SHARED,

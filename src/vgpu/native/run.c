@@ -69,7 +69,7 @@ INLINE uint64_t first_address(const Source *source, const Item *item)
 }
 
 /* Gives each part a pointer. False unless all the loads are in bounds and aligned. */
-INLINE bool locate(const Warp *warp, const Source *source, Item *item, bool *has_gaps)
+INLINE bool locate(Warp *warp, const Source *source, Item *item, bool *has_gaps)
 {
     uint64_t address = first_address(source, item);
     Home home = home_of(warp, source->is_shared, address);
@@ -82,7 +82,11 @@ INLINE bool locate(const Warp *warp, const Source *source, Item *item, bool *has
     memcpy(&parts, source->part_offsets, sizeof parts);
     item->located.pointers = parts + (uintptr_t)(home.bytes + offset);
     item->located.address = address;
-    *has_gaps |= home.region && !pages_are_all_made(&home.region->pages);
+    if (home.region) {
+        *has_gaps |= !pages_are_all_made(&home.region->pages);
+        prefetch_next_run(warp, source->first, home.bytes + offset,
+                          MIN(source->span, (size_t)source->size * WARP_LANES));
+    }
     return true;
 }
 

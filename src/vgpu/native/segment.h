@@ -18,8 +18,9 @@ enum {
 /* Loads that share an address register, a home and a size, and so one check. */
 typedef struct {
     int64_t part_offsets[PARTS]; /* those of `spread` at which the parts start */
-    int64_t displacement;        /* of the first of them */
-    int64_t lowest;              /* of the bytes that they read, from that load's first lane */
+    const Instruction *first;
+    int64_t displacement; /* of the first of them */
+    int64_t lowest;       /* of the bytes that they read, from that load's first lane */
     uint64_t span;
     uint32_t size;
     uint16_t item; /* has the first lane's register, and later a pointer for each part */
