@@ -55,6 +55,68 @@ TEST(registers_belong_to_a_wgmma_until_the_wait)
            "reads an accumulator");
 }
 
+#define TWICE(body)                                                                                \
+    "mov.u32 %r22, 0; again:" body                                                                 \
+    "add.u32 %r22, %r22, 1; setp.lt.u32 %p3, %r22, 2; @%p3 bra again;"
+#define USE "st.u32 [%own], %r2;"
+
+TEST(registers_are_in_flight_along_every_path)
+{
+    const char *reads = "reads an accumulator";
+    expect(TWICE(USE FENCE PRODUCT COMMIT) WAIT(0), reads);
+    expect(TWICE(USE FENCE PRODUCT COMMIT WAIT(0)), NULL);
+    expect(TWICE(USE FENCE PRODUCT COMMIT WAIT(1)) WAIT(0), reads);
+    expect(FENCE PRODUCT WAIT(0) USE, reads);
+    expect(FENCE PRODUCT COMMIT "setp.eq.u32 %p2, %b, 0; @%p2 bra over;" WAIT(0) "over:" USE,
+           reads);
+    expect(FENCE PRODUCT COMMIT "setp.eq.u32 %p2, %b, 1; @%p2 " WAIT(0) USE, reads);
+    expect(FENCE PRODUCT COMMIT "setp.eq.u32 %p2, %b, 0; @%p2 " WAIT(0) USE, NULL);
+    expect(FENCE PRODUCT COMMIT
+           "table: .branchtargets over; brx.idx %b, table;" WAIT(0) "over:" USE,
+           reads);
+    /* Only the last pass lacks its wait, by when the loop is hot enough for native code. */
+    expect(
+        "mov.u32 %r22, 0; again: add.u32 %r22, %r22, 1; setp.lt.u32 %p2, %r22, 200;" FENCE PRODUCT
+            COMMIT
+        "@%p2 " WAIT(0) "add.f32 %r8, %r2, %r2; add.f32 %r9, %r9, %r8; mul.f32 %r9, %r9, %r9;"
+                        "add.f32 %r9, %r9, %r8; @%p2 bra again;" WAIT(0) "st.u32 [%own], %r9;",
+        reads);
+    /* The copy's slot goes to another register, which is not in flight. */
+    expect(FENCE PRODUCT COMMIT
+           "mov.b32 %r5, %r2; add.u32 %r6, %t, %r20; xor.b32 %r7, %r6, %r4;" WAIT(0),
+           NULL);
+}
+
+#define IN_WARP(index, what) "shr.u32 %r22, %t, 5; setp.eq.u32 %p2, %r22, " #index "; @%p2 " what
+#define ONE_WARP_FILLS(index) IN_WARP(index, "st.shared.u32 [%r21], 1;") PROXY
+
+TEST(each_warp_of_a_group_must_come_after_the_writes_of_b)
+{
+    expect(ONE_WARP_FILLS(0) MEET FENCE PRODUCT COMMIT WAIT(0), NULL);
+    /* The last warp is not at the barrier, and only lets some turns go by. */
+    expect(ONE_WARP_FILLS(0) "setp.lt.u32 %p3, %t, 96; @%p3 bar.sync 1, 96;"
+                             "mov.u32 %r23, 0; idle: add.u32 %r23, %r23, 1; setp.lt.u32 %p3, %r23, "
+                             "20000; @%p3 bra idle;" FENCE PRODUCT COMMIT WAIT(0),
+           "races with");
+}
+
+#define COPY "cp.async.ca.shared.global [%r21], [%own], 4;"
+#define COPY_COMMIT "cp.async.commit_group;"
+#define EVEN "and.b32 %r22, %t, 1; setp.eq.u32 %p2, %r22, 0;"
+#define LANDED(lanes)                                                                              \
+    "ld.shared.u32 %r1, [%r21]; setp.eq.u32 %p3, %r1, 0; xor.pred %p3, %p3, " lanes "; @%p3 trap;"
+
+/* The buffer has zeros, and a copy that has not landed leaves garbage. */
+TEST(each_lane_has_its_own_groups_of_copies)
+{
+    expect(EVEN COPY COPY_COMMIT "@%p2 cp.async.wait_group 0;" LANDED("%p2"), NULL);
+    expect(EVEN COPY "@%p2 " COPY_COMMIT "cp.async.wait_group 0;" LANDED("%p2"), NULL);
+    expect(EVEN COPY COPY_COMMIT "@%p2 " COPY_COMMIT "cp.async.wait_group 1;" LANDED("%p2"), NULL);
+    expect(EVEN "@%p2 " COPY_COMMIT COPY COPY_COMMIT "cp.async.wait_group 1;" LANDED(
+               "0") "@%p2 cp.async.wait_all;" LANDED("%p2") "cp.async.wait_group 0;" LANDED("1"),
+           NULL);
+}
+
 TEST(registers_come_to_a_wgmma_through_a_fence)
 {
     expect(PRODUCT COMMIT WAIT(0), "first wgmma");
@@ -202,7 +264,9 @@ TEST(an_early_trigger_lets_a_third_kernel_overlap_the_first)
 RUN_TESTS(T(a_copy_with_no_proxy_fence_is_allowed_but_named),
           T(a_wait_for_the_source_alone_leaves_the_destination_unchecked),
           T(shared_operands_are_read_until_the_wait), T(registers_belong_to_a_wgmma_until_the_wait),
-          T(registers_come_to_a_wgmma_through_a_fence),
+          T(registers_are_in_flight_along_every_path),
+          T(each_warp_of_a_group_must_come_after_the_writes_of_b),
+          T(each_lane_has_its_own_groups_of_copies), T(registers_come_to_a_wgmma_through_a_fence),
           T(a_proxy_fence_must_lie_between_a_store_and_an_asynchronous_read),
           T(what_a_copy_wrote_needs_no_proxy_fence), T(a_thread_must_wait_for_its_bulk_store),
           T(a_dependent_launch_must_wait_for_its_predecessor),

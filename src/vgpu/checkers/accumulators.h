@@ -14,7 +14,7 @@
 
 void accumulators_block_start(Block *block);
 
-/* Any instruction that is about to run. False after faulting the block. */
+/* An instruction that link/in_flight.h watches is about to run. False after faulting the block. */
 bool accumulators_before(Warp *warp, const Instruction *instruction, LaneMask lanes);
 
 #endif

@@ -562,7 +562,9 @@ WIDELY void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offs
         if (is_plain_access(touch->instruction)) {
             follow_write(touch, bytes, lane);
         } else if (touch->kind == ACCESS_READ) {
-            *carried |= lose_unset(warp, load_taint(bytes, touch->size));
+            *carried |=
+                lose_unset(warp, touch->size == 16 ? load_taint(bytes, 16) /* a tile's chunk */
+                                                   : load_taint(bytes, touch->size));
         } else {
             taints_fill(bytes, touch->size, *carried | flow_of(warp)->control[lane]);
         }

@@ -51,7 +51,7 @@ void observer_run(Observer *observer, Launch *launch)
     races_begin_launch(observer);
     if (!screen_launch(observer, launch)) {
         observer->saver = (Saver){.undo = &observer->undo, .arena = &observer->arena};
-        launch->stepped = observer_steps(observer);
+        launch->stepped = observer->traces;
         launch_run(launch);
         suspects_settle(launch);
     }
@@ -204,12 +204,30 @@ bool observe_possible_read(const Touch *touch, unsigned lane)
     return check_races(touch, lane, true);
 }
 
+bool observe_possible_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
+{
+    return !checks_races(touch) || races_check_reads(touch, offsets);
+}
+
 bool observe_proxy_read(const Touch *touch, unsigned lane)
 {
     if (touch->region && is_screened(touch)) {
         return trail_add(touch, 1U << lane, at_base, true);
     }
     return !checks_races(touch) || proxy_check(touch, lane);
+}
+
+bool observe_proxy_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
+{
+    return !checks_races(touch) || proxy_check_all(touch, offsets);
+}
+
+bool observe_repeated_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
+{
+    if (checks_races(touch) && !proxy_finds_all_settled(touch, offsets)) {
+        return observe_reads(touch, offsets) && observe_proxy_reads(touch, offsets);
+    }
+    return note_access(touch, touch->warp->mask, offsets);
 }
 
 bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
@@ -230,6 +248,17 @@ bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES]
            note_access(touch, touch->warp->mask, offsets);
 }
 
+bool observe_watched(Warp *warp, const Instruction *instruction)
+{
+    const Observer *observer = warp->launch->observer;
+    LaneMask lanes = warp->mask;
+    lanes &= instruction->guard.width ? predicate_read(warp, instruction->guard) : ALL_LANES;
+    if (observer->has_tensor_memory) {
+        tensor_uses_before(warp, instruction, lanes);
+    }
+    return !observer->has_wgmma || accumulators_before(warp, instruction, lanes);
+}
+
 const Instruction *observe_instructions(Warp *warp, const Instruction *at)
 {
     Observer *observer = warp->launch->observer;
@@ -240,12 +269,8 @@ const Instruction *observe_instructions(Warp *warp, const Instruction *at)
         if (observer->profile) {
             profile_before(observer->profile, warp);
         }
-        if ((observer->has_wgmma && !accumulators_before(warp, instruction, lanes)) ||
-            (observer->followed && !usage_before(warp, instruction, lanes))) {
+        if (observer->followed && !usage_before(warp, instruction, lanes)) {
             return warp->end;
-        }
-        if (observer->has_tensor_memory) {
-            tensor_uses_before(warp, instruction, lanes);
         }
         if (observer->traces) {
             flow_before(warp, instruction, lanes);

@@ -92,12 +92,6 @@ struct Observer {
 /* Runs a launch that has this observer, and settles what it leaves in doubt. */
 void observer_run(Observer *observer, Launch *launch);
 
-/* Whether it must hear of every instruction of the launch. */
-static inline bool observer_steps(const Observer *observer)
-{
-    return observer->traces || observer->has_wgmma || observer->has_tensor_memory;
-}
-
 /* Keeps a race between the host's calls as the fault, unless there is one. */
 void observer_note_race(Observer *observer, const Error *error);
 

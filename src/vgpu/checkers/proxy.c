@@ -104,6 +104,10 @@ static bool is_visible(const Touch *touch, unsigned lane, Stamp write)
     if (by_copy && (stamp_instruction(launch->program, write)->flags & FLAG_BULK)) {
         return true;
     }
+    bool is_named = observer->unchecked >> UNCHECKED_MEMORY_ORDER & 1;
+    if (by_copy && is_named) {
+        return true;
+    }
     if (!touch->region && is_fenced_in_shared(touch->warp, lane, write)) {
         return true;
     }
@@ -136,16 +140,55 @@ static bool report(const Touch *touch, unsigned lane, Stamp write)
     return false;
 }
 
-bool proxy_check(const Touch *touch, unsigned lane)
+static bool is_settled(const Touch *touch, unsigned lane, Stamp write)
+{
+    return write.time < touch->owner->order->start ||
+           (order_precedes(touch->warp, lane, write) && !(write.site & STAMP_INCOMPLETE) &&
+            ((write.site & STAMP_ASYNCHRONOUS) || order_is_promised(touch->warp, lane, write)) &&
+            is_visible(touch, lane, write));
+}
+
+typedef bool (*WriteTest)(const Touch *touch, unsigned lane, Stamp write);
+
+/* Neighbours mostly have one writer. So `last` is a write that has passed, or else the culprit. */
+static inline bool test_writes(const Touch *touch, unsigned lane, uint64_t offset, WriteTest test,
+                               Stamp *last)
 {
     const Shadow *shadow = order_shadow(touch);
-    Stamp checked = {0};
-    for (uint64_t offset = touch->base; shadow->splits && offset < touch->base + touch->size;) {
+    for (uint64_t end = offset + touch->size; shadow->splits && offset < end;) {
         Stamp write = shadow_look(shadow, &offset)->write;
-        if (memcmp(&write, &checked, sizeof write) != 0 && !is_visible(touch, lane, write)) {
-            return report(touch, lane, write);
+        if (memcmp(&write, last, sizeof write) != 0 && !test(touch, lane, *last = write)) {
+            return false;
         }
-        checked = write;
     }
     return true;
+}
+
+bool proxy_check(const Touch *touch, unsigned lane)
+{
+    Stamp last = {0};
+    return test_writes(touch, lane, touch->base, is_visible, &last) || report(touch, lane, last);
+}
+
+/* The lanes are in step, so the first stands for them all. */
+static inline bool test_all_writes(const Touch *touch, const uint32_t offsets[WARP_LANES],
+                                   WriteTest test, Stamp *last)
+{
+    FOR_EACH_LANE (lane, touch->warp->mask) {
+        if (!test_writes(touch, 0, touch->base + offsets[lane], test, last)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool proxy_check_all(const Touch *touch, const uint32_t offsets[WARP_LANES])
+{
+    Stamp last = {0};
+    return test_all_writes(touch, offsets, is_visible, &last) || report(touch, 0, last);
+}
+
+bool proxy_finds_all_settled(const Touch *touch, const uint32_t offsets[WARP_LANES])
+{
+    return test_all_writes(touch, offsets, is_settled, &(Stamp){0});
 }

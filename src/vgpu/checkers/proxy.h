@@ -11,5 +11,10 @@
 
 /* For a read through the async proxy that is being issued. False after faulting the block. */
 bool proxy_check(const Touch *touch, unsigned lane);
+bool proxy_check_all(const Touch *touch, const uint32_t offsets[WARP_LANES]);
+
+/* Whether the last writes to those bytes of shared memory plainly precede the reads, and are
+ * fenced. */
+bool proxy_finds_all_settled(const Touch *touch, const uint32_t offsets[WARP_LANES]);
 
 #endif

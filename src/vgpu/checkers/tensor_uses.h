@@ -18,7 +18,7 @@
 void tensor_uses_block_start(Block *block);
 void tensor_uses_block_destroy(Block *block);
 
-/* Any instruction that is about to run. */
+/* An instruction that link/in_flight.h watches is about to run. */
 void tensor_uses_before(Warp *warp, const Instruction *instruction, LaneMask lanes);
 
 #endif

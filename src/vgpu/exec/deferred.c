@@ -26,7 +26,7 @@ struct DeferredWork {
 typedef struct {
     LaneMask lanes;
     DeferredKind kind;
-    const uint32_t *commits;
+    uint32_t commits; /* of each of the lanes */
     int64_t groups_left;
 } Wait;
 
@@ -59,13 +59,29 @@ static void append(Arena *arena, Queue *queue, Deferred *operation, size_t size)
     queue->used += size;
 }
 
-void deferred_add(Warp *warp, unsigned lane, DeferredKind kind, Deferred *operation, size_t size)
+/* Of some lanes, those that have committed as often as the first; nearly always all. */
+static LaneMask lanes_in_step(const uint32_t commits[WARP_LANES], LaneMask lanes)
+{
+    if (memcmp(commits, commits + 1, (WARP_LANES - 1) * sizeof *commits) == 0) {
+        return lanes;
+    }
+    LaneMask in_step = 0;
+    FOR_EACH_LANE (lane, lanes) {
+        in_step |= (LaneMask)(commits[lane] == commits[first_lane(lanes)]) << lane;
+    }
+    return in_step;
+}
+
+void deferred_add(Warp *warp, LaneMask lanes, DeferredKind kind, Deferred *operation, size_t size)
 {
     DeferredWork *work = work_of(warp->block);
-    operation->awaited_by = work->warps[warp->index].commits[kind][lane];
+    const uint32_t *commits = work->warps[warp->index].commits[kind];
     operation->kind = (uint8_t)kind;
-    operation->lane = (uint8_t)lane;
-    append(&work->arena, &work->warps[warp->index].queue, operation, size);
+    for (; lanes; lanes &= ~operation->lanes) {
+        operation->lanes = lanes_in_step(commits, lanes);
+        operation->awaited_by = commits[first_lane(lanes)];
+        append(&work->arena, &work->warps[warp->index].queue, operation, size);
+    }
 }
 
 void deferred_add_at_barrier(Block *block, uint32_t barrier, Deferred *operation, size_t size)
@@ -90,10 +106,11 @@ void deferred_commit(Warp *warp, LaneMask lanes, DeferredKind kind)
     }
 }
 
-static bool is_due(const Wait *wait, const Deferred *operation)
+static LaneMask lanes_due(const Wait *wait, const Deferred *operation)
 {
-    return operation->kind == wait->kind && (wait->lanes >> operation->lane & 1) &&
-           (int64_t)(wait->commits[operation->lane] - operation->awaited_by) > wait->groups_left;
+    bool is_due = operation->kind == wait->kind &&
+                  (int64_t)(wait->commits - operation->awaited_by) > wait->groups_left;
+    return is_due ? operation->lanes & wait->lanes : 0;
 }
 
 static bool complete_due(Warp *warp, Queue *queue, const Wait *wait)
@@ -101,11 +118,16 @@ static bool complete_due(Warp *warp, Queue *queue, const Wait *wait)
     size_t kept = 0;
     bool completed = true;
     for (size_t at = 0, size = 0; at < queue->used; at += size) {
-        const Deferred *operation = (const Deferred *)(queue->bytes + at);
+        Deferred *operation = (Deferred *)(queue->bytes + at);
         size = operation->size;
-        if (is_due(wait, operation)) {
-            completed = completed && operation->complete(warp, operation->lane, operation);
-        } else {
+        LaneMask due = lanes_due(wait, operation);
+        LaneMask left = operation->lanes & ~due;
+        if (due) {
+            operation->lanes = due;
+            completed = completed && operation->complete(warp, first_lane(due), operation);
+        }
+        if (left) {
+            operation->lanes = left;
             memmove(queue->bytes + kept, operation, size);
             kept += size;
         }
@@ -117,7 +139,14 @@ static bool complete_due(Warp *warp, Queue *queue, const Wait *wait)
 bool deferred_wait(Warp *warp, LaneMask lanes, DeferredKind kind, int64_t groups_left)
 {
     __auto_type own = &work_of(warp->block)->warps[warp->index];
-    return complete_due(warp, &own->queue, &(Wait){lanes, kind, own->commits[kind], groups_left});
+    bool completed = true;
+    while (lanes && completed) {
+        Wait wait = {lanes_in_step(own->commits[kind], lanes), kind,
+                     own->commits[kind][first_lane(lanes)], groups_left};
+        completed = complete_due(warp, &own->queue, &wait);
+        lanes &= ~wait.lanes;
+    }
+    return completed;
 }
 
 static const Deferred *find_awaited(const Queue *queue, uint32_t barrier)
@@ -183,7 +212,7 @@ const Deferred *deferred_pending(const Warp *warp, LaneMask lanes, DeferredKind 
     const Queue *queue = work ? &work->warps[warp->index].queue : NULL;
     for (size_t at = 0; queue && at < queue->used;) {
         const Deferred *operation = (const Deferred *)(queue->bytes + at);
-        if (operation->kind == kind && (lanes >> operation->lane & 1)) {
+        if (operation->kind == kind && (lanes & operation->lanes)) {
             return operation;
         }
         at += operation->size;

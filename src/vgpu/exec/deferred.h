@@ -21,14 +21,15 @@ struct Deferred {
     bool (*complete)(Warp *warp, unsigned lane, const Deferred *operation);
     const Instruction *instruction;
     /* The queue fills in the rest. */
+    LaneMask lanes;      /* whose group it is in; while it completes, those that wait for it */
     uint32_t awaited_by; /* the number of its group, or the address of its mbarrier */
     uint16_t size;
     uint8_t kind;
-    uint8_t lane;
 };
 
-/* These copy the operation, of `size` bytes: into a lane's open group, or to await an mbarrier. */
-void deferred_add(Warp *warp, unsigned lane, DeferredKind kind, Deferred *operation, size_t size);
+/* These copy the operation, of `size` bytes: into the lanes' open groups, or to await an mbarrier.
+ */
+void deferred_add(Warp *warp, LaneMask lanes, DeferredKind kind, Deferred *operation, size_t size);
 void deferred_add_at_barrier(Block *block, uint32_t barrier, Deferred *operation, size_t size);
 
 /*

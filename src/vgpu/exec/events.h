@@ -47,8 +47,21 @@ bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES]
  */
 bool observe_possible_read(const Touch *touch, unsigned lane);
 
+/* The same for each active lane, in shared memory. */
+bool observe_possible_reads(const Touch *touch, const uint32_t offsets[WARP_LANES]);
+
 /* A read through the async proxy is being issued; see checkers/proxy.h. */
 bool observe_proxy_read(const Touch *touch, unsigned lane);
+
+/* The same at each active lane's offset in shared memory, for a warp whose lanes are in step. */
+bool observe_proxy_reads(const Touch *touch, const uint32_t offsets[WARP_LANES]);
+
+/*
+ * observe_reads and then that, for shared memory that another warp will announce again on this
+ * one's behalf when the reading ends. So they are checked against earlier writes, but need no
+ * record.
+ */
+bool observe_repeated_reads(const Touch *touch, const uint32_t offsets[WARP_LANES]);
 
 /* Something that is harmless so far, but seldom meant. Only the first is kept. */
 void observe_oddity(const Warp *warp, const Instruction *instruction, const char *what);
@@ -124,6 +137,9 @@ bool observe_tensor_access(const TensorTouch *touch);
 
 /* tcgen05.wait or tcgen05.fence */
 void observe_tensor_order(Warp *warp, const Instruction *instruction);
+
+/* An instruction that link/in_flight.h watches is about to run. False after faulting the block. */
+bool observe_watched(Warp *warp, const Instruction *instruction);
 
 /* Any wgmma instruction, once the warp has gathered at it. False after faulting the block. */
 bool observe_wgmma(Warp *warp, const Instruction *instruction);

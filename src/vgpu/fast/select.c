@@ -41,3 +41,15 @@ Handler fast_select(const Instruction *instruction)
     default: return NULL;
     }
 }
+
+BandSum band_sum_select(void)
+{
+    switch (fast_instruction_set()) {
+#ifdef __x86_64__
+    case SET_AVX512: return band_sum_avx512;
+    case SET_AVX2: return band_sum_avx2;
+#endif
+    case SET_BASELINE: return band_sum_baseline;
+    default: return NULL;
+    }
+}

@@ -9,6 +9,7 @@
 #define KERNVET_VGPU_FAST_SELECT_H
 
 #include "vgpu/ir/program.h"
+#include "vgpu/ops/band.h"
 
 typedef enum { SET_NONE, SET_BASELINE, SET_AVX2, SET_AVX512 } InstructionSet;
 
@@ -21,5 +22,9 @@ Handler fast_select(const Instruction *instruction);
 Handler fast_select_baseline(const Instruction *instruction);
 Handler fast_select_avx2(const Instruction *instruction);
 Handler fast_select_avx512(const Instruction *instruction);
+
+void band_sum_baseline(const Band *band);
+void band_sum_avx2(const Band *band);
+void band_sum_avx512(const Band *band);
 
 #endif

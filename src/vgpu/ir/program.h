@@ -173,8 +173,9 @@ typedef struct {
     const PtxFunction *kernel;
     char name[128];
     Instruction *code;
-    Probe *probes;  /* by instruction; see exec/reach.h */
-    Native *native; /* or NULL */
+    Probe *probes;    /* by instruction; see exec/reach.h */
+    Native *native;   /* or NULL */
+    Handler *watched; /* by instruction, those that link/in_flight.h has displaced; or NULL */
     size_t length;
     const Instruction *prologue; /* runs up to the entry, once for each warp's storage */
     const Instruction *entry;

@@ -2,6 +2,7 @@
 #include "vgpu/link/link.h"
 
 #include "vgpu/link/hoist.h"
+#include "vgpu/link/in_flight.h"
 #include "vgpu/link/translate.h"
 #include "vgpu/link/unassigned.h"
 #include "vgpu/native/native.h"
@@ -235,6 +236,7 @@ Program *program_link(const PtxModule *module, const uint64_t *addresses, const 
         return NULL;
     }
     unassigned_find(program);
+    in_flight_watch(program);
     native_prepare(program);
     return program;
 }

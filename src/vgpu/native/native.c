@@ -102,7 +102,7 @@ static void add_counters(Program *program, int64_t heat)
     }
     Counter *counter = NULL;
     for (size_t i = 0; i < program->length; i++) {
-        if (!may_be_native(&program->code[i])) {
+        if (!may_be_native(&program->code[i]) || (program->watched && program->watched[i])) {
             counter = NULL;
         } else if (counter && !is_target[i] && counter->length < LONGEST_SEGMENT) {
             counter->length++;

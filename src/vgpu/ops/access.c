@@ -198,6 +198,20 @@ char *access_resolve_strong(Warp *warp, const Instruction *instruction, unsigned
     return resolve(warp, instruction, lane, access, true);
 }
 
+char *access_find(Warp *warp, const Instruction *instruction, LaneAccess *access, Touch *touch)
+{
+    add_own_tag(warp, instruction, access);
+    if (access->space == SPACE_GENERIC) {
+        leave_generic_space(access);
+    }
+    Region *region = NULL;
+    char *bytes = spaces[access->space].is_common ? find_bytes(warp, 0, access, &region) : NULL;
+    if (bytes) {
+        *touch = touch_of(warp, instruction, access, region);
+    }
+    return bytes;
+}
+
 bool access_announce(Warp *warp, const Instruction *instruction, unsigned lane,
                      const LaneAccess *access, ReadEvent event)
 {
@@ -205,12 +219,11 @@ bool access_announce(Warp *warp, const Instruction *instruction, unsigned lane,
         return true;
     }
     LaneAccess tagged = *access;
-    add_own_tag(warp, instruction, &tagged);
-    Region *region = NULL;
-    if (!find_bytes(warp, lane, &tagged, &region)) {
+    Touch touch;
+    if (!access_find(warp, instruction, &tagged, &touch)) {
         return true;
     }
-    Touch touch = touch_of(warp, instruction, &tagged, region);
+    Region *region = touch.region;
     touch.kind = ACCESS_READ;
     /* The checkers look for the records of accesses only where there are pages. */
     if (region && !region_reach(region, touch.base, touch.size)) {

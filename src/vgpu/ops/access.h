@@ -20,6 +20,12 @@ char *access_resolve(Warp *warp, const Instruction *instruction, unsigned lane, 
 char *access_resolve_strong(Warp *warp, const Instruction *instruction, unsigned lane,
                             LaneAccess *access);
 
+/*
+ * Where an access in global or shared memory would go, with no fault and no event. NULL if it is
+ * out of bounds, or in another space. It changes `access` as access_resolve does.
+ */
+char *access_find(Warp *warp, const Instruction *instruction, LaneAccess *access, Touch *touch);
+
 typedef bool (*ReadEvent)(const Touch *touch, unsigned lane);
 
 /*

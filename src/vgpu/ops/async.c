@@ -1,69 +1,89 @@
 /* cp.async: small copies from global to shared memory, in groups that each thread waits for. */
 #include "vgpu/ops/async.h"
 
-#include <sys/param.h>
+#include "vgpu/ops/collective.h"
+#include "vgpu/ops/warp_access.h"
 
 enum { MAX_SMALL_COPY = 16 };
 
-/* One lane's cp.async, whose source has been read. */
+/* The cp.async of some lanes, whose sources have been read. Only 32 sizes of `data` are kept. */
 typedef struct {
     Deferred deferred;
-    uint32_t address;
-    uint32_t size;
-    char data[MAX_SMALL_COPY];
-} SmallCopy;
+    uint32_t addresses[WARP_LANES];
+    char data[WARP_LANES * MAX_SMALL_COPY];
+} SmallCopies;
 
-static bool write_shared(Warp *warp, unsigned lane, const SmallCopy *copy, const char *data)
+static bool write_shared(Warp *warp, const SmallCopies *copies, LaneMask lanes, const char *data)
 {
-    LaneAccess access = {SPACE_SHARED, copy->address, copy->size, copy->size, ACCESS_WRITE, NULL};
-    char *bytes = access_resolve(warp, copy->deferred.instruction, lane, &access);
-    if (bytes && data) {
-        memcpy(bytes, data, copy->size);
-    } else if (bytes) {
-        memset(bytes, warp->launch->memory->fill, copy->size);
-    }
-    return bytes != NULL;
+    const Instruction *instruction = copies->deferred.instruction;
+    WarpAccess access = {copies->addresses, WIDTH_32, 0,
+                         SPACE_SHARED,      lanes,    instruction->copy_bytes};
+    return warp_access_write(warp, instruction, &access, data, false);
 }
 
-/* in[1] is the source, and in[2] how much of it to read or whether to ignore it. */
-static bool issue(Warp *warp, const Instruction *instruction, unsigned lane, SmallCopy *copy)
+/* in[2] says how much of the source to read, or whether to ignore it. */
+static LaneMask lanes_that_read_all(const Warp *warp, const Instruction *instruction)
 {
-    uint64_t limit = lane_read(warp, instruction->in[2], lane);
-    uint64_t wanted = MIN(limit, copy->size);
-    if (instruction->in[2].width == WIDTH_PREDICATE) {
-        wanted = limit ? 0 : copy->size;
+    Slot limit = instruction->in[2];
+    if (limit.width == WIDTH_PREDICATE) {
+        return ~predicate_read(warp, limit);
     }
-    uint64_t address =
-        lane_read(warp, instruction->in[1], lane) + lane_read(warp, instruction->in[3], lane);
-    if (wanted > 0) {
-        LaneAccess access = {SPACE_GLOBAL, address,     (uint32_t)wanted,
-                             copy->size,   ACCESS_READ, NULL};
-        const char *bytes = access_resolve(warp, instruction, lane, &access);
+    if (slot_is_uniform(warp, limit)) {
+        return lane_read(warp, limit, 0) >= instruction->copy_bytes ? ALL_LANES : 0;
+    }
+    LaneMask lanes = 0;
+    FOR_EACH_LANE (lane, warp->mask) {
+        lanes |= (LaneMask)(lane_read(warp, limit, lane) >= instruction->copy_bytes) << lane;
+    }
+    return lanes;
+}
+
+/* in[1] is the source, and in[3] its displacement. What is not read is zeros. */
+static bool read_sources(Warp *warp, const Instruction *instruction, char *data)
+{
+    size_t size = instruction->copy_bytes;
+    WarpAccess whole = warp_access_at(
+        warp, instruction->in[1], lane_read(warp, instruction->in[3], 0), SPACE_GLOBAL,
+        warp->mask & lanes_that_read_all(warp, instruction), instruction->copy_bytes);
+    Slot limit = instruction->in[2];
+    FOR_EACH_LANE (lane, warp->mask & ~whole.lanes) {
+        uint32_t wanted =
+            limit.width == WIDTH_PREDICATE ? 0 : (uint32_t)lane_read(warp, limit, lane);
+        LaneAccess part = {
+            SPACE_GLOBAL, warp_access_address(&whole, lane), wanted, size, ACCESS_READ, NULL};
+        const char *bytes = wanted ? access_resolve(warp, instruction, lane, &part) : "";
         if (!bytes) {
             return false;
         }
-        memcpy(copy->data, bytes, wanted);
+        memset(data + lane * size, 0, size);
+        memcpy(data + lane * size, bytes, wanted);
     }
-    return write_shared(warp, lane, copy, NULL);
+    return warp_access_read(warp, instruction, &whole, data);
 }
 
 static bool land(Warp *warp, unsigned lane, const Deferred *operation)
 {
-    const SmallCopy *copy = (const SmallCopy *)operation;
-    return write_shared(warp, lane, copy, copy->data);
+    (void)lane;
+    const SmallCopies *copies = (const SmallCopies *)operation;
+    return write_shared(warp, copies, operation->lanes, copies->data);
 }
 
 static const Instruction *run_copy(Warp *warp, const Instruction *instruction)
 {
-    FOR_EACH_LANE (lane, warp->mask) {
-        SmallCopy copy = {.deferred = {.complete = land, .instruction = instruction},
-                          .address = (uint32_t)lane_address(warp, instruction, lane),
-                          .size = instruction->copy_bytes};
-        if (!issue(warp, instruction, lane, &copy)) {
-            return warp->end;
-        }
-        deferred_add(warp, lane, DEFERRED_COPY, &copy.deferred, sizeof copy);
+    SmallCopies copies;
+    copies.deferred = (Deferred){.complete = land, .instruction = instruction};
+    for (unsigned lane = 0; lane < WARP_LANES; lane++) {
+        copies.addresses[lane] = (uint32_t)lane_address(warp, instruction, lane);
     }
+    char garbage[sizeof copies.data];
+    size_t size = (size_t)WARP_LANES * instruction->copy_bytes;
+    memset(garbage, warp->launch->memory->fill, size);
+    if (!read_sources(warp, instruction, copies.data) ||
+        !write_shared(warp, &copies, warp->mask, garbage)) {
+        return warp->end;
+    }
+    deferred_add(warp, warp->mask, DEFERRED_COPY, &copies.deferred,
+                 offsetof(SmallCopies, data) + size);
     return instruction + 1;
 }
 

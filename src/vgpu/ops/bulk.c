@@ -44,6 +44,7 @@ typedef struct {
     unsigned lane;
     const BulkCopy *copy;
     Direction direction;
+    char *tile_bytes; /* of a load whose shared side is one access; else NULL */
 } Mover;
 
 /* By CUtensorMapDataType. */
@@ -98,73 +99,165 @@ static uint8_t filler_of(const Mover *mover)
     return mover->copy->tile.map.fills_nan ? 0xff : 0;
 }
 
-/* Moves one piece. If it is outside the tensor, a load fills it and a store drops it. */
-static bool move_piece(const Mover *mover, uint32_t shared, uint64_t other, uint32_t size,
-                       bool present)
+/* Some bytes that lie together on both sides. */
+typedef struct {
+    uint32_t shared;
+    uint64_t other;
+    uint32_t size;
+    bool present;  /* inside the tensor; else a load fills it and a store drops it */
+    uint32_t turn; /* a swizzle exchanges its chunks whose offsets differ in these bits */
+} Piece;
+
+static void copy_piece(char *to, const char *from, const Piece *piece)
 {
-    const BulkCopy *copy = mover->copy;
-    if (mover->direction == MOVE_REDUCE) {
-        return !present || reduce_piece(mover, shared, other, size);
+    size_t size = piece->size;
+    size_t turn = piece->turn;
+    if (!turn) {
+        memmove(to, from, size);
+        return;
     }
-    bool stores = mover->direction == MOVE_OUT;
-    LaneAccess near = {SPACE_SHARED, shared, size, 1, stores ? ACCESS_READ : ACCESS_WRITE, NULL};
-    LaneAccess far = {copy->other_space, other, size, 1, stores ? ACCESS_WRITE : ACCESS_READ, NULL};
-    if (mover->direction == MOVE_NOTHING) {
-        return !present || announce_source(mover, &near);
+    for (size_t at = 0; at < size; at += CHUNK_BYTES) {
+        memcpy(to + at, from + (at ^ turn), CHUNK_BYTES);
     }
-    if (mover->direction == MOVE_POISON && present && !announce_source(mover, &far)) {
-        return false;
-    }
-    bool reaches_far = present && mover->direction != MOVE_POISON;
-    char *near_bytes = access_resolve(mover->warp, copy->deferred.instruction, mover->lane, &near);
-    far.new_bytes = stores ? near_bytes : NULL;
-    char *far_bytes =
-        near_bytes && reaches_far
-            ? access_resolve(mover->warp, copy->deferred.instruction, mover->lane, &far)
-            : NULL;
-    if (far_bytes) {
-        memmove(stores ? far_bytes : near_bytes, stores ? near_bytes : far_bytes, size);
-    } else if (near_bytes && !stores) {
-        memset(near_bytes, filler_of(mover), size);
-    }
-    return near_bytes && (far_bytes || !reaches_far);
 }
 
-/* Whole chunks where they lie inside the tensor, and single elements at its edges. */
-static bool move_row(const Mover *mover, const TileRow *row)
+static char *resolve(const Mover *mover, LaneAccess *access)
+{
+    return access_resolve(mover->warp, mover->copy->deferred.instruction, mover->lane, access);
+}
+
+static bool store_piece(const Mover *mover, const Piece *piece)
+{
+    LaneAccess near = {SPACE_SHARED, piece->shared, piece->size, 1, ACCESS_READ, NULL};
+    if (mover->direction == MOVE_NOTHING) {
+        return !piece->present || announce_source(mover, &near);
+    }
+    const char *from = resolve(mover, &near);
+    if (!from || !piece->present) {
+        return from != NULL;
+    }
+    LaneAccess far = {mover->copy->other_space, piece->other, piece->size, 1, ACCESS_WRITE, from};
+    char *to = resolve(mover, &far);
+    if (to) {
+        copy_piece(to, from, piece);
+    }
+    return to != NULL;
+}
+
+/* The read comes first, so that data flow knows what is written. */
+static bool load_piece(const Mover *mover, const Piece *piece)
+{
+    LaneAccess far = {mover->copy->other_space, piece->other, piece->size, 1, ACCESS_READ, NULL};
+    const char *from = NULL;
+    if (piece->present &&
+        !(mover->direction == MOVE_POISON ? announce_source(mover, &far)
+                                          : (from = resolve(mover, &far)) != NULL)) {
+        return false;
+    }
+    LaneAccess near = {SPACE_SHARED, piece->shared, piece->size, 1, ACCESS_WRITE, NULL};
+    char *to = mover->tile_bytes ? mover->tile_bytes + (piece->shared - mover->copy->shared)
+                                 : resolve(mover, &near);
+    if (to && from) {
+        copy_piece(to, from, piece);
+    } else if (to) {
+        memset(to, filler_of(mover), piece->size);
+    }
+    return to != NULL;
+}
+
+static bool loads(const Mover *mover)
+{
+    return mover->direction == MOVE_POISON || mover->direction == MOVE_IN;
+}
+
+static bool move_piece(const Mover *mover, const Piece *piece)
+{
+    if (mover->direction == MOVE_REDUCE) {
+        return !piece->present || reduce_piece(mover, piece->shared, piece->other, piece->size);
+    }
+    return loads(mover) ? load_piece(mover, piece) : store_piece(mover, piece);
+}
+
+/* Whether each row fills the width of its swizzle, so that there are no gaps in shared memory. */
+static bool is_dense(const Tile *tile)
+{
+    const TensorMap *map = &tile->map;
+    uint32_t size = map->box[0] * tile->pitch;
+    return tile->pitch == map->element_bytes && size % CHUNK_BYTES == 0 &&
+           (!map->swizzle_bytes || (map->swizzle_bytes == size && TILE_ALIGNMENT % size == 0));
+}
+
+/* The checkers ask of each chunk whether a store changes it. */
+static bool may_move_whole_rows(const Mover *mover)
+{
+    const Tile *tile = &mover->copy->tile;
+    bool goes_by_chunks = mover->direction == MOVE_REDUCE ||
+                          (mover->direction == MOVE_OUT && mover->warp->launch->observer);
+    return is_dense(tile) && !goes_by_chunks && tile->corner[0] >= 0 &&
+           (uint64_t)tile->corner[0] + tile->map.box[0] <= tile->map.sizes[0];
+}
+
+/* NULL if it is out of bounds, so that a fault can name the first chunk that is. */
+static char *find_bytes(const Mover *mover, PtxSpace space, uint64_t address, uint32_t size)
+{
+    LaneAccess access = {space, address, size, 1, ACCESS_READ, NULL};
+    Touch touch;
+    return access_find(mover->warp, mover->copy->deferred.instruction, &access, &touch);
+}
+
+/* Whole rows or chunks where they lie inside the tensor, and single elements at its edges. */
+static bool move_row(const Mover *mover, const TileRow *row, bool may_be_whole)
 {
     const Tile *tile = &mover->copy->tile;
     const TensorMap *map = &tile->map;
     uint64_t global = 0;
     bool present = tile_find_row(tile, row, &global);
     uint32_t element = map->element_bytes;
+    uint64_t first = global + (uint64_t)(int64_t)tile->corner[0] * element;
+    uint32_t size = map->box[0] * element;
+    if (may_be_whole && (!present || find_bytes(mover, SPACE_GLOBAL, first, size))) {
+        uint32_t shared = tile_shared_address(tile, mover->copy->shared, row->number, 0);
+        uint32_t turn = map->swizzle_bytes ? shared & (map->swizzle_bytes - 1U) : 0;
+        return move_piece(mover, &(Piece){shared - turn, first, size, present, turn});
+    }
     uint32_t chunk = CHUNK_BYTES / tile->pitch;
     for (uint32_t i = 0, count = 0; i < map->box[0]; i += count) {
         int64_t column = (int64_t)tile->corner[0] + i;
         bool whole = i % chunk == 0 && column >= 0 && (uint64_t)column + chunk <= map->sizes[0];
         count = whole ? chunk : 1;
-        if (!move_piece(mover, tile_shared_address(tile, mover->copy->shared, row->number, i),
-                        global + (uint64_t)column * element, count * element,
-                        present && (uint64_t)column < map->sizes[0])) {
+        Piece piece = {.shared = tile_shared_address(tile, mover->copy->shared, row->number, i),
+                       .other = global + (uint64_t)column * element,
+                       .size = count * element,
+                       .present = present && (uint64_t)column < map->sizes[0]};
+        if (!move_piece(mover, &piece)) {
             return false;
         }
     }
     return true;
 }
 
-static bool move(const Mover *mover)
+static bool move(Warp *warp, unsigned lane, const BulkCopy *copy, Direction direction)
 {
-    const BulkCopy *copy = mover->copy;
+    Mover mover = {warp, lane, copy, direction, NULL};
     const Tile *tile = &copy->tile;
     if (tile->map.rank == 0) {
-        return move_piece(mover, copy->shared, copy->other, copy->size, true);
+        return move_piece(&mover, &(Piece){copy->shared, copy->other, copy->size, true, 0});
     }
+    if (loads(&mover) && is_dense(tile)) {
+        mover.tile_bytes = find_bytes(&mover, SPACE_SHARED, copy->shared, copy->size);
+    }
+    if (mover.tile_bytes && direction == MOVE_POISON && !warp->launch->observer) {
+        memset(mover.tile_bytes, filler_of(&mover), copy->size);
+        return true;
+    }
+    bool whole_rows = may_move_whole_rows(&mover);
     for (TileRow row = tile_first_row(tile); row.number < tile->rows; tile_next_row(tile, &row)) {
-        if (!move_row(mover, &row)) {
+        if (!move_row(&mover, &row, whole_rows)) {
             return false;
         }
     }
-    return true;
+    LaneAccess all = {SPACE_SHARED, copy->shared, copy->size, 1, ACCESS_WRITE, NULL};
+    return !mover.tile_bytes || resolve(&mover, &all);
 }
 
 static bool describe_tile(Warp *warp, unsigned lane, BulkCopy *copy)
@@ -231,26 +324,26 @@ static bool describe(Warp *warp, unsigned lane, BulkCopy *copy)
 static bool land_load(Warp *warp, unsigned lane, const Deferred *operation)
 {
     const BulkCopy *copy = (const BulkCopy *)operation;
-    return move(&(Mover){warp, lane, copy, MOVE_IN}) &&
+    return move(warp, lane, copy, MOVE_IN) &&
            mbarrier_count_bytes(warp, operation->instruction, lane, copy->barrier, copy->size);
 }
 
 static bool land_store(Warp *warp, unsigned lane, const Deferred *operation)
 {
     const BulkOperands *operands = operation->instruction->details;
-    return move(&(Mover){warp, lane, (const BulkCopy *)operation,
-                         operands->reduces ? MOVE_REDUCE : MOVE_OUT});
+    return move(warp, lane, (const BulkCopy *)operation,
+                operands->reduces ? MOVE_REDUCE : MOVE_OUT);
 }
 
 static bool issue_store(Warp *warp, unsigned lane, BulkCopy *copy)
 {
-    deferred_add(warp, lane, DEFERRED_BULK_STORE, &copy->deferred, sizeof *copy);
-    return !warp->launch->observer || move(&(Mover){warp, lane, copy, MOVE_NOTHING});
+    deferred_add(warp, 1U << lane, DEFERRED_BULK_STORE, &copy->deferred, sizeof *copy);
+    return !warp->launch->observer || move(warp, lane, copy, MOVE_NOTHING);
 }
 
 static bool issue_load(Warp *warp, unsigned lane, BulkCopy *copy)
 {
-    return move(&(Mover){warp, lane, copy, MOVE_POISON}) &&
+    return move(warp, lane, copy, MOVE_POISON) &&
            mbarrier_await_copy(warp, lane, copy->barrier, &copy->deferred, sizeof *copy);
 }
 
@@ -316,7 +409,7 @@ void bulk_end_lanes(Warp *warp, LaneMask lanes)
     const Deferred *store = deferred_pending(warp, lanes, DEFERRED_BULK_STORE);
     if (store) {
         warp_fault(
-            warp, store->instruction, store->lane, FINDING_SYNC,
+            warp, store->instruction, first_lane(store->lanes), FINDING_SYNC,
             "the block may end, and give up its shared memory, before this bulk copy has read "
             "it; the copy needs cp.async.bulk.commit_group and wait_group");
     }

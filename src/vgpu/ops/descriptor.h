@@ -11,7 +11,7 @@
 enum {
     CHUNK_BYTES = 16,
     PRODUCT_BITS = 256, /* of each row of A, as it is stored, in every shape */
-    MAX_CHUNKS = 1024,  /* of a sparse product's widest B */
+    MAX_CHUNKS = MAX_SQUARES * SQUARE_SIDE,
 };
 
 typedef struct {
@@ -37,21 +37,29 @@ typedef struct {
     unsigned bits; /* that an element takes up */
 } SharedMatrix;
 
-/* A chunk, and where its first element goes in a Matrix. */
+/* Eight chunks make a square. The squares come in the order of a fragment's registers. */
 typedef struct {
-    uint32_t address;
-    uint32_t cell;
-} Chunk;
-
-typedef struct {
-    Chunk chunks[MAX_CHUNKS];
-    size_t count;
-    size_t step;     /* between the cells of a chunk's elements */
-    unsigned length; /* of a chunk, in elements */
+    uint32_t addresses[MAX_CHUNKS];
+    uint32_t corners[MAX_SQUARES]; /* where each square's first element goes in a Matrix */
+    size_t count;                  /* of chunks */
+    size_t line_step;              /* between the cells of a square's lines */
+    size_t step;                   /* and of a chunk's elements */
+    unsigned length;               /* of a chunk, in elements */
 } Layout;
 
 /* Of a Matrix with so many rows and columns, from row `first` of A or column `first` of B on. */
 void shared_matrix_lay_out(const SharedMatrix *matrix, unsigned first, unsigned rows,
                            unsigned columns, Layout *layout);
+
+/* An operand that has been read from its layout's addresses. */
+typedef struct {
+    alignas(64) Square squares[MAX_SQUARES];
+    Layout layout;
+} StoredSquares;
+
+void stored_squares_unpack(const StoredSquares *stored, PtxType type, Matrix *matrix);
+
+/* Makes the lines run along k, which for a transposed matrix needs elements of 16 bits. */
+void stored_squares_orient(StoredSquares *stored, bool transposed);
 
 #endif

@@ -7,6 +7,7 @@
 #define KERNVET_VGPU_OPS_FRAGMENT_H
 
 #include "vgpu/ops/scalar.h"
+#include "vgpu/ops/square.h"
 
 #include <stdalign.h>
 
@@ -59,6 +60,16 @@ Fragment decode_fragment(Decoder *decoder, const PtxOperand *operand, MatrixRole
 
 /* Appends one more register that is read, so that the checkers see it. */
 Slot decode_listed(Decoder *decoder, const PtxOperand *operand);
+
+/* Points a list at the fragment's registers, without their copies, and returns it. */
+static inline Square **fragment_list(const Warp *warp, const Instruction *instruction,
+                                     const Fragment *fragment, Square **list)
+{
+    for (unsigned i = 0; i < fragment->registers; i++) {
+        list[i] = slot_address(warp, instruction->list[fragment->first + i]);
+    }
+    return list;
+}
 
 /* These move each element's bits as they are. */
 void fragment_read(const Warp *warp, const Instruction *instruction, const Fragment *fragment,

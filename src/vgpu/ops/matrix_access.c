@@ -1,11 +1,11 @@
 #include "vgpu/ops/matrix_access.h"
 
-#include "vgpu/ops/access.h"
 #include "vgpu/ops/collective.h"
+#include "vgpu/ops/warp_access.h"
 
 #include <sys/param.h>
 
-enum { LINE_ALIGNMENT = 16, MAX_LINE_BYTES = 32 * sizeof(float) };
+enum { MAX_STORED_BYTES = 1024, MAX_OPERAND_REGISTERS = 8 };
 
 void matrix_order_lanes(Warp *warp)
 {
@@ -14,41 +14,16 @@ void matrix_order_lanes(Warp *warp)
     }
 }
 
-/* NULL after a fault. */
-static const char *read_line(Warp *warp, const Instruction *instruction, unsigned lane,
-                             uint64_t address, uint32_t size)
-{
-    LaneAccess access = {.space = instruction->space,
-                         .address = address,
-                         .size = size,
-                         .alignment = MIN(size, LINE_ALIGNMENT),
-                         .kind = ACCESS_READ};
-    return access_resolve(warp, instruction, lane, &access);
-}
-
-static bool write_line(Warp *warp, const Instruction *instruction, unsigned lane, uint64_t address,
-                       const void *line, uint32_t size)
-{
-    LaneAccess access = {.space = instruction->space,
-                         .address = address,
-                         .size = size,
-                         .alignment = MIN(size, LINE_ALIGNMENT),
-                         .kind = ACCESS_WRITE,
-                         .new_bytes = line};
-    char *bytes = access_resolve(warp, instruction, lane, &access);
-    if (bytes) {
-        memcpy(bytes, line, size);
-    }
-    return bytes != NULL;
-}
-
 /* A wmma matrix in memory is lines, which are its rows or its columns. in[1] is their stride. */
 typedef struct {
     Fragment fragment;
     unsigned lines;
-    unsigned length;       /* of a line, in elements */
-    unsigned line_step;    /* in a Matrix, from one line to the next */
-    unsigned element_step; /* and along one */
+    unsigned length;                         /* of a line, in elements */
+    unsigned line_step;                      /* in a Matrix, from one line to the next */
+    unsigned element_step;                   /* and along one */
+    bool has_squares;                        /* each of its registers is eight pieces of lines */
+    bool is_transposed;                      /* those lines do not run along k */
+    uint16_t corners[MAX_OPERAND_REGISTERS]; /* of the squares, in bytes, among the lines */
 } StoredMatrix;
 
 static bool begin_wmma_access(Warp *warp, const Instruction *instruction)
@@ -66,10 +41,42 @@ static bool begin_wmma_access(Warp *warp, const Instruction *instruction)
     return true;
 }
 
-static uint64_t line_address(const Warp *warp, const Instruction *instruction, unsigned line)
+/* Each line is accessed in the name of the lane of its number. */
+static WarpAccess aim_at_lines(const Warp *warp, const Instruction *instruction,
+                               uint64_t addresses[WARP_LANES])
 {
-    uint64_t stride = (uint32_t)lane_read(warp, instruction->in[1], 0);
-    return lane_address(warp, instruction, 0) + line * stride * (bits_of(instruction->type) / 8);
+    const StoredMatrix *stored = instruction->details;
+    uint32_t element = bits_of(instruction->type) / 8;
+    uint64_t stride = (uint64_t)(uint32_t)lane_read(warp, instruction->in[1], 0) * element;
+    uint64_t first = lane_address(warp, instruction, 0);
+    for (unsigned line = 0; line < WARP_LANES; line++) {
+        addresses[line] = first + line * stride;
+    }
+    return (WarpAccess){addresses,
+                        WIDTH_64,
+                        0,
+                        instruction->space,
+                        first_lanes(stored->lines),
+                        stored->length * element};
+}
+
+static void load_squares(Warp *warp, const Instruction *instruction, const char *lines, size_t size)
+{
+    const StoredMatrix *stored = instruction->details;
+    const Fragment *fragment = &stored->fragment;
+    for (unsigned i = 0; i < fragment->registers; i++) {
+        Square square;
+        for (size_t line = 0; line < SQUARE_SIDE; line++) {
+            memcpy(square.bytes[line], lines + stored->corners[i] + line * size, LINE_BYTES);
+        }
+        if (stored->is_transposed) {
+            square_transpose(&square, &square);
+        }
+        for (unsigned copy = 0; copy < fragment->copies; copy++) {
+            Slot slot = instruction->list[fragment->first + copy * fragment->registers + i];
+            *(Square *)slot_address(warp, slot) = square;
+        }
+    }
 }
 
 static const Instruction *run_wmma_load(Warp *warp, const Instruction *instruction)
@@ -78,18 +85,22 @@ static const Instruction *run_wmma_load(Warp *warp, const Instruction *instructi
         return warp->end;
     }
     const StoredMatrix *stored = instruction->details;
-    uint32_t size = stored->length * bits_of(instruction->type) / 8;
-    Matrix matrix;
-    for (unsigned line = 0; line < stored->lines; line++) {
-        const char *bytes =
-            read_line(warp, instruction, line, line_address(warp, instruction, line), size);
-        if (!bytes) {
-            return warp->end;
-        }
-        matrix_unpack(&matrix, line * stored->line_step, stored->element_step, bytes,
-                      stored->length, instruction->type);
+    uint64_t addresses[WARP_LANES];
+    WarpAccess access = aim_at_lines(warp, instruction, addresses);
+    char lines[MAX_STORED_BYTES];
+    if (!warp_access_read(warp, instruction, &access, lines)) {
+        return warp->end;
     }
-    fragment_write(warp, instruction, &stored->fragment, &matrix);
+    if (stored->has_squares) {
+        load_squares(warp, instruction, lines, access.size);
+    } else {
+        Matrix matrix;
+        for (size_t line = 0; line < stored->lines; line++) {
+            matrix_unpack(&matrix, line * stored->line_step, stored->element_step,
+                          lines + line * access.size, stored->length, instruction->type);
+        }
+        fragment_write(warp, instruction, &stored->fragment, &matrix);
+    }
     matrix_order_lanes(warp);
     return instruction + 1;
 }
@@ -100,17 +111,17 @@ static const Instruction *run_wmma_store(Warp *warp, const Instruction *instruct
         return warp->end;
     }
     const StoredMatrix *stored = instruction->details;
-    uint32_t size = stored->length * bits_of(instruction->type) / 8;
+    uint64_t addresses[WARP_LANES];
+    WarpAccess access = aim_at_lines(warp, instruction, addresses);
     Matrix matrix;
     fragment_read(warp, instruction, &stored->fragment, &matrix);
-    for (unsigned line = 0; line < stored->lines; line++) {
-        char bytes[MAX_LINE_BYTES];
-        matrix_pack(&matrix, line * stored->line_step, stored->element_step, bytes, stored->length,
-                    instruction->type);
-        if (!write_line(warp, instruction, line, line_address(warp, instruction, line), bytes,
-                        size)) {
-            return warp->end;
-        }
+    char lines[MAX_STORED_BYTES];
+    for (size_t line = 0; line < stored->lines; line++) {
+        matrix_pack(&matrix, line * stored->line_step, stored->element_step,
+                    lines + line * access.size, stored->length, instruction->type);
+    }
+    if (!warp_access_write(warp, instruction, &access, lines, true)) {
+        return warp->end;
     }
     matrix_order_lanes(warp);
     return instruction + 1;
@@ -138,6 +149,21 @@ static bool is_wmma_accumulator(TileShape shape, PtxType type)
     }
 }
 
+static void find_squares(StoredMatrix *stored, MatrixRole role, bool by_columns)
+{
+    const Fragment *fragment = &stored->fragment;
+    stored->is_transposed = by_columns != (role == ROLE_B);
+    stored->has_squares = role != ROLE_ACCUMULATOR && fragment->type != PTX_F64 &&
+                          (fragment->bits == 16 || !stored->is_transposed);
+    for (size_t i = 0; stored->has_squares && i < fragment->registers; i++) {
+        unsigned cell = fragment->places[i * WARP_LANES * (32 / fragment->bits)];
+        unsigned row = cell / fragment->columns;
+        unsigned column = cell % fragment->columns;
+        unsigned element = by_columns ? column * fragment->rows + row : cell;
+        stored->corners[i] = (uint16_t)(element * fragment->bits / 8);
+    }
+}
+
 /* "fragment, [address][, stride]", with the first two exchanged in a store */
 void decode_wmma_access(Decoder *decoder)
 {
@@ -154,33 +180,27 @@ void decode_wmma_access(Decoder *decoder)
     Fragment fragment =
         decode_fragment(decoder, operand_at(decoder, stores), role, shape, type, !stores);
     StoredMatrix *stored = ARENA_NEW(&decoder->program->arena, StoredMatrix, 1);
-    *stored = by_columns
-                  ? (StoredMatrix){fragment, fragment.columns, fragment.rows, 1, fragment.columns}
-                  : (StoredMatrix){fragment, fragment.rows, fragment.columns, fragment.columns, 1};
+    *stored = (StoredMatrix){.fragment = fragment,
+                             .lines = by_columns ? fragment.columns : fragment.rows,
+                             .length = by_columns ? fragment.rows : fragment.columns,
+                             .line_step = by_columns ? 1 : fragment.columns,
+                             .element_step = by_columns ? fragment.columns : 1};
+    if (!decoder->refused) {
+        find_squares(stored, role, by_columns);
+    }
     instruction->in[1] = decoder->source->operand_count > 2
                              ? decode_source(decoder, operand_at(decoder, 2), PTX_U32)
                              : slot_constant(decoder->program, WIDTH_32, stored->length);
     instruction->details = stored;
 }
 
-/* What ldmatrix, stmatrix and movmatrix move: as it is, one register across the warp. */
-enum { SQUARE_SIDE = 8 };
-
-typedef union {
-    uint16_t rows[SQUARE_SIDE][SQUARE_SIDE];
-    uint8_t bytes[SQUARE_SIDE][LINE_ALIGNMENT];
-} Square;
-
-/* instruction->transposes says whether to transpose. */
-static Square oriented(const Instruction *instruction, const Square *square)
+static void copy_oriented(const Instruction *instruction, Square *into, const Square *from)
 {
-    Square result = *square;
-    for (int i = 0; i < SQUARE_SIDE && instruction->transposes; i++) {
-        for (int j = 0; j < SQUARE_SIDE; j++) {
-            result.rows[i][j] = square->rows[j][i];
-        }
+    if (instruction->transposes) {
+        square_transpose(into, from);
+    } else {
+        *into = *from;
     }
-    return result;
 }
 
 static Square *square_in(const Warp *warp, const Instruction *instruction, unsigned position)
@@ -203,7 +223,7 @@ static const Instruction *run_load_bytes(Warp *warp, const Instruction *instruct
         LaneAccess access = {instruction->space,
                              lane_address(warp, instruction, lane),
                              2 * bits_of(instruction->source_type),
-                             LINE_ALIGNMENT,
+                             LINE_BYTES,
                              ACCESS_READ,
                              NULL};
         const char *bytes = access_resolve(warp, instruction, lane, &access);
@@ -236,24 +256,26 @@ static Square transposed_bytes(const Square *square)
 }
 
 /* Lane 8i + r has the address of row r of square i. */
+static WarpAccess aim_at_rows(const Warp *warp, const Instruction *instruction)
+{
+    return warp_access_at(warp, instruction->in[0], (uint64_t)instruction->displacement,
+                          instruction->space,
+                          first_lanes((size_t)instruction->list_count * SQUARE_SIDE), LINE_BYTES);
+}
+
 static const Instruction *run_ldmatrix(Warp *warp, const Instruction *instruction)
 {
     if (!warp_converge(warp, instruction)) {
         return warp->end;
     }
     matrix_order_lanes(warp);
+    WarpAccess access = aim_at_rows(warp, instruction);
     Square squares[WARP_LANES / SQUARE_SIDE];
-    for (unsigned lane = 0; lane < instruction->list_count * SQUARE_SIDE; lane++) {
-        uint16_t *row = squares[lane / SQUARE_SIDE].rows[lane % SQUARE_SIDE];
-        const char *bytes = read_line(warp, instruction, lane,
-                                      lane_address(warp, instruction, lane), sizeof *squares->rows);
-        if (!bytes) {
-            return warp->end;
-        }
-        memcpy(row, bytes, sizeof *squares->rows);
+    if (!warp_access_read(warp, instruction, &access, squares)) {
+        return warp->end;
     }
     for (unsigned i = 0; i < instruction->list_count; i++) {
-        *square_in(warp, instruction, i) = oriented(instruction, &squares[i]);
+        copy_oriented(instruction, square_in(warp, instruction, i), &squares[i]);
     }
     matrix_order_lanes(warp);
     return instruction + 1;
@@ -265,17 +287,17 @@ static const Instruction *run_stmatrix(Warp *warp, const Instruction *instructio
         return warp->end;
     }
     matrix_order_lanes(warp);
+    Square squares[WARP_LANES / SQUARE_SIDE];
     for (unsigned i = 0; i < instruction->list_count; i++) {
-        const Square *held = square_in(warp, instruction, i);
-        Square square =
-            instruction->type == PTX_B8 ? transposed_bytes(held) : oriented(instruction, held);
-        for (unsigned row = 0; row < SQUARE_SIDE; row++) {
-            unsigned lane = i * SQUARE_SIDE + row;
-            if (!write_line(warp, instruction, lane, lane_address(warp, instruction, lane),
-                            square.rows[row], sizeof *square.rows)) {
-                return warp->end;
-            }
+        if (instruction->type == PTX_B8) {
+            squares[i] = transposed_bytes(square_in(warp, instruction, i));
+        } else {
+            copy_oriented(instruction, &squares[i], square_in(warp, instruction, i));
         }
+    }
+    WarpAccess access = aim_at_rows(warp, instruction);
+    if (!warp_access_write(warp, instruction, &access, squares, true)) {
+        return warp->end;
     }
     matrix_order_lanes(warp);
     return instruction + 1;
@@ -286,7 +308,7 @@ static const Instruction *run_movmatrix(Warp *warp, const Instruction *instructi
     if (!warp_converge(warp, instruction)) {
         return warp->end;
     }
-    *square_in(warp, instruction, 0) = oriented(instruction, square_in(warp, instruction, 1));
+    square_transpose(square_in(warp, instruction, 0), square_in(warp, instruction, 1));
     return instruction + 1;
 }
 

@@ -12,6 +12,7 @@ typedef struct {
 
 typedef struct {
     Product product; /* A is as it lies in registers: if it is sparse, half of each row */
+    BandSum sum;     /* NULL unless it can be summed where it lies */
     Slot metadata;
     unsigned selector;
     ScaleOperand scales[2]; /* by role */
@@ -51,11 +52,48 @@ static void run_elaborate(Warp *warp, const Instruction *instruction, Matrix *a,
     tensor_core_run(warp, instruction, &product, a, b, sums);
 }
 
-static const Instruction *run_product(Warp *warp, const Instruction *instruction)
+/*
+ * Nothing is written before all is read, since any source may have the slot of a result. False if
+ * this GPU needs matrices for it.
+ */
+static bool sum_in_registers(Warp *warp, const Instruction *instruction)
 {
-    if (!warp_converge(warp, instruction)) {
-        return warp->end;
+    enum { MOST_REGISTERS = 8 };
+    const WarpProduct *own = instruction->details;
+    const Product *product = &own->product;
+    Square *lists[4][MOST_REGISTERS];
+    Band band = {.product = product,
+                 .bits = product->a.bits,
+                 .a = fragment_list(warp, instruction, &product->a, lists[0]),
+                 .b = fragment_list(warp, instruction, &product->b, lists[1]),
+                 .c = fragment_list(warp, instruction, &product->c, lists[2]),
+                 .d = fragment_list(warp, instruction, &product->d, lists[3])};
+    if (!tensor_core_rule(&warp->launch->model->tensor_core, instruction, product, &band.rule)) {
+        return false;
     }
+    tensor_core_count(warp, product->shape, product->d.type);
+    if (product->shape.m == BAND_ROWS && product->shape.n == SQUARE_SIDE) {
+        own->sum(&band);
+        return true;
+    }
+    Square results[MOST_REGISTERS];
+    Square *staged[MOST_REGISTERS];
+    band.d = square_list(staged, results, product->d.registers);
+    own->sum(&band);
+    if (product->shape.m > BAND_ROWS) { /* wmma's m32n8 */
+        band.a += product->a.registers / 2;
+        band.c += product->c.registers / 2;
+        band.d += product->d.registers / 2;
+        own->sum(&band);
+    }
+    for (unsigned i = 0; i < product->d.registers; i++) {
+        *lists[3][i] = results[i];
+    }
+    return true;
+}
+
+static void sum_as_matrices(Warp *warp, const Instruction *instruction)
+{
     const Product *product = &((const WarpProduct *)instruction->details)->product;
     Matrix a;
     Matrix b;
@@ -69,6 +107,17 @@ static const Instruction *run_product(Warp *warp, const Instruction *instruction
         tensor_core_run(warp, instruction, product, &a, &b, &sums);
     }
     fragment_write(warp, instruction, &product->d, &sums);
+}
+
+static const Instruction *run_product(Warp *warp, const Instruction *instruction)
+{
+    if (!warp_converge(warp, instruction)) {
+        return warp->end;
+    }
+    const WarpProduct *own = instruction->details;
+    if (!own->sum || !sum_in_registers(warp, instruction)) {
+        sum_as_matrices(warp, instruction);
+    }
     return instruction + 1;
 }
 
@@ -100,6 +149,7 @@ static WarpProduct *decode_product(Decoder *decoder, TileShape shape, ProductKin
     product->a.type = types[1];
     product->b.type = types[2];
     decoder->instruction->mode = is_sparse || kind != KIND_NONE;
+    own->sum = kind <= KIND_F8F6F4 || kind == KIND_NONE ? tensor_core_band_sum(product) : NULL;
     decoder->instruction->details = own;
     return own;
 }

@@ -183,7 +183,7 @@ static bool reach_shared(const Issue *issue, MatrixRole role)
     uint32_t size = layout.length * bits_of(role == ROLE_A ? product->a.type : product->b.type) / 8;
     for (size_t i = 0; i < layout.count; i++) {
         if (!chunk_reach(issue->warp, instruction, issue->lane,
-                         layout.chunks[i].address | issue->block->tag, size)) {
+                         layout.addresses[i] | issue->block->tag, size)) {
             return false;
         }
     }

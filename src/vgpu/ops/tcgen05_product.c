@@ -1,6 +1,8 @@
 /* Carries out a tcgen05.mma. All of its addresses were checked when it was issued. */
 #include "vgpu/ops/tcgen05_product.h"
 
+#include "vgpu/ops/tensor_sum.h"
+
 #include <math.h>
 
 QuarterPart tensor_product_part(const TensorProduct *issued, unsigned quarter)
@@ -31,15 +33,28 @@ static uint32_t *cells_at(const Tile *tile, unsigned lane, uint32_t address)
     return &tile->issued->group.blocks[tile->member]->tensor->cells[lane][tensor_column(address)];
 }
 
+/* A chunk of 4-bit or 6-bit elements may end early, and so may shared memory. */
 static void read_shared(const Block *block, const SharedMatrix *shared, unsigned first,
-                        const Fragment *fragment, Matrix *matrix)
+                        const Fragment *fragment, StoredSquares *stored)
 {
-    Layout layout;
-    shared_matrix_lay_out(shared, first, fragment->rows, fragment->columns, &layout);
-    for (const Chunk *chunk = layout.chunks; chunk < layout.chunks + layout.count; chunk++) {
-        matrix_unpack(matrix, chunk->cell, layout.step, block->shared + chunk->address,
-                      layout.length, fragment->type);
+    Layout *layout = &stored->layout;
+    shared_matrix_lay_out(shared, first, fragment->rows, fragment->columns, layout);
+    size_t size = layout->length * bits_of(fragment->type) / 8;
+    for (size_t i = 0; i < layout->count; i++) {
+        char *chunk = (char *)stored->squares + i * CHUNK_BYTES;
+        if (size == CHUNK_BYTES) {
+            memcpy(chunk, block->shared + layout->addresses[i], CHUNK_BYTES);
+        } else {
+            memcpy(chunk, block->shared + layout->addresses[i], size);
+        }
     }
+}
+
+static void read_shared_a(const Tile *tile, const Fragment *fragment, StoredSquares *stored)
+{
+    const TensorProduct *issued = tile->issued;
+    read_shared(issued->group.blocks[tile->member], &issued->shared[ROLE_A], tile->part.first_row,
+                fragment, stored);
 }
 
 static void read_a_from_tensor(const Tile *tile, const Fragment *fragment, Matrix *a)
@@ -73,8 +88,9 @@ static void read_a(const Tile *tile, Matrix *a)
     Fragment stored = tile->product.a;
     stored.columns >>= tile->product.is_sparse;
     if (issued->a_is_shared) {
-        read_shared(issued->group.blocks[tile->member], &issued->shared[ROLE_A],
-                    tile->part.first_row, &stored, a);
+        StoredSquares shared;
+        read_shared_a(tile, &stored, &shared);
+        stored_squares_unpack(&shared, stored.type, a);
     } else {
         read_a_from_tensor(tile, &stored, a);
     }
@@ -87,7 +103,24 @@ static void read_a(const Tile *tile, Matrix *a)
     }
 }
 
-static void read_b(const Tile *tile, Matrix *b)
+/* Of a dense A, whose rows are two chunks long. */
+static void read_a_squares(const Tile *tile, StoredSquares *a)
+{
+    const TensorProduct *issued = tile->issued;
+    if (issued->a_is_shared) {
+        read_shared_a(tile, &tile->product.a, a);
+        stored_squares_orient(a, issued->shared[ROLE_A].transposed);
+        return;
+    }
+    for (size_t row = 0; row < tile->product.a.rows; row++) {
+        const uint32_t *cells = cells_at(tile, tile->part.first_lane + row, issued->a);
+        Square *square = &a->squares[row / BAND_ROWS * 4 + row / SQUARE_SIDE % 2];
+        memcpy(square[0].words[row % SQUARE_SIDE], cells, CHUNK_BYTES);
+        memcpy(square[2].words[row % SQUARE_SIDE], cells + LINE_WORDS, CHUNK_BYTES);
+    }
+}
+
+static void read_b(const Tile *tile, StoredSquares *b)
 {
     const TensorProduct *issued = tile->issued;
     unsigned share = issued->product.shape.n / issued->group.count;
@@ -142,15 +175,35 @@ static void write_sums(const Tile *tile, const Matrix *sums)
     }
 }
 
+static void multiply(const TensorCoreModel *core, const Tile *tile, const Product *product,
+                     Matrix *sums)
+{
+    const Instruction *instruction = tile->issued->deferred.instruction;
+    const SharedMatrix *shared = tile->issued->shared;
+    StoredSquares b;
+    read_b(tile, &b);
+    bool can_orient =
+        product->a.bits == 16 || !(shared[ROLE_A].transposed || shared[ROLE_B].transposed);
+    BandSum sum = can_orient ? tensor_core_band_sum(product) : NULL;
+    SumRule rule;
+    if (sum && tensor_core_rule(core, instruction, product, &rule)) {
+        StoredSquares a;
+        read_a_squares(tile, &a);
+        stored_squares_orient(&b, shared[ROLE_B].transposed);
+        tensor_sum_squares(product, &rule, sum, product->a.bits, a.squares, b.squares, sums);
+        return;
+    }
+    Matrix matrices[2];
+    read_a(tile, &matrices[ROLE_A]);
+    stored_squares_unpack(&b, product->b.type, &matrices[ROLE_B]);
+    tensor_core_multiply(core, instruction, product, &matrices[ROLE_A], &matrices[ROLE_B], sums);
+}
+
 static void multiply_tile(const TensorCoreModel *core, Tile *tile)
 {
     Product *product = &tile->product;
-    Matrix a;
-    Matrix b;
     Matrix sums;
     uint8_t scales[2][256][MAX_SCALES];
-    read_a(tile, &a);
-    read_b(tile, &b);
     read_sums(tile, &sums);
     if (product->scales.count) {
         read_scales(tile, ROLE_A, tile->part.first_row, product->shape.m, scales[ROLE_A]);
@@ -159,7 +212,7 @@ static void multiply_tile(const TensorCoreModel *core, Tile *tile)
     Product scaled = *product;
     scaled.scales.of[ROLE_A] = scales[ROLE_A];
     scaled.scales.of[ROLE_B] = scales[ROLE_B];
-    tensor_core_multiply(core, tile->issued->deferred.instruction, &scaled, &a, &b, &sums);
+    multiply(core, tile, &scaled, &sums);
     write_sums(tile, &sums);
 }
 

@@ -115,25 +115,40 @@ static void sum_fp8_as_halves(const Product *product, const TensorCoreModel *cor
     }
 }
 
+BandSum tensor_core_band_sum(const Product *product)
+{
+    const Fragment *a = &product->a;
+    bool lies_right = is_float(a->type) && a->type != PTX_F64 && a->bits >= 8 &&
+                      bits_of(a->type) == a->bits && bits_of(product->b.type) == a->bits &&
+                      !product->is_sparse && product->shape.m % BAND_ROWS == 0;
+    return lies_right ? band_sum_select() : NULL;
+}
+
+bool tensor_core_rule(const TensorCoreModel *core, const Instruction *instruction,
+                      const Product *product, SumRule *rule)
+{
+    *rule = rule_of(product, core);
+    if (!is_fp8(product->a.type)) {
+        return true;
+    }
+    rule->terms = MIN(2 * rule->terms, product->shape.k);
+    if (core->fp8_bits) {
+        rule->aligned_bits = rule->result_bits = core->fp8_bits;
+    }
+    return !core->mma_widens_fp8 || instruction->opcode != OP_MMA;
+}
+
 static void sum_floats(const Instruction *instruction, const Product *product,
                        const TensorCoreModel *core, Matrix *a, Matrix *b, Matrix *sums)
 {
+    SumRule rule;
     if (product->scales.count > 1) {
         scaled_sum(product, a, b, sums);
-        return;
+    } else if (tensor_core_rule(core, instruction, product, &rule)) {
+        tensor_sum(product, &rule, a, b, sums);
+    } else {
+        sum_fp8_as_halves(product, core, a, b, sums);
     }
-    SumRule rule = rule_of(product, core);
-    if (is_fp8(product->a.type)) {
-        if (core->mma_widens_fp8 && instruction->opcode == OP_MMA) {
-            sum_fp8_as_halves(product, core, a, b, sums);
-            return;
-        }
-        rule.terms = MIN(2 * rule.terms, product->shape.k);
-        if (core->fp8_bits) {
-            rule.aligned_bits = rule.result_bits = core->fp8_bits;
-        }
-    }
-    tensor_sum(product, &rule, a, b, sums);
 }
 
 static void extend_integers(Matrix *matrix, const Fragment *fragment)

@@ -2,6 +2,7 @@
 #ifndef KERNVET_VGPU_OPS_TENSOR_CORE_H
 #define KERNVET_VGPU_OPS_TENSOR_CORE_H
 
+#include "vgpu/ops/band.h"
 #include "vgpu/ops/fragment.h"
 
 enum { MAX_SCALES = 4 };
@@ -26,7 +27,7 @@ typedef enum {
 } ProductKind;
 
 /* D = A * B + C. Its shape's n is a multiple of 8. */
-typedef struct {
+struct Product {
     TileShape shape;
     Fragment a;
     Fragment b;
@@ -36,7 +37,7 @@ typedef struct {
     bool negated;   /* D = C - A * B */
     bool is_sparse; /* half of A is zeros that take no room in a sum; k counts them */
     bool saturates; /* of integers */
-} Product;
+};
 
 /* Whether a tensor core combines these types. */
 bool tensor_core_takes(PtxType d, PtxType a, PtxType b);
@@ -59,7 +60,14 @@ void tensor_core_count(Warp *warp, TileShape shape, PtxType sum);
 void tensor_core_multiply(const TensorCoreModel *core, const Instruction *instruction,
                           const Product *product, Matrix *a, Matrix *b, Matrix *sums);
 
-/* Both of those. */
+/* What sums the product's operands as they lie in squares; NULL if they must become matrices. */
+BandSum tensor_core_band_sum(const Product *product);
+
+/* How a product of narrow floats is summed. False if this GPU takes more than one pass over it. */
+bool tensor_core_rule(const TensorCoreModel *core, const Instruction *instruction,
+                      const Product *product, SumRule *rule);
+
+/* tensor_core_count and tensor_core_multiply. */
 void tensor_core_run(Warp *warp, const Instruction *instruction, const Product *product, Matrix *a,
                      Matrix *b, Matrix *sums);
 

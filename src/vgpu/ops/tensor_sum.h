@@ -11,16 +11,15 @@
 /* Neighbours in a row that are computed together, as one vector. */
 enum { STRIP = 8 };
 
-typedef struct {
-    unsigned terms;     /* products that are added at once: a multiple of 4 that divides k */
-    int aligned_bits;   /* kept below the largest exponent */
-    int result_bits;    /* of an f32 result's fraction */
-    int least_exponent; /* that terms are ever aligned to */
-    int shift;          /* each product is scaled by two to this power */
-} SumRule;
-
 /* The matrices are as for tensor_core_run. */
 void tensor_sum(const Product *product, const SumRule *rule, Matrix *a, Matrix *b, Matrix *sums);
+
+/*
+ * The same for an A and a B that are in squares already, in the order of their fragments'
+ * registers. `bits` is as in a Band.
+ */
+void tensor_sum_squares(const Product *product, const SumRule *rule, BandSum sum, unsigned bits,
+                        Square *a, Square *b, Matrix *sums);
 
 /* To an f32, as a tensor core's result is. */
 float tensor_sum_truncate(double sum);

@@ -10,17 +10,18 @@
  */
 #include "vgpu/exec/deferred.h"
 #include "vgpu/ir/modes.h"
-#include "vgpu/ops/access.h"
 #include "vgpu/ops/collective.h"
 #include "vgpu/ops/descriptor.h"
 #include "vgpu/ops/matrix_access.h"
 #include "vgpu/ops/tensor_core.h"
+#include "vgpu/ops/warp_access.h"
 
-enum { GROUP_WARPS = 4, WARP_ROWS = 16 };
+enum { GROUP_WARPS = 4 };
 
 typedef struct {
     Product product;    /* A is as it is stored: if it is sparse, half of each row */
     bool transposed[2]; /* by role: chunks run along m or n instead of k */
+    BandSum sum;        /* NULL unless it can be summed in squares */
     Slot metadata;
     unsigned selector;
 } GroupProduct;
@@ -45,45 +46,57 @@ static void lay_out(const Warp *warp, const PendingProduct *pending, MatrixRole 
     const Fragment *fragment = role == ROLE_A ? &group->product.a : &group->product.b;
     SharedMatrix matrix = {descriptor_of_wgmma(pending->descriptors[role]), role,
                            group->transposed[role], fragment->bits};
-    unsigned first = role == ROLE_A ? warp->index % GROUP_WARPS * WARP_ROWS : 0;
+    unsigned first = role == ROLE_A ? warp->index % GROUP_WARPS * BAND_ROWS : 0;
     shared_matrix_lay_out(&matrix, first, fragment->rows, fragment->columns, layout);
 }
 
-static LaneAccess chunk_access(const Chunk *chunk)
+/* The four warps share B and leave their wait together, so there the first speaks for all. */
+static bool is_spoken_for(const Warp *warp, MatrixRole role)
 {
-    return (LaneAccess){SPACE_SHARED, chunk->address, CHUNK_BYTES, CHUNK_BYTES, ACCESS_READ, NULL};
+    return role == ROLE_B && warp->index % GROUP_WARPS != 0;
 }
 
-/* The chunks' addresses must have been checked. */
+/* Up to 32 chunks from `first` on, each in the name of a lane. */
+static WarpAccess aim_at_chunks(const Layout *layout, size_t first)
+{
+    return (WarpAccess){.bases = &layout->addresses[first],
+                        .width = WIDTH_32,
+                        .space = SPACE_SHARED,
+                        .lanes = first_lanes(layout->count - first),
+                        .size = CHUNK_BYTES};
+}
+
+/* The chunks' addresses must have been checked. Each adds a product that its place has salted. */
 static uint64_t digest_of(const Warp *warp, const Layout *layout)
 {
+    const uint64_t golden = 0x9e3779b97f4a7c15;
     uint64_t digest = 0;
-    for (size_t i = 0; i < layout->count; i++) {
+    uint64_t salt = golden;
+    for (size_t i = 0; i < layout->count; i++, salt += golden) {
         uint64_t halves[2];
-        memcpy(halves, warp->block->shared + layout->chunks[i].address, sizeof halves);
-        digest += random_mix(random_mix(halves[0] + i) + halves[1]);
+        memcpy(halves, warp->block->shared + layout->addresses[i], sizeof halves);
+        unsigned __int128 product =
+            (unsigned __int128)(halves[0] ^ salt) * (halves[1] ^ 0xbf58476d1ce4e5b9);
+        digest += (uint64_t)product ^ (uint64_t)(product >> 64);
     }
     return digest;
 }
 
 /* Returns false after a fault. */
-static bool read_shared(Warp *warp, PendingProduct *pending, MatrixRole role, Matrix *matrix)
+static bool read_shared(Warp *warp, PendingProduct *pending, MatrixRole role, StoredSquares *stored)
 {
     const Instruction *instruction = pending->deferred.instruction;
-    const Product *product = &((const GroupProduct *)instruction->details)->product;
     pending->descriptors[role] = lane_read(warp, instruction->in[role == ROLE_A], 0);
-    Layout layout;
-    lay_out(warp, pending, role, &layout);
-    for (const Chunk *chunk = layout.chunks; chunk < layout.chunks + layout.count; chunk++) {
-        LaneAccess access = chunk_access(chunk);
-        const char *bytes = access_resolve(warp, instruction, 0, &access);
-        if (!bytes || !access_announce(warp, instruction, 0, &access, observe_proxy_read)) {
+    lay_out(warp, pending, role, &stored->layout);
+    for (size_t first = 0; first < stored->layout.count; first += WARP_LANES) {
+        WarpAccess access = aim_at_chunks(&stored->layout, first);
+        if (!warp_access_read_by_proxy(warp, instruction, &access,
+                                       &stored->squares[first / SQUARE_SIDE],
+                                       is_spoken_for(warp, role))) {
             return false;
         }
-        matrix_unpack(matrix, chunk->cell, layout.step, bytes, layout.length,
-                      role == ROLE_A ? product->a.type : product->b.type);
     }
-    pending->digests[role] = digest_of(warp, &layout);
+    pending->digests[role] = digest_of(warp, &stored->layout);
     return true;
 }
 
@@ -99,11 +112,10 @@ static bool read_again(Warp *warp, const PendingProduct *pending, MatrixRole rol
                    role == ROLE_A ? "A" : "B");
         return false;
     }
-    /* The four warps share B and leave their wait together, so one can speak for all. */
-    bool announces = warp->launch->observer && (role == ROLE_A || warp->index % GROUP_WARPS == 0);
-    for (size_t i = 0; announces && i < layout.count; i++) {
-        LaneAccess access = chunk_access(&layout.chunks[i]);
-        if (!access_announce(warp, instruction, 0, &access, observe_possible_read)) {
+    bool announces = warp->launch->observer && !is_spoken_for(warp, role);
+    for (size_t first = 0; announces && first < layout.count; first += WARP_LANES) {
+        WarpAccess access = aim_at_chunks(&layout, first);
+        if (!warp_access_may_read(warp, instruction, &access)) {
             return false;
         }
     }
@@ -130,6 +142,56 @@ static uint32_t warpgroup_of(const Warp *warp)
     return ((1U << GROUP_WARPS) - 1) << (warp->index / GROUP_WARPS * GROUP_WARPS);
 }
 
+/* The operands are by role, and A's is not used if it is in registers. */
+static void sum_squares(Warp *warp, const Instruction *instruction, StoredSquares operands[2])
+{
+    const GroupProduct *group = instruction->details;
+    const Product *product = &group->product;
+    Square *lists[3][MAX_SQUARES];
+    fragment_list(warp, instruction, &product->a, lists[ROLE_A]);
+    for (MatrixRole role = ROLE_A; role <= ROLE_B; role++) {
+        StoredSquares *stored = &operands[role];
+        if (is_shared(instruction, role)) {
+            stored_squares_orient(stored, group->transposed[role]);
+            square_list(lists[role], stored->squares, stored->layout.count / SQUARE_SIDE);
+        }
+    }
+    Band band = {.product = product,
+                 .bits = product->a.bits,
+                 .a = lists[ROLE_A],
+                 .b = lists[ROLE_B],
+                 .d = fragment_list(warp, instruction, &product->d, lists[ROLE_ACCUMULATOR])};
+    band.c = lane_read(warp, instruction->in[2], 0) ? band.d : NULL;
+    tensor_core_rule(&warp->launch->model->tensor_core, instruction, product, &band.rule);
+    tensor_core_count(warp, product->shape, product->d.type);
+    group->sum(&band);
+}
+
+static void sum_matrices(Warp *warp, const Instruction *instruction, StoredSquares operands[2])
+{
+    const GroupProduct *group = instruction->details;
+    Product product = group->product;
+    Matrix a;
+    Matrix b;
+    Matrix sums;
+    if (is_shared(instruction, ROLE_A)) {
+        stored_squares_unpack(&operands[ROLE_A], product.a.type, &a);
+    } else {
+        fragment_read(warp, instruction, &product.a, &a);
+    }
+    stored_squares_unpack(&operands[ROLE_B], product.b.type, &b);
+    if (lane_read(warp, instruction->in[2], 0)) {
+        fragment_read(warp, instruction, &product.c, &sums);
+    } else {
+        memset(&sums, 0, sizeof *sums.bits * product.shape.m * product.shape.n);
+    }
+    if (product.is_sparse) {
+        fragment_spread(warp, group->metadata, group->selector, &product.a, &a);
+    }
+    tensor_core_run(warp, instruction, &product, &a, &b, &sums);
+    fragment_write(warp, instruction, &product.d, &sums);
+}
+
 static const Instruction *run_group_product(Warp *warp, const Instruction *instruction)
 {
     if (!warp_converge(warp, instruction)) {
@@ -140,31 +202,18 @@ static const Instruction *run_group_product(Warp *warp, const Instruction *instr
                           "wgmma needs a whole warpgroup of 128 threads");
     }
     const GroupProduct *group = instruction->details;
-    const Product *product = &group->product;
     PendingProduct pending = {
         .deferred = {.complete = complete_product, .instruction = instruction}};
-    Matrix a;
-    Matrix b;
-    Matrix sums;
+    StoredSquares operands[2];
     matrix_order_lanes(warp);
-    fragment_read(warp, instruction, &product->a, &a);
     if (!announce(warp, instruction) ||
-        (is_shared(instruction, ROLE_A) && !read_shared(warp, &pending, ROLE_A, &a)) ||
-        !read_shared(warp, &pending, ROLE_B, &b)) {
+        (is_shared(instruction, ROLE_A) &&
+         !read_shared(warp, &pending, ROLE_A, &operands[ROLE_A])) ||
+        !read_shared(warp, &pending, ROLE_B, &operands[ROLE_B])) {
         return warp->end;
     }
-    if (lane_read(warp, instruction->in[2], 0)) {
-        fragment_read(warp, instruction, &product->c, &sums);
-    } else {
-        memset(&sums, 0, sizeof *sums.bits * product->shape.m * product->shape.n);
-    }
-    Product whole = *product;
-    if (whole.is_sparse) {
-        fragment_spread(warp, group->metadata, group->selector, &whole.a, &a);
-    }
-    tensor_core_run(warp, instruction, &whole, &a, &b, &sums);
-    fragment_write(warp, instruction, &product->d, &sums);
-    deferred_add(warp, 0, DEFERRED_PRODUCT, &pending.deferred, sizeof pending);
+    (group->sum ? sum_squares : sum_matrices)(warp, instruction, operands);
+    deferred_add(warp, 1, DEFERRED_PRODUCT, &pending.deferred, sizeof pending);
     return instruction + 1;
 }
 
@@ -275,8 +324,8 @@ static void decode_group_product(Decoder *decoder)
     PtxType a = take_type(decoder);
     PtxType b = take_type(decoder);
     bool is_sparse = take(decoder, "sp");
-    TileShape stored = {WARP_ROWS, shape.n, shape.k >> is_sparse};
-    require(decoder, shape.m == GROUP_WARPS * WARP_ROWS && shape.n % 8 == 0 &&
+    TileShape stored = {BAND_ROWS, shape.n, shape.k >> is_sparse};
+    require(decoder, shape.m == GROUP_WARPS * BAND_ROWS && shape.n % 8 == 0 &&
                          shape.n * shape.k <= MAX_MATRIX_ELEMENTS && a != PTX_F64 &&
                          bits_of(a) >= 8 && bits_of(b) >= 8 &&
                          stored.k * bits_of(a) == PRODUCT_BITS);
@@ -284,7 +333,7 @@ static void decode_group_product(Decoder *decoder)
     Product *product = &group->product;
     decode_converged(decoder, run_group_product);
     decode_product_types(decoder, product, d, a, b, d);
-    shape.m = WARP_ROWS;
+    shape.m = BAND_ROWS;
     product->shape = shape;
     product->is_sparse = is_sparse;
     product->d = decode_fragment(decoder, operand_at(decoder, 0), ROLE_ACCUMULATOR, shape, d, true);
@@ -305,6 +354,7 @@ static void decode_group_product(Decoder *decoder)
     instruction->in[2] = decode_source(decoder, operand_at(decoder, is_sparse ? 5 : 3), PTX_PRED);
     instruction->space = SPACE_SHARED;
     decode_switches(decoder, group, a_is_shared);
+    group->sum = tensor_core_band_sum(product);
     instruction->details = group;
 }
 
