@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,10 @@
 #include <unistd.h>
 
 enum { EXIT_NOT_STARTED = 127, SPARE_DESCRIPTORS = 64 };
+
+#define NAP_SECONDS 0.1
+#define BLIND_NAP_SECONDS 0.002
+#define UNWATCHED_SHARE 0.01
 
 /* Why a child did not become the program. */
 typedef struct {
@@ -205,16 +210,30 @@ static bool has_ended(Process *process, bool blocks)
     return process->ended;
 }
 
+/* Until it ends, or for a short while. Before Linux 5.3 only a keeper can say when that is. */
+static void nap(const Process *process, double seconds)
+{
+    int own = process->is_kept ? -1 : (int)syscall(SYS_pidfd_open, process->id, 0);
+    struct pollfd end = {.fd = process->is_kept ? process->keeper : own, .events = POLLIN};
+    double longest = end.fd >= 0 ? NAP_SECONDS : BLIND_NAP_SECONDS;
+    poll(&end, 1, (int)(1000 * fmax(fmin(seconds, longest), BLIND_NAP_SECONDS)));
+    descriptor_close(&own);
+}
+
 bool process_wait(Process *process, double deadline)
 {
     double limit = deadline - clock_seconds();
     Stopwatch watch = stopwatch_start(process->id, 0);
+    /* A look reads all of /proc, and a compile is mostly over long before its limit. */
+    double first_look = clock_seconds() + limit * UNWATCHED_SHARE;
     while (!has_ended(process, isinf(deadline))) {
-        stopwatch_look(&watch);
+        if (clock_seconds() >= first_look) {
+            stopwatch_look(&watch);
+        }
         if (watch.seconds >= limit || stopwatch_is_starved(&watch, limit)) {
             return false;
         }
-        usleep(2000);
+        nap(process, limit - watch.seconds);
     }
     return true;
 }

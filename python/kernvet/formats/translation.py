@@ -1,7 +1,6 @@
 """Picks a problem's importer, and keeps what it makes until a file that it read has changed."""
 
 import argparse
-import importlib
 import json
 import os
 import re
@@ -16,6 +15,7 @@ from kernvet.calling import read_source
 from kernvet.formats import Document, Request
 from kernvet.formats.core.probing import report_missing_package
 from kernvet.formats.hardware import named_architecture
+from kernvet.formats.importing import import_importer
 from kernvet.formats.progress import Progress
 from kernvet.store import PACKAGE, fingerprint, locked
 
@@ -77,7 +77,7 @@ def state_of(name: str) -> str:
 
 
 def run_importer(request: Request) -> Document:
-    importer = importlib.import_module(f"kernvet.formats.{choose_importer(request.path)}")
+    importer = import_importer(choose_importer(request.path))
     try:
         document: Document = importer.translate(request)
     except (errors.Faulty, errors.Unsupported, errors.MissingTool, MemoryError):
@@ -95,6 +95,7 @@ def translate(options: argparse.Namespace, path: Path, cache: Path) -> dict[str,
     if not all("=" in setting for setting in options.set):
         raise errors.Faulty("--set takes NAME=VALUE, as in batch_size=16")
     sizes = dict(setting.split("=", 1) for setting in options.set)
+    import_importer(choose_importer(path))  # before the watch, which slows every import
     folder = Path(tempfile.mkdtemp(prefix="problem-", dir=cache))
     read = watch_reading([PACKAGE.parent, folder])
     report = Progress(path.name).report

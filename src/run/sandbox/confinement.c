@@ -14,6 +14,9 @@
 /* A thread's stack and heap take addresses long before they take memory. */
 #define ADDRESSES_PER_CORE (1ULL << 30)
 
+/* Without /proc, Python closes every descriptor that it could have before it starts a program. */
+enum { MOST_DESCRIPTORS = 2048 };
+
 static bool lower_limit(int resource, rlim_t value)
 {
     struct rlimit old;
@@ -47,7 +50,8 @@ static bool set_limits(const Confinement *confinement)
 {
     bool reserves = confinement->reserves_addresses;
     signal(SIGXFSZ, SIG_IGN);
-    return (reserves || lower_limit(RLIMIT_FSIZE, SANDBOX_FILE_BYTES)) &&
+    return (reserves || (lower_limit(RLIMIT_FSIZE, SANDBOX_FILE_BYTES) &&
+                         lower_limit(RLIMIT_NOFILE, MOST_DESCRIPTORS))) &&
            (!confinement->cpu_seconds || limit_processor(confinement->cpu_seconds)) &&
            (reserves || SANITIZED || !confinement->memory_limit ||
             limit_memory(confinement->memory_limit));
