@@ -1,5 +1,5 @@
 """Problems and candidates in KernelBench's format. Starting PyTorch is dear, so most of what the
-importer and the adapter do is tested in one process, by tests/python/kernelbench_cases.py."""
+importer and the adapter do is tested in one process, by the cases in tests/python."""
 
 import os
 import subprocess
@@ -57,17 +57,18 @@ class KernelBench(Test):
         candidate = self.write("candidate.py", candidate)
         return self.verify(problem, candidate, "--device", "cpu", *flags)
 
-    def run_cases(self, name):
+    def run_cases(self, *names):
         run = subprocess.run(
-            [torch_python(), ROOT / "tests" / "python" / name],
+            [torch_python(), "-B", "-m", "unittest", *names],
+            cwd=ROOT / "tests" / "python",
             capture_output=True,
             text=True,
             env=os.environ | {"PYTHONPATH": str(BUILD / "share/kernvet/python")},
         )
         self.assertEqual(run.returncode, 0, run.stderr)
 
-    def test_the_importer_and_the_adapter(self):
-        self.run_cases("kernelbench_cases.py")
+    def test_the_importer_the_adapter_and_rounding(self):
+        self.run_cases("kernelbench_importer_cases", "kernelbench_adapter_cases", "rounding_cases")
 
     def test_progress_and_a_missing_package_reach_the_user_but_prints_do_not(self):
         problem = """
@@ -83,7 +84,7 @@ class KernelBench(Test):
         self.assertNotIn("chatter", run.stderr + run.stdout)
 
     def test_ties_may_fall_any_way_but_each_place_counts_once(self):
-        self.run_cases("tie_cases.py")
+        self.run_cases("tie_cases")
         candidate = """
             class ModelNew(Model):
                 def forward(self, x, costs):
