@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import textwrap
+import time
 
 from support import KERNVET, ROOT, Test, torch_python
 
@@ -75,6 +76,11 @@ class Functions(Test):
 
     def test_a_package_of_ones_own_and_the_line_to_repeat_the_call(self):
         self.write_package(factor=2)
+        kept = self.folder / f"temporary/kernvet-calls-{os.getuid()}"
+        kept.mkdir(mode=0o700)
+        for name, days in ("stale", 8), ("recent", 6):
+            (kept / name).mkdir()
+            os.utime(kept / name, (time.time() - days * 86400,) * 2)
         (result,) = self.results("""
             import mine.operators
             from mine.operators import Scale
@@ -82,6 +88,7 @@ class Functions(Test):
             axes = {"x": "rows cols", "w": "cols"}
             show(mine.operators.plain, Scale, examples, axes=axes)
             """)
+        self.assertEqual([(kept / name).exists() for name in ("stale", "recent")], [False, True])
         self.assertIn("grad_w[", result["failure"]["message"])
         self.assertEqual(list(result["failure"]["axes"]), ["rows", "cols"])
         again = shlex.split(result["report"].partition("again: ")[2].splitlines()[0])

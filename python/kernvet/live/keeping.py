@@ -1,14 +1,17 @@
 """Lasting folders for what verify_function writes, so that the `again:` line still works later.
 
 They cannot be in kernvet's cache, which the sandbox hides. Each is named after its contents, so a
-call that is repeated writes nothing, and finds its problem translated already.
+call that is repeated writes nothing, and finds its problem translated already. One that no
+call has used for a week is removed.
 """
 
+import contextlib
 import os
 import shutil
 import stat
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
@@ -17,6 +20,7 @@ from kernvet.imports import is_installed
 from kernvet.store import fingerprint
 
 LARGEST_DATA_FILE = 1 << 20
+KEPT_SECONDS = 7 * 24 * 3600
 
 
 def is_at_hand(module: str) -> bool:
@@ -46,11 +50,21 @@ def _root() -> Path:
     return root.resolve()
 
 
+def _prune(root: Path) -> None:
+    for folder in root.iterdir():
+        with contextlib.suppress(OSError):  # another process may prune too
+            if folder.lstat().st_mtime < time.time() - KEPT_SECONDS:
+                shutil.rmtree(folder)
+
+
 def _keep(name: str, files: list[str], fill: Callable[[Path], None]) -> Path:
     """A cleaner of temporary files may have taken some of an earlier one."""
     folder = _root() / name
+    with contextlib.suppress(FileNotFoundError):
+        os.utime(folder)
     if all((folder / file).is_file() for file in files):
         return folder
+    _prune(folder.parent)
     with tempfile.TemporaryDirectory(dir=folder.parent) as draft:
         fill(Path(draft))
         for file in files:
