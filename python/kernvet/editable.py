@@ -1,4 +1,4 @@
-"""Packages that are installed in place, as by `pip install -e`.
+"""Packages that are installed in place, as by `pip install -e`, or that are on PYTHONPATH.
 
 Their code lies in the user's projects, beside things that are no business of a candidate's, such as
 a repository's history or its secrets. So the sandbox is opened to the packages alone.
@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import json
+import os
 import site
 from collections.abc import Iterator
 from pathlib import Path
@@ -53,8 +54,24 @@ def _is_project(folder: Path) -> bool:
     return any((folder / mark).exists() for mark in PROJECT_MARKS)
 
 
+def search_path() -> list[str]:
+    folders = filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))
+    return [os.path.abspath(folder) for folder in folders if os.path.isdir(folder)]
+
+
+def _code_in(folder: Path) -> list[Path]:
+    """All of it, if it is only for code, as after `pip install --target`."""
+    if folder.name == "src" or (any(folder.glob("*.dist-info")) and not _is_project(folder)):
+        return [folder]
+    inner = (file.parent for file in folder.glob("*/__init__.py"))
+    # Tests hold references, which a candidate must not call.
+    return [each for each in inner if each.name not in ("test", "tests")]
+
+
 def basis() -> Iterator[str]:
     """What decides `paths`, beside the folders of packages themselves."""
+    for folder in map(Path, search_path()):
+        yield from map(str, (folder, *folder.glob("*/")))
     for packages in map(Path, site.getsitepackages()):
         yield from map(str, packages.glob("*.pth"))
         for folder in _added_folders(packages):
@@ -63,14 +80,8 @@ def basis() -> Iterator[str]:
 
 
 def paths() -> list[str]:
-    found: list[Path] = []
+    found = [place for folder in search_path() for place in _code_in(Path(folder))]
     for packages in map(Path, site.getsitepackages()):
-        for folder in _added_folders(packages):
-            if folder.name == "src":
-                found.append(folder)
-            else:
-                inner = (file.parent for file in folder.glob("*/__init__.py"))
-                # Tests hold references, which a candidate must not call.
-                found += [each for each in inner if each.name not in ("test", "tests")]
+        found += [place for folder in _added_folders(packages) for place in _code_in(folder)]
         found += [Path(place) for name in _declared_names(packages) for place in _places_of(name)]
     return [str(path) for path in dict.fromkeys(found) if not _is_project(path)]

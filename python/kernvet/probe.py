@@ -97,6 +97,6 @@ def answer(arguments: list[str]) -> str:
         stated("numpy", "version.py", "version") or ("?" if package_folder("numpy") else ""),
         " ".join(name for name in TESTED if package_folder(name) and not is_tested(name)),
         cuda_runtime(),
-        os.pathsep.join(search),
+        os.pathsep.join(dict.fromkeys([PACKAGES, *editable.search_path(), *search])),
     ]
     return "\n".join(lines + folders() + search + editable.paths())
