@@ -102,7 +102,7 @@ target_link_libraries(vgpu PUBLIC ptx tensor Threads::Threads)
 file(GLOB checker_sources CONFIGURE_DEPENDS src/vgpu/checkers/*.c)
 set_source_files_properties(${checker_sources} src/vgpu/exec/specials.c src/vgpu/exec/timeline.c
   src/vgpu/ops/async.c src/vgpu/ops/descriptor.c src/vgpu/ops/tensor_sum.c
-  src/vgpu/ops/warp_access.c
+  src/vgpu/ops/warp_access.c src/cudart/vendor/philox.c
   src/vgpu/memory/pages.c src/tensor/tensor.c src/tensor/type.c src/tensor/generate.c PROPERTIES
   COMPILE_OPTIONS "$<$<NOT:$<BOOL:${KERNVET_SANITIZE}>>:-O3>;-fno-trapping-math")
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
-import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+
+from kernvet.containers import tensors_in
 
 # They write all of their first argument, or take only its shape.
 BLIND = {"fill_", "zero_", "copy_", "uniform_", "normal_", "random_", "bernoulli_"}
@@ -26,16 +26,6 @@ def storage_of(tensor: Any) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 
-def tensors_in(value: Any) -> Iterator[Any]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, list | tuple):
-        for part in value:
-            yield from tensors_in(part)
-    elif isinstance(value, dict):
-        yield from tensors_in([value[key] for key in sorted(value, key=str)])
-
-
 def name_of(operator: Any) -> str:
     return str(operator.overloadpacket.__name__)
 
@@ -45,7 +35,7 @@ def operands_of(operator: Any, args: Any, kwargs: dict[str, Any]) -> list[Any]:
     name = name_of(operator)
     blind = name in BLIND or name.endswith("_like") or name.startswith("new_")
     keywords = [value for key, value in kwargs.items() if key != "out"]
-    return list(tensors_in([args[1:] if blind else args, keywords]))
+    return tensors_in([args[1:] if blind else args, keywords])
 
 
 def is_view(operator: Any) -> bool:

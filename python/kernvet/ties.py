@@ -14,7 +14,8 @@ from typing import Any
 
 import torch
 
-from kernvet.dispatch import Observer, is_exact, name_of, storage_of, tensors_in
+from kernvet.containers import tensors_in
+from kernvet.dispatch import Observer, is_exact, name_of, storage_of
 
 # Orders among equals, as the judge numbers them. Every later number is another random order.
 AS_THEY_FALL, TO_FIRST, TO_LAST = range(3)
@@ -164,7 +165,7 @@ class Chooser(Observer):
     ) -> Any:
         kwargs = kwargs or {}
         result = operator(*args, **kwargs)
-        name, outputs = name_of(operator), list(tensors_in(result))
+        name, outputs = name_of(operator), tensors_in(result)
         gives_places = len(outputs) == (1 if name.startswith("arg") else 2)
         if name in CHOOSERS | SCANS | POOLS.keys() and gives_places and outputs[-1].numel():
             self._choose(name, _named(operator, args, kwargs), outputs)

@@ -26,13 +26,22 @@ enum {
 /* Holds the runtime's channel and shared file, as "5,6", in the program's environment. */
 #define VGPU_DESCRIPTORS_VARIABLE "KERNVET_VGPU"
 
-/* The shared file begins with the staging area; pinned and managed memory follow. */
+/*
+ * The shared file begins with the staging area. In a session the pool follows, which has the large
+ * tensors (vgpu/memory/pool.h). Pinned and managed memory come last.
+ */
 #define VGPU_STAGING_BYTES (64ULL << 20)
+#define VGPU_POOL_START VGPU_STAGING_BYTES
+#define VGPU_POOL_BYTES (1ULL << 40)
+#define VGPU_SMALLEST_POOLED (1ULL << 20)
 #define VGPU_SHARED_FILE_BYTES (1ULL << 44)
 
 #define VGPU_NAME_PREFIX "kernvet virtual"
 
-/* Arguments; then results. "Staged" data lies at the start of the staging area. */
+/*
+ * Arguments; then results. "Staged" data lies at the start of the staging area. A "place" is an
+ * offset in the shared file, within the pool; where it is 0, data is staged, or there is no pool.
+ */
 typedef enum {
     CALL_DESCRIBE_DEVICE,       /* ; architecture, bytes in all, bytes free */
     CALL_COUNT_MULTIPROCESSORS, /* whether the program itself asks; their number */
@@ -43,13 +52,13 @@ typedef enum {
     CALL_FIND_KERNEL,           /* module, staged name; kernel, staged KernelDescription */
     CALL_ALLOW_SHARED,          /* kernel, bytes of dynamic shared memory */
     CALL_ALLOW_CLUSTERS,        /* kernel, whether they may be larger than is portable */
-    CALL_LAUNCH,           /* kernel, staged LaunchDescription; whether the host must keep off */
-    CALL_ALLOCATE,         /* RegionKind, size; address, offset in the shared file */
-    CALL_FREE,             /* address, whether it is a reserved range; size, RegionKind */
+    CALL_LAUNCH,   /* kernel, staged LaunchDescription; whether the host must keep off */
+    CALL_ALLOCATE, /* RegionKind, size, a place to adopt; address, offset in the shared file */
+    CALL_FREE,     /* address, whether it is a reserved range; size, RegionKind */
     CALL_DESCRIBE_ADDRESS, /* address; RegionKind, start, size */
     CALL_SET_WINDOW,       /* address, bytes: the part of a reserved range that is accessible */
-    CALL_WRITE,            /* address, staged bytes */
-    CALL_READ,             /* address, bytes; staged data */
+    CALL_WRITE,            /* address, bytes, their place */
+    CALL_READ,             /* address, bytes, a place for them */
     CALL_COPY,             /* to, from, bytes; whether the host must keep off the target */
     CALL_FILL,             /* address, a 4-byte pattern, bytes */
     CALL_LIST_SHARED,      /* ; a count of staged AddressRanges that the host must keep off */
@@ -66,15 +75,18 @@ typedef enum {
     CALL_HOST_WAITS_FOR_ALL,
     CALL_UNSUPPORTED, /* staged name of what the program asked for; whether it is a library's */
     /* Unless the judge allows a library, these are a CALL_READ, a CALL_WRITE and nothing. */
-    CALL_LIBRARY_READ,     /* address, bytes; staged data */
-    CALL_LIBRARY_WRITE,    /* address, staged bytes */
-    CALL_LIBRARY_SCATTER,  /* the same, in pieces: their step << 32 | their size */
+    CALL_LIBRARY_READ,     /* as CALL_READ */
+    CALL_LIBRARY_WRITE,    /* as CALL_WRITE */
+    CALL_LIBRARY_SCATTER,  /* address, staged bytes, their pieces' step << 32 | their size */
     CALL_LIBRARY_OPERATOR, /* FLOP, staged name */
     CALL_LIBRARY_ASK,      /* address, bytes; whether calls are sampled, whether those are computed,
                               their period */
     CALL_LIBRARY_SKIP,     /* address, bytes: a result that a sampled call has not computed */
     CALL_LIBRARY_REPEAT,   /* address, bytes, period: a result whose first period is written */
     CALL_LIBRARY_MISUSE,   /* staged words for it; whether it is a race, and not a refused call */
+    CALL_POOL_TAKE,        /* bytes; a place that the host now uses */
+    CALL_POOL_OPEN, /* address, bytes, whether it will write them all; likewise, where they lie */
+    CALL_POOL_DROP, /* a place that it has ceased to use */
     CALL_COUNT,
 } RuntimeCall;
 

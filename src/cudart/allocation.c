@@ -17,10 +17,11 @@ struct Allocation {
 
 static Allocation *allocations; /* the latest first */
 
-static cudaError_t allocate(void **pointer, size_t size, RegionKind kind, Allocation **record)
+static cudaError_t allocate(void **pointer, size_t size, RegionKind kind, uint64_t place,
+                            Allocation **record)
 {
     uint64_t results[3] = {0};
-    cudaError_t error = size ? CALL(CALL_ALLOCATE, 0, results, kind, size) : cudaSuccess;
+    cudaError_t error = size ? CALL(CALL_ALLOCATE, 0, results, kind, size, place) : cudaSuccess;
     if (!error && size && kind != REGION_DEVICE) {
         error = context_map(results[0], size, results[1]);
     }
@@ -40,7 +41,13 @@ static cudaError_t allocate_now(void **pointer, size_t size, RegionKind kind)
     Allocation *record = NULL;
     cudaError_t error = context_require(pointer, cudaErrorInvalidValue);
     error = error ? error : capture_forbid(HAZARD_ALLOCATION);
-    return error ? error : allocate(pointer, size, kind, &record);
+    return error ? error : allocate(pointer, size, kind, 0, &record);
+}
+
+cudaError_t allocation_adopt(void **pointer, size_t size, uint64_t place)
+{
+    Allocation *record = NULL;
+    return allocate(pointer, size, REGION_DEVICE, place, &record);
 }
 
 static Allocation **find(const void *pointer)
@@ -83,7 +90,7 @@ static cudaError_t free_in(void *pointer, uint64_t stream)
 cudaError_t allocation_describe(void **pointer, size_t size, Work *work)
 {
     *work = (Work){.kind = WORK_ALLOCATE};
-    cudaError_t error = allocate(pointer, MAX(size, 1), REGION_DEVICE, &work->allocation);
+    cudaError_t error = allocate(pointer, MAX(size, 1), REGION_DEVICE, 0, &work->allocation);
     if (work->allocation) {
         work->allocation->live = false;
         work->allocation->graph_bytes = size;
@@ -175,7 +182,7 @@ cudaError_t cudaMallocAsync(void **pointer, size_t size, cudaStream_t handle)
     Work work = {0};
     cudaError_t error = stream_use(handle, &stream);
     if (error || !stream->capture) {
-        return error ? error : allocate(pointer, size, REGION_DEVICE, &work.allocation);
+        return error ? error : allocate(pointer, size, REGION_DEVICE, 0, &work.allocation);
     }
     error = allocation_describe(pointer, size, &work);
     return error ? error : capture_add(stream, &work);

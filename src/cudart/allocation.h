@@ -7,6 +7,9 @@
 
 #include "cudart/work.h"
 
+/* Device memory that is made of a place in the pool. */
+cudaError_t allocation_adopt(void **pointer, size_t size, uint64_t place);
+
 /* The work of a graph's nodes. */
 cudaError_t allocation_describe(void **pointer, size_t size, Work *work);
 cudaError_t allocation_describe_free(void *pointer, Work *work);

@@ -2,6 +2,7 @@
 
 #include "base/channel.h"
 #include "base/clock.h"
+#include "base/huge.h"
 #include "base/text.h"
 
 #include <pthread.h>
@@ -14,7 +15,8 @@ static struct {
     int shared_file;
     void *staging;
     const GpuModel *model;
-} context = {PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, -1, -1, NULL, NULL};
+    _Atomic(char *) pool;
+} context = {.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, .channel = -1, .shared_file = -1};
 
 static _Thread_local cudaError_t last_error;
 
@@ -115,6 +117,22 @@ cudaError_t context_map(uint64_t address, uint64_t size, uint64_t file_offset)
     void *mapped = mmap(as_pointer(address), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
                         context.shared_file, (off_t)file_offset);
     return context_note(mapped == MAP_FAILED ? cudaErrorMemoryAllocation : cudaSuccess);
+}
+
+char *context_map_pool(void)
+{
+    context_lock();
+    if (!context.pool) {
+        context.pool = huge_map(context.shared_file, VGPU_POOL_START, VGPU_POOL_BYTES);
+    }
+    context_unlock();
+    return context.pool;
+}
+
+uint64_t context_place_of(const void *pointer)
+{
+    uint64_t offset = (uintptr_t)pointer - (uintptr_t)context.pool;
+    return context.pool && offset < VGPU_POOL_BYTES ? VGPU_POOL_START + offset : 0;
 }
 
 const GpuModel *context_model(void)

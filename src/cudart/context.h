@@ -52,6 +52,12 @@ cudaError_t context_unsupported(const char *what);
 /* Maps pinned or managed memory here at the address that it has on the device. */
 cudaError_t context_map(uint64_t address, uint64_t size, uint64_t file_offset);
 
+/* Maps a session's pool here, once. NULL if that cannot be done. */
+char *context_map_pool(void);
+
+/* The place in that pool of some bytes of the host's, or 0. */
+uint64_t context_place_of(const void *pointer);
+
 /* Its multiprocessors are the usual card's. */
 const GpuModel *context_model(void);
 

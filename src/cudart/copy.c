@@ -5,21 +5,25 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Pieces of this size stay in the processor's cache between the two copies. */
-enum { PIECE_BYTES = 1 << 20 };
-
-static cudaError_t copy_staged(char *to, const char *from, size_t size, const Stream *stream)
+cudaError_t copy_staged(RuntimeCall call, char *to, const char *from, size_t size,
+                        const Stream *stream)
 {
+    bool to_device = is_device_address(to);
+    uint64_t address = (uintptr_t)(to_device ? to : from);
+    uint64_t place = context_place_of(to_device ? from : to);
+    if (place && size > 0) {
+        return CALL(call, stream->number, NULL, address, size, place);
+    }
     cudaError_t error = cudaSuccess;
     context_lock();
-    for (size_t done = 0; done < size && !error; done += PIECE_BYTES) {
-        size_t piece = MIN(size - done, PIECE_BYTES);
-        if (is_device_address(to)) {
+    for (size_t done = 0; done < size && !error; done += COPY_PIECE_BYTES) {
+        size_t piece = MIN(size - done, COPY_PIECE_BYTES);
+        if (to_device) {
             memcpy(context_staging(), from + done, piece);
-            error = CALL(CALL_WRITE, stream->number, NULL, (uintptr_t)to + done, piece);
-        } else {
-            error = CALL(CALL_READ, stream->number, NULL, (uintptr_t)from + done, piece);
-            memcpy(to + done, context_staging(), error ? 0 : piece);
+        }
+        error = CALL(call, stream->number, NULL, address + done, piece);
+        if (!to_device && !error) {
+            memcpy(to + done, context_staging(), piece);
         }
     }
     context_unlock();
@@ -29,7 +33,7 @@ static cudaError_t copy_staged(char *to, const char *from, size_t size, const St
 static cudaError_t copy_bytes(char *to, const char *from, size_t size, const Stream *stream)
 {
     if (is_device_address(to) != is_device_address(from)) {
-        return copy_staged(to, from, size, stream);
+        return copy_staged(is_device_address(to) ? CALL_WRITE : CALL_READ, to, from, size, stream);
     }
     if (!is_device_address(to)) {
         memmove(to, from, size);

@@ -18,4 +18,12 @@ cudaError_t fill_submit(const struct cudaMemsetParams *fill, cudaStream_t stream
 /* Ends a memset that is not asynchronous by name: it still is, unless the memory is pinned. */
 cudaError_t fill_finish(cudaError_t error, const void *pointer);
 
+/* Pieces of this size stay in the processor's cache between the two copies. */
+enum { COPY_PIECE_BYTES = 1 << 20 };
+
+/* Between the host and the device, by a call that reads or writes. What is pooled needs no stage.
+ */
+cudaError_t copy_staged(RuntimeCall call, char *to, const char *from, size_t size,
+                        const Stream *stream);
+
 #endif

@@ -142,6 +142,13 @@ class Scripts(InProject):
                 self.assert_ends(run, 2, "kernvet-waivers.yaml:1:", message)
 
 
+class Operators(InProject):
+    def test_large_tensors_and_random_numbers_are_as_on_a_gpu(self):
+        run = self.run_here(KERNVET, "run", "operators.py")
+        where = f"kernels.py:{place_of('overrun')}: error: out_of_bounds"
+        self.assert_ends(run, 1, "all checks hold", where, "which has 1048576 bytes")
+
+
 class Pytest(InProject):
     def setUp(self):
         super().setUp()
@@ -198,6 +205,23 @@ class Editable(Test):
         source = """
             import numpy, halves, wholes.one
             def solve(x): return (halves.ONE + wholes.one.ONE) * x
+            """
+        flags = "--device", "cpu", "--only", "smoke"
+        result = self.verify(self.problem(), self.write("candidate.py", source), *flags)
+        self.assertEqual(self.check(result, "smoke")["status"], "pass", result)
+        result = self.verify(
+            self.problem(), self.write("candidate.py", "import numpy, secret"), *flags
+        )
+        self.assert_undecided(result, "unsupported", "KERNVET_SANDBOX_READ")
+
+    def test_packages_on_pythonpath_reach_the_workers_but_other_files_there_do_not(self):
+        (self.folder / "code/halves").mkdir(parents=True)
+        self.write("code/halves/__init__.py", "ONE = 1")
+        self.write("code/secret.py", "")
+        self.environment |= {"KERNVET_PYTHON": torch_python(), "PYTHONPATH": f"{self.folder}/code"}
+        source = """
+            import numpy, halves
+            def solve(x): return 2 * halves.ONE * x
             """
         flags = "--device", "cpu", "--only", "smoke"
         result = self.verify(self.problem(), self.write("candidate.py", source), *flags)

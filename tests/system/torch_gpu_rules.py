@@ -1,7 +1,7 @@
 """Operators whose rules differ on a GPU, on a virtual sm_90. Runs inside a worker, as a module."""
 
 import torch
-from kernvet.virtual import flops
+from kernvet.virtual import flops, tiles
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch_graphs import captured
@@ -141,3 +141,32 @@ def check_cudnn():
     with torch.backends.cudnn.flags(enabled=True, benchmark=True):
         torch.nn.LSTM(2, 2).cuda().flatten_parameters()
     compare(torch._fused_rms_norm(x, [5], None, 0.5)[0], functional.rms_norm(x.cpu(), [5], eps=0.5))
+
+
+def check_softmaxes():
+    """A narrow result is rounded once, and a long row's sum does not drift."""
+    for dtype, slack in (torch.bfloat16, 2**-8), (torch.float32, 2**-19):
+        for shape, dimension in ((40, 5000), -1), ((2000, 3), 0):
+            x, cotangent = torch.randn(shape).to(dtype), torch.rand(shape).to(dtype)
+            for name in "softmax", "log_softmax":
+                forward = getattr(torch, name)
+                backward = getattr(torch, f"_{name}_backward_data")
+                y = forward(x.cuda(), dimension)
+                exact = forward(x.double(), dimension)
+                torch.testing.assert_close(y.cpu().double(), exact, rtol=slack, atol=0)
+                found = backward(cotangent.cuda(), y, dimension, dtype).cpu()
+                exact = backward(cotangent.double(), y.cpu().double(), dimension, torch.float64)
+                assert found.dtype == dtype
+                torch.testing.assert_close(found.double(), exact, rtol=slack, atol=2e-6)
+
+
+def check_closeness():
+    """Each odd pair lies in a tile of its own, where the others are plainly close."""
+    inf, nan = float("inf"), float("nan")
+    pairs = [(1, 1), (1, 2), (2, 1), (inf, inf), (1, inf), (inf, 1), (inf, -inf), (nan, nan)]
+    for dtype in torch.float32, torch.bfloat16:
+        left, right = torch.ones(2, len(pairs), tiles.TILE_ELEMENTS, dtype=dtype)
+        left[:, 5], right[:, 5] = torch.tensor(pairs).t()
+        for options in {"rtol": 0.5, "atol": 0}, {"equal_nan": True}:
+            found = torch.isclose(left.cuda().t(), right.cuda().t(), **options)
+            assert torch.equal(found.cpu(), torch.isclose(left.t(), right.t(), **options))

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from kernvet.dispatch import tensors_in
+from kernvet.containers import tensors_in
 from kernvet.errors import Faulty
 
 
@@ -49,7 +49,7 @@ def outputs_of(result: Any, names: list[str | None] | None, is_reference: bool) 
     if isinstance(result, Mapping):
         result = [result[key] for key in names or sorted(result) if key is not None]
         names = names and [name for name in names if name]
-    tensors = list(tensors_in(result))
+    tensors = tensors_in(result)
     if names and (len(tensors) < len(names) or (is_reference and len(tensors) > len(names))):
         raise Faulty(f"it returns {len(tensors)} tensors, but outputs= has {len(names)} names")
     if names:

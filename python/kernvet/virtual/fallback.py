@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from kernvet.containers import tensors_in
 from kernvet.virtual import flops, gpu_rules, graphs, products, rows, transfers
 from kernvet.virtual.runtime import Runtime
 
@@ -37,12 +38,6 @@ def map_tensors(function: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return [map_tensors(function, item) for item in value]
     return value
-
-
-def tensors_in(value: Any) -> list[Any]:
-    found: list[Any] = []
-    map_tensors(found.append, value)
-    return found
 
 
 def to_meta(value: Any) -> Any:
@@ -79,13 +74,17 @@ class Fallback:
         if self.name.strip("_") in OVERWRITES_SELF:
             self.unread |= self.written
         self.rule = gpu_rules.RULES.get(self.name.rstrip("_"))
+        self.is_random = torch.Tag.nondeterministic_seeded in operator.tags
         self.kernel: Callable[..., Any] = operator  # computes on the host
-        self.place: Callable[[Any], Any] = allocate_like  # gives a new result its tensor
+        self.place: Callable[[Any], Any] = self.adopt  # gives a new result its tensor
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         given = dict(zip(self.parameters, arguments, strict=False)) | keywords
         chosen = self
-        if self.rule and (kernel := self.rule(self.runtime, self.operator, given)):
+        kernel = self.rule(self.runtime, self.operator, given) if self.rule else None
+        if self.is_random and self.runtime.generator:
+            kernel = self.runtime.generator.drive(kernel or self.operator, given)
+        if kernel:
             chosen = copy.copy(self)
             chosen.kernel = kernel
         return chosen.capture(given) if self.runtime.is_capturing() else chosen.run(given)
@@ -143,11 +142,14 @@ class Fallback:
     def run(self, given: dict[str, Any]) -> Any:
         if self.runtime.is_sampling and (outline := self.outline_if_left_out(given)):
             return self.leave_out(given, *outline)
-        twins = transfers.Twins()
-        host = {name: self.to_host(name, given, twins) for name in given}
+        twins = transfers.Twins(self.runtime)
+        # What is read comes first, since memory that is only overwritten gets no poison.
+        order = sorted(given, key=lambda name: name in self.unread)
+        host = given | {name: self.to_host(name, given, twins) for name in order}
         values = list(host.values())
         inputs = tensors_in([host[name] for name in host if name not in self.unread])
-        result = self.compute(host)
+        with self.runtime.pooling():
+            result = self.compute(host)
         changed = self.pair_written(given, host)
         outputs = tensors_in(result) + [twin for _, twin in changed]
         work = flops.estimate(self.name, values, inputs, outputs)
@@ -270,7 +272,7 @@ class Fallback:
             if not tensor.is_cuda:
                 self.check_host_tensor(name, tensor)
                 return tensor
-            twin = twins.of(tensor)
+            twin = twins.of(tensor, is_overwritten=name in self.unread)
             if name not in self.unread:
                 transfers.download(twin, tensor, self.runtime.library_read)
             return twin
@@ -321,6 +323,12 @@ class Fallback:
         if tensor.stride() != twin.stride():
             twin = transfers.Twins().of(tensor).copy_(twin)
         transfers.write(tensor, twin, self.runtime)
+
+    def adopt(self, value: Any) -> Any:
+        """A result that lies in the pool stays where it is."""
+        may_be_pooled = self.runtime.has_pool and value.nbytes >= transfers.SMALLEST_POOLED
+        adopted = torch.ops.kernvet.adopt_pooled(value) if may_be_pooled else None
+        return allocate_like(value) if adopted is None else adopted
 
     def to_device(self, value: Any) -> Any:
         if value.layout != torch.strided:

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from kernvet.virtual import attention, products
+from kernvet.virtual import attention, products, tiles
 from kernvet.virtual.products import FP8, Kernel
 from kernvet.virtual.runtime import Runtime
 
@@ -30,7 +30,6 @@ TAKES_FP8 = frozenset(
     """cat eq fill flip gather index index_put_impl index_select masked_fill ne scatter
     where""".split()  # noqa: SIM905
 )
-LONG_ROW = 1024
 MASKS = (torch.bool, torch.uint8)
 
 
@@ -73,20 +72,6 @@ def sum_widely(runtime: Runtime, operator: Any, given: dict[str, Any]) -> Kernel
         return None
     has_statistics = operator is torch.ops.aten.native_layer_norm.default
     return products.in_f32(operator, *types, has_statistics=has_statistics)
-
-
-def sum_long_rows(runtime: Runtime, operator: Any, given: dict[str, Any]) -> Kernel | None:
-    """A GPU adds a row up as a tree. The CPU's running sum drifts when its terms are alike."""
-    rows = given["grad_output"]
-    is_long = rows.dim() > 0 and rows.shape[given["dim"]] > LONG_ROW
-    is_f32 = rows.dtype == given["input_dtype"] == torch.float32
-    if not (is_long and is_f32) or operator._schema.is_mutable:
-        return None
-
-    def compute(gradient: Any, output: Any, dimension: int, _: Any) -> Any:
-        return operator(gradient.double(), output.double(), dimension, torch.float64).float()
-
-    return compute
 
 
 def convolve(runtime: Runtime, operator: Any, given: dict[str, Any]) -> Kernel | None:
@@ -134,7 +119,11 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(["native_layer_norm", "native_layer_norm_backward"], sum_widely),
     **dict.fromkeys(["nll_loss_forward", "nll_loss2d_forward"], sum_widely),
     **dict.fromkeys(["embedding_dense_backward", "convolution_backward"], sum_widely),
-    "_log_softmax_backward_data": sum_long_rows,
+    "_softmax": functools.partial(tiles.along_rows, torch.softmax),
+    "_log_softmax": functools.partial(tiles.along_rows, tiles.log_softmax),
+    "_softmax_backward_data": functools.partial(tiles.along_rows, tiles.softmax_backward),
+    "_log_softmax_backward_data": functools.partial(tiles.along_rows, tiles.log_softmax_backward),
+    "isclose": tiles.closeness,
     **dict.fromkeys(["convolution", "_convolution"], convolve),
     "cudnn_convolution": functools.partial(by_cudnn, cudnn_plain),
     "cudnn_convolution_transpose": functools.partial(by_cudnn, cudnn_transposed),

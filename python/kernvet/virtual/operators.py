@@ -21,6 +21,8 @@ METADATA |= {"is_set_to"}
 # Composites that would otherwise choose a kernel that only a CUDA build has.
 WHOLE = {"convolution", "_convolution", "lstm.input", "lstm.data", "gru.input", "gru.data"}
 WHOLE |= {"lstm_cell", "gru_cell"}
+# And one that is many times as fast as its parts.
+WHOLE |= {"isclose"}
 # The kinds of tensor that have no operators here.
 OTHER_KEYS = ("SparseCUDA", "SparseCsrCUDA", "QuantizedCUDA", "NestedTensorCUDA")
 # Kernels that serve every device which has none of its own, by falling precedence.
@@ -45,7 +47,7 @@ class Copies:
         self.library_fill = Fallback(runtime, torch.ops.aten.fill_.Scalar)
 
     def to_host(self, tensor: Any) -> Any:
-        twin = transfers.Twins().of(tensor)
+        twin = transfers.Twins(self.runtime).of(tensor)
         transfers.download(twin, tensor, self.runtime.copy)
         return twin
 
@@ -78,7 +80,8 @@ class Copies:
         if not target.is_cuda:
             return target.copy_(self.to_host(source))
         if not source.is_cuda:
-            transfers.upload(target, transfers.Twins().of(target).copy_(source), self.runtime.copy)
+            twin = transfers.Twins(self.runtime).of(target, is_overwritten=True)
+            transfers.upload(target, twin.copy_(source), self.runtime.copy)
             self.end_copy(non_blocking)
         elif not is_plain_copy(target, source):
             self.library_copy(target, source)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
+from collections.abc import Iterator
 from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint, c_uint64, c_void_p
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +16,7 @@ from kernvet.virtual import cuda_build, toolchain
 
 if TYPE_CHECKING:
     from kernvet.virtual import Setting
+    from kernvet.virtual.generator import Generator
 
 NOT_READY = 600
 INFER_DIRECTION = 4
@@ -50,6 +53,7 @@ PARAMETERS: dict[str, list[Any]] = {
     "cudaStreamWaitEvent": [c_void_p, c_void_p, c_uint],
     "kernvetLibraryAsk": [c_void_p, c_void_p, c_size_t],
     "kernvetLibraryCall": [c_char_p, c_uint64],
+    "kernvetLibraryDraw": [c_void_p, c_void_p],
     "kernvetLibraryRead": [c_void_p, c_void_p, c_size_t, c_void_p],
     "kernvetLibraryRepeat": [c_void_p, c_size_t, c_size_t],
     "kernvetLibraryScatter": [c_void_p, c_void_p, c_uint, c_uint, c_size_t, c_void_p],
@@ -85,6 +89,21 @@ class Runtime:
         self.is_pinned = device.kernvet_is_pinned
         self.stream = device.kernvet_current_stream
         self.set_stream = device.kernvet_set_stream
+        device.kernvet_set_in_operator.restype = c_bool
+        self.set_in_operator = device.kernvet_set_in_operator
+        self.has_pool = setting.is_session  # see src/vgpu/memory/pool.h
+        if self.has_pool:
+            device.kernvet_install_pooling()
+        self.generator: Generator | None = None  # or else random numbers are the CPU's
+
+    @contextlib.contextmanager
+    def pooling(self) -> Iterator[None]:
+        """Meanwhile, this thread's large tensors on the CPU come from the pool, if there is one."""
+        before = self.set_in_operator(True)
+        try:
+            yield
+        finally:
+            self.set_in_operator(before)
 
     def status(self, name: str, *arguments: object) -> int:
         function = getattr(self.library, name)

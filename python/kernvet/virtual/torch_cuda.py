@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from kernvet.virtual import attention, graphs, streams
+from kernvet.virtual.generator import Generator
 from kernvet.virtual.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ MULTIPROCESSOR_COUNT = 16
 NAME_BYTES = 256
 
 # There is no cache to manage.
-WITHOUT_EFFECT = ["empty_cache", "ipc_collect", "_sleep", "seed", "seed_all"]
+WITHOUT_EFFECT = ["empty_cache", "ipc_collect", "_sleep"]
 WITHOUT_EFFECT += ["reset_accumulated_memory_stats", "set_per_process_memory_fraction"]
 
 
@@ -140,6 +141,16 @@ def install_memory(runtime: Runtime) -> None:
     torch.cuda.memory_summary = constant("")
 
 
+def install_generator(runtime: Runtime, setting: Setting) -> None:
+    """A candidate must draw what its reference does, which has no GPU."""
+    if setting.is_session:
+        runtime.generator = Generator().serve(runtime)
+    else:
+        for name in ("manual_seed", "manual_seed_all", "seed", "seed_all", "set_rng_state"):
+            setattr(torch.cuda, name, constant(None))
+    torch.cuda.default_generators = (runtime.generator or torch.default_generator,)
+
+
 def install(runtime: Runtime, setting: Setting) -> None:
     install_device(runtime, setting)
     refuse_placeholders(runtime)
@@ -149,10 +160,8 @@ def install(runtime: Runtime, setting: Setting) -> None:
     cuda = torch.cuda
     for name in WITHOUT_EFFECT:
         setattr(cuda, name, constant(None))
-    if not setting.is_session:  # a candidate must draw what its reference does, which has no GPU
-        cuda.manual_seed = cuda.manual_seed_all = cuda.set_rng_state = constant(None)
+    install_generator(runtime, setting)
     install_memory(runtime)
-    cuda.default_generators = (torch.default_generator,)  # random numbers come from the CPU
     cuda.nvtx.range_push = cuda.nvtx.range_pop = cuda.nvtx.mark = constant(0)
     torch.UntypedStorage.clone = clone_storage
     torch._C._jit_override_can_fuse_on_gpu(False)

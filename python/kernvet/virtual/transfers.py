@@ -17,6 +17,7 @@ Mover = Callable[[int, int, int], None]
 # Each piece is a round trip to the device. With more than this, a read takes in the gaps too.
 MOST_PIECES_READ = 256
 LARGEST_SCATTERED_STEP = 4096  # beyond this, sending the gaps costs more than a round trip
+SMALLEST_POOLED = 1 << 20  # as in src/contract/device.h
 
 
 def pieces(tensor: Any) -> tuple[list[range], int]:
@@ -87,15 +88,30 @@ def write(device: Any, host: Any, runtime: Runtime) -> None:
 
 
 class Twins:
-    """Makes host tensors, with no values yet, that overlap just as their device tensors do."""
+    """Makes host tensors that overlap just as their device tensors do.
 
-    def __init__(self) -> None:
+    A twin has no values until it is downloaded. If the runtime is given, the twin of a pooled
+    tensor is the same memory, and a transfer between the two only tells the device of the access.
+    """
+
+    def __init__(self, runtime: Runtime | None = None) -> None:
+        self.has_pool = bool(runtime and runtime.has_pool)
         self.storages: dict[int, Any] = {}
 
-    def of(self, tensor: Any) -> Any:
+    def storage_for(self, tensor: Any, is_overwritten: bool) -> Any:
+        storage = tensor.untyped_storage()
+        size = storage.nbytes()
+        if self.has_pool and size >= SMALLEST_POOLED:
+            overwrites = is_overwritten and tensor.nbytes == size and is_dense(tensor)
+            pooled = torch.ops.kernvet.open_pooled(storage.data_ptr(), size, overwrites)
+            if pooled is not None:
+                return pooled.untyped_storage()
+        return torch.UntypedStorage(size, device="cpu")
+
+    def of(self, tensor: Any, *, is_overwritten: bool = False) -> Any:
         storage = tensor.untyped_storage()
         if storage._cdata not in self.storages:
-            self.storages[storage._cdata] = torch.UntypedStorage(storage.nbytes(), device="cpu")
+            self.storages[storage._cdata] = self.storage_for(tensor, is_overwritten)
         twin = torch.empty(0, dtype=tensor.dtype, device="cpu")
         twin.set_(
             self.storages[storage._cdata], tensor.storage_offset(), tensor.shape, tensor.stride()

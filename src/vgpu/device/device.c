@@ -56,6 +56,7 @@ bool device_init(Device *device, const ControlRequest *settings, int shared_file
     memory_init(&device->memory, settings->memory_limit, settings->sparse, shared_file);
     device->observer = observer_create(&device->memory, &device->timeline, &device->report.fault);
     if (device->is_session) {
+        memory_add_pool(&device->memory);
         observer_serve_session(device->observer, &device->waivers);
     }
     if (settings->effort > 0) {
@@ -293,12 +294,16 @@ static RuntimeReply answer(Device *device, const RuntimeRequest *request)
         [CALL_LIBRARY_SKIP] = call_library_skip,
         [CALL_LIBRARY_REPEAT] = call_library_repeat,
         [CALL_LIBRARY_MISUSE] = call_library_misuse,
+        [CALL_POOL_TAKE] = call_pool_take,
+        [CALL_POOL_OPEN] = call_pool_open,
+        [CALL_POOL_DROP] = call_pool_drop,
     };
     RuntimeReply reply = {.status = device->sticky};
     if (request->call >= CALL_COUNT || request->stream > device->timeline.stream_count) {
         reply.status = STATUS_INVALID_HANDLE;
     } else if (device->sticky == STATUS_SUCCESS ||
-               (device->is_session && request->call == CALL_FREE)) {
+               (device->is_session &&
+                (request->call == CALL_FREE || request->call == CALL_POOL_DROP))) {
         Call call = {device, request->stream, request->arguments, reply.results};
         reply.status = device->settings.audited
                            ? audit_call(&call, (RuntimeCall)request->call, calls[request->call])

@@ -144,10 +144,11 @@ RuntimeStatus call_launch(const Call *call);
 /* transfers.c: runs a call, and counts what it shows to have moved through mapped memory. */
 RuntimeStatus audit_call(const Call *call, RuntimeCall kind, RuntimeStatus (*run)(const Call *));
 
-/* Between the staging area and an address, as the TOUCH_ flag says. False after a fault. */
-bool transfer_staged(const Call *call, uint8_t touch);
+/* Between an address and a place, or else the staging area, as the TOUCH_ flag says. */
+bool transfer_whole(const Call *call, uint8_t touch);
 
-/* One piece of an operation that has begun, which lies at `offset` in the staging area. */
+/* One piece of an operation that has begun, at `offset` in the staging area. Both fail on a fault.
+ */
 bool transfer_piece(Device *device, AddressRange range, uint64_t offset, uint8_t touch);
 
 RuntimeStatus call_allocate(const Call *call);
@@ -170,6 +171,10 @@ bool session_launch(Device *device, Launch *launch);
 /* At the start and at the end of a stretch. The device works again, even after a fault. */
 void session_resume(Device *device);
 void session_report(Device *device);
+
+RuntimeStatus call_pool_take(const Call *call);
+RuntimeStatus call_pool_open(const Call *call);
+RuntimeStatus call_pool_drop(const Call *call);
 
 /* sharing.c */
 RuntimeStatus call_list_shared(const Call *call);

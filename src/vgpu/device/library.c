@@ -53,36 +53,49 @@ RuntimeStatus call_library_misuse(const Call *call)
     return STATUS_SUCCESS;
 }
 
-/* Moves `piece` bytes of every `step` of the call's range. */
-static RuntimeStatus transfer(const Call *call, bool writes, uint64_t piece, uint64_t step)
+static void count_transfer(Device *device, AddressRange range, bool writes)
 {
-    Device *device = call->device;
-    timeline_begin(&device->timeline, call->stream, NULL);
-    uint8_t touch = writes ? TOUCH_DEVICE_WRITE : TOUCH_DEVICE_READ;
-    for (uint64_t offset = 0; offset < call->arguments[1]; offset += step) {
-        AddressRange range = {call->arguments[0] + offset, piece};
-        if (step == 0 || !transfer_piece(device, range, offset, touch)) {
-            return STATUS_INVALID_VALUE;
-        }
-        Counts moved = {.bytes_read = writes ? 0 : piece, .bytes_written = writes ? piece : 0};
-        counts_add(&device->report.counts, &moved);
-        counts_add(&device->report.library.counts, &moved);
-        observe_library_transfer(device->observer, range, writes);
+    Counts moved = {.bytes_read = writes ? 0 : range.size,
+                    .bytes_written = writes ? range.size : 0};
+    counts_add(&device->report.counts, &moved);
+    counts_add(&device->report.library.counts, &moved);
+    observe_library_transfer(device->observer, range, writes);
+}
+
+static RuntimeStatus transfer(const Call *call, bool writes)
+{
+    AddressRange range = {call->arguments[0], call->arguments[1]};
+    if (range.size == 0) {
+        return STATUS_SUCCESS;
     }
+    if (!transfer_whole(call, writes ? TOUCH_DEVICE_WRITE : TOUCH_DEVICE_READ)) {
+        return STATUS_INVALID_VALUE;
+    }
+    count_transfer(call->device, range, writes);
     return STATUS_SUCCESS;
 }
 
 RuntimeStatus call_library_read(const Call *call)
 {
-    return transfer(call, false, call->arguments[1], call->arguments[1]);
+    return transfer(call, false);
 }
 
 RuntimeStatus call_library_write(const Call *call)
 {
-    return transfer(call, true, call->arguments[1], call->arguments[1]);
+    return transfer(call, true);
 }
 
 RuntimeStatus call_library_scatter(const Call *call)
 {
-    return transfer(call, true, (uint32_t)call->arguments[2], call->arguments[2] >> 32);
+    Device *device = call->device;
+    uint64_t step = call->arguments[2] >> 32;
+    timeline_begin(&device->timeline, call->stream, NULL);
+    for (uint64_t offset = 0; offset < call->arguments[1]; offset += step) {
+        AddressRange range = {call->arguments[0] + offset, (uint32_t)call->arguments[2]};
+        if (step == 0 || !transfer_piece(device, range, offset, TOUCH_DEVICE_WRITE)) {
+            return STATUS_INVALID_VALUE;
+        }
+        count_transfer(device, range, true);
+    }
+    return STATUS_SUCCESS;
 }

@@ -3,6 +3,7 @@
  * needed, so every block runs, and every access is checked for bounds. But the checkers that make a
  * launch many times dearer see only its first portion. And a fault ends one test, not the process.
  */
+#include "base/clock.h"
 #include "vgpu/device/device.h"
 
 #include <inttypes.h>
@@ -10,8 +11,49 @@
 /* Times are 32 bits wide, and no launch under the checkers takes as many as are left here. */
 #define LATEST_TIME 0xf0000000U
 
+static void age_pool(const Device *device)
+{
+    if (device->memory.pool) {
+        pool_age(device->memory.pool, clock_seconds());
+    }
+}
+
+RuntimeStatus call_pool_take(const Call *call)
+{
+    Pool *pool = call->device->memory.pool;
+    call->results[0] = pool ? pool_take(pool, call->arguments[0]) : 0;
+    age_pool(call->device);
+    return STATUS_SUCCESS;
+}
+
+/* The host will write before it says so, and poison that was put off must not come after that. */
+RuntimeStatus call_pool_open(const Call *call)
+{
+    Memory *memory = &call->device->memory;
+    AddressRange range = {call->arguments[0], call->arguments[1]};
+    Region *region = memory_region(memory, range.address);
+    if (range.size == 0 || !region_holds(region, range.address, range.size) ||
+        !region->pages.is_lent) {
+        return STATUS_SUCCESS;
+    }
+    if (call->arguments[2] && range.size == region->whole.size) {
+        pages_keep_as_lent(&region->pages);
+    }
+    region_reach(region, 0, region->size);
+    call->results[0] = region->whole.file_offset + (range.address - region->whole.address);
+    pool_hold(memory->pool, call->results[0]);
+    return STATUS_SUCCESS;
+}
+
+RuntimeStatus call_pool_drop(const Call *call)
+{
+    pool_drop(call->device->memory.pool, call->arguments[0]);
+    return STATUS_SUCCESS;
+}
+
 void session_resume(Device *device)
 {
+    age_pool(device);
     device->sticky = STATUS_SUCCESS;
     timeline_host_waits_for_all(&device->timeline);
 }

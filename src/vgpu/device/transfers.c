@@ -15,10 +15,14 @@ RuntimeStatus call_allocate(const Call *call)
     Device *device = call->device;
     uint64_t kind = call->arguments[0];
     uint64_t size = call->arguments[1];
-    if (kind >= COUNT_OF(names) || !names[kind]) {
+    AddressRange place = {call->arguments[2], size};
+    if (kind >= COUNT_OF(names) || !names[kind] ||
+        (place.address && (kind != REGION_DEVICE || !pool_bytes(device->memory.pool, place)))) {
         return STATUS_INVALID_VALUE;
     }
-    Region *region = memory_allocate(&device->memory, (RegionKind)kind, size, names[kind]);
+    Region *region = place.address
+                         ? memory_adopt(&device->memory, place, names[kind])
+                         : memory_allocate(&device->memory, (RegionKind)kind, size, names[kind]);
     if (!region) {
         Error error;
         error_format(&error, ERROR_LIMIT,
@@ -133,6 +137,9 @@ static Region *begin_access(Device *device, AddressRange range, uint8_t touch, b
     if (touch != TOUCH_HOST_WRITE || region->watched) {
         caller_note_work(device, region->watched);
     }
+    if (touch & (TOUCH_DEVICE_WRITE | TOUCH_HOST_WRITE) && range.size == region->whole.size) {
+        pages_keep_as_lent(&region->pages);
+    }
     Finding fault = {.kind = FINDING_UNDECIDED};
     needs_bytes |= !pages_are_paged(&region->pages) || range.size < LARGE_RANGE;
     if (needs_bytes && !region_reach(region, range.address - region->address, range.size)) {
@@ -153,30 +160,38 @@ static char *reach(Device *device, uint64_t address, uint64_t size, uint8_t touc
     return region ? region->bytes + (address - region->address) : NULL;
 }
 
-bool transfer_piece(Device *device, AddressRange range, uint64_t offset, uint8_t touch)
+/* `other` has the range's bytes on the host's side. They may be the very same, or NULL. */
+static bool transfer_with(Device *device, AddressRange range, char *other, uint8_t touch)
 {
     bool to_device = touch & (TOUCH_DEVICE_WRITE | TOUCH_HOST_WRITE);
-    char *bytes = range_holds(VGPU_STAGING_BYTES, offset, range.size)
-                      ? reach(device, range.address, range.size, touch)
-                      : NULL;
-    if (bytes) {
-        char *staged = device->staging + offset;
-        memcpy(to_device ? bytes : staged, to_device ? staged : bytes, range.size);
+    char *bytes = other ? reach(device, range.address, range.size, touch) : NULL;
+    if (bytes && bytes != other) {
+        memmove(to_device ? bytes : other, to_device ? other : bytes, range.size);
     }
     return bytes != NULL;
 }
 
-bool transfer_staged(const Call *call, uint8_t touch)
+bool transfer_piece(Device *device, AddressRange range, uint64_t offset, uint8_t touch)
 {
-    timeline_begin(&call->device->timeline, call->stream, NULL);
+    bool fits = range_holds(VGPU_STAGING_BYTES, offset, range.size);
+    return transfer_with(device, range, fits ? device->staging + offset : NULL, touch);
+}
+
+bool transfer_whole(const Call *call, uint8_t touch)
+{
+    Device *device = call->device;
+    timeline_begin(&device->timeline, call->stream, NULL);
     AddressRange range = {call->arguments[0], call->arguments[1]};
-    return transfer_piece(call->device, range, 0, touch);
+    AddressRange place = {call->arguments[2], range.size};
+    return place.address
+               ? transfer_with(device, range, pool_bytes(device->memory.pool, place), touch)
+               : transfer_piece(device, range, 0, touch);
 }
 
 static RuntimeStatus transfer_for_host(const Call *call, bool to_device)
 {
     DeviceReport *report = &call->device->report;
-    if (!transfer_staged(call, to_device ? TOUCH_HOST_WRITE : TOUCH_HOST_READ)) {
+    if (!transfer_whole(call, to_device ? TOUCH_HOST_WRITE : TOUCH_HOST_READ)) {
         return STATUS_INVALID_VALUE;
     }
     uint64_t address = call->arguments[0];

@@ -26,6 +26,12 @@ void memory_init(Memory *memory, uint64_t limit, bool sparse, int shared_file)
     };
 }
 
+void memory_add_pool(Memory *memory)
+{
+    memory->pool = pool_create(memory->shared_file, memory->budget.limit);
+    memory->shared_file_used = VGPU_POOL_START + VGPU_POOL_BYTES;
+}
+
 /* A signed index that wraps falls short of the start by no more than the size. */
 static uint64_t margin_before(uint64_t size)
 {
@@ -57,6 +63,7 @@ void memory_destroy(Memory *memory)
         clear_slot(memory, slot);
     }
     free(memory->slots);
+    pool_destroy(memory->pool);
 }
 
 /* Goes round the address space, so that a freed address stays invalid for as long as possible. */
@@ -125,7 +132,9 @@ static void enter_region(Memory *memory, Region *region)
     memory->newest = region;
 }
 
-Region *memory_allocate(Memory *memory, RegionKind kind, uint64_t size, const char *name)
+/* `place` is in the pool, and the region becomes a user of it; or else it is 0. */
+static Region *add_region(Memory *memory, RegionKind kind, uint64_t size, uint64_t place,
+                          const char *name)
 {
     size_t first = 0;
     uint64_t accessible = kind == REGION_RESERVED ? 0 : size;
@@ -141,8 +150,12 @@ Region *memory_allocate(Memory *memory, RegionKind kind, uint64_t size, const ch
                        .kind = kind,
                        .slot = (uint32_t)first,
                        .born_in = memory->stretch,
-                       .whole = {address, size, memory->shared_file_used}};
-    if (!obtain_bytes(memory, region)) {
+                       .whole = {address, size, place ? place : memory->shared_file_used}};
+    if (place) {
+        pool_hold(memory->pool, place);
+        pages_create_in(&region->pages, pool_bytes(memory->pool, (AddressRange){place, size}), size,
+                        memory->fill * 0x01010101U);
+    } else if (!obtain_bytes(memory, region)) {
         free(region);
         return NULL;
     }
@@ -151,6 +164,30 @@ Region *memory_allocate(Memory *memory, RegionKind kind, uint64_t size, const ch
     memory->budget.used += charged;
     memory->has_mapped |= host_can_map(kind);
     enter_region(memory, region);
+    return region;
+}
+
+Region *memory_allocate(Memory *memory, RegionKind kind, uint64_t size, const char *name)
+{
+    bool is_pooled = memory->pool && kind == REGION_DEVICE && size >= VGPU_SMALLEST_POOLED &&
+                     size <= memory->budget.limit - memory->budget.used;
+    uint64_t place = is_pooled ? pool_take(memory->pool, size) : 0;
+    Region *region = add_region(memory, kind, size, place, name);
+    if (place) {
+        pool_drop(memory->pool, place);
+    }
+    return region;
+}
+
+Region *memory_adopt(Memory *memory, AddressRange place, const char *name)
+{
+    AddressRange padded = {place.address, MIN(place.size, VGPU_POOL_BYTES) + MEMORY_PADDING};
+    Region *region = pool_bytes(memory->pool, padded)
+                         ? add_region(memory, REGION_DEVICE, place.size, place.address, name)
+                         : NULL;
+    if (region) {
+        pages_keep_as_lent(&region->pages);
+    }
     return region;
 }
 
@@ -171,6 +208,9 @@ void memory_release(Memory *memory, Region *region)
     } else if (region->kind == REGION_RESERVED) {
         munmap(region->pages.bytes, mapped_size(region->whole.size));
     } else {
+        if (region->pages.is_lent) {
+            pool_drop(memory->pool, region->whole.file_offset);
+        }
         pages_destroy(&region->pages);
     }
     if (!is_charged_by_page(memory, region->kind)) {

@@ -13,6 +13,7 @@
 #include "contract/gpu_model.h"
 #include "vgpu/memory/computed.h"
 #include "vgpu/memory/pages.h"
+#include "vgpu/memory/pool.h"
 
 enum {
     SLOT_SHIFT = 28,
@@ -39,7 +40,7 @@ struct Region {
     struct {
         uint64_t address;
         uint64_t size;
-        uint64_t file_offset; /* in the shared file, if the host can map it */
+        uint64_t file_offset; /* in the shared file, if the host can map it or it is pooled */
     } whole;
     char name[64];
     uint64_t born_in; /* a stretch */
@@ -60,6 +61,7 @@ typedef struct {
     bool has_mapped; /* some region is, or was, pinned or managed */
     int shared_file; /* backs pinned and managed memory */
     uint64_t shared_file_used;
+    Pool *pool;       /* or NULL */
     uint64_t stretch; /* changes whenever the judge starts or stops watching */
     /* Hears that a region was narrowed or freed, so that what it knows of the bytes is void. */
     void (*on_change)(void *listener, const Region *region);
@@ -69,8 +71,14 @@ typedef struct {
 void memory_init(Memory *memory, uint64_t limit, bool sparse, int shared_file);
 void memory_destroy(Memory *memory);
 
+/* Before any allocation. Large ones of device memory then lie in a pool, if one can be made. */
+void memory_add_pool(Memory *memory);
+
 /* The memory owns the region. NULL when it is full. */
 Region *memory_allocate(Memory *memory, RegionKind kind, uint64_t size, const char *name);
+
+/* Likewise an allocation, of what a range of the pool holds. NULL also if no block has that. */
+Region *memory_adopt(Memory *memory, AddressRange place, const char *name);
 
 /* The region stays, with no size, to explain a later use, until its slot comes round again. */
 void memory_release(Memory *memory, Region *region);

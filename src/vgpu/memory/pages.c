@@ -1,6 +1,7 @@
 #include "vgpu/memory/pages.h"
 
 #include "base/arena.h"
+#include "base/huge.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -68,11 +69,10 @@ static void add_layer(Pages *pages, Layer layer)
 /* Most of the time for a large array would go to the faults of its small pages. */
 static void *allocate_whole(uint64_t size)
 {
-    enum { HUGE_PAGE = 2 << 20 };
     if (size <= LARGEST_ON_HEAP) {
         return aligned_alloc(ALIGNMENT, size);
     }
-    void *bytes = aligned_alloc(HUGE_PAGE, roundup(size, HUGE_PAGE));
+    void *bytes = aligned_alloc(HUGE_PAGE_BYTES, roundup(size, HUGE_PAGE_BYTES));
     if (bytes) {
         madvise(bytes, size, MADV_HUGEPAGE);
     }
@@ -96,6 +96,26 @@ bool pages_create(Pages *pages, uint64_t size, bool paged, uint32_t pattern, Bud
     return true;
 }
 
+void pages_create_in(Pages *pages, char *bytes, uint64_t size, uint32_t pattern)
+{
+    *pages = (Pages){.unmade = 1,
+                     .size = size,
+                     .shift = WHOLE_SHIFT,
+                     .is_lent = true,
+                     .made = allocate_zeroed(2),
+                     .lock = PTHREAD_MUTEX_INITIALIZER};
+    pages->bytes = bytes;
+    add_layer(pages, (Layer){.size = size, .pattern = pattern});
+}
+
+void pages_keep_as_lent(Pages *pages)
+{
+    if (pages->is_lent) {
+        pages->made[0] = 1;
+        pages->unmade = 0;
+    }
+}
+
 static void unmake_all(Pages *pages)
 {
     AddressRange all = {0, pages->size};
@@ -116,7 +136,7 @@ void pages_destroy(Pages *pages)
     }
     if (pages->bytes && pages_are_paged(pages)) {
         munmap(pages->bytes, padded_size(pages));
-    } else {
+    } else if (!pages->is_lent) {
         free(pages->bytes);
     }
     zeros_release(pages->made, page_count(pages) + 1);

@@ -40,6 +40,7 @@ typedef struct {
     char *bytes;
     uint64_t size;
     unsigned shift; /* of an offset, to its page */
+    bool is_lent;   /* the bytes are another's to free */
     uint8_t *made;  /* 1 for each page that is */
     Layer *layers;
     size_t layer_count;
@@ -51,6 +52,12 @@ typedef struct {
 /* The bytes start as `pattern`. False if the host has no addresses for them. */
 bool pages_create(Pages *pages, uint64_t size, bool paged, uint32_t pattern, Budget *budget);
 void pages_destroy(Pages *pages);
+
+/* One page, in bytes that are lent to it, with MEMORY_PADDING after them. */
+void pages_create_in(Pages *pages, char *bytes, uint64_t size, uint32_t pattern);
+
+/* Lent bytes count as made with what they hold, as when they are about to be all written. */
+void pages_keep_as_lent(Pages *pages);
 
 /* Unmakes every page, and forgets every layer but the first pattern. */
 void pages_reset(Pages *pages);

@@ -16,7 +16,8 @@ from typing import Any
 
 import torch
 
-from kernvet.dispatch import Observer, is_view, name_of, storage_of, tensors_in
+from kernvet.containers import tensors_in
+from kernvet.dispatch import Observer, is_view, name_of, storage_of
 from kernvet.formats.core.cost import multiplications
 from kernvet.formats.core.probing import TooLarge
 
@@ -100,11 +101,11 @@ def _recipes_in(arguments: Any) -> list[Recipe]:
 
 def _run_real(operator: Any, args: Any, kwargs: dict[str, Any], meter: Meter) -> Any:
     """PyTorch says what an operator will cost, by running it on the meta device first."""
-    operands = list(tensors_in(args))
+    operands = tensors_in(args)
     try:
         shapes = _mapped(args, torch.Tensor, lambda tensor: tensor.to("meta"))
         placed = kwargs | {"device": "meta"} if "device" in kwargs else kwargs
-        results = [] if operator._schema.is_mutable else [*tensors_in(operator(*shapes, **placed))]
+        results = [] if operator._schema.is_mutable else tensors_in(operator(*shapes, **placed))
     except Exception:  # such as one whose result's shape depends on values
         results = []
     products = multiplications(name_of(operator), operands, results[0]) if results else 0
@@ -187,7 +188,7 @@ class Deferring(Observer):
         reads_meta = any(tensor.is_meta for tensor in tensors_in(args))
         if not reads_meta and not (target and target.type == "meta"):
             return _run_real(operator, args, kwargs, self.meter)
-        written = list(tensors_in(_written(operator, args, kwargs)))
+        written = tensors_in(_written(operator, args, kwargs))
         if (target and target.type != "meta") or not all(each.is_meta for each in written):
             return self._compute(operator, args, kwargs)
         try:

@@ -15,7 +15,8 @@ from typing import Any
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from kernvet.dispatch import COPIES, Observer, is_view, name_of, operands_of, storage_of, tensors_in
+from kernvet.containers import tensors_in
+from kernvet.dispatch import COPIES, Observer, is_view, name_of, operands_of, storage_of
 from kernvet.formats.core.cost import multiplications
 from kernvet.formats.core.probing import TooLarge
 from kernvet.formats.core.values import Origin
@@ -75,7 +76,7 @@ class Tracer(Observer):
     ) -> Any:
         kwargs = kwargs or {}
         result = self._run(operator, args, kwargs)
-        outputs = list(tensors_in(result))
+        outputs = tensors_in(result)
         # Other ways to a large tensor begin with a view, or with memory that is not yet touched.
         if any(output.numel() > self._largest for output in outputs):
             raise TooLarge

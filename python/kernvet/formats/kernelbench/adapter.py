@@ -23,12 +23,11 @@ from kernvet.calling import (
     read_source,
     variants,
 )
-from kernvet.dispatch import tensors_in
+from kernvet.containers import holds_tensors, tensors_in
 from kernvet.errors import Faulty
 from kernvet.formats.core.arguments import as_buffer
 from kernvet.formats.kernelbench.construction import CandidateBuilder
 from kernvet.formats.kernelbench.layout import Problem
-from kernvet.formats.kernelbench.nesting import holds_tensors
 from kernvet.formats.kernelbench.reference import Originals
 from kernvet.formats.kernelbench.sample import Slot, construct, slots_of
 from kernvet.formats.kernelbench.weights import Route, awaits_loading
@@ -81,7 +80,7 @@ class Loaded:
     def returned(self, result: Any) -> Any:
         """A buffer has at least one dimension. The worker checks all else about the result."""
         bindings = self.problem.layout.outputs
-        outputs = list(tensors_in(result)) if holds_tensors(result) else []
+        outputs = tensors_in(result) if holds_tensors(result) else []
         outputs = outputs if len(outputs) == len(bindings) else [result]
         for place, binding in enumerate(bindings[: len(outputs)]):
             if binding.order == []:

@@ -9,14 +9,14 @@ from typing import Any
 
 import torch
 
-from kernvet.dispatch import storage_of, tensors_in
+from kernvet.containers import leaves, named_leaves, tensors_in
+from kernvet.dispatch import storage_of
 from kernvet.formats.core.arguments import Argument, Signature, memory_order, type_of
 from kernvet.formats.core.probing import TooLarge
 from kernvet.formats.core.values import Values
 from kernvet.formats.kernelbench.exploring import Shapes
 from kernvet.formats.kernelbench.indices import describe_indices
 from kernvet.formats.kernelbench.layout import Binding
-from kernvet.formats.kernelbench.nesting import leaves, named_leaves
 from kernvet.formats.kernelbench.program import unique
 from kernvet.formats.kernelbench.sample import Sample
 from kernvet.formats.kernelbench.values import describe_input, describe_state, promise_signs
@@ -64,7 +64,7 @@ class Binder:
         self._index = 0  # among the sample's tensors
         self._read: list[tuple[Any, Values]] = []  # those whose role is `in`
         self._is_real = not sample.recipes
-        self._related = sample.making.are_related(list(tensors_in(sample.inputs)))
+        self._related = sample.making.are_related(tensors_in(sample.inputs))
         self.layouts: dict[str, dict[str, object]] = {}  # of the inputs that are views
         self.gradients: list[str] = []  # the inputs that require one
         self.inputs = self._add_inputs()

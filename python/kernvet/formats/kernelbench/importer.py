@@ -7,7 +7,8 @@ from dataclasses import asdict, replace
 import torch
 
 from kernvet.calling import read_source
-from kernvet.dispatch import storage_of, tensors_in
+from kernvet.containers import holds_tensors, tensors_in
+from kernvet.dispatch import storage_of
 from kernvet.dtypes import THEIR_NAMES
 from kernvet.errors import Faulty
 from kernvet.formats import Document, Request
@@ -24,7 +25,6 @@ from kernvet.formats.kernelbench.bindings import Binder, Options, input_names
 from kernvet.formats.kernelbench.exploring import Shapes
 from kernvet.formats.kernelbench.layout import SOURCE_FILE, Layout
 from kernvet.formats.kernelbench.learning import Learner, Learnt, spelled
-from kernvet.formats.kernelbench.nesting import holds_tensors
 from kernvet.formats.kernelbench.program import Program
 from kernvet.formats.kernelbench.sample import Sample, Sampler, running_on
 from kernvet.formats.kernelbench.similar import listed_axes, listed_pairings, similar_axes

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from kernvet.dispatch import tensors_in
+from kernvet.containers import tensors_in
 from kernvet.formats.core.values import Values
 from kernvet.formats.kernelbench.exploring import Shapes
 from kernvet.formats.kernelbench.sample import Sample
@@ -33,7 +33,7 @@ def describe_indices(sample: Sample, index: int, space: Shapes) -> Values | None
 
 def _as_offsets(sample: Sample, index: int, space: Shapes, total: str | None) -> Values | None:
     tensor = sample.tensors()[index]
-    inputs = range(len(list(tensors_in(sample.inputs))))
+    inputs = range(len(tensors_in(sample.inputs)))
     extents = [text for (place, _), text in space.formulas.items() if place in inputs]
     longest = space.formula_for(lambda each: int(each.values(index).diff().max()))
     # A kernel may have been told the longest part's length, and may rely on it.

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 
 from kernvet.calling import Call, read_source
+from kernvet.containers import leaves, with_leaves
 from kernvet.formats.core.axes import Space
 from kernvet.formats.core.deferred import Meter
 from kernvet.formats.core.document import read_plan
 from kernvet.formats.core.expressions import Sizes
 from kernvet.formats.core.values import Structure
-from kernvet.formats.kernelbench.nesting import leaves, with_leaves
 from kernvet.formats.kernelbench.program import Program
 from kernvet.formats.kernelbench.sample import running_on
 

@@ -12,13 +12,12 @@ from typing import Any
 import torch
 
 from kernvet.calling import Call, Run, Staged, Tape
-from kernvet.dispatch import tensors_in
+from kernvet.containers import cloned, leaves, tensors_in
 from kernvet.formats.core import structures
 from kernvet.formats.core.document import PUBLIC
 from kernvet.formats.core.rewrite import default_dtype
 from kernvet.formats.kernelbench.construction import OwnBuilder
 from kernvet.formats.kernelbench.layout import Problem
-from kernvet.formats.kernelbench.nesting import cloned, leaves
 from kernvet.formats.kernelbench.overriding import InDouble, OnDevice, reseeded
 from kernvet.formats.kernelbench.sample import construct, slots_of
 from kernvet.rounding import Noise, Rounding

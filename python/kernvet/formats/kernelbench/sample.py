@@ -11,7 +11,8 @@ from typing import Any
 
 import torch
 
-from kernvet.dispatch import storage_of, tensors_in
+from kernvet.containers import tensors_in
+from kernvet.dispatch import storage_of
 from kernvet.errors import Refusal, Unsupported
 from kernvet.formats.core.deferred import Deferring, Meter, Recipe
 from kernvet.formats.core.expressions import Sizes
@@ -201,6 +202,6 @@ class Sampler:
 def _run_forward(sample: Sample) -> None:
     with sample.forward:
         result = sample.model(*sample.inputs)
-    sample.outputs = list(tensors_in(result))
+    sample.outputs = tensors_in(result)
     if not sample.outputs:
         raise Unsupported(f"the model returns a {type(result).__name__}, and no tensor")

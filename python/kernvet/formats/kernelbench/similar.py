@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from kernvet.dispatch import tensors_in
+from kernvet.containers import tensors_in
 from kernvet.formats.core.axes import Axis, distinct, only_these
 from kernvet.formats.core.expressions import Sizes, evaluate, names_in
 from kernvet.formats.kernelbench.cost import REPEATED_COST
@@ -23,7 +23,7 @@ def similar_axes(space: Shapes, timed: list[Sizes], cost: str) -> dict[str, Axis
 
     Kernels are mostly written around the model's own sizes, so those give way last.
     """
-    first_state = len(list(tensors_in(space.anchor.inputs)))
+    first_state = len(tensors_in(space.anchor.inputs))
     state = range(first_state, first_state + len(space.anchor.state))
     of_model = set(names_in(*(text for key, text in space.formulas.items() if key[0] in state)))
     common = _common_factors(space, timed)

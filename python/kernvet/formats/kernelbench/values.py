@@ -6,11 +6,10 @@ from typing import Any
 
 import torch
 
-from kernvet.dispatch import tensors_in
+from kernvet.containers import cloned, tensors_in
 from kernvet.formats.core import structures
 from kernvet.formats.core.structures import LARGEST_POSITIVE, LEAST_POSITIVE
 from kernvet.formats.core.values import Distribution, Origin, Values
-from kernvet.formats.kernelbench.nesting import cloned
 from kernvet.formats.kernelbench.overriding import OnDevice
 from kernvet.formats.kernelbench.sample import Sample
 
@@ -134,7 +133,7 @@ def is_finite(sample: Sample, changes: list[tuple[Any, Any]]) -> bool:
         for tensor, values in changes:
             tensor.detach().copy_(values)
         with torch.no_grad(), OnDevice("cpu"):
-            outputs = list(tensors_in(sample.model(*cloned(sample.inputs))))
+            outputs = tensors_in(sample.model(*cloned(sample.inputs)))
     except Exception:  # a model may refuse values in any way
         return False
     finally:

@@ -37,6 +37,10 @@ int cudaGetLastError();
 const char *cudaGetErrorString(int error);
 int kernvetNoteTensor(const void *pointer, int event, void *stream);
 int kernvetNoteKeptMemory();
+void *kernvetPoolTake(size_t size);
+void *kernvetPoolOpen(const void *pointer, size_t size, bool overwrites);
+bool kernvetPoolDrop(const void *host);
+int kernvetPoolAdopt(void **pointer, const void *host, size_t size);
 }
 
 namespace
@@ -224,6 +228,11 @@ struct Allocator final : c10::Allocator {
         }
         void *pointer = nullptr;
         check(cudaMallocAsync(&pointer, size, current_stream));
+        return own(pointer, size);
+    }
+
+    static c10::DataPtr own(void *pointer, size_t size)
+    {
         if (held.wanted) {
             check(kernvetNoteTensor(pointer, ALLOCATED, current_stream));
         }
@@ -281,6 +290,43 @@ struct PinnedAllocator final : c10::Allocator {
         auto after = sizes.upper_bound(pointer);
         return after != sizes.begin() &&
                pointer < std::prev(after)->first + std::prev(after)->second;
+    }
+};
+
+// In a session, what an operator allocates on the CPU is taken from the device's pool, so that a
+// result can become a device's tensor where it lies: see src/vgpu/memory/pool.h.
+struct PoolingAllocator final : c10::Allocator {
+    static inline thread_local bool is_in_operator = false;
+    static inline c10::Allocator *usual = nullptr;
+
+    static void release(void *pointer)
+    {
+        if (!kernvetPoolDrop(pointer)) {
+            usual->raw_deallocate(pointer);
+        }
+    }
+
+    // Memory that an allocation has already is known by this deleter.
+    static void close(void *pointer)
+    {
+        kernvetPoolDrop(pointer);
+    }
+
+    c10::DataPtr allocate(size_t size) override
+    {
+        void *pointer = is_in_operator ? kernvetPoolTake(size) : nullptr;
+        return pointer ? c10::DataPtr(pointer, pointer, release, c10::Device(c10::kCPU))
+                       : usual->allocate(size);
+    }
+
+    c10::DeleterFnPtr raw_deleter() const override
+    {
+        return release;
+    }
+
+    void copy_data(void *to, const void *from, size_t size) const override
+    {
+        default_copy_data(to, from, size);
     }
 };
 
@@ -508,6 +554,15 @@ void record_stream(at::Tensor &self, c10::Stream stream)
     check(kernvetNoteTensor(self.storage().data(), RECORDED, handle_of(stream)));
 }
 
+at::Tensor tensor_on(c10::Storage storage, c10::DispatchKeySet keys, c10::IntArrayRef size,
+                     c10::IntArrayRef stride, c10::ScalarType type)
+{
+    at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), keys,
+                                                                 c10::scalarTypeToTypeMeta(type));
+    tensor.unsafeGetTensorImpl()->set_sizes_and_strides(size, stride);
+    return tensor;
+}
+
 at::Tensor wrap(int64_t address, c10::IntArrayRef size, c10::IntArrayRef stride,
                 c10::ScalarType type)
 {
@@ -515,10 +570,37 @@ at::Tensor wrap(int64_t address, c10::IntArrayRef size, c10::IntArrayRef stride,
     c10::Storage storage(c10::Storage::use_byte_size_t(),
                          at::detail::computeStorageNbytes(size, stride, c10::elementSize(type)),
                          c10::DataPtr(reinterpret_cast<void *>(address), DEVICE), allocator, false);
-    at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), KEYS,
-                                                                 c10::scalarTypeToTypeMeta(type));
-    tensor.unsafeGetTensorImpl()->set_sizes_and_strides(size, stride);
-    return tensor;
+    return tensor_on(std::move(storage), KEYS, size, stride, type);
+}
+
+// The very bytes of device memory as a tensor of the CPU's, if they are pooled.
+std::optional<at::Tensor> open_pooled(int64_t address, int64_t size, bool overwrites)
+{
+    void *pointer = kernvetPoolOpen(reinterpret_cast<void *>(address), size, overwrites);
+    if (!pointer) {
+        return std::nullopt;
+    }
+    c10::DataPtr bytes(pointer, pointer, PoolingAllocator::close, c10::Device(c10::kCPU));
+    c10::Storage storage(c10::Storage::use_byte_size_t(), size, std::move(bytes),
+                         c10::GetAllocator(c10::kCPU), true);
+    return tensor_on(std::move(storage), c10::DispatchKeySet(c10::DispatchKey::CPU), {size}, {1},
+                     c10::kByte);
+}
+
+// The other way, for a dense result that has all of its storage, if that was taken from the pool.
+std::optional<at::Tensor> adopt_pooled(const at::Tensor &host)
+{
+    c10::DataPtr &bytes = host.storage().unsafeGetStorageImpl()->mutable_data_ptr();
+    size_t size = host.nbytes();
+    if (size != host.storage().nbytes() ||
+        !bytes.compare_exchange_deleter(PoolingAllocator::release, PoolingAllocator::close)) {
+        return std::nullopt;
+    }
+    void *pointer = nullptr;
+    check(kernvetPoolAdopt(&pointer, bytes.get(), size));
+    c10::Storage storage(c10::Storage::use_byte_size_t(), size, Allocator::own(pointer, size),
+                         allocator, true);
+    return tensor_on(std::move(storage), KEYS, host.sizes(), host.strides(), host.scalar_type());
 }
 
 } // namespace
@@ -548,6 +630,20 @@ extern "C" void kernvet_leave_pool(int64_t number)
     pools.leave(number);
 }
 
+extern "C" void kernvet_install_pooling()
+{
+    PoolingAllocator::usual = c10::GetAllocator(c10::kCPU);
+    if (PoolingAllocator::usual->raw_deleter()) {
+        c10::SetAllocator(c10::kCPU, new PoolingAllocator, UINT8_MAX);
+    }
+}
+
+// Returns what it was before.
+extern "C" bool kernvet_set_in_operator(bool is_in_operator)
+{
+    return std::exchange(PoolingAllocator::is_in_operator, is_in_operator);
+}
+
 extern "C" void kernvet_release_held()
 {
     held.release();
@@ -574,6 +670,8 @@ TORCH_LIBRARY(kernvet, library)
     c10::SetAllocator(c10::kCUDA, allocator);
     c10::impl::DeviceGuardImplRegistrar(c10::kCUDA, new Guard);
     library.def("wrap(int address, int[] size, int[] stride, ScalarType type) -> Tensor", wrap);
+    library.def("open_pooled(int address, int size, bool overwrites) -> Tensor?", open_pooled);
+    library.def("adopt_pooled(Tensor host) -> Tensor?", adopt_pooled);
 }
 
 TORCH_LIBRARY_IMPL(aten, CUDA, library)

@@ -1,4 +1,4 @@
-"""An argument of `forward` may be a list or a dictionary of tensors, and each is then a buffer."""
+"""Tensors within lists, tuples and dictionaries, always in the same order."""
 
 from __future__ import annotations
 
@@ -14,8 +14,14 @@ def _parts(value: Any) -> list[tuple[object, Any]]:
     return list(enumerate(value)) if isinstance(value, list | tuple) else []
 
 
+def tensors_in(value: Any) -> list[Any]:
+    if isinstance(value, torch.Tensor):
+        return [value]
+    return [tensor for _, part in _parts(value) for tensor in tensors_in(part)]
+
+
 def holds_tensors(value: Any) -> bool:
-    return any(torch.is_tensor(part) or holds_tensors(part) for _, part in _parts(value))
+    return any(tensors_in(part) for _, part in _parts(value))
 
 
 def named_leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
