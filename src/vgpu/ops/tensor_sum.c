@@ -136,6 +136,7 @@ static void pack_sums(Square *restrict squares, const uint32_t *restrict cells, 
     }
 }
 
+// NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign): a BandSum has filled the squares
 static void unpack_sums(const Square *restrict squares, uint32_t *restrict cells, size_t row_step,
                         PtxType type)
 {
@@ -151,6 +152,7 @@ static void unpack_sums(const Square *restrict squares, uint32_t *restrict cells
         }
     }
 }
+// NOLINTEND(clang-analyzer-core.uninitialized.Assign)
 
 void tensor_sum_squares(const Product *product, const SumRule *rule, BandSum sum, unsigned bits,
                         Square *a, Square *b, Matrix *sums)
