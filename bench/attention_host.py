@@ -12,8 +12,10 @@ WIDTH = 64
 TILE = 64
 
 
-@triton.jit
-def attention(q, k, v, out, n, WIDTH: tl.constexpr, TILE: tl.constexpr):
+@triton.jit  # type: ignore[untyped-decorator]
+def attention(  # type: ignore[no-untyped-def]
+    q, k, v, out, n, WIDTH: tl.constexpr, TILE: tl.constexpr
+):
     tile = tl.program_id(1) * n * WIDTH + tl.arange(0, TILE)[:, None] * WIDTH + tl.arange(0, WIDTH)
     own = tile + tl.program_id(0) * TILE * WIDTH
     queries = tl.load(q + own)
