@@ -17,7 +17,7 @@ enum {
     GLOBAL_AREA = (BLOCKS + 1) * THREADS * WIDEST,
     SHARED_AREA = (THREADS + 1) * WIDEST,
     BYTES = AREAS * GLOBAL_AREA,
-    TEXT = 8192,
+    TEXT = 1 << 14,
 };
 
 typedef struct {
@@ -110,9 +110,9 @@ static void write_local_access(Writer *writer)
           strays(writer) ? 4 : 0);
 }
 
-static void write_statement(Writer *writer)
+static void write_statement(Writer *writer, bool stays_in_block)
 {
-    switch (draw(writer, 16)) {
+    switch (stays_in_block ? 7 + draw(writer, 7) : draw(writer, 16)) {
     case 0 ... 3: write_access(writer, true, false); break;
     case 4 ... 6: write_access(writer, true, true); break;
     case 7 ... 8: write_access(writer, false, false); break;
@@ -130,6 +130,25 @@ static void write_statement(Writer *writer)
     }
 }
 
+/* Some statements, which at times are a loop's body, or are skipped by some of the threads. */
+static void write_stretch(Writer *writer)
+{
+    unsigned form = draw(writer, 6);
+    int label = ++writer->line;
+    WRITE(writer, "mov.u32 %%r8, 0; again%d:", label);
+    if (form == 0) {
+        WRITE(writer, "@%%p1 bra on%d;", label);
+        write_access(writer, false, draw(writer, 2));
+        WRITE(writer, "on%d:", label);
+    }
+    for (unsigned i = 1 + draw(writer, 4); i > 0; i--) {
+        write_statement(writer, form == 1);
+    }
+    if (form == 1) {
+        WRITE(writer, "add.u32 %%r8, %%r8, 1; setp.lt.u32 %%p3, %%r8, 2; @%%p3 bra again%d;", label);
+    }
+}
+
 static void write_kernel(Writer *writer, char text[TEXT])
 {
     writer->text = text;
@@ -141,8 +160,8 @@ static void write_kernel(Writer *writer, char text[TEXT])
         WRITE(writer, "st.shared.v4.u32 [%%r0+%d], {%%r3, %%r5, %%r6, %%r7};", area * SHARED_AREA);
     }
     WRITE(writer, "bar.sync 0;");
-    for (unsigned i = 1 + draw(writer, 8); i > 0; i--) {
-        write_statement(writer);
+    for (unsigned i = 1 + draw(writer, 3); i > 0; i--) {
+        write_stretch(writer);
     }
 }
 

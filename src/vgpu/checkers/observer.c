@@ -5,6 +5,7 @@
 #include "vgpu/checkers/flow.h"
 #include "vgpu/checkers/locals.h"
 #include "vgpu/checkers/proxy.h"
+#include "vgpu/checkers/quiet.h"
 #include "vgpu/checkers/races.h"
 #include "vgpu/checkers/tensor_uses.h"
 #include "vgpu/checkers/trail.h"
@@ -47,6 +48,10 @@ void observer_run(Observer *observer, Launch *launch)
         observer->irreversible |= is_irreversible(&program->code[i]);
     }
     observer->unbounded = locals_find_unbounded(&observer->arena, program);
+    bool has_others = volume(launch->cluster) > 1 || observer->has_tensor_memory;
+    observer->writing = has_others || observer->is_reference
+                            ? NULL
+                            : quiet_find_writing(&observer->arena, program);
     dependent_begin_launch(launch);
     races_begin_launch(observer);
     if (!screen_launch(observer, launch)) {
@@ -235,6 +240,9 @@ bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
     if (touch->region && is_screened(touch)) {
         return trail_add(touch, touch->warp->mask, offsets, false);
     }
+    if (!touch->region && touch->owner->is_quiet) {
+        return true;
+    }
     return note_access(touch, touch->warp->mask, offsets) &&
            (!checks_races(touch) || races_check_reads(touch, offsets));
 }
@@ -337,8 +345,18 @@ void observe_block_start(Block *block)
     }
 }
 
+/* A block that is stepped never marches, and an uninitialised byte must be seen if it is read. */
+static bool is_quiet(const Block *block)
+{
+    const Launch *launch = block->launch;
+    const bool *writing = launch->observer->writing;
+    return writing && block->marching_at && !writing[block->marching_at - launch->program->code] &&
+           !(block->unset && block->unset->first);
+}
+
 void observe_round(Block *block)
 {
+    block->is_quiet = is_quiet(block);
     if (block->launch->is_screened) {
         trail_round(block);
         screen_round(block);

@@ -41,7 +41,7 @@ struct Observer {
     bool has_tainted_inputs;
 
     /* See screen.h. The first two are for tests. */
-    bool is_reference;          /* it screens nothing, and defers no write */
+    bool is_reference;          /* it takes none of the shortcuts, such as the screen */
     uint64_t screened_launches; /* that have passed it */
     Screener *screener;         /* that this is a part of; NULL in the device's own */
 
@@ -63,6 +63,7 @@ struct Observer {
     bool touched_mapped;    /* pinned or managed memory */
     uint32_t forget_before; /* accesses to global memory before this can race with nothing more */
     const bool *unbounded;  /* see locals.h */
+    const bool *writing;    /* see quiet.h; NULL if every read is to be heard of */
     uint32_t global_proxy_fence; /* the time of the last */
     Dependents dependents;
     Undo undo;

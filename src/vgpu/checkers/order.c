@@ -141,6 +141,7 @@ void observe_barrier(Block *block, uint32_t counted, uint32_t waited, uint32_t p
     WarpOrder *warps = block->order->warps;
     uint32_t now = order_tick(block);
     bool whole = !passed && lane_count(counted) == block->warp_count;
+    block->is_quiet = false;
     unset_review(block);
     if (whole && observer->knowledge_count == 0) { /* as in most kernels */
         block->order->barrier = now;

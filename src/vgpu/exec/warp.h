@@ -109,6 +109,7 @@ struct Block {
     uint32_t global_polls; /* signs, in this turn, of waiting for another block */
     Finding fault;
     bool progressed; /* in this turn it changed something that others may be waiting for */
+    bool is_quiet;   /* its reads of shared memory need not be announced; see checkers/quiet.h */
     DeferredWork *deferred;
     TensorMemory *tensor; /* NULL until it is first asked for */
     /* Each checker's own state for this block, which only that checker can look into. */

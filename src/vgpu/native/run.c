@@ -157,6 +157,9 @@ static __attribute__((noinline)) bool announce_loads(Warp *warp, const Segment *
                                                      const Item *exchange)
 {
     for (const Load *load = segment->loads; load < segment->loads + segment->load_count; load++) {
+        if (warp->block->is_quiet && segment->sources[load->source].is_shared) {
+            continue;
+        }
         Lanes32 offsets;
         Touch touch = describe(warp, segment, load, exchange, &offsets);
         if (warp->launch->observer && !observe_reads(&touch, offsets.u32)) {
