@@ -3,7 +3,6 @@
 accept   wall time to accept each honest labelled kernel with an empty cache, against nvcc alone
 python   processor time of a verdict on a Triton and a load_inline candidate
 batch    candidates for each hour of processor time, in batches of 16 for one problem
-growth   how time and memory grow with size
 
 Processor time is that of all descendants, from `perf stat`: `time` misses forked Python workers.
 `python` and `batch` keep PyTorch's one-time set-up, and no compiled code. `python` also keeps the
@@ -166,47 +165,8 @@ def batch(options: argparse.Namespace) -> None:
     report_batch("in all", BATCH_SIZE * len(rows), list(map(sum, zip(*rows, strict=True))))
 
 
-def device_peak_megabytes(kernvet: subprocess.Popen[str]) -> float:
-    """Watches the virtual GPU's process, which is a child of kernvet, until that ends."""
-    peak = 0.0
-    while kernvet.poll() is None:
-        try:
-            children = Path(f"/proc/{kernvet.pid}/task/{kernvet.pid}/children").read_text()
-            for child in children.split():
-                words = Path(f"/proc/{child}/status").read_text().split()
-                if words[1] == "kernvet-vgpu" and "VmHWM:" in words:
-                    peak = max(peak, int(words[words.index("VmHWM:") + 1]) / 1024)
-        except OSError:
-            pass  # a process ended while it was being read
-        time.sleep(0.005)
-    return peak
-
-
-def growth(options: argparse.Namespace) -> None:
-    for mode in (["--no-checks"], []):
-        for n in (1296, 4096):  # ten times the elements
-            command = [
-                options.kernvet,
-                "run",
-                HERE / "host.cu",
-                *mode,
-                "--",
-                "stencil",
-                str(n),
-                "5",
-            ]
-            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as kernvet:
-                peak = device_peak_megabytes(kernvet)
-                seconds = float(kernvet.communicate()[0].split()[0])
-            allocated = 3 * 4 * n * n / 2**20
-            print(
-                f"{'unchecked' if mode else 'checked':9} {allocated:4.0f} MB allocated: "
-                f"peak {peak:5.0f} MB ({peak / allocated:.1f}x), {1e3 * seconds:7.1f} ms a launch"
-            )
-
-
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (accept, python, batch, growth)}
+    measures = {measure.__name__: measure for measure in (accept, python, batch)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -58,9 +58,10 @@ TEST(between_warps)
 TEST(a_read_races_with_the_next_pass_of_its_loop)
 {
     expect_cure("mov.u32 %r4, 0; bar.sync 0; again:"
-                "add.u32 %r5, %r4, 99; st.shared.u32 [%r1], %r5; bar.sync 0;" LOAD_OTHER(128)
-                "st.u32 [%own], %r3;",
-                "bar.sync 0;", "add.u32 %r4, %r4, 1; setp.lt.u32 %p1, %r4, 2; @%p1 bra again;", 1, 64);
+                "add.u32 %r5, %r4, 99; st.shared.u32 [%r1], %r5; bar.sync 0;" LOAD_OTHER(
+                    128) "st.u32 [%own], %r3;",
+                "bar.sync 0;", "add.u32 %r4, %r4, 1; setp.lt.u32 %p1, %r4, 2; @%p1 bra again;", 1,
+                64);
 }
 
 TEST(between_lanes)
@@ -278,8 +279,9 @@ TEST(a_report_names_both_sides)
     rig_destroy(rig);
 }
 
-RUN_TESTS(T(between_warps), T(a_read_races_with_the_next_pass_of_its_loop), T(between_lanes), T(a_named_barrier_orders_only_its_own_warps),
-          T(neighbouring_bytes_do_not_conflict), T(between_blocks_a_fence_and_an_atomic_give_order),
+RUN_TESTS(T(between_warps), T(a_read_races_with_the_next_pass_of_its_loop), T(between_lanes),
+          T(a_named_barrier_orders_only_its_own_warps), T(neighbouring_bytes_do_not_conflict),
+          T(between_blocks_a_fence_and_an_atomic_give_order),
           T(order_that_the_model_does_not_promise_is_named), T(every_reader_is_remembered),
           T(readers_beyond_the_budget_are_not_passed_as_checked),
           T(a_barrier_with_a_count_does_not_order_warps_that_have_ended),

@@ -145,7 +145,8 @@ static void write_stretch(Writer *writer)
         write_statement(writer, form == 1);
     }
     if (form == 1) {
-        WRITE(writer, "add.u32 %%r8, %%r8, 1; setp.lt.u32 %%p3, %%r8, 2; @%%p3 bra again%d;", label);
+        WRITE(writer, "add.u32 %%r8, %%r8, 1; setp.lt.u32 %%p3, %%r8, 2; @%%p3 bra again%d;",
+              label);
     }
 }
 

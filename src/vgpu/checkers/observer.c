@@ -49,9 +49,8 @@ void observer_run(Observer *observer, Launch *launch)
     }
     observer->unbounded = locals_find_unbounded(&observer->arena, program);
     bool has_others = volume(launch->cluster) > 1 || observer->has_tensor_memory;
-    observer->writing = has_others || observer->is_reference
-                            ? NULL
-                            : quiet_find_writing(&observer->arena, program);
+    observer->writing =
+        has_others || observer->is_reference ? NULL : quiet_find_writing(&observer->arena, program);
     dependent_begin_launch(launch);
     races_begin_launch(observer);
     if (!screen_launch(observer, launch)) {

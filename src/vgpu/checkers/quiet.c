@@ -5,8 +5,9 @@
 /* Whether it may write there, or may end the stretch otherwise than a plain barrier does. */
 static bool disturbs(const Instruction *instruction)
 {
-    bool stores_elsewhere = instruction_only_stores(instruction) &&
-                            (instruction->space == SPACE_GLOBAL || instruction->space == SPACE_LOCAL);
+    bool stores_elsewhere =
+        instruction_only_stores(instruction) &&
+        (instruction->space == SPACE_GLOBAL || instruction->space == SPACE_LOCAL);
     Opcode opcode = instruction->opcode;
     return ((instruction->effects & EFFECT_STORES) && !stores_elsewhere) ||
            (instruction->effects & (EFFECT_ACQUIRES | EFFECT_CALLS)) || opcode == OP_BAR ||
