@@ -59,7 +59,7 @@ TEST(a_read_races_with_the_next_pass_of_its_loop)
 {
     expect_cure("mov.u32 %r4, 0; bar.sync 0; again:"
                 "add.u32 %r5, %r4, 99; st.shared.u32 [%r1], %r5; bar.sync 0;" LOAD_OTHER(
-                    128) "st.u32 [%own], %r3;",
+                    128) "st.global.u32 [%own], %r3;",
                 "bar.sync 0;", "add.u32 %r4, %r4, 1; setp.lt.u32 %p1, %r4, 2; @%p1 bra again;", 1,
                 64);
 }

@@ -341,6 +341,21 @@ TEST(common_sound_kernels_pass_the_screen)
     }
 }
 
+TEST(an_uninitialised_load_is_seen_in_place_and_where_reads_are_quiet)
+{
+    static const char *const kernels[] = {
+        OWN "add.u64 %d1, %d1, 69632;" INCREMENT,
+        OWN "setp.eq.u32 %p1, %t, 0; @%p1 st.shared.u32 [s], 1; bar.sync 0;"
+            "ld.shared.u32 %r2, [s+4]; st.global.u32 [%d1], %r2;",
+    };
+    for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+        Rig *rig = create_rig(i, true, 3);
+        rig_run(rig, ".shared .b32 s[2];", kernels[i], BLOCKS, THREADS);
+        assert_contains(rig->device.observer->flow.oddity.message, "was never written");
+        rig_destroy(rig);
+    }
+}
+
 /* There are too many launches for their footprints to be kept, so the first has reached the cells.
  */
 TEST(a_race_with_a_screened_launch_names_its_line)
@@ -410,7 +425,8 @@ TEST(a_block_sees_nothing_of_the_one_that_had_its_storage)
     rig_destroy(rig);
 }
 
-RUN_TESTS(T(a_block_sees_nothing_of_the_one_that_had_its_storage),
+RUN_TESTS(T(an_uninitialised_load_is_seen_in_place_and_where_reads_are_quiet),
+          T(a_block_sees_nothing_of_the_one_that_had_its_storage),
           T(random_programs_give_the_same_results_and_findings),
           T(common_sound_kernels_pass_the_screen), T(a_race_with_a_screened_launch_names_its_line),
           T(a_first_portion_is_the_same_on_any_threads_and_no_smaller_than_an_exact_one))
