@@ -210,6 +210,9 @@ bool observe_possible_read(const Touch *touch, unsigned lane)
 
 bool observe_possible_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
 {
+    if (touch->region && is_screened(touch)) {
+        return trail_add(touch, touch->warp->mask, offsets, true);
+    }
     return !checks_races(touch) || races_check_reads(touch, offsets);
 }
 

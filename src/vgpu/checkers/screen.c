@@ -354,7 +354,6 @@ bool screen_launch(Observer *observer, Launch *launch)
     Launch trial = *launch;
     trial.observer = add_screener(&screen);
     trial.is_screened = true;
-    trial.stepped = false;
     trial.waivers = NULL; /* only what the exact checkers find may use one up */
     launch_run(&trial);
     bool passed = has_passed(&screen, &trial);
