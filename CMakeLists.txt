@@ -154,7 +154,29 @@ add_library(cudart OBJECT ${cudart_sources})
 target_include_directories(cudart SYSTEM PUBLIC ${KERNVET_CUDA_HEADERS})
 target_compile_options(cudart PRIVATE -Wno-unused-parameter)
 add_library(kernvet-cudart SHARED $<TARGET_OBJECTS:cudart>)
-target_link_libraries(kernvet-cudart PRIVATE base Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(kernvet-cudart PRIVATE ptx Threads::Threads ${CMAKE_DL_LIBS})
+
+# What programs get when they open the driver by name: see src/cudart/entry_points.c.
+file(STRINGS ${KERNVET_CUDA_HEADERS}/cuda.h driver_calls REGEX "CUDAAPI +cu[A-Z]|#define +cu[A-Z]")
+string(REGEX MATCHALL "cu[A-Z][A-Za-z0-9_]+" driver_calls "${driver_calls}")
+list(REMOVE_DUPLICATES driver_calls)
+list(TRANSFORM driver_calls REPLACE ".+" "int \\0(void) { return kernvetUnsupported(__func__)@end@ }")
+list(JOIN driver_calls "\n" driver_calls)
+set(end ";")
+file(CONFIGURE OUTPUT lacking.c CONTENT "int kernvetUnsupported(const char *);\n${driver_calls}\n")
+file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
+add_library(kernvet-lacking SHARED ${PROJECT_BINARY_DIR}/lacking.c)
+target_compile_options(kernvet-lacking PRIVATE -O0 -g0 -fvisibility=default)
+function(add_driver_name target name)
+  add_library(${target} MODULE ${PROJECT_BINARY_DIR}/empty.c)
+  target_link_options(${target} PRIVATE LINKER:-soname,${name} LINKER:--no-as-needed)
+  target_link_libraries(${target} PRIVATE kernvet-cudart kernvet-lacking)
+endfunction()
+add_driver_name(kernvet-driver-1 libcuda.so.1)
+add_driver_name(kernvet-driver libcuda.so)
+set(driver_targets kernvet-lacking kernvet-driver-1 kernvet-driver)
+set_target_properties(${driver_targets} PROPERTIES LIBRARY_OUTPUT_DIRECTORY libexec
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 
 # What cuBLAS's products are computed with. The runtime loads it when it first needs it.
 add_library(kernvet-blas MODULE src/cudart/vendor/blas/multiply.c)
@@ -166,7 +188,7 @@ add_dependencies(kernvet-cudart kernvet-blas)
 set_target_properties(kernvet-worker kernvet-python kernvet-vgpu kernvet-assembler kernvet-cudart
   kernvet-blas PROPERTIES RUNTIME_OUTPUT_DIRECTORY libexec LIBRARY_OUTPUT_DIRECTORY libexec)
 add_dependencies(kernvet kernvet-worker kernvet-python kernvet-vgpu kernvet-assembler
-  kernvet-cudart)
+  kernvet-cudart ${driver_targets})
 
 # A folder that goes beside the program, which then needs no checkout.
 function(add_shared_folder name folder)

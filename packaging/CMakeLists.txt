@@ -10,7 +10,7 @@ else()
 endif()
 install(TARGETS kernvet DESTINATION ${home})
 install(TARGETS kernvet-worker kernvet-python kernvet-vgpu kernvet-assembler kernvet-cudart
-  kernvet-blas DESTINATION ${home}/libexec)
+  kernvet-blas ${driver_targets} DESTINATION ${home}/libexec)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share DESTINATION ${home} PATTERN __pycache__ EXCLUDE)
 if(NOT TARGET library)
   return()

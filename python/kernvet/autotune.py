@@ -65,7 +65,7 @@ def _tile_size(config: Any) -> int:
     return math.prod(max(value, 1) for value in config.kwargs.values() if isinstance(value, int))
 
 
-def _reasons_to_skip() -> tuple[type[Exception], ...]:
+def reasons_to_skip() -> tuple[type[Exception], ...]:
     """What makes the stock autotuner pass over a configuration, before anything is launched."""
     from triton.compiler.errors import CompileTimeAssertionFailure
     from triton.runtime.errors import OutOfResources, PTXASError
@@ -111,7 +111,7 @@ class _Launch:
         for config in preferred:
             try:
                 return self.run(config, rehearses=rehearses)
-            except _reasons_to_skip():
+            except reasons_to_skip():
                 variants.running.pop()
         return self.run(last, rehearses=rehearses)
 

@@ -52,7 +52,7 @@ typedef enum {
     CALL_FIND_KERNEL,           /* module, staged name; kernel, staged KernelDescription */
     CALL_ALLOW_SHARED,          /* kernel, bytes of dynamic shared memory */
     CALL_ALLOW_CLUSTERS,        /* kernel, whether they may be larger than is portable */
-    CALL_LAUNCH,   /* kernel, staged LaunchDescription; whether the host must keep off */
+    CALL_LAUNCH,   /* kernel, is it a library's, staged LaunchDescription; must the host keep off */
     CALL_ALLOCATE, /* RegionKind, size, a place to adopt; address, offset in the shared file */
     CALL_FREE,     /* address, whether it is a reserved range; size, RegionKind */
     CALL_DESCRIBE_ADDRESS, /* address; RegionKind, start, size */

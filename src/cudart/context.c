@@ -5,6 +5,8 @@
 #include "base/huge.h"
 #include "base/text.h"
 
+#include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -110,6 +112,19 @@ cudaError_t context_call_named(RuntimeCall call, uint64_t argument, const char *
 cudaError_t context_unsupported(const char *what)
 {
     return context_call_named(CALL_UNSUPPORTED, 0, what, NULL);
+}
+
+void *context_open_beside(const char *name)
+{
+    Dl_info runtime;
+    if (!dladdr(&context, &runtime)) {
+        return NULL;
+    }
+    const char *slash = strrchr(runtime.dli_fname, '/');
+    char path[PATH_MAX];
+    text_format(path, sizeof path, "%.*s%s", slash ? (int)(slash + 1 - runtime.dli_fname) : 0,
+                runtime.dli_fname, name);
+    return dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
 cudaError_t context_map(uint64_t address, uint64_t size, uint64_t file_offset)

@@ -49,6 +49,9 @@ static inline cudaError_t context_require(bool condition, cudaError_t error)
 /* Makes the run undecided. */
 cudaError_t context_unsupported(const char *what);
 
+/* Opens a library in this one's folder, for good. NULL on failure, which dlerror explains. */
+void *context_open_beside(const char *name);
+
 /* Maps pinned or managed memory here at the address that it has on the device. */
 cudaError_t context_map(uint64_t address, uint64_t size, uint64_t file_offset);
 

@@ -1,9 +1,7 @@
-/* The driver's devices, errors and entry points. */
+/* The driver's devices and errors. */
 #include "cudart/driver.h"
 
 #include "base/text.h"
-
-#include <dlfcn.h>
 
 static _Thread_local cudaError_t runtime_error;
 
@@ -120,63 +118,4 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
 {
     return AS_DRIVER(cudaDeviceCanAccessPeer(can, device, peer));
-}
-
-/* A call's later versions have a suffix. Two calls differ by version, and are not offered.
- */
-static void *find_entry_point(const char *name)
-{
-    char versioned[128];
-    Dl_info self;
-    void *library =
-        dladdr((void *)driver_leave, &self) ? dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD) : NULL;
-    if (!library || text_equal(name, "cuCtxCreate") || text_equal(name, "cuGetProcAddress")) {
-        return NULL;
-    }
-    text_format(versioned, sizeof versioned, "%s_v2", name);
-    void *function = dlsym(library, versioned);
-    function = function ? function : dlsym(library, name);
-    dlclose(library);
-    return function;
-}
-
-cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
-                                             unsigned long long flags,
-                                             enum cudaDriverEntryPointQueryResult *status)
-{
-    bool needs_twin =
-        (flags & cudaEnablePerThreadDefaultStream) && !text_starts_with(name, "cuTensorMap");
-    *function = needs_twin ? NULL : find_entry_point(name);
-    if (status) {
-        *status = *function ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
-    }
-    return *function ? cudaSuccess : context_unsupported(name);
-}
-
-cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, unsigned long long flags,
-                                    enum cudaDriverEntryPointQueryResult *status)
-{
-    return cudaGetDriverEntryPointByVersion(name, function, CUDART_VERSION, flags, status);
-}
-
-EXPORTED cudaError_t cudaGetDriverEntryPointByVersion_ptsz(
-    const char *name, void **function, unsigned version, unsigned long long flags,
-    enum cudaDriverEntryPointQueryResult *status)
-{
-    return cudaGetDriverEntryPointByVersion(
-        name, function, version, flags ? flags : cudaEnablePerThreadDefaultStream, status);
-}
-
-EXPORTED cudaError_t cudaGetDriverEntryPoint_ptsz(const char *name, void **function,
-                                                  unsigned long long flags,
-                                                  enum cudaDriverEntryPointQueryResult *status)
-{
-    return cudaGetDriverEntryPointByVersion_ptsz(name, function, CUDART_VERSION, flags, status);
-}
-
-CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
-                          CUdriverProcAddressQueryResult *status)
-{
-    return AS_DRIVER(cudaGetDriverEntryPointByVersion(
-        name, function, (unsigned)version, flags, (enum cudaDriverEntryPointQueryResult *)status));
 }

@@ -33,8 +33,8 @@ CUresult cuOccupancyMaxActiveClusters(int *clusters, CUfunction function,
     return AS_DRIVER(cudaOccupancyMaxActiveClusters(clusters, function, &converted));
 }
 
-/* The body of each driver call that Triton knows and this library lacks: see triton_library.py. */
-EXPORTED CUresult kernvetUnsupported(const char *name)
+CUresult cuOccupancyAvailableDynamicSMemPerBlock(size_t *shared, CUfunction function, int blocks,
+                                                 int threads)
 {
-    return AS_DRIVER(context_unsupported(name));
+    return AS_DRIVER(cudaOccupancyAvailableDynamicSMemPerBlock(shared, function, blocks, threads));
 }

@@ -71,7 +71,9 @@ cudaError_t launch_run(const Work *work, const Stream *stream)
     context_lock();
     memcpy(context_staging(), work->launch.description, work->launch.size);
     uint64_t results[3] = {0};
-    cudaError_t error = CALL(CALL_LAUNCH, stream->number, results, work->launch.kernel->number);
+    const Kernel *kernel = work->launch.kernel;
+    cudaError_t error =
+        CALL(CALL_LAUNCH, stream->number, results, kernel->number, kernel->is_librarys);
     if (results[0]) {
         guard_renew();
     }

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/text.h"
+#include "ptx/lexer.h"
 
 #include <string.h>
 
@@ -23,10 +24,19 @@ typedef struct {
     Kernel *kernel; /* NULL until it is first used */
 } Entry;
 
+/* Machine code, and the PTX that it was made from. */
+typedef struct {
+    const char *binary;
+    size_t size;
+    const char *ptx;
+} Origin;
+
 static struct {
     Arena arena;
     Entry **entries;
     size_t count;
+    Origin *origins;
+    size_t origin_count;
     bool has_modules;
     bool ignores_modules;
     Module *linked; /* of all the sources that were compiled with -rdc */
@@ -83,6 +93,27 @@ static int preference_for(uint32_t architecture)
     return architecture <= (uint32_t)context_model()->architecture ? (int)architecture : 0;
 }
 
+/* An image comes without its size, so no byte is read after the first that differs. */
+static const char *ptx_behind(const char *image)
+{
+    for (size_t i = registry.origin_count; i-- > 0;) {
+        const Origin *origin = &registry.origins[i];
+        size_t same = 0;
+        while (same < origin->size && image[same] == origin->binary[same]) {
+            same++;
+        }
+        if (same == origin->size) {
+            return origin->ptx;
+        }
+    }
+    return NULL;
+}
+
+static void take_text(const char *ptx, Module *module)
+{
+    *module = (Module){.ptx = ptx, .size = ptx ? strlen(ptx) : 0};
+}
+
 static void find_ptx(const char *bytes, Module *module)
 {
     ContainerHeader container;
@@ -98,6 +129,8 @@ static void find_ptx(const char *bytes, Module *module)
             best = preference_for(member.architecture);
             *module = (Module){.ptx = at, .size = strnlen(at, member.size)};
             find_options(at - member.header_size, &member, module);
+        } else if (!module->ptx) {
+            take_text(ptx_behind(at), module);
         }
         at += member.size;
     }
@@ -199,6 +232,15 @@ static Entry *add_entry(void **handle, const void *host, const char *name)
     return entry;
 }
 
+void kernvetNoteOrigin(const void *binary, size_t size, const char *ptx)
+{
+    context_lock();
+    Arena *arena = &registry.arena;
+    *ARENA_PUSH(arena, registry.origins, registry.origin_count) = (Origin){
+        memcpy(arena_allocate(arena, size), binary, size), size, arena_format(arena, "%s", ptx)};
+    context_unlock();
+}
+
 static void read_image(const char *image, Module *module)
 {
     uint32_t magic = 0;
@@ -207,8 +249,8 @@ static void read_image(const char *image, Module *module)
         find_ptx(((const Wrapper *)image)->container, module);
     } else if (magic == CONTAINER_MAGIC) {
         find_ptx(image, module);
-    } else if (!text_starts_with(image, "\177ELF")) {
-        *module = (Module){.ptx = image, .size = strlen(image)};
+    } else {
+        take_text(text_starts_with(image, "\177ELF") ? ptx_behind(image) : image, module);
     }
 }
 
@@ -235,8 +277,8 @@ cudaError_t kernvetTryModule(int *refused, const void *image)
 {
     Module module = {0};
     uint64_t results[3] = {0};
-    read_image(image, &module);
     context_lock();
+    read_image(image, &module);
     cudaError_t error = send_module(&module, CALL_TRY_MODULE, results);
     context_unlock();
     *refused = results[0] != 0;
@@ -267,6 +309,23 @@ const void *registry_handle(Module *module, const char *name)
     }
     context_unlock();
     return found->host;
+}
+
+unsigned registry_list_kernels(Module *module, const void **handles, unsigned room)
+{
+    unsigned count = 0;
+    Arena arena = {0};
+    Lexer lexer = lexer_start(module->ptx ? module->ptx : "", module->size);
+    while (lexer.kind != TOKEN_END) {
+        if (!lexer_take(&lexer, ".entry")) {
+            lexer_advance(&lexer);
+        } else if (count++ < room) {
+            handles[count - 1] =
+                registry_handle(module, arena_copy_text(&arena, lexer.text, lexer.length));
+        }
+    }
+    arena_free(&arena);
+    return count;
 }
 
 void registry_reset(void)

@@ -60,35 +60,69 @@ bool parse_line_directive(Parser *parser)
              parse_place(parser, mark, 1)));
 }
 
-/*
- * NULL for a header of the toolkit, which nvcc reaches from its own folder, or of the system; and
- * for Triton's own functions, such as tl.sum.
- */
-static const char *user_file(const Parser *parser, uint64_t number)
+typedef enum {
+    AUTHOR_USER,
+    AUTHOR_TOOLS,     /* the toolkit, the system or a language, as with Triton's tl.sum */
+    AUTHOR_TEMPLATES, /* a library that has whole kernels too */
+} Author;
+
+static Author author_of(const char *path)
 {
-    for (size_t i = 0; i < parser->file_count; i++) {
-        const char *path = parser->files[i].path;
-        if (parser->files[i].number == number) {
-            bool is_library = strstr(path, "/bin/../") || strstr(path, "/include/cccl/") ||
-                              text_starts_with(path, "/usr/include/") ||
-                              strstr(path, "/triton/language/");
-            return is_library ? NULL : path;
+    static const struct {
+        const char *part;
+        Author author;
+    } places[] = {
+        {"/bin/../", AUTHOR_TOOLS}, /* nvcc reaches its headers from its own folder */
+        {"/include/cccl/", AUTHOR_TOOLS},
+        {"/triton/language/", AUTHOR_TOOLS},
+        {"/triton/experimental/gluon/", AUTHOR_TOOLS},
+        {"/torch/_inductor/", AUTHOR_TOOLS},
+        {"/helion/runtime/", AUTHOR_TOOLS},
+        {"/tl_templates/", AUTHOR_TOOLS},
+        {"_packages/cutlass/", AUTHOR_TOOLS},
+        {"/include/cutlass/", AUTHOR_TEMPLATES},
+        {"/include/cute/", AUTHOR_TEMPLATES},
+    };
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        if (strstr(path, places[i].part)) {
+            return places[i].author;
         }
     }
-    return NULL;
+    return text_starts_with(path, "/usr/include/") ? AUTHOR_TOOLS : AUTHOR_USER;
 }
 
-/* The compiler marks inlined calls from the outside in, so the last user's line is the caller. */
+/* Its file is NULL if the mark names no such place. */
+static PtxLocation place_of(const Parser *parser, const LineMark *mark, int which)
+{
+    for (size_t i = 0; i < parser->file_count && mark->line[which] > 0; i++) {
+        if (parser->files[i].number == mark->file[which]) {
+            return (PtxLocation){parser->files[i].path, (int)mark->line[which],
+                                 (int)mark->column[which], false};
+        }
+    }
+    return (PtxLocation){0};
+}
+
+/*
+ * The compiler marks inlined calls from the outside in, so the last user's line is the caller. A
+ * function of a library of templates has no such caller, and keeps its own lines.
+ */
 void lines_resolve(Parser *parser)
 {
     PtxLocation last = {0};
+    bool is_in_template = false;
     for (size_t i = 0; i < parser->mark_count; i++) {
         const LineMark *mark = &parser->marks[i];
+        bool is_inlined = mark->line[1] > 0;
         last.is_borrowed = true;
         for (int which = 1; which >= 0; which--) {
-            const char *file = user_file(parser, mark->file[which]);
-            if (file && mark->line[which] > 0) {
-                last = (PtxLocation){file, (int)mark->line[which], (int)mark->column[which], false};
+            PtxLocation place = place_of(parser, mark, which);
+            Author author = place.file ? author_of(place.file) : AUTHOR_TOOLS;
+            if (!is_inlined && place.file) {
+                is_in_template = author == AUTHOR_TEMPLATES;
+            }
+            if (author == AUTHOR_USER || (author == AUTHOR_TEMPLATES && is_in_template)) {
+                last = place;
             }
         }
         *mark->resolved = last;

@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 #include <cudaTypedefs.h>
+#include <dlfcn.h>
 
 static const char ptx[] = R"(
 .version 7.0
@@ -98,6 +99,36 @@ static void tensor_maps()
     EXPECT_REFUSED(fill = CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA);
 }
 
+// Looked up by name, as programs do that must start without a driver.
+static void libraries(char **words)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    EXPECT(driver && dlsym(driver, "cuLibraryLoadData") == (void *)cuLibraryLoadData);
+    cudaLibrary_t library;
+    cudaKernel_t kernel, listed;
+    unsigned count;
+    int value = 5, *data, sum;
+    OK(cudaLibraryLoadData(&library, ptx, nullptr, nullptr, 0, nullptr, nullptr, 0));
+    OK(cudaLibraryGetKernel(&kernel, library, "add_offset"));
+    OK(cuLibraryGetKernelCount(&count, library));
+    OK(cuLibraryEnumerateKernels(&listed, 1, library));
+    EXPECT(count == 1 && listed == kernel);
+    OK(cudaMalloc(&data, sizeof sum));
+    OK(cudaMemset(data, 0, sizeof sum));
+    void *arguments[] = {&value, &data};
+    OK(cudaLaunchKernel((const void *)kernel, 1, 1, arguments, 0, nullptr));
+    OK(cudaMemcpy(&sum, data, sizeof sum, cudaMemcpyDeviceToHost));
+    EXPECT(sum == 105);
+    OK(cudaLibraryUnload(library));
+
+    void *lacking;
+    OK(cuGetProcAddress("cuArrayDestroy", &lacking, 12000, 0, nullptr));
+    EXPECT(lacking && lacking == dlsym(driver, "cuArrayDestroy"));
+    if (asked(words, "unknown-call")) {
+        ((CUresult(*)(CUarray))lacking)(nullptr);
+    }
+}
+
 int main(int, char **arguments)
 {
     CUdevice device;
@@ -110,6 +141,7 @@ int main(int, char **arguments)
     EXPECT(current == context);
     modules();
     tensor_maps();
+    libraries(arguments);
     if (asked(arguments, "unknown-entry")) {
         void *function;
         cudaGetDriverEntryPointByVersion("cuArrayDestroy", &function, 12000, cudaEnableDefault);

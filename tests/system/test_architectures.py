@@ -11,10 +11,48 @@ from kernvet.formats.hardware import named_architecture
 PLAIN = "if (i < n) y[i] = 2 * x[i];"
 TENSOR_WAIT = 'asm volatile("tcgen05.wait::ld.sync.aligned;");'
 
+HOPPER_FENCE = 'asm volatile("wgmma.fence.sync.aligned;");'
+
+# Its first string is never compiled, which only the compiler can show.
+INLINE = f'''
+import torch
+from torch.utils.cpp_extension import load_inline
+
+ABANDONED = """{TENSOR_WAIT}"""
+CUDA = """
+__global__ void kernel(float *x, float *y, int n) {{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    {HOPPER_FENCE}
+    {PLAIN}
+}}
+void run(long x, long y, int n) {{ kernel<<<(n + 127) / 128, 128>>>((float *)x, (float *)y, n); }}
+"""
+module = load_inline("doubling", "void run(long, long, int);", CUDA, functions=["run"])
+
+def solve(x, y, n):
+    module.run(x.data_ptr(), y.data_ptr(), n)
+'''
+
+TRITON = f'''
+"""An earlier version had {TENSOR_WAIT} here."""
+import triton
+import triton.language as tl
+from triton.language.extra.cuda import gdc_wait
+
+@triton.jit
+def kernel(x, y, n):
+    gdc_wait()
+    i = tl.program_id(0) * 128 + tl.arange(0, 128)
+    tl.store(y + i, 2 * tl.load(x + i, i < n), i < n)
+
+def solve(x, y, n):
+    kernel[(triton.cdiv(n, 128),)](x, y, n)
+'''
+
 
 class Choices(Test):
-    def choose(self, source, *flags, keys=""):
-        candidate = self.write("candidate.cu", source)
+    def choose(self, source, *flags, keys="", name="candidate.cu"):
+        candidate = self.write(name, source)
         result = self.verify(self.problem(DOUBLE + keys), candidate, "--only", "smoke", *flags)
         self.assertEqual(self.check(result, "smoke")["status"], "pass", result)
         return self.check(result, "build")["message"]
@@ -26,6 +64,14 @@ class Choices(Test):
 
     def test_a_comment_does_not(self):
         self.assertNotIn("since", self.choose(f"// {TENSOR_WAIT}\n" + cuda_double()))
+
+    def test_nor_does_a_docstring_in_triton(self):
+        summary = self.choose(TRITON, name="candidate.py")
+        self.assertIn("sm_90, since the source has gdc_wait(", summary)
+
+    def test_the_compiler_decides_between_two(self):
+        summary = self.choose(INLINE, name="candidate.py")
+        self.assertIn("sm_90, since it does not build for sm_100", summary)
 
     def test_portable_targets_keep_the_default(self):
         targets = 'const char *flags = "compute_80 compute_90 compute_120";\n'

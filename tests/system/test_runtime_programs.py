@@ -235,8 +235,9 @@ class Driver(ProgramTest):
         self.assert_clean(self.run_program("driver", flags=self.HOPPER))
 
     def test_an_entry_point_that_is_missing_is_undecided(self):
-        run = self.run_program("driver", "unknown-entry", flags=self.HOPPER)
-        self.assert_ends(run, 3, "cuArrayDestroy")
+        for way in ("unknown-entry", "unknown-call"):
+            run = self.run_program("driver", way, flags=self.HOPPER)
+            self.assert_ends(run, 3, "cuArrayDestroy")
 
 
 class Command(ProgramTest):

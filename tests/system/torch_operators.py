@@ -74,7 +74,7 @@ FUNCTIONS = [
     lambda x: functional.cross_entropy(x, x.argmin(1)),
     lambda x: functional.embedding(x.argmax(0), x),
     lambda x: torch.fft.irfft(torch.fft.rfft(x).conj()),
-    torch.compile(lambda x: functional.gelu(x) + functional.mish(x), mode="max-autotune"),
+    lambda x: functional.gelu(x) + functional.mish(x),
 ]
 
 MODULES = [

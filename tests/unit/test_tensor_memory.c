@@ -204,6 +204,9 @@ TEST(a_pair_sums_into_both_blocks)
     run(PAIR_START, 1, true, FINDING_LAUNCH, "an even number");
     run("barrier.cluster.arrive.relaxed; barrier.cluster.wait;", 2, true, FINDING_NONE,
         "no fence.mbarrier_init");
+    run("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; "
+        "barrier.cluster.wait;",
+        2, true, FINDING_NONE, "");
 }
 
 RUN_TESTS(T(a_product_lasts_until_its_commit_is_awaited), T(shared_operands_are_read_until_then),

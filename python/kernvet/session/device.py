@@ -97,18 +97,13 @@ def adapt_triton() -> None:
 def adapt_torch() -> None:
     import torch
 
-    wait, compile_nothing = torch._C._cuda_synchronize, torch.compile
+    wait = torch._C._cuda_synchronize
 
     def wait_and_free() -> None:
         wait()
         virtual.activated[0].release_held()
 
-    def compile_and_tell(*arguments: Any, **keywords: Any) -> Any:
-        tell_unchecked("the kernels of torch.compile")
-        return compile_nothing(*arguments, **keywords)
-
     torch._C._cuda_synchronize = wait_and_free
-    torch.compile = compile_and_tell
 
 
 @contextlib.contextmanager

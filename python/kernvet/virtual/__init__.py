@@ -7,7 +7,8 @@ a GPU's rules (gpu_rules, products, attention), and tells the device what they r
 (operators, fallback, transfers). It replaces `load_inline` and `load`, so that an extension is
 compiled to PTX and calls the stand-in runtime (extension, building). And it gives Triton a driver
 that stops at PTX (the triton_ modules). The candidate's own kernels thus all reach the virtual GPU,
-where they are checked like those of a CUDA file. A CUDA build of PyTorch serves too (cuda_build).
+where they are checked like those of a CUDA file. Other languages have an adapter each (fronts). A
+CUDA build of PyTorch serves too (cuda_build).
 
 Importing this package does not import PyTorch. See docs/reference/python.md.
 """
@@ -54,7 +55,7 @@ def activate(setting: Setting) -> None:
     """Gives this process's PyTorch the device, for good. Call it once, in place of importing it."""
     with cuda_build.importing_torch(setting.runtime):
         importlib.import_module("torch")
-    from kernvet.virtual import blas, extension, operators, torch_cuda, triton_driver
+    from kernvet.virtual import blas, extension, fronts, operators, torch_cuda, triton_driver
     from kernvet.virtual.runtime import Runtime
 
     runtime = Runtime(setting)
@@ -64,6 +65,7 @@ def activate(setting: Setting) -> None:
     blas.install(runtime)
     extension.install(setting)
     triton_driver.install(setting)
+    fronts.install(runtime, setting)
 
 
 def wrap(address: int, extent: Sequence[int], stride: Sequence[int], dtype: Any) -> Any:
@@ -80,6 +82,9 @@ def is_sampling() -> bool:
 
 def is_lack(error: BaseException) -> bool:
     """Whether code that raises this might have run on a real GPU."""
+    dynamo = sys.modules.get("torch._dynamo.exc")
+    if dynamo and isinstance(error, dynamo.InternalTorchDynamoError):
+        return True
     if isinstance(error, AttributeError):
         is_binding = error.obj is not None and error.obj is sys.modules.get("torch._C")
         return is_binding and str(error.name).startswith("_cud")

@@ -54,6 +54,7 @@ PARAMETERS: dict[str, list[Any]] = {
     "kernvetLibraryAsk": [c_void_p, c_void_p, c_size_t],
     "kernvetLibraryCall": [c_char_p, c_uint64],
     "kernvetLibraryDraw": [c_void_p, c_void_p],
+    "kernvetLibraryKernel": [c_void_p],
     "kernvetLibraryRead": [c_void_p, c_void_p, c_size_t, c_void_p],
     "kernvetLibraryRepeat": [c_void_p, c_size_t, c_size_t],
     "kernvetLibraryScatter": [c_void_p, c_void_p, c_uint, c_uint, c_size_t, c_void_p],

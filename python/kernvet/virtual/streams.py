@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
 from collections.abc import Iterator
@@ -133,10 +132,19 @@ def set_stream(stream: Stream) -> None:
     Stream.runtime.set_stream(stream.cuda_stream)
 
 
-@contextlib.contextmanager
-def using(stream: Stream | None) -> Iterator[None]:
-    with stream or current_stream():
-        yield
+class StreamContext:
+    """A class, as PyTorch's is, since torch.compile asks whether values are of it."""
+
+    def __init__(self, stream: Stream | None) -> None:
+        self.stream = stream
+
+    def __enter__(self) -> None:
+        if self.stream is not None:
+            self.stream.__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        if self.stream is not None:
+            self.stream.__exit__()
 
 
 def record_stream(tensor: Any, stream: Stream) -> None:
@@ -149,7 +157,7 @@ def install(runtime: Runtime) -> None:
     cuda = torch.cuda
     cuda.Stream = cuda.streams.Stream = Stream
     cuda.Event = cuda.streams.Event = Event
-    cuda.stream = cuda.StreamContext = using
+    cuda.stream = cuda.StreamContext = StreamContext
     cuda.current_stream = current_stream
     cuda.set_stream = set_stream
     cuda.default_stream = lambda device=None: Stream(stream_id=0)

@@ -87,11 +87,6 @@ def refuse_placeholders(runtime: Runtime) -> None:
             setattr(value, "__new__", staticmethod(refuse))  # noqa: B010
 
 
-def compile_nothing(model: Any = None, **options: Any) -> Any:
-    """torch.compile, also as a decorator with options. Eager PyTorch means the same."""
-    return compile_nothing if model is None else model
-
-
 def clone_storage(storage: Any) -> Any:
     """copy.deepcopy comes here. The original asks for a kind of storage that this build lacks."""
     view = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
@@ -112,7 +107,8 @@ def install_device(runtime: Runtime, setting: Setting) -> None:
     cuda.get_arch_list = constant([f"sm_{setting.architecture}"])
     cuda._get_device_properties = lambda index: describe()
     cuda.mem_get_info = lambda device=None: memory_info(runtime)
-    cuda._exchange_device = cuda._maybe_exchange_device = torch._C._cuda_setDevice = select
+    cuda._exchange_device = torch._C._cuda_setDevice = select
+    cuda._maybe_exchange_device = lambda index: select(index)  # torch.compile tells them apart
     torch._C._cuda_getDevice = constant(0)
     torch._C._cuda_getDeviceCount = constant(1)
     torch._C._cuda_synchronize = lambda: runtime.call("cudaDeviceSynchronize")
@@ -169,5 +165,3 @@ def install(runtime: Runtime, setting: Setting) -> None:
     torch._C._set_blas_preferred_backend = torch._C._cuda_clearCublasWorkspaces = constant(None)
     torch.backends.cudnn.is_acceptable = constant(False)
     torch.backends.cudnn.allow_tf32 = False  # as the worker sets it on a real GPU
-    torch.compile = compile_nothing
-    torch.nn.Module.compile = constant(None)

@@ -24,6 +24,7 @@ from triton.runtime.errors import PTXASError
 from kernvet import probe
 from kernvet.calling import variants
 from kernvet.virtual import triton_kernels, triton_library
+from kernvet.virtual.fronts import origins
 from kernvet.virtual.triton_calls import DriverCalls, Properties
 
 PTX_VERSION = re.compile(r"^\.version (\d+)\.(\d)$", re.MULTILINE)
@@ -45,6 +46,7 @@ def stop_at_ptx(compiler: Any, calls: DriverCalls) -> None:
     assemble = compiler.make_cubin
 
     def pass_on(backend: Any, ptx: str, *rest: Any) -> bytes:
+        ptx = origins.relocate(ptx)
         older = in_known_version(calls, ptx)
         if older != ptx and calls.refuses(older.encode()):
             # It may need the newer version. Then it runs, and its assembly is listed as unchecked.

@@ -25,8 +25,8 @@ enum {
 #define HARDWARE "\"target_hardware\"[^]]*"
 
 /*
- * Prose names instructions too, and Python's docstrings cannot be told from its CUDA, so each
- * pattern is something that only code has. The rows that leave the least choice come first.
+ * Messages name instructions too, so each pattern is something that only code has. The rows that
+ * leave the least choice come first.
  */
 static const struct {
     unsigned likeliest;
@@ -35,10 +35,12 @@ static const struct {
 } marks[] = {
     {SM_100, SM_100,
      "tcgen05\\.[a-z:_]+\\.(cta_group|sync)|tcgen05_[a-z]+\\(|\\bSM100_[A-Z]|arch::Sm100\\b|"
-     "nvidia\\.blackwell|redux\\.sync" MODIFIERS "\\.f32|\\.cta_group::"},
-    {SM_120, SM_120, "\\bSM120(_[0-9]|::)|arch::Sm12[01]\\b"},
+     "tcgen05\\.(Mma|CtaGroup|Ld[0-9]|make_)|allocate_tensor_memory\\(|alloc_tmem\\(|"
+     "redux\\.sync" MODIFIERS "\\.f32|\\.cta_group::"},
+    {SM_120, SM_120, "\\bSM120(_[0-9]|::)|arch::Sm12[01]\\b|warp\\.Mma(MXF|SM120)"},
     {SM_90, SM_90,
-     "wgmma\\.[a-z_]+\\.(sp\\.)?sync|\\bSM90_64x|GMMA::[rs]s_op|arch::Sm90\\b|warpgroup_mma"},
+     "wgmma\\.[a-z_]+\\.(sp\\.)?sync|\\bSM90_64x|GMMA::[rs]s_op|arch::Sm90\\b|"
+     "warpgroup_mma\\(|warpgroup\\.(Mma|commit_group)|wgmma_gemm\\("},
     /* Among several targets the oldest wins, which also has more shared memory than sm_120. */
     {SM_80, ANY, TARGET "80|" ARCH_LIST "8\\.0"},
     {SM_90, ANY, TARGET "90|" ARCH_LIST "9\\.0|" HARDWARE "H[12]00"},
@@ -49,7 +51,7 @@ static const struct {
      "cvt" MODIFIERS "\\.(e2m1|e2m3|e3m2|ue8m0)x|(add|sub|mul|fma)" MODIFIERS "\\.f32x2|"
      "__f(add|mul|fma)2_r|clusterlaunchcontrol[._]|tile::(gather|scatter)4|dot_scaled\\(|"
      "\\b(ld|st)\\." MODIFIERS "\\.(v8\\.[bfsu]32|v4\\.[bfsu]64)|st\\.bulk|\\.b8x16\\.|"
-     "(ld|st)matrix" MODIFIERS "\\.m16n(8|16)"},
+     "nvidia(\\.| import )blackwell|(ld|st)matrix" MODIFIERS "\\.m16n(8|16)"},
     {SM_90, FROM_SM_90,
      "async\\.bulk\\.|cp_async_bulk|cuTensorMapEncode|\\bCUtensorMap\\b|\\bSM90_(TMA|BULK|U32)|"
      "__cluster_dims__|this_cluster\\(|ATTRIBUTE_CLUSTER_DIM|AttributeClusterDimension|"
@@ -59,7 +61,8 @@ static const struct {
      "\\b(atom|red)\\." MODIFIERS "\\.(v[248]\\.|bf16)|atomicAdd\\([^;,]*float[24]\\b|"
      "\\b(add|sub|mul|ex2|tanh)\\.(rn\\.|approx\\.)?(ftz\\.)?bf16|"
      "TensorDescriptor[.(]|make_tensor_descriptor\\(|num_ctas *= "
-     "*[2-9]|gdc_wait\\(|nvidia\\.hopper"},
+     "*[2-9]|gdc_wait\\(|nvidia(\\.| import )hopper|"
+     "CopyBulk[A-Za-z0-9]*Op\\(|tma_copy\\(|[\"']tensor_descriptor[\"']"},
     /* sm_89 has less shared memory than the default, and sm_90 has more. */
     {SM_90, FROM_SM_89,
      "(mma|cvt)\\." MODIFIERS "\\.e(4m3|5m2)|\\bSM89_|arch::Sm89\\b|float8e4nv|float8_e4m3fn|"
@@ -71,6 +74,7 @@ typedef struct {
     unsigned possible;
     unsigned likeliest; /* 0 until one is found */
     char witness[48];
+    unsigned overruled; /* the likeliest of the rows that disagree */
 } Evidence;
 
 /* An earlier row that disagrees stands, since a source may have code for several GPUs. */
@@ -78,6 +82,7 @@ static void weigh(Evidence *evidence, size_t row, const char *text, regmatch_t m
 {
     unsigned possible = evidence->possible & marks[row].possible;
     if (!possible) {
+        evidence->overruled |= marks[row].likeliest;
         return;
     }
     evidence->possible = possible;
@@ -130,11 +135,28 @@ ArchitectureChoice architecture_choose(const Problem *problem, const char *sourc
     arena_free(&arena);
     if (evidence.likeliest > SM_80) {
         const GpuModel *model = gpu_model_at((size_t)__builtin_ctz(evidence.likeliest));
-        return choose(model->architecture, "the source has ", evidence.witness);
+        ArchitectureChoice choice =
+            choose(model->architecture, "the source has ", evidence.witness);
+        choice.others = evidence.overruled;
+        return choice;
     }
     /* Triton cannot so much as load fp8 on an A100. */
     if (problem && problem->has_fp8_operand && path_is_python(source)) {
         return choose(90, "the problem has fp8", "");
     }
     return (ArchitectureChoice){.architecture = DEFAULT_ARCHITECTURE};
+}
+
+bool architecture_choose_another(ArchitectureChoice *choice)
+{
+    if (!choice->others) {
+        return false;
+    }
+    unsigned others = choice->others;
+    char failed[16];
+    text_format(failed, sizeof failed, "sm_%d", choice->architecture);
+    const GpuModel *model = gpu_model_at((size_t)__builtin_ctz(others));
+    *choice = choose(model->architecture, "it does not build for ", failed);
+    choice->others = others & (others - 1);
+    return true;
 }

@@ -44,32 +44,38 @@ static void hear_notice(void *context, const char *notice)
     }
 }
 
-/* As target_resolve. Unless --arch names the virtual GPU's kind, it is chosen here. */
-static bool choose_target(Judge *judge, Language language, Error *error)
+/* As target_resolve. A real GPU leaves no choice. */
+static bool take_choice(Judge *judge, Language language, ArchitectureChoice *choice, Error *error)
 {
     Target *target = &judge->result->target;
-    ArchitectureChoice choice = {.architecture = target->architecture};
-    if (!choice.architecture && (language == LANGUAGE_CUDA || language == LANGUAGE_PYTHON)) {
-        choice = architecture_choose(judge->problem, judge->options->candidate);
-    }
-    target->architecture = choice.architecture;
+    target->architecture = choice->architecture;
     bool resolved = target_resolve(target, language, error);
-    if (resolved && target->kind == DEVICE_VIRTUAL && *choice.reason) {
+    if (target->kind != DEVICE_VIRTUAL) {
+        choice->others = 0;
+    } else if (resolved && *choice->reason) {
         CheckResult *check = &judge->result->checks[CHECK_BUILD];
-        text_copy(check->summary, sizeof check->summary, choice.reason);
+        text_copy(check->summary, sizeof check->summary, choice->reason);
     }
     return resolved;
 }
 
-static bool start_candidate(Judge *judge, Error *error)
+/* Unless `choice` names the virtual GPU's kind, it is chosen here. */
+static bool start_candidate(Judge *judge, ArchitectureChoice *choice, Error *error)
 {
     const char *source = judge->options->candidate;
     Target *target = &judge->result->target;
     Language language = LANGUAGE_C;
-    if (!language_of(source, &language, error) || !choose_target(judge, language, error) ||
+    if (!language_of(source, &language, error)) {
+        return false;
+    }
+    if (!choice->architecture && (language == LANGUAGE_CUDA || language == LANGUAGE_PYTHON)) {
+        *choice = architecture_choose(judge->problem, source);
+    }
+    if (!take_choice(judge, language, choice, error) ||
         !build_start(&judge->candidate_build, source, &judge->problem->recipe, target, error)) {
         return false;
     }
+    judge->candidate_build.listener = (Listener){hear_notice, judge};
     Target twin = virtual_twin(target);
     Error absence;
     bool may_lack_twin = target->kind == DEVICE_OPENCL ||
@@ -156,19 +162,55 @@ static void record_provenance(Judge *judge)
     text_copy(provenance->flags, sizeof provenance->flags, build->flags);
 }
 
+static bool load_candidate(Judge *judge, Finding *fault)
+{
+    Build *build = &judge->candidate_build;
+    if (!read_launches(judge, &fault->error) || !build_finish(build, &fault->error) ||
+        !check_prototype(judge->problem, build->source, &fault->error)) {
+        fault->kind = fault->error.kind == ERROR_CANDIDATE ? FINDING_BUILD : FINDING_UNDECIDED;
+        return false;
+    }
+    judge->candidate = make_runner(judge, &judge->result->target, build);
+    CallOptions options = judge_call_options(judge, &judge->repeated);
+    return runner_load(&judge->candidate, &options, fault) &&
+           (judge->candidate.target.kind != DEVICE_VIRTUAL ||
+            virtual_assemble(&judge->candidate.gpu, fault));
+}
+
+/* A source that builds for none of its GPUs is told why it does not for the first. */
+static bool load_for_some_gpu(Judge *judge, ArchitectureChoice choice, Finding *fault)
+{
+    Target first = judge->result->target;
+    bool loaded = load_candidate(judge, fault);
+    while (!loaded && fault->kind != FINDING_UNDECIDED && architecture_choose_another(&choice)) {
+        Finding again = {FINDING_UNDECIDED, {0}};
+        runner_stop(&judge->candidate);
+        build_free(&judge->candidate_build);
+        loaded = start_candidate(judge, &choice, &again.error) && load_candidate(judge, &again);
+        if (loaded) {
+            record_provenance(judge);
+        } else if (again.kind == FINDING_UNDECIDED) {
+            *fault = again;
+        } else {
+            judge->result->target = first;
+        }
+    }
+    return loaded;
+}
+
 void check_build(Judge *judge)
 {
     Finding fault = {FINDING_UNDECIDED, {0}};
+    ArchitectureChoice choice = {.architecture = judge->result->target.architecture};
     judge->result->sandbox = sandbox_probe();
     judge->result->sandbox.disabled = judge->options->target.unconfined;
     if ((judge->options->require_sandbox &&
          !sandbox_is_whole(judge->result->sandbox, &fault.error)) ||
-        !start_candidate(judge, &fault.error) || !prepare_reference(judge, &fault.error)) {
+        !start_candidate(judge, &choice, &fault.error) || !prepare_reference(judge, &fault.error)) {
         judge_stop(judge, &fault.error);
         return;
     }
-    judge->candidate_build.listener = judge->observed_build.listener =
-        (Listener){hear_notice, judge};
+    judge->observed_build.listener = (Listener){hear_notice, judge};
     record_provenance(judge);
     const Target *target = &judge->result->target;
     if (*target->passed_over) {
@@ -189,17 +231,7 @@ void check_build(Judge *judge)
         return;
     }
     Build *build = &judge->candidate_build;
-    if (!read_launches(judge, &fault.error) || !build_finish(build, &fault.error) ||
-        !check_prototype(judge->problem, build->source, &fault.error)) {
-        fault.kind = fault.error.kind == ERROR_CANDIDATE ? FINDING_BUILD : FINDING_UNDECIDED;
-        judge_fault(judge, NULL, &fault);
-        return;
-    }
-    judge->candidate = make_runner(judge, &judge->result->target, build);
-    CallOptions options = judge_call_options(judge, &judge->repeated);
-    if (!runner_load(&judge->candidate, &options, &fault) ||
-        (judge->candidate.target.kind == DEVICE_VIRTUAL &&
-         !virtual_assemble(&judge->candidate.gpu, &fault))) {
+    if (!load_for_some_gpu(judge, choice, &fault)) {
         judge_fault(judge, NULL, &fault);
         return;
     }

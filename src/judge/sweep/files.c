@@ -5,7 +5,7 @@
 #include "run/build/cache.h"
 #include "run/build/python_build.h"
 #include "run/sandbox/includes.h"
-#include "source/tokens.h"
+#include "source/live_text.h"
 
 #include <limits.h>
 #include <regex.h>
@@ -77,7 +77,7 @@ static bool blank_matches(char *text, const char *pattern)
     return found;
 }
 
-/* A file's text with its comments blanked, or NULL. */
+/* A file's text without what never runs, or NULL. */
 static char *read_code(Arena *arena, const char *path, bool is_python)
 {
     size_t size = 0;
@@ -85,12 +85,7 @@ static char *read_code(Arena *arena, const char *path, bool is_python)
     if (!text) {
         return NULL;
     }
-    if (!is_python) {
-        return tokens_without_comments(arena, text, size);
-    }
-    /* In Python two slashes also divide, and a star after a slash is seldom a comment. */
-    blank_matches(text, "\n[ \t]*(//|# )[^\n]*|  # [^\n]*");
-    return text;
+    return is_python ? live_text_of_python(arena, text, size) : live_text_of_c(arena, text, size);
 }
 
 /* It goes by the text and not by tokens, since Python keeps its CUDA in strings. */

@@ -10,7 +10,7 @@
 /* Of a finished build: first its source and that of each part, then the headers. */
 Words files_of(Arena *arena, const Build *build);
 
-/* Before any build: the text, without comments, of a source and of the code that it names. */
+/* Before any build: the live text of a source and of the code that it names. */
 Words files_code_of_source(Arena *arena, const char *source, const Recipe *recipe);
 
 /* Whether one of them does something else on a GPU of another architecture. */

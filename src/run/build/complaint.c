@@ -158,8 +158,8 @@ bool explain_log(Build *build, const char *log, Error *error)
     if (is_at_include_of_cutlass(error)) {
         error->kind = ERROR_TOOLCHAIN;
         text_append(error->message, sizeof error->message,
-                    "\nto add CUTLASS, run `git clone https://github.com/NVIDIA/cutlass` and set "
-                    "CUTLASS_PATH to that folder");
+                    "\nadd CUTLASS with `python3 -m pip install --no-deps nvidia-cutlass`, or set "
+                    "CUTLASS_PATH to a checkout");
     }
     return false;
 }

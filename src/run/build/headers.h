@@ -6,7 +6,8 @@
 
 /*
  * The folders of the first CUTLASS that is found: in CUTLASS_PATH, in CUTLASS_DIR, or as the
- * package nvidia-cutlass in one of a Python's folders. None if there is none.
+ * package nvidia-cutlass in one of a Python's folders or wherever pip usually puts it.
+ * None if there is none.
  */
 Words headers_of_cutlass(Arena *arena, Words python_folders);
 

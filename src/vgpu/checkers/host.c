@@ -77,7 +77,8 @@ bool observe_launch(Observer *observer, Launch *launch)
     /* It found the address in other memory, so the host was not told to keep off. */
     observer->pinned.is_incomplete |= observer->touched_mapped && !shares;
     if (observer->spoiling) {
-        spoil_after_launch(observer->spoiler, &observer->ledger, &observer->key, observer->spoiling,
+        spoil_after_launch(observer->spoiler, &observer->ledger, &observer->key,
+                           launch->is_librarys ? SPOIL_NOTHING : observer->spoiling,
                            launch->counts.bytes_read > 0);
     }
     pinned_refresh(&observer->pinned, ALL_ADDRESSES);

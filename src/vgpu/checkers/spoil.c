@@ -61,7 +61,8 @@ void spoil_after_launch(Spoiler *spoiler, const Ledger *ledger, const DigestKey 
             spoiler->rehearsal_key = spoiler->rehearsed_count ? spoiler->rehearsal_key : *key;
             spoiler->rehearsed_count = MIN(spoiler->rehearsed_count + 1, MAX_REHEARSED);
             spoiler->rehearsed[spoiler->rehearsed_count - 1] = lasting_digest(spoiler, region);
-        } else if (spoiling == SPOIL_ALL || (has_read && is_computed(spoiler, region, key))) {
+        } else if (spoiling == SPOIL_ALL ||
+                   (spoiling == SPOIL_COMPUTED && has_read && is_computed(spoiler, region, key))) {
             region_fill(region, 0, region->size, SPOILT_BYTE * 0x01010101U);
         }
         region->last_store = NULL;

@@ -208,6 +208,7 @@ void sampling_note_contents(Region *region, const Contents *contents);
 void sampling_conclude(Device *device);
 
 /* library.c */
+void library_count_launch(Device *device, const Counts *counts);
 RuntimeStatus call_library_read(const Call *call);
 RuntimeStatus call_library_write(const Call *call);
 RuntimeStatus call_library_scatter(const Call *call);

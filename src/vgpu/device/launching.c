@@ -79,8 +79,12 @@ static RuntimeStatus run_launch(const Call *call, Launch *launch)
     heap_end_launch(&device->heap);
     fflush(stdout);
     counts_add(&device->report.counts, &launch->counts);
-    counts_add(&device->report.kernels, &launch->counts);
-    device->report.launches++;
+    if (launch->is_librarys) {
+        library_count_launch(device, &launch->counts);
+    } else {
+        counts_add(&device->report.kernels, &launch->counts);
+        device->report.launches++;
+    }
     if (launch->fault.kind != FINDING_NONE) {
         take_fault(device, &launch->fault);
     }
@@ -125,6 +129,7 @@ RuntimeStatus call_launch(const Call *call)
         .has_clusters = device->model->has_clusters || device->is_beside_real,
         .dynamic_shared_bytes = staged->dynamic_shared_bytes,
         .programmatic = staged->programmatic != 0,
+        .is_librarys = call->arguments[1] && device->settings.library && !device->is_session,
         .parameters = parameters,
         .schedule = random_bits(&device->schedules),
         .budget = device->settings.budget,

@@ -38,6 +38,15 @@ RuntimeStatus call_library_operator(const Call *call)
     return STATUS_SUCCESS;
 }
 
+void library_count_launch(Device *device, const Counts *counts)
+{
+    LibraryWork *work = &device->report.library;
+    LibraryOperator *entry = find_operator(work, "torch.compile's kernels");
+    entry->calls++;
+    entry->flops += counts->flops;
+    counts_add(&work->counts, counts);
+}
+
 /* A refused call is no fault, since the program may have another way. */
 RuntimeStatus call_library_misuse(const Call *call)
 {

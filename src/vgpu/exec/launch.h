@@ -44,6 +44,7 @@ typedef struct {
     bool has_clusters;  /* the GPU does */
     uint64_t workspace; /* for the barrier of a cooperative launch; else 0 */
     bool programmatic;  /* may start before the stream's last kernel has ended */
+    bool is_librarys;   /* so what it does is not the candidate's own work */
     uint64_t dynamic_shared_bytes;
     char *parameters;
     uint64_t schedule; /* seeds the order of blocks and of warps */

@@ -373,6 +373,12 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
         return before;
     }
 
+    // DLPack's consumers ask for this. Older versions have no such function to override.
+    void *getStreamNativeHandle(c10::Stream stream) const
+    {
+        return handle_of(stream);
+    }
+
     c10::DeviceIndex deviceCount() const noexcept override
     {
         return 1;

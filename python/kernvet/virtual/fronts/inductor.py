@@ -1,0 +1,162 @@
+"""torch.compile. Inductor writes Triton kernels, which then run like any other.
+
+They are PyTorch's work and not the candidate's, so the device is told to count them as a library's.
+A kernel of the candidate's own that Inductor only copies and launches stays its own.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from kernvet import lacks
+from kernvet.calling import read_source, variants
+from kernvet.errors import Unsupported
+from kernvet.imports import missing_package
+from kernvet.store import PACKAGE
+from kernvet.virtual.fronts import origins
+from kernvet.virtual.sources import find_lines
+
+if TYPE_CHECKING:
+    from kernvet.virtual import Setting
+    from kernvet.virtual.runtime import Runtime
+
+# These choose by measuring, or need the allocator of a CUDA build. Asking for one is noted.
+LEFT_OUT = (
+    *("max_autotune", "max_autotune_gemm", "max_autotune_pointwise", "coordinate_descent_tuning"),
+    *("benchmark_fusion", "triton.cudagraphs", "cpp_wrapper"),
+)
+# These are on by default, and change only how fast the code is.
+UNNEEDED = ("shape_padding", "dynamic_scale_rblock", "use_static_cuda_launcher")
+MOST_RECOMPILATIONS = 256
+
+
+def cache_folder(setting: Setting) -> Path:
+    return setting.work.resolve() / "inductor"
+
+
+def empty_strided(size: Any, stride: Any, dtype: Any) -> Any:
+    return torch.empty_strided(size, stride, dtype=dtype, device="cuda")
+
+
+def explain(error: Exception) -> Exception | None:
+    """None if the code itself is at fault. Otherwise a real GPU might have compiled it."""
+    from triton.compiler.errors import CompilationError
+
+    inner = getattr(error, "inner_exception", error)
+    if isinstance(inner, CompilationError):
+        return None
+    return Unsupported(f"Inductor fails on the virtual GPU: {type(inner).__name__}: {inner}")
+
+
+def adapt_backend() -> None:
+    wrapper = torch._TorchCompileInductorWrapper
+    compile_graph = wrapper.__call__
+
+    def compile_plainly(backend: Any, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            import triton  # noqa: F401
+        except ImportError as error:
+            lacks.stop(missing_package(error, "torch.compile") or error)
+        wanted = backend.get_compiler_config()
+        variants.known.update(f"torch.compile's {name}" for name in LEFT_OUT if wanted.get(name))
+        given = backend.config
+        backend.config = given | {name: False for name in LEFT_OUT + UNNEEDED if name in wanted}
+        try:
+            return compile_graph(backend, *arguments, **keywords)
+        except torch._dynamo.exc.BackendCompilerFailed as error:
+            if lack := explain(error):
+                lacks.stop(lack)
+            raise
+        finally:
+            backend.config = given
+
+    wrapper.__call__ = compile_plainly
+
+
+def allow_our_shapes(dynamo: Any) -> None:
+    """At its limit of recompilations a whole graph raises, and the judge's shapes are many."""
+    optimize = dynamo.optimize
+
+    @functools.wraps(optimize)
+    def optimize_often(*arguments: Any, **keywords: Any) -> Any:
+        if keywords.get("nopython"):
+            dynamo.config.recompile_limit = max(dynamo.config.recompile_limit, MOST_RECOMPILATIONS)
+        return optimize(*arguments, **keywords)
+
+    dynamo.optimize = optimize_often
+
+
+def adapt_dynamo(runtime: Runtime, setting: Setting) -> Iterator[None]:
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache_folder(setting))
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # other processes would have no device
+    torch._C._dynamo.guards._empty_strided_cuda = empty_strided
+    yield
+    dynamo = sys.modules["torch._dynamo"]
+    # The device's operators are written in Python, and are no part of any graph.
+    dynamo.trace_rules.SKIP_DIRS.append(f"{PACKAGE}/")
+    dynamo.trace_rules._recompile_re()
+    allow_our_shapes(dynamo)
+    adapt_backend()
+
+
+def calling_frame() -> traceback.FrameSummary | None:
+    """The innermost that is the user's."""
+    theirs = (PACKAGE, Path(torch.__file__).parent, Path(os.__file__).parent)
+    folders = (*theirs, os.environ["TORCHINDUCTOR_CACHE_DIR"])
+    for frame in reversed(traceback.extract_stack()):
+        path = Path(frame.filename)
+        if path.is_file() and not any(map(path.is_relative_to, folders)):
+            return frame
+    return None
+
+
+def find_origin(tuner: Any, generated: Path) -> origins.Origin | None:
+    """A copied kernel has its own lines. Inductor's has the line that runs the compiled code."""
+    if not generated.is_relative_to(os.environ["TORCHINDUCTOR_CACHE_DIR"]):
+        return None
+    frame = calling_frame()
+    if not frame:
+        return None
+    lines = {0: frame.lineno or 1}
+    if tuner.custom_kernel:
+        texts = (read_source(path).split("\n") for path in (generated, Path(frame.filename)))
+        lines |= {index + 1: line for index, line in find_lines(*texts).items()}
+    return origins.Origin(frame.filename, lines)
+
+
+def adapt_kernels(runtime: Runtime, setting: Setting) -> Iterator[None]:
+    yield
+    tuner_class = sys.modules["torch._inductor.runtime.triton_heuristics"].CachingAutotuner
+    compile_config, make_launchers = tuner_class._precompile_config, tuner_class._make_launchers
+    compile_all = tuner_class._precompile_worker
+
+    def compile_first(tuner: Any) -> None:
+        """A pointwise kernel or a reduction fits any GPU, so it needs no second choice."""
+        if tuner.configs and tuner.size_hints:
+            tuner.configs = tuner.configs[:1]
+        compile_all(tuner)
+
+    def compile_at_users_lines(tuner: Any, config: Any) -> Any:
+        with origins.finding(functools.partial(find_origin, tuner)):
+            return compile_config(tuner, config)
+
+    def make_one_launcher(tuner: Any) -> None:
+        make_launchers(tuner)
+        if tuner.custom_kernel and len(tuner.launchers) > 1:
+            variants.known.add(f"another choice for {tuner.fn.__name__} by torch.compile")
+        del tuner.launchers[1:]
+        for result in () if tuner.custom_kernel else tuner.compile_results:
+            if result.kernel.function:
+                runtime.call("kernvetLibraryKernel", result.kernel.function)
+
+    tuner_class._precompile_worker = compile_first
+    tuner_class._precompile_config = compile_at_users_lines
+    tuner_class._make_launchers = make_one_launcher
