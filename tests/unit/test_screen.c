@@ -89,7 +89,7 @@ static void write_access(Writer *writer, bool is_global, bool stores)
     unsigned size = write_address(writer, is_global, area, 0);
     const char *guard = guards[draw(writer, COUNT_OF(guards))];
     const char *space = is_global ? "global" : "shared";
-    const char *manner = strays(writer) && strays(writer) && size <= 4 ? ".volatile" : "";
+    const char *manner = strays(writer) && draw(writer, 4) == 0 && size <= 4 ? ".volatile" : "";
     if (stores) {
         WRITE(writer, "add.u32 %%r4, %s, %u;\n.loc 1 %d 1\n%s st%s.%s.%s [%%d1], %s;\n",
               strays(writer) ? "0" : "%r3", draw(writer, 3), ++writer->line, guard, manner, space,

@@ -11,16 +11,17 @@
 /* A value that another block has changed at the wrong moment may lead into an endless loop. */
 enum { LONGEST_BLOCK = 1 << 28 };
 
+/* Every round reads the last field, so it lies far from those that change. */
 struct Screen {
-    atomic_bool has_failed;
-    Observer *observer; /* the device's, which does not change until the screen has passed */
-    const Program *program;
-    Screener *screeners;
-    _Alignas(64) Undo undo;
-    pthread_mutex_t lock; /* of what follows, and of the ledger */
+    Undo undo;
+    pthread_mutex_t lock; /* of the visits, and of the ledger */
     Arena arena;
     Map visit_of; /* by a region's address */
     Visit *visits;
+    Observer *observer; /* the device's, which does not change until the screen has passed */
+    const Program *program;
+    Screener *screeners;
+    atomic_bool has_failed;
 };
 
 void screen_fail(const Screener *screener)
