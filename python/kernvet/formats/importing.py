@@ -3,6 +3,7 @@
 import functools
 import gc
 import importlib
+import os
 import sys
 from types import ModuleType
 from typing import Any
@@ -21,6 +22,7 @@ def spare_compiler() -> None:
 
 @functools.cache
 def import_importer(name: str) -> ModuleType:
+    os.environ["TORCHDYNAMO_DISABLE"] = "1"  # or a compiled model has our own tracer compiled
     after_import("torch._compile", spare_compiler)
     gc.disable()  # every collection would visit the many lasting objects that the import makes
     try:
