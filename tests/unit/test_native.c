@@ -150,8 +150,7 @@ static void add_arithmetic(char *text, Random *random)
         "cvt.f32.bf16 R, H",
         "cvt.rn.f16x2.f32 R, R, R",
         "cvt.rn.f32.s32 R, R",
-        "{ .reg .b32 %a, %c; add.f32 %a, R, R; mul.f32 %c, %a, R; sub.f32 R, %c, %a; } mov.b32 R, "
-        "N",
+        "{ .reg .b32 %a; add.f32 %a, R, R; fma.rn.f32 R, %a, R, %a; } mov.b32 R, N",
     };
     add_form(text, random, forms[random_below(random, COUNT_OF(forms))]);
 }

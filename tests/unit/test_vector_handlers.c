@@ -102,6 +102,8 @@ TEST(floats)
     check("add sub mul div.rn", "f64", "%d0, %d1, %d2");
     check("fma.rn", "f64", "%d0, %d1, %d2, %d3");
     check("add sub mul max", "f16 bf16", "%h0, %h1, %h2");
+    check("neg", "f16 bf16", "%h0, %h1");
+    check("neg", "f16x2 bf16x2", "%r0, %r1");
     check("fma.rn", "f16 bf16", "%h0, %h1, %h2, %h3");
     check("add sub mul max", "f16x2 bf16x2", "%r0, %r1, %r2");
     check("fma.rn", "f16x2 bf16x2", "%r0, %r1, %r2, %r3");

@@ -175,7 +175,7 @@ COUNTED(multiply_add_f64, 64, f64, fma(a->f64[i], b->f64[i], c->f64[i]))
     INLINE uint32_t name##_lane(uint32_t first, uint32_t second, uint32_t third)                   \
     {                                                                                              \
         float x = from(first);                                                                     \
-        float y = from(second);                                                                    \
+        __attribute__((unused)) float y = from(second);                                            \
         __attribute__((unused)) float z = from(third);                                             \
         return to(expression);                                                                     \
     }                                                                                              \
@@ -189,6 +189,8 @@ HALF(subtract_f16, from_f16, to_f16, x - y)
 HALF(multiply_f16, from_f16, to_f16, x *y)
 HALF(multiply_add_f16, from_f16, to_f16, fma_to_odd(x, y, z))
 HALF(maximum_f16, from_f16, to_f16, greatest(x, y))
+HALF(negate_f16, from_f16, to_f16, -x)
+HALF(negate_bf16, from_bf16, to_bf16, -x)
 HALF(add_bf16, from_bf16, to_bf16, x + y)
 HALF(subtract_bf16, from_bf16, to_bf16, x - y)
 HALF(multiply_bf16, from_bf16, to_bf16, x *y)
@@ -254,6 +256,8 @@ static const Spelling spellings[] = {
     HALF_ROWS(multiply_f16, OP_MUL, PTX_F16),
     HALF_ROWS(multiply_add_f16, OP_FMA, PTX_F16),
     HALF_ROWS(maximum_f16, OP_MAX, PTX_F16),
+    HALF_ROWS(negate_f16, OP_NEG, PTX_F16),
+    HALF_ROWS(negate_bf16, OP_NEG, PTX_BF16),
     HALF_ROWS(add_bf16, OP_ADD, PTX_BF16),
     HALF_ROWS(subtract_bf16, OP_SUB, PTX_BF16),
     HALF_ROWS(multiply_bf16, OP_MUL, PTX_BF16),
