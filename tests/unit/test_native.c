@@ -1,4 +1,4 @@
-/* Native code and marching change no value, count, finding or reached way. */
+/* Native code changes no value, count, finding or reached way. */
 #include "base/text.h"
 #include "operands.h"
 #include "rig.h"
@@ -39,7 +39,7 @@ static void count_native_code(const Rig *rig, Outcome *outcome)
     }
 }
 
-/* A traced launch goes an instruction at a time, and so does not march. */
+/* A traced launch goes an instruction at a time, even through a branch that idle warps skip. */
 typedef enum { UNCHECKED, CHECKED, TRACED } Scrutiny;
 
 static Outcome *run(const char *body, bool is_native, Scrutiny scrutiny)

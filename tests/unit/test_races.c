@@ -64,6 +64,15 @@ TEST(a_read_races_with_the_next_pass_of_its_loop)
                 64);
 }
 
+/* A racing load is known by its time, which every shuffle before it moves on. */
+TEST(a_replay_runs_the_warps_in_the_same_order)
+{
+    expect(RACY, "bar.sync 0; setp.ge.u32 %p1, %t, 192; @%p1 bra IDLE;",
+           "shfl.sync.idx.b32 %r4, %t, 0, 31, -1; setp.eq.u32 %p2, %t, 0; setp.eq.u32 %p3, %t, 64;"
+           "@%p2 st.shared.u32 [s], %r4; @%p3 ld.shared.u32 %r3, [s];",
+           "IDLE: bar.sync 0;", 1, 256);
+}
+
 TEST(between_lanes)
 {
     expect_cure(STORE_OWN, "bar.warp.sync -1;", LOAD_OTHER(4), 1, 32);
@@ -279,7 +288,8 @@ TEST(a_report_names_both_sides)
     rig_destroy(rig);
 }
 
-RUN_TESTS(T(between_warps), T(a_read_races_with_the_next_pass_of_its_loop), T(between_lanes),
+RUN_TESTS(T(between_warps), T(a_read_races_with_the_next_pass_of_its_loop),
+          T(a_replay_runs_the_warps_in_the_same_order), T(between_lanes),
           T(a_named_barrier_orders_only_its_own_warps), T(neighbouring_bytes_do_not_conflict),
           T(between_blocks_a_fence_and_an_atomic_give_order),
           T(order_that_the_model_does_not_promise_is_named), T(every_reader_is_remembered),

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { GLOBAL_POLLS_PER_TURN = 64, FRAME_ALIGNMENT = 64, LONGEST_POLLING_LOOP = 2048 };
+enum { GLOBAL_POLLS_PER_TURN = 64, FRAME_ALIGNMENT = 64 };
 
 static void map_shared(Block *block)
 {
@@ -138,9 +138,6 @@ void block_start(Block *block, uint64_t number)
     }
     specials_fill_block(block);
     block->marching_at = launch->program->entry;
-    if (launch->stepped) { /* each instruction is to be heard of, and only once */
-        march_fall_out(block);
-    }
     if (launch->observer) {
         observe_block_start(block);
     }
@@ -185,7 +182,7 @@ static void report_deadlock(Block *block)
 
 /* Gives each warp a turn, from a seeded start and in a seeded direction. False if none could run.
  */
-static bool run_round(Block *block)
+static bool run_warps(Block *block)
 {
     uint32_t count = block->warp_count;
     uint64_t choice = random_bits(&block->schedule);
@@ -200,11 +197,7 @@ static bool run_round(Block *block)
     bool ran = false;
     for (uint32_t i = 0; i < count && block->fault.kind == FINDING_NONE; i++) {
         if (block->warps[index].ready.count > 0) {
-            uint64_t executed = warp_run(&block->warps[index], NULL);
-            block->turn_instructions += executed;
-            if (!block->warps[index].stalled || executed > LONGEST_POLLING_LOOP) {
-                block->cluster->vain_waits = 0;
-            }
+            block_give_turn(block, &block->warps[index], NULL);
             ran = true;
         }
         index += step;
@@ -221,7 +214,7 @@ BlockState block_run(Block *block)
         if (block->global_polls >= GLOBAL_POLLS_PER_TURN) {
             return BLOCK_WAITING;
         }
-        if (!run_round(block)) {
+        if (!run_warps(block)) {
             report_deadlock(block);
         } else if (block->turn_instructions > block->launch->budget) {
             block_report_hang(block, "one block is still running");

@@ -66,4 +66,15 @@ static inline void cluster_grid(const Launch *launch, uint32_t size[3])
     }
 }
 
+/* As warp_run. A turn spent only in polling gives the cluster no new hope. */
+static inline void block_give_turn(Block *block, Warp *warp, const Instruction *whole_at)
+{
+    enum { LONGEST_POLLING_LOOP = 2048 };
+    uint64_t executed = warp_run(warp, whole_at);
+    block->turn_instructions += executed;
+    if (!warp->stalled || executed > LONGEST_POLLING_LOOP) {
+        block->cluster->vain_waits = 0;
+    }
+}
+
 #endif

@@ -60,6 +60,13 @@ static void skip_idle_warps(Block *block, Round *round)
         idle = 2 * idle + ((warp->live & ~predicate_read(warp, guard)) == 0);
     }
     *round = (Round){round->waiting & ~idle, round->waiting & idle, branch + branch->jump};
+    /* An observer may want to hear of the branch. A replay relies on that changing no order. */
+    FOR_EACH_LANE (index, block->launch->stepped ? round->halted : 0) {
+        Warp *warp = &block->warps[index];
+        uint64_t clock = warp->clock;
+        warp_run(warp, branch);
+        warp->clock = clock;
+    }
     if (round->halted) {
         pass_probe(block->launch->program, branch);
         pass_probe(block->launch->program, round->barrier);
@@ -81,7 +88,7 @@ static bool take_turn(Warp *warp, Round *round)
 {
     Block *block = warp->block;
     warp->halted_at = NULL;
-    block->turn_instructions += warp_run(warp, block->marching_at);
+    block_give_turn(block, warp, block->marching_at);
     const Instruction *at = warp->halted_at;
     if (!at) {
         return !warp->live && block->fault.kind == FINDING_NONE;
@@ -98,15 +105,15 @@ static bool take_turn(Warp *warp, Round *round)
 void march_round(Block *block, uint32_t first, bool upwards)
 {
     Round round = {.waiting = block->live_warps};
-    block->cluster->vain_waits = 0;
     skip_idle_warps(block, &round);
-    while (round.waiting) {
+    while (round.waiting && block->fault.kind == FINDING_NONE) {
         if (!take_turn(&block->warps[take_next(&round, first, upwards)], &round)) {
             fall_out(block, &round);
             return;
         }
     }
-    if (block->barriers[0].warps) { /* some have arrived there without waiting */
+    bool some_have_passed = block->barriers[0].warps != 0; /* by bar.arrive */
+    if (some_have_passed || block->fault.kind != FINDING_NONE) {
         fall_out(block, &round);
         return;
     }

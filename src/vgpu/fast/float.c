@@ -2,12 +2,9 @@
 #include "vgpu/fast/lanes.h"
 #include "vgpu/ir/modes.h"
 #include "vgpu/ops/approximate.h"
+#include "vgpu/ops/float_bits.h"
 
 #include <fenv.h>
-
-#define SIGN 0x80000000U
-#define F32_NAN 0x7fffffffU
-#define HALF_NAN 0x7fffU
 
 /* A GPU has one NaN. */
 INLINE uint32_t result_bits(float value)

@@ -3,6 +3,7 @@
 #include "vgpu/ir/modes.h"
 #include "vgpu/native/lower.h"
 #include "vgpu/ops/approximate.h"
+#include "vgpu/ops/float_bits.h"
 
 static Value floats_of(Graph *graph, float value)
 {
@@ -34,7 +35,7 @@ static Value power_of_two(Graph *graph, Value x)
 {
     Value bounded = binary(
         graph, VPOR, binary(graph, VPMINUD, magnitude_of(graph, x), floats_of(graph, EXP2_LIMIT)),
-        with_word(graph, VPAND, x, 1U << 31));
+        with_word(graph, VPAND, x, SIGN));
     Value fixed = unary(graph, VCVTTPS2DQ, times(graph, bounded, 0x1p23F));
     Value whole = with_word(graph, VPSRAVD, with_word(graph, VPADDD, fixed, 1 << 22), 23);
     Value fraction = binary(graph, VPSUBD, fixed, with_word(graph, VPSLLVD, whole, 23));
@@ -64,7 +65,7 @@ static Value reciprocal(Graph *graph, Value x)
 {
     Value one = floats_of(graph, 1);
     Value nearest = binary(graph, VDIVPS, one, x);
-    Value lacking = fused(graph, with_word(graph, VPXOR, nearest, 1U << 31), x, one);
+    Value lacking = fused(graph, with_word(graph, VPXOR, nearest, SIGN), x, one);
     Value error = fused(graph, ripple_of(graph, x), floats_of(graph, RECIPROCAL_RIPPLE), lacking);
     return choose(graph, magnitude_is(graph, IF_LESS, lacking, 1),
                   fused(graph, nearest, error, nearest), nearest);
@@ -78,7 +79,7 @@ static Value divide(Graph *graph, Approximation kind, Value dividend, Value divi
     scale = choose(graph, is_huge, floats_of(graph, 0.25F), scale);
     Value quotient = binary(graph, VMULPS, binary(graph, VMULPS, dividend, scale),
                             reciprocal(graph, binary(graph, VMULPS, divisor, scale)));
-    Value flushed = binary(graph, VMULPS, dividend, with_word(graph, VPAND, divisor, 1U << 31));
+    Value flushed = binary(graph, VMULPS, dividend, with_word(graph, VPAND, divisor, SIGN));
     return kind == APPROXIMATION_FULL ? quotient : choose(graph, is_huge, flushed, quotient);
 }
 

@@ -1,12 +1,8 @@
 /* Arithmetic in f32, and conversions to and from it. */
 #include "vgpu/ir/modes.h"
 #include "vgpu/native/lower.h"
+#include "vgpu/ops/float_bits.h"
 #include "vgpu/ops/scalar.h"
-
-#define SIGN 0x80000000U
-#define EXPONENT 0x7f800000U
-#define F32_NAN 0x7fffffffU
-#define HALF_NAN 0x7fffU
 
 enum { TO_NEAREST = 0, EVEN_LONGS = 0x08 };
 

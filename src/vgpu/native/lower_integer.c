@@ -1,9 +1,8 @@
 /* Integer arithmetic, logic, moves and conversions. */
 #include "vgpu/ir/modes.h"
 #include "vgpu/native/lower.h"
+#include "vgpu/ops/float_bits.h"
 #include "vgpu/ops/scalar.h"
-
-#define SIGN 0x80000000U
 
 enum { EVEN_WORDS = 0x88, ODD_LANES = 0xaa, MIDDLE_SWAPPED = 0xd8, TRUNCATE = 3 };
 

@@ -6,6 +6,9 @@
 #include "vgpu/native/segment.h"
 
 #include <stdlib.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 enum {
     /* Making a segment takes about as long as its handlers take to run this often. */
@@ -115,11 +118,23 @@ static void add_counters(Program *program, int64_t heat)
     free(is_target);
 }
 
+/* Every processor with AVX2 has F16C, but a virtual machine may hide it. */
+static bool converts_halves(void)
+{
+#ifdef __x86_64__
+    unsigned features[4] = {0};
+    __get_cpuid(1, &features[0], &features[1], &features[2], &features[3]);
+    return features[2] & bit_F16C;
+#else
+    return false;
+#endif
+}
+
 void native_prepare(Program *program)
 {
     const char *setting = getenv("KERNVET_HOT");
     int64_t heat = setting ? strtoll(setting, NULL, 10) : USUAL_HEAT;
-    if (heat > 0 && fast_instruction_set() >= SET_AVX2) {
+    if (heat > 0 && fast_instruction_set() >= SET_AVX2 && converts_halves()) {
         program->native = ARENA_NEW(&program->arena, Native, 1);
         program->native->uniform_slots = frame_find_uniform_slots(&program->arena, program);
         add_counters(program, heat);

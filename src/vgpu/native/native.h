@@ -7,7 +7,8 @@
  * A segment cannot fault, branch or store. It bets that the lanes of each load will be spread as
  * they were when it was made, and checks that and the bounds before it changes anything. If the
  * bet fails, the handlers run instead, and if it often does, the segment is made again. So native
- * code changes no result, finding or count, only the time.
+ * code changes no value and no finding. It changes no count either, except that a segment in which
+ * a checker or a sampler stops the block counts for nothing.
  *
  * KERNVET_HOT is how many whole warps must have come first; with 0, none is made.
  */

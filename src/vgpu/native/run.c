@@ -2,6 +2,7 @@
 #include "vgpu/exec/reach.h"
 #include "vgpu/exec/sampler.h"
 #include "vgpu/fast/lanes.h"
+#include "vgpu/fast/select.h"
 #include "vgpu/native/segment.h"
 #include "vgpu/ops/access.h"
 #include "vgpu/ops/scalar.h"
@@ -47,7 +48,9 @@ const void *segment_sight(const Warp *warp, const Instruction *load, Spread *spr
 {
     bool is_shared = load->space == SPACE_SHARED;
     bool is_global = load->space == SPACE_GLOBAL || load->space == SPACE_GENERIC;
-    bool fits = load->in[0].width == (is_shared ? WIDTH_32 : WIDTH_64) &&
+    uint32_t size = bits_of(load->type) / 8 * load->list_count;
+    /* A load that has no vector handler costs a sampler more, and must whether it is hot or not. */
+    bool fits = fast_select(load) && load->in[0].width == (is_shared ? WIDTH_32 : WIDTH_64) &&
                 (is_shared || is_global) && bits_of(load->type) <= 32 &&
                 (!load->guard.width || predicate_read(warp, load->guard) == ALL_LANES);
     uint64_t first = lane_address(warp, load, 0);
@@ -56,7 +59,7 @@ const void *segment_sight(const Warp *warp, const Instruction *load, Spread *spr
         uint64_t offset = lane_address(warp, load, lane) - first;
         unsigned within = lane % PART_LANES;
         offsets[lane] = (int32_t)offset;
-        fits = offset + WIDEST_SPREAD < 2ULL * WIDEST_SPREAD &&
+        fits = offset + WIDEST_SPREAD < 2ULL * WIDEST_SPREAD && (first + offset) % size == 0 &&
                offsets[lane] == offsets[lane - within] + offsets[within];
     }
     return fits ? home_of(warp, is_shared, first).identity : NULL;
@@ -168,6 +171,9 @@ static __attribute__((noinline)) bool announce_loads(Warp *warp, const Segment *
         if (touch.region && warp->launch->sampler) {
             sampler_access(warp, touch.region, touch.region->address + touch.base, offsets.u32,
                            ALL_LANES, touch.size, true, false);
+            if (warp->block->fault.kind != FINDING_NONE) {
+                return false;
+            }
         }
     }
     return true;
