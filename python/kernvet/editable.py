@@ -7,6 +7,7 @@ a repository's history or its secrets. So the sandbox is opened to the packages 
 from __future__ import annotations
 
 import contextlib
+import csv
 import importlib.util
 import json
 import os
@@ -59,13 +60,22 @@ def search_path() -> list[str]:
     return [os.path.abspath(folder) for folder in folders if os.path.isdir(folder)]
 
 
+def installed_in(folder: Path) -> list[Path]:
+    """What `pip install --target` has put there, which may lie among a user's own files."""
+    rows = csv.reader(line for file in folder.glob("*.dist-info/RECORD") for line in _lines(file))
+    tops = {row[0].partition("/")[0] for row in rows if row} - {"", ".", ".."}
+    return [folder / top for top in sorted(tops) if (folder / top).exists()]
+
+
 def _code_in(folder: Path) -> list[Path]:
-    """All of it, if it is only for code, as after `pip install --target`."""
-    if folder.name == "src" or (any(folder.glob("*.dist-info")) and not _is_project(folder)):
+    """A project's `src` is all code. Any other folder may hold anything, such as more projects."""
+    has_projects = any(map(_is_project, folder.glob("*/")))
+    if folder.name == "src" and _is_project(folder.parent) and not has_projects:
         return [folder]
     inner = (file.parent for file in folder.glob("*/__init__.py"))
     # Tests hold references, which a candidate must not call.
-    return [each for each in inner if each.name not in ("test", "tests")]
+    found = (*inner, *installed_in(folder))
+    return [each for each in found if each.name not in ("test", "tests")]
 
 
 def basis() -> Iterator[str]:

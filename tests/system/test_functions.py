@@ -78,8 +78,10 @@ class Functions(Test):
         self.write_package(factor=2)
         kept = self.folder / f"temporary/kernvet-calls-{os.getuid()}"
         kept.mkdir(mode=0o700)
-        for name, days in ("stale", 8), ("recent", 6):
+        for name, days in ("stale", 8), ("recent", 6), ("edited", 8):
             (kept / name).mkdir()
+            if name == "edited":
+                (kept / name / "candidate.py").touch()
             os.utime(kept / name, (time.time() - days * 86400,) * 2)
         (result,) = self.results("""
             import mine.operators
@@ -88,7 +90,8 @@ class Functions(Test):
             axes = {"x": "rows cols", "w": "cols"}
             show(mine.operators.plain, Scale, examples, axes=axes)
             """)
-        self.assertEqual([(kept / name).exists() for name in ("stale", "recent")], [False, True])
+        left = [(kept / name).exists() for name in ("stale", "recent", "edited")]
+        self.assertEqual(left, [False, True, True])
         self.assertIn("grad_w[", result["failure"]["message"])
         self.assertEqual(list(result["failure"]["axes"]), ["rows", "cols"])
         again = shlex.split(result["report"].partition("again: ")[2].splitlines()[0])

@@ -198,6 +198,7 @@ class Editable(Test):
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             self.write(name, "ONE = 1")
         self.write("flat/pyproject.toml", "")
+        self.write("nested/pyproject.toml", "")
         folders = [self.folder / "flat", self.folder / "nested/src", *theirs]
         packages = next(home.glob("lib/python*/site-packages"))
         (packages / "projects.pth").write_text("\n".join(map(str, folders)))
@@ -215,13 +216,17 @@ class Editable(Test):
         self.assert_undecided(result, "unsupported", "KERNVET_SANDBOX_READ")
 
     def test_packages_on_pythonpath_reach_the_workers_but_other_files_there_do_not(self):
-        (self.folder / "code/halves").mkdir(parents=True)
-        self.write("code/halves/__init__.py", "ONE = 1")
-        self.write("code/secret.py", "")
-        self.environment |= {"KERNVET_PYTHON": torch_python(), "PYTHONPATH": f"{self.folder}/code"}
+        """Not even in a folder named src, or beside what `pip install --target` has put there."""
+        (self.folder / "src/halves").mkdir(parents=True)
+        (self.folder / "src/two-1.dist-info").mkdir()
+        self.write("src/halves/__init__.py", "ONE = 1")
+        self.write("src/two-1.dist-info/RECORD", "two.py,,\n../../bin/two,,\n")
+        self.write("src/two.py", "TWO = 2")
+        self.write("src/secret.py", "")
+        self.environment |= {"KERNVET_PYTHON": torch_python(), "PYTHONPATH": f"{self.folder}/src"}
         source = """
-            import numpy, halves
-            def solve(x): return 2 * halves.ONE * x
+            import numpy, halves, two
+            def solve(x): return two.TWO * halves.ONE * x
             """
         flags = "--device", "cpu", "--only", "smoke"
         result = self.verify(self.problem(), self.write("candidate.py", source), *flags)

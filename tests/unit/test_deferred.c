@@ -120,6 +120,8 @@ TEST(each_lane_has_its_own_groups_of_copies)
 TEST(registers_come_to_a_wgmma_through_a_fence)
 {
     expect(PRODUCT COMMIT WAIT(0), "first wgmma");
+    /* The first of these moves is hoisted. */
+    expect("mov.b32 %r30, 0; mov.b32 %r1, %r30;" PRODUCT COMMIT WAIT(0), "first wgmma");
     expect(FENCE PRODUCT COMMIT WAIT(0) PRODUCT COMMIT WAIT(0), NULL);
     expect(FENCE PRODUCT COMMIT WAIT(0) "add.f32 %r1, %r1, %r1;" PRODUCT, "wgmma.fence is missing");
     expect(FENCE PRODUCT COMMIT WAIT(0) "ld.u32 %r4, [%own];" PRODUCT, "wgmma.fence is missing");

@@ -96,6 +96,12 @@ TEST(a_product_lasts_until_its_commit_is_awaited)
                          SIXTEEN);
 }
 
+TEST(a_racing_load_after_a_product_is_followed)
+{
+    expect(START SUM LOAD LOADED MEET OVERWRITE "ld.shared.u32 %r0, [tile];" USE END, FINDING_RACE,
+           "races with");
+}
+
 TEST(shared_operands_are_read_until_then)
 {
     expect(START SUM OVERWRITE END, FINDING_NONE, "");
@@ -209,7 +215,8 @@ TEST(a_pair_sums_into_both_blocks)
         2, true, FINDING_NONE, "");
 }
 
-RUN_TESTS(T(a_product_lasts_until_its_commit_is_awaited), T(shared_operands_are_read_until_then),
+RUN_TESTS(T(a_product_lasts_until_its_commit_is_awaited),
+          T(a_racing_load_after_a_product_is_followed), T(shared_operands_are_read_until_then),
           T(loads_and_stores_last_until_their_waits), T(what_libraries_leave_out_is_a_doubt),
           T(columns_are_allocated_and_freed), T(descriptors_are_checked),
           T(unwritten_columns_are_followed), T(each_shape_has_its_own_layout),

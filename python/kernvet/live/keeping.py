@@ -1,8 +1,8 @@
 """Lasting folders for what verify_function writes, so that the `again:` line still works later.
 
 They cannot be in kernvet's cache, which the sandbox hides. Each is named after its contents, so a
-call that is repeated writes nothing, and finds its problem translated already. One that no
-call has used for a week is removed.
+call that is repeated writes nothing, and finds its problem translated already. One that has
+not been used for a week is removed.
 """
 
 import contextlib
@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
 
+from kernvet.editable import installed_in
 from kernvet.imports import is_installed
 from kernvet.store import fingerprint
 
@@ -31,7 +32,7 @@ def is_at_hand(module: str) -> bool:
         return True
     # As `pip install --target` leaves it.
     searched = [Path(each).resolve() for each in os.getenv("PYTHONPATH", "").split(os.pathsep)]
-    return place.parent in searched and any(place.parent.glob("*.dist-info"))
+    return place.parent in searched and place in installed_in(place.parent)
 
 
 def place_of(top: str) -> Path | None:
@@ -50,10 +51,16 @@ def _root() -> Path:
     return root.resolve()
 
 
+def _last_use(folder: Path) -> float:
+    """Running the `again:` line reads the files, and a user may have edited them."""
+    files = [file.lstat() for file in folder.rglob("*") if file.is_file()]
+    return max([folder.lstat().st_mtime, *(max(each.st_atime, each.st_mtime) for each in files)])
+
+
 def _prune(root: Path) -> None:
     for folder in root.iterdir():
         with contextlib.suppress(OSError):  # another process may prune too
-            if folder.lstat().st_mtime < time.time() - KEPT_SECONDS:
+            if _last_use(folder) < time.time() - KEPT_SECONDS:
                 shutil.rmtree(folder)
 
 

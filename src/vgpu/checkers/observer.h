@@ -70,7 +70,8 @@ struct Observer {
     Saver saver;
     Suspects suspects;
     const Suspects *followed; /* in a replay, which checks nothing else */
-    const Race *used;         /* what a replay found */
+    bool has_met_suspect;
+    const Race *used; /* what a replay found */
 
     /* For the host's calls. */
     Pinned pinned;

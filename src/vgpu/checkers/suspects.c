@@ -66,7 +66,8 @@ const Race *suspects_find(const Suspects *suspects, Stamp load, uint64_t offset,
     return race;
 }
 
-/* Returns a race whose value is used, if there is one. */
+/* Returns a race whose value is used, if there is one. A replay that meets none has shown nothing.
+ */
 static const Race *replay(const Launch *launch)
 {
     Observer *first = launch->observer;
@@ -82,7 +83,7 @@ static const Race *replay(const Launch *launch)
     again.stepped = true;
     again.fault = (Finding){0};
     launch_run(&again);
-    const Race *used = observer.used;
+    const Race *used = observer.has_met_suspect ? observer.used : first->suspects.first;
     order_end_launch(&observer);
     return used;
 }

@@ -293,10 +293,10 @@ bool observe_tensor_access(const TensorTouch *touch)
 {
     Warp *warp = touch->warp;
     TensorUses *state = touch->owner->tensor_uses;
+    order_tick(warp->block); /* so that each load has a time of its own, in a replay too */
     if (warp->launch->observer->followed) {
         return true;
     }
-    order_tick(warp->block); /* so that each load has a time of its own */
     if (!check_earlier_uses(state, touch)) {
         return false;
     }

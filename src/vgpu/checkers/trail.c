@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { FEWEST_STEPS = 256, LONG_TRAIL = 1 << 17 };
+enum { FEWEST_STEPS = 256, LONG_TRAIL = 1 << 17, LONGEST_TRAIL = 1 << 19 };
 
 struct Trail {
     size_t count;
@@ -85,6 +85,9 @@ bool trail_add(const Touch *touch, LaneMask lanes, const uint32_t *offsets, bool
     Route *route = screen_route(screener, touch, is_only_possible);
     if (!route || !lanes) {
         return route != NULL;
+    }
+    if (block->trail && block->trail->count + WARP_LANES > LONGEST_TRAIL) {
+        trail_end(block);
     }
     if (!block->trail || block->trail->count + WARP_LANES > block->trail->capacity) {
         grow(block);

@@ -241,7 +241,7 @@ bool usage_before(Warp *warp, const Instruction *instruction, LaneMask lanes)
 void usage_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
     const Instruction *instruction = touch->instruction;
-    const Observer *observer = touch->warp->launch->observer;
+    Observer *observer = touch->warp->launch->observer;
     if (!instruction_only_loads(instruction)) {
         return;
     }
@@ -254,6 +254,7 @@ void usage_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
             Origins *origins = origins_of(touch->warp, instruction->list[i]);
             origins->lanes |= (LaneMask)(race != NULL) << lane;
             origins->races[lane] = race;
+            observer->has_met_suspect |= race != NULL;
         }
     }
 }

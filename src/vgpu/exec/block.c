@@ -97,6 +97,7 @@ static void start_warp(Warp *warp, const Program *program, uint64_t threads)
 {
     warp->live = threads >= WARP_LANES ? ALL_LANES : (1U << threads) - 1;
     warp->ready.count = 0;
+    warp->b_descriptors = 0;
     warp->floor = program->code;
     if (program->stack_bytes > 0) {
         memset(slot_address(warp, program->frame_pointer), 0, (size_t)WIDTH_64 * WARP_LANES);

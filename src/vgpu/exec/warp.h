@@ -69,6 +69,7 @@ struct Warp {
     uint64_t clock;
     uint64_t native_losses;      /* see native/native.c */
     uint32_t cluster_generation; /* of the cluster's barrier, when it last arrived there */
+    uint64_t b_descriptors;      /* a digest of those that it has given wgmma since its last wait */
     char *stacks;
     GroupList ready; /* from the highest instruction down */
     GroupList at_barrier;

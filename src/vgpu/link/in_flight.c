@@ -185,7 +185,8 @@ static void watch_routine(Program *program, const Routine *routine, bool paths_a
     hold_sharers(&survey, program, routine, &scratch);
     follow_paths(&survey);
     bool everywhere = !paths_are_known || may_lack_fence(&survey);
-    for (size_t i = 0; i < survey.length; i++) {
+    /* The prologue runs before any block does, and so before any fence. */
+    for (size_t i = function->prologue_length; i < survey.length; i++) {
         Instruction *instruction = &survey.code[i];
         Pending pending = survey.pending[i];
         if ((everywhere || pending.is_loading || pending.commits != NO_PRODUCT) &&

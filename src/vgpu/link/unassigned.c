@@ -60,6 +60,9 @@ static void follow_instruction(Search *search, const Instruction *instruction)
     Registers registers;
     registers_of(search->program, instruction, &registers);
     note_read(search, instruction->guard);
+    if (instruction->in[3].width == WIDTH_PREDICATE) { /* a carry, which no operand names */
+        note_read(search, instruction->in[3]);
+    }
     for (unsigned i = 0; i < registers.read.count; i++) {
         note_read(search, registers.read.slots[i]);
     }

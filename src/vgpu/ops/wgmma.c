@@ -96,6 +96,9 @@ static bool read_shared(Warp *warp, PendingProduct *pending, MatrixRole role, St
             return false;
         }
     }
+    if (role == ROLE_B) {
+        warp->b_descriptors = random_mix(warp->b_descriptors + pending->descriptors[role]);
+    }
     pending->digests[role] = digest_of(warp, &stored->layout);
     return true;
 }
@@ -248,6 +251,10 @@ static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
             return warp->end;
         }
         announce(member, member->at_collective.items[0].at);
+        if (block->launch->observer && member->b_descriptors != warp->b_descriptors) {
+            observer_doubt(member, instruction,
+                           "the warps of a warpgroup have given wgmma different descriptors of B");
+        }
     }
     if (block->launch->observer) {
         observe_barrier(block, warps, warps, 0);
@@ -255,6 +262,7 @@ static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
     FOR_EACH_LANE (index, warps) {
         Warp *member = &block->warps[index];
         member->at_collective.count = 0;
+        member->b_descriptors = 0;
         warp_make_ready(member, member->at_collective.items[0].at + 1, ALL_LANES);
     }
     return warp->end;
