@@ -347,12 +347,13 @@ void observe_block_start(Block *block)
     }
 }
 
-/* A block that is stepped never marches, and an uninitialised byte must be seen if it is read. */
+/* Those who step need every read, and an uninitialised byte must be seen if it is read. */
 static bool is_quiet(const Block *block)
 {
     const Launch *launch = block->launch;
     const bool *writing = launch->observer->writing;
-    return writing && block->marching_at && !writing[block->marching_at - launch->program->code] &&
+    return writing && !launch->stepped && block->marching_at &&
+           !writing[block->marching_at - launch->program->code] &&
            !(block->unset && block->unset->first);
 }
 
