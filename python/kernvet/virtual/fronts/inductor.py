@@ -110,7 +110,7 @@ def adapt_dynamo(runtime: Runtime, setting: Setting) -> Iterator[None]:
 def calling_frame() -> traceback.FrameSummary | None:
     """The innermost that is the user's."""
     theirs = (PACKAGE, Path(torch.__file__).parent, Path(os.__file__).parent)
-    folders = (*theirs, os.environ["TORCHINDUCTOR_CACHE_DIR"])
+    folders = (*theirs, Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]))
     for frame in reversed(traceback.extract_stack()):
         path = Path(frame.filename)
         if path.is_file() and not any(map(path.is_relative_to, folders)):
