@@ -76,7 +76,7 @@ struct Warp {
     GroupList at_collective;
     LaneMask arrived[BARRIER_COUNT];
     LaneMask members[WARP_LANES];         /* whom each lane at a collective waits for */
-    uintptr_t last_runs[REMEMBERED_RUNS]; /* see prefetch_next_run */
+    uintptr_t last_runs[REMEMBERED_RUNS]; /* see take_step */
 };
 
 typedef struct {

@@ -142,7 +142,8 @@ INLINE bool locate_contiguous(Warp *warp, const Instruction *instruction, uint32
     target->region = region;
     target->base = first - region->address;
     target->bytes = region->bytes + target->base;
-    prefetch_next_run(warp, instruction, target->bytes, (size_t)size * WARP_LANES);
+    prefetch_run(target->bytes, (size_t)size * WARP_LANES,
+                 take_step(warp, instruction, target->bytes));
     EVERY_LANE (i) {
         target->offsets.u32[i] = (uint32_t)i * size;
     }
@@ -173,6 +174,10 @@ INLINE bool locate(Warp *warp, const Instruction *instruction, uint32_t size, Ta
     bool found = is_narrow ? locate_shared(warp, instruction, size, target)
                            : locate_wide(warp, instruction, size, target);
     target->is_contiguous = found && is_contiguous(warp, &target->offsets, size);
+    if (found && target->region) {
+        prefetch_lanes(target->bytes, target->offsets.s32, size,
+                       take_step(warp, instruction, target->bytes + target->offsets.u32[0]));
+    }
     return found;
 }
 

@@ -68,7 +68,7 @@ INLINE char *find_global(Warp *warp, const Instruction *instruction, Region **re
         return NULL;
     }
     char *bytes = (*region)->bytes + (first - (*region)->address);
-    prefetch_next_run(warp, instruction, bytes, sizeof(Lanes32));
+    prefetch_run(bytes, sizeof(Lanes32), take_step(warp, instruction, bytes));
     return bytes;
 }
 

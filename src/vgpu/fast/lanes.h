@@ -264,20 +264,32 @@ INLINE void gather32(Lanes32 *restrict into, const char *bytes, const Lanes32 *o
 }
 
 /*
- * For a run of global memory that an instruction reaches. It will mostly go on by the step that it
- * last took, in its loop or in the next block, and the host cannot foresee that among shuffled
- * warps.
+ * How far an instruction's address in global memory has moved since it last ran. It will mostly go
+ * on so, in its loop or in the next block, which the host cannot foresee among shuffled warps.
  */
-INLINE void prefetch_next_run(Warp *warp, const Instruction *instruction, const char *run,
-                              size_t size)
+INLINE uintptr_t take_step(Warp *warp, const Instruction *instruction, const char *bytes)
+{
+    size_t index = (uintptr_t)instruction / sizeof *instruction % REMEMBERED_RUNS;
+    uintptr_t step = (uintptr_t)bytes - warp->last_runs[index];
+    warp->last_runs[index] = (uintptr_t)bytes;
+    return step;
+}
+
+INLINE void prefetch_run(const char *run, size_t size, uintptr_t step)
 {
     enum { CACHE_LINE = 64 };
-    uintptr_t *last =
-        &warp->last_runs[(uintptr_t)instruction / sizeof *instruction % REMEMBERED_RUNS];
-    uintptr_t next = 2 * (uintptr_t)run - *last;
-    *last = (uintptr_t)run;
     for (size_t offset = 0; offset < size; offset += CACHE_LINE) {
-        __builtin_prefetch((const void *)(next + offset)); // NOLINT(performance-no-int-to-ptr)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may point anywhere
+        __builtin_prefetch((const void *)((uintptr_t)run + step + offset));
+    }
+}
+
+/* For lanes that are not all in one run. Eight neighbours mostly are. */
+INLINE void prefetch_lanes(const char *bytes, const int32_t *offsets, size_t size, uintptr_t step)
+{
+    enum { NEIGHBOURS = 8 };
+    for (int lane = 0; lane < WARP_LANES; lane += NEIGHBOURS) {
+        prefetch_run(bytes + offsets[lane], NEIGHBOURS * size, step);
     }
 }
 

@@ -87,8 +87,13 @@ INLINE bool locate(Warp *warp, const Source *source, Item *item, bool *has_gaps)
     item->located.address = address;
     if (home.region) {
         *has_gaps |= !pages_are_all_made(&home.region->pages);
-        prefetch_next_run(warp, source->first, home.bytes + offset,
-                          MIN(source->span, (size_t)source->size * WARP_LANES));
+        const char *bytes = home.bytes + offset;
+        uintptr_t step = take_step(warp, source->first, bytes);
+        if (source->is_contiguous) {
+            prefetch_run(bytes, (size_t)source->size * WARP_LANES, step);
+        } else {
+            prefetch_lanes(bytes, source->spread.offsets, source->size, step);
+        }
     }
     return true;
 }
