@@ -199,6 +199,20 @@ INLINE void permute32(Lanes32 *restrict into, const Lanes32 *from, const Lanes32
         _mm512_store_si512(&into->u32[i], _mm512_permutex2var_epi32(
                                               low, _mm512_load_si512(&indices->u32[i]), high));
     }
+#elif defined(__AVX2__)
+    for (size_t i = 0; i < WARP_LANES; i += 8) {
+        __m256i wanted = _mm256_load_si256((const __m256i *)&indices->u32[i]);
+        __m256 odd = _mm256_castsi256_ps(_mm256_slli_epi32(wanted, 28));
+        __m256 pairs[2];
+        for (size_t pair = 0; pair < 2; pair++) {
+            const float *eights = &from->f32[16 * pair];
+            pairs[pair] =
+                _mm256_blendv_ps(_mm256_permutevar8x32_ps(_mm256_load_ps(eights), wanted),
+                                 _mm256_permutevar8x32_ps(_mm256_load_ps(eights + 8), wanted), odd);
+        }
+        __m256 upper = _mm256_castsi256_ps(_mm256_slli_epi32(wanted, 27));
+        _mm256_store_ps(&into->f32[i], _mm256_blendv_ps(pairs[0], pairs[1], upper));
+    }
 #else
     EVERY_LANE (i) {
         into->u32[i] = from->u32[indices->u32[i] % WARP_LANES];
