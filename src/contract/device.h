@@ -78,7 +78,7 @@ typedef enum {
     CALL_LIBRARY_READ,     /* as CALL_READ */
     CALL_LIBRARY_WRITE,    /* as CALL_WRITE */
     CALL_LIBRARY_SCATTER,  /* address, staged bytes, their pieces' step << 32 | their size */
-    CALL_LIBRARY_OPERATOR, /* FLOP, staged name */
+    CALL_LIBRARY_OPERATOR, /* FLOP, bytes of its operands, ProductPrecision, staged name */
     CALL_LIBRARY_ASK,      /* address, bytes; whether calls are sampled, whether those are computed,
                               their period */
     CALL_LIBRARY_SKIP,     /* address, bytes: a result that a sampled call has not computed */
@@ -219,7 +219,7 @@ typedef struct {
     /* Both that and CONTROL_BEGIN */
     uint32_t observed; /* check for races, and record which bytes are touched */
     uint32_t traced;   /* follow data flow too */
-    uint32_t profiled; /* and count by source line as well */
+    uint32_t profiled; /* count by launch and by source line, observed or not */
     uint32_t audited;  /* count traffic through pinned and managed memory */
     uint32_t library;  /* the program may work through one */
     uint32_t fill;     /* the byte that fresh memory holds */
@@ -245,9 +245,9 @@ typedef struct {
 } BufferReport;
 
 /*
- * It is followed by its LineCounts and its BufferReports. Then, if the call was observed and had no
- * fault, come the TOUCH_ flags of each buffer in turn.
- * A sparse device sends none of those.
+ * It is followed by its LineCounts, its LaunchCounts and its BufferReports. Then, if the call was
+ * observed and had no fault, come the TOUCH_ flags of each buffer in turn. A sparse device sends
+ * none of those.
  */
 typedef struct {
     Finding fault;
@@ -261,6 +261,8 @@ typedef struct {
     LibraryWork library;
     Error library_refusal; /* the first call that a library refused, if any */
     uint64_t line_count;
+    uint32_t profiled_launches; /* of a sampled call */
+    uint32_t has_unprofiled_launches;
     uint64_t launches;
     uint64_t has_callers_stream; /* the candidate was given one, or has a current one */
     uint64_t launches_in_callers_stream;

@@ -36,18 +36,19 @@ typedef struct {
     LibraryOperator operators[MAX_LIBRARY_OPERATORS];
 } LibraryWork;
 
-/* For one source line of one kernel. */
-typedef struct {
-    char kernel[64];
-    char file[64]; /* without its folder */
-    int line;
-    Counts work;
-    uint64_t instructions; /* each run by a warp */
-    uint64_t requests;     /* instructions that reach global memory */
-    uint64_t sectors;      /* distinct 32-byte ones, summed over the requests */
-    uint64_t bank_conflicts;
-    uint64_t divergent_branches;
-} LineCounts;
+/* What a library's operator multiplies. python/kernvet/virtual/flops.py has these numbers too. */
+typedef enum {
+    PRODUCT_OF_NOTHING,
+    PRODUCT_OF_F64,
+    PRODUCT_OF_F32,
+    PRODUCT_OF_TF32,
+    PRODUCT_OF_16_BITS,
+    PRODUCT_OF_8_BITS,
+} ProductPrecision;
+
+/* See profile.h. */
+typedef struct LineCounts LineCounts;
+typedef struct LaunchCounts LaunchCounts;
 
 enum { MAX_LINES = 512 };
 

@@ -174,7 +174,7 @@ static bool is_readable(const char *path, Error *error)
     return hash_file(path, &ignored, error);
 }
 
-static void judge_free(Judge *judge)
+void judge_close(Judge *judge)
 {
     runner_stop(&judge->candidate);
     runner_stop(&judge->second_opinion);
@@ -190,7 +190,8 @@ static void judge_free(Judge *judge)
     free(judge);
 }
 
-bool verify(const Problem *problem, const VerifyOptions *options, Result *result, Error *error)
+Judge *judge_open(const Problem *problem, const VerifyOptions *options, Result *result,
+                  Error *error)
 {
     *result =
         (Result){.verdict = VERDICT_UNDECIDED, .seed = options->seed, .target = options->target};
@@ -198,7 +199,7 @@ bool verify(const Problem *problem, const VerifyOptions *options, Result *result
     *error = (Error){0};
     if (!is_readable(options->candidate, error) ||
         (options->baseline && !is_readable(options->baseline, error))) {
-        return false;
+        return NULL;
     }
     Judge *judge = allocate_zeroed(sizeof *judge);
     judge->verify = verify;
@@ -207,6 +208,15 @@ bool verify(const Problem *problem, const VerifyOptions *options, Result *result
     judge->options = options;
     judge->result = result;
     judge->error = error;
+    return judge;
+}
+
+bool verify(const Problem *problem, const VerifyOptions *options, Result *result, Error *error)
+{
+    Judge *judge = judge_open(problem, options, result, error);
+    if (!judge) {
+        return false;
+    }
     refusals_begin(judge);
     for (CheckId check = 0; check < CHECK_COUNT; check++) {
         run_check(judge, check);
@@ -216,6 +226,6 @@ bool verify(const Problem *problem, const VerifyOptions *options, Result *result
     result->has_unrun_variants |= judge->candidate.variants.ran < judge->candidate.variants.known;
     shapes_summarize(judge);
     conclude(judge);
-    judge_free(judge);
+    judge_close(judge);
     return error->kind == ERROR_NONE;
 }

@@ -53,7 +53,9 @@ class Documentation(Test):
             "tools/report/*json.c", "tools/report/coverage.c", "tools/history/record.c"
         )
         self.assertLessEqual({"verdict", "p_faster", "statements_run", "proposer"}, written)
-        documented = words_in_code_font("results.md", "timing.md", "history.md", "optimize.md")
+        documented = words_in_code_font(
+            "results.md", "timing.md", "history.md", "optimize.md", "profile.md"
+        )
         self.assertEqual(written - documented, set())
 
     def test_the_keys_inside_other_keys_are_documented(self):

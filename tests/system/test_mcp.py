@@ -79,7 +79,7 @@ class OfficialClient(Server):
             async def conversation(version=version):
                 self.assertEqual(self.client.protocol_version, version)
                 names = [tool.name for tool in (await self.client.list_tools()).tools]
-                self.assertEqual(names, ["problems", "lint", "verify", "compare"])
+                self.assertEqual(names, ["problems", "lint", "verify", "compare", "profile"])
                 self.assertIn("\nsoftmax ", await self.ask("problems"))
                 self.assertIn('extern "C" void solve(', await self.ask("problems", name="softmax"))
                 self.assertIn("softmax", await self.ask("problems", True, name="softmx"))
@@ -123,6 +123,11 @@ class OfficialClient(Server):
             text = await self.ask("compare", problem=".", counts=True, **gpu)
             self.assertRegex(text, "^accepted, not timed\nnot timed: .*virtual")
             self.assertRegex(text, r"\ncandidate.cu:3: \d+ instructions, 1024 FLOP")
+            sides = {"source": cuda_double(), "baseline_source": cuda_double(), "language": "cu"}
+            text = await self.ask("profile", problem=".", arch="sm_80", **sides)
+            self.assertRegex(
+                text, r"\ncandidate  estimated .*\nbaseline .*\nlikely faster: unclear"
+            )
 
         self.drive(conversation)
 

@@ -140,14 +140,16 @@ static const char scripted_verify[] =
 typedef struct {
     const char *const *sources; /* taken in turn, over and over */
     size_t count;
-    bool resumed; /* once, on fresh seeds */
+    bool resumed;      /* once, on fresh seeds */
+    bool is_one_round; /* of all the sources, on a GPU */
 } Script;
 
 static bool recite(void *state, Arena *arena, const Question *question, Answer *answer,
                    __attribute__((unused)) Error *error)
 {
     const Script *script = state;
-    const char *source = script->sources[(size_t)(question->round - 1) % script->count];
+    const char *source =
+        script->sources[(size_t)(question->round + question->proposal - 2) % script->count];
     *answer = (Answer){.text = arena_format(arena, "```\n%s%d\n```", source, question->round)};
     return true;
 }
@@ -168,6 +170,8 @@ static RunRecord optimize(Scratch *scratch, Script script, int64_t rounds)
     assert_int_equal(chmod(verifier.program, 0700), 0);
     assert_true(verifier_open(&verifier, run.start_source, &error));
     run.start_result = verifier.start_result;
+    verifier.can_estimate = script.is_one_round;
+    int64_t proposals = script.is_one_round ? (int64_t)script.count : 1;
     assert_true(history_open(&history, NULL, 0, &error));
     assert_true(history_save_run(&history, arena, &run, &error));
     Search search = {.arena = arena,
@@ -176,7 +180,7 @@ static RunRecord optimize(Scratch *scratch, Script script, int64_t rounds)
                      .verifier = &verifier,
                      .proposer = &(Proposer){"script", &script, recite},
                      .secrets = &(Secrets){0},
-                     .budget = {.rounds = rounds, .proposals = 1}};
+                     .budget = {.rounds = rounds, .proposals = proposals}};
     assert_int_equal(search_rounds(&search, &error), SEARCH_OUT_OF_ROUNDS);
     if (script.resumed) {
         verifier.seeds = NULL;
@@ -185,7 +189,7 @@ static RunRecord optimize(Scratch *scratch, Script script, int64_t rounds)
     assert_true(search_confirm(&search, &error));
     RunRecord saved;
     assert_true(history_load(&history, arena, run.id, &saved, &error));
-    assert_int_equal(saved.attempt_count, rounds);
+    assert_int_equal(saved.attempt_count, rounds * proposals);
     verifier_close(&verifier);
     history_close(&history);
     return saved;
@@ -199,7 +203,7 @@ TEST(two_hundred_copies_give_no_speedup_though_some_are_lucky)
                            : TIMED("inconclusive", 1.2) TIMED("faster", 9);
     }
     Scratch scratch = scratch_open();
-    RunRecord run = optimize(&scratch, (Script){copies, COUNT_OF(copies), false}, 200);
+    RunRecord run = optimize(&scratch, (Script){copies, COUNT_OF(copies), false, false}, 200);
     for (size_t i = 0; i < run.attempt_count; i++) {
         assert_int_equal(run.attempts[i].outcome, i % 40 == 7 ? ATTEMPT_KEPT : ATTEMPT_NOT_FASTER);
     }
@@ -214,7 +218,7 @@ TEST(only_the_new_timing_is_reported)
                                           TIMED("faster", 3) TIMED("faster", 5.5),
                                           TIMED("slower", 0.5) TIMED("faster", 9)};
     Scratch scratch = scratch_open();
-    RunRecord run = optimize(&scratch, (Script){sources, 3, false}, 3);
+    RunRecord run = optimize(&scratch, (Script){sources, 3, false, false}, 3);
     assert_int_equal(run.best, 2);
     assert_true(run.attempts[1].speedup == 6 && run.attempts[2].speedup == 3);
     char *text = record_dump(&run);
@@ -231,7 +235,7 @@ TEST(a_winner_that_proves_wrong_gives_way)
                                           TIMED("faster", 3) TIMED("faster", 6) "fragile\n",
                                           TIMED("faster", 4) WRONG};
     Scratch scratch = scratch_open();
-    RunRecord run = optimize(&scratch, (Script){sources, 3, false}, 3);
+    RunRecord run = optimize(&scratch, (Script){sources, 3, false, false}, 3);
     assert_int_equal(run.best, 1);
     assert_int_equal(run.attempts[1].outcome, ATTEMPT_REJECTED);
     assert_int_equal(run.attempts[2].outcome, ATTEMPT_REJECTED);
@@ -248,14 +252,32 @@ TEST(a_resumed_run_judges_what_went_unjudged)
                                           UNDECIDED(true) TIMED("slower", 0.5),
                                           "no result\n" TIMED("faster", 2)};
     Scratch scratch = scratch_open();
-    RunRecord run = optimize(&scratch, (Script){sources, 3, true}, 3);
+    RunRecord run = optimize(&scratch, (Script){sources, 3, true, false}, 3);
     assert_int_equal(run.attempts[0].outcome, ATTEMPT_UNDECIDED);
     assert_int_equal(run.attempts[1].outcome, ATTEMPT_NOT_FASTER);
     assert_int_equal(run.best, 3);
     scratch_close(&scratch);
 }
 
-RUN_TESTS(T(the_last_block_is_the_proposal), T(feedback_has_only_the_shrunken_case),
+#define ESTIMATED(seconds, decision, speedup)                                                      \
+    "{\"verdict\": \"accepted\", \"estimate\": {\"seconds\": " #seconds "}, "                      \
+    "\"speed\": {\"decision\": \"" decision "\", \"speedup\": " #speedup "}}\n" TIMED("faster", 6)
+
+/* Each is faster than whatever it meets, so its speedup over the start tells when it was timed. */
+TEST(on_a_gpu_a_round_is_timed_in_the_order_of_its_estimates)
+{
+    static const char *const sources[] = {ESTIMATED(3, "faster", 5), ESTIMATED(1, "faster", 2),
+                                          ESTIMATED(2, "faster", 3)};
+    Scratch scratch = scratch_open();
+    RunRecord run = optimize(&scratch, (Script){sources, 3, false, true}, 1);
+    assert_true(run.attempts[1].speedup == 2 && run.attempts[2].speedup == 6);
+    assert_true(run.attempts[0].speedup == 30);
+    assert_int_equal(run.best, 1);
+    scratch_close(&scratch);
+}
+
+RUN_TESTS(T(on_a_gpu_a_round_is_timed_in_the_order_of_its_estimates),
+          T(the_last_block_is_the_proposal), T(feedback_has_only_the_shrunken_case),
           T(feedback_keeps_what_is_no_secret_of_a_large_shape),
           T(a_base_url_is_taken_as_people_write_it),
           T(two_hundred_copies_give_no_speedup_though_some_are_lucky),

@@ -153,10 +153,15 @@ class Fallback:
         changed = self.pair_written(given, host)
         outputs = tensors_in(result) + [twin for _, twin in changed]
         work = flops.estimate(self.name, values, inputs, outputs)
-        self.runtime.call("kernvetLibraryCall", self.schema.name.encode(), work)
+        self.announce(work, inputs, outputs)
         for tensor, twin in changed:
             self.write_back(tensor, twin)
         return self.results(result, given, self.to_device)
+
+    def announce(self, work: int, inputs: list[Any], outputs: list[Any]) -> None:
+        traffic = flops.traffic(self.name, inputs, outputs)
+        precision = flops.precision(self.name, inputs)
+        self.runtime.call("kernvetLibraryCall", self.schema.name.encode(), work, traffic, precision)
 
     def pair_written(self, given: dict[str, Any], host: dict[str, Any]) -> list[tuple[Any, Any]]:
         written = self.written | (STATISTICS & given.keys() if given.get("training") else set())
@@ -237,7 +242,8 @@ class Fallback:
         self, given: dict[str, Any], shapes: dict[str, Any], result: Any, work: int
     ) -> Any:
         periods = self.repeating_rows(given, tensors_in(result), work)
-        self.runtime.call("kernvetLibraryCall", self.schema.name.encode(), work)
+        operands = tensors_in([given[name] for name in given if name not in self.unread])
+        self.announce(work, operands, tensors_in(result))
         written = self.resize_written(given, shapes)
         returned = self.results(result, given, self.place)
         unfilled = {

@@ -1,10 +1,14 @@
-"""How much arithmetic an operator would have cost a GPU. These are estimates."""
+"""How much arithmetic and traffic an operator would have cost a GPU. These are estimates."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from typing import Any
+
+import torch
+
+from kernvet.virtual import products
 
 # Names are without the underscores at either end.
 MOVES = frozenset(
@@ -31,6 +35,12 @@ CONVOLUTIONS = frozenset(
     cudnn_convolution_transpose""".split()  # noqa: SIM905
 )
 TRANSPOSED_PLACE = 6
+
+# These read only as much of their first operand as they write.
+GATHERS = frozenset(["embedding", "gather", "index", "index_select", "take"])
+
+# ProductPrecision, in src/contract/observations.h.
+NOTHING, F64, F32, TF32, SIXTEEN_BITS, EIGHT_BITS = range(6)
 
 
 def estimate(
@@ -59,3 +69,31 @@ def estimate(
         weights = sum(tensor.numel() for tensor in inputs[1:] if tensor.dim() == 2)
         return int(2 * math.prod(arguments[0].shape[:-1]) * weights)
     return max((int(tensor.numel()) for tensor in (*inputs, *outputs)), default=0)
+
+
+def traffic(name: str, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
+    """The bytes of its operands and results. What is broadcast is read once."""
+
+    def size(tensor: Any) -> int:
+        if tensor.layout != torch.strided:
+            return 0
+        extents = zip(tensor.shape, tensor.stride(), strict=True)
+        return int(tensor.element_size() * math.prod(extent for extent, step in extents if step))
+
+    if name.strip("_") in GATHERS:
+        inputs = [*outputs, *inputs[1:]]
+    return sum(map(size, (*inputs, *outputs)))
+
+
+def precision(name: str, inputs: Sequence[Any]) -> int:
+    """In what a GPU would multiply, if the operator is made of matrix products."""
+    name = name.strip("_")
+    if name not in {*PRODUCTS, *CONVOLUTIONS, *LAYERS, "scaled_dot_product_attention"}:
+        return NOTHING
+    size = min(
+        (tensor.element_size() for tensor in inputs if tensor.dtype != torch.bool), default=4
+    )
+    if size != 4:
+        return {1: EIGHT_BITS, 2: SIXTEEN_BITS}.get(size, F64)
+    backend = torch.backends.cudnn if name in CONVOLUTIONS else torch.backends.cuda.matmul
+    return TF32 if products.uses_tf32(backend) else F32

@@ -52,7 +52,7 @@ PARAMETERS: dict[str, list[Any]] = {
     "cudaStreamSynchronize": [c_void_p],
     "cudaStreamWaitEvent": [c_void_p, c_void_p, c_uint],
     "kernvetLibraryAsk": [c_void_p, c_void_p, c_size_t],
-    "kernvetLibraryCall": [c_char_p, c_uint64],
+    "kernvetLibraryCall": [c_char_p, c_uint64, c_uint64, c_int],
     "kernvetLibraryDraw": [c_void_p, c_void_p],
     "kernvetLibraryKernel": [c_void_p],
     "kernvetLibraryRead": [c_void_p, c_void_p, c_size_t, c_void_p],

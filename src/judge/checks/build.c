@@ -162,7 +162,7 @@ static void record_provenance(Judge *judge)
     text_copy(provenance->flags, sizeof provenance->flags, build->flags);
 }
 
-static bool load_candidate(Judge *judge, Finding *fault)
+static bool finish_candidate(Judge *judge, Finding *fault)
 {
     Build *build = &judge->candidate_build;
     if (!read_launches(judge, &fault->error) || !build_finish(build, &fault->error) ||
@@ -171,6 +171,14 @@ static bool load_candidate(Judge *judge, Finding *fault)
         return false;
     }
     judge->candidate = make_runner(judge, &judge->result->target, build);
+    return true;
+}
+
+static bool load_candidate(Judge *judge, Finding *fault)
+{
+    if (!finish_candidate(judge, fault)) {
+        return false;
+    }
     CallOptions options = judge_call_options(judge, &judge->repeated);
     return runner_load(&judge->candidate, &options, fault) &&
            (judge->candidate.target.kind != DEVICE_VIRTUAL ||
@@ -198,15 +206,29 @@ static bool load_for_some_gpu(Judge *judge, ArchitectureChoice choice, Finding *
     return loaded;
 }
 
+static bool has_sandbox(Judge *judge, Error *error)
+{
+    judge->result->sandbox = sandbox_probe();
+    judge->result->sandbox.disabled = judge->options->target.unconfined;
+    return !judge->options->require_sandbox || sandbox_is_whole(judge->result->sandbox, error);
+}
+
+void build_candidate_alone(Judge *judge)
+{
+    Finding fault = {FINDING_UNDECIDED, {0}};
+    ArchitectureChoice choice = {.architecture = judge->result->target.architecture};
+    if (!has_sandbox(judge, &fault.error) || !start_candidate(judge, &choice, &fault.error) ||
+        !finish_candidate(judge, &fault)) {
+        judge_fault(judge, NULL, &fault);
+    }
+}
+
 void check_build(Judge *judge)
 {
     Finding fault = {FINDING_UNDECIDED, {0}};
     ArchitectureChoice choice = {.architecture = judge->result->target.architecture};
-    judge->result->sandbox = sandbox_probe();
-    judge->result->sandbox.disabled = judge->options->target.unconfined;
-    if ((judge->options->require_sandbox &&
-         !sandbox_is_whole(judge->result->sandbox, &fault.error)) ||
-        !start_candidate(judge, &choice, &fault.error) || !prepare_reference(judge, &fault.error)) {
+    if (!has_sandbox(judge, &fault.error) || !start_candidate(judge, &choice, &fault.error) ||
+        !prepare_reference(judge, &fault.error)) {
         judge_stop(judge, &fault.error);
         return;
     }

@@ -7,11 +7,10 @@
 
 #include <stdlib.h>
 
-/* The problem as the baseline meets it. It lasts as long as the baseline's build. */
-static const Problem *view_of_baseline(Contest *contest, const char *baseline)
+const Problem *baseline_problem(Arena *arena, const Problem *given, const char *baseline)
 {
-    Problem *problem = ARENA_NEW(&contest->baseline_build.arena, Problem, 1);
-    *problem = *contest->judge->problem;
+    Problem *problem = ARENA_NEW(arena, Problem, 1);
+    *problem = *given;
     problem->recipe = baseline ? problem->baseline_recipe : problem->reference_recipe;
     /* A flag such as --use_fast_math must not be a head start. */
     problem->recipe.flags = problem->baseline_recipe.flags;
@@ -72,7 +71,8 @@ bool contest_prepare_baseline(Contest *contest)
         judge_skip(judge, "no baseline runs on this device; give one with --baseline");
         return false;
     }
-    const Problem *problem = view_of_baseline(contest, baseline);
+    const Problem *problem =
+        baseline_problem(&contest->baseline_build.arena, judge->problem, baseline);
     bool is_plain_reference =
         !baseline && problem->recipe.flags.count == problem->reference_recipe.flags.count;
     baseline = baseline ? baseline : judge->problem->reference;

@@ -42,4 +42,7 @@ bool contest_check_blocks(Contest *contest, const PairedBlock *blocks, size_t co
 /* Finds the shape's bytes and FLOP, and the device's peaks. */
 void contest_measure_work(Contest *contest);
 
+/* baseline.c: the problem as a baseline meets it, or for NULL the reference in its place. */
+const Problem *baseline_problem(Arena *arena, const Problem *given, const char *baseline);
+
 #endif

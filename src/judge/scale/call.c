@@ -117,6 +117,7 @@ static CallOptions options_for(Scale *scale, LargeCall *call)
 {
     CallOptions options = judge_call_options(scale->judge, &call->inputs.shape);
     options.observed = false;
+    options.lines = call->lines;
     for (size_t i = 0; i < scale->problem->argument_count; i++) {
         call->contents[i].fill =
             scale->problem->arguments[i].role == ROLE_ZEROED ? 0 : options.poison;

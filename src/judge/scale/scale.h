@@ -95,6 +95,7 @@ typedef struct {
     bool is_poisoned; /* fresh memory is, as usual; else it has zeros, which as indices are in range
                        */
     bool is_guess;    /* the values may break a promise that only the problem's generator keeps */
+    LineCounts *lines; /* to have the call profiled: see CallOptions */
     Outcome outcome;
 } LargeCall;
 

@@ -84,7 +84,7 @@ static ControlRequest control_request(const Runner *runner, ControlCommand comma
                             .observed = observed && command == CONTROL_BEGIN,
                             .traced = options->traced,
                             .audited = options->audited && command == CONTROL_BEGIN,
-                            .profiled = options->lines != NULL,
+                            .profiled = options->lines && command == CONTROL_BEGIN,
                             .library = runner->has_library,
                             .fill = options->fill,
                             .spoiling = command == CONTROL_BEGIN ? options->spoiling : 0,

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "contract/assembler.h"
 #include "contract/gpu_model.h"
+#include "contract/profile.h"
 #include "run/build/toolchain.h"
 #include "run/sandbox/sandbox.h"
 
@@ -83,6 +84,8 @@ static void close_all(VirtualGpu *gpu)
     free(gpu->reports);
     gpu->reports = NULL;
     gpu->report_count = 0;
+    free(gpu->launches);
+    gpu->launches = NULL;
 }
 
 bool virtual_start(VirtualGpu *gpu, const ControlRequest *settings, VirtualMode mode, Error *error)
@@ -169,8 +172,23 @@ static ChannelStatus receive_buffers(VirtualGpu *gpu, uint64_t count, double dea
     return status;
 }
 
-ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, LineCounts lines[MAX_LINES],
-                          double deadline)
+static ChannelStatus receive_launches(VirtualGpu *gpu, uint32_t count, double deadline)
+{
+    if (count > MAX_PROFILED_LAUNCHES) {
+        return CHANNEL_CLOSED;
+    }
+    free(gpu->launches);
+    gpu->launches = allocate_zeroed(count * sizeof *gpu->launches);
+    ChannelStatus status =
+        channel_receive(gpu->control, gpu->launches, count * sizeof *gpu->launches, deadline);
+    for (LaunchCounts *launch = gpu->launches; launch < gpu->launches + count; launch++) {
+        text_sanitize(launch->name, sizeof launch->name);
+        launch->buffer_count = MIN(launch->buffer_count, MAX_USED_BUFFERS);
+    }
+    return status;
+}
+
+ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, LineCounts *lines, double deadline)
 {
     ControlRequest request = {.command = CONTROL_END};
     ChannelStatus status = channel_send(gpu->control, &request, sizeof request, deadline);
@@ -181,6 +199,9 @@ ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, LineCounts line
         status = expected ? channel_receive(gpu->control, lines, report->line_count * sizeof *lines,
                                             deadline)
                           : CHANNEL_CLOSED;
+    }
+    if (status == CHANNEL_OK && report->profiled_launches > 0) {
+        status = receive_launches(gpu, report->profiled_launches, deadline);
     }
     if (status == CHANNEL_OK) {
         status = receive_buffers(gpu, report->buffer_count, deadline);

@@ -14,6 +14,7 @@ typedef struct {
     int store;
     BufferReport *reports; /* that came with the last report */
     size_t report_count;
+    LaunchCounts *launches; /* likewise, as many as it says */
     /* For the program that will use it. */
     int runtime_channel;
     int shared_file;
@@ -37,9 +38,9 @@ void virtual_waive(VirtualGpu *gpu, const Waiver *waiver);
 /* For CONTROL_LOAD. */
 void virtual_load(VirtualGpu *gpu, const ControlRequest *settings, const WatchedBuffer *buffers);
 
-/* Asks for the report. A device that is still busy at the deadline times out. `lines` may be NULL
- * unless it was asked to count them. */
-ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, LineCounts lines[MAX_LINES],
+/* Asks for the report. A device that is still busy at the deadline times out. `lines` has room
+ * for MAX_LINES, and may be NULL unless it was asked to count them. */
+ChannelStatus virtual_end(VirtualGpu *gpu, DeviceReport *report, LineCounts *lines,
                           double deadline);
 
 /* Says how the process was lost. That is never the program's fault. */

@@ -19,6 +19,7 @@ typedef enum { EXIT_ACCEPTED, EXIT_REJECTED, EXIT_WRONG_CALL, EXIT_UNDECIDED } E
 
 /* `arguments` follow the command's name, and end with NULL. The arena lasts until the exit. */
 int command_verify(Arena *arena, char **arguments);
+int command_profile(Arena *arena, char **arguments);
 int command_batch(Arena *arena, char **arguments);
 int command_lint(Arena *arena, char **arguments);
 int command_replay(Arena *arena, char **arguments);

@@ -19,6 +19,7 @@ static const struct {
     const char *help;
 } commands[] = {
     {"verify", command_verify, "is a rewrite right, does it do the work, and is it faster?"},
+    {"profile", command_profile, "with no GPU: what limits a kernel, and is it likely faster?"},
     {"batch", command_batch, "verify thousands of candidates, on all cores or on a cluster"},
     {"lint", command_lint, "can a problem tell right from wrong?"},
     {"replay", command_replay, "run a recorded failure again, byte for byte"},

@@ -59,6 +59,9 @@ static bool check_destinations(Arena *arena, const OptimizeSettings *settings, E
     }
     bool safe = check_destination(arena, "--out", settings->out, &inputs, error);
     words_add(arena, &inputs, settings->out);
+    safe = safe && (!settings->unmeasured ||
+                    check_destination(arena, "--unmeasured", settings->unmeasured, &inputs, error));
+    words_add(arena, &inputs, settings->unmeasured);
     safe = safe && (!settings->json || is_standard_output(settings->json) ||
                     check_destination(arena, "--json", settings->json, &inputs, error));
     problem_free(&problem);
@@ -283,6 +286,15 @@ static void show_ending(const Optimization *self, SearchEnd end)
             cost.seconds, describe_end(end));
     print_run_conclusion(stream, &run);
     fprintf(stream, "%s holds %s\n", self->settings.out, run.best ? "that attempt" : "the start");
+    size_t favourite = run_favourite(&run, run.attempt_count);
+    if (self->settings.unmeasured && favourite) {
+        fprintf(stream, "%s holds attempt %zu, unmeasured\n", self->settings.unmeasured, favourite);
+    } else if (self->settings.unmeasured) {
+        fprintf(stream, "%s is not written: no untimed attempt has the best estimate\n",
+                self->settings.unmeasured);
+    } else if (favourite) {
+        fprintf(stream, "--unmeasured FILE would write attempt %zu\n", favourite);
+    }
     fflush(stream);
 }
 
@@ -290,6 +302,23 @@ static bool write_run(const Optimization *self, Error *error)
 {
     RunRecord run = shown_run(self);
     return !self->settings.json || write_output(self->settings.json, record_dump(&run), error);
+}
+
+/* The mark comes last, so that the lines keep their numbers. JSON has no comments. */
+static bool write_favourite(const Optimization *self, Error *error)
+{
+    size_t favourite = run_favourite(&self->run, self->run.attempt_count);
+    if (!self->settings.unmeasured || favourite == 0) {
+        return true;
+    }
+    const char *text = record_source(&self->run, favourite);
+    if (!text_ends_with(self->settings.start, ".json")) {
+        text = arena_format(self->arena,
+                            "%s\n%s kernvet: unmeasured. It was verified and has the best "
+                            "estimate, but was never timed.\n",
+                            text, text_ends_with(self->settings.start, ".py") ? "#" : "//");
+    }
+    return file_write(self->settings.unmeasured, text, strlen(text), error);
 }
 
 /* The run counts as finished only once its result is in the user's hands. */
@@ -301,7 +330,8 @@ static bool conclude(Optimization *self, Search *search, SearchEnd end, Error *e
         return false;
     }
     const char *best = record_source(run, run->best);
-    if (!file_write(self->settings.out, best, strlen(best), error)) {
+    if (!file_write(self->settings.out, best, strlen(best), error) ||
+        !write_favourite(self, error)) {
         return false;
     }
     show_ending(self, end);

@@ -11,6 +11,7 @@ typedef struct {
     const char *problem;
     const char *start;
     const char *out;
+    const char *unmeasured; /* or NULL */
     const char *json;
     const char *advice;
     const char *seed; /* checked to be a number; or NULL */

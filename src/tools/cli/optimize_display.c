@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "tools/report/profile.h"
 #include "tools/report/stated.h"
 
 #include <inttypes.h>
@@ -109,6 +110,23 @@ static void print_untimed(FILE *stream, const RunRecord *run)
     }
 }
 
+static void print_favourite(FILE *stream, Arena *arena, const RunRecord *run)
+{
+    size_t favourite = run_favourite(run, run->attempt_count);
+    if (favourite) {
+        json_t *ours = record_profile(run, favourite);
+        json_t *start = record_profile(run, 0);
+        print_harmless(
+            stream,
+            arena_format(
+                arena,
+                "unmeasured: attempt %zu has the best estimate\n  attempt  %s\n  start    %s\n",
+                favourite, describe_estimate(arena, ours), describe_estimate(arena, start)));
+        json_decref(ours);
+        json_decref(start);
+    }
+}
+
 void print_run_conclusion(FILE *stream, const RunRecord *run)
 {
     Arena arena = {0};
@@ -124,6 +142,7 @@ void print_run_conclusion(FILE *stream, const RunRecord *run)
     }
     const char *stated = run->best ? stated_lines(&arena, final) : "";
     fprintf(stream, "%s%s", stated, *stated ? "\n" : "");
+    print_favourite(stream, &arena, run);
     print_untimed(stream, run);
     json_decref(final);
     arena_free(&arena);

@@ -53,6 +53,8 @@ static bool read_duration(const char *value, void *target)
 static const Flag flags[] = {
     {"--out", "FILE", "where the best kernel goes; the start's text if nothing beat it", read_text,
      AT(out)},
+    {"--unmeasured", "FILE", "with no GPU, where the right kernel with the best estimate goes",
+     read_text, AT(unmeasured)},
     {"--agent", "COMMAND", "a shell command that reads the prompt and prints a code block",
      read_text, AT(proposer.agent)},
     {"--model", "NAME", "a model to ask through an API", read_text, AT(proposer.model)},
@@ -175,6 +177,9 @@ static const char *find_mistake(const OptimizeSettings *settings, const Parsed *
     }
     if (is_standard_output(settings->out)) {
         return "--out takes a file";
+    }
+    if (is_standard_output(settings->unmeasured)) {
+        return "--unmeasured takes a file";
     }
     if (proposer->model && proposer->agent) {
         return "give --model or --agent, not both";

@@ -25,7 +25,8 @@ static const Flag flags[FORM_COUNT] = {
 
 static const Syntax syntax = {
     "usage: kernvet report INPUT... [flags]\n\n"
-    "An INPUT holds a result of 'verify --json', a result on each line, or a run of 'optimize'.\n"
+    "An INPUT holds a result of 'verify --json', a result on each line, a run of 'optimize',\n"
+    "or a profile.\n"
     "A FILE of - is standard output. Exits 0 once all is written, whatever the verdicts.",
     flags, COUNT_OF(flags)};
 

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "contract/gpu_model.h"
+#include "contract/profile.h"
 #include "judge/verify.h"
 #include "run/build/build.h"
 #include "run/build/stubs.h"

@@ -1,10 +1,10 @@
 /* kernvet verify */
-#include "tools/cli/cli.h"
+#include "tools/cli/verify.h"
 
 #include "base/file.h"
 #include "base/text.h"
+#include "contract/profile.h"
 #include "problem/codebase.h"
-#include "run/build/revision.h"
 #include "run/sandbox/limits.h"
 #include "tools/child/child.h"
 #include "tools/history/history.h"
@@ -17,16 +17,7 @@
 #include <string.h>
 #include <unistd.h>
 
-typedef enum { REQUIRE_NOTHING, REQUIRE_FASTER, REQUIRE_NOT_SLOWER } Requirement;
-
-typedef struct {
-    VerifyOptions options;
-    Overrides overrides;
-    Words only;
-    const char *json;
-    bool counts;
-    Requirement requirement;
-} Settings;
+typedef VerifySettings Settings;
 
 static bool read_device(const char *value, void *target)
 {
@@ -261,6 +252,10 @@ static int verify_and_report(Arena *arena, char **arguments, Settings *settings,
         return cli_fail(&error);
     }
     terminal_counts(terminal.stream, result->work.lines, result->work.line_count);
+    if (result->work.line_count > 0 && options->baseline) {
+        fputs("these counts are the candidate's; 'kernvet profile' has both sides'\n",
+              terminal.stream);
+    }
     terminal_verdict(&terminal, result);
     fflush(terminal.stream);
     if (!history_is_off() &&
@@ -338,6 +333,13 @@ static bool load_problem(Problem *problem, const char *path, Settings *settings,
     return loaded;
 }
 
+bool verify_load(VerifySettings *settings, const char *path, Problem *problem, Revision *revision,
+                 Error *error)
+{
+    return limits_suffice(error) && load_problem(problem, path, settings, error) &&
+           resolve_baseline(revision, &settings->options, problem, error);
+}
+
 int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *result)
 {
     Settings settings = {.options = verify_defaults(), .overrides.translate = translate_problem};
@@ -362,9 +364,7 @@ int verify_as_called(Arena *arena, char **arguments, const Plan *plan, Result *r
     Problem problem = {0};
     Revision revision = {0};
     Error error;
-    int code = limits_suffice(&error) &&
-                       load_problem(&problem, parsed.words[0], &settings, &error) &&
-                       resolve_baseline(&revision, &settings.options, &problem, &error)
+    int code = verify_load(&settings, parsed.words[0], &problem, &revision, &error)
                    ? verify_and_report(arena, arguments, &settings, &problem, result)
                    : fail_to_load(arena, arguments, &settings, &problem, &error);
     if (nursery.process.id) {

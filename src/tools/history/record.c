@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "tools/report/stated.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,47 @@ const char *attempt_outcome_name(AttemptOutcome outcome)
 const char *record_source(const RunRecord *run, size_t number)
 {
     return number > 0 ? run->attempts[number - 1].source : run->start_source;
+}
+
+size_t run_leader(const RunRecord *run, size_t count)
+{
+    size_t leader = 0;
+    for (size_t i = 0; i < count; i++) {
+        const Attempt *attempt = &run->attempts[i];
+        if (attempt->outcome == ATTEMPT_KEPT &&
+            (!leader || attempt->speedup >= run->attempts[leader - 1].speedup)) {
+            leader = i + 1;
+        }
+    }
+    return leader;
+}
+
+json_t *record_profile(const RunRecord *run, size_t number)
+{
+    const char *text = number ? run->attempts[number - 1].result : run->start_result;
+    json_t *result = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *profile = json_incref(json_object_get(result, "profile"));
+    json_decref(result);
+    return profile;
+}
+
+size_t run_favourite(const RunRecord *run, size_t count)
+{
+    json_t *start = run_leader(run, count) ? NULL : record_profile(run, 0);
+    double best = fmin(field_number(start, "estimate.seconds"), INFINITY);
+    size_t favourite = 0;
+    for (size_t i = 0; start && i < count; i++) {
+        json_t *profile =
+            run->attempts[i].outcome == ATTEMPT_VERIFIED ? record_profile(run, i + 1) : NULL;
+        double seconds = field_number(profile, "estimate.seconds");
+        if (seconds < best && field_is(profile, "card.name", field_text(start, "card.name"))) {
+            best = seconds;
+            favourite = i + 1;
+        }
+        json_decref(profile);
+    }
+    json_decref(start);
+    return favourite;
 }
 
 json_t *record_text_json(const char *text)
@@ -92,13 +134,27 @@ static void add_attempts(json_t *root, const RunRecord *run)
     json_object_set_new(root, "pending", json_null());
     for (size_t i = 0; i < run->attempt_count; i++) {
         json_t *attempt = attempt_json(&run->attempts[i], i + 1);
-        if (run->attempts[i].outcome == ATTEMPT_PENDING) {
+        if (run->attempts[i].outcome == ATTEMPT_PENDING && i + 1 == run->attempt_count) {
             json_object_set_new(root, "pending", attempt);
         } else {
             json_array_append_new(attempts, attempt);
         }
     }
     json_object_set_new(root, "attempts", attempts);
+}
+
+static json_t *unmeasured_json(const RunRecord *run)
+{
+    size_t favourite = run_favourite(run, run->attempt_count);
+    if (favourite == 0) {
+        return json_null();
+    }
+    json_t *profile = record_profile(run, favourite);
+    json_t *object = json_pack("{s:I, s:o, s:O}", "attempt", (json_int_t)favourite - 1, "source",
+                               record_text_json(record_source(run, favourite)), "estimate",
+                               json_object_get(profile, "estimate"));
+    json_decref(profile);
+    return object;
 }
 
 char *record_dump(const RunRecord *run)
@@ -117,6 +173,7 @@ char *record_dump(const RunRecord *run)
         result_json(run->start_result), "best", "source",
         record_text_json(record_source(run, run->best)), "attempt",
         run->best ? json_integer((json_int_t)run->best - 1) : json_null(), "final", final);
+    json_object_set_new(root, "unmeasured", unmeasured_json(run));
     add_attempts(root, run);
     return report_dump(root);
 }

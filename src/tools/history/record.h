@@ -49,7 +49,7 @@ typedef struct {
     const char *final_result; /* of the last winner against the start, or NULL */
     size_t best;              /* the attempt that this confirmed, counted from 1; 0 for none */
     bool finished;
-    Attempt *attempts; /* grown with ARENA_PUSH; only the last can be pending */
+    Attempt *attempts; /* grown with ARENA_PUSH; only those of the last round can be pending */
     size_t attempt_count;
 } RunRecord;
 
@@ -57,6 +57,18 @@ const char *attempt_outcome_name(AttemptOutcome outcome);
 
 /* The source of an attempt counted from 1, or of the start for 0. */
 const char *record_source(const RunRecord *run, size_t number);
+
+/* Among the first `count`, the kept attempt with the greatest speedup; 0 for the start. */
+size_t run_leader(const RunRecord *run, size_t count);
+
+/*
+ * Among the first `count`, the untimed attempt with the best estimate for the start's card, if no
+ * attempt has been kept and that is better than the start's; else 0.
+ */
+size_t run_favourite(const RunRecord *run, size_t count);
+
+/* The `profile` in the result of an attempt or of the start, or NULL. The caller releases it. */
+json_t *record_profile(const RunRecord *run, size_t number);
 
 /* A JSON string in which bytes that are not UTF-8 are replaced; null for NULL. */
 json_t *record_text_json(const char *text);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "tools/report/fields.h"
+#include "tools/report/profile.h"
 #include "tools/report/stated.h"
 
 #include <string.h>
@@ -146,6 +147,13 @@ const char *answer_verification(Arena *arena, const json_t *result)
     SAY(answer, "\ndevice %s, seed %s", field_text(result, "device.kind"),
         field_text(result, "seed"));
     return answer;
+}
+
+/* Its conclusion comes last, and so survives the abridging. */
+const char *answer_profile(Arena *arena, const json_t *profile)
+{
+    enum { ROOM_FOR_NOTE = 200 };
+    return text_abridge(arena, describe_profile(arena, profile), ANSWER_BYTES - ROOM_FOR_NOTE);
 }
 
 const char *answer_lint(Arena *arena, const json_t *result)

@@ -39,7 +39,7 @@ static const char *describe_activity(const Call *call)
     if (call->process.id == 0) {
         return "waiting for an earlier call";
     }
-    if (call->tool < TOOL_VERIFY) {
+    if (call->tool < TOOL_VERIFY || call->tool == TOOL_PROFILE) {
         return "running";
     }
     if (call->checks_done < CHECK_TIMED_OUTPUTS) {
@@ -114,10 +114,12 @@ json_t *call_result(Call *call)
         return text_result(text_abridge(arena, listing, LISTING_BYTES), false);
     }
     json_t *result = json_load_file(path_join(arena, call->folder, RESULT_FILE), 0, NULL);
-    bool failed = !*field_text(result, "verdict");
+    bool failed = !field(result, call->tool == TOOL_PROFILE ? "estimate" : "verdict");
     const char *answer = NULL;
     if (failed) {
         answer = explain_end(call);
+    } else if (call->tool == TOOL_PROFILE) {
+        answer = answer_profile(arena, result);
     } else if (call->tool == TOOL_LINT) {
         answer = answer_lint(arena, result);
     } else {

@@ -25,7 +25,8 @@ static const char *const versions[] = {"2026-07-28", "2025-11-25", "2025-06-18",
 static const char instructions[] =
     "kernvet judges rewrites of GPU and CPU kernels. Use verify after each change, and compare "
     "before claiming a speedup. Only 'accepted' is a pass and only 'faster' is a gain. Every call "
-    "draws new shapes and values, so fix the cause of a rejection and not the case shown.";
+    "draws new shapes and values, so fix the cause of a rejection and not the case shown. "
+    "With no GPU, profile estimates which kernel is faster, and says what to change.";
 
 /* The only revision that has batches. */
 static const char batching_version[] = "2025-03-26";
@@ -209,7 +210,7 @@ static void call_tool(Session *session, json_t *request)
         send_error(session, id, INVALID_REQUEST, "a call with this id is still running", NULL);
     } else if (tool == TOOL_COUNT) {
         send_error(session, id, INVALID_PARAMS,
-                   "unknown tool; there are problems, lint, verify and compare", NULL);
+                   "unknown tool; there are problems, lint, verify, compare and profile", NULL);
     } else if (arguments && !json_is_object(arguments)) {
         send_error(session, id, INVALID_PARAMS, "arguments must be an object", NULL);
     } else if (!tool_check(tool, arguments, &error)) {

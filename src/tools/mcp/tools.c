@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "contract/gpu_model.h"
 #include "tools/report/fields.h"
 
 #include <string.h>
@@ -25,6 +26,11 @@ static const struct {
      "Verify a kernel and, only if it is accepted, time it against a baseline. Gives faster, "
      "equivalent, slower or inconclusive, with a 95% interval; or not timed, as for CUDA without "
      "a GPU. Give candidate, or source and language."},
+    {"profile", "profile",
+     "With no GPU, estimate a GPU kernel's time at the stated shape, say what limits it, and give "
+     "the three dearest lines with what to try. With a baseline, says which is likely faster, or "
+     "unclear. It checks no value and is no measurement, so verify first. Give candidate, or "
+     "source and language."},
 };
 
 typedef enum { KIND_TEXT, KIND_NUMBER, KIND_SWITCH } Kind;
@@ -35,7 +41,10 @@ enum {
     LISTING = 1 << TOOL_PROBLEMS,
     TIMING = 1 << TOOL_COMPARE,
     VERIFYING = 1 << TOOL_VERIFY | TIMING,
-    JUDGING = 1 << TOOL_LINT | VERIFYING,
+    PROFILING = 1 << TOOL_PROFILE,
+    RUNNING = VERIFYING | PROFILING,
+    COMPARING = TIMING | PROFILING,
+    JUDGING = 1 << TOOL_LINT | RUNNING,
 };
 
 /* None of them sets the seed, a declaration or the sandbox: those are the user's to give. */
@@ -48,16 +57,17 @@ static const struct {
 } parameters[] = {
     {"name", LISTING, KIND_TEXT, NULL, "the problem to show; leave it out for the list"},
     {"problem", JUDGING, KIND_TEXT, NULL, "a built-in name, or the path of a problem"},
-    {"candidate", VERIFYING, KIND_TEXT, NULL, "the path of the kernel"},
-    {"source", VERIFYING, KIND_TEXT, NULL, "the kernel's whole text, in place of candidate"},
-    {"language", VERIFYING, KIND_TEXT, NULL, "the file suffix for source text: cu, c, cl or py"},
-    {"baseline", TIMING, KIND_TEXT, "--baseline",
-     "the path of what to time against, or git:REV; by default the problem's"},
-    {"baseline_source", TIMING, KIND_TEXT, NULL, "the baseline's text, in place of baseline"},
-    {"call", VERIFYING, KIND_TEXT, "--call", "C++ that launches a kernel which has no plain entry"},
-    {"baseline_call", TIMING, KIND_TEXT, "--baseline-call", "the same for the baseline"},
+    {"candidate", RUNNING, KIND_TEXT, NULL, "the path of the kernel"},
+    {"source", RUNNING, KIND_TEXT, NULL, "the kernel's whole text, in place of candidate"},
+    {"language", RUNNING, KIND_TEXT, NULL, "the file suffix for source text: cu, c, cl or py"},
+    {"baseline", COMPARING, KIND_TEXT, "--baseline",
+     "the path of what to compare with, or git:REV; for timing, by default the problem's"},
+    {"baseline_source", COMPARING, KIND_TEXT, NULL, "the baseline's text, in place of baseline"},
+    {"call", RUNNING, KIND_TEXT, "--call", "C++ that launches a kernel which has no plain entry"},
+    {"baseline_call", COMPARING, KIND_TEXT, "--baseline-call", "the same for the baseline"},
     {"device", VERIFYING, KIND_TEXT, "--device", "auto, virtual, cuda[:N], opencl[:N] or cpu"},
     {"dtype", JUDGING, KIND_TEXT, "--dtype", "which of the problem's dtypes"},
+    {"arch", PROFILING, KIND_TEXT, "--arch", "the card to estimate for: " ARCHITECTURE_NAMES},
     {"thorough", VERIFYING, KIND_SWITCH, "--thorough", "try several times as many cases"},
     {"counts", VERIFYING, KIND_SWITCH, "--counts",
      "show memory traffic, bank conflicts and divergence for the busiest lines of a GPU kernel"},

@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-typedef enum { TOOL_PROBLEMS, TOOL_LINT, TOOL_VERIFY, TOOL_COMPARE, TOOL_COUNT } Tool;
+typedef enum { TOOL_PROBLEMS, TOOL_LINT, TOOL_VERIFY, TOOL_COMPARE, TOOL_PROFILE, TOOL_COUNT } Tool;
 
 /* What the child writes its JSON to, in the call's folder. */
 #define RESULT_FILE "result.json"
@@ -27,6 +27,7 @@ bool tool_command(Arena *arena, Tool tool, const json_t *arguments, char **verif
 
 /* answer.c: the child's JSON in a few lines. */
 const char *answer_verification(Arena *arena, const json_t *result);
+const char *answer_profile(Arena *arena, const json_t *profile);
 const char *answer_lint(Arena *arena, const json_t *result);
 
 #endif

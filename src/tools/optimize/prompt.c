@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "tools/optimize/fence.h"
+#include "tools/report/profile.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,12 +23,11 @@ static const char instructions[] =
     "Answer with the whole file in one fenced code block, in the same language and with the same "
     "entry point. The last code block of your answer is the one that counts.\n";
 
-size_t run_leader(const RunRecord *run, size_t count)
+/* What a rewrite is to start from. */
+static size_t best_so_far(const RunRecord *run, size_t count)
 {
-    while (count > 0 && run->attempts[count - 1].outcome != ATTEMPT_KEPT) {
-        count--;
-    }
-    return count;
+    size_t leader = run_leader(run, count);
+    return leader ? leader : run_favourite(run, count);
 }
 
 static void print_setting(FILE *stream, const json_t *start, const char *problem)
@@ -46,8 +46,8 @@ static void print_setting(FILE *stream, const json_t *start, const char *problem
     fprintf(stream, "\n# The device\n\n%s (%s). Compiler: %s\n", field_text(start, "device.name"),
             kind, field_text(start, "provenance.compiler"));
     if (text_equal(kind, "virtual")) {
-        fputs("It is emulated, so rewrites are checked now and timed later on a real GPU. Try "
-              "something different each time.\n",
+        fputs("It is emulated, so rewrites are checked now and timed later on a real GPU. Until "
+              "then, the best kernel is the right one with the lowest estimated time.\n",
               stream);
     }
 }
@@ -77,7 +77,7 @@ static void print_attempts(FILE *stream, const RunRecord *run, size_t count, con
         print_attempt(stream, &run->attempts[i], i + 1);
         latest = run->attempts[i].source && run->attempts[i].result ? i + 1 : latest;
     }
-    if (latest > run_leader(run, count) &&
+    if (latest > best_so_far(run, count) &&
         strlen(record_source(run, latest)) <= MOST_QUOTED_BYTES) {
         fprintf(stream, "\nThis was attempt %zu:\n\n", latest);
         fence_print(stream, language, record_source(run, latest));
@@ -96,7 +96,7 @@ static void print_counts(FILE *stream, const json_t *result)
     static const char *const columns[] = {
         "instructions", "flops",   "bytes_read",     "bytes_written",
         "requests",     "sectors", "bank_conflicts", "divergent_branches"};
-    const json_t *lines = field(result, "work.lines");
+    const json_t *lines = field(result, field(result, "profile") ? "profile.lines" : "work.lines");
     size_t shown = 0;
     for (size_t i = 0; i < json_array_size(lines) && shown < MOST_COUNTED_LINES; i++) {
         const json_t *line = json_array_get(lines, i);
@@ -131,6 +131,12 @@ static void print_leader(FILE *stream, const RunRecord *run, size_t leader, cons
         fprintf(stream, "\nA call takes %.3g s.\n",
                 record_number(result, "speed.candidate_seconds"));
     }
+    if (field(result, "profile")) {
+        Arena arena = {0};
+        fputs("\nIts profile:\n\n", stream);
+        fence_print(stream, "", describe_profile(&arena, field(result, "profile")));
+        arena_free(&arena);
+    }
     print_counts(stream, result);
     json_decref(result);
 }
@@ -157,7 +163,7 @@ const char *prompt_for_round(Arena *arena, const RunRecord *run, int round, cons
     }
     print_setting(stream, start, problem);
     print_attempts(stream, run, count, language);
-    print_leader(stream, run, run_leader(run, count), language);
+    print_leader(stream, run, best_so_far(run, count), language);
     json_decref(start);
     const char *prompt = fclose(stream) == 0 ? arena_copy_text(arena, text, size) : NULL;
     free(text);

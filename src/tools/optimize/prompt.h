@@ -4,9 +4,6 @@
 
 #include "tools/history/record.h"
 
-/* The last attempt that was kept among the first `count`, counted from 1; 0 for the start. */
-size_t run_leader(const RunRecord *run, size_t count);
-
 /*
  * Built from the rounds before `round` alone, so that all of a round's proposals answer the same
  * prompt, also after a resumption. `advice` is the user's, or NULL. NULL without memory.

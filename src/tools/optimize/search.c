@@ -5,8 +5,11 @@
 #include "tools/optimize/feedback.h"
 #include "tools/optimize/fence.h"
 #include "tools/optimize/prompt.h"
+#include "tools/report/profile.h"
 
 #include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 SearchCost search_cost(const RunRecord *run)
@@ -99,8 +102,15 @@ static AttemptOutcome outcome_of(const json_t *result)
 
 static const char *note_on(Search *search, const Judgement *judgement)
 {
-    return judgement->result ? feedback_on_result(search->arena, judgement->result)
-                             : feedback_without_sizes(search->arena, judgement->trouble);
+    if (!judgement->result) {
+        return feedback_without_sizes(search->arena, judgement->trouble);
+    }
+    const char *note = feedback_on_result(search->arena, judgement->result);
+    const json_t *profile = field(judgement->result, "profile");
+    return profile
+               ? arena_format(search->arena, "%s\n%s: %s", note, field_text(profile, "card.name"),
+                              describe_estimate(search->arena, profile))
+               : note;
 }
 
 /* The baseline meets the gate again on every new seed, and may fail one that it had not met. */
@@ -152,15 +162,68 @@ static bool went_unjudged(const Attempt *attempt)
     return retryable || (attempt->outcome == ATTEMPT_ERROR && attempt->source);
 }
 
-/* The best is the last that was kept, so an attempt before it could not take its place. */
-static bool judge_what_is_left(Search *search, Error *error)
+typedef struct {
+    size_t number;
+    double seconds; /* estimated; INFINITY if they cannot be */
+} Due;
+
+/* A copy has its original's estimate, and so comes after it. */
+static bool estimate_due(Search *search, Due *due, size_t index, Error *error)
+{
+    const char *source = record_source(search->run, due[index].number);
+    for (size_t i = 0; i < index; i++) {
+        if (is_same_source(record_source(search->run, due[i].number), source)) {
+            due[index].seconds = due[i].seconds;
+            return true;
+        }
+    }
+    json_t *profile = record_profile(search->run, due[index].number);
+    if (!profile && !verifier_profile(search->verifier, source, &profile, error)) {
+        return false;
+    }
+    due[index].seconds = fmin(field_number(profile, "estimate.seconds"), INFINITY);
+    json_decref(profile);
+    return true;
+}
+
+static int compare_due(const void *left, const void *right)
+{
+    const Due *first = left;
+    const Due *second = right;
+    int order = (first->seconds > second->seconds) - (first->seconds < second->seconds);
+    return order ? order : (first->number > second->number) - (first->number < second->number);
+}
+
+/* Once the likeliest has been timed, the others meet a strong leader, and most lose quickly. */
+static bool times_by_estimate(const Search *search)
+{
+    return search->verifier->can_time && search->verifier->can_estimate;
+}
+
+/* With `again`, also what an earlier process could not judge or time. */
+static bool judge_what_is_left(Search *search, bool again, Error *error)
 {
     const RunRecord *run = search->run;
-    for (size_t i = run_leader(run, run->attempt_count); i < run->attempt_count; i++) {
+    Due *due = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < run->attempt_count; i++) {
         AttemptOutcome outcome = run->attempts[i].outcome;
-        bool is_due = outcome == ATTEMPT_PENDING || went_unjudged(&run->attempts[i]) ||
-                      (outcome == ATTEMPT_VERIFIED && search->verifier->can_time);
-        if (is_due && !judge_attempt(search, i + 1, error)) {
+        bool is_untimed = outcome == ATTEMPT_VERIFIED && search->verifier->can_time;
+        if (outcome == ATTEMPT_PENDING ||
+            (again && (is_untimed || went_unjudged(&run->attempts[i])))) {
+            *ARENA_PUSH(search->arena, due, count) = (Due){.number = i + 1};
+        }
+    }
+    if (count > 1 && times_by_estimate(search)) {
+        for (size_t i = 0; i < count; i++) {
+            if (!estimate_due(search, due, i, error)) {
+                return false;
+            }
+        }
+        qsort(due, count, sizeof *due, compare_due);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!judge_attempt(search, due[i].number, error)) {
             return false;
         }
     }
@@ -186,8 +249,7 @@ static bool take_answer(Search *search, const Question *question, const Answer *
             answer->unfinished ? NULL : fence_last_block(search->arena, attempt->reply);
     }
     if (attempt->source) {
-        return history_save_attempt(search->history, run, number, error) &&
-               judge_attempt(search, number, error);
+        return history_save_attempt(search->history, run, number, error);
     }
     if (answer->failure) {
         return settle(search, number, ATTEMPT_ERROR, answer->failure, error);
@@ -268,10 +330,20 @@ static bool take_turn(Search *search, Arena *scratch, SearchEnd *end, Error *err
 SearchEnd search_rounds(Search *search, Error *error)
 {
     SearchEnd end = SEARCH_BROKEN;
-    for (bool goes_on = judge_what_is_left(search, error); goes_on;) {
+    for (bool goes_on = judge_what_is_left(search, true, error); goes_on;) {
         Arena scratch = {0};
         goes_on = take_turn(search, &scratch, &end, error);
         arena_free(&scratch);
+        if (!goes_on && end == SEARCH_BROKEN) {
+            break;
+        }
+        bool awaits_round =
+            goes_on && times_by_estimate(search) && next_question(search).proposal > 1;
+        Error later;
+        if (!awaits_round && !judge_what_is_left(search, false, &later)) {
+            *error = later;
+            return SEARCH_BROKEN;
+        }
     }
     return end;
 }

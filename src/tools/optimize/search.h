@@ -5,6 +5,8 @@
  * (verifier.h) judges that against the best. The model hears why it failed, but no seed or shape
  * that it could fit its code to (feedback.h). The best of many noisy times flatters itself, so at
  * the end the winner is timed again against the start, and only that figure is claimed.
+ * Where nothing can be timed, the right proposal with the best estimate stands in for the best, and
+ * nothing is claimed.
  *
  * This header is the loop. A reply is saved before it is judged and a verdict before it is shown,
  * so a kill loses neither.

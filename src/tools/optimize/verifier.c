@@ -9,8 +9,10 @@
 #include "tools/history/record.h"
 #include "tools/optimize/capture.h"
 #include "tools/optimize/secrets.h"
+#include "tools/report/report.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_OUTPUT_BYTES = 1 << 28, MAX_PROBLEM_BYTES = 1 << 20, STATUS_WRONG_CALL = 2 };
@@ -61,17 +63,11 @@ static const char *trouble_of(Verifier *verifier, const Captured *captured)
                                                   : error.message);
 }
 
-/* Without a baseline, it is the start, and nothing is timed. */
-static bool run_verify(Verifier *verifier, const char *candidate, const char *baseline, bool fresh,
-                       Captured *captured, Error *error)
+/* `call` has the command and its own flags. */
+static bool run_on_candidate(Verifier *verifier, Words call, const char *candidate, bool fresh,
+                             Captured *captured, Error *error)
 {
     Arena *arena = verifier->arena;
-    const char *against = baseline ? arena_format(arena, "--baseline=%s", baseline) : "--no-time";
-    const char *own[] = {verifier->program, "verify", "--json=-", "--counts", against};
-    Words call = {0};
-    words_add_all(arena, &call, (Words){own, COUNT_OF(own)});
-    words_add_all(arena, &call, verifier->flags);
-    words_add_all(arena, &call, baseline ? (Words){0} : verifier->start_flags);
     if (verifier->seeds && !fresh) {
         words_add(arena, &call,
                   arena_format(arena, "--seed=%" PRIu64, random_fork(verifier->seeds).state));
@@ -84,6 +80,53 @@ static bool run_verify(Verifier *verifier, const char *candidate, const char *ba
         nursery_open(&verifier->nursery);
     }
     return ran;
+}
+
+/* Without a baseline, it is the start, and nothing is timed. */
+static bool run_verify(Verifier *verifier, const char *candidate, const char *baseline, bool fresh,
+                       Captured *captured, Error *error)
+{
+    Arena *arena = verifier->arena;
+    const char *against = baseline ? arena_format(arena, "--baseline=%s", baseline) : "--no-time";
+    const char *own[] = {verifier->program, "verify", "--json=-", "--counts", against};
+    Words call = {0};
+    words_add_all(arena, &call, (Words){own, COUNT_OF(own)});
+    words_add_all(arena, &call, verifier->flags);
+    words_add_all(arena, &call, baseline ? (Words){0} : verifier->start_flags);
+    return run_on_candidate(verifier, call, candidate, fresh, captured, error);
+}
+
+bool verifier_profile(Verifier *verifier, const char *source, json_t **profile, Error *error)
+{
+    const char *own[] = {verifier->program, "profile", "--json=-"};
+    const char *path = place(verifier, "candidate", source, error);
+    Words call = {0};
+    words_add_all(verifier->arena, &call, (Words){own, COUNT_OF(own)});
+    words_add_all(verifier->arena, &call, verifier->flags);
+    Captured captured;
+    if (!path || !run_on_candidate(verifier, call, path, false, &captured, error)) {
+        return false;
+    }
+    *profile = json_loads(captured.output, 0, NULL);
+    json_object_set_new(*profile, "candidate", text_json(path_name(verifier->start_file)));
+    return true;
+}
+
+static bool add_profile(Verifier *verifier, const char *source, Judgement *judgement, Error *error)
+{
+    json_t *profile = NULL;
+    if (verifier->can_time || !verifier->can_estimate ||
+        !field_is(judgement->result, "verdict", "accepted")) {
+        return true;
+    }
+    if (!verifier_profile(verifier, source, &profile, error)) {
+        return false;
+    }
+    json_object_set_new(judgement->result, "profile", profile);
+    char *text = report_dump(json_incref(judgement->result));
+    judgement->text = text ? arena_format(verifier->arena, "%s", text) : judgement->text;
+    free(text);
+    return true;
 }
 
 static Judgement read_judgement(Verifier *verifier, const Captured *captured)
@@ -119,6 +162,10 @@ bool verifier_judge(Verifier *verifier, const char *candidate, const char *basel
         !text_equal(verifier_fingerprint(arena, judgement->result), verifier->fingerprint)) {
         json_decref(judgement->result);
         return error_set(error, ERROR_INPUT, "the problem or its reference changed during the run");
+    }
+    if (!add_profile(verifier, candidate, judgement, error)) {
+        json_decref(judgement->result);
+        return false;
     }
     return true;
 }
@@ -206,12 +253,15 @@ bool verifier_open(Verifier *verifier, const char *start_source, Error *error)
         return false;
     }
     Judgement start = read_judgement(verifier, &captured);
-    verifier->start_result = start.text;
     verifier->fingerprint = verifier_fingerprint(verifier->arena, start.result);
     verifier->can_time = can_time(verifier, start.result);
+    verifier->can_estimate = field_is(start.result, "device.kind", "virtual") ||
+                             field_is(start.result, "device.kind", "cuda");
     bool opened = check_start(verifier, &start, captured.status, error) &&
                   call_sides_alike(verifier, start.result, error) &&
-                  fetch_problem_text(verifier, start.result, error);
+                  fetch_problem_text(verifier, start.result, error) &&
+                  add_profile(verifier, start_source, &start, error);
+    verifier->start_result = start.text;
     json_decref(start.result);
     return opened;
 }

@@ -30,13 +30,15 @@ typedef struct {
     const char *problem_text;
     const char *fingerprint; /* of the problem and its reference */
     bool can_time;
-    Nursery nursery; /* shared by all its verifications */
+    bool can_estimate; /* the code is for an NVIDIA GPU, real or virtual */
+    Nursery nursery;   /* shared by all its verifications */
 } Verifier;
 
 /* Verifies the start, and fails unless it is accepted. Close the verifier either way. */
 bool verifier_open(Verifier *verifier, const char *start_source, Error *error);
 void verifier_close(Verifier *verifier);
 
+/* Where nothing can be timed, an accepted result also has a `profile`, if one can be had. */
 typedef struct {
     json_t *result;      /* the caller's to release; NULL if no verdict came */
     const char *text;    /* the same as text */
@@ -47,6 +49,9 @@ typedef struct {
 /* False when the run cannot go on. With `fresh`, the seed is new even if the others are derived. */
 bool verifier_judge(Verifier *verifier, const char *candidate, const char *baseline, bool fresh,
                     Judgement *judgement, Error *error);
+
+/* By `kernvet profile`. It is NULL if none came, and else the caller's to release. */
+bool verifier_profile(Verifier *verifier, const char *source, json_t **profile, Error *error);
 
 /* Of the problem and the reference that a result was judged by. */
 const char *verifier_fingerprint(Arena *arena, const json_t *result);

@@ -47,6 +47,11 @@ bool document_is_run(const json_t *document)
     return field_is(document, "kind", "run");
 }
 
+bool document_is_profile(const json_t *document)
+{
+    return field_is(document, "kind", "profile") && json_is_array(field(document, "kernels"));
+}
+
 /* A job of a batch may have ended without a verdict. It is shown as that, and not left out. */
 static bool add_document(json_t *documents, json_t *document, Error *error)
 {
@@ -59,7 +64,7 @@ static bool add_document(json_t *documents, json_t *document, Error *error)
     if (schema > 1) {
         return error_set(error, ERROR_INPUT, "this was written by a later kernvet");
     }
-    if (!is_result && !is_run && !is_job) {
+    if (!is_result && !is_run && !is_job && !document_is_profile(document)) {
         return error_set(
             error, ERROR_INPUT,
             "this is neither a result, as 'kernvet verify --json' writes it, nor a run");
@@ -126,8 +131,11 @@ json_t *documents_results(const json_t *documents)
     json_t *results = json_array();
     for (size_t i = 0; i < json_array_size(documents); i++) {
         json_t *document = json_array_get(documents, i);
-        json_array_append_new(results, document_is_run(document) ? result_of_run(document)
-                                                                 : json_incref(document));
+        json_t *result = document_is_run(document) ? result_of_run(document) : json_copy(document);
+        if (document_is_profile(document)) { /* which must not count as a pass */
+            json_object_set_new(result, "error", json_string("a profile is no verdict"));
+        }
+        json_array_append_new(results, result);
     }
     return results;
 }

@@ -16,6 +16,7 @@
 bool documents_read(json_t *documents, const char *path, Error *error);
 
 bool document_is_run(const json_t *document);
+bool document_is_profile(const json_t *document);
 
 /* Those that are results, and the final result of each run. The caller releases the array. */
 json_t *documents_results(const json_t *documents);

@@ -6,6 +6,7 @@
 #include "tools/report/failure_json.h"
 #include "tools/report/fields.h"
 #include "tools/report/no_verdict.h"
+#include "tools/report/profile.h"
 #include "tools/report/recipe_json.h"
 #include "tools/report/speed.h"
 
@@ -17,7 +18,7 @@
 
 static const char *const statuses[] = {"skipped", "pass", "warn", "fail"};
 
-static json_t *axes_json(const Problem *problem, const Shape *shape)
+json_t *axes_json(const Problem *problem, const Shape *shape)
 {
     json_t *axes = json_object();
     for (size_t i = 0; shape && i < problem->axis_names.count; i++) {
@@ -126,16 +127,7 @@ static json_t *lines_json(const Work *work)
 {
     json_t *lines = json_array();
     for (size_t i = 0; i < work->line_count; i++) {
-        const LineCounts *line = &work->lines[i];
-        json_array_append_new(
-            lines, json_pack("{s:s, s:s, s:i, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "kernel",
-                             line->kernel, "file", line->file, "line", line->line, "instructions",
-                             (json_int_t)line->instructions, "flops", (json_int_t)line->work.flops,
-                             "bytes_read", (json_int_t)line->work.bytes_read, "bytes_written",
-                             (json_int_t)line->work.bytes_written, "requests",
-                             (json_int_t)line->requests, "sectors", (json_int_t)line->sectors,
-                             "bank_conflicts", (json_int_t)line->bank_conflicts,
-                             "divergent_branches", (json_int_t)line->divergent_branches));
+        json_array_append_new(lines, line_counts_json(&work->lines[i]));
     }
     return lines;
 }

@@ -27,6 +27,9 @@ typedef struct {
 char *report_json(const Problem *problem, const Invocation *invocation, const Result *result);
 char *report_lint_json(const Problem *problem, const Result *result);
 
+/* Null for no shape. */
+json_t *axes_json(const Problem *problem, const Shape *shape);
+
 /* Any tree in the same layout. Frees the tree; the caller frees the text. */
 char *report_dump(json_t *root);
 

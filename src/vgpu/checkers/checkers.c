@@ -39,9 +39,8 @@ void observer_configure(Observer *observer, const ControlRequest *settings)
     observer->has_tainted_inputs = false;
     observer->spoiling = (Spoiling)settings->spoiling;
     observer->key = settings->key;
-    free(observer->profile);
-    observer->profile =
-        settings->observed && settings->profiled ? allocate_zeroed(sizeof(Profile)) : NULL;
+    profile_destroy(observer->profile);
+    observer->profile = settings->profiled ? profile_create() : NULL;
 }
 
 void observer_note_race(Observer *observer, const Error *error)
@@ -56,7 +55,7 @@ void observer_report(Observer *observer, DeviceReport *report)
     observer_check_sources(observer, ALL_ADDRESSES);
     report->warning = observer->warning;
     report->flow = observer->flow;
-    report->line_count = observer->profile ? observer->profile->line_count : 0;
+    profile_report(observer->profile, report);
     report->unchecked |= observer->unchecked;
     if (observer->observes &&
         (observer->pinned.is_incomplete || observer->timeline->is_incomplete)) {
@@ -64,9 +63,9 @@ void observer_report(Observer *observer, DeviceReport *report)
     }
 }
 
-const LineCounts *observer_lines(const Observer *observer)
+Profiler *observer_profile(const Observer *observer)
 {
-    return observer->profile ? observer->profile->lines : NULL;
+    return observer->profile;
 }
 
 void observer_forget(Observer *observer)

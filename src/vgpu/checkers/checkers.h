@@ -12,6 +12,7 @@
 
 #include "vgpu/exec/events.h"
 #include "vgpu/exec/timeline.h"
+#include "vgpu/profile/profile.h"
 
 /* A race between the host's calls goes to `fault`, unless that has a fault already. */
 Observer *observer_create(Memory *memory, Timeline *timeline, Finding *fault);
@@ -25,9 +26,10 @@ void observer_serve_session(Observer *observer, Waivers *waivers);
 /* Turns checkers on and off. */
 void observer_configure(Observer *observer, const ControlRequest *settings);
 
-/* Adds the findings so far to a report. The lines that it counts last until observer_forget. */
+/* Adds the findings so far to a report. The profile, if there is one, lasts until observer_forget.
+ */
 void observer_report(Observer *observer, DeviceReport *report);
-const LineCounts *observer_lines(const Observer *observer);
+Profiler *observer_profile(const Observer *observer);
 void observer_forget(Observer *observer);
 
 /* The region has become one of the judge's buffers, and its bytes have this taint. */

@@ -68,7 +68,7 @@ bool observe_launch(Observer *observer, Launch *launch)
         spoil_before_launch(observer->spoiler, &observer->ledger, &observer->key);
     }
     observer->touched_mapped = false;
-    if (observer->observes) {
+    if (observer->observes || observer->profile) {
         launch->observer = observer;
         observer_run(observer, launch);
     } else {

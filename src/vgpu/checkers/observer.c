@@ -53,15 +53,18 @@ void observer_run(Observer *observer, Launch *launch)
         has_others || observer->is_reference ? NULL : quiet_find_writing(&observer->arena, program);
     dependent_begin_launch(launch);
     races_begin_launch(observer);
+    if (observer->profile) {
+        profile_begin_launch(observer->profile, launch);
+    }
     if (!screen_launch(observer, launch)) {
         observer->saver = (Saver){.undo = &observer->undo, .arena = &observer->arena};
-        launch->stepped = observer->traces;
+        launch->stepped = observer->traces || observer->profile;
         launch_run(launch);
         suspects_settle(launch);
     }
     order_end_launch(observer);
     if (observer->profile) {
-        profile_end_launch(observer->profile, program);
+        profile_end_launch(observer->profile, launch);
     }
 }
 
@@ -94,7 +97,9 @@ static void follow(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 
 static bool checks_races(const Touch *touch)
 {
-    return !(touch->region && touch->region->read_only) && !touch->warp->launch->observer->followed;
+    const Observer *observer = touch->warp->launch->observer;
+    bool only_counts = observer->profile && !observer->observes;
+    return !only_counts && !observer->followed && !(touch->region && touch->region->read_only);
 }
 
 static void save_before_write(const Touch *touch, uint64_t offset)
@@ -277,7 +282,7 @@ const Instruction *observe_instructions(Warp *warp, const Instruction *at)
         LaneMask group = warp->mask;
         LaneMask lanes = at->guard.width ? group & predicate_read(warp, at->guard) : group;
         if (observer->profile) {
-            profile_before(observer->profile, warp);
+            profile_before(observer->profile, warp, instruction);
         }
         if (observer->followed && !usage_before(warp, instruction, lanes)) {
             return warp->end;
@@ -330,6 +335,9 @@ void observe_block_start(Block *block)
     const Observer *observer = block->launch->observer;
     trail_end(block);
     order_block_start(block);
+    if (observer->profile) {
+        profile_block_start(observer->profile, block);
+    }
     if (observer->screener && observer->screener->seeks_unset) {
         unset_block_start(block);
     }

@@ -7,7 +7,6 @@
 #include "vgpu/checkers/ledger.h"
 #include "vgpu/checkers/mapped.h"
 #include "vgpu/checkers/pinned.h"
-#include "vgpu/checkers/profile.h"
 #include "vgpu/checkers/recycling.h"
 #include "vgpu/checkers/spoil.h"
 #include "vgpu/checkers/suspects.h"
@@ -35,9 +34,9 @@ typedef struct Screener Screener;
 struct Observer {
     Timeline *timeline;
     Ledger ledger;
-    bool observes;    /* races, and which bytes are touched */
-    bool traces;      /* data flow too */
-    Profile *profile; /* or NULL; needs `traces` */
+    bool observes;     /* races, and which bytes are touched */
+    bool traces;       /* data flow too */
+    Profiler *profile; /* or NULL */
     bool has_tainted_inputs;
 
     /* See screen.h. The first two are for tests. */

@@ -35,6 +35,8 @@ RuntimeStatus call_library_operator(const Call *call)
     work->counts.flops += flops;
     device->report.counts.flops += flops;
     observe_library_operator(device->observer);
+    profile_note_operator(observer_profile(device->observer), name, flops, call->arguments[1],
+                          (ProductPrecision)MIN(call->arguments[2], PRODUCT_OF_8_BITS));
     return STATUS_SUCCESS;
 }
 

@@ -1,6 +1,7 @@
 /* kernvet-vgpu: serves one program and one judge, until the judge hangs up. */
 #include "base/channel.h"
 #include "base/clock.h"
+#include "contract/profile.h"
 #include "vgpu/device/assembly.h"
 
 #include <malloc.h>
@@ -23,10 +24,13 @@ static bool receive_control(ControlRequest *request)
 static bool send_report(Device *device)
 {
     device_end(device);
-    bool sent = send_control(&device->report, sizeof device->report) &&
-                send_control(observer_lines(device->observer),
-                             device->report.line_count * sizeof(LineCounts)) &&
-                send_control(device->watch.reports, device->watch.count * sizeof(BufferReport));
+    const Profiler *profile = observer_profile(device->observer);
+    bool sent =
+        send_control(&device->report, sizeof device->report) &&
+        send_control(profile_lines(profile), device->report.line_count * sizeof(LineCounts)) &&
+        send_control(profile_launches(profile),
+                     device->report.profiled_launches * sizeof(LaunchCounts)) &&
+        send_control(device->watch.reports, device->watch.count * sizeof(BufferReport));
     bool has_touches = device->settings.observed && !device->memory.sparse &&
                        device->report.fault.kind == FINDING_NONE;
     for (size_t i = 0; sent && has_touches && i < device->watch.count; i++) {

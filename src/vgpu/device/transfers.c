@@ -239,6 +239,7 @@ RuntimeStatus call_copy(const Call *call)
     uint64_t size = call->arguments[2];
     AddressRange source = {call->arguments[1], size};
     Region *region = memory_region(&device->memory, source.address);
+    profile_note_copy(observer_profile(device->observer), size, size);
     if (region_holds(region, source.address, size) && sampling_skips_copy(device, region, source)) {
         return copy_in_pieces(device, region, source, call->arguments[0]);
     }
@@ -273,6 +274,7 @@ RuntimeStatus call_fill(const Call *call)
     region_fill(region, range.address - region->address, range.size, (uint32_t)call->arguments[1]);
     observe_copied(device->observer, range.address, 0, range.size);
     device->report.counts.bytes_written += call->arguments[2];
+    profile_note_copy(observer_profile(device->observer), 0, range.size);
     return STATUS_SUCCESS;
 }
 

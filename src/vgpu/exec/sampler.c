@@ -15,6 +15,8 @@ enum {
     BYTES_PER_EFFORT = 24,  /* of pages, before a block is cut short */
     BYTES_PER_SAMPLING = 3, /* before no more are drawn */
     EFFORT_PER_RANGE = 2,
+    LEAST_FOLLOWED_SHARE = 16,  /* of the effort, a followed launch has one part in this at least */
+    CHEAP_FOLLOWED_SHARE = 100, /* and spends one part in this on blocks that it can do without */
     RAGGED_SHARE = 64, /* an estimate may be one part in this many too high, for a ragged edge */
 };
 
@@ -28,6 +30,7 @@ typedef struct {
     uint64_t drawn[CORNERS + MOST_DRAWN];
     size_t drawn_count;
     size_t corner_count;
+    size_t needed;     /* of the drawn, if they are the profiler's; else 0 */
     uint64_t *sorted;  /* the same, once the rest of the grid is wanted */
     uint64_t position; /* among the drawn, and after those in the whole grid */
     uint64_t started;
@@ -136,6 +139,28 @@ void sampler_begin_launch(Sampler *sampler, Launch *launch)
     launch->budget = sampler->left;
 }
 
+void sampler_follow(Launch *launch, const uint64_t *numbers, size_t count, size_t needed)
+{
+    Sampler *sampler = launch->sampler;
+    launch->budget = sampler->left = MAX(sampler->left, sampler->effort / LEAST_FOLLOWED_SHARE);
+    Run *run = &sampler->run;
+    run->drawn_count = run->corner_count = 0;
+    for (size_t i = 0; i < MIN(count, MOST_DRAWN); i++) {
+        draw_block(run, numbers[i]);
+    }
+    run->needed = needed;
+}
+
+uint64_t sampler_launch_key(const Sampler *sampler)
+{
+    return random_mix(sampler->key + sampler->launches);
+}
+
+bool sampler_has_guessed(const Sampler *sampler)
+{
+    return sampler->run.has_guessed;
+}
+
 void sampler_rewind(Sampler *sampler)
 {
     sampler->run.position = sampler->run.replayed = 0;
@@ -148,12 +173,40 @@ static uint64_t memory_made(const Sampler *sampler)
     return used - MIN(used, sampler->run.memory_before);
 }
 
+/* Two blocks beyond the needed are worth more than is cheap: a neighbour, and an opposite. */
+static bool wants_more_followed(Sampler *sampler)
+{
+    Run *run = &sampler->run;
+    const Launch *launch = run->launch;
+    /* A warp's clock counts only the instructions of loops. */
+    double straight = (double)launch->program->length * (double)launch_block_warps(launch);
+    double spent = (double)run->spent + straight * (double)run->finished;
+    double cheap = (double)sampler->left / CHEAP_FOLLOWED_SHARE;
+    if (run->position < run->needed) {
+        return true;
+    }
+    if (run->position <= run->drawn_count) {
+        run->is_whole = spent * (double)run->blocks <= 2 * cheap * (double)run->finished;
+    }
+    if (run->is_whole || run->position == run->needed) {
+        return run->spent < sampler->left / 4;
+    }
+    if (run->position == run->needed + 1) {
+        return run->spent < sampler->left / LEAST_FOLLOWED_SHARE;
+    }
+    return run->position < run->drawn_count && spent < cheap &&
+           memory_made(sampler) < sampler->effort / BYTES_PER_SAMPLING;
+}
+
 /* A launch may have most of what is left if that finishes it, and else half. */
 static bool wants_more(Sampler *sampler)
 {
     Run *run = &sampler->run;
     if (memory_made(sampler) > sampler->effort * BYTES_PER_EFFORT / 2) {
         return false;
+    }
+    if (run->needed > 0) {
+        return wants_more_followed(sampler);
     }
     if (run->finished > 0 && run->finished <= ESTIMATING_BLOCKS) {
         double each = (double)run->spent / (double)run->finished;

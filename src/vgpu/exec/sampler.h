@@ -20,6 +20,17 @@ SampleReport *sampler_report(Sampler *sampler);
 void sampler_begin_launch(Sampler *sampler, Launch *launch);
 void sampler_end_launch(Sampler *sampler, Launch *launch);
 
+/*
+ * For the profiler, which wants a fair sample and not a searching one, of every launch however many
+ * came before. The launch that has begun runs these blocks in place of a draw: the first `needed`
+ * for certain, and then as many as are cheap.
+ */
+void sampler_follow(Launch *launch, const uint64_t *numbers, size_t count, size_t needed);
+uint64_t sampler_launch_key(const Sampler *sampler);
+
+/* Whether the launch has read bytes that were not computed. */
+bool sampler_has_guessed(const Sampler *sampler);
+
 /* For sequence.c. A checker may run the launch again, and then gets the same blocks. */
 void sampler_rewind(Sampler *sampler);
 bool sampler_next(Sampler *sampler, uint64_t *number);

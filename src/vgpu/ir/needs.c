@@ -56,6 +56,8 @@ const Needs *needs_read(Arena *arena, const PtxModule *module, const char *log)
             /* A function is compiled once for each kernel. The least blames none wrongly. */
             uint32_t bytes = amount_of(line, " bytes stack frame");
             needs->frame_bytes = needs->frame_bytes ? MIN(needs->frame_bytes, bytes) : bytes;
+            needs->spilled_bytes =
+                amount_of(line, " bytes spill stores") + amount_of(line, " bytes spill loads");
         } else if (needs && text_starts_with(remark, "Used ")) {
             needs->registers = amount_of(remark, " registers");
             needs->shared_bytes = amount_of(remark, " bytes smem");

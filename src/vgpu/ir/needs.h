@@ -13,8 +13,9 @@ typedef struct {
     /* Of a kernel. */
     uint32_t registers;
     uint32_t shared_bytes;
-    uint32_t stack_bytes;  /* with its callees', as far as that can be known before it runs */
-    bool shares_registers; /* any setmaxnreg in it takes effect */
+    uint32_t stack_bytes;   /* with its callees', as far as that can be known before it runs */
+    uint32_t spilled_bytes; /* that its spill instructions store and load, each counted once */
+    bool shares_registers;  /* any setmaxnreg in it takes effect */
 } Needs;
 
 /* One for each of the module's functions, by index. */

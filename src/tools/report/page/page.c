@@ -5,7 +5,11 @@
 
 static void add_document(Markup *page, const json_t *document)
 {
-    (document_is_run(document) ? page_run : page_result)(page, document);
+    if (document_is_profile(document)) {
+        page_profile(page, document);
+    } else {
+        (document_is_run(document) ? page_run : page_result)(page, document);
+    }
     arena_free(&page->arena);
 }
 

@@ -34,6 +34,22 @@ void page_map(Markup *page, const json_t *map, const char *title);
 /* speed.c */
 void page_speed(Markup *page, const json_t *speed);
 
+/* In GB/s and GFLOP/s. Both sides are given the same work, so only their times differ. */
+typedef struct {
+    double bytes;
+    double flops;
+    double peak_bytes;
+    double peak_flops;
+    double baseline_share; /* of the candidate's rates; NaN if there is none */
+    bool is_estimated;
+} Rates;
+
+/* A roofline, or the memory's roof alone. */
+void page_roof(Markup *page, const Rates *rates);
+
+/* profile.c */
+void page_profile(Markup *page, const json_t *profile);
+
 /* diff.c */
 void page_diff(Markup *page, const char *before, const char *after);
 

@@ -71,10 +71,12 @@ static void add_marks(Markup *page, const json_t *attempts, const Scale *scale, 
 {
     markup_add(page, "<path class=\"best line good\" d=\"M%d %.1f", CHART_LEFT,
                scale_place(scale, 1));
+    double best = 0; /* attempts need not have been timed in their order */
     for (size_t i = 0; i < json_array_size(attempts); i++) {
         const json_t *attempt = json_array_get(attempts, i);
         double speedup = field_number(attempt, "speedup_over_start");
-        if (field_is(attempt, "outcome", "kept") && speedup > 0) {
+        if (field_is(attempt, "outcome", "kept") && speedup > best) {
+            best = speedup;
             markup_add(page, "H%.1fV%.1f", place_attempt(attempts, i, rounds),
                        scale_place(scale, speedup));
         }
@@ -250,5 +252,10 @@ void page_run(Markup *page, const json_t *run)
     if (final) {
         page_checks(page, final);
         page_record(page, final);
+    }
+    const char *favourite = arena_format(&page->arena, "attempts.%.0f.result.profile",
+                                         field_number(run, "unmeasured.attempt"));
+    if (field(run, "unmeasured.attempt") && field(run, favourite)) {
+        page_profile(page, field(run, favourite));
     }
 }

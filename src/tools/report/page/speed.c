@@ -64,15 +64,6 @@ static void add_posterior(Markup *page, const json_t *shape, double rope)
                field_number(shape, "p_slower"));
 }
 
-/* In GB/s and GFLOP/s. Both sides are given the same work, so only their times differ. */
-typedef struct {
-    double bytes;
-    double flops;
-    double peak_bytes;
-    double peak_flops;
-    double baseline_share; /* of the candidate's rates */
-} Rates;
-
 static void add_point(Markup *page, const char *name, const char *tone, double x, double y,
                       double label_y)
 {
@@ -108,15 +99,20 @@ static bool add_roofline(Markup *page, const Rates *rates)
     double ours = scale_place(&up, rates->flops);
     double theirs = scale_place(&up, baseline);
     double parting = copysign(fmax(0, 14 - fabs(ours - theirs)) / 2, theirs - ours);
-    add_point(page, "baseline", "quiet", x, theirs, theirs + parting);
-    add_point(page, "candidate", "mark", x, ours, ours - parting);
+    if (!isnan(baseline)) {
+        add_point(page, "baseline", "quiet", x, theirs, theirs + parting);
+    }
+    add_point(page, rates->is_estimated ? "estimate" : "candidate", "mark", x, ours,
+              ours - parting);
     chart_end(page, WIDTH, "FLOP for each byte");
     markup_add(page,
-               "<figcaption>%.4g GFLOP/s and %.4g GB/s: %.1f%% of the roof. The measured peaks "
-               "are %.0f GFLOP/s (f32) and %.0f GB/s (a copy).</figcaption></figure>\n",
+               "<figcaption>%.4g GFLOP/s and %.4g GB/s: %.1f%% of the roof. The %s peaks "
+               "are %.0f GFLOP/s%s and %.0f GB/s%s.</figcaption></figure>\n",
                rates->flops, rates->bytes,
                100 * fmax(rates->flops / rates->peak_flops, rates->bytes / rates->peak_bytes),
-               rates->peak_flops, rates->peak_bytes);
+               rates->is_estimated ? "card's" : "measured", rates->peak_flops,
+               rates->is_estimated ? "" : " (f32)", rates->peak_bytes,
+               rates->is_estimated ? "" : " (a copy)");
     return true;
 }
 
@@ -128,14 +124,16 @@ static void add_bandwidth(Markup *page, const Rates *rates)
         const char *tone;
         double rate;
     } bars[] = {{"baseline", "quiet", rates->bytes * rates->baseline_share},
-                {"candidate", "mark", rates->bytes},
-                {"measured peak (a copy)", "some", rates->peak_bytes}};
+                {rates->is_estimated ? "estimate" : "candidate", "mark", rates->bytes},
+                {rates->is_estimated ? "the card's peak" : "measured peak (a copy)", "some",
+                 rates->peak_bytes}};
     double longest = fmax(fmax(bars[0].rate, bars[1].rate), bars[2].rate);
     if (!(rates->bytes > 0) || !isfinite(longest)) {
         return;
     }
-    chart_begin(page, "bandwidth", "Memory roof", WIDTH);
-    for (int i = 0; i < (int)COUNT_OF(bars) && bars[i].rate > 0; i++) {
+    chart_begin(page, "bandwidth", rates->is_estimated ? "Roofline, with no FLOP" : "Memory roof",
+                WIDTH);
+    for (int i = rates->is_estimated; i < (int)COUNT_OF(bars) && bars[i].rate > 0; i++) {
         int y = CHART_TOP + 20 + 56 * i;
         markup_add(page,
                    "<text class=\"start\" x=\"0\" y=\"%d\">%s: %.4g GB/s</text>"
@@ -144,8 +142,17 @@ static void add_bandwidth(Markup *page, const Rates *rates)
                    bars[i].rate / longest * RIGHT);
     }
     chart_end(page, WIDTH, "");
-    markup_add(page, "<figcaption>A roofline needs min_flops in the problem, and measured "
-                     "peaks.</figcaption></figure>\n");
+    markup_add(page, "<figcaption>%s</figcaption></figure>\n",
+               rates->is_estimated
+                   ? "It only moves data, so the only roof is DRAM's."
+                   : "A roofline needs min_flops in the problem, and measured peaks.");
+}
+
+void page_roof(Markup *page, const Rates *rates)
+{
+    if (!add_roofline(page, rates)) {
+        add_bandwidth(page, rates);
+    }
 }
 
 static void add_shape(Markup *page, const json_t *speed, const json_t *shape)
@@ -170,11 +177,11 @@ static void add_shape(Markup *page, const json_t *speed, const json_t *shape)
     add_posterior(page, shape, field_number(speed, "rope"));
     Rates rates = {field_number(shape, "bytes.per_second") / 1e9,
                    field_number(shape, "flops.per_second") / 1e9,
-                   field_number(shape, "bytes.peak") / 1e9, field_number(shape, "flops.peak") / 1e9,
-                   ours / theirs};
-    if (!add_roofline(page, &rates)) {
-        add_bandwidth(page, &rates);
-    }
+                   field_number(shape, "bytes.peak") / 1e9,
+                   field_number(shape, "flops.peak") / 1e9,
+                   ours / theirs,
+                   false};
+    page_roof(page, &rates);
     markup_add(page, "</div></section>\n");
 }
 
