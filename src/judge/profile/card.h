@@ -21,6 +21,7 @@ typedef struct {
     /* Its FLOP of f16 in a cycle, with sums of f32: by mma, and by its best instruction. */
     double mma_flops;
     double tensor_flops;
+    double fetch_cycles; /* for an instruction that is not cached; 0 where no cost has been seen */
 } Card;
 
 /* Every GpuModel has one. */

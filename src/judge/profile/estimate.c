@@ -5,7 +5,6 @@
 /* These were set by recorded times: see docs/evidence.md. */
 #define OVERLAP 3.0        /* demands add up as a norm of this order */
 #define REQUEST_CYCLES 1.0 /* that a request keeps L1 busy, beside its wavefronts */
-#define FETCH_CYCLES 0.8
 #define UNHIDDEN_SHARE 1.0 /* of its waits, for a block that moves in step with the others */
 #define BLOCK_START_CYCLES 300.0
 
@@ -38,7 +37,7 @@ double estimate_cycles(const Card *card, const Activity *activity, Resource reso
                REQUEST_CYCLES * (pipes[PIPE_LSU] - shared.requests);
     case RESOURCE_SHARED: return shared_cycles(activity);
     case RESOURCE_ISSUE: return pipes[PIPE_ISSUE] / SCHEDULERS;
-    case RESOURCE_FETCH: return FETCH_CYCLES * pipes[PIPE_FETCH];
+    case RESOURCE_FETCH: return card->fetch_cycles * pipes[PIPE_FETCH];
     case RESOURCE_FMA: return pipes[PIPE_FMA] * WARP_LANES / card->fma_lanes;
     case RESOURCE_ALU: return pipes[PIPE_ALU] * WARP_LANES / card->alu_lanes;
     case RESOURCE_FP16: return pipes[PIPE_FP16] * WARP_LANES / card->fp16_lanes;
