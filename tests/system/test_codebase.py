@@ -131,6 +131,12 @@ class Recipes(Codebase):
         self.write("early/factor.h", "#define FACTOR 2\n")
         self.assert_runs(self.verify(problem, source, *SMOKE))
 
+    def test_a_source_cannot_tell_that_it_is_compiled_with_less_of_the_library(self):
+        host = f"\n#ifdef __cpp_lib_math_special_functions\n{LAUNCH}\n#endif\n"
+        self.assert_runs(
+            self.verify(self.problem(), self.write("a.cu", cuda_double(host=host)), *SMOKE)
+        )
+
     def test_a_source_that_uses_std_unseen_still_gets_all_of_it(self):
         host = f"PASTE(st, d)::function<void()>([=] {{ {LAUNCH} }})();"
         source = "#include <functional>\n#define PASTE(a, b) a##b\n" + cuda_double(host=host)

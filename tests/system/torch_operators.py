@@ -62,6 +62,7 @@ FUNCTIONS = [
     lambda x: (2**x, 1 - x, x % 2, x.int() * 0.5, x.half() * 0.1, x.long() // 2, x.int() & 1),
     lambda x: torch.where(x > 0, x, 0.0),
     lambda x: (x.t().contiguous(), x.t().reshape(-1), x.expand(2, 4, 6).clone(), x.unfold(1, 2, 2)),
+    lambda x: torch.ops.aten.mul.Scalar(x.bfloat16()[(0,) * x.dim()], 0.9),
     lambda x: (x.double(), x.to(torch.bfloat16), x.bool(), x.view(torch.int32)),
     lambda x: (torch.cat([x, x[:1]]), torch.stack([x, x], 2), x.repeat(2, 1), *x.chunk(2, 1)),
     lambda x: (x.sum(), x.mean(1), *x.max(0), x.var(), x.norm(dim=1), *x.topk(2), *x.sort()),

@@ -149,7 +149,7 @@ class Fallback:
         values = list(host.values())
         inputs = tensors_in([host[name] for name in host if name not in self.unread])
         with self.runtime.pooling():
-            result = self.compute(host)
+            result = self.unwiden(self.compute(host), given)
         changed = self.pair_written(given, host)
         outputs = tensors_in(result) + [twin for _, twin in changed]
         work = flops.estimate(self.name, values, inputs, outputs)
@@ -261,11 +261,22 @@ class Fallback:
         """Whether the dispatcher has made a number of a tensor."""
         return isinstance(given[name], NUMBERS) and str(self.parameters[name].type) == "Tensor"
 
-    def rewrap(self, name: str, given: dict[str, Any]) -> Any:
-        """As a tensor, the number must not widen the result."""
+    def type_beside(self, name: str, given: dict[str, Any]) -> Any:
+        """What a number and the operator's tensors are promoted to."""
         partners = tensors_in([given[other] for other in given if other not in self.unread])
-        dtype = torch.result_type(partners[0], given[name]) if partners else None
+        return torch.result_type(partners[0], given[name]) if partners else None
+
+    def rewrap(self, name: str, given: dict[str, Any]) -> Any:
+        """A GPU does not round the number to a narrow type."""
+        dtype = self.type_beside(name, given)
         return torch.tensor(given[name], dtype=torch.float32 if dtype in NARROW else dtype)
+
+    def unwiden(self, result: Any, given: dict[str, Any]) -> Any:
+        """As a tensor, such a number widens another that has no dimensions."""
+        if not isinstance(result, torch.Tensor) or result.dim() or result.dtype != torch.float32:
+            return result
+        types = [self.type_beside(name, given) for name in given if self.is_unwrapped(name, given)]
+        return result.to(types[0]) if types and types[0] in NARROW and not self.written else result
 
     def to_host(self, name: str, given: dict[str, Any], twins: transfers.Twins) -> Any:
         value = given[name]

@@ -24,12 +24,24 @@ KEPT = re.compile(
     r"[\w.]+\.(h|cuh)|c(assert|float|limits|math|std(def|int|io|lib)|string)"
     r"|limits|tuple|type_traits|utility|torch/headeronly/util/\w+\.h"
 )
-# Sure failures, and a directive with which a missing name could go unnoticed.
-BEYOND = re.compile(r"\bnamespace\s+std\b|\bc(out|err)\b|KERNVET_WANTS_PYTHON|cooperative_groups")
+# Sure failures; a directive with which a missing name could go unnoticed; and the library's own
+# macros, by which a source could tell the two apart, with the pasting that could spell them.
+BEYOND = re.compile(
+    r"\bnamespace[\s:]+std\b|\bc(out|err)\b|KERNVET_WANTS_PYTHON|cooperative_groups"
+    r"|\b(__cpp_lib|__STDCPP|__glibcxx|_GLIBCXX|_STL_)|##"
+)
+
+
+def cannot_forget(text: str) -> bool:
+    """Any part brings all the others, as PyTorch's headers do, and would hide a lost #include."""
+    has_pytorch = any(map(thin_headers.stand_in_of, INCLUDE.findall(text)))
+    return has_pytorch or not re.search(r"\bstd\b", text)
 
 
 def may_do(sources: Sources) -> bool:
     text = "\n".join([sources.text, *thin_headers.wanted_by(sources.text)])
+    if not all(cannot_forget(sources.text_of(unit)) for unit in sources.files):
+        return False
     return not BEYOND.search(text) and all(
         name in REPLACED or KEPT.fullmatch(name) or thin_headers.stand_in_of(name)
         for name in INCLUDE.findall(text)

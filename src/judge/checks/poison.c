@@ -38,10 +38,15 @@ static bool call_first(Judge *judge, Runner *runner, Repeated *cases, size_t ind
 {
     Trial *trial = &cases[index].trial;
     unsigned void_cases = judge_current(judge)->void_cases;
-    return call_filled(judge, runner, cases, index, 0) &&
-           (judge_current(judge)->void_cases == void_cases ||
-            (judge_draw(judge, trial, &trial->shape, FAMILY_TYPICAL, ALL_INPUTS) &&
-             call_filled(judge, runner, cases, index, 0)));
+    bool passed = call_filled(judge, runner, cases, index, 0);
+    if (!passed || judge_current(judge)->void_cases == void_cases) {
+        return passed;
+    }
+    if (runner != &judge->candidate) { /* that call may have written its scratch */
+        runner_stop(runner);
+    }
+    return judge_draw(judge, trial, &trial->shape, FAMILY_TYPICAL, ALL_INPUTS) &&
+           call_filled(judge, runner, cases, index, 0);
 }
 
 static bool try_filling(Judge *judge, Repeated *cases, size_t filling)
