@@ -162,6 +162,7 @@ struct LaunchCounts {
     uint8_t is_cut;       /* a block was too long to finish, or a kind of block did not run */
     uint8_t communicates; /* its blocks may affect each other */
     uint8_t is_misled;    /* it decides how much to do by values that the sample did not compute */
+    uint8_t is_librarys;  /* a kernel that a library generated */
     Activity activity;
     Chain chain;   /* the mean */
     Chain longest; /* of any block that ran */

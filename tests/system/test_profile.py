@@ -102,6 +102,36 @@ class Profile(OptimizeTest):
         self.assertEqual((advice["kind"], advice["line"]), ("bank_conflicts", 8))
         self.assertIn("32.0 wavefronts", advice["seen"])
 
+    def test_a_host_that_reads_what_was_not_computed_gets_no_estimate(self):
+        peek = "float first; cudaMemcpy(&first, y + 99999, 4, cudaMemcpyDeviceToHost);"
+        estimate = self.profile(BEST.replace("rows, cols);", "rows, cols);" + peek))["estimate"]
+        self.assertEqual((estimate["withheld"]["kind"], estimate["range"][0]), ("dependent", 0))
+
+    def test_a_sample_must_read_what_a_small_shape_needs(self):
+        lazy = BEST.replace(
+            "    turn<<<",
+            "if (rows == 4096) cudaMemset(y, 0, 4ul * rows * cols); else turn<<<",
+        )
+        self.assertEqual(self.profile(lazy)["estimate"]["withheld"]["kind"], "unaccounted")
+        column = "y[i] = x[i * cols];"
+        self.problem_file = self.problem(
+            PROBLEM.replace("y[cols, rows]", "y[rows]"),
+            REFERENCE.replace(
+                "rows * cols; i++) y[i % cols * rows + i / cols] = x[i];", "rows; i++) " + column
+            ),
+        )
+        first_column = KERNEL % f"int i = top + a; if (i < rows && left + b == 0) {column}"
+        self.assertIsNone(self.profile(first_column)["estimate"]["withheld"])
+
+    def test_the_compiler_chooses_the_card_and_the_baseline_follows(self):
+        source = BEST.replace(
+            "__syncthreads();", '__syncthreads(); asm("wgmma.fence.sync.aligned;");'
+        )
+        source += 'const char *unused = "tcgen05.wait::ld.sync.aligned;";'
+        profile = self.profile(source, "--baseline", self.write("best.cu", BEST))
+        self.assertIn("H100", profile["card"]["name"])
+        self.assertEqual(profile["likely_faster"], "unclear")
+
     def test_wrong_calls_and_faults(self):
         faulty = self.write("faulty.cu", SCATTERS.replace("= x[r", "= x[rows * cols + r"))
         for words, status, message in [

@@ -181,6 +181,21 @@ TEST(work_in_a_few_blocks_is_found_whatever_the_draw)
     arena_free(&arena);
 }
 
+/* The loop turns 1 + max(0, 1 - |b - 12345|) * 20000 times, counting up or down. */
+#define SPIKE                                                                                      \
+    "sub.s32 %r3, %b, 12345; abs.s32 %r5, %r3; sub.s32 %r6, 1, %r5; max.s32 %r7, %r6, 0; "         \
+    "mad.lo.s32 %r4, %r7, 20000, 1;"
+
+TEST(a_loop_that_is_long_in_one_block_is_found_with_no_test)
+{
+    static const char *const bodies[] = {COPY SPIKE SPIN("%r4"), COPY SPIKE
+                                         "spin: fma.rn.f32 %r9, %r9, %r9, %r9; sub.u32 %r4, %r4, 1;"
+                                         "setp.ne.u32 %p2, %r4, 0; @%p2 bra spin;"};
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        assert_near(count(bodies[i], 100000, 256).activity.flops, 2.0 * 256 * (20000 + 100000));
+    }
+}
+
 TEST(a_sample_that_cannot_speak_for_the_grid_gives_no_estimate_and_never_wins)
 {
     static const struct {
@@ -231,6 +246,17 @@ TEST(the_limit_is_the_resource_that_is_needed_longest)
     }
 }
 
+TEST(a_kernel_that_a_library_generated_is_in_its_share)
+{
+    Arena arena = {0};
+    LaunchCounts counts = count(COPY, 10, 256);
+    assert_true(forecast(&arena, &counts, 0).library_seconds == 0);
+    counts.is_librarys = true;
+    Forecast generated = forecast(&arena, &counts, 0);
+    assert_near(generated.library_seconds, generated.seconds);
+    arena_free(&arena);
+}
+
 TEST(a_gap_must_be_wider_where_a_library_does_the_work)
 {
     Forecast own = {.seconds = 2};
@@ -244,10 +270,12 @@ TEST(a_gap_must_be_wider_where_a_library_does_the_work)
 
 RUN_TESTS(T(a_gap_must_be_wider_where_a_library_does_the_work),
           T(a_load_and_a_store_are_counted_apart_and_scaled_to_the_grid),
-          T(wavefronts_follow_the_banks), T(adjacent_shared_loads_are_joined_only_if_aligned),
+          T(a_kernel_that_a_library_generated_is_in_its_share), T(wavefronts_follow_the_banks),
+          T(adjacent_shared_loads_are_joined_only_if_aligned),
           T(instructions_cost_what_ptxas_makes_of_them),
           T(only_loads_that_depend_on_each_other_wait_in_turn),
           T(caches_keep_what_fits_and_what_blocks_have_in_common),
           T(work_in_a_few_blocks_is_found_whatever_the_draw),
+          T(a_loop_that_is_long_in_one_block_is_found_with_no_test),
           T(a_sample_that_cannot_speak_for_the_grid_gives_no_estimate_and_never_wins),
           T(the_limit_is_the_resource_that_is_needed_longest))

@@ -243,6 +243,19 @@ TEST(a_winner_that_proves_wrong_gives_way)
     scratch_close(&scratch);
 }
 
+#define PROFILED(estimate)                                                                         \
+    "{\"profile\": {\"card\": {\"name\": \"A100\"}, \"estimate\": " estimate "}}"
+
+TEST(a_start_with_no_estimate_loses_only_to_what_beats_its_least_time)
+{
+    Attempt attempt = {.outcome = ATTEMPT_VERIFIED, .result = PROFILED("{\"seconds\": 2}")};
+    RunRecord run = {.attempts = &attempt, .attempt_count = 1};
+    run.start_result = PROFILED("{\"seconds\": null, \"range\": [1, null]}");
+    assert_int_equal(run_favourite(&run, 1), 0);
+    run.start_result = PROFILED("{\"seconds\": null, \"range\": [3, null]}");
+    assert_int_equal(run_favourite(&run, 1), 1);
+}
+
 #define UNDECIDED(retryable)                                                                       \
     "{\"verdict\": \"undecided\", \"undecided\": {\"retryable\": " #retryable "}}\n"
 
@@ -282,4 +295,5 @@ RUN_TESTS(T(on_a_gpu_a_round_is_timed_in_the_order_of_its_estimates),
           T(a_base_url_is_taken_as_people_write_it),
           T(two_hundred_copies_give_no_speedup_though_some_are_lucky),
           T(only_the_new_timing_is_reported), T(a_winner_that_proves_wrong_gives_way),
+          T(a_start_with_no_estimate_loses_only_to_what_beats_its_least_time),
           T(a_resumed_run_judges_what_went_unjudged))

@@ -195,11 +195,9 @@ static bool load_for_some_gpu(Judge *judge, ArchitectureChoice choice, Finding *
         runner_stop(&judge->candidate);
         build_free(&judge->candidate_build);
         loaded = start_candidate(judge, &choice, &again.error) && load_candidate(judge, &again);
-        if (loaded) {
-            record_provenance(judge);
-        } else if (again.kind == FINDING_UNDECIDED) {
+        if (!loaded && again.kind == FINDING_UNDECIDED) {
             *fault = again;
-        } else {
+        } else if (!loaded) {
             judge->result->target = first;
         }
     }
@@ -217,8 +215,11 @@ void build_candidate_alone(Judge *judge)
 {
     Finding fault = {FINDING_UNDECIDED, {0}};
     ArchitectureChoice choice = {.architecture = judge->result->target.architecture};
-    if (!has_sandbox(judge, &fault.error) || !start_candidate(judge, &choice, &fault.error) ||
-        !finish_candidate(judge, &fault)) {
+    bool started =
+        has_sandbox(judge, &fault.error) && start_candidate(judge, &choice, &fault.error);
+    /* Loading takes a process of its own, which only a choice among several GPUs is worth. */
+    if (!started || !(choice.others ? load_for_some_gpu(judge, choice, &fault)
+                                    : finish_candidate(judge, &fault))) {
         judge_fault(judge, NULL, &fault);
     }
 }
@@ -257,6 +258,7 @@ void check_build(Judge *judge)
         judge_fault(judge, NULL, &fault);
         return;
     }
+    record_provenance(judge); /* it may have been built again, for another GPU */
     if (!check_order(judge->problem, build->source, &fault.error)) {
         judge_warn(judge, CHECK_BUILD, NULL, FINDING_BUILD, &fault.error);
     }

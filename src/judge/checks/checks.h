@@ -23,7 +23,8 @@ void backward_add_coverage(Result *result);
 /* lint.c: stops the verification if the problem cannot tell right from wrong. */
 bool lint_problem(Judge *judge);
 
-/* build.c: for a caller that will compare nothing, and so needs no reference. */
+/* build.c: for a caller that will compare nothing, and so needs no reference. That caller
+ * must have set judge->repeated. */
 void build_candidate_alone(Judge *judge);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { EFFORT = 30000000, EFFORT_FOR_CONSTANT = 4000000 }; /* in warp instructions */
+enum { EFFORT_FOR_CONSTANT = 4000000 }; /* in warp instructions */
 
 /* No GPU that the virtual one stands for could hold a larger corner. */
 #define MOST_CORNER_BYTES 0x1p36
@@ -18,7 +18,7 @@ static bool reach_stated(Scale *scale, StatedShape *stated)
         return true;
     }
     if (judge->options->only_stated || !laws_afford_case(scale, &stated->shape)) {
-        return scale_reach(scale, stated, EFFORT);
+        return scale_reach(scale, stated, EFFORT_FOR_STATED);
     }
     bool passed = judge_case(judge, &stated->shape, FAMILY_TYPICAL, ALL_INPUTS) &&
                   judge_case(judge, &stated->shape, FAMILY_SIGNED, ALL_INPUTS);
@@ -42,7 +42,7 @@ static bool reach_corner(Scale *scale)
     bool is_new = exists && judge->result->shrunk_shapes > 0 &&
                   !shapes_have(&judge->ran, &corner.shape) &&
                   !shape_is_stated(problem, &corner.shape);
-    return !is_new || !judge->observer || scale_reach(scale, &corner, EFFORT) ||
+    return !is_new || !judge->observer || scale_reach(scale, &corner, EFFORT_FOR_STATED) ||
            judge_add_context(judge, "at the largest shape that the problem's axes allow");
 }
 

@@ -1,39 +1,16 @@
 #include "judge/profile/counting.h"
 
 #include "base/text.h"
-#include "judge/checks/architecture.h"
 #include "judge/checks/checks.h"
 #include "judge/contest/contest.h"
+#include "judge/profile/needs.h"
 #include "judge/scale/scale.h"
 #include "judge/verify.h"
-#include "tensor/strides.h"
 
 #include <stdlib.h>
 
 /* In warp instructions: a block that needs more is cut short. Most launches take far fewer. */
 enum { EFFORT = 100000000 };
-
-int counting_architecture(const Problem *problem, const VerifyOptions *options)
-{
-    const char *sides[] = {options->candidate, options->baseline};
-    int architecture = options->target.architecture;
-    for (size_t i = 0; !options->target.architecture && i < COUNT_OF(sides) && sides[i]; i++) {
-        architecture = MAX(architecture, architecture_choose(problem, sides[i]).architecture);
-    }
-    return architecture;
-}
-
-static void note_demands(const Problem *problem, const Shape *shape, CallCounts *counts)
-{
-    counts->min_flops = shape_min_flops(problem, shape);
-    for (size_t i = 0; i < problem->argument_count; i++) {
-        const Argument *argument = &problem->arguments[i];
-        Tensor layout = argument_layout(argument, shape);
-        double bytes = argument_is_buffer(argument) ? (double)tensor_bytes(&layout) : 0;
-        counts->input_bytes += argument_is_input(argument) ? bytes : 0;
-        counts->output_bytes += argument->role == ROLE_OUT ? bytes : 0;
-    }
-}
 
 /* The worker copies what a Python candidate returns into the outputs. That is not its work. */
 static size_t count_own_launches(const Runner *runner, size_t count)
@@ -62,7 +39,8 @@ static void take_counts(Arena *arena, const Runner *runner, const LargeCall *cal
                            .lines = call->lines,
                            .line_count = report->line_count,
                            .host_bytes = (double)(report->bytes_to_host + report->bytes_from_host)};
-    note_demands(runner->problem, &call->inputs.shape, counts);
+    counts->host_guessed = report->sample.host_guessed;
+    needs_note_stated(runner->problem, &call->inputs.shape, counts);
 }
 
 /* Only a problem's own code can make inputs that keep its promises, and only then is it needed. */
@@ -71,14 +49,23 @@ static bool needs_reference(const Problem *problem)
     return problem->generator || problem->prepare;
 }
 
-/* A Python candidate's first call also sets it up, and is never the one that is timed. */
-static bool call_twice(Scale *scale, LargeCall *call, LineCounts *lines)
+/*
+ * A Python candidate's first call also sets it up, and is never the one that is timed. It is made
+ * as a verification's first sample is, so that it gives no sign of what is to come.
+ */
+static bool call_twice(Arena *arena, Scale *scale, LargeCall *call, CallCounts *counts)
 {
-    if (scale->runner.python && !large_run(scale, call, 1, false)) {
+    if (scale->runner.python && !large_run(scale, call, EFFORT_FOR_STATED, false)) {
         return false;
     }
-    call->lines = lines;
-    return large_run(scale, call, EFFORT, false);
+    bool has_guessed = call->outcome.device.sample.host_guessed;
+    call->lines = ARENA_NEW(arena, LineCounts, MAX_LINES);
+    if (!large_run(scale, call, EFFORT, false)) {
+        return false;
+    }
+    take_counts(arena, &scale->runner, call, counts);
+    counts->host_guessed |= has_guessed;
+    return true;
 }
 
 static void count_call(Arena *arena, Judge *judge, const Shape *shape, CallCounts *counts)
@@ -91,9 +78,8 @@ static void count_call(Arena *arena, Judge *judge, const Shape *shape, CallCount
     LargeCall call = {0};
     bool has_tile = needs_reference(judge->problem) && tile_find(&scale, shape, &tile);
     if (!judge->stopped && large_prepare(&scale, &call, shape, has_tile ? &tile : NULL)) {
-        if (call_twice(&scale, &call, ARENA_NEW(arena, LineCounts, MAX_LINES))) {
-            take_counts(arena, &scale.runner, &call, counts);
-        } else if (sample_answer_fault(&scale, &call, &(StatedShape){.shape = *shape})) {
+        if (!call_twice(arena, &scale, &call, counts) &&
+            sample_answer_fault(&scale, &call, &(StatedShape){.shape = *shape})) {
             Error error = call.outcome.fault.error;
             error.kind = error.kind == ERROR_CANDIDATE ? ERROR_LIMIT : error.kind;
             judge_stop(judge, &error);
@@ -128,6 +114,7 @@ bool counting_run(Arena *arena, const Problem *problem, const VerifyOptions *opt
         return false;
     }
     judge->random = random_stream(own.seed, "profile");
+    judge->repeated = *shape;
     (needs_reference(problem) ? check_build : build_candidate_alone)(judge);
     if (!judge->stopped && result->verdict != VERDICT_REJECTED) {
         count_call(arena, judge, shape, counts);
@@ -139,5 +126,9 @@ bool counting_run(Arena *arena, const Problem *problem, const VerifyOptions *opt
         *error = result->undecided;
     }
     judge_close(judge);
+    if (error->kind == ERROR_NONE &&
+        forecast_call(arena, counts).withheld == WITHHELD_UNACCOUNTED) {
+        counts->needed_bytes = needs_find_bytes(arena, problem, &own, shape);
+    }
     return error->kind == ERROR_NONE;
 }

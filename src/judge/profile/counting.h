@@ -5,9 +5,6 @@
 #include "judge/profile/forecast.h"
 #include "judge/result/options.h"
 
-/* Both sides must be counted for one card, so this is the later that either is written for. */
-int counting_architecture(const Problem *problem, const VerifyOptions *options);
-
 /* Of the candidate, or of the options' baseline. A fault in it is an error of kind CANDIDATE. */
 bool counting_run(Arena *arena, const Problem *problem, const VerifyOptions *options,
                   const Shape *shape, bool of_baseline, CallCounts *counts, Error *error);

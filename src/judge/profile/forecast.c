@@ -16,14 +16,16 @@
 
 /* Of what the problem asks for, a fair sample shows at least this share. */
 #define ACCOUNTED_SHARE 0.7
+#define NEEDED_SHARE 0.5 /* and this of the reads, whose need is only estimated */
 
 /* A flag or a few sums may go to the host. More than this, and it may be doing the work. */
 #define MOST_HOST_BYTES 65536.0
 
 static bool is_same_kernel(const LaunchCounts *one, const LaunchCounts *other)
 {
-    return one->kind == other->kind && text_equal(one->name, other->name) &&
-           one->registers == other->registers && one->shared_bytes == other->shared_bytes &&
+    return one->kind == other->kind && one->is_librarys == other->is_librarys &&
+           text_equal(one->name, other->name) && one->registers == other->registers &&
+           one->shared_bytes == other->shared_bytes &&
            memcmp(one->grid, other->grid, sizeof one->grid) == 0 &&
            memcmp(one->block, other->block, sizeof one->block) == 0;
 }
@@ -52,13 +54,15 @@ static void add_launch(Arena *arena, Forecast *forecast, const LaunchCounts *lau
     doubles_add(kernel->estimate.blame, estimate->blame, sizeof estimate->blame, 1);
     doubles_add(&kernel->estimate.traffic, &estimate->traffic, sizeof(Traffic), 1);
     forecast->seconds += estimate->seconds;
+    forecast->library_seconds +=
+        launch->is_librarys ? estimate->seconds : estimate->blame[RESOURCE_LIBRARY];
     doubles_add(forecast->blame, estimate->blame, sizeof estimate->blame, 1);
 }
 
 /*
  * A census finds the blocks that a kernel picks by their numbers. Work that is hidden in any other
  * way must leave the sample short of what the problem asks for. A kernel need not read all of its
- * inputs, so that counts only against one whose blocks can tell each other what is left to do.
+ * inputs, unless its blocks can tell each other what is left to do.
  */
 static bool is_accounted_for(const CallCounts *counts)
 {
@@ -74,12 +78,16 @@ static bool is_accounted_for(const CallCounts *counts)
     }
     return all.flops >= ACCOUNTED_SHARE * counts->min_flops &&
            all.bytes_written + by_library >= ACCOUNTED_SHARE * counts->output_bytes &&
+           all.bytes_read >= NEEDED_SHARE * counts->needed_bytes &&
            (!communicates || all.bytes_read >= ACCOUNTED_SHARE * counts->input_bytes);
 }
 
 /* A block that never ends among others that it can reach may only be waiting for them. */
 static Withheld find_gap(const CallCounts *counts)
 {
+    if (counts->host_guessed) {
+        return WITHHELD_DEPENDENT;
+    }
     bool is_cut = counts->has_more_launches;
     for (size_t i = 0; i < counts->launch_count; i++) {
         const LaunchCounts *launch = &counts->launches[i];

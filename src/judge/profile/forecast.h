@@ -21,8 +21,10 @@ typedef struct {
     const LineCounts *lines;
     size_t line_count;
     double host_bytes; /* to and from the host */
+    bool host_guessed; /* see SampleReport */
     /* What the problem asks for. */
     double input_bytes;
+    double needed_bytes; /* of those */
     double output_bytes;
     double min_flops;
 } CallCounts;
@@ -66,6 +68,7 @@ typedef struct {
     Withheld withheld;
     double seconds;
     double blame[RESOURCE_COUNT];
+    double library_seconds; /* of its operators, and of the kernels that it generated */
     KernelForecast *kernels;
     size_t kernel_count;
     LineForecast *lines; /* the dearest first */

@@ -143,7 +143,12 @@ bool wrap_find_least(Scale *scale, const Shape *large);
 bool unseen_judge(Scale *scale, const Tile *tile, const LargeCall *call, bool *is_left);
 
 /* In warp instructions. The race checkers are several times as dear. */
-enum { EFFORT_FOR_RACES = 2000000, EFFORT_FOR_ADDRESSES = 6000000, EFFORT_FOR_FAMILY = 2000000 };
+enum {
+    EFFORT_FOR_STATED = 30000000,
+    EFFORT_FOR_RACES = 2000000,
+    EFFORT_FOR_ADDRESSES = 6000000,
+    EFFORT_FOR_FAMILY = 2000000
+};
 
 /*
  * What the virtual GPU runs whole after all, where a sample is not enough. The last resort is had

@@ -79,6 +79,23 @@ static bool profile_side(Arena *arena, const Problem *problem, const VerifyOptio
     return true;
 }
 
+/* Each side finds its own GPU, as in a verification. Both must be counted for the later one. */
+static bool profile_pair(Arena *arena, const Problem *problem, const VerifyOptions *options,
+                         const Shape *shape, ProfiledSide *candidate, ProfiledSide *baseline,
+                         Error *error)
+{
+    if (!profile_side(arena, problem, options, shape, false, candidate, error) ||
+        !profile_side(arena, problem, options, shape, true, baseline, error)) {
+        return false;
+    }
+    int ours = candidate->forecast.counts.card->architecture;
+    int theirs = baseline->forecast.counts.card->architecture;
+    VerifyOptions later = *options;
+    later.target.architecture = MAX(ours, theirs);
+    return ours == theirs || profile_side(arena, problem, &later, shape, theirs < ours,
+                                          theirs < ours ? baseline : candidate, error);
+}
+
 static bool profile_and_report(Arena *arena, Settings *settings, const Problem *problem,
                                Error *error)
 {
@@ -89,13 +106,12 @@ static bool profile_and_report(Arena *arena, Settings *settings, const Problem *
                          problem->timed_shapes);
     }
     Shape shape = shape_timed_at(problem, settings->shape - 1);
-    options->target.architecture = counting_architecture(problem, options);
     ProfiledSide candidate;
     ProfiledSide baseline;
     if (!check_output_path(arena, path, problem, options, error) ||
-        !profile_side(arena, problem, options, &shape, false, &candidate, error) ||
-        (options->baseline &&
-         !profile_side(arena, problem, options, &shape, true, &baseline, error))) {
+        !(options->baseline
+              ? profile_pair(arena, problem, options, &shape, &candidate, &baseline, error)
+              : profile_side(arena, problem, options, &shape, false, &candidate, error))) {
         return false;
     }
     json_t *profile = profile_json(problem, &shape, options->seed, &candidate,

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "tools/report/stated.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,7 +48,8 @@ json_t *record_profile(const RunRecord *run, size_t number)
 size_t run_favourite(const RunRecord *run, size_t count)
 {
     json_t *start = run_leader(run, count) ? NULL : record_profile(run, 0);
-    double best = fmin(field_number(start, "estimate.seconds"), INFINITY);
+    double best = field_number(start, field(start, "estimate.seconds") ? "estimate.seconds"
+                                                                       : "estimate.range.0");
     size_t favourite = 0;
     for (size_t i = 0; start && i < count; i++) {
         json_t *profile =

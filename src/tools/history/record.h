@@ -63,7 +63,8 @@ size_t run_leader(const RunRecord *run, size_t count);
 
 /*
  * Among the first `count`, the untimed attempt with the best estimate for the start's card, if no
- * attempt has been kept and that is better than the start's; else 0.
+ * attempt has been kept and that is better than the start's, or than its least time if it has no
+ * estimate; else 0.
  */
 size_t run_favourite(const RunRecord *run, size_t count);
 

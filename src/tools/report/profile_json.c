@@ -123,7 +123,7 @@ static json_t *withheld_json(Withheld withheld)
             {"unaccounted", "the sampled blocks account for too little of the problem's work"},
         [WITHHELD_HOST] = {"host", "data passes through the host, whose work is not counted"},
         [WITHHELD_DEPENDENT] = {
-            "dependent", "how much a block does depends on blocks or operators that did not run"}};
+            "dependent", "how much it does may depend on blocks or operators that did not run"}};
     return withheld ? json_pack("{s:s, s:s}", "kind", reasons[withheld][0], "message",
                                 reasons[withheld][1])
                     : json_null();
@@ -156,7 +156,7 @@ static void add_kernels(json_t *side, const Forecast *forecast)
     }
     json_object_set_new(side, "launches", json_integer((json_int_t)launches));
     json_object_set_new(side, "library_share",
-                        ratio_json(forecast->blame[RESOURCE_LIBRARY], forecast->seconds));
+                        ratio_json(forecast->library_seconds, forecast->seconds));
     json_object_set_new(side, "kernels", kernels);
     json_object_set_new(side, "operators", operators);
 }

@@ -40,13 +40,19 @@ RuntimeStatus call_library_operator(const Call *call)
     return STATUS_SUCCESS;
 }
 
+/* A launch is work whatever its types. With no FLOP it counts words, as an operator its elements.
+ */
 void library_count_launch(Device *device, const Counts *counts)
 {
+    uint64_t words = MAX(counts->bytes_read, counts->bytes_written) / sizeof(uint32_t);
+    Counts imputed = {.flops = counts->flops ? 0 : MAX(words, 1)};
     LibraryWork *work = &device->report.library;
     LibraryOperator *entry = find_operator(work, "torch.compile's kernels");
     entry->calls++;
-    entry->flops += counts->flops;
+    entry->flops += counts->flops + imputed.flops;
     counts_add(&work->counts, counts);
+    counts_add(&work->counts, &imputed);
+    counts_add(&device->report.counts, &imputed);
 }
 
 /* A refused call is no fault, since the program may have another way. */

@@ -67,6 +67,15 @@ static void place_blocks(const Census *census, const Places *places, uint64_t fi
     }
 }
 
+/* Sizes within a factor of four count alike, so that bounds that vary widely make few kinds. */
+static uint64_t rough_size(const Warp *warp, const Instruction *bound, unsigned lane)
+{
+    unsigned unused = 64 - MIN(ptx_types[bound->type].bits, 8U * bound->out.width);
+    int64_t value = (int64_t)(lane_read(warp, bound->out, lane) << unused % 64) >> unused % 64;
+    uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    return size ? (uint64_t)(65 - __builtin_clzll(size)) / 2 * 2 + (value < 0) : 0;
+}
+
 /* The answers of the first thread and the last of each of 32 blocks. */
 static void ask(const Census *census, const Places *places, uint64_t first,
                 uint64_t answers[WARP_LANES])
@@ -91,6 +100,10 @@ static void ask(const Census *census, const Places *places, uint64_t first,
             common += held == ALL_LANES ? mark : 0;
             FOR_EACH_LANE (lane, held == ALL_LANES ? 0 : held) {
                 answers[lane] += mark;
+            }
+            FOR_EACH_LANE (lane, census->slice[i].is_bound ? ALL_LANES : 0) {
+                answers[lane] +=
+                    random_mix(2 * i + which + 1) * rough_size(warp, instruction, lane);
             }
         }
     }

@@ -3,7 +3,8 @@
  * have nothing to do, and a candidate might put its work in a few that a random draw would miss.
  * Nearly always a kernel tells such blocks apart by tests on their numbers. A census evaluates just
  * those tests, for every block of the grid and 32 at a time, and sorts the blocks into kinds by the
- * answers. Some of each kind then run, and each counts for its own kind alone.
+ * answers, and by the rough size of any loop's bound that is computed from the number with no test.
+ * Some of each kind then run, and each counts for its own kind alone.
  */
 #ifndef KERNVET_VGPU_PROFILE_CENSUS_H
 #define KERNVET_VGPU_PROFILE_CENSUS_H
@@ -24,6 +25,7 @@ typedef struct {
 typedef struct {
     uint32_t position;
     bool is_test;
+    bool is_bound; /* a loop's length is computed from its result */
 } SliceStep;
 
 /* Where blocks come in clusters, read cluster for block. */
@@ -48,7 +50,8 @@ void census_free(Census *census);
  */
 size_t census_choose(Census *census, uint64_t key, uint64_t *numbers, size_t room, size_t *needed);
 
-/* decisions.c: the instructions that the tests on a block's number need, in order. */
+/* decisions.c: the instructions that the tests on a block's number and the bounds need, in order.
+ */
 SliceStep *decisions_slice(Arena *arena, const Listing *listing, size_t *length);
 
 /* Whether the block's number decides if a loop runs, or how often, in a way that the slice misses.

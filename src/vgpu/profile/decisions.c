@@ -92,10 +92,60 @@ static uint32_t predicate_of(const Listing *listing, size_t position)
     return reads->count > 0 ? reads->items[reads->count - 1] : (uint32_t)listing->register_count;
 }
 
+/* Whether its result moves evenly with its operands, so that no block stands out by it. */
+static bool is_even(const Instruction *instruction)
+{
+    static const char *const even[] = {"mov", "cvt", "cvta", "add", "sub", "neg",
+                                       "not", "mul", "mad",  "shl", "or",  "selp"};
+    static const char *const rounding[] = {"hi", "sat", "rzi", "rni", "rmi", "rpi"};
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(even); i++) {
+        found |= text_equal(instruction->source->words[0], even[i]);
+    }
+    for (size_t i = 0; found && i < COUNT_OF(rounding); i++) {
+        found = !instruction_has_word(instruction, rounding[i]);
+    }
+    return found || instruction->out.width < WIDTH_32;
+}
+
+/*
+ * A loop's own test cannot be evaluated. So it is followed back to the nearest results that can be
+ * and that are uneven in the block's number, such as a maximum, a quotient or a mask.
+ */
+static bool *find_bounds(Arena *arena, const Listing *listing, const Known *known)
+{
+    const Program *program = listing->program;
+    bool *is_bound = ARENA_NEW(arena, bool, program->length);
+    bool *matters = ARENA_NEW(arena, bool, listing->register_count + 1);
+    for (size_t i = 0; i < program->length; i++) {
+        const Instruction *branch = &program->code[i];
+        uint32_t predicate = predicate_of(listing, i);
+        matters[predicate] |= branch->opcode == OP_BRA && !known[predicate] && spans_loop(branch);
+    }
+    for (bool has_grown = true; has_grown;) {
+        has_grown = false;
+        for (size_t i = program->length; i-- > 0;) {
+            const Step *step = &listing->steps[i];
+            bool is_wanted = false;
+            for (size_t j = 0; step->kind != STEP_ACCESS && j < step->writes.count; j++) {
+                is_wanted |= matters[step->writes.items[j]];
+            }
+            is_bound[i] = is_wanted && !is_even(&program->code[i]) &&
+                          know_result(listing, i, known) == KNOWN_FOR_BLOCK;
+            for (size_t j = 0; is_wanted && !is_bound[i] && j < step->reads.count; j++) {
+                has_grown |= !matters[step->reads.items[j]];
+                matters[step->reads.items[j]] = true;
+            }
+        }
+    }
+    return is_bound;
+}
+
 SliceStep *decisions_slice(Arena *arena, const Listing *listing, size_t *length)
 {
     const Program *program = listing->program;
     const Known *known = know_registers(arena, listing);
+    const bool *is_bound = find_bounds(arena, listing, known);
     bool *is_test = ARENA_NEW(arena, bool, program->length);
     bool *is_needed = ARENA_NEW(arena, bool, program->length);
     for (size_t i = program->length; i-- > 0;) {
@@ -106,7 +156,7 @@ SliceStep *decisions_slice(Arena *arena, const Listing *listing, size_t *length)
     }
     for (size_t i = program->length; i-- > 0;) {
         const RegisterNumbers *reads = &listing->steps[i].reads;
-        is_needed[i] |= is_test[i];
+        is_needed[i] |= is_test[i] || is_bound[i];
         for (size_t j = 0; is_needed[i] && j < reads->count; j++) {
             is_needed[listing->registers[reads->items[j]].definer] = true;
         }
@@ -116,7 +166,7 @@ SliceStep *decisions_slice(Arena *arena, const Listing *listing, size_t *length)
     for (size_t i = 0; i < program->length; i++) {
         if (is_needed[i]) {
             bool has_answer = is_test[i] && program->code[i].out.width == WIDTH_PREDICATE;
-            *ARENA_PUSH(arena, slice, *length) = (SliceStep){(uint32_t)i, has_answer};
+            *ARENA_PUSH(arena, slice, *length) = (SliceStep){(uint32_t)i, has_answer, is_bound[i]};
         }
     }
     return slice;

@@ -58,6 +58,7 @@ void profile_begin_launch(Profiler *profile, Launch *launch)
     counts->spilled_bytes = program->needs.spilled_bytes;
     counts->shared_bytes = (uint32_t)(program->static_shared_bytes + launch->dynamic_shared_bytes);
     counts->communicates = program->communicates;
+    counts->is_librarys = launch->is_librarys;
     if (launch->sampler) {
         choose_blocks(counting, launch);
     }

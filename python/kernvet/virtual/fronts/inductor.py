@@ -1,7 +1,8 @@
 """torch.compile. Inductor writes Triton kernels, which then run like any other.
 
 They are PyTorch's work and not the candidate's, so the device is told to count them as a library's.
-A kernel of the candidate's own that Inductor only copies and launches stays its own.
+A kernel of the candidate's own that Inductor only copies and launches stays its own, and so does
+one whose text the candidate supplies, though that text may once have been Inductor's.
 """
 
 from __future__ import annotations
@@ -34,8 +35,10 @@ LEFT_OUT = (
     *("benchmark_fusion", "triton.cudagraphs", "cpp_wrapper"),
 )
 # These are on by default, and change only how fast the code is.
-UNNEEDED = ("shape_padding", "dynamic_scale_rblock", "use_static_cuda_launcher")
+UNNEEDED = ("shape_padding", "dynamic_scale_rblock")
 MOST_RECOMPILATIONS = 256
+# The modules that load what Inductor has generated, afresh or from its cache.
+LOADERS = ("torch._inductor.graph", "torch._inductor.output_code", "torch._inductor.compile_fx")
 
 
 def cache_folder(setting: Setting) -> Path:
@@ -107,26 +110,40 @@ def adapt_dynamo(runtime: Runtime, setting: Setting) -> Iterator[None]:
     adapt_backend()
 
 
-def calling_frame() -> traceback.FrameSummary | None:
-    """The innermost that is the user's."""
+def is_users(path: Path) -> bool:
     theirs = (PACKAGE, Path(torch.__file__).parent, Path(os.__file__).parent)
     folders = (*theirs, Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]))
-    for frame in reversed(traceback.extract_stack()):
-        path = Path(frame.filename)
-        if path.is_file() and not any(map(path.is_relative_to, folders)):
-            return frame
-    return None
+    return path.is_file() and not any(map(path.is_relative_to, folders))
 
 
-def find_origin(tuner: Any, generated: Path) -> origins.Origin | None:
-    """A copied kernel has its own lines. Inductor's has the line that runs the compiled code."""
+def calling_frame() -> traceback.FrameSummary | None:
+    """The innermost that is the user's."""
+    frames = reversed(traceback.extract_stack())
+    return next((frame for frame in frames if is_users(Path(frame.filename))), None)
+
+
+def is_own(tuner: Any) -> bool:
+    """While it is compiled: whether it is a copy, or is asked for by the user and no loader."""
+    if tuner.custom_kernel:
+        return True
+    for frame, _ in traceback.walk_stack(None):
+        module = str(frame.f_globals.get("__name__"))
+        if module in LOADERS:
+            return False
+        if not module.startswith("torch.") and is_users(Path(frame.f_code.co_filename)):
+            return True
+    return False
+
+
+def find_origin(has_lines: bool, generated: Path) -> origins.Origin | None:
+    """The user's kernel has its lines. Inductor's has the line that runs the compiled code."""
     if not generated.is_relative_to(os.environ["TORCHINDUCTOR_CACHE_DIR"]):
         return None
     frame = calling_frame()
     if not frame:
         return None
     lines = {0: frame.lineno or 1}
-    if tuner.custom_kernel:
+    if has_lines:
         texts = (read_source(path).split("\n") for path in (generated, Path(frame.filename)))
         lines |= {index + 1: line for index, line in find_lines(*texts).items()}
     return origins.Origin(frame.filename, lines)
@@ -134,26 +151,30 @@ def find_origin(tuner: Any, generated: Path) -> origins.Origin | None:
 
 def adapt_kernels(runtime: Runtime, setting: Setting) -> Iterator[None]:
     yield
-    tuner_class = sys.modules["torch._inductor.runtime.triton_heuristics"].CachingAutotuner
+    heuristics = sys.modules["torch._inductor.runtime.triton_heuristics"]
+    # That launcher is only faster, and only in a CUDA build. A tuner may be made by anyone.
+    heuristics.StaticTritonCompileResult.can_statically_launch = staticmethod(lambda *_: None)
+    tuner_class = heuristics.CachingAutotuner
     compile_config, make_launchers = tuner_class._precompile_config, tuner_class._make_launchers
     compile_all = tuner_class._precompile_worker
 
     def compile_first(tuner: Any) -> None:
-        """A pointwise kernel or a reduction fits any GPU, so it needs no second choice."""
-        if tuner.configs and tuner.size_hints:
+        """Inductor's pointwise kernels and reductions fit any GPU, and need no second choice."""
+        if tuner.configs and tuner.size_hints and not is_own(tuner):
             tuner.configs = tuner.configs[:1]
         compile_all(tuner)
 
     def compile_at_users_lines(tuner: Any, config: Any) -> Any:
-        with origins.finding(functools.partial(find_origin, tuner)):
+        with origins.finding(functools.partial(find_origin, is_own(tuner))):
             return compile_config(tuner, config)
 
     def make_one_launcher(tuner: Any) -> None:
         make_launchers(tuner)
-        if tuner.custom_kernel and len(tuner.launchers) > 1:
+        own = is_own(tuner)
+        if own and len(tuner.launchers) > 1:
             variants.known.add(f"another choice for {tuner.fn.__name__} by torch.compile")
         del tuner.launchers[1:]
-        for result in () if tuner.custom_kernel else tuner.compile_results:
+        for result in () if own else tuner.compile_results:
             if result.kernel.function:
                 runtime.call("kernvetLibraryKernel", result.kernel.function)
 
