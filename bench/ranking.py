@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 # As in src/judge/profile/forecast.c.
-CLEAR_RATIO, LIBRARY_SHARE, CLEAR_RATIO_WITH_LIBRARY = 1.5, 0.1, 3.0
+CLEAR_RATIO, LIBRARY_SHARE = 1.5, 0.1
 
 
 class Kernel(NamedTuple):
@@ -26,7 +26,7 @@ class Kernel(NamedTuple):
     most: float
     instructions: float
     bytes: float
-    clear_ratio: float
+    leans_on_library: bool
 
 
 RULES: dict[str, Callable[[Kernel], float]] = {
@@ -42,7 +42,6 @@ def read_kernel(row: dict[str, Any], folder: Path) -> Kernel:
         profile = json.loads((folder / profile).read_text())
     least, most = profile["estimate"]["range"]
     sectors = sum(kernel["sectors"] for kernel in profile["kernels"])
-    is_rough = (profile.get("library_share") or 0) > LIBRARY_SHARE
     return Kernel(
         recorded=row["seconds"],
         estimate=profile["estimate"]["seconds"] or math.nan,
@@ -50,12 +49,16 @@ def read_kernel(row: dict[str, Any], folder: Path) -> Kernel:
         most=most or math.inf,
         instructions=sum(kernel["instructions"] for kernel in profile["kernels"]),
         bytes=32 * sectors + sum(operator["bytes"] for operator in profile["operators"]),
-        clear_ratio=CLEAR_RATIO_WITH_LIBRARY if is_rough else CLEAR_RATIO,
+        leans_on_library=(profile.get("library_share") or 0) > LIBRARY_SHARE,
     )
 
 
 def credit(faster: float, slower: float) -> float:
     return 0.5 + ((faster < slower) - (faster > slower)) / 2
+
+
+def wins(one: Kernel, other: Kernel) -> bool:
+    return not one.leans_on_library and one.estimate * CLEAR_RATIO < other.estimate
 
 
 def ranks(values: list[float]) -> list[float]:
@@ -79,8 +82,7 @@ def report(groups: list[list[Kernel]], gap: float) -> None:
         print(line)
 
     def calls(among: list[tuple[Kernel, Kernel]]) -> list[bool]:
-        ratios = [(a.estimate / b.estimate, max(a.clear_ratio, b.clear_ratio)) for a, b in among]
-        return [ratio < 1 for ratio, clear in ratios if max(ratio, 1 / ratio) > clear]
+        return [wins(a, b) for a, b in among if wins(a, b) or wins(b, a)]
 
     print(f"  likely_faster is right on {share(calls(pairs))} pairs, among {len(pairs)}")
     print(f"  it calls {len(calls(apart))} of the {len(apart)} that are apart")

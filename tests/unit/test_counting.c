@@ -257,18 +257,20 @@ TEST(a_kernel_that_a_library_generated_is_in_its_share)
     arena_free(&arena);
 }
 
-TEST(a_gap_must_be_wider_where_a_library_does_the_work)
+TEST(a_side_whose_work_a_library_does_can_only_lose)
 {
     Forecast own = {.seconds = 2};
     Forecast quick = {.seconds = 1};
     assert_int_equal(forecast_compare(&quick, &own), FASTER_CANDIDATE);
     quick.blame[RESOURCE_LIBRARY] = 0.5;
     assert_int_equal(forecast_compare(&quick, &own), FASTER_UNCLEAR);
-    own.seconds = 4;
-    assert_int_equal(forecast_compare(&own, &quick), FASTER_BASELINE);
+    own.seconds = 9;
+    assert_int_equal(forecast_compare(&own, &quick), FASTER_UNCLEAR);
+    own.seconds = 0.5;
+    assert_int_equal(forecast_compare(&own, &quick), FASTER_CANDIDATE);
 }
 
-RUN_TESTS(T(a_gap_must_be_wider_where_a_library_does_the_work),
+RUN_TESTS(T(a_side_whose_work_a_library_does_can_only_lose),
           T(a_load_and_a_store_are_counted_apart_and_scaled_to_the_grid),
           T(a_kernel_that_a_library_generated_is_in_its_share), T(wavefronts_follow_the_banks),
           T(adjacent_shared_loads_are_joined_only_if_aligned),

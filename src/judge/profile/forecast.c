@@ -10,9 +10,9 @@
 #define RANGE_ABOVE 2.0
 #define CLEAR_RATIO 1.5
 
-/* A library's operators are only guessed at. Where they have this share, a gap must be wider. */
+/* A library's operators may be far slower than their roofline, so with this share a side never
+ * wins. */
 #define LIBRARY_SHARE 0.1
-#define CLEAR_RATIO_WITH_LIBRARY 3.0
 
 /* Of what the problem asks for, a fair sample shows at least this share. */
 #define ACCOUNTED_SHARE 0.7
@@ -135,9 +135,8 @@ static bool leans_on_library(const Forecast *forecast)
 /* Two kernels for one problem err alike, so a gap can be clear though their ranges overlap. */
 static bool is_clearly_faster(const Forecast *one, const Forecast *other)
 {
-    bool is_rough = leans_on_library(one) || leans_on_library(other);
-    return one->withheld == WITHHELD_NOT && other->withheld != WITHHELD_DEPENDENT &&
-           one->seconds * (is_rough ? CLEAR_RATIO_WITH_LIBRARY : CLEAR_RATIO) < other->seconds;
+    return one->withheld == WITHHELD_NOT && !leans_on_library(one) &&
+           other->withheld != WITHHELD_DEPENDENT && one->seconds * CLEAR_RATIO < other->seconds;
 }
 
 Faster forecast_compare(const Forecast *candidate, const Forecast *baseline)

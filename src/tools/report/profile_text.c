@@ -50,7 +50,8 @@ const char *describe_likely(Arena *arena, const json_t *profile)
     }
     if (field_is(profile, "likely_faster", "unclear")) {
         return isnan(ratio) ? "likely faster: unclear, for lack of an estimate"
-                            : "likely faster: unclear, since the estimates are too close to call";
+                            : "likely faster: unclear, since the estimates are close, or the lower "
+                              "rests on a library";
     }
     return arena_format(
         arena, "likely faster: the %s%s", field_text(profile, "likely_faster"),
