@@ -1,6 +1,6 @@
 // usage: tensor_host KERNEL N REPEATS. Prints the least seconds for a launch, and the output's sum.
-// Both kernels multiply an n by n matrix of halves with the transpose of another, as a library would:
-// a block has 128 x 128 outputs, and fetches the next tiles while it multiplies these.
+// Both kernels multiply an n by n matrix of halves with the transpose of another, as a library
+// would: a block has 128 x 128 outputs, and fetches the next tiles while it multiplies these.
 #include <cuda.h>
 #include <cuda_fp16.h>
 
@@ -32,7 +32,8 @@ __device__ unsigned chunk_of(unsigned tile, int row, int chunk)
 __device__ void store(float *out, int n, int top, int left, const float *sums)
 {
     int lane = threadIdx.x % 32;
-    out += (size_t)(blockIdx.y * TILE + top + lane / 4) * n + blockIdx.x * TILE + left + lane % 4 * 2;
+    out +=
+        (size_t)(blockIdx.y * TILE + top + lane / 4) * n + blockIdx.x * TILE + left + lane % 4 * 2;
     *(float2 *)out = {sums[0], sums[1]};
     *(float2 *)(out + 8 * n) = {sums[2], sums[3]};
 }
@@ -137,7 +138,9 @@ __global__ void wgmma_gemm(const __grid_constant__ CUtensorMap a,
                            const __grid_constant__ CUtensorMap b, float *out, int n)
 {
     __shared__ uint64_t barriers[2][STAGES];
-    auto full = [&](int step) { return (unsigned)__cvta_generic_to_shared(&barriers[0][step % STAGES]); };
+    auto full = [&](int step) {
+        return (unsigned)__cvta_generic_to_shared(&barriers[0][step % STAGES]);
+    };
     auto empty = [&](int step) { return full(step) + (unsigned)sizeof barriers[0]; };
     if (threadIdx.x < STAGES) {
         asm volatile("mbarrier.init.shared.b64 [%0], 1; mbarrier.init.shared.b64 [%1], 2;"
@@ -164,7 +167,8 @@ __global__ void wgmma_gemm(const __grid_constant__ CUtensorMap a,
             multiply(sums, describe(tile_of(step, 0) + threadIdx.x / 128 * 64 * ROW_BYTES + at),
                      describe(tile_of(step, 1) + at));
         }
-        asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
+        asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::
+                         : "memory");
         if (threadIdx.x % 128 == 0) {
             asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(empty(step)) : "memory");
         }

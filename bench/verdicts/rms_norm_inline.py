@@ -1,3 +1,4 @@
+import torch
 from torch import nn
 from torch.utils.cpp_extension import load_inline
 
@@ -35,6 +36,6 @@ extension = load_inline(
 )
 
 
-class ModelNew(nn.Module):
-    def forward(self, x):
+class ModelNew(nn.Module):  # type: ignore[misc]
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
         return extension.rms_norm(x)

@@ -34,18 +34,17 @@ typedef struct Screener Screener;
 struct Observer {
     Timeline *timeline;
     Ledger ledger;
-    bool observes;     /* races, and which bytes are touched */
-    bool traces;       /* data flow too */
-    Profiler *profile; /* or NULL */
+    bool observes; /* races, and which bytes are touched */
+    bool traces;   /* data flow too */
     bool has_tainted_inputs;
+    bool is_session;
+    Waivers *waivers;  /* or NULL */
+    Profiler *profile; /* or NULL */
 
     /* See screen.h. The first two are for tests. */
     bool is_reference;          /* it takes none of the shortcuts, such as the screen */
     uint64_t screened_launches; /* that have passed it */
     Screener *screener;         /* that this is a part of; NULL in the device's own */
-
-    bool is_session;
-    Waivers *waivers; /* or NULL */
 
     /* For one launch. */
     Arena arena;
