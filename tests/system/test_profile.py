@@ -121,7 +121,10 @@ class Profile(OptimizeTest):
             ),
         )
         first_column = KERNEL % f"int i = top + a; if (i < rows && left + b == 0) {column}"
-        self.assertIsNone(self.profile(first_column)["estimate"]["withheld"])
+        for seed in "2", "4":  # whose draws alone miss the first column of blocks
+            profile = self.profile(first_column, "--seed", seed)
+            self.assertIsNone(profile["estimate"]["withheld"])
+            self.assertEqual(profile["kernels"][0]["bytes_read"], 4 * 4096)
 
     def test_the_compiler_chooses_the_card_and_the_baseline_follows(self):
         source = BEST.replace(

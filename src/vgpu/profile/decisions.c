@@ -5,6 +5,9 @@
 /* A branch that skips fewer instructions, and no loop, changes a block's work little. */
 enum { SHORT_SKIP = 32 };
 
+/* But a kernel that has so few may do all its work behind them. Many would make too many kinds. */
+enum { FEW_SKIPS = 4 };
+
 typedef enum { KNOWN_NOT, KNOWN_FOR_GRID, KNOWN_FOR_BLOCK } Known;
 
 static bool spans_loop(const Instruction *branch)
@@ -28,13 +31,22 @@ static bool only_skips_access(const Instruction *branch)
     return accesses && !spans_loop(branch);
 }
 
-static bool is_decision(const Instruction *instruction)
+static bool has_few_skips(const Program *program)
+{
+    size_t count = 0;
+    for (const Instruction *at = program->code; at < program->code + program->length; at++) {
+        count += at->opcode == OP_BRA && at->guard.width && only_skips_access(at);
+    }
+    return count <= FEW_SKIPS;
+}
+
+static bool is_decision(const Instruction *instruction, bool skips_count)
 {
     if (instruction->opcode == OP_SELP) {
         return ptx_types[instruction->type].class != CLASS_FLOAT;
     }
     if (instruction->opcode == OP_BRA) {
-        return instruction->guard.width && !only_skips_access(instruction);
+        return instruction->guard.width && (skips_count || !only_skips_access(instruction));
     }
     return instruction->guard.width && (instruction->effects & (EFFECT_JUMPS | EFFECT_CALLS));
 }
@@ -148,9 +160,10 @@ SliceStep *decisions_slice(Arena *arena, const Listing *listing, size_t *length)
     const bool *is_bound = find_bounds(arena, listing, known);
     bool *is_test = ARENA_NEW(arena, bool, program->length);
     bool *is_needed = ARENA_NEW(arena, bool, program->length);
+    bool skips_count = has_few_skips(program);
     for (size_t i = program->length; i-- > 0;) {
         uint32_t predicate = predicate_of(listing, i);
-        if (is_decision(&program->code[i]) && known[predicate] == KNOWN_FOR_BLOCK) {
+        if (is_decision(&program->code[i], skips_count) && known[predicate] == KNOWN_FOR_BLOCK) {
             is_test[listing->registers[predicate].definer] = true;
         }
     }
