@@ -37,7 +37,7 @@ torch.cuda = SimpleNamespace(
     set_device=None,
     current_stream=lambda device: SimpleNamespace(cuda_stream=0),
 )
-setting = SimpleNamespace(runtime=RUNTIME, architecture=ARCHITECTURE, work=WORK)
+setting = SimpleNamespace(runtime=RUNTIME, architecture=ARCHITECTURE, work=WORK, prepared=WORK)
 triton_driver.install(SimpleNamespace(**vars(setting), triton_cache=None, is_session=False))
 assert "triton" not in sys.modules
 
