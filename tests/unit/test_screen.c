@@ -425,7 +425,21 @@ TEST(a_block_sees_nothing_of_the_one_that_had_its_storage)
     rig_destroy(rig);
 }
 
-RUN_TESTS(T(an_uninitialised_load_is_seen_in_place_and_where_reads_are_quiet),
+TEST(a_read_by_a_copy_races_with_a_stream_that_is_made_later)
+{
+    Rig *rig = rig_create(4096, true, 0);
+    rig_run(rig, ".shared .align 4 .b32 s[1];",
+            "cp.async.ca.shared.global [s], [%base], 4; cp.async.wait_all;", 1, 1);
+    rig_run(rig, "", "ld.u32 %r2, [%base+2048];", 1, 1);
+    call(rig, CALL_CREATE_STREAM, false, 0, 0);
+    rig->stream = 1;
+    assert_contains(rig_run(rig, "", "st.u32 [%base], 7;", 1, 1)->error.message,
+                    "on another stream");
+    rig_destroy(rig);
+}
+
+RUN_TESTS(T(a_read_by_a_copy_races_with_a_stream_that_is_made_later),
+          T(an_uninitialised_load_is_seen_in_place_and_where_reads_are_quiet),
           T(a_block_sees_nothing_of_the_one_that_had_its_storage),
           T(random_programs_give_the_same_results_and_findings),
           T(common_sound_kernels_pass_the_screen), T(a_race_with_a_screened_launch_names_its_line),

@@ -144,11 +144,12 @@ static bool enter_footprint(Shadow *shadow, const Footprint *footprint, uint32_t
     return true;
 }
 
-/* A write may race with a stream that does not exist yet, until the host has waited for it. */
+/* A write or a copy's read may race with a stream yet to be made, until the host has waited. */
 static bool may_matter(const Footprint *footprint, const Timeline *timeline, uint32_t forget_before)
 {
     return !timeline_host_has_waited(timeline, &footprint->operation) &&
-           (footprint->kind != ACCESS_READ || footprint->stamp.time >= forget_before);
+           (footprint->kind != ACCESS_READ || (footprint->stamp.site & STAMP_ASYNCHRONOUS) ||
+            footprint->stamp.time >= forget_before);
 }
 
 /* Returns how many are left. */
