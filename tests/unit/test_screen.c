@@ -425,12 +425,15 @@ TEST(a_block_sees_nothing_of_the_one_that_had_its_storage)
     rig_destroy(rig);
 }
 
-TEST(a_read_by_a_copy_races_with_a_stream_that_is_made_later)
+/* Launches that read other bytes come between, and the host waits for none. */
+static void assert_read_is_remembered(const char *read, bool is_reference, int launches_between)
 {
     Rig *rig = rig_create(4096, true, 0);
-    rig_run(rig, ".shared .align 4 .b32 s[1];",
-            "cp.async.ca.shared.global [s], [%base], 4; cp.async.wait_all;", 1, 1);
-    rig_run(rig, "", "ld.u32 %r2, [%base+2048];", 1, 1);
+    rig->device.observer->is_reference = is_reference;
+    rig_run(rig, ".shared .align 4 .b32 s[1];", read, 1, 1);
+    for (int i = 0; i < launches_between; i++) {
+        rig_run(rig, "", "ld.u32 %r2, [%base+2048];", 1, 1);
+    }
     call(rig, CALL_CREATE_STREAM, false, 0, 0);
     rig->stream = 1;
     assert_contains(rig_run(rig, "", "st.u32 [%base], 7;", 1, 1)->error.message,
@@ -438,7 +441,17 @@ TEST(a_read_by_a_copy_races_with_a_stream_that_is_made_later)
     rig_destroy(rig);
 }
 
-RUN_TESTS(T(a_read_by_a_copy_races_with_a_stream_that_is_made_later),
+TEST(a_read_races_with_a_stream_that_is_made_later)
+{
+    const char *const reads[] = {"ld.u32 %r2, [%base];", "ld.volatile.u32 %r2, [%base];",
+                                 "cp.async.ca.shared.global [s], [%base], 4; cp.async.wait_all;"};
+    for (size_t i = 0; i < 2 * COUNT_OF(reads); i++) {
+        assert_read_is_remembered(reads[i / 2], i % 2, 1);
+        assert_read_is_remembered(reads[i / 2], i % 2, 20);
+    }
+}
+
+RUN_TESTS(T(a_read_races_with_a_stream_that_is_made_later),
           T(an_uninitialised_load_is_seen_in_place_and_where_reads_are_quiet),
           T(a_block_sees_nothing_of_the_one_that_had_its_storage),
           T(random_programs_give_the_same_results_and_findings),

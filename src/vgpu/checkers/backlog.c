@@ -72,7 +72,7 @@ bool backlog_keeps_apart(Backlog *backlog, bool is_contiguous)
 }
 
 static __attribute__((noinline)) bool enter_lane(Shadow *shadow, const DeferredAccess *access,
-                                                 unsigned lane, uint32_t forget_before)
+                                                 unsigned lane)
 {
     uint64_t offset = access->base + access->offsets[lane];
     for (uint64_t end = offset + access->size; offset < end;) {
@@ -85,23 +85,24 @@ static __attribute__((noinline)) bool enter_lane(Shadow *shadow, const DeferredA
             cell->write = access->stamp;
             cell->write.thread += lane;
         } else {
-            readers_add(shadow, &cell->readers, access->stamp, 1U << lane, forget_before);
+            readers_add(shadow, &cell->readers, access->stamp, 1U << lane, access->harmless_before);
         }
     }
     return true;
 }
 
-static bool enter_access(Shadow *shadow, const DeferredAccess *access, uint32_t forget_before)
+static bool enter_access(Shadow *shadow, const DeferredAccess *access)
 {
     const Level level = shadow_level(shadow, access->size);
     const uint64_t base = access->base;
     const Stamp stamp = access->stamp;
     const bool writes = access->writes;
+    const uint32_t harmless_before = access->harmless_before;
     LaneMask others = 0;
     FOR_EACH_LANE (lane, access->lanes) {
         uint64_t offset = base + access->offsets[lane];
         Cell *cell = level_has(level, offset) ? &level.cells[offset >> level.shift] : NULL;
-        if (!cell || cell->readers.stamp.time >= forget_before || cell->readers.next) {
+        if (!cell || cell->readers.stamp.time >= harmless_before || cell->readers.next) {
             others |= 1U << lane;
         } else if (writes) {
             *cell = (Cell){.write = {stamp.time, stamp.thread + lane, stamp.site}};
@@ -112,16 +113,15 @@ static bool enter_access(Shadow *shadow, const DeferredAccess *access, uint32_t 
     }
     bool entered = true;
     FOR_EACH_LANE (lane, others) {
-        entered = entered && enter_lane(shadow, access, lane, forget_before);
+        entered = entered && enter_lane(shadow, access, lane);
     }
     return entered;
 }
 
-static void mark_cell(Shadow *shadow, Cell *cell, const Footprint *footprint,
-                      uint32_t forget_before)
+static void mark_cell(Shadow *shadow, Cell *cell, const Footprint *footprint)
 {
     if (footprint->kind == ACCESS_READ) {
-        readers_add(shadow, &cell->readers, footprint->stamp, 1, forget_before);
+        readers_add(shadow, &cell->readers, footprint->stamp, 1, footprint->harmless_before);
         return;
     }
     if (!(footprint->stamp.site & STAMP_STRONG)) {
@@ -130,7 +130,7 @@ static void mark_cell(Shadow *shadow, Cell *cell, const Footprint *footprint,
     cell->write = footprint->stamp;
 }
 
-static bool enter_footprint(Shadow *shadow, const Footprint *footprint, uint32_t forget_before)
+static bool enter_footprint(Shadow *shadow, const Footprint *footprint)
 {
     for (AddressRange run = {0}; byte_set_next_run(&footprint->bytes, &run);) {
         for (uint64_t offset = run.address, end = offset + run.size; offset < end;) {
@@ -138,27 +138,19 @@ static bool enter_footprint(Shadow *shadow, const Footprint *footprint, uint32_t
             if (!cell) {
                 return false;
             }
-            mark_cell(shadow, cell, footprint, forget_before);
+            mark_cell(shadow, cell, footprint);
         }
     }
     return true;
 }
 
-/* A write or a copy's read may race with a stream yet to be made, until the host has waited. */
-static bool may_matter(const Footprint *footprint, const Timeline *timeline, uint32_t forget_before)
-{
-    return !timeline_host_has_waited(timeline, &footprint->operation) &&
-           (footprint->kind != ACCESS_READ || (footprint->stamp.site & STAMP_ASYNCHRONOUS) ||
-            footprint->stamp.time >= forget_before);
-}
-
-/* Returns how many are left. */
-static size_t drop_footprints(Backlog *backlog, const Timeline *timeline, uint32_t forget_before)
+/* Drops those that the host has waited for, and returns how many are left. */
+static size_t drop_footprints(Backlog *backlog, const Timeline *timeline)
 {
     size_t count = 0;
     for (Footprint **link = &backlog->footprints; *link;) {
         Footprint *footprint = *link;
-        if (may_matter(footprint, timeline, forget_before)) {
+        if (!timeline_host_has_waited(timeline, &footprint->operation)) {
             link = &footprint->next;
             count++;
         } else {
@@ -170,13 +162,13 @@ static size_t drop_footprints(Backlog *backlog, const Timeline *timeline, uint32
     return count;
 }
 
-static bool settle_footprints(Shadow *shadow, const Timeline *timeline, uint32_t forget_before)
+static bool settle_footprints(Shadow *shadow, const Timeline *timeline)
 {
     Backlog *backlog = &shadow->backlog;
     bool settled = true;
-    drop_footprints(backlog, timeline, forget_before);
+    drop_footprints(backlog, timeline);
     for (const Footprint *each = backlog->footprints; each && settled; each = each->next) {
-        settled = enter_footprint(shadow, each, forget_before);
+        settled = enter_footprint(shadow, each);
     }
     footprints_free(backlog->footprints);
     backlog->footprints = NULL;
@@ -186,10 +178,10 @@ static bool settle_footprints(Shadow *shadow, const Timeline *timeline, uint32_t
 bool backlog_settle(Shadow *shadow, const Timeline *timeline, uint32_t forget_before)
 {
     Backlog *backlog = &shadow->backlog;
-    bool settled = !backlog->footprints || settle_footprints(shadow, timeline, forget_before);
+    bool settled = !backlog->footprints || settle_footprints(shadow, timeline);
     for (size_t i = 0; i < backlog->count && settled; i++) {
         const DeferredAccess *access = &backlog->accesses[i];
-        settled = access->stamp.time < forget_before || enter_access(shadow, access, forget_before);
+        settled = access->stamp.time < forget_before || enter_access(shadow, access);
     }
     backlog_empty(backlog);
     return settled;
@@ -204,7 +196,7 @@ bool backlog_add_footprints(Shadow *shadow, Footprint *list, const Timeline *tim
         backlog->count > 0 && backlog->accesses[backlog->count - 1].stamp.time >= forget_before;
     bool settled = true;
     shadow->launch_start = timeline->start;
-    if (drop_footprints(backlog, timeline, forget_before) >= MOST_FOOTPRINTS || has_reads) {
+    if (drop_footprints(backlog, timeline) >= MOST_FOOTPRINTS || has_reads) {
         settled = shadow_prepare(shadow, shadow->region->size) &&
                   backlog_settle(shadow, timeline, forget_before);
     }

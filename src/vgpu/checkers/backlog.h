@@ -6,7 +6,8 @@
  * Reads wait here, one instruction at a time, since most memory is only read between two barriers,
  * or in one launch. So do writes to shared memory, while the few accesses since the last barrier
  * plainly keep apart. A whole launch that has passed the screen (screen.h) waits as a few
- * footprints, which are older than all those accesses.
+ * footprints, which are older than all those accesses. Accesses to global memory are dropped only
+ * once the host has waited for them.
  */
 #ifndef KERNVET_VGPU_CHECKERS_BACKLOG_H
 #define KERNVET_VGPU_CHECKERS_BACKLOG_H
@@ -26,7 +27,8 @@ typedef struct {
 #define NO_ORIGIN UINT32_MAX
 
 struct DeferredAccess {
-    Stamp stamp; /* of lane 0 */
+    Stamp stamp;              /* of lane 0 */
+    uint32_t harmless_before; /* anything older precedes it */
     uint32_t lanes;
     uint32_t size;
     bool writes;
@@ -40,6 +42,7 @@ struct Footprint {
     Footprint *next;
     Operation operation;
     Stamp stamp; /* of the launch's start, and of no thread */
+    uint32_t harmless_before;
     AccessKind kind;
     bool is_only_possible; /* see observe_possible_read */
     ByteSet bytes;

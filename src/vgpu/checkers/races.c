@@ -20,22 +20,15 @@ typedef struct {
     uint32_t forget_before;   /* and everything still to come */
 } Check;
 
-/* Work on a stream may come later than this operation, and yet not wait for what this one does. */
+/* Until the host has waited for an operation, a stream that is yet to be made can race with it. */
 static uint32_t forgettable(const Timeline *timeline)
 {
-    uint32_t before = timeline->ordered_before;
-    bool orders_all =
-        timeline->pending_count == 0 || timeline->pending[timeline->pending_count - 1].stream == 0;
-    for (int i = 0; i < STREAM_CLOCKS; i++) {
-        orders_all &= !timeline->non_blocking[i];
-    }
-    for (size_t i = 0; i < timeline->pending_count && !orders_all; i++) {
-        const Operation *operation = &timeline->pending[i];
-        if (operation->start > timeline->host.started[operation->stream]) {
-            return MIN(before, operation->start);
+    for (size_t i = 0; i < timeline->pending_count; i++) {
+        if (!timeline_host_has_waited(timeline, &timeline->pending[i])) {
+            return timeline->pending[i].start;
         }
     }
-    return before;
+    return timeline->start;
 }
 
 void races_begin_launch(Observer *observer)
@@ -405,6 +398,7 @@ static inline __attribute__((always_inline)) bool defer(const Check *check, cons
     }
     bool writes = touch->kind != ACCESS_READ;
     access->stamp = check->stamp;
+    access->harmless_before = check->harmless_before;
     access->lanes = touch->warp->mask;
     access->size = touch->size;
     access->writes = writes;

@@ -146,15 +146,18 @@ static Footprint *footprint_like(const Program *program, Visit *visit, const Foo
     return *link;
 }
 
+static uint32_t harmless_before(const Observer *observer)
+{
+    return MIN(observer->timeline->ordered_before, observer->dependents.current->overlap_from);
+}
+
 /* Undoing a write to mapped memory could undo what another thread of the host wrote beside it. */
 static bool can_screen_access(const Observer *observer, const Touch *touch, Stamp stamp)
 {
     const Shadow *shadow = &ledger_record(&observer->ledger, touch->region)->shadow;
     bool writes = touch->kind != ACCESS_READ;
-    uint32_t harmless_before =
-        MIN(observer->timeline->ordered_before, observer->dependents.current->overlap_from);
     return touch->region->read_only ||
-           ((writes ? shadow->last_access : shadow->last_write) < harmless_before &&
+           ((writes ? shadow->last_access : shadow->last_write) < harmless_before(observer) &&
             (!touch->strong || stamp_is_atomic(stamp)) &&
             !(writes && region_is_mapped(touch->region)));
 }
@@ -164,6 +167,7 @@ static bool connect_route(Screen *screen, Route *route, const Touch *touch)
 {
     const Observer *observer = screen->observer;
     Footprint wanted = {.operation = *timeline_current(observer->timeline),
+                        .harmless_before = harmless_before(observer),
                         .kind = touch->kind,
                         .is_only_possible = route->is_only_possible};
     if (!touch->region->read_only) { /* else no race will ever name the line */
