@@ -241,6 +241,7 @@ class Device(Test):
 
     def test_thin_headers_and_who_is_blamed(self):
         checks = [f"check_{name}(module)" for name in ("extension", "bindings", "reuse")]
+        self.write("faulty.cpp", "void f() {\n    int j = 2 }")
         checks += ["check_routes()", "check_blame()", "check_lacks()"]
         self.assert_checks_pass("torch_extension", "module = build()", *checks)
 
@@ -301,6 +302,14 @@ class Device(Test):
         self.assert_rejected(result, "memory", "out-of-bounds 4-byte read")
         failure = result["failure"]
         self.assertEqual((Path(failure["file"]).name, failure["line"]), ("candidate.py", line))
+
+    def test_a_line_that_the_program_made_is_quoted(self):
+        hidden = ";]1 + i[x = ]i[y )n < i( fi"
+        source = INLINE.replace("if (i < n) y[i] = 2 * x[i];", '""" + LINE + """')
+        source = source.replace("SOURCE =", f"LINE = {hidden!r}[::-1]; SOURCE =")
+        failure = self.on_device(source, "--only", "smoke", "--no-shrink")["failure"]
+        self.assertEqual(Path(failure["file"]).name, "cuda.cu")
+        self.assertEqual([line.strip() for line in failure["excerpt"]["lines"]], [hidden[::-1]])
 
     def test_pinned_memory_and_record_stream(self):
         flags = "--only", "races", "--allow-library"

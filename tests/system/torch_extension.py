@@ -256,6 +256,7 @@ def check_blame():
         misspelt = host("void f(torch::Tensor x) { x.nunel(); }")
         fails(misspelt, Faulty, f"does not compile: torch_extension.py:{line}: ")
         fails(host("void f() { int i = 1 }"), Faulty, "expected ','")
+        fails(host(Path("faulty.cpp").read_text()), Faulty, "does not compile: faulty.cpp:2: ")
         fails(host("void f(int);"), Faulty, "it uses f(int), which is defined nowhere")
         fails(host("", extra_cflags=["--use_fast_math"]), Faulty, "unrecognized command")
         fails(host("#include <torch.extension.h>"), Faulty, "no header torch.extension.h")

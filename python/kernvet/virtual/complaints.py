@@ -13,7 +13,7 @@ from pathlib import Path
 from kernvet import folder_copy
 from kernvet.errors import Faulty, MissingTool, Unsupported
 from kernvet.virtual import toolchain
-from kernvet.virtual.sources import CUTLASS_HEADER, INCLUDE, Sources
+from kernvet.virtual.sources import CUTLASS_HEADER, GENERATED, INCLUDE, Sources
 from kernvet.virtual.workshop import Run, Workshop
 
 # nvcc writes FILE(LINE), and other compilers FILE:LINE:COLUMN.
@@ -67,7 +67,11 @@ class Complaint:
         return Complaint(log.strip()[:600])
 
     def __str__(self) -> str:
-        return f"{Path(self.file).name}:{self.line}: {self.message}" if self.file else self.message
+        if not self.file:
+            return self.message
+        located = f"{Path(self.file).name}:{self.line}: {self.message}"
+        code = re.sub(r"^\s*(\d+ \|)?\s*", "", self.quoted)[:160]
+        return f"{located}, in `{code}`" if code and self.file in GENERATED else located
 
     def holds_with_real_headers(self, real_text: Callable[[], str]) -> bool:
         """Whether PyTorch's own headers, preprocessed in `real_text`, could not have mended it."""

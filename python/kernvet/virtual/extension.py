@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib.util
 import shlex
 import sys
-import traceback
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,8 +16,17 @@ from kernvet.calling import read_text
 from kernvet.errors import LibraryCall, MissingTool, Unsupported
 from kernvet.imports import after_import
 from kernvet.virtual import bridge, building, complaints, flags, own_tools, sandbox_denials
-from kernvet.virtual.sources import Extension, Headers, Unit, module_definition, with_origin
+from kernvet.virtual.line_marks import marked
+from kernvet.virtual.sources import (
+    CUDA_UNIT,
+    HOST_UNIT,
+    Extension,
+    Headers,
+    Unit,
+    module_definition,
+)
 from kernvet.virtual.workshop import Workshop
+from kernvet.virtual.written import Writings, calling_file
 
 if TYPE_CHECKING:
     from kernvet.virtual import Setting
@@ -35,12 +43,6 @@ def as_list(value: Strings) -> list[str]:
 def words(flags: Strings) -> list[str]:
     """PyTorch joins flags into a shell command, so one may be empty or hold several."""
     return shlex.split(" ".join(as_list(flags)))
-
-
-def calling_file() -> Path | None:
-    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(None))
-    path = Path(next((file for file in files if file != __file__), ""))
-    return path.absolute() if path.is_file() else None
 
 
 def open_module(build: building.Build) -> Any:
@@ -76,6 +78,7 @@ class Loader:
 
     def __init__(self, workshop: Workshop) -> None:
         self.workshop = workshop
+        self.writings = Writings(workshop.scratch, workshop.builds)
 
     def finish(
         self,
@@ -121,19 +124,20 @@ class Loader:
     ) -> Any:
         if sycl_sources:
             lacks.stop(Unsupported("SYCL sources do not run on the virtual GPU"))
-        origin = calling_file()
+        places = self.writings.places()
 
-        def join(headers: list[str], sources: Strings) -> list[str]:
+        def unit(file: Path, headers: list[str], sources: Strings, *ending: str) -> Unit:
             implicit = [] if no_implicit_headers else [f"#include <{name}>" for name in headers]
-            return implicit + [with_origin(text, origin) for text in as_list(sources)]
+            lines = marked(file, implicit, "\n".join(as_list(sources)), places)
+            return Unit(file, "\n".join([*lines, *ending, ""]))
 
-        host = join(["torch/extension.h"], cpp_sources)
+        bindings = []
         if functions is not None:
-            host += module_definition(as_list(functions), with_pytorch_error_handling)
-        units = [Unit(Path("main.cpp"), "\n".join(host) + "\n")]
+            bindings = module_definition(as_list(functions), with_pytorch_error_handling)
+        units = [unit(Path(HOST_UNIT), ["torch/extension.h"], cpp_sources, *bindings)]
         if cuda_sources:
-            device = join(["torch/types.h", "cuda.h", "cuda_runtime.h"], cuda_sources)
-            units.append(Unit(Path("cuda.cu"), "\n".join(device) + "\n"))
+            headers = ["torch/types.h", "cuda.h", "cuda_runtime.h"]
+            units.append(unit(Path(CUDA_UNIT), headers, cuda_sources))
         # PyTorch writes the units there, so they find the headers that the candidate has written.
         beside = [build_directory] if build_directory and Path(build_directory).is_dir() else []
         given = extra_cflags, extra_cuda_cflags, extra_ldflags
@@ -175,11 +179,11 @@ def read_unit(path: Path) -> Unit:
 
 def install(setting: Setting) -> None:
     workshop = Workshop(setting)
+    loader = Loader(workshop)
+    sys.addaudithook(loader.writings.hear)
 
     def replace() -> None:
         cpp_extension: Any = sys.modules[MODULE]
-
-        loader = Loader(workshop)
         cpp_extension.load, cpp_extension.load_inline = loader.load, loader.load_inline
         cpp_extension.CUDA_HOME = str(setting.nvcc.parents[1]) if setting.nvcc else None
         cpp_extension.is_ninja_available = lambda: True  # none is needed

@@ -1,19 +1,19 @@
-"""An extension's sources: what load_inline would write, with the lines of the Python file."""
+"""An extension's sources: what load_inline would write, and the headers that those read."""
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from kernvet import folder_copy
-from kernvet.calling import read_source, read_text
+from kernvet.calling import read_text
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)[>"]', re.MULTILINE)
 CUTLASS_HEADER = re.compile(r"(cutlass|cute)/")
 LIBRARY_HEADER = re.compile(r"(ATen|c10|torch|pybind11|cutlass|cute|cub|thrust|cuda)/")
+GENERATED = HOST_UNIT, CUDA_UNIT = "main.cpp", "cuda.cu"  # as load_inline names them
 
 
 @dataclass(frozen=True)
@@ -110,46 +110,9 @@ class Sources:
         )
 
 
-def find_lines(lines: Sequence[str], origin: Sequence[str]) -> dict[int, int]:
-    """From a line's index to its number in the origin. Lines that Python changed are left out."""
-    stripped = [[line.strip() for line in text] for text in (lines, origin)]
-    matcher = difflib.SequenceMatcher(None, stripped[0], stripped[1], autojunk=False)
-    return {
-        block.a + offset: block.b + offset + 1
-        for block in matcher.get_matching_blocks()
-        for offset in range(block.size)
-        if len(stripped[0][block.a + offset]) > 1  # a blank or a brace matches anywhere
-    }
-
-
 def line_name(path: Path) -> str:
     """As a #line directive spells it."""
     return '"' + re.sub(r'["\\]', r"\\\g<0>", re.sub(r"[\r\n]", "?", str(path))) + '"'
-
-
-def with_origin(text: str, origin: Path | None) -> str:
-    """Adds #line directives, so that errors and faults name a line of the Python file."""
-    if origin is None or 'R"' in text:  # a directive would become part of a raw string
-        return text
-    lines, origin_lines = text.split("\n"), read_source(origin).split("\n")
-    numbers = find_lines(lines, origin_lines)
-    if len(lines) == 1 and text:  # a short source shares its line with Python code
-        places = [at for at, line in enumerate(origin_lines, 1) if text in line]
-        numbers = {0: places[0]} if places else {}
-    name = line_name(origin)
-    marked: list[str] = []
-    expected = None
-    for index, line in enumerate(lines):
-        number = numbers.get(index)
-        is_continued = index > 0 and lines[index - 1].rstrip().endswith("\\")
-        if number not in (None, expected) and not is_continued:
-            marked.append(f"#line {number} {name}")
-            expected = number
-        # A directive is lost within a comment or a skipped branch, so the next line repeats it.
-        may_be_lost = "*/" in line or re.match(r"\s*#\s*(el|endif)", line)
-        expected = None if expected is None or may_be_lost else expected + 1
-        marked.append(line)
-    return "\n".join(marked)
 
 
 def module_definition(functions: Sequence[str], wrapped: bool) -> list[str]:

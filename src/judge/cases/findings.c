@@ -2,6 +2,7 @@
 #include "judge/cases/judge.h"
 
 #include "base/text.h"
+#include "run/build/quote.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,10 +16,7 @@ static void record(Judge *judge, CheckId check, CheckStatus status, const Shape 
     result->has_shape = shape != NULL;
     result->shape = shape ? *shape : (Shape){0};
     result->status = status;
-    const Build *build = &judge->candidate_build;
-    if (build->real_source && text_equal(error->file, build->real_source)) {
-        text_copy(result->finding.file, sizeof result->finding.file, build->source);
-    }
+    quote_place(&judge->candidate_build, &result->finding, result->quoted, sizeof result->quoted);
 }
 
 bool judge_fail(Judge *judge, CheckId check, const Shape *shape, FindingKind kind,
@@ -63,8 +61,13 @@ void judge_warn_of_values(Judge *judge, const Shape *shape, const Difference *di
 
 bool judge_stop(Judge *judge, const Error *error)
 {
-    if (!judge->stopped) {
-        *(error->kind == ERROR_INPUT ? judge->error : &judge->result->undecided) = *error;
+    Result *result = judge->result;
+    if (!judge->stopped && error->kind == ERROR_INPUT) {
+        *judge->error = *error;
+    } else if (!judge->stopped) {
+        result->undecided = *error;
+        quote_place(&judge->candidate_build, &result->undecided, result->undecided_quoted,
+                    sizeof result->undecided_quoted);
     }
     judge->stopped = true;
     return false;

@@ -279,6 +279,7 @@ static void adopt_failure(const Gradients *gradients, const Result *inner)
     judge->result->counterexample = inner->counterexample;
     judge_fail(judge, CHECK_BACKWARD, failed->has_shape ? &failed->shape : NULL, failed->kind,
                &failed->finding);
+    text_copy(judge->result->checks[CHECK_BACKWARD].quoted, QUOTED_BYTES, failed->quoted);
     if (*gradients->missing) {
         judge_add_context(judge, "it gives no gradient for %s", gradients->missing);
     }

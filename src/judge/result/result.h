@@ -47,6 +47,8 @@ const char *check_name(CheckId check);
 
 typedef enum { CHECK_SKIPPED, CHECK_PASSED, CHECK_WARNED, CHECK_FAILED } CheckStatus;
 
+enum { QUOTED_BYTES = 160 };
+
 typedef struct {
     CheckStatus status;
     unsigned cases;
@@ -56,7 +58,8 @@ typedef struct {
     bool cut_short;      /* skipped because the verdict was settled before it could finish */
     bool is_moot;        /* skipped because it has nothing to look at, which needs no telling */
     Error finding;       /* the failure or the first warning */
-    FindingKind kind;    /* of the finding */
+    char quoted[QUOTED_BYTES]; /* the finding's line of code, or "" */
+    FindingKind kind;          /* of the finding */
     bool has_shape;
     Shape shape; /* of the finding */
 } CheckResult;
@@ -194,6 +197,7 @@ typedef struct {
     LintFinding lints[LINT_COUNT];
     Plan plan;
     Error undecided;
+    char undecided_quoted[QUOTED_BYTES];
     bool baseline_rejected; /* by its own checks, which makes the call a wrong one */
     StatedShape stated[MAX_TIMED_SHAPES];
     size_t stated_count;

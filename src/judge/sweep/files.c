@@ -103,10 +103,7 @@ static bool asks_for_architecture(char *text)
 /* With the modules beside a Python file that it may import, or the headers that another names. */
 static Words named_files(Arena *arena, const char *source, const Recipe *recipe)
 {
-    Sandbox sandbox = {.arena = arena};
-    for (size_t i = 0; i < recipe->hidden.count; i++) {
-        sandbox_hide(&sandbox, recipe->hidden.items[i]);
-    }
+    Sandbox sandbox = sandbox_hiding(arena, recipe->hidden);
     /* A library's headers have code for every GPU, so the folders of -I are left out. */
     return path_is_python(source) ? python_files(arena, source, &sandbox)
                                   : includes_find(&sandbox, source, false, &(Recipe){0});

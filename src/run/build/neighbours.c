@@ -171,6 +171,21 @@ Words python_files(Arena *arena, const char *source, const Sandbox *sandbox)
     return search_beside(arena, source, sandbox).code;
 }
 
+const char *neighbour_named(Arena *arena, const char *source, const Sandbox *sandbox,
+                            const char *path)
+{
+    Search search = search_beside(arena, source, sandbox);
+    for (size_t i = 0; i < search.code.count; i++) {
+        const char *file = search.code.items[i];
+        const char *within = file + strlen(search.found[0].path);
+        const char *copied = path_join(arena, "/" COPY_NAME, within + strspn(within, "/"));
+        if (path_same_file(path, file) || text_ends_with(path, copied)) {
+            return file;
+        }
+    }
+    return NULL;
+}
+
 static bool copy(Arena *arena, Neighbour neighbour, const char *to)
 {
     if (neighbour.kind == NEIGHBOUR_FOLDER) {

@@ -12,6 +12,10 @@
 /* The source, the code beside it that it names, and so on; but nothing that the sandbox hides. */
 Words python_files(Arena *arena, const char *source, const Sandbox *sandbox);
 
+/* The one of those files that a path names, or whose copy it names; or NULL. */
+const char *neighbour_named(Arena *arena, const char *source, const Sandbox *sandbox,
+                            const char *path);
+
 /* Lets it read them. The copy is made in the sandbox's scratch folder. */
 void neighbours_grant(Sandbox *sandbox, const char *source, bool wants_copy);
 

@@ -53,6 +53,15 @@ void sandbox_hide(Sandbox *sandbox, const char *path)
     }
 }
 
+Sandbox sandbox_hiding(Arena *arena, Words paths)
+{
+    Sandbox sandbox = {.arena = arena};
+    for (size_t i = 0; i < paths.count; i++) {
+        sandbox_hide(&sandbox, paths.items[i]);
+    }
+    return sandbox;
+}
+
 /* By inode too: a rule on a hard link would open the file under all its names. */
 bool sandbox_hides(const Sandbox *sandbox, const char *path)
 {

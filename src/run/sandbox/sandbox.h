@@ -9,6 +9,7 @@
 
 #include "base/arena.h"
 #include "base/process.h"
+#include "base/words.h"
 #include "run/sandbox/profile.h"
 
 /* Set the first two, and the limits that apply; the rest starts as zeros. */
@@ -30,6 +31,9 @@ typedef struct {
 
 /* Keeps a file or folder out of all that is allowed afterwards. */
 void sandbox_hide(Sandbox *sandbox, const char *path);
+
+/* One that runs nothing, and only tells what is hidden. */
+Sandbox sandbox_hiding(Arena *arena, Words paths);
 bool sandbox_hides(const Sandbox *sandbox, const char *path);
 bool sandbox_hides_within(const Sandbox *sandbox, const char *folder);
 

@@ -2,9 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "run/sandbox/includes.h"
 
-enum { CONTEXT_LINES = 4, LINE_BYTES = 160 };
+enum { CONTEXT_LINES = 4 };
 
 static void add_map(json_t *failure, const char *key, const WrongMap *map)
 {
@@ -26,22 +25,23 @@ static void add_map(json_t *failure, const char *key, const WrongMap *map)
                                   rows));
 }
 
-/* With #line, a candidate can name any file. Of a header, no more is shown than on the terminal. */
-static void add_excerpt(json_t *failure, const char *candidate, const Error *finding)
+/* Of any file but the candidate, no more is shown than on the terminal. */
+static void add_excerpt(json_t *failure, const char *candidate, const CheckResult *check)
 {
-    bool own = path_same_file(finding->file, candidate);
-    char line[LINE_BYTES];
-    if (!(own || path_is_header(finding->file)) ||
-        !file_line(finding->file, finding->line, line, sizeof line)) {
+    const Error *finding = &check->finding;
+    if (!*check->quoted) {
         return;
     }
-    int context = own ? CONTEXT_LINES : 0;
+    int context = path_same_file(finding->file, candidate) ? CONTEXT_LINES : 0;
     int first = MAX(1, finding->line - context);
     json_t *lines = json_array();
-    for (int number = first;
-         number <= finding->line + context && file_line(finding->file, number, line, sizeof line);
-         number++) {
-        json_array_append_new(lines, json_string(line));
+    for (int number = first; number - context <= finding->line; number++) {
+        char line[QUOTED_BYTES];
+        if (number == finding->line) {
+            json_array_append_new(lines, json_string(check->quoted));
+        } else if (file_line(finding->file, number, line, sizeof line)) {
+            json_array_append_new(lines, json_string(line));
+        }
     }
     char label[sizeof finding->label];
     text_copy(label, sizeof label, finding->label);
@@ -54,7 +54,7 @@ static void add_excerpt(json_t *failure, const char *candidate, const Error *fin
 void failure_json_illustrate(json_t *failure, const char *candidate, const Result *result)
 {
     if (result->verdict == VERDICT_REJECTED) {
-        add_excerpt(failure, candidate, &result->checks[result->failed].finding);
+        add_excerpt(failure, candidate, &result->checks[result->failed]);
         add_map(failure, "map", &result->counterexample.map);
         add_map(failure, "first_map", &result->counterexample.first_map);
     }

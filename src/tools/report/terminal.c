@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "problem/shape.h"
-#include "run/sandbox/includes.h"
 #include "tools/report/speed.h"
 #include "tools/report/stated.h"
 
@@ -111,14 +110,9 @@ void terminal_end_progress(Terminal *terminal)
     fflush(terminal->stream);
 }
 
-static void print_place(const Terminal *terminal, const Error *error)
+static void print_place(const Terminal *terminal, const Error *error, const char *source)
 {
-    char source[160] = "";
     if (error->line > 0) {
-        /* With #line, a candidate can name any file. */
-        if (path_is_header(error->file) || path_same_file(error->file, terminal->candidate)) {
-            file_line(error->file, error->line, source, sizeof source);
-        }
         const char *code = source + strspn(source, " ");
         fprintf(terminal->stream, "%*s%s%s", INDENT, "", error->label,
                 *error->label ? ": " : "at ");
@@ -128,7 +122,8 @@ static void print_place(const Terminal *terminal, const Error *error)
 }
 
 /* The first line of the message stands beside the check's name, and the place comes next. */
-static void print_finding(const Terminal *terminal, const Error *finding, const Shape *shape)
+static void print_finding(const Terminal *terminal, const Error *finding, const char *quoted,
+                          const Shape *shape)
 {
     Error safe = *finding;
     text_sanitize(safe.message, sizeof safe.message);
@@ -142,7 +137,7 @@ static void print_finding(const Terminal *terminal, const Error *finding, const 
             *sizes ? "   " : "");
     print_styled(terminal, BOLD, sizes);
     fputc('\n', terminal->stream);
-    print_place(terminal, finding);
+    print_place(terminal, finding, quoted);
     for (message += length; *message; message += length) {
         length = (int)strcspn(++message, "\n");
         fprintf(terminal->stream, "%*s%.*s\n", INDENT, "", length, message);
@@ -164,7 +159,7 @@ static void print_lint(const Terminal *terminal, const char *name, const LintFin
     Error finding = {0};
     text_copy(finding.message, sizeof finding.message, *lint->message ? lint->message : "not run");
     print_heading(terminal, lint->status, name);
-    print_finding(terminal, &finding, NULL);
+    print_finding(terminal, &finding, "", NULL);
 }
 
 static void print_counterexample(const Terminal *terminal, const Counterexample *counterexample)
@@ -219,7 +214,8 @@ static void show_check(void *context, const Result *result, CheckId id)
     }
     print_heading(terminal, check->status, check_name(id));
     if (check->status >= CHECK_WARNED) {
-        print_finding(terminal, &check->finding, check->has_shape ? &check->shape : NULL);
+        print_finding(terminal, &check->finding, check->quoted,
+                      check->has_shape ? &check->shape : NULL);
     } else if (check->status == CHECK_SKIPPED) {
         fprintf(stream, "skipped: %s\n", check->summary);
     } else if (check->cases > 1) {
@@ -342,7 +338,7 @@ void terminal_verdict(Terminal *terminal, const Result *result)
     } else {
         print_styled(terminal, YELLOW, "undecided");
         fputs(": ", stream);
-        print_finding(terminal, &result->undecided, NULL);
+        print_finding(terminal, &result->undecided, result->undecided_quoted, NULL);
     }
     Error gaps;
     if (!sandbox_is_whole(result->sandbox, &gaps)) {

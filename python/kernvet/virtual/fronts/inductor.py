@@ -23,7 +23,6 @@ from kernvet.errors import Unsupported
 from kernvet.imports import missing_package
 from kernvet.store import PACKAGE
 from kernvet.virtual.fronts import origins
-from kernvet.virtual.sources import find_lines
 
 if TYPE_CHECKING:
     from kernvet.virtual import Setting
@@ -145,7 +144,7 @@ def find_origin(has_lines: bool, generated: Path) -> origins.Origin | None:
     lines = {0: frame.lineno or 1}
     if has_lines:
         texts = (read_source(path).split("\n") for path in (generated, Path(frame.filename)))
-        lines |= {index + 1: line for index, line in find_lines(*texts).items()}
+        lines |= {index + 1: line for index, line in origins.find_lines(*texts).items()}
     return origins.Origin(frame.filename, lines)
 
 

@@ -6,8 +6,9 @@ An adapter says where a generated file came from, and `relocate` writes that int
 from __future__ import annotations
 
 import contextlib
+import difflib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +38,18 @@ def finding(finder: Finder) -> Iterator[None]:
         yield
     finally:
         finders.remove(finder)
+
+
+def find_lines(lines: Sequence[str], origin: Sequence[str]) -> dict[int, int]:
+    """From a line's index to its number in the origin. Lines that Python changed are left out."""
+    stripped = [[line.strip() for line in text] for text in (lines, origin)]
+    matcher = difflib.SequenceMatcher(None, stripped[0], stripped[1], autojunk=False)
+    return {
+        block.a + offset: block.b + offset + 1
+        for block in matcher.get_matching_blocks()
+        for offset in range(block.size)
+        if len(stripped[0][block.a + offset]) > 1  # a blank or a brace matches anywhere
+    }
 
 
 def _quoted(path: str) -> str:
