@@ -26,7 +26,11 @@ RuntimeStatus call_pool_take(const Call *call)
     return STATUS_SUCCESS;
 }
 
-/* The host will write before it says so, and poison that was put off must not come after that. */
+/*
+ * Poison is put off until memory is first touched. The host reads and writes before it says so, so
+ * it gets the poison now, unless it means to write everything. Then what it does write is spared,
+ * and if it fails, the poison is still to come.
+ */
 RuntimeStatus call_pool_open(const Call *call)
 {
     Memory *memory = &call->device->memory;
@@ -36,10 +40,9 @@ RuntimeStatus call_pool_open(const Call *call)
         !region->pages.is_lent) {
         return STATUS_SUCCESS;
     }
-    if (call->arguments[2] && range.size == region->whole.size) {
-        pages_keep_as_lent(&region->pages);
+    if (!call->arguments[2] || range.size != region->whole.size) {
+        region_reach(region, 0, region->size);
     }
-    region_reach(region, 0, region->size);
     call->results[0] = region->whole.file_offset + (range.address - region->whole.address);
     pool_hold(memory->pool, call->results[0]);
     return STATUS_SUCCESS;

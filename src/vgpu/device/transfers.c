@@ -137,8 +137,9 @@ static Region *begin_access(Device *device, AddressRange range, uint8_t touch, b
     if (touch != TOUCH_HOST_WRITE || region->watched) {
         caller_note_work(device, region->watched);
     }
-    if (touch & (TOUCH_DEVICE_WRITE | TOUCH_HOST_WRITE) && range.size == region->whole.size) {
-        pages_keep_as_lent(&region->pages);
+    if (touch & (TOUCH_DEVICE_WRITE | TOUCH_HOST_WRITE)) {
+        pages_make_around(&region->pages,
+                          (AddressRange){range.address - region->whole.address, range.size});
     }
     Finding fault = {.kind = FINDING_UNDECIDED};
     needs_bytes |= !pages_are_paged(&region->pages) || range.size < LARGE_RANGE;

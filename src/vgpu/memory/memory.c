@@ -186,7 +186,7 @@ Region *memory_adopt(Memory *memory, AddressRange place, const char *name)
                          ? add_region(memory, REGION_DEVICE, place.size, place.address, name)
                          : NULL;
     if (region) {
-        pages_keep_as_lent(&region->pages);
+        pages_make_around(&region->pages, (AddressRange){0, place.size});
     }
     return region;
 }

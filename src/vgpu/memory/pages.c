@@ -108,14 +108,6 @@ void pages_create_in(Pages *pages, char *bytes, uint64_t size, uint32_t pattern)
     add_layer(pages, (Layer){.size = size, .pattern = pattern});
 }
 
-void pages_keep_as_lent(Pages *pages)
-{
-    if (pages->is_lent) {
-        pages->made[0] = 1;
-        pages->unmade = 0;
-    }
-}
-
 static void unmake_all(Pages *pages)
 {
     AddressRange all = {0, pages->size};
@@ -203,6 +195,19 @@ static void make_page(Pages *pages, uint64_t page)
     }
     __atomic_store_n(&pages->made[page], 1, __ATOMIC_RELEASE);
     pages->unmade--;
+}
+
+void pages_make_around(Pages *pages, AddressRange written)
+{
+    if (!pages->is_lent || pages_are_all_made(pages)) {
+        return;
+    }
+    for (size_t i = 0; i < pages->layer_count; i++) {
+        apply(pages, &pages->layers[i], 0, written.address);
+        apply(pages, &pages->layers[i], written.address + written.size, pages->size);
+    }
+    pages->made[0] = 1;
+    pages->unmade = 0;
 }
 
 static uint64_t missing_bytes(const Pages *pages, uint64_t first, uint64_t last)

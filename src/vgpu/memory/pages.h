@@ -56,8 +56,8 @@ void pages_destroy(Pages *pages);
 /* One page, in bytes that are lent to it, with MEMORY_PADDING after them. */
 void pages_create_in(Pages *pages, char *bytes, uint64_t size, uint32_t pattern);
 
-/* Lent bytes count as made with what they hold, as when they are about to be all written. */
-void pages_keep_as_lent(Pages *pages);
+/* Makes lent bytes, but for a range that is being written, which keeps what it holds. */
+void pages_make_around(Pages *pages, AddressRange written);
 
 /* Unmakes every page, and forgets every layer but the first pattern. */
 void pages_reset(Pages *pages);

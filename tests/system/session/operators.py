@@ -1,6 +1,8 @@
 """What PyTorch's operators do only in a session: work in the pool, and draw as a GPU does."""
 
+import contextlib
 import math
+import warnings
 
 import kernels
 import torch
@@ -36,6 +38,18 @@ def check_memory_that_is_used_again_is_poisoned():
             torch.testing.assert_close(x.cpu(), expected, equal_nan=True)
     x = fresh()
     assert torch.neg(x, out=x).isnan().all()
+    x, ones = fresh(), torch.ones(LARGE, device="cuda")
+    for out in (x, ones):
+        with contextlib.suppress(RuntimeError):
+            out.uniform_(1, 0)
+            raise AssertionError("an empty range is refused")
+    assert x.isnan().all() and ones.eq(1).all()
+    x = fresh()
+    whole = x.view(-1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of an output that is resized
+        torch.neg(ones[:10], out=x)
+    assert whole[:10].eq(-1).all() and whole[10:].isnan().all()
 
 
 def check_operators_match_the_cpu():
