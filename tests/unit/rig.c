@@ -16,6 +16,7 @@ static Rig *create(uint64_t buffer_bytes, ControlRequest settings)
 {
     Rig *rig = allocate_zeroed(sizeof *rig);
     rig->grid_y = rig->grid_z = 1;
+    rig->opening = rig->directives = "";
     Error error;
     settings.architecture = settings.architecture ? settings.architecture : 90;
     settings.fill = 0xff;
@@ -74,13 +75,13 @@ const Finding *rig_run(Rig *rig, const char *declarations, const char *body, uin
 {
     char *staging = rig->device.staging;
     text_format(staging, VGPU_STAGING_BYTES,
-                ".version 8.0\n.target sm_90\n.address_size 64\n%s\n"
-                ".entry test(.param .u64 buffer) {\n"
+                "%s.version 8.0\n.target sm_90\n.address_size 64\n%s\n"
+                ".entry test(.param .u64 buffer) %s {\n"
                 ".reg .pred %%p<8>; .reg .b16 %%h<8>; .reg .b32 %%r<32>, %%t, %%b; .reg .b64 "
                 "%%d<16>, %%base, %%own;\n"
                 "ld.param.u64 %%base, [buffer]; mov.u32 %%t, %%tid.x; mov.u32 %%b, %%ctaid.x;\n"
                 "mad.wide.u32 %%own, %%t, 4, %%base;\n%s\n}\n.file 1 \"kernel.cu\"",
-                declarations, body);
+                rig->opening, declarations, rig->directives, body);
     uint64_t module = call(rig, CALL_LOAD_MODULE, strlen(staging), 0);
     text_copy(staging, VGPU_STAGING_BYTES, "test");
     uint64_t kernel = call(rig, CALL_FIND_KERNEL, module, 0);

@@ -14,6 +14,8 @@ typedef struct {
     uint32_t grid_z;
     uint32_t cluster; /* blocks along x; 0 at first */
     uint64_t stream;
+    const char *opening;    /* of each module; "" at first */
+    const char *directives; /* of each kernel; likewise */
 } Rig;
 
 Rig *rig_create(size_t buffer_bytes, bool observed, uint64_t seed);

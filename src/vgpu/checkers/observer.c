@@ -301,12 +301,12 @@ const Instruction *observe_instructions(Warp *warp, const Instruction *at)
     return at;
 }
 
-/* Triton fixes a kernel's block size, and its lines are those of a Python file. */
+/* Triton compiles with LLVM, fixes a kernel's block size, and has the lines of a Python file. */
 bool comes_from_triton(const Program *program, const Instruction *instruction)
 {
     const PtxLocation *location = instruction->source->location;
-    return program->kernel->required_block[0] > 0 && location && location->file &&
-           text_ends_with(location->file, ".py");
+    return program->is_from_llvm && program->kernel->required_block[0] > 0 && location &&
+           location->file && text_ends_with(location->file, ".py");
 }
 
 void observer_doubt(const Warp *warp, const Instruction *instruction, const char *what)

@@ -17,6 +17,7 @@ typedef struct {
     uint64_t *addresses; /* of its global and constant variables, by index */
     Error failure;       /* why it cannot be used; of kind ERROR_NONE if it can */
     const Needs *needs;  /* of its functions; NULL unless ptxas has said */
+    bool is_from_llvm;
     /* Until it is assembled. */
     Arena arena;
     const char *text;

@@ -201,6 +201,7 @@ typedef struct {
     uint32_t frames_bytes; /* of the stack, what one activation of each function takes */
     Slot register_share;   /* see exec/register_pool.h; of no width without setmaxnreg */
     bool is_recursive;
+    bool is_from_llvm; /* by its module's first lines, and so not from nvcc */
     bool allows_large_clusters;
     bool takes_clusters; /* that have not started, so a walk must hand them out */
     bool communicates;   /* blocks may affect each other, so one host thread must run them all */
