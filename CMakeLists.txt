@@ -137,7 +137,7 @@ add_executable(kernvet-worker src/run/worker/main.c)
 target_link_libraries(kernvet-worker PRIVATE worker)
 add_library(kernvet-python MODULE
   src/run/worker/interpreter.c src/run/build/for_python.c src/run/build/stubs.c)
-target_link_libraries(kernvet-python PRIVATE worker)
+target_link_libraries(kernvet-python PRIVATE worker problem)
 # Static archives are built for programs, and fit in a library only if nothing can replace their parts.
 target_link_options(kernvet-python PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
 

@@ -228,11 +228,12 @@ def check_reuse(module):
 
 
 def check_routes():
-    """What the small library lacks gets the real one."""
-    for route, statement in {
-        building.SMALL: "sizes.push_back(std::max(1, 2));",
-        building.THIN: "sizes.insert(sizes.end(), 2);",
-    }.items():
+    """What the small library lacks gets the real one, as does a source that could tell."""
+    for route, statement in (
+        (building.SMALL, "sizes.push_back(std::max(1, 2));"),
+        (building.THIN, "sizes.insert(sizes.end(), 2);"),
+        (building.THIN, "\n#ifdef _BASIC_STRING_H\nsizes.push_back(2);\n#endif\n"),
+    ):
         body = f"auto sizes = x.sizes().vec(); {statement} return x.new_zeros(sizes);"
         module = load_inline("route", f"auto f(torch::Tensor x) {{ {body} }}", functions=["f"])
         assert Path(module.__file__).parent.name.endswith(route), module.__file__

@@ -224,7 +224,8 @@ class Build:
 def suits_small(build: Build) -> bool:
     """What it links with would have been compiled against the real library."""
     is_alone = all(map(build.workshop.is_answered, build.extension.link_flags))
-    return is_alone and small_library.may_do(build.sources)
+    may_tell = build.rules.may_probe_library(build.sources.text)
+    return is_alone and not may_tell and small_library.may_do(build.sources)
 
 
 def make_any(small: Build, thin: Build, stock: Build) -> Build:

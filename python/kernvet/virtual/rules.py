@@ -22,6 +22,7 @@ class Rules:
         self.runtime = ctypes.CDLL(str(setting.runtime))
         self.library.kernvet_is_plain.restype = c_bool
         self.library.kernvet_is_vendor_name.restype = c_bool
+        self.library.kernvet_may_probe_library.restype = c_bool
         self.library.kernvet_stubs.restype = c_size_t
         self.library.kernvet_explain_symbol.restype = c_bool
 
@@ -32,6 +33,11 @@ class Rules:
     def is_vendor_library(self, name: str) -> bool:
         """Whether it is cuBLAS or its like. The name is as after -l."""
         return bool(self.library.kernvet_is_vendor_name(os.fsencode(name.removeprefix(":lib"))))
+
+    def may_probe_library(self, text: str) -> bool:
+        """Whether C++ could tell a part of the standard library from the whole."""
+        encoded = text.replace("\0", " ").encode(errors="replace")
+        return bool(self.library.kernvet_may_probe_library(encoded))
 
     def stubs(self, undefined: Sequence[str]) -> str:
         """C++ that defines the vendors' symbols that the runtime lacks; empty if there are none."""

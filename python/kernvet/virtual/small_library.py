@@ -24,11 +24,9 @@ KEPT = re.compile(
     r"[\w.]+\.(h|cuh)|c(assert|float|limits|math|std(def|int|io|lib)|string)"
     r"|limits|tuple|type_traits|utility|torch/headeronly/util/\w+\.h"
 )
-# Sure failures; a directive with which a missing name could go unnoticed; and the library's own
-# macros, by which a source could tell the two apart, with the pasting that could spell them.
+# Sure failures, and a directive with which a missing name could go unnoticed.
 BEYOND = re.compile(
     r"\bnamespace[\s:]+std\b|\bc(out|err)\b|KERNVET_WANTS_PYTHON|cooperative_groups"
-    r"|\b(__cpp_lib|__STDCPP|__glibcxx|_GLIBCXX|_STL_)|##"
 )
 
 

@@ -2,6 +2,7 @@
 
 #include "base/symbols.h"
 #include "run/build/stubs.h"
+#include "source/library_macros.h"
 
 bool kernvet_is_plain(const char *text)
 {
@@ -11,6 +12,14 @@ bool kernvet_is_plain(const char *text)
 bool kernvet_is_vendor_name(const char *name)
 {
     return is_vendor_name(name);
+}
+
+bool kernvet_may_probe_library(const char *text)
+{
+    Arena arena = {0};
+    bool may_probe = may_probe_library(tokens_split(&arena, text));
+    arena_free(&arena);
+    return may_probe;
 }
 
 size_t kernvet_stubs(const char **symbols, size_t count, char *text, size_t size)

@@ -12,6 +12,7 @@
 
 bool kernvet_is_plain(const char *text);
 bool kernvet_is_vendor_name(const char *name);
+bool kernvet_may_probe_library(const char *text);
 
 /* Stubs for those of the symbols that need one. Returns the length, as snprintf does; 0 if none. */
 size_t kernvet_stubs(const char **symbols, size_t count, char *text, size_t size);

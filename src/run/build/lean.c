@@ -1,29 +1,15 @@
 #include "run/build/lean.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "run/sandbox/includes.h"
-#include "source/tokens.h"
-
-#include <ctype.h>
+#include "source/library_macros.h"
 
 enum { MAX_SOURCE_BYTES = 1 << 22 };
-
-/* The library's own macros could tell the two compiles apart, and pasting could spell any name. */
-static bool may_probe_library(const Token *token)
-{
-    static const char *const prefixes[] = {"__cpp_lib", "__STDCPP", "__glibcxx", "##"};
-    bool probes = token->text[0] == '_' && isupper((unsigned char)token->text[1]);
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        probes |= text_starts_with(token->text, prefixes[i]);
-    }
-    return probes || (token_is(token, "#") && token_is(token + 1, "#"));
-}
 
 /* Libraries with a folder of their own, such as CUB, would only fail late. */
 static bool needs_library(const Token *token)
 {
-    return token_in(token, "std cooperative_groups") || may_probe_library(token) ||
+    return token_in(token, "std cooperative_groups") ||
            (token_is(token, "include") && token_is(token + 1, "<") && token_is(token + 3, "/"));
 }
 
@@ -32,12 +18,12 @@ static bool is_lean(const char *path)
     Arena arena = {0};
     const char *text = file_read(&arena, path, MAX_SOURCE_BYTES, NULL, &(Error){0});
     const Token *token = text ? tokens_split(&arena, text) : NULL;
-    while (token && token->kind && !needs_library(token)) {
-        token++;
+    bool may_do = token && !may_probe_library(token);
+    for (; may_do && token->kind; token++) {
+        may_do = !needs_library(token);
     }
-    bool reached_end = token && !token->kind;
     arena_free(&arena);
-    return reached_end;
+    return may_do;
 }
 
 bool lean_may_do(Build *build)
