@@ -78,20 +78,26 @@ def _code_in(folder: Path) -> list[Path]:
     return [each for each in found if each.name not in ("test", "tests")]
 
 
+def _folders() -> Iterator[Path]:
+    yield from map(Path, search_path())
+    for packages in map(Path, site.getsitepackages()):
+        yield from _added_folders(packages)
+
+
+def _declared_places() -> Iterator[Path]:
+    for packages in map(Path, site.getsitepackages()):
+        yield from (Path(place) for name in _declared_names(packages) for place in _places_of(name))
+
+
 def basis() -> Iterator[str]:
     """What decides `paths`, beside the folders of packages themselves."""
-    for folder in map(Path, search_path()):
-        yield from map(str, (folder, *folder.glob("*/")))
     for packages in map(Path, site.getsitepackages()):
         yield from map(str, packages.glob("*.pth"))
-        for folder in _added_folders(packages):
-            yield from map(str, (folder, *folder.glob("*/")))
-    yield from paths()
+    for folder in _folders():
+        yield from map(str, (folder, *folder.glob("*/")))
+    yield from map(str, _declared_places())
 
 
 def paths() -> list[str]:
-    found = [place for folder in search_path() for place in _code_in(Path(folder))]
-    for packages in map(Path, site.getsitepackages()):
-        found += [place for folder in _added_folders(packages) for place in _code_in(folder)]
-        found += [Path(place) for name in _declared_names(packages) for place in _places_of(name)]
+    found = [*(place for folder in _folders() for place in _code_in(folder)), *_declared_places()]
     return [str(path) for path in dict.fromkeys(found) if not _is_project(path)]

@@ -188,6 +188,15 @@ class Pytest(InProject):
 
 
 class Editable(Test):
+    def assert_runs_but_secret_is_closed(self, source):
+        flags = "--device", "cpu", "--only", "smoke"
+        result = self.verify(self.problem(), self.write("candidate.py", source), *flags)
+        self.assertEqual(self.check(result, "smoke")["status"], "pass", result)
+        result = self.verify(
+            self.problem(), self.write("candidate.py", "import numpy, secret"), *flags
+        )
+        self.assert_undecided(result, "unsupported", "KERNVET_SANDBOX_READ")
+
     def test_a_candidate_imports_packages_that_are_installed_in_place(self):
         """A flat project, whose folder is on the path, and one that has its code in src."""
         ask = "import json, site, sys; print(json.dumps(site.getsitepackages()))"
@@ -207,13 +216,7 @@ class Editable(Test):
             import numpy, halves, wholes.one
             def solve(x): return (halves.ONE + wholes.one.ONE) * x
             """
-        flags = "--device", "cpu", "--only", "smoke"
-        result = self.verify(self.problem(), self.write("candidate.py", source), *flags)
-        self.assertEqual(self.check(result, "smoke")["status"], "pass", result)
-        result = self.verify(
-            self.problem(), self.write("candidate.py", "import numpy, secret"), *flags
-        )
-        self.assert_undecided(result, "unsupported", "KERNVET_SANDBOX_READ")
+        self.assert_runs_but_secret_is_closed(source)
 
     def test_packages_on_pythonpath_reach_the_workers_but_other_files_there_do_not(self):
         """Not even in a folder named src, or beside what `pip install --target` has put there."""
@@ -228,10 +231,4 @@ class Editable(Test):
             import numpy, halves, two
             def solve(x): return two.TWO * halves.ONE * x
             """
-        flags = "--device", "cpu", "--only", "smoke"
-        result = self.verify(self.problem(), self.write("candidate.py", source), *flags)
-        self.assertEqual(self.check(result, "smoke")["status"], "pass", result)
-        result = self.verify(
-            self.problem(), self.write("candidate.py", "import numpy, secret"), *flags
-        )
-        self.assert_undecided(result, "unsupported", "KERNVET_SANDBOX_READ")
+        self.assert_runs_but_secret_is_closed(source)

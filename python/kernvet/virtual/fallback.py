@@ -134,10 +134,8 @@ class Fallback:
             if sum(tensor.numel() for tensor in tensors_in(list(given.values()))) > MOST_ELEMENTS:
                 raise self.runtime.lack(f"capturing so large a {self.schema.name}") from None
         zeros = {name: zeros_on_host(value) for name, value in given.items()}
-        zeros |= {
-            name: self.rewrap(name, zeros) for name in zeros if self.is_unwrapped(name, zeros)
-        }
-        return zeros, self.compute(zeros)
+        zeros |= {name: self.rewrap(name, given) for name in self.numbers_in(given)}
+        return zeros, self.compute_as_given(zeros, given)
 
     def run(self, given: dict[str, Any]) -> Any:
         if self.runtime.is_sampling and (outline := self.outline_if_left_out(given)):
@@ -149,7 +147,7 @@ class Fallback:
         values = list(host.values())
         inputs = tensors_in([host[name] for name in host if name not in self.unread])
         with self.runtime.pooling():
-            result = self.unwiden(self.compute(host), given)
+            result = self.compute_as_given(host, given)
         changed = self.pair_written(given, host)
         outputs = tensors_in(result) + [twin for _, twin in changed]
         work = flops.estimate(self.name, values, inputs, outputs)
@@ -261,6 +259,9 @@ class Fallback:
         """Whether the dispatcher has made a number of a tensor."""
         return isinstance(given[name], NUMBERS) and str(self.parameters[name].type) == "Tensor"
 
+    def numbers_in(self, given: dict[str, Any]) -> list[str]:
+        return [name for name in given if self.is_unwrapped(name, given)]
+
     def type_beside(self, name: str, given: dict[str, Any]) -> Any:
         """What a number and the operator's tensors are promoted to."""
         partners = tensors_in([given[other] for other in given if other not in self.unread])
@@ -270,13 +271,6 @@ class Fallback:
         """A GPU does not round the number to a narrow type."""
         dtype = self.type_beside(name, given)
         return torch.tensor(given[name], dtype=torch.float32 if dtype in NARROW else dtype)
-
-    def unwiden(self, result: Any, given: dict[str, Any]) -> Any:
-        """As a tensor, such a number widens another that has no dimensions."""
-        if not isinstance(result, torch.Tensor) or result.dim() or result.dtype != torch.float32:
-            return result
-        types = [self.type_beside(name, given) for name in given if self.is_unwrapped(name, given)]
-        return result.to(types[0]) if types and types[0] in NARROW and not self.written else result
 
     def to_host(self, name: str, given: dict[str, Any], twins: transfers.Twins) -> Any:
         value = given[name]
@@ -307,6 +301,14 @@ class Fallback:
     def invoke(self, host: dict[str, Any]) -> Any:
         named = {name: host[name] for name in host if self.parameters[name].kwarg_only}
         return self.kernel(*(host[name] for name in host if name not in named), **named)
+
+    def compute_as_given(self, host: dict[str, Any], given: dict[str, Any]) -> Any:
+        """Among tensors with no dimensions, PyTorch would take a rewrapped number's type."""
+        for name in self.numbers_in(given):
+            dtype = self.type_beside(name, given)
+            if dtype in NARROW and not any(part.dim() for part in tensors_in(list(host.values()))):
+                return self.compute_widened(host, dtype)
+        return self.compute(host)
 
     def compute(self, host: dict[str, Any]) -> Any:
         if host.get("half_to_float"):  # which only the GPU's softmax has

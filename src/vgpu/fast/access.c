@@ -2,20 +2,7 @@
  * Loads and stores whose lanes all fall, aligned, inside one allocation or shared variable.
  * Anything else, a fault included, goes to the lane-by-lane handler.
  */
-#include "vgpu/ops/access.h"
-#include "vgpu/exec/sampler.h"
-#include "vgpu/fast/lanes.h"
-
-#include <sys/param.h>
-
-/* Where the lanes point. Inactive ones repeat an active one, so every offset is safe to read. */
-typedef struct {
-    Lanes32 offsets;
-    char *bytes;
-    Region *region;     /* NULL for shared memory */
-    uint64_t base;      /* of `bytes`, in the region */
-    bool is_contiguous; /* all lanes are active, and each follows the one before */
-} Target;
+#include "vgpu/fast/target.h"
 
 /*
  * Each offset must be aligned, and leave room for the access between `start` and `extent` later.
@@ -57,22 +44,9 @@ INLINE bool locate_shared(const Warp *warp, const Instruction *instruction, uint
     return variable && settle(warp, target, variable->address, variable->size, size);
 }
 
-/* Offsets have 31 bits, so in a larger region they count from a gigabyte below the first lane. */
-INLINE uint64_t base_near(const Region *region, uint64_t address)
-{
-    enum { GIGABYTE = 1 << 30, ALIGNMENT = 256 };
-
-    uint64_t offset = MIN(address - region->address, region->size);
-    return offset < GIGABYTE ? 0 : (offset - GIGABYTE) / ALIGNMENT * ALIGNMENT;
-}
-
 static __attribute__((noinline, cold)) bool make_pages(const Target *target, uint32_t size)
 {
-    bool made = true;
-    for (int lane = 0; made && lane < WARP_LANES; lane++) {
-        made = region_reach(target->region, target->base + target->offsets.u32[lane], size);
-    }
-    return made;
+    return reach_lanes(target, size);
 }
 
 /* 64-bit addresses: global, generic, or shared as some compilers write them. */
@@ -87,6 +61,7 @@ INLINE bool locate_wide(const Warp *warp, const Instruction *instruction, uint32
     Region *region =
         instruction->space == SPACE_SHARED ? NULL : memory_region(warp->launch->memory, first);
     target->base = 0;
+    target->is_contiguous = false; /* until it is known */
     if (region && __builtin_expect(region->size <= INT32_MAX, true)) {
         origin = region->address;
         extent = (uint32_t)region->size;
@@ -181,41 +156,11 @@ INLINE bool locate(Warp *warp, const Instruction *instruction, uint32_t size, Ta
     return found;
 }
 
-INLINE Touch touch_of(Warp *warp, const Instruction *instruction, const Target *target,
-                      uint32_t size, AccessKind kind)
-{
-    return (Touch){.warp = warp,
-                   .instruction = instruction,
-                   .region = target->region,
-                   .owner = warp->block,
-                   .base = target->base,
-                   .space = target->region ? SPACE_GLOBAL : SPACE_SHARED,
-                   .kind = kind,
-                   .size = size,
-                   .is_contiguous = target->is_contiguous};
-}
-
-INLINE bool announce_reads(Warp *warp, const Instruction *instruction, const Target *target,
-                           uint32_t size)
-{
-    Touch touch = touch_of(warp, instruction, target, size, ACCESS_READ);
-    return observe_reads(&touch, target->offsets.u32);
-}
-
 INLINE bool announce_writes(Warp *warp, const Instruction *instruction, const Target *target,
                             uint32_t size)
 {
     Touch touch = touch_of(warp, instruction, target, size, ACCESS_WRITE);
     return observe_plain_writes(&touch, target->offsets.u32);
-}
-
-INLINE void tell_sampler(Warp *warp, const Target *target, uint32_t size, AccessKind kind)
-{
-    if (warp->launch->sampler) {
-        sampler_access(warp, target->region, target->region->address + target->base,
-                       target->offsets.u32, warp->mask, size, kind == ACCESS_READ,
-                       kind == ACCESS_WRITE);
-    }
 }
 
 INLINE void load_element(Warp *warp, Slot slot, const char *bytes, const Lanes32 *offsets,

@@ -1,10 +1,8 @@
 /* Runs a segment: checks its bet, announces its loads, calls its code, and takes the results. */
 #include "vgpu/exec/reach.h"
-#include "vgpu/exec/sampler.h"
-#include "vgpu/fast/lanes.h"
 #include "vgpu/fast/select.h"
+#include "vgpu/fast/target.h"
 #include "vgpu/native/segment.h"
-#include "vgpu/ops/access.h"
 #include "vgpu/ops/scalar.h"
 
 enum { WIDEST_SPREAD = 1 << 24 };
@@ -120,44 +118,34 @@ INLINE void take_results(const Segment *segment, Warp *warp, const Item *exchang
     warp->counts.bytes_read += segment->bytes_read;
 }
 
-/* The touch's base is near enough to the lanes for their offsets to be small and not negative. */
-INLINE Touch describe(Warp *warp, const Segment *segment, const Load *load, const Item *exchange,
-                      Lanes32 *offsets)
+/* All but its `bytes`, which only the native code reads. */
+INLINE void find_target(const Warp *warp, const Source *source, const Load *load,
+                        const Item *exchange, Target *target)
 {
-    enum { ALIGNMENT = 256 };
-    const Source *source = &segment->sources[load->source];
     uint64_t address = exchange[source->item].located.address;
     Region *region = source->is_shared ? NULL : memory_region(warp->launch->memory, address);
-    uint64_t first = address - (region ? region->address : warp->block->tag) +
-                     (uint64_t)load->instruction->displacement - (uint64_t)source->displacement;
-    uint64_t base = first < INT32_MAX / 2 ? 0 : (first - WIDEST_SPREAD) / ALIGNMENT * ALIGNMENT;
+    address += (uint64_t)load->instruction->displacement - (uint64_t)source->displacement;
+    target->region = region;
+    target->base = region ? base_near(region, address) : 0;
+    target->is_contiguous = source->is_contiguous;
+    uint64_t first = address - (region ? region->address + target->base : warp->block->tag);
     EVERY_LANE (i) {
-        offsets->u32[i] = (uint32_t)(first - base) + (uint32_t)source->spread.offsets[i];
+        target->offsets.u32[i] = (uint32_t)first + (uint32_t)source->spread.offsets[i];
     }
-    return (Touch){.warp = warp,
-                   .instruction = load->instruction,
-                   .region = region,
-                   .owner = warp->block,
-                   .base = base,
-                   .space = region ? SPACE_GLOBAL : SPACE_SHARED,
-                   .kind = ACCESS_READ,
-                   .size = source->size,
-                   .is_contiguous = source->is_contiguous};
 }
 
-static __attribute__((noinline)) bool make_pages(Warp *warp, const Segment *segment,
-                                                 const Item *exchange)
+static __attribute__((noinline)) bool reach_loads(Warp *warp, const Segment *segment,
+                                                  const Item *exchange)
 {
-    bool made = true;
     for (const Load *load = segment->loads; load < segment->loads + segment->load_count; load++) {
-        Lanes32 offsets;
-        Touch touch = describe(warp, segment, load, exchange, &offsets);
-        unsigned step = touch.is_contiguous ? WARP_LANES : 1;
-        for (unsigned lane = 0; made && touch.region && lane < WARP_LANES; lane += step) {
-            made = region_reach(touch.region, touch.base + offsets.u32[lane], step * touch.size);
+        const Source *source = &segment->sources[load->source];
+        Target target;
+        find_target(warp, source, load, exchange, &target);
+        if (target.region && !reach_lanes(&target, source->size)) {
+            return false;
         }
     }
-    return made;
+    return true;
 }
 
 /* False if that stops the warp. */
@@ -165,17 +153,18 @@ static __attribute__((noinline)) bool announce_loads(Warp *warp, const Segment *
                                                      const Item *exchange)
 {
     for (const Load *load = segment->loads; load < segment->loads + segment->load_count; load++) {
-        if (warp->block->is_quiet && segment->sources[load->source].is_shared) {
+        const Source *source = &segment->sources[load->source];
+        if (warp->block->is_quiet && source->is_shared) {
             continue;
         }
-        Lanes32 offsets;
-        Touch touch = describe(warp, segment, load, exchange, &offsets);
-        if (warp->launch->observer && !observe_reads(&touch, offsets.u32)) {
+        Target target;
+        find_target(warp, source, load, exchange, &target);
+        if (warp->launch->observer &&
+            !announce_reads(warp, load->instruction, &target, source->size)) {
             return false;
         }
-        if (touch.region && warp->launch->sampler) {
-            sampler_access(warp, touch.region, touch.region->address + touch.base, offsets.u32,
-                           ALL_LANES, touch.size, true, false);
+        if (target.region && warp->launch->sampler) {
+            tell_sampler(warp, &target, source->size, ACCESS_READ);
             if (warp->block->fault.kind != FINDING_NONE) {
                 return false;
             }
@@ -197,7 +186,7 @@ INLINE bool bets_hold(Warp *warp, const Segment *segment, Item *exchange)
             return false;
         }
     }
-    return !has_gaps || make_pages(warp, segment, exchange);
+    return !has_gaps || reach_loads(warp, segment, exchange);
 }
 
 const Instruction *segment_run(Warp *warp, const Instruction *first, Shortcut *shortcut)
