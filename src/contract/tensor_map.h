@@ -6,9 +6,15 @@
 
 enum { TENSOR_MAP_RANK = 5, TENSOR_MAP_BYTES = 128, TENSOR_MAP_MAGIC = 0x4b56544d };
 
+/* The data types that a load rounds, from f32. */
+enum { TENSOR_MAP_TF32 = 11, TENSOR_MAP_TF32_FTZ };
+
 /* The data types whose elements are smaller than a byte. In shared memory, 16 padded ones take 16.
  */
 enum { TENSOR_MAP_NIBBLES = 13, TENSOR_MAP_PADDED_NIBBLES, TENSOR_MAP_PADDED_SIXES };
+
+/* Which of the driver's functions made a map. */
+typedef enum { TENSOR_MAP_TILED, TENSOR_MAP_IM2COL, TENSOR_MAP_WIDE } TensorMapLayout;
 
 /* Dimension 0 is the contiguous one. Interleaved layouts are not described. */
 typedef struct {
@@ -32,7 +38,7 @@ typedef struct {
     uint8_t steps[TENSOR_MAP_RANK]; /* elementStrides */
     uint8_t data_type;              /* CUtensorMapDataType */
     uint8_t atom_shift;             /* the swizzle moves pieces of 16 bytes, shifted left by this */
-    uint8_t is_im2col;
+    uint8_t layout;                 /* TensorMapLayout */
 } TensorMap;
 
 _Static_assert(sizeof(TensorMap) <= TENSOR_MAP_BYTES, "it must fit a CUtensorMap");

@@ -20,7 +20,7 @@ static const struct {
 } swizzles[] = {{0, 0}, {32, 0}, {64, 0}, {128, 0}, {128, 1}, {128, 1}, {128, 2}};
 enum { FIRST_WIDE_SWIZZLE = 4, FLIPPING_SWIZZLE = 5 };
 
-/* What both kinds of map are given. */
+/* What every kind of map are given. */
 typedef struct {
     CUtensorMapDataType type;
     cuuint32_t rank;
@@ -145,14 +145,22 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *result, CUtensorMapDataType type, c
 static bool set_corners(TensorMap *map, const int *lower, const int *upper)
 {
     bool valid = lower && upper && map->rank >= 3;
-    for (int i = 0; valid && i < map->rank - 2; i++) {
-        int limit = 1 << (16 / (map->rank - 2) - 1);
+    int count = map->layout == TENSOR_MAP_WIDE ? 1 : map->rank - 2;
+    for (int i = 0; valid && i < count; i++) {
+        int limit = 1 << (16 / count - 1);
         map->lower_corner[i] = (int16_t)lower[i];
         map->upper_corner[i] = (int16_t)upper[i];
         valid = MIN(lower[i], upper[i]) >= -limit && MAX(lower[i], upper[i]) < limit &&
                 (int64_t)map->sizes[i + 1] + upper[i] > lower[i];
     }
     return valid;
+}
+
+static bool set_column(TensorMap *map, cuuint32_t channels, cuuint32_t pixels)
+{
+    map->channels_and_pixels[0] = (uint16_t)channels;
+    map->channels_and_pixels[1] = (uint16_t)pixels;
+    return channels >= 1 && channels <= MAX_BOX && pixels >= 1 && pixels <= MAX_PIXELS;
 }
 
 CUresult cuTensorMapEncodeIm2col(CUtensorMap *result, CUtensorMapDataType type, cuuint32_t rank,
@@ -169,12 +177,36 @@ CUresult cuTensorMapEncodeIm2col(CUtensorMap *result, CUtensorMapDataType type, 
     if (status != CUDA_SUCCESS) {
         return status;
     }
-    map.is_im2col = true;
-    map.channels_and_pixels[0] = (uint16_t)channels;
-    map.channels_and_pixels[1] = (uint16_t)pixels;
+    map.layout = TENSOR_MAP_IM2COL;
     return finish_map(result, &map,
-                      channels >= 1 && channels <= MAX_BOX && pixels >= 1 && pixels <= MAX_PIXELS &&
-                          set_corners(&map, lower, upper));
+                      set_column(&map, channels, pixels) && set_corners(&map, lower, upper));
+}
+
+CUresult cuTensorMapEncodeIm2colWide(CUtensorMap *result, CUtensorMapDataType type, cuuint32_t rank,
+                                     void *address, const cuuint64_t *sizes,
+                                     const cuuint64_t *strides, int lower, int upper,
+                                     cuuint32_t channels, cuuint32_t pixels,
+                                     const cuuint32_t *steps, CUtensorMapInterleave interleave,
+                                     CUtensorMapIm2ColWideMode mode, CUtensorMapSwizzle swizzle,
+                                     CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill)
+{
+    if (!context_model()->has_packed_maps) {
+        return AS_DRIVER(context_unsupported("wide im2col without --arch sm_100"));
+    }
+    Request request = {type,  rank,       address, sizes,     strides,
+                       steps, interleave, swizzle, promotion, fill};
+    TensorMap map = {0};
+    CUresult status = begin_map(result, &request, &map);
+    if (status != CUDA_SUCCESS) {
+        return status;
+    }
+    map.layout = TENSOR_MAP_WIDE;
+    bool has_128 = mode == CU_TENSOR_MAP_IM2COL_WIDE_MODE_W128;
+    return finish_map(result, &map,
+                      (has_128 || mode == CU_TENSOR_MAP_IM2COL_WIDE_MODE_W) &&
+                          map.swizzle_bytes >= 64 && map.atom_shift <= 1 &&
+                          set_column(&map, channels, has_128 ? 128 : pixels) &&
+                          set_corners(&map, &lower, &upper));
 }
 
 CUresult cuTensorMapReplaceAddress(CUtensorMap *map, void *address)

@@ -28,16 +28,19 @@ typedef enum {
 #define PTX_TYPES(X)                                                                               \
     X(PTX_NONE, "", 0, CLASS_NONE, PTX_NONE)                                                       \
     X(PTX_PRED, "pred", 1, CLASS_PREDICATE, PTX_NONE)                                              \
+    X(PTX_B1, "b1", 1, CLASS_BITS, PTX_NONE)                                                       \
     X(PTX_B8, "b8", 8, CLASS_BITS, PTX_NONE)                                                       \
     X(PTX_B16, "b16", 16, CLASS_BITS, PTX_NONE)                                                    \
     X(PTX_B32, "b32", 32, CLASS_BITS, PTX_NONE)                                                    \
     X(PTX_B64, "b64", 64, CLASS_BITS, PTX_NONE)                                                    \
     X(PTX_B128, "b128", 128, CLASS_BITS, PTX_NONE)                                                 \
+    X(PTX_U2, "u2", 2, CLASS_UNSIGNED, PTX_NONE)                                                   \
     X(PTX_U4, "u4", 4, CLASS_UNSIGNED, PTX_NONE)                                                   \
     X(PTX_U8, "u8", 8, CLASS_UNSIGNED, PTX_NONE)                                                   \
     X(PTX_U16, "u16", 16, CLASS_UNSIGNED, PTX_NONE)                                                \
     X(PTX_U32, "u32", 32, CLASS_UNSIGNED, PTX_NONE)                                                \
     X(PTX_U64, "u64", 64, CLASS_UNSIGNED, PTX_NONE)                                                \
+    X(PTX_S2, "s2", 2, CLASS_SIGNED, PTX_NONE)                                                     \
     X(PTX_S4, "s4", 4, CLASS_SIGNED, PTX_NONE)                                                     \
     X(PTX_S8, "s8", 8, CLASS_SIGNED, PTX_NONE)                                                     \
     X(PTX_S16, "s16", 16, CLASS_SIGNED, PTX_NONE)                                                  \

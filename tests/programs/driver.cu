@@ -99,6 +99,56 @@ static void tensor_maps()
     EXPECT_REFUSED(fill = CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA);
 }
 
+// Images of 4 by 8 pixels with 32 channels, whose last row is read from a border of one on.
+static CUresult encode_wide(CUtensorMap *map, int *images, int upper, CUtensorMapSwizzle swizzle)
+{
+    cuuint64_t sizes[4] = {32, 8, 4, 2}, strides[3] = {128, 1024, 4096};
+    cuuint32_t steps[4] = {1, 1, 1, 1};
+    return cuTensorMapEncodeIm2colWide(map, CU_TENSOR_MAP_DATA_TYPE_INT32, 4, images, sizes, strides,
+                                       -1, upper, 32, 9, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                                       CU_TENSOR_MAP_IM2COL_WIDE_MODE_W, swizzle,
+                                       CU_TENSOR_MAP_L2_PROMOTION_NONE,
+                                       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
+
+__global__ void load_wide(const __grid_constant__ CUtensorMap map, int *pixels)
+{
+#if __CUDA_ARCH__ >= 1000
+    __shared__ alignas(1024) int tile[11][32];
+    __shared__ uint64_t full;
+    asm volatile("{ .reg .pred done; mbarrier.init.shared.b64 [%1], 1; fence.proxy.async;"
+                 "mbarrier.arrive.expect_tx.shared.b64 _, [%1], 1408;"
+                 "cp.async.bulk.tensor.4d.shared::cta.global.im2col::w.mbarrier::complete_tx::bytes"
+                 " [%0], [%2, {0, -1, 3, 0}], [%1], {2, 0};"
+                 "AGAIN: mbarrier.try_wait.parity.shared.b64 done, [%1], 0; @!done bra AGAIN; }"
+                 :
+                 : "r"((unsigned)__cvta_generic_to_shared(tile)),
+                   "r"((unsigned)__cvta_generic_to_shared(&full)), "l"(&map)
+                 : "memory");
+    for (int i = 0; i < 11; i++) {
+        pixels[i] = tile[i][i % 8 * 4];
+    }
+#endif
+}
+
+static void wide_tensor_maps()
+{
+    int *images, *pixels;
+    OK(cudaMallocManaged(&images, 8192));
+    OK(cudaMallocManaged(&pixels, 44));
+    for (int i = 0; i < 2048; i++) {
+        images[i] = i / 32;
+    }
+    alignas(64) CUtensorMap map;
+    EXPECT(encode_wide(&map, images, 0, CU_TENSOR_MAP_SWIZZLE_NONE) == CUDA_ERROR_INVALID_VALUE);
+    EXPECT(encode_wide(&map, images, -9, CU_TENSOR_MAP_SWIZZLE_128B) == CUDA_ERROR_INVALID_VALUE);
+    OK(encode_wide(&map, images, 0, CU_TENSOR_MAP_SWIZZLE_128B));
+    load_wide<<<1, 1>>>(map, pixels);
+    OK(cudaDeviceSynchronize());
+    const int expected[11] = {0, 24, 25, 26, 27, 28, 29, 30, 31, 0, 56};
+    EXPECT(memcmp(pixels, expected, sizeof expected) == 0);
+}
+
 // Looked up by name, as programs do that must start without a driver.
 static void libraries(char **words)
 {
@@ -142,6 +192,9 @@ int main(int, char **arguments)
     modules();
     tensor_maps();
     libraries(arguments);
+    if (asked(arguments, "wide")) {
+        wide_tensor_maps();
+    }
     if (asked(arguments, "unknown-entry")) {
         void *function;
         cudaGetDriverEntryPointByVersion("cuArrayDestroy", &function, 12000, cudaEnableDefault);

@@ -42,7 +42,7 @@ class Failures(Test):
         self.assert_undecided(result, "resources", "still at work")
 
     def test_what_the_virtual_gpu_lacks_is_undecided_by_name(self):
-        product = "mma.sync.aligned.m8n8k128.row.col.s32.b1.b1.s32.xor.popc"
+        product = "wmma.mma.xor.popc.sync.aligned.row.col.m8n8k128.s32.b1.b1.s32"
         operands = '{%0, %1}, {%0}, {%1}, {%0, %1};" : "+r"(i), "+r"(n)'
         result = self.cuda(statement=f'asm volatile("{product} {operands});')
         self.assert_undecided(result, "unsupported", "m8n8k128")

@@ -234,6 +234,11 @@ class Driver(ProgramTest):
     def test_modules_launches_and_tensor_maps(self):
         self.assert_clean(self.run_program("driver", flags=self.HOPPER))
 
+    def test_wide_tensor_maps_need_blackwell(self):
+        flags = ("--arch", "sm_100", "--nvcc-flag", "-lcuda")
+        self.assert_clean(self.run_program("driver", "wide", flags=flags))
+        self.assert_ends(self.run_program("driver", "wide", flags=self.HOPPER), 3, "wide im2col")
+
     def test_an_entry_point_that_is_missing_is_undecided(self):
         for way in ("unknown-entry", "unknown-call"):
             run = self.run_program("driver", way, flags=self.HOPPER)

@@ -110,6 +110,8 @@ TEST(vector_registers)
         {".reg .v4 .b32 v<2>; ld.v4.b32 v1, [%d9]; mov.b32 v1.x, 5; add.u32 %r0, v1.r, v1.z",
          {{1, 2}, 7}},
         {"mov.v2.b32 {%r1, %r2}, {%r2, %r1}; sub.u32 %r0, %r1, %r2", {{1, 5}, 4}},
+        {"mov.v4.u32 {%r1, _, %r2, %r3}, %ntid; add.u32 %r0, %r1, %r2; add.u32 %r0, %r0, %r3",
+         {{7, 7, 7}, 2}},
     };
     check(examples, COUNT_OF(examples));
 }
@@ -152,6 +154,61 @@ TEST(arithmetic_of_blackwell)
     check(examples, COUNT_OF(examples));
 }
 
-RUN_TESTS(T(arithmetic_of_blackwell), T(integer_arithmetic), T(bit_operations),
-          T(float_modifiers_and_narrow_types), T(video_instructions), T(vector_registers),
-          T(parameters_in_registers_survive_recursion))
+TEST(four_numbers_in_a_register)
+{
+    static const Example examples[] = {
+        {"add.u8x4 %r0, %r1, %r2", {{0xff7f0180, 0x02010280}, 0x01800300}},
+        {"add.sat.s8x4 %r0, %r1, %r2", {{0xff7f0180, 0x02010280}, 0x017f0380}},
+        {"sub.sat.u8x4 %r0, %r1, %r2", {{0xff7f0180, 0x02010281}, 0xfd7e0000}},
+        {"min.s8x4 %r0, %r1, %r2", {{0xff7f0180, 0x02010281}, 0xff010180}},
+        {"neg.s8x4 %r0, %r1", {{0xff7f0100}, 0x0181ff00}},
+        /* From the top: 6 * 448, -0.5 * 2, 1.5 * 1.125 = 1.6875 which is a tie, and 1 * 1. */
+        {"mul.rn.satfinite.e4m3x4.e2m1x4.e4m3x4 %r0, %h1, %r2", {{0x7932, 0x7e403938}, 0x7eb83e38}},
+        {"mul.e4m3x4.e2m1p4x4.e4m3x4 %r0, %r1, %r2", {{0x17f90352, 0x7e403938}, 0x7fb83e38}},
+        /* 2^100 overflows, and the others are 4 - 1, 1 - 1 and 0.5 - 1. */
+        {"sub.e5m2x4.ue8m0x4 %r0, %r1, %r2", {{0xe3817f7e, 0x3c3c3c3c}, 0x7c4200b8}},
+        /* 1.125 * 1.25 - 1.375 is lost if the product is rounded first. */
+        {"fma.rn.e4m3x4.e2m3x4.e3m2x4 %r0, %r1, %r2, %r3", {{0x09, 0x0d, 0x400000bb}, 0x40000010}},
+    };
+    check(examples, COUNT_OF(examples));
+}
+
+TEST(conversions_to_and_from_small_types)
+{
+    static const Example examples[] = {
+        /* 1.0625 lies half way, so the top random bit decides. The first of two reads backwards. */
+        {"cvt.rs.satfinite.e4m3x4.f32 %r0, {%r1, %r1, %r1, %r1}, %r2",
+         {{0x3f880000, 0x00018000}, 0x39383839}},
+        {"cvt.rs.satfinite.e4m3x4.f32 %r0, {%r1, %r3, %r3, %r1}, %r2",
+         {{0x3f880000, 0xfffe7fff, 0xc4000000}, 0x38fefe38}},
+        /* Likewise 2.5. The first two take bytes 3 and 1. */
+        {"cvt.rs.satfinite.e2m1x4.f32 %h0, {%r1, %r1, %r1, %r1}, %r2",
+         {{0x40200000, 0x00800100}, 0x5445}},
+        {"cvt.rn.scaled::n2::ue8m0.bf16x2.e4m3x2 %r0, %h1, %h2", {{0xbc38, 0x817e}, 0xc0c03f00}},
+        {"cvt.rn.satfinite.scaled::n2::ue8m0.bf16x2.e2m1x2 %r0, %h1, %h2",
+         {{0x72, 0xfeff}, 0x7f7f7fff}},
+        {"cvt.pack.sat.s2.s32.b32 %r0, %r1, %r2, %r3", {{(uint32_t)-9, 5, 0x3}, 0x39}},
+    };
+    check(examples, COUNT_OF(examples));
+}
+
+/* The row itself is the memory: it holds 1 and 2, and its halves are added up afterwards. */
+#define ON_128_BITS(operation)                                                                     \
+    ".reg .b128 old, expected, new; mov.b128 expected, {%d1, %d3}; mov.b128 new, {16, 32};"        \
+    "atom." operation "; mov.b128 {%d4, %d5}, old; ld.v2.u64 {%d6, %d7}, [%d9];"                   \
+    "mad.lo.u64 %d0, %d5, 256, %d6; add.u64 %d0, %d0, %d7"
+
+TEST(atomics_of_128_bits)
+{
+    static const Example examples[] = {
+        {ON_128_BITS("cas.b128 old, [%d9], expected, new"), {{1, 2, 2}, 0x230}},
+        {ON_128_BITS("cas.b128 old, [%d9], expected, new"), {{1, 2, 3}, 0x203}},
+        {ON_128_BITS("exch.b128 old, [%d9], new"), {{1, 2, 3}, 0x230}},
+    };
+    check(examples, COUNT_OF(examples));
+}
+
+RUN_TESTS(T(four_numbers_in_a_register), T(conversions_to_and_from_small_types),
+          T(atomics_of_128_bits), T(arithmetic_of_blackwell), T(integer_arithmetic),
+          T(bit_operations), T(float_modifiers_and_narrow_types), T(video_instructions),
+          T(vector_registers), T(parameters_in_registers_survive_recursion))

@@ -56,6 +56,27 @@ TEST(integer_sums_wrap_or_saturate)
                      INT32_MAX);
 }
 
+TEST(single_bits_are_counted)
+{
+    /* A row of A, and a column of B, is eight such words. */
+    assert_int_equal(
+        first_sum(80, "m16n8k256.row.col.s32.b1.b1.s32.and.popc", 0x8000000f, 0x80000036, 5),
+        8 * 3 + 5);
+    assert_int_equal(
+        first_sum(80, "m16n8k256.row.col.s32.b1.b1.s32.xor.popc", 0x8000000f, 0x80000036, 5),
+        8 * 4 + 5);
+    /* Each lane's word of A is its number, and B's only bits meet those of a row's last lane. */
+    Rig *rig = rig_create(128, false, 0);
+    const char *body = "and.b32 %r2, %t, 3; setp.eq.u32 %p1, %r2, 3; selp.b32 %r3, -1, 0, %p1;"
+                       "mma.sync.aligned.m8n8k128.row.col.s32.b1.b1.s32.and.popc {%r0, %r1}, {%t},"
+                       "{%r3}, {0, 0}; st.u32 [%own], %r1;";
+    assert_int_equal(rig_run(rig, "", body, 1, WARP_LANES)->kind, FINDING_NONE);
+    for (unsigned lane = 0; lane < WARP_LANES; lane++) {
+        assert_int_equal(((uint32_t *)rig->bytes)[lane], __builtin_popcount(lane | 3));
+    }
+    rig_destroy(rig);
+}
+
 /* Fills a matrix with random bits; the higher `wildness`, the more extreme. Notes their values. */
 static void draw_matrix(Random *random, const Fragment *fragment, unsigned wildness, Matrix *matrix,
                         float *values)
@@ -167,6 +188,6 @@ TEST(a_warpgroup_is_done_with_its_operands_after_waiting)
 }
 
 RUN_TESTS(T(terms_are_cut_where_the_architecture_cuts_them), T(integer_sums_wrap_or_saturate),
-          T(vector_sums_follow_the_definition), T(lanes_wait_for_the_whole_warp),
-          T(missing_lanes_are_a_fault), T(accesses_are_checked),
+          T(single_bits_are_counted), T(vector_sums_follow_the_definition),
+          T(lanes_wait_for_the_whole_warp), T(missing_lanes_are_a_fault), T(accesses_are_checked),
           T(a_warpgroup_is_done_with_its_operands_after_waiting))

@@ -191,6 +191,113 @@ TEST(a_copy_feeds_a_later_product)
     assert_int_equal(expect(body, FINDING_NONE, ""), SIXTEEN);
 }
 
+/* Every element of the tile's row r becomes r + 1. */
+#define NUMBER_ROWS                                                                                \
+    MEET "add.u32 %r1, %t, 1; cvt.rn.f16.u32 %h1, %r1; mov.b32 %r1, {%h1, %h1};"                   \
+         "and.b32 %r2, %t, 120; add.u32 %r2, %r2, %t; mad.lo.u32 %r2, %r2, 16, %r20;"              \
+         "st.shared.v4.b32 [%r2], {%r1, %r1, %r1, %r1};"                                           \
+         "st.shared.v4.b32 [%r2+128], {%r1, %r1, %r1, %r1};"
+#define FILL                                                                                       \
+    "tcgen05.st.sync.aligned.32x32b.x8.b32 [%r24], {%t, 1, 2, 3, 4, 5, 6, %t};"                    \
+    "tcgen05.st.sync.aligned.32x32b.x1.b32 [%r24+8], {%t};" STORED BEFORE MEET AFTER
+#define SHIFT_AT(offset) "@%p1 tcgen05.shift.cta_group::1.down [%r24+" #offset "];"
+#define SHIFT SHIFT_AT(0)
+#define RENEW "@%p1 tcgen05.cp.cta_group::1.4x256b [%r24+0x1f0000], %d1;"
+#define FINISH COMMIT AWAIT(0) AFTER
+#define SHOW(lane, column)                                                                         \
+    LOAD_AT(column) LOADED "shfl.sync.idx.b32 %r0, %r0, " #lane ", 31, -1;" USE END
+
+TEST(a_shift_moves_rows_within_their_quarter)
+{
+    assert_int_equal(expect(START FILL SHIFT FINISH SHOW(0, 0), FINDING_NONE, ""), 97);
+    assert_int_equal(expect(START FILL SHIFT SHIFT FINISH SHOW(3, 7), FINDING_NONE, ""), 101);
+    assert_int_equal(expect(START FILL SHIFT FINISH SHOW(31, 0), FINDING_NONE, ""), 127);
+    assert_int_equal(expect(START FILL SHIFT FINISH SHOW(0, 8), FINDING_NONE, ""), 96);
+    expect(START FILL SHIFT MEET SHOW(0, 0), FINDING_RACE, "with the tcgen05.shift");
+    expect(START SHIFT FINISH SHOW(0, 0), FINDING_NONE, "never written");
+    expect(START SHIFT_AT(28), FINDING_BOUNDS, "columns 28 to 35");
+    expect(START SHIFT_AT(0x100000), FINDING_ALIGNMENT, "from its lane 16");
+}
+
+TEST(four_rows_renew_one_lane_of_each_quarter)
+{
+    enum { FOURS = 0x44004400 };
+    assert_int_equal(expect(NUMBER_ROWS START FILL RENEW FINISH SHOW(31, 7), FINDING_NONE, ""),
+                     FOURS);
+    assert_int_equal(expect(NUMBER_ROWS START FILL RENEW FINISH SHOW(30, 7), FINDING_NONE, ""),
+                     126);
+    assert_int_equal(
+        expect(NUMBER_ROWS START FILL RENEW SHIFT FINISH SHOW(30, 0), FINDING_NONE, ""), FOURS);
+    expect(START FILL RENEW MEET SHOW(31, 0), FINDING_RACE, "with the tcgen05.cp");
+}
+
+#define COPY_A "@%p1 tcgen05.cp.cta_group::1.128x256b [%r24+8], %d1;"
+#define FROM_A(modifier, description)                                                              \
+    "@%p1 tcgen05.mma.cta_group::1.kind::f16" modifier " [%r24], [%r24+8], %d1, " #description     \
+    ", 0;"
+#define SHIFTING FROM_A(".ashift", 0x08020010)
+#define AS_INTEGER "cvt.rzi.u32.f32 %r0, %r0;"
+#define SHOW_SUM(lane, column)                                                                     \
+    LOAD_AT(column) LOADED AS_INTEGER "shfl.sync.idx.b32 %r0, %r0, " #lane ", 31, -1;" USE
+
+TEST(a_product_shifts_its_a_afterwards)
+{
+    assert_int_equal(
+        expect(NUMBER_ROWS START COPY_A SHIFTING FINISH SHOW_SUM(0, 0) END, FINDING_NONE, ""),
+        16 * 97);
+    assert_int_equal(expect(NUMBER_ROWS START COPY_A SHIFTING SHIFTING FROM_A("", 0x08020010)
+                                FINISH SHOW_SUM(0, 0) END,
+                            FINDING_NONE, ""),
+                     16 * 99);
+    expect(START COPY_A FINISH MEET SHIFTING MEET LOAD_AT(8), FINDING_RACE, "with the tcgen05.mma");
+    expect(START COPY_A FROM_A(".ashift", 0x04020010), FINDING_TRAP, "m = 64");
+}
+
+/* D has 64 columns. A row of 128 has them all, and a row of 32 a quarter of them in each quarter.
+ */
+#define STATIONARY(description, columns)                                                           \
+    NUMBER_ROWS PROXY ALLOCATE(64) MEET FIND                                                       \
+        "@%p1 tcgen05.mma.ws.cta_group::1.kind::f16 [%r24], %d1, %d1, " #description               \
+        ", 0, " #columns ";"
+#define END_64 MEET "@%p2 tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r24, 64;"
+
+/* A bit for each of the first 16 columns that is zero, in one thread's lane. */
+#define SHOW_ZEROS(thread)                                                                         \
+    "mov.u32 %r3, 0; mov.u32 %r4, 16; NEXT: sub.u32 %r4, %r4, 1; add.u32 %r5, %r24, %r4;"          \
+    "tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r0}, [%r5];" LOADED "cnot.b32 %r0, %r0;"              \
+    "mad.lo.u32 %r3, %r3, 2, %r0; setp.ne.u32 %p4, %r4, 0; @%p4 bra NEXT;"                         \
+    "setp.eq.u32 %p4, %t, " #thread "; @%p4 st.global.u32 [%base+508], %r3;" END_64
+
+/* The masks are those of the PTX ISA's second and fourth examples. */
+TEST(columns_of_b_are_zeroed_and_shifted)
+{
+#define FOURTH STATIONARY(0x42100010, 0x0203028301020100) FINISH
+    assert_int_equal(
+        expect(STATIONARY(0x08100010, 0x0003028000000000) FINISH SHOW_ZEROS(0), FINDING_NONE, ""),
+        0x3870);
+    assert_int_equal(expect(FOURTH SHOW_ZEROS(0), FINDING_NONE, ""), 0xc387);
+    assert_int_equal(expect(FOURTH SHOW_ZEROS(32), FINDING_NONE, ""), 0xe1c3);
+    assert_int_equal(expect(FOURTH SHOW_ZEROS(64), FINDING_NONE, ""), 0x0e1c);
+    assert_int_equal(expect(FOURTH SHOW_ZEROS(96), FINDING_NONE, ""), 0x1c38);
+    assert_int_equal(expect(FOURTH SHOW_SUM(0, 15) END_64, FINDING_NONE, ""), 16 * (64 + 2));
+    /* Transposed, column 8 has the numbers of rows 8 to 15 twice. */
+    assert_int_equal(expect(STATIONARY(0x48110010, 0x0100000000000000) FINISH SHOW_SUM(0, 7) END_64,
+                            FINDING_NONE, ""),
+                     97 * 200);
+    expect(STATIONARY(0x08100010, 0x0100000000000000), FINDING_UNDECIDED, "out of its range");
+}
+
+/* Thread t overwrites the first chunk of column t of B. Those below 32 are A as well. */
+#define SPOIL(column) MEET "setp.eq.u32 %p4, %t, " #column "; @%p4 st.shared.u32 [%r2], 0;"
+
+TEST(only_the_columns_that_are_used_are_read)
+{
+#define SHIFTED STATIONARY(0x42100010, 0x0203028301020100)
+    expect(SHIFTED SPOIL(65) FINISH END_64, FINDING_RACE, "shared tile");
+    expect(SHIFTED SPOIL(66) FINISH END_64, FINDING_NONE, "");
+    expect(SHIFTED SPOIL(53) FINISH END_64, FINDING_NONE, "");
+}
+
 #define GATHER "barrier.cluster.arrive; barrier.cluster.wait;"
 #define PAIR_START PROXY ALLOCATE_BY(2, 32) GATHER FIND "setp.eq.and.u32 %p4, %b, 0, %p1;"
 #define PAIR_PRODUCT(blocks)                                                                       \
@@ -220,4 +327,7 @@ RUN_TESTS(T(a_product_lasts_until_its_commit_is_awaited),
           T(loads_and_stores_last_until_their_waits), T(what_libraries_leave_out_is_a_doubt),
           T(columns_are_allocated_and_freed), T(descriptors_are_checked),
           T(unwritten_columns_are_followed), T(each_shape_has_its_own_layout),
-          T(a_copy_feeds_a_later_product), T(a_pair_sums_into_both_blocks))
+          T(a_copy_feeds_a_later_product), T(a_shift_moves_rows_within_their_quarter),
+          T(four_rows_renew_one_lane_of_each_quarter), T(a_product_shifts_its_a_afterwards),
+          T(columns_of_b_are_zeroed_and_shifted), T(only_the_columns_that_are_used_are_read),
+          T(a_pair_sums_into_both_blocks))

@@ -4,7 +4,7 @@
 #include "rig.h"
 #include "testing.h"
 
-#define SHARED ".shared .align 1024 .b8 tile[1024]; .shared .b64 full;"
+#define SHARED ".shared .align 1024 .b8 tile[4096]; .shared .b64 full;"
 #define BEGIN                                                                                      \
     "setp.eq.u32 %p1, %t, 0; @%p1 mbarrier.init.shared.b64 [full], 1;"                             \
     "barrier.cluster.arrive; barrier.cluster.wait; mov.u32 %r20, tile; mad.lo.u32 %r21, %t, 4, "   \
@@ -71,9 +71,9 @@ TEST(a_wait_for_the_wrong_phase_orders_nothing)
     }
 }
 
-/* `words` are the first of each 16 bytes of the tile. */
-static void check_tile(TensorMap map, const char *copy, unsigned bytes, const uint32_t *words,
-                       size_t count)
+/* `words` are the first of each 16 bytes of the tile, from its byte `from` on. */
+static void check_tile_from(TensorMap map, const char *copy, unsigned bytes, unsigned from,
+                            const uint32_t *words, size_t count)
 {
     Rig *rig = create(0);
     map.magic = TENSOR_MAP_MAGIC;
@@ -83,13 +83,20 @@ static void check_tile(TensorMap map, const char *copy, unsigned bytes, const ui
     text_format(
         body, sizeof body,
         "%s add.u64 %%d1, %%base, %d; @%%p1 mbarrier.arrive.expect_tx.shared.b64 _, [full], %u;"
-        "@%%p1 cp.async.bulk.tensor.shared::cta.global.mbarrier::complete_tx::bytes.%s; %s",
-        BEGIN, MAP_AT, bytes, copy, AWAIT(0) PASS_ON);
+        "@%%p1 cp.async.bulk.tensor.shared::cta.global.mbarrier::complete_tx::bytes.%s;"
+        "add.u32 %%r21, %%r21, %u; %s",
+        BEGIN, MAP_AT, bytes, copy, from, AWAIT(0) PASS_ON);
     assert_string_equal(rig_run(rig, SHARED, body, 1, 64)->error.message, "");
     for (size_t i = 0; i < count; i++) {
         assert_int_equal(((const uint32_t *)rig->bytes)[4 * i], words[i]);
     }
     rig_destroy(rig);
+}
+
+static void check_tile(TensorMap map, const char *copy, unsigned bytes, const uint32_t *words,
+                       size_t count)
+{
+    check_tile_from(map, copy, bytes, 0, words, count);
 }
 
 TEST(a_gather_takes_any_four_rows)
@@ -116,9 +123,141 @@ TEST(im2col_walks_through_the_places_of_a_filter)
                      .lower_corner = {-1, -1},
                      .upper_corner = {-1, -1},
                      .steps = {1, 1, 1, 1},
-                     .is_im2col = true};
+                     .layout = TENSOR_MAP_IM2COL};
     check_tile(map, "4d.im2col [tile], [%d1, {0, 0, -1, 0}], [full], {2, 0}", 160,
                (uint32_t[]){0, 0, 5, 9, 0, 0, 0, 0, 29, 33}, 10);
+}
+
+/* Of images of 2 by 3 pixels it takes the lower row, with a border of one on the left. */
+TEST(wide_im2col_keeps_to_one_row_of_each_image)
+{
+    TensorMap map = {.rank = 4,
+                     .element_bytes = 4,
+                     .sizes = {4, 3, 2, 40},
+                     .strides = {4, 16, 48, 96},
+                     .channels_and_pixels = {4, 5},
+                     .lower_corner = {-1},
+                     .steps = {1, 1, 1, 1},
+                     .layout = TENSOR_MAP_WIDE};
+    check_tile(map, "4d.im2col::w [tile], [%d1, {0, 1, 1, 0}], [full], {2, 0}", 112,
+               (uint32_t[]){17, 21, 0, 37, 41, 45, 0}, 7);
+    check_tile(map, "4d.im2col::w [tile], [%d1, {0, 1, 1, 0}], [full], {0, 1}", 80,
+               (uint32_t[]){21, 0, 37, 41, 45}, 5);
+    /* Pixels 126 and 127, then 32, 64, 96 and 128, then 33 and so on. */
+    check_tile_from(map, "4d.im2col::w::128 [tile], [%d1, {0, 0, 1, 0}], [full], {2, 0}", 2176,
+                    2016, (uint32_t[]){765, 0, 205, 397, 589, 781, 209, 401, 593, 785}, 10);
+}
+
+/* Runs one warp, and returns a word of the buffer. */
+static uint32_t word_after(const char *body, size_t index)
+{
+    Rig *rig = create(0);
+    assert_string_equal(rig_run(rig, SHARED, body, 1, 32)->error.message, "");
+    uint32_t word = ((const uint32_t *)rig->bytes)[index];
+    rig_destroy(rig);
+    return word;
+}
+
+#define MASKED_STORE                                                                               \
+    BEGIN "st.shared.u32 [%r21], -1; fence.proxy.async; bar.sync 0; @!%p1 exit;"                   \
+          "cp.async.bulk.global.shared::cta.bulk_group.cp_mask [%base+2048], [tile], 32, 0x8006;"  \
+          "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"
+#define LOAD_THE_END(right)                                                                        \
+    BEGIN EXPECT(                                                                                  \
+        32) "@%p1 cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.ignore_oob"        \
+            "[tile], [%base+8176], 32, 4, " #right ", [full];" AWAIT(0) PASS_ON
+
+TEST(a_bulk_copy_may_leave_out_bytes)
+{
+    assert_int_equal(word_after(MASKED_STORE, TENSOR_AT / 4 + 4), 0x00ffff05);
+    assert_int_equal(word_after(MASKED_STORE, TENSOR_AT / 4 + 6), 7);
+    assert_int_equal(word_after(MASKED_STORE, TENSOR_AT / 4 + 7), 0xff000008);
+    expect(LOAD_THE_END(15), FINDING_BOUNDS, "out-of-bounds 13-byte read");
+    expect(LOAD_THE_END(16), FINDING_TRAP, "at most 15 bytes");
+#define LOAD_THE_MIDDLE                                                                            \
+    BEGIN EXPECT(                                                                                  \
+        16) "@%p1 cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.ignore_oob"        \
+            "[tile], [%base+2048], 16, 4, 4, [full];" AWAIT(0) PASS_ON
+    assert_int_equal(word_after(LOAD_THE_MIDDLE, 1), 2);
+    assert_int_equal(word_after(LOAD_THE_MIDDLE, 2), 3);
+    assert_int_not_equal(word_after(LOAD_THE_MIDDLE, 0), 1);
+    assert_int_not_equal(word_after(LOAD_THE_MIDDLE, 3), 4);
+}
+
+TEST(a_discarded_line_is_written_with_garbage)
+{
+#define DISCARD(offset) "setp.eq.u32 %p1, %t, 0; @%p1 discard.global.L2 [%base+" #offset "], 128;"
+    assert_int_not_equal(word_after(DISCARD(2048), TENSOR_AT / 4 + 31), 32);
+    assert_int_equal(word_after(DISCARD(2048), TENSOR_AT / 4 + 32), 33);
+    expect(DISCARD(2112), FINDING_ALIGNMENT, "misaligned 128-byte write");
+    expect(DISCARD(0) "st.global.u32 [%own], 1;", FINDING_RACE, "races with");
+}
+
+/* The second block waits for the first one's flag, and then reads its data. */
+#define PUBLISH(flag)                                                                              \
+    "setp.eq.u32 %p1, %b, 0; @%p1 st.global.u32 [%base+2048], 7; @%p1 " flag " [%base+2052], 5;"   \
+    "@%p1 exit; AGAIN: ld.acquire.gpu.global.u32 %r1, [%base+2052]; setp.eq.u32 %p2, %r1, 2;"      \
+    "@%p2 bra AGAIN; ld.global.u32 %r2, [%base+2048]; st.global.v2.u32 [%base], {%r1, %r2};"
+
+TEST(an_asynchronous_release_publishes_but_is_not_awaited)
+{
+    const char *bodies[] = {PUBLISH("st.async.release.gpu.global.u32"),
+                            PUBLISH("red.async.release.gpu.global.add.u32"),
+                            PUBLISH("st.release.gpu.global.u32")};
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        Rig *rig = create(0);
+        assert_string_equal(rig_run(rig, "", bodies[i], 2, 1)->error.message, "");
+        assert_memory_equal(rig->bytes, ((uint32_t[]){i == 1 ? 7 : 5, 7}), 8);
+        assert_int_equal(rig->device.observer->unchecked >> UNCHECKED_MEMORY_ORDER & 1, i < 2);
+        rig_destroy(rig);
+    }
+}
+
+/* The odd block adds its words to the even one's. */
+#define REDUCE(wait)                                                                               \
+    "mov.u32 %r20, tile; mad.lo.u32 %r21, %t, 4, %r20; mad.lo.u32 %r3, %b, 100, %t;"               \
+    "st.shared.u32 [%r21], %r3; fence.proxy.async;" BEGIN                                          \
+    "setp.eq.u32 %p2, %b, 0; @%p2 bra RECEIVE; mov.u32 %r1, full;"                                 \
+    "mapa.shared::cluster.u32 %r1, %r1, 0; mapa.shared::cluster.u32 %r2, %r20, 0;"                 \
+    "@%p1 cp.reduce.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes.add.u32"   \
+    "[%r2], [tile], 128, [%r1]; bra END; RECEIVE:" EXPECT(128) wait                                \
+        "END: barrier.cluster.arrive; barrier.cluster.wait;"
+
+TEST(a_bulk_reduction_reaches_another_block)
+{
+    const char *bodies[] = {REDUCE(AWAIT(0) PASS_ON), REDUCE(PASS_ON AWAIT(0))};
+    for (size_t i = 0; i < 4 * COUNT_OF(bodies); i++) {
+        Rig *rig = create(i / 2);
+        rig->cluster = 2;
+        const Finding *fault = rig_run(rig, SHARED, bodies[i % 2], 2, 32);
+        assert_int_equal(fault->kind, i % 2 ? FINDING_RACE : FINDING_NONE);
+        assert_true(i % 2 || ((const uint32_t *)rig->bytes)[31] == 162);
+        rig_destroy(rig);
+    }
+}
+
+TEST(a_load_rounds_to_tf32)
+{
+    Rig *rig = create(0);
+    TensorMap map = {.magic = TENSOR_MAP_MAGIC,
+                     .address = rig->address + TENSOR_AT,
+                     .rank = 1,
+                     .element_bytes = 4,
+                     .sizes = {4},
+                     .strides = {4},
+                     .box = {4},
+                     .steps = {1},
+                     .data_type = TENSOR_MAP_TF32};
+    memcpy((char *)rig->bytes + MAP_AT, &map, sizeof map);
+    memcpy((char *)rig->bytes + TENSOR_AT,
+           (uint32_t[]){0x3f801000, 0x3f801001, 0xbf803000, 0x7f800001}, 16);
+    const char *body = BEGIN EXPECT(
+        16) "@%p1 cp.async.bulk.tensor.1d.shared::cta.global.mbarrier::complete_tx::bytes [tile], "
+            "[%base+1024, {0}], [full];" AWAIT(0) PASS_ON;
+    assert_string_equal(rig_run(rig, SHARED, body, 1, 4)->error.message, "");
+    assert_memory_equal(rig->bytes, ((uint32_t[]){0x3f800000, 0x3f802000, 0xbf804000, 0x7fffe000}),
+                        16);
+    rig_destroy(rig);
 }
 
 TEST(padded_nibbles_take_twice_their_room)
@@ -194,6 +333,11 @@ TEST(each_cluster_runs_or_is_taken_over_once)
 
 RUN_TESTS(T(a_barrier_must_expect_the_bytes_that_come),
           T(a_wait_for_the_wrong_phase_orders_nothing), T(a_gather_takes_any_four_rows),
-          T(im2col_walks_through_the_places_of_a_filter), T(padded_nibbles_take_twice_their_room),
-          T(a_swizzle_may_move_32_bytes_together), T(a_store_to_another_block_lands_at_its_barrier),
+          T(im2col_walks_through_the_places_of_a_filter),
+          T(wide_im2col_keeps_to_one_row_of_each_image), T(a_bulk_copy_may_leave_out_bytes),
+          T(a_discarded_line_is_written_with_garbage),
+          T(an_asynchronous_release_publishes_but_is_not_awaited),
+          T(a_bulk_reduction_reaches_another_block), T(a_load_rounds_to_tf32),
+          T(padded_nibbles_take_twice_their_room), T(a_swizzle_may_move_32_bytes_together),
+          T(a_store_to_another_block_lands_at_its_barrier),
           T(each_cluster_runs_or_is_taken_over_once))

@@ -238,6 +238,9 @@ static void follow_arithmetic(Warp *warp, const Instruction *instruction, LaneMa
     for (int i = 0; i < MAX_SOURCES && instruction->in[i].width; i++) {
         result |= *taints(warp, instruction->in[i]);
     }
+    for (unsigned i = 0; i < instruction->list_count; i++) {
+        result |= *taints(warp, instruction->list[i]);
+    }
     Taint narrow = narrowness(instruction);
     if (narrow) {
         note_narrowing(warp, instruction, narrow, union_of(&result, lanes), instruction->type);

@@ -46,6 +46,9 @@ void observer_run(Observer *observer, Launch *launch)
         observer->has_async_proxy |= (program->code[i].flags & FLAG_BULK) || observer->has_wgmma ||
                                      observer->has_tensor_memory;
         observer->irreversible |= is_irreversible(&program->code[i]);
+        if (program->code[i].flags & FLAG_UNAWAITED) { /* it lands at once here */
+            unchecked_add(&observer->unchecked, UNCHECKED_MEMORY_ORDER);
+        }
     }
     observer->unbounded = locals_find_unbounded(&observer->arena, program);
     bool has_others = volume(launch->cluster) > 1 || observer->has_tensor_memory;

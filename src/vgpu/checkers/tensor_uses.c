@@ -148,7 +148,10 @@ static bool check_after_tensor_core(const TensorTouch *touch, const Use *earlier
 {
     if (earlier->warp == touch->warp && is_detached(touch->instruction)) {
         /* Products follow each other in order only into one accumulator. */
-        if (earlier->instruction->mode == TENSOR_PRODUCT && touch->kind == ACCESS_READ) {
+        bool was_shifted =
+            (earlier->instruction->flags & FLAG_SHIFTS) && covers(touch->area, earlier->area);
+        if (earlier->instruction->mode == TENSOR_PRODUCT && touch->kind == ACCESS_READ &&
+            !was_shifted) {
             doubt(touch, earlier, "commit");
         }
         return true;
@@ -300,7 +303,9 @@ bool observe_tensor_access(const TensorTouch *touch)
     if (!check_earlier_uses(state, touch)) {
         return false;
     }
-    follow_contents(state, touch);
+    if (touch->instruction->mode != TENSOR_SHIFT) { /* what was not written stays so */
+        follow_contents(state, touch);
+    }
     Use use = {.instruction = touch->instruction,
                .warp = warp,
                .stamp = order_stamp(warp, touch->instruction, touch->lane),

@@ -104,6 +104,9 @@ static void follow_arithmetic(Warp *warp, const Instruction *instruction, LaneMa
             inherit(&result, source, heeding_lanes(warp, instruction, i));
         }
     }
+    for (unsigned i = 0; i < instruction->list_count; i++) {
+        inherit(&result, origins_of(warp, instruction->list[i]), lanes);
+    }
     assign(warp, instruction->out, &result, lanes);
     assign(warp, instruction->second_out, &result, lanes);
 }

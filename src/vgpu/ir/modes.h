@@ -33,6 +33,7 @@ typedef enum {
     TENSOR_ALLOCATE,
     TENSOR_FREE,
     TENSOR_RELINQUISH,
+    TENSOR_SHIFT,
 } TensorKind;
 
 typedef enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BUTTERFLY, SHUFFLE_INDEX } ShuffleKind;

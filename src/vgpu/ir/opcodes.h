@@ -12,9 +12,9 @@ typedef enum {
     EFFECT_RESULT =
         1 << 0, /* writes its first operand, unless that is an address; reads the others */
     EFFECT_ACCUMULATES = 1 << 1, /* reads that operand too, and holds its registers until a wait */
-    EFFECT_LANEWISE = 1 << 2,    /* each lane's `out` is a function of that lane's `in` */
-    EFFECT_COPIES = 1 << 3,      /* its result is bits of its sources, with no arithmetic */
-    EFFECT_INDEXES = 1 << 4,     /* computes indices, and so is worth hoisting */
+    EFFECT_LANEWISE = 1 << 2, /* each lane's `out` is a function of that lane's `in` and `list` */
+    EFFECT_COPIES = 1 << 3,   /* its result is bits of its sources, with no arithmetic */
+    EFFECT_INDEXES = 1 << 4,  /* computes indices, and so is worth hoisting */
     EFFECT_LOADS = 1 << 5,
     EFFECT_STORES = 1 << 6,
     EFFECT_OWN_ADDRESS = 1 << 7, /* each lane has its address in in[0], and its data in `list` */
@@ -55,7 +55,7 @@ typedef uint16_t Effects;
     X(OP_DP4A, "dp4a", decode_dot_product, AS_ARITHMETIC, "c plus a dot product of four bytes")    \
     X(OP_DP2A, "dp2a", decode_dot_product, AS_ARITHMETIC,                                          \
       "c plus a dot product of two halves and two bytes")                                          \
-    X(OP_FMA, "fma", decode_float, AS_ARITHMETIC, "a * b + c, rounded once")                       \
+    X(OP_FMA, "fma", decode_arithmetic, AS_ARITHMETIC, "a * b + c, rounded once")                  \
     X(OP_RCP, "rcp", decode_float, AS_ARITHMETIC, "1 / a")                                         \
     X(OP_SQRT, "sqrt", decode_float, AS_ARITHMETIC, "the square root")                             \
     X(OP_RSQRT, "rsqrt", decode_float, AS_ARITHMETIC, "1 / the square root")                       \
@@ -125,6 +125,7 @@ typedef uint16_t Effects;
     X(OP_LD, "ld", decode_load_store, AS_LOAD | EFFECT_INDEXES, "load")                            \
     X(OP_LDU, "ldu", decode_load_store, AS_LOAD, "load from a uniform address")                    \
     X(OP_ST, "st", decode_load_store, AS_STORE, "store")                                           \
+    X(OP_DISCARD, "discard", decode_discard, EFFECT_STORES, "leave garbage in a line of memory")   \
     X(OP_PREFETCH, "prefetch", decode_hint, 0, "a cache hint, with no effect")                     \
     X(OP_PREFETCHU, "prefetchu", decode_hint, 0, "a cache hint, with no effect")                   \
     X(OP_APPLYPRIORITY, "applypriority", decode_hint, 0, "a cache hint, with no effect")           \

@@ -70,6 +70,9 @@ typedef enum {
     FLAG_CLUSTER = 1 << 21,       /* a shared address may be another block's; see exec/cluster.h */
     FLAG_PAIRED = 1 << 22,        /* cta_group::2 */
     FLAG_PLAIN_BARRIER = 1 << 23, /* __syncthreads, with no guard */
+    FLAG_UNSUPPORTED = 1 << 24,   /* reaching it stops the run, as undecided */
+    FLAG_UNAWAITED = 1 << 25,     /* a releasing st.async or red.async, which nothing waits for */
+    FLAG_SHIFTS = 1 << 26,        /* tcgen05.mma.ashift */
 } InstructionFlag;
 
 struct Instruction {

@@ -50,6 +50,7 @@ void translate_instruction(Decoder *decoder)
         instruction->guard = decode_source(decoder, decoder->source->guard, PTX_PRED);
     }
     run_decoder(decoder);
+    instruction->flags |= decoder->refused ? FLAG_UNSUPPORTED : 0;
     instruction->is_regular = !decoder->refused && !decoder->irregular;
     instruction->run = choose_handler(decoder);
     bool guards_itself = instruction->opcode == OP_BRA && !decoder->refused;

@@ -10,7 +10,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_ACCESS_BYTES = 32 };
+enum { MAX_ACCESS_BYTES = 32, DISCARDED_BYTES = 128 };
 
 static void leave_generic_space(LaneAccess *access)
 {
@@ -283,19 +283,20 @@ const Instruction *run_store(Warp *warp, const Instruction *instruction)
     return instruction + 1;
 }
 
-/* st.bulk: in[1] is a count of bytes, which become zeros. */
+/* in[1] is a count of bytes. st.bulk leaves zeros there, and discard garbage. */
 static const Instruction *run_clear(Warp *warp, const Instruction *instruction)
 {
+    bool discards = instruction->opcode == OP_DISCARD;
     FOR_EACH_LANE (lane, warp->mask) {
         uint64_t size = MIN(lane_read(warp, instruction->in[1], lane), UINT32_MAX);
         LaneAccess access = {instruction->space, lane_address(warp, instruction, lane),
-                             (uint32_t)size,     sizeof(uint64_t),
+                             (uint32_t)size,     discards ? DISCARDED_BYTES : sizeof(uint64_t),
                              ACCESS_WRITE,       NULL};
         char *bytes = access_resolve(warp, instruction, lane, &access);
         if (!bytes) {
             return warp->end;
         }
-        memset(bytes, 0, size);
+        memset(bytes, discards ? warp->launch->memory->fill : 0, size);
     }
     return instruction + 1;
 }
@@ -311,9 +312,15 @@ static void decode_clear(Decoder *decoder)
     decoder->irregular = true;
 }
 
+void decode_discard(Decoder *decoder)
+{
+    require(decoder, take(decoder, "L2") && operand_at(decoder, 1)->value == DISCARDED_BYTES);
+    decode_clear(decoder);
+}
+
 void decode_load_store(Decoder *decoder)
 {
-    if (take(decoder, "async")) {
+    if (take_async_message(decoder)) {
         decode_async_store(decoder);
         return;
     }
@@ -328,10 +335,8 @@ void decode_load_store(Decoder *decoder)
     take_cache_hints(decoder);
     take(decoder, "nc");
     size_t count = (size_t)1 << (1 + TAKE_CHOICE(decoder, "v2", "v4", "v8"));
-    PtxType type = take_type(decoder);
-    count *= type == PTX_B128 ? 2 : 1;
-    instruction->type = type = type == PTX_B128 ? PTX_B64 : type;
-    require(decoder, type != PTX_PRED && count * bits_of(type) / 8 <= MAX_ACCESS_BYTES);
+    PtxType type = instruction->type = take_element_type(decoder, &count);
+    require(decoder, bits_of(type) >= 8 && count * bits_of(type) / 8 <= MAX_ACCESS_BYTES);
     decode_main_address(decoder, operand_at(decoder, !stores), take_space(decoder));
     decode_list(decoder, operand_at(decoder, stores), type, count, !stores);
     instruction->run = stores ? run_store : run_load;

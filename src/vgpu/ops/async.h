@@ -13,7 +13,11 @@
 void bulk_end_lanes(Warp *warp, LaneMask lanes);
 void decode_bulk_copy(Decoder *decoder);
 
-/* st.async and red.async */
+/*
+ * Takes "async" of st and red, and says whether the instruction is a message to an mbarrier, for
+ * decode_async_store. If it releases instead, it is to be decoded as any other that does.
+ */
+bool take_async_message(Decoder *decoder);
 void decode_async_store(Decoder *decoder);
 
 /* What an arrival or a copy does to an mbarrier at a shared address. */
@@ -49,6 +53,12 @@ static inline uint32_t shared_address(const Warp *warp, const Address *address, 
 
 /* The main address of an mbarrier's instruction. A generic one has its tag already. */
 void decode_barrier_address(Decoder *decoder, const PtxOperand *operand);
+
+/* Takes the modifier that goes with a mask of 16 blocks. */
+static inline bool take_multicast(Decoder *decoder)
+{
+    return TAKE_CHOICE(decoder, "multicast::cluster", "multicast::cluster::16b") >= 0;
+}
 
 void decode_cluster_barrier(Decoder *decoder);
 

@@ -9,6 +9,8 @@
 
 #include <math.h>
 
+enum { MAX_ELEMENTS = 8 };
+
 typedef enum {
     ATOMIC_ADD,
     ATOMIC_MIN,
@@ -60,12 +62,42 @@ uint64_t atomic_update(const Instruction *instruction, uint64_t old, uint64_t op
     }
 }
 
-/* The list has the operands, then the targets for the old values if there are any. */
-static const Instruction *run_atomic(Warp *warp, const Instruction *instruction)
+/*
+ * The list has the operands, then the targets for the old values if there are any. A
+ * compare-and-swap has its new value in in[1], and any upper half in in[2]. Returns whether memory
+ * has changed.
+ */
+static bool update_lane(Warp *warp, const Instruction *instruction, unsigned lane, char *bytes)
 {
     size_t count = instruction->vector_length;
-    size_t element = bits_of(instruction->source_type) / 8;
-    uint32_t size = (uint32_t)(count * element);
+    unsigned bits = bits_of(instruction->source_type);
+    uint64_t old[MAX_ELEMENTS];
+    uint64_t new[MAX_ELEMENTS];
+    bool differs = false;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t operand = lane_read(warp, instruction->list[i], lane);
+        old[i] = 0;
+        memcpy(&old[i], bytes + i * bits / 8, bits / 8);
+        new[i] = atomic_update(instruction, old[i], operand,
+                               lane_read(warp, instruction->in[1 + i % 2], lane));
+        differs |= low_bits(old[i] ^ operand, bits) != 0;
+    }
+    bool has_changed = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!(differs && (instruction->flags & FLAG_SWAPS))) {
+            memcpy(bytes + i * bits / 8, &new[i], bits / 8);
+            has_changed |= low_bits(old[i] ^ new[i], bits) != 0;
+        }
+        if (instruction->list_count > count) {
+            lane_write(warp, instruction->list[count + i], lane, old[i]);
+        }
+    }
+    return has_changed;
+}
+
+static const Instruction *run_atomic(Warp *warp, const Instruction *instruction)
+{
+    uint32_t size = instruction->vector_length * bits_of(instruction->source_type) / 8;
     unsigned start = (unsigned)random_bits(&warp->block->schedule) % WARP_LANES;
     LaneMask rotated = warp->mask >> start | warp->mask << (-start % WARP_LANES);
     bool changed_all = true;
@@ -82,18 +114,7 @@ static const Instruction *run_atomic(Warp *warp, const Instruction *instruction)
         if (!bytes) {
             return warp->end;
         }
-        for (size_t i = 0; i < count; i++, bytes += element) {
-            uint64_t old = 0;
-            memcpy(&old, bytes, element);
-            uint64_t new =
-                atomic_update(instruction, old, lane_read(warp, instruction->list[i], lane),
-                              lane_read(warp, instruction->in[1], lane));
-            memcpy(bytes, &new, element);
-            changed_all &= low_bits(old ^ new, 8 * (unsigned)element) != 0;
-            if (instruction->list_count > count) {
-                lane_write(warp, instruction->list[count + i], lane, old);
-            }
-        }
+        changed_all &= update_lane(warp, instruction, lane, bytes);
     }
     warp->counts.flops += (uint64_t)instruction->flops * lane_count(warp->mask);
     warp->block->progressed |= changed_all;
@@ -109,9 +130,37 @@ void take_atomic_operation(Decoder *decoder)
                                                "inc", "dec", "exch", "cas");
 }
 
+/* Into instruction->type, source_type and vector_length. 128 bits are two elements of 64. */
+static PtxType take_atomic_type(Decoder *decoder)
+{
+    Instruction *instruction = decoder->instruction;
+    if (take(decoder, "b128")) {
+        require(decoder, instruction->mode >= ATOMIC_EXCHANGE);
+        instruction->vector_length = 2;
+        return instruction->type = instruction->source_type = PTX_B64;
+    }
+    instruction->vector_length = (uint8_t)(1U << (1 + TAKE_CHOICE(decoder, "v2", "v4", "v8")));
+    PtxType type = instruction->source_type = take_packable_type(decoder);
+    require(decoder, bits_of(type) >= 16 && (is_float(type) || !ptx_types[type].half));
+    return type;
+}
+
+static void decode_swap(Decoder *decoder, const PtxOperand *operand)
+{
+    Instruction *instruction = decoder->instruction;
+    bool is_wide = operand->kind == OPERAND_VECTOR;
+    require(decoder, instruction->vector_length == (is_wide ? operand->count : 1) &&
+                         instruction->vector_length <= 2);
+    for (size_t i = 0; i < instruction->vector_length && !decoder->refused; i++) {
+        instruction->in[1 + i] = decode_source(decoder, is_wide ? &operand->items[i] : operand,
+                                               instruction->source_type);
+    }
+    instruction->flags |= FLAG_SWAPS;
+}
+
 void decode_atomic(Decoder *decoder)
 {
-    if (take(decoder, "async")) {
+    if (take_async_message(decoder)) {
         decode_async_store(decoder);
         return;
     }
@@ -122,10 +171,8 @@ void decode_atomic(Decoder *decoder)
     take_cache_hints(decoder);
     take(decoder, "noftz");
     take_atomic_operation(decoder);
-    size_t count = instruction->vector_length =
-        (uint8_t)(1U << (1 + TAKE_CHOICE(decoder, "v2", "v4", "v8")));
-    PtxType type = instruction->source_type = take_packable_type(decoder);
-    require(decoder, bits_of(type) >= 16 && (is_float(type) || !ptx_types[type].half));
+    PtxType type = take_atomic_type(decoder);
+    size_t count = instruction->vector_length;
     decode_main_address(decoder, operand_at(decoder, first), take_space(decoder));
     decode_list(decoder, operand_at(decoder, first + 1), type, count, false);
     if (first) {
@@ -133,8 +180,7 @@ void decode_atomic(Decoder *decoder)
     }
     instruction->flags |= instruction->mode == ATOMIC_EXCHANGE ? FLAG_REPLACES : 0;
     if (instruction->mode == ATOMIC_COMPARE_AND_SWAP) {
-        instruction->in[1] = decode_source(decoder, operand_at(decoder, first + 2), type);
-        instruction->flags |= FLAG_SWAPS;
+        decode_swap(decoder, operand_at(decoder, first + 2));
     }
     instruction->flags |= type == PTX_F32 && instruction->space != SPACE_SHARED ? FLAG_FTZ : 0;
     if (is_float(type) && instruction->mode <= ATOMIC_MAX) {

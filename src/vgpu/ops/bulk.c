@@ -20,6 +20,8 @@ typedef struct {
     uint64_t other; /* the global or remote side, if not a tensor */
     PtxSpace other_space;
     uint32_t size;
+    uint32_t ignored[2]; /* by a load, at its start and its end; they become garbage */
+    uint16_t skipped;    /* by a store: a bit for each byte of every chunk */
     Tile tile;
 } BulkCopy;
 
@@ -34,6 +36,9 @@ typedef struct {
     Address barrier;
     Slot size;
     Slot multicast;
+    Slot ignored[2];
+    Slot byte_mask;
+    Slot halo;
     Slot corner[TENSOR_MAP_RANK];
     Slot offsets[TENSOR_MAP_RANK];
 } BulkOperands;
@@ -60,11 +65,11 @@ static PtxType element_type(const BulkCopy *copy)
 }
 
 /* Each element is an atomic update of its own. */
-static bool reduce_piece(const Mover *mover, uint32_t shared, uint64_t global, uint32_t size)
+static bool reduce_piece(const Mover *mover, uint32_t shared, uint64_t other, uint32_t size)
 {
     const BulkCopy *copy = mover->copy;
     LaneAccess near = {SPACE_SHARED, shared, size, 1, ACCESS_READ, NULL};
-    LaneAccess far = {SPACE_GLOBAL, global, size, 1, ACCESS_UPDATE, NULL};
+    LaneAccess far = {copy->other_space, other, size, 1, ACCESS_UPDATE, NULL};
     const char *from = access_resolve(mover->warp, copy->deferred.instruction, mover->lane, &near);
     char *to =
         from ? access_resolve_strong(mover->warp, copy->deferred.instruction, mover->lane, &far)
@@ -93,7 +98,7 @@ static bool announce_source(const Mover *mover, const LaneAccess *source)
 /* The byte that a load leaves where it brings no data. */
 static uint8_t filler_of(const Mover *mover)
 {
-    if (mover->direction == MOVE_POISON) {
+    if (mover->direction == MOVE_POISON || mover->copy->tile.map.rank == 0) {
         return mover->warp->launch->memory->fill;
     }
     return mover->copy->tile.map.fills_nan ? 0xff : 0;
@@ -159,6 +164,7 @@ static bool load_piece(const Mover *mover, const Piece *piece)
                                  : resolve(mover, &near);
     if (to && from) {
         copy_piece(to, from, piece);
+        tile_round(&mover->copy->tile, to, piece->size);
     } else if (to) {
         memset(to, filler_of(mover), piece->size);
     }
@@ -236,12 +242,34 @@ static bool move_row(const Mover *mover, const TileRow *row, bool may_be_whole)
     return true;
 }
 
+static bool move_bytes(const Mover *mover, uint32_t first, uint32_t end, bool present)
+{
+    const BulkCopy *copy = mover->copy;
+    return first == end || move_piece(mover, &(Piece){copy->shared + first, copy->other + first,
+                                                      end - first, present, 0});
+}
+
+static bool move_plain(const Mover *mover)
+{
+    const BulkCopy *copy = mover->copy;
+    uint32_t first = MIN(copy->ignored[0], copy->size);
+    uint32_t end = copy->size - MIN(copy->ignored[1], copy->size - first);
+    bool moved = move_bytes(mover, 0, first, false) && move_bytes(mover, end, copy->size, false);
+    for (uint32_t at = 0; moved && copy->skipped && at < end; at++) {
+        if (copy->skipped >> at % CHUNK_BYTES & 1) {
+            moved = move_bytes(mover, first, at, true);
+            first = at + 1;
+        }
+    }
+    return moved && move_bytes(mover, first, end, true);
+}
+
 static bool move(Warp *warp, unsigned lane, const BulkCopy *copy, Direction direction)
 {
     Mover mover = {warp, lane, copy, direction, NULL};
     const Tile *tile = &copy->tile;
     if (tile->map.rank == 0) {
-        return move_piece(&mover, &(Piece){copy->shared, copy->other, copy->size, true, 0});
+        return move_plain(&mover);
     }
     if (loads(&mover) && is_dense(tile)) {
         mover.tile_bytes = find_bytes(&mover, SPACE_SHARED, copy->shared, copy->size);
@@ -277,6 +305,7 @@ static bool describe_tile(Warp *warp, unsigned lane, BulkCopy *copy)
         return false;
     }
     tile->mode = operands->mode;
+    tile->halo = (uint16_t)lane_read(warp, operands->halo, lane);
     for (int axis = 0; axis < TENSOR_MAP_RANK; axis++) {
         tile->corner[axis] = (int32_t)lane_read(warp, operands->corner[axis], lane);
         tile->offsets[axis] = (uint16_t)lane_read(warp, operands->offsets[axis], lane);
@@ -292,6 +321,31 @@ static uint32_t tagged_address(const Warp *warp, const Address *operand, unsigne
     return is_remote || address > OWN_SHARED_MASK ? address : address | warp->block->tag;
 }
 
+/* False after a fault. */
+static bool describe_plain(Warp *warp, unsigned lane, BulkCopy *copy)
+{
+    const BulkOperands *operands = copy->deferred.instruction->details;
+    copy->size = (uint32_t)lane_read(warp, operands->size, lane);
+    if (operands->byte_mask.width) {
+        copy->skipped = (uint16_t)~lane_read(warp, operands->byte_mask, lane);
+    }
+    if (operands->loads && operands->reduces) { /* it goes as a store does, but to an mbarrier */
+        uint32_t destination = copy->shared;
+        copy->shared = (uint32_t)copy->other;
+        copy->other = destination;
+    }
+    for (int i = 0; i < 2; i++) {
+        copy->ignored[i] = (uint32_t)lane_read(warp, operands->ignored[i], lane);
+        if (copy->ignored[i] >= CHUNK_BYTES) {
+            warp_fault(warp, copy->deferred.instruction, lane, FINDING_TRAP,
+                       "a bulk copy may ignore at most 15 bytes at an end, not %u",
+                       copy->ignored[i]);
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool describe(Warp *warp, unsigned lane, BulkCopy *copy)
 {
     const Instruction *instruction = copy->deferred.instruction;
@@ -304,8 +358,7 @@ static bool describe(Warp *warp, unsigned lane, BulkCopy *copy)
         copy->other_space == SPACE_SHARED
             ? tagged_address(warp, &operands->other, lane, false)
             : lane_read(warp, operands->other.base, lane) + (uint64_t)operands->other.displacement;
-    copy->size = (uint32_t)lane_read(warp, operands->size, lane);
-    if (operands->rank && !describe_tile(warp, lane, copy)) {
+    if (!(operands->rank ? describe_tile : describe_plain)(warp, lane, copy)) {
         return false;
     }
     if (operands->rank && copy->size == 0) {
@@ -324,7 +377,8 @@ static bool describe(Warp *warp, unsigned lane, BulkCopy *copy)
 static bool land_load(Warp *warp, unsigned lane, const Deferred *operation)
 {
     const BulkCopy *copy = (const BulkCopy *)operation;
-    return move(warp, lane, copy, MOVE_IN) &&
+    const BulkOperands *operands = operation->instruction->details;
+    return move(warp, lane, copy, operands->reduces ? MOVE_REDUCE : MOVE_IN) &&
            mbarrier_count_bytes(warp, operation->instruction, lane, copy->barrier, copy->size);
 }
 
@@ -343,7 +397,8 @@ static bool issue_store(Warp *warp, unsigned lane, BulkCopy *copy)
 
 static bool issue_load(Warp *warp, unsigned lane, BulkCopy *copy)
 {
-    return move(warp, lane, copy, MOVE_POISON) &&
+    const BulkOperands *operands = copy->deferred.instruction->details;
+    return move(warp, lane, copy, operands->reduces ? MOVE_NOTHING : MOVE_POISON) &&
            mbarrier_await_copy(warp, lane, copy->barrier, &copy->deferred, sizeof *copy);
 }
 
@@ -385,7 +440,8 @@ static bool repeats_first_store(const Warp *warp, const BulkOperands *operands, 
     bool repeats = lane != first && !operands->loads && !operands->reduces &&
                    is_same_in_lanes(warp, operands->shared.base, lane, first) &&
                    is_same_in_lanes(warp, operands->other.base, lane, first) &&
-                   is_same_in_lanes(warp, operands->size, lane, first);
+                   is_same_in_lanes(warp, operands->size, lane, first) &&
+                   is_same_in_lanes(warp, operands->byte_mask, lane, first);
     for (int axis = 0; axis < TENSOR_MAP_RANK; axis++) {
         repeats &= is_same_in_lanes(warp, operands->corner[axis], lane, first);
     }
@@ -432,12 +488,15 @@ static void decode_tensor(Decoder *decoder, const PtxOperand *operand, BulkOpera
     }
 }
 
+/* One for each dimension of an image, or in the wide modes "{halo, offset along a row}" */
 static void decode_offsets(Decoder *decoder, const PtxOperand *operand, BulkOperands *operands)
 {
-    require(decoder,
-            operand->kind == OPERAND_VECTOR && operand->count + 2 == (size_t)operands->rank);
+    bool is_wide = tile_is_wide(operands->mode);
+    require(decoder, operand->kind == OPERAND_VECTOR &&
+                         operand->count == (is_wide ? 2 : (size_t)operands->rank - 2));
     for (size_t i = 0; i < operand->count && !decoder->refused; i++) {
-        operands->offsets[1 + i] = decode_source(decoder, &operand->items[i], PTX_U16);
+        Slot *slot = is_wide && i == 0 ? &operands->halo : &operands->offsets[i + !is_wide];
+        *slot = decode_source(decoder, &operand->items[i], PTX_U16);
     }
 }
 
@@ -449,13 +508,17 @@ static void take_tile_mode(Decoder *decoder, BulkOperands *operands)
         require(decoder, operands->rank == 2);
     } else if (take(decoder, operands->loads ? "im2col" : "im2col_no_offs")) {
         operands->mode = TILE_IM2COL;
-        require(decoder, operands->rank >= 3);
+    } else if (operands->loads && take(decoder, "im2col::w")) {
+        operands->mode = TILE_WIDE;
+    } else if (operands->loads && take(decoder, "im2col::w::128")) {
+        operands->mode = TILE_WIDE_128;
     }
+    require(decoder, operands->mode < TILE_IM2COL || operands->rank >= 3);
 }
 
 static void take_reduction(Decoder *decoder, const BulkOperands *operands)
 {
-    require(decoder, !operands->loads);
+    require(decoder, !operands->loads || operands->rank == 0);
     take_atomic_operation(decoder);
     if (operands->rank == 0) {
         take(decoder, "noftz");
@@ -476,6 +539,7 @@ static PtxSpace take_transfer_modifiers(Decoder *decoder, BulkOperands *operands
     require(decoder,
             take(decoder, operands->loads ? "mbarrier::complete_tx::bytes" : "bulk_group"));
     take_tile_mode(decoder, operands);
+    take(decoder, "weak");
     take(decoder, "cta_group::1");
     take_flag(decoder, "cta_group::2", FLAG_PAIRED);
     operands->reduces = take(decoder, "reduce");
@@ -483,10 +547,30 @@ static PtxSpace take_transfer_modifiers(Decoder *decoder, BulkOperands *operands
         take_reduction(decoder, operands);
     }
     take_cache_hints(decoder);
-    return take_space(decoder);
+    PtxSpace from = take_space(decoder);
+    require(decoder, !operands->reduces || from == SPACE_SHARED);
+    return from;
 }
 
-/* "to, from[, size][, barrier][, offsets][, blocks][, policy]" */
+/* Those that only a copy without a tensor map has. Returns the position of the next operand. */
+static size_t decode_plain(Decoder *decoder, PtxSpace from, BulkOperands *operands)
+{
+    size_t next = 2;
+    operands->other = decode_address(decoder, operand_at(decoder, operands->loads),
+                                     operands->loads ? from : SPACE_GLOBAL);
+    operands->size = decode_source(decoder, operand_at(decoder, next++), PTX_U32);
+    if (operands->loads && take(decoder, "ignore_oob")) {
+        operands->ignored[0] = decode_source(decoder, operand_at(decoder, next++), PTX_U32);
+        operands->ignored[1] = decode_source(decoder, operand_at(decoder, next++), PTX_U32);
+    }
+    if (!operands->loads && take(decoder, "cp_mask")) {
+        operands->byte_mask = decode_source(
+            decoder, operand_at(decoder, decoder->source->operand_count - 1), PTX_U16);
+    }
+    return next;
+}
+
+/* "to, from[, size][, left, right][, barrier][, offsets][, blocks][, policy][, mask]" */
 static void decode_transfer(Decoder *decoder)
 {
     BulkOperands *operands = ARENA_NEW(&decoder->program->arena, BulkOperands, 1);
@@ -496,17 +580,15 @@ static void decode_transfer(Decoder *decoder)
     if (operands->rank) {
         decode_tensor(decoder, operand_at(decoder, operands->loads), operands);
     } else {
-        operands->other = decode_address(decoder, operand_at(decoder, operands->loads),
-                                         operands->loads ? from : SPACE_GLOBAL);
-        operands->size = decode_source(decoder, operand_at(decoder, next++), PTX_U32);
+        next = decode_plain(decoder, from, operands);
     }
     if (operands->loads) {
         operands->barrier = decode_address(decoder, operand_at(decoder, next++), SPACE_SHARED);
     }
-    if (operands->loads && operands->mode == TILE_IM2COL) {
+    if (operands->loads && operands->mode >= TILE_IM2COL) {
         decode_offsets(decoder, operand_at(decoder, next++), operands);
     }
-    if (take(decoder, "multicast::cluster")) {
+    if (take_multicast(decoder)) {
         operands->multicast = decode_source(decoder, operand_at(decoder, next), PTX_U16);
     }
     decoder->instruction->details = operands;

@@ -285,6 +285,7 @@ void decode_call(Decoder *decoder)
         instruction->effects &= ~EFFECT_CALLS; /* the lanes stay where they are */
         call->builtin = builtin_find(target->name);
         decoder->program->communicates |= !text_equal(target->name, "__assertfail");
+        instruction->flags |= call->builtin ? 0 : FLAG_UNSUPPORTED;
         instruction->run = call->builtin ? run_builtin : run_missing_function;
     } else {
         instruction->run = run_call;

@@ -1,4 +1,5 @@
 /* cvt, in all its forms. */
+#include "vgpu/ops/quad.h"
 #include "vgpu/ops/scalar.h"
 
 #include <math.h>
@@ -84,11 +85,11 @@ static uint64_t compute_cvt_pair(const Instruction *instruction, const uint64_t 
 static uint64_t convert_by_chance(const Instruction *instruction, uint64_t bits, uint64_t random)
 {
     NarrowFormat format = format_of(instruction->type);
-    int dropped = 23 - format.fraction_bits;
+    int random_bits = MIN(23 - format.fraction_bits, 16);
     double value = float_from_bits((uint32_t)bits);
     double unit =
         ldexp(1, ilogb(fmax(fabs(value), narrow_smallest_normal(format))) - format.fraction_bits);
-    double chance = ldexp((double)low_bits(random, (unsigned)dropped), -dropped);
+    double chance = ldexp((double)low_bits(random, (unsigned)random_bits), -random_bits);
     if (isfinite(value)) {
         value = copysign(floor(fabs(value) / unit + chance) * unit, value);
     }
@@ -100,6 +101,52 @@ static uint64_t compute_cvt_by_chance(const Instruction *instruction,
 {
     return convert_by_chance(instruction, in[0], in[2] >> 16) << 16 |
            convert_by_chance(instruction, in[1], in[2]);
+}
+
+static uint32_t reverse_half(uint32_t bits)
+{
+    uint32_t reversed = 0;
+    for (int i = 0; i < 16; i++) {
+        reversed = reversed << 1 | (bits >> i & 1);
+    }
+    return reversed;
+}
+
+/*
+ * The first source goes to the top. Each two share 16 of the random bits in list[0], which the
+ * first reads backwards. The PTX ISA shows that only in a figure; TIRx-harness found it on a B200.
+ */
+static const Instruction *run_four_by_chance(Warp *warp, const Instruction *instruction)
+{
+    unsigned room = room_of(instruction->type);
+    FOR_EACH_LANE (lane, warp->mask) {
+        uint32_t random = (uint32_t)lane_read(warp, instruction->list[0], lane);
+        if (room == 4) { /* the middle bytes change places */
+            random = (random & 0xff0000ff) | (random >> 8 & 0xff00) | (random << 8 & 0xff0000);
+        }
+        uint64_t result = 0;
+        for (int i = 0; i < QUAD_ELEMENTS; i++) {
+            uint32_t shared = i < 2 ? random >> 16 : random;
+            result = result << room |
+                     convert_by_chance(instruction, lane_read(warp, instruction->in[i], lane),
+                                       i % 2 ? shared : reverse_half(shared));
+        }
+        lane_write(warp, instruction->out, lane, result);
+    }
+    return instruction + 1;
+}
+
+/* Each element of the pair is multiplied by its own byte of the second source. */
+static uint64_t compute_cvt_scaled(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
+{
+    PtxType from = instruction->source_type;
+    uint64_t result = 0;
+    for (unsigned i = 0; i < 2; i++) {
+        double value = float_value(low_bits(in[0] >> i * room_of(from), bits_of(from)), from, 0);
+        double scale = float_value(low_bits(in[1] >> 8 * i, 8), PTX_UE8M0, 0);
+        result |= float_result(instruction, value * scale) << 16 * i;
+    }
+    return result;
 }
 
 static uint64_t compute_cvt_pack(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
@@ -124,10 +171,35 @@ static void take_conversion_modifiers(Decoder *decoder)
     take_flag(decoder, "relu", FLAG_RELU);
 }
 
+/* "d, {a, b, e, f}, random bits" */
+static void decode_four_by_chance(Decoder *decoder, Quad to)
+{
+    Instruction *instruction = decoder->instruction;
+    const PtxOperand *sources = operand_at(decoder, 1);
+    instruction->type = to.element;
+    instruction->source_type = take_type(decoder);
+    require(decoder, take(decoder, "rs") && (instruction->flags & FLAG_SATFINITE) &&
+                         is_float(to.element) && to.element != PTX_UE8M0 &&
+                         to.room == room_of(to.element) && instruction->source_type == PTX_F32 &&
+                         sources->kind == OPERAND_VECTOR && sources->count == QUAD_ELEMENTS);
+    for (size_t i = 0; i < QUAD_ELEMENTS && !decoder->refused; i++) {
+        instruction->in[i] = decode_source(decoder, &sources->items[i], PTX_F32);
+    }
+    instruction->out = decode_target(decoder, operand_at(decoder, 0), PTX_B32);
+    decode_list(decoder, operand_at(decoder, 2), PTX_B32, 1, false);
+    instruction->run = run_four_by_chance;
+    decoder->irregular = true;
+}
+
 void decode_cvt(Decoder *decoder)
 {
     Instruction *instruction = decoder->instruction;
     take_conversion_modifiers(decoder);
+    Quad quad = take_quad(decoder);
+    if (quad.element) {
+        decode_four_by_chance(decoder, quad);
+        return;
+    }
     PtxType to = take_type(decoder);
     PtxType from = take_type(decoder);
     instruction->type = ptx_types[to].half ? ptx_types[to].half : to;
@@ -140,6 +212,10 @@ void decode_cvt(Decoder *decoder)
         instruction->mode = 2;
         require(decoder, (to == PTX_F16X2 || to == PTX_BF16X2) && from == PTX_F32);
         DECODE_LANEWISE(decoder, compute_cvt_by_chance, to, from, from, PTX_B32);
+    } else if (take(decoder, "scaled::n2::ue8m0")) {
+        require(decoder, to == PTX_BF16X2 && ptx_types[from].half && bits_of(from) <= 16);
+        DECODE_LANEWISE(decoder, compute_cvt_scaled, to, from, PTX_B16);
+        decoder->irregular = true;
     } else if (ptx_types[to].half) {
         instruction->mode = 1;
         DECODE_LANEWISE(decoder, compute_cvt_pair, to, from,

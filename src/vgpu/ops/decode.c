@@ -2,6 +2,7 @@
 #include "vgpu/ops/decode.h"
 
 #include "base/text.h"
+#include "vgpu/ops/quad.h"
 
 static const char *untaken_word(const Decoder *decoder, size_t position)
 {
@@ -61,6 +62,7 @@ void take_cache_hints(Decoder *decoder)
 void take_memory_order(Decoder *decoder)
 {
     take(decoder, "weak");
+    take(decoder, "mmio"); /* no access is ever left out, repeated or merged here */
     take_flag(decoder, "volatile", FLAG_STRONG | FLAG_VOLATILE);
     take_flag(decoder, "relaxed", FLAG_STRONG);
     take_flag(decoder, "acquire", FLAG_STRONG | FLAG_ACQUIRE);
@@ -104,6 +106,13 @@ bool has_type_left(const Decoder *decoder)
     return ahead.taken != decoder->taken;
 }
 
+PtxType take_element_type(Decoder *decoder, size_t *count)
+{
+    PtxType type = take_type(decoder);
+    *count *= type == PTX_B128 ? 2 : 1;
+    return type == PTX_B128 ? PTX_B64 : type;
+}
+
 PtxType take_packable_type(Decoder *decoder)
 {
     PtxType type = take_type(decoder);
@@ -115,6 +124,14 @@ PtxType take_packable_type(Decoder *decoder)
 
 void decode_arithmetic(Decoder *decoder)
 {
+    Quad quad = take_quad(decoder);
     Decoder ahead = *decoder;
-    (ptx_types[take_type(&ahead)].class == CLASS_FLOAT ? decode_float : decode_integer)(decoder);
+    if (quad.element) {
+        decode_quad_arithmetic(decoder, quad);
+    } else if (ptx_types[take_type(&ahead)].class == CLASS_FLOAT ||
+               decoder->instruction->opcode == OP_FMA) {
+        decode_float(decoder);
+    } else {
+        decode_integer(decoder);
+    }
 }

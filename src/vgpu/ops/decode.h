@@ -52,6 +52,9 @@ PtxSpace take_space(Decoder *decoder);
 PtxType take_type(Decoder *decoder);
 bool has_type_left(const Decoder *decoder);
 
+/* take_type for `*count` elements in memory. One of 128 bits counts as two of 64. */
+PtxType take_element_type(Decoder *decoder, size_t *count);
+
 /* take_type into instruction->type; of a packed pair, the type of each half goes there. */
 PtxType take_packable_type(Decoder *decoder);
 

@@ -41,7 +41,7 @@ static double quotient_to_odd(double dividend, double divisor)
 }
 
 /* Products of f32 or narrower values are exact in a double. */
-static double compute_narrow(const Instruction *instruction, double a, double b, double c)
+double compute_narrow(const Instruction *instruction, double a, double b, double c)
 {
     switch (instruction->opcode) {
     case OP_ADD: return sum_to_odd(a, b, instruction->rounding);

@@ -152,6 +152,7 @@ void fragment_read(const Warp *warp, const Instruction *instruction, const Fragm
         const void *lanes = slot_address(warp, instruction->list[fragment->first + i]);
         const uint16_t *places = fragment->places + i * step;
         switch (bits) {
+        case 1: scatter(lanes, places, 1, matrix); break;
         case 4: scatter(lanes, places, 4, matrix); break;
         case 8: scatter(lanes, places, 8, matrix); break;
         case 16: scatter(lanes, places, 16, matrix); break;

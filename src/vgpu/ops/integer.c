@@ -24,7 +24,7 @@ static uint64_t product(const Instruction *instruction, const uint64_t in[MAX_SO
     return (uint64_t)(instruction->mode == PRODUCT_HIGH ? whole >> low_part : whole);
 }
 
-static uint64_t compute_integer(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
+uint64_t compute_integer(const Instruction *instruction, const uint64_t in[MAX_SOURCES])
 {
     PtxType type = instruction->type;
     __int128 a = integer_value(in[0], type);

@@ -103,6 +103,17 @@ static const Instruction *run_async_store(Warp *warp, const Instruction *instruc
     return run_each_lane(warp, instruction, send_registers);
 }
 
+bool take_async_message(Decoder *decoder)
+{
+    if (!take(decoder, "async")) {
+        return false;
+    }
+    Decoder ahead = *decoder;
+    bool releases = take(&ahead, "release");
+    decoder->instruction->flags |= releases ? FLAG_UNAWAITED : 0;
+    return !releases;
+}
+
 void decode_async_store(Decoder *decoder)
 {
     Instruction *instruction = decoder->instruction;
@@ -111,7 +122,7 @@ void decode_async_store(Decoder *decoder)
         take_atomic_operation(decoder);
     }
     size_t count = (size_t)1 << (1 + TAKE_CHOICE(decoder, "v2", "v4"));
-    PtxType type = instruction->type = take_type(decoder);
+    PtxType type = instruction->type = take_element_type(decoder, &count);
     require(decoder, (bits_of(type) == 32 || bits_of(type) == 64) &&
                          count * bits_of(type) / 8 <= MAX_MESSAGE_BYTES &&
                          (count == 1 || instruction->opcode == OP_ST));

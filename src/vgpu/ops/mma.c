@@ -206,11 +206,12 @@ void decode_mma(Decoder *decoder)
         types[i] = take_type(decoder);
     }
     PtxType container = container_of(kind, types[1]);
-    require(decoder, is_mma_shape((TileShape){shape.m, shape.n, shape.k >> is_sparse}, container) &&
-                         bits_of(container) == bits_of(container_of(kind, types[2])) &&
-                         (container == PTX_B8 ? is_float(types[1]) && bits_of(types[1]) <= 8
-                                              : kind > KIND_F8F6F4) &&
-                         (!is_sparse || (shape.m == 16 && container != PTX_F64)));
+    require(decoder,
+            is_mma_shape((TileShape){shape.m, shape.n, shape.k >> is_sparse}, container) &&
+                bits_of(container) == bits_of(container_of(kind, types[2])) &&
+                (container == PTX_B8 ? is_float(types[1]) && bits_of(types[1]) <= 8
+                                     : kind > KIND_F8F6F4) &&
+                (!is_sparse || (shape.m == 16 && container != PTX_F64 && container != PTX_B1)));
     WarpProduct *own = decode_product(decoder, shape, kind, is_sparse, types);
     if (is_sparse) {
         own->metadata = decode_listed(decoder, operand_at(decoder, 4));

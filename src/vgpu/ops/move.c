@@ -97,6 +97,23 @@ static bool is_clock(const PtxOperand *operand)
             text_equal(operand->name, "%globaltimer_lo"));
 }
 
+/* A special register with axes, such as %ctaid, is a vector of them whose fourth is 0. */
+static const PtxOperand *spell_out_axes(Decoder *decoder, const PtxOperand *operand)
+{
+    if (operand->kind != OPERAND_NAME) {
+        return operand;
+    }
+    Arena *arena = &decoder->program->arena;
+    PtxOperand *items = ARENA_NEW(arena, PtxOperand, 4);
+    for (int axis = 0; axis < 3; axis++) {
+        items[axis].name = arena_format(arena, "%s.%c", operand->name, 'x' + axis);
+    }
+    items[3].kind = OPERAND_INTEGER;
+    PtxOperand *vector = ARENA_NEW(arena, PtxOperand, 1);
+    *vector = (PtxOperand){.kind = OPERAND_VECTOR, .items = items, .count = 4};
+    return vector;
+}
+
 void decode_mov(Decoder *decoder)
 {
     Instruction *instruction = decoder->instruction;
@@ -111,7 +128,7 @@ void decode_mov(Decoder *decoder)
     instruction->effects &= ~EFFECT_LANEWISE; /* only the last form below has just `in` and `out` */
     if (components > 1) {
         decode_list(decoder, target, type, components, true);
-        decode_list(decoder, source, type, components, false);
+        decode_list(decoder, spell_out_axes(decoder, source), type, components, false);
         instruction->mode = MOVE_OTHER;
         instruction->list_targets = components;
         instruction->run = run_copy_vector;

@@ -71,6 +71,12 @@ double round_to_odd(double rounded, double rest);
 /* a + b, to be rounded again by float_result. */
 double sum_to_odd(double left, double right, Rounding rounding);
 
+/* The instruction's operation on floats of at most 32 bits, to be rounded by float_result. */
+double compute_narrow(const Instruction *instruction, double a, double b, double c);
+
+/* Its operation on integers, whose bits above their type's mean nothing. */
+uint64_t compute_integer(const Instruction *instruction, const uint64_t in[MAX_SOURCES]);
+
 /* A literal's bits in an operand of the given type. */
 uint64_t literal_bits(const PtxOperand *literal, PtxType type);
 

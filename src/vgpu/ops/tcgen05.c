@@ -260,7 +260,7 @@ static void decode_commit(Decoder *decoder)
     take_block_group(decoder);
     require(decoder, take(decoder, "mbarrier::arrive::one") && take_type(decoder) == PTX_B64);
     decode_barrier_address(decoder, operand_at(decoder, 0));
-    if (take(decoder, "multicast::cluster")) {
+    if (take_multicast(decoder)) {
         instruction->in[1] = decode_source(decoder, operand_at(decoder, 1), PTX_U16);
     }
     instruction->effects |= EFFECT_ACQUIRES;
@@ -286,14 +286,16 @@ static void decode_allocation(Decoder *decoder)
 void decode_tcgen05(Decoder *decoder)
 {
     Instruction *instruction = decoder->instruction;
-    instruction->mode = TAKE_REQUIRED(decoder, "mma", "cp", "ld", "st", "wait::ld", "wait::st",
-                                      "fence::before_thread_sync", "fence::after_thread_sync",
-                                      "commit", "alloc", "dealloc", "relinquish_alloc_permit");
+    instruction->mode =
+        TAKE_REQUIRED(decoder, "mma", "cp", "ld", "st", "wait::ld", "wait::st",
+                      "fence::before_thread_sync", "fence::after_thread_sync", "commit", "alloc",
+                      "dealloc", "relinquish_alloc_permit", "shift");
     Decoder ahead = *decoder;
     instruction->effects |= take(&ahead, "sync") ? EFFECT_WAITS : 0;
     switch ((TensorKind)instruction->mode) {
     case TENSOR_PRODUCT: decode_tensor_product(decoder); break;
     case TENSOR_COPY: decode_tensor_copy(decoder); break;
+    case TENSOR_SHIFT: decode_tensor_shift(decoder); break;
     case TENSOR_LOAD:
     case TENSOR_STORE: decode_tensor_transfer(decoder); break;
     case TENSOR_WAIT_LOADS:

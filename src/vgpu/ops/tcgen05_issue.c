@@ -3,7 +3,7 @@
  * instruction descriptor, so they are read and checked each time.
  */
 #include "base/text.h"
-#include "vgpu/ops/tcgen05_product.h"
+#include "vgpu/ops/tcgen05_columns.h"
 
 /* An operand that the instruction does not have is of no width. */
 typedef struct {
@@ -89,6 +89,7 @@ static void describe(const Warp *warp, unsigned lane, uint32_t description, Tens
         operands->is_stationary || (issued->group.count == 2 && !operands->is_sparse);
     issued->adds = lane_read(warp, operands->adds, lane);
     issued->halvings = operands->halvings;
+    issued->columns_of_b = lane_read(warp, operands->zeroed_columns, lane);
     issued->d = shared_address(warp, &operands->d, lane);
     issued->a = shared_address(warp, &operands->a, lane);
     issued->metadata =
@@ -112,7 +113,9 @@ static bool has_valid_shape(const ProductOperands *operands, const TensorProduct
         return (shape.m == 32 || shape.m == 64 || shape.m == 128) &&
                (shape.n == 64 || shape.n == 128 || shape.n == 256);
     }
-    bool may_have_half = !operands->scale_count || issued->parts_columns;
+    bool shifts_alone =
+        (issued->deferred.instruction->flags & FLAG_SHIFTS) && issued->group.count == 1;
+    bool may_have_half = !shifts_alone && (!operands->scale_count || issued->parts_columns);
     const SharedMatrix *b = &issued->shared[ROLE_B];
     unsigned step = (b->transposed && b->bits == 8 ? 16 : 8) * issued->group.count;
     return (shape.m == 128 || (shape.m == 64 && may_have_half)) && shape.n > 0 && shape.n <= 256 &&
@@ -173,6 +176,9 @@ static bool reach_shared(const Issue *issue, MatrixRole role)
     if (!descriptor_check(issue->warp, instruction, issue->lane, &matrix->descriptor)) {
         return false;
     }
+    if (role == ROLE_B && columns_are_altered(issued)) {
+        return columns_reach(issue->warp, issue->lane, issued);
+    }
     Layout layout;
     TileShape shape = product->shape;
     if (role == ROLE_A) {
@@ -214,7 +220,6 @@ static bool reach_scales(const Issue *issue)
 
 static bool reach_operands(const Issue *issue)
 {
-    enum { LOWER_BANDS = 0x55 };
     const TensorProduct *issued = issue->issued;
     const Product *product = &issued->product;
     QuarterPart part = tensor_product_part(issued, 0);
@@ -223,17 +228,35 @@ static bool reach_operands(const Issue *issue)
                    "misaligned matrix D in tensor memory, from its lane %u on", part.first_lane);
         return false;
     }
-    unsigned bands =
-        part.rows == WARP_LANES ? ALL_BANDS : LOWER_BANDS << part.first_lane / TENSOR_BAND;
+    unsigned bands = bands_of(part.first_lane, part.rows);
     return (issued->a_is_shared
                 ? reach_shared(issue, ROLE_A)
-                : reach_columns(issue, bands, issued->a, PRODUCT_BITS / 32, ACCESS_READ)) &&
+                : reach_columns(issue, bands, issued->a, COLUMNS_OF_A, ACCESS_READ)) &&
            reach_shared(issue, ROLE_B) &&
            (!product->is_sparse || reach_columns(issue, bands, issued->metadata,
                                                  product->a.bits <= 8 ? 2 : 1, ACCESS_READ)) &&
            (!product->scales.count || reach_scales(issue)) &&
            reach_columns(issue, bands, issued->d, part.columns,
-                         issued->adds ? ACCESS_UPDATE : ACCESS_WRITE);
+                         issued->adds ? ACCESS_UPDATE : ACCESS_WRITE) &&
+           (!(issued->deferred.instruction->flags & FLAG_SHIFTS) ||
+            reach_columns(issue, bands, issued->a, COLUMNS_OF_A, ACCESS_WRITE));
+}
+
+/* False, with no verdict, where the PTX ISA does not say what a valid product does. */
+static bool check_defined(Warp *warp, const TensorProduct *issued, uint32_t description)
+{
+    static const unsigned most_shifts[] = {0, 8, 16, 32};
+    const Instruction *instruction = issued->deferred.instruction;
+    if (columns_are_altered(issued) &&
+        !columns_are_defined(issued, most_shifts[field(description, 30, 2)])) {
+        warp_unsupported(warp, instruction, "a mask of columns of B that is out of its range");
+        return false;
+    }
+    if ((instruction->flags & FLAG_SHIFTS) && tensor_product_part(issued, 0).rows < WARP_LANES) {
+        warp_unsupported(warp, instruction, "shifting a sparse A of 64 rows");
+        return false;
+    }
+    return true;
 }
 
 static bool issue_product(Warp *warp, const Instruction *instruction, unsigned lane)
@@ -255,9 +278,7 @@ static bool issue_product(Warp *warp, const Instruction *instruction, unsigned l
                    instruction->source->spelling);
         return false;
     }
-    uint64_t zeroed = lane_read(warp, operands->zeroed_columns, lane);
-    if ((zeroed >> 39 & 1) || zeroed >> 56) {
-        warp_unsupported(warp, instruction, "masked or shifted columns of B");
+    if (!check_defined(warp, &issued, description)) {
         return false;
     }
     for (unsigned i = 0; i < issued.group.count; i++) {
@@ -327,6 +348,7 @@ void decode_tensor_product(Decoder *decoder)
     require(decoder, operands->kind != KIND_NONE);
     operands->d = decode_place(decoder, 0);
     if (operand_at(decoder, 1)->kind == OPERAND_ADDRESS) {
+        take_flag(decoder, "ashift", FLAG_SHIFTS);
         operands->a = decode_place(decoder, 1);
     } else {
         operands->descriptors[ROLE_A] = decode_source(decoder, operand_at(decoder, 1), PTX_B64);

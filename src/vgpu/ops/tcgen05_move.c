@@ -1,4 +1,7 @@
-/* tcgen05.ld and st, between tensor memory and registers, and tcgen05.cp from shared memory. */
+/*
+ * What moves data in tensor memory: tcgen05.ld and st for registers, tcgen05.cp from shared memory,
+ * and tcgen05.shift from row to row.
+ */
 #include "vgpu/exec/cluster.h"
 #include "vgpu/ir/modes.h"
 #include "vgpu/ops/collective.h"
@@ -138,7 +141,7 @@ void decode_tensor_transfer(Decoder *decoder)
 typedef struct {
     unsigned rows;
     unsigned chunks;                  /* of a row */
-    uint8_t sources[TENSOR_QUARTERS]; /* which 32 rows each quarter gets */
+    uint8_t sources[TENSOR_QUARTERS]; /* which share of the rows each quarter gets */
     PtxType element;                  /* that gets a byte of its own */
 } CopyShape;
 
@@ -147,7 +150,14 @@ typedef struct {
     BlockGroup group;
     Descriptor descriptor;
     unsigned column;
+    unsigned first_lane; /* in each quarter */
 } PendingCopy;
+
+/* Of each quarter. Four rows renew just the lane that a shift has left stale. */
+static unsigned lanes_copied(const CopyShape *shape)
+{
+    return shape->rows == TENSOR_QUARTERS ? 1 : WARP_LANES;
+}
 
 static void expand_chunk(uint32_t *cells, const char *bytes, PtxType element)
 {
@@ -164,10 +174,12 @@ static bool complete_copy(Warp *warp, unsigned thread, const Deferred *operation
     (void)warp, (void)thread;
     const PendingCopy *copy = (const PendingCopy *)operation;
     const CopyShape *shape = operation->instruction->details;
-    for (unsigned i = 0; i < copy->group.count * TENSOR_LANES; i++) {
-        Block *block = copy->group.blocks[i / TENSOR_LANES];
-        unsigned lane = i % TENSOR_LANES;
-        unsigned row = shape->sources[lane / WARP_LANES] * WARP_LANES + lane % WARP_LANES;
+    unsigned lanes = lanes_copied(shape);
+    for (unsigned i = 0; i < copy->group.count * TENSOR_QUARTERS * lanes; i++) {
+        Block *block = copy->group.blocks[i / lanes / TENSOR_QUARTERS];
+        unsigned quarter = i / lanes % TENSOR_QUARTERS;
+        unsigned lane = quarter * WARP_LANES + copy->first_lane + i % lanes;
+        unsigned row = shape->sources[quarter] * lanes + i % lanes;
         for (unsigned chunk = 0; chunk < shape->chunks; chunk++) {
             expand_chunk(&block->tensor->cells[lane][copy->column + chunk * 4],
                          block->shared + descriptor_chunk(&copy->descriptor, false, row, chunk),
@@ -189,17 +201,21 @@ static bool reach_copy(Warp *warp, unsigned lane, const PendingCopy *copy, Block
             return false;
         }
     }
-    TensorArea area = {ALL_BANDS, copy->column, shape->chunks * 4};
+    TensorArea area = {bands_of(copy->first_lane, lanes_copied(shape)), copy->column,
+                       shape->chunks * 4};
     return tensor_reach(&(TensorTouch){warp, instruction, block, area, ACCESS_WRITE, lane});
 }
 
 /* in[1] is the descriptor. */
 static bool issue_copy(Warp *warp, const Instruction *instruction, unsigned lane)
 {
+    uint32_t address = (uint32_t)lane_address(warp, instruction, lane);
+    bool is_whole = lanes_copied(instruction->details) == WARP_LANES;
     PendingCopy copy = {.deferred = {.complete = complete_copy, .instruction = instruction},
                         .descriptor =
                             descriptor_of_tcgen05(lane_read(warp, instruction->in[1], lane)),
-                        .column = tensor_column((uint32_t)lane_address(warp, instruction, lane))};
+                        .column = tensor_column(address),
+                        .first_lane = is_whole ? 0 : tensor_lane(address) % WARP_LANES};
     bool issued = block_group_find(warp, instruction, lane, &copy.group) &&
                   descriptor_check(warp, instruction, lane, &copy.descriptor);
     for (unsigned i = 0; i < copy.group.count; i++) {
@@ -219,17 +235,16 @@ static const Instruction *run_copy(Warp *warp, const Instruction *instruction)
 /* "[address], descriptor" */
 void decode_tensor_copy(Decoder *decoder)
 {
-    static const CopyShape shapes[] = {{128, 2, {0, 1, 2, 3}, PTX_B8},
-                                       {128, 1, {0, 1, 2, 3}, PTX_B8},
-                                       {32, 1, {0, 0, 0, 0}, PTX_B8},
-                                       {64, 1, {0, 1, 0, 1}, PTX_B8},
-                                       {64, 1, {0, 0, 1, 1}, PTX_B8}};
+    static const CopyShape shapes[] = {
+        {128, 2, {0, 1, 2, 3}, PTX_B8}, {128, 1, {0, 1, 2, 3}, PTX_B8},
+        {32, 1, {0, 0, 0, 0}, PTX_B8},  {64, 1, {0, 1, 0, 1}, PTX_B8},
+        {64, 1, {0, 0, 1, 1}, PTX_B8},  {4, 2, {0, 1, 2, 3}, PTX_B8}};
     Instruction *instruction = decoder->instruction;
     take_block_group(decoder);
     CopyShape *shape = ARENA_NEW(&decoder->program->arena, CopyShape, 1);
     *shape = shapes[TAKE_REQUIRED(decoder, "128x256b", "128x128b", "warpx4", "warpx2::02_13",
-                                  "warpx2::01_23")];
-    if (shape->rows < TENSOR_LANES) {
+                                  "warpx2::01_23", "4x256b")];
+    if (shape->rows == 32 || shape->rows == 64) {
         require(decoder, take(decoder, shape->rows == 32 ? "32x128b" : "64x128b"));
     }
     shape->element = take_packed_bytes(decoder);
@@ -239,4 +254,67 @@ void decode_tensor_copy(Decoder *decoder)
     instruction->effects |= EFFECT_DETACHED;
     instruction->details = shape;
     instruction->run = run_copy;
+}
+
+void tensor_shift(const BlockGroup *group, unsigned column)
+{
+    for (unsigned i = 0; i < group->count * TENSOR_LANES; i++) {
+        TensorMemory *memory = group->blocks[i / TENSOR_LANES]->tensor;
+        unsigned lane = i % TENSOR_LANES;
+        if ((lane + 1) % WARP_LANES != 0) {
+            memcpy(&memory->cells[lane][column], &memory->cells[lane + 1][column],
+                   COLUMNS_OF_A * sizeof(uint32_t));
+        }
+    }
+}
+
+typedef struct {
+    Deferred deferred;
+    BlockGroup group;
+    unsigned column;
+} PendingShift;
+
+static bool complete_shift(Warp *warp, unsigned lane, const Deferred *operation)
+{
+    (void)warp, (void)lane;
+    const PendingShift *shift = (const PendingShift *)operation;
+    tensor_shift(&shift->group, shift->column);
+    return true;
+}
+
+static bool issue_shift(Warp *warp, const Instruction *instruction, unsigned lane)
+{
+    uint32_t address = (uint32_t)lane_address(warp, instruction, lane);
+    if (tensor_lane(address) % WARP_LANES != 0) {
+        warp_fault(warp, instruction, lane, FINDING_ALIGNMENT,
+                   "misaligned shift of tensor memory, from its lane %u on", tensor_lane(address));
+        return false;
+    }
+    PendingShift shift = {.deferred = {.complete = complete_shift, .instruction = instruction},
+                          .column = tensor_column(address)};
+    TensorArea area = {ALL_BANDS, shift.column, COLUMNS_OF_A};
+    bool issued = block_group_find(warp, instruction, lane, &shift.group);
+    for (unsigned i = 0; issued && i < shift.group.count; i++) {
+        issued = tensor_reach(
+            &(TensorTouch){warp, instruction, shift.group.blocks[i], area, ACCESS_UPDATE, lane});
+    }
+    if (issued) {
+        deferred_add_in_order(shift.group.blocks[0], 0, &shift.deferred, sizeof shift);
+    }
+    return issued;
+}
+
+static const Instruction *run_shift(Warp *warp, const Instruction *instruction)
+{
+    return run_each_lane(warp, instruction, issue_shift);
+}
+
+/* "[address]" */
+void decode_tensor_shift(Decoder *decoder)
+{
+    take_block_group(decoder);
+    require(decoder, take(decoder, "down"));
+    decode_main_address(decoder, operand_at(decoder, 0), SPACE_SHARED);
+    decoder->instruction->effects |= EFFECT_DETACHED;
+    decoder->instruction->run = run_shift;
 }

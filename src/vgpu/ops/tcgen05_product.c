@@ -1,6 +1,7 @@
 /* Carries out a tcgen05.mma. All of its addresses were checked when it was issued. */
 #include "vgpu/ops/tcgen05_product.h"
 
+#include "vgpu/ops/tcgen05_columns.h"
 #include "vgpu/ops/tensor_sum.h"
 
 #include <math.h>
@@ -199,6 +200,15 @@ static void multiply(const TensorCoreModel *core, const Tile *tile, const Produc
     tensor_core_multiply(core, instruction, product, &matrices[ROLE_A], &matrices[ROLE_B], sums);
 }
 
+static void multiply_altered(const TensorCoreModel *core, const Tile *tile, Matrix *sums)
+{
+    Matrix a;
+    Matrix b;
+    read_a(tile, &a);
+    columns_read(tile->issued, tile->part.first_column + tile->skipped, tile->product.shape.n, &b);
+    tensor_core_multiply(core, tile->issued->deferred.instruction, &tile->product, &a, &b, sums);
+}
+
 static void multiply_tile(const TensorCoreModel *core, Tile *tile)
 {
     Product *product = &tile->product;
@@ -212,7 +222,11 @@ static void multiply_tile(const TensorCoreModel *core, Tile *tile)
     Product scaled = *product;
     scaled.scales.of[ROLE_A] = scales[ROLE_A];
     scaled.scales.of[ROLE_B] = scales[ROLE_B];
-    multiply(core, tile, &scaled, &sums);
+    if (columns_are_altered(tile->issued)) {
+        multiply_altered(core, tile, &sums);
+    } else {
+        multiply(core, tile, &scaled, &sums);
+    }
     write_sums(tile, &sums);
 }
 
@@ -240,6 +254,9 @@ bool tensor_product_complete(Warp *warp, unsigned lane, const Deferred *operatio
     for (unsigned i = 0; i < issued->group.count * TENSOR_QUARTERS; i++) {
         multiply_quarter(&warp->launch->model->tensor_core, issued, i / TENSOR_QUARTERS,
                          i % TENSOR_QUARTERS);
+    }
+    if (operation->instruction->flags & FLAG_SHIFTS) {
+        tensor_shift(&issued->group, tensor_column(issued->a));
     }
     return true;
 }

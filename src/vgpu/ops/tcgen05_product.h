@@ -20,6 +20,7 @@ typedef struct {
     bool adds;              /* to what D holds */
     uint8_t halvings;       /* of that */
     uint8_t scale_bytes[2]; /* where the scales start in their words */
+    uint64_t columns_of_b;  /* see tcgen05_columns.h */
     uint32_t d;
     uint32_t a;
     uint32_t metadata;

@@ -17,7 +17,7 @@ static bool is_fp8(PtxType type)
 
 static bool is_small_integer(PtxType type)
 {
-    return type == PTX_S8 || type == PTX_U8 || type == PTX_S4 || type == PTX_U4;
+    return type == PTX_S8 || type == PTX_U8 || type == PTX_S4 || type == PTX_U4 || type == PTX_B1;
 }
 
 bool tensor_core_takes(PtxType d, PtxType a, PtxType b)
@@ -37,7 +37,10 @@ void decode_product_types(Decoder *decoder, Product *product, PtxType d, PtxType
     require(decoder, tensor_core_takes(c, a, b) && tensor_core_takes(d, a, b));
     decoder->instruction->type = d;
     decoder->instruction->source_type = a;
-    if (d == PTX_S32) {
+    if (a == PTX_B1) {
+        product->compares = TAKE_REQUIRED(decoder, "and", "xor");
+        require(decoder, take(decoder, "popc"));
+    } else if (d == PTX_S32) {
         product->saturates = take(decoder, "satfinite");
     } else if (d == PTX_F64) {
         take_rounding(decoder);
@@ -181,6 +184,16 @@ static void sum_integers(const Product *product, Matrix *a, Matrix *b, Matrix *s
     }
 }
 
+static void count_differences(TileShape shape, const Matrix *a, const Matrix *b, Matrix *sums)
+{
+    for (unsigned at = 0; at < shape.m * shape.n; at++) {
+        for (unsigned k = 0; k < shape.k; k++) {
+            sums->bits[at] +=
+                a->bits[at / shape.n * shape.k + k] ^ b->bits[k * shape.n + at % shape.n];
+        }
+    }
+}
+
 /* Not inlined, so that the compiler cannot move it out from between the changes of rounding. */
 static __attribute__((noinline)) void sum_doubles(TileShape shape, const Matrix *a, const Matrix *b,
                                                   Matrix *sums)
@@ -204,7 +217,9 @@ void tensor_core_multiply(const TensorCoreModel *core, const Instruction *instru
                           const Product *product, Matrix *a, Matrix *b, Matrix *sums)
 {
     static const int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-    if (product->d.type == PTX_S32) {
+    if (product->compares) {
+        count_differences(product->shape, a, b, sums);
+    } else if (product->d.type == PTX_S32) {
         sum_integers(product, a, b, sums);
     } else if (product->d.type == PTX_F64) {
         fesetround(modes[instruction->rounding]);

@@ -37,6 +37,7 @@ struct Product {
     bool negated;   /* D = C - A * B */
     bool is_sparse; /* half of A is zeros that take no room in a sum; k counts them */
     bool saturates; /* of integers */
+    bool compares;  /* of single bits: it counts those that differ, not those that are both set */
 };
 
 /* Whether a tensor core combines these types. */

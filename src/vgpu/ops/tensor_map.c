@@ -37,8 +37,8 @@ static const struct {
                      {4, 10},
                      {8, 8},
                      {2, 9},
-                     {4, 11},
-                     {4, 12},
+                     {4, TENSOR_MAP_TF32},
+                     {4, TENSOR_MAP_TF32_FTZ},
                      {1, TENSOR_MAP_NIBBLES},
                      {1, TENSOR_MAP_PADDED_NIBBLES},
                      {1, TENSOR_MAP_PADDED_SIXES}};
