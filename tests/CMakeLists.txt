@@ -35,6 +35,10 @@ add_executable(timing-driver system/timing_driver.c)
 target_link_libraries(timing-driver PRIVATE judge)
 set_target_properties(timing-driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# Says which instructions of some PTX files the virtual GPU lacks.
+add_executable(decode ../bench/decode.c)
+target_link_libraries(decode PRIVATE vgpu)
+
 add_library(faults SHARED system/faults.c)
 target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})
 add_library(old-landlock SHARED system/sandbox/old_landlock.c)
