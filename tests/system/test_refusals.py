@@ -99,6 +99,12 @@ class Narrowing(Refusing):
         self.assert_limits(result, "cols is 1000")
         self.assertEqual(self.check(result, "smoke")["status"], "warn")
 
+    def test_they_are_sought_in_a_problem_with_no_cheap_shape(self):
+        text = HUGE + "cost: 1e8 + 1e3 * rows * cols\ncases: 0.05\n"
+        result = self.run_with("assert cols == 1000", "--only", "smoke", text=text)
+        self.assert_limits(result, "cols is 1000")
+        self.assertEqual(self.check(result, "smoke")["status"], "warn")
+
 
 class Rejections(Refusing):
     def test_without_the_key_a_refusal_is_a_rejection(self):

@@ -138,7 +138,7 @@ static bool search_below(Judge *judge, double max_cost, size_t most_probes, Shap
         int wanted = turn % 2 ? (turn + 1) / 2 : count - turn / 2;
         for (unsigned chosen = 0; chosen <= free_axes && refused->count < limit; chosen++) {
             if (!(chosen & ~free_axes) && __builtin_popcount(chosen) == wanted &&
-                shrink_axes(problem, chosen, max_cost, shape) &&
+                shrink_axes(problem, chosen, plan_limit(judge, max_cost), shape) &&
                 refusals_probe(judge, shape) == ANSWER_TAKES) {
                 return true;
             }
