@@ -221,7 +221,7 @@ class Device(Test):
 
     def test_operators_keep_to_a_gpus_rules(self):
         names = "scaled_products", "other_products", "tf32", "attention", "fp8_moves", "cudnn"
-        names += "softmaxes", "closeness"
+        names += "softmaxes", "closeness", "numbers_beside_narrow_tensors"
         checks = [f"check_{name}()" for name in names]
         self.assert_checks_pass("torch_gpu_rules", *checks, flags=("--arch", "sm_90"))
 

@@ -170,3 +170,16 @@ def check_closeness():
         for options in {"rtol": 0.5, "atol": 0}, {"equal_nan": True}:
             found = torch.isclose(left.cuda().t(), right.cuda().t(), **options)
             assert torch.equal(found.cpu(), torch.isclose(left.t(), right.t(), **options))
+
+
+def check_numbers_beside_narrow_tensors():
+    """Rounded to either type, the number would be 1024."""
+    for dtype in torch.bfloat16, torch.float16:
+        x = torch.full((3,), 1024, dtype=dtype).cuda()
+        quarter, one = torch.full_like(x, 0.25), torch.ones_like(x)
+        exactly(lambda x=x: x + -1024.25, -quarter)
+        exactly(lambda x=x: 1024.25 - x, quarter)
+        exactly(lambda x=x: x.clone().sub_(1024.25), -quarter)
+        exactly(lambda x=x, one=one: torch.sub(x, one, alpha=1024.25), -quarter)
+        exactly(lambda x=x: x[0] - 1024.25, -quarter[0])
+        exactly(lambda x=x, one=one: torch.sub(x, one.float(), alpha=1024.25), -quarter.float())

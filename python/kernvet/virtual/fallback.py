@@ -24,6 +24,8 @@ NARROW = (torch.float16, torch.bfloat16)
 # Which rows go together is an operand of these, so a few rows say nothing of the others.
 GROUPS_ROWS = {"grouped_mm"}
 NUMBERS = (bool, int, float, complex)
+# The CPU's kernels of these round a number, and `alpha`, to a narrow type before they use it.
+ROUNDS_NUMBERS = {"add", "sub", "rsub"}
 
 # At a shape that is too large to run whole, a dearer operator is left out.
 MOST_ELEMENTS = 1 << 24
@@ -303,12 +305,13 @@ class Fallback:
         return self.kernel(*(host[name] for name in host if name not in named), **named)
 
     def compute_as_given(self, host: dict[str, Any], given: dict[str, Any]) -> Any:
-        """Among tensors with no dimensions, PyTorch would take a rewrapped number's type."""
-        for name in self.numbers_in(given):
-            dtype = self.type_beside(name, given)
-            if dtype in NARROW and not any(part.dim() for part in tensors_in(list(host.values()))):
-                return self.compute_widened(host, dtype)
-        return self.compute(host)
+        """A GPU uses a number beside narrow tensors in f32, and rounds only the result."""
+        numbers, dtype = self.numbers_in(given), None
+        if self.name.rstrip("_") in ROUNDS_NUMBERS and (numbers or given.get("alpha", 1) != 1):
+            dtype = torch.result_type(given["self"], given["other"])
+        elif numbers and not any(part.dim() for part in tensors_in(list(host.values()))):
+            dtype = self.type_beside(numbers[0], given)  # or else the rewrapped number's would win
+        return self.compute_widened(host, dtype) if dtype in NARROW else self.compute(host)
 
     def compute(self, host: dict[str, Any]) -> Any:
         if host.get("half_to_float"):  # which only the GPU's softmax has
