@@ -105,6 +105,12 @@ class Narrowing(Refusing):
         self.assert_limits(result, "cols is 1000")
         self.assertEqual(self.check(result, "smoke")["status"], "warn")
 
+    def test_a_multiple_is_kept_to_though_only_the_first_can_be_afforded(self):
+        text = HUGE + "cost: 1e8 + 2e4 * rows * cols + 3e7 * rows\ncases: 0.05\n"
+        result = self.run_with("assert rows % 8 == 0", "--only", "smoke", text=text)
+        self.assert_limits(result, "rows is a multiple of 8")
+        self.assertEqual(self.check(result, "smoke")["status"], "warn")
+
 
 class Rejections(Refusing):
     def test_without_the_key_a_refusal_is_a_rejection(self):

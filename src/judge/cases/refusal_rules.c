@@ -100,7 +100,10 @@ static int64_t find_step(const Line *line)
         }
         tried++;
     }
-    return 0;
+    /* Where the next multiple is too dear to ask about, this size may be the only one to check. */
+    bool may_be_step = line->taken < axis->timed && axis->timed % line->taken == 0 &&
+                       probe_size(line, 2 * line->taken) == ANSWER_UNKNOWN;
+    return may_be_step ? line->taken : 0;
 }
 
 /* The last taken size on the way to the refused one, by bisection. */
