@@ -5,8 +5,8 @@
 
 #define SHARED ".shared .align 128 .b8 tile[1024]; .shared .align 8 .b64 arrived;"
 
-/* With no message, there must be no fault. */
-static void expect(const char *body, const char *message)
+/* With no message, there must be no fault. With no `warning`, any will do, and with "" none. */
+static void expect_on(int architecture, const char *body, const char *message, const char *warning)
 {
     char kernel[2048];
     text_format(kernel, sizeof kernel,
@@ -14,13 +14,28 @@ static void expect(const char *body, const char *message)
                 "shr.u64 %%d1, %%d1, 4; setp.eq.u32 %%p1, %%t, 0; %s",
                 body);
     for (uint64_t seed = 0; seed < 4; seed++) {
-        Rig *rig = rig_create(4096, true, seed);
+        Rig *rig = architecture ? rig_create_for(architecture, 4096, true, seed)
+                                : rig_create(4096, true, seed);
         const Finding *fault = rig_run(rig, SHARED, kernel, 1, 128);
+        const char *warned = rig->device.observer->warning.message;
+        if (warning && (*warning ? !strstr(warned, warning) : *warned)) {
+            fail_msg("%s warns '%s'", body, warned);
+        }
         if (message ? !strstr(fault->error.message, message) : fault->kind != FINDING_NONE) {
             fail_msg("%s gives '%s'", body, fault->error.message);
         }
         rig_destroy(rig);
     }
+}
+
+static void expect(const char *body, const char *message)
+{
+    expect_on(0, body, message, NULL);
+}
+
+static void expect_warning(const char *body, const char *warning)
+{
+    expect_on(0, body, NULL, warning);
 }
 
 #define FENCE "wgmma.fence.sync.aligned;"
@@ -173,6 +188,55 @@ TEST(a_thread_must_wait_for_its_bulk_store)
     expect(STORE STORE_COMMIT "@!%p1 " STORE_WAIT(0) MEET, "the block may end");
 }
 
+TEST(on_sm_100_a_committed_store_may_outlast_its_thread)
+{
+    expect_on(100, FILL PROXY MEET STORE STORE_COMMIT, NULL, "no cp.async.bulk.wait_group");
+    expect_on(100, FILL PROXY MEET AWAITED_STORE, NULL, "");
+    expect_on(100, FILL PROXY MEET STORE, "the block may end", NULL);
+    Rig *rig = rig_create_for(100, 4096, false, 0);
+    rig_run(rig, SHARED, "setp.eq.u32 %p1, %t, 0; st.shared.u32 [tile], 7;" STORE STORE_COMMIT, 1,
+            1);
+    assert_int_equal(*(const uint32_t *)rig->bytes, 7);
+    rig_destroy(rig);
+}
+
+#define COPY_WAIT "cp.async.wait_all;"
+#define READ "ld.shared.u32 %r1, [%r21];"
+#define READ_AT(offset) "ld.shared.u8 %r1, [tile+" #offset "];"
+
+TEST(reading_what_a_copy_is_still_to_write_is_a_warning)
+{
+    const char *garbage = "a copy is still in flight";
+    expect_warning(COPY COPY_WAIT MEET READ, "");
+    expect_warning(COPY READ COPY_WAIT, garbage);
+    expect_warning(COPY COPY_COMMIT MEET READ_AT(511) MEET COPY_WAIT, "byte 511 of shared tile");
+    expect_warning(COPY COPY_COMMIT MEET READ_AT(512) MEET COPY_WAIT, "");
+    expect_warning(EVEN COPY "@%p2 " COPY_WAIT "@%p2 " READ, "");
+    expect_warning(LOAD LOAD_WAIT READ, "");
+    expect_warning(LOAD MEET READ MEET LOAD_WAIT, garbage);
+    expect_warning(LOAD MEET FENCE PRODUCT COMMIT WAIT(0), garbage);
+}
+
+TEST(changing_what_a_copy_is_still_to_write_or_read_is_a_fault)
+{
+    expect(COPY COPY_WAIT MEET FILL, NULL);
+    expect(COPY COPY_COMMIT MEET FILL, "races with a copy to there");
+    expect(LOAD MEET FILL, "races with a copy to there");
+    expect(COPY COPY COPY_WAIT FILL, NULL);
+    expect(AWAITED_STORE MEET FILL, NULL);
+    expect(STORE STORE_COMMIT MEET FILL MEET STORE_WAIT(0), "races with a copy from there");
+    expect(STORE STORE_COMMIT MEET COPY COPY_WAIT MEET STORE_WAIT(0), "a copy from there");
+    expect(FILL PROXY MEET STORE STORE_COMMIT MEET FILL READ MEET STORE_WAIT(0), NULL);
+}
+
+TEST(a_copy_that_outlasts_its_block_does_not_trouble_the_next)
+{
+    Rig *rig = rig_create(4096, true, 0);
+    const char *body = "mov.u32 %r21, tile;" FILL COPY;
+    assert_int_equal(rig_run(rig, SHARED, body, 300, 1)->kind, FINDING_NONE);
+    rig_destroy(rig);
+}
+
 static UncheckedSet unchecked_in(const char *body)
 {
     Rig *rig = rig_create(4096, true, 0);
@@ -271,5 +335,9 @@ RUN_TESTS(T(a_copy_with_no_proxy_fence_is_allowed_but_named),
           T(each_lane_has_its_own_groups_of_copies), T(registers_come_to_a_wgmma_through_a_fence),
           T(a_proxy_fence_must_lie_between_a_store_and_an_asynchronous_read),
           T(what_a_copy_wrote_needs_no_proxy_fence), T(a_thread_must_wait_for_its_bulk_store),
+          T(on_sm_100_a_committed_store_may_outlast_its_thread),
+          T(reading_what_a_copy_is_still_to_write_is_a_warning),
+          T(changing_what_a_copy_is_still_to_write_or_read_is_a_fault),
+          T(a_copy_that_outlasts_its_block_does_not_trouble_the_next),
           T(a_dependent_launch_must_wait_for_its_predecessor),
           T(an_early_trigger_lets_a_third_kernel_overlap_the_first))

@@ -3,7 +3,7 @@
 #include "rig.h"
 #include "testing.h"
 
-#define SHARED ".shared .align 1024 .b8 tile[4096]; .shared .b32 place; .shared .b64 done;"
+#define SHARED ".shared .align 1024 .b8 tile[4096]; .shared .b32 place; .shared .b64 done, full;"
 
 /* Thread 0 has %p1 and warp 0 has %p2. %d1 describes the tile, which is full of ones in f16. */
 #define BEGIN                                                                                      \
@@ -118,6 +118,35 @@ TEST(loads_and_stores_last_until_their_waits)
            "");
     expect(START SUM LOAD "mov.b32 %r1, %r0;" MEET PRODUCT COMMIT AWAIT(1) USE END, FINDING_RACE,
            "until a tcgen05.wait::ld");
+}
+
+#define DOUBLE "add.f32 %r1, %r0, %r0; cvt.rzi.u32.f32 %r0, %r1;"
+#define AGAIN BEFORE MEET AFTER PRODUCT COMMIT AWAIT(1)
+
+/* ptxas 13.0 gives the same code for arithmetic before an arrival and after it. */
+TEST(arithmetic_does_not_end_a_load)
+{
+    expect(START SUM LOAD DOUBLE AGAIN USE END, FINDING_RACE, "until a tcgen05.wait::ld");
+    expect(START SUM LOAD DOUBLE LOADED AGAIN USE END, FINDING_NONE, "");
+    expect(START SUM LOAD DOUBLE USE AGAIN END, FINDING_NONE, "wait::ld");
+    expect(START SUM LOAD DOUBLE "setp.eq.u32 %p4, %r0, 0; @%p4 trap;" AGAIN END, FINDING_NONE,
+           "wait::ld");
+}
+
+#define REFILL "add.u32 %r22, %r22, 1; st.shared.u32 [%r21], %r22;"
+#define COUNT_ALL "@%p1 mbarrier.init.shared.b64 [full], 128;" START
+#define PASS_ON                                                                                    \
+    "mbarrier.arrive.shared.b64 _, [full];"                                                        \
+    "{ WAIT: mbarrier.try_wait.parity.shared.b64 %p3, [full], 0; @!%p3 bra WAIT; }"
+
+TEST(only_a_barrier_excuses_a_missing_proxy_fence)
+{
+    const char *missing = "no fence.proxy.async";
+    expect(COUNT_ALL REFILL PROXY PASS_ON SUM END, FINDING_NONE, "");
+    expect(COUNT_ALL REFILL PASS_ON SUM END, FINDING_SYNC, missing);
+    expect(START "@%p1 st.shared.u32 [tile], 0;" SUM END, FINDING_SYNC, missing);
+    expect(COUNT_ALL "@%p2 st.shared.u32 [%r21], 0; @%p2 bar.sync 1, 32;" PASS_ON SUM END,
+           FINDING_NONE, missing);
 }
 
 TEST(what_libraries_leave_out_is_a_doubt)
@@ -322,7 +351,56 @@ TEST(a_pair_sums_into_both_blocks)
         2, true, FINDING_NONE, "");
 }
 
-RUN_TESTS(T(a_product_lasts_until_its_commit_is_awaited),
+#define INIT_FENCE "fence.mbarrier_init.release.cluster;"
+#define RELAXED_GATHER "barrier.cluster.arrive.relaxed; barrier.cluster.wait;"
+
+TEST(each_warp_must_fence_its_own_mbarriers)
+{
+    run(MEET "@!%p2 " INIT_FENCE MEET RELAXED_GATHER, 2, true, FINDING_NONE, "fence.mbarrier_init");
+    run(MEET "@!%p2 barrier.cluster.arrive.relaxed; bar.sync 0; @%p2 " INIT_FENCE
+             "@%p2 barrier.cluster.arrive.relaxed; barrier.cluster.wait;",
+        2, true, FINDING_NONE, "");
+}
+
+static bool order_is_unchecked(const char *body)
+{
+    char kernel[2048];
+    text_format(kernel, sizeof kernel, "%s%s", BEGIN, body);
+    Rig *rig = rig_create_for(100, 4096, true, 0);
+    rig->cluster = 2;
+    assert_int_equal(rig_run(rig, SHARED, kernel, 2, 128)->kind, FINDING_NONE);
+    bool is_unchecked = rig->device.observer->unchecked >> UNCHECKED_MEMORY_ORDER & 1;
+    rig_destroy(rig);
+    return is_unchecked;
+}
+
+#define READ_FIRST "ld.shared.u32 %r0, [tile];"
+#define HAND_OVER(manner)                                                                          \
+    MEET "@%p1 st.shared.u32 [tile], 1; @%p1 mbarrier.arrive" manner                               \
+         ".cta.shared.b64 _, [done];" AWAIT(0) READ_FIRST
+
+TEST(a_relaxed_arrival_promises_only_fenced_mbarriers)
+{
+    assert_false(order_is_unchecked(GATHER READ_FIRST));
+    assert_true(order_is_unchecked(INIT_FENCE RELAXED_GATHER READ_FIRST));
+    assert_false(order_is_unchecked("fence.acq_rel.cluster;" RELAXED_GATHER READ_FIRST));
+    assert_false(order_is_unchecked(INIT_FENCE RELAXED_GATHER AWAIT(1)));
+    assert_false(order_is_unchecked(HAND_OVER(".release")));
+    assert_true(order_is_unchecked(HAND_OVER(".relaxed")));
+}
+
+TEST(a_cluster_whose_warps_all_wait_hangs)
+{
+    run("@%p2 barrier.cluster.arrive; barrier.cluster.wait;", 2, false, FINDING_HANG,
+        "never arrive at the cluster's barrier");
+    run("setp.eq.and.u32 %p2, %b, 0, %p2;" ALLOCATE_BY(2, 32) GATHER, 2, false, FINDING_HANG,
+        "the kernel hangs");
+}
+
+RUN_TESTS(T(arithmetic_does_not_end_a_load), T(only_a_barrier_excuses_a_missing_proxy_fence),
+          T(each_warp_must_fence_its_own_mbarriers),
+          T(a_relaxed_arrival_promises_only_fenced_mbarriers),
+          T(a_cluster_whose_warps_all_wait_hangs), T(a_product_lasts_until_its_commit_is_awaited),
           T(a_racing_load_after_a_product_is_followed), T(shared_operands_are_read_until_then),
           T(loads_and_stores_last_until_their_waits), T(what_libraries_leave_out_is_a_doubt),
           T(columns_are_allocated_and_freed), T(descriptors_are_checked),

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "vgpu/checkers/accumulators.h"
 #include "vgpu/checkers/coverage.h"
+#include "vgpu/checkers/flights.h"
 #include "vgpu/checkers/flow.h"
 #include "vgpu/checkers/locals.h"
 #include "vgpu/checkers/proxy.h"
@@ -121,13 +122,21 @@ static bool is_screened(const Touch *touch)
     return touch->warp->launch->is_screened;
 }
 
+/* False after faulting the block. */
+static inline bool check_flights(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
+{
+    return !checks_races(touch) || flights_let_pass(touch, lanes, offsets) ||
+           flights_report(touch, lanes, offsets);
+}
+
 /* For one lane. */
 static bool check_races(const Touch *touch, unsigned lane, bool is_only_possible)
 {
     if (touch->region && is_screened(touch)) {
         return trail_add(touch, 1U << lane, at_base, is_only_possible);
     }
-    return !checks_races(touch) || races_check(touch, lane);
+    return (!checks_races(touch) || races_check(touch, lane)) &&
+           check_flights(touch, 1U << lane, at_base);
 }
 
 static bool observe_strong_access(const Touch *touch, unsigned lane)
@@ -242,7 +251,8 @@ bool observe_repeated_reads(const Touch *touch, const uint32_t offsets[WARP_LANE
     if (checks_races(touch) && !proxy_finds_all_settled(touch, offsets)) {
         return observe_reads(touch, offsets) && observe_proxy_reads(touch, offsets);
     }
-    return note_access(touch, touch->warp->mask, offsets);
+    return note_access(touch, touch->warp->mask, offsets) &&
+           check_flights(touch, touch->warp->mask, offsets);
 }
 
 bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
@@ -254,7 +264,8 @@ bool observe_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
         return true;
     }
     return note_access(touch, touch->warp->mask, offsets) &&
-           (!checks_races(touch) || races_check_reads(touch, offsets));
+           (!checks_races(touch) || races_check_reads(touch, offsets)) &&
+           check_flights(touch, touch->warp->mask, offsets);
 }
 
 bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES])
@@ -262,7 +273,8 @@ bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES]
     if (touch->region && is_screened(touch)) {
         return trail_add(touch, touch->warp->mask, offsets, false);
     }
-    return (!checks_races(touch) || races_try_writes(touch, offsets)) &&
+    return (!checks_races(touch) || (flights_let_pass(touch, touch->warp->mask, offsets) &&
+                                     races_try_writes(touch, offsets))) &&
            note_access(touch, touch->warp->mask, offsets);
 }
 
@@ -338,6 +350,7 @@ void observe_block_start(Block *block)
     const Observer *observer = block->launch->observer;
     trail_end(block);
     order_block_start(block);
+    flights_block_start(block);
     if (observer->profile) {
         profile_block_start(observer->profile, block);
     }
@@ -358,14 +371,14 @@ void observe_block_start(Block *block)
     }
 }
 
-/* Those who step need every read, and an uninitialised byte must be seen if it is read. */
+/* Those who step need every read, and so does a byte that is uninitialised or awaits a copy. */
 static bool is_quiet(const Block *block)
 {
     const Launch *launch = block->launch;
     const bool *writing = launch->observer->writing;
     return writing && !launch->stepped && block->marching_at &&
            !writing[block->marching_at - launch->program->code] &&
-           !(block->unset && block->unset->first);
+           !(block->unset && block->unset->first) && !flights_are_on(block);
 }
 
 void observe_round(Block *block)
@@ -386,6 +399,7 @@ void observe_block_destroy(Block *block)
     order_block_destroy(block);
     flow_block_destroy(block);
     tensor_uses_block_destroy(block);
+    free(block->flights);
     free(block->accumulators);
     free(block->usage);
 }

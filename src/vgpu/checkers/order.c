@@ -13,7 +13,8 @@ struct Knowledge {
     uint64_t block;  /* its ticket */
     uint32_t made;   /* it can tell of no access from this time on */
     bool block_scope;
-    uint32_t warp; /* that fenced */
+    bool is_relaxed; /* its own `times` are not promised */
+    uint32_t warp;   /* that fenced */
     LaneMask
         lanes; /* of that warp; of its other lanes, only accesses before `synced` are promised */
     uint32_t synced;
@@ -94,7 +95,6 @@ void order_block_start(Block *block)
     block->order->start = block->order->barrier = order_tick(block);
     shadow_clear(&block->order->shared);
     block->order->triggered = false;
-    block->order->unfenced_init = NULL;
     block->order->ticket = draw_ticket(block);
     if (block->launch->observer->has_tensor_memory) {
         block->order->tensor_ticket = draw_ticket(block);
@@ -103,6 +103,7 @@ void order_block_start(Block *block)
         WarpOrder *order = &block->order->warps[i];
         order->acquired = order->promised = order->released = NULL;
         order->waited = 0;
+        order->unfenced_init = NULL;
     }
 }
 
@@ -123,7 +124,7 @@ static void merge_times(uint32_t *times, const uint32_t *other)
 
 void observe_barrier_arrival(Warp *warp)
 {
-    order_of(warp)->arrival = order_tick(warp->block);
+    order_of(warp)->arrival = order_of(warp)->met = order_tick(warp->block);
 }
 
 /* Acquiring and promising nearly always agree, and then share their Knowledge. */
@@ -163,7 +164,7 @@ void observe_barrier(Block *block, uint32_t counted, uint32_t waited, uint32_t p
         warps[index].acquired = shared.acquired;
         warps[index].promised = shared.promised;
         warps[index].released = shared.released;
-        warps[index].synced = now;
+        warps[index].synced = warps[index].met = now;
         if (!whole) {
             merge_times(warps[index].known, shared.known);
         }
@@ -199,13 +200,12 @@ void observe_exchange(Warp *warp, LaneMask lanes)
     }
 }
 
-void observe_fence(Warp *warp, bool block_scope)
+static Knowledge *make_fence(Warp *warp)
 {
     Observer *observer = warp->launch->observer;
     WarpOrder *order = order_of(warp);
     Knowledge *knowledge = knowledge_create(observer, order->released, order->acquired);
     knowledge->block = warp->block->order->ticket;
-    knowledge->block_scope = block_scope;
     knowledge->warp = warp->index;
     knowledge->lanes = warp->mask == warp->live ? ALL_LANES : warp->mask;
     knowledge->synced = MAX(order->synced, warp->block->order->barrier);
@@ -215,7 +215,18 @@ void observe_fence(Warp *warp, bool block_scope)
     }
     knowledge->made = knowledge->times[warp->index] = order_tick(warp->block);
     order->released = knowledge;
-    warp->block->order->unfenced_init = NULL;
+    return knowledge;
+}
+
+void observe_fence(Warp *warp, bool block_scope)
+{
+    make_fence(warp)->block_scope = block_scope;
+    order_of(warp)->unfenced_init = NULL;
+}
+
+void observe_relaxed_fence(Warp *warp)
+{
+    make_fence(warp)->is_relaxed = true;
 }
 
 /* The tensor core works in order, so it has also done what the warp knows others to have issued. */
@@ -232,13 +243,26 @@ const Knowledge *observe_commit(Warp *warp)
 
 void observe_barrier_init(Warp *warp, const Instruction *instruction)
 {
-    warp->block->order->unfenced_init = warp->block->cluster->size > 1 ? instruction : NULL;
+    order_of(warp)->unfenced_init = warp->block->cluster->size > 1 ? instruction : NULL;
 }
 
-void observe_relaxed_arrival(Warp *warp)
+void observe_init_fence(Warp *warp)
 {
-    if (warp->block->order->unfenced_init) {
-        observer_doubt(warp, warp->block->order->unfenced_init,
+    observe_relaxed_fence(warp);
+    order_of(warp)->unfenced_init = NULL;
+}
+
+void observe_cluster_arrival(Warp *warp, bool releases)
+{
+    WarpOrder *order = order_of(warp);
+    if (releases) {
+        observe_fence(warp, false);
+        order->met = warp->launch->observer->timeline->now;
+        return;
+    }
+    observe_relaxed_fence(warp);
+    if (order->unfenced_init) {
+        observer_doubt(warp, order->unfenced_init,
                        "no fence.mbarrier_init lies between this and a relaxed arrival at the "
                        "cluster's barrier, so other blocks are not promised to see it");
     }
@@ -373,7 +397,9 @@ static bool search_for(const Warp *warp, SearchKind kind, const Knowledge *root,
     while (!tells_of(found, earlier) && search->pending_count > 0 &&
            search->pending[0]->made > earlier.time) {
         const Knowledge *knowledge = search_pop(search);
-        if (knowledge->times && (!knowledge->block_scope || knowledge->block == search->asker)) {
+        bool counts = (!knowledge->block_scope || knowledge->block == search->asker) &&
+                      !(knowledge->is_relaxed && kind == SEARCH_PROMISED);
+        if (knowledge->times && counts) {
             take_in(found_for(observer, search, knowledge->block), kind, knowledge);
         }
         search_push(observer, kind, knowledge->parts[0]);

@@ -19,12 +19,14 @@ typedef struct ProxyFences ProxyFences;
 typedef struct {
     uint32_t known[MAX_BLOCK_WARPS]; /* each warp's accesses before this time are ordered */
     uint32_t arrival;                /* at a barrier that it did not wait at */
-    uint32_t (*lanes)[WARP_LANES];   /* as `known`, between lanes, after a partial sync */
-    uint32_t synced;                 /* its lanes last met at more than a shuffle or a vote */
+    uint32_t met; /* it last came to a barrier for some warps, or to the cluster's */
+    uint32_t (*lanes)[WARP_LANES]; /* as `known`, between lanes, after a partial sync */
+    uint32_t synced;               /* its lanes last met at more than a shuffle or a vote */
     const Knowledge *acquired;
     const Knowledge *promised; /* the part of that which came by an acquire, or before a fence */
     const Knowledge *released; /* what its next strong write publishes */
     LaneMask waited;           /* known to come after a griddepcontrol.wait */
+    const Instruction *unfenced_init; /* of an mbarrier, since its last fence */
     ProxyFences *proxy_fences;
 } WarpOrder;
 
@@ -37,8 +39,7 @@ enum { TICKET_COUNT = (1ULL << 32) / MAX_BLOCK_THREADS };
 
 struct BlockOrder {
     uint32_t ticket;
-    uint32_t tensor_ticket;           /* of its tensor core */
-    const Instruction *unfenced_init; /* of an mbarrier, since the block's last fence */
+    uint32_t tensor_ticket; /* of its tensor core */
     uint32_t start;
     uint32_t barrier; /* the time of the last barrier of the whole block */
     bool triggered;   /* it has let dependent launches start */

@@ -120,7 +120,20 @@ static bool is_visible(const Touch *touch, unsigned lane, Stamp write)
     return tolerated;
 }
 
-/* False if it is a fault. CUTLASS's first tutorial has no fence before its tcgen05.mma. */
+/* Whether the warp that made a write has come to a barrier since. An mbarrier does not count. */
+static bool has_barrier_after(const Cluster *cluster, Stamp write)
+{
+    for (uint32_t rank = 0; rank < cluster->size; rank++) {
+        const BlockOrder *order = cluster->blocks[rank]->order;
+        if (order->ticket == write.thread / MAX_BLOCK_THREADS) {
+            const WarpOrder *writer = &order->warps[write.thread % MAX_BLOCK_THREADS / WARP_LANES];
+            return write.time < MAX(order->barrier, writer->met);
+        }
+    }
+    return false;
+}
+
+/* False if it is a fault. CUTLASS's first tutorial has only a barrier before its tcgen05.mma. */
 static bool report(const Touch *touch, unsigned lane, Stamp write)
 {
     const Instruction *reader = touch->instruction;
@@ -132,7 +145,7 @@ static bool report(const Touch *touch, unsigned lane, Stamp write)
                 "read the older value",
                 spaces[touch->space].name, site,
                 reader->flags & FLAG_BULK ? "bulk copy" : reader->source->words[0]);
-    if (reader->opcode == OP_TCGEN05) {
+    if (reader->opcode == OP_TCGEN05 && has_barrier_after(touch->warp->block->cluster, write)) {
         observer_doubt(touch->warp, reader, text);
         return true;
     }

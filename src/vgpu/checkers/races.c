@@ -223,7 +223,9 @@ static bool settles_all_writes(const Check *check, Stamp write)
     if ((write.site & STAMP_INCOMPLETE) && ((write.site & STAMP_MIXED) || !before_own_barrier)) {
         return false;
     }
-    return order_is_promised(warp, check->lane, write);
+    /* mbarrier.init has a fence of its own, whose lack order.c reports. */
+    return stamp_instruction(warp->launch->program, write)->opcode == OP_MBARRIER ||
+           order_is_promised(warp, check->lane, write);
 }
 
 static void check_promise(const Check *check, Stamp write)

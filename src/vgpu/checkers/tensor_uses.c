@@ -7,6 +7,7 @@
 #include "vgpu/exec/cluster.h"
 #include "vgpu/ir/modes.h"
 #include "vgpu/ir/registers.h"
+#include "vgpu/link/in_flight.h"
 
 #include <stdlib.h>
 
@@ -363,7 +364,8 @@ void observe_tensor_order(Warp *warp, const Instruction *instruction)
     }
 }
 
-/* ptxas removes copies of registers, so a copy is still to be loaded too, and is no use. */
+/* ptxas moves arithmetic past an arrival at an mbarrier, so its result is still to be loaded too.
+ */
 void tensor_uses_before(Warp *warp, const Instruction *instruction, LaneMask lanes)
 {
     WarpUses *own = uses_of(warp);
@@ -376,11 +378,11 @@ void tensor_uses_before(Warp *warp, const Instruction *instruction, LaneMask lan
     for (unsigned i = 0; i < registers.read.count; i++) {
         latest = MAX(latest, own->loaded[registers.read.slots[i].offset / SLOT_GRANULE]);
     }
-    bool copies = instruction->opcode == OP_MOV;
+    bool may_move = in_flight_may_move(instruction);
     for (unsigned i = 0; i < registers.written.count; i++) {
-        own->loaded[registers.written.slots[i].offset / SLOT_GRANULE] = copies ? latest : 0;
+        own->loaded[registers.written.slots[i].offset / SLOT_GRANULE] = may_move ? latest : 0;
     }
-    if (latest && !copies) {
+    if (latest && !may_move) {
         end_transfers(warp, TENSOR_LOAD, latest, false);
     }
 }

@@ -1,9 +1,9 @@
 /*
  * Every access to tensor memory goes on after its instruction. A product or a copy lasts until the
  * mbarrier of a later commit completes, a store until tcgen05.wait::st, and a load until
- * tcgen05.wait::ld or the first use of what it loads. Two accesses to one place, of which one
- * writes, race unless the end of the first is ordered before the second. Only the tensor core's own
- * need no more than to be issued in order.
+ * tcgen05.wait::ld or the first use of what it loads by more than arithmetic. Two accesses to one
+ * place, of which one writes, race unless the end of the first is ordered before the second. Only
+ * the tensor core's own need no more than to be issued in order.
  *
  * The PTX ISA also asks for a tcgen05.fence on each side of a synchronisation, and for the wait
  * even after a use. CUTLASS and Triton leave those out, so their lack is only a doubt.

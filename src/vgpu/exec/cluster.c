@@ -73,6 +73,20 @@ void cluster_start(Cluster *cluster, uint64_t number)
     }
 }
 
+/* An mbarrier that hangs is the likelier cause, and gives up sooner. */
+const Instruction *cluster_wait_a_turn(Warp *warp, const Instruction *instruction,
+                                       const char *reason)
+{
+    Cluster *cluster = warp->block->cluster;
+    if (cluster_wait_in_vain(cluster) > 3 * HOPELESS_WAITS) {
+        return warp_fault(warp, instruction, first_lane(warp->mask), FINDING_HANG,
+                          "the kernel hangs: %s", reason);
+    }
+    warp_stall(warp, cluster->size > 1);
+    warp_spend(warp, 1);
+    return instruction;
+}
+
 /* Gives each block a turn. */
 static BlockState run_round(Cluster *cluster, Finding *fault, bool *progressed)
 {

@@ -49,6 +49,13 @@ static inline uint32_t cluster_wait_in_vain(Cluster *cluster)
     return ++cluster->vain_waits;
 }
 
+/*
+ * For a handler that waits for other warps or blocks: its instruction runs again once they have had
+ * a turn. If all of them have long been waiting too, the kernel hangs for that `reason`.
+ */
+const Instruction *cluster_wait_a_turn(Warp *warp, const Instruction *instruction,
+                                       const char *reason);
+
 /* The same place in the block of that rank. */
 static inline uint32_t cluster_address(uint32_t address, uint32_t rank)
 {

@@ -113,6 +113,14 @@ static LaneMask lanes_due(const Wait *wait, const Deferred *operation)
     return is_due ? operation->lanes & wait->lanes : 0;
 }
 
+static bool complete(Warp *warp, unsigned lane, const Deferred *operation)
+{
+    warp->is_completing = true;
+    bool completed = operation->complete(warp, lane, operation);
+    warp->is_completing = false;
+    return completed;
+}
+
 static bool complete_due(Warp *warp, Queue *queue, const Wait *wait)
 {
     size_t kept = 0;
@@ -124,7 +132,7 @@ static bool complete_due(Warp *warp, Queue *queue, const Wait *wait)
         LaneMask left = operation->lanes & ~due;
         if (due) {
             operation->lanes = due;
-            completed = completed && operation->complete(warp, first_lane(due), operation);
+            completed = completed && complete(warp, first_lane(due), operation);
         }
         if (left) {
             operation->lanes = left;
@@ -173,7 +181,7 @@ static bool complete_stretch(Warp *warp, unsigned lane, Queue *queue, size_t beg
     for (size_t at = begin; at < end && completed;) {
         Deferred *operation = (Deferred *)(queue->bytes + at);
         operation->awaited_by = 0; /* it is no longer in flight */
-        completed = operation->complete(warp, lane, operation);
+        completed = complete(warp, lane, operation);
         at += operation->size;
     }
     memmove(queue->bytes + begin, queue->bytes + end, queue->used - end);

@@ -118,9 +118,15 @@ void observe_signal_of(Warp *warp, const void *place, const Knowledge *knowledge
 /* From now on a place has what another has, or nothing if that is NULL. */
 void observe_signal_copied(Warp *warp, const void *place, const void *other);
 
-/* mbarrier.init, and an arrival at the cluster's barrier that promises to publish nothing. */
+/* mbarrier.init, and the fence that is promised to publish only that. */
 void observe_barrier_init(Warp *warp, const Instruction *instruction);
-void observe_relaxed_arrival(Warp *warp);
+void observe_init_fence(Warp *warp);
+
+/* What a relaxed arrival does in place of a fence: it publishes as much, but promises nothing. */
+void observe_relaxed_fence(Warp *warp);
+
+/* An arrival at the cluster's barrier, with the fence that it implies. */
+void observe_cluster_arrival(Warp *warp, bool releases);
 
 /* What a tcgen05 instruction does to tensor memory. To free it is to write it. */
 typedef struct {

@@ -46,6 +46,7 @@ typedef struct BlockFlow BlockFlow;
 typedef struct Usage Usage;
 typedef struct Trail Trail;
 typedef struct Unset Unset;
+typedef struct Flights Flights;
 typedef struct Accumulators Accumulators;
 typedef struct TensorMemory TensorMemory;
 typedef struct TensorUses TensorUses;
@@ -64,6 +65,7 @@ struct Warp {
     uint32_t polls; /* signs, in this turn, of waiting for another thread */
     bool turn_over;
     bool stalled;                 /* in this turn, it has waited in vain for its own cluster */
+    bool is_completing;           /* a deferred operation, and not issuing one */
     const Instruction *floor;     /* groups below this have had their turn at waiting */
     const Instruction *halted_at; /* see march.h */
     uint64_t clock;
@@ -119,6 +121,7 @@ struct Block {
     Usage *usage;
     Trail *trail;
     Unset *unset;
+    Flights *flights;
     Accumulators *accumulators;
     TensorUses *tensor_uses;
 };

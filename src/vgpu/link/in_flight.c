@@ -139,6 +139,26 @@ static void find_held_registers(Survey *survey)
     }
 }
 
+/* A predicate may decide a branch, which no operand shows. */
+bool in_flight_may_move(const Instruction *instruction)
+{
+    return instruction->opcode == OP_MOV ||
+           ((instruction->effects & EFFECT_LANEWISE) && instruction->out.width != WIDTH_PREDICATE);
+}
+
+static void hold_results_of_loads(Survey *survey)
+{
+    for (bool has_grown = true; has_grown;) {
+        has_grown = false;
+        for (size_t i = 0; i < survey->length; i++) {
+            const PtxInstruction *source = survey->code[i].source;
+            has_grown |= survey->pending[i].is_loading && in_flight_may_move(&survey->code[i]) &&
+                         names_held(survey, source->operands, source->operand_count) &&
+                         hold(survey, source->operands, 1);
+        }
+    }
+}
+
 /* The checkers keep their records by slot, so they must hear when another register takes one over.
  */
 static void hold_sharers(Survey *survey, const Program *program, const Routine *routine,
@@ -173,7 +193,8 @@ static bool may_lack_fence(const Survey *survey)
     return lacks;
 }
 
-static void watch_routine(Program *program, const Routine *routine, bool paths_are_known)
+static void watch_routine(Program *program, const Routine *routine, bool paths_are_known,
+                          bool has_loads)
 {
     Arena scratch = {0};
     const PtxFunction *function = routine->function;
@@ -181,9 +202,13 @@ static void watch_routine(Program *program, const Routine *routine, bool paths_a
                      .length = function->instruction_count + 1,
                      .pending = ARENA_NEW(&scratch, Pending, function->instruction_count + 2),
                      .held = ARENA_NEW(&scratch, bool, function->register_count)};
-    find_held_registers(&survey);
-    hold_sharers(&survey, program, routine, &scratch);
     follow_paths(&survey);
+    for (size_t i = 0; !paths_are_known && i < survey.length; i++) {
+        survey.pending[i].is_loading = has_loads;
+    }
+    find_held_registers(&survey);
+    hold_results_of_loads(&survey);
+    hold_sharers(&survey, program, routine, &scratch);
     bool everywhere = !paths_are_known || may_lack_fence(&survey);
     /* The prologue runs before any block does, and so before any fence. */
     for (size_t i = function->prologue_length; i < survey.length; i++) {
@@ -203,10 +228,12 @@ void in_flight_watch(Program *program)
 {
     const Instruction *kernel_end = program->prologue + program->kernel->instruction_count;
     bool has_any = false;
+    bool has_loads = false;
     bool paths_are_known = true; /* calls and tables of branches are not followed */
     for (const Instruction *at = program->code; at < program->code + program->length; at++) {
         bool matters = holds_registers(at) || at->opcode == OP_WGMMA;
         has_any |= matters;
+        has_loads |= is_tcgen05(at, TENSOR_LOAD);
         paths_are_known &=
             at->opcode != OP_BRX && (!matters || (at >= program->prologue && at < kernel_end));
     }
@@ -216,7 +243,7 @@ void in_flight_watch(Program *program)
     program->watched = ARENA_NEW(&program->arena, Handler, program->length);
     for (size_t i = 0; i < program->routine_count; i++) {
         if (program->routines[i]) {
-            watch_routine(program, program->routines[i], paths_are_known);
+            watch_routine(program, program->routines[i], paths_are_known, has_loads);
         }
     }
 }

@@ -200,6 +200,14 @@ static const Instruction *run_fence(Warp *warp, const Instruction *instruction)
     return instruction + 1;
 }
 
+static const Instruction *run_init_fence(Warp *warp, const Instruction *instruction)
+{
+    if (warp->launch->observer) {
+        observe_init_fence(warp);
+    }
+    return instruction + 1;
+}
+
 static const Instruction *run_proxy_fence(Warp *warp, const Instruction *instruction)
 {
     if (warp->launch->observer) {
@@ -227,8 +235,8 @@ void decode_fence(Decoder *decoder)
         return;
     }
     instruction->flags |= take(decoder, "acquire") ? 0 : FLAG_RELEASE;
-    TAKE_CHOICE(decoder, "sc", "gl", "mbarrier_init", "sync_restrict::shared::cta",
+    TAKE_CHOICE(decoder, "sc", "gl", "sync_restrict::shared::cta",
                 "sync_restrict::shared::cluster");
     take_memory_order(decoder);
-    instruction->run = run_fence;
+    instruction->run = take(decoder, "mbarrier_init") ? run_init_fence : run_fence;
 }

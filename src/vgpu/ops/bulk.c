@@ -459,9 +459,25 @@ static const Instruction *run_bulk_copy(Warp *warp, const Instruction *instructi
     return instruction + 1;
 }
 
+/* CUTLASS's GEMMs for sm_100 end without a wait for their last stores. Those for sm_90 do not. */
+static void land_committed_stores(Warp *warp, LaneMask lanes)
+{
+    const Deferred *store = deferred_pending(warp, lanes, DEFERRED_BULK_STORE);
+    if (!store || warp->launch->model->architecture != 100) {
+        return;
+    }
+    if (warp->launch->observer) {
+        observer_doubt(warp, store->instruction,
+                       "no cp.async.bulk.wait_group lies between this bulk copy and its thread's "
+                       "end, so the block is not promised to keep its shared memory for it");
+    }
+    deferred_wait(warp, lanes, DEFERRED_BULK_STORE, 0);
+}
+
 /* Only the thread that issued a store can wait for it, and so keep the block from ending. */
 void bulk_end_lanes(Warp *warp, LaneMask lanes)
 {
+    land_committed_stores(warp, lanes);
     const Deferred *store = deferred_pending(warp, lanes, DEFERRED_BULK_STORE);
     if (store) {
         warp_fault(

@@ -163,11 +163,8 @@ bool mbarrier_await_tensor_core(Warp *warp, const Instruction *instruction, unsi
 }
 
 /* in[1] is a count of arrivals, and in[2] one of bytes. */
-static const Instruction *run_change(Warp *warp, const Instruction *instruction)
+static const Instruction *change_each_lane(Warp *warp, const Instruction *instruction)
 {
-    if (warp->launch->observer) {
-        observe_fence(warp, false);
-    }
     FOR_EACH_LANE (lane, warp->mask) {
         uint32_t arrivals = (uint32_t)lane_read(warp, instruction->in[1], lane);
         int32_t bytes = (int32_t)(lane_read(warp, instruction->in[2], lane) & 0xfffff);
@@ -181,6 +178,22 @@ static const Instruction *run_change(Warp *warp, const Instruction *instruction)
         lane_write(warp, instruction->out, lane, before);
     }
     return instruction + 1;
+}
+
+static const Instruction *run_change(Warp *warp, const Instruction *instruction)
+{
+    if (warp->launch->observer) {
+        observe_fence(warp, false);
+    }
+    return change_each_lane(warp, instruction);
+}
+
+static const Instruction *run_relaxed_arrival(Warp *warp, const Instruction *instruction)
+{
+    if (warp->launch->observer) {
+        observe_relaxed_fence(warp);
+    }
+    return change_each_lane(warp, instruction);
 }
 
 static const Instruction *run_init(Warp *warp, const Instruction *instruction)
@@ -269,7 +282,7 @@ void decode_barrier_address(Decoder *decoder, const PtxOperand *operand)
     decode_main_address(decoder, operand, space);
 }
 
-static void decode_arrival(Decoder *decoder)
+static void decode_arrival(Decoder *decoder, bool is_relaxed)
 {
     Instruction *instruction = decoder->instruction;
     bool expects = take(decoder, "expect_tx");
@@ -279,7 +292,7 @@ static void decode_arrival(Decoder *decoder)
         instruction->in[expects ? 2 : 1] = decode_source(decoder, operand_at(decoder, 2), PTX_U32);
     }
     instruction->out = decode_target(decoder, operand_at(decoder, 0), PTX_B64);
-    instruction->run = run_change;
+    instruction->run = is_relaxed ? run_relaxed_arrival : run_change;
 }
 
 void decode_mbarrier(Decoder *decoder)
@@ -289,6 +302,7 @@ void decode_mbarrier(Decoder *decoder)
         TAKE_REQUIRED(decoder, "init", "inval", "arrive", "arrive_drop", "test_wait", "try_wait",
                       "expect_tx", "complete_tx");
     bool has_result = kind >= MBARRIER_ARRIVE && kind <= MBARRIER_TRY;
+    bool is_relaxed = take(decoder, "relaxed");
     take_memory_order(decoder);
     instruction->flags = 0; /* the handlers give the order themselves */
     require(decoder, take_type(decoder) == PTX_B64);
@@ -299,7 +313,7 @@ void decode_mbarrier(Decoder *decoder)
                                  : (Slot){0};
         instruction->run = run_init;
     } else if (kind <= MBARRIER_DROP) {
-        decode_arrival(decoder);
+        decode_arrival(decoder, is_relaxed);
     } else if (kind <= MBARRIER_TRY) {
         instruction->out = decode_target(decoder, operand_at(decoder, 0), PTX_PRED);
         instruction->in[1] = decode_source(decoder, operand_at(decoder, 2),

@@ -28,10 +28,7 @@ static const Instruction *run_arrive(Warp *warp, const Instruction *instruction)
 {
     Cluster *cluster = warp->block->cluster;
     if (warp->launch->observer) {
-        if (!(instruction->flags & FLAG_RELEASE)) {
-            observe_relaxed_arrival(warp);
-        }
-        observe_fence(warp, false);
+        observe_cluster_arrival(warp, instruction->flags & FLAG_RELEASE);
         observe_signal(warp, meeting_place(cluster, cluster->generation));
     }
     warp->cluster_generation = cluster->generation;
@@ -49,9 +46,8 @@ static const Instruction *run_wait(Warp *warp, const Instruction *instruction)
         release_if_complete(cluster); /* threads may have ended meanwhile */
     }
     if (cluster->generation == warp->cluster_generation) {
-        warp_stall(warp, true);
-        warp_spend(warp, 1);
-        return instruction;
+        return cluster_wait_a_turn(warp, instruction,
+                                   "some threads never arrive at the cluster's barrier");
     }
     if (warp->launch->observer) {
         observe_signal_seen(warp, meeting_place(cluster, warp->cluster_generation));

@@ -81,14 +81,6 @@ bool chunk_reach(Warp *warp, const Instruction *instruction, unsigned lane, uint
            access_announce(warp, instruction, lane, &access, observe_proxy_read);
 }
 
-/* The instruction runs again, once the others have had a turn. */
-static const Instruction *wait_a_turn(Warp *warp, const Instruction *instruction)
-{
-    warp_stall(warp, warp->block->cluster->size > 1);
-    warp_spend(warp, 1);
-    return instruction;
-}
-
 static bool is_meeting(Warp *warp)
 {
     return tensor_memory_of(warp->block)->meeting_warps >> warp->index & 1;
@@ -112,7 +104,11 @@ static const Instruction *meet_peer(Warp *warp, const Instruction *instruction)
         return instruction + 1;
     }
     memory->meeting_warps |= 1U << warp->index;
-    return check_peer_runs(warp, instruction, 0, peer) ? wait_a_turn(warp, instruction) : warp->end;
+    if (!check_peer_runs(warp, instruction, 0, peer)) {
+        return warp->end;
+    }
+    return cluster_wait_a_turn(warp, instruction,
+                               "the other block of the pair never comes to this");
 }
 
 /* in[1] is a count of columns. Returns it, or 0 after a fault. */
@@ -170,13 +166,9 @@ static const Instruction *run_allocate(Warp *warp, const Instruction *instructio
     if (tensor_memory_allocate(warp->block, instruction, columns, &first)) {
         return store_address(warp, instruction, first) ? meet_peer(warp, instruction) : warp->end;
     }
-    if (cluster_wait_in_vain(warp->block->cluster) > HOPELESS_WAITS) {
-        return warp_fault(warp, instruction, 0, FINDING_HANG,
-                          "the kernel hangs: tcgen05.alloc waits for %u columns, and the block "
-                          "itself holds too many of the 512",
-                          columns);
-    }
-    return wait_a_turn(warp, instruction);
+    return cluster_wait_a_turn(
+        warp, instruction,
+        "tcgen05.alloc waits for columns, and the block itself holds too many of the 512");
 }
 
 /* in[0] is the address. */

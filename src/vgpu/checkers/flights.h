@@ -1,0 +1,40 @@
+/*
+ * A copy owns its bytes of shared memory from its issue until a thread waits for it. The race
+ * checker sees only those two ends, and a barrier orders an access in between with both. So this
+ * one marks the words that copies in flight are to write or to read.
+ *
+ * To change a marked word is a fault. To read one that is still to be written is a warning: the
+ * value is garbage, which shows in the results unless the kernel throws it away.
+ */
+#ifndef KERNVET_VGPU_CHECKERS_FLIGHTS_H
+#define KERNVET_VGPU_CHECKERS_FLIGHTS_H
+
+#include "vgpu/exec/events.h"
+
+struct Flights {
+    size_t marked;   /* how many of the words are */
+    uint8_t marks[]; /* for each word of shared memory */
+};
+
+void flights_block_start(Block *block);
+
+static inline bool flights_are_on(const Block *block)
+{
+    return block->flights && block->flights->marked;
+}
+
+/* Takes note of a copy's own accesses. False if another access meets a copy in flight. */
+bool flights_follow(const Touch *touch, LaneMask lanes, const uint32_t *offsets);
+
+/* The same for any touch. It costs a kernel without copies only these tests. */
+static inline bool flights_let_pass(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
+{
+    return touch->region ||
+           !(flights_are_on(touch->owner) || (touch->instruction->effects & EFFECT_LANDS_LATE)) ||
+           flights_follow(touch, lanes, offsets);
+}
+
+/* For an access that was not let pass. False after faulting the block. */
+bool flights_report(const Touch *touch, LaneMask lanes, const uint32_t *offsets);
+
+#endif
