@@ -225,6 +225,10 @@ class Device(Test):
         checks = [f"check_{name}()" for name in names]
         self.assert_checks_pass("torch_gpu_rules", *checks, flags=("--arch", "sm_90"))
 
+    def test_products_take_blackwells_block_scales(self):
+        flags = "--arch", "sm_100"
+        self.assert_checks_pass("torch_gpu_rules", "check_narrow_scales()", flags=flags)
+
     def test_what_the_device_lacks_is_undecided_even_if_it_is_caught(self):
         source = """
             import torch

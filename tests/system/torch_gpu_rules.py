@@ -1,6 +1,9 @@
-"""Operators whose rules differ on a GPU, on a virtual sm_90. Runs inside a worker, as a module."""
+"""Operators whose rules differ on a GPU, mostly on an sm_90. Runs inside a worker, as a module."""
+
+import functools
 
 import torch
+from kernvet import quantised
 from kernvet.virtual import flops, tiles
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -50,6 +53,42 @@ def check_scaled_products():
     fails(scaled(a, b, two, two, bias), "16-bit bias")
     fails(scaled(a.half(), b.half(), two, two), "fp8 factors")
     assert flops.estimate("_scaled_mm", [a, b], [], []) == 2 * 8 * 256 * 32
+
+
+def check_narrow_scales():
+    """On an sm_100."""
+    fp4, two = torch.float4_e2m1fn_x2, torch.full((), 2.0).cuda()
+    recipes, tiled = functional.ScalingType, functional.SwizzleType.SWIZZLE_32_4_4
+    mx, nv = (torch.float8_e8m0fnu, 32, recipes.BlockWise1x32), (FP8, 16, recipes.BlockWise1x16)
+    for dtype, (scale_type, depth, recipe) in (FP8, mx), (fp4, mx), (fp4, nv):
+        values = [whole(rows, 64).cpu() for rows in (40, 16)]
+        scales = [2.0 ** torch.randint(0, 2, (len(v), 64 // depth)) for v in values]
+        left, right = (
+            v * s.repeat_interleave(depth, 1) for v, s in zip(values, scales, strict=True)
+        )
+        a, b = (quantised.encode(v, dtype).cuda() for v in values)
+        tiled_scales = [quantised.to_tiles(s).flatten().to(scale_type).cuda() for s in scales]
+        product = functools.partial(torch._scaled_mm, a, b.t(), out_dtype=torch.float32)
+        exactly(functools.partial(product, *tiled_scales), left @ right.t())
+        fails(
+            functools.partial(product, tiled_scales[0][:80], tiled_scales[1]),
+            "512 contiguous scales",
+        )
+        product = functools.partial(
+            functional.scaled_mm, a, b.t(), swizzle_a=tiled, swizzle_b=tiled
+        )
+        expected = (left @ right.t()).bfloat16()
+        exactly(
+            functools.partial(product, tiled_scales[0], recipe, tiled_scales[1], recipe), expected
+        )
+    both = [recipe, recipes.TensorWise]
+    exactly(
+        lambda: product([tiled_scales[0], two], both, [tiled_scales[1], two], both), 4 * expected
+    )
+    fails(
+        lambda: product(tiled_scales[0], recipe, tiled_scales[1], recipe, swizzle_a=None),
+        "SWIZZLE_32_4_4",
+    )
 
 
 def check_other_products():

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from kernvet import quantised
 from kernvet.virtual.runtime import Runtime
 
 # Takes an operator's arguments, on the host or the meta device. A graph keeps it, so it must not
@@ -27,6 +28,13 @@ SCALINGS = [
     ((1, SCALE_BLOCK), (1, SCALE_BLOCK)),
 ]
 Block = tuple[int, int]
+# Blackwell's scales are narrow floats, stored in tiles. By their type: the recipe that names them
+# in torch.nn.functional.scaled_mm, the depth that one covers, and the factors that they may scale.
+NARROW_SCALINGS = {
+    torch.float8_e4m3fn: (2, 16, [torch.float4_e2m1fn_x2]),
+    torch.float8_e8m0fnu: (3, 32, [torch.float4_e2m1fn_x2, torch.float8_e4m3fn]),
+}
+TENSORWISE, ROWWISE, TILED = 0, 1, 1  # two recipes, and a swizzle
 
 
 def require(condition: Any, operator: Any, need: str) -> None:
@@ -170,7 +178,6 @@ def multiply_scaled(blocks: tuple[Block, Block], *operands: Any, dtype: Any) -> 
 def check_scaled_factors(runtime: Runtime, operator: Any, left: Any, right: Any) -> None:
     require(runtime.architecture >= 89, operator, "sm_89 or later")
     require_matrices(operator, left, right)
-    require(left.dtype in FP8 and right.dtype in FP8, operator, "fp8 factors")
     if left.dtype == right.dtype == torch.float8_e5m2:
         raise ValueError("a GPU does not multiply two float8_e5m2 matrices")
     aligned = all(size % 16 == 0 for size in right.shape)
@@ -195,6 +202,7 @@ def check_scaled_result(operator: Any, given: dict[str, Any], blocks: tuple[Bloc
 
 def find_scaling(runtime: Runtime, operator: Any, given: dict[str, Any]) -> tuple[Block, Block]:
     left, right, left_scale, right_scale = list(given.values())[:4]
+    require(left.dtype in FP8 and right.dtype in FP8, operator, "fp8 factors")
     check_scaled_factors(runtime, operator, left, right)
     require(left_scale.dtype == right_scale.dtype == torch.float32, operator, "f32 scales")
     for blocks in SCALINGS if runtime.architecture == 90 else SCALINGS[:2]:
@@ -210,8 +218,38 @@ def find_scaling(runtime: Runtime, operator: Any, given: dict[str, Any]) -> tupl
     )
 
 
+def check_narrow_scales(runtime: Runtime, operator: Any, given: dict[str, Any]) -> None:
+    left, right, left_scale, right_scale = list(given.values())[:4]
+    require(runtime.architecture >= 100, operator, "sm_100 or later for block scales")
+    check_scaled_factors(runtime, operator, left, right)
+    _, depth, dtypes = NARROW_SCALINGS[left_scale.dtype]
+    blocks = math.ceil(left.shape[1] * (2 if quantised.is_packed(left.dtype) else 1) / depth)
+    for rows, scale in ((len(left), left_scale), (right.shape[1], right_scale)):
+        count = (rows + -rows % quantised.TILE_ROWS) * (blocks + -blocks % quantised.TILE_COLUMNS)
+        fits = scale.dtype == left_scale.dtype and scale.numel() == count and scale.is_contiguous()
+        require(fits, operator, f"{count} contiguous scales of {left_scale.dtype} for {rows} rows")
+    if left.dtype != right.dtype or left.dtype not in dtypes:
+        raise runtime.lack(f"scales of {left_scale.dtype} on {left.dtype} and {right.dtype}")
+    check_scaled_result(operator, given, ((1, depth), (1, depth)))
+
+
+def multiply_narrow(left: Any, right: Any, scales: list[Any], bias: Any, dtype: Any) -> Any:
+    """The first two scales are the factors' tiles, and any others scale the whole product."""
+    result = quantised.scaled_mm(left, right, *scales[:2], out_dtype=torch.float64)
+    for scale in scales[2:]:
+        result = result * scale.reshape(())
+    return (result if bias is None else result + bias.reshape(-1)).to(dtype)
+
+
 def scaled(runtime: Runtime, operator: Any, given: dict[str, Any]) -> Kernel:
     dtype = given.get("out_dtype") or given.get("out", given["self"]).dtype
+    if given["scale_a"].dtype in NARROW_SCALINGS:
+        check_narrow_scales(runtime, operator, given | {"out_dtype": dtype})
+
+        def multiply_tiled(left: Any, right: Any, *more: Any) -> Any:
+            return multiply_narrow(left, right, list(more[:2]), (*more, None)[2], dtype)
+
+        return with_out(multiply_tiled)
     blocks = find_scaling(runtime, operator, given | {"out_dtype": dtype})
 
     def multiply(*arguments: Any) -> Any:
@@ -223,18 +261,29 @@ def scaled(runtime: Runtime, operator: Any, given: dict[str, Any]) -> Kernel:
 
 def scaled_by_recipe(runtime: Runtime, operator: Any, given: dict[str, Any]) -> Kernel:
     """torch.nn.functional.scaled_mm. Its first two recipes are our first two scalings."""
-    recipes = [*given["recipe_a"], *given["recipe_b"]]
-    if recipes not in ([0, 0], [1, 1]) or given.get("contraction_dim"):
-        raise runtime.lack("scaled_mm with block scales or contraction_dim")
+    narrow = NARROW_SCALINGS.get(given["scale_a"][0].dtype)
+    known = [[narrow[0]], [narrow[0], TENSORWISE]] if narrow else [[TENSORWISE], [ROWWISE]]
+    recipe = list(given["recipe_a"])
+    if recipe not in known or recipe != list(given["recipe_b"]) or given.get("contraction_dim"):
+        raise runtime.lack("scaled_mm with these recipes, or with contraction_dim")
     first = {name: given[name] for name in ("self", "mat2")}
     first |= {name: given[name][0] for name in ("scale_a", "scale_b")}
-    blocks = find_scaling(runtime, operator, first | {n: given[n] for n in ("bias", "out_dtype")})
+    first |= {name: given[name] for name in ("bias", "out_dtype")}
     names = list(given)
+    if narrow:
+        swizzles = [*given["swizzle_a"][:1], *given["swizzle_b"][:1]]
+        require(swizzles == [TILED, TILED], operator, "block scales in SWIZZLE_32_4_4")
+        check_narrow_scales(runtime, operator, first)
+    else:
+        blocks = find_scaling(runtime, operator, first)
 
     def multiply(*arguments: Any) -> Any:
         named = dict(zip(names, arguments, strict=False))
-        scales = named["scale_a"][0], named["scale_b"][0]
-        operands = named["self"], named["mat2"], *scales, named["bias"], None
+        factors = named["self"], named["mat2"]
+        scales = [s for pair in zip(named["scale_a"], named["scale_b"], strict=True) for s in pair]
+        if narrow:
+            return multiply_narrow(*factors, scales, named["bias"], named["out_dtype"])
+        operands = *factors, *scales, named["bias"], None
         return multiply_scaled(blocks, *operands, dtype=named["out_dtype"])
 
     return with_out(multiply)
