@@ -43,6 +43,7 @@ typedef struct {
     size_t columns;
     size_t spike_column;
     double spike;
+    double density; /* of the row's values that are not zero */
 } Filler;
 
 static double log_uniform(Random *random, double low, double high)
@@ -103,6 +104,9 @@ static void begin_row(Filler *filler, size_t row, bool only_row)
         filler->spike = either_sign(random, log_uniform(random, filler->huge / 50, filler->huge));
         break;
     case FAMILY_SPARSE: filler->scale = only_row || random_below(random, 4) ? 1 : 0; break;
+    case FAMILY_NEEDLES:
+        filler->density = fmin(log_uniform(random, 2, 16) / (double)filler->columns, 0.25);
+        break;
     default: break;
     }
 }
@@ -128,6 +132,7 @@ static double reshape(Filler *filler, double draw, size_t column)
         return ldexp(draw, (int)(stream_of(filler->draw, STREAM_COLUMN, column).state % 16) - 9);
     case FAMILY_HEAVY_TAILS: return draw / fmax(random_unit(filler->random), 4 / filler->huge);
     case FAMILY_SPARSE: return random_bits(filler->random) & 1 ? draw : 0;
+    case FAMILY_NEEDLES: return random_unit(filler->random) < filler->density ? draw : 0;
     case FAMILY_TIES: return nearest_tie(1.5 * draw);
     case FAMILY_RISING: return ramp(filler, column);
     case FAMILY_FALLING: return -ramp(filler, column);

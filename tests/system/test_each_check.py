@@ -38,6 +38,18 @@ class EachCheckAlone(Test):
         self.case("adversarial", "embedding_grad/bad_bucket_overflow.cu", "should be")
         self.in_c("adversarial", c_double("y[i] = x[i] == 0 ? 1 : 2 * x[i];"), "should be")
 
+    def test_adversarial_has_rows_that_are_nearly_all_zero(self):
+        count = "int some = 0; for (int j = 0; j < n; j++) some += x[j] != 0;"
+        source = c_double("y[i] = n > 100 && some * 10 < n ? 0 : 2 * x[i];", before=count)
+        failure = self.in_c("adversarial", source, "should be")
+        self.assertIn("zeros but for a few", str(failure))
+
+    def test_adversarial_reaches_every_stated_shape(self):
+        problem = self.problem(DOUBLE.replace("timed: 4096", "timed: [4096, 777]"))
+        source = c_double("y[i] = n == 777 && x[i] < -100 ? 0 : 2 * x[i];")
+        failure = self.alone("adversarial", problem, self.write("c.c", source), "should be")
+        self.assertEqual(failure["axes"], {"n": 777})
+
     def test_determinism(self):
         self.case(
             "determinism", "sum_rows/bad_float_atomics.cu", "deterministic: false", shrink=True

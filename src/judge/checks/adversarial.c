@@ -45,6 +45,27 @@ static bool try_family(Judge *judge, Family family)
                       judge_spare_case(judge, &judge->repeated, family, ALL_INPUTS));
 }
 
+/* Code often has a kernel for each stated shape, and the first has met every family already. */
+static bool try_other_stated_shapes(Judge *judge)
+{
+    Arena arena = {0};
+    ShapeList tried = {0};
+    bool passed = true;
+    shapes_add(&arena, &tried, &judge->repeated);
+    for (size_t i = 1; passed && i < shape_timed_count(judge->problem); i++) {
+        Shape shape = shape_timed_at(judge->problem, i);
+        if (!plan_fit(judge, &shape, NO_AXIS, COST_REPEATED) || shapes_have(&tried, &shape)) {
+            continue;
+        }
+        shapes_add(&arena, &tried, &shape);
+        for (size_t j = 0; passed && j < COUNT_OF(telling_families); j++) {
+            passed = judge_spare_case(judge, &shape, telling_families[j], ALL_INPUTS);
+        }
+    }
+    arena_free(&arena);
+    return passed;
+}
+
 /* In a process of its own, since by default not even a crash on these values is a failure. */
 static Comparison run_nonfinite(Judge *judge, Trial *trial, Difference *difference)
 {
@@ -109,6 +130,7 @@ void check_adversarial(Judge *judge)
             passed = try_family(judge, family);
         }
     }
+    passed = passed && try_other_stated_shapes(judge);
     if (passed && try_nonfinite(judge, NAN, "NaN") && try_nonfinite(judge, INFINITY, "infinity") &&
         try_nonfinite(judge, -INFINITY, "minus infinity") && sweep_values(judge)) {
         judge_pass(judge,

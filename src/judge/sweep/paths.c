@@ -120,13 +120,11 @@ static bool observe_path(Stage *stage, Visit visit, bool *ran)
 
 static bool stress_path(Stage *stage, Visit visit, bool *ran)
 {
-    static const Family families[] = {FAMILY_OFFSET_NEGATIVE, FAMILY_HUGE, FAMILY_SPIKE_LAST,
-                                      FAMILY_SMALL,           FAMILY_TIES, FAMILY_WIDE};
     *ran = __builtin_popcountll(visit.families) < ENOUGH_FAMILIES && !visit.planted &&
            visit.family <= FAMILY_SIGNED;
-    for (size_t i = 0; *ran && i < COUNT_OF(families) && stage->budget > 0; i++) {
+    for (size_t i = 0; *ran && i < COUNT_OF(telling_families) && stage->budget > 0; i++) {
         stage->budget -= sweep_price(stage->judge, &visit.shape);
-        if (!sweep_case(stage->judge, &visit.shape, families[i], NULL, false)) {
+        if (!sweep_case(stage->judge, &visit.shape, telling_families[i], NULL, false)) {
             return false;
         }
     }

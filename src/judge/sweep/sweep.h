@@ -14,6 +14,11 @@ static inline int sweep_effort(const Judge *judge)
     return judge->options->thorough ? 4 : 1;
 }
 
+/* For a shape that cannot be given every family. */
+static const Family telling_families[] = {FAMILY_OFFSET_NEGATIVE, FAMILY_HUGE, FAMILY_SPIKE_LAST,
+                                          FAMILY_SMALL,           FAMILY_TIES, FAMILY_WIDE,
+                                          FAMILY_NEEDLES};
+
 /* After a call that returned: notes which device code it ran. */
 void sweep_note_call(Judge *judge, Runner *runner, const Trial *trial, const CallOptions *options,
                      const Outcome *outcome);
