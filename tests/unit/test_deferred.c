@@ -229,6 +229,14 @@ TEST(changing_what_a_copy_is_still_to_write_or_read_is_a_fault)
     expect(FILL PROXY MEET STORE STORE_COMMIT MEET FILL READ MEET STORE_WAIT(0), NULL);
 }
 
+TEST(a_pipeline_with_a_buffer_too_few_is_a_fault)
+{
+    expect(COPY COPY_COMMIT COPY COPY_COMMIT "cp.async.wait_group 1;" MEET READ MEET COPY_WAIT,
+           "races with a copy to there");
+    expect_warning(COPY COPY_COMMIT COPY COPY_COMMIT COPY_WAIT MEET READ, "");
+    expect_warning(COPY COPY COPY COPY_WAIT MEET READ MEET COPY COPY_WAIT READ, "");
+}
+
 TEST(a_copy_that_outlasts_its_block_does_not_trouble_the_next)
 {
     Rig *rig = rig_create(4096, true, 0);
@@ -338,6 +346,7 @@ RUN_TESTS(T(a_copy_with_no_proxy_fence_is_allowed_but_named),
           T(on_sm_100_a_committed_store_may_outlast_its_thread),
           T(reading_what_a_copy_is_still_to_write_is_a_warning),
           T(changing_what_a_copy_is_still_to_write_or_read_is_a_fault),
+          T(a_pipeline_with_a_buffer_too_few_is_a_fault),
           T(a_copy_that_outlasts_its_block_does_not_trouble_the_next),
           T(a_dependent_launch_must_wait_for_its_predecessor),
           T(an_early_trigger_lets_a_third_kernel_overlap_the_first))

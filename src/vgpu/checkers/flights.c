@@ -5,7 +5,10 @@
 
 #include <sys/param.h>
 
-enum { WORD_BYTES = 4, TO_BE_WRITTEN = 1, TO_BE_READ = 2 };
+enum { WORD_BYTES = 4 };
+
+/* A second copy to a word adds TO_BE_REWRITTEN, which is left alone once either has landed. */
+enum { TO_BE_WRITTEN = 1, TO_BE_READ = 2, TO_BE_REWRITTEN = 4 };
 
 /* An access of up to this many words takes their marks as one number. */
 enum { NEAR_WORDS = sizeof(uint32_t) };
@@ -38,9 +41,9 @@ static uint8_t forbidden_to(const Touch *touch)
         return 0;
     }
     if (touch->kind == ACCESS_READ) {
-        return TO_BE_WRITTEN;
+        return TO_BE_WRITTEN | TO_BE_REWRITTEN;
     }
-    return is_by_copy(touch) ? TO_BE_READ : TO_BE_READ | TO_BE_WRITTEN;
+    return is_by_copy(touch) ? TO_BE_READ : TO_BE_READ | TO_BE_WRITTEN | TO_BE_REWRITTEN;
 }
 
 /* The words of one lane's access. */
@@ -102,11 +105,13 @@ static inline size_t change_marks(Words words, uint8_t mark, bool sets)
     size_t changed = 0;
     for (size_t done = 0; done < words.count; done += NEAR_WORDS) {
         uint32_t near = near_marks(words.marks + done);
-        uint32_t flipped = (sets ? ~near : near) & mark * IN_EACH_WORD &
-                           mask_of(MIN(words.count - done, NEAR_WORDS));
+        uint32_t wanted = mark * IN_EACH_WORD & mask_of(MIN(words.count - done, NEAR_WORDS));
+        uint32_t can_flip = sets ? ~near : near;
+        uint32_t second = (wanted & ~can_flip & IN_EACH_WORD) * TO_BE_REWRITTEN;
+        uint32_t flipped = (wanted | second) & can_flip;
         near ^= flipped;
         memcpy(words.marks + done, &near, sizeof near);
-        changed += (flipped >> (mark - 1)) * IN_EACH_WORD >> 24;
+        changed += ((flipped | flipped >> 1 | flipped >> 2) & IN_EACH_WORD) * IN_EACH_WORD >> 24;
     }
     return changed;
 }
@@ -159,11 +164,11 @@ bool flights_report(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
     unsigned lane = first_lane(lanes);
     uint64_t offset = touch->base + offsets[lane];
     const SharedVariable *variable = shared_variable(touch->owner, offset);
-    if (touch->kind == ACCESS_READ) {
+    if (touch->kind == ACCESS_READ && meets(touch, 1U << lane, offsets, TO_BE_WRITTEN)) {
         warn(touch, variable, offset - variable->address);
         return true;
     }
-    bool is_source = meets(touch, 1U << lane, offsets, TO_BE_READ);
+    bool is_source = meets(touch, 1U << lane, offsets, forbidden & TO_BE_READ);
     if ((is_source && touch->unchanged) ||
         waivers_excuse(touch->warp->launch->waivers, FINDING_RACE, touch->instruction)) {
         return true;

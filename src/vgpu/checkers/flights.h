@@ -4,7 +4,8 @@
  * one marks the words that copies in flight are to write or to read.
  *
  * To change a marked word is a fault. To read one that is still to be written is a warning: the
- * value is garbage, which shows in the results unless the kernel throws it away.
+ * value is garbage, which shows in the results unless the kernel throws it away. But to read
+ * one copy's bytes while another is on its way there is a fault, since here they would look right.
  */
 #ifndef KERNVET_VGPU_CHECKERS_FLIGHTS_H
 #define KERNVET_VGPU_CHECKERS_FLIGHTS_H

@@ -34,11 +34,11 @@ void readers_unshare(Shadow *shadow, Readers *chain);
 
 void readers_push(Shadow *shadow, Readers *chain, Stamp stamp, uint32_t lanes);
 
-/* `stamp` is lane 0's. This read stands for those before `forget_before`, which precede it. */
+/* `stamp` is lane 0's. This read stands for those before `harmless_before`, which precede it. */
 static inline void readers_add(Shadow *shadow, Readers *chain, Stamp stamp, uint32_t lanes,
-                               uint32_t forget_before)
+                               uint32_t harmless_before)
 {
-    if (chain->stamp.time < forget_before) {
+    if (chain->stamp.time < harmless_before) {
         readers_clear(shadow, chain);
         chain->stamp = stamp;
         chain->lanes = lanes;
