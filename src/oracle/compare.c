@@ -128,22 +128,45 @@ static bool reference_overflowed(const Oracle *oracle, const Trial *trial)
            values_have_nonfinite(&trial->expected) && !values_have_nonfinite(&trial->inputs);
 }
 
-/* Whatever the reference did, an `out` element had to be written. But fp8 may saturate to poison.
- */
+/* Among results that are nearly as large as the poison, a few have its bits by chance. */
+static bool rivals_poison(const Tensor *output, uint8_t poison)
+{
+    enum { NEARLY = 16 };
+    Number largest = 0;
+    Number value = NAN;
+    for (size_t i = 0; i < output->count; i++) {
+        Number size = fabsl(tensor_get(output, i));
+        if (tensor_element_is_filled(output, i, poison)) {
+            value = size;
+        } else if (isfinite(size)) {
+            largest = fmaxl(largest, size);
+        }
+    }
+    return largest * NEARLY > value;
+}
+
+/* Whatever the reference did, an `out` element had to be written. But poison may be a result. */
 static void keep_unwritten(const Problem *problem, const Outcome *outcome, Suspects *suspects)
 {
+    const uint8_t poison = outcome->options.poison;
+    bool *may_be_result = allocate_zeroed(problem->argument_count * sizeof *may_be_result);
+    for (size_t i = 0; i < problem->argument_count; i++) {
+        Type type = problem->arguments[i].type;
+        /* On a processor, PyTorch casts a NaN to the bf16 that has all its bits set. */
+        may_be_result[i] = type_is_quantised(type) || (type == TYPE_BF16 && poison == UINT8_MAX) ||
+                           (problem->arguments[i].role == ROLE_OUT && type_info(type)->size == 2 &&
+                            rivals_poison(&outcome->outputs.of[i], poison));
+    }
     mark_unwritten(problem, outcome, suspects);
     size_t kept = 0;
     for (size_t i = 0; i < suspects->count; i++) {
         const Suspect *suspect = &suspects->items[i];
-        Type type = problem->arguments[suspect->argument].type;
-        /* On a processor, PyTorch casts a NaN to the bf16 that has all its bits set. */
-        bool may_be_cast = type == TYPE_BF16 && outcome->options.poison == UINT8_MAX;
-        if (suspect->unwritten && !type_is_quantised(type) && !may_be_cast) {
+        if (suspect->unwritten && !may_be_result[suspect->argument]) {
             suspects->items[kept++] = *suspect;
         }
     }
     suspects->count = kept;
+    free(may_be_result);
 }
 
 FindingKind kind_of_error(const Problem *problem, size_t output, double share)

@@ -82,6 +82,21 @@ class ErrorBound(Test):
         self.assert_accepted(result)
         self.assertGreater(self.check(result, "adversarial")["void_cases"], 0)
 
+    def test_a_result_there_may_have_the_poisons_bits_but_must_be_written(self):
+        text = DOUBLE.replace("x[n]", "x[n] ~ uniform(0.5, 1)").replace("out f32", "out f16")
+        loop = """void solve(const float *x, _Float16 *y, int n) {
+            for (int i = 0, before = 0; i < n; i++) {
+                _Float16 v = 30000 * x[i]; int over = v - v != 0; STORE; before = over; } }"""
+        problem = self.problem(text, loop.replace("STORE", "y[i] = v"))
+
+        def judge(store):
+            candidate = self.write("c.c", loop.replace("STORE", store))
+            return self.verify(problem, candidate, "--only=smoke,adversarial")
+
+        poison = 61280
+        self.assertIsNone(judge(f"y[i] = !over ? v : before ? {poison} : 65504")["failure"])
+        self.assertEqual(judge("if (!over) y[i] = v")["failure"]["kind"], "unwritten")
+
     def test_an_intermediate_may_overflow_beside_the_largest_number(self):
         result = self.elementwise("2.5e38 * tanh(v / 50)", "2.5e38f * tanhf(v / 50) * 2 / 2")
         self.assert_accepted(result)
