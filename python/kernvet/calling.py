@@ -13,6 +13,11 @@ from typing import Any
 from kernvet import folder_copy
 from kernvet.errors import Faulty
 
+SOURCE_SUFFIXES = (
+    *(".cu", ".c", ".cc", ".cpp", ".cxx"),
+    *(".cuh", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl"),
+)
+
 
 @dataclass
 class Tape:

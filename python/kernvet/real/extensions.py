@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from kernvet import folder_copy
+from kernvet.calling import SOURCE_SUFFIXES
 
 MODULE = "torch.utils.cpp_extension"
-SOURCE_SUFFIXES = {".h", ".cuh", ".hpp", ".hh", ".hxx", ".inc", ".inl", ".cu", ".c", ".cc", ".cpp"}
 FIRST_WITH_VARIANT = 90
 
 

@@ -8,17 +8,17 @@ from __future__ import annotations
 import os
 import re
 import sys
+import threading
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernvet import folder_copy
-from kernvet.calling import read_source, read_text
+from kernvet.calling import SOURCE_SUFFIXES, read_source, read_text
 from kernvet.errors import Faulty
 from kernvet.store import PACKAGE
 
-SOURCE_SUFFIXES = (".cu", ".cuh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inc", ".inl")
 # Unlike tokenize, this takes an f-string whole in every version of Python.
 COMMENT_OR_STRING = re.compile(
     r"""#[^\n]*|(?P<prefix>\b[A-Za-z]{1,2})?(?P<quote>"{3}|'{3}|"|')"""
@@ -86,11 +86,17 @@ def places_in(file: Path) -> list[Place]:
     return [Place(file, number, tokens) for number, line in lines if (tokens := tokens_of(line))]
 
 
+def as_saved(path: Path) -> Path:
+    """The user's own file, if this is the sandbox's copy of one."""
+    is_copy = any(path.is_relative_to(folders.copy) for folders in folder_copy.entered)
+    return folder_copy.original_of(path) if is_copy else path
+
+
 def calling_file() -> Path | None:
     """The innermost on the stack that is not ours."""
     files = (Path(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(None))
     path = next((file for file in files if not file.is_relative_to(PACKAGE)), Path())
-    return folder_copy.original_of(path.absolute()) if path.is_file() else None
+    return as_saved(path.absolute()) if path.is_file() else None
 
 
 def modules_near(file: Path) -> Iterator[Path]:
@@ -99,8 +105,8 @@ def modules_near(file: Path) -> Iterator[Path]:
     for module in list(sys.modules.values()):
         name = vars(module).get("__file__") if hasattr(module, "__dict__") else None
         if isinstance(name, str) and name.endswith(".py") and name.startswith(folders):
-            path = folder_copy.original_of(Path(name))
-            if "site-packages" not in path.relative_to(file.parent).parts:
+            path = as_saved(Path(name))
+            if "site-packages" not in path.parts[len(file.parent.parts) :]:
                 yield path
 
 
@@ -110,10 +116,13 @@ class Writings:
     def __init__(self, *scratch: Path) -> None:
         self.foreign = (PACKAGE, *scratch)
         self.read: dict[str, None] = {}
+        self.searchers: set[int] = set()  # the threads in `places`, whose reads are our own
 
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         """An audit hook."""
-        if event == "open" and isinstance(arguments[0], str | os.PathLike):
+        if event != "open" or threading.get_ident() in self.searchers:
+            return
+        if isinstance(arguments[0], str | os.PathLike):
             name = os.fsdecode(arguments[0])
             if name.endswith(SOURCE_SUFFIXES) and arguments[2] & os.O_ACCMODE == os.O_RDONLY:
                 self.read[os.path.abspath(name)] = None
@@ -121,11 +130,12 @@ class Writings:
     def places(self) -> list[Place]:
         """The likelier files come first."""
         caller = calling_file()
-        files = [folder_copy.original_of(Path(name)) for name in reversed(self.read)]
+        files = [as_saved(Path(name)) for name in reversed(self.read.copy())]
         files = [file for file in files if not any(map(file.is_relative_to, self.foreign))]
         if caller:
             files = [caller, *files, *modules_near(caller)]
-        heard = self.read.copy()
-        places = [place for file in dict.fromkeys(files) for place in places_in(file)]
-        self.read = heard
-        return places
+        self.searchers.add(threading.get_ident())
+        try:
+            return [place for file in dict.fromkeys(files) for place in places_in(file)]
+        finally:
+            self.searchers.remove(threading.get_ident())
