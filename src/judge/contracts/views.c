@@ -177,10 +177,12 @@ static bool answer_failure(Viewer *viewer, int chosen)
     Outcome plain = {0};
     bool is_right = judge_trial(judge, &viewer->trial, &plain);
     outcome_free(&plain);
-    viewer->has_warned = is_right;
+    if (!is_right) {
+        return judge_add_context(judge, "after a call with a view of the same values");
+    }
+    viewer->has_warned = true;
     name_views(viewer, chosen, &difference->finding);
-    return is_right &&
-           attempt_blame(judge, &viewer->attempt, &viewer->trial, FINDING_LAYOUT, rejects);
+    return attempt_blame(judge, &viewer->attempt, &viewer->trial, FINDING_LAYOUT, rejects);
 }
 
 static bool try_views(Viewer *viewer, int chosen)
