@@ -231,7 +231,9 @@ TEST(a_copy_feeds_a_later_product)
     "tcgen05.st.sync.aligned.32x32b.x1.b32 [%r24+8], {%t};" STORED BEFORE MEET AFTER
 #define SHIFT_AT(offset) "@%p1 tcgen05.shift.cta_group::1.down [%r24+" #offset "];"
 #define SHIFT SHIFT_AT(0)
-#define RENEW "@%p1 tcgen05.cp.cta_group::1.4x256b [%r24+0x1f0000], %d1;"
+#define RENEW_AT(offset) "@%p1 tcgen05.cp.cta_group::1.4x256b [%r24+" #offset "], %d1;"
+#define RENEW RENEW_AT(0x1f0000)
+#define NO_COMMIT "asks for a tcgen05.commit between"
 #define FINISH COMMIT AWAIT(0) AFTER
 #define SHOW(lane, column)                                                                         \
     LOAD_AT(column) LOADED "shfl.sync.idx.b32 %r0, %r0, " #lane ", 31, -1;" USE END
@@ -239,7 +241,8 @@ TEST(a_copy_feeds_a_later_product)
 TEST(a_shift_moves_rows_within_their_quarter)
 {
     assert_int_equal(expect(START FILL SHIFT FINISH SHOW(0, 0), FINDING_NONE, ""), 97);
-    assert_int_equal(expect(START FILL SHIFT SHIFT FINISH SHOW(3, 7), FINDING_NONE, ""), 101);
+    assert_int_equal(expect(START FILL SHIFT SHIFT FINISH SHOW(3, 7), FINDING_NONE, NO_COMMIT),
+                     101);
     assert_int_equal(expect(START FILL SHIFT FINISH SHOW(31, 0), FINDING_NONE, ""), 127);
     assert_int_equal(expect(START FILL SHIFT FINISH SHOW(0, 8), FINDING_NONE, ""), 96);
     expect(START FILL SHIFT MEET SHOW(0, 0), FINDING_RACE, "with the tcgen05.shift");
@@ -256,7 +259,8 @@ TEST(four_rows_renew_one_lane_of_each_quarter)
     assert_int_equal(expect(NUMBER_ROWS START FILL RENEW FINISH SHOW(30, 7), FINDING_NONE, ""),
                      126);
     assert_int_equal(
-        expect(NUMBER_ROWS START FILL RENEW SHIFT FINISH SHOW(30, 0), FINDING_NONE, ""), FOURS);
+        expect(NUMBER_ROWS START FILL RENEW SHIFT FINISH SHOW(30, 0), FINDING_NONE, NO_COMMIT),
+        FOURS);
     expect(START FILL RENEW MEET SHOW(31, 0), FINDING_RACE, "with the tcgen05.cp");
 }
 
@@ -280,6 +284,71 @@ TEST(a_product_shifts_its_a_afterwards)
                      16 * 99);
     expect(START COPY_A FINISH MEET SHIFTING MEET LOAD_AT(8), FINDING_RACE, "with the tcgen05.mma");
     expect(START COPY_A FROM_A(".ashift", 0x04020010), FINDING_TRAP, "m = 64");
+}
+
+#define SHIFT_A SHIFT_AT(8)
+#define RENEW_A RENEW_AT(0x1f0008)
+#define USE_A FROM_A("", 0x08020010)
+#define SECOND_WARP "setp.eq.u32 %p1, %t, 32;"
+
+TEST(a_shift_is_pipelined_only_with_products_and_four_rows)
+{
+    expect(START COPY_A USE_A SHIFT_A RENEW_A USE_A SHIFT_A USE_A FINISH END, FINDING_NONE, "");
+    expect(START COPY_A SHIFT_A FINISH END, FINDING_NONE, NO_COMMIT);
+    expect(START COPY_A USE_A SHIFT_A COPY_A FINISH END, FINDING_NONE, NO_COMMIT);
+    expect(START COPY_A BEFORE MEET AFTER SECOND_WARP SHIFT_A FINISH END, FINDING_NONE, NO_COMMIT);
+    expect(START COPY_A FINISH MEET SHIFT_A COMMIT AWAIT(1) END, FINDING_NONE, "");
+}
+
+static bool is_unchecked(const char *body, uint32_t blocks, Unchecked kind)
+{
+    char kernel[4096];
+    text_format(kernel, sizeof kernel, "%s%s", BEGIN, body);
+    Rig *rig = rig_create_for(100, 4096, true, 0);
+    rig->cluster = blocks;
+    assert_int_equal(rig_run(rig, SHARED, kernel, blocks, 128)->kind, FINDING_NONE);
+    bool is_listed = rig->device.observer->unchecked >> kind & 1;
+    rig_destroy(rig);
+    return is_listed;
+}
+
+TEST(four_rows_do_not_initialise_their_band)
+{
+    assert_true(is_unchecked(START RENEW FINISH END, 1, UNCHECKED_INITIALISATION));
+    assert_false(is_unchecked(START FILL RENEW FINISH END, 1, UNCHECKED_INITIALISATION));
+}
+
+#define FILL_BAND(offset)                                                                          \
+    "tcgen05.st.sync.aligned.16x256b.x1.b32 [%r24+" #offset                                        \
+    "], {%t, %t, %t, %t};" STORED BEFORE MEET AFTER
+
+TEST(a_shift_mixes_written_and_unwritten_bands)
+{
+    assert_true(is_unchecked(START FILL_BAND(0) SHIFT FINISH END, 1, UNCHECKED_INITIALISATION));
+    assert_false(is_unchecked(START FILL SHIFT FINISH END, 1, UNCHECKED_INITIALISATION));
+    expect(START FILL_BAND(0x100000) SHIFT FINISH SHOW(15, 0), FINDING_NONE, "");
+}
+
+/* Two warps copy, and each commits to the one mbarrier. */
+#define RENEW_TWICE(offset)                                                                        \
+    "@%p1 mbarrier.init.shared.b64 [done], 2;" START FILL RENEW COMMIT SECOND_WARP RENEW_AT(       \
+        offset)                                                                                    \
+    FINISH END
+
+TEST(copies_to_different_lanes_do_not_race)
+{
+    expect(RENEW_TWICE(0x1e0000), FINDING_NONE, "");
+    expect(RENEW_TWICE(0x1f0000), FINDING_RACE, "with the tcgen05.cp");
+}
+
+TEST(a_stationary_product_has_no_scales_pair_or_shift)
+{
+#define WS(form, operands) START "@%p1 tcgen05.mma.ws.cta_group::" form " [%r24], " operands ";"
+    expect(WS("1.kind::f16.ashift", "[%r24+8], %d1, 0x02100010, 0"), FINDING_UNDECIDED, "mma.ws");
+    expect(WS("2.kind::f16", "%d1, %d1, 0x04100010, 0"), FINDING_UNDECIDED, "mma.ws");
+    expect(WS("1.kind::mxf8f6f4.block_scale",
+              "%d1, %d1, 0x02900000, [%r24+16], [%r24+20], 0, 0x0003028000000000") FINISH END,
+           FINDING_UNDECIDED, "mma.ws");
 }
 
 /* D has 64 columns. A row of 128 has them all, and a row of 32 a quarter of them in each quarter.
@@ -364,14 +433,7 @@ TEST(each_warp_must_fence_its_own_mbarriers)
 
 static bool order_is_unchecked(const char *body)
 {
-    char kernel[2048];
-    text_format(kernel, sizeof kernel, "%s%s", BEGIN, body);
-    Rig *rig = rig_create_for(100, 4096, true, 0);
-    rig->cluster = 2;
-    assert_int_equal(rig_run(rig, SHARED, kernel, 2, 128)->kind, FINDING_NONE);
-    bool is_unchecked = rig->device.observer->unchecked >> UNCHECKED_MEMORY_ORDER & 1;
-    rig_destroy(rig);
-    return is_unchecked;
+    return is_unchecked(body, 2, UNCHECKED_MEMORY_ORDER);
 }
 
 #define READ_FIRST "ld.shared.u32 %r0, [tile];"
@@ -408,4 +470,7 @@ RUN_TESTS(T(arithmetic_does_not_end_a_load), T(only_a_barrier_excuses_a_missing_
           T(a_copy_feeds_a_later_product), T(a_shift_moves_rows_within_their_quarter),
           T(four_rows_renew_one_lane_of_each_quarter), T(a_product_shifts_its_a_afterwards),
           T(columns_of_b_are_zeroed_and_shifted), T(only_the_columns_that_are_used_are_read),
-          T(a_pair_sums_into_both_blocks))
+          T(a_shift_is_pipelined_only_with_products_and_four_rows),
+          T(four_rows_do_not_initialise_their_band), T(a_shift_mixes_written_and_unwritten_bands),
+          T(copies_to_different_lanes_do_not_race),
+          T(a_stationary_product_has_no_scales_pair_or_shift), T(a_pair_sums_into_both_blocks))

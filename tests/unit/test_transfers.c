@@ -174,10 +174,10 @@ TEST(a_bulk_copy_may_leave_out_bytes)
     assert_int_equal(word_after(MASKED_STORE, TENSOR_AT / 4 + 7), 0xff000008);
     expect(LOAD_THE_END(15), FINDING_BOUNDS, "out-of-bounds 13-byte read");
     expect(LOAD_THE_END(16), FINDING_TRAP, "at most 15 bytes");
-#define LOAD_THE_MIDDLE                                                                            \
-    BEGIN EXPECT(                                                                                  \
-        16) "@%p1 cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.ignore_oob"        \
-            "[tile], [%base+2048], 16, 4, 4, [full];" AWAIT(0) PASS_ON
+#define COPY_THE_MIDDLE                                                                            \
+    "@%p1 cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.ignore_oob"                \
+    "[tile], [%base+2048], 16, 4, 4, [full];"
+#define LOAD_THE_MIDDLE BEGIN EXPECT(16) COPY_THE_MIDDLE AWAIT(0) PASS_ON
     assert_int_equal(word_after(LOAD_THE_MIDDLE, 1), 2);
     assert_int_equal(word_after(LOAD_THE_MIDDLE, 2), 3);
     assert_int_not_equal(word_after(LOAD_THE_MIDDLE, 0), 1);
@@ -191,6 +191,73 @@ TEST(a_discarded_line_is_written_with_garbage)
     assert_int_equal(word_after(DISCARD(2048), TENSOR_AT / 4 + 32), 33);
     expect(DISCARD(2112), FINDING_ALIGNMENT, "misaligned 128-byte write");
     expect(DISCARD(0) "st.global.u32 [%own], 1;", FINDING_RACE, "races with");
+}
+
+/* Whether a value that nothing wrote is stored in the buffer. */
+static bool stores_unset(const char *body, uint32_t blocks, uint32_t threads)
+{
+    Rig *rig = create(0);
+    rig->cluster = blocks;
+    observe_copied(rig->device.observer, rig->address, 0, BUFFER_BYTES);
+    assert_string_equal(rig_run(rig, SHARED, body, blocks, threads)->error.message, "");
+    bool is_found = rig->device.observer->flow.oddity.kind != ERROR_NONE;
+    rig_destroy(rig);
+    return is_found;
+}
+
+#define PASS_ON_FROM(place) "ld." place "; st.global.u32 [%own], %r0;"
+
+TEST(ignored_bytes_are_uninitialised)
+{
+    assert_true(stores_unset(LOAD_THE_MIDDLE, 1, 1));
+#define COPY_WORD(offset)                                                                          \
+    BEGIN EXPECT(16) COPY_THE_MIDDLE AWAIT(0) PASS_ON_FROM("shared.u32 %r0, [tile+" #offset "]")
+    assert_false(stores_unset(COPY_WORD(4), 1, 1));
+    assert_true(stores_unset(COPY_WORD(12), 1, 1));
+}
+
+TEST(discarded_bytes_are_uninitialised)
+{
+    assert_true(stores_unset(DISCARD(2048) PASS_ON_FROM("global.u32 %r0, [%base+2172]"), 1, 1));
+    assert_false(stores_unset(DISCARD(2048) PASS_ON_FROM("global.u32 %r0, [%base+2176]"), 1, 1));
+}
+
+/* As the judge does with its buffers. */
+static Region *watch(Rig *rig, Taint taint)
+{
+    Region *region = memory_region(&rig->device.memory, rig->address);
+    region->watched = true;
+    observe_watch(rig->device.observer, region, taint);
+    return region;
+}
+
+TEST(a_discarded_output_is_not_written)
+{
+    Rig *rig = create(0);
+    const Region *region = watch(rig, TAINT_FRESH);
+    const char *body = "st.global.u32 [%own], 1; bar.sync 0;" DISCARD(0);
+    assert_string_equal(rig_run(rig, "", body, 1, 64)->error.message, "");
+    const uint8_t *marks = observer_touches(rig->device.observer, region, (AddressRange){0, 256});
+    assert_int_equal(marks[127], 0);
+    assert_int_equal(marks[128], TOUCH_DEVICE_WRITE);
+    rig_destroy(rig);
+}
+
+/* Only the first two bytes of the tile are written. */
+#define STORE_BYTES(mask)                                                                          \
+    "st.shared.u16 [tile], 1; fence.proxy.async;"                                                  \
+    "cp.async.bulk.global.shared::cta.bulk_group.cp_mask [%base], [tile], 16, " #mask ";"          \
+    "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"
+
+TEST(the_last_of_three_bytes_is_followed)
+{
+    const char *bodies[] = {STORE_BYTES(3), STORE_BYTES(7)};
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        Rig *rig = create(0);
+        assert_string_equal(rig_run(rig, SHARED, bodies[i], 1, 1)->error.message, "");
+        assert_int_equal(rig->device.observer->unchecked >> UNCHECKED_INITIALISATION & 1, i);
+        rig_destroy(rig);
+    }
 }
 
 /* The second block waits for the first one's flag, and then reads its data. */
@@ -213,15 +280,27 @@ TEST(an_asynchronous_release_publishes_but_is_not_awaited)
     }
 }
 
-/* The odd block adds its words to the even one's. */
-#define REDUCE(wait)                                                                               \
+/* The other blocks add their words to the first one's. Only they have %p4. */
+#define REDUCE_IF(guard, receive)                                                                  \
     "mov.u32 %r20, tile; mad.lo.u32 %r21, %t, 4, %r20; mad.lo.u32 %r3, %b, 100, %t;"               \
-    "st.shared.u32 [%r21], %r3; fence.proxy.async;" BEGIN                                          \
-    "setp.eq.u32 %p2, %b, 0; @%p2 bra RECEIVE; mov.u32 %r1, full;"                                 \
+    "setp.ne.u32 %p4, %b, 0;" guard "st.shared.u32 [%r21], %r3; fence.proxy.async;" BEGIN          \
+    "@!%p4 bra RECEIVE; mov.u32 %r1, full;"                                                        \
     "mapa.shared::cluster.u32 %r1, %r1, 0; mapa.shared::cluster.u32 %r2, %r20, 0;"                 \
     "@%p1 cp.reduce.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes.add.u32"   \
-    "[%r2], [tile], 128, [%r1]; bra END; RECEIVE:" EXPECT(128) wait                                \
-        "END: barrier.cluster.arrive; barrier.cluster.wait;"
+    "[%r2], [tile], 128, [%r1]; bra END; RECEIVE:" receive                                         \
+    "END: barrier.cluster.arrive; barrier.cluster.wait;"
+#define REDUCE(wait) REDUCE_IF("", EXPECT(128) wait)
+
+TEST(bulk_reductions_do_not_race_with_each_other)
+{
+    Rig *rig = create(0);
+    rig->cluster = 3;
+    const char *body = REDUCE_IF("", EXPECT(256) AWAIT(0) PASS_ON);
+    assert_string_equal(rig_run(rig, SHARED, body, 3, 32)->error.message, "");
+    assert_int_equal(((const uint32_t *)rig->bytes)[31], 393);
+    assert_int_equal(rig->device.observer->unchecked, 0);
+    rig_destroy(rig);
+}
 
 TEST(a_bulk_reduction_reaches_another_block)
 {
@@ -236,9 +315,47 @@ TEST(a_bulk_reduction_reaches_another_block)
     }
 }
 
+/* The store is ordered before the landing, but not before the issue. */
+TEST(a_bulk_reduction_may_land_as_soon_as_it_is_issued)
+{
+    const char *body =
+        REDUCE("@%p1 st.shared.u32 [tile], 5; fence.proxy.async; bar.sync 0;" AWAIT(0));
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        Rig *rig = create(seed);
+        rig->cluster = 2;
+        assert_int_equal(rig_run(rig, SHARED, body, 2, 32)->kind, FINDING_RACE);
+        rig_destroy(rig);
+    }
+}
+
+TEST(a_reduction_initialises_no_shared_memory)
+{
+    assert_false(stores_unset(REDUCE(AWAIT(0) PASS_ON), 2, 32));
+    assert_true(stores_unset(REDUCE_IF("@%p4 ", EXPECT(128) AWAIT(0) PASS_ON), 2, 32));
+}
+
+TEST(a_reduction_initialises_no_output)
+{
+    const char *body =
+        "st.shared.v4.u32 [tile], {1, 2, 3, 4}; fence.proxy.async;"
+        "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [%base], [tile], 16;"
+        "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;";
+    for (int is_fresh = 0; is_fresh < 2; is_fresh++) {
+        Rig *rig = create(0);
+        const Region *region = watch(rig, is_fresh ? TAINT_FRESH : taint_of_buffer(1));
+        Observer *observer = rig->device.observer;
+        assert_string_equal(rig_run(rig, SHARED, body, 1, 1)->error.message, "");
+        assert_int_equal(observer->flow.uninitialised.kind != ERROR_NONE, is_fresh);
+        assert_int_equal(observer_taint(observer, region, (AddressRange){0, 16}),
+                         is_fresh ? TAINT_UNSET : taint_of_buffer(1));
+        rig_destroy(rig);
+    }
+}
+
 TEST(a_load_rounds_to_tf32)
 {
     Rig *rig = create(0);
+    const Region *region = watch(rig, taint_of_buffer(0));
     TensorMap map = {.magic = TENSOR_MAP_MAGIC,
                      .address = rig->address + TENSOR_AT,
                      .rank = 1,
@@ -257,6 +374,9 @@ TEST(a_load_rounds_to_tf32)
     assert_string_equal(rig_run(rig, SHARED, body, 1, 4)->error.message, "");
     assert_memory_equal(rig->bytes, ((uint32_t[]){0x3f800000, 0x3f802000, 0xbf804000, 0x7fffe000}),
                         16);
+    assert_int_equal(rig->device.observer->flow.narrowed_to[0], NARROWED_TO_TF32);
+    assert_true(observer_taint(rig->device.observer, region, (AddressRange){0, 4}) &
+                TAINT_ELEVEN_BITS);
     rig_destroy(rig);
 }
 
@@ -335,7 +455,12 @@ RUN_TESTS(T(a_barrier_must_expect_the_bytes_that_come),
           T(a_wait_for_the_wrong_phase_orders_nothing), T(a_gather_takes_any_four_rows),
           T(im2col_walks_through_the_places_of_a_filter),
           T(wide_im2col_keeps_to_one_row_of_each_image), T(a_bulk_copy_may_leave_out_bytes),
-          T(a_discarded_line_is_written_with_garbage),
+          T(a_discarded_line_is_written_with_garbage), T(ignored_bytes_are_uninitialised),
+          T(discarded_bytes_are_uninitialised), T(a_discarded_output_is_not_written),
+          T(the_last_of_three_bytes_is_followed),
+          T(a_bulk_reduction_may_land_as_soon_as_it_is_issued),
+          T(a_reduction_initialises_no_shared_memory), T(a_reduction_initialises_no_output),
+          T(bulk_reductions_do_not_race_with_each_other),
           T(an_asynchronous_release_publishes_but_is_not_awaited),
           T(a_bulk_reduction_reaches_another_block), T(a_load_rounds_to_tf32),
           T(padded_nibbles_take_twice_their_room), T(a_swizzle_may_move_32_bytes_together),

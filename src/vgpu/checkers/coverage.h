@@ -29,6 +29,15 @@ static inline void coverage_mark(Pages *touches, uint64_t offset, uint64_t size,
     }
 }
 
+/* Of bytes that have just been marked: they hold nothing that anyone wrote. */
+static inline void coverage_unmark_writes(Pages *touches, uint64_t offset, uint64_t size)
+{
+    uint8_t *marks = (uint8_t *)touches->bytes;
+    for (uint64_t i = offset; i < offset + size; i++) {
+        marks[i] &= coverage_kept(TOUCH_DEVICE_WRITE);
+    }
+}
+
 static inline void coverage_mark_reads(Pages *touches, uint64_t base,
                                        const uint32_t offsets[WARP_LANES], LaneMask lanes,
                                        uint32_t size)

@@ -356,6 +356,13 @@ static void follow_collective(Warp *warp, const Instruction *instruction, LaneMa
     *carried_by(warp) |= lose_unset(warp, all);
 }
 
+void flow_carry_as_tf32(const Warp *warp, const Instruction *instruction)
+{
+    Taint *carried = carried_by(warp);
+    note_narrowing(warp, instruction, TAINT_ELEVEN_BITS, *carried, PTX_TF32);
+    *carried |= *carried & TAINT_INPUTS ? TAINT_ELEVEN_BITS : 0;
+}
+
 static bool is_plain_access(const Instruction *instruction)
 {
     return instruction->effects & EFFECT_OWN_ADDRESS;
@@ -416,7 +423,7 @@ void flow_after(Warp *warp, const Instruction *instruction, LaneMask lanes)
 /* Memory marks each uninitialised byte with both halves; a register, the half that it is in. */
 static inline Taint load_taint(const Taint *bytes, size_t size)
 {
-    Taint taint = size == 1 ? bytes[0] : 0;
+    Taint taint = size % 2 ? bytes[size - 1] : 0;
     for (size_t i = 0; i < size / 2; i++) {
         taint |= (bytes[i] & ~TAINT_UNSET_HIGH) | (bytes[size / 2 + i] & ~TAINT_UNSET_LOW);
     }
@@ -488,6 +495,30 @@ static bool follow_plain_store(const Touch *touch, Taint *memory, LaneMask lanes
     return true;
 }
 
+static void check_stored(const Touch *touch, Taint taint)
+{
+    if (!(taint & TAINT_UNSET) || !touch->region) {
+        return;
+    }
+    if (touch->region->watched) {
+        flow_report_unset(touch->warp, touch->instruction, "a value stored in an output");
+    } else {
+        observe_oddity(touch->warp, touch->instruction,
+                       "a value stored in global memory depends on memory that was never written");
+    }
+}
+
+/* An asynchronous reduction's result depends on what was there, be that uninitialised. */
+static void follow_carried_update(const Touch *touch, Taint *bytes, Taint added)
+{
+    Taint all = 0;
+    for (size_t i = 0; i < touch->size; i++) {
+        bytes[i] = (bytes[i] & ~TAINT_UNWRITTEN) | added;
+        all |= bytes[i];
+    }
+    check_stored(touch, all);
+}
+
 static void follow_write(const Touch *touch, Taint *bytes, unsigned lane)
 {
     const Instruction *instruction = touch->instruction;
@@ -500,13 +531,7 @@ static void follow_write(const Touch *touch, Taint *bytes, unsigned lane)
         Taint taint = (*taints(touch->warp, instruction->list[i]))[lane] | flow->address[lane] |
                       flow->control[lane];
         taint |= instruction->flags & FLAG_REPLACES ? old & TAINT_INPUTS : old;
-        if ((taint & TAINT_UNSET) && touch->region && touch->region->watched) {
-            flow_report_unset(touch->warp, instruction, "a value stored in an output");
-        } else if ((taint & TAINT_UNSET) && touch->region) {
-            observe_oddity(
-                touch->warp, instruction,
-                "a value stored in global memory depends on memory that was never written");
-        }
+        check_stored(touch, taint);
         store_taint(bytes, size, taint);
         if (updates && (instruction->effects & EFFECT_RESULT)) {
             (*taints(touch->warp, instruction->list[count + i]))[lane] = old | flow->address[lane];
@@ -568,10 +593,17 @@ WIDELY void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offs
             *carried |=
                 lose_unset(warp, touch->size == 16 ? load_taint(bytes, 16) /* a tile's chunk */
                                                    : load_taint(bytes, touch->size));
+        } else if (touch->kind == ACCESS_UPDATE) {
+            follow_carried_update(touch, bytes, *carried | flow_of(warp)->control[lane]);
         } else {
             taints_fill(bytes, touch->size, *carried | flow_of(warp)->control[lane]);
         }
     }
+}
+
+void flow_unset_bytes(const Touch *touch)
+{
+    taints_fill(taints_at_base(touch, 1, &(uint32_t){0}), touch->size, TAINT_FRESH);
 }
 
 /* Arguments of calls are not followed, nor the arrays of functions that were not inlined. */

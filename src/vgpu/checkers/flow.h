@@ -15,6 +15,12 @@ void flow_after(Warp *warp, const Instruction *instruction, LaneMask lanes);
 /* What an access during it does. `offsets` has one for each of `lanes`. */
 void flow_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets);
 
+/* The bytes of one lane's touch become as if nothing had written them. */
+void flow_unset_bytes(const Touch *touch);
+
+/* What the running instruction carries from one memory to another is rounded to tf32. */
+void flow_carry_as_tf32(const Warp *warp, const Instruction *instruction);
+
 void flow_local_access(const Touch *touch, unsigned lane);
 
 /* Whether it is in the kernel's own frame. If it is further in, initialisation is unchecked. */

@@ -12,6 +12,7 @@
 #include "vgpu/checkers/trail.h"
 #include "vgpu/checkers/unset.h"
 #include "vgpu/checkers/usage.h"
+#include "vgpu/exec/value_events.h"
 #include "vgpu/ir/modes.h"
 #include "vgpu/memory/spaces.h"
 
@@ -218,6 +219,30 @@ bool observe_access(const Touch *touch, unsigned lane)
         return observe_strong_access(touch, lane);
     }
     return check_races(touch, lane, false);
+}
+
+/* The screen takes it that whatever has been written stays initialised. */
+bool observe_garbage(const Touch *touch, unsigned lane)
+{
+    (void)lane;
+    if (is_screened(touch)) {
+        return screen_fail_at(touch->warp);
+    }
+    Pages *touches = touches_of(touch);
+    if (touches) {
+        coverage_unmark_writes(touches, touch->base, touch->size);
+    }
+    if (touch->warp->launch->observer->traces) {
+        flow_unset_bytes(touch);
+    }
+    return true;
+}
+
+void observe_tf32_copy(const Warp *warp, const Instruction *instruction)
+{
+    if (warp->launch->observer->traces) {
+        flow_carry_as_tf32(warp, instruction);
+    }
 }
 
 bool observe_possible_read(const Touch *touch, unsigned lane)

@@ -8,6 +8,7 @@
 #include "vgpu/ir/modes.h"
 #include "vgpu/ir/registers.h"
 #include "vgpu/link/in_flight.h"
+#include "vgpu/ops/tcgen05.h"
 
 #include <stdlib.h>
 
@@ -17,10 +18,12 @@ typedef struct {
     const Warp *warp;
     Stamp stamp;
     TensorArea area;
+    LaneMask lanes; /* of each quarter; the bands may rule out more */
     bool writes;
-    bool is_awaited; /* a load or a store, by tcgen05.wait */
-    uint32_t ended;  /* a load or a store */
-    uint32_t fenced; /* by tcgen05.fence::before_thread_sync */
+    bool is_before_product; /* a later product follows it in the tensor core's pipeline */
+    bool is_awaited;        /* a load or a store, by tcgen05.wait */
+    uint32_t ended;         /* a load or a store */
+    uint32_t fenced;        /* by tcgen05.fence::before_thread_sync */
 } Use;
 
 typedef struct {
@@ -72,6 +75,21 @@ static bool covers(TensorArea whole, TensorArea part)
 {
     return !(part.bands & ~whole.bands) && whole.first <= part.first &&
            part.first + part.columns <= whole.first + whole.columns;
+}
+
+/* tcgen05.cp.4x256b is the only copy that leaves out bands, and of the others it has one lane. */
+static bool copies_one_lane(const TensorTouch *touch)
+{
+    return touch->instruction->mode == TENSOR_COPY && touch->area.bands != ALL_BANDS;
+}
+
+static LaneMask lanes_of(const TensorTouch *touch)
+{
+    if (!copies_one_lane(touch)) {
+        return ALL_LANES;
+    }
+    uint32_t address = (uint32_t)lane_address(touch->warp, touch->instruction, touch->lane);
+    return 1U << tensor_lane(address) % WARP_LANES;
 }
 
 static Stamp stamp_at(const Use *use, uint32_t time)
@@ -145,16 +163,27 @@ static void check_fences(const TensorTouch *touch, const Use *earlier)
     }
 }
 
+/* Whether two operations of the tensor core need no commit between them; PTX ISA 9.7.16.6.2. */
+static bool is_pipelined(const Use *earlier, const TensorTouch *touch)
+{
+    TensorKind first = earlier->instruction->mode;
+    TensorKind second = touch->instruction->mode;
+    if (second == TENSOR_SHIFT) {
+        return first == TENSOR_PRODUCT || earlier->is_before_product;
+    }
+    if (first == TENSOR_SHIFT) {
+        return second == TENSOR_PRODUCT || copies_one_lane(touch);
+    }
+    /* Products follow each other in order only into one accumulator. */
+    bool was_shifted =
+        (earlier->instruction->flags & FLAG_SHIFTS) && covers(touch->area, earlier->area);
+    return first != TENSOR_PRODUCT || touch->kind != ACCESS_READ || was_shifted;
+}
+
 static bool check_after_tensor_core(const TensorTouch *touch, const Use *earlier)
 {
-    if (earlier->warp == touch->warp && is_detached(touch->instruction)) {
-        /* Products follow each other in order only into one accumulator. */
-        bool was_shifted =
-            (earlier->instruction->flags & FLAG_SHIFTS) && covers(touch->area, earlier->area);
-        if (earlier->instruction->mode == TENSOR_PRODUCT && touch->kind == ACCESS_READ &&
-            !was_shifted) {
-            doubt(touch, earlier, "commit");
-        }
+    if (earlier->warp == touch->warp && is_detached(touch->instruction) &&
+        is_pipelined(earlier, touch)) {
         return true;
     }
     Stamp done = order_detach(earlier->warp->block, earlier->stamp);
@@ -166,6 +195,9 @@ static bool check_after_tensor_core(const TensorTouch *touch, const Use *earlier
         return true;
     }
     if (is_detached(touch->instruction) && precedes(earlier, earlier->stamp.time, touch)) {
+        if (!is_pipelined(earlier, touch)) {
+            doubt(touch, earlier, "commit");
+        }
         check_fences(touch, earlier);
         return true;
     }
@@ -197,7 +229,7 @@ static bool check_after_transfer(const TensorTouch *touch, const Use *earlier)
 /* Whatever races with the earlier one from now on races with the later too. */
 static bool replaces(const Use *later, const Use *earlier)
 {
-    return covers(later->area, earlier->area) &&
+    return covers(later->area, earlier->area) && !(earlier->lanes & ~later->lanes) &&
            (later->writes ||
             (!earlier->writes && later->warp == earlier->warp &&
              is_detached(later->instruction) == is_detached(earlier->instruction)));
@@ -207,8 +239,12 @@ static void remember(TensorUses *state, Use use)
 {
     size_t kept = 0;
     for (size_t i = 0; i < state->count; i++) {
-        if (!replaces(&use, &state->uses[i])) {
-            state->uses[kept++] = state->uses[i];
+        Use *earlier = &state->uses[i];
+        earlier->is_before_product |=
+            use.instruction->mode == TENSOR_PRODUCT &&
+            (earlier->warp == use.warp || overlap(earlier->area, use.area));
+        if (!replaces(&use, earlier)) {
+            state->uses[kept++] = *earlier;
         }
     }
     state->count = kept;
@@ -221,12 +257,24 @@ static void remember(TensorUses *state, Use use)
     state->uses[state->count++] = use;
 }
 
+static bool seeks_unset(const Warp *warp)
+{
+    return warp->launch->observer->traces || warp->block->unset;
+}
+
+/* Where what is unwritten is finer than the bands, or the registers, that are followed. */
+static void lose_unwritten(const Warp *warp)
+{
+    if (seeks_unset(warp)) {
+        unchecked_add(&warp->launch->observer->unchecked, UNCHECKED_INITIALISATION);
+    }
+}
+
 /* A load may well fetch lanes that no product has filled, so only the use of their values counts.
  */
 static void follow_unwritten_load(const TensorTouch *touch, unsigned wholly, unsigned partly)
 {
-    Observer *observer = touch->warp->launch->observer;
-    if (!observer->traces && !touch->warp->block->unset) {
+    if (!seeks_unset(touch->warp)) {
         return;
     }
     unsigned first = (unsigned)__builtin_ctz(touch->area.bands);
@@ -236,7 +284,20 @@ static void follow_unwritten_load(const TensorTouch *touch, unsigned wholly, uns
         flow_unset_results(touch->warp, wholly >> first == 1 ? 0xffff : 0xffff0000);
     }
     if (partly != wholly) {
-        unchecked_add(&observer->unchecked, UNCHECKED_INITIALISATION);
+        lose_unwritten(touch->warp);
+    }
+}
+
+/* A row passes from each quarter's upper band to its lower. If both are alike, they stay so. */
+static void follow_shift(TensorUses *state, const TensorTouch *touch)
+{
+    uint8_t *written = &state->written[touch->area.first];
+    for (uint32_t i = 0; i < touch->area.columns; i++) {
+        uint8_t mixed = (written[i] ^ written[i] >> 1) & bands_of(0, TENSOR_BAND);
+        if (mixed) {
+            written[i] |= mixed;
+            lose_unwritten(touch->warp);
+        }
     }
 }
 
@@ -252,6 +313,9 @@ static void follow_contents(TensorUses *state, const TensorTouch *touch)
         if (touch->kind != ACCESS_READ) {
             *written = touch->instruction->mode == TENSOR_FREE ? 0 : *written | area.bands;
         }
+    }
+    if (partly && copies_one_lane(touch)) {
+        lose_unwritten(touch->warp);
     }
     if (!partly || touch->kind == ACCESS_WRITE) {
         return;
@@ -281,8 +345,10 @@ static void begin_load(Warp *warp, const Instruction *instruction, uint32_t time
 
 static bool check_earlier_uses(const TensorUses *state, const TensorTouch *touch)
 {
+    LaneMask lanes = lanes_of(touch);
     for (const Use *use = state->uses; use < state->uses + state->count; use++) {
-        if (!overlap(use->area, touch->area) || (!use->writes && touch->kind == ACCESS_READ)) {
+        if (!overlap(use->area, touch->area) || !(use->lanes & lanes) ||
+            (!use->writes && touch->kind == ACCESS_READ)) {
             continue;
         }
         if (!(is_detached(use->instruction) ? check_after_tensor_core
@@ -304,13 +370,16 @@ bool observe_tensor_access(const TensorTouch *touch)
     if (!check_earlier_uses(state, touch)) {
         return false;
     }
-    if (touch->instruction->mode != TENSOR_SHIFT) { /* what was not written stays so */
+    if (touch->instruction->mode == TENSOR_SHIFT) {
+        follow_shift(state, touch);
+    } else {
         follow_contents(state, touch);
     }
     Use use = {.instruction = touch->instruction,
                .warp = warp,
                .stamp = order_stamp(warp, touch->instruction, touch->lane),
                .area = touch->area,
+               .lanes = lanes_of(touch),
                .writes = touch->kind != ACCESS_READ};
     remember(state, use);
     if (touch->instruction->mode == TENSOR_LOAD) {

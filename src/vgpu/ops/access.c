@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "vgpu/exec/sampler.h"
+#include "vgpu/exec/value_events.h"
 #include "vgpu/exec/waivers.h"
 #include "vgpu/memory/spaces.h"
 #include "vgpu/ops/async.h"
@@ -293,7 +294,8 @@ static const Instruction *run_clear(Warp *warp, const Instruction *instruction)
                              (uint32_t)size,     discards ? DISCARDED_BYTES : sizeof(uint64_t),
                              ACCESS_WRITE,       NULL};
         char *bytes = access_resolve(warp, instruction, lane, &access);
-        if (!bytes) {
+        if (!bytes ||
+            (discards && !access_announce(warp, instruction, lane, &access, observe_garbage))) {
             return warp->end;
         }
         memset(bytes, discards ? warp->launch->memory->fill : 0, size);

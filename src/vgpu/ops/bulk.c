@@ -1,5 +1,6 @@
 /* cp.async.bulk: plain copies, and tiles of tensors through a tensor map (TMA). */
 #include "vgpu/exec/cluster.h"
+#include "vgpu/exec/value_events.h"
 #include "vgpu/ops/async.h"
 #include "vgpu/ops/atomic.h"
 #include "vgpu/ops/scalar.h"
@@ -153,11 +154,15 @@ static bool store_piece(const Mover *mover, const Piece *piece)
 static bool load_piece(const Mover *mover, const Piece *piece)
 {
     LaneAccess far = {mover->copy->other_space, piece->other, piece->size, 1, ACCESS_READ, NULL};
+    const Instruction *instruction = mover->copy->deferred.instruction;
     const char *from = NULL;
     if (piece->present &&
         !(mover->direction == MOVE_POISON ? announce_source(mover, &far)
                                           : (from = resolve(mover, &far)) != NULL)) {
         return false;
+    }
+    if (from && mover->warp->launch->observer && tile_is_tf32(&mover->copy->tile)) {
+        observe_tf32_copy(mover->warp, instruction);
     }
     LaneAccess near = {SPACE_SHARED, piece->shared, piece->size, 1, ACCESS_WRITE, NULL};
     char *to = mover->tile_bytes ? mover->tile_bytes + (piece->shared - mover->copy->shared)
@@ -168,7 +173,9 @@ static bool load_piece(const Mover *mover, const Piece *piece)
     } else if (to) {
         memset(to, filler_of(mover), piece->size);
     }
-    return to != NULL;
+    bool is_ignored = !piece->present && mover->copy->tile.map.rank == 0;
+    return to && (!is_ignored ||
+                  access_announce(mover->warp, instruction, mover->lane, &near, observe_garbage));
 }
 
 static bool loads(const Mover *mover)
@@ -395,10 +402,19 @@ static bool issue_store(Warp *warp, unsigned lane, BulkCopy *copy)
     return !warp->launch->observer || move(warp, lane, copy, MOVE_NOTHING);
 }
 
+/* A reduction may update its destination as soon as it is issued. */
+static bool announce_reduction(Warp *warp, unsigned lane, const BulkCopy *copy)
+{
+    LaneAccess far = {SPACE_SHARED, copy->other, copy->size, 1, ACCESS_UPDATE, NULL};
+    return move(warp, lane, copy, MOVE_NOTHING) &&
+           (!copy->size || access_resolve_strong(warp, copy->deferred.instruction, lane, &far));
+}
+
 static bool issue_load(Warp *warp, unsigned lane, BulkCopy *copy)
 {
     const BulkOperands *operands = copy->deferred.instruction->details;
-    return move(warp, lane, copy, operands->reduces ? MOVE_NOTHING : MOVE_POISON) &&
+    return (operands->reduces ? announce_reduction(warp, lane, copy)
+                              : move(warp, lane, copy, MOVE_POISON)) &&
            mbarrier_await_copy(warp, lane, copy->barrier, &copy->deferred, sizeof *copy);
 }
 

@@ -360,6 +360,9 @@ void decode_tensor_product(Decoder *decoder)
     }
     operands->description = decode_source(decoder, operand_at(decoder, next++), PTX_B32);
     decode_options(decoder, operands, next);
+    require(decoder,
+            !operands->is_stationary ||
+                !(operands->scale_count || (instruction->flags & (FLAG_PAIRED | FLAG_SHIFTS))));
     instruction->source_type = operands->kind == KIND_TF32 ? PTX_TF32 : PTX_NONE;
     instruction->flags |= FLAG_CLUSTER;
     instruction->effects |= EFFECT_DETACHED;

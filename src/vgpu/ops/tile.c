@@ -151,7 +151,7 @@ bool tile_find_row(const Tile *tile, const TileRow *row, uint64_t *address)
 void tile_round(const Tile *tile, char *bytes, uint32_t size)
 {
     static const Instruction to_nearest = {.type = PTX_TF32};
-    if (tile->map.data_type != TENSOR_MAP_TF32 && tile->map.data_type != TENSOR_MAP_TF32_FTZ) {
+    if (!tile_is_tf32(tile)) {
         return;
     }
     for (uint32_t at = 0; at + sizeof(float) <= size; at += sizeof(float)) {

@@ -50,6 +50,11 @@ void tile_next_row(const Tile *tile, TileRow *row);
 /* The address of the row's element 0. False if the row is outside the tensor. */
 bool tile_find_row(const Tile *tile, const TileRow *row, uint64_t *address);
 
+static inline bool tile_is_tf32(const Tile *tile)
+{
+    return tile->map.data_type == TENSOR_MAP_TF32 || tile->map.data_type == TENSOR_MAP_TF32_FTZ;
+}
+
 /* Rounds elements that have been loaded, if their type is tf32. */
 void tile_round(const Tile *tile, char *bytes, uint32_t size);
 
