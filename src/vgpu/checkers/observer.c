@@ -5,6 +5,7 @@
 #include "vgpu/checkers/flights.h"
 #include "vgpu/checkers/flow.h"
 #include "vgpu/checkers/locals.h"
+#include "vgpu/checkers/overwrites.h"
 #include "vgpu/checkers/proxy.h"
 #include "vgpu/checkers/quiet.h"
 #include "vgpu/checkers/races.h"
@@ -12,6 +13,7 @@
 #include "vgpu/checkers/trail.h"
 #include "vgpu/checkers/unset.h"
 #include "vgpu/checkers/usage.h"
+#include "vgpu/exec/cluster.h"
 #include "vgpu/exec/value_events.h"
 #include "vgpu/ir/modes.h"
 #include "vgpu/memory/spaces.h"
@@ -36,9 +38,8 @@ static bool is_irreversible(const Instruction *instruction)
     return found;
 }
 
-void observer_run(Observer *observer, Launch *launch)
+static void survey_program(Observer *observer, const Program *program)
 {
-    const Program *program = launch->program;
     observer->has_wgmma = observer->has_read_wait = observer->irreversible = false;
     observer->has_tensor_memory = observer->has_async_proxy = false;
     for (size_t i = 0; i < program->length; i++) {
@@ -52,12 +53,27 @@ void observer_run(Observer *observer, Launch *launch)
             unchecked_add(&observer->unchecked, UNCHECKED_MEMORY_ORDER);
         }
     }
+}
+
+static void settle_mild_doubt(Observer *observer, const Launch *launch)
+{
+    if (observer->warning.kind == ERROR_NONE && launch->fault.kind == FINDING_NONE) {
+        observer->warning = observer->mild_doubt.warning;
+    }
+    observer->mild_doubt = (MildDoubt){0};
+}
+
+void observer_run(Observer *observer, Launch *launch)
+{
+    const Program *program = launch->program;
+    survey_program(observer, program);
     observer->unbounded = locals_find_unbounded(&observer->arena, program);
     bool has_others = volume(launch->cluster) > 1 || observer->has_tensor_memory;
     observer->writing =
         has_others || observer->is_reference ? NULL : quiet_find_writing(&observer->arena, program);
     dependent_begin_launch(launch);
     races_begin_launch(observer);
+    overwrites_begin_launch(observer, program);
     if (observer->profile) {
         profile_begin_launch(observer->profile, launch);
     }
@@ -67,6 +83,7 @@ void observer_run(Observer *observer, Launch *launch)
         launch_run(launch);
         suspects_settle(launch);
     }
+    settle_mild_doubt(observer, launch);
     order_end_launch(observer);
     if (observer->profile) {
         profile_end_launch(observer->profile, launch);
@@ -100,11 +117,16 @@ static void follow(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
     }
 }
 
+static bool checks_order(const Observer *observer)
+{
+    bool only_counts = observer->profile && !observer->observes;
+    return !only_counts && !observer->followed;
+}
+
 static bool checks_races(const Touch *touch)
 {
-    const Observer *observer = touch->warp->launch->observer;
-    bool only_counts = observer->profile && !observer->observes;
-    return !only_counts && !observer->followed && !(touch->region && touch->region->read_only);
+    return checks_order(touch->warp->launch->observer) &&
+           !(touch->region && touch->region->read_only);
 }
 
 static void save_before_write(const Touch *touch, uint64_t offset)
@@ -198,6 +220,9 @@ static void record_access(const Touch *touch, LaneMask lanes, const uint32_t *of
 /* False after failing the screen. */
 static inline bool note_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
+    if (touch->warp->launch->observer->seeks_overwrites && !touch->region && checks_races(touch)) {
+        overwrites_follow(touch, lanes, offsets);
+    }
     if (is_screened(touch)) {
         return touch->region || unset_shared_access(touch, lanes, offsets);
     }
@@ -264,6 +289,11 @@ bool observe_proxy_read(const Touch *touch, unsigned lane)
         return trail_add(touch, 1U << lane, at_base, true);
     }
     return !checks_races(touch) || proxy_check(touch, lane);
+}
+
+bool observe_map_use(const Touch *touch, unsigned lane)
+{
+    return !checks_order(touch->warp->launch->observer) || tensor_maps_check(touch, lane);
 }
 
 bool observe_proxy_reads(const Touch *touch, const uint32_t offsets[WARP_LANES])
@@ -349,15 +379,30 @@ bool comes_from_triton(const Program *program, const Instruction *instruction)
            location->file && text_ends_with(location->file, ".py");
 }
 
-void observer_doubt(const Warp *warp, const Instruction *instruction, const char *what)
+static void doubt(const Warp *warp, const Instruction *instruction, const char *what,
+                  Error *warning)
 {
     Observer *observer = warp->launch->observer;
     const Program *program = warp->launch->program;
     unchecked_add(&observer->unchecked, UNCHECKED_MEMORY_ORDER);
-    if (observer->warning.kind == ERROR_NONE && !comes_from_triton(program, instruction)) {
-        error_format(&observer->warning, ERROR_CANDIDATE, "%s\nin kernel %s", what, program->name);
-        error_locate_instruction(&observer->warning, instruction);
+    if (warning->kind == ERROR_NONE && !comes_from_triton(program, instruction)) {
+        error_format(warning, ERROR_CANDIDATE, "%s\nin kernel %s", what, program->name);
+        error_locate_instruction(warning, instruction);
     }
+}
+
+void observer_doubt(const Warp *warp, const Instruction *instruction, const char *what)
+{
+    doubt(warp, instruction, what, &warp->launch->observer->warning);
+}
+
+void observer_doubt_mildly(const Warp *warp, const Instruction *instruction, const char *what)
+{
+    MildDoubt *mild = &warp->launch->observer->mild_doubt;
+    if (mild->warning.kind == ERROR_NONE) {
+        mild->position = warp->block->cluster->position;
+    }
+    doubt(warp, instruction, what, &mild->warning);
 }
 
 void observe_oddity(const Warp *warp, const Instruction *instruction, const char *what)
@@ -396,13 +441,13 @@ void observe_block_start(Block *block)
     }
 }
 
-/* Those who step need every read, and so does a byte that is uninitialised or awaits a copy. */
+/* Those who step need every read, as does a byte that is uninitialised or that a copy may write. */
 static bool is_quiet(const Block *block)
 {
     const Launch *launch = block->launch;
     const bool *writing = launch->observer->writing;
-    return writing && !launch->stepped && block->marching_at &&
-           !writing[block->marching_at - launch->program->code] &&
+    return writing && !launch->stepped && !launch->observer->seeks_overwrites &&
+           block->marching_at && !writing[block->marching_at - launch->program->code] &&
            !(block->unset && block->unset->first) && !flights_are_on(block);
 }
 
@@ -421,6 +466,7 @@ void observe_block_destroy(Block *block)
 {
     trail_destroy(block);
     unset_block_destroy(block);
+    overwrites_block_destroy(block);
     order_block_destroy(block);
     flow_block_destroy(block);
     tensor_uses_block_destroy(block);

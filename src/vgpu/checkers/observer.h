@@ -10,6 +10,7 @@
 #include "vgpu/checkers/recycling.h"
 #include "vgpu/checkers/spoil.h"
 #include "vgpu/checkers/suspects.h"
+#include "vgpu/checkers/tensor_maps.h"
 #include "vgpu/checkers/undo.h"
 #include "vgpu/exec/waivers.h"
 
@@ -28,6 +29,12 @@ typedef struct {
     uint64_t number; /* in the grid */
     uint32_t time;
 } BlockStart;
+
+/* See observer_doubt_mildly. */
+typedef struct {
+    Error warning;
+    uint64_t position; /* of its cluster */
+} MildDoubt;
 
 typedef struct Screener Screener;
 
@@ -56,6 +63,7 @@ struct Observer {
     bool has_wgmma;
     bool has_tensor_memory;
     bool has_async_proxy;   /* see proxy.h */
+    bool seeks_overwrites;  /* see overwrites.h */
     bool has_read_wait;     /* cp.async.bulk.wait_group.read */
     bool irreversible;      /* the launch cannot be replayed */
     bool touched_mapped;    /* pinned or managed memory */
@@ -63,6 +71,8 @@ struct Observer {
     const bool *unbounded;  /* see locals.h */
     const bool *writing;    /* see quiet.h; NULL if every read is to be heard of */
     uint32_t global_proxy_fence; /* the time of the last */
+    TensorMaps tensor_maps;
+    MildDoubt mild_doubt;
     Dependents dependents;
     Undo undo;
     Saver saver;
@@ -91,6 +101,12 @@ struct Observer {
 
 /* Runs a launch that has this observer, and settles what it leaves in doubt. */
 void observer_run(Observer *observer, Launch *launch);
+
+/*
+ * observer_doubt, for what most working kernels do. It is the warning only if the launch ends with
+ * no other finding, and it does not fail the screen.
+ */
+void observer_doubt_mildly(const Warp *warp, const Instruction *instruction, const char *what);
 
 /* Keeps a race between the host's calls as the fault, unless there is one. */
 void observer_note_race(Observer *observer, const Error *error);

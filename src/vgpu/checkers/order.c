@@ -63,6 +63,7 @@ void order_end_launch(Observer *observer)
     memset(observer->searches, 0, sizeof observer->searches);
     observer->suspects = (Suspects){0};
     observer->undo = (Undo){0};
+    observer->tensor_maps = (TensorMaps){0};
 }
 
 static uint32_t draw_ticket(Block *block)
@@ -270,6 +271,8 @@ void observe_cluster_arrival(Warp *warp, bool releases)
 
 void observe_acquiring_fence(Warp *warp)
 {
+    Observer *observer = warp->launch->observer;
+    observer->tensor_maps.ordinary_fence = observer->timeline->now;
     order_of(warp)->promised = order_of(warp)->acquired;
 }
 
@@ -416,6 +419,7 @@ bool order_knows(const Warp *warp, const Knowledge *knowledge, Stamp earlier)
 void order_recollect(const Warp *warp, Recollection *recollection)
 {
     const WarpOrder *order = order_of(warp);
+    recollection->first_thread = order_first_thread(warp->block);
     recollection->acquired = order->acquired;
     for (int i = 0; i < MAX_BLOCK_WARPS; i++) {
         recollection->known[i] = MAX(order->known[i], warp->block->order->barrier);
@@ -424,13 +428,13 @@ void order_recollect(const Warp *warp, Recollection *recollection)
     recollection->known[warp->index] = MAX(recollection->known[warp->index], order->synced);
 }
 
-bool order_recalls(const Warp *warp, const Recollection *recollection, Stamp earlier)
+bool order_recalls(const Warp *asker, const Recollection *recollection, Stamp earlier)
 {
-    uint32_t thread = earlier.thread - order_first_thread(warp->block);
+    uint32_t thread = earlier.thread - recollection->first_thread;
     if (thread < MAX_BLOCK_THREADS && earlier.time < recollection->known[thread / WARP_LANES]) {
         return true;
     }
-    return recollection->acquired && order_knows(warp, recollection->acquired, earlier);
+    return recollection->acquired && order_knows(asker, recollection->acquired, earlier);
 }
 
 bool order_is_promised(const Warp *warp, unsigned lane, Stamp earlier)

@@ -15,6 +15,7 @@
 #include "vgpu/checkers/observer.h"
 
 typedef struct ProxyFences ProxyFences;
+typedef struct Overwrites Overwrites;
 
 typedef struct {
     uint32_t known[MAX_BLOCK_WARPS]; /* each warp's accesses before this time are ordered */
@@ -44,6 +45,7 @@ struct BlockOrder {
     uint32_t barrier; /* the time of the last barrier of the whole block */
     bool triggered;   /* it has let dependent launches start */
     Shadow shared;
+    Overwrites *overwrites; /* or NULL; see overwrites.h */
     WarpOrder warps[MAX_BLOCK_WARPS];
 };
 
@@ -87,12 +89,13 @@ static inline Stamp order_detach(const Block *block, Stamp stamp)
 
 /* What a warp knew at a fence that orders more than its own accesses. */
 typedef struct {
+    uint32_t first_thread; /* of its block */
     uint32_t known[MAX_BLOCK_WARPS];
     const Knowledge *acquired;
 } Recollection;
 
 void order_recollect(const Warp *warp, Recollection *recollection);
-bool order_recalls(const Warp *warp, const Recollection *recollection, Stamp earlier);
+bool order_recalls(const Warp *asker, const Recollection *recollection, Stamp earlier);
 
 /* Whether something that a warp has acquired tells of an access. */
 bool order_knows(const Warp *warp, const Knowledge *knowledge, Stamp earlier);

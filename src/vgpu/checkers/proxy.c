@@ -1,8 +1,6 @@
 #include "vgpu/checkers/proxy.h"
 
 #include "base/text.h"
-#include "vgpu/checkers/observer.h"
-#include "vgpu/checkers/order.h"
 #include "vgpu/exec/cluster.h"
 #include "vgpu/memory/spaces.h"
 
@@ -10,17 +8,19 @@
 
 enum { KEPT_FENCES = 32 };
 
-typedef struct {
-    Stamp stamp; /* of its first lane */
-    LaneMask lanes;
-    Recollection earlier;
-} ProxyFence;
-
 /* A warp's latest fences for shared memory, in a ring. */
 struct ProxyFences {
     size_t count;
     ProxyFence ring[KEPT_FENCES];
 };
+
+void proxy_fence_make(const Warp *warp, const Instruction *instruction, LaneMask lanes,
+                      ProxyFence *fence)
+{
+    fence->stamp = order_stamp(warp, instruction, first_lane(lanes));
+    fence->lanes = lanes;
+    order_recollect(warp, &fence->earlier);
+}
 
 void observe_proxy_fence(Warp *warp, const Instruction *instruction)
 {
@@ -37,24 +37,22 @@ void observe_proxy_fence(Warp *warp, const Instruction *instruction)
         order->proxy_fences = ARENA_NEW(&observer->arena, ProxyFences, 1);
     }
     ProxyFence *fence = &order->proxy_fences->ring[order->proxy_fences->count++ % KEPT_FENCES];
-    fence->stamp = order_stamp(warp, instruction, first_lane(warp->mask));
-    fence->lanes = warp->mask;
-    order_recollect(warp, &fence->earlier);
+    proxy_fence_make(warp, instruction, warp->mask, fence);
 }
 
-static bool follows(const Warp *warp, const ProxyFence *fence, Stamp write)
+bool proxy_fence_follows(const Warp *asker, const ProxyFence *fence, Stamp access)
 {
-    uint32_t lane = write.thread - order_first_thread(warp->block) - thread_number(warp, 0);
+    uint32_t lane = access.thread - (fence->stamp.thread - fence->stamp.thread % WARP_LANES);
     return (lane < WARP_LANES && (fence->lanes >> lane & 1)) ||
-           order_recalls(warp, &fence->earlier, write);
+           order_recalls(asker, &fence->earlier, access);
 }
 
-static bool precedes(const ProxyFence *fence, const Warp *reader, unsigned lane)
+bool proxy_fence_precedes(const ProxyFence *fence, const Warp *warp, unsigned lane)
 {
     Stamp stamp = fence->stamp;
     FOR_EACH_LANE (fenced, fence->lanes) {
         stamp.thread = stamp.thread - stamp.thread % WARP_LANES + fenced;
-        if (order_precedes(reader, lane, stamp)) {
+        if (order_precedes(warp, lane, stamp)) {
             return true;
         }
     }
@@ -70,23 +68,24 @@ static bool has_fence_between(const Warp *warp, Stamp write, const Warp *reader,
         if (fence->stamp.time <= write.time) {
             break;
         }
-        if (follows(warp, fence, write) && (age == KEPT_FENCES || precedes(fence, reader, lane))) {
+        if (proxy_fence_follows(warp, fence, write) &&
+            (age == KEPT_FENCES || proxy_fence_precedes(fence, reader, lane))) {
             return true;
         }
     }
     return false;
 }
 
-static bool is_fenced_in_shared(const Warp *reader, unsigned lane, Stamp write)
+bool proxy_is_fenced_in_shared(const Warp *warp, unsigned lane, Stamp access)
 {
-    const Block *own = reader->block;
-    const Warp *likeliest = &own->warps[write.thread % MAX_BLOCK_THREADS / WARP_LANES];
-    bool fenced = has_fence_between(likeliest, write, reader, lane) ||
-                  has_fence_between(reader, write, reader, lane);
+    const Block *own = warp->block;
+    const Warp *likeliest = &own->warps[access.thread % MAX_BLOCK_THREADS / WARP_LANES];
+    bool fenced = has_fence_between(likeliest, access, warp, lane) ||
+                  has_fence_between(warp, access, warp, lane);
     for (uint32_t rank = 0; rank < own->cluster->size && !fenced; rank++) {
         const Block *block = own->cluster->blocks[rank];
         for (uint32_t i = 0; i < block->warp_count && !fenced; i++) {
-            fenced = has_fence_between(&block->warps[i], write, reader, lane);
+            fenced = has_fence_between(&block->warps[i], access, warp, lane);
         }
     }
     return fenced;
@@ -108,7 +107,7 @@ static bool is_visible(const Touch *touch, unsigned lane, Stamp write)
     if (by_copy && is_named) {
         return true;
     }
-    if (!touch->region && is_fenced_in_shared(touch->warp, lane, write)) {
+    if (!touch->region && proxy_is_fenced_in_shared(touch->warp, lane, write)) {
         return true;
     }
     /* CUTLASS and Triton have no fence after cp.async. Global memory may come from blocks that

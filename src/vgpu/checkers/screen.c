@@ -253,10 +253,20 @@ static bool has_passed(const Screen *screen, const Launch *trial)
     return passed;
 }
 
+/* Each host thread has kept its first, so that of the earliest cluster is the launch's first. */
+static void keep_mild_doubt(MildDoubt *kept, const MildDoubt *other)
+{
+    if (other->warning.kind != ERROR_NONE &&
+        (kept->warning.kind == ERROR_NONE || other->position < kept->position)) {
+        *kept = *other;
+    }
+}
+
 static void keep_screener(Observer *observer, const Screener *screener)
 {
     const Dependency *dependency = screener->observer.dependents.current;
     observer->unchecked |= screener->observer.unchecked;
+    keep_mild_doubt(&observer->mild_doubt, &screener->observer.mild_doubt);
     observer->dependents.current->triggers |= dependency->triggers;
     observer->dependents.current->holds |= dependency->holds;
     for (const Route *route = screener->routes; route; route = route->next) {

@@ -9,9 +9,10 @@
  *   between two barriers; or else only atomics may touch it (trail.h).
  * - No taint is followed through registers. Instead, nothing uninitialised may be loaded (unset.h).
  *
- * At any doubt, warning or fault, the launch is undone and runs again on one host thread under the
- * exact checkers, which alone word findings. The blocks of a launch that passes have not affected
- * each other, so neither its values nor its passing depend on the host's timing.
+ * At any warning or fault, the launch is undone and runs again on one host thread under the exact
+ * checkers, which alone word findings, but for observer_doubt_mildly's. The blocks of a launch that
+ * passes have not affected each other, so neither its values nor its passing depend on the host's
+ * timing.
  */
 #ifndef KERNVET_VGPU_CHECKERS_SCREEN_H
 #define KERNVET_VGPU_CHECKERS_SCREEN_H

@@ -99,6 +99,17 @@ void observe_acquiring_fence(Warp *warp);
 /* fence.proxy.async, for the instruction's space; a generic one stands for both. */
 void observe_proxy_fence(Warp *warp, const Instruction *instruction);
 
+/* The halves of fence.proxy.tensormap::generic; see checkers/tensor_maps.h. */
+void observe_map_release(Warp *warp, const Instruction *instruction);
+void observe_map_acquire(Warp *warp, const Instruction *instruction, LaneMask lanes,
+                         uint64_t address);
+
+/* tensormap.cp_fenceproxy has just written a map. */
+void observe_map_publication(Warp *warp, const Instruction *instruction, uint64_t address);
+
+/* A copy has just read its tensor map from global memory. False after faulting the block. */
+bool observe_map_use(const Touch *touch, unsigned lane);
+
 /* griddepcontrol.wait, and griddepcontrol.launch_dependents */
 void observe_dependency_wait(Warp *warp, const Instruction *instruction);
 void observe_dependency_trigger(Warp *warp);

@@ -216,9 +216,46 @@ static const Instruction *run_proxy_fence(Warp *warp, const Instruction *instruc
     return instruction + 1;
 }
 
-/* The proxies of aliases and of tensor maps are always in order here. */
+static const Instruction *run_map_release(Warp *warp, const Instruction *instruction)
+{
+    if (warp->launch->observer) {
+        observe_map_release(warp, instruction);
+    }
+    return instruction + 1;
+}
+
+/* Mostly all the lanes name one map. */
+static const Instruction *run_map_acquire(Warp *warp, const Instruction *instruction)
+{
+    for (LaneMask left = warp->launch->observer ? warp->mask : 0, alike = 0; left; left &= ~alike) {
+        uint64_t address = lane_address(warp, instruction, first_lane(left));
+        alike = 0;
+        FOR_EACH_LANE (lane, left) {
+            alike |= (LaneMask)(lane_address(warp, instruction, lane) == address) << lane;
+        }
+        observe_map_acquire(warp, instruction, alike, address);
+    }
+    return instruction + 1;
+}
+
+/* An acquire has "[map], 128". */
+static void decode_map_fence(Decoder *decoder)
+{
+    bool acquires = TAKE_REQUIRED(decoder, "release", "acquire") == 1;
+    take_memory_order(decoder);
+    if (acquires) {
+        decode_main_address(decoder, operand_at(decoder, 0), SPACE_GENERIC);
+    }
+    decoder->instruction->run = acquires ? run_map_acquire : run_map_release;
+}
+
+/* The proxy of aliases is always in order here. */
 static void decode_proxy_fence(Decoder *decoder)
 {
+    if (take(decoder, "tensormap::generic")) {
+        decode_map_fence(decoder);
+        return;
+    }
     bool is_async = TAKE_CHOICE(decoder, "async", "async::generic") >= 0;
     decoder->instruction->space = take_space(decoder);
     decode_hint(decoder);

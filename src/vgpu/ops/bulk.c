@@ -295,18 +295,34 @@ static bool move(Warp *warp, unsigned lane, const BulkCopy *copy, Direction dire
     return !mover.tile_bytes || resolve(&mover, &all);
 }
 
-static bool describe_tile(Warp *warp, unsigned lane, BulkCopy *copy)
+/* False after a fault. */
+static bool fetch_map(Warp *warp, unsigned lane, BulkCopy *copy)
 {
     const Instruction *instruction = copy->deferred.instruction;
-    const BulkOperands *operands = instruction->details;
-    Tile *tile = &copy->tile;
-    LaneAccess access = {SPACE_GENERIC,      copy->other, sizeof tile->map,
+    LaneAccess access = {SPACE_GENERIC,      copy->other, sizeof(TensorMap),
                          TILE_ALIGNMENT / 2, ACCESS_READ, NULL};
     const char *bytes = access_resolve(warp, instruction, lane, &access);
     if (!bytes) {
         return false;
     }
-    memcpy(&tile->map, bytes, sizeof tile->map);
+    if (access.space == SPACE_SHARED || access.space == SPACE_LOCAL) {
+        warp_fault(warp, instruction, lane, FINDING_TRAP,
+                   "a copy's tensor map must lie in global or constant memory, or be a "
+                   "__grid_constant__ parameter");
+        return false;
+    }
+    memcpy(&copy->tile.map, bytes, sizeof(TensorMap));
+    return access_announce(warp, instruction, lane, &access, observe_map_use);
+}
+
+static bool describe_tile(Warp *warp, unsigned lane, BulkCopy *copy)
+{
+    const Instruction *instruction = copy->deferred.instruction;
+    const BulkOperands *operands = instruction->details;
+    Tile *tile = &copy->tile;
+    if (!fetch_map(warp, lane, copy)) {
+        return false;
+    }
     if (tile->map.data_type == TENSOR_MAP_PADDED_SIXES && !operands->loads) {
         warp_unsupported(warp, instruction, "stores of 6-bit elements through a tensor map");
         return false;

@@ -129,6 +129,7 @@ static const Instruction *run_publish(Warp *warp, const Instruction *instruction
     }
     memcpy(to, from, TENSOR_MAP_BYTES);
     if (warp->launch->observer) {
+        observe_map_publication(warp, instruction, lane_address(warp, instruction, 0));
         observe_warp_sync(warp, ALL_LANES);
         observe_fence(warp, instruction->flags & FLAG_BLOCK_SCOPE);
     }
