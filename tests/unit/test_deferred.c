@@ -237,6 +237,18 @@ TEST(a_pipeline_with_a_buffer_too_few_is_a_fault)
     expect_warning(COPY COPY COPY COPY_WAIT MEET READ MEET COPY COPY_WAIT READ, "");
 }
 
+#define SWIZZLE "xor.b32 %r21, %r21, 4;"
+#define READ_NEIGHBOUR "xor.b32 %r23, %r21, 4; ld.shared.u32 %r1, [%r23]; bar.warp.sync -1;"
+
+/* Such copies are announced lane by lane, after a try for the whole warp. */
+TEST(a_copy_counts_once_however_it_is_announced)
+{
+    expect(SWIZZLE COPY COPY_COMMIT COPY COPY_COMMIT
+           "cp.async.wait_group 1;" MEET READ MEET COPY_WAIT,
+           "races with a copy to there");
+    expect_warning(SWIZZLE FILL MEET READ_NEIGHBOUR COPY COPY_COMMIT MEET COPY_WAIT MEET READ, "");
+}
+
 TEST(a_copy_that_outlasts_its_block_does_not_trouble_the_next)
 {
     Rig *rig = rig_create(4096, true, 0);
@@ -347,6 +359,7 @@ RUN_TESTS(T(a_copy_with_no_proxy_fence_is_allowed_but_named),
           T(reading_what_a_copy_is_still_to_write_is_a_warning),
           T(changing_what_a_copy_is_still_to_write_or_read_is_a_fault),
           T(a_pipeline_with_a_buffer_too_few_is_a_fault),
+          T(a_copy_counts_once_however_it_is_announced),
           T(a_copy_that_outlasts_its_block_does_not_trouble_the_next),
           T(a_dependent_launch_must_wait_for_its_predecessor),
           T(an_early_trigger_lets_a_third_kernel_overlap_the_first))

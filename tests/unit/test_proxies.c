@@ -218,9 +218,9 @@ TEST(a_load_whose_value_is_stored_is_over)
 
 #define REDUCE                                                                                     \
     EXPECT_BYTES                                                                                   \
-        "@%p1 "                                                                                    \
-        "cp.reduce.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes.add.u32 "   \
-        "[tile], [tile+512], 256, [full];" AWAIT(full, 0)
+    "@%p1 "                                                                                        \
+    "cp.reduce.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes.add.u32 "       \
+    "[tile], [tile+512], 256, [full];" AWAIT(full, 0)
 
 TEST(a_copy_over_what_was_stored_needs_a_fence)
 {
@@ -228,6 +228,18 @@ TEST(a_copy_over_what_was_stored_needs_a_fence)
     expect("st.shared.u32 [%r21], %t;" PROXY MEET REDUCE, CLEAN, "");
     expect("st.shared.u32 [%r21], %t;" MEET FIRST, DOUBTED, OVERWRITTEN);
     expect("st.shared.u32 [%r21], %t;" PROXY MEET FIRST, CLEAN, "");
+}
+
+#define ZERO_OUTPUT "mad.wide.u32 %d3, %b, 256, %base; @%p1 st.global.u32 [%d3+4096], 0;"
+#define ADD_TO_OUTPUT                                                                              \
+    "mad.wide.u32 %d3, %b, 256, %base; @%p1 cp.reduce.async.bulk.global.shared::cta.bulk_group"    \
+    ".add.u32 [%d3+4096], [tile], 256; cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"
+
+TEST(a_reduction_over_a_store_to_global_memory_is_unchecked_without_a_fence)
+{
+    expect(FIRST ZERO_OUTPUT MEET ADD_TO_OUTPUT, DOUBTED, "");
+    expect(FIRST ZERO_OUTPUT "fence.proxy.async;" MEET ADD_TO_OUTPUT, CLEAN, "");
+    expect(FIRST ADD_TO_OUTPUT MEET ZERO_OUTPUT, CLEAN, "");
 }
 
 #define FIRST_BLOCK_FILLS_BOTH                                                                     \
@@ -262,5 +274,6 @@ RUN_TESTS(T(a_map_that_the_launch_wrote_must_be_acquired),
           T(an_older_map_with_no_acquire_is_doubted), T(a_dependent_launch_acquires_after_its_wait),
           T(a_map_cannot_be_used_in_shared_memory), T(a_copy_over_what_was_read_needs_a_fence),
           T(a_load_whose_value_is_stored_is_over), T(a_copy_over_what_was_stored_needs_a_fence),
+          T(a_reduction_over_a_store_to_global_memory_is_unchecked_without_a_fence),
           T(a_copy_may_overwrite_what_another_block_read),
           T(a_common_doubt_hides_no_other_warning_and_passes_the_screen))

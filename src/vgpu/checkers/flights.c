@@ -116,8 +116,11 @@ static inline size_t change_marks(Words words, uint8_t mark, bool sets)
     return changed;
 }
 
-static void note_copy(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
+void flights_note_copy(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
+    if (!is_by_copy(touch)) {
+        return;
+    }
     Block *owner = touch->owner;
     if (!owner->flights) {
         owner->flights = allocate_zeroed(sizeof(Flights) + words_of(owner));
@@ -131,14 +134,10 @@ static void note_copy(const Touch *touch, LaneMask lanes, const uint32_t *offset
     owner->flights->marked += sets ? changed : -changed;
 }
 
-bool flights_follow(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
+bool flights_meet(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
-    uint8_t forbidden = flights_are_on(touch->owner) ? forbidden_to(touch) : 0;
-    bool passes = !forbidden || !meets(touch, lanes, offsets, forbidden);
-    if (is_by_copy(touch)) {
-        note_copy(touch, lanes, offsets);
-    }
-    return passes;
+    uint8_t forbidden = forbidden_to(touch);
+    return forbidden && meets(touch, lanes, offsets, forbidden);
 }
 
 static void warn(const Touch *touch, const SharedVariable *variable, uint64_t byte)

@@ -24,15 +24,21 @@ static inline bool flights_are_on(const Block *block)
     return block->flights && block->flights->marked;
 }
 
-/* Takes note of a copy's own accesses. False if another access meets a copy in flight. */
-bool flights_follow(const Touch *touch, LaneMask lanes, const uint32_t *offsets);
+bool flights_meet(const Touch *touch, LaneMask lanes, const uint32_t *offsets);
+void flights_note_copy(const Touch *touch, LaneMask lanes, const uint32_t *offsets);
 
-/* The same for any touch. It costs a kernel without copies only these tests. */
+/* False if the touch meets a copy in flight. */
 static inline bool flights_let_pass(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
-    return touch->region ||
-           !(flights_are_on(touch->owner) || (touch->instruction->effects & EFFECT_LANDS_LATE)) ||
-           flights_follow(touch, lanes, offsets);
+    return touch->region || !flights_are_on(touch->owner) || !flights_meet(touch, lanes, offsets);
+}
+
+/* Copies are counted, so this must hear of each touch just once. */
+static inline void flights_note(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
+{
+    if (!touch->region && (touch->instruction->effects & EFFECT_LANDS_LATE)) {
+        flights_note_copy(touch, lanes, offsets);
+    }
 }
 
 /* For an access that was not let pass. False after faulting the block. */

@@ -14,7 +14,6 @@
 #include "vgpu/checkers/unset.h"
 #include "vgpu/checkers/usage.h"
 #include "vgpu/exec/cluster.h"
-#include "vgpu/exec/value_events.h"
 #include "vgpu/ir/modes.h"
 #include "vgpu/memory/spaces.h"
 
@@ -148,8 +147,12 @@ static bool is_screened(const Touch *touch)
 /* False after faulting the block. */
 static inline bool check_flights(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
-    return !checks_races(touch) || flights_let_pass(touch, lanes, offsets) ||
-           flights_report(touch, lanes, offsets);
+    if (!checks_races(touch)) {
+        return true;
+    }
+    bool passed = flights_let_pass(touch, lanes, offsets) || flights_report(touch, lanes, offsets);
+    flights_note(touch, lanes, offsets);
+    return passed;
 }
 
 /* For one lane. */
@@ -220,7 +223,7 @@ static void record_access(const Touch *touch, LaneMask lanes, const uint32_t *of
 /* False after failing the screen. */
 static inline bool note_access(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
-    if (touch->warp->launch->observer->seeks_overwrites && !touch->region && checks_races(touch)) {
+    if (touch->warp->launch->observer->seeks_overwrites && checks_races(touch)) {
         overwrites_follow(touch, lanes, offsets);
     }
     if (is_screened(touch)) {
@@ -328,9 +331,14 @@ bool observe_plain_writes(const Touch *touch, const uint32_t offsets[WARP_LANES]
     if (touch->region && is_screened(touch)) {
         return trail_add(touch, touch->warp->mask, offsets, false);
     }
-    return (!checks_races(touch) || (flights_let_pass(touch, touch->warp->mask, offsets) &&
-                                     races_try_writes(touch, offsets))) &&
-           note_access(touch, touch->warp->mask, offsets);
+    const LaneMask lanes = touch->warp->mask;
+    if (checks_races(touch)) {
+        if (!flights_let_pass(touch, lanes, offsets) || !races_try_writes(touch, offsets)) {
+            return false;
+        }
+        flights_note(touch, lanes, offsets);
+    }
+    return note_access(touch, lanes, offsets);
 }
 
 bool observe_watched(Warp *warp, const Instruction *instruction)

@@ -16,10 +16,19 @@ typedef uint64_t Mark;
 
 typedef enum { LOAD_UNKNOWN, LOAD_STORED, LOAD_MAY_LINGER } LoadFate;
 
+/* When a block last made an ordinary store to an allocation. */
+typedef struct {
+    const Region *region;
+    uint32_t time;
+} Stored;
+
+enum { KEPT_ALLOCATIONS = 16 };
+
 /* Of one block's memory. What an earlier block left here is older than this one's start. */
 struct Overwrites {
     Mark *marks[MAX_CLUSTER_BLOCKS][MAX_BLOCK_WARPS]; /* of each warp that has come, by chunk */
-    uint8_t fates[];                                  /* by instruction */
+    Stored stored[KEPT_ALLOCATIONS];
+    uint8_t fates[]; /* by instruction */
 };
 
 void overwrites_begin_launch(Observer *observer, const Program *program)
@@ -84,18 +93,24 @@ static bool may_linger(Overwrites *overwrites, const Program *program, const Ins
     return *fate == LOAD_MAY_LINGER;
 }
 
+static Overwrites *record_of(const Block *block)
+{
+    BlockOrder *order = block->order;
+    if (!order->overwrites) {
+        order->overwrites = allocate_zeroed(sizeof(Overwrites) + block->launch->program->length);
+    }
+    return order->overwrites;
+}
+
 static void mark(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
     const Warp *warp = touch->warp;
     const Program *program = warp->launch->program;
-    BlockOrder *owner = touch->owner->order;
-    if (!owner->overwrites) {
-        owner->overwrites = allocate_zeroed(sizeof(Overwrites) + program->length);
-    }
-    if (touch->kind == ACCESS_READ && !may_linger(owner->overwrites, program, touch->instruction)) {
+    Overwrites *overwrites = record_of(touch->owner);
+    if (touch->kind == ACCESS_READ && !may_linger(overwrites, program, touch->instruction)) {
         return;
     }
-    Mark **own = &owner->overwrites->marks[warp->block->rank][warp->index];
+    Mark **own = &overwrites->marks[warp->block->rank][warp->index];
     if (!*own) {
         *own = allocate_zeroed(howmany(touch->owner->shared_bytes, CHUNK_BYTES) * sizeof(Mark));
     }
@@ -171,9 +186,38 @@ static bool issues_overwrite(const Touch *touch)
            touch->kind != ACCESS_READ && (!touch->strong || touch->size >= CHUNK_BYTES);
 }
 
+/* That of the allocation, or else the oldest. */
+static Stored *find_stored(const Block *block, const Region *region)
+{
+    Stored *all = record_of(block)->stored;
+    Stored *found = all;
+    for (Stored *each = all; each < all + KEPT_ALLOCATIONS && found->region != region; each++) {
+        found = each->region == region || each->time < found->time ? each : found;
+    }
+    return found;
+}
+
+/* A bulk store is heard of as it lands. Its bytes may be others, so there is no warning. */
+static void follow_global_write(const Touch *touch)
+{
+    const Block *block = touch->warp->block;
+    Observer *observer = block->launch->observer;
+    Stored *stored = find_stored(block, touch->region);
+    if (is_ordinary(touch->instruction)) {
+        *stored = (Stored){touch->region, observer->timeline->now};
+    } else if ((touch->instruction->flags & FLAG_BULK) && stored->region == touch->region &&
+               stored->time >= MAX(block->order->start, observer->global_proxy_fence)) {
+        unchecked_add(&observer->unchecked, UNCHECKED_MEMORY_ORDER);
+    }
+}
+
 void overwrites_follow(const Touch *touch, LaneMask lanes, const uint32_t *offsets)
 {
-    if (is_ordinary(touch->instruction)) {
+    if (touch->region) {
+        if (touch->kind != ACCESS_READ) {
+            follow_global_write(touch);
+        }
+    } else if (is_ordinary(touch->instruction)) {
         mark(touch, lanes, offsets);
     } else if (issues_overwrite(touch)) {
         check_copy(touch, first_lane(lanes));

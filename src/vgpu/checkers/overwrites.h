@@ -8,7 +8,8 @@
  * excused only if its value is stored first.
  *
  * The race checker forgets what precedes a barrier, so this one keeps its own record: each warp's
- * last access to every 16 bytes. It stops at a launch's first doubt.
+ * last access to every 16 bytes. It stops at a launch's first doubt. Of global memory it keeps only
+ * when a block last stored to each allocation.
  */
 #ifndef KERNVET_VGPU_CHECKERS_OVERWRITES_H
 #define KERNVET_VGPU_CHECKERS_OVERWRITES_H
@@ -17,7 +18,7 @@
 
 void overwrites_begin_launch(Observer *observer, const Program *program);
 
-/* For a touch of shared memory, while the observer `seeks_overwrites`. */
+/* For any touch, while the observer `seeks_overwrites`. */
 void overwrites_follow(const Touch *touch, LaneMask lanes, const uint32_t *offsets);
 
 void overwrites_block_destroy(Block *block);

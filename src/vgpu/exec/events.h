@@ -139,6 +139,12 @@ void observe_relaxed_fence(Warp *warp);
 /* An arrival at the cluster's barrier, with the fence that it implies. */
 void observe_cluster_arrival(Warp *warp, bool releases);
 
+/* The write just announced leaves garbage, as if nothing had written there. For access_announce. */
+bool observe_garbage(const Touch *touch, unsigned lane);
+
+/* A copy rounds what it has read to tf32, and is about to write it. */
+void observe_tf32_copy(const Warp *warp, const Instruction *instruction);
+
 /* What a tcgen05 instruction does to tensor memory. To free it is to write it. */
 typedef struct {
     Warp *warp;

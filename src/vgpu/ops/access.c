@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "vgpu/exec/sampler.h"
-#include "vgpu/exec/value_events.h"
 #include "vgpu/exec/waivers.h"
 #include "vgpu/memory/spaces.h"
 #include "vgpu/ops/async.h"

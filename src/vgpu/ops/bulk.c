@@ -1,6 +1,5 @@
 /* cp.async.bulk: plain copies, and tiles of tensors through a tensor map (TMA). */
 #include "vgpu/exec/cluster.h"
-#include "vgpu/exec/value_events.h"
 #include "vgpu/ops/async.h"
 #include "vgpu/ops/atomic.h"
 #include "vgpu/ops/scalar.h"
