@@ -153,9 +153,10 @@ static void keep_unwritten(const Problem *problem, const Outcome *outcome, Suspe
     for (size_t i = 0; i < problem->argument_count; i++) {
         Type type = problem->arguments[i].type;
         /* On a processor, PyTorch casts a NaN to the bf16 that has all its bits set. */
-        may_be_result[i] = type_is_quantised(type) || (type == TYPE_BF16 && poison == UINT8_MAX) ||
-                           (problem->arguments[i].role == ROLE_OUT && type_info(type)->size == 2 &&
-                            rivals_poison(&outcome->outputs.of[i], poison));
+        may_be_result[i] =
+            type_is_quantised(type) || (type == TYPE_BF16 && poison == UINT8_MAX) ||
+            (problem->arguments[i].role == ROLE_OUT && (type == TYPE_F16 || type == TYPE_BF16) &&
+             rivals_poison(&outcome->outputs.of[i], poison));
     }
     mark_unwritten(problem, outcome, suspects);
     size_t kept = 0;

@@ -57,8 +57,8 @@ typedef struct {
     X(FAMILY_TIES, "whole numbers and halves, with ties", true, INTEGERS_FEW_VALUES)               \
     X(FAMILY_RISING, "rising values", true, INTEGERS_RISING)                                       \
     X(FAMILY_FALLING, "falling values", true, INTEGERS_FALLING)                                    \
-    X(FAMILY_COLLIDING, "one value in every integer input", false, INTEGERS_ONE_VALUE)             \
-    X(FAMILY_NEEDLES, "zeros but for a few values in each row", true, INTEGERS_ONE_VALUE)
+    X(FAMILY_NEEDLES, "zeros but for a few values in each row", true, INTEGERS_ONE_VALUE)          \
+    X(FAMILY_COLLIDING, "one value in every integer input", false, INTEGERS_ONE_VALUE)
 
 typedef enum {
 #define AS_ENUM(name, description, coherent, integers) name,
