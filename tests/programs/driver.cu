@@ -104,11 +104,10 @@ static CUresult encode_wide(CUtensorMap *map, int *images, int upper, CUtensorMa
 {
     cuuint64_t sizes[4] = {32, 8, 4, 2}, strides[3] = {128, 1024, 4096};
     cuuint32_t steps[4] = {1, 1, 1, 1};
-    return cuTensorMapEncodeIm2colWide(map, CU_TENSOR_MAP_DATA_TYPE_INT32, 4, images, sizes, strides,
-                                       -1, upper, 32, 9, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                                       CU_TENSOR_MAP_IM2COL_WIDE_MODE_W, swizzle,
-                                       CU_TENSOR_MAP_L2_PROMOTION_NONE,
-                                       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    return cuTensorMapEncodeIm2colWide(
+        map, CU_TENSOR_MAP_DATA_TYPE_INT32, 4, images, sizes, strides, -1, upper, 32, 9, steps,
+        CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_IM2COL_WIDE_MODE_W, swizzle,
+        CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 __global__ void load_wide(const __grid_constant__ CUtensorMap map, int *pixels)
