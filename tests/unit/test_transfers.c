@@ -289,7 +289,7 @@ TEST(an_asynchronous_release_publishes_but_is_not_awaited)
     "@%p1 cp.reduce.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes.add.u32"   \
     "[%r2], [tile], 128, [%r1]; bra END; RECEIVE:" receive                                         \
     "END: barrier.cluster.arrive; barrier.cluster.wait;"
-#define REDUCE(wait) REDUCE_IF("", EXPECT(128) wait)
+#define REDUCE(wait) REDUCE_IF("", EXPECT(128) "" wait)
 
 TEST(bulk_reductions_do_not_race_with_each_other)
 {
