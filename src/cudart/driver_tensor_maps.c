@@ -20,7 +20,7 @@ static const struct {
 } swizzles[] = {{0, 0}, {32, 0}, {64, 0}, {128, 0}, {128, 1}, {128, 1}, {128, 2}};
 enum { FIRST_WIDE_SWIZZLE = 4, FLIPPING_SWIZZLE = 5 };
 
-/* What every kind of map are given. */
+/* What every kind of map is given. */
 typedef struct {
     CUtensorMapDataType type;
     cuuint32_t rank;

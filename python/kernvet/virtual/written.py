@@ -40,7 +40,7 @@ class Place(NamedTuple):
 
 
 def tokens_of(line: str) -> Tokens:
-    """None for a line without a word, which would match anywhere."""
+    """Empty for a line without a word, which would match anywhere."""
     return tuple(TOKEN.findall(line)) if re.search(r"\w", line) else ()
 
 
